@@ -1,0 +1,29 @@
+"""A data mining engine that lives in PostgreSQL."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from xdmsql.errors import InputError, LimitError, NoDatabaseError, RunError, XdmError
+
+if TYPE_CHECKING:
+    from xdmsql.database import Database, check, connect
+    from xdmsql.item import Item
+
+__all__ = [
+    "Database",
+    "InputError",
+    "Item",
+    "LimitError",
+    "NoDatabaseError",
+    "RunError",
+    "XdmError",
+    "check",
+    "connect",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # psycopg, SQLAlchemy and lxml are slow to import, and `xdmsql --help` needs none of them.
+    if name in __all__:
+        return getattr(import_module("xdmsql.database"), name)
+    raise AttributeError(f"module 'xdmsql' has no attribute {name!r}")

@@ -1,0 +1,3 @@
+from xdmsql.cli import main
+
+main()

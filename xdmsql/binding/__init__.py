@@ -1,0 +1,1 @@
+"""Binding a statement to the items that it names."""

@@ -1,0 +1,141 @@
+"""Giving an operator its sources in the cheapest form that answers its paths."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import replace
+from typing import TypeVar
+
+from xdmsql.binding.references import Bound, items_of
+from xdmsql.compile import storing
+from xdmsql.compile.selection import Selection
+from xdmsql.compile.shapes import Shape, count_tags, tabular_nodes
+from xdmsql.compile.xpath.flat_axes import FlatNavigator
+from xdmsql.compile.xpath.node_set import Navigator, NeedsNodeTable
+from xdmsql.compile.xpath.stored_axes import NodeTable, StoredNavigator
+from xdmsql.errors import InputError, LimitError, listed, located
+from xdmsql.export.xdm_view import item_attributes
+from xdmsql.language.statement import Clause
+from xdmsql.language.xpath import XPath
+from xdmsql.postgres.connection import Connection
+from xdmsql.postgres.runner import Runner
+from xdmsql.schema.attachments import Access, check_attachment, estimated_rows
+from xdmsql.schema.layout import Attachment, DocumentLayout, ReferenceLayout, Table, TabularLayout
+from xdmsql.schema.nodes import LAST_ID
+from xdmsql.steps import Sql, Step
+
+T = TypeVar("T")
+
+
+class BoundContext:
+    """The `Context` of one statement."""
+
+    def __init__(self, bound: Bound, runner: Runner, connection: Connection, limit: int) -> None:
+        self.runner = runner
+        self.limit = limit
+        self.notes: list[str] = []
+        self._bound = bound
+        self._connection = connection
+
+    def note(self, message: str) -> None:
+        self.notes.append(message)
+
+    def estimated_rows(self, query: Sql) -> int:
+        return estimated_rows(self._connection, query)
+
+    @contextmanager
+    def select(self, source: Clause, build: Callable[[Selection], T]) -> Iterator[T]:
+        path: XPath = source["select"]
+        own = items_of(path.tree)
+        keys = list(dict.fromkeys([*own, *self._bound.beside_sources]))
+        label = listed(self._bound.inputs[key].name for key in keys)
+        with located(source.place):
+            layouts = {key: self._content(key) for key in keys}
+
+        def built(navigator: Navigator, shape: Shape | None) -> T:
+            return build(Selection(navigator, shape, own, label, path))
+
+        only = layouts[keys[0]] if len(keys) == 1 else None
+        flat = None
+        if isinstance(only, TabularLayout):
+            navigator = FlatNavigator(Shape(only))
+            with suppress(NeedsNodeTable):
+                flat = [built(navigator, navigator.shape)]
+        if flat is None:
+            table, shape = self._node_table(self._with_live_tables_copied(layouts))
+            yield built(StoredNavigator(table), shape)
+            return
+        assert isinstance(only, TabularLayout)
+        read = [table for table in only.tables if table.name in navigator.columns_read]
+        access = [self._access(table, keys[0]) for table in read if isinstance(table.source, Attachment)]
+        if access and (navigator.needs_identity or not all(one.rereadable for one in access)):
+            shape = Shape(self._with_live_tables_copied(layouts, navigator)[keys[0]])  # type: ignore[arg-type]
+            yield built(FlatNavigator(shape), shape)
+            return
+        with self.runner.reading([lock for one in access for lock in one.locks]) if access else nullcontext():
+            yield flat[0]
+
+    def _content(self, key: str) -> TabularLayout | DocumentLayout:
+        item = self._bound.inputs[key]
+        if isinstance(item.layout, ReferenceLayout):
+            raise InputError(f"'{item.name}' is only a reference, without content. Load or attach it again.")
+        return item.layout
+
+    def _access(self, table: Table, key: str) -> Access:
+        return check_attachment(self._connection, table, self._bound.inputs[key].name)
+
+    def _with_live_tables_copied(
+        self, layouts: Mapping[str, TabularLayout | DocumentLayout], use: FlatNavigator | None = None
+    ) -> dict[str, TabularLayout | DocumentLayout]:
+        """All at one moment. With `use`, only as much as that navigator's queries need."""
+        live = [
+            (key, table)
+            for key, layout in layouts.items()
+            if isinstance(layout, TabularLayout)
+            for table in layout.tables
+            if isinstance(table.source, Attachment) and (use is None or table.name in use.columns_read)
+        ]
+        copies = {}
+        locks = [lock for key, table in live for lock in self._access(table, key).locks]
+        with self.runner.reading(locks) if live else nullcontext():
+            for key, table in live:
+                step = (
+                    storing.copy_rows(table, use.columns_read[table.name], ordered=use.needs_order)
+                    if use
+                    else storing.copy_rows(table)
+                )
+                copies[key, table.name] = storing.copied(table, self.runner.run(step, share=True))
+        return {
+            key: replace(layout, tables=tuple(copies.get((key, table.name), table) for table in layout.tables))
+            if isinstance(layout, TabularLayout)
+            else layout
+            for key, layout in layouts.items()
+        }
+
+    def _node_table(self, layouts: Mapping[str, TabularLayout | DocumentLayout]) -> tuple[NodeTable, Shape | None]:
+        if len(layouts) > 1:
+            items = [(item_attributes(self._bound.inputs[key]), self._as_nodes(one)) for key, one in layouts.items()]
+            step, summary, roots = storing.combined_nodes(items)
+            return NodeTable(self._indexed(step), summary, dict(zip(layouts, roots, strict=True))), None
+        (layout,) = layouts.values()
+        if isinstance(layout, DocumentLayout):
+            return NodeTable(layout.nodes, layout.summary), None
+        shape = Shape(layout)
+        return NodeTable(self._indexed(self._nodes_step(shape)), shape.summary), shape
+
+    def _as_nodes(self, layout: TabularLayout | DocumentLayout) -> DocumentLayout:
+        if isinstance(layout, DocumentLayout):
+            return layout
+        shape = Shape(layout)
+        return DocumentLayout(self.runner.run(self._nodes_step(shape)), shape.summary)
+
+    def _nodes_step(self, shape: Shape) -> Step:
+        tag_counts = [self.runner.fetch(count_tags(table))[0][0] for table in shape.layout.tables]
+        if sum(tag_counts) + 2 * len(tag_counts) + 4 >= LAST_ID:
+            raise LimitError(f"Paths that leave a row work on at most {LAST_ID // 2:,} elements. Select fewer first.")
+        return tabular_nodes(shape, tag_counts)
+
+    def _indexed(self, step: Step) -> Sql:
+        nodes = self.runner.run(step)
+        self.runner.fetch(storing.index_nodes(nodes))
+        self.runner.fetch(storing.analyze(nodes))
+        return nodes

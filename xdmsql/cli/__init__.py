@@ -1,0 +1,58 @@
+"""The commands: arguments, printing and progress."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+import click
+
+from xdmsql.cli import housekeeping, reading, writing
+from xdmsql.cli.connecting import Settings, connection_options
+from xdmsql.cli.printing import say
+from xdmsql.errors import XdmError
+
+INTERRUPTED = 130
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
+@click.version_option(package_name="xdmsql")
+@connection_options
+def xdmsql() -> None:
+    """Mine data where it lies, in PostgreSQL. To see it work: xdmsql demo"""
+
+
+for command in (*writing.COMMANDS, *reading.COMMANDS, *housekeeping.COMMANDS):
+    xdmsql.add_command(command)
+
+
+def run(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and give its exit status."""
+    settings = Settings()
+    try:
+        status = xdmsql.main(arguments, "xdmsql", standalone_mode=False, obj=settings)
+        sys.stdout.flush()
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except (click.Abort, KeyboardInterrupt):
+        say("Interrupted. What was not finished left nothing behind.")
+        return INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except Exception as error:
+        if settings.debug:
+            raise
+        if isinstance(error, XdmError):
+            say(str(error))
+            return error.exit_status
+        say(f"xdmsql failed unexpectedly: {type(error).__name__}: {error}. Run it with --debug to see where.")
+        return 1
+    return status if isinstance(status, int) else 0
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # exports say that they are UTF-8, whatever the locale
+    sys.exit(run())

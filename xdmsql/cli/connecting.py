@@ -1,0 +1,128 @@
+"""The options that every command takes, and the connection that they describe."""
+
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from xdmsql.errors import InputError
+
+if TYPE_CHECKING:
+    from xdmsql.database import Database
+    from xdmsql.shred.files import File
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+@dataclass
+class Settings:
+    dsn: str | None = None
+    database: str | None = None
+    catalog: str | None = None
+    connections: int = 2
+    debug: bool = False
+
+
+def options(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    """Several options as one decorator."""
+
+    def decorate(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+def _setting(name: str, **details: Any) -> Callable[[Any], Any]:
+    def remember(context: click.Context, option: click.Parameter, value: object) -> None:
+        if value:
+            setattr(context.ensure_object(Settings), name, value)
+
+    return click.option(f"--{name}", expose_value=False, callback=remember, **details)
+
+
+connection_options = options(
+    _setting("dsn", metavar="DSN", help="The PostgreSQL server [XDMSQL_DSN]. Without one, a private server."),
+    _setting("database", metavar="NAME", help="The XDM database [XDMSQL_DATABASE]. The default is main."),
+    _setting("catalog", metavar="NAME", help="The catalogue's schema [XDMSQL_CATALOG]. The default is xdm."),
+    _setting("connections", type=click.IntRange(1, 64), help="How many connections share a step. The default is 2."),
+    _setting("debug", is_flag=True, help="Show a traceback with an error."),
+)
+
+
+def _parse_variables(context: click.Context, option: click.Parameter, given: Sequence[str]) -> dict[str, str]:
+    if malformed := [text for text in given if "=" not in text]:
+        raise InputError(f"--set {malformed[0]}: write it as NAME=VALUE.")
+    return {name.strip().removeprefix("$"): value for name, _, value in (text.partition("=") for text in given)}
+
+
+variables_option = click.option(
+    "--set", "variables", metavar="NAME=VALUE", multiple=True, callback=_parse_variables, help="Fill $NAME."
+)
+
+
+@contextmanager
+def connected() -> Iterator["Database"]:
+    from xdmsql.database import connect
+
+    settings = click.get_current_context().ensure_object(Settings)
+    with connect(
+        settings.dsn,
+        settings.database or os.environ.get("XDMSQL_DATABASE") or None,
+        catalog=settings.catalog or os.environ.get("XDMSQL_CATALOG") or "xdm",
+        connections=settings.connections,
+        on_step=lambda name, _: progress.show(name),
+    ) as database:
+        yield database
+
+
+class _Progress:
+    """The running step's name beside a spinner, on a terminal only."""
+
+    def __init__(self) -> None:
+        self.show: Callable[[str], object] = lambda name: None
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        if not sys.stderr.isatty():
+            yield
+            return
+        from rich.console import Console
+        from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
+
+        columns = SpinnerColumn(), TimeElapsedColumn(), "{task.description}"
+        with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as display:
+            task = display.add_task("starting", total=None)
+            self.show = lambda name: display.update(task, description=name.replace("_", " "), refresh=True)
+            try:
+                yield
+            finally:
+                self.show = lambda name: None
+
+
+progress = _Progress()
+
+
+@contextmanager
+def input_files(paths: Sequence[str]) -> Iterator[list["File"]]:
+    """A pipe can be read only once, so it is first copied to a temporary file. - is standard input."""
+    from xdmsql.shred.files import File
+
+    with ExitStack() as opened:
+        files = []
+        for path in map(Path, paths):
+            if str(path) != "-" and not (path.is_fifo() or path.is_char_device()):
+                files.append(File.at(path))
+                continue
+            copy = opened.enter_context(tempfile.TemporaryFile())
+            shutil.copyfileobj(sys.stdin.buffer if str(path) == "-" else opened.enter_context(path.open("rb")), copy)
+            files.append(File("standard input" if str(path) == "-" else str(path), stream=copy))
+        yield files

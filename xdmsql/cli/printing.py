@@ -1,0 +1,128 @@
+"""Rows as a table, CSV or JSON, and messages. Users' text stays text in each."""
+
+import csv
+import json
+import math
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from datetime import date, time
+from decimal import Decimal
+from itertools import chain
+from typing import Any
+
+TABLE_ROWS = 20
+FORMATS = ("table", "csv", "json")
+
+_WIDEST_CELL = 80
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_FORMULA = re.compile(r"[=@\t\r]|[-+](?![0-9.]*([eE][-+]?[0-9]+)?$)")
+_NEEDS_QUOTES = re.compile(r'^$|^null$|[{},"\\\s]', re.IGNORECASE)
+
+Batches = Iterable[Sequence[Sequence[Any]]]
+
+
+def harmless(text: str) -> str:
+    """With escapes in place of the characters that would steer a terminal."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def say(message: str) -> None:
+    sys.stdout.flush()
+    print(harmless(message), file=sys.stderr)
+
+
+def write(text: str) -> None:
+    sys.stdout.write(harmless(text) if sys.stdout.isatty() else text)
+
+
+def print_rows(names: Sequence[str], batches: Batches, format: str) -> None:
+    {"table": _print_table, "csv": _print_csv, "json": _print_json}[format](names, batches)
+
+
+def print_records(names: Sequence[str], records: Iterable[dict[str, Any]], format: str) -> None:
+    print_rows(names, [[[record[name] for name in names] for record in records]], format)
+
+
+def _print_table(names: Sequence[str], batches: Batches) -> None:
+    from rich.cells import cell_len
+
+    def cell(value: Any) -> str:
+        text = f"{value:.4g}" if isinstance(value, float) and abs(value) < 1000 else _text(value)
+        text = harmless(text).replace("\n", r"\n").replace("\t", r"\t")
+        return text if len(text) <= _WIDEST_CELL or isinstance(value, list) else text[: _WIDEST_CELL - 1] + "…"
+
+    # Each batch sets its own widths, so that a long listing is never held whole.
+    widths = [cell_len(cell(name)) for name in names]
+    remaining = iter(batches)
+    for number, rows in enumerate(chain([next(remaining, [])], remaining)):
+        lines = [[cell(value) for value in row] for row in rows]
+        widths = [max([width, *(cell_len(line[at]) for line in lines)]) for at, width in enumerate(widths)]
+        numeric = [any(isinstance(row[at], int | float | Decimal) for row in rows) for at in range(len(names))]
+        for line in [[*map(cell, names)], ["-" * width for width in widths], *lines] if number == 0 else lines:
+            gaps = (" " * (width - cell_len(text)) for width, text in zip(widths, line, strict=True))
+            padded = (gap + text if right else text + gap for gap, text, right in zip(gaps, line, numeric, strict=True))
+            print("  ".join(padded).rstrip())
+
+
+class _Output:
+    write = staticmethod(write)
+
+
+def _print_csv(names: Sequence[str], batches: Batches) -> None:
+    def cell(value: Any) -> Any:
+        if isinstance(value, str):
+            # A spreadsheet would run it as a formula.
+            return "'" + value if len(value) > 1 and _FORMULA.match(value) else value
+        return value if value is None or type(value) is int else _text(value)
+
+    writer = csv.writer(_Output if sys.stdout.isatty() else sys.stdout, lineterminator="\n")
+    writer.writerow(map(cell, names))
+    for rows in batches:
+        writer.writerows([map(cell, row) for row in rows])
+
+
+def _print_json(names: Sequence[str], batches: Batches) -> None:
+    def plain(value: Any) -> Any:
+        if isinstance(value, list):
+            return [plain(member) for member in value]
+        if isinstance(value, Decimal):
+            # As text where a JSON number would lose digits.
+            exact = value.is_finite() and Decimal(repr(float(value))) == value
+            return int(value) if value.as_tuple().exponent == 0 else float(value) if exact else str(value)
+        return _text(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+    encoder, separator = json.JSONEncoder(ensure_ascii=False, default=_text), "\n"
+    write("[")
+    for rows in batches:
+        for row in rows:
+            write(separator + encoder.encode(dict(zip(names, map(plain, row), strict=True))))
+            separator = ",\n"
+    write("\n]\n")
+
+
+def _text(value: Any) -> str:
+    """As PostgreSQL writes it."""
+    match value:
+        case str():
+            return value
+        case float() if not math.isfinite(value):
+            return str(Decimal(value))
+        case list():
+            return "{" + ",".join(map(_member, value)) + "}"
+        case None:
+            return ""
+        case bool() | dict():
+            return json.dumps(value, ensure_ascii=False)
+        case date() | time():
+            return value.isoformat()
+        case Decimal():
+            return f"{value:f}"
+    return str(value)
+
+
+def _member(value: Any) -> str:
+    text = _text(value)
+    if value is None or isinstance(value, list) or not _NEEDS_QUOTES.search(text):
+        return "NULL" if value is None else text
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'

@@ -1,0 +1,162 @@
+"""The commands that only read."""
+
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from xdmsql.cli.connecting import connected, connection_options, input_files, variables_option
+from xdmsql.cli.printing import FORMATS, TABLE_ROWS, harmless, print_records, print_rows, say, write
+from xdmsql.errors import InputError, counted
+
+_format = click.option("--format", type=click.Choice(FORMATS, case_sensitive=False), default="table")
+_item = click.argument("name", metavar="ITEM")
+_optional_item = click.argument("name", metavar="[ITEM]", required=False)
+
+
+@click.command("list")
+@click.option("--versions", is_flag=True, help="Also the older versions.")
+@_format
+@connection_options
+def list_items(versions: bool, format: str) -> None:
+    """List the items."""
+    with connected() as database:
+        rows = [
+            (item.database, item.name, item.version, item.kind, item.stored_rows, item.date,
+             item.derivation.operator if item.derivation else "attach" if item.live else "load", item.view)
+            for item in database.items(all_versions=versions)
+        ]  # fmt: skip
+    print_rows(("database", "name", "version", "kind", "rows", "date", "origin", "view"), [rows], format)
+
+
+@click.command()
+@_item
+@click.option("--format", type=click.Choice((*FORMATS, "xml"), case_sensitive=False), default="table")
+@click.option(
+    "--limit", type=click.IntRange(0), help=f"The most rows. Only a table is cut by default, at {TABLE_ROWS}."
+)
+@click.option("--sort", metavar="COLUMN", help="Numbers go from the highest; COLUMN:asc and COLUMN:desc say which way.")
+@click.option("--table", help="One table of an item that has several.")
+@connection_options
+def show(name: str, format: str, limit: int | None, sort: str | None, table: str | None) -> None:
+    """Print an item's content."""
+    with connected() as database:
+        item = database[name]
+        if format == "xml":
+            for piece in item.xml(limit=limit, sort=sort, table=table):
+                write(piece)
+            return
+        shown = TABLE_ROWS if limit is None and format == "table" else limit
+        print_rows(item.columns(table), item.batches(limit=shown, sort=sort, table=table), format)
+        if format == "table" and shown is not None and (total := item.count(table)) > shown:
+            say(f"The first {shown:,} of {total:,} rows. For more, pass --limit or --format csv.")
+
+
+@click.command()
+@_item
+@_format
+@connection_options
+def describe(name: str, format: str) -> None:
+    """List an item's paths or columns, with counts, types and common values."""
+    with connected() as database:
+        print_records(("path", "type", "count", "distinct", "samples"), database[name].describe(), format)
+
+
+@click.command(context_settings={"ignore_unknown_options": True})
+@_item
+@click.argument("expression")
+@connection_options
+def xpath(name: str, expression: str) -> None:
+    """Evaluate XPath from an item's root element. Nodes are printed as their texts."""
+    with connected() as database:
+        answer = database[name].iter_xpath(expression)
+        if isinstance(answer, bool | float):
+            answer = str(answer).lower().removesuffix(".0").replace("nan", "NaN").replace("inf", "Infinity")
+        printed = 0
+        for text in [answer] if isinstance(answer, str) else answer:
+            write(f"{text}\n")
+            printed += 1
+        if not printed:
+            say("Warning: nothing is selected.")
+
+
+@click.command()
+@click.argument("query", required=False)
+@_format
+@connection_options
+def sql(query: str | None, format: str) -> int:
+    """Run SQL with the items' views on the search path. Without a query, open psql."""
+    with connected() as database:
+        if query is None:
+            from xdmsql.postgres.binaries import find_psql
+
+            psql = subprocess.Popen([find_psql()], env=os.environ | database.client_environment())
+            signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for psql
+            return psql.wait()
+        with database.stream_sql(query) as (names, batches):
+            if names:
+                print_rows(names, batches, format)
+    return 0
+
+
+@click.command()
+@click.argument("names", metavar="[ITEM]...", nargs=-1)
+@click.option("--only", is_flag=True, help="Just the named items, without what they derive from.")
+@click.option("--abstract", is_flag=True, help="References and derivations, without content.")
+@click.option("--with-data", is_flag=True, help="The rows of attached items, in place of a reference.")
+@click.option("--format", type=click.Choice(["xml"], case_sensitive=False), default="xml", expose_value=False)
+@click.option("-o", "--output", metavar="FILE")
+@connection_options
+def export(names: Sequence[str], only: bool, output: str | None, **arguments: bool) -> None:
+    """Write an XDM view: an item and all it derives from, --only some items, or everything."""
+    if (only and not names) or (len(names) > 1 and not only):
+        raise InputError("Export one ITEM with its inputs, or --only ITEM... without them.")
+    target = sys.stdout if output in (None, "-") else output
+    with connected() as database:
+        database.export(None if only or not names else names[0], only=names if only else (), to=target, **arguments)
+
+
+@click.command()
+@_optional_item
+@click.option("--format", type=click.Choice(["text", "mermaid", "dot"], case_sensitive=False), default="text")
+@connection_options
+def lineage(name: str | None, format: str) -> None:
+    """Print how an item, or every item, was derived."""
+    with connected() as database:
+        write(database.lineage(name, format=format) + "\n")
+
+
+@click.command()
+@click.argument("subject", metavar="ITEM|FILE")
+@variables_option
+@connection_options
+def explain(subject: str, variables: dict[str, str]) -> None:
+    """Print the SQL that derived an item, or the SQL that a transition would start with."""
+    with connected() as database:
+        if subject not in database and (subject == "-" or Path(subject).suffix or Path(subject).exists()):
+            with input_files([subject]) as (file,):
+                write(f"{database.explain(file, variables=variables)};\n")
+            return
+        item = database[subject]
+        for number, step in enumerate(steps := item.steps, 1):
+            rows = "" if step.rows is None else f", {counted(step.rows, 'row')}"
+            write(f"-- {number}. {step.name}: {step.seconds * 1000:,.1f} ms{rows}\n{step.sql};\n\n")
+        if not steps:
+            say(harmless(f"No SQL ran for '{item.name}': it was loaded, attached or imported."))
+
+
+@click.command()
+@_format
+@connection_options
+def status(format: str) -> None:
+    """Say which items are out of date."""
+    with connected() as database:
+        print_records(("name", "version", "status", "reason"), map(asdict, database.status()), format)
+
+
+COMMANDS = (list_items, show, describe, xpath, sql, export, lineage, explain, status)

@@ -1,0 +1,1 @@
+"""Pure functions from paths and parameters to SQL steps."""

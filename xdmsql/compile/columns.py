@@ -1,0 +1,60 @@
+"""Reading the columns of a stored or attached table."""
+
+from collections.abc import Sequence
+
+from xdmsql.schema.layout import TIMESTAMP_TYPES, Attachment, Column, Table
+from xdmsql.steps import Sql, identifier, joined, sql, verbatim
+
+
+def rows_of(table: Table) -> Sql:
+    """For FROM."""
+    source = table.source
+    if not isinstance(source, Attachment):
+        return source
+    return verbatim(f"({source.query})") if source.query else identifier(*source.relations[0])
+
+
+def field(row: Sql, name: str) -> Sql:
+    return sql("{row}.{name}", row=row, name=identifier(name))
+
+
+def typed(row: Sql, column: Column) -> Sql:
+    return sql("{field}::{type}", field=field(row, column.held_as), type=Sql(column.type))
+
+
+def as_text(value: Sql, column: Column) -> Sql:
+    """A value, or one member of an array, as XML shows it."""
+    kind = column.type.removesuffix("[]")
+    if kind in TIMESTAMP_TYPES:
+        return sql("replace({value}::{type}::text, ' ', 'T')", value=value, type=Sql(kind))
+    return sql("{value}::boolean::text" if kind == "boolean" else '({value}::text COLLATE "C")', value=value)
+
+
+def seen(row: Sql, column: Column) -> Sql:
+    """Text, or for an array column the texts of its members."""
+    if not column.is_array:
+        return as_text(field(row, column.held_as), column)
+    return sql(
+        "array(SELECT {text} FROM unnest({members}) member WHERE member IS NOT NULL)",
+        text=as_text(Sql("member"), column),
+        members=typed(row, column),
+    )
+
+
+def row_order(row: Sql, table: Table) -> Sql:
+    """Attached rows have no position, so they go by primary key, or else by all their columns."""
+    if not isinstance(table.source, Attachment):
+        return field(row, table.order)
+    columns = [table.column(name) for name in table.primary_key] or table.columns
+    return joined(", ", (_in_fixed_order(row, column) for column in columns))
+
+
+def column_list(columns: Sequence[Column]) -> Sql:
+    """For CREATE TABLE."""
+    types = (Sql("text" if column.as_text else column.type) for column in columns)
+    return joined(", ", (sql("{n} {t}", n=identifier(c.held_as), t=t) for c, t in zip(columns, types, strict=True)))
+
+
+def _in_fixed_order(row: Sql, column: Column) -> Sql:
+    value = typed(row, column)
+    return sql('{value} COLLATE "C"', value=value) if column.type.startswith("text") else value

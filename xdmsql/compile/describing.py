@@ -1,0 +1,70 @@
+"""The queries behind `describe`: how many values there are, of what type, and a few of the commonest."""
+
+from xdmsql.compile import columns
+from xdmsql.compile.xpath.scalars import MOMENT_PATTERNS, NUMBER_PATTERN, WHITE_SPACE
+from xdmsql.schema.layout import DocumentLayout, Table
+from xdmsql.schema.nodes import ATTRIBUTE_START, ATTRIBUTE_VALUE
+from xdmsql.steps import Sql, Step, joined, sql
+
+_SAMPLES = 3
+_SAMPLE_LENGTH = 40
+
+
+def column_profiles(table: Table) -> Step:
+    """Keyed by each column's number."""
+    row = Sql("source")
+    lists = (
+        sql("({number}, {values})", number=number, values=value if column.is_array else sql("ARRAY[{v}]", v=value))
+        for number, column in enumerate(table.columns)
+        for value in [columns.seen(row, column)]
+    )
+    values = sql(
+        "SELECT number AS key, ''::text AS name, unnest(texts) AS value "
+        "FROM {rows} source, LATERAL (VALUES {lists}) cell (number, texts)",
+        rows=columns.rows_of(table),
+        lists=joined(", ", lists),
+    )
+    return _profiles(sql("SELECT * FROM ({values}) cell WHERE value IS NOT NULL", values=values))
+
+
+def node_profiles(layout: DocumentLayout) -> Step:
+    """Keyed by path, and by attribute name or "" for the element itself."""
+    return _profiles(
+        sql(
+            """
+            SELECT path AS key, ''::text AS name, text AS value FROM {nodes} node
+            UNION ALL
+            SELECT path, split_part(pair, {mark}, 1), split_part(pair, {mark}, 2)
+            FROM (SELECT path, unnest(string_to_array(substr(attributes, 2), {start})) AS pair FROM {nodes} node) node
+            """,
+            nodes=layout.nodes,
+            mark=ATTRIBUTE_VALUE,
+            start=ATTRIBUTE_START,
+        )
+    )
+
+
+def _profiles(values: Sql) -> Step:
+    return Step(
+        "profiles",
+        """
+        SELECT key, name, sum(count)::bigint, count(value),
+               CASE WHEN count(value) = 0 THEN NULL
+                    WHEN bool_and(value ~ '^(0|-?[1-9][0-9]*)$' AND length(value) <= 15) THEN 'Integer'
+                    WHEN bool_and(value !~ '^(0[0-9]|[0-9]{{16}})' AND value ~ {number}) THEN 'Real'
+                    WHEN bool_and(lower(value) IN ('true', 'false')) THEN 'Boolean'
+                    WHEN bool_and(value ~ {date}) THEN 'Date'
+                    ELSE 'String' END,
+               array_agg(left(value, {length}) ORDER BY place) FILTER (WHERE place <= {samples} AND value IS NOT NULL)
+        FROM (SELECT *, row_number() OVER (PARTITION BY key, name ORDER BY value IS NULL, count DESC, value) AS place
+              FROM (SELECT key, name COLLATE "C", nullif(btrim(value, {white}), '') COLLATE "C" AS value, count(*)
+                    FROM ({values}) found GROUP BY 1, 2, 3) found) found
+        GROUP BY key, name
+        """,
+        values=values,
+        white=WHITE_SPACE,
+        number=NUMBER_PATTERN,
+        date=MOMENT_PATTERNS["timestamptz"],
+        length=_SAMPLE_LENGTH,
+        samples=_SAMPLES,
+    )

@@ -1,0 +1,99 @@
+"""Units and their values: what operators see of any source."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from xdmsql.compile.shapes import Shape
+from xdmsql.compile.xpath.compiler import Compiler, Focus, Value, gives_nodes
+from xdmsql.compile.xpath.names import check_names, local_part
+from xdmsql.compile.xpath.node_set import Navigator, NodeSet
+from xdmsql.compile.xpath.scalars import Text, Truth, to_text, trimmed
+from xdmsql.language.xpath import XPath
+from xdmsql.schema.layout import INTEGER_TYPES
+from xdmsql.steps import Sql, Step, joined, sql
+
+
+@dataclass(frozen=True)
+class Values:
+    """A query with one column for each path. A missing value is null."""
+
+    query: Sql
+    integers: frozenset[str]  # the columns that are integers, which group faster; the others are trimmed text
+
+
+class Selection:
+    def __init__(
+        self, navigator: Navigator, shape: Shape | None, items: tuple[str, ...], label: str, source: XPath
+    ) -> None:
+        """Starts with the nodes of `source` as its units. `shape` is there when they come from one tabular item."""
+        self.navigator = navigator
+        self.shape = shape
+        self._compiler = Compiler(navigator, items)
+        self._label = label
+        with source.blamed():
+            check_names(source.tree, navigator.summary, frozenset(), label)
+            self.units = self._compiler.reached(None, source.tree)
+
+    def descend(self, path: XPath) -> None:
+        """Make the nodes that a path selects from the units the new units."""
+        with path.blamed():
+            self._check(path)
+            self.units = self._compiler.reached(self.units, path.tree)
+
+    def keep(self, condition: XPath) -> None:
+        self.units = self.units.where(self._condition(condition))
+
+    def attribute_names(self) -> list[str]:
+        return list(dict.fromkeys(map(local_part, self.navigator.summary.attribute_names(self.units.node.paths))))
+
+    def value(self, path: XPath) -> Value:
+        """For one unit."""
+        with path.blamed():
+            self._check(path)
+            return self._compiler.value(path.tree, Focus(self.units.node))
+
+    def first_value(self, path: XPath) -> Sql:
+        """For one unit, as trimmed text."""
+        with path.blamed():
+            self._check(path)
+            return trimmed(to_text(self._compiler.scalar(path.tree, Focus(self.units.node))))
+
+    def answer(self, path: XPath) -> tuple[Step, bool]:
+        """The value of an expression from the one unit, and whether it is a list: the texts of nodes, in order."""
+        with path.blamed():
+            self._check(path)
+            if not gives_nodes(path.tree):
+                value = self._compiler.scalar(path.tree, Focus(self.units.node))
+                column = sql("({truth}) IS TRUE", truth=value.sql) if isinstance(value, Truth) else value.sql
+                return Step("value", "{query}", query=self.units.select(column)), False
+            nodes = self._compiler.reached(self.units, path.tree)
+        texts = nodes.select(self.navigator.text(nodes.node).sql)
+        return Step("values", "{texts} ORDER BY {order}", texts=texts, order=self.navigator.order(nodes.node)), True
+
+    def values(self, paths: Mapping[str, XPath | None], where: XPath | None = None) -> Values:
+        """One row for each unit and each combination of its paths' values. None stands for the unit itself."""
+        rows = self.units.where(self._condition(where)) if where else self.units
+        columns, integers = [], set()
+        for name, path in paths.items():
+            if path is None:
+                identity = self.navigator.identity(self.units.node)
+                text = Text(identity, type="bigint", native=identity)
+            elif isinstance(value := self.value(path), NodeSet):
+                rows, text = rows.then(value, disjoint=False), self.navigator.text(value.node)
+            else:
+                text = to_text(value)
+            if text.native and text.type in INTEGER_TYPES:
+                integers.add(name)
+                column = text.native
+            else:
+                column = sql("""nullif({text}, '') COLLATE "C" """, text=trimmed(text))
+            columns.append(sql("{column} AS {name}", column=column, name=Sql(name)))
+        return Values(rows.select(joined(", ", columns)), frozenset(integers))
+
+    def _condition(self, condition: XPath) -> Sql:
+        with condition.blamed():
+            self._check(condition)
+            return self._compiler.truth(condition.tree, Focus(self.units.node))
+
+    def _check(self, path: XPath) -> None:
+        check_names(path.tree, self.navigator.summary, self.units.node.paths, self._label)

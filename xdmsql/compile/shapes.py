@@ -1,0 +1,181 @@
+"""A table or result seen as XML nodes."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from xdmsql.compile import columns
+from xdmsql.schema.layout import NOT_IN_XML, STAND_INS, TABLE, TABLES, Table, TabularLayout, Tag
+from xdmsql.schema.nodes import ATTRIBUTE_START, ATTRIBUTE_VALUE, ELEMENT, ROOT, ROOT_PATH, NodePath, Summary
+from xdmsql.steps import Sql, Step, joined, literal, sql, union_all
+
+_ROW = Sql("source")
+
+
+@dataclass(frozen=True)
+class Spot:
+    """What the nodes of one path stand for."""
+
+    table: Table | None = None
+    tag: Tag | None = None  # None for the elements around the rows
+    constants: Mapping[str, str] = field(default_factory=dict)  # their attributes
+
+
+class Shape:
+    """The path summary of a tabular item, which follows from its tags."""
+
+    def __init__(self, layout: TabularLayout) -> None:
+        self.layout = layout
+        self.summary = Summary([NodePath(ROOT)])
+        self.spots = [Spot()]
+        self.holders: list[int] = []  # for each table, the path of the element that holds its rows
+        outer = self._add(TABLES, ROOT_PATH, Spot()) if layout.kind == TABLES else ROOT_PATH
+        for table in layout.tables:
+            plain = layout.kind in (TABLE, TABLES)
+            spot = Spot(table, None, {"Name": table.name} if plain else {})
+            self.holders.append(self._add(TABLE if plain else layout.root, outer, spot))
+            self._add_tag(table, table.row, self.holders[-1])
+
+    def _add_tag(self, table: Table, tag: Tag, parent: int) -> None:
+        path = self._add(tag.name, parent, Spot(table, tag))
+        for child in tag.children:
+            self._add_tag(table, child, path)
+
+    def _add(self, name: str, parent: int, spot: Spot) -> int:
+        attributes = [*spot.constants, *(spot.tag.attributes if spot.tag else ())]
+        attributes += ["Name"] if spot.tag and spot.tag.named else []
+        self.summary.paths.append(NodePath(ELEMENT, parent, name, attributes=attributes))
+        self.spots.append(spot)
+        return len(self.spots) - 1
+
+
+def member_parts(member: Sql, tag: Tag, element_names: Sequence[str]) -> tuple[dict[str, Sql], Sql]:
+    """The attributes and the text of the element for one member of an array."""
+    if not tag.named or len(element_names) == 1:
+        return ({"Name": sql("{name}::text", name=element_names[0])} if tag.named else {}), member
+    name = sql("split_part({member}, '=', 1)", member=member)
+    return {"Name": name}, sql("substr({member}, strpos({member}, '=') + 1)", member=member)
+
+
+def seen_rows(table: Table) -> Sql:
+    """The rows with `position`, and each column as XML shows it under the name that `seen_column` gives."""
+    values = (
+        sql("{value} AS {name}", value=columns.seen(_ROW, column), name=Sql(f"v{number}"))
+        for number, column in enumerate(table.columns)
+    )
+    return sql(
+        "SELECT {position} AS position, {values} FROM {rows} source",
+        position=columns.field(_ROW, table.order),
+        values=joined(", ", values),
+        rows=columns.rows_of(table),
+    )
+
+
+def seen_column(table: Table, name: str) -> Sql:
+    return Sql(f"seen.v{table.columns.index(table.column(name))}")
+
+
+def inline_attributes(attributes: Mapping[str, Sql]) -> Sql:
+    """As the node table holds them. A null is an absent attribute."""
+    marks = ATTRIBUTE_START + ATTRIBUTE_VALUE
+    pairs = (
+        sql(
+            "coalesce({start} || translate({value}, {marks}, {stand_ins}), '')",
+            start=f"{ATTRIBUTE_START}{name}{ATTRIBUTE_VALUE}",
+            value=value,
+            marks=marks,
+            stand_ins="".join(STAND_INS[NOT_IN_XML.index(mark)] for mark in marks),
+        )
+        for name, value in attributes.items()
+    )
+    return sql("array_to_string(ARRAY[{pairs}]::text[], '')", pairs=joined(", ", pairs))
+
+
+def count_tags(table: Table) -> Step:
+    return Step(
+        "count_tags",
+        "SELECT coalesce(sum({size}), 0)::bigint FROM ({rows}) seen",
+        size=_size(table, table.row),
+        rows=seen_rows(table),
+    )
+
+
+def tabular_nodes(shape: Shape, tag_counts: Sequence[int]) -> Step:
+    """A node table for stored tables. Its extra column `position` leads back to their rows."""
+    several = shape.layout.kind == TABLES
+    queries, at = [], int(several)
+    for table, holder, tags in zip(shape.layout.tables, shape.holders, tag_counts, strict=True):
+        constants = {name: literal(value) for name, value in shape.spots[holder].constants.items()}
+        queries.append(_frame_node(at + 1, at + tags + 2, int(several), holder, constants))
+        queries.append(
+            sql(
+                """
+                SELECT node.*, '', seen.position
+                FROM (SELECT *, {first} + sum({size}) OVER (ORDER BY position) - ({size}) AS start
+                      FROM ({rows} OFFSET 0) seen) seen,
+                LATERAL ({nodes}) node
+                """,
+                first=at + 2,
+                size=_size(table, table.row),
+                rows=seen_rows(table),
+                nodes=union_all(_tag_nodes(shape, holder + 1, Sql("seen.start"), literal(at + 1))),
+            )
+        )
+        at += tags + 2
+    queries += [_frame_node(1, at + 1, 0, 1, {})] if several else []
+    queries.append(_frame_node(0, at + 1 + several, None, ROOT_PATH, {}))
+    return Step(
+        "nodes",
+        """
+        SELECT id::integer, last::integer, parent::integer, path, attributes, text, tail, position
+        FROM ({queries}) node (id, last, parent, path, attributes, text, tail, position)
+        """,
+        queries=union_all(queries),
+    )
+
+
+def _frame_node(start: int, end: int, parent: int | None, path: int, attributes: Mapping[str, Sql]) -> Sql:
+    return sql(
+        "SELECT {start}, {end}, {parent}::bigint, {path}, {attributes}, '', '', NULL::bigint",
+        start=start,
+        end=end,
+        parent=parent,
+        path=path,
+        attributes=inline_attributes(attributes),
+    )
+
+
+def _size(table: Table, tag: Tag) -> Sql:
+    """How many start and end tags one row has for this tag."""
+    if tag.members:
+        return sql("2 * cardinality({members})", members=seen_column(table, tag.members))
+    return joined(" + ", [Sql("2"), *(_size(table, child) for child in tag.children)])
+
+
+def _tag_nodes(shape: Shape, path: int, start: Sql, parent: Sql) -> Iterator[Sql]:
+    table, tag = shape.spots[path].table, shape.spots[path].tag
+    assert table and tag
+    if tag.members:
+        attributes, text = member_parts(Sql("member"), tag, shape.layout.element_names)
+        yield sql(
+            "SELECT {start} + 2 * place - 2, {start} + 2 * place - 1, {parent}, {path}, {attributes}, {text} "
+            "FROM unnest({members}) WITH ORDINALITY members (member, place)",
+            start=start,
+            parent=parent,
+            path=path,
+            attributes=inline_attributes(attributes),
+            text=text,
+            members=seen_column(table, tag.members),
+        )
+        return
+    yield sql(
+        "SELECT {start}, {start} + {size} - 1, {parent}, {path}, {attributes}, ''",
+        start=start,
+        size=_size(table, tag),
+        parent=parent,
+        path=path,
+        attributes=inline_attributes({name: seen_column(table, column) for name, column in tag.attributes.items()}),
+    )
+    next_start = sql("{start} + 1", start=start)
+    for child_path, child in zip(sorted(shape.summary.children(frozenset([path]))), tag.children, strict=True):
+        yield from _tag_nodes(shape, child_path, next_start, start)
+        next_start = sql("{start} + {size}", start=next_start, size=_size(table, child))

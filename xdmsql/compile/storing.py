@@ -1,0 +1,174 @@
+"""The steps that finish, check, copy and compare the tables of items."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+from xdmsql.compile import columns
+from xdmsql.compile.shapes import inline_attributes, seen_rows
+from xdmsql.schema.layout import POSITION, Column, DocumentLayout, ForeignKey, Table
+from xdmsql.schema.nodes import ELEMENT, ROOT, ROOT_PATH, NodePath, Summary
+from xdmsql.shred.readings import COMMA, MDY, POINT, Reading
+from xdmsql.steps import Relation, Sql, Step, all_of, identifier, joined, literal, sql, union_all
+
+_ROW = Sql("source")
+
+
+def numbered_columns(held: Sequence[Column]) -> Sql:
+    return columns.column_list([Column(POSITION, "bigint"), *held])
+
+
+def index_nodes(nodes: Relation) -> Step:
+    # One parent often has most of the nodes. Told that, the planner would scan the table for each lookup.
+    return Step(
+        "index_nodes",
+        """
+        CREATE UNIQUE INDEX ON {nodes} (id);
+        CREATE INDEX ON {nodes} (parent, path, id);
+        ALTER TABLE {nodes} ALTER parent SET (n_distinct = -0.5)
+        """,
+        nodes=nodes,
+    )
+
+
+def analyze(table: Relation) -> Step:
+    return Step("analyze", "ANALYZE {table}", table=table)
+
+
+def convert(table: Relation, pending: Sequence[tuple[Column, Reading]]) -> list[Step]:
+    """Give columns that are not in the usual spelling their real type. A step can have only one order of dates."""
+
+    def alteration(column: Column, reading: Reading) -> Sql:
+        value = name = identifier(column.held_as)
+        if reading.convention in (POINT, COMMA):
+            dropped = (POINT if reading.convention == COMMA else COMMA) + " \u00a0\u202f'\u2019"
+            value = sql("translate({name}, {marks}, '.')", name=name, marks=reading.convention + dropped)
+        return sql("ALTER {name} TYPE {type} USING {value}::{type}", name=name, value=value, type=Sql(column.type))
+
+    by_order: dict[str, list[Sql]] = {}
+    for column, reading in pending:
+        by_order.setdefault("MDY" if reading.convention == MDY else "DMY", []).append(alteration(column, reading))
+    return [
+        Step("convert", "ALTER TABLE {table} {changes}", table=table, changes=joined(", ", changes)).with_settings(
+            DateStyle=f"ISO, {order}"
+        )
+        for order, changes in by_order.items()
+    ]
+
+
+def key_violation(table: Table) -> Step:
+    """A value of the primary key that repeats or is missing, and how often."""
+    key = _values(_ROW, table, table.primary_key)
+    return Step(
+        "key_violation",
+        """
+        SELECT concat_ws(', ', {key}), count(*), {position} FROM {rows} source
+        GROUP BY {key} HAVING count(*) > 1 OR num_nulls({key}) > 0
+        ORDER BY 3 LIMIT 1
+        """,
+        key=key,
+        position=sql("max({position})", position=columns.field(_ROW, table.order)),
+        rows=columns.rows_of(table),
+    )
+
+
+def dangling_references(table: Table, key: ForeignKey, target: Table) -> Step:
+    pairs = zip(key.columns, key.references, strict=True)
+    matches = (
+        sql("{own} = {other}", own=_values(_ROW, table, [own]), other=_values(Sql("target"), target, [other]))
+        for own, other in pairs
+    )
+    return Step(
+        "dangling_references",
+        """
+        SELECT count(*), min(concat_ws(', ', {key})) FROM {rows} source
+        WHERE num_nulls({key}) = 0 AND NOT EXISTS (SELECT FROM {targets} target WHERE {matches})
+        """,
+        key=_values(_ROW, table, key.columns),
+        rows=columns.rows_of(table),
+        targets=columns.rows_of(target),
+        matches=all_of(matches),
+    )
+
+
+def _values(row: Sql, table: Table, names: Sequence[str]) -> Sql:
+    return joined(", ", (columns.seen(row, table.column(name)) for name in names))
+
+
+def copied_columns(table: Table) -> tuple[Column, ...]:
+    return tuple(Column(column.name, column.type, f"c{number}") for number, column in enumerate(table.columns, 1))
+
+
+def copy_rows(table: Table, wanted: Collection[str] | None = None, *, ordered: bool = True) -> Step:
+    """The rows under `copied_columns`, with their positions."""
+    values = [
+        sql("{value} AS {name}", value=columns.typed(_ROW, column), name=identifier(copy.held_as))
+        for column, copy in zip(table.columns, copied_columns(table), strict=True)
+        if wanted is None or column.name in wanted
+    ]
+    order = sql("ORDER BY {key}", key=columns.row_order(_ROW, table)) if ordered else Sql("")
+    position = sql("row_number() OVER ({order}) AS position", order=order)
+    return Step(
+        "copy_rows",
+        "SELECT {values} FROM {rows} source",
+        values=joined(", ", [position, *values]),
+        rows=columns.rows_of(table),
+    )
+
+
+def copied(table: Table, rows: Relation) -> Table:
+    return replace(table, columns=copied_columns(table), source=rows, order=POSITION)
+
+
+def drop_element_names(table: Table, names: Sequence[str]) -> Step:
+    """name=value to the bare value, in the given array columns."""
+    bare = """
+        array(SELECT substr(member, strpos(member, '=') + 1)
+              FROM unnest({name}) WITH ORDINALITY members (member, place) ORDER BY place)
+        """
+    values = (
+        sql(bare + " AS {name}" if column.name in names else "{name}", name=identifier(column.held_as))
+        for column in table.columns
+    )
+    return Step("bare_values", "SELECT {values} FROM {rows}", values=joined(", ", values), rows=columns.rows_of(table))
+
+
+def same_rows(one: Table, other: Table) -> Step:
+    return _same(seen_rows(one), seen_rows(other))
+
+
+def same_nodes(one: DocumentLayout, other: DocumentLayout) -> Step:
+    return _same(*(sql("TABLE {nodes}", nodes=layout.nodes) for layout in (one, other)))
+
+
+def _same(one: Sql, other: Sql) -> Step:
+    """For equally many rows, each with its position."""
+    return Step("same_content", "SELECT NOT EXISTS (({one}) EXCEPT ({other}))", one=one, other=other)
+
+
+def combined_nodes(items: Sequence[tuple[Mapping[str, str], DocumentLayout]]) -> tuple[Step, Summary, list[int]]:
+    """Several items under one root, each as an XDM-DATA-ITEM with the given attributes. Gives their paths too."""
+    summary, roots, queries, at = Summary([NodePath(ROOT)]), [], [], 1
+    for attributes, layout in items:
+        first = len(summary.paths)
+        roots.append(first)
+        summary.paths.append(NodePath(ELEMENT, ROOT_PATH, "XDM-DATA-ITEM", attributes=list(attributes)))
+        for path in layout.summary.paths[1:]:
+            summary.paths.append(path if path.parent is None else replace(path, parent=path.parent + first))
+        summary.id_attributes.extend(layout.summary.id_attributes)
+        queries.append(
+            sql(
+                """
+                SELECT id + {at} AS id, last + {at} AS last, coalesce(parent + {at}, 0) AS parent,
+                       path + {first} AS path, CASE id WHEN 0 THEN {attributes} ELSE attributes END AS attributes,
+                       text, tail
+                FROM {nodes} node
+                """,
+                at=at,
+                first=first,
+                attributes=inline_attributes({name: literal(value) for name, value in attributes.items()}),
+                nodes=layout.nodes,
+            )
+        )
+        at += 2 * layout.nodes.rows
+    queries.append(sql("SELECT 0, {at}, NULL, {path}, '', '', ''", at=at, path=ROOT_PATH))
+    return Step("combined_nodes", "{queries}", queries=union_all(queries)), summary, roots

@@ -1,0 +1,110 @@
+"""Queries whose rows, joined together, are an item's XML."""
+
+from collections.abc import Sequence
+from xml.sax.saxutils import quoteattr
+
+from xdmsql.compile import columns
+from xdmsql.compile.shapes import member_parts
+from xdmsql.schema.layout import DocumentLayout, Table, Tag
+from xdmsql.schema.nodes import ATTRIBUTE_START, ATTRIBUTE_VALUE, COMMENT, ELEMENT, NodePath, Summary
+from xdmsql.steps import Sql, Step, joined, literal, lookup, sql
+
+_ROW = Sql("source")
+# A parser turns a bare carriage return into a line feed, and white space in an attribute into spaces.
+_IN_TEXT = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "\r": "&#13;"}
+_IN_ATTRIBUTES = {"&": "&amp;", "<": "&lt;", '"': "&quot;", "\r": "&#13;", "\n": "&#10;", "\t": "&#9;"}
+
+
+def table_xml(table: Table, element_names: Sequence[str], ordering: Sql | None) -> Step:
+    return Step(
+        "table_xml",
+        r"SELECT {row} || E'\n' FROM {rows} source {ordering}",
+        row=_element(table, table.row, element_names),
+        rows=columns.rows_of(table),
+        ordering=ordering or sql("ORDER BY {order}", order=columns.row_order(_ROW, table)),
+    )
+
+
+def document_xml(layout: DocumentLayout) -> Step:
+    """One row for each start tag with its text, and one for the end tag of each element that has children."""
+    summary = layout.summary
+    attributes = sql(
+        """replace(replace(substr({escaped}, 2), {value}, '="'), {start}, '" ')""",
+        escaped=_escaped(Sql("attributes"), _IN_ATTRIBUTES),
+        value=ATTRIBUTE_VALUE,
+        start=ATTRIBUTE_START,
+    )
+    return Step(
+        "document_xml",
+        """
+        SELECT markup FROM (
+            SELECT id AS place, concat({starts} ->> path,
+                CASE WHEN {is_remark} THEN text
+                     ELSE CASE attributes WHEN '' THEN '>' ELSE ' ' || {attributes} || '">' END || {text} END,
+                CASE WHEN last = id + 1 THEN ({ends} ->> path) || {tail} END) AS markup
+            FROM {nodes} node WHERE id > 0
+            UNION ALL
+            SELECT last, ({ends} ->> path) || {tail} FROM {nodes} node WHERE id > 0 AND last > id + 1
+        ) tag
+        ORDER BY place
+        """,
+        starts=lookup([_start(path, summary) for path in summary.paths]),
+        ends=lookup([_end(path) for path in summary.paths]),
+        is_remark=sql("NOT ({elements} -> path)::boolean", elements=lookup([p.kind == ELEMENT for p in summary.paths])),
+        attributes=attributes,
+        text=_escaped(Sql("text"), _IN_TEXT),
+        tail=_escaped(Sql("tail"), _IN_TEXT),
+        nodes=layout.nodes,
+    )
+
+
+def _escaped(text: Sql, escapes: dict[str, str]) -> Sql:
+    for character, escape in escapes.items():
+        text = sql("replace({text}, {character}, {escape})", text=text, character=character, escape=escape)
+    return text
+
+
+def _attribute(name: str, value: Sql, *, may_need_escapes: bool = True) -> Sql:
+    text = _escaped(value, _IN_ATTRIBUTES) if may_need_escapes else value
+    return sql("""coalesce({start} || {text} || '"', '')""", start=f' {name}="', text=text)
+
+
+def _element(table: Table, tag: Tag, element_names: Sequence[str]) -> Sql:
+    start, end = literal(f"<{tag.name}"), literal(f"</{tag.name}>")
+    if tag.members:
+        column = table.column(tag.members)
+        attributes, text = member_parts(columns.as_text(Sql("member"), column), tag, element_names)
+        pieces = [
+            start,
+            *(_attribute(*pair) for pair in attributes.items()),
+            literal(">"),
+            _escaped(text, _IN_TEXT),
+            end,
+        ]
+        template = "coalesce((SELECT string_agg({element}, '') FROM (SELECT unnest({members})) members (member)), '')"
+        return sql(template, element=joined(" || ", pieces), members=columns.typed(_ROW, column))
+    pieces = [start]
+    for name, column_name in tag.attributes.items():
+        column = table.column(column_name)
+        pieces.append(_attribute(name, columns.seen(_ROW, column), may_need_escapes=column.type in ("text", "jsonb")))
+    children = [_element(table, child, element_names) for child in tag.children]
+    pieces += [literal(">"), *children, end] if children else [literal("/>")]
+    return sql("array_to_string(ARRAY[{pieces}], '')", pieces=joined(", ", pieces))
+
+
+def _start(path: NodePath, summary: Summary) -> str:
+    if path.kind != ELEMENT:
+        return "<!--" if path.kind == COMMENT else f"<?{path.name} "
+    # What a loose path inherits is not known, so it declares all that it needs.
+    inherited = {"": ""} | dict(summary.paths[path.parent].namespaces) if path.parent is not None else {}
+    needed = {"": ""} | dict(path.namespaces)
+    declared = (
+        f" xmlns{':' * bool(prefix)}{prefix}={quoteattr(uri)}"
+        for prefix, uri in needed.items()
+        if inherited.get(prefix) != uri
+    )
+    return f"<{path.qualified_name}{''.join(declared)}"
+
+
+def _end(path: NodePath) -> str:
+    return {ELEMENT: f"</{path.qualified_name}>", COMMENT: "-->"}.get(path.kind, "?>")

@@ -1,0 +1,239 @@
+"""Expressions, paths and predicates, on top of a navigator's axes."""
+
+from dataclasses import dataclass, replace
+
+from xdmsql.compile.xpath import operators
+from xdmsql.compile.xpath.node_set import Navigator, NeedsNodeTable, Node, NodeSet
+from xdmsql.compile.xpath.scalars import (
+    Number,
+    Scalar,
+    Text,
+    Truth,
+    constant_text,
+    once,
+    to_number,
+    to_text,
+    to_truth,
+    trimmed,
+)
+from xdmsql.compile.xpath.stored_axes import StoredNavigator
+from xdmsql.compile.xpath.stored_node import deduplicated, nth, numbered, stored, union
+from xdmsql.errors import InputError
+from xdmsql.language.xpath import (
+    ALL_DESCENDANTS,
+    ANY_NODE,
+    XML_NAMESPACE,
+    AxisStep,
+    Call,
+    Constant,
+    Expression,
+    Filter,
+    NameTest,
+    Path,
+    Root,
+    operands,
+    walk,
+)
+from xdmsql.steps import Sql, all_of, sql
+
+Value = NodeSet | Scalar
+
+_BACKWARD_AXES = ("ancestor", "ancestor-or-self", "preceding", "preceding-sibling")
+_OF_THE_CONTEXT = ("string", "string-length", "normalize-space", "number", "name", "local-name", "namespace-uri")
+_CONTEXT = Path(None, (AxisStep("self", ANY_NODE),))
+_LANGUAGE = Path(None, (AxisStep("attribute", NameTest("lang", XML_NAMESPACE)),))
+_NEAREST_LANGUAGE = Path(
+    None, (AxisStep("ancestor-or-self", NameTest(None), (_LANGUAGE, Constant(1.0))), *_LANGUAGE.steps)
+)
+_ONE = Sql("1")
+
+
+@dataclass(frozen=True)
+class Focus:
+    node: Node
+    position: Sql = _ONE
+    size: Sql = _ONE
+
+
+class Compiler:
+    def __init__(self, navigator: Navigator, items: tuple[str, ...]) -> None:
+        """`items` are where an absolute path starts that names none."""
+        self.navigator = navigator
+        self._items = items
+
+    def value(self, tree: Expression, focus: Focus) -> Value:
+        match tree:
+            case Constant(str(text)):
+                return constant_text(text)
+            case Constant(number):
+                return Number(sql("{number}::float8", number=repr(number)))
+            case Root(items):
+                return self.navigator.roots(items or self._items)
+            case Path(start, steps):
+                return self._follow(self.nodes(start, focus) if start else NodeSet(focus.node), steps)
+            case Filter(nodes, predicates):
+                return self._filter(self.nodes(nodes, focus), predicates)
+            case Call(name, arguments):
+                return self._call(name, arguments or ((_CONTEXT,) if name in _OF_THE_CONTEXT else ()), focus)
+
+    def nodes(self, tree: Expression, focus: Focus) -> NodeSet:
+        value = self.value(tree, focus)
+        if not isinstance(value, NodeSet):
+            raise InputError("has a value where nodes must stand. Write a condition as a predicate: ROW[@price > 5].")
+        return value
+
+    def truth(self, tree: Expression, focus: Focus) -> Sql:
+        value = self.value(tree, focus)
+        return value.exists() if isinstance(value, NodeSet) else to_truth(value).sql
+
+    def scalar(self, tree: Expression, focus: Focus) -> Scalar:
+        """A node-set gives the text of its first node."""
+        value = self.value(tree, focus)
+        if not isinstance(value, NodeSet):
+            return value
+        text = self.navigator.text(value.node)
+        native = text.native and self._first(value, text.native)
+        return replace(text, sql=sql("coalesce({first}, '')", first=self._first(value, text.sql)), native=native)
+
+    def reached(self, origins: NodeSet | None, tree: Expression) -> NodeSet:
+        """The nodes that an expression selects from any of the origins, each once. None is for absolute paths."""
+        match tree:
+            case Path(None, steps) if origins:
+                found = self._follow(origins, steps)
+            case Call("|", arguments):
+                found = union(self.navigator, [self.reached(origins, part) for part in arguments], disjoint=False)
+            case _ if origins is None or _is_absolute(tree):
+                found = self.nodes(tree, Focus(self.navigator.roots(self._items).node))
+            case _:
+                found = origins.then(self.nodes(tree, Focus(origins.node)), disjoint=False)
+        return deduplicated(self.navigator, found)
+
+    def _follow(self, nodes: NodeSet, steps: tuple[AxisStep, ...]) -> NodeSet:
+        remaining = list(steps)
+        while remaining:
+            step = remaining.pop(0)
+            by_parent = step.axis in ("child", "attribute") and not nodes.single
+            # After //, only elements have children or attributes, so the texts need not be found.
+            if step == ALL_DESCENDANTS and remaining and remaining[0].axis == "child":
+                step, by_parent = replace(remaining.pop(0), axis="descendant"), True
+            elif step == ALL_DESCENDANTS and remaining and remaining[0].axis == "attribute":
+                step = replace(step, test=NameTest(None))
+            if by_parent or not any(map(is_positional, step.predicates)):
+                nodes = self._filter(self.navigator.step(nodes, step), step.predicates, by_parent=by_parent)
+            else:
+                nodes = deduplicated(self.navigator, nodes)
+                on_axis = self.navigator.step(NodeSet(nodes.node), step)
+                kept = self._filter(on_axis, step.predicates, backwards=step.axis in _BACKWARD_AXES)
+                nodes = nodes.then(kept, disjoint=step.axis == "self")
+        return nodes
+
+    def _filter(
+        self, nodes: NodeSet, predicates: tuple[Expression, ...], *, by_parent: bool = False, backwards: bool = False
+    ) -> NodeSet:
+        for predicate in predicates:
+            if not is_positional(predicate):
+                nodes = nodes.where(self.truth(predicate, Focus(nodes.node)))
+                continue
+            nodes = deduplicated(self.navigator, nodes)
+            match predicate:
+                case Constant(float(place)) if not by_parent and 1 <= place < 2**53 and place.is_integer():
+                    nodes = nth(self.navigator, nodes, int(place), stored(nodes.node).order, backwards=backwards)
+                case Call("last") if not by_parent:
+                    nodes = nth(self.navigator, nodes, 1, stored(nodes.node).order, backwards=not backwards)
+                case _:
+                    nodes, position, size = numbered(self.navigator, nodes, by_parent=by_parent, backwards=backwards)
+                    test = Call("=", (Call("position"), predicate)) if _is_number(predicate) else predicate
+                    nodes = nodes.where(self.truth(test, Focus(nodes.node, position, size)))
+        return nodes
+
+    def _call(self, name: str, arguments: tuple[Expression, ...], focus: Focus) -> Value:
+        if name in operators.COMPARISONS:
+            return Truth(self._compare(name, arguments[0], arguments[1], focus))
+        if name in operators.TAKING_TRUTHS:
+            return operators.apply(name, [Truth(self.truth(argument, focus)) for argument in arguments])
+        match name:
+            case "|":
+                return union(self.navigator, [self.nodes(part, focus) for part in arguments], disjoint=False)
+            case "position" | "last":
+                return Number(sql("{count}::float8", count=focus.position if name == "position" else focus.size))
+            case "count" | "sum":
+                return self._aggregate(name, deduplicated(self.navigator, self.nodes(arguments[0], focus)))
+            case "name" | "local-name" | "namespace-uri":
+                return self._name(name, self.nodes(arguments[0], focus))
+            case "id":
+                return self._with_ids(self.value(arguments[0], focus))
+            case "lang":
+                actual, wanted = self.nodes(_NEAREST_LANGUAGE, focus), to_text(self.scalar(arguments[0], focus))
+                test = "starts_with(lower({actual}) || '-', lower({wanted}) || '-')"
+                return Truth(
+                    actual.where(sql(test, actual=self.navigator.text(actual.node).sql, wanted=wanted.sql)).exists()
+                )
+        return operators.apply(name, [self.scalar(argument, focus) for argument in arguments])
+
+    def _compare(self, operator: str, left_tree: Expression, right_tree: Expression, focus: Focus) -> Sql:
+        if operator == "=" and _is_absolute(left_tree):
+            left_tree, right_tree = right_tree, left_tree
+        sides = [self.value(left_tree, focus), self.value(right_tree, focus)]
+        if any(isinstance(side, Truth) for side in sides):
+            sides = [Truth(side.exists()) if isinstance(side, NodeSet) else side for side in sides]
+        left, right = (self.navigator.text(side.node) if isinstance(side, NodeSet) else side for side in sides)
+        sets = [side for side in sides if isinstance(side, NodeSet)]
+        plain_text = isinstance(left, Text) and left.constant is None
+        if operator == "=" and plain_text and isinstance(sides[1], NodeSet) and _is_absolute(right_tree):
+            # PostgreSQL hashes such a list once, and would scan for EXISTS again in each row.
+            values = sets.pop().select(trimmed(to_text(right)))
+            condition = sql("({left} IN ({values}))", left=trimmed(to_text(left)), values=values)
+        else:
+            condition = operators.compare(operator, left, right)
+        for nodes in sets:
+            condition = nodes.where(condition).exists()
+        return condition
+
+    def _aggregate(self, name: str, nodes: NodeSet) -> Number:
+        if name == "count":
+            return Number(sql("({query})", query=nodes.select(Sql("count(*)::float8"))))
+        terms = nodes.select(sql("{term} AS term", term=to_number(self.navigator.text(nodes.node)).sql))
+        total = "CASE WHEN count(*) = count(term) THEN nullif(coalesce(sum(term), 0), 'NaN') END"
+        return Number(sql("(SELECT {total} FROM ({terms} OFFSET 0) terms)", total=Sql(total), terms=terms))
+
+    def _name(self, function: str, nodes: NodeSet) -> Text:
+        part = (
+            self.navigator.namespace_uri(nodes.node) if function == "namespace-uri" else self.navigator.name(nodes.node)
+        )
+        part = once("split_part({name}, ':', -1)", name=part) if function == "local-name" else part
+        return Text(sql("coalesce({first}, '')", first=self._first(nodes, part)))
+
+    def _with_ids(self, references: Value) -> NodeSet:
+        if not isinstance(self.navigator, StoredNavigator):
+            raise NeedsNodeTable
+        if not isinstance(references, NodeSet):
+            return self.navigator.with_ids(to_text(references).sql)
+        return references.then(self.navigator.with_ids(self.navigator.text(references.node).sql), disjoint=False)
+
+    def _first(self, nodes: NodeSet, value: Sql) -> Sql:
+        """Null where there is no node."""
+        if not nodes.sources:
+            return sql("CASE WHEN {present} THEN {value} END", present=all_of(nodes.conditions), value=value)
+        if nodes.single:
+            return sql("({query})", query=nodes.select(value))
+        return sql(
+            "({query} ORDER BY {order} LIMIT 1)", query=nodes.select(value), order=self.navigator.order(nodes.node)
+        )
+
+
+def gives_nodes(tree: Expression) -> bool:
+    return isinstance(tree, Root | Path | Filter) or (isinstance(tree, Call) and tree.name in ("|", "id"))
+
+
+def _is_number(tree: Expression) -> bool:
+    if isinstance(tree, Constant):
+        return isinstance(tree.value, float)
+    return isinstance(tree, Call) and tree.name in operators.GIVING_NUMBERS
+
+
+def is_positional(predicate: Expression) -> bool:
+    return _is_number(predicate) or any(part in (Call("position"), Call("last")) for part in walk(predicate, operands))
+
+
+def _is_absolute(tree: Expression) -> bool:
+    return isinstance(tree, Root) or (isinstance(tree, Path | Filter) and any(map(_is_absolute, operands(tree))))

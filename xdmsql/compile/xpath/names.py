@@ -1,0 +1,62 @@
+"""Node tests against the path summary, and the error for a name that occurs nowhere."""
+
+from xdmsql.errors import InputError, did_you_mean, listed
+from xdmsql.language.xpath import ANY_NODE, AxisStep, Expression, KindTest, NameTest, Path, walk
+from xdmsql.schema.nodes import ELEMENT, NodePath, Paths, Summary
+
+
+def paths_matching(summary: Summary, paths: Paths, test: NameTest | KindTest) -> Paths:
+    def matches(path: NodePath) -> bool:
+        if isinstance(test, KindTest):
+            return path.kind == test.kind and test.target in (None, path.name)
+        return path.kind == ELEMENT and test.local in (None, path.name) and test.uri in (None, path.uri)
+
+    return paths if test == ANY_NODE else frozenset(number for number in paths if matches(summary.paths[number]))
+
+
+def attribute_matches(path: NodePath, name: str, test: NameTest | KindTest) -> bool:
+    if isinstance(test, KindTest):
+        return test == ANY_NODE
+    return test.local in (None, local_part(name)) and (test.uri is None or test.uri == path.attribute_uri(name))
+
+
+def local_part(name: str) -> str:
+    return name.rpartition(":")[2]
+
+
+def check_names(tree: Expression, summary: Summary, context: Paths, item: str) -> None:
+    """Refuse a name that the item lacks: it is a slip, and would select nothing in silence."""
+    elements = summary.of_kind(ELEMENT)
+    steps = (step for part in walk(tree) if isinstance(part, Path) for step in part.steps)
+    for step in steps:
+        test = step.test
+        if not isinstance(test, NameTest) or test.local is None or step.axis == "namespace":
+            continue
+        if step.axis == "attribute":
+            known = any(attribute_matches(path, name, test) for path in summary.paths for name in path.attributes)
+        else:
+            known = bool(paths_matching(summary, elements, test))
+        if not known:
+            raise InputError(f"matches nothing in '{item}'.\n{_advice(step, test, summary, context)}")
+
+
+def _advice(step: AxisStep, test: NameTest, summary: Summary, context: Paths) -> str:
+    elements = summary.of_kind(ELEMENT)
+    wants_attribute = step.axis == "attribute"
+    word = "@" * wants_attribute + (test.local or "")
+
+    def names(holders: Paths, children: Paths) -> tuple[list[str], list[str]]:
+        attributes = [local_part(name) for name in summary.attribute_names(holders)]
+        return attributes, list(dict.fromkeys(summary.paths[number].name for number in sorted(children & elements)))
+
+    all_attributes, all_elements = names(elements, elements)
+    everything = [*(f"@{name}" for name in all_attributes), *all_elements]
+    if word in everything:
+        return f"{word} is there, but not in the namespace {test.uri}. Without a prefix it matches in any."
+    attributes, children = names(context, summary.children(context))
+    owner = listed(names(frozenset(), context)[1], most=3)
+    if owner and (near := attributes if wants_attribute else children):
+        known = f"{owner} has the {'attributes' if wants_attribute else 'elements'} {listed(near)}."
+    else:
+        known = f"It has no {'attribute' if wants_attribute else 'element'} {test.local}, only {listed(everything)}."
+    return known + did_you_mean(word, everything)

@@ -1,0 +1,91 @@
+"""A node-set as the FROM and WHERE of a query, and the one interface to the nodes of any item."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from itertools import count
+
+from xdmsql.compile.xpath.scalars import Text
+from xdmsql.language.xpath import AxisStep
+from xdmsql.schema.nodes import Paths, Summary
+from xdmsql.steps import Sql, all_of, joined, sql
+
+
+class NeedsNodeTable(Exception):
+    """The expression goes beyond what a table's columns can answer."""
+
+
+@dataclass(frozen=True)
+class Node:
+    """The node of one row of a query."""
+
+    paths: Paths  # that it may have, where it is the root, an element, a comment or an instruction
+
+
+@dataclass(frozen=True)
+class NodeSet:
+    node: Node
+    sources: tuple[Sql, ...] = ()
+    conditions: tuple[Sql, ...] = ()
+    single: bool = True  # at most one row
+    distinct: bool = True  # no node in two rows
+    complete: bool = False  # every node of its paths, so that the summary can take the next step
+
+    def where(self, *conditions: Sql) -> "NodeSet":
+        return replace(self, conditions=(*self.conditions, *conditions), complete=self.complete and not conditions)
+
+    def then(self, reached: "NodeSet", *, disjoint: bool) -> "NodeSet":
+        """Join what is reached from each node. `disjoint` says that no two nodes reach the same one."""
+        return NodeSet(
+            reached.node,
+            self.sources + reached.sources,
+            self.conditions + reached.conditions,
+            single=self.single and reached.single,
+            distinct=reached.distinct and (self.single or (disjoint and self.distinct)),
+        )
+
+    def select(self, columns: Sql) -> Sql:
+        query = (
+            "SELECT {columns}" + " FROM {sources}" * bool(self.sources) + " WHERE {conditions}" * bool(self.conditions)
+        )
+        return sql(query, columns=columns, sources=joined(", ", self.sources), conditions=all_of(self.conditions))
+
+    def exists(self) -> Sql:
+        if self.sources:
+            return sql("EXISTS ({query})", query=self.select(Sql("1")))
+        return sql("({conditions})", conditions=all_of(self.conditions))
+
+
+class Navigator(ABC):
+    """Compiles axes and node properties for one way of storing nodes."""
+
+    def __init__(self, summary: Summary) -> None:
+        self.summary = summary
+        self._numbers = count(1)
+
+    def alias(self, purpose: str) -> Sql:
+        return Sql(f"{purpose}{next(self._numbers)}")
+
+    @abstractmethod
+    def roots(self, items: tuple[str, ...]) -> NodeSet: ...
+
+    @abstractmethod
+    def step(self, nodes: NodeSet, step: AxisStep) -> NodeSet:
+        """Follow the axis and apply the node test. The caller applies the predicates."""
+
+    @abstractmethod
+    def text(self, node: Node) -> Text: ...
+
+    @abstractmethod
+    def name(self, node: Node) -> Sql:
+        """With its prefix."""
+
+    @abstractmethod
+    def namespace_uri(self, node: Node) -> Sql: ...
+
+    @abstractmethod
+    def order(self, node: Node) -> Sql:
+        """A number that sorts nodes in document order."""
+
+    def identity(self, node: Node) -> Sql:
+        """A number that tells nodes apart."""
+        return self.order(node)

@@ -1,0 +1,353 @@
+"""XPath's thirteen axes over a node table."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from xdmsql.compile.xpath.names import attribute_matches, paths_matching
+from xdmsql.compile.xpath.node_set import Navigator, Node, NodeSet
+from xdmsql.compile.xpath.scalars import Text, once
+from xdmsql.compile.xpath.stored_node import (
+    ATTRIBUTE,
+    FIRST_ATTRIBUTE,
+    NAMESPACE,
+    NOWHERE,
+    ROW,
+    TEXT,
+    TEXT_SUB,
+    StoredNode,
+    deduplicated,
+    has_path,
+    nth,
+    one_for_each,
+    row_node,
+    stored,
+    union,
+)
+from xdmsql.language.xpath import ANY_NODE, AxisStep, KindTest, NameTest
+from xdmsql.schema.nodes import (
+    ATTRIBUTE_START,
+    ATTRIBUTE_VALUE,
+    COMMENT,
+    ELEMENT,
+    INSTRUCTION,
+    LAST_ID,
+    ROOT_PATH,
+    Paths,
+    Summary,
+)
+from xdmsql.steps import Sql, joined, literal, lookup, sql, union_all
+
+_TAIL = "tail"
+_NONE: Paths = frozenset()
+_BELOW = "{n}.id > {id} AND {n}.id < {last}"
+_AT_OR_BELOW = "{n}.id >= {id} AND {n}.id < {last}"
+
+# For each axis, which rows {n} are on it, which have their text on it, and which their tail.
+_CONDITIONS = {
+    "child": {ROW: "{n}.parent = {id}", TEXT: "{n}.id = {id}", _TAIL: "{n}.parent = {id}"},
+    "descendant": {ROW: _BELOW, TEXT: _AT_OR_BELOW, _TAIL: _BELOW},
+    "descendant-or-self": {ROW: _AT_OR_BELOW, TEXT: _AT_OR_BELOW, _TAIL: _BELOW},
+    "parent": {ROW: "{n}.id = {parent}"},
+    "following-sibling": {
+        ROW: "{n}.parent = {parent} AND {n}.id > {last}",
+        _TAIL: "{n}.parent = {parent} AND {n}.id >= {id}",
+    },
+    "preceding-sibling": {
+        ROW: "{n}.parent = {parent} AND {n}.id < {id}",
+        TEXT: "{n}.id = {parent} AND {n}.id < {id}",
+        _TAIL: "{n}.parent = {parent} AND {n}.last < {id}",
+    },
+    "following": {ROW: "{n}.id > {last}", TEXT: "{n}.id >= {last} AND {found} > {end}", _TAIL: "{found} > {end}"},
+    "preceding": {ROW: "{n}.id < {id} AND {n}.last <= {id}", TEXT: "{n}.id <= {id} AND {found} < {start}",
+                  _TAIL: "{n}.id < {id} AND {found} < {start}"},
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class NodeTable:
+    rows: Sql
+    summary: Summary
+    item_roots: Mapping[str, int] | None = None  # where it holds several items, the path of each one's root
+
+
+class StoredNavigator(Navigator):
+    def __init__(self, table: NodeTable) -> None:
+        super().__init__(table.summary)
+        self.table = table
+
+    def roots(self, items: tuple[str, ...]) -> NodeSet:
+        if self.table.item_roots is None:
+            root = StoredNode(
+                frozenset([ROOT_PATH]), frozenset([ROW]), Sql("0"), literal(LAST_ID), Sql("NULL::integer")
+            )
+            return NodeSet(root, complete=True)
+        paths = frozenset(self.table.item_roots[item] for item in items)
+        return replace(self._scan(ROW, paths, None, None), complete=True, single=len(paths) == 1)
+
+    def step(self, nodes: NodeSet, step: AxisStep) -> NodeSet:
+        axis, test = step.axis, step.test
+        if axis == "self":
+            return self._tested(nodes, test)
+        nodes = self._starting_points(nodes, step)
+        context = stored(nodes.node)
+        if axis in ("attribute", "namespace"):
+            reach = self._attributes if axis == "attribute" else self._namespaces
+            return nodes.then(reach(context, test), disjoint=True)
+        if axis.startswith("ancestor"):
+            itself = [self._tested(NodeSet(context), test)] if axis.endswith("self") else []
+            return nodes.then(union(self, [*itself, self._ancestors(context, test)], disjoint=True), disjoint=False)
+        reachable = self._reachable(context, axis)
+        wanted = {form: self._passing(form, paths, test) for form, paths in reachable.items()}
+        wanted = {form: paths for form, paths in wanted.items() if paths}
+        if nodes.complete and self._summary_answers(context, axis, wanted):
+            found = union(self, [self._scan(form, paths, None, None) for form, paths in wanted.items()], disjoint=True)
+            top = ROOT_PATH in context.paths and axis == "child" and isinstance(test, NameTest) and nodes.single
+            return replace(found, complete=wanted.keys() == {ROW}, single=top or not wanted)
+        sets = [self._scan(form, paths, context, axis) for form, paths in wanted.items()]
+        if axis == "descendant-or-self" and not context.only_rows:
+            sets.append(self._tested(NodeSet(context).where(sql("{sub} <> 0", sub=context.sub)), test))
+        nested = bool(context.paths & self.summary.descendants(context.paths)) or not context.only_rows
+        disjoint = axis == "child" or (axis.startswith("descendant") and not nested)
+        return nodes.then(union(self, sets, disjoint=True), disjoint=disjoint)
+
+    def text(self, node: Node) -> Text:
+        node = stored(node)
+        inner = self.summary.descendants(node.paths)
+        if not inner:
+            return Text(node.text)
+        remarks = inner & self.summary.of_kind(COMMENT, INSTRUCTION)
+        return Text(
+            sql(
+                """
+                CASE WHEN {last} <= {id} + 1 THEN {text} ELSE {text} || (
+                    SELECT string_agg(piece.text, '' ORDER BY piece.place)
+                    FROM {rows} {n}, LATERAL (VALUES ({n}.id, {own_text}), ({n}.last, {n}.tail)) piece (place, text)
+                    WHERE {n}.id > {id} AND {n}.id < {last}) END
+                """,
+                n=(n := self.alias("inside")),
+                own_text=sql(
+                    "CASE WHEN {is_remark} THEN '' ELSE {n}.text END" if remarks else "{n}.text",
+                    is_remark=has_path(sql("{n}.path", n=n), remarks),
+                    n=n,
+                ),
+                rows=self.table.rows,
+                id=node.id,
+                last=node.last,
+                text=node.text,
+            )
+        )
+
+    def name(self, node: Node) -> Sql:
+        node = stored(node)
+        names = {str(path): self.summary.paths[path].qualified_name for path in node.paths}
+        template = "CASE WHEN {sub} = 0 THEN {names} ->> {path}::text ELSE {name} END"
+        return sql(template, sub=node.sub, names=lookup(names), path=node.path, name=node.name)
+
+    def namespace_uri(self, node: Node) -> Sql:
+        node = stored(node)
+        return sql(
+            """
+            coalesce(CASE WHEN {sub} = 0 THEN {uris} ->> {path}::text
+                          WHEN strpos({name}, ':') > 0 THEN {scopes} -> {path}::text ->> split_part({name}, ':', 1)
+                     END, '')
+            """,
+            uris=lookup({str(path): self.summary.paths[path].uri for path in node.paths}),
+            scopes=self._scopes(node.owners),
+            sub=node.sub,
+            path=node.path,
+            name=node.name,
+        )
+
+    def order(self, node: Node) -> Sql:
+        return stored(node).order
+
+    def with_ids(self, tokens: Sql) -> NodeSet:
+        """The elements whose ID is one of the words of a text."""
+        by_attribute = defaultdict(set)
+        for number, path in enumerate(self.summary.paths):
+            for name in path.attributes:
+                if name == "xml:id" or [path.qualified_name, name] in self.summary.id_attributes:
+                    by_attribute[name].add(number)
+        if not by_attribute:
+            return NOWHERE
+        declared = []
+        for name, paths in by_attribute.items():
+            holders = self._scan(ROW, frozenset(paths), None, None)
+            ids = holders.then(self._attribute(stored(holders.node), name), disjoint=True)
+            declared.append(ids.select(sql("{n}, btrim({v})", n=stored(ids.node).id, v=stored(ids.node).text)))
+        n, word = self.alias("n"), self.alias("word")
+        # The map does not depend on the context, so it is built once. Of equal keys jsonb keeps the last.
+        found = sql(
+            "{n}.id = ((SELECT jsonb_object_agg(value, id ORDER BY id DESC) FROM ({declared}) ids (id, value))"
+            " ->> {word})::integer",
+            n=n,
+            declared=union_all(declared),
+            word=word,
+        )
+        sources = (
+            sql(r"regexp_split_to_table({tokens}, '[ \t\r\n]+') {word}", tokens=tokens, word=word),
+            sql("{rows} {n}", rows=self.table.rows, n=n),
+        )
+        node = row_node(n, frozenset().union(*by_attribute.values()))
+        return NodeSet(node, sources, (found,), single=False, distinct=False)
+
+    def _starting_points(self, nodes: NodeSet, step: AxisStep) -> NodeSet:
+        """Without the nodes that reach nothing new, or these axes would take quadratic time."""
+        node = stored(nodes.node)
+        if step.axis.endswith("sibling"):
+            nodes = nodes.where(*node.is_one_of(ROW, TEXT))
+            if not nodes.single:
+                first = sql("{order} {way}", order=node.order, way=Sql("ASC" if "following" in step.axis else "DESC"))
+                return one_for_each(self, nodes, sql("({parent})::integer", parent=node.parent), first)
+        if step.axis in ("following", "preceding") and not nodes.single:
+            backwards = step.axis == "preceding"
+            return nth(self, nodes, 1, node.start if backwards else node.end, backwards=backwards)
+        if step.axis in ("child", "attribute", "namespace"):
+            nodes = nodes.where(*node.is_one_of(ROW))
+        return deduplicated(self, nodes)
+
+    def _reachable(self, context: StoredNode, axis: str) -> dict[str, Paths]:
+        """The paths of the rows that `_CONDITIONS` can find."""
+        summary, own = self.summary, context.paths
+        parents = summary.parents(own) | context.owners
+        if axis == "parent":
+            return {ROW: parents}
+        if axis == "child":
+            return {ROW: summary.children(own), TEXT: own, _TAIL: summary.children(own)}
+        if axis.startswith("descendant"):
+            below = summary.descendants(own)
+            return {ROW: below | own if axis.endswith("self") else below, TEXT: below | own, _TAIL: below}
+        if axis.endswith("sibling"):
+            siblings = summary.children(parents)
+            return {ROW: siblings, TEXT: parents if "preceding" in axis else _NONE, _TAIL: siblings}
+        return dict.fromkeys((ROW, TEXT, _TAIL), summary.descendants(frozenset([ROOT_PATH])))
+
+    def _passing(self, form: str, paths: Paths, test: NameTest | KindTest) -> Paths:
+        if form == ROW:
+            return paths_matching(self.summary, paths, test)
+        if test not in (ANY_NODE, KindTest("text")):
+            return _NONE
+        return paths & self.summary.of_kind(ELEMENT) if form == TEXT else paths
+
+    def _summary_answers(self, context: StoredNode, axis: str, wanted: Mapping[str, Paths]) -> bool:
+        if axis.startswith("descendant") and ROOT_PATH in context.paths:
+            return True
+        downwards = axis == "child" or axis.startswith("descendant")
+        return downwards and not any(paths & self.summary.loose for paths in wanted.values())
+
+    def _scan(self, form: str, paths: Paths, context: StoredNode | None, axis: str | None) -> NodeSet:
+        n = self.alias("n")
+        node = row = row_node(n, paths)
+        conditions = [has_path(row.path, paths)]
+        if form != ROW:
+            tag, parent = (row.id, row.id) if form == TEXT else (row.last, row.parent)
+            text = sql("{n}.{column}", n=n, column=Sql(form))
+            owners = paths if form == TEXT else self.summary.parents(paths)
+            node = StoredNode(
+                _NONE, frozenset([TEXT]), tag, tag, parent, text=text, sub=literal(TEXT_SUB), owners=owners
+            )
+            conditions.append(sql("{text} <> ''", text=text))
+        if context and axis:
+            places = {name: getattr(context, name) for name in ("id", "last", "parent", "start", "end")}
+            conditions.append(sql(_CONDITIONS[axis][form], n=n, found=node.start, **places))
+        source = sql("{rows} {n}", rows=self.table.rows, n=n)
+        return NodeSet(node, (source,), tuple(conditions), single=axis == "parent")
+
+    def _tested(self, nodes: NodeSet, test: NameTest | KindTest) -> NodeSet:
+        node = stored(nodes.node)
+        if test == ANY_NODE:
+            return nodes
+        if test == KindTest("text"):
+            texts = replace(node, kinds=frozenset([TEXT]), paths=_NONE)
+            return replace(nodes.where(*node.is_one_of(TEXT)), node=texts) if TEXT in node.kinds else NOWHERE
+        paths = paths_matching(self.summary, node.paths, test)
+        if not paths:
+            return NOWHERE
+        rows = replace(node, kinds=frozenset([ROW]), paths=paths, owners=_NONE)
+        return replace(nodes.where(*node.is_one_of(ROW), has_path(node.path, paths)), node=rows)
+
+    def _ancestors(self, context: StoredNode, test: NameTest | KindTest) -> NodeSet:
+        n = self.alias("n")
+        source = sql(
+            """
+            LATERAL (WITH RECURSIVE up AS (
+                SELECT * FROM {rows} WHERE id = {parent}
+                UNION ALL SELECT above.* FROM up, LATERAL (SELECT * FROM {rows} WHERE id = up.parent LIMIT 1) above
+            ) TABLE up) {n}
+            """,
+            rows=self.table.rows,
+            parent=context.parent,
+            n=n,
+        )
+        paths = context.owners | self.summary.ancestors(context.paths | context.owners)
+        return self._tested(NodeSet(row_node(n, paths), (source,), single=False), test) if paths else NOWHERE
+
+    def _attributes(self, element: StoredNode, test: NameTest | KindTest) -> NodeSet:
+        holders: dict[str, set[int]] = defaultdict(set)
+        everywhere = True  # no path has one of these names under another namespace
+        for number in element.paths:
+            path = self.summary.paths[number]
+            for written in path.attributes:
+                if attribute_matches(path, written, test):
+                    holders[written].add(number)
+                elif isinstance(test, NameTest) and test.uri is not None:
+                    everywhere = False
+        if not holders:
+            return NOWHERE
+        if len(holders) == 1 and everywhere:
+            return self._attribute(element, *holders)
+        pair = self.alias("pair")
+        source = sql(
+            "unnest(string_to_array(substr({attributes}, 2), {start})) {pair}",
+            attributes=element.attributes,
+            start=ATTRIBUTE_START,
+            pair=pair,
+        )
+        name, value = (sql("split_part({p}, {mark}, {n})", p=pair, mark=ATTRIBUTE_VALUE, n=n) for n in (1, 2))
+        marker = sql("({start} || {name} || {end})", start=ATTRIBUTE_START, name=name, end=ATTRIBUTE_VALUE)
+        nodes = NodeSet(self._attribute_node(element, name, value, marker), (source,), single=False)
+        if test in (ANY_NODE, NameTest(None)):
+            return nodes
+        either = (
+            sql("{name} = {wanted} AND {on}", name=name, wanted=wanted, on=has_path(element.path, frozenset(paths)))
+            for wanted, paths in holders.items()
+        )
+        return nodes.where(sql("({either})", either=joined(" OR ", either)))
+
+    def _attribute(self, element: StoredNode, name: str) -> NodeSet:
+        marker = literal(f"{ATTRIBUTE_START}{name}{ATTRIBUTE_VALUE}")
+        parts = {"attributes": element.attributes, "marker": marker, "start": ATTRIBUTE_START}
+        value = once("split_part(split_part({attributes}, {marker}, 2), {start}, 1)", **parts)
+        node = self._attribute_node(element, sql("{name}::text", name=name), value, marker)
+        return NodeSet(node).where(sql("strpos({attributes}, {marker}) > 0", **parts))
+
+    @staticmethod
+    def _attribute_node(element: StoredNode, name: Sql, value: Sql, marker: Sql) -> StoredNode:
+        sub = sql("({first} + strpos({all}, {marker}))", first=FIRST_ATTRIBUTE, all=element.attributes, marker=marker)
+        return _part_of(element, ATTRIBUTE, name, value, sub)
+
+    def _namespaces(self, element: StoredNode, test: NameTest | KindTest) -> NodeSet:
+        if test != ANY_NODE and (isinstance(test, KindTest) or test.uri is not None):
+            return NOWHERE
+        scope = self.alias("scope")
+        source = sql(
+            "jsonb_each_text({scopes} -> {path}::text) WITH ORDINALITY {scope}",
+            scopes=self._scopes(element.paths),
+            path=element.path,
+            scope=scope,
+        )
+        prefix, uri, sub = (Sql(f"{scope.code}.{column}") for column in ("key", "value", "ordinality::integer"))
+        nodes = NodeSet(_part_of(element, NAMESPACE, prefix, uri, sub), (source,), single=False)
+        local = test.local if isinstance(test, NameTest) else None
+        return nodes.where(sql("{prefix} = {local}", prefix=prefix, local=local)) if local else nodes
+
+    def _scopes(self, paths: Paths) -> Sql:
+        return lookup({str(path): self.summary.paths[path].scope for path in paths & self.summary.of_kind(ELEMENT)})
+
+
+def _part_of(element: StoredNode, kind: str, name: Sql, value: Sql, sub: Sql) -> StoredNode:
+    tag = element.id
+    return StoredNode(
+        _NONE, frozenset([kind]), tag, tag, tag, element.path, value, sub=sub, name=name, owners=element.paths
+    )

@@ -1,0 +1,1 @@
+"""XDM views and lineage."""

@@ -1,0 +1,54 @@
+"""The derivation graph as text, Mermaid or Graphviz."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from xdmsql.language.values import ItemName, format_date
+from xdmsql.schema.state import ItemVersion
+
+
+def _text(items: Sequence[ItemVersion]) -> Iterator[str]:
+    present = {item.key for item in items}
+    for item in items:
+        if item.derivation:
+            inputs = (f"{source}{'' if source in present else ' (absent)'}" for source in item.derivation.inputs)
+            origin = f"{item.derivation.operator}({', '.join(inputs)})"
+        else:
+            origin = "attached" if item.live else "loaded"
+        yield f"{item.key} <- {origin}, {format_date(item.date)}"
+
+
+def _graph(items: Sequence[ItemVersion]) -> tuple[dict[ItemName, str], list[tuple[str, str, str]]]:
+    """A safe id for each item, and the edges with their operators."""
+    edges = [
+        (source, item.derivation.operator, item.key)
+        for item in items
+        if item.derivation
+        for source in item.derivation.inputs
+    ]
+    names = dict.fromkeys([*(item.key for item in items), *(source for source, _, _ in edges)])
+    ids = {name: f"item{number}" for number, name in enumerate(names, 1)}
+    return ids, [(ids[source], operator, ids[target]) for source, operator, target in edges]
+
+
+def _mermaid(items: Sequence[ItemVersion]) -> Iterator[str]:
+    def quoted(text: object) -> str:
+        return '"' + "".join(c if c.isalnum() or c in " @-_." else f"#{ord(c)};" for c in str(text)) + '"'
+
+    ids, edges = _graph(items)
+    yield "flowchart LR"
+    yield from (f"  {node}[{quoted(name)}]" for name, node in ids.items())
+    yield from (f"  {source} -->|{quoted(operator)}| {target}" for source, operator, target in edges)
+
+
+def _dot(items: Sequence[ItemVersion]) -> Iterator[str]:
+    def quoted(text: object) -> str:
+        return '"' + str(text).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") + '"'
+
+    ids, edges = _graph(items)
+    yield "digraph lineage {\n  rankdir=LR;\n  node [shape=box];"
+    yield from (f"  {node} [label={quoted(name)}];" for name, node in ids.items())
+    yield from (f"  {source} -> {target} [label={quoted(operator)}];" for source, operator, target in edges)
+    yield "}"
+
+
+FORMATS: dict[str, Callable[[Sequence[ItemVersion]], Iterator[str]]] = {"text": _text, "mermaid": _mermaid, "dot": _dot}

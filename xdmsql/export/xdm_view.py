@@ -1,0 +1,105 @@
+"""Items as XML: one item's content, or an XDM view of several with their derivations."""
+
+import json
+import re
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from typing import Any
+from xml.sax.saxutils import quoteattr
+
+from xdmsql.compile.xml_text import document_xml, table_xml
+from xdmsql.language.values import format_date
+from xdmsql.postgres.runner import Runner
+from xdmsql.schema.layout import (
+    NOT_IN_XML,
+    STAND_INS,
+    TABLE,
+    TABLES,
+    Attachment,
+    DocumentLayout,
+    Layout,
+    TabularLayout,
+    to_json,
+)
+from xdmsql.schema.state import Derivation, ItemVersion, State
+from xdmsql.steps import Sql, Step
+
+DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>\n'
+
+_UNWRITABLE = re.compile(f"[{NOT_IN_XML}]")
+_STAND_INS = str.maketrans(NOT_IN_XML, STAND_INS)
+
+
+def xdm_view(
+    runner: Runner, state: State, items: Sequence[ItemVersion], *, abstract: bool, with_data: bool
+) -> Generator[str, None, None]:
+    database = f"{state.host}/{state.database}" if state.host else state.database
+    yield f"{DECLARATION}<XDM{_attributes({'Database': database})}>\n"
+    for item in items:
+        has_content = not abstract and (with_data or not item.live)
+        described = {"Kind": item.kind} if not abstract else {}
+        if not abstract and isinstance(item.layout, TabularLayout):
+            described["Layout"] = json.dumps(_declarations(item.layout, has_content), ensure_ascii=False)
+        yield f"<XDM-DATA-ITEM{_attributes(item_attributes(item) | described)}>\n"
+        if item.derivation:
+            yield _derivation(item.derivation)
+        if has_content:
+            yield from content_xml(runner, item.layout)
+        yield "</XDM-DATA-ITEM>\n"
+    yield "</XDM>\n"
+
+
+def item_attributes(item: ItemVersion) -> dict[str, str]:
+    derived = "YES" if item.derivation else "NO"
+    return {"Name": item.name, "Derived": derived, "Date": format_date(item.date), "Version": str(item.version)}
+
+
+def content_xml(runner: Runner, layout: Layout, ordering: Sql | None = None) -> Iterator[str]:
+    if isinstance(layout, DocumentLayout):
+        yield from _streamed(runner, document_xml(layout))
+        yield "\n"
+    elif isinstance(layout, TabularLayout):
+        plain = layout.kind in (TABLE, TABLES)
+        yield f"<{TABLES}>\n" * (layout.kind == TABLES)
+        for table in layout.tables:
+            yield f"<{TABLE}{_attributes({'Name': table.name})}>\n" if plain else f"<{layout.root}>\n"
+            yield from _streamed(runner, table_xml(table, layout.element_names, ordering))
+            yield f"</{TABLE if plain else layout.root}>\n"
+        yield f"</{TABLES}>\n" * (layout.kind == TABLES)
+
+
+def _streamed(runner: Runner, step: Step) -> Iterator[str]:
+    for rows in runner.stream(step):
+        yield _writable("".join([markup for (markup,) in rows]))
+
+
+def _writable(text: str) -> str:
+    return text.translate(_STAND_INS) if _UNWRITABLE.search(text) else text
+
+
+def _attributes(values: Mapping[str, str]) -> str:
+    return _writable("".join(f" {name}={quoteattr(value)}" for name, value in values.items()))
+
+
+def _derivation(derivation: Derivation) -> str:
+    lines = ["  <XDM-DERIVATION>", f"    {derivation.statement}"]
+    for source in derivation.inputs:
+        version = {"Version": str(source.version)} if source.version else {}
+        lines.append(f"    <XDM-INPUT{_attributes({'Name': source.name} | version)}/>")
+    return "\n".join([*lines, "  </XDM-DERIVATION>\n"])
+
+
+def _declarations(layout: TabularLayout, has_content: bool) -> dict[str, Any]:
+    """What the rows' XML does not tell: types, keys, and what an attached item is attached to."""
+    if layout.kind not in (TABLE, TABLES):
+        return {"element_names": layout.element_names}
+    tables = [
+        {
+            "name": table.name,
+            "columns": {column.name: column.type for column in table.columns},
+            "primary_key": table.primary_key,
+            "foreign_keys": to_json(table.foreign_keys),
+            "attached": to_json(table.source) if isinstance(table.source, Attachment) and not has_content else None,
+        }
+        for table in layout.tables
+    ]
+    return {"tables": [{key: value for key, value in table.items() if value} for table in tables]}

@@ -1,0 +1,86 @@
+"""Which derived items are out of date, and deriving them again."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from xdmsql.documents import recorded_statement
+from xdmsql.errors import XdmError, listed
+from xdmsql.schema.layout import REFERENCE
+from xdmsql.schema.state import ItemVersion
+from xdmsql.transition import Transition
+
+UP_TO_DATE, OUT_OF_DATE, LIVE, IMPORTED, BROKEN = "up to date", "out of date", "live", "imported", "cannot refresh"
+
+
+@dataclass(frozen=True)
+class Status:
+    name: str
+    version: int
+    status: str
+    reason: str = ""
+
+
+class Freshness:
+    def __init__(self, transition: Transition) -> None:
+        self._transition = transition
+        self._state = transition.state
+        self._newest = {item.name: item for item in self._state.newest()}
+
+    def statuses(self) -> list[Status]:
+        known: dict[str, Status] = {}
+        for item in self._inputs_first(list(self._newest.values())):
+            known[item.name] = Status(item.name, item.version, *self._judge(item, known))
+        return [known[name] for name in self._newest]
+
+    def refresh(self, target: ItemVersion | None, *, only: bool) -> None:
+        """Without a target, all that can be derived here. An imported derivation counts as out of date."""
+        targets = [self._newest[target.name]] if target else list(self._newest.values())
+        done: set[str] = set()
+        for item in targets if only else self._inputs_first(targets):
+            if item.derivation and item.name not in done and ((target and item in targets) or self._can_run(item)):
+                statement = recorded_statement(item)
+                self._transition.derive(statement)
+                done.update(statement.outputs)
+
+    def _can_run(self, item: ItemVersion) -> bool:
+        try:
+            inputs = self._current_inputs(item)
+        except XdmError:
+            return False
+        return all(source.kind != REFERENCE and source.name != item.name for source in inputs)
+
+    def _current_inputs(self, item: ItemVersion) -> list[ItemVersion]:
+        return list(self._transition.bind(recorded_statement(item)).inputs.values())
+
+    def _inputs_first(self, items: Sequence[ItemVersion]) -> list[ItemVersion]:
+        """The items, each after the newest versions that its statement now reads."""
+        seen: set[ItemVersion] = set()
+        order, stack = [], [(item, False) for item in reversed(items)]
+        while stack:
+            item, expanded = stack.pop()
+            if expanded:
+                order.append(item)
+            elif item not in seen:
+                seen.add(item)
+                inputs = self._current_inputs(item) if item.derivation and self._can_run(item) else []
+                stack += [(item, True), *((one, False) for one in inputs if self._newest.get(one.name) is one)]
+        return order
+
+    def _judge(self, item: ItemVersion, known: dict[str, Status]) -> tuple[str, str]:
+        if not item.derivation:
+            return ("reference" if item.kind == REFERENCE else "attached" if item.live else "loaded"), ""
+        try:
+            inputs = self._current_inputs(item)
+        except XdmError as error:
+            return BROKEN, error.message
+        if empty := [source.name for source in inputs if source.kind == REFERENCE]:
+            return BROKEN, f"{listed(empty)} has no content here"
+        others = [source for source in inputs if source.name != item.name]
+        if item.derivation.inputs and (changed := [s.key for s in others if s.key not in item.derivation.inputs]):
+            return OUT_OF_DATE, f"{listed(changed)} is new"
+        upstream = {s.name: known[s.name].status for s in others if s.name in known and self._newest[s.name] is s}
+        if stale := [name for name, status in upstream.items() if status == OUT_OF_DATE]:
+            return OUT_OF_DATE, f"{listed(stale)} is out of date"
+        if live := [source.name for source in others if source.live or upstream.get(source.name) == LIVE]:
+            return LIVE, f"{listed(live)} may have changed"
+        return (IMPORTED, "refresh checks it") if item.derivation.imported else (UP_TO_DATE, "")

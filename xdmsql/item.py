@@ -1,0 +1,182 @@
+"""One version of an item, as Python users see it."""
+
+import math
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from typing import Any
+
+from xdmsql.binding.context import BoundContext
+from xdmsql.binding.references import bind
+from xdmsql.compile import contents
+from xdmsql.errors import InputError, did_you_mean, listed, located
+from xdmsql.export.description import describe_document, describe_tables
+from xdmsql.export.xdm_view import content_xml
+from xdmsql.language.statement import Clause
+from xdmsql.language.xpath import XPath
+from xdmsql.language.xpath_parser import parse_xpath
+from xdmsql.learn.itemset_search import DEFAULT_LIMIT
+from xdmsql.postgres.runner import Row, Runner
+from xdmsql.schema.attachments import check_attachment
+from xdmsql.schema.catalogue import Catalogue
+from xdmsql.schema.layout import (
+    TABLES,
+    Attachment,
+    DocumentLayout,
+    Layout,
+    ReferenceLayout,
+    TabularLayout,
+    plain_tables,
+)
+from xdmsql.schema.state import ItemVersion, State
+from xdmsql.steps import Step, StepRecord
+
+_NODES = object()  # the first answer where the rest are the texts of nodes
+
+
+class Item:
+    def __init__(
+        self, catalogue: Catalogue, state: State, stored: ItemVersion, is_new: bool = False, notes: Sequence[str] = ()
+    ) -> None:
+        self.database = stored.database
+        self.name = stored.name
+        self.version = stored.version
+        self.kind = stored.kind
+        self.date = stored.date
+        self.derivation = stored.derivation
+        self.live = stored.live
+        self.is_new = is_new  # False where the call that gave this item found it up to date
+        self.notes = list(notes)
+        newest = state.versions(stored.name)[-1].version <= stored.version
+        self.views = {table: f"{state.schema}.{view}" for table, view in stored.views.items()} if newest else {}
+        self.view = self.views.get("")
+        self._catalogue = catalogue
+        self._stored = stored
+
+    def __repr__(self) -> str:
+        return f"<Item {self._stored.key} of {self.database}: {self.kind}>"
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __len__(self) -> int:
+        return self.count()
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return self._dictionaries(None, None, None)
+
+    @property
+    def stored_rows(self) -> int | None:
+        """Rows of all its tables, or nodes of its XML. None where it stores nothing."""
+        return self._stored.rows
+
+    @property
+    def steps(self) -> list[StepRecord]:
+        """The SQL that derived it, with time and rows."""
+        return self._catalogue.steps(self.derivation) if self.derivation else []
+
+    def columns(self, table: str | None = None) -> list[str]:
+        return list(self._content(table).columns)
+
+    def count(self, table: str | None = None) -> int:
+        if not self.live and self.kind != TABLES and isinstance(self._stored.layout, TabularLayout) and not table:
+            return self._stored.rows or 0
+        return int(self._runner().fetch(contents.counting(self._content(table)))[0][0])
+
+    def rows(
+        self, *, limit: int | None = None, sort: str | None = None, table: str | None = None
+    ) -> list[dict[str, Any]]:
+        return list(self._dictionaries(limit, sort, table))
+
+    def batches(
+        self, *, limit: int | None = None, sort: str | None = None, table: str | None = None
+    ) -> Iterator[list[Row]]:
+        """The rows as tuples, a few thousand at a time."""
+        return self._apart(contents.listing(self._content(table), sort, limit))
+
+    def to_pandas(self, table: str | None = None) -> Any:
+        import pandas
+
+        rows = [row for batch in self.batches(table=table) for row in batch]
+        return pandas.DataFrame.from_records(rows, columns=self.columns(table), coerce_float=True)
+
+    def xml(self, *, limit: int | None = None, sort: str | None = None, table: str | None = None) -> Iterator[str]:
+        """The content alone, in pieces."""
+        layout, listing = self._checked_layout(table), None
+        if limit is not None or sort or table:
+            if not isinstance(layout, TabularLayout) or (layout.kind == TABLES and not table):
+                raise InputError("Only the XML of one table or result can be cut or sorted. Use select, or --table.")
+            listing = contents.ordering(self._content(table), sort, limit)
+            layout = plain_tables([t for t in layout.tables if t.name == table]) if table else layout
+        with self._catalogue.session.aside() as session:
+            yield from content_xml(Runner(session, self._catalogue.work_schema), layout, listing)
+
+    def xpath(self, expression: str, namespaces: dict[str, str] | None = None) -> str | float | bool | list[str]:
+        """Evaluate from the root element. Nodes come back as their texts."""
+        answer = self.iter_xpath(expression, namespaces)
+        return answer if isinstance(answer, str | float | bool) else list(answer)
+
+    def iter_xpath(
+        self, expression: str, namespaces: dict[str, str] | None = None
+    ) -> str | float | bool | Iterator[str]:
+        """Like `xpath`, without holding the texts of all nodes at once."""
+        answers = self._answers(expression, namespaces)
+        first = next(answers)
+        if first is _NODES:
+            return answers
+        answers.close()
+        return math.nan if first is None else first
+
+    def describe(self) -> list[dict[str, Any]]:
+        """Each path that has values, with their number, type and commonest ones."""
+        layout = self._checked_layout()
+        if isinstance(layout, DocumentLayout):
+            return list(describe_document(self._runner(), layout))
+        assert isinstance(layout, TabularLayout)
+        return list(describe_tables(self._runner(), layout))
+
+    def _answers(self, expression: str, namespaces: dict[str, str] | None) -> Generator[Any, None, None]:
+        subject = f'"{expression[:200]}"'
+        with located(None, subject):
+            path = XPath(parse_xpath(expression, namespaces), subject)
+        source, query = Clause("SOURCE", {"item": self._stored.key}, (), None), Clause("", {"select": path}, (), None)
+        state = self._catalogue.state(self.database)
+        with self._catalogue.session.aside() as session, Runner(session, self._catalogue.work_schema) as runner:
+            bound = bind(Clause("", {}, (source, query), None), state, runner)
+            source, query = bound.root.children
+            context = BoundContext(bound, runner, session.main, DEFAULT_LIMIT)
+            with context.select(source, lambda selection: selection.answer(query["select"])) as (step, is_list):
+                if not is_list:
+                    yield runner.fetch(step)[0][0]
+                    return
+                yield _NODES
+                with closing(runner.stream(step)) as batches:
+                    yield from (text for batch in batches for (text,) in batch)
+
+    def _dictionaries(self, limit: int | None, sort: str | None, table: str | None) -> Iterator[dict[str, Any]]:
+        names = self.columns(table)
+        batches = self.batches(limit=limit, sort=sort, table=table)
+        return (dict(zip(names, row, strict=True)) for batch in batches for row in batch)
+
+    def _apart(self, step: Step) -> Iterator[list[Row]]:
+        with self._catalogue.session.aside() as session:
+            yield from Runner(session, self._catalogue.work_schema).stream(step)
+
+    def _runner(self) -> Runner:
+        return Runner(self._catalogue.session, self._catalogue.work_schema)
+
+    def _content(self, table: str | None) -> contents.Content:
+        by_table = contents.contents(self._checked_layout(table or ""))
+        if (table or "") not in by_table:
+            names = [name for name in by_table if name]
+            near = did_you_mean(table or "", names)
+            raise InputError(f"'{self.name}' has no table {table}. It has {listed(names) or 'only its own'}.{near}")
+        return by_table[table or ""]
+
+    def _checked_layout(self, only_table: str | None = None) -> Layout:
+        layout = self._stored.layout
+        if isinstance(layout, ReferenceLayout):
+            raise InputError(f"'{self.name}' is only a reference, without content. Load or attach it again.")
+        for table in layout.tables if isinstance(layout, TabularLayout) else ():
+            if isinstance(table.source, Attachment) and (layout.kind != TABLES or only_table in (None, table.name)):
+                check_attachment(self._catalogue.session.main, table, self.name)
+        return layout

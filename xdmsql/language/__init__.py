@@ -1,0 +1,1 @@
+"""Syntax trees of statements and of XPath."""

@@ -1,0 +1,1 @@
+"""The searches that families of operators share."""

@@ -1,0 +1,1 @@
+"""The operators: one package or module a family."""

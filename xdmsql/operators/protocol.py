@@ -1,0 +1,62 @@
+"""What an operator is, what it is given, and the registry of those installed."""
+
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from typing import Protocol, TypeVar
+
+from xdmsql.compile.selection import Selection
+from xdmsql.errors import InputError, RunError, did_you_mean, listed
+from xdmsql.language.grammar import Element
+from xdmsql.language.statement import Clause
+from xdmsql.postgres.runner import Runner
+from xdmsql.schema.layout import Layout
+from xdmsql.steps import Sql
+
+T = TypeVar("T")
+
+
+class Context(Protocol):
+    runner: Runner
+    limit: int  # the most patterns that a search may find
+
+    def select(self, source: Clause, build: Callable[[Selection], T]) -> AbstractContextManager[T]:
+        """Let `build` compile queries on a SOURCE. They may be run only within the block, which sees one moment.
+
+        `build` may be called more than once, so it must have no effect but its result.
+        """
+
+    def estimated_rows(self, query: Sql) -> int: ...
+
+    def note(self, message: str) -> None:
+        """Tell the user something. It is kept with the derivation."""
+
+
+@dataclass(frozen=True)
+class Operator:
+    grammar: Element
+    derive: Callable[[Clause, Context], Mapping[str, Layout]]  # gives the new items by name
+    example: str  # a statement that runs on the bundled item `purchases`
+
+
+@cache
+def _entry_points() -> dict[str, EntryPoint]:
+    return {point.name: point for point in entry_points(group="xdmsql.operators")}
+
+
+def operator_names() -> list[str]:
+    return sorted(_entry_points())
+
+
+def operator_named(name: str) -> Operator:
+    names = operator_names()
+    if name.upper() not in names:
+        raise InputError(f"There is no operator {name}. Installed are {listed(names)}.{did_you_mean(name, names)}")
+    point = _entry_points()[name.upper()]
+    try:
+        operator: Operator = point.load()
+    except (ImportError, AttributeError) as error:
+        raise RunError(f"The plug-in for {name} ({point.value}) does not load: {error}. Reinstall it.") from error
+    return operator

@@ -1,0 +1,106 @@
+"""SELECT-DATA: a new item from a selection, a seeded sample, or a train and test split."""
+
+from dataclasses import replace
+from fractions import Fraction
+
+from xdmsql.compile import subsets
+from xdmsql.compile.selection import Selection
+from xdmsql.compile.storing import index_nodes
+from xdmsql.errors import InputError, counted
+from xdmsql.language.grammar import SOURCE, Attribute, Element, output
+from xdmsql.language.statement import Clause
+from xdmsql.language.values import COUNT, NEW_NAME, SEED, SHARE, XPATH
+from xdmsql.language.xpath import AxisStep, NameTest, Path, XPath
+from xdmsql.operators.protocol import Context, Operator
+from xdmsql.schema.layout import TABLES, DocumentLayout, Layout, plain_tables
+from xdmsql.steps import Sql
+
+_CHILDREN = XPath(Path(None, (AxisStep("child", NameTest(None)),)))
+
+
+def select_data(statement: Clause, context: Context) -> dict[str, Layout]:
+    source, unit, name = statement.one("SOURCE"), statement.find("DATA-UNIT"), statement.one("OUTPUT")["Name"]
+    sample, split, draw = statement.find("SAMPLE"), statement.find("SPLIT"), statement.find("DRAW")
+    if draw and not (sample or split):
+        raise InputError("DRAW has no effect without SAMPLE or SPLIT.", draw.place)
+
+    def build(selection: Selection) -> tuple[Sql, subsets.Rows | subsets.Elements]:
+        if unit and unit.get("select"):
+            selection.descend(unit["select"])
+        elif source.get("item"):
+            selection.descend(_CHILDREN)
+        if unit and unit.get("where"):
+            selection.keep(unit["where"])
+        return subsets.units_of(selection, draw.get("stratify") if draw else None)
+
+    with context.select(source, build) as (query, origin):
+        selected = context.runner.run(subsets.shuffled(query, draw.get("seed", 0) if draw else 0))
+    context.note(f"Selected {counted(selected.rows, 'unit')}." if selected.rows else "Warning: nothing is selected.")
+    units: Sql = selected
+    if sample:
+        if sample.get("count", 0) > selected.rows:
+            context.note(f"Warning: that is fewer than the {sample['count']:,} to sample, so all are kept.")
+        share = sample["share"] if "share" in sample.values else Fraction(sample["count"], max(selected.rows, 1))
+        units = subsets.part(context.runner.run(subsets.drawn(units, share)), chosen=True)
+    parts = {name: units}
+    if split:
+        marked = context.runner.run(subsets.drawn(units, split["test"]))
+        parts = {name: subsets.part(marked, chosen=False), split["Name"]: subsets.part(marked, chosen=True)}
+    return {name: _keep(context, origin, units) for name, units in parts.items()}
+
+
+def _keep(context: Context, origin: subsets.Rows | subsets.Elements, units: Sql) -> Layout:
+    if isinstance(origin, subsets.Elements):
+        step, summary = subsets.kept_elements(origin, units)
+        nodes = context.runner.store(step)
+        context.runner.fetch(index_nodes(nodes))
+        return DocumentLayout(nodes, summary)
+    table = replace(origin.table, source=context.runner.store(subsets.kept_rows(origin.table, units)), foreign_keys=())
+    return plain_tables([table]) if origin.layout.kind == TABLES else replace(origin.layout, tables=(table,))
+
+
+SELECT_DATA = Operator(
+    Element(
+        "SELECT-DATA",
+        "Copies some elements or rows to a new item. Rows stay a table or result of the same kind.",
+        children=(
+            SOURCE,
+            Element(
+                "DATA-UNIT",
+                "What to copy. By default, the children of an item's root, or the nodes that SOURCE selects.",
+                (Attribute("select", XPATH), Attribute("where", XPATH)),
+                optional=True,
+            ),
+            Element(
+                "SAMPLE",
+                "Keeps a random share or number of the units.",
+                (Attribute("share", SHARE), Attribute("count", COUNT)),
+                optional=True,
+                one_of=("share", "count"),
+            ),
+            Element(
+                "SPLIT",
+                "Moves a random share of the units to a second item.",
+                (Attribute("test", SHARE, required=True), Attribute("Name", NEW_NAME, required=True)),
+                optional=True,
+            ),
+            Element(
+                "DRAW",
+                "How SAMPLE and SPLIT draw: the seed (0 by default), and a value whose shares they keep.",
+                (Attribute("seed", SEED), Attribute("stratify", XPATH)),
+                optional=True,
+            ),
+            output(),
+        ),
+    ),
+    select_data,
+    """
+    <SELECT-DATA>
+      <SOURCE item="purchases"/>
+      <DATA-UNIT select="ROW" where="@price > 1"/>
+      <SPLIT test="25%" Name="test"/>
+      <DRAW seed="7" stratify="@product"/>
+      <OUTPUT Name="train"/>
+    </SELECT-DATA>
+    """,
+)

@@ -1,0 +1,1 @@
+"""The connection, the step runner and the private server."""

@@ -1,0 +1,248 @@
+"""The one executor of steps: it records them, reports progress, splits them over connections and cancels."""
+
+import time
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import count
+from typing import Any, Literal, Self
+
+import psycopg
+
+from xdmsql.postgres.connection import Connection, execute, server_errors, single, worded
+from xdmsql.postgres.session import Session
+from xdmsql.postgres.workspace import Workspace
+from xdmsql.steps import REFUSAL_MARK, Relation, Sql, Step, StepRecord, joined, sql, union_all
+
+Row = tuple[Any, ...]
+Observer = Callable[[str, str], object]  # told a step's name and SQL before it runs
+Persistence = Literal["TEMPORARY", "UNLOGGED", ""]
+
+_LONGEST_RECORDED_SQL = 100_000
+_STREAM_BATCH = 2000
+_CURSOR_NUMBERS = count()
+
+# Local to each step, so that a user's own queries on this connection keep the server's settings.
+_STEP_SETTINGS = {
+    "jit": "off",
+    "work_mem": "128MB",
+    "synchronous_commit": "off",
+    "max_parallel_workers_per_gather": "0",
+    "default_statistics_target": "10",
+    "random_page_cost": "1.1",
+    "cursor_tuple_fraction": "1",
+    "enable_mergejoin": "on",
+    "enable_nestloop": "on",
+    "enable_sort": "on",
+}
+
+
+@dataclass(frozen=True)
+class _Job:
+    step: Step
+    statement: Sql
+    table: Relation | None = None  # what the statement creates
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    rows: list[Row]
+    count: int | None
+    seconds: float
+
+
+class Runner:
+    """Runs the steps of one transition. Leaving it drops every table that was not published."""
+
+    def __init__(
+        self,
+        session: Session,
+        work_schema: str,
+        observer: Observer | None = None,
+        make_work_schema: Callable[[], None] = lambda: None,
+    ) -> None:
+        self._make_work_schema = make_work_schema
+        self.records: list[StepRecord] = []
+        self._session = session
+        self._work_schema = work_schema
+        self._observer = observer
+        self._find_helpers: Callable[[], list[Connection]] = lambda: session.helpers
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        if any(failure):
+            self._session.close_helpers()
+        if "_workspace" in self.__dict__:
+            self._workspace.close()
+
+    @cached_property
+    def _workspace(self) -> Workspace:
+        self._make_work_schema()
+        with server_errors("Starting the run"):
+            return Workspace(self._session.main, self._work_schema)
+
+    def run(self, step: Step, *, split: bool = False, share: bool = False) -> Relation:
+        """Put a query's rows in a work table.
+
+        `split` says that the work is worth several connections, and `share` that a split step may read the table.
+        """
+        helpers = self._find_helpers() if split and step.splittable and not step.query().temporary else []
+        persistence: Persistence = "UNLOGGED" if share or helpers else "TEMPORARY"
+        shards = len(helpers) + 1
+        jobs = [self._creation(step, step.query(shard, shards), persistence) for shard in range(shards)]
+        parts = [self._made(job, outcome) for job, outcome in zip(jobs, self._perform(jobs, helpers), strict=True)]
+        if shards == 1:
+            return parts[0]
+        whole = union_all(sql("TABLE {part}", part=part) for part in parts)
+        return Relation(f"({whole.code})", rows=sum(part.rows for part in parts))
+
+    def store(self, step: Step) -> Relation:
+        """Put a query's rows in a table that survives a crash and can be published."""
+        job = self._creation(step, step.query(), "")
+        return self._made(job, self._perform([job], [])[0])
+
+    def fetch(self, step: Step) -> list[Row]:
+        """Run any statement. For results that grow with the data, use `stream`."""
+        return self._perform([_Job(step, step.query())], [])[0].rows
+
+    def run_and_fetch(self, table_step: Step, rows_step: Step, *, split: bool) -> tuple[Relation, list[Row]]:
+        """`run` one step and `fetch` another that does not depend on it, at the same time if `split`."""
+        jobs = [self._creation(table_step, table_step.query(), "TEMPORARY"), _Job(rows_step, rows_step.query())]
+        helpers = self._find_helpers()[:1] if split and not rows_step.query().temporary else []
+        table, rows = self._perform(jobs, helpers)
+        return self._made(jobs[0], table), rows.rows
+
+    def stream(self, step: Step) -> Generator[list[Row], None, None]:
+        """A query's rows, in batches."""
+        main = self._session.main
+        self._announce(step.name, step.query())
+        with self._failing_as(step), main.transaction(), main.cursor(f"xdm_{next(_CURSOR_NUMBERS)}") as cursor:
+            execute(main, self._settings(step))
+            cursor.execute(str(step.query()).encode())
+            while rows := cursor.fetchmany(_STREAM_BATCH):
+                yield rows
+
+    def create(self, purpose: str, columns: Sql) -> Relation:
+        """An empty table that can be filled by `copy` and published."""
+        table = self._workspace.new_table(purpose, temporary=False)
+        self.fetch(Step(f"create_{purpose}", "CREATE TABLE {table} ({columns})", table=table, columns=columns))
+        return table
+
+    def copy(self, table: Relation, lines: Iterable[str], *, null: str = r"\N") -> Relation:
+        """Fill a table from batches of lines in COPY's text format."""
+        step = Step("copy", "COPY {table} FROM STDIN (NULL {null})", table=table, null=null)
+        self._announce(step.name, step.query())
+        with self._failing_as(step), self._session.main.cursor() as cursor:
+            with cursor.copy(str(step.query()).encode()) as copy:
+                for batch in lines:
+                    copy.write(batch.encode())
+            return replace(table, rows=cursor.rowcount)
+
+    @contextmanager
+    def reading(self, live_tables: Sequence[Sql]) -> Iterator[None]:
+        """Let the steps within see users' tables at one moment, on every connection.
+
+        What a split step makes here can be read only after the block.
+        """
+        _ = self._workspace  # its sweep must not run inside the transaction
+        main, outside = self._session.main, self._find_helpers
+        # TRUNCATE ignores snapshots, so the tables are locked before the snapshot is taken.
+        lock = sql("LOCK TABLE {tables} IN ACCESS SHARE MODE", tables=joined(", ", live_tables))
+        repeatable = Sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        with server_errors("Reading the attached tables"), ExitStack() as transactions:
+            transactions.enter_context(main.transaction())
+            execute(main, joined("; ", [repeatable, lock] if live_tables else [repeatable]))
+            joined_helpers: list[Connection] = []
+
+            def join_helpers() -> list[Connection]:
+                self._find_helpers = lambda: joined_helpers
+                snapshot = single(main, Sql("SELECT pg_export_snapshot()"))
+                # Waiting behind an owner's ALTER, which itself waits for us, would never end.
+                start = [repeatable, sql("SET TRANSACTION SNAPSHOT {snapshot}", snapshot=snapshot)]
+                start += [sql("{lock} NOWAIT", lock=lock)] if live_tables else []
+                for helper in outside():
+                    with suppress(psycopg.errors.LockNotAvailable), ExitStack() as attempt:
+                        attempt.enter_context(helper.transaction())
+                        execute(helper, joined("; ", start))
+                        transactions.push(attempt.pop_all())
+                        joined_helpers.append(helper)
+                return joined_helpers
+
+            self._find_helpers = join_helpers
+            try:
+                yield
+            finally:
+                self._find_helpers = outside
+
+    def _creation(self, step: Step, query: Sql, persistence: Persistence) -> _Job:
+        table = self._workspace.new_table(step.name, temporary=persistence == "TEMPORARY")
+        create = Sql(" ".join(filter(None, ("CREATE", persistence, "TABLE"))))
+        return _Job(step, sql("{create} {table} AS\n{query}", create=create, table=table, query=query), table)
+
+    @staticmethod
+    def _made(job: _Job, outcome: _Outcome) -> Relation:
+        assert job.table is not None
+        return replace(job.table, rows=outcome.count or 0)
+
+    def _perform(self, jobs: list[_Job], helpers: list[Connection]) -> list[_Outcome]:
+        for job in jobs:
+            self._announce(job.step.name, job.statement)
+        main = self._session.main
+        outcomes = self._together(jobs, [main, *helpers]) if helpers else [self._execute(job, main) for job in jobs]
+        for job, outcome in zip(jobs, outcomes, strict=True):
+            text = str(job.statement)
+            if len(text) > _LONGEST_RECORDED_SQL:
+                half = _LONGEST_RECORDED_SQL // 2
+                text = f"{text[:half]} … ({len(text) - 2 * half:,} characters left out) … {text[-half:]}"
+            self.records.append(StepRecord(job.step.name, text, outcome.seconds, outcome.count))
+        return outcomes
+
+    def _together(self, jobs: list[_Job], connections: list[Connection]) -> list[_Outcome]:
+        with ThreadPoolExecutor(len(jobs)) as pool:
+            futures = []
+            try:
+                for job, connection in zip(jobs, connections, strict=True):
+                    futures.append(pool.submit(self._execute, job, connection))
+                for future in wait(futures, return_when="FIRST_EXCEPTION").done:
+                    future.result()
+            finally:
+                # Repeated, because a cancellation that arrives before its statement does nothing.
+                while running := [c for c, future in zip(connections, futures, strict=False) if not future.done()]:
+                    for connection in running:
+                        with suppress(psycopg.Error):
+                            connection.cancel_safe(timeout=5)
+                    wait(futures, timeout=0.2)
+        return [future.result() for future in futures]
+
+    def _execute(self, job: _Job, connection: Connection) -> _Outcome:
+        statements = [self._settings(job.step), job.statement]
+        statements += [sql("ANALYZE {table}", table=job.table)] if job.table else []
+        started = time.perf_counter()
+        # On Ctrl-C psycopg cancels the statement on the server before it raises.
+        with self._failing_as(job.step):
+            cursor = execute(connection, joined(";\n", statements))
+            cursor.nextset()
+            rows = cursor.fetchall() if cursor.description else []
+        return _Outcome(rows, cursor.rowcount if cursor.rowcount >= 0 else None, time.perf_counter() - started)
+
+    @staticmethod
+    def _settings(step: Step) -> Sql:
+        calls = (f"set_config('{name}', '{value}', true)" for name, value in (_STEP_SETTINGS | step.settings).items())
+        return Sql(f"SELECT {', '.join(calls)}")
+
+    def _announce(self, name: str, statement: Sql) -> None:
+        if self._observer:
+            self._observer(name, str(statement))
+
+    @contextmanager
+    def _failing_as(self, step: Step) -> Iterator[None]:
+        try:
+            yield
+        except psycopg.Error as error:
+            if step.refusal and REFUSAL_MARK in (error.diag.message_primary or ""):
+                raise step.refusal from None
+            raise worded(error, f"The step {step.name}") from error

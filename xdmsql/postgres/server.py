@@ -1,0 +1,167 @@
+"""The private server: started on demand, reached by a socket only, stopped when its last user leaves."""
+
+import fcntl
+import hashlib
+import os
+import shutil
+import signal
+import stat
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from platformdirs import user_data_path
+from psycopg import pq
+from psycopg.conninfo import make_conninfo
+
+from xdmsql.errors import NoDatabaseError, RunError
+from xdmsql.postgres.binaries import find_binaries, running_as, server_account
+
+_PATIENCE_SECONDS = 300  # recovery after a crash can be slow
+_ROOT_HOME = Path("/var/lib/xdmsql")
+
+
+class PrivateServer:
+    def __init__(self) -> None:
+        default = _ROOT_HOME if os.geteuid() == 0 else user_data_path("xdmsql")
+        self.home = Path(os.environ.get("XDMSQL_HOME") or default).expanduser().resolve()
+        self._data = self.home / "data"
+        self._pin = self.home / "pinned"
+        self._log = self.home / "server.log"
+        # A socket's path holds about 100 bytes, so it cannot lie under just any home.
+        self._sockets = Path(f"/tmp/xdmsql-{os.geteuid()}-{hashlib.sha256(bytes(self.home)).hexdigest()[:16]}")
+
+    @property
+    def dsn(self) -> str:
+        return make_conninfo(host=str(self._sockets), port=5432, user="xdmsql", dbname="postgres")
+
+    @property
+    def pinned(self) -> bool:
+        return self._pin.exists()
+
+    @property
+    def running(self) -> bool:
+        return self._ping() != pq.Ping.NO_RESPONSE
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Keep the server running. Each user holds a shared lock, which the system releases if it is killed."""
+        with ExitStack() as using:
+            using.callback(self._leave)
+            with self._lock("control.lock", fcntl.LOCK_EX):
+                using.enter_context(self._lock("users.lock", fcntl.LOCK_SH))
+                self._start()
+            yield
+
+    def pin(self) -> None:
+        """Start the server and keep it running until `stop`."""
+        with self.in_use():
+            self._pin.touch()
+
+    def stop(self) -> None:
+        self._pin.unlink(missing_ok=True)
+        self._leave()
+        if self.running:
+            raise RunError("Another xdmsql client is using the private server. It stops when that client leaves.")
+
+    def _leave(self) -> None:
+        with suppress(BlockingIOError), self._lock("control.lock", fcntl.LOCK_EX):  # noqa: SIM117
+            with self._lock("users.lock", fcntl.LOCK_EX | fcntl.LOCK_NB):
+                if not self.pinned and self.running:
+                    pid_file = self._data / "postmaster.pid"
+                    os.kill(int(pid_file.read_text().split()[0]), signal.SIGINT)
+                    self._wait(lambda: not pid_file.exists(), "stop")
+                    shutil.rmtree(self._sockets, ignore_errors=True)
+
+    @contextmanager
+    def _lock(self, name: str, mode: int) -> Iterator[None]:
+        try:
+            self.home.mkdir(parents=True, exist_ok=True)
+            descriptor = os.open(self.home / name, os.O_CREAT | os.O_RDWR, 0o600)
+        except OSError as error:
+            raise NoDatabaseError(
+                f"The private server cannot live in {self.home}: {error.strerror}. Set XDMSQL_HOME to another folder."
+            ) from None
+        try:
+            fcntl.flock(descriptor, mode)
+            yield
+        finally:
+            os.close(descriptor)
+
+    def _ping(self) -> int:
+        try:
+            folder = self._sockets.lstat()
+        except FileNotFoundError:
+            return pq.Ping.NO_RESPONSE
+        account = server_account(self._data)
+        owner = account.pw_uid if account else os.geteuid()
+        if folder.st_uid != owner or folder.st_mode != stat.S_IFDIR | 0o700:
+            raise NoDatabaseError(f"{self._sockets} is not a private folder of ours. Remove it, or pass --dsn.")
+        return pq.PGconn.ping(self.dsn.encode())
+
+    def _start(self) -> None:
+        if self._ping() == pq.Ping.OK:
+            return
+        if not self.running:
+            self._pin.unlink(missing_ok=True)
+            if not self._data.exists():
+                self._initialise()
+            self._make_private(self._sockets)
+            self._launch()
+        self._wait(lambda: self._ping() == pq.Ping.OK, "start")
+
+    def _initialise(self) -> None:
+        unfinished = self.home / "data.new"
+        shutil.rmtree(unfinished, ignore_errors=True)
+        self._make_private(unfinished)
+        initdb = find_binaries(server_account()) / "initdb"
+        if self._spawn([str(initdb), "--locale=C", "-E", "UTF8", "-U", "xdmsql", "-A", "trust"], unfinished).wait():
+            raise self._failure("be created")
+        unfinished.rename(self._data)
+
+    def _launch(self) -> None:
+        folder = find_binaries(server_account(self._data), major=int((self._data / "PG_VERSION").read_text()))
+        options = ["-h", "", "-k", str(self._sockets), "-p", "5432", "-c", "shared_buffers=256MB"]
+        server = self._spawn([str(folder / "postgres"), *options, "-c", "log_min_error_statement=panic"], self._data)
+        self._wait(lambda: server.poll() is not None or self.running, "start")
+        if server.returncode is not None:
+            raise self._failure("start")
+        server.returncode = 0  # it outlives this object on purpose, so subprocess must not warn of it
+
+    def _spawn(self, command: list[str], data: Path) -> subprocess.Popen[bytes]:
+        account = server_account(data)
+        with self._log.open("wb") as log, ExitStack() as opened:
+            path, descriptors = str(data), []
+            if account and Path("/proc/self/fd").exists():
+                # The server's user may have no way through root's folders, so it gets this one already open.
+                descriptors = [os.open(data, os.O_RDONLY)]
+                opened.callback(os.close, descriptors[0])
+                path = f"/proc/self/fd/{descriptors[0]}/"
+            return subprocess.Popen(
+                [*command, "-D", path],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env={"PATH": os.defpath, "LC_ALL": "C"},
+                pass_fds=descriptors,
+                start_new_session=True,
+                **running_as(account),
+            )
+
+    def _make_private(self, folder: Path) -> None:
+        folder.mkdir(mode=0o700, exist_ok=True)
+        if account := server_account(self._data):
+            os.chown(folder, account.pw_uid, account.pw_gid, follow_symlinks=False)
+
+    def _wait(self, done: Callable[[], bool], doing: str) -> None:
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while not done():
+            if time.monotonic() > deadline:
+                raise self._failure(doing)
+            time.sleep(0.005)
+
+    def _failure(self, doing: str) -> NoDatabaseError:
+        last_lines = "\n".join(self._log.read_text(errors="replace").splitlines()[-5:])
+        return NoDatabaseError(f"The private server did not {doing}. The end of {self._log}:\n{last_lines}")

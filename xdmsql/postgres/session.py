@@ -1,0 +1,82 @@
+"""One client's connections to a server."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property
+
+from psycopg import pq
+from psycopg.conninfo import conninfo_to_dict
+
+from xdmsql.errors import NoDatabaseError
+from xdmsql.postgres.connection import Connection, connect, execute
+from xdmsql.steps import identifier, sql
+
+
+class Session:
+    """The main connection, and the helpers that split steps use, opened when first needed."""
+
+    def __init__(self, dsn: str, connections: int, role: str | None = None) -> None:
+        self._dsn = dsn
+        self._role = role
+        self._spare: list[Session] = []
+        self._lent: list[Session] = []
+        self._helper_count = connections - 1
+        self.main = self.another()
+
+    def act_as(self, role: str) -> None:
+        self._role = role
+        self._take_role(self.main)
+
+    def another(self) -> Connection:
+        connection = connect(self._dsn)
+        self._take_role(connection)
+        return connection
+
+    @cached_property
+    def helpers(self) -> list[Connection]:
+        opened = []
+        # A role or server at its limit of connections still works, on fewer.
+        with suppress(NoDatabaseError):
+            for _ in range(self._helper_count):
+                opened.append(self.another())
+        return opened
+
+    @contextmanager
+    def aside(self) -> Iterator["Session"]:
+        """A session for streaming to a caller, who may go on using this one between rows, or never finish."""
+        session = self._spare.pop() if self._spare else Session(self._dsn, connections=1, role=self._role)
+        self._lent.append(session)
+        try:
+            yield session
+        finally:
+            self._lent.remove(session)
+            if self._spare or self.main.closed or session.main.closed:
+                session.close()
+            else:
+                self._spare.append(session)
+
+    def client_environment(self, schemas: Sequence[str]) -> dict[str, str]:
+        """libpq's variables for this server. Unlike a command line, they do not show a password to other users."""
+        variables = {option.keyword.decode(): option.envvar for option in pq.Conninfo.get_defaults()}
+        given = conninfo_to_dict(self._dsn)
+        environment = {name.decode(): str(value) for key, value in given.items() if (name := variables.get(key))}
+        settings = {"search_path": ",".join([*schemas, '"$user"', "public"]), "role": self._role}
+        options = (f"-c {name}=" + re.sub(r"([\\ ])", r"\\\1", value) for name, value in settings.items() if value)
+        inherited = environment.get("PGOPTIONS") or os.environ.get("PGOPTIONS", "")
+        return environment | {"PGOPTIONS": " ".join([inherited, *options])}
+
+    def close_helpers(self) -> None:
+        for helper in self.__dict__.pop("helpers", []):
+            helper.close()
+
+    def close(self) -> None:
+        for session in self._spare + self._lent:
+            session.close()
+        self.close_helpers()
+        self.main.close()
+
+    def _take_role(self, connection: Connection) -> None:
+        if self._role:
+            execute(connection, sql("SET ROLE {role}", role=identifier(self._role)))

@@ -1,0 +1,1 @@
+"""Each kind of result: its columns, and its XML both ways."""

@@ -1,0 +1,202 @@
+"""What PostgreSQL knows of the tables, views and queries that users attach."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import psycopg
+
+from xdmsql.errors import InputError, did_you_mean, listed
+from xdmsql.postgres.connection import Connection, execute, server_errors, single
+from xdmsql.schema.layout import COLUMN_TYPES, Attachment, Column, ForeignKey, Table, plain_row
+from xdmsql.schema.names import unused
+from xdmsql.steps import Sql, array, identifier, sql
+
+_TYPE_NAMES = {
+    "int2": "smallint",
+    "int4": "integer",
+    "int8": "bigint",
+    "float4": "real",
+    "float8": "double precision",
+    "bool": "boolean",
+}
+_READABLE = Sql("relkind IN ('r', 'p', 'v', 'm', 'f')")
+
+
+@dataclass(frozen=True)
+class _Found:
+    oid: int
+    schema: str
+    name: str
+    kind: str
+
+
+@dataclass(frozen=True)
+class Access:
+    locks: list[Sql]  # LOCK TABLE takes neither materialized views nor foreign tables
+    rereadable: bool  # a plain table gives the same rows each time within a snapshot; a view or query may not
+
+
+def inspect_tables(connection: Connection, names: Sequence[str]) -> list[Table]:
+    with server_errors("Attaching"):
+        return _tables(connection, list(dict.fromkeys(_find(connection, name) for name in names)))
+
+
+def inspect_schema(connection: Connection, schema: str) -> list[Table]:
+    with server_errors("Attaching"):
+        schemas = [name for (name,) in execute(connection, Sql("SELECT nspname FROM pg_namespace"))]
+        name = schema if schema in schemas else schema.lower()
+        if name not in schemas:
+            raise InputError(f"There is no schema {schema}.{did_you_mean(schema, schemas)}")
+        found = _relations(connection, sql("nspname = {name} AND NOT relispartition", name=name))
+        if not found:
+            raise InputError(f"The schema {schema} has no tables or views.")
+        return _tables(connection, found)
+
+
+def inspect_query(connection: Connection, query: str, name: str) -> Table:
+    """A temporary view spells the query out with every name qualified, so it means the same on any search path."""
+    with server_errors("Attaching"), connection.transaction(force_rollback=True):
+        try:
+            # The binary protocol takes only one statement.
+            connection.execute(f"CREATE TEMPORARY VIEW xdmsql_query AS {query}".encode(), binary=True)
+        except (psycopg.ProgrammingError, psycopg.DataError, psycopg.NotSupportedError) as error:
+            cause = error.diag.message_primary
+            raise InputError(f"The query cannot be attached: {cause}. Give one SELECT with distinct columns.") from None
+        view = _find(connection, "pg_temp.xdmsql_query")
+        execute(connection, Sql("SET LOCAL search_path = ''"))
+        definition = single(connection, sql("SELECT pg_get_viewdef({view})", view=view.oid)).strip().removesuffix(";")
+        is_read = sql(
+            """
+            relkind IN ('r', 'p', 'v') AND pg_class.oid <> {view} AND pg_class.oid IN (
+                SELECT refobjid FROM pg_depend JOIN pg_rewrite rule ON rule.oid = objid
+                WHERE classid = 'pg_rewrite'::regclass AND refclassid = 'pg_class'::regclass AND ev_class = {view})
+            """,
+            view=view.oid,
+        )
+        relations = tuple((found.schema, found.name) for found in _relations(connection, is_read))
+        columns = _columns(connection, view)
+        return Table(name, columns, plain_row(columns), Attachment(relations, definition))
+
+
+def check_attachment(connection: Connection, table: Table, item: str) -> Access:
+    """Refuse a table that is gone or no longer has the attached columns."""
+    source = table.source
+    assert isinstance(source, Attachment)
+    locks, kinds = [], set()
+    with server_errors("Checking the attached tables"):
+        for schema, name in source.relations:
+            found = _relations(connection, sql("nspname = {schema} AND relname = {name}", schema=schema, name=name))
+            if not found:
+                raise InputError(f"'{item}' is attached to {schema}.{name}, which does not exist. Attach it again.")
+            present = table.columns if source.query else _columns(connection, found[0])
+            if changed := listed(column.name for column in table.columns if column not in present):
+                raise InputError(f"{schema}.{name} has lost or retyped {changed} of '{item}'. Attach it again.")
+            kinds.add(found[0].kind)
+            locks += [identifier(schema, name)] if found[0].kind in "rpv" else []
+    return Access(locks, rereadable=not source.query and kinds <= {"r", "p"})
+
+
+def estimated_rows(connection: Connection, query: Sql) -> int:
+    with server_errors("Planning"):
+        return int(single(connection, sql("EXPLAIN (FORMAT JSON) {query}", query=query))[0]["Plan"]["Plan Rows"])
+
+
+def _relations(connection: Connection, condition: Sql) -> list[_Found]:
+    query = sql(
+        """
+        SELECT pg_class.oid, nspname, relname, relkind
+        FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
+        WHERE {readable} AND {condition}
+        ORDER BY nspname, relname
+        """,
+        readable=_READABLE,
+        condition=condition,
+    )
+    return [_Found(*row) for row in execute(connection, query)]
+
+
+def _find(connection: Connection, name: str) -> _Found:
+    """By the name as SQL reads it, or else exactly as written."""
+    exactly = sql(
+        "{name} IN (nspname || '.' || relname, CASE WHEN pg_table_is_visible(pg_class.oid) THEN relname END)", name=name
+    )
+    try:
+        found = _relations(connection, sql("pg_class.oid = to_regclass({name})", name=name))
+    except (psycopg.errors.InvalidName, psycopg.errors.SyntaxError, psycopg.errors.FeatureNotSupported):
+        found = []
+    if found := found or _relations(connection, exactly):
+        return found[0]
+    users = _relations(connection, Sql("nspname !~ '^(pg_|information_schema)' AND relname !~ '^run_'"))
+    near = did_you_mean(name, (f"{table.schema}.{table.name}" for table in users))
+    raise InputError(f"There is no table or view {name}. Write schema.table where it is not on the search path.{near}")
+
+
+def _tables(connection: Connection, found: list[_Found]) -> list[Table]:
+    names: dict[int, str] = {}
+    for relation in found:
+        plain = relation.name if relation.name not in names.values() else f"{relation.schema}_{relation.name}"
+        names[relation.oid] = unused(plain, names.values())
+    tables = []
+    for relation in found:
+        try:
+            execute(connection, sql("SELECT * FROM {table} LIMIT 0", table=identifier(relation.schema, relation.name)))
+        except psycopg.errors.InsufficientPrivilege as error:
+            raise InputError(f"{error.diag.message_primary}. Ask for SELECT on it, or attach the others.") from None
+        columns = _columns(connection, relation)
+        primary, foreign = _keys(connection, relation, names)
+        source = Attachment(((relation.schema, relation.name),))
+        table = Table(names[relation.oid], columns, plain_row(columns), source)
+        tables.append(replace(table, primary_key=primary, foreign_keys=foreign))
+    return tables
+
+
+def _columns(connection: Connection, relation: _Found) -> tuple[Column, ...]:
+    """Domains give way to their base types; a type that is not on our list is read as text."""
+    query = sql(
+        """
+        WITH RECURSIVE typed (number, name, type, is_array, depth) AS (
+            SELECT attnum, attname, atttypid, false, 0 FROM pg_attribute
+            WHERE attrelid = {relation} AND attnum > 0 AND NOT attisdropped
+            UNION ALL
+            SELECT number, name, CASE typtype WHEN 'd' THEN typbasetype ELSE typelem END,
+                   is_array OR typtype <> 'd', depth + 1
+            FROM typed JOIN pg_type ON pg_type.oid = type
+            WHERE typtype = 'd' OR (typcategory = 'A' AND typstorage <> 'p')
+        )
+        SELECT DISTINCT ON (number) name, CASE typnamespace WHEN 'pg_catalog'::regnamespace THEN typname END, is_array
+        FROM typed JOIN pg_type ON pg_type.oid = type
+        ORDER BY number, depth DESC
+        """,
+        relation=relation.oid,
+    )
+    columns = []
+    for name, type_name, is_array in execute(connection, query):
+        known = _TYPE_NAMES.get(type_name, type_name)
+        columns.append(Column(name, (known if known in COLUMN_TYPES else "text") + "[]" * is_array))
+    if not columns:
+        raise InputError(f"{relation.name} has no columns.")
+    return tuple(columns)
+
+
+def _keys(
+    connection: Connection, relation: _Found, names: dict[int, str]
+) -> tuple[tuple[str, ...], tuple[ForeignKey, ...]]:
+    """The primary key, and the foreign keys that stay within the attached tables."""
+    column_names = """
+        array(SELECT attname::text FROM unnest({numbers}) WITH ORDINALITY key (attnum, place)
+              JOIN pg_attribute USING (attnum) WHERE attrelid = {table} ORDER BY place)
+        """
+    query = sql(
+        """
+        SELECT confrelid, {own}, {referenced} FROM pg_constraint
+        WHERE conrelid = {relation} AND (contype = 'p' OR contype = 'f' AND confrelid = ANY ({attached}))
+        ORDER BY conname
+        """,
+        own=sql(column_names, numbers=Sql("conkey"), table=Sql("conrelid")),
+        referenced=sql(column_names, numbers=Sql("confkey"), table=Sql("confrelid")),
+        relation=relation.oid,
+        attached=array(names, "oid"),
+    )
+    keys = execute(connection, query).fetchall()
+    primary = next((tuple(own) for target, own, _ in keys if not target), ())
+    return primary, tuple(ForeignKey(tuple(own), names[target], tuple(other)) for target, own, other in keys if target)

@@ -1,0 +1,131 @@
+"""Reading the catalogue."""
+
+import re
+from functools import partial
+from typing import Any
+
+from sqlalchemy import ClauseElement, select
+from sqlalchemy.dialects.postgresql.psycopg import dialect
+
+from xdmsql.errors import InputError, NoDatabaseError, RunError
+from xdmsql.language.values import ItemName
+from xdmsql.postgres.connection import execute, server_errors, single
+from xdmsql.postgres.session import Session
+from xdmsql.schema.layout import Layout, from_json
+from xdmsql.schema.state import Derivation, ItemVersion, State
+from xdmsql.schema.tables import REVISION, databases, derivation_records, item_versions, step_records
+from xdmsql.steps import StepRecord, identifier, sql
+
+_DIALECT = dialect()  # type: ignore[no-untyped-call]
+
+
+class Catalogue:
+    """One role's XDM databases. It is created by the first write, so that reading changes nothing."""
+
+    def __init__(self, session: Session, name: str) -> None:
+        if not re.fullmatch(r"(?!pg_)[a-z][a-z0-9_]{0,29}", name):
+            raise InputError(f"{name!r} cannot name a catalogue: use up to 30 of a-z, 0-9 and _, a letter first.")
+        self.session = session
+        self.schema = name
+        self.work_schema = f"{name}__work"
+        self.lock = sql("SELECT pg_advisory_xact_lock(hashtext('xdmsql'), hashtext({name}))", name=name)
+        self._ready = False
+        self.exists()
+
+    def exists(self) -> bool:
+        if not self._ready:
+            with server_errors("Opening the catalogue"):
+                revision = self._revision()
+            if revision is not None and revision > REVISION:
+                raise NoDatabaseError(f"The catalogue {self.schema} was made by a newer xdmsql. Upgrade xdmsql.")
+            if revision is not None and revision < REVISION:
+                self._upgrade()
+            self._ready = revision is not None
+        return self._ready
+
+    def create(self) -> None:
+        if not self.exists():
+            self._upgrade()
+            self._ready = True
+
+    def execute(self, statement: ClauseElement) -> list[tuple[Any, ...]]:
+        compiled = statement.compile(
+            dialect=_DIALECT, schema_translate_map={None: self.schema}, render_schema_translate=True
+        )
+        cursor = self.session.main.execute(str(compiled).encode(), compiled.params)
+        return cursor.fetchall() if cursor.description else []
+
+    def database_names(self) -> list[str]:
+        return [name for (name,) in self._read(select(databases.c.name).order_by(databases.c.name))]
+
+    def state(self, database: str) -> State:
+        known = self._read(select(databases.c.host, databases.c.view_schema).where(databases.c.name == database))
+        if not known:
+            return State(database)
+        state = State(database, *known[0])
+        item = item_versions.c
+        query = (
+            select(item.id, item.name, item.version, item.date, item.kind, item.rows, item.live, item.views)
+            .add_columns(derivation_records)
+            .outerjoin_from(item_versions, derivation_records)
+            .where(item.database == database)
+            .order_by(item.id)
+        )
+        derivations: dict[int, Derivation] = {}
+        for item_id, name, version, day, kind, rows, live, views, *record in self._read(query):
+            record_id, operator, statement, inputs, notes, seconds, imported = record
+            if record_id and record_id not in derivations:
+                names = tuple(map(ItemName.parse, inputs))
+                derivations[record_id] = Derivation(
+                    operator, statement, names, tuple(notes), seconds, imported, record_id
+                )
+            derivation, layout = derivations.get(record_id), partial(self._layout, item_id, name)
+            state.items.append(
+                ItemVersion(database, name, version, day, kind, rows, live, derivation, layout, item_id, views)
+            )
+        return state
+
+    def steps(self, derivation: Derivation) -> list[StepRecord]:
+        step = step_records.c
+        query = select(step.name, step.sql, step.seconds, step.rows).where(step.derivation_id == derivation.id)
+        return [StepRecord(*row) for row in self._read(query.order_by(step.position))]
+
+    def _layout(self, item_id: int, name: str) -> Layout:
+        found = self._read(select(item_versions.c.layout).where(item_versions.c.id == item_id))
+        if not found:
+            raise RunError(f"'{name}' has been dropped in the meantime.")
+        return from_json(found[0][0], self.schema)
+
+    def _read(self, query: ClauseElement) -> list[tuple[Any, ...]]:
+        with server_errors("Reading the catalogue"):
+            return self.execute(query) if self.exists() else []
+
+    def _revision(self) -> str | None:
+        owner_query = sql(
+            """
+            SELECT rolname, rolname = current_user, pg_has_role(nspowner, 'MEMBER'),
+                   array(SELECT relname FROM pg_class WHERE relnamespace = pg_namespace.oid
+                         ORDER BY relname <> 'item_versions' LIMIT 1)
+            FROM pg_namespace JOIN pg_roles ON pg_roles.oid = nspowner
+            WHERE nspname = {schema}
+            """,
+            schema=self.schema,
+        )
+        found = execute(self.session.main, owner_query).fetchone()
+        if found is None:
+            return None
+        owner, is_me, is_member, tables = found
+        if not is_member or tables not in ([], ["item_versions"]):
+            cause = "holds other tables" if is_member else f"belongs to the role {owner}"
+            raise NoDatabaseError(f"The schema {self.schema} {cause}. Keep a catalogue of your own: --catalog NAME.")
+        if not is_me:
+            # Reading with more rights than the owner has would leak data to it through the results.
+            self.session.act_as(owner)
+        version = sql("SELECT version_num FROM {table}", table=identifier(self.schema, "alembic_version"))
+        return str(single(self.session.main, version)) if tables else None
+
+    def _upgrade(self) -> None:
+        from xdmsql.schema.migrate import upgrade  # Alembic is slow to import
+
+        with server_errors(f"Setting up the catalogue {self.schema}"), self.session.another() as connection:
+            upgrade(connection, self.schema, self.work_schema, self.lock)

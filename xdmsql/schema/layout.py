@@ -1,0 +1,214 @@
+"""Where an item's content lies and how it looks as XML. A layout is stored with its item."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from xdmsql.errors import RunError
+from xdmsql.schema.names import distinct, xml_name
+from xdmsql.schema.nodes import NodePath, Summary
+from xdmsql.steps import Relation, Sql, identifier
+
+LAYOUT_VERSION = 1
+
+INTEGER_TYPES = ("smallint", "integer", "bigint")
+NUMBER_TYPES = (*INTEGER_TYPES, "numeric", "real", "double precision")
+TIMESTAMP_TYPES = ("timestamp", "timestamptz")
+# Built-in types only, so that nothing stored depends on a type that its owner may want to change.
+COLUMN_TYPES = (*NUMBER_TYPES, *TIMESTAMP_TYPES, "text", "boolean", "date", "time", "interval", "uuid", "jsonb")
+
+# XML cannot hold most control characters, so there they are written as private-use characters.
+NOT_IN_XML = "".join(map(chr, (*range(1, 9), 11, 12, *range(14, 32), 0xFFFE, 0xFFFF)))
+STAND_INS = "".join(chr(0x10FF00 + ord(character) % 128) for character in NOT_IN_XML)
+
+POSITION = "position"
+XML, TABLE, TABLES, REFERENCE = "XML", "TABLE", "TABLES", "REFERENCE"
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: str  # one of COLUMN_TYPES, with [] for an array
+    field: str = ""  # its name in the table that holds it, where that differs
+    as_text: bool = False  # held as trimmed text in the usual spelling of its type, and cast when read
+
+    @property
+    def is_array(self) -> bool:
+        return self.type.endswith("[]")
+
+    @property
+    def held_as(self) -> str:
+        return self.field or self.name
+
+
+@dataclass(frozen=True)
+class Tag:
+    """An element of the XML that a row is seen as."""
+
+    name: str
+    attributes: Mapping[str, str] = field(default_factory=dict)  # attribute to column
+    children: tuple[Tag, ...] = ()
+    members: str | None = None  # an array column: the element repeats, with one member as its text
+    named: bool = False  # the members are rule elements, and carry their name in the attribute Name
+
+    def columns(self) -> list[str]:
+        own = [*self.attributes.values(), *filter(None, [self.members])]
+        return own + [column for child in self.children for column in child.columns()]
+
+    def named_columns(self) -> list[str]:
+        own = [self.members] if self.members and self.named else []
+        return own + [column for child in self.children for column in child.named_columns()]
+
+
+@dataclass(frozen=True)
+class ForeignKey:
+    columns: tuple[str, ...]
+    table: str
+    references: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Attachment:
+    """A user's table, view or query. It is held by name, so that its owner can still alter or drop it."""
+
+    relations: tuple[tuple[str, str], ...]  # schema and name of the table, or of those that the query reads
+    query: str | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    columns: tuple[Column, ...]
+    row: Tag
+    source: Relation | Attachment
+    order: str = POSITION  # the field that numbers stored rows
+    primary_key: tuple[str, ...] = ()
+    foreign_keys: tuple[ForeignKey, ...] = ()
+
+    def column(self, name: str) -> Column:
+        return next(column for column in self.columns if column.name == name)
+
+
+@dataclass(frozen=True)
+class TabularLayout:
+    kind: str
+    root: str
+    tables: tuple[Table, ...]
+    element_names: tuple[str, ...] = ()  # with several, a rule element is stored as name=value
+
+    @property
+    def attachments(self) -> list[Attachment]:
+        return [table.source for table in self.tables if isinstance(table.source, Attachment)]
+
+
+@dataclass(frozen=True)
+class DocumentLayout:
+    nodes: Relation
+    summary: Summary
+    kind: str = XML
+
+
+@dataclass(frozen=True)
+class ReferenceLayout:
+    """An item known only by name, from an abstract view."""
+
+    kind: str = REFERENCE
+
+
+Layout = TabularLayout | DocumentLayout | ReferenceLayout
+
+
+@dataclass(frozen=True)
+class ViewDefinition:
+    query: Sql
+    live_columns: Sql | None = None  # names and types, where the query reads users' tables
+
+
+def plain_row(columns: Sequence[Column]) -> Tag:
+    names = dict(zip(distinct((column.name for column in columns), xml_name), columns, strict=True))
+    return Tag(
+        "ROW",
+        {name: column.name for name, column in names.items() if not column.is_array},
+        tuple(Tag(name, members=column.name) for name, column in names.items() if column.is_array),
+    )
+
+
+def plain_tables(tables: Sequence[Table], *, several: bool = False) -> TabularLayout:
+    kind = TABLES if several or len(tables) > 1 else TABLE
+    return TabularLayout(kind, kind, tuple(tables))
+
+
+def is_live(layout: Layout) -> bool:
+    return isinstance(layout, TabularLayout) and bool(layout.attachments)
+
+
+def stored_relations(layout: Layout) -> list[Relation]:
+    if isinstance(layout, TabularLayout):
+        return [table.source for table in layout.tables if isinstance(table.source, Relation)]
+    return [layout.nodes] if isinstance(layout, DocumentLayout) else []
+
+
+def row_count(layout: Layout) -> int | None:
+    """Rows of tables, or nodes below a document's root. Unknown for live tables."""
+    relations = stored_relations(layout)
+    return sum(relation.rows for relation in relations) - isinstance(layout, DocumentLayout) if relations else None
+
+
+def to_json(value: Any) -> Any:
+    """Mappings become lists of pairs where their order matters, because jsonb sorts keys."""
+    match value:
+        case str() | int() | None:
+            return value
+        case Relation():
+            return {"table": value.name, "rows": value.rows}
+        case Mapping():
+            return list(value.items())
+        case list() | tuple():
+            return [to_json(member) for member in value]
+    fields = {name: to_json(getattr(value, name)) for name in value.__dataclass_fields__}
+    return fields | {"version": LAYOUT_VERSION} if isinstance(value, Layout) else fields
+
+
+def from_json(stored: dict[str, Any], schema: str) -> Layout:
+    if stored["version"] > LAYOUT_VERSION:
+        raise RunError("The item was stored by a newer xdmsql. Upgrade xdmsql to read it.")
+
+    def relation(held: dict[str, Any]) -> Relation:
+        return Relation(identifier(schema, held["table"]).code, rows=held["rows"], name=held["table"])
+
+    if "nodes" in stored:
+        paths = [NodePath(**path | {"namespaces": dict(path["namespaces"])}) for path in stored["summary"]["paths"]]
+        summary = Summary(paths, stored["summary"]["id_attributes"])
+        return DocumentLayout(relation(stored["nodes"]), summary, stored["kind"])
+    if "tables" in stored:
+        tables = tuple(_table(table, relation) for table in stored["tables"])
+        return TabularLayout(stored["kind"], stored["root"], tables, tuple(stored["element_names"]))
+    return ReferenceLayout()
+
+
+def foreign_keys_from_json(stored: list[dict[str, Any]]) -> tuple[ForeignKey, ...]:
+    return tuple(ForeignKey(tuple(key["columns"]), key["table"], tuple(key["references"])) for key in stored)
+
+
+def attachment_from_json(stored: dict[str, Any]) -> Attachment:
+    relations = tuple((str(schema), str(name)) for schema, name in stored["relations"])
+    return Attachment(relations, stored["query"])
+
+
+def _table(stored: dict[str, Any], relation: Callable[[dict[str, Any]], Relation]) -> Table:
+    return Table(
+        stored["name"],
+        tuple(Column(**column) for column in stored["columns"]),
+        _tag(stored["row"]),
+        relation(stored["source"]) if "table" in stored["source"] else attachment_from_json(stored["source"]),
+        stored["order"],
+        tuple(stored["primary_key"]),
+        foreign_keys_from_json(stored["foreign_keys"]),
+    )
+
+
+def _tag(stored: dict[str, Any]) -> Tag:
+    children = tuple(map(_tag, stored["children"]))
+    return Tag(stored["name"], dict(stored["attributes"]), children, stored["members"], stored["named"])

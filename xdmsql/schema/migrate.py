@@ -1,0 +1,41 @@
+"""Creating and upgrading a catalogue with Alembic."""
+
+from pathlib import Path
+
+from alembic import command
+from alembic.config import Config
+from sqlalchemy import StaticPool, create_engine
+from sqlalchemy.exc import DBAPIError
+
+from xdmsql.postgres.connection import Connection, execute
+from xdmsql.schema.privileges import revoke_default_grants
+from xdmsql.steps import Sql, identifier, sql
+
+
+def alembic_config() -> Config:
+    package = Path(__file__).parents[1]
+    # A wheel carries the folder inside the package; a checkout has it beside.
+    folder = package / "migrations" if (package / "migrations").exists() else package.parent / "migrations"
+    config = Config()
+    config.set_main_option("script_location", str(folder).replace("%", "%%"))
+    return config
+
+
+def upgrade(connection: Connection, schema: str, work_schema: str, lock: Sql) -> None:
+    """Bring the catalogue to this release's revision, in one transaction on a connection of its own."""
+    connection.autocommit = False
+    engine = create_engine("postgresql+psycopg://", creator=lambda: connection, poolclass=StaticPool)
+    try:
+        with engine.begin() as transaction:
+            execute(connection, lock)
+            for name in (schema, work_schema):
+                if not execute(connection, sql("SELECT FROM pg_namespace WHERE nspname = {name}", name=name)).rowcount:
+                    execute(connection, sql("CREATE SCHEMA {name}", name=identifier(name)))
+                    revoke_default_grants(connection, name, whole_schema=True)
+            execute(connection, sql("SET LOCAL search_path = {schema}", schema=identifier(schema)))
+            config = alembic_config()
+            config.attributes["connection"] = transaction
+            command.upgrade(config, "head")
+            revoke_default_grants(connection, schema)
+    except DBAPIError as error:
+        raise error.orig or error from None

@@ -1,0 +1,169 @@
+"""Input files: their bytes, their text, and which ones a folder holds."""
+
+import gzip
+import io
+import os
+import unicodedata
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
+from typing import IO, cast
+
+from xdmsql.errors import InputError, LimitError, Place, counted, did_you_mean, listed
+
+MAX_FIELD = 64 * 2**20  # characters in one text, attribute or line
+XML, DELIMITED, BASKETS = "XML", "CSV", "baskets"
+
+_FORMATS = {
+    **dict.fromkeys((".xml", ".xsd", ".xsl", ".svg", ".gpx", ".kml", ".rss", ".atom", ".xhtml", ".rdf"), XML),
+    **dict.fromkeys((".csv", ".tsv", ".tab"), DELIMITED),
+    ".dat": BASKETS,
+}
+_NEVER_DATA = (".dtd", ".ent", ".mod", ".md", ".html", ".htm")
+_BINARY = (".xlsx", ".xls", ".ods", ".parquet", ".zip", ".pdf", ".json", ".jsonl", ".pl")
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251")
+_BLOCK = 2**16
+
+
+@dataclass(frozen=True)
+class File:
+    label: str
+    path: Path | None = None
+    stream: IO[bytes] | None = None  # in place of a path; read from its start each time
+
+    @classmethod
+    def at(cls, path: Path) -> "File":
+        return cls(str(path), path)
+
+    @property
+    def _plain_name(self) -> Path:
+        name = Path(self.label)
+        return name.with_suffix("") if name.suffix.lower() == ".gz" else name
+
+    @property
+    def stem(self) -> str:
+        return self._plain_name.stem
+
+    @property
+    def ending(self) -> str:
+        return self._plain_name.suffix.lower()
+
+    @property
+    def format(self) -> str | None:
+        if self.ending in _FORMATS or self.ending in _NEVER_DATA:
+            return _FORMATS.get(self.ending)
+        with self.open() as stream:
+            return XML if stream.read(256).lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"<") else None
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        try:
+            if self.stream:
+                self.stream.seek(0)
+                yield self.stream
+            else:
+                assert self.path
+                with gzip.open(self.path) if self.path.suffix.lower() == ".gz" else self.path.open("rb") as stream:
+                    yield cast(IO[bytes], stream)
+        except FileNotFoundError:
+            beside = [path.name for path in self.path.parent.glob("*")] if self.path else []
+            near = did_you_mean(Path(self.label).name, beside)
+            raise InputError(f"There is no such file.{near}", Place(self.label)) from None
+        except (OSError, EOFError, zlib.error) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise InputError(f"The file cannot be read: {cause}.", Place(self.label)) from None
+
+
+def format_of(file: File) -> str:
+    """The format of a file that the user named."""
+    if file.ending in _BINARY:
+        raise InputError(f"xdmsql does not read {file.ending} files. Save the data as CSV or XML.", Place(file.label))
+    return file.format or DELIMITED
+
+
+@contextmanager
+def text_lines(file: File, encoding: str | None, notes: list[str]) -> Iterator[Iterator[str]]:
+    """The lines of a text file with their ends, and with accents composed, since macOS stores them apart."""
+    chosen = encoding or _detect_encoding(file)
+    if not encoding and not chosen.lower().startswith("utf"):
+        notes.append(f"{file.label} was read as {chosen}. If letters look wrong, pass --encoding.")
+    with file.open() as stream:
+        try:
+            text = io.TextIOWrapper(stream, chosen, newline="")
+        except LookupError:
+            raise InputError(f"There is no encoding {chosen}. Examples: utf-8, utf-16, cp1252, cp1250.") from None
+        try:
+            yield chain.from_iterable(_blocks(text, file))
+        except UnicodeError as error:
+            cause = getattr(error, "reason", error)
+            raise InputError(f"The file is not all {chosen} ({cause}). Pass --encoding.", Place(file.label)) from None
+        finally:
+            text.detach()
+
+
+def _blocks(text: IO[str], file: File) -> Iterator[io.StringIO]:
+    line = 1
+    while block := text.read(_BLOCK):
+        rest = text.readline(MAX_FIELD)
+        block += rest
+        if len(rest) == MAX_FIELD:
+            raise LimitError(f"A line is longer than {MAX_FIELD:,} characters.", Place(file.label, line))
+        if "\0" in block:
+            place = Place(file.label, line + block.count("\n", 0, block.index("\0")))
+            raise InputError("The line holds a NUL, which PostgreSQL cannot store. Remove it.", place)
+        yield io.StringIO(unicodedata.normalize("NFC", block.lstrip("\ufeff") if line == 1 else block), newline="")
+        line += block.count("\n")
+
+
+def _detect_encoding(file: File) -> str:
+    with file.open() as stream:
+        # ASCII says nothing, so the sample starts where it ends.
+        sample = next((b for b in iter(lambda: stream.read(_BLOCK), b"") if not b.isascii() or b"\0" in b), b"")
+        sample += stream.read(_BLOCK)
+    if not sample:
+        return "utf-8"
+    import chardet  # slow to import, and most files never need it
+
+    detected = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
+    return detected if detected and detected != "ascii" else "utf-8"
+
+
+@dataclass
+class Folder:
+    """The data files under a folder, by their relative paths. All have one format."""
+
+    format: str
+    files: dict[str, File]
+    notes: list[str] = field(default_factory=list)
+
+
+def read_folder(folder: Path) -> Folder:
+    by_format: dict[str | None, dict[str, File]] = {}
+    inside = folder.resolve()
+
+    def unreadable(error: OSError) -> None:
+        raise InputError(f"The folder cannot be read: {error.strerror}.", Place(error.filename))
+
+    for parent, folders, names in os.walk(folder, onerror=unreadable):
+        unentered = [name for name in folders if name.startswith(".") or Path(parent, name).is_symlink()]
+        folders[:] = [name for name in folders if name not in unentered]
+        prefix = Path(parent).relative_to(folder).as_posix() + "/"
+        for name in names + unentered:
+            path = Path(parent, name)
+            leads_out = path.is_symlink() and not path.resolve().is_relative_to(inside)
+            file = File.at(path)
+            usable = not name.startswith(".") and not leads_out and path.is_file()
+            by_format.setdefault(file.format if usable else None, {})[prefix.removeprefix("./") + name] = file
+    chosen = next((kind for kind in (XML, DELIMITED, BASKETS) if kind in by_format), None)
+    if chosen is None:
+        raise InputError("The folder holds no XML, CSV or basket files.", Place(str(folder)))
+    found = Folder(chosen, dict(sorted(by_format.pop(chosen).items())))
+    if left := sorted(name for files in by_format.values() for name in files):
+        found.notes.append(
+            f"Left out {counted(len(left), 'file')} of {folder} (not {chosen}, hidden, or linked from outside): "
+            f"{listed(left, most=20)}."
+        )
+    return found

@@ -1,0 +1,108 @@
+"""The ways in which a column of text can be read as numbers, dates or truth values."""
+
+import re
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from datetime import date, datetime
+from functools import cached_property, partial
+
+POINT, COMMA, DMY, MDY, YMD = ".", ",", "DMY", "MDY", "YMD"
+
+
+@dataclass(frozen=True)
+class Reading:
+    type: str
+    pattern: str
+    convention: str = ""  # a decimal sign or an order of day and month, which the whole file should share
+    usual: bool = False  # already spelled as xdmsql writes the type
+    check: Callable[[str], object] | None = None  # raises ValueError for such as 31 February
+
+    @cached_property
+    def _lines(self) -> re.Pattern[str]:
+        return re.compile(f"(?:(?:{self.pattern})\0)*+", re.ASCII | re.IGNORECASE)
+
+    def fits(self, values: Collection[str]) -> bool:
+        if values and not self._lines.fullmatch("\0".join(values) + "\0"):
+            return False
+        try:
+            return self.check is None or all(map(self.check, values))
+        except ValueError:
+            return False
+
+
+# 007 and ids of 16 digits or more are names, not numbers; so are 12E3 and +4420.
+_WHOLE = r"(?:0|[1-9]\d{0,14})"
+_GAP = "[\u00a0\u202f'\u2019]"
+
+
+def _number(sign: str, thousands: str) -> str:
+    fraction = rf"\{sign}\d{{1,40}}"
+    return (
+        rf"-?{_WHOLE}(?:e[-+]\d{{1,3}})?|[-+]?{_WHOLE}?{fraction}(?:e[-+]?\d{{1,3}})?"
+        rf"|-?[1-9]\d{{0,2}}(?:(?:\{thousands}\d{{3}}){{1,4}}|(?:{_GAP}\d{{3}}){{1,4}})(?:{fraction})?"
+        rf"|-?[1-9]\d{{0,2}}(?: \d{{3}}){{1,4}}{fraction}"
+    )
+
+
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = (
+    "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?"
+    "|nov(?:ember)?|dec(?:ember)?)"
+)
+_ISO_DATE = r"\d{4}-\d\d-\d\d"
+_ISO_TIME = r"(?:[T ](?:[01]\d|2[0-3]):\d\d(?::\d\d(?:\.\d{1,9})?)?)?"
+_ZONE = r"(?:(?<=:\d\d|\d\d\d|.\.\d|\.\d\d)(?:Z|[-+](?:0\d|1[0-4])(?::?[0-5]\d)?))?"
+_CLOCK = r"(?::[0-5]\d){1,2}"
+_TIME = rf"(?:,? (?:(?:[01]?\d|2[0-3]){_CLOCK}|(?:0?[1-9]|1[0-2]){_CLOCK} ?[ap]m))?"
+_UNMISTAKABLE = (
+    rf"\d{{4}}(?:-\d\d?-|/\d\d?/|\.\d\d\.)\d\d?"
+    rf"|\d\d? {_MONTH},? \d{{4}}|\d\d?-{_MONTH}-\d\d(?:\d\d)?|{_MONTH} \d\d?,? \d{{4}}"
+)
+_EITHER_WAY = r"\d\d?/\d\d?/\d\d(?:\d\d)?|\d\d?-\d\d?-\d{4}"
+_DOTTED = r"\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d"  # no country puts the month first here
+
+
+def _calendar_day(order: str, text: str) -> date:
+    first, second, third = re.findall(r"\d+|[a-z]+", text.lower())[:3]
+    if first.isdigit() and len(first) == 4:
+        year, month, day = first, second, third
+    elif first.isalpha() or (order == MDY and second.isdigit()):
+        month, day, year = first, second, third
+    else:
+        day, month, year = first, second, third
+    number = _MONTHS.index(month[:3]) + 1 if month.isalpha() else int(month)
+    return date(int(year) + (2000 if len(year) == 2 else 0), number, int(day))
+
+
+def _dates(order: str, pattern: str) -> tuple[Reading, ...]:
+    check = partial(_calendar_day, order)
+    return Reading("date", pattern, order, check=check), Reading(
+        "timestamp", f"(?:{pattern}){_TIME}", order, False, check
+    )
+
+
+INTEGER = Reading("bigint", r"0|-?[1-9]\d{0,14}", usual=True)
+
+# In order of preference.
+READINGS = (
+    INTEGER,
+    Reading("numeric", rf"(?!-0(?:\.0+)?\0)-?{_WHOLE}(?:\.\d{{1,40}})?", POINT, usual=True),
+    Reading("numeric", _number(POINT, COMMA), POINT),
+    Reading("numeric", _number(COMMA, POINT), COMMA),
+    Reading("boolean", "true|false", usual=True),
+    Reading("date", _ISO_DATE, usual=True, check=date.fromisoformat),
+    Reading("timestamp", _ISO_DATE + _ISO_TIME, usual=True, check=datetime.fromisoformat),
+    Reading("timestamptz", _ISO_DATE + _ISO_TIME + _ZONE, usual=True, check=datetime.fromisoformat),
+    *_dates(YMD, _UNMISTAKABLE),
+    *_dates(DMY, f"{_UNMISTAKABLE}|{_EITHER_WAY}|{_DOTTED}"),
+    *_dates(MDY, f"{_UNMISTAKABLE}|{_EITHER_WAY}"),
+)
+
+# What a column may be read as when the user names its type.
+DECLARED = {
+    "Integer": (INTEGER, Reading("bigint", r"[-+]?\d{1,18}", POINT)),
+    "Real": (*(r for r in READINGS if r.type == "numeric"), Reading("numeric", r"[-+]?\d+(?:\.\d+)?", POINT)),
+    "Boolean": (Reading("boolean", "true|false|yes|no|t|f|y|n|1|0", usual=True),),
+    "Date": tuple(r for r in READINGS if r.type in ("date", "timestamp", "timestamptz")),
+    "String": (),
+}

@@ -1,0 +1,175 @@
+"""A table of text on its way to COPY, and the types that its columns turn out to have."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from xdmsql.errors import InputError, Place, did_you_mean, listed
+from xdmsql.schema.layout import Column
+from xdmsql.shred.copy_text import copy_columns
+from xdmsql.shred.readings import COMMA, DECLARED, DMY, MDY, POINT, READINGS, YMD, Reading
+
+_RIVALS = {POINT: COMMA, COMMA: POINT, DMY: MDY, MDY: DMY}
+_SPELLED = {
+    POINT: "numbers with a decimal point",
+    COMMA: "numbers with a decimal comma",
+    DMY: "dates with the day first",
+    MDY: "dates with the month first",
+}
+
+
+@dataclass(frozen=True)
+class SheetOptions:
+    """What settles a file that could be read in more than one way."""
+
+    encoding: str | None = None
+    separator: str | None = None
+    header_row: int | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+    types: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, POINT, COMMA):
+            raise InputError(f"The decimal sign is . or , and not {self.decimal!r}.")
+        if self.date_order and self.date_order.upper() not in (DMY, MDY):
+            raise InputError(f"The date order is DMY or MDY, and not {self.date_order!r}.")
+        if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
+            raise InputError(f"The separator is one character, and not {self.separator!r}.")
+        for name in self.types.values():
+            if name.title() not in DECLARED:
+                raise InputError(f"{name} is not a type. The types are {listed(DECLARED)}.")
+
+
+@dataclass(frozen=True)
+class Batch:
+    columns: Sequence[Sequence[str]]  # trimmed, with "" for a missing value
+    line_of: Callable[[int], int | None]  # of a row of this batch
+
+
+@dataclass
+class _Guess:
+    name: str
+    readings: list[Reading]  # those that every value so far fits
+    declared: str | None
+    example: tuple[str, int | None] | None = None  # a value with a decimal sign or a date, and its line
+    filled: int = 0
+
+
+class Sheet:
+    def __init__(
+        self,
+        label: str,
+        names: Sequence[str],
+        batches: Iterable[Batch],
+        options: SheetOptions,
+        notes: list[str],
+        *,
+        readings: Sequence[Reading] = READINGS,
+        likely_point: bool = True,
+    ) -> None:
+        """`likely_point` says whether 1.234 is a fraction where nothing else in the file tells."""
+        self.label = label
+        self.names = names
+        self._batches = batches
+        self._notes = notes
+        self._likely_point = likely_point
+        self._given = {options.decimal, (options.date_order or "").upper()}
+        declared = {name.lower(): kind.title() for name, kind in options.types.items()}
+        self._guesses = []
+        for name in names:
+            kind = declared.get(name.lower())
+            possible = [
+                r for r in (DECLARED[kind] if kind else readings) if _RIVALS.get(r.convention, 0) not in self._given
+            ]
+            self._guesses.append(_Guess(name, possible, kind))
+
+    def lines(self) -> Iterator[str]:
+        """For a COPY into a position and one text column a name."""
+        position = 1
+        for batch in self._batches:
+            rows = len(batch.columns[0])
+            for guess, cells in zip(self._guesses, batch.columns, strict=True):
+                if guess.readings:
+                    self._narrow(guess, cells, batch)
+            yield copy_columns([list(map(str, range(position, position + rows))), *batch.columns])
+            position += rows
+
+    def columns(self) -> list[tuple[Column, Reading | None]]:
+        """Once `lines` is spent: each column, with the reading by which it must still be converted."""
+        typed = [guess for guess in self._guesses if guess.filled and guess.readings]
+        settled = {guess.readings[0].convention for guess in typed if not self._is_ambiguous(guess)}
+        columns = []
+        for number, guess in enumerate(self._guesses, 1):
+            reading = self._choose(guess, settled) if guess.readings and (guess.filled or guess.declared) else None
+            pending = reading if reading and not reading.usual else None
+            if pending and pending.convention != YMD and not guess.declared:
+                self._notes.append(f"{self.label}: {guess.name} was read as {_SPELLED[pending.convention]}.")
+            column = Column(guess.name, reading.type if reading else "text", f"c{number}", as_text=not pending)
+            columns.append((column, pending))
+        return columns
+
+    def _narrow(self, guess: _Guess, cells: Sequence[str], batch: Batch) -> None:
+        values = set(cells) - {""}
+        first = guess.readings[0]
+        if first.usual and first.fits(values) and not first.convention and guess.filled:
+            # What fits the narrowest reading fits the wider ones that are still possible.
+            guess.filled += len(values)
+            return
+        fitting = [reading for reading in guess.readings if reading.fits(values)]
+        if not fitting:
+            self._report_misfit(guess, cells, batch)
+        elif guess.example is None and (marked := [v for v in values if set(v) & set(".,/") or v.count("-") == 2]):
+            example = min(marked, key=lambda value: (COMMA not in value, value))
+            guess.example = example, batch.line_of(cells.index(example))
+        guess.readings = fitting
+        guess.filled += len(values)
+
+    def _report_misfit(self, guess: _Guess, cells: Sequence[str], batch: Batch) -> None:
+        values = [value for value in dict.fromkeys(cells) if value]
+        misfits, reading = min(
+            (([value for value in values if not reading.fits([value])], reading) for reading in guess.readings),
+            key=lambda found: len(found[0]),
+        )
+        place = Place(self.label, batch.line_of(cells.index(misfits[0])))
+        if guess.declared:
+            raise InputError(
+                f"{misfits[0][:80]!r} in the column {guess.name} does not fit the type {guess.declared}. "
+                "Mend it, or give the column another type.",
+                place,
+            )
+        if 2 * len(misfits) <= len(values) + guess.filled and not misfits[0].isdigit():
+            others = {"bigint": "numbers", "numeric": "numbers", "boolean": "true or false"}.get(reading.type, "dates")
+            self._notes.append(f"{place}: {guess.name} stays text because of {misfits[0][:40]!r}, among {others}.")
+
+    @staticmethod
+    def _is_ambiguous(guess: _Guess) -> bool:
+        rival = _RIVALS.get(guess.readings[0].convention)
+        return any(reading.convention == rival for reading in guess.readings)
+
+    def _choose(self, guess: _Guess, settled: set[str]) -> Reading | None:
+        first = guess.readings[0]
+        example, line = guess.example or ("", None)
+        if first.convention == COMMA and example.count(POINT) > 1 and COMMA not in example and not guess.declared:
+            return first if COMMA in self._given else None  # as likely an IP address
+        if not self._is_ambiguous(guess) or not example:
+            return first
+        known = settled & {first.convention, _RIVALS[first.convention]}
+        if len(known) == 1:
+            return next(reading for reading in guess.readings if reading.convention in known)
+        if first.usual and self._likely_point:
+            return first
+        if first.convention == POINT:
+            doubt, remedy = "a fraction or thousands", "--decimal . or --decimal ,"
+        else:
+            doubt, remedy = "day/month or month/day", "--date-order DMY or --date-order MDY"
+        raise InputError(
+            f"{example} in the column {guess.name} may be {doubt}, and no other value tells. "
+            f"Pass {remedy}, or keep it as written with --type '{guess.name}=String'.",
+            Place(self.label, line),
+        )
+
+
+def check_declared_columns(options: SheetOptions, names: Sequence[str]) -> None:
+    for name in options.types:
+        if name.lower() not in (known.lower() for known in names):
+            raise InputError(f"--type names {name}, and the columns are {listed(names)}.{did_you_mean(name, names)}")

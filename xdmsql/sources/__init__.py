@@ -1,0 +1,1 @@
+"""Files, frames, tables and exports made into the layouts of items."""

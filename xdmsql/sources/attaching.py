@@ -1,0 +1,48 @@
+"""Making items of tables that are already in the database."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+
+from xdmsql.compile import storing
+from xdmsql.errors import InputError
+from xdmsql.language.values import checked_name
+from xdmsql.postgres.connection import Connection
+from xdmsql.postgres.runner import Runner
+from xdmsql.schema.attachments import check_attachment, inspect_query, inspect_schema, inspect_tables
+from xdmsql.schema.layout import Attachment, Layout, TabularLayout, plain_tables
+
+
+def inspect(
+    connection: Connection, tables: Sequence[str], schema: str | None, query: str | None, name: str | None
+) -> tuple[str, TabularLayout]:
+    """The item's name and its layout."""
+    if sum(map(bool, (tables, schema, query))) != 1:
+        raise InputError("Attach either tables, or --schema, or --query.")
+    if not name and (query or len(tables) > 1):
+        raise InputError("Give the new item a --name.")
+    if query:
+        found = [inspect_query(connection, query, checked_name(name or ""))]
+    else:
+        found = inspect_schema(connection, schema) if schema else inspect_tables(connection, tables)
+    return checked_name(name or schema or found[0].name), plain_tables(found, several=bool(schema))
+
+
+def one_moment(
+    runner: Runner, connection: Connection, items: Sequence[tuple[str, Layout]]
+) -> AbstractContextManager[None]:
+    """Check the attached tables of named items, and let the block see them all at one moment."""
+    access = [
+        check_attachment(connection, table, name)
+        for name, layout in items
+        if isinstance(layout, TabularLayout)
+        for table in layout.tables
+        if isinstance(table.source, Attachment)
+    ]
+    return runner.reading([lock for one in access for lock in one.locks]) if access else nullcontext()
+
+
+def snapshot(runner: Runner, connection: Connection, layout: TabularLayout, name: str) -> TabularLayout:
+    with one_moment(runner, connection, [(name, layout)]):
+        copies = [storing.copied(table, runner.store(storing.copy_rows(table))) for table in layout.tables]
+    return replace(layout, tables=tuple(copies))

@@ -1,0 +1,226 @@
+"""Storing the items of an <XDM> document. Nothing in it is run: a derivation is kept as a record."""
+
+import json
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from datetime import date
+from itertools import chain
+from typing import Any
+
+import psycopg
+from lxml import etree
+
+from xdmsql.compile import storing
+from xdmsql.compile.columns import column_list
+from xdmsql.errors import InputError, RunError, did_you_mean, located
+from xdmsql.language.statement import XmlElement, attributes_of, elements_in, place_of, tag_of
+from xdmsql.language.values import COUNT, ItemName, checked_name, keyword, parse_date
+from xdmsql.postgres.runner import Runner
+from xdmsql.results.kind import Kind, installed_kinds
+from xdmsql.schema.layout import (
+    COLUMN_TYPES,
+    REFERENCE,
+    TABLE,
+    TABLES,
+    XML,
+    Attachment,
+    Column,
+    Layout,
+    ReferenceLayout,
+    Table,
+    TabularLayout,
+    attachment_from_json,
+    foreign_keys_from_json,
+    plain_row,
+    plain_tables,
+)
+from xdmsql.schema.state import Derivation
+from xdmsql.shred.shaped import ShapedRows
+from xdmsql.shred.xml_nodes import Shredder
+from xdmsql.shred.xml_stream import GrowingTree
+from xdmsql.sources.loading import store_nodes
+from xdmsql.steps import Relation
+
+_MAX_VERSION = 10**9 - 1
+
+
+@dataclass(frozen=True)
+class Imported:
+    name: str
+    version: int | None
+    date: date | None
+    derivation: Derivation | None
+    layout: Layout
+    notes: list[str]
+
+
+def import_items(runner: Runner, tree: GrowingTree) -> Iterator[Imported]:
+    for element in tree.children(tree.root):
+        if isinstance(element.tag, str):
+            with located(place_of(element, tree.label)):
+                if tag_of(element) != "XDM-DATA-ITEM":
+                    near = did_you_mean(tag_of(element), ["XDM-DATA-ITEM"])
+                    raise InputError(f"XDM holds only XDM-DATA-ITEM elements, and not {tag_of(element)}.{near}")
+                item = _ItemReader(runner, tree, element).read()
+            yield item
+    tree.finish()
+
+
+def _version(text: str | None) -> int | None:
+    with located(None, f'Version="{text}"'):
+        version = COUNT.parse(text) if text else None
+    if isinstance(version, int) and version > _MAX_VERSION:
+        raise InputError(f'Version="{text}" is above {_MAX_VERSION:,}.')
+    return version if isinstance(version, int) else None
+
+
+class _ItemReader:
+    def __init__(self, runner: Runner, tree: GrowingTree, element: XmlElement) -> None:
+        self._runner = runner
+        self._tree = tree
+        self._given = attributes_of(element, ["Name", "Derived", "Date", "Version", "Kind", "Layout"], tree.label)
+        self._children = tree.children(element)
+        self._notes: list[str] = []
+
+    def read(self) -> Imported:
+        given = self._given
+        if "Name" not in given:
+            raise InputError("XDM-DATA-ITEM needs the attribute Name.")
+        name, version = checked_name(given["Name"]), _version(given.get("Version"))
+        day = parse_date(given["Date"]) if "Date" in given else None
+        with located(None, f'Derived="{given.get("Derived")}"'):
+            keyword("YES", "NO").parse(given.get("Derived", "NO"))
+        remarks, content = self._up_to_element()
+        derivation = None
+        if content is not None and tag_of(content) == "XDM-DERIVATION":
+            derivation = self._derivation(self._tree.complete(content))
+            remarks, content = self._up_to_element()
+        layout = self._layout(remarks, content, derived=bool(derivation))
+        if self._up_to_element()[1] is not None:
+            raise InputError(f"The item '{name}' has more than one root element. Wrap them in one.")
+        return Imported(name, version, day, derivation, layout, self._notes)
+
+    def _up_to_element(self) -> tuple[list[XmlElement], XmlElement | None]:
+        remarks: list[XmlElement] = []
+        for node in self._children:
+            if isinstance(node.tag, str):
+                return remarks, node
+            remarks.append(node)
+        return remarks, None
+
+    def _derivation(self, element: XmlElement) -> Derivation:
+        label = self._tree.label
+        statement, *others = elements_in(element, label) or [element]
+        if statement is element or any(tag_of(other) != "XDM-INPUT" for other in others):
+            raise InputError("XDM-DERIVATION holds one statement, then only XDM-INPUT elements.")
+        inputs = (attributes_of(other, ["Name", "Version"], label) for other in others)
+        names = tuple(ItemName(checked_name(one.get("Name", "")), _version(one.get("Version"))) for one in inputs)
+        text = etree.tostring(deepcopy(statement), encoding="unicode", with_tail=False)
+        return Derivation(tag_of(statement), text, names, imported=True)
+
+    def _layout(self, remarks: list[XmlElement], content: XmlElement | None, *, derived: bool) -> Layout:
+        name = self._given.get("Kind", "").strip().upper()
+        if name in (TABLE, TABLES):
+            return self._tables(content, several=name == TABLES)
+        if content is None:
+            self._notes.append(f"'{self._given['Name']}' is only a reference, without content.")
+            return ReferenceLayout()
+        kinds = installed_kinds()
+        by_root = next((kind for kind in kinds.values() if kind.root == content.tag), None) if derived else None
+        if kind := kinds.get(name) if name else by_root:
+            return self._result(kind, content)
+        if name not in ("", XML, REFERENCE):
+            self._notes.append(f"The plug-in for {name} is not installed, so '{self._given['Name']}' is stored as XML.")
+        shredder = Shredder()
+        layout = store_nodes(
+            self._runner, shredder, shredder.document(self._tree, chain(remarks, [content], self._children))
+        )
+        if shredder.top_elements > 1:
+            raise InputError(f"The item '{self._given['Name']}' has more than one root element. Wrap them in one.")
+        return layout
+
+    def _declared(self) -> dict[str, Any]:
+        try:
+            return dict(json.loads(self._given.get("Layout", "{}")))
+        except (ValueError, TypeError, RecursionError):
+            raise _bad_layout() from None
+
+    def _result(self, kind: Kind, content: XmlElement) -> TabularLayout:
+        names = self._declared().get("element_names", [])
+        if content.tag != kind.root or not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+            raise InputError(
+                f"An item of the kind {kind.name} has the root {kind.root} and the Layout that export wrote."
+            )
+        reader = ShapedRows(self._tree, kind.row, kind.columns, names)
+        rows = self._copy(self._runner.create("rows", column_list(kind.columns)), reader.lines(content, "id"))
+        table = replace(kind.layout(rows).tables[0], primary_key=("id",))
+        for value, _, _ in self._runner.fetch(storing.key_violation(table)):
+            raise InputError(f"More than one {kind.row.name} has the id {value}. Give each its own, or none an id.")
+        if not names and len(reader.seen_names) == 1:
+            rows = self._runner.store(storing.drop_element_names(table, kind.row.named_columns()))
+        return kind.layout(rows, list(dict.fromkeys([*names, *reader.seen_names])))
+
+    def _tables(self, content: XmlElement | None, *, several: bool) -> Layout:
+        try:
+            tables = [_declared_table(table) for table in self._declared()["tables"]]
+        except (KeyError, TypeError, ValueError, AttributeError):
+            raise _bad_layout() from None
+        if not tables or (len(tables) > 1 and not several) or len({table.name for table in tables}) < len(tables):
+            raise _bad_layout()
+        if content is None:
+            if all(isinstance(table.source, Attachment) and not table.source.query for table in tables):
+                return plain_tables(tables, several=several)
+            self._notes.append(
+                f"'{self._given['Name']}' was a query, and SQL in an export is never run. Attach it again."
+            )
+            return ReferenceLayout()
+        holders = (n for n in self._tree.children(content) if isinstance(n.tag, str)) if several else iter([content])
+        filled = [self._filled(table, next(holders, None)) for table in tables]
+        if next(holders, None) is not None:
+            raise _bad_layout()
+        return plain_tables(filled, several=several)
+
+    def _filled(self, table: Table, holder: XmlElement | None) -> Table:
+        if holder is None or holder.tag != TABLE:
+            raise _bad_layout()
+        table = storing.copied(
+            table, self._runner.create("rows", storing.numbered_columns(storing.copied_columns(table)))
+        )
+        assert isinstance(table.source, Relation)
+        lines = ShapedRows(self._tree, table.row, table.columns, ()).lines(holder, table.order)
+        return replace(table, source=self._copy(table.source, lines))
+
+    def _copy(self, table: Relation, lines: Iterator[str]) -> Relation:
+        try:
+            rows = self._runner.copy(table, lines)
+        except RunError as error:
+            if not isinstance(error.__cause__, psycopg.DataError):
+                raise
+            report = error.__cause__.diag
+            row = (report.context or "").rpartition(", line ")[2].partition(",")[0]
+            raise InputError(f"Row {row} of '{self._given['Name']}' does not fit: {report.message_primary}.") from None
+        self._runner.fetch(storing.analyze(rows))
+        return rows
+
+
+def _declared_table(declared: dict[str, Any]) -> Table:
+    columns = tuple(Column(name, kind) for name, kind in declared["columns"].items())
+    source = attachment_from_json(declared["attached"]) if "attached" in declared else Relation("")
+    table = Table(declared["name"], columns, plain_row(columns), source)
+    table = replace(
+        table,
+        primary_key=tuple(declared.get("primary_key", ())),
+        foreign_keys=foreign_keys_from_json(declared.get("foreign_keys", [])),
+    )
+    # A type is written into SQL as it stands, so only our own are taken.
+    known_types = all(column.type.removesuffix("[]") in COLUMN_TYPES for column in columns)
+    keyed = {*table.primary_key, *(name for key in table.foreign_keys for name in key.columns)}
+    one_table = not isinstance(source, Attachment) or source.query or len(source.relations) == 1
+    if not (columns and known_types and one_table and keyed <= declared["columns"].keys() and table.name.strip()):
+        raise ValueError
+    return table
+
+
+def _bad_layout() -> InputError:
+    return InputError("The item's Layout does not describe its tables. Keep it as export wrote it, or remove Kind too.")

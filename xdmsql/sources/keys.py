@@ -1,0 +1,58 @@
+"""The keys that users declare for loaded tables."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from xdmsql.compile import storing
+from xdmsql.errors import InputError, counted, did_you_mean, listed
+from xdmsql.postgres.runner import Runner
+from xdmsql.schema.layout import ForeignKey, Table
+
+
+def with_keys(
+    runner: Runner, tables: Sequence[Table], keys: Sequence[str], foreign_keys: Sequence[str], notes: list[str]
+) -> list[Table]:
+    """A key is `table.column[,column]`. A foreign key is two of those with = between, or `table.column=table`."""
+    by_name = {table.name: table for table in tables}
+    for key in keys:
+        table, columns = _columns(key, by_name)
+        if table.primary_key or not columns:
+            raise InputError(f"--key {key}: give each table one key, as {table.name}.column or {table.name}.a,b.")
+        by_name[table.name] = table = replace(table, primary_key=columns)
+        for value, count, row in runner.fetch(storing.key_violation(table)):
+            fault = f"{value!r} stands in {count:,} rows" if value and count > 1 else "a value is missing"
+            raise InputError(
+                f"--key {key} is no key: {fault}, such as row {row:,} of {table.name}. Add a column to it."
+            )
+    for declaration in foreign_keys:
+        own, separator, other = declaration.partition("=")
+        if not separator:
+            raise InputError(f"--foreign-key {declaration}: write it as line.invoice_id=invoice.id.")
+        (table, columns), (target, references) = _columns(own, by_name), _columns(other, by_name)
+        foreign = ForeignKey(columns, target.name, references or target.primary_key)
+        if not columns or len(columns) != len(foreign.references):
+            raise InputError(f"--foreign-key {declaration}: name equally many columns on both sides.")
+        by_name[table.name] = replace(table, foreign_keys=(*table.foreign_keys, foreign))
+        ((count, example),) = runner.fetch(storing.dangling_references(table, foreign, target))
+        if count:
+            notes.append(
+                f"Warning: {counted(count, 'row')} of {table.name} point to no {target.name}, such as {example!r}."
+            )
+    return list(by_name.values())
+
+
+def _columns(written: str, tables: dict[str, Table]) -> tuple[Table, tuple[str, ...]]:
+    text = written.strip()
+    named = [name for name in tables if (text + ".").lower().startswith(name.lower() + ".")]
+    if not named and len(tables) > 1:
+        near = did_you_mean(text.partition(".")[0], tables)
+        raise InputError(f"{text} must start with one of the tables {listed(tables)}.{near}")
+    table = tables[max(named, key=len)] if named else next(iter(tables.values()))
+    rest = text[len(table.name) + 1 :] if named else text
+    known = {column.name.lower(): column.name for column in table.columns}
+    names = [name.strip() for name in rest.split(",") if name.strip()]
+    for name in names:
+        if name.lower() not in known:
+            columns = list(known.values())
+            raise InputError(f"{table.name} has no column {name}, only {listed(columns)}.{did_you_mean(name, columns)}")
+    return table, tuple(known[name.lower()] for name in names)

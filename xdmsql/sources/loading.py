@@ -1,0 +1,125 @@
+"""Storing files and data frames."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from xdmsql.compile import storing
+from xdmsql.errors import InputError, listed
+from xdmsql.language.statement import tag_of
+from xdmsql.language.values import checked_name
+from xdmsql.postgres.runner import Runner
+from xdmsql.schema.layout import Column, DocumentLayout, Layout, Table, plain_row, plain_tables
+from xdmsql.schema.names import distinct
+from xdmsql.schema.nodes import NODE_COLUMNS
+from xdmsql.shred.baskets import read_baskets
+from xdmsql.shred.delimited import read_delimited
+from xdmsql.shred.files import BASKETS, XML, File, format_of, read_folder
+from xdmsql.shred.frames import Frame
+from xdmsql.shred.sheet import SheetOptions, check_declared_columns
+from xdmsql.shred.xml_nodes import Shredder
+from xdmsql.shred.xml_stream import read_xml
+from xdmsql.sources.keys import with_keys
+
+
+class Load:
+    """One item to be made of files, folders or a data frame."""
+
+    def __init__(
+        self,
+        sources: Sequence[Any],
+        name: str | None,
+        options: SheetOptions,
+        keys: Sequence[str],
+        foreign_keys: Sequence[str],
+    ) -> None:
+        self.notes: list[str] = []
+        self._given_name = name
+        self._options = options
+        self._keys = [[given] if isinstance(given, str) else given for given in (keys, foreign_keys)]
+        files = [source for source in sources if isinstance(source, File)]
+        if not sources or (len(files) < len(sources) and len(sources) > 1):
+            raise InputError("Load one data frame, or one or more paths.")
+        self._frame = None if files else sources[0]
+        self._is_one_file = len(files) == 1 and not (files[0].path and files[0].path.is_dir())
+        self._is_xml, self._files = _gather(files, self.notes) if files else (False, {})
+        if not name and (len(files) != 1 or files[0].path is None):
+            raise InputError("Give the new item a --name.")
+        self.name = checked_name(name or (files[0].stem if self._is_one_file else Path(files[0].label).resolve().name))
+        if (self._is_xml and any(self._keys)) or ((self._is_xml or not files) and options != SheetOptions()):
+            raise InputError("Keys and the options for reading CSV do not apply to this source. Leave them out.")
+
+    def xdm_document(self) -> File | None:
+        """The file, if it is an <XDM> document. That names its own items, so with a name it is plain XML."""
+        if not self._is_xml or not self._is_one_file or self._given_name:
+            return None
+        (file,) = self._files.values()
+        with read_xml(file) as tree:
+            return file if tag_of(tree.root) == "XDM" else None
+
+    def store(self, runner: Runner) -> Layout:
+        if self._is_xml:
+            shredder = Shredder()
+            if not self._is_one_file:
+                return store_nodes(runner, shredder, shredder.folder(self._files))
+            with read_xml(*self._files.values()) as tree:
+                return store_nodes(runner, shredder, shredder.document(tree, tree.top_level()))
+        several = self._frame is None and not self._is_one_file
+        if self._frame is None:
+            names = distinct(file.stem for file in self._files.values()) if several else [self.name]
+            named = zip(names, self._files.values(), strict=True)
+            tables = [_store_sheet(runner, name, file, self._options, self.notes) for name, file in named]
+            check_declared_columns(self._options, [column.name for table in tables for column in table.columns])
+        else:
+            tables = [_store_frame(runner, self.name, self._frame)]
+        return plain_tables(with_keys(runner, tables, self._keys[0], self._keys[1], self.notes), several=several)
+
+
+def _gather(sources: Sequence[File], notes: list[str]) -> tuple[bool, dict[str, File]]:
+    """Whether the files are XML, and the files by the names that they have within the item."""
+    files: list[tuple[str, File]] = []
+    formats = set()
+    for source in sources:
+        if source.path and source.path.is_dir():
+            folder = read_folder(source.path)
+            notes += folder.notes
+            prefix = f"{source.path.resolve().name}/" if len(sources) > 1 else ""
+            files += [(prefix + name, file) for name, file in folder.files.items()]
+            formats.add(folder.format == XML)
+        else:
+            files.append((Path(source.label).name, source))
+            formats.add(format_of(source) == XML)
+    if len(formats) > 1:
+        raise InputError(f"{listed(file.label for file in sources)} mix XML and tables. Load them as separate items.")
+    if len(dict(files)) < len(files):
+        files = [(Path(file.label).as_posix(), file) for _, file in files]
+    return formats.pop(), dict(files)
+
+
+def store_nodes(runner: Runner, shredder: Shredder, lines: Iterable[str]) -> DocumentLayout:
+    nodes = runner.create("nodes", NODE_COLUMNS)
+    # The server has time to keep the indexes while the client parses.
+    runner.fetch(storing.index_nodes(nodes))
+    nodes = runner.copy(nodes, lines)
+    runner.fetch(storing.analyze(nodes))
+    return DocumentLayout(nodes, shredder.summary)
+
+
+def _store_frame(runner: Runner, name: str, data: Any) -> Table:
+    frame = Frame(data)
+    rows = runner.copy(runner.create("rows", storing.numbered_columns(frame.columns)), frame.lines())
+    runner.fetch(storing.analyze(rows))
+    return Table(name, tuple(frame.columns), plain_row(frame.columns), rows)
+
+
+def _store_sheet(runner: Runner, name: str, file: File, options: SheetOptions, notes: list[str]) -> Table:
+    read = read_baskets if file.format == BASKETS else read_delimited
+    with read(file, options, notes) as sheet:
+        texts = [Column(f"c{number}", "text") for number in range(1, len(sheet.names) + 1)]
+        rows = runner.copy(runner.create("rows", storing.numbered_columns(texts)), sheet.lines(), null="")
+        typed = sheet.columns()
+    for step in storing.convert(rows, [(column, reading) for column, reading in typed if reading]):
+        runner.fetch(step)
+    runner.fetch(storing.analyze(rows))
+    columns = tuple(column for column, _ in typed)
+    return Table(name, columns, plain_row(columns), rows)

@@ -1,0 +1,158 @@
+"""SQL as values: fragments, the relations that they read, and named steps."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from string import Formatter
+from textwrap import dedent
+from typing import Self
+
+from psycopg import sql as quoting
+
+from xdmsql.errors import InputError, XdmError
+
+# A line break in quoted text is held as NUL, which text cannot contain, so that indenting leaves it alone.
+_QUOTED_BREAK = "\0"
+REFUSAL_MARK = "xdmsql refuses at "
+
+
+@dataclass(frozen=True)
+class Sql:
+    """A piece of SQL in which all outside text is already quoted."""
+
+    code: str
+    temporary: bool = False  # reads a table that no other connection can see
+
+    def __str__(self) -> str:
+        return self.code.replace(_QUOTED_BREAK, "\n")
+
+
+@dataclass(frozen=True)
+class Relation(Sql):
+    """What a step made. It stands in FROM, always with an alias."""
+
+    rows: int = 0
+    name: str = ""
+
+
+def verbatim(code: str) -> Sql:
+    """SQL that PostgreSQL or psycopg wrote."""
+    return Sql(code.replace("\n", _QUOTED_BREAK))
+
+
+def _without_nul(text: str) -> str:
+    if "\0" in text:
+        raise InputError(f"{text!r} has a NUL at position {text.index(chr(0)) + 1}, which PostgreSQL cannot store.")
+    return text
+
+
+def identifier(*names: str) -> Sql:
+    return verbatim(quoting.Identifier(*map(_without_nul, names)).as_string())
+
+
+def literal(value: object) -> Sql:
+    if isinstance(value, str):
+        _without_nul(value)
+    code = quoting.Literal(value).as_string().strip(" ")
+    return verbatim(f"({code})" if code.startswith("-") else code)
+
+
+def array_text(values: Iterable[int | str | None]) -> str:
+    """An array as PostgreSQL reads it."""
+
+    def member(value: int | str | None) -> str:
+        if isinstance(value, str):
+            return '"' + value.replace("\\", "\\\\").replace('"', '\\"') + '"'
+        return "NULL" if value is None else str(value)
+
+    return "{" + ",".join(map(member, values)) + "}"
+
+
+def array(values: Iterable[int | str], element_type: str) -> Sql:
+    return Sql(f"{literal(array_text(values)).code}::{element_type}[]")
+
+
+def lookup(table: Sequence[object] | Mapping[str, object]) -> Sql:
+    """A constant to subscript with ->>. Unlike a text array, jsonb finds a member without walking to it."""
+    return Sql(f"{literal(json.dumps(table, ensure_ascii=False)).code}::jsonb")
+
+
+@cache
+def _pieces(template: str) -> list[tuple[str, str | None]]:
+    return [(text, name) for text, name, _, _ in Formatter().parse(dedent(template).strip())]
+
+
+def sql(template: str, /, **parts: object) -> Sql:
+    """Fill a template. A part that is not Sql becomes a literal."""
+    code, temporary = "", False
+    for text, name in _pieces(template):
+        code += text
+        if name is not None:
+            given = parts[name]
+            part = given if isinstance(given, Sql) else literal(given)
+            line = code[code.rfind("\n") + 1 :]
+            code += part.code.replace("\n", "\n" + " " * (len(line) - len(line.lstrip(" "))))
+            temporary |= part.temporary
+    return Sql(code, temporary)
+
+
+def joined(separator: str, parts: Iterable[Sql], empty: str = "") -> Sql:
+    pieces = list(parts)
+    return Sql(separator.join(part.code for part in pieces) or empty, any(part.temporary for part in pieces))
+
+
+def all_of(conditions: Iterable[Sql]) -> Sql:
+    return joined(" AND ", conditions, empty="true")
+
+
+def union_all(queries: Iterable[Sql]) -> Sql:
+    return joined("\nUNION ALL\n", queries)
+
+
+def refuse_above(total: Sql, limit: int) -> Sql:
+    """A condition that holds up to a limit, and past it stops the step with the step's `refusal`."""
+    return sql(
+        "CASE WHEN {total} <= {limit} THEN true ELSE ({mark} || {total})::boolean END",
+        total=total,
+        limit=limit,
+        mark=REFUSAL_MARK,
+    )
+
+
+class Step:
+    """A named SQL statement.
+
+    A template that uses `{shard}` and `{shards}` can be split: each connection runs it with its own `shard`,
+    and the result is the union of their rows.
+    """
+
+    def __init__(self, name: str, template: str, /, **parts: object) -> None:
+        self.name = name
+        self.template = template
+        self.parts = parts
+        self.settings: dict[str, str] = {}
+        self.refusal: XdmError | None = None
+
+    @property
+    def splittable(self) -> bool:
+        return "{shard}" in self.template
+
+    def query(self, shard: int = 0, shards: int = 1) -> Sql:
+        return sql(self.template, shard=shard, shards=shards, **self.parts)
+
+    def with_settings(self, **settings: str) -> Self:
+        self.settings.update(settings)
+        return self
+
+    def refusing_with(self, error: XdmError) -> Self:
+        self.refusal = error
+        return self
+
+
+@dataclass(frozen=True)
+class StepRecord:
+    name: str
+    sql: str
+    seconds: float
+    rows: int | None

@@ -1,0 +1,146 @@
+"""A change of one XDM database's state, which happens whole or not at all."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+
+from xdmsql.binding.context import BoundContext
+from xdmsql.binding.references import Bound, bind
+from xdmsql.compile import storing
+from xdmsql.compile.contents import view_definitions
+from xdmsql.errors import located
+from xdmsql.language.statement import Statement
+from xdmsql.language.values import ItemName
+from xdmsql.learn.itemset_search import DEFAULT_LIMIT
+from xdmsql.operators.protocol import operator_named
+from xdmsql.postgres.runner import Runner
+from xdmsql.schema.catalogue import Catalogue
+from xdmsql.schema.layout import DocumentLayout, Layout, ReferenceLayout, Table, TabularLayout, is_live, row_count
+from xdmsql.schema.publishing import Publisher
+from xdmsql.schema.state import Derivation, ItemVersion, State
+from xdmsql.sources.importing import Imported
+
+
+@dataclass(frozen=True)
+class Options:
+    force: bool = False  # also do what is up to date
+    day: date | None = None
+    limit: int | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    item: ItemVersion
+    is_new: bool
+    notes: Sequence[str] = ()
+
+
+class Transition:
+    """Stages new items on top of the state. No one else sees them until `commit`."""
+
+    def __init__(self, catalogue: Catalogue, state: State, runner: Runner, options: Options) -> None:
+        self.state = state
+        self.runner = runner
+        self._catalogue = catalogue
+        self._options = options
+        self._outcomes: list[Outcome] = []
+        self._imported_as: dict[ItemName, ItemName] = {}
+
+    def bind(self, statement: Statement) -> Bound:
+        # Looking up names is no step of the derivation, so it has a runner of its own.
+        return bind(statement.root, self.state, Runner(self._catalogue.session, self._catalogue.work_schema))
+
+    def derive(self, statement: Statement) -> None:
+        bound = self.bind(statement)
+        inputs = tuple(item.key for item in bound.inputs.values())
+        existing = [self.state.find(ItemName(name)) for name in statement.outputs]
+        may_skip = existing and not self._options.force and not any(item.live for item in bound.inputs.values())
+        if may_skip and all(_was_derived(item, statement, inputs) for item in existing):
+            self._outcomes += (Outcome(i, False, i.derivation.notes) for i in existing if i and i.derivation)
+            return
+        started, first_step = time.perf_counter(), len(self.runner.records)
+        limit = self._options.limit or DEFAULT_LIMIT
+        context = BoundContext(bound, self.runner, self._catalogue.session.main, limit)
+        with located(statement.root.place):
+            layouts = operator_named(statement.operator).derive(bound.root, context)
+        derivation = Derivation(statement.operator, statement.xml, inputs, tuple(context.notes))
+        derivation.seconds = time.perf_counter() - started
+        derivation.unsaved_steps = self.runner.records[first_step:]
+        for name, layout in layouts.items():
+            self._stage(str(name), layout, context.notes, derivation)
+
+    def store(self, name: str, layout: Layout, notes: Sequence[str]) -> None:
+        newest = self.state.find(ItemName(name))
+        if newest and not newest.derivation and self._is_up_to_date(newest, layout):
+            self._outcomes.append(Outcome(newest, False, notes))
+        else:
+            self._stage(name, layout, notes)
+
+    def store_imported(self, imported: Imported) -> None:
+        """An item keeps its version where that is free, and the derivations after it follow where it is not."""
+        derivation = imported.derivation
+        if derivation:
+            derivation.inputs = tuple(self._imported_as.get(name, name) for name in derivation.inputs)
+        versions = self.state.versions(imported.name)
+        taken = imported.version and versions and imported.version <= versions[-1].version
+        candidates = sorted(versions, key=lambda item: item.version != imported.version) if taken else versions[-1:]
+        if imported.version and not taken:
+            candidates = []
+        same = next((item for item in candidates if self._holds(item, imported)), None)
+        if same:
+            self._outcomes.append(Outcome(same, False))
+        item = same or self._stage(imported.name, imported.layout, imported.notes, derivation, imported)
+        self._imported_as[ItemName(imported.name, imported.version)] = item.key
+
+    def commit(self) -> list[Outcome]:
+        published = {}
+        if self.state.staged:
+            self._catalogue.create()
+            published = Publisher(self._catalogue, view_definitions).publish(self.state)
+        return [replace(outcome, item=published.get(outcome.item, outcome.item)) for outcome in self._outcomes]
+
+    def _stage(
+        self,
+        name: str,
+        layout: Layout,
+        notes: Sequence[str],
+        derivation: Derivation | None = None,
+        imported: Imported | None = None,
+    ) -> ItemVersion:
+        day = (imported and imported.date) or self._options.day or date.today()
+        item = self.state.stage(name, layout, day, derivation, (imported and imported.version) or 1)
+        self._outcomes.append(Outcome(item, True, notes))
+        return item
+
+    def _holds(self, item: ItemVersion, imported: Imported) -> bool:
+        if isinstance(imported.layout, ReferenceLayout):
+            return True  # a reference must not hide an item that has content
+        own, other = (d and (d.statement, d.inputs) for d in (item.derivation, imported.derivation))
+        return own == other and self._is_up_to_date(item, imported.layout)
+
+    def _is_up_to_date(self, item: ItemVersion, new: Layout) -> bool:
+        if self._options.force or (item.kind, item.rows, item.live) != (new.kind, row_count(new), is_live(new)):
+            return False
+        old = item.layout
+        if isinstance(old, DocumentLayout) and isinstance(new, DocumentLayout):
+            steps = [storing.same_nodes(old, new)]
+            alike = old.summary == new.summary
+        elif isinstance(old, TabularLayout) and isinstance(new, TabularLayout):
+            alike = old.element_names == new.element_names and [*map(_form, old.tables)] == [*map(_form, new.tables)]
+            steps = [*map(storing.same_rows, old.tables, new.tables)] if alike and not item.live else []
+        else:
+            return False
+        return alike and all(self.runner.fetch(step)[0][0] for step in steps)
+
+
+def _was_derived(item: ItemVersion | None, statement: Statement, inputs: tuple[ItemName, ...]) -> bool:
+    derivation = item.derivation if item else None
+    return bool(
+        derivation and not derivation.imported and (derivation.statement, derivation.inputs) == (statement.xml, inputs)
+    )
+
+
+def _form(table: Table) -> tuple[object, ...]:
+    columns = [(column.name, column.type) for column in table.columns]
+    return table.name, columns, table.primary_key, table.foreign_keys, getattr(table.source, "rows", table.source)
