@@ -16,6 +16,9 @@ from xdmsql.errors import InputError, XdmError
 _QUOTED_BREAK = "\0"
 REFUSAL_MARK = "xdmsql refuses at "
 
+# Settings for a step whose row estimates are too poor to choose a join by.
+HASH_JOINS = {"enable_mergejoin": "off", "enable_nestloop": "off"}
+
 
 @dataclass(frozen=True)
 class Sql:
@@ -118,6 +121,12 @@ def refuse_above(total: Sql, limit: int) -> Sql:
         limit=limit,
         mark=REFUSAL_MARK,
     )
+
+
+def in_shard(number: str) -> str:
+    """For a step's template: the condition that deals rows out to its shards."""
+    # The planner takes a CASE to keep half the rows, and an equality to keep almost none.
+    return f"CASE WHEN {{shards}} = 1 OR ({number}) % {{shards}} = {{shard}} THEN true ELSE false END"
 
 
 class Step:

@@ -8,13 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xdmsql.compile.selection import Values
-from xdmsql.steps import Relation, Sql, Step, array, literal, lookup, refuse_above, sql, union_all
+from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, in_shard, literal, lookup, refuse_above, sql, union_all
 
-_SHORT_BITMAP = 2048
-_CHUNK = 512
-
-# The planner takes a CASE to keep half the rows, and an equality to keep almost none.
-_IN_SHARD = "CASE WHEN {shards} = 1 OR (%s) %% {shards} = {shard} THEN true ELSE false END"
+_SHORT_BITMAP = 1024
 
 
 @dataclass(frozen=True)
@@ -30,6 +26,7 @@ class Groups:
 class Item:
     channel: int
     value: str | int
+    spellings: tuple[str | int, ...]
 
 
 @dataclass(frozen=True)
@@ -51,9 +48,15 @@ def grouped(keys: Values, channels: Sequence[Sequence[Values]]) -> Groups:
 
 
 def group_count(groups: Groups) -> Step:
+    """Also gives the least and greatest key, and whether any key needs trimming."""
     return Step(
         "group_count",
-        "SELECT count(group_key) FROM (SELECT DISTINCT group_key FROM ({keys}) unit) groups",
+        """
+        SELECT count({distinct} {key}), min(group_key), max(group_key), bool_or({key} IS DISTINCT FROM group_key)
+        FROM (SELECT DISTINCT group_key FROM ({keys}) unit) groups
+        """,
+        distinct=Sql("" if "group_key" in groups.keys.integers else "DISTINCT"),
+        key=groups.keys.value("group_key"),
         keys=groups.keys.query,
     )
 
@@ -67,15 +70,20 @@ def item_counts(groups: Groups) -> Step:
     )
 
 
-def frequent_items(counts: Relation, min_count: int, most: int) -> Step:
+def frequent_items(groups: Groups, counts: Relation, min_count: int, most: int) -> Step:
+    """Each with its spellings before trimming."""
     return Step(
         "frequent_items",
         """
-        SELECT channel, value, count FROM {counts} item
-        WHERE count >= {min_count} AND value IS NOT NULL
-        ORDER BY count, channel, value
+        SELECT channel, {value}, {spellings}, sum(count)::bigint FROM {counts} item
+        WHERE {value} IS NOT NULL
+        GROUP BY 1, 2
+        HAVING sum(count) >= {min_count}
+        ORDER BY 4, 1, 2
         LIMIT {most}
         """,
+        value=groups.memberships.value("value"),
+        spellings=Sql("ARRAY[value]" if "value" in groups.memberships.integers else "array_agg(value)"),
         counts=counts,
         min_count=min_count,
         most=most,
@@ -86,41 +94,60 @@ def commonest_item(groups: Groups) -> Step:
     return Step(
         "commonest_item",
         """
-        SELECT value, count(DISTINCT group_key) FROM ({memberships}) membership
-        WHERE value IS NOT NULL AND group_key IS NOT NULL
-        GROUP BY channel, value
+        SELECT {value}, count(DISTINCT {key}) FROM ({memberships}) membership
+        WHERE {value} IS NOT NULL AND {key} IS NOT NULL
+        GROUP BY channel, 1
         ORDER BY 2 DESC, 1
         LIMIT 1
         """,
+        value=groups.memberships.value("value"),
+        key=groups.memberships.value("group_key"),
         memberships=groups.memberships.query,
     )
 
 
-def baskets(groups: Groups, ranked: Sequence[Item]) -> Step:
+def ranked_memberships(groups: Groups, ranked: Sequence[Item]) -> Sql:
+    """The group_key and the rank, as `item`, of each membership of a frequent item."""
+    spellings = [(item.channel, one, rank) for rank, item in enumerate(ranked, 1) for one in item.spellings]
+    channels, values, ranks = zip(*spellings, strict=True)
+    # DISTINCT tells the planner that the items are unique. Without it, it may hash the source instead.
+    return sql(
+        """
+        SELECT group_key, item
+        FROM ({memberships}) membership
+        JOIN (SELECT DISTINCT ON ({key}) * FROM unnest({channels}, {values}, {ranks}) item (channel, value, item)) item
+        USING ({key})
+        """,
+        key=Sql("value" if groups.channels == 1 else "channel, value"),
+        memberships=groups.memberships.query,
+        channels=array(() if groups.channels == 1 else channels, "integer"),
+        values=array(values, "bigint" if "value" in groups.memberships.integers else "text"),
+        ranks=array(ranks, "integer"),
+    )
+
+
+def baskets(groups: Groups, memberships: Sql, *, trim_keys: bool) -> Step:
     """Each group as the sorted ranks of its frequent items."""
-    integers, one_channel = groups.memberships.integers, groups.channels == 1
     return Step(
         "baskets",
         f"""
-        SELECT ((row_number() OVER () - 1) * {{shards}} + {{shard}})::integer AS position, items
+        SELECT ((row_number() OVER () - 1) * {{shards}} + {{shard}})::integer AS position, cardinality(items) AS size,
+               items
         FROM (
-            SELECT array_agg(DISTINCT rank::integer ORDER BY rank::integer) AS items
+            SELECT array_agg(DISTINCT item ORDER BY item) AS items
             FROM ({{memberships}}) membership
-            JOIN unnest({{channels}}, {{values}}) WITH ORDINALITY item (channel, value, rank) USING ({{key}})
-            WHERE group_key IS NOT NULL AND {_IN_SHARD % "{hash}(group_key) & 1023"}
-            GROUP BY group_key
+            WHERE {{key}} IS NOT NULL AND {in_shard("{hash}({key}) & 1023")}
+            GROUP BY {{key}}
         ) basket
         """,
-        memberships=groups.memberships.query,
-        channels=array(() if one_channel else (item.channel for item in ranked), "integer"),
-        values=array((item.value for item in ranked), "bigint" if "value" in integers else "text"),
-        key=Sql("value" if one_channel else "channel, value"),
-        hash=Sql("hashint8" if "group_key" in integers else "hashtext"),
-    ).with_settings(enable_mergejoin="off", enable_nestloop="off")
+        key=groups.memberships.value("group_key") if trim_keys else Sql("group_key"),
+        memberships=memberships,
+        hash=Sql("hashint8" if "group_key" in groups.memberships.integers else "hashtext"),
+    ).with_settings(**HASH_JOINS)
 
 
 def no_baskets() -> Step:
-    return Step("baskets", "SELECT 0 AS position, ARRAY[0] AS items LIMIT 0")
+    return Step("baskets", "SELECT 0 AS position, 1 AS size, ARRAY[0] AS items LIMIT 0")
 
 
 def basket_statistics(encoded: Relation) -> Step:
@@ -128,28 +155,39 @@ def basket_statistics(encoded: Relation) -> Step:
         "basket_statistics",
         """
         SELECT coalesce(max(position) + 1, 0), coalesce(sum(size), 0), coalesce(sum(size::float8 * (size - 1) / 2), 0)
-        FROM (SELECT position, cardinality(items) AS size FROM {baskets} basket) basket
+        FROM {baskets} basket
         """,
         baskets=encoded,
     )
 
 
-def item_bitmaps(encoded: Relation, width: int) -> Step:
-    """The dense plan: one bit a basket for each item."""
+def positions_in_baskets(encoded: Relation) -> Sql:
+    return sql("SELECT position, unnest(items) AS item FROM {baskets} basket", baskets=encoded)
+
+
+def positions_from_keys(memberships: Sql, least_key: int) -> Sql:
+    """Integer keys that lie close together are positions already."""
+    return sql(
+        "SELECT (group_key - {least}::bigint)::integer AS position, item FROM ({memberships}) membership "
+        "WHERE group_key IS NOT NULL",
+        memberships=memberships,
+        least=least_key,
+    )
+
+
+def item_bitmaps(positions: Sql, width: int) -> Step:
+    """The dense plan: one bit a group for each item."""
     return Step(
         "item_bitmaps",
         f"""
         SELECT item, {{bitmap}} AS bits
-        FROM (
-            SELECT item, array_agg(position) AS positions
-            FROM (SELECT position, unnest(items) AS item FROM {{baskets}} basket) membership
-            WHERE {_IN_SHARD % "item"}
-            GROUP BY item
-        ) item
+        FROM (SELECT item, array_agg(position) AS positions FROM ({{positions}}) membership
+              WHERE {in_shard("item")}
+              GROUP BY item) item
         """,
-        baskets=encoded,
+        positions=positions,
         bitmap=_chunked_bitmap(literal(width)),
-    ).with_settings(enable_sort="off")
+    ).with_settings(enable_sort="off", **HASH_JOINS)
 
 
 def search_dense(bitmaps: Relation, bounds: Bounds) -> Step:
@@ -158,7 +196,9 @@ def search_dense(bitmaps: Relation, bounds: Bounds) -> Step:
         Sql("SELECT item, bit_count(bits) AS count, bits FROM bitmap"),
         Sql("SELECT item, bits & first.bits AS bits FROM bitmap WHERE item > first.item"),
         bounds,
-        prelude=sql("WITH bitmap AS MATERIALIZED (SELECT item, bits || B'' AS bits FROM {all} item)", all=bitmaps),
+        prelude=sql(
+            "WITH bitmap AS MATERIALIZED (SELECT item, bits || B'' AS bits FROM {all} item ORDER BY item)", all=bitmaps
+        ),
     )
 
 
@@ -177,6 +217,7 @@ def search_sparse(encoded: Relation, bounds: Bounds) -> Step:
             ) pair
             GROUP BY item
             HAVING count(*) >= {min_count}
+            ORDER BY count(*)
         ) pair
         """,
         short=_SHORT_BITMAP,
@@ -187,10 +228,11 @@ def search_sparse(encoded: Relation, bounds: Bounds) -> Step:
         """
         SELECT item, count, rests, rpad('1', least(cardinality(rests), {short}), '0')::varbit AS one
         FROM (
-            SELECT items[place] AS item, count(*) AS count,
-                   array_agg(ROW(items[place + 1:])) FILTER (WHERE place < cardinality(items)) AS rests
-            FROM (SELECT items, generate_subscripts(items, 1) AS place FROM {baskets} basket) membership
-            GROUP BY 1
+            SELECT item, count(*) AS count, array_agg(ROW(items[place + 1:])) FILTER (WHERE place < size) AS rests
+            FROM (SELECT items, size, unnest(items) AS item, generate_series(1, size) AS place
+                  FROM (SELECT items[1:] AS items, size FROM {baskets} basket OFFSET 0) basket
+            ) membership
+            GROUP BY item
         ) item
         """,
         short=_SHORT_BITMAP,
@@ -205,12 +247,11 @@ def _chunked_bitmap(width: Sql) -> Sql:
         """
         (SELECT ('x' || encode(string_agg(substr(varbit_send(bits), 5), '' ORDER BY chunk), 'hex'))::varbit
          FROM (SELECT chunk, bit_or(bits) AS bits
-               FROM (SELECT position / {size} AS chunk, B'1'::bit({size}) >> position % {size} AS bits
+               FROM (SELECT position >> 8 AS chunk, B'1'::bit(256) >> (position & 255) AS bits
                      FROM (SELECT unnest(positions)) bit (position)
-                     UNION ALL SELECT generate_series(0, {width} / {size}), B'0'::bit({size})) piece
+                     UNION ALL SELECT generate_series(0, {width} >> 8), B'0'::bit(256)) piece
                GROUP BY chunk) piece)
         """,
-        size=_CHUNK,
         width=width,
     )
 
@@ -228,7 +269,7 @@ def _search(first_items: Sql, partners: Sql, bounds: Bounds, prelude: Sql) -> St
         SELECT items, perfect, count
         FROM (
             SELECT found.*, sum(2 ^ least(cardinality(perfect), 99)) OVER (ROWS UNBOUNDED PRECEDING) AS itemsets
-            FROM (SELECT * FROM ({{first_items}}) item WHERE {_IN_SHARD % "item"} OFFSET 0) first, LATERAL (
+            FROM (SELECT * FROM ({{first_items}}) item WHERE {in_shard("item")} OFFSET 0) first, LATERAL (
                 WITH RECURSIVE itemset (items, count, perfect, others, counts, bits) AS (
                     SELECT ARRAY[first.item], first.count, extensions.*
                     FROM ({{first_extensions}}) extensions
@@ -251,7 +292,7 @@ def _search(first_items: Sql, partners: Sql, bounds: Bounds, prelude: Sql) -> St
         WHERE {{itemsets_fit}}
         """,
         first_extensions=_extensions(
-            sql("{partners} ORDER BY item", partners=partners),
+            partners,
             Sql("first.count"),
             sql(has_room, size=1, max_size=bounds.max_size),
             bounds,

@@ -15,10 +15,19 @@ from xdmsql.steps import Sql, Step, joined, sql
 
 @dataclass(frozen=True)
 class Values:
-    """A query with one column for each path. A missing value is null."""
+    """A query with one column for each path.
+
+    Trimming text costs more than reading it, so it is left to the reader, who can do it once for each distinct value.
+    """
 
     query: Sql
-    integers: frozenset[str]  # the columns that are integers, which group faster; the others are trimmed text
+    integers: frozenset[str]  # the columns that are integers; the others are text
+
+    def value(self, column: str) -> Sql:
+        """A column trimmed, and null where the value is missing."""
+        if column in self.integers:
+            return Sql(column)
+        return sql("nullif({text}, '')", text=trimmed(Text(Sql(column))))
 
 
 class Selection:
@@ -86,7 +95,7 @@ class Selection:
                 integers.add(name)
                 column = text.native
             else:
-                column = sql("""nullif({text}, '') COLLATE "C" """, text=trimmed(text))
+                column = sql('({text}) COLLATE "C"', text=text.sql)
             columns.append(sql("{column} AS {name}", column=column, name=Sql(name)))
         return Values(rows.select(joined(", ", columns)), frozenset(integers))
 

@@ -30,7 +30,7 @@ _STEP_SETTINGS = {
     "work_mem": "128MB",
     "synchronous_commit": "off",
     "max_parallel_workers_per_gather": "0",
-    "default_statistics_target": "10",
+    "default_statistics_target": "1",  # a work table's size is all that the planner needs
     "random_page_cost": "1.1",
     "cursor_tuple_fraction": "1",
     "enable_mergejoin": "on",

@@ -20,6 +20,13 @@ from xdmsql.errors import NoDatabaseError, RunError
 from xdmsql.postgres.binaries import find_binaries, running_as, server_account
 
 _PATIENCE_SECONDS = 300  # recovery after a crash can be slow
+_SETTINGS = (
+    "shared_buffers=256MB",
+    "log_min_error_statement=panic",  # statements hold users' data
+    # With no replica to feed, a new table is synced to disk once instead of being written to the log as well.
+    "wal_level=minimal",
+    "max_wal_senders=0",
+)
 _ROOT_HOME = Path("/var/lib/xdmsql")
 
 
@@ -123,8 +130,8 @@ class PrivateServer:
 
     def _launch(self) -> None:
         folder = find_binaries(server_account(self._data), major=int((self._data / "PG_VERSION").read_text()))
-        options = ["-h", "", "-k", str(self._sockets), "-p", "5432", "-c", "shared_buffers=256MB"]
-        server = self._spawn([str(folder / "postgres"), *options, "-c", "log_min_error_statement=panic"], self._data)
+        options = ["-h", "", "-k", str(self._sockets), "-p", "5432", *(f"--{setting}" for setting in _SETTINGS)]
+        server = self._spawn([str(folder / "postgres"), *options], self._data)
         self._wait(lambda: server.poll() is not None or self.running, "start")
         if server.returncode is not None:
             raise self._failure("start")

@@ -12,9 +12,12 @@ from xdmsql.language.statement import Clause
 from xdmsql.language.values import NUMBER, SHARE, ValueType
 from xdmsql.operators.association.baskets import GROUPING, SCHEMA_CONTENT, SUPPORT, cardinality, find_frequent
 from xdmsql.operators.protocol import Context, Operator
+from xdmsql.postgres.runner import Runner
 from xdmsql.results.association import RULE_SET
 from xdmsql.schema.layout import Layout
 from xdmsql.steps import Relation, Sql
+
+_SPLIT_ITEMSETS = 2000  # below this, a second connection costs more than it gains
 
 
 def mine_rules(statement: Clause, context: Context) -> dict[str, Layout]:
@@ -26,7 +29,7 @@ def mine_rules(statement: Clause, context: Context) -> dict[str, Layout]:
         body,
         head,
         first_for_head=sum(not channel.schemas[1] for channel in frequent.item_channels),
-        first_not_for_body=sum(channel.schemas[0] for channel in frequent.item_channels),
+        first_not_for_body=next((n for n, one in enumerate(frequent.item_channels) if not one.schemas[0]), None),
         labels_repeat=len(frequent.element_names) < len(frequent.channels),
         thresholds={measure.name.lower(): measure["threshold"] for measure in measures},
         max_rules=context.limit,
@@ -39,15 +42,20 @@ def mine_rules(statement: Clause, context: Context) -> dict[str, Layout]:
     takes_any_rule = body == steps.Cardinality(1, None) and head.least == 1 and form.thresholds.keys() <= {"confidence"}
     if takes_any_item and takes_any_rule and frequent.found.certain_rules > context.limit:
         raise too_many
-    itemsets = context.runner.run(numbered_itemsets(frequent.itemsets))
-    levels = _grow_heads(context, itemsets, form, too_many)
-    rules = context.runner.store(steps.rule_result(levels, itemsets, frequent.groups, form).refusing_with(too_many))
+    runner, split = context.runner, frequent.found.itemsets >= _SPLIT_ITEMSETS
+    itemsets = runner.run(numbered_itemsets(frequent.itemsets), share=split)
+    levels = _grow_heads(runner, itemsets, form, too_many)
+    accepting = steps.accepted_rules(levels, itemsets, frequent.groups, form)
+    accepted = runner.run(accepting.refusing_with(too_many), split=split)
+    if accepted.rows > context.limit:
+        raise too_many
+    rules = runner.store(steps.rule_result(accepted, itemsets, frequent.groups, len(levels)))
     if itemsets.rows and not rules.rows:
         context.note(_why_empty(context, itemsets, form))
     return {statement.one("OUTPUT")["Name"]: RULE_SET.layout(rules, frequent.element_names)}
 
 
-def _grow_heads(context: Context, itemsets: Relation, form: RuleForm, too_many: LimitError) -> list[Sql]:
+def _grow_heads(runner: Runner, itemsets: Relation, form: RuleForm, too_many: LimitError) -> list[Sql]:
     """The confident rules, by the size of their head."""
     levels: list[Sql] = []
     for size in count(1):
@@ -55,7 +63,11 @@ def _grow_heads(context: Context, itemsets: Relation, form: RuleForm, too_many: 
         if size == form.head.most:
             return [*levels, grown]
         room = form.max_rules - sum(level.rows for level in levels if isinstance(level, Relation))
-        level = context.runner.run(steps.confident_rules(grown, size, room).refusing_with(too_many))
+        level = runner.run(
+            steps.confident_rules(grown, size, room).refusing_with(too_many), split=not itemsets.temporary
+        )
+        if level.rows > room:
+            raise too_many
         levels.append(level)
         if not level.rows:
             break
