@@ -59,8 +59,8 @@ def command(dsn: str, *words: object) -> tuple[float, float]:
     """Seconds and peak megabytes of one xdmsql command."""
     # The child reports its own peak: what wait4 tells includes the memory of this process before the exec.
     script = (
-        "import sys; from xdmsql.cli import run; status = run(sys.argv[1:]); "
-        "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0], file=sys.stderr); sys.exit(status)"
+        "import atexit, sys; from xdmsql.cli import main; peak = lambda: open('/proc/self/status').read(); "
+        "atexit.register(lambda: print(peak().split('VmHWM:')[1].split()[0], file=sys.stderr)); main()"
     )
     started = time.perf_counter()
     done = subprocess.run(

@@ -49,15 +49,16 @@ def grouped(keys: Values, channels: Sequence[Sequence[Values]]) -> Groups:
 
 def group_count(groups: Groups) -> Step:
     """Also gives the least and greatest key, and whether any key needs trimming."""
+    keys = groups.keys
     return Step(
         "group_count",
         """
-        SELECT count({distinct} {key}), min(group_key), max(group_key), bool_or({key} IS DISTINCT FROM group_key)
-        FROM (SELECT DISTINCT group_key FROM ({keys}) unit) groups
+        SELECT count(DISTINCT {key}), min(group_key), max(group_key), bool_or({key} IS DISTINCT FROM group_key)
+        FROM (SELECT {distinct} group_key FROM ({keys}) unit) groups
         """,
-        distinct=Sql("" if "group_key" in groups.keys.integers else "DISTINCT"),
-        key=groups.keys.value("group_key"),
-        keys=groups.keys.query,
+        distinct=Sql("" if "group_key" in keys.integers else "DISTINCT"),  # integers sort faster than they hash
+        key=keys.value("group_key"),
+        keys=keys.query,
     )
 
 
@@ -131,8 +132,7 @@ def baskets(groups: Groups, memberships: Sql, *, trim_keys: bool) -> Step:
     return Step(
         "baskets",
         f"""
-        SELECT ((row_number() OVER () - 1) * {{shards}} + {{shard}})::integer AS position, cardinality(items) AS size,
-               items
+        SELECT (row_number() OVER () * {{shards}} + {{shard}})::integer AS id, cardinality(items) AS size, items
         FROM (
             SELECT array_agg(DISTINCT item ORDER BY item) AS items
             FROM ({{memberships}}) membership
@@ -147,22 +147,27 @@ def baskets(groups: Groups, memberships: Sql, *, trim_keys: bool) -> Step:
 
 
 def no_baskets() -> Step:
-    return Step("baskets", "SELECT 0 AS position, 1 AS size, ARRAY[0] AS items LIMIT 0")
+    return Step("baskets", "SELECT 0 AS id, 1 AS size, ARRAY[0] AS items LIMIT 0")
 
 
 def basket_statistics(encoded: Relation) -> Step:
     return Step(
         "basket_statistics",
         """
-        SELECT coalesce(max(position) + 1, 0), coalesce(sum(size), 0), coalesce(sum(size::float8 * (size - 1) / 2), 0)
+        SELECT coalesce(max(id) + 1, 0), coalesce(sum(size), 0), coalesce(sum(size::float8 * (size - 1) / 2), 0)
         FROM {baskets} basket
         """,
         baskets=encoded,
     )
 
 
-def positions_in_baskets(encoded: Relation) -> Sql:
-    return sql("SELECT position, unnest(items) AS item FROM {baskets} basket", baskets=encoded)
+def positions_in_baskets(encoded: Relation, *, longest_first: bool) -> Sql:
+    """With the longest baskets first, the start of a bitmap tells the most."""
+    return sql(
+        "SELECT position, unnest(items) AS item FROM (SELECT items, {position} AS position FROM {baskets} basket) basket",
+        position=Sql("row_number() OVER (ORDER BY size DESC, id)::integer" if longest_first else "id"),
+        baskets=encoded,
+    )
 
 
 def positions_from_keys(memberships: Sql, least_key: int) -> Sql:
@@ -191,15 +196,28 @@ def item_bitmaps(positions: Sql, width: int) -> Step:
 
 
 def search_dense(bitmaps: Relation, bounds: Bounds) -> Step:
+    """Most pairs are ruled out by the start of their bitmaps: they could not reach the count with all that follows."""
     # Appending nothing unpacks a stored bitmap once, where each use would otherwise do it again.
-    return _search(
-        Sql("SELECT item, bit_count(bits) AS count, bits FROM bitmap"),
-        Sql("SELECT item, bits & first.bits AS bits FROM bitmap WHERE item > first.item"),
-        bounds,
-        prelude=sql(
-            "WITH bitmap AS MATERIALIZED (SELECT item, bits || B'' AS bits FROM {all} item ORDER BY item)", all=bitmaps
-        ),
+    prelude = sql(
+        """
+        WITH bitmap AS MATERIALIZED (
+            SELECT item, bits, start, bit_count(bits) AS count, bit_count(bits) - bit_count(start) AS later
+            FROM (SELECT item, bits || B'' AS bits, substring(bits FOR length(bits) / 5) AS start
+                  FROM {bitmaps} item OFFSET 0) item
+            ORDER BY item)
+        """,
+        bitmaps=bitmaps,
     )
+    partners = sql(
+        """
+        SELECT item, bits & first.bits AS bits FROM bitmap
+        WHERE item > first.item
+          AND (least(later, first.later) >= {min_count}
+               OR bit_count(start & first.start) + least(later, first.later) >= {min_count})
+        """,
+        min_count=bounds.min_count,
+    )
+    return _search(Sql("TABLE bitmap"), partners, bounds, prelude)
 
 
 def search_sparse(encoded: Relation, bounds: Bounds) -> Step:

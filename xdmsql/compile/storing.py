@@ -31,7 +31,7 @@ def index_nodes(nodes: Relation) -> Step:
 
 
 def analyze(table: Relation) -> Step:
-    return Step("analyze", "ANALYZE {table}", table=table).with_settings(default_statistics_target="10")
+    return Step("analyze", "ANALYZE {table}", table=table)
 
 
 def convert(table: Relation, pending: Sequence[tuple[Column, Reading]]) -> list[Step]:

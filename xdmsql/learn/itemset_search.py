@@ -39,7 +39,7 @@ class Found:
 
 def prefers_bitmaps(items: int, width: int, memberships: float, pairs: float) -> bool:
     """Compare the microseconds that the two plans take to find the frequent pairs, by their measured costs a row."""
-    dense = 0.3 * memberships + items * width / 1200 + items**2 / 2 * (0.25 + width / 11_000)
+    dense = 0.3 * memberships + items * width / 1200 + items**2 / 2 * (0.3 + width / 20_000)
     return dense <= 0.6 * memberships + 0.13 * pairs
 
 
@@ -76,7 +76,9 @@ def search(runner: Runner, encoding: Encoding, max_size: int | None, limit: int)
         baskets = encoding.baskets or runner.run(steps.no_baskets())
         ((width, memberships, pairs),) = runner.fetch(steps.basket_statistics(baskets))
         if prefers_bitmaps(len(encoding.ranked), width, memberships, pairs):
-            bitmaps = runner.run(steps.item_bitmaps(steps.positions_in_baskets(baskets), width), split=split)
+            # Sorting the baskets pays where there are many more pairs of items than baskets.
+            positions = steps.positions_in_baskets(baskets, longest_first=len(encoding.ranked) ** 2 > 4 * width)
+            bitmaps = runner.run(steps.item_bitmaps(positions, width), split=split)
     step = steps.search_dense(bitmaps, bounds) if bitmaps else steps.search_sparse(baskets, bounds)
     too_many = LimitError(
         f"The search for itemsets with a count of {encoding.min_count:,} or more would pass its limit of "

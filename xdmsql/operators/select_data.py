@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from xdmsql.compile import subsets
 from xdmsql.compile.selection import Selection
-from xdmsql.compile.storing import index_nodes
+from xdmsql.compile.storing import analyze, index_nodes
 from xdmsql.errors import InputError, counted
 from xdmsql.language.grammar import SOURCE, Attribute, Element, output
 from xdmsql.language.statement import Clause
@@ -54,6 +54,7 @@ def _keep(context: Context, origin: subsets.Rows | subsets.Elements, units: Sql)
         step, summary = subsets.kept_elements(origin, units)
         nodes = context.runner.store(step)
         context.runner.fetch(index_nodes(nodes))
+        context.runner.fetch(analyze(nodes))
         return DocumentLayout(nodes, summary)
     table = replace(origin.table, source=context.runner.store(subsets.kept_rows(origin.table, units)), foreign_keys=())
     return plain_tables([table]) if origin.layout.kind == TABLES else replace(origin.layout, tables=(table,))

@@ -30,7 +30,7 @@ _STEP_SETTINGS = {
     "work_mem": "128MB",
     "synchronous_commit": "off",
     "max_parallel_workers_per_gather": "0",
-    "default_statistics_target": "1",  # a work table's size is all that the planner needs
+    "default_statistics_target": "10",
     "random_page_cost": "1.1",
     "cursor_tuple_fraction": "1",
     "enable_mergejoin": "on",
@@ -219,12 +219,10 @@ class Runner:
         return [future.result() for future in futures]
 
     def _execute(self, job: _Job, connection: Connection) -> _Outcome:
-        statements = [self._settings(job.step), job.statement]
-        statements += [sql("ANALYZE {table}", table=job.table)] if job.table else []
         started = time.perf_counter()
         # On Ctrl-C psycopg cancels the statement on the server before it raises.
         with self._failing_as(job.step):
-            cursor = execute(connection, joined(";\n", statements))
+            cursor = execute(connection, joined(";\n", [self._settings(job.step), job.statement]))
             cursor.nextset()
             rows = cursor.fetchall() if cursor.description else []
         return _Outcome(rows, cursor.rowcount if cursor.rowcount >= 0 else None, time.perf_counter() - started)

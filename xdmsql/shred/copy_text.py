@@ -21,10 +21,9 @@ def copy_line(cells: Iterable[str | list[str | None] | None]) -> str:
 
 def copy_columns(columns: Sequence[Sequence[str]]) -> str:
     """Many rows at once, for a COPY in which the empty text is null."""
-    rows = len(columns[0])
-    text = "\n".join(map("\t".join, zip(*columns, strict=True))) + "\n"
-    if "\\" in text or "\r" in text or text.count("\n") != rows or text.count("\t") != rows * (len(columns) - 1):
-        # Text holds no NUL, so NUL can part the cells of a column while all are escaped in one go.
-        safe = [escaped("\0".join(column)).split("\0") for column in columns]
-        return "\n".join(map("\t".join, zip(*safe, strict=True))) + "\n"
-    return text
+    # Text holds no NUL, so NUL can part the cells while all are escaped in one go.
+    lines = list(map("\0".join, zip(*columns, strict=True)))
+    whole = "".join(lines)
+    if any(character in whole for character in _ESCAPES):
+        lines = list(map(escaped, lines))
+    return "\n".join(lines).replace("\0", "\t") + "\n"

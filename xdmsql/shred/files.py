@@ -5,7 +5,7 @@ import io
 import os
 import unicodedata
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain
@@ -104,7 +104,7 @@ def text_lines(file: File, encoding: str | None, notes: list[str]) -> Iterator[I
             text.detach()
 
 
-def _blocks(text: IO[str], file: File) -> Iterator[io.StringIO]:
+def _blocks(text: IO[str], file: File) -> Iterator[Iterable[str]]:
     line = 1
     while block := text.read(_BLOCK):
         rest = text.readline(MAX_FIELD)
@@ -114,8 +114,11 @@ def _blocks(text: IO[str], file: File) -> Iterator[io.StringIO]:
         if "\0" in block:
             place = Place(file.label, line + block.count("\n", 0, block.index("\0")))
             raise InputError("The line holds a NUL, which PostgreSQL cannot store. Remove it.", place)
-        yield io.StringIO(unicodedata.normalize("NFC", block.lstrip("\ufeff") if line == 1 else block), newline="")
-        line += block.count("\n")
+        block = unicodedata.normalize("NFC", block.lstrip("\ufeff") if line == 1 else block)
+        lines, ends = block.splitlines(keepends=True), block.count("\n")
+        # splitlines is the faster, but also ends a line at characters such as the form feed.
+        yield lines if len(lines) == ends and block.endswith("\n") else io.StringIO(block, newline="")
+        line += ends
 
 
 def _detect_encoding(file: File) -> str:

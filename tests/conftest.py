@@ -1,0 +1,152 @@
+"""Every test that needs a database gets one of its own, on a real server, as an ordinary role.
+
+XDMSQL_POSTGRES_BIN chooses the server, as it does for the private one.
+"""
+
+import itertools
+import os
+import shlex
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import psycopg
+import pytest
+import testing.postgresql
+from hypothesis import HealthCheck, settings
+from psycopg.conninfo import make_conninfo
+
+import xdmsql
+from xdmsql.cli import run
+from xdmsql.postgres.binaries import find_binaries, server_account
+
+SHARED = Path(__file__).parents[2] / "shared"
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+_database_numbers = itertools.count()
+
+
+def _program(folder, binaries, name, account):
+    """testing.postgresql cannot change user, so for root it is given a script that does."""
+    if account is None:
+        return str(binaries / name)
+    script = folder / name
+    drop = f"setpriv --reuid={account.pw_uid} --regid={account.pw_gid} --clear-groups"
+    script.write_text(f'#!/bin/sh\ncd /\nexec {drop} {shlex.quote(str(binaries / name))} "$@"\n')
+    script.chmod(0o755)
+    return str(script)
+
+
+@pytest.fixture(scope="session")
+def server():
+    """The superuser's DSN."""
+    account = server_account()
+    binaries = find_binaries(account)
+    folder = Path(tempfile.mkdtemp(prefix="xdmsql-test-"))
+    for part in (folder, folder / "data", folder / "tmp"):
+        part.mkdir(mode=0o700, exist_ok=True)
+        if account:
+            os.chown(part, account.pw_uid, account.pw_gid)
+    try:
+        with testing.postgresql.Postgresql(
+            base_dir=str(folder),
+            initdb=_program(folder, binaries, "initdb", account),
+            postgres=_program(folder, binaries, "postgres", account),
+            initdb_args="-U postgres -A trust --locale=C -E UTF8 --no-sync",
+        ) as postgres:
+            with psycopg.connect(postgres.url(), autocommit=True) as connection:
+                connection.execute("CREATE ROLE analyst LOGIN")
+            yield postgres.url()
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _new_database(server):
+    name = f"test_{next(_database_numbers)}"
+    with psycopg.connect(server, autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name} OWNER analyst STRATEGY file_copy")
+        yield make_conninfo(server, dbname=name, user="analyst")
+        connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def dsn(server):
+    yield from _new_database(server)
+
+
+@pytest.fixture(scope="module")
+def module_db(server):
+    """One database for a whole module, for property tests and for data that is slow to load."""
+    for dsn in _new_database(server):
+        with xdmsql.connect(dsn) as database:
+            yield database
+
+
+@pytest.fixture
+def db(dsn):
+    with xdmsql.connect(dsn) as database:
+        yield database
+
+
+@pytest.fixture
+def pg(dsn):
+    """The user's own connection to the same database."""
+    with psycopg.connect(dsn, autocommit=True) as connection:
+        yield connection
+
+
+@pytest.fixture
+def superuser(server, dsn):
+    with psycopg.connect(dsn, user="postgres", autocommit=True) as connection:
+        yield connection
+
+
+@dataclass
+class Answer:
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(dsn, capsys, monkeypatch, tmp_path):
+    """Runs a command in this process, from the test's own folder."""
+    monkeypatch.setenv("XDMSQL_DSN", dsn)
+    monkeypatch.chdir(tmp_path)
+
+    def command(*words):
+        status = run([str(word) for word in words])
+        return Answer(status, *capsys.readouterr())
+
+    return command
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Writes text as UTF-8, or bytes, to a file of the test's own folder."""
+
+    def written(name, content):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return written
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("needs the public data in ../shared")
+    return SHARED
+
+
+@pytest.fixture(autouse=True)
+def _no_settings_from_outside(monkeypatch):
+    for name in ("XDMSQL_DSN", "XDMSQL_DATABASE", "XDMSQL_CATALOG"):
+        monkeypatch.delenv(name, raising=False)
