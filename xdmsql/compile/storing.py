@@ -7,7 +7,7 @@ from xdmsql.compile import columns
 from xdmsql.compile.shapes import inline_attributes, seen_rows
 from xdmsql.schema.layout import POSITION, Column, DocumentLayout, ForeignKey, Table
 from xdmsql.schema.nodes import ELEMENT, ROOT, ROOT_PATH, NodePath, Summary
-from xdmsql.shred.readings import COMMA, MDY, POINT, Reading
+from xdmsql.shred.readings import COMMA, MDY, MINUS, POINT, Reading
 from xdmsql.steps import Relation, Sql, Step, all_of, identifier, joined, literal, sql, union_all
 
 _ROW = Sql("source")
@@ -39,9 +39,11 @@ def convert(table: Relation, pending: Sequence[tuple[Column, Reading]]) -> list[
 
     def alteration(column: Column, reading: Reading) -> Sql:
         value = name = identifier(column.held_as)
+        for mark in reading.missing:
+            value = sql("nullif({value}, {mark})", value=value, mark=mark)
         if reading.convention in (POINT, COMMA):
             dropped = (POINT if reading.convention == COMMA else COMMA) + " \u00a0\u202f'\u2019"
-            value = sql("translate({name}, {marks}, '.')", name=name, marks=reading.convention + dropped)
+            value = sql("translate({value}, {marks}, '-.')", value=value, marks=MINUS + reading.convention + dropped)
         return sql("ALTER {name} TYPE {type} USING {value}::{type}", name=name, value=value, type=Sql(column.type))
 
     by_order: dict[str, list[Sql]] = {}

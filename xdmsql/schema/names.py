@@ -28,8 +28,13 @@ def unused(name: str, taken: Container[str]) -> str:
 
 
 def distinct(names: Iterable[str], spell: Callable[[str], str] = str) -> list[str]:
-    """Each name as `spell` writes it, with a number where that repeats an earlier one."""
-    chosen: dict[str, None] = {}
-    for name in names:
-        chosen[unused(spell(name), chosen)] = None
-    return list(chosen)
+    """Each name as `spell` writes it, with a number where that is taken. A name that can stay as it is, does."""
+    spelled = [(name, spell(name)) for name in names]
+    reserved = {name for name, spelling in spelled if name == spelling}
+    taken = set(reserved)
+    chosen = []
+    for name, spelling in spelled:
+        chosen.append(name if name in reserved else unused(spelling, taken))
+        reserved.discard(name)
+        taken.add(chosen[-1])
+    return chosen

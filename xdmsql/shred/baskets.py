@@ -1,8 +1,10 @@
 """FIMI files: one basket a line."""
 
-from collections.abc import Iterator
+import csv
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import chain, dropwhile, islice
+from itertools import chain, islice
 
 from xdmsql.errors import InputError, Place, counted
 from xdmsql.shred.files import File, text_lines
@@ -10,34 +12,67 @@ from xdmsql.shred.readings import INTEGER
 from xdmsql.shred.sheet import Batch, Sheet, SheetOptions
 
 _BATCH_ITEMS = 20_000
-_SAMPLE_LINES = 200
+_SAMPLE_LINES = 2000
+_NUMBERS = re.compile(r"[0-9\s,;]+")
+_COMMENT = re.compile(r"#(?:\s|$)")  # not #tag, which is an item
+_REMARK_AMONG_NUMBERS = re.compile("[#%@]")
 
 
 @contextmanager
 def read_baskets(file: File, options: SheetOptions, notes: list[str]) -> Iterator[Sheet]:
-    with text_lines(file, options.encoding, notes) as lines:
-        baskets = filter(None, (_items(line, options.separator) for line in lines))
-        sample = list(islice(baskets, _SAMPLE_LINES))
-        if not sample:
+    """`header_row` is the last of the lines above the baskets."""
+    with text_lines(file, options.encoding, notes) as all_lines:
+        lines = filter(None, map(str.strip, islice(all_lines, options.header_row or 0, None)))
+        sample = list(islice(lines, _SAMPLE_LINES))
+        unmarked = [line for line in sample if not _REMARK_AMONG_NUMBERS.match(line)]
+        titles = next((n for n, line in enumerate(unmarked) if _NUMBERS.fullmatch(line)), len(unmarked))
+        numbered = 2 * titles < len(unmarked) and all(map(_NUMBERS.fullmatch, unmarked[titles:]))
+        if numbered and titles and options.header_row is None:
+            raise InputError(
+                f"{unmarked[0][:40]!r} stands above numbered items. If it is a title, start its line with #. "
+                "If it is a basket, pass --header-row 0.",
+                Place(file.label),
+            )
+        comment = _REMARK_AMONG_NUMBERS if numbered else _COMMENT
+        data = [line for line in sample if not comment.match(line)]
+        if not data:
             raise InputError("The file is empty.", Place(file.label))
-        numbered = list(dropwhile(lambda items: not "".join(items).isdigit(), sample))
-        titles = len(sample) - len(numbered)
-        if 0 < titles < len(numbered) and "".join(chain(*numbered)).isdigit():
-            notes.append(f"{file.label}: {counted(titles, 'line')} of words above the numbered items left out.")
-            sample = numbered
-        yield Sheet(
-            file.label, ["basket", "item"], _batches(chain(sample, baskets)), options, notes, readings=[INTEGER]
-        )
+        kept = _uncommented(chain(sample, lines), comment, file.label, notes)
+        baskets = _baskets(kept, options.separator or _separator(data), numbered and not options.separator)
+        yield Sheet(file.label, ["basket", "item"], _batches(baskets), options, notes, readings=[INTEGER])
 
 
-def _items(line: str, separator: str | None) -> list[str]:
-    """Items are parted by spaces, unless the line has a stronger separator. # starts a comment line."""
-    if line.lstrip().startswith("#"):
-        return []
-    separator = separator or next((mark for mark in ",;" if mark in line), None)
-    if separator is None and "\t" not in line:
-        return line.split()
-    return [item for item in map(str.strip, line.split(separator or "\t")) if item]
+def _uncommented(lines: Iterable[str], comment: re.Pattern[str], label: str, notes: list[str]) -> Iterator[str]:
+    comments = 0
+    for line in lines:
+        if comment.match(line):
+            comments += 1
+        else:
+            yield line
+    if comments:
+        notes.append(f"{label}: {counted(comments, 'comment line')} left out.")
+
+
+def _separator(lines: list[str]) -> str:
+    """One for the whole file, or a basket of only `whole milk` would have two items."""
+    for mark in "\t;,":
+        others = [line for line in lines if mark not in line]
+        with_mark = len(lines) - len(others)
+        if with_mark and with_mark >= sum(1 for line in others if re.search("[ ;,]", line)):
+            return mark
+    return " "
+
+
+def _baskets(lines: Iterable[str], separator: str, numbered: bool) -> Iterator[list[str]]:
+    for line in lines:
+        if '"' in line:
+            items = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        elif numbered:
+            items = line.replace(",", " ").replace(";", " ").split()
+        else:
+            items = line.split(None if separator == " " else separator)
+        if basket := list(filter(None, map(str.strip, items))):
+            yield basket
 
 
 def _batches(baskets: Iterator[list[str]]) -> Iterator[Batch]:

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from itertools import chain, islice
+from itertools import chain, dropwhile, groupby, islice
 
 from xdmsql.errors import InputError, LimitError, Place, counted
 from xdmsql.schema.names import distinct
@@ -16,6 +16,7 @@ from xdmsql.shred.sheet import Batch, Sheet, SheetOptions
 MAX_COLUMNS = 1500
 
 _SEPARATORS = ("\t", ";", ",", "|")  # a tie goes to the one least likely to stand in a value
+_TOTAL = re.compile(r"(?:grand )?totals?:?|sum(?:me)?:?|gesamt:?", re.IGNORECASE)
 _SAMPLE_LINES = 200
 _SAMPLE_CHARACTERS = 2**22
 _BATCH_CHARACTERS = 200_000
@@ -66,14 +67,23 @@ def _leniently(sample: list[str], separator: str) -> Rows:
 
 
 def _separator(sample: list[str]) -> str:
-    def evenness(separator: str) -> tuple[int, int]:
-        widths = [len(row) for row in _leniently(sample, separator) if any(row)]
-        width, rows = max(Counter(widths).items(), key=lambda pair: (pair[0] > 1, pair[1]), default=(1, 0))
-        # A separator that most rows lack stands in values.
-        return (rows, width) if width > 1 and 2 * rows > len(widths) - widths.index(width) else (0, 0)
+    def fitness(separator: str) -> tuple[int, int]:
+        """The longest run of lines that it parts, and the most that it parts alike.
 
-    best = max(_SEPARATORS, key=evenness)
-    return best if any(evenness(best)) else ","
+        A mark that stands in values is missing from the header, so its run is the shorter.
+        """
+        rows = [(len(row), 1 + "".join(row).count("\n")) for row in _leniently(sample, separator) if any(row)]
+        runs = [sum(lines for _, lines in run) for parted, run in groupby(rows, lambda row: row[0] > 1) if parted]
+        alike: Counter[int] = Counter()
+        for width, lines in rows:
+            alike[width] += lines * (width > 1)
+        from_first = list(dropwhile(lambda row: row[0] == 1, rows))
+        is_common = 2 * alike.total() > max(sum(lines for _, lines in from_first), min(len(rows) - 1, 2))
+        return (max(runs), max(alike.values())) if is_common else (0, 0)
+
+    scores = {separator: fitness(separator) for separator in _SEPARATORS if any(separator in line for line in sample)}
+    best = max(scores, key=scores.__getitem__, default=",")
+    return best if any(scores.get(best, ())) else ","
 
 
 def _header(rows: Rows, at: int) -> list[str]:
@@ -93,6 +103,7 @@ class _Body:
     def batches(self, skipped_rows: int) -> Iterator[Batch]:
         rows, header, width, wanted = self._rows, self._header, len(self._header), 8
         lines = [0]
+        last_row: list[str] = []
         try:
             for _ in islice(rows, skipped_rows):
                 lines[0] = rows.line_num
@@ -111,11 +122,17 @@ class _Body:
                     break
                 if cells:
                     cells = list(map(str.strip, cells))
+                    last_row = cells[-width:]
                     yield Batch([cells[column::width] for column in range(width)], lines[1:].__getitem__)
                 row_size = sum(map(len, cells[:width] + cells[-width:])) // 2 + 4 * width
                 wanted = min(2 * wanted, _BATCH_CHARACTERS // row_size + 1)
         except csv.Error as error:
             raise self._unreadable(error, Place(self._label, lines[-1] + 1)) from None
+        if width > 1 and _TOTAL.fullmatch(next(filter(None, last_row), "")):
+            self._notes.append(
+                f"Warning: {Place(self._label, lines[-1])} looks like a row of totals, and was loaded as data. "
+                "If it is one, remove it and load again."
+            )
         for oddity, (first, total) in self._oddities.items():
             self._notes.append(f"{Place(self._label, first)}: {counted(total, 'row')} {oddity}.")
 
@@ -125,10 +142,10 @@ class _Body:
         if any(cells[width:]):
             raise InputError(
                 f"The row has {len(cells)} fields, and the header {width}. Quote values that hold the separator, "
-                "or pass --separator or --header-row.",
+                "or pass --separator or --header-row. If each line is a basket, end the file's name in .dat.",
                 Place(self._label, self._rows.line_num),
             )
-        if not any(cells):
+        if not any(cells) or cells == ["```"]:
             return []
         if width > 1 and cells[:width] == self._header:
             self._note("equal to the header left out")

@@ -3,7 +3,11 @@
 import gzip
 import io
 import os
+import re
+import shutil
+import tempfile
 import unicodedata
+import weakref
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -22,9 +26,10 @@ _FORMATS = {
     **dict.fromkeys((".csv", ".tsv", ".tab"), DELIMITED),
     ".dat": BASKETS,
 }
-_NEVER_DATA = (".dtd", ".ent", ".mod", ".md", ".html", ".htm")
+_NEVER_DATA = (".dtd", ".ent", ".mod", ".md", ".html", ".htm", ".bak", ".orig")
 _BINARY = (".xlsx", ".xls", ".ods", ".parquet", ".zip", ".pdf", ".json", ".jsonl", ".pl")
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251")
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_CYRILLIC_WORD = re.compile(rb"[\xc0-\xff]{3}")
 _BLOCK = 2**16
 
 
@@ -36,25 +41,37 @@ class File:
 
     @classmethod
     def at(cls, path: Path) -> "File":
-        return cls(str(path), path)
+        if not path.is_fifo():
+            return cls(str(path), path)
+        # A file is read more than once, and a pipe would go on from where the last reading stopped.
+        copy = tempfile.TemporaryFile()  # noqa: SIM115
+        with path.open("rb") as pipe:
+            shutil.copyfileobj(pipe, copy)
+        file = cls(str(path), stream=copy)
+        weakref.finalize(file, copy.close)
+        return file
 
     @property
-    def _plain_name(self) -> Path:
-        name = Path(self.label)
-        return name.with_suffix("") if name.suffix.lower() == ".gz" else name
+    def _is_gzipped(self) -> bool:
+        return self.label[-3:].lower() == ".gz"
+
+    @property
+    def _plain_name(self) -> str:
+        return self.label[:-3] if self._is_gzipped else self.label
 
     @property
     def stem(self) -> str:
-        return self._plain_name.stem
+        return Path(self._plain_name).stem
 
     @property
     def ending(self) -> str:
-        return self._plain_name.suffix.lower()
+        return os.path.splitext(self._plain_name)[1].lower()  # noqa: PTH122 (pathlib is slow for a large folder)
 
     @property
     def format(self) -> str | None:
-        if self.ending in _FORMATS or self.ending in _NEVER_DATA:
-            return _FORMATS.get(self.ending)
+        ending = self.ending
+        if ending in _FORMATS or ending in _NEVER_DATA or ending.endswith("~"):
+            return _FORMATS.get(ending)
         with self.open() as stream:
             return XML if stream.read(256).lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"<") else None
 
@@ -66,7 +83,7 @@ class File:
                 yield self.stream
             else:
                 assert self.path
-                with gzip.open(self.path) if self.path.suffix.lower() == ".gz" else self.path.open("rb") as stream:
+                with gzip.open(self.path) if self._is_gzipped else self.path.open("rb") as stream:
                     yield cast(IO[bytes], stream)
         except FileNotFoundError:
             beside = [path.name for path in self.path.parent.glob("*")] if self.path else []
@@ -114,7 +131,8 @@ def _blocks(text: IO[str], file: File) -> Iterator[Iterable[str]]:
         if "\0" in block:
             place = Place(file.label, line + block.count("\n", 0, block.index("\0")))
             raise InputError("The line holds a NUL, which PostgreSQL cannot store. Remove it.", place)
-        block = unicodedata.normalize("NFC", block.lstrip("\ufeff") if line == 1 else block)
+        # Files that were joined keep their byte order marks.
+        block = unicodedata.normalize("NFC", block.lstrip("\ufeff").replace("\n\ufeff", "\n"))
         lines, ends = block.splitlines(keepends=True), block.count("\n")
         # splitlines is the faster, but also ends a line at characters such as the form feed.
         yield lines if len(lines) == ends and block.endswith("\n") else io.StringIO(block, newline="")
@@ -123,14 +141,17 @@ def _blocks(text: IO[str], file: File) -> Iterator[Iterable[str]]:
 
 def _detect_encoding(file: File) -> str:
     with file.open() as stream:
-        # ASCII says nothing, so the sample starts where it ends.
         sample = next((b for b in iter(lambda: stream.read(_BLOCK), b"") if not b.isascii() or b"\0" in b), b"")
         sample += stream.read(_BLOCK)
     if not sample:
         return "utf-8"
     import chardet  # slow to import, and most files never need it
 
-    detected = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
+    if b"\0" not in sample:  # lines of ASCII say nothing, and would outweigh the others
+        sample = b"".join(line for line in sample.splitlines(keepends=True) if not line.isascii())
+    # A lone é or £ is too little to choose an alphabet by.
+    candidates = (*_ENCODINGS, "cp1251") if _CYRILLIC_WORD.search(sample) else _ENCODINGS
+    detected = chardet.detect(sample, include_encodings=candidates)["encoding"]
     return detected if detected and detected != "ascii" else "utf-8"
 
 
@@ -145,21 +166,8 @@ class Folder:
 
 def read_folder(folder: Path) -> Folder:
     by_format: dict[str | None, dict[str, File]] = {}
-    inside = folder.resolve()
-
-    def unreadable(error: OSError) -> None:
-        raise InputError(f"The folder cannot be read: {error.strerror}.", Place(error.filename))
-
-    for parent, folders, names in os.walk(folder, onerror=unreadable):
-        unentered = [name for name in folders if name.startswith(".") or Path(parent, name).is_symlink()]
-        folders[:] = [name for name in folders if name not in unentered]
-        prefix = Path(parent).relative_to(folder).as_posix() + "/"
-        for name in names + unentered:
-            path = Path(parent, name)
-            leads_out = path.is_symlink() and not path.resolve().is_relative_to(inside)
-            file = File.at(path)
-            usable = not name.startswith(".") and not leads_out and path.is_file()
-            by_format.setdefault(file.format if usable else None, {})[prefix.removeprefix("./") + name] = file
+    for name, file, usable in _entries(folder, "", folder.resolve()):
+        by_format.setdefault(file.format if usable else None, {})[name] = file
     chosen = next((kind for kind in (XML, DELIMITED, BASKETS) if kind in by_format), None)
     if chosen is None:
         raise InputError("The folder holds no XML, CSV or basket files.", Place(str(folder)))
@@ -170,3 +178,18 @@ def read_folder(folder: Path) -> Folder:
             f"{listed(left, most=20)}."
         )
     return found
+
+
+def _entries(folder: Path, prefix: str, top: Path) -> Iterator[tuple[str, File, bool]]:
+    """What lies under a folder, with its relative path and whether it may be read."""
+    try:
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                path, visible = folder / entry.name, not entry.name.startswith(".")
+                if visible and entry.is_dir(follow_symlinks=False):
+                    yield from _entries(path, f"{prefix}{entry.name}/", top)
+                    continue
+                usable = visible and entry.is_file() and (not entry.is_symlink() or path.resolve().is_relative_to(top))
+                yield prefix + entry.name, File(str(path), path), usable
+    except OSError as error:
+        raise InputError(f"The folder cannot be read: {error.strerror}.", Place(error.filename)) from None

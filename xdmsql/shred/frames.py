@@ -1,5 +1,6 @@
 """pandas and Polars data frames. Neither library is imported: a frame is known by what it can do."""
 
+import re
 from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -12,6 +13,7 @@ from xdmsql.schema.names import distinct
 from xdmsql.shred.copy_text import copy_line
 
 _BATCH_ROWS = 10_000
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _TYPES = (
     (bool, "boolean"),
     (Integral, "bigint"),
@@ -31,10 +33,11 @@ def is_frame(source: object) -> bool:
 
 class Frame:
     def __init__(self, frame: Any) -> None:
-        if hasattr(frame, "iloc") and any(name is not None for name in frame.index.names):
+        # An index of plain row numbers is no data.
+        if hasattr(frame, "iloc") and (any(frame.index.names) or (len(frame) and frame.index.dtype.kind not in "iu")):
             frame = frame.reset_index(allow_duplicates=True)
         self._frame = frame
-        names = distinct(str(name).strip() or f"column_{number}" for number, name in enumerate(frame.columns, 1))
+        names = distinct(_name(name) or f"column_{number}" for number, name in enumerate(frame.columns, 1))
         if not names:
             raise InputError("The data frame has no columns.")
         types: list[set[str]] = [set() for _ in names]
@@ -54,9 +57,10 @@ class Frame:
             ]
             rows = zip(map(str, range(position + 1, position + len(batch[0]) + 1)), *cells, strict=True)
             text = "".join(map(copy_line, rows))
-            if "\0" in text:
-                row = position + 1 + text.count("\n", 0, text.index("\0"))
-                raise InputError(f"Row {row} of the data frame holds a NUL, which PostgreSQL cannot store. Remove it.")
+            if found := _UNSTORABLE.search(text):
+                row = position + 1 + text.count("\n", 0, found.start())
+                what = "a NUL" if found[0] == "\0" else "half a surrogate pair"
+                raise InputError(f"Row {row} of the data frame holds {what}, which PostgreSQL cannot store. Remove it.")
             yield text
             position += len(batch[0])
 
@@ -64,11 +68,26 @@ class Frame:
         """Columns of Python values, with None for what is missing."""
         if hasattr(self._frame, "iter_slices"):
             for piece in self._frame.iter_slices(_BATCH_ROWS):
-                yield [series.to_list() for series in piece.fill_nan(None).get_columns()]
+                yield [_widened(series).to_list() for series in piece.fill_nan(None).get_columns()]
             return
         for start in range(0, len(self._frame), _BATCH_ROWS):
             piece = self._frame.iloc[start : start + _BATCH_ROWS]
-            yield [series.astype(object).where(series.notna(), None).tolist() for _, series in piece.items()]
+            yield [_widened(series).astype(object).where(series.notna(), None).tolist() for _, series in piece.items()]
+
+
+def _name(label: object) -> str:
+    """A column of pandas may have a label of several levels."""
+    levels = label if isinstance(label, tuple) else (label,)
+    return "_".join(filter(None, (str(level).strip() for level in levels)))
+
+
+def _widened(series: Any) -> Any:
+    """Single precision goes by way of its text, or 0.1 would become 0.10000000149."""
+    if str(series.dtype).lower() != "float32":
+        return series
+    return (
+        series.cast(str).cast(float) if hasattr(series, "cast") else series.astype("float32").astype(str).astype(float)
+    )
 
 
 def _members(value: Any) -> list[Any] | None:

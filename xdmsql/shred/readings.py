@@ -8,6 +8,10 @@ from functools import cached_property, partial
 
 POINT, COMMA, DMY, MDY, YMD = ".", ",", "DMY", "MDY", "YMD"
 
+# What R, pandas, spreadsheets, databases and Weka write for no value. Among words, these stay words.
+MISSING = frozenset(("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "\\N", "?"))
+MINUS = "\u2212"
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -16,6 +20,7 @@ class Reading:
     convention: str = ""  # a decimal sign or an order of day and month, which the whole file should share
     usual: bool = False  # already spelled as xdmsql writes the type
     check: Callable[[str], object] | None = None  # raises ValueError for such as 31 February
+    missing: tuple[str, ...] = ()  # the marks for no value that the column holds
 
     @cached_property
     def _lines(self) -> re.Pattern[str]:
@@ -38,9 +43,9 @@ _GAP = "[\u00a0\u202f'\u2019]"
 def _number(sign: str, thousands: str) -> str:
     fraction = rf"\{sign}\d{{1,40}}"
     return (
-        rf"-?{_WHOLE}(?:e[-+]\d{{1,3}})?|[-+]?{_WHOLE}?{fraction}(?:e[-+]?\d{{1,3}})?"
-        rf"|-?[1-9]\d{{0,2}}(?:(?:\{thousands}\d{{3}}){{1,4}}|(?:{_GAP}\d{{3}}){{1,4}})(?:{fraction})?"
-        rf"|-?[1-9]\d{{0,2}}(?: \d{{3}}){{1,4}}{fraction}"
+        rf"[-{MINUS}]?{_WHOLE}(?:e[-+]\d{{1,3}})?|[-+{MINUS}]?{_WHOLE}?{fraction}(?:e[-+]?\d{{1,3}})?"
+        rf"|[-{MINUS}]?[1-9]\d{{0,2}}(?:(?:\{thousands}\d{{3}}){{1,4}}|(?:{_GAP}\d{{3}}){{1,4}})(?:{fraction})?"
+        rf"|[-{MINUS}]?[1-9]\d{{0,2}}(?: \d{{3}}){{1,4}}{fraction}"
     )
 
 

@@ -1,14 +1,16 @@
 """A table of text on its way to COPY, and the types that its columns turn out to have."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from xdmsql.errors import InputError, Place, did_you_mean, listed
 from xdmsql.schema.layout import Column
 from xdmsql.shred.copy_text import copy_columns
-from xdmsql.shred.readings import COMMA, DECLARED, DMY, MDY, POINT, READINGS, YMD, Reading
+from xdmsql.shred.readings import COMMA, DECLARED, DMY, MDY, MISSING, POINT, READINGS, Reading
 
 _RIVALS = {POINT: COMMA, COMMA: POINT, DMY: MDY, MDY: DMY}
+_AMOUNT = re.compile(r"-?[$€£¥] ?-?[0-9][0-9.,]*|-?[0-9][0-9.,]*\s?[%$€£¥]")
 _SPELLED = {
     POINT: "numbers with a decimal point",
     COMMA: "numbers with a decimal comma",
@@ -35,6 +37,8 @@ class SheetOptions:
             raise InputError(f"The date order is DMY or MDY, and not {self.date_order!r}.")
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
             raise InputError(f"The separator is one character, and not {self.separator!r}.")
+        if self.header_row is not None and self.header_row < 0:
+            raise InputError(f"The header row is counted from 1, with 0 for none, and is not {self.header_row}.")
         for name in self.types.values():
             if name.title() not in DECLARED:
                 raise InputError(f"{name} is not a type. The types are {listed(DECLARED)}.")
@@ -53,6 +57,7 @@ class _Guess:
     declared: str | None
     example: tuple[str, int | None] | None = None  # a value with a decimal sign or a date, and its line
     filled: int = 0
+    missing: set[str] = field(default_factory=set)
 
 
 class Sheet:
@@ -97,19 +102,28 @@ class Sheet:
     def columns(self) -> list[tuple[Column, Reading | None]]:
         """Once `lines` is spent: each column, with the reading by which it must still be converted."""
         typed = [guess for guess in self._guesses if guess.filled and guess.readings]
-        settled = {guess.readings[0].convention for guess in typed if not self._is_ambiguous(guess)}
+        settled = {
+            guess.readings[0].convention
+            for guess in typed
+            if not self._is_ambiguous(guess) and not self._is_dotted(guess)
+        }
         columns = []
         for number, guess in enumerate(self._guesses, 1):
             reading = self._choose(guess, settled) if guess.readings and (guess.filled or guess.declared) else None
             pending = reading if reading and not reading.usual else None
-            if pending and pending.convention != YMD and not guess.declared:
+            if pending and pending.convention in _SPELLED and guess.example and not guess.declared:
                 self._notes.append(f"{self.label}: {guess.name} was read as {_SPELLED[pending.convention]}.")
+            if reading and guess.missing:
+                pending = replace(reading, missing=tuple(sorted(guess.missing)))
+                self._notes.append(f"{self.label}: {listed(pending.missing)} in {guess.name} was read as no value.")
             column = Column(guess.name, reading.type if reading else "text", f"c{number}", as_text=not pending)
             columns.append((column, pending))
         return columns
 
     def _narrow(self, guess: _Guess, cells: Sequence[str], batch: Batch) -> None:
         values = set(cells) - {""}
+        guess.missing |= values & MISSING
+        values -= guess.missing
         first = guess.readings[0]
         if first.usual and first.fits(values) and not first.convention and guess.filled:
             # What fits the narrowest reading fits the wider ones that are still possible.
@@ -125,7 +139,7 @@ class Sheet:
         guess.filled += len(values)
 
     def _report_misfit(self, guess: _Guess, cells: Sequence[str], batch: Batch) -> None:
-        values = [value for value in dict.fromkeys(cells) if value]
+        values = [value for value in dict.fromkeys(cells) if value and value not in MISSING]
         misfits, reading = min(
             (([value for value in values if not reading.fits([value])], reading) for reading in guess.readings),
             key=lambda found: len(found[0]),
@@ -137,7 +151,9 @@ class Sheet:
                 "Mend it, or give the column another type.",
                 place,
             )
-        if 2 * len(misfits) <= len(values) + guess.filled and not misfits[0].isdigit():
+        if all(map(_AMOUNT.fullmatch, misfits)):
+            self._notes.append(f"{place}: {guess.name} stays text because of the unit in {misfits[0][:40]!r}.")
+        elif 2 * len(misfits) <= len(values) + guess.filled and not misfits[0].isdigit():
             others = {"bigint": "numbers", "numeric": "numbers", "boolean": "true or false"}.get(reading.type, "dates")
             self._notes.append(f"{place}: {guess.name} stays text because of {misfits[0][:40]!r}, among {others}.")
 
@@ -146,11 +162,17 @@ class Sheet:
         rival = _RIVALS.get(guess.readings[0].convention)
         return any(reading.convention == rival for reading in guess.readings)
 
+    @staticmethod
+    def _is_dotted(guess: _Guess) -> bool:
+        """Like 192.168.100.200, which is as likely a name as a number."""
+        example = guess.example[0] if guess.example else ""
+        return guess.readings[0].convention == COMMA and example.count(POINT) > 1 and COMMA not in example
+
     def _choose(self, guess: _Guess, settled: set[str]) -> Reading | None:
         first = guess.readings[0]
         example, line = guess.example or ("", None)
-        if first.convention == COMMA and example.count(POINT) > 1 and COMMA not in example and not guess.declared:
-            return first if COMMA in self._given else None  # as likely an IP address
+        if self._is_dotted(guess) and not guess.declared:
+            return first if COMMA in self._given | settled else None
         if not self._is_ambiguous(guess) or not example:
             return first
         known = settled & {first.convention, _RIVALS[first.convention]}

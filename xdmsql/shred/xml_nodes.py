@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
-from pathlib import PurePosixPath
 from typing import Any
 
 from lxml import etree
@@ -55,16 +54,17 @@ class Shredder:
     def folder(self, files: Mapping[str, File]) -> Iterator[str]:
         folder_path, folder_row = self._form(etree.Element("DOCUMENTS"), ROOT_PATH)
         self._position = folder_id = 1
+        holder = etree.Element("DOCUMENT", File="", Folder="")
+        path, row = self._form(holder, folder_path)
         for name, file in files.items():
             try:
-                holder = etree.Element("DOCUMENT", File=name, Folder=str(PurePosixPath(name).parent).strip("."))
+                holder.set("File", name)
             except ValueError:
                 raise InputError("XML cannot hold this file's name. Rename it.", Place(ascii(file.label))) from None
-            path, row = self._form(holder, folder_path)
             holder_id = self._next()
             with read_xml(file) as tree:
                 yield from self._nodes_of(tree, tree.top_level(), holder_id, path)
-            self._rows.append(row % (holder_id, self._next(), folder_id, *holder.values(), "", ""))
+            self._rows.append(row % (holder_id, self._next(), folder_id, name, name.rpartition("/")[0], "", ""))
             if len(self._rows) > _BATCH_ROWS:
                 yield self._flush()
         self._rows.append(folder_row % (folder_id, self._next(), 0, "", ""))
@@ -72,7 +72,8 @@ class Shredder:
 
     def _nodes_of(self, tree: GrowingTree, nodes: Iterable[XmlElement], parent: int, parent_path: int) -> Iterator[str]:
         for node in nodes:
-            path, row = self._form(node, parent_path)
+            key = (parent_path, node.tag, *node.keys(), node.prefix, *node.nsmap.items())
+            path, row = self._forms.get(key) or self._form(node, parent_path, key)
             node_id = self._next()
             if isinstance(node.tag, str):
                 self.top_elements += 1

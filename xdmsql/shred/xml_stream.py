@@ -37,7 +37,7 @@ class _Definitions(etree.Resolver):
         self.needed: list[str] = []
         self.absent: list[str] = []
         self.refused: list[str] = []
-        self._folder = file.path.parent if file.path else None
+        self._document = file.path
 
     def resolve(self, system_url: str, public_id: str, context: Any) -> Any:  # type: ignore[override]
         content = b""
@@ -55,9 +55,12 @@ class _Definitions(etree.Resolver):
         return self.resolve_string(content, context, base_url=system_url)
 
     def _in_folder(self, url: str) -> Path | None:
+        if self._document is None:
+            return None
         with suppress(OSError, ValueError):
-            path = (self._folder / unquote(url)).resolve() if self._folder else None
-            if path and self._folder and path.is_relative_to(self._folder.resolve()) and path.is_file():
+            folder = self._document.parent.resolve()
+            path = (folder / unquote(url)).resolve()
+            if path.is_relative_to(folder) and path.is_file():
                 return path if path.stat().st_size <= MAX_FIELD else None
         return None
 
@@ -77,8 +80,8 @@ class GrowingTree:
         if not head[0].strip():
             raise InputError("The file is empty.", Place(self.label))
         small = len(head[0]) < _CHUNK
-        simple = small and b"<!DOCTYPE" not in head[0] and b"\0" not in head[0]
-        root_tag = None if simple else self._read_prolog(head, chunks)
+        self._is_simple = small and b"<!DOCTYPE" not in head[0] and b"\0" not in head[0]
+        root_tag = None if self._is_simple else self._read_prolog(head, chunks)
         self._definitions.learning = False
         events: Any = ("start-ns",) if small else ("start-ns", "start")
         self._parser = etree.XMLPullParser(events, tag=root_tag, resolve_entities=True, **_OPTIONS)
@@ -161,6 +164,8 @@ class GrowingTree:
             self.grow()
 
     def id_attributes(self) -> list[list[str]]:
+        if self._is_simple:
+            return []
         info = self.root.getroottree().docinfo
         declarations = (
             attribute

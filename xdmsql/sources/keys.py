@@ -44,15 +44,21 @@ def with_keys(
 def _columns(written: str, tables: dict[str, Table]) -> tuple[Table, tuple[str, ...]]:
     text = written.strip()
     named = [name for name in tables if (text + ".").lower().startswith(name.lower() + ".")]
+    if len(tables) == 1 and any(text == column.name for table in tables.values() for column in table.columns):
+        named = []
     if not named and len(tables) > 1:
         near = did_you_mean(text.partition(".")[0], tables)
         raise InputError(f"{text} must start with one of the tables {listed(tables)}.{near}")
-    table = tables[max(named, key=len)] if named else next(iter(tables.values()))
+    table = (
+        tables[max(named, key=lambda name: (len(name), text.startswith(name)))]
+        if named
+        else next(iter(tables.values()))
+    )
     rest = text[len(table.name) + 1 :] if named else text
-    known = {column.name.lower(): column.name for column in table.columns}
-    names = [name.strip() for name in rest.split(",") if name.strip()]
+    columns = [column.name for column in table.columns]
+    known = {name.lower(): name for name in columns} | {name: name for name in columns}
+    names = [rest] if rest in known else [name.strip() for name in rest.split(",") if name.strip()]
     for name in names:
         if name.lower() not in known:
-            columns = list(known.values())
             raise InputError(f"{table.name} has no column {name}, only {listed(columns)}.{did_you_mean(name, columns)}")
-    return table, tuple(known[name.lower()] for name in names)
+    return table, tuple(known.get(name) or known[name.lower()] for name in names)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from xdmsql.compile import storing
-from xdmsql.errors import InputError, listed
+from xdmsql.errors import InputError, LimitError, RunError, listed
 from xdmsql.language.statement import tag_of
 from xdmsql.language.values import checked_name
 from xdmsql.postgres.runner import Runner
@@ -20,6 +20,7 @@ from xdmsql.shred.sheet import SheetOptions, check_declared_columns
 from xdmsql.shred.xml_nodes import Shredder
 from xdmsql.shred.xml_stream import read_xml
 from xdmsql.sources.keys import with_keys
+from xdmsql.steps import Relation
 
 
 class Load:
@@ -105,9 +106,21 @@ def store_nodes(runner: Runner, shredder: Shredder, lines: Iterable[str]) -> Doc
     return DocumentLayout(nodes, shredder.summary)
 
 
+def _copy_rows(runner: Runner, label: str, columns: Sequence[Column], lines: Iterable[str], *, null: str) -> Relation:
+    try:
+        return runner.copy(runner.create("rows", storing.numbered_columns(columns)), lines, null=null)
+    except RunError as error:
+        if "row is too big" not in error.message:
+            raise
+        raise LimitError(
+            f"A row of {label}, with {len(columns):,} columns, does not fit PostgreSQL's page of 8 kB. "
+            "Leave out columns, or split the table; 300 columns always fit."
+        ) from None
+
+
 def _store_frame(runner: Runner, name: str, data: Any) -> Table:
     frame = Frame(data)
-    rows = runner.copy(runner.create("rows", storing.numbered_columns(frame.columns)), frame.lines())
+    rows = _copy_rows(runner, name, frame.columns, frame.lines(), null=r"\N")
     runner.fetch(storing.analyze(rows))
     return Table(name, tuple(frame.columns), plain_row(frame.columns), rows)
 
@@ -116,7 +129,7 @@ def _store_sheet(runner: Runner, name: str, file: File, options: SheetOptions, n
     read = read_baskets if file.format == BASKETS else read_delimited
     with read(file, options, notes) as sheet:
         texts = [Column(f"c{number}", "text") for number in range(1, len(sheet.names) + 1)]
-        rows = runner.copy(runner.create("rows", storing.numbered_columns(texts)), sheet.lines(), null="")
+        rows = _copy_rows(runner, file.label, texts, sheet.lines(), null="")
         typed = sheet.columns()
     for step in storing.convert(rows, [(column, reading) for column, reading in typed if reading]):
         runner.fetch(step)
