@@ -9,13 +9,13 @@ from typing import IO, Any, Self
 
 from xdmsql import shortcuts
 from xdmsql.compile.contents import view_definitions
-from xdmsql.documents import Address, Document, address_of, as_file, statements_of
+from xdmsql.documents import Address, Document, address_of, as_file, read_document, statements_of
 from xdmsql.errors import InputError, listed
 from xdmsql.export import lineage
 from xdmsql.export.files import write_text
 from xdmsql.export.xdm_view import xdm_view
 from xdmsql.freshness import Freshness, Status
-from xdmsql.item import Item
+from xdmsql.item import Item, read_any_value
 from xdmsql.language.statement import Statement, tag_of
 from xdmsql.language.values import ItemName, checked_name, parse_date
 from xdmsql.postgres.queries import Answer, run_query
@@ -23,16 +23,18 @@ from xdmsql.postgres.runner import Observer, Runner
 from xdmsql.postgres.session import Session
 from xdmsql.schema.catalogue import Catalogue
 from xdmsql.schema.directory import Directory
+from xdmsql.schema.names import distinct
 from xdmsql.schema.publishing import Publisher
 from xdmsql.schema.state import ItemVersion, State
 from xdmsql.shred.frames import is_frame
 from xdmsql.shred.sheet import SheetOptions
-from xdmsql.shred.xml_stream import read_xml
 from xdmsql.sources import attaching, loading
 from xdmsql.sources.importing import import_items
 from xdmsql.transition import Options, Transition
 
 Variables = Mapping[str, object]
+
+_UNDEFINED_TABLE = "42P01"
 
 
 def connect(
@@ -100,7 +102,7 @@ class Database:
         options = _options(force, date, limit)
         if isinstance(document, Statement):
             return self._change(self._directory.own(), options, lambda transition: transition.derive(document))
-        with read_xml(as_file(document)) as tree:
+        with read_document(document) as tree:
             state = self._state_at(address_of(tree))
             is_export = tag_of(tree.root) == "XDM"
             statements = [] if is_export else statements_of(tree, _texts(variables))
@@ -129,7 +131,9 @@ class Database:
         sources = [one if is_frame(one) else as_file(one) for one in given]
         load = loading.Load(sources, name, SheetOptions(**reading), keys, foreign_keys)
         if export := load.xdm_document():
-            return self.apply(export, force=force, date=date)[-1]
+            if not (items := self.apply(export, force=force, date=date)):
+                raise InputError(f"{export.label} is an XDM document without items, so there is nothing to load.")
+            return items[-1]
 
         def change(transition: Transition) -> None:
             transition.store(load.name, load.store(transition.runner), load.notes)
@@ -181,7 +185,7 @@ class Database:
         def stop(name: str, text: str) -> None:
             raise FirstStep(f"-- {name}\n{text}")
 
-        with read_xml(as_file(document)) as tree:
+        with read_document(document) as tree:
             state, statements = self._state_at(address_of(tree)), statements_of(tree, _texts(variables))
         try:
             with self._runner(stop) as runner:
@@ -204,6 +208,8 @@ class Database:
         limit: int | None = None,
     ) -> list[Item]:
         """Derive again what is out of date: one item after its inputs, that item `only`, or everything."""
+        if only and not name:
+            raise InputError("--only needs the ITEM to refresh.")
         state, target = self._directory.locate(name, writing=True) if name else (self._directory.current(), None)
         if target and not state.versions(target.name)[-1].derivation:
             raise InputError(
@@ -260,8 +266,16 @@ class Database:
     @contextmanager
     def stream_sql(self, query: str) -> Iterator[Answer]:
         """The column names, and the rows in batches."""
-        with self._catalogue.session.aside() as session, run_query(session.main, query, self.view_schemas()) as answer:
-            yield answer
+        with self._catalogue.session.aside() as session:
+            read_any_value(session.main)
+            try:
+                with run_query(session.main, query, self.view_schemas()) as (names, batches):
+                    yield distinct(names), batches
+            except InputError as error:
+                if getattr(error.__cause__, "sqlstate", None) == _UNDEFINED_TABLE:
+                    views = [view for item in self.items() for view in item.views.values()]
+                    error.message += f" The items' views are {listed(views)}." if views else ""
+                raise
 
     def view_schemas(self) -> list[str]:
         return self._directory.view_schemas()
@@ -307,7 +321,7 @@ class Database:
 
 def check(document: Document, *, variables: Variables | None = None) -> list[Statement]:
     """Validate a transition against its operators' grammars. An <XDM> document is only checked to be well-formed."""
-    with read_xml(as_file(document)) as tree:
+    with read_document(document) as tree:
         address_of(tree)
         if tag_of(tree.root) != "XDM":
             return statements_of(tree, _texts(variables))

@@ -3,13 +3,14 @@
 import io
 import os
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 from lxml import etree
 
-from xdmsql.errors import InputError, did_you_mean, located
+from xdmsql.errors import InputError, Place, did_you_mean, located
 from xdmsql.language.statement import (
     Statement,
     XmlElement,
@@ -22,7 +23,7 @@ from xdmsql.language.statement import (
 from xdmsql.language.values import checked_name
 from xdmsql.operators.protocol import operator_named, operator_names
 from xdmsql.schema.state import ItemVersion
-from xdmsql.shred.files import File
+from xdmsql.shred.files import XML, File
 from xdmsql.shred.xml_stream import GrowingTree, read_xml
 
 Document = str | os.PathLike[str] | Statement | File | IO[bytes]
@@ -48,9 +49,18 @@ def as_file(document: Document) -> File:
         return File("XML text", stream=io.BytesIO(body.encode(errors="surrogateescape")))
     if isinstance(document, str | os.PathLike):
         return File.at(Path(document).expanduser())
+    if isinstance(document, io.TextIOBase):
+        raise InputError("The file is open as text. Pass its path, or open it in binary mode.")
     if not hasattr(document, "seek"):
         raise InputError(f"{type(document).__name__} is not a path, XML text or a data frame.")
     return File(str(getattr(document, "name", "input")), stream=document)
+
+
+def read_document(document: Document) -> AbstractContextManager[GrowingTree]:
+    file = as_file(document)
+    if file.path and (file.path.is_dir() or file.format not in (XML, None)):
+        raise InputError("This is data, and not a transition. To store it, use load.", Place(file.label))
+    return read_xml(file)
 
 
 def address_of(tree: GrowingTree) -> Address:
@@ -63,17 +73,20 @@ def address_of(tree: GrowingTree) -> Address:
 
 
 def statements_of(tree: GrowingTree, variables: Mapping[str, str] | None) -> list[Statement]:
-    root, label = tree.complete(tree.root), tree.label
-    tree.finish()
-    if tag_of(root) in operator_names():
-        return [statement_from(root, label, variables)]
-    if tag_of(root) not in ("XDM-TRANSITION", "XDM-STATEMENT"):
+    root, label = tree.root, tree.label
+    if tag_of(root) == "XDM":
+        raise InputError("An XDM document holds items, and no statement to run.", place_of(root, label))
+    if tag_of(root) not in ("XDM-TRANSITION", "XDM-STATEMENT", *operator_names()):
         near = did_you_mean(tag_of(root), ["XDM-TRANSITION", *operator_names()])
         raise InputError(
             f"The root is {tag_of(root)}, and not XDM-TRANSITION, XDM or an operator."
             + (near or " To store the file as data, use load."),
             place_of(root, label),
         )
+    root = tree.complete(root)
+    tree.finish()
+    if tag_of(root) in operator_names():
+        return [statement_from(root, label, variables)]
     statements = []
     for holder in elements_in(root, label) if tag_of(root) == "XDM-TRANSITION" else [root]:
         if tag_of(holder) != "XDM-STATEMENT":

@@ -1,7 +1,8 @@
 """Which derived items are out of date, and deriving them again."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import filterfalse
 
 from xdmsql.documents import recorded_statement
 from xdmsql.errors import XdmError, listed
@@ -18,6 +19,12 @@ class Status:
     version: int
     status: str
     reason: str = ""
+
+
+def _made_by(item: ItemVersion) -> Callable[[ItemVersion], bool]:
+    """Whether an input is an output of the item's own statement, as where a split keeps its source's name."""
+    outputs = recorded_statement(item).outputs
+    return lambda source: source.name in outputs
 
 
 class Freshness:
@@ -37,17 +44,29 @@ class Freshness:
         targets = [self._newest[target.name]] if target else list(self._newest.values())
         done: set[str] = set()
         for item in targets if only else self._inputs_first(targets):
-            if item.derivation and item.name not in done and ((target and item in targets) or self._can_run(item)):
+            if not item.derivation or item.name in done:
+                continue
+            # A target that cannot run says why. One that replaced its own input would be applied to its own result.
+            if self._can_run(item) or (target and item in targets and not self._reads_itself(item)):
                 statement = recorded_statement(item)
-                self._transition.derive(statement)
-                done.update(statement.outputs)
+                foreign = [name for name in statement.outputs if not self._share_statement(item, name)]
+                self._transition.derive(statement, without=foreign)
+                done.update(set(statement.outputs) - set(foreign))
+
+    def _share_statement(self, item: ItemVersion, name: str) -> bool:
+        """False for a statement's other output once that has been dropped or replaced."""
+        own, other = item.derivation, self._newest[name].derivation if name in self._newest else None
+        return bool(own and other and own.statement == other.statement)
+
+    def _reads_itself(self, item: ItemVersion) -> bool:
+        return any(map(_made_by(item), self._current_inputs(item)))
 
     def _can_run(self, item: ItemVersion) -> bool:
         try:
             inputs = self._current_inputs(item)
         except XdmError:
             return False
-        return all(source.kind != REFERENCE and source.name != item.name for source in inputs)
+        return all(source.kind != REFERENCE for source in inputs) and not any(map(_made_by(item), inputs))
 
     def _current_inputs(self, item: ItemVersion) -> list[ItemVersion]:
         return list(self._transition.bind(recorded_statement(item)).inputs.values())
@@ -75,7 +94,7 @@ class Freshness:
             return BROKEN, error.message
         if empty := [source.name for source in inputs if source.kind == REFERENCE]:
             return BROKEN, f"{listed(empty)} has no content here"
-        others = [source for source in inputs if source.name != item.name]
+        others = [*filterfalse(_made_by(item), inputs)]
         if item.derivation.inputs and (changed := [s.key for s in others if s.key not in item.derivation.inputs]):
             return OUT_OF_DATE, f"{listed(changed)} is new"
         upstream = {s.name: known[s.name].status for s in others if s.name in known and self._newest[s.name] is s}

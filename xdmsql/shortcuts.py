@@ -136,7 +136,7 @@ class _Units:
         select = self.path
         if where:
             _check(where, "--where")
-            select = f"({select})[{where}]" if "|" in select else f"{select}[{where}]"
+            select = f"({select})[{where}]" if "|" in select or select.endswith(".") else f"{select}[{where}]"
         _add(statement, "GROUPING", **{"select": select, "common-value": self._group and self.field(self._group)})
         return statement
 

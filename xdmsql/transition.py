@@ -1,7 +1,7 @@
 """A change of one XDM database's state, which happens whole or not at all."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
@@ -51,10 +51,11 @@ class Transition:
         # Looking up names is no step of the derivation, so it has a runner of its own.
         return bind(statement.root, self.state, Runner(self._catalogue.session, self._catalogue.work_schema))
 
-    def derive(self, statement: Statement) -> None:
+    def derive(self, statement: Statement, *, without: Collection[str] = ()) -> None:
+        """`without` names outputs that are not wanted."""
         bound = self.bind(statement)
         inputs = tuple(item.key for item in bound.inputs.values())
-        existing = [self.state.find(ItemName(name)) for name in statement.outputs]
+        existing = [self.state.find(ItemName(name)) for name in statement.outputs if name not in without]
         may_skip = existing and not self._options.force and not any(item.live for item in bound.inputs.values())
         if may_skip and all(_was_derived(item, statement, inputs) for item in existing):
             self._outcomes += (Outcome(i, False, i.derivation.notes) for i in existing if i and i.derivation)
@@ -68,7 +69,8 @@ class Transition:
         derivation.seconds = time.perf_counter() - started
         derivation.unsaved_steps = self.runner.records[first_step:]
         for name, layout in layouts.items():
-            self._stage(str(name), layout, context.notes, derivation)
+            if name not in without:
+                self._stage(str(name), layout, context.notes, derivation)
 
     def store(self, name: str, layout: Layout, notes: Sequence[str]) -> None:
         newest = self.state.find(ItemName(name))

@@ -50,7 +50,7 @@ def _print_table(names: Sequence[str], batches: Batches) -> None:
     def cell(value: Any) -> str:
         text = f"{value:.4g}" if isinstance(value, float) and abs(value) < 1000 else _text(value)
         text = harmless(text).replace("\n", r"\n").replace("\t", r"\t")
-        return text if len(text) <= _WIDEST_CELL or isinstance(value, list) else text[: _WIDEST_CELL - 1] + "…"
+        return text if len(text) <= _WIDEST_CELL or type(value) is list else text[: _WIDEST_CELL - 1] + "…"
 
     # Each batch sets its own widths, so that a long listing is never held whole.
     widths = [cell_len(cell(name)) for name in names]
@@ -58,7 +58,7 @@ def _print_table(names: Sequence[str], batches: Batches) -> None:
     for number, rows in enumerate(chain([next(remaining, [])], remaining)):
         lines = [[cell(value) for value in row] for row in rows]
         widths = [max([width, *(cell_len(line[at]) for line in lines)]) for at, width in enumerate(widths)]
-        numeric = [any(isinstance(row[at], int | float | Decimal) for row in rows) for at in range(len(names))]
+        numeric = [any(type(row[at]) in (int, float, Decimal) for row in rows) for at in range(len(names))]
         for line in [[*map(cell, names)], ["-" * width for width in widths], *lines] if number == 0 else lines:
             gaps = (" " * (width - cell_len(text)) for width, text in zip(widths, line, strict=True))
             padded = (gap + text if right else text + gap for gap, text, right in zip(gaps, line, numeric, strict=True))
@@ -84,7 +84,7 @@ def _print_csv(names: Sequence[str], batches: Batches) -> None:
 
 def _print_json(names: Sequence[str], batches: Batches) -> None:
     def plain(value: Any) -> Any:
-        if isinstance(value, list):
+        if type(value) is list:
             return [plain(member) for member in value]
         if isinstance(value, Decimal):
             # As text where a JSON number would lose digits.
@@ -108,14 +108,16 @@ def _text(value: Any) -> str:
             return value
         case float() if not math.isfinite(value):
             return str(Decimal(value))
-        case list():
+        case list() if type(value) is list:  # its subclass is a JSON array
             return "{" + ",".join(map(_member, value)) + "}"
         case None:
             return ""
-        case bool() | dict():
+        case bool() | dict() | list():
             return json.dumps(value, ensure_ascii=False)
         case date() | time():
             return value.isoformat()
+        case bytes():
+            return "\\x" + value.hex()
         case Decimal():
             return f"{value:f}"
     return str(value)
@@ -123,6 +125,6 @@ def _text(value: Any) -> str:
 
 def _member(value: Any) -> str:
     text = _text(value)
-    if value is None or isinstance(value, list) or not _NEEDS_QUOTES.search(text):
+    if value is None or type(value) is list or not _NEEDS_QUOTES.search(text):
         return "NULL" if value is None else text
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from dataclasses import asdict
+from decimal import Decimal
 from pathlib import Path
 
 import click
@@ -76,7 +77,7 @@ def xpath(name: str, expression: str) -> None:
     with connected() as database:
         answer = database[name].iter_xpath(expression)
         if isinstance(answer, bool | float):
-            answer = str(answer).lower().removesuffix(".0").replace("nan", "NaN").replace("inf", "Infinity")
+            answer = str(answer).lower() if isinstance(answer, bool) else f"{Decimal(repr(answer + 0)).normalize():f}"
         printed = 0
         for text in [answer] if isinstance(answer, str) else answer:
             write(f"{text}\n")

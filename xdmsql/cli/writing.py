@@ -1,5 +1,6 @@
 """The commands that make items."""
 
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -54,6 +55,8 @@ def report(items: Sequence["Item"], *, first_rows: bool = True) -> None:
         print(harmless(f"{item.name}@{item.version}{'' if item.is_new else ' is up to date'}: {item.kind}{size}{view}"))
         if first_rows and item.is_new and item.stored_rows and item.kind != "XML":
             print_rows(item.columns(), item.batches(limit=_FIRST_ROWS), "table")
+            if (total := item.count()) > _FIRST_ROWS:
+                say(f"The first {_FIRST_ROWS} of {total:,} rows. For more: xdmsql show {shlex.quote(item.name)}")
 
 
 @click.command()
@@ -182,7 +185,10 @@ def refresh(name: str | None, **arguments: Any) -> None:
         with progress():
             items = database.refresh(name, **arguments)
         report(items, first_rows=False)
-        if not items:
+        left = [] if name else [one for one in database.status() if one.status == "cannot refresh"]
+        for one in left:
+            say(f"Warning: {one.name} cannot be refreshed: {one.reason}")
+        if not items and not left:
             say("There is nothing to refresh.")
 
 

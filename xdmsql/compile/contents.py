@@ -1,6 +1,6 @@
 """An item's content as a table: its SQL views, and the queries that list it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from xdmsql.compile import columns
 from xdmsql.compile.xpath.stored_node import has_path
@@ -9,15 +9,16 @@ from xdmsql.schema.layout import (
     NUMBER_TYPES,
     TABLES,
     Attachment,
+    Column,
     DocumentLayout,
     Layout,
     Table,
     TabularLayout,
     ViewDefinition,
 )
-from xdmsql.schema.names import distinct, sql_name
+from xdmsql.schema.names import distinct, sql_name, unused
 from xdmsql.schema.nodes import ATTRIBUTE_START, ATTRIBUTE_VALUE, ELEMENT
-from xdmsql.steps import Sql, Step, array, identifier, joined, lookup, sql
+from xdmsql.steps import Relation, Sql, Step, array, identifier, joined, lookup, sql
 
 _ROW = Sql("source")
 
@@ -64,6 +65,33 @@ def listing(content: Content, sort: str | None, limit: int | None) -> Step:
 
 def counting(content: Content) -> Step:
     return Step("counting", "SELECT count(*) FROM {rows}", rows=content.rows)
+
+
+def with_exact_arrays(table: Table) -> Table:
+    """Adds an attribute with an array's SQL text, for what child elements cannot tell: empty, nested, with nulls."""
+    tags = [tag for tag in table.row.children if tag.members and not tag.named and tag.name not in table.row.attributes]
+    if not tags:
+        return table
+    taken = {name for column in table.columns for name in (column.name, column.held_as)}
+    added = {tag.name: Column(unused(f"exact{number}", taken), "text") for number, tag in enumerate(tags)}
+    exact = """
+        CASE WHEN array_dims({a}) = '[1:' || cardinality({a}) || ']'
+             THEN CASE WHEN array_position({a}, NULL) > 0 THEN {a}::text END ELSE {a}::text END AS {name}
+        """
+    values = [
+        sql(exact, a=columns.typed(_ROW, table.column(tag.members or "")), name=identifier(added[tag.name].name))
+        for tag in tags
+    ]
+    query = sql(
+        "SELECT source.*, {values} FROM {rows} source", values=joined(", ", values), rows=columns.rows_of(table)
+    )
+    attached = table.source if isinstance(table.source, Attachment) else None
+    return replace(
+        table,
+        columns=(*table.columns, *added.values()),
+        row=replace(table.row, attributes={**table.row.attributes, **{name: c.name for name, c in added.items()}}),
+        source=replace(attached, query=str(query)) if attached else Relation(f"({query.code})"),
+    )
 
 
 def _sort_key(content: Content, sort: str) -> Sql:

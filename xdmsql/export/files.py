@@ -19,11 +19,12 @@ def write_text(pieces: Generator[str, None, None], to: str | os.PathLike[str] | 
             to.writelines(pieces)
             return None
         target = Path(to).expanduser()
-        special = target.exists() and not target.is_file()  # such as a pipe, which cannot be replaced
+        # A pipe or /dev/stdout cannot be replaced, even where it leads to a file.
+        special = target.exists() and (not target.is_file() or str(target).startswith(("/dev/std", "/dev/fd/")))
         target = target if special else target.resolve()
         unfinished = target if special else target.with_name(f".xdmsql-{secrets.token_hex(8)}")
         try:
-            with unfinished.open("w", encoding="utf-8", newline="") as stream:
+            with unfinished.open("a" if special else "w", encoding="utf-8", newline="") as stream:
                 if not special and target.exists():
                     unfinished.chmod(target.stat().st_mode)
                 stream.writelines(pieces)

@@ -3,9 +3,11 @@
 import json
 import re
 from collections.abc import Generator, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 from xml.sax.saxutils import quoteattr
 
+from xdmsql.compile.contents import with_exact_arrays
 from xdmsql.compile.xml_text import document_xml, table_xml
 from xdmsql.language.values import format_date
 from xdmsql.postgres.runner import Runner
@@ -43,7 +45,10 @@ def xdm_view(
         if item.derivation:
             yield _derivation(item.derivation)
         if has_content:
-            yield from content_xml(runner, item.layout)
+            layout = item.layout
+            if isinstance(layout, TabularLayout):
+                layout = replace(layout, tables=tuple(map(with_exact_arrays, layout.tables)))
+            yield from content_xml(runner, layout)
         yield "</XDM-DATA-ITEM>\n"
     yield "</XDM>\n"
 

@@ -18,7 +18,8 @@ def transition_schema(grammars: Iterable[Element]) -> str:
     transition = Element(
         "XDM-TRANSITION", "Statements that happen whole or not at all.", (Attribute("Database", TEXT),), (statement,)
     )
-    return etree.tostring(_xs.schema(_element(transition, transition.name)), encoding="unicode", pretty_print=True)
+    roots = (_element(root, root.name) for root in (transition, *statement.children))  # an operator may stand alone
+    return etree.tostring(_xs.schema(*roots), encoding="unicode", pretty_print=True)
 
 
 def _element(grammar: Element, name: str) -> XmlElement:

@@ -1,6 +1,7 @@
 """The XML of a table or result back to its rows, by the same tags that wrote it."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from xdmsql.errors import InputError, did_you_mean, listed
 from xdmsql.language.statement import XmlElement, elements_in, place_of
@@ -19,7 +20,9 @@ class ShapedRows:
         """Rule elements are stored as name=value, unless `element_names` says that there is only one name."""
         self.seen_names: dict[str, None] = {}
         self._tree = tree
-        self._row = row
+        # An export gives an array's SQL text, in an attribute, where child elements cannot tell it.
+        exact = {tag.name: tag.members for tag in row.children if tag.members and not tag.named}
+        self._row = replace(row, attributes={**exact, **row.attributes})
         self._columns = columns
         self._only_name = element_names[0] if len(element_names) == 1 else None
 
@@ -42,9 +45,7 @@ class ShapedRows:
 
     def _read(self, element: XmlElement, tag: Tag, cells: Cells) -> None:
         attributes = dict(element.items())
-        if tag.members:
-            members = cells.setdefault(tag.members, [])
-            assert isinstance(members, list)
+        if tag.members and isinstance(members := cells.setdefault(tag.members, []), list):
             members.append(self._rule_element(element, attributes) if tag.named else element.text or "")
         for name, value in attributes.items():
             if name not in tag.attributes:

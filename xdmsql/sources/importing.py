@@ -93,7 +93,8 @@ class _ItemReader:
             keyword("YES", "NO").parse(given.get("Derived", "NO"))
         remarks, content = self._up_to_element()
         derivation = None
-        if content is not None and tag_of(content) == "XDM-DERIVATION":
+        is_loaded_xml = given.get("Kind") == XML and given.get("Derived") == "NO"  # its root may have any name
+        if content is not None and tag_of(content) == "XDM-DERIVATION" and not is_loaded_xml:
             derivation = self._derivation(self._tree.complete(content))
             remarks, content = self._up_to_element()
         layout = self._layout(remarks, content, derived=bool(derivation))
@@ -168,6 +169,10 @@ class _ItemReader:
             raise _bad_layout() from None
         if not tables or (len(tables) > 1 and not several) or len({table.name for table in tables}) < len(tables):
             raise _bad_layout()
+        keys = [key for table in tables for key in table.foreign_keys]
+        known = {table.name: [column.name for column in table.columns] for table in tables}
+        if any(key.table in known and not set(key.references) <= set(known[key.table]) for key in keys):
+            raise _bad_layout()
         if content is None:
             if all(isinstance(table.source, Attachment) and not table.source.query for table in tables):
                 return plain_tables(tables, several=several)
@@ -217,7 +222,8 @@ def _declared_table(declared: dict[str, Any]) -> Table:
     known_types = all(column.type.removesuffix("[]") in COLUMN_TYPES for column in columns)
     keyed = {*table.primary_key, *(name for key in table.foreign_keys for name in key.columns)}
     one_table = not isinstance(source, Attachment) or source.query or len(source.relations) == 1
-    if not (columns and known_types and one_table and keyed <= declared["columns"].keys() and table.name.strip()):
+    named = table.name.strip() and all(declared["columns"])
+    if not (columns and known_types and one_table and keyed <= declared["columns"].keys() and named):
         raise ValueError
     return table
 

@@ -1,0 +1,100 @@
+"""What every registered operator must do."""
+
+from pathlib import Path
+
+import pytest
+from lxml import etree
+
+import xdmsql
+from xdmsql.language.xsd import transition_schema
+from xdmsql.operators.protocol import operator_named, operator_names
+from xdmsql.results.kind import installed_kinds
+
+pytestmark = pytest.mark.sql_heavy
+
+PURCHASES = Path(xdmsql.__file__).with_name("cli") / "purchases.csv"
+
+
+@pytest.fixture(params=operator_names())
+def operator(request):
+    return operator_named(request.param)
+
+
+def test_the_example_is_valid_against_the_xsd(operator):
+    schema = etree.XMLSchema(etree.XML(transition_schema(operator_named(name).grammar for name in operator_names())))
+    schema.assertValid(etree.XML(operator.example))
+    schema.assertValid(etree.XML(f"<XDM-TRANSITION><XDM-STATEMENT>{operator.example}</XDM-STATEMENT></XDM-TRANSITION>"))
+    assert not schema.validate(etree.XML(operator.example.replace("<OUTPUT", "<OUTPUT colour='red'")))
+
+
+def test_the_example_runs_once_and_the_same_every_time(operator, db):
+    db.load(PURCHASES)
+    items = db.apply(operator.example)
+    assert items and all(item.is_new and len(item) and item.steps for item in items)
+    assert not any(item.is_new for item in db.apply(operator.example))
+    assert [item.rows() for item in db.apply(operator.example, force=True)] == [item.rows() for item in items]
+
+
+def test_the_export_loads_back(operator, db, dsn):
+    db.load(PURCHASES)
+    items = db.apply(operator.example)
+    with xdmsql.connect(dsn, catalog="other") as other:
+        other.apply(db.export())
+        assert other.export() == db.export()
+        for item in items:
+            assert other[item.name].rows() == item.rows()
+            assert other.refresh(item.name, force=True) and other[item.name].rows() == item.rows()
+
+
+def shown(element, tag):
+    """A row's columns as its XML has them."""
+    cells = {column: element.get(name) for name, column in tag.attributes.items()}
+    for child in tag.children:
+        found = element.findall(child.name)
+        cells |= {child.members: [one.text for one in found]} if child.members else shown(found[0], child)
+    return cells
+
+
+def test_the_view_matches_the_xml(operator, db):
+    db.load(PURCHASES)
+    for item in db.apply(operator.example):
+        elements, kind = etree.XML("".join(item.xml())), installed_kinds().get(item.kind)
+        texts = ", ".join(f'"{name}"::text' for name in item.columns())
+        in_xml = [shown(element, kind.row) if kind else dict(element.attrib) for element in elements]
+        for cells in in_xml:
+            cells |= {name: "{" + ",".join(value) + "}" for name, value in cells.items() if isinstance(value, list)}
+        in_view = db.sql(f"SELECT {texts} FROM {item.view}")
+        assert len(in_view) == len(in_xml) == item.xpath("count(*)")
+        assert all(row in in_xml for row in in_view)
+
+
+def test_empty_input_gets_a_clear_answer(operator, db, write):
+    db.load(write("purchases.csv", PURCHASES.read_text().splitlines()[0] + "\n"))
+    try:
+        items = db.apply(operator.example)
+    except xdmsql.InputError as error:
+        assert "purchases" in str(error) or "empty" in str(error)
+    else:
+        assert all(len(item) == 0 and any(note.startswith("Warning") for note in item.notes) for item in items)
+
+
+def test_a_failure_at_any_step_leaves_nothing(operator, db, dsn, pg):
+    db.load(PURCHASES)
+    tables = "SELECT array_agg(oid ORDER BY oid) FROM pg_class WHERE relnamespace::regnamespace::text LIKE 'xdm%'"
+    before, left = pg.execute(tables).fetchone(), [0]
+
+    def count_down(name, text):
+        left[0] -= 1
+        if left[0] == 0:
+            raise xdmsql.RunError("the chosen step")
+
+    with xdmsql.connect(dsn, on_step=count_down) as failing:
+        for step in range(1, 1000):
+            left[0] = step
+            try:
+                failing.apply(operator.example)
+                break
+            except xdmsql.RunError as error:
+                assert "the chosen step" in str(error)
+            assert ([item.name for item in db.items()], pg.execute(tables).fetchone()) == (["purchases"], before)
+    assert step > 1

@@ -1,0 +1,99 @@
+"""status and refresh."""
+
+import pytest
+
+import xdmsql
+
+SALES = "receipt,product\n1,tea\n1,milk\n2,tea\n2,milk\n3,tea\n4,jam\n"
+
+
+def statuses(db):
+    return {one.name: one.status for one in db.status()}
+
+
+def new(items):
+    return [f"{item.name}@{item.version}" for item in items if item.is_new]
+
+
+@pytest.fixture
+def chain(db, write):
+    db.load(write("sales.csv", SALES))
+    db.select("sales", where="@product != 'jam'", name="drinks")
+    db.mine_itemsets("drinks", group="receipt", item="product", count=2, name="sets")
+    return lambda: db.load(write("sales.csv", SALES + "5,tea\n"))
+
+
+def test_a_new_input_outdates_all_that_derive_from_it(db, chain):
+    assert statuses(db) == {"sales": "loaded", "drinks": "up to date", "sets": "up to date"}
+    assert new(db.refresh()) == []
+    chain()
+    assert statuses(db) == {"sales": "loaded", "drinks": "out of date", "sets": "out of date"}
+    assert new(db.refresh("sets")) == ["drinks@2", "sets@2"]
+    assert db.sql("SELECT count FROM sets WHERE items = '{tea}'") == [{"count": 4}]
+    assert set(statuses(db).values()) == {"loaded", "up to date"}
+
+
+def test_only_leaves_the_inputs_alone(db, chain):
+    chain()
+    assert new(db.refresh("sets", only=True)) == []
+    assert new(db.refresh("drinks", only=True)) == ["drinks@2"]
+    assert new(db.refresh("sets", only=True, force=True)) == ["sets@2"]
+    with pytest.raises(xdmsql.InputError, match="needs the ITEM"):
+        db.refresh(only=True)
+
+
+def test_a_named_version_stays_named(db, chain):
+    db.select("sales@1", name="frozen")
+    chain()
+    assert statuses(db)["frozen"] == "up to date"
+    assert "frozen@2" not in new(db.refresh())
+
+
+def test_a_result_over_live_tables_is_always_derived_again(db, pg):
+    pg.execute("CREATE TABLE lines AS SELECT 1 AS receipt, 'tea' AS product")
+    db.attach("lines")
+    db.select("lines", name="copy")
+    db.mine_itemsets("copy", group="receipt", item="product", count=1, name="sets")
+    assert statuses(db) == {"lines": "attached", "copy": "live", "sets": "live"}
+    pg.execute("INSERT INTO lines VALUES (2, 'tea')")
+    assert new(db.refresh()) == ["copy@2", "sets@2"]
+    assert db["sets"].rows()[0]["count"] == 2
+
+
+@pytest.mark.parametrize("target", [None, "sales"])
+def test_an_item_that_replaced_its_input_is_not_applied_to_itself(db, write, target):
+    db.load(write("sales.csv", SALES))
+    db.select("sales", test="50%", name="sales")
+    assert set(statuses(db).values()) == {"up to date"}
+    assert new(db.refresh(target)) == []
+    assert len(db["sales"]) == len(db["sales_test"]) == 3
+
+
+def test_refresh_does_not_bring_back_a_dropped_or_replaced_output(db, chain, write):
+    db.select("sales", test="50%", name="a")
+    db.select("sales", test="50%", name="b")
+    db.drop("a_test")
+    db.load(write("b_test.csv", "receipt,product\n9,own\n"))
+    assert new(db.refresh()) == []
+    chain()
+    assert new(db.refresh()) == ["drinks@2", "sets@2", "a@2", "b@2"]
+    assert "a_test" not in db
+    assert db["b_test"].rows() == [{"receipt": 9, "product": "own"}]
+
+
+def test_both_outputs_of_a_split_are_refreshed_by_one_run(db, chain):
+    db.select("sales", test="50%", name="train")
+    chain()
+    assert new(db.refresh("train")) == ["train@2", "train_test@2"]
+
+
+def test_a_refresh_that_fails_changes_nothing(db, chain, write):
+    db.load(write("sales.csv", "till,product\n1,tea\n"))
+    with pytest.raises(xdmsql.InputError, match="@receipt"):
+        db.refresh()
+    assert db["drinks"].version == 1
+
+
+def test_what_is_not_derived_cannot_be_refreshed(db, chain):
+    with pytest.raises(xdmsql.InputError, match="not derived"):
+        db.refresh("sales")
