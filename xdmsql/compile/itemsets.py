@@ -154,17 +154,25 @@ def basket_statistics(encoded: Relation) -> Step:
     return Step(
         "basket_statistics",
         """
-        SELECT coalesce(max(id) + 1, 0), coalesce(sum(size), 0), coalesce(sum(size::float8 * (size - 1) / 2), 0)
+        SELECT coalesce(max(id) + 1, 0), coalesce(sum(size), 0), coalesce(sum(size::float8 * (size - 1) / 2), 0),
+               coalesce(max(size), 0)
         FROM {baskets} basket
         """,
         baskets=encoded,
     )
 
 
+def bits_set(bitmaps: Relation) -> Step:
+    return Step("bits_set", "SELECT coalesce(sum(bit_count(bits)), 0)::bigint FROM {bitmaps} item", bitmaps=bitmaps)
+
+
 def positions_in_baskets(encoded: Relation, *, longest_first: bool) -> Sql:
     """With the longest baskets first, the start of a bitmap tells the most."""
     return sql(
-        "SELECT position, unnest(items) AS item FROM (SELECT items, {position} AS position FROM {baskets} basket) basket",
+        """
+        SELECT position, unnest(items) AS item
+        FROM (SELECT items, {position} AS position FROM {baskets} basket) basket
+        """,
         position=Sql("row_number() OVER (ORDER BY size DESC, id)::integer" if longest_first else "id"),
         baskets=encoded,
     )
@@ -349,16 +357,9 @@ def _extensions(candidates: Sql, own_count: Sql, has_room: Sql, bounds: Bounds) 
     )
 
 
-def found_totals(found: Relation) -> Step:
-    """How many itemsets the rows stand for, and how many rules with a perfect extension as their head."""
-    return Step(
-        "found_totals",
-        """
-        SELECT coalesce(sum(2 ^ folded), 0)::bigint, coalesce(sum(folded * 2 ^ (folded - 1)), 0)::bigint
-        FROM (SELECT cardinality(perfect) AS folded FROM {found} found) found
-        """,
-        found=found,
-    )
+def folded_sizes(found: Relation) -> Step:
+    """How many rows have each number of perfect extensions."""
+    return Step("folded_sizes", "SELECT cardinality(perfect), count(*) FROM {found} found GROUP BY 1", found=found)
 
 
 def unfolded(found: Relation, numbers: Sequence[int], labels: Sequence[str]) -> Sql:

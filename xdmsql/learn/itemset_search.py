@@ -1,17 +1,20 @@
 """The search for frequent itemsets: encode the groups, choose a plan from the data, and run it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from math import comb
 
 from xdmsql.compile import itemsets as steps
 from xdmsql.compile.itemsets import Bounds, Groups, Item
 from xdmsql.errors import LimitError
 from xdmsql.postgres.runner import Runner
-from xdmsql.steps import Relation
+from xdmsql.steps import Relation, Step
 
 DEFAULT_LIMIT = 5_000_000  # itemsets or rules in one search; the two below grow with it
 _MAX_FREQUENT_ITEMS = 200_000
 _MAX_BITMAP_BYTES = 8 * 2**30
+_PAIR_BYTES = 4  # the sparse plan holds, for each item, what follows it in each basket
+_LONGEST_BOUNDED = 64  # sets longer than this add nothing to a bound that matters
 
 SPLIT_ROWS = 30_000  # below this, a second connection costs more than it gains
 
@@ -33,8 +36,19 @@ class Encoding:
 @dataclass(frozen=True)
 class Found:
     rows: Relation
-    itemsets: int
-    certain_rules: int  # with one item as head and a confidence of 1
+    folded: Mapping[int, int]  # how many rows have each number of perfect extensions
+
+    @property
+    def itemsets(self) -> int:
+        return sum(rows << size for size, rows in self.folded.items())
+
+    def certain_rules(self, max_head: int | None) -> int:
+        """Those with only perfect extensions as their head, which have a confidence of 1."""
+        return sum(
+            rows * comb(size, head) << size - head
+            for size, rows in self.folded.items()
+            for head in range(1, min(size, max_head or size) + 1)
+        )
 
 
 def prefers_bitmaps(items: int, width: int, memberships: float, pairs: float) -> bool:
@@ -70,25 +84,56 @@ def encode(
 
 def search(runner: Runner, encoding: Encoding, max_size: int | None, limit: int) -> Found:
     bounds = Bounds(encoding.min_count, max_size, limit, _scaled(_MAX_BITMAP_BYTES, limit))
-    split = encoding.memberships >= SPLIT_ROWS
-    bitmaps = encoding.bitmaps
-    if not bitmaps:
-        baskets = encoding.baskets or runner.run(steps.no_baskets())
-        ((width, memberships, pairs),) = runner.fetch(steps.basket_statistics(baskets))
-        if prefers_bitmaps(len(encoding.ranked), width, memberships, pairs):
-            # Sorting the baskets pays where there are many more pairs of items than baskets.
-            positions = steps.positions_in_baskets(baskets, longest_first=len(encoding.ranked) ** 2 > 4 * width)
-            bitmaps = runner.run(steps.item_bitmaps(positions, width), split=split)
-    step = steps.search_dense(bitmaps, bounds) if bitmaps else steps.search_sparse(baskets, bounds)
     too_many = LimitError(
         f"The search for itemsets with a count of {encoding.min_count:,} or more would pass its limit of "
-        f"{limit:,} itemsets or {bounds.max_bitmap_bytes / 2**30:.0f} GB of bitmaps. {ADVICE}"
+        f"{limit:,} itemsets or {bounds.max_bitmap_bytes / 2**30:.0f} GB of work tables. {ADVICE}"
     )
+    split = encoding.memberships >= SPLIT_ROWS
+    step = _planned_search(runner, encoding, bounds, split)
+    if step is None:
+        raise too_many
     rows = runner.run(step.refusing_with(too_many), split=split)
-    found = Found(rows, *runner.fetch(steps.found_totals(rows))[0])
+    found = Found(rows, dict(runner.fetch(steps.folded_sizes(rows))))
     if found.itemsets > limit:
         raise too_many
     return found
+
+
+def fewest_itemsets(items: int, groups: int, memberships: int, min_count: int, max_size: int | None) -> int:
+    """A lower bound on the frequent itemsets, however the memberships are spread.
+
+    Groups of equal size hold the fewest sets of k items. The sets that are not frequent can take up only
+    `min_count - 1` of those each, and a frequent one at most one a group.
+    """
+    if groups < min_count:
+        return 0
+    size, rare = memberships // groups, min_count - 1
+    lengths = range(1, min(size, max_size or size, _LONGEST_BOUNDED) + 1)
+    return sum(max(0, groups * comb(size, k) - rare * comb(items, k)) // (groups - rare) for k in lengths)
+
+
+def _planned_search(runner: Runner, encoding: Encoding, bounds: Bounds, split: bool) -> Step | None:
+    """None where the search is sure to pass its bounds."""
+    items = len(encoding.ranked)
+
+    def explodes(groups: int, memberships: int) -> bool:
+        return fewest_itemsets(items, groups, memberships, bounds.min_count, bounds.max_size) > bounds.max_itemsets
+
+    if bitmaps := encoding.bitmaps:
+        # The encoding counts an item each time that it repeats in a group, so it can only raise the suspicion.
+        suspect = explodes(encoding.groups, encoding.memberships)
+        if suspect and explodes(encoding.groups, runner.fetch(steps.bits_set(bitmaps))[0][0]):
+            return None
+        return steps.search_dense(bitmaps, bounds)
+    baskets = encoding.baskets or runner.run(steps.no_baskets())
+    ((width, memberships, pairs, longest),) = runner.fetch(steps.basket_statistics(baskets))
+    if explodes(baskets.rows, memberships) or explodes(1, longest):
+        return None
+    if not prefers_bitmaps(items, width, memberships, pairs):
+        return steps.search_sparse(baskets, bounds) if pairs * _PAIR_BYTES <= bounds.max_bitmap_bytes else None
+    # Sorting the baskets pays where there are many more pairs of items than baskets.
+    positions = steps.positions_in_baskets(baskets, longest_first=items**2 > 4 * width)
+    return steps.search_dense(runner.run(steps.item_bitmaps(positions, width), split=split), bounds)
 
 
 def _scaled(default: int, limit: int) -> int:

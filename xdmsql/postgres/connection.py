@@ -1,5 +1,6 @@
 """Opening a connection that is fit for mining, and wording the server's errors."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -73,8 +74,8 @@ def _open(dsn: str) -> Connection:
         given = conninfo_to_dict(dsn)
     except psycopg.Error:
         given = None
-    # libpq quotes what it cannot read, and takes the end of a password with a bare @ or / for a host or a port.
-    if given is None or any("@" in str(given.get(part, ""))[1:] for part in ("host", "port", "dbname")):
+    # libpq quotes what it cannot read or reach.
+    if given is None or any(_may_hold_password(key, str(value)) for key, value in given.items()):
         raise InputError(
             "The DSN cannot be read. Write postgresql://user@host:5432/dbname, with @, / and % in a password "
             "percent-encoded, or host=… user=… dbname=…."
@@ -88,6 +89,12 @@ def _open(dsn: str) -> Connection:
         raise NoDatabaseError(
             f"No database: {cause}\nCheck --dsn or XDMSQL_DSN, or leave both out to use a private server."
         ) from None
+
+
+def _may_hold_password(key: str, value: str) -> bool:
+    """A bare @ or / in a password, or a wrong separator before it, moves it into another part of the DSN."""
+    misplaced = {"host": r"^[^/].*@", "port": r"[^\d,\s]", "dbname": "@"}.get(key)
+    return "password" not in key and bool(re.search("|".join(filter(None, [r"(?i)password\s*=", misplaced])), value))
 
 
 def _refuse_unfit_server(connection: Connection, dsn: str) -> None:

@@ -11,6 +11,7 @@ from typing import Any, Literal, Self
 
 import psycopg
 
+from xdmsql.errors import RunError
 from xdmsql.postgres.connection import Connection, execute, server_errors, single, worded
 from xdmsql.postgres.session import Session
 from xdmsql.postgres.workspace import Workspace
@@ -152,23 +153,23 @@ class Runner:
         main, outside = self._session.main, self._find_helpers
         # TRUNCATE ignores snapshots, so the tables are locked before the snapshot is taken.
         lock = sql("LOCK TABLE {tables} IN ACCESS SHARE MODE", tables=joined(", ", live_tables))
-        repeatable = Sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
         with server_errors("Reading the attached tables"), ExitStack() as transactions:
-            transactions.enter_context(main.transaction())
-            execute(main, joined("; ", [repeatable, lock] if live_tables else [repeatable]))
+            try:
+                transactions.push(_repeatable_read(main, [lock] if live_tables else []))
+            except psycopg.errors.InsufficientPrivilege:
+                transactions.push(_repeatable_read(main, []))
+                _lock_by_reading(main, live_tables)
             joined_helpers: list[Connection] = []
 
             def join_helpers() -> list[Connection]:
                 self._find_helpers = lambda: joined_helpers
                 snapshot = single(main, Sql("SELECT pg_export_snapshot()"))
                 # Waiting behind an owner's ALTER, which itself waits for us, would never end.
-                start = [repeatable, sql("SET TRANSACTION SNAPSHOT {snapshot}", snapshot=snapshot)]
+                start = [sql("SET TRANSACTION SNAPSHOT {snapshot}", snapshot=snapshot)]
                 start += [sql("{lock} NOWAIT", lock=lock)] if live_tables else []
                 for helper in outside():
-                    with suppress(psycopg.errors.LockNotAvailable), ExitStack() as attempt:
-                        attempt.enter_context(helper.transaction())
-                        execute(helper, joined("; ", start))
-                        transactions.push(attempt.pop_all())
+                    with suppress(psycopg.errors.LockNotAvailable, psycopg.errors.InsufficientPrivilege):
+                        transactions.push(_repeatable_read(helper, start))
                         joined_helpers.append(helper)
                 return joined_helpers
 
@@ -244,3 +245,22 @@ class Runner:
             if step.refusal and REFUSAL_MARK in (error.diag.message_primary or ""):
                 raise step.refusal from None
             raise worded(error, f"The step {step.name}") from error
+
+
+def _repeatable_read(connection: Connection, first: Sequence[Sql]) -> ExitStack:
+    """A transaction that stays open only if its first statements succeed."""
+    with ExitStack() as attempt:
+        attempt.enter_context(connection.transaction())
+        execute(connection, joined("; ", [Sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"), *first]))
+        return attempt.pop_all()
+
+
+def _lock_by_reading(connection: Connection, tables: Sequence[Sql]) -> None:
+    """For a role that may read only some columns, and so may not LOCK. The snapshot then comes before the locks."""
+    execute(connection, joined("; ", (sql("SELECT FROM {table} LIMIT 0", table=table) for table in tables)))
+    rewritten = """
+        SELECT relname FROM pg_class JOIN pg_locks ON relation = oid
+        WHERE pid = pg_backend_pid() AND relfilenode NOT IN (0, pg_relation_filenode(oid))
+        """
+    if name := single(connection, sql(rewritten)):
+        raise RunError(f"{name} was truncated or rewritten just as the run began. Run it again.")

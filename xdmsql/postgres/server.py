@@ -109,15 +109,14 @@ class PrivateServer:
         return pq.PGconn.ping(self.dsn.encode())
 
     def _start(self) -> None:
-        if self._ping() == pq.Ping.OK:
-            return
+        # A server that rejects connections is on its way up or down, which a killed client did not wait for.
+        self._wait(lambda: self._ping() != pq.Ping.REJECT, "start")
         if not self.running:
             self._pin.unlink(missing_ok=True)
             if not self._data.exists():
                 self._initialise()
             self._make_private(self._sockets)
             self._launch()
-        self._wait(lambda: self._ping() == pq.Ping.OK, "start")
 
     def _initialise(self) -> None:
         unfinished = self.home / "data.new"
@@ -132,7 +131,7 @@ class PrivateServer:
         folder = find_binaries(server_account(self._data), major=int((self._data / "PG_VERSION").read_text()))
         options = ["-h", "", "-k", str(self._sockets), "-p", "5432", *(f"--{setting}" for setting in _SETTINGS)]
         server = self._spawn([str(folder / "postgres"), *options], self._data)
-        self._wait(lambda: server.poll() is not None or self.running, "start")
+        self._wait(lambda: server.poll() is not None or self._ping() == pq.Ping.OK, "start")
         if server.returncode is not None:
             raise self._failure("start")
         server.returncode = 0  # it outlives this object on purpose, so subprocess must not warn of it
@@ -140,6 +139,7 @@ class PrivateServer:
     def _spawn(self, command: list[str], data: Path) -> subprocess.Popen[bytes]:
         account = server_account(data)
         with self._log.open("wb") as log, ExitStack() as opened:
+            os.fchmod(log.fileno(), 0o600)  # errors quote users' data
             path, descriptors = str(data), []
             if account and Path("/proc/self/fd").exists():
                 # The server's user may have no way through root's folders, so it gets this one already open.

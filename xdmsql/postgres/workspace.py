@@ -56,7 +56,14 @@ class Workspace:
                 execute(self._connection, sql(statement, tables=joined(", ", tables)))
 
     def _try_lock(self, run: int) -> bool:
-        return bool(single(self._connection, sql("SELECT pg_try_advisory_lock({run})", run=run)))
+        # A session is always granted a lock that it holds already, and another run of ours may be using this one.
+        attempt = """
+            SELECT pg_try_advisory_lock({run}) WHERE NOT EXISTS (
+                SELECT FROM pg_locks
+                WHERE locktype = 'advisory' AND pid = pg_backend_pid()
+                  AND classid::bigint << 32 | objid::bigint = {run})
+            """
+        return bool(single(self._connection, sql(attempt, run=run)))
 
     def _unlock(self, run: int) -> None:
         execute(self._connection, sql("SELECT pg_advisory_unlock({run})", run=run))

@@ -1,6 +1,7 @@
 """Creating and upgrading a catalogue with Alembic."""
 
 from pathlib import Path
+from threading import Lock
 
 from alembic import command
 from alembic.config import Config
@@ -10,6 +11,8 @@ from sqlalchemy.exc import DBAPIError
 from xdmsql.postgres.connection import Connection, execute
 from xdmsql.schema.privileges import revoke_default_grants
 from xdmsql.steps import Sql, identifier, sql
+
+_ALEMBIC_IN_USE = Lock()  # it keeps the running migration in globals
 
 
 def alembic_config() -> Config:
@@ -26,7 +29,7 @@ def upgrade(connection: Connection, schema: str, work_schema: str, lock: Sql) ->
     connection.autocommit = False
     engine = create_engine("postgresql+psycopg://", creator=lambda: connection, poolclass=StaticPool)
     try:
-        with engine.begin() as transaction:
+        with _ALEMBIC_IN_USE, engine.begin() as transaction:
             execute(connection, lock)
             for name in (schema, work_schema):
                 if not execute(connection, sql("SELECT FROM pg_namespace WHERE nspname = {name}", name=name)).rowcount:

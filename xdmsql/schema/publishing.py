@@ -76,6 +76,8 @@ class Publisher:
             renumbered[staged.key] = item.key
             self._insert_item(item, previous, views, derivation_ids[staged.derivation])
             self._show(item, previous, views)
+            for view in item.views.values() if item.live else ():
+                views.check_readable(view)
             published[staged] = item
         state.schema = current.schema
         for derivation, derivation_id in derivation_ids.items():

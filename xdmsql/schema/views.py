@@ -1,8 +1,10 @@
 """The SQL views that show items, changed without harm to what users built on them."""
 
+from hashlib import sha256
+
 import psycopg
 
-from xdmsql.errors import RunError, listed
+from xdmsql.errors import InputError, RunError, listed
 from xdmsql.postgres.connection import Connection, execute
 from xdmsql.schema.layout import ViewDefinition
 from xdmsql.schema.privileges import GRANTEE, revoke_default_grants
@@ -31,11 +33,12 @@ class ViewSchema:
         if definition.live_columns:
             # A view would stop the owner from altering or dropping the table. A function with a quoted body
             # does not, is inlined all the same, and runs with the rights of whoever reads.
-            function = identifier(self._name, f"attached_{item_id}_{name.encode()[:40].decode(errors='ignore')}")
+            function = identifier(self._name, f"attached_{item_id}_{sha256(name.encode()).hexdigest()[:16]}")
             create = "CREATE OR REPLACE FUNCTION {function}() RETURNS TABLE ({columns}) LANGUAGE sql STABLE AS {body}"
             execute(self._connection, Sql("SET LOCAL check_function_bodies = off"))
             execute(self._connection, sql(create, function=function, columns=definition.live_columns, body=str(query)))
             query = sql("SELECT * FROM {function}()", function=function)
+        exists = exists and name in self.taken_names()  # a user may have dropped it
         if exists and self._replace(view, query):
             return
         grants = self._grants(view) if exists else []
@@ -45,6 +48,17 @@ class ViewSchema:
         revoke_default_grants(self._connection, self._name, [name])
         for grant in grants:
             execute(self._connection, grant)
+
+    def check_readable(self, name: str) -> None:
+        """Refuse a view of attached tables that the role may not read, or that leads back to itself."""
+        try:
+            execute(self._connection, sql("EXPLAIN TABLE {view}", view=identifier(self._name, name)))
+        except (psycopg.errors.StatementTooComplex, psycopg.errors.InvalidObjectDefinition):
+            raise InputError(
+                f"The new version would read its own view, {self._name}.{name}. Give it another --name, or --snapshot."
+            ) from None
+        except psycopg.errors.InsufficientPrivilege as error:
+            raise InputError(f"{error.diag.message_primary}. Ask for SELECT on it.") from None
 
     def drop(self, name: str, cause: str, remedy: str) -> None:
         try:

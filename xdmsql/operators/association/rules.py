@@ -40,7 +40,7 @@ def mine_rules(statement: Clause, context: Context) -> dict[str, Layout]:
     )
     takes_any_item = all(all(channel.schemas) for channel in frequent.channels)
     takes_any_rule = body == steps.Cardinality(1, None) and head.least == 1 and form.thresholds.keys() <= {"confidence"}
-    if takes_any_item and takes_any_rule and frequent.found.certain_rules > context.limit:
+    if takes_any_item and takes_any_rule and frequent.found.certain_rules(head.most) > context.limit:
         raise too_many
     runner, split = context.runner, frequent.found.itemsets >= _SPLIT_ITEMSETS
     itemsets = runner.run(numbered_itemsets(frequent.itemsets), share=split)

@@ -1,0 +1,58 @@
+"""A search past its limit is refused with advice, and one within it is whole."""
+
+import pytest
+
+from xdmsql.errors import LimitError
+
+pytestmark = pytest.mark.sql_heavy
+
+EACH_LACKS_ONE = [[item for item in range(40) if item != lacking] for lacking in range(40)]
+
+
+def as_text(baskets):
+    return "".join(" ".join(map(str, basket)) + "\n" for basket in baskets)
+
+
+@pytest.mark.parametrize(
+    ("baskets", "arguments"),
+    [
+        ([range(40)], {"count": 1}),
+        ([range(40)], {"count": 1, "max_size": 10}),
+        (EACH_LACKS_ONE, {"count": 1}),
+        (EACH_LACKS_ONE, {"count": 20}),
+    ],
+)
+def test_an_explosion_is_refused_before_the_search(module_db, write, forced, plan, baskets, arguments):
+    module_db.load(write("long.dat", as_text(baskets)))
+    with forced(plan), pytest.raises(LimitError, match=r"5,000,000 itemsets.*Raise the support.*--limit"):
+        module_db.mine_itemsets("long", **arguments)
+    assert "long_itemsets" not in module_db
+
+
+def test_one_huge_basket_among_small_ones_is_refused(module_db, write):
+    module_db.load(write("huge.dat", as_text([range(20_000), *([item] for item in range(20_000))])))
+    with pytest.raises(LimitError):
+        module_db.mine_itemsets("huge", count=1)
+
+
+@pytest.mark.parametrize("items", [18, 22])
+def test_too_many_rules_are_refused(cli, write, items):
+    cli("load", write("long.dat", as_text([range(items)])))
+    answer = cli("mine", "rules", "long", "--count", 1, "--max-head", "N")
+    assert answer.status == 1
+    assert "5,000,000 rules" in answer.err
+    assert "--limit" in answer.err
+
+
+@pytest.mark.parametrize("kind", ["itemsets", "rules"])
+def test_the_limit_is_exact(module_db, write, forced, plan, split, kind):
+    module_db.load(write("five.dat", as_text([[1, 2, 3, 4, 5], [1, 2, 3], [2, 4], [5], [5, 5, 5, 5, 5, 5] * 9])))
+    arguments, size = ({"confidence": 0, "max_head": "N"}, 3**5 - 2**6 + 1) if kind == "rules" else ({}, 2**5 - 1)
+
+    def mine(limit):
+        with forced(plan, split):
+            return module_db.run_shortcut(kind, "five", count=1, force=True, limit=limit, **arguments)[0]
+
+    assert len(mine(size)) == size
+    with pytest.raises(LimitError, match=f"{size - 1} {kind}"):
+        mine(size - 1)

@@ -1,0 +1,128 @@
+"""The private server. Run by root, the tests cover a normal user as well."""
+
+import os
+import pwd
+import signal
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import psycopg
+import pytest
+
+import xdmsql
+from xdmsql.errors import NoDatabaseError, RunError
+from xdmsql.postgres.binaries import find_binaries
+from xdmsql.postgres.server import PrivateServer
+
+
+@pytest.fixture(scope="module")
+def closed_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("closed")
+    folder.chmod(0o700)
+    return folder
+
+
+@pytest.fixture
+def private(closed_folder, monkeypatch):
+    monkeypatch.setenv("XDMSQL_HOME", str(closed_folder / "my home's data" / ("long" * 30)))
+    server = PrivateServer()
+    yield server
+    server.stop()
+
+
+def postmaster(server):
+    return int((server.home / "data/postmaster.pid").read_text().split()[0])
+
+
+def test_two_clients_race_to_create_it(private):
+    def demo(_):
+        return subprocess.run([sys.executable, "-m", "xdmsql", "demo"], capture_output=True, text=True)
+
+    with ThreadPoolExecutor() as pool:
+        answers = list(pool.map(demo, range(2)))
+    assert [answer.returncode for answer in answers] == [0, 0], answers
+    assert not private.running
+    with xdmsql.connect() as db:
+        assert len(db["rules"]) > 0
+
+
+def test_it_is_private_and_durable(private, closed_folder):
+    names = ("listen_addresses", "fsync", "server_encoding", "unix_socket_directories")
+    with xdmsql.connect() as db:
+        *settings, sockets = (db.sql(f"SHOW {name}")[0][name] for name in names)
+        assert settings == ["", "on", "UTF8"]
+        for path in (Path(sockets), closed_folder, private.home / "data", private.home / "server.log"):
+            assert path.stat().st_mode & 0o077 == 0
+
+
+def test_it_stops_when_the_last_user_leaves(private):
+    with xdmsql.connect() as first:
+        xdmsql.connect().close()
+        with pytest.raises(RunError, match="Another xdmsql client"):
+            private.stop()
+        assert first.sql("SELECT 1 AS one") == [{"one": 1}]
+    assert not private.running
+
+
+def test_a_pinned_server_stays(private):
+    private.pin()
+    xdmsql.connect().close()
+    assert private.running
+    private.stop()
+    assert not private.running
+
+
+def test_a_server_that_is_shutting_down_is_started_again(private):
+    private.pin()
+    with ThreadPoolExecutor() as pool:
+        with psycopg.connect(private.dsn):
+            os.kill(postmaster(private), signal.SIGTERM)  # it waits for this session
+            while psycopg.pq.PGconn.ping(private.dsn.encode()) == psycopg.pq.Ping.OK:
+                pass
+            connecting = pool.submit(xdmsql.connect)
+        with connecting.result(60) as db:
+            assert db.sql("SELECT 1 AS one") == [{"one": 1}]
+
+
+def test_the_bundled_server_and_its_data_folder_stay_together(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDMSQL_HOME", str(tmp_path))
+    monkeypatch.setenv("XDMSQL_POSTGRES_BIN", "bundled")
+    xdmsql.connect().close()
+    monkeypatch.delenv("XDMSQL_POSTGRES_BIN")
+    with xdmsql.connect() as db:
+        assert db.sql("SHOW server_version")[0]["server_version"].startswith("18")
+    monkeypatch.setenv("XDMSQL_POSTGRES_BIN", str(tmp_path))
+    with pytest.raises(NoDatabaseError, match="needs PostgreSQL 18"):
+        xdmsql.connect()
+
+
+# The modules are imported first, since only root may be able to read them.
+AS_ANOTHER_USER = """
+import os, sys, psycopg, platformdirs.unix
+from xdmsql.postgres.server import PrivateServer
+
+os.setgroups([]); os.setgid(int(sys.argv[2])); os.setuid(int(sys.argv[1]))
+server = PrivateServer()
+with server.in_use(), psycopg.connect(server.dsn) as connection:
+    print(*connection.execute("SHOW data_directory").fetchone())
+assert not server.running
+"""
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="the other tests ran as a normal user already")
+def test_as_a_normal_user():
+    nobody = pwd.getpwnam("nobody")
+    with tempfile.TemporaryDirectory(prefix="a user ") as home:
+        os.chown(home, nobody.pw_uid, nobody.pw_gid)
+        answer = subprocess.run(
+            [sys.executable, "-c", AS_ANOTHER_USER, str(nobody.pw_uid), str(nobody.pw_gid)],
+            env={"HOME": home, "XDMSQL_POSTGRES_BIN": str(find_binaries(nobody))},
+            capture_output=True,
+            text=True,
+        )
+        assert answer.returncode == 0, answer.stderr
+        data = Path(answer.stdout.strip())
+        assert (data.owner(), data.is_relative_to(home)) == ("nobody", True)
