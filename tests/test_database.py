@@ -106,6 +106,31 @@ def test_a_condition_on_the_root_as_the_unit(db, write):
     assert len(db.mine_itemsets("one", item="item", where="@open = 1", count=1)) == 1
 
 
+@pytest.mark.parametrize(
+    "fields",
+    [{"unit": "order"}, {"group": "id"}, {"unit": "line", "group": "id"}, {"unit": "order", "item": "Name"}],
+)
+def test_a_field_is_found_within_or_around_the_unit(db, write, fields):
+    line = '<line sku="{0}"><name>{0}</name></line>'
+    orders = f'<order id="1">{line.format("a")}{line.format("b")}</order><order id="2">{line.format("a")}</order>'
+    db.load(write("orders.xml", f"<orders>{orders}</orders>"))
+    found = db.mine_itemsets("orders", **{"item": "sku"} | fields, count=1)
+    assert [(row["items"], row["count"]) for row in found] == [(["a"], 2), (["b"], 1), (["a", "b"], 1)]
+
+
+def test_a_field_that_several_elements_have_is_not_guessed(db, write):
+    db.load(write("orders.xml", '<orders><order><line sku="a"/><gift sku="b"/></order></orders>'))
+    with pytest.raises(xdmsql.InputError, match=r"line/@sku, \.//gift/@sku"):
+        db.mine_itemsets("orders", unit="order", item="sku", count=1)
+
+
+def test_a_rule_set_written_by_hand_is_one(db):
+    rule = '<RULE><BODY><ELEMENT Name="p"> a </ELEMENT></BODY><HEAD><ELEMENT Name="p">b</ELEMENT></HEAD></RULE>'
+    item = f'<XDM-DATA-ITEM Name="r" Derived="YES"><ASSOCIATION-RULE-SET>{rule}</ASSOCIATION-RULE-SET></XDM-DATA-ITEM>'
+    db.apply(f"<XDM>{item}</XDM>")
+    assert db.sql("SELECT id, body, head FROM r") == [{"id": 1, "body": ["a"], "head": ["b"]}]
+
+
 def test_columns_of_one_name_are_all_kept(db):
     assert db.sql("SELECT 1 AS a, 2 AS a") == [{"a": 1, "a_2": 2}]
 

@@ -14,7 +14,7 @@ from xdmsql.language.statement import Statement, XmlElement, set_attribute
 from xdmsql.language.values import ItemName
 from xdmsql.language.xpath import AxisStep, Expression, NameTest, Path, quoted
 from xdmsql.language.xpath_parser import parse_xpath
-from xdmsql.schema.layout import TABLES, Layout, TabularLayout
+from xdmsql.schema.layout import TABLES, Layout, ReferenceLayout, TabularLayout
 from xdmsql.schema.names import xml_name
 from xdmsql.schema.nodes import ELEMENT, ROOT_PATH, Paths
 
@@ -121,6 +121,8 @@ class _Units:
     """The elements that a shortcut works on, and the paths to their fields."""
 
     def __init__(self, source: Source, unit: str | None, group: str | None, fields: Sequence[str]) -> None:
+        if isinstance(source.layout, ReferenceLayout):
+            raise InputError(f"'{source.name}' is only a reference, without content. Load or attach it again.")
         self._source = source
         self._summary = summary_of(source.layout)
         self._elements = self._summary.of_kind(ELEMENT)
@@ -153,7 +155,7 @@ class _Units:
 
     def field(self, text: str) -> str:
         """A column, attribute or child by its name in any letter case, or else XPath as it stands."""
-        if found := self._find(text, self._paths):
+        if found := self._find(text, self._paths) or self._find_nearby(text):
             return found
         is_element = any(self._summary.paths[path].name == text for path in self._elements)
         return text if is_element or _LOOKS_LIKE_XPATH.search(text) else f"@{xml_name(text)}"
@@ -169,6 +171,20 @@ class _Units:
         return next(
             iter(exact or (field for field in fields if field.removeprefix("@").lower() == wanted.lower())), None
         )
+
+    def _find_nearby(self, text: str) -> str | None:
+        """A field of elements within the units, such as an order's lines, or else of those around them."""
+        if _LOOKS_LIKE_XPATH.search(text.removeprefix("@")):
+            return None
+        within, around = self._summary.descendants(self._paths), self._summary.ancestors(self._paths)
+        for axis, paths in ((".//", within), ("ancestor::", around)):
+            fields = ((path, self._find(text, frozenset([path]))) for path in sorted(paths & self._elements))
+            found = list(dict.fromkeys(f"{axis}{self._summary.paths[p].name}/{field}" for p, field in fields if field))
+            if len(found) > 1:
+                raise InputError(f"{text} may be {listed(found)}. Write the one you mean.")
+            if found:
+                return found[0]
+        return None
 
     def _names(self, paths: Paths) -> list[str]:
         return list(dict.fromkeys(self._summary.paths[path].name for path in sorted(paths)))

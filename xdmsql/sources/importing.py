@@ -90,14 +90,14 @@ class _ItemReader:
         name, version = checked_name(given["Name"]), _version(given.get("Version"))
         day = parse_date(given["Date"]) if "Date" in given else None
         with located(None, f'Derived="{given.get("Derived")}"'):
-            keyword("YES", "NO").parse(given.get("Derived", "NO"))
+            is_derived = keyword("YES", "NO").parse(given.get("Derived", "NO")) == "YES"
         remarks, content = self._up_to_element()
         derivation = None
-        is_loaded_xml = given.get("Kind") == XML and given.get("Derived") == "NO"  # its root may have any name
+        is_loaded_xml = given.get("Kind") == XML and not is_derived  # its root may have any name
         if content is not None and tag_of(content) == "XDM-DERIVATION" and not is_loaded_xml:
             derivation = self._derivation(self._tree.complete(content))
             remarks, content = self._up_to_element()
-        layout = self._layout(remarks, content, derived=bool(derivation))
+        layout = self._layout(remarks, content, derived=is_derived or bool(derivation))
         if self._up_to_element()[1] is not None:
             raise InputError(f"The item '{name}' has more than one root element. Wrap them in one.")
         return Imported(name, version, day, derivation, layout, self._notes)
