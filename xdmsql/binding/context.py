@@ -11,7 +11,7 @@ from xdmsql.compile.selection import Selection
 from xdmsql.compile.shapes import Shape, count_tags, tabular_nodes
 from xdmsql.compile.xpath.flat_axes import FlatNavigator
 from xdmsql.compile.xpath.node_set import Navigator, NeedsNodeTable
-from xdmsql.compile.xpath.stored_axes import NodeTable, StoredNavigator
+from xdmsql.compile.xpath.stored_axes import NodeTable, StoredNavigator, TabularPart
 from xdmsql.errors import InputError, LimitError, listed, located
 from xdmsql.export.xdm_view import item_attributes
 from xdmsql.language.statement import Clause
@@ -54,7 +54,7 @@ class BoundContext:
         def built(navigator: Navigator, shape: Shape | None) -> T:
             return build(Selection(navigator, shape, own, label, path))
 
-        only = layouts[keys[0]] if len(keys) == 1 else None
+        only = layouts[keys[0]] if len(keys) == 1 and not self._bound.sees_item_elements else None
         flat = None
         if isinstance(only, TabularLayout):
             navigator = FlatNavigator(Shape(only))
@@ -112,15 +112,23 @@ class BoundContext:
         }
 
     def _node_table(self, layouts: Mapping[str, TabularLayout | DocumentLayout]) -> tuple[NodeTable, Shape | None]:
-        if len(layouts) > 1:
-            items = [(item_attributes(self._bound.inputs[key]), self._as_nodes(one)) for key, one in layouts.items()]
-            step, summary, roots = storing.combined_nodes(items)
-            return NodeTable(self._indexed(step), summary, dict(zip(layouts, roots, strict=True))), None
+        if len(layouts) > 1 or self._bound.sees_item_elements:
+            documents = {key: self._as_nodes(layout) for key, layout in layouts.items()}
+            items = [(item_attributes(self._bound.inputs[key]), document) for key, document in documents.items()]
+            step, summary, paths = storing.combined_nodes(items)
+            roots = dict(zip(layouts, paths, strict=True))
+            tabular = [
+                TabularPart(Shape(layout), documents[key].nodes, roots[key])
+                for key, layout in layouts.items()
+                if isinstance(layout, TabularLayout)
+            ]
+            return NodeTable(self._indexed(step), summary, roots, tabular), None
         (layout,) = layouts.values()
         if isinstance(layout, DocumentLayout):
             return NodeTable(layout.nodes, layout.summary), None
         shape = Shape(layout)
-        return NodeTable(self._indexed(self._nodes_step(shape)), shape.summary), shape
+        nodes = self._indexed(self._nodes_step(shape))
+        return NodeTable(nodes, shape.summary, None, [TabularPart(shape, nodes)]), shape
 
     def _as_nodes(self, layout: TabularLayout | DocumentLayout) -> DocumentLayout:
         if isinstance(layout, DocumentLayout):

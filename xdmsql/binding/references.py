@@ -23,6 +23,7 @@ from xdmsql.language.xpath import (
     Root,
     XPath,
     attribute,
+    operands,
     walk,
     with_parts,
 )
@@ -45,6 +46,7 @@ class Bound:
     root: Clause
     inputs: Mapping[str, ItemVersion]
     beside_sources: tuple[str, ...]  # the inputs that paths other than the sources reach for
+    sees_item_elements: bool = False  # a path reads an XDM-DATA-ITEM element itself, and not only its content
 
 
 def bind(statement: Clause, state: State, runner: Runner) -> Bound:
@@ -57,7 +59,7 @@ def bind(statement: Clause, state: State, runner: Runner) -> Bound:
         if isinstance(value, XPath) and not _is_source(clause)
         for key in items_of(value.tree)
     )
-    return Bound(root, binder.inputs, tuple(dict.fromkeys(beside)))
+    return Bound(root, binder.inputs, tuple(dict.fromkeys(beside)), binder.sees_item_elements)
 
 
 def items_of(tree: Expression) -> tuple[str, ...]:
@@ -77,6 +79,7 @@ def _is_source(clause: Clause) -> bool:
 class _Binder:
     def __init__(self, state: State, runner: Runner) -> None:
         self.inputs: dict[str, ItemVersion] = {}
+        self.sees_item_elements = False
         self._state = state
         self._runner = runner
 
@@ -108,10 +111,16 @@ class _Binder:
         return with_parts(tree, self._expression)
 
     def _from_items(self, predicates: Sequence[Expression], rest: Sequence[AxisStep]) -> Expression:
+        predicates = [part for predicate in predicates for part in _conjuncts(predicate)]
         own = [predicate for predicate in predicates if _tests_only_the_item(predicate)]
         others = tuple(self._expression(predicate) for predicate in predicates if predicate not in own)
         steps = with_parts(Path(None, tuple(rest)), self._expression)
         assert isinstance(steps, Path)
+        near = [part for predicate in others for part in walk(predicate, operands) if isinstance(part, Path)]
+        if _DATE in near or _VERSION in near:
+            raise InputError("Test @Date and @Version in a predicate of their own: [@Name='sales'][@Version=2][TABLE].")
+        first_steps = (step for path in (*near, steps) if path.start is None for step in path.steps[:1])
+        self.sees_item_elements |= any(not step.axis.startswith(("child", "descendant")) for step in first_steps)
         root = self._root(self._matching(own))
         return Path(Filter(root, others) if others else root, steps.steps)
 
@@ -170,6 +179,13 @@ class _Binder:
         matches = Selection(FlatNavigator(shape), shape, (), "", XPath(path)).values({"position": None})
         positions = self._runner.fetch(Step("matching_items", "{query} ORDER BY 1", query=matches.query))
         return [items[position - 1] for (position,) in positions]
+
+
+def _conjuncts(predicate: Expression) -> list[Expression]:
+    """[a and b] as [a][b], where positions do not tell them apart."""
+    if isinstance(predicate, Call) and predicate.name == "and" and not any(map(is_positional, predicate.arguments)):
+        return [part for argument in predicate.arguments for part in _conjuncts(argument)]
+    return [predicate]
 
 
 def _tests_only_the_item(predicate: Expression) -> bool:

@@ -1,10 +1,12 @@
 """The queries behind `describe`: how many values there are, of what type, and a few of the commonest."""
 
+from collections.abc import Sequence
+
 from xdmsql.compile import columns
 from xdmsql.compile.xpath.scalars import MOMENT_PATTERNS, NUMBER_PATTERN, WHITE_SPACE
 from xdmsql.schema.layout import DocumentLayout, Table
 from xdmsql.schema.nodes import ATTRIBUTE_START, ATTRIBUTE_VALUE
-from xdmsql.steps import Sql, Step, joined, sql
+from xdmsql.steps import Sql, Step, array, joined, sql
 
 _SAMPLES = 3
 _SAMPLE_LENGTH = 40
@@ -27,16 +29,17 @@ def column_profiles(table: Table) -> Step:
     return _profiles(sql("SELECT * FROM ({values}) cell WHERE value IS NOT NULL", values=values))
 
 
-def node_profiles(layout: DocumentLayout) -> Step:
-    """Keyed by path, and by attribute name or "" for the element itself."""
+def node_profiles(layout: DocumentLayout, keys: Sequence[int]) -> Step:
+    """Keyed by each path's key, and by an attribute's local name or "" for the element itself."""
     return _profiles(
         sql(
             """
-            SELECT path AS key, ''::text AS name, text AS value FROM {nodes} node
+            SELECT ({keys})[path + 1] AS key, ''::text AS name, text AS value FROM {nodes} node
             UNION ALL
-            SELECT path, split_part(pair, {mark}, 1), split_part(pair, {mark}, 2)
+            SELECT ({keys})[path + 1], split_part(split_part(pair, {mark}, 1), ':', -1), split_part(pair, {mark}, 2)
             FROM (SELECT path, unnest(string_to_array(substr(attributes, 2), {start})) AS pair FROM {nodes} node) node
             """,
+            keys=array(keys, "integer"),
             nodes=layout.nodes,
             mark=ATTRIBUTE_VALUE,
             start=ATTRIBUTE_START,

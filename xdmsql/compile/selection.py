@@ -105,4 +105,5 @@ class Selection:
             return self._compiler.truth(condition.tree, Focus(self.units.node))
 
     def _check(self, path: XPath) -> None:
+        self.navigator.start_expression()
         check_names(path.tree, self.navigator.summary, self.units.node.paths, self._label)

@@ -19,6 +19,11 @@ class Spot:
     tag: Tag | None = None  # None for the elements around the rows
     constants: Mapping[str, str] = field(default_factory=dict)  # their attributes
 
+    def column_type(self, attribute: str | None) -> str | None:
+        """The type of the column behind an attribute, or with None behind the element's text."""
+        column = self.tag and (self.tag.attributes.get(attribute) if attribute else self.tag.members)
+        return self.table.column(column).type.removesuffix("[]") if self.table and column else None
+
 
 class Shape:
     """The path summary of a tabular item, which follows from its tags."""
@@ -34,6 +39,10 @@ class Shape:
             spot = Spot(table, None, {"Name": table.name} if plain else {})
             self.holders.append(self._add(TABLE if plain else layout.root, outer, spot))
             self._add_tag(table, table.row, self.holders[-1])
+
+    def row_tables(self) -> dict[int, Table]:
+        """By the path of their rows."""
+        return {holder + 1: table for holder, table in zip(self.holders, self.layout.tables, strict=True)}
 
     def _add_tag(self, table: Table, tag: Tag, parent: int) -> None:
         path = self._add(tag.name, parent, Spot(table, tag))

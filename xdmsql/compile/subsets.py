@@ -5,6 +5,7 @@ from fractions import Fraction
 
 from xdmsql.compile import columns
 from xdmsql.compile.selection import Selection
+from xdmsql.compile.shapes import Shape
 from xdmsql.compile.xpath.flat_axes import FlatNavigator
 from xdmsql.compile.xpath.node_set import NeedsNodeTable
 from xdmsql.compile.xpath.stored_axes import StoredNavigator
@@ -33,26 +34,33 @@ class Elements:
 
 def units_of(selection: Selection, stratum: XPath | None) -> tuple[Sql, Rows | Elements]:
     """A query for each unit's `unit` (its position or node id, in document order) and `stratum`, and what they are."""
-    navigator, node, shape = selection.navigator, selection.units.node, selection.shape
-    row_paths = (
-        {holder + 1: table for holder, table in zip(shape.holders, shape.layout.tables, strict=True)} if shape else {}
-    )
-    table = row_paths.get(min(node.paths)) if len(node.paths) == 1 else None
+    navigator, units = selection.navigator, selection.units
+    unit = navigator.order(units.node)
+    origin: Rows | Elements | None = None
     if isinstance(navigator, FlatNavigator):
-        if not table:
+        if not (origin := _rows(navigator.shape, units.node.paths)):
             raise NeedsNodeTable
-        navigator.columns_read[table.name] |= {column.name for column in table.columns}
-    elif not stored(node).only_rows or not node.paths <= navigator.summary.of_kind(ELEMENT):
+        navigator.columns_read[origin.table.name] |= {column.name for column in origin.table.columns}
+    elif not stored(units.node).only_rows or not units.node.paths <= navigator.summary.of_kind(ELEMENT):
         raise InputError("SELECT-DATA makes an item of elements, and this selects other nodes. Select their parents.")
-    unit = navigator.order(node)
-    if table and isinstance(navigator, StoredNavigator):
-        unit = sql("(SELECT position FROM {nodes} WHERE id = {unit})", nodes=navigator.table.rows, unit=unit)
     value = selection.first_value(stratum) if stratum else Sql("''::text")
-    query = selection.units.select(sql('{unit} AS unit, {value} COLLATE "C" AS stratum', unit=unit, value=value))
-    if shape and table:
-        return query, Rows(shape.layout, table)
+    query = units.select(sql('{unit} AS unit, {value} COLLATE "C" AS stratum', unit=unit, value=value))
+    if origin:
+        return query, origin
     assert isinstance(navigator, StoredNavigator)
-    return query, Elements(navigator.table.rows, navigator.summary, node.paths)
+    for item in navigator.table.tabular:
+        if rows := _rows(item.shape, frozenset(path - item.root for path in units.node.paths)):
+            positions = """
+                SELECT own.position AS unit, stratum FROM ({query} OFFSET 0) unit
+                JOIN {own} own ON own.id = unit.unit - (SELECT min(id) FROM {nodes} WHERE path = {root})
+                """
+            return sql(positions, query=query, own=item.nodes, nodes=navigator.table.rows, root=item.root), rows
+    return query, Elements(navigator.table.rows, navigator.summary, units.node.paths)
+
+
+def _rows(shape: Shape, paths: Paths) -> Rows | None:
+    table = shape.row_tables().get(min(paths)) if len(paths) == 1 else None
+    return Rows(shape.layout, table) if table else None
 
 
 def shuffled(units: Sql, seed: int) -> Step:

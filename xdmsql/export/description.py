@@ -1,5 +1,6 @@
 """An item's paths, with what a user needs to write a `select` on them."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,22 +9,36 @@ from xdmsql.compile.xpath.names import local_part
 from xdmsql.language.xpath import quoted
 from xdmsql.postgres.runner import Runner
 from xdmsql.schema.layout import TABLES, DocumentLayout, TabularLayout, Tag
-from xdmsql.schema.nodes import ELEMENT
+from xdmsql.schema.nodes import ELEMENT, ROOT_PATH, Summary
 
 Description = dict[str, Any]
 
 
 def describe_document(runner: Runner, layout: DocumentLayout) -> Iterator[Description]:
     summary = layout.summary
-    profiles = {(path, name): profile for path, name, *profile in runner.fetch(node_profiles(layout))}
-    for location, number in sorted((summary.location(n).split("/"), n) for n in summary.of_kind(ELEMENT)):
-        # A statement's paths start at the root element.
-        path = "." + "/".join(location) if not location[1] else "/".join(location[2:]) or "."
-        for name in ("", *summary.paths[number].attributes):
-            if (number, name) in profiles:
-                count, distinct, kind, samples = profiles[number, name]
-                shown = path if not name else f"{path}/" * (path != ".") + f"@{local_part(name)}"
+    groups: dict[str, list[int]] = defaultdict(list)
+    for number, path in _element_paths(summary):
+        groups[path].append(number)
+    key_of = {number: numbers[0] for numbers in groups.values() for number in numbers}
+    keys = [key_of.get(number, ROOT_PATH) for number in range(len(summary.paths))]
+    profiles = {(key, name): profile for key, name, *profile in runner.fetch(node_profiles(layout, keys))}
+    for path in sorted(groups, key=lambda path: (path != ".", path.split("/"))):
+        for name in ("", *dict.fromkeys(map(local_part, summary.attribute_names(groups[path])))):
+            if profile := profiles.get((groups[path][0], name)):
+                count, distinct, kind, samples = profile
+                shown = path if not name else f"{path}/" * (path != ".") + f"@{name}"
                 yield _description(shown, kind, count, distinct, samples)
+
+
+def _element_paths(summary: Summary) -> Iterator[tuple[int, str]]:
+    """From the root element, as in a statement. Elements that such a path does not tell apart get the same one."""
+    anywhere = {summary.paths[number].name for number in summary.loose & summary.containers}
+    for number in sorted(summary.of_kind(ELEMENT)):
+        path = summary.paths[number]
+        if path.parent == ROOT_PATH:
+            yield number, "."
+        else:
+            yield number, f".//{path.name}" if path.name in anywhere else summary.location(number).split("/", 2)[2]
 
 
 def describe_tables(runner: Runner, layout: TabularLayout) -> Iterator[Description]:

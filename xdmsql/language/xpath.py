@@ -34,6 +34,7 @@ class AxisStep:
 
 
 ALL_DESCENDANTS = AxisStep("descendant-or-self", ANY_NODE)  # what // stands for
+PARENT = AxisStep("parent", ANY_NODE)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from xdmsql.errors import InputError, LimitError, did_you_mean
 from xdmsql.language.xpath import (
     ALL_DESCENDANTS,
     ANY_NODE,
+    PARENT,
     XML_NAMESPACE,
     AxisStep,
     Call,
@@ -27,6 +28,7 @@ from xdmsql.language.xpath import (
 
 MAX_DEPTH = 50
 MAX_STEPS = 100
+MAX_PREDICATES = 100
 MAX_LENGTH = 100_000
 
 AXES = (
@@ -75,7 +77,9 @@ _GRAMMAR = r"""
             | VARIABLE                            -> variable
             | FUNCTION "(" (either ("," either)*)? ")" -> call
 
-    NCNAME: /[^\W\d][\w.\-\u00b7\u0300-\u036f\u0900-\u1fff]*/
+    NAME_START: /[A-Z_a-z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u02ff\u0370-\u037d\u037f-\u1fff\u200c\u200d\u2070-\u218f]/
+              | /[\u2c00-\u2fef\u3001-\ud7ff\uf900-\ufdcf\ufdf0-\ufffd\U00010000-\U000effff]/
+    NCNAME: NAME_START (NAME_START | /[0-9.\-\u00b7\u0300-\u036f\u203f\u2040]/)*
     AXIS.4: NCNAME /\s*::/
     KIND.4: /(node|text|comment|processing-instruction)(?=\s*\()/
     FUNCTION.3: NCNAME /(?=\s*\()/
@@ -115,6 +119,12 @@ def parse_xpath(text: str, namespaces: Mapping[str, str] | None = None) -> Expre
     if level:
         raise LimitError(f"nests deeper than {MAX_DEPTH} levels. Split it over several SELECT-DATA statements.")
     return tree
+
+
+def _few(predicates: tuple[Expression, ...]) -> tuple[Expression, ...]:
+    if len(predicates) > MAX_PREDICATES:
+        raise LimitError(f"has over {MAX_PREDICATES} predicates in a row. Split it, or join them with `and`.")
+    return predicates
 
 
 @cache
@@ -166,13 +176,13 @@ class _Builder(Transformer_NonRecursive[Token, Any]):
         axis = "child" if written is None else "attribute" if written == "@" else written.removesuffix("::").strip()
         if axis not in AXES:
             raise InputError(f"has the unknown axis {axis}.{did_you_mean(axis, AXES)}")
-        return AxisStep(axis, test, predicates)
+        return AxisStep(axis, test, _few(predicates))
 
     def here(self) -> AxisStep:
         return AxisStep("self", ANY_NODE)
 
     def up(self) -> AxisStep:
-        return AxisStep("parent", ANY_NODE)
+        return PARENT
 
     def name_test(self, name: Token) -> NameTest:
         prefix, _, local = name.rpartition(":")
@@ -190,7 +200,7 @@ class _Builder(Transformer_NonRecursive[Token, Any]):
         return KindTest(str(kind), target[1:-1] if target else None)
 
     def filtered(self, primary: Expression, *predicates: Expression) -> Expression:
-        return Filter(primary, predicates) if predicates else primary
+        return Filter(primary, _few(predicates)) if predicates else primary
 
     def string(self, token: Token) -> Expression:
         return Constant(token[1:-1])

@@ -1,8 +1,9 @@
 """Expressions, paths and predicates, on top of a navigator's axes."""
 
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
-from xdmsql.compile.xpath import operators
+from xdmsql.compile.xpath import lookups, operators
 from xdmsql.compile.xpath.node_set import Navigator, NeedsNodeTable, Node, NodeSet
 from xdmsql.compile.xpath.scalars import (
     Number,
@@ -14,14 +15,14 @@ from xdmsql.compile.xpath.scalars import (
     to_number,
     to_text,
     to_truth,
-    trimmed,
 )
-from xdmsql.compile.xpath.stored_axes import StoredNavigator
-from xdmsql.compile.xpath.stored_node import deduplicated, nth, numbered, stored, union
+from xdmsql.compile.xpath.stored_axes import SIBLING_AXES, StoredNavigator
+from xdmsql.compile.xpath.stored_node import StoredNode, deduplicated, nth, numbered, stored, union
 from xdmsql.errors import InputError
 from xdmsql.language.xpath import (
     ALL_DESCENDANTS,
     ANY_NODE,
+    PARENT,
     XML_NAMESPACE,
     AxisStep,
     Call,
@@ -34,6 +35,7 @@ from xdmsql.language.xpath import (
     operands,
     walk,
 )
+from xdmsql.schema.nodes import ROOT_PATH
 from xdmsql.steps import Sql, all_of, sql
 
 Value = NodeSet | Scalar
@@ -46,6 +48,7 @@ _NEAREST_LANGUAGE = Path(
     None, (AxisStep("ancestor-or-self", NameTest(None), (_LANGUAGE, Constant(1.0))), *_LANGUAGE.steps)
 )
 _ONE = Sql("1")
+_MOST_JOINS = 20
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,7 @@ class Compiler:
         self._items = items
 
     def value(self, tree: Expression, focus: Focus) -> Value:
-        match tree:
+        match tree := self._from_the_top(tree, focus):
             case Constant(str(text)):
                 return constant_text(text)
             case Constant(number):
@@ -83,7 +86,9 @@ class Compiler:
         return value
 
     def truth(self, tree: Expression, focus: Focus) -> Sql:
-        value = self.value(tree, focus)
+        if isinstance(tree, Path) and (relatives := self._relatives(tree, focus)):
+            return relatives.exist(tree.steps, lambda: self.nodes(_nearest(tree), focus).exists())
+        value = self.value(_nearest(tree), focus)
         return value.exists() if isinstance(value, NodeSet) else to_truth(value).sql
 
     def scalar(self, tree: Expression, focus: Focus) -> Scalar:
@@ -122,17 +127,33 @@ class Compiler:
                 nodes = self._filter(self.navigator.step(nodes, step), step.predicates, by_parent=by_parent)
             else:
                 nodes = deduplicated(self.navigator, nodes)
-                on_axis = self.navigator.step(NodeSet(nodes.node), step)
-                kept = self._filter(on_axis, step.predicates, backwards=step.axis in _BACKWARD_AXES)
-                nodes = nodes.then(kept, disjoint=step.axis == "self")
+                nodes = nodes.then(self._by_position(nodes.node, step), disjoint=step.axis == "self")
         return nodes
+
+    def _by_position(self, origin: Node, step: AxisStep) -> NodeSet:
+        """A step from one node. Where only the first or last few siblings can pass, no others are read."""
+        backwards = step.axis in _BACKWARD_AXES
+        plain = tuple(takewhile(lambda predicate: not is_positional(predicate), step.predicates))
+        rest = step.predicates[len(plain) :]
+        from_the_end = rest[0] == Call("last")
+        most = 1 if from_the_end else _highest_position(rest[0])
+        if most and isinstance(self.navigator, StoredNavigator) and step.axis in SIBLING_AXES:
+            candidates = self.navigator.first_few(
+                origin, step, most, lambda nodes: self._filter(nodes, plain), backwards=backwards != from_the_end
+            )
+        else:
+            candidates = self._filter(self.navigator.step(NodeSet(origin), step), plain)
+        return self._filter(candidates, rest, backwards=backwards)
 
     def _filter(
         self, nodes: NodeSet, predicates: tuple[Expression, ...], *, by_parent: bool = False, backwards: bool = False
     ) -> NodeSet:
         for predicate in predicates:
             if not is_positional(predicate):
-                nodes = nodes.where(self.truth(predicate, Focus(nodes.node)))
+                condition = self.truth(predicate, Focus(nodes.node))
+                # A bare EXISTS becomes a join, and many joins take minutes to plan.
+                crowded = len(nodes.conditions) + condition.code.count("EXISTS") > _MOST_JOINS
+                nodes = nodes.where(sql("({condition}) IS TRUE", condition=condition) if crowded else condition)
                 continue
             nodes = deduplicated(self.navigator, nodes)
             match predicate:
@@ -157,7 +178,7 @@ class Compiler:
             case "position" | "last":
                 return Number(sql("{count}::float8", count=focus.position if name == "position" else focus.size))
             case "count" | "sum":
-                return self._aggregate(name, deduplicated(self.navigator, self.nodes(arguments[0], focus)))
+                return self._total(name, arguments[0], focus)
             case "name" | "local-name" | "namespace-uri":
                 return self._name(name, self.nodes(arguments[0], focus))
             case "id":
@@ -171,25 +192,53 @@ class Compiler:
         return operators.apply(name, [self.scalar(argument, focus) for argument in arguments])
 
     def _compare(self, operator: str, left_tree: Expression, right_tree: Expression, focus: Focus) -> Sql:
-        if operator == "=" and _is_absolute(left_tree):
-            left_tree, right_tree = right_tree, left_tree
-        sides = [self.value(left_tree, focus), self.value(right_tree, focus)]
-        if any(isinstance(side, Truth) for side in sides):
-            sides = [Truth(side.exists()) if isinstance(side, NodeSet) else side for side in sides]
-        left, right = (self.navigator.text(side.node) if isinstance(side, NodeSet) else side for side in sides)
-        sets = [side for side in sides if isinstance(side, NodeSet)]
-        plain_text = isinstance(left, Text) and left.constant is None
-        if operator == "=" and plain_text and isinstance(sides[1], NodeSet) and _is_absolute(right_tree):
-            # PostgreSQL hashes such a list once, and would scan for EXISTS again in each row.
-            values = sets.pop().select(trimmed(to_text(right)))
-            condition = sql("({left} IN ({values}))", left=trimmed(to_text(left)), values=values)
+        left_tree, right_tree = self._from_the_top(left_tree, focus), self._from_the_top(right_tree, focus)
+        if _is_absolute(left_tree) or (_reaches_relatives(left_tree) and not _is_absolute(right_tree)):
+            operator, left_tree, right_tree = operators.MIRRORED.get(operator, operator), right_tree, left_tree
+        relatives = self._relatives(right_tree, focus)
+        if relatives and isinstance(right_tree, Path) and isinstance(left_tree, Constant):
+            return self.truth(_with_predicate(right_tree, Call(operator, (left_tree, _CONTEXT))), focus)
+        left, right = self.value(left_tree, focus), self.value(right_tree, focus)
+        if isinstance(left, Truth) or isinstance(right, Truth):
+            left, right = (Truth(side.exists()) if isinstance(side, NodeSet) else side for side in (left, right))
+        one = self.navigator.text(left.node) if isinstance(left, NodeSet) else left
+        other = self.navigator.text(right.node) if isinstance(right, NodeSet) else right
+        if not isinstance(right, NodeSet):
+            condition = operators.compare(operator, one, other)
+        elif _is_absolute(right_tree):
+            condition = lookups.compare_with_any(operator, one, to_text(other), right)
         else:
-            condition = operators.compare(operator, left, right)
-        for nodes in sets:
-            condition = nodes.where(condition).exists()
-        return condition
+            condition = plain = right.where(operators.compare(operator, one, other)).exists()
+            if relatives and isinstance(right_tree, Path):
+                condition = relatives.compare(operator, one, right_tree.steps, lambda: plain)
+        return left.where(condition).exists() if isinstance(left, NodeSet) else condition
+
+    def _total(self, name: str, tree: Expression, focus: Focus) -> Number:
+        if isinstance(tree, Path) and tree.steps[:1] == (PARENT,) and (relatives := self._relatives(tree, focus)):
+            return relatives.total(tree.steps, lambda nodes: self._aggregate(name, nodes))
+        return self._aggregate(name, self.nodes(tree, focus))
+
+    def _relatives(self, tree: Expression, focus: Focus) -> lookups.Relatives | None:
+        if not isinstance(self.navigator, StoredNavigator) or not _reaches_relatives(self._from_the_top(tree, focus)):
+            return None
+        node = stored(focus.node)
+        return lookups.Relatives(self.navigator, node, self._follow) if node.only_rows and node.paths else None
+
+    def _from_the_top(self, tree: Expression, focus: Focus) -> Expression:
+        """Where .. can only be the root element, the path is the same for every node, and is followed once."""
+        node, summary = focus.node, self.navigator.summary
+        if not isinstance(tree, Path) or tree.start or tree.steps[:1] != (PARENT,) or ROOT_PATH in node.paths:
+            return tree
+        if not node.paths or (isinstance(node, StoredNode) and not node.only_rows):
+            return tree
+        roots = self.navigator.roots(self._items)
+        tops = summary.children(roots.node.paths) & summary.containers
+        if roots.single and not summary.loose and summary.parents(node.paths) == tops:
+            return Path(Root(), (AxisStep("child", NameTest(None)), *tree.steps[1:]))
+        return tree
 
     def _aggregate(self, name: str, nodes: NodeSet) -> Number:
+        nodes = deduplicated(self.navigator, nodes)
         if name == "count":
             return Number(sql("({query})", query=nodes.select(Sql("count(*)::float8"))))
         terms = nodes.select(sql("{term} AS term", term=to_number(self.navigator.text(nodes.node)).sql))
@@ -235,5 +284,36 @@ def is_positional(predicate: Expression) -> bool:
     return _is_number(predicate) or any(part in (Call("position"), Call("last")) for part in walk(predicate, operands))
 
 
+def _highest_position(predicate: Expression) -> int | None:
+    match predicate:
+        case Constant(float(place)) | Call("=" | "<" | "<=", (Call("position"), Constant(float(place)))):
+            return int(place) if 1 <= place < 2**53 else None
+    return None
+
+
+def _with_predicate(path: Path, predicate: Expression) -> Path:
+    *steps, last = path.steps
+    return Path(path.start, (*steps, replace(last, predicates=(*last.predicates, predicate))))
+
+
+def _nearest(tree: Expression) -> Expression:
+    """As a condition, the same. The index finds the nearest sibling at once, where a join would try them all."""
+    if isinstance(tree, Path) and tree.steps and tree.steps[-1].axis.endswith("sibling"):
+        return _with_predicate(tree, Constant(1.0))
+    return tree
+
+
+def _reaches_relatives(tree: Expression) -> bool:
+    """Whether a path leads to many nodes that it also leads to from the context's siblings."""
+    match tree:
+        case Path(None, (first, second, *_)) if first == PARENT:
+            return second.axis.startswith(("child", "descendant"))
+        case Path(None, (first, *_)):
+            return first.axis.startswith(("preceding", "following")) and not any(map(is_positional, first.predicates))
+    return False
+
+
 def _is_absolute(tree: Expression) -> bool:
+    if isinstance(tree, Call):
+        return tree.name == "|" and all(map(_is_absolute, tree.arguments))
     return isinstance(tree, Root) or (isinstance(tree, Path | Filter) and any(map(_is_absolute, operands(tree))))

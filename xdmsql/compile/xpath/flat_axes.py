@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 from xdmsql.compile import columns
 from xdmsql.compile.shapes import Shape, member_parts
-from xdmsql.compile.xpath.names import attribute_matches, paths_matching
+from xdmsql.compile.xpath.names import attribute_matches, paths_matching, tables_named
 from xdmsql.compile.xpath.node_set import Navigator, NeedsNodeTable, Node, NodeSet
 from xdmsql.compile.xpath.scalars import Text, constant_text
-from xdmsql.language.xpath import ANY_NODE, AxisStep, Call, Constant, NameTest, attribute
+from xdmsql.language.xpath import ANY_NODE, AxisStep, NameTest
 from xdmsql.schema.layout import Column, Table
-from xdmsql.schema.nodes import ROOT_PATH, Paths
+from xdmsql.schema.nodes import ROOT_PATH
 from xdmsql.steps import Sql, sql
 
 
@@ -49,7 +49,7 @@ class FlatNavigator(Navigator):
         if step.axis not in ("child", "descendant"):
             raise NeedsNodeTable
         below = self.summary.children(node.paths) if step.axis == "child" else self.summary.descendants(node.paths)
-        targets = self._named_table(paths_matching(self.summary, below, step.test), step)
+        targets = tables_named(dict(enumerate(self.shape.spots)), paths_matching(self.summary, below, step.test), step)
         if len(targets) != 1:
             raise NeedsNodeTable
         for path in sorted((targets | self.summary.ancestors(targets)) & below):
@@ -81,20 +81,12 @@ class FlatNavigator(Navigator):
             return sql("(({position}::bigint << 28) + {member}.place)", position=position, member=node.member)
         return position
 
-    def _named_table(self, paths: Paths, step: AxisStep) -> Paths:
-        """TABLE[@Name = 'car'] is one table."""
-        match step.predicates:
-            case (Call("=", (path, Constant(str(name)))), *_) if path == attribute("Name"):
-                spots = self.shape.spots
-                return frozenset(p for p in paths if spots[p].constants.get("Name", name).strip() == name.strip())
-        return paths
-
     def _child(self, parent: FlatNode, path: int) -> NodeSet:
         table, tag = self.shape.spots[path].table, self.shape.spots[path].tag
         node = FlatNode(frozenset([path]), self.summary.paths[path].name, parent, table, parent.row)
         if not table or not tag:
             return NodeSet(node)
-        node = replace(node, value=None if tag.children else constant_text(""))
+        node = replace(node, value=None if tag.children else Text(constant_text("").sql))
         if not node.row:
             row = self.alias("row")
             self.columns_read.setdefault(table.name, set())

@@ -1,7 +1,21 @@
 """Node tests against the path summary, and the error for a name that occurs nowhere."""
 
+from collections.abc import Mapping
+
+from xdmsql.compile.shapes import Spot
 from xdmsql.errors import InputError, did_you_mean, listed
-from xdmsql.language.xpath import ANY_NODE, AxisStep, Expression, KindTest, NameTest, Path, walk
+from xdmsql.language.xpath import (
+    ANY_NODE,
+    AxisStep,
+    Call,
+    Constant,
+    Expression,
+    KindTest,
+    NameTest,
+    Path,
+    attribute,
+    walk,
+)
 from xdmsql.schema.nodes import ELEMENT, NodePath, Paths, Summary
 
 
@@ -12,6 +26,15 @@ def paths_matching(summary: Summary, paths: Paths, test: NameTest | KindTest) ->
         return path.kind == ELEMENT and test.local in (None, path.name) and test.uri in (None, path.uri)
 
     return paths if test == ANY_NODE else frozenset(number for number in paths if matches(summary.paths[number]))
+
+
+def tables_named(spots: Mapping[int, Spot], paths: Paths, step: AxisStep) -> Paths:
+    """TABLE[@Name = 'car'] is one table."""
+    match step.predicates:
+        case (Call("=", (path, Constant(str(name))) | (Constant(str(name)), path)), *_) if path == attribute("Name"):
+            names = {number: spots.get(number, Spot()).constants.get("Name", name) for number in paths}
+            return frozenset(number for number in paths if names[number].strip() == name.strip())
+    return paths
 
 
 def attribute_matches(path: NodePath, name: str, test: NameTest | KindTest) -> bool:
@@ -28,7 +51,7 @@ def check_names(tree: Expression, summary: Summary, context: Paths, item: str) -
     """Refuse a name that the item lacks: it is a slip, and would select nothing in silence."""
     elements = summary.of_kind(ELEMENT)
     steps = (step for part in walk(tree) if isinstance(part, Path) for step in part.steps)
-    for step in steps:
+    for step in dict.fromkeys(AxisStep(step.axis, step.test) for step in steps):
         test = step.test
         if not isinstance(test, NameTest) or test.local is None or step.axis == "namespace":
             continue

@@ -2,12 +2,14 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from itertools import count
 
 from xdmsql.compile.xpath.scalars import Text
+from xdmsql.errors import LimitError
 from xdmsql.language.xpath import AxisStep
 from xdmsql.schema.nodes import Paths, Summary
 from xdmsql.steps import Sql, all_of, joined, sql
+
+MAX_SCANS = 3000  # PostgreSQL's time to plan a query grows faster than their number
 
 
 class NeedsNodeTable(Exception):
@@ -60,10 +62,21 @@ class Navigator(ABC):
 
     def __init__(self, summary: Summary) -> None:
         self.summary = summary
-        self._numbers = count(1)
+        self._aliases = 0
+        self._last_alias = MAX_SCANS
 
     def alias(self, purpose: str) -> Sql:
-        return Sql(f"{purpose}{next(self._numbers)}")
+        self._aliases += 1
+        if self._aliases > self._last_alias:
+            raise LimitError(
+                f"is too large: it needs over {MAX_SCANS:,} scans. "
+                "Split it over several SELECT-DATA statements, or load long lists of values as an item."
+            )
+        return Sql(f"{purpose}{self._aliases}")
+
+    def start_expression(self) -> None:
+        """Each expression may use up to `MAX_SCANS`."""
+        self._last_alias = self._aliases + MAX_SCANS
 
     @abstractmethod
     def roots(self, items: tuple[str, ...]) -> NodeSet: ...

@@ -23,11 +23,14 @@ from xdmsql.steps import Sql, joined, sql
 
 EQUALITIES = ("=", "!=")
 COMPARISONS = (*EQUALITIES, "<", "<=", ">", ">=")
+MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
+
+Relate = Callable[[Sql, Sql, str], Sql]  # compares two values of the named SQL type
 
 _SUBSTRING = """
     CASE WHEN {first} < {beyond} AND {beyond} > 1 AND {first} <= length({a})
-         THEN substr({a}, greatest({first}, 1)::integer,
-                     (least({beyond}, length({a}) + 1) - greatest({first}, 1))::integer)
+         THEN substr({a}, least(greatest({first}, 1), length({a}))::integer,
+                     greatest(least({beyond}, length({a}) + 1) - least(greatest({first}, 1), length({a})), 0)::integer)
          ELSE '' END
     """
 
@@ -45,7 +48,10 @@ _TEMPLATES: dict[str, tuple[Callable[[Sql], Scalar], Callable[[Scalar], Scalar],
     "mod": (
         Number,
         to_number,
-        "nullif(CASE WHEN abs({a}) < abs({b}) THEN {a} ELSE {a} - {b} * trunc({a} / nullif({b}, 0)) END, 'NaN')",
+        "nullif(CASE WHEN abs({a}) < abs({b}) THEN {a} "
+        "WHEN abs({a}) < 9e18 AND {a} = trunc({a}) AND {b} = trunc({b}) "  # a rounded quotient would lose the remainder
+        "THEN mod({a}::bigint, nullif({b}, 0)::bigint) "
+        "ELSE {a} - {b} * trunc({a} / nullif({b}, 0)) END, 'NaN')",
     ),
     "negate": (Number, to_number, "(- {a})"),
     "floor": (Number, to_number, "floor({a})"),
@@ -83,8 +89,11 @@ def apply(name: str, arguments: Sequence[Scalar]) -> Scalar:
     return result(once(template, **{key: convert(value).sql for key, value in zip("abc", arguments, strict=False)}))
 
 
-def compare(operator: str, left: Scalar, right: Scalar) -> Sql:
-    """As in XPath, except that texts are trimmed and that ISO dates and times compare by time."""
+def compare(operator: str, left: Scalar, right: Scalar, relate: Relate | None = None) -> Sql:
+    """As in XPath, except that texts are trimmed and that ISO dates and times compare by time.
+
+    `relate` replaces the plain comparison of the two converted values.
+    """
     constants = [value.constant for value in (left, right) if isinstance(value, Text) and value.constant is not None]
     moments = [kind for kind in map(moment_kind, constants) if kind]
     if operator not in EQUALITIES and (
@@ -95,21 +104,23 @@ def compare(operator: str, left: Scalar, right: Scalar) -> Sql:
             "Write a date like '2011-11-01', or compare with = or starts-with()."
         )
 
-    def relate(a: Sql, b: Sql) -> Sql:
+    def plainly(a: Sql, b: Sql, _: str) -> Sql:
         # NaN, and a text that is no date, differ from everything.
         template = "(({a} = {b}) IS NOT TRUE)" if operator == "!=" else "({a} {operator} {b})"
         return sql(template, a=a, b=b, operator=Sql(operator))
 
+    relate = relate or plainly
     if operator in EQUALITIES and (isinstance(left, Truth) or isinstance(right, Truth)):
-        return relate(*(sql("({truth} IS TRUE)", truth=to_truth(value).sql) for value in (left, right)))
+        a, b = (sql("({truth} IS TRUE)", truth=to_truth(value).sql) for value in (left, right))
+        return relate(a, b, "boolean")
     if not isinstance(left, Text) or not isinstance(right, Text):
-        return relate(to_number(left).sql, to_number(right).sql)
+        return relate(to_number(left).sql, to_number(right).sql, "float8")
     if moments:
-        return relate(to_moment(left, moments[0]), to_moment(right, moments[0]))
+        return relate(to_moment(left, moments[0]), to_moment(right, moments[0]), moments[0])
     if operator in EQUALITIES:
         if "boolean" in (left.type, right.type):  # spreadsheets write TRUE
             left, right = (constant_text(v.constant.lower()) if v.constant else v for v in (left, right))
-        return relate(trimmed(left), trimmed(right))
-    ways = [relate(to_number(left).sql, to_number(right).sql)]
-    ways += [] if constants else [relate(to_moment(left, kind), to_moment(right, kind)) for kind in MOMENT_PATTERNS]
+        return relate(trimmed(left), trimmed(right), "text")
+    ways = [relate(to_number(left).sql, to_number(right).sql, "float8")]
+    ways += [relate(to_moment(left, kind), to_moment(right, kind), kind) for kind in MOMENT_PATTERNS if not constants]
     return sql("({ways})", ways=joined(" OR ", ways))

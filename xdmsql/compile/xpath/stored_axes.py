@@ -1,10 +1,11 @@
 """XPath's thirteen axes over a node table."""
 
 from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 
-from xdmsql.compile.xpath.names import attribute_matches, paths_matching
+from xdmsql.compile.shapes import Shape, Spot
+from xdmsql.compile.xpath.names import attribute_matches, paths_matching, tables_named
 from xdmsql.compile.xpath.node_set import Navigator, Node, NodeSet
 from xdmsql.compile.xpath.scalars import Text, once
 from xdmsql.compile.xpath.stored_node import (
@@ -22,6 +23,7 @@ from xdmsql.compile.xpath.stored_node import (
     one_for_each,
     row_node,
     stored,
+    subquery,
     union,
 )
 from xdmsql.language.xpath import ANY_NODE, AxisStep, KindTest, NameTest
@@ -36,7 +38,9 @@ from xdmsql.schema.nodes import (
     Paths,
     Summary,
 )
-from xdmsql.steps import Sql, joined, literal, lookup, sql, union_all
+from xdmsql.steps import Sql, array, joined, literal, lookup, sql, union_all
+
+SIBLING_AXES = ("child", "following-sibling", "preceding-sibling")  # their nodes have one parent
 
 _TAIL = "tail"
 _NONE: Paths = frozenset()
@@ -65,25 +69,43 @@ _CONDITIONS = {
 
 
 @dataclass(frozen=True)
+class TabularPart:
+    """The nodes that stand for a tabular item."""
+
+    shape: Shape
+    nodes: Sql  # the item's own node table, with `position`
+    root: int = ROOT_PATH  # what was added to the numbers of its paths
+
+
+@dataclass(frozen=True)
 class NodeTable:
     rows: Sql
     summary: Summary
     item_roots: Mapping[str, int] | None = None  # where it holds several items, the path of each one's root
+    tabular: list[TabularPart] = field(default_factory=list)
 
 
 class StoredNavigator(Navigator):
     def __init__(self, table: NodeTable) -> None:
         super().__init__(table.summary)
         self.table = table
+        self._spots: dict[int, Spot] = {
+            part.root + path: spot for part in table.tabular for path, spot in enumerate(part.shape.spots)
+        }
 
     def roots(self, items: tuple[str, ...]) -> NodeSet:
         if self.table.item_roots is None:
-            root = StoredNode(
-                frozenset([ROOT_PATH]), frozenset([ROW]), Sql("0"), literal(LAST_ID), Sql("NULL::integer")
-            )
-            return NodeSet(root, complete=True)
+            return self.document()
         paths = frozenset(self.table.item_roots[item] for item in items)
-        return replace(self._scan(ROW, paths, None, None), complete=True, single=len(paths) == 1)
+        return replace(self.all_of_paths(paths), single=len(paths) == 1)
+
+    def document(self) -> NodeSet:
+        """The node above all others."""
+        root = StoredNode(frozenset([ROOT_PATH]), frozenset([ROW]), Sql("0"), literal(LAST_ID), Sql("NULL::integer"))
+        return NodeSet(root, complete=True)
+
+    def all_of_paths(self, paths: Paths) -> NodeSet:
+        return replace(self._scan(ROW, paths, None, None), complete=True)
 
     def step(self, nodes: NodeSet, step: AxisStep) -> NodeSet:
         axis, test = step.axis, step.test
@@ -97,9 +119,7 @@ class StoredNavigator(Navigator):
         if axis.startswith("ancestor"):
             itself = [self._tested(NodeSet(context), test)] if axis.endswith("self") else []
             return nodes.then(union(self, [*itself, self._ancestors(context, test)], disjoint=True), disjoint=False)
-        reachable = self._reachable(context, axis)
-        wanted = {form: self._passing(form, paths, test) for form, paths in reachable.items()}
-        wanted = {form: paths for form, paths in wanted.items() if paths}
+        wanted = self._wanted(context, step)
         if nodes.complete and self._summary_answers(context, axis, wanted):
             found = union(self, [self._scan(form, paths, None, None) for form, paths in wanted.items()], disjoint=True)
             top = ROOT_PATH in context.paths and axis == "child" and isinstance(test, NameTest) and nodes.single
@@ -111,11 +131,38 @@ class StoredNavigator(Navigator):
         disjoint = axis == "child" or (axis.startswith("descendant") and not nested)
         return nodes.then(union(self, sets, disjoint=True), disjoint=disjoint)
 
+    def first_few(
+        self, origin: Node, step: AxisStep, most: int, keep: Callable[[NodeSet], NodeSet], *, backwards: bool
+    ) -> NodeSet:
+        """Nodes on one of the `SIBLING_AXES` that include the first `most` of those that `keep` lets pass.
+
+        The index has siblings in order only within one path, so each path gives its own first few.
+        """
+        context, sets = stored(origin), []
+        kinds = context.is_one_of(ROW) if step.axis == "child" else context.is_one_of(ROW, TEXT)
+        for form, paths in self._wanted(context, step).items():
+            n, path = self.alias("n"), self.alias("path")
+            found = keep(self._scan(form, paths, context, step.axis, n, path).where(*kinds))
+            query = sql(
+                """
+                SELECT few.* FROM unnest({paths}) {path},
+                LATERAL ({found} ORDER BY {n}.id {direction} LIMIT {most}) few
+                """,
+                paths=array(sorted(paths), "integer"),
+                path=path,
+                found=found.select(stored(found.node).columns()),
+                n=n,
+                direction=Sql("DESC" if backwards else "ASC"),
+                most=most,
+            )
+            sets.append(subquery(self, query, stored(found.node), single=False))
+        return union(self, sets, disjoint=True)
+
     def text(self, node: Node) -> Text:
         node = stored(node)
         inner = self.summary.descendants(node.paths)
         if not inner:
-            return Text(node.text)
+            return Text(node.text, type="boolean" if self._is_boolean(node) else "text")
         remarks = inner & self.summary.of_kind(COMMENT, INSTRUCTION)
         return Text(
             sql(
@@ -192,6 +239,19 @@ class StoredNavigator(Navigator):
         node = row_node(n, frozenset().union(*by_attribute.values()))
         return NodeSet(node, sources, (found,), single=False, distinct=False)
 
+    def _is_boolean(self, node: StoredNode) -> bool:
+        """Whether it stands for a boolean column, which must compare as it does without a node table."""
+        spots = (self._spots.get(path, Spot()) for path in node.paths | node.owners)
+        types = {spot.column_type(node.attribute) for spot in spots} - {None}
+        return types == {"boolean"} and (node.only_rows or bool(node.attribute))
+
+    def _wanted(self, context: StoredNode, step: AxisStep) -> dict[str, Paths]:
+        """For each form of node that the step can find, its paths."""
+        reachable = self._reachable(context, step.axis)
+        wanted = {form: self._passing(form, paths, step.test) for form, paths in reachable.items()}
+        wanted[ROW] = tables_named(self._spots, wanted[ROW], step)
+        return {form: paths for form, paths in wanted.items() if paths}
+
     def _starting_points(self, nodes: NodeSet, step: AxisStep) -> NodeSet:
         """Without the nodes that reach nothing new, or these axes would take quadratic time."""
         node = stored(nodes.node)
@@ -236,10 +296,19 @@ class StoredNavigator(Navigator):
         downwards = axis == "child" or axis.startswith("descendant")
         return downwards and not any(paths & self.summary.loose for paths in wanted.values())
 
-    def _scan(self, form: str, paths: Paths, context: StoredNode | None, axis: str | None) -> NodeSet:
-        n = self.alias("n")
+    def _scan(
+        self,
+        form: str,
+        paths: Paths,
+        context: StoredNode | None,
+        axis: str | None,
+        n: Sql | None = None,
+        path: Sql | None = None,
+    ) -> NodeSet:
+        """`n` is the alias to use, and `path` the one of the paths to read."""
+        n = n or self.alias("n")
         node = row = row_node(n, paths)
-        conditions = [has_path(row.path, paths)]
+        conditions = [sql("{own} = {path}", own=row.path, path=path) if path else has_path(row.path, paths)]
         if form != ROW:
             tag, parent = (row.id, row.id) if form == TEXT else (row.last, row.parent)
             text = sql("{n}.{column}", n=n, column=Sql(form))
@@ -320,7 +389,7 @@ class StoredNavigator(Navigator):
         parts = {"attributes": element.attributes, "marker": marker, "start": ATTRIBUTE_START}
         value = once("split_part(split_part({attributes}, {marker}, 2), {start}, 1)", **parts)
         node = self._attribute_node(element, sql("{name}::text", name=name), value, marker)
-        return NodeSet(node).where(sql("strpos({attributes}, {marker}) > 0", **parts))
+        return NodeSet(replace(node, attribute=name)).where(sql("strpos({attributes}, {marker}) > 0", **parts))
 
     @staticmethod
     def _attribute_node(element: StoredNode, name: Sql, value: Sql, marker: Sql) -> StoredNode:

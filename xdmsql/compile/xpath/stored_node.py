@@ -32,6 +32,7 @@ class StoredNode(Node):
     sub: Sql = _ZERO
     name: Sql = _EMPTY  # of an attribute or namespace
     owners: Paths = frozenset()  # the paths of its parent, where it is no row
+    attribute: str | None = None  # its name, where all the nodes are attributes of one name
 
     @property
     def only_rows(self) -> bool:
@@ -106,6 +107,7 @@ def union(navigator: Navigator, sets: Sequence[NodeSet], *, disjoint: bool) -> N
         kinds=frozenset().union(*(member.kinds for member in members)),
         paths=frozenset().union(*(member.paths for member in members)),
         owners=frozenset().union(*(member.owners for member in members)),
+        attribute=members[0].attribute if len({member.attribute for member in members}) == 1 else None,
     )
     query = union_all(nodes.select(member.columns()) for nodes, member in zip(sets, members, strict=True))
     return subquery(navigator, query, node, single=False, distinct=disjoint and all(nodes.distinct for nodes in sets))

@@ -1,0 +1,125 @@
+"""Work that every node would repeat, done once and then looked up, so that it does not take quadratic time.
+
+None of these subqueries depends on the node at hand, so PostgreSQL runs each at most once.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from xdmsql.compile.xpath import operators
+from xdmsql.compile.xpath.node_set import NodeSet
+from xdmsql.compile.xpath.scalars import Number, Scalar, Text, trimmed
+from xdmsql.compile.xpath.stored_axes import StoredNavigator
+from xdmsql.compile.xpath.stored_node import StoredNode, stored
+from xdmsql.language.xpath import PARENT, AxisStep
+from xdmsql.steps import Sql, sql
+
+LARGE_FAMILY = 200  # tags within a parent; below that, each child can afford to read its siblings
+
+Steps = tuple[AxisStep, ...]
+
+_WITH_ANY = {
+    "=": "({a} IN ({values}))",
+    "!=": "(({a} = ALL (ARRAY(SELECT DISTINCT value FROM ({values}) side LIMIT 2))) IS NOT TRUE)",
+}
+
+
+def compare_with_any(operator: str, left: Scalar, right: Text, nodes: NodeSet) -> Sql:
+    """`right` is the text of each of the nodes, which are the same in every context."""
+    template = _WITH_ANY.get(operator, "({a} {operator} (SELECT {extreme}(value) FROM ({values}) side))")
+
+    def relate(a: Sql, b: Sql, _: str) -> Sql:
+        values = nodes.select(sql("{b} AS value", b=b))
+        return sql(template, a=a, operator=Sql(operator), extreme=_extreme(operator), values=values)
+
+    return operators.compare(operator, left, right, relate)
+
+
+@dataclass(frozen=True)
+class Relatives:
+    """Paths from a node that start with .. or with what precedes or follows it.
+
+    Each `plain` gives the same condition without a lookup.
+    """
+
+    navigator: StoredNavigator
+    node: StoredNode
+    follow: Callable[[NodeSet, Steps], NodeSet]
+
+    def total(self, steps: Steps, aggregate: Callable[[NodeSet], Number]) -> Number:
+        """The steps start with .. here."""
+        parents = self._large_parents()
+        number = aggregate(self.follow(NodeSet(parents.node), steps[1:]))
+        pairs = parents.select(sql("{id} AS key, {number} AS value", id=stored(parents.node).id, number=number.sql))
+        plain = aggregate(self.follow(NodeSet(self.node), steps))
+        return Number(self._by_size(_looked_up(pairs, self.node.parent, "float8"), plain.sql))
+
+    def exist(self, steps: Steps, plain: Callable[[], Sql]) -> Sql:
+        if steps[0] != PARENT:
+            return self._on_one_side(steps, None, plain)
+        parents = self._large_parents()
+        found = parents.where(self.follow(NodeSet(parents.node), steps[1:]).exists())
+        return self._by_size(self._is_child_of(found), plain())
+
+    def compare(self, operator: str, left: Scalar, steps: Steps, plain: Callable[[], Sql]) -> Sql:
+        if steps[0] != PARENT and operator == "=" and isinstance(left, Text) and left.constant is None:
+            return self._on_one_side(steps, trimmed(left), plain)
+        if steps[0] != PARENT or operator == "!=":
+            return plain()
+        parents = self._large_parents()
+        found = parents.then(self.follow(NodeSet(parents.node), steps[1:]), disjoint=False)
+
+        def relate(a: Sql, b: Sql, kind: str) -> Sql:
+            pairs = found.select(sql("{id} AS key, {b} AS value", id=stored(parents.node).id, b=b))
+            if operator == "=":
+                return sql("(({parent}, {a}) IN ({pairs}))", parent=self.node.parent, a=a, pairs=pairs)
+            return _beyond(a, operator, pairs, self.node.parent, kind)
+
+        return self._by_size(operators.compare(operator, left, self.navigator.text(found.node), relate), plain())
+
+    def _on_one_side(self, steps: Steps, text: Sql | None, plain: Callable[[], Sql]) -> Sql:
+        """Whether the path finds a node, which has the text if one is given. Only the outermost can decide that."""
+        siblings, backwards = steps[0].axis.endswith("sibling"), steps[0].axis.startswith("preceding")
+        tops = self._large_parents() if siblings else self.navigator.document()
+        downwards = replace(steps[0], axis="child" if siblings else "descendant")
+        starts = tops.then(self.follow(NodeSet(tops.node, complete=not siblings), (downwards,)), disjoint=True)
+        start = stored(starts.node)
+        found = starts.then(self.follow(NodeSet(start), steps[1:]), disjoint=False)
+        key, own_key = stored(tops.node).id, self.node.parent if siblings else stored(tops.node).id
+        if text:
+            key = sql("{key} || ' ' || {text}", key=key, text=trimmed(self.navigator.text(found.node)))
+            own_key = sql("{key} || ' ' || {text}", key=own_key, text=text)
+        own, operator, other = (self.node.start, ">", start.end) if backwards else (self.node.end, "<", start.start)
+        pairs = found.select(sql("{key} AS key, {other} AS value", key=key, other=other))
+        known = _beyond(own, operator, pairs, own_key, "bigint")
+        return self._by_size(known, plain()) if siblings else known
+
+    def _large_parents(self) -> NodeSet:
+        parents = self.navigator.all_of_paths(self.navigator.summary.parents(self.node.paths))
+        parent = stored(parents.node)
+        return parents.where(sql("{last} - {id} > {size}", last=parent.last, id=parent.id, size=LARGE_FAMILY))
+
+    def _is_child_of(self, parents: NodeSet) -> Sql:
+        return sql("({parent} IN ({ids}))", parent=self.node.parent, ids=parents.select(stored(parents.node).id))
+
+    def _by_size(self, large: Sql, small: Sql) -> Sql:
+        is_large = self._is_child_of(self._large_parents())
+        return sql("CASE WHEN {is_large} THEN {large} ELSE {small} END", is_large=is_large, large=large, small=small)
+
+
+def _extreme(operator: str) -> Sql:
+    """The one of several values that an ordering holds for, if it does for any."""
+    return Sql("max" if "<" in operator else "min")
+
+
+def _beyond(value: Sql, operator: str, pairs: Sql, key: Sql, kind: str) -> Sql:
+    """Whether an ordering holds between a value and any that has the key."""
+    extremes = sql(
+        "SELECT key, {f}(value) AS value FROM ({pairs}) pairs GROUP BY key", f=_extreme(operator), pairs=pairs
+    )
+    return sql("({a} {operator} {b})", a=value, operator=Sql(operator), b=_looked_up(extremes, key, kind))
+
+
+def _looked_up(pairs: Sql, key: Sql, kind: str) -> Sql:
+    template = "((SELECT jsonb_object_agg(key, value) FROM ({pairs}) pairs) ->> ({key})::text)::{kind}"
+    return sql(template, pairs=pairs, key=key, kind=Sql(kind))
