@@ -54,6 +54,21 @@ def test_a_sample_has_its_size_and_is_the_same_in_every_form(people, size, count
     assert len(samples[0]) == count
 
 
+@pytest.mark.parametrize("form", FORMS)
+def test_a_filter_counts_positions_through_the_units(people, form):
+    (item,) = people.select(form, unit="ROW[@class = 'c']", where="position() < 3 or position() = last()", name="few")
+    assert ids(item) == ["9", "19", "99"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [({"where": "3"}, "must be a condition"), ({"count": 5, "stratify": "position() mod 2"}, "would always be 1")],
+)
+def test_a_position_that_means_nothing_is_refused(people, arguments, message):
+    with pytest.raises(InputError, match=message):
+        people.select("csv", name="few", **arguments)
+
+
 def test_seeds_give_different_samples_from_all_over(people):
     samples = [ids(people.select("csv", name="some", count=30, seed=seed)[0]) for seed in range(4)]
     assert len(set(map(tuple, samples))) == 4

@@ -1,13 +1,15 @@
 """Units and their values: what operators see of any source."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass
 
 from xdmsql.compile.shapes import Shape
-from xdmsql.compile.xpath.compiler import Compiler, Focus, Value, gives_nodes
+from xdmsql.compile.xpath.compiler import Compiler, Focus, Value, asks_position, gives_nodes
 from xdmsql.compile.xpath.names import check_names, local_part
 from xdmsql.compile.xpath.node_set import Navigator, NodeSet
 from xdmsql.compile.xpath.scalars import Text, Truth, to_text, trimmed
+from xdmsql.errors import InputError
 from xdmsql.language.xpath import XPath
 from xdmsql.schema.layout import INTEGER_TYPES
 from xdmsql.steps import Sql, Step, joined, sql
@@ -50,7 +52,9 @@ class Selection:
             self.units = self._compiler.reached(self.units, path.tree)
 
     def keep(self, condition: XPath) -> None:
-        self.units = self.units.where(self._condition(condition))
+        with condition.blamed():
+            self._check(condition)
+            self.units = self._compiler.kept(self.units, condition.tree)
 
     def attribute_names(self) -> list[str]:
         return list(dict.fromkeys(map(local_part, self.navigator.summary.attribute_names(self.units.node.paths))))
@@ -58,14 +62,12 @@ class Selection:
     def value(self, path: XPath) -> Value:
         """For one unit."""
         with path.blamed():
-            self._check(path)
-            return self._compiler.value(path.tree, Focus(self.units.node))
+            return self._compiler.value(path.tree, self._focus(path))
 
     def first_value(self, path: XPath) -> Sql:
         """For one unit, as trimmed text."""
         with path.blamed():
-            self._check(path)
-            return trimmed(to_text(self._compiler.scalar(path.tree, Focus(self.units.node))))
+            return trimmed(to_text(self._compiler.scalar(path.tree, self._focus(path))))
 
     def answer(self, path: XPath) -> tuple[Step, bool]:
         """The value of an expression from the one unit, and whether it is a list: the texts of nodes, in order."""
@@ -81,8 +83,11 @@ class Selection:
 
     def values(self, paths: Mapping[str, XPath | None], where: XPath | None = None) -> Values:
         """One row for each unit and each combination of its paths' values. None stands for the unit itself."""
-        rows = self.units.where(self._condition(where)) if where else self.units
-        columns, integers = [], set()
+        if where:
+            restricted = copy(self)
+            restricted.keep(where)
+            return restricted.values(paths)
+        rows, columns, integers = self.units, [], set()
         for name, path in paths.items():
             if path is None:
                 identity = self.navigator.identity(self.units.node)
@@ -99,10 +104,13 @@ class Selection:
             columns.append(sql("{column} AS {name}", column=column, name=Sql(name)))
         return Values(rows.select(joined(", ", columns)), frozenset(integers))
 
-    def _condition(self, condition: XPath) -> Sql:
-        with condition.blamed():
-            self._check(condition)
-            return self._compiler.truth(condition.tree, Focus(self.units.node))
+    def _focus(self, path: XPath) -> Focus:
+        self._check(path)
+        if asks_position(path.tree):
+            raise InputError(
+                "is read for each unit alone, so position() and last() would always be 1. Use a predicate."
+            )
+        return Focus(self.units.node)
 
     def _check(self, path: XPath) -> None:
         self.navigator.start_expression()

@@ -113,6 +113,12 @@ class Compiler:
                 found = origins.then(self.nodes(tree, Focus(origins.node)), disjoint=False)
         return deduplicated(self.navigator, found)
 
+    def kept(self, nodes: NodeSet, condition: Expression) -> NodeSet:
+        """The nodes that meet a condition, in which position() counts through all of them."""
+        if _is_number(condition):
+            raise InputError("gives a number, and must be a condition. Compare it: position() = 3, or count(a) > 0.")
+        return self._filter(nodes, (condition,))
+
     def _follow(self, nodes: NodeSet, steps: tuple[AxisStep, ...]) -> NodeSet:
         remaining = list(steps)
         while remaining:
@@ -225,7 +231,7 @@ class Compiler:
         return lookups.Relatives(self.navigator, node, self._follow) if node.only_rows and node.paths else None
 
     def _from_the_top(self, tree: Expression, focus: Focus) -> Expression:
-        """Where .. can only be the root element, the path is the same for every node, and is followed once."""
+        """Where .. or ../.. can only be the root element, the path is the same for every node, and is followed once."""
         node, summary = focus.node, self.navigator.summary
         if not isinstance(tree, Path) or tree.start or tree.steps[:1] != (PARENT,) or ROOT_PATH in node.paths:
             return tree
@@ -233,8 +239,13 @@ class Compiler:
             return tree
         roots = self.navigator.roots(self._items)
         tops = summary.children(roots.node.paths) & summary.containers
-        if roots.single and not summary.loose and summary.parents(node.paths) == tops:
-            return Path(Root(), (AxisStep("child", NameTest(None)), *tree.steps[1:]))
+        above = node.paths
+        for ups, _ in enumerate(takewhile(lambda step: step == PARENT, tree.steps), 1):
+            above = summary.parents(above)
+            if roots.single and not summary.loose and above == tops:
+                return Path(Root(), (AxisStep("child", NameTest(None)), *tree.steps[ups:]))
+            if ROOT_PATH in above:
+                break
         return tree
 
     def _aggregate(self, name: str, nodes: NodeSet) -> Number:
@@ -281,7 +292,11 @@ def _is_number(tree: Expression) -> bool:
 
 
 def is_positional(predicate: Expression) -> bool:
-    return _is_number(predicate) or any(part in (Call("position"), Call("last")) for part in walk(predicate, operands))
+    return _is_number(predicate) or asks_position(predicate)
+
+
+def asks_position(tree: Expression) -> bool:
+    return any(part in (Call("position"), Call("last")) for part in walk(tree, operands))
 
 
 def _highest_position(predicate: Expression) -> int | None:
