@@ -162,7 +162,7 @@ class Database:
         return self._change(self._directory.own(), _options(force, date), change)[0]
 
     def statement(self, kind: str, source: str, **arguments: Any) -> Statement:
-        """What `mine_rules` ("rules"), `mine_itemsets` ("itemsets") or `select` ("select") would run."""
+        """What a shortcut would run: "rules", "itemsets", "atomsets" or "select"."""
         return self._shortcut(kind, source, arguments)[1]
 
     def mine_rules(self, source: str, **arguments: Any) -> Item:
@@ -172,6 +172,10 @@ class Database:
     def mine_itemsets(self, source: str, **arguments: Any) -> Item:
         """The arguments are those of `shortcuts.itemsets_statement`, and `force`, `date` and `limit`."""
         return self.run_shortcut("itemsets", source, **arguments)[0]
+
+    def mine_atomsets(self, source: str, **arguments: Any) -> Item:
+        """The arguments are those of `shortcuts.atomsets_statement`, and `force`, `date` and `limit`."""
+        return self.run_shortcut("atomsets", source, **arguments)[0]
 
     def select(self, source: str, **arguments: Any) -> list[Item]:
         """The selection, then the test set if there is a split. See `shortcuts.selection_statement`."""

@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -109,6 +109,13 @@ def statement_from(element: XmlElement, label: str | None, variables: Mapping[st
         if len(set(statement.outputs)) < len(statement.outputs):
             raise InputError(f"{statement.operator} gives two of its outputs the same name. Rename one.")
     return statement
+
+
+def completed(statement: Statement, clauses: Sequence[XmlElement]) -> Statement:
+    """With each clause in place of those of its name."""
+    root = etree.fromstring(statement.xml, etree.XMLParser(huge_tree=True))
+    root[:] = [*(child for child in root if child.tag not in {clause.tag for clause in clauses}), *clauses]
+    return statement_from(root, None, None)
 
 
 def recorded_statement(item: ItemVersion) -> Statement:

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from typing import Any
 
 import psycopg
@@ -21,7 +21,9 @@ from xdmsql.language.xpath import XPath
 from xdmsql.language.xpath_parser import parse_xpath
 from xdmsql.learn.itemset_search import DEFAULT_LIMIT
 from xdmsql.postgres.connection import Connection
+from xdmsql.postgres.queries import Answer
 from xdmsql.postgres.runner import Row, Runner
+from xdmsql.reasons import behind
 from xdmsql.schema.attachments import check_attachment
 from xdmsql.schema.catalogue import Catalogue
 from xdmsql.schema.layout import (
@@ -164,6 +166,15 @@ class Item:
             return answers
         answers.close()
         return math.nan if first is None else first
+
+    def why(self, id: int) -> list[dict[str, Any]]:
+        """The groups or individuals behind one rule or pattern."""
+        with self.stream_why(id) as (names, batches):
+            return [dict(zip(names, row, strict=True)) for batch in batches for row in batch]
+
+    def stream_why(self, id: int) -> AbstractContextManager[Answer]:
+        """The column names, and the rows in batches."""
+        return behind(self._catalogue, self.database, self._stored.key, id)
 
     def describe(self) -> list[dict[str, Any]]:
         """Each path that has values, with their number, type and commonest ones."""

@@ -10,7 +10,7 @@ from xdmsql.binding.references import summary_of
 from xdmsql.compile.xpath.names import local_part
 from xdmsql.documents import statement_from
 from xdmsql.errors import InputError, listed, located
-from xdmsql.language.statement import Statement, XmlElement, set_attribute
+from xdmsql.language.statement import Statement, XmlElement, set_attribute, set_text
 from xdmsql.language.values import ItemName
 from xdmsql.language.xpath import AxisStep, Expression, NameTest, Path, quoted
 from xdmsql.language.xpath_parser import parse_xpath
@@ -83,6 +83,44 @@ def itemsets_statement(
     return statement_from(statement, None, None)
 
 
+def atomsets_statement(
+    source: Source,
+    *,
+    key: str,
+    support: Threshold | None = None,
+    count: int | None = None,
+    confidence: Threshold | None = None,
+    lift: Threshold | None = None,
+    mode: Fields = (),
+    background: str | None = None,
+    ignore: Fields = (),
+    max_literals: int | None = None,
+    max_conditions: int | None = None,
+    identity: bool = False,
+    name: str | None = None,
+) -> Statement:
+    statement = etree.Element("MINE-RELATIONAL-RULE")
+    _add(statement, "SOURCE", item=source.name)
+    tables = [table.name for table in source.layout.tables] if isinstance(source.layout, TabularLayout) else []
+    relation, _, column = key.rpartition(".") if "." in key and key not in tables else (key, "", "")
+    _add(statement, "KEY", relation=relation, column=column or None)
+    if background:
+        set_text(_add(statement, "BACKGROUND"), background)
+    limits = {"max-literals": max_literals, "max-conditions": max_conditions, "identity": "YES" if identity else None}
+    bias = _add(statement, "BIAS", **limits)
+    for ignored in _listed(ignore):
+        _add(bias, "IGNORE", column=ignored)
+    for text in _listed(mode):
+        set_text(_add(bias, "MODE"), text)
+    measures = _measures(statement, support, count)
+    for measure, threshold in (("CONFIDENCE", confidence), ("LIFT", lift)):
+        if threshold is not None:
+            _add(measures, measure, threshold=threshold)
+    kind, default = ("RULE-SET", "rules") if len(measures) > 1 else ("ATOMSETS", "atomsets")
+    _add(statement, "OUTPUT", Type=kind, Name=name or _default_name(source, default))
+    return statement_from(statement, None, None)
+
+
 def selection_statement(
     source: Source,
     *,
@@ -113,6 +151,7 @@ def selection_statement(
 STATEMENTS: dict[str, Callable[..., Statement]] = {
     "rules": rules_statement,
     "itemsets": itemsets_statement,
+    "atomsets": atomsets_statement,
     "select": selection_statement,
 }
 

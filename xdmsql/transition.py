@@ -9,6 +9,7 @@ from xdmsql.binding.context import BoundContext
 from xdmsql.binding.references import Bound, bind
 from xdmsql.compile import storing
 from xdmsql.compile.contents import view_definitions
+from xdmsql.documents import completed
 from xdmsql.errors import located
 from xdmsql.language.statement import Statement
 from xdmsql.language.values import ItemName
@@ -66,6 +67,8 @@ class Transition:
         with located(statement.root.place):
             layouts = operator_named(statement.operator).derive(bound.root, context)
         derivation = Derivation(statement.operator, statement.xml, inputs, tuple(context.notes))
+        if context.chosen_clauses:
+            derivation.submitted, derivation.statement = statement.xml, completed(statement, context.chosen_clauses).xml
         derivation.seconds = time.perf_counter() - started
         derivation.unsaved_steps = self.runner.records[first_step:]
         for name, layout in layouts.items():
@@ -138,9 +141,9 @@ class Transition:
 
 def _was_derived(item: ItemVersion | None, statement: Statement, inputs: tuple[ItemName, ...]) -> bool:
     derivation = item.derivation if item else None
-    return bool(
-        derivation and not derivation.imported and (derivation.statement, derivation.inputs) == (statement.xml, inputs)
-    )
+    if derivation is None or derivation.imported:
+        return False
+    return statement.xml in (derivation.statement, derivation.submitted) and derivation.inputs == inputs
 
 
 def _form(table: Table) -> tuple[object, ...]:

@@ -24,6 +24,7 @@ def upgrade() -> None:
         sa.Column("notes", ARRAY(sa.Text), nullable=False),
         sa.Column("seconds", sa.Double),
         sa.Column("imported", sa.Boolean, nullable=False),
+        sa.Column("submitted", sa.Text),
     )
     op.create_table(
         "step_records",

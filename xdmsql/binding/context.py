@@ -1,12 +1,13 @@
 """Giving an operator its sources in the cheapest form that answers its paths."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from typing import TypeVar
 
 from xdmsql.binding.references import Bound, items_of
 from xdmsql.compile import storing
+from xdmsql.compile.contents import contents
 from xdmsql.compile.selection import Selection
 from xdmsql.compile.shapes import Shape, count_tags, tabular_nodes
 from xdmsql.compile.xpath.flat_axes import FlatNavigator
@@ -14,12 +15,14 @@ from xdmsql.compile.xpath.node_set import Navigator, NeedsNodeTable
 from xdmsql.compile.xpath.stored_axes import NodeTable, StoredNavigator, TabularPart
 from xdmsql.errors import InputError, LimitError, listed, located
 from xdmsql.export.xdm_view import item_attributes
-from xdmsql.language.statement import Clause
-from xdmsql.language.xpath import XPath
+from xdmsql.language.statement import Clause, XmlElement
+from xdmsql.language.xpath import AxisStep, Path, Root, XPath
+from xdmsql.operators.protocol import WholeItem
 from xdmsql.postgres.connection import Connection
 from xdmsql.postgres.runner import Runner
 from xdmsql.schema.attachments import Access, check_attachment, estimated_rows
 from xdmsql.schema.layout import Attachment, DocumentLayout, ReferenceLayout, Table, TabularLayout
+from xdmsql.schema.names import view_name
 from xdmsql.schema.nodes import LAST_ID
 from xdmsql.steps import Sql, Step
 
@@ -33,11 +36,43 @@ class BoundContext:
         self.runner = runner
         self.limit = limit
         self.notes: list[str] = []
+        self.chosen_clauses: list[XmlElement] = []
         self._bound = bound
         self._connection = connection
 
     def note(self, message: str) -> None:
         self.notes.append(message)
+
+    def complete_statement(self, clause: XmlElement) -> None:
+        self.chosen_clauses.append(clause)
+
+    def whole_item(self, source: Clause) -> WholeItem:
+        key = self._only_item(source)
+        with located(source.place):
+            layout = self._content(key)
+        item, state = self._bound.inputs[key], self._bound.state
+        # An item that is not published yet will get the views of the version before it, or else these names.
+        known = {table: view for version in state.versions(item.name) for table, view in version.views.items()}
+        views = {table: known.get(table) or view_name(item.name, table) for table in contents(layout)}
+        return WholeItem(item.name, layout, {table: f"{state.view_schema}.{view}" for table, view in views.items()})
+
+    def reading(self, source: Clause, tables: Collection[str]) -> AbstractContextManager[None]:
+        key = self._only_item(source)
+        layout = self._content(key)
+        read = layout.tables if isinstance(layout, TabularLayout) else ()
+        live = [t for t in read if isinstance(t.source, Attachment) and (t.name in tables or len(read) == 1)]
+        return (
+            self.runner.reading([lock for table in live for lock in self._access(table, key).locks])
+            if live
+            else nullcontext()
+        )
+
+    @staticmethod
+    def _only_item(source: Clause) -> str:
+        match source["select"].tree:
+            case Root((key,)) | Path(Root((key,)), () | (AxisStep("child", _, ()),)):
+                return key
+        raise InputError('This operator reads one whole item: <SOURCE item="…"/>. Use SELECT-DATA first.', source.place)
 
     def estimated_rows(self, query: Sql) -> int:
         return estimated_rows(self._connection, query)

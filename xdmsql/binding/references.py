@@ -44,6 +44,7 @@ class Bound:
     """A statement in which each `Root` that stands for items names them, and each source has a `select`."""
 
     root: Clause
+    state: State
     inputs: Mapping[str, ItemVersion]
     beside_sources: tuple[str, ...]  # the inputs that paths other than the sources reach for
     sees_item_elements: bool = False  # a path reads an XDM-DATA-ITEM element itself, and not only its content
@@ -59,7 +60,7 @@ def bind(statement: Clause, state: State, runner: Runner) -> Bound:
         if isinstance(value, XPath) and not _is_source(clause)
         for key in items_of(value.tree)
     )
-    return Bound(root, binder.inputs, tuple(dict.fromkeys(beside)), binder.sees_item_elements)
+    return Bound(root, state, binder.inputs, tuple(dict.fromkeys(beside)), binder.sees_item_elements)
 
 
 def items_of(tree: Expression) -> tuple[str, ...]:

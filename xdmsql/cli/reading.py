@@ -160,4 +160,15 @@ def status(format: str) -> None:
         print_records(("name", "version", "status", "reason"), map(asdict, database.status()), format)
 
 
-COMMANDS = (list_items, show, describe, xpath, sql, export, lineage, explain, status)
+@click.command()
+@_item
+@click.argument("row_id", metavar="ID", type=int)
+@_format
+@connection_options
+def why(name: str, row_id: int, format: str) -> None:
+    """List the groups or individuals behind one rule or pattern."""
+    with connected() as database, database[name].stream_why(row_id) as (names, batches):
+        print_rows(names, batches, format)
+
+
+COMMANDS = (list_items, show, describe, why, xpath, sql, export, lineage, explain, status)

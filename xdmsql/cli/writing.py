@@ -86,7 +86,7 @@ def apply(files: Sequence[str], **arguments: Any) -> None:
 @click.option("--type", "types", metavar="COLUMN=TYPE", multiple=True, help="Integer, Real, String, Boolean or Date.")
 @_new_items
 def load(paths: Sequence[str], types: Sequence[str], separator: str | None, **arguments: Any) -> None:
-    """Store XML, CSV, baskets (.dat) or a folder as an item."""
+    """Store XML, CSV, baskets (.dat), Prolog facts (.pl) or a folder as an item."""
     if malformed := [text for text in types if "=" not in text]:
         raise InputError(f"--type {malformed[0]}: write it as COLUMN=TYPE.")
     arguments["types"] = {column: kind for column, _, kind in (text.rpartition("=") for text in types)}
@@ -157,6 +157,27 @@ def rules(**arguments: Any) -> None:
 def itemsets(**arguments: Any) -> None:
     """Find frequent itemsets."""
     _run_shortcut("itemsets", **arguments)
+
+
+@mine.command()
+@click.argument("source", metavar="ITEM")
+@click.option("--key", required=True, help="The table of the individuals, or TABLE.COLUMN.")
+@click.option("--support", help="The least share of individuals, such as 0.1 or 10%.")
+@click.option("--count", help="The least number of individuals, in place of --support.")
+@click.option("--confidence", help="Find rules, with this least confidence.")
+@click.option("--lift", help="Find rules, with this least lift.")
+@click.option("--mode", multiple=True, help="A mode. Without one, the bias follows the keys.")
+@click.option("--background", help="Datalog rules.")
+@click.option("--ignore", metavar="TABLE.COLUMN", multiple=True, help="Leave a column out.")
+@click.option("--max-literals", help="The most atoms in a pattern.")
+@click.option("--max-conditions", help="The most conditions in a pattern (2 without --mode).")
+@click.option("--identity", is_flag=True, help="Different variables stand for different objects.")
+@_name
+@_limit
+@_shortcut
+def atomsets(**arguments: Any) -> None:
+    """Find patterns across tables, or with --confidence rules."""
+    _run_shortcut("atomsets", **arguments)
 
 
 @click.command()

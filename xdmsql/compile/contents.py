@@ -63,6 +63,10 @@ def listing(content: Content, sort: str | None, limit: int | None) -> Step:
     return Step("listing", "{query} {ordering}", query=content.query(), ordering=ordering(content, sort, limit))
 
 
+def row_with_id(content: Content, row_id: int) -> Step:
+    return Step("row", "SELECT * FROM ({query}) result WHERE id = {id}", query=content.query(), id=row_id)
+
+
 def counting(content: Content) -> Step:
     return Step("counting", "SELECT count(*) FROM {rows}", rows=content.rows)
 

@@ -47,17 +47,29 @@ def node_profiles(layout: DocumentLayout, keys: Sequence[int]) -> Step:
     )
 
 
+def type_of_values(value: Sql) -> Sql:
+    """An aggregate over trimmed texts. Null where there are none."""
+    return sql(
+        """
+        CASE WHEN count({value}) = 0 THEN NULL
+             WHEN bool_and({value} ~ '^(0|-?[1-9][0-9]*)$' AND length({value}) <= 15) THEN 'Integer'
+             WHEN bool_and({value} !~ '^(0[0-9]|[0-9]{{16}})' AND {value} ~ {number}) THEN 'Real'
+             WHEN bool_and(lower({value}) IN ('true', 'false')) THEN 'Boolean'
+             WHEN bool_and({value} ~ {date}) THEN 'Date'
+             ELSE 'String' END
+        """,
+        value=value,
+        number=NUMBER_PATTERN,
+        date=MOMENT_PATTERNS["timestamptz"],
+    )
+
+
 def _profiles(values: Sql) -> Step:
     return Step(
         "profiles",
         """
         SELECT key, name, sum(count)::bigint, count(value),
-               CASE WHEN count(value) = 0 THEN NULL
-                    WHEN bool_and(value ~ '^(0|-?[1-9][0-9]*)$' AND length(value) <= 15) THEN 'Integer'
-                    WHEN bool_and(value !~ '^(0[0-9]|[0-9]{{16}})' AND value ~ {number}) THEN 'Real'
-                    WHEN bool_and(lower(value) IN ('true', 'false')) THEN 'Boolean'
-                    WHEN bool_and(value ~ {date}) THEN 'Date'
-                    ELSE 'String' END,
+               {type},
                array_agg(left(value, {length}) ORDER BY place) FILTER (WHERE place <= {samples} AND value IS NOT NULL)
         FROM (SELECT *, row_number() OVER (PARTITION BY key, name ORDER BY value IS NULL, count DESC, value) AS place
               FROM (SELECT key, name COLLATE "C", nullif(btrim(value, {white}), '') COLLATE "C" AS value, count(*)
@@ -66,8 +78,7 @@ def _profiles(values: Sql) -> Step:
         """,
         values=values,
         white=WHITE_SPACE,
-        number=NUMBER_PATTERN,
-        date=MOMENT_PATTERNS["timestamptz"],
+        type=type_of_values(Sql("value")),
         length=_SAMPLE_LENGTH,
         samples=_SAMPLES,
     )

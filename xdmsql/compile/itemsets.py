@@ -107,6 +107,34 @@ def commonest_item(groups: Groups) -> Step:
     )
 
 
+def groups_holding(groups: Groups, items: Sequence[tuple[int, str]], *, by_position: bool) -> Step:
+    """The groups that have all the items, each given by channel and value."""
+    return Step(
+        "groups_holding",
+        """
+        SELECT {name} AS name
+        FROM (SELECT key, row_number() OVER (ORDER BY key) AS position
+              FROM (SELECT DISTINCT {key} AS key FROM ({keys}) unit) unit) unit
+        WHERE key IN (SELECT {key} FROM ({memberships}) membership
+                      JOIN unnest({channels}, {labels}) WITH ORDINALITY wanted (channel, label, place) USING (channel)
+                      WHERE {value}::text = label
+                      GROUP BY 1 HAVING count(DISTINCT place) = {size})
+        """,
+        name=Sql("position" if by_position else "key"),
+        key=groups.keys.value("group_key"),
+        value=groups.memberships.value("value"),
+        keys=groups.keys.query,
+        memberships=groups.memberships.query,
+        channels=array((channel for channel, _ in items), "integer"),
+        labels=array((label for _, label in items), "text"),
+        size=len(items),
+    )
+
+
+def listed_groups(names: Relation) -> Step:
+    return Step("groups", "SELECT name FROM {names} found ORDER BY name", names=names)
+
+
 def ranked_memberships(groups: Groups, ranked: Sequence[Item]) -> Sql:
     """The group_key and the rank, as `item`, of each membership of a frequent item."""
     spellings = [(item.channel, one, rank) for rank, item in enumerate(ranked, 1) for one in item.spellings]

@@ -10,7 +10,7 @@ from xdmsql.compile.xpath.names import check_names, local_part
 from xdmsql.compile.xpath.node_set import Navigator, NodeSet
 from xdmsql.compile.xpath.scalars import Text, Truth, to_text, trimmed
 from xdmsql.errors import InputError
-from xdmsql.language.xpath import XPath
+from xdmsql.language.xpath import XPath, attribute
 from xdmsql.schema.layout import INTEGER_TYPES
 from xdmsql.steps import Sql, Step, joined, sql
 
@@ -58,6 +58,20 @@ class Selection:
 
     def attribute_names(self) -> list[str]:
         return list(dict.fromkeys(map(local_part, self.navigator.summary.attribute_names(self.units.node.paths))))
+
+    def unit_name(self) -> XPath | None:
+        """The path to a unit's primary key or file, if it has one. If not, units are numbered in document order."""
+        paths = self.units.node.paths
+        names = {self.navigator.summary.location(path) for path in paths}
+        spot = self.shape.spots[min(paths)] if self.shape and len(paths) == 1 else None
+        if spot and spot.table and spot.tag is spot.table.row and len(spot.table.primary_key) == 1:
+            by_column = {column: name for name, column in spot.table.row.attributes.items()}
+            if name := by_column.get(spot.table.primary_key[0]):
+                return XPath(attribute(name))
+        if names == {"/DOCUMENTS/DOCUMENT"} and "File" in self.attribute_names():
+            return XPath(attribute("File"))
+        self.navigator.order(self.units.node)  # so that live rows are numbered in their order
+        return None
 
     def value(self, path: XPath) -> Value:
         """For one unit."""

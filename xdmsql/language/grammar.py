@@ -25,6 +25,7 @@ class Element:
     repeats: bool = False
     one_of: tuple[str, ...] = ()  # attributes of which exactly one must be given
     aliases: tuple[str, ...] = ()
+    has_text: bool = False  # in Prolog, and no children
 
 
 SOURCE = Element(
@@ -48,6 +49,7 @@ def outline(element: Element, depth: int = 0) -> Iterator[str]:
         f"{a.name}={a.type.name}{'' if a.required else '?'}" for a in element.attributes if a.name not in element.one_of
     ]
     words = [element.name + mark[element.optional, element.repeats], *([f"({choice})"] if choice else []), *others]
+    words += ["(text)"] * element.has_text
     yield "  " * depth + " ".join(words)
     yield "  " * depth + f"    {element.purpose}"
     for child in element.children:

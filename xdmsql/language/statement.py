@@ -10,8 +10,9 @@ from lxml import etree
 
 from xdmsql.errors import InputError, Place, did_you_mean, listed, located
 from xdmsql.language.grammar import Attribute, Element
-from xdmsql.language.values import TEXT, XPATH, NewName, fill_text, fill_xpath
-from xdmsql.language.xpath import XPath
+from xdmsql.language.prolog import written_symbol
+from xdmsql.language.values import TEXT, XPATH, NewName, fill_constants, fill_text
+from xdmsql.language.xpath import XPath, quoted
 from xdmsql.language.xpath_parser import parse_xpath
 
 XmlElement = etree._Element
@@ -26,6 +27,7 @@ class Clause:
     values: Mapping[str, Any]
     children: tuple[Clause, ...]
     place: Place | None
+    text: str = ""
 
     def __getitem__(self, attribute: str) -> Any:
         return self.values[attribute]
@@ -143,12 +145,29 @@ def _read_clause(
                 set_attribute(written, attribute.name, text)
         elif attribute.required:
             raise InputError(f"{grammar.name} needs the attribute {attribute.name}.", place)
+    if grammar.has_text:
+        written.text = _text_of(element, place, variables)
+        return Clause(grammar.name, values, (), place, written.text), written
     children = []
     for child_grammar, child in _match_children(element, grammar, file):
         clause, written_child = _read_clause(child, child_grammar, file, variables)
         children.append(clause)
         written.append(written_child)
     return Clause(grammar.name, values, tuple(children), place), written
+
+
+def _text_of(element: XmlElement, place: Place | None, variables: Mapping[str, str] | None) -> str:
+    if any(isinstance(child.tag, str) for child in element):
+        raise InputError(
+            f"{tag_of(element)} holds only text. Write < as &lt;, or wrap the text in <![CDATA[…]]>.", place
+        )
+    text = (element.text or "") + "".join(child.tail or "" for child in element)
+    return fill_constants(text, variables, written_symbol) if variables else text
+
+
+def set_text(element: XmlElement, text: str) -> None:
+    set_attribute(etree.Element("probe"), "text", text)
+    element.text = text
 
 
 def set_attribute(element: XmlElement, name: str, text: str) -> None:
@@ -161,7 +180,7 @@ def set_attribute(element: XmlElement, name: str, text: str) -> None:
 def _filled(text: str, attribute: Attribute, variables: Mapping[str, str] | None) -> str:
     if variables is None or attribute.type is TEXT:
         return text
-    return fill_xpath(text, variables) if attribute.type is XPATH else fill_text(text, variables)
+    return fill_constants(text, variables, quoted) if attribute.type is XPATH else fill_text(text, variables)
 
 
 def _match_children(element: XmlElement, grammar: Element, file: str | None) -> Iterator[tuple[Element, XmlElement]]:

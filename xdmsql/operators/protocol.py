@@ -1,21 +1,36 @@
 """What an operator is, what it is given, and the registry of those installed."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from xdmsql.compile.selection import Selection
 from xdmsql.errors import InputError, RunError, did_you_mean, listed
 from xdmsql.language.grammar import Element
-from xdmsql.language.statement import Clause
+from xdmsql.language.statement import Clause, XmlElement
 from xdmsql.postgres.runner import Runner
-from xdmsql.schema.layout import Layout
-from xdmsql.steps import Sql
+from xdmsql.schema.layout import DocumentLayout, Layout, TabularLayout
+from xdmsql.steps import Sql, Step
 
 T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class WholeItem:
+    name: str
+    layout: TabularLayout | DocumentLayout
+    views: Mapping[str, str]  # the qualified names of its SQL views, by table; "" is its own
+
+
+@dataclass(frozen=True)
+class Reasons:
+    """A query for what stands behind one row of a result."""
+
+    columns: Sequence[str]
+    step: Step
 
 
 class Context(Protocol):
@@ -28,6 +43,15 @@ class Context(Protocol):
         `build` may be called more than once, so it must have no effect but its result.
         """
 
+    def whole_item(self, source: Clause) -> WholeItem:
+        """For an operator that reads an item's tables itself, within `reading`."""
+
+    def reading(self, source: Clause, tables: Collection[str]) -> AbstractContextManager[None]:
+        """A block that sees those of the source's tables at one moment."""
+
+    def complete_statement(self, clause: XmlElement) -> None:
+        """Write what the operator chose itself into the derivation, in place of any clause of that name."""
+
     def estimated_rows(self, query: Sql) -> int: ...
 
     def note(self, message: str) -> None:
@@ -39,6 +63,7 @@ class Operator:
     grammar: Element
     derive: Callable[[Clause, Context], Mapping[str, Layout]]  # gives the new items by name
     example: str  # a statement that runs on the bundled item `purchases`
+    why: Callable[[Clause, Context, Mapping[str, Any]], Reasons] | None = None  # is given a row of the result
 
 
 @cache

@@ -9,18 +9,22 @@ def _elements(column: str) -> Tag:
     return Tag("ELEMENT", members=column, named=True)
 
 
-_SUPPORT = Tag("SUPPORT", {"value": "support", "count": "count"})
+# Of every kind of rule. The count and the support come first.
+MEASURE_COLUMNS = (Column("count", "bigint"), *(Column(name, "double precision") for name in RATIOS))
+MEASURE_TAGS = (
+    Tag("SUPPORT", {"value": "support", "count": "count"}),
+    *(Tag(name.upper(), {"value": name}) for name in RATIOS if name != "support"),
+)
 
 ITEMSETS = Kind(
     "ITEMSETS",
     "ITEMSETS",
-    Tag("ITEMSET", {"id": "id", "size": "size"}, (_elements("items"), _SUPPORT)),
+    Tag("ITEMSET", {"id": "id", "size": "size"}, (_elements("items"), MEASURE_TAGS[0])),
     (
         Column("id", "bigint"),
         Column("items", "text[]"),
         Column("size", "integer"),
-        Column("count", "bigint"),
-        Column("support", "double precision"),
+        *MEASURE_COLUMNS[:2],
     ),
 )
 
@@ -33,15 +37,13 @@ RULE_SET = Kind(
         (
             Tag("BODY", children=(_elements("body"),)),
             Tag("HEAD", children=(_elements("head"),)),
-            _SUPPORT,
-            *(Tag(name.upper(), {"value": name}) for name in RATIOS if name != "support"),
+            *MEASURE_TAGS,
         ),
     ),
     (
         Column("id", "bigint"),
         Column("body", "text[]"),
         Column("head", "text[]"),
-        Column("count", "bigint"),
-        *(Column(name, "double precision") for name in RATIOS),
+        *MEASURE_COLUMNS,
     ),
 )

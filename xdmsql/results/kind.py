@@ -1,11 +1,15 @@
 """A kind of result, and the registry of those installed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import entry_points
+from itertools import islice
 
+from xdmsql.compile.columns import column_list
+from xdmsql.postgres.runner import Runner
 from xdmsql.schema.layout import COLUMN_TYPES, Column, Table, TabularLayout, Tag
+from xdmsql.shred.copy_text import copy_line
 from xdmsql.steps import Relation
 
 
@@ -28,6 +32,12 @@ class Kind:
     def layout(self, rows: Relation, element_names: Sequence[str] = ()) -> TabularLayout:
         table = Table(self.name, self.columns, self.row, rows, order="id")
         return TabularLayout(self.name, self.root, (table,), tuple(element_names))
+
+    def filled(self, runner: Runner, rows: Iterable[Sequence[object]]) -> TabularLayout:
+        """Store rows that were made in Python. Each has the columns after `id`, which must be the first."""
+        lines = (copy_line(None if cell is None else str(cell) for cell in (n, *row)) for n, row in enumerate(rows, 1))
+        batches = iter(lambda: "".join(islice(lines, 200)), "")
+        return self.layout(runner.copy(runner.create(self.name, column_list(self.columns)), batches))
 
 
 @cache

@@ -61,8 +61,8 @@ class Catalogue:
     def state(self, database: str) -> State:
         known = self._read(select(databases.c.host, databases.c.view_schema).where(databases.c.name == database))
         if not known:
-            return State(database)
-        state = State(database, *known[0])
+            return State(database, catalogue=self.schema)
+        state = State(database, known[0][0], known[0][1], catalogue=self.schema)
         item = item_versions.c
         query = (
             select(item.id, item.name, item.version, item.date, item.kind, item.rows, item.live, item.views)
@@ -73,11 +73,11 @@ class Catalogue:
         )
         derivations: dict[int, Derivation] = {}
         for item_id, name, version, day, kind, rows, live, views, *record in self._read(query):
-            record_id, operator, statement, inputs, notes, seconds, imported = record
+            record_id, operator, statement, inputs, notes, seconds, imported, submitted = record
             if record_id and record_id not in derivations:
                 names = tuple(map(ItemName.parse, inputs))
                 derivations[record_id] = Derivation(
-                    operator, statement, names, tuple(notes), seconds, imported, record_id
+                    operator, statement, names, tuple(notes), seconds, imported, submitted, record_id
                 )
             derivation, layout = derivations.get(record_id), partial(self._layout, item_id, name)
             state.items.append(

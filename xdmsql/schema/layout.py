@@ -24,6 +24,7 @@ NOT_IN_XML = "".join(map(chr, (*range(1, 9), 11, 12, *range(14, 32), 0xFFFE, 0xF
 STAND_INS = "".join(chr(0x10FF00 + ord(character) % 128) for character in NOT_IN_XML)
 
 POSITION = "position"
+EXAMPLE = "_example"  # the column that keeps the facts of one Prolog example apart from the others'
 XML, TABLE, TABLES, REFERENCE = "XML", "TABLE", "TABLES", "REFERENCE"
 
 

@@ -38,3 +38,8 @@ def distinct(names: Iterable[str], spell: Callable[[str], str] = str) -> list[st
         reserved.discard(name)
         taken.add(chosen[-1])
     return chosen
+
+
+def view_name(item: str, table: str) -> str:
+    """Unless it is taken."""
+    return sql_name(f"{item}_{table}" if table else item)

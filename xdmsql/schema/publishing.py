@@ -15,7 +15,7 @@ from xdmsql.language.values import ItemName
 from xdmsql.postgres.connection import execute, server_errors
 from xdmsql.schema.catalogue import Catalogue
 from xdmsql.schema.layout import Layout, ViewDefinition, from_json, stored_relations, to_json
-from xdmsql.schema.names import sql_name, unused
+from xdmsql.schema.names import unused, view_name
 from xdmsql.schema.privileges import revoke_default_grants
 from xdmsql.schema.state import Derivation, ItemVersion, State
 from xdmsql.schema.tables import databases, derivation_records, item_versions, step_records
@@ -88,7 +88,7 @@ class Publisher:
     def _view_schema(self, current: State, host: str | None) -> ViewSchema:
         taken = {name for (name,) in execute(self._connection, Sql("SELECT nspname FROM pg_namespace"))}
         if current.schema is None:
-            current.schema = unused(sql_name(f"{self._catalogue.schema}_{current.database}"), taken)
+            current.schema = unused(current.view_schema, taken)
             values = {"name": current.database, "host": host, "view_schema": current.schema}
             self._catalogue.execute(insert(databases).values(values))
         elif host != current.host:
@@ -111,6 +111,7 @@ class Publisher:
         record = insert(derivation_records).values(
             operator=derivation.operator,
             statement=derivation.statement,
+            submitted=derivation.submitted,
             inputs=[str(renumbered.get(name, name)) for name in derivation.inputs],
             notes=list(derivation.notes),
             seconds=derivation.seconds,
@@ -147,7 +148,7 @@ class Publisher:
         kept = previous.views if previous else {}
         item.views = {}
         for table in self._define_views(item.layout):
-            wanted = sql_name(f"{item.name}_{table}" if table else item.name)
+            wanted = view_name(item.name, table)
             item.views[table] = kept.get(table) or unused(wanted, views.taken_names() | set(item.views.values()))
 
     def _show(self, item: ItemVersion | None, shown: ItemVersion | None, views: ViewSchema) -> None:

@@ -8,6 +8,7 @@ from functools import cached_property
 from xdmsql.errors import InputError, did_you_mean, listed
 from xdmsql.language.values import ItemName
 from xdmsql.schema.layout import Layout, is_live, row_count
+from xdmsql.schema.names import sql_name
 from xdmsql.steps import StepRecord
 
 
@@ -21,6 +22,7 @@ class Derivation:
     notes: tuple[str, ...] = ()
     seconds: float | None = None
     imported: bool = False  # a record from an export: it never ran here
+    submitted: str | None = None  # the statement before its operator completed it, where it did
     id: int | None = None
     unsaved_steps: list[StepRecord] = field(default_factory=list, repr=False)
 
@@ -56,6 +58,11 @@ class State:
     host: str | None = None
     schema: str | None = None  # of its views, once it has any
     items: list[ItemVersion] = field(default_factory=list)
+    catalogue: str = "xdm"
+
+    @property
+    def view_schema(self) -> str:
+        return self.schema or sql_name(f"{self.catalogue}_{self.database}")
 
     @property
     def staged(self) -> list[ItemVersion]:

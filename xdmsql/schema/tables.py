@@ -41,6 +41,7 @@ derivation_records = Table(
     Column("notes", ARRAY(Text), nullable=False),
     Column("seconds", Double),
     Column("imported", Boolean, nullable=False),
+    Column("submitted", Text),
 )
 
 step_records = Table(

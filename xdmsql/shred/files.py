@@ -19,15 +19,16 @@ from typing import IO, cast
 from xdmsql.errors import InputError, LimitError, Place, counted, did_you_mean, listed
 
 MAX_FIELD = 64 * 2**20  # characters in one text, attribute or line
-XML, DELIMITED, BASKETS = "XML", "CSV", "baskets"
+XML, DELIMITED, BASKETS, PROLOG = "XML", "CSV", "baskets", "Prolog"
 
 _FORMATS = {
     **dict.fromkeys((".xml", ".xsd", ".xsl", ".svg", ".gpx", ".kml", ".rss", ".atom", ".xhtml", ".rdf"), XML),
     **dict.fromkeys((".csv", ".tsv", ".tab"), DELIMITED),
     ".dat": BASKETS,
+    ".pl": PROLOG,
 }
 _NEVER_DATA = (".dtd", ".ent", ".mod", ".md", ".html", ".htm", ".bak", ".orig")
-_BINARY = (".xlsx", ".xls", ".ods", ".parquet", ".zip", ".pdf", ".json", ".jsonl", ".pl")
+_BINARY = (".xlsx", ".xls", ".ods", ".parquet", ".zip", ".pdf", ".json", ".jsonl")
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _CYRILLIC_WORD = re.compile(rb"[\xc0-\xff]{3}")
 _BLOCK = 2**16
@@ -168,9 +169,9 @@ def read_folder(folder: Path) -> Folder:
     by_format: dict[str | None, dict[str, File]] = {}
     for name, file, usable in _entries(folder, "", folder.resolve()):
         by_format.setdefault(file.format if usable else None, {})[name] = file
-    chosen = next((kind for kind in (XML, DELIMITED, BASKETS) if kind in by_format), None)
+    chosen = next((kind for kind in (XML, DELIMITED, BASKETS, PROLOG) if kind in by_format), None)
     if chosen is None:
-        raise InputError("The folder holds no XML, CSV or basket files.", Place(str(folder)))
+        raise InputError("The folder holds no XML, CSV, basket or Prolog files.", Place(str(folder)))
     found = Folder(chosen, dict(sorted(by_format.pop(chosen).items())))
     if left := sorted(name for files in by_format.values() for name in files):
         found.notes.append(

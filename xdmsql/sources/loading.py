@@ -1,5 +1,6 @@
 """Storing files and data frames."""
 
+import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,13 +15,16 @@ from xdmsql.schema.names import distinct
 from xdmsql.schema.nodes import NODE_COLUMNS
 from xdmsql.shred.baskets import read_baskets
 from xdmsql.shred.delimited import read_delimited
-from xdmsql.shred.files import BASKETS, XML, File, format_of, read_folder
+from xdmsql.shred.facts import Facts
+from xdmsql.shred.files import BASKETS, PROLOG, XML, File, format_of, read_folder
 from xdmsql.shred.frames import Frame
-from xdmsql.shred.sheet import SheetOptions, check_declared_columns
+from xdmsql.shred.sheet import Sheet, SheetOptions, check_declared_columns
 from xdmsql.shred.xml_nodes import Shredder
 from xdmsql.shred.xml_stream import read_xml
 from xdmsql.sources.keys import with_keys
 from xdmsql.steps import Relation
+
+_FAMILIES = {XML: XML, PROLOG: PROLOG}  # other formats can share an item
 
 
 class Load:
@@ -65,14 +69,17 @@ class Load:
                 return store_nodes(runner, shredder, shredder.folder(self._files))
             with read_xml(*self._files.values()) as tree:
                 return store_nodes(runner, shredder, shredder.document(tree, tree.top_level()))
-        several = self._frame is None and not self._is_one_file
-        if self._frame is None:
+        is_prolog = any(file.format == PROLOG for file in self._files.values())
+        several = self._frame is None and (is_prolog or not self._is_one_file)
+        if is_prolog:
+            tables = _store_facts(runner, list(self._files.values()), self._options, self.notes)
+        elif self._frame is None:
             names = distinct(file.stem for file in self._files.values()) if several else [self.name]
             named = zip(names, self._files.values(), strict=True)
-            tables = [_store_sheet(runner, name, file, self._options, self.notes) for name, file in named]
-            check_declared_columns(self._options, [column.name for table in tables for column in table.columns])
+            tables = [_store_file(runner, name, file, self._options, self.notes) for name, file in named]
         else:
             tables = [_store_frame(runner, self.name, self._frame)]
+        check_declared_columns(self._options, [column.name for table in tables for column in table.columns])
         return plain_tables(with_keys(runner, tables, self._keys[0], self._keys[1], self.notes), several=several)
 
 
@@ -86,15 +93,17 @@ def _gather(sources: Sequence[File], notes: list[str]) -> tuple[bool, dict[str, 
             notes += folder.notes
             prefix = f"{source.path.resolve().name}/" if len(sources) > 1 else ""
             files += [(prefix + name, file) for name, file in folder.files.items()]
-            formats.add(folder.format == XML)
+            formats.add(_FAMILIES.get(folder.format))
         else:
             files.append((Path(source.label).name, source))
-            formats.add(format_of(source) == XML)
+            formats.add(_FAMILIES.get(format_of(source)))
     if len(formats) > 1:
-        raise InputError(f"{listed(file.label for file in sources)} mix XML and tables. Load them as separate items.")
+        raise InputError(
+            f"{listed(file.label for file in sources)} mix XML, Prolog and tables. Load them as separate items."
+        )
     if len(dict(files)) < len(files):
         files = [(Path(file.label).as_posix(), file) for _, file in files]
-    return formats.pop(), dict(files)
+    return formats == {XML}, dict(files)
 
 
 def store_nodes(runner: Runner, shredder: Shredder, lines: Iterable[str]) -> DocumentLayout:
@@ -125,12 +134,24 @@ def _store_frame(runner: Runner, name: str, data: Any) -> Table:
     return Table(name, tuple(frame.columns), plain_row(frame.columns), rows)
 
 
-def _store_sheet(runner: Runner, name: str, file: File, options: SheetOptions, notes: list[str]) -> Table:
+def _store_facts(runner: Runner, files: Sequence[File], options: SheetOptions, notes: list[str]) -> list[Table]:
+    with tempfile.TemporaryFile() as spool:
+        facts = Facts(spool, options, notes)
+        for file in files:
+            facts.read(file)
+        return [_store_sheet(runner, name, sheet) for name, sheet in facts.sheets(files[0].label)]
+
+
+def _store_file(runner: Runner, name: str, file: File, options: SheetOptions, notes: list[str]) -> Table:
     read = read_baskets if file.format == BASKETS else read_delimited
     with read(file, options, notes) as sheet:
-        texts = [Column(f"c{number}", "text") for number in range(1, len(sheet.names) + 1)]
-        rows = _copy_rows(runner, file.label, texts, sheet.lines(), null="")
-        typed = sheet.columns()
+        return _store_sheet(runner, name, sheet)
+
+
+def _store_sheet(runner: Runner, name: str, sheet: Sheet) -> Table:
+    texts = [Column(f"c{number}", "text") for number in range(1, len(sheet.names) + 1)]
+    rows = _copy_rows(runner, sheet.label, texts, sheet.lines(), null="")
+    typed = sheet.columns()
     for step in storing.convert(rows, [(column, reading) for column, reading in typed if reading]):
         runner.fetch(step)
     runner.fetch(storing.analyze(rows))

@@ -1,8 +1,8 @@
 """What the association operators share: groups, the items in them, and support."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from xdmsql.compile import itemsets as steps
 from xdmsql.compile.rules import Cardinality
@@ -10,11 +10,12 @@ from xdmsql.compile.selection import Selection
 from xdmsql.errors import InputError, counted
 from xdmsql.language.grammar import Attribute, Element
 from xdmsql.language.statement import Clause
-from xdmsql.language.values import COUNT, COUNT_OR_N, SHARE, TEXT, XPATH
+from xdmsql.language.values import COUNT, COUNT_OR_N, TEXT, XPATH
 from xdmsql.language.xpath import XPath, attribute
 from xdmsql.learn.itemset_search import Found, encode, search
+from xdmsql.operators.measures import min_count
 from xdmsql.operators.protocol import Context
-from xdmsql.steps import Sql
+from xdmsql.steps import Sql, Step
 
 GROUPING = Element(
     "GROUPING",
@@ -34,12 +35,6 @@ SCHEMA_CONTENT = (
         (Attribute("min", COUNT), Attribute("max", COUNT_OR_N)),
         optional=True,
     ),
-)
-SUPPORT = Element(
-    "SUPPORT",
-    "The least share of groups, or the least number.",
-    (Attribute("threshold", SHARE), Attribute("count", COUNT)),
-    one_of=("threshold", "count"),
 )
 
 
@@ -75,25 +70,12 @@ def cardinality(schema: Clause, default_most: int | None) -> Cardinality:
 
 
 def find_frequent(statement: Clause, context: Context, schemas: Sequence[Clause], max_size: int | None) -> Frequent:
-    grouping, support = statement.one("GROUPING"), statement.one("MEASURES").one("SUPPORT")
-
-    def build(selection: Selection) -> tuple[steps.Groups, list[Channel]]:
-        selection.descend(grouping["select"])
-        channels = _channels(selection, schemas)
-        key = {"group_key": grouping.get("common-value")}
-        values = [
-            [selection.values(key | {"value": path}, where) for path, where in sorted(channel.paths, key=repr)]
-            for channel in channels
-        ]
-        return steps.grouped(selection.values(key), values), channels
-
-    def min_count_of(groups: int) -> int:
-        return int(support.get("count") or max(1, math.ceil(support["threshold"] * groups)))
-
+    support = statement.one("MEASURES").one("SUPPORT")
+    build = partial(_groups, statement.one("GROUPING"), schemas)
     source = statement.one("SOURCE")
     with context.select(source, build) as (groups, channels):
         size = context.estimated_rows(groups.memberships.query)
-        encoding = encode(context.runner, groups, min_count_of, size, context.limit)
+        encoding = encode(context.runner, groups, partial(min_count, support), size, context.limit)
     context.note(
         f"Counted {counted(encoding.groups, 'group')}; the support comes to a count of {encoding.min_count:,}."
     )
@@ -107,6 +89,43 @@ def find_frequent(statement: Clause, context: Context, schemas: Sequence[Clause]
     labels = [f"{channels[item.channel].name}={item.value}" if several else str(item.value) for item in in_order]
     itemsets = steps.unfolded(found.rows, [numbers[item] for item in encoding.ranked], labels)
     return Frequent(encoding.groups, found, itemsets, channels, [channels[item.channel] for item in in_order])
+
+
+def groups_holding(statement: Clause, context: Context, sides: Mapping[str, Sequence[str]]) -> Step:
+    """`sides` has, for each schema of the statement, the labels that a group must have under it."""
+    grouping = statement.one("GROUPING")
+    schemas = [clause for name in sides for clause in statement.walk() if clause.name == name]
+
+    def build(selection: Selection) -> Step:
+        groups, channels = _groups(grouping, schemas, selection, named=True)
+        several = len(_names(channels)) > 1
+        wanted = [
+            (number, label.removeprefix(f"{channel.name}=") if several else label)
+            for side, labels in enumerate(sides.values())
+            for label in labels
+            for number, channel in enumerate(channels)
+            if channel.schemas[side] and (not several or label.startswith(f"{channel.name}="))
+        ]
+        return steps.groups_holding(
+            groups, wanted, by_position=not grouping.get("common-value") and not selection.unit_name()
+        )
+
+    with context.select(statement.one("SOURCE"), build) as step:
+        return steps.listed_groups(context.runner.run(step))
+
+
+def _groups(
+    grouping: Clause, schemas: Sequence[Clause], selection: Selection, *, named: bool = False
+) -> tuple[steps.Groups, list[Channel]]:
+    """`named` asks for keys by which users know the groups."""
+    selection.descend(grouping["select"])
+    channels = _channels(selection, schemas)
+    key = {"group_key": grouping.get("common-value") or (selection.unit_name() if named else None)}
+    values = [
+        [selection.values(key | {"value": path}, where) for path, where in sorted(channel.paths, key=repr)]
+        for channel in channels
+    ]
+    return steps.grouped(selection.values(key), values), channels
 
 
 def _names(channels: Sequence[Channel]) -> list[str]:

@@ -1,10 +1,14 @@
 """MINE-ITEMSETS."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from xdmsql.compile.itemsets import itemset_result
 from xdmsql.language.grammar import SOURCE, Element, output
 from xdmsql.language.statement import Clause
-from xdmsql.operators.association.baskets import GROUPING, SCHEMA_CONTENT, SUPPORT, cardinality, find_frequent
-from xdmsql.operators.protocol import Context, Operator
+from xdmsql.operators.association.baskets import GROUPING, SCHEMA_CONTENT, cardinality, find_frequent, groups_holding
+from xdmsql.operators.measures import SUPPORT
+from xdmsql.operators.protocol import Context, Operator, Reasons
 from xdmsql.results.association import ITEMSETS
 from xdmsql.schema.layout import Layout
 
@@ -17,6 +21,10 @@ def mine_itemsets(statement: Clause, context: Context) -> dict[str, Layout]:
     if frequent.found.itemsets and not rows.rows:
         context.note(f"Warning: the result is empty, because no frequent itemset has {size.least} items.")
     return {statement.one("OUTPUT")["Name"]: ITEMSETS.layout(rows, frequent.element_names)}
+
+
+def _why(statement: Clause, context: Context, row: Mapping[str, Any]) -> Reasons:
+    return Reasons(["group"], groups_holding(statement, context, {"ITEMSET-SCHEMA": row["items"]}))
 
 
 MINE_ITEMSETS = Operator(
@@ -41,4 +49,5 @@ MINE_ITEMSETS = Operator(
       <OUTPUT Type="ITEMSETS" Name="sets"/>
     </MINE-ITEMSETS>
     """,
+    _why,
 )

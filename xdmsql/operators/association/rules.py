@@ -1,17 +1,19 @@
 """MINE-RULE."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import count
+from typing import Any
 
 from xdmsql.compile import rules as steps
 from xdmsql.compile.itemsets import numbered_itemsets
 from xdmsql.compile.rules import RuleForm
 from xdmsql.errors import LimitError
-from xdmsql.language.grammar import SOURCE, Attribute, Element, output
+from xdmsql.language.grammar import SOURCE, Element, output
 from xdmsql.language.statement import Clause
-from xdmsql.language.values import NUMBER, SHARE, ValueType
-from xdmsql.operators.association.baskets import GROUPING, SCHEMA_CONTENT, SUPPORT, cardinality, find_frequent
-from xdmsql.operators.protocol import Context, Operator
+from xdmsql.operators.association.baskets import GROUPING, SCHEMA_CONTENT, cardinality, find_frequent, groups_holding
+from xdmsql.operators.measures import RULE_MEASURES, thresholds
+from xdmsql.operators.protocol import Context, Operator, Reasons
 from xdmsql.postgres.runner import Runner
 from xdmsql.results.association import RULE_SET
 from xdmsql.schema.layout import Layout
@@ -24,14 +26,13 @@ def mine_rules(statement: Clause, context: Context) -> dict[str, Layout]:
     schemas = [statement.one("RULE-SCHEMA").one(side) for side in ("BODY-SCHEMA", "HEAD-SCHEMA")]
     body, head = cardinality(schemas[0], default_most=None), cardinality(schemas[1], default_most=1)
     frequent = find_frequent(statement, context, schemas, body.most and head.most and body.most + head.most)
-    measures = [measure for measure in statement.one("MEASURES").children if measure.name != "SUPPORT"]
     form = RuleForm(
         body,
         head,
         first_for_head=sum(not channel.schemas[1] for channel in frequent.item_channels),
         first_not_for_body=next((n for n, one in enumerate(frequent.item_channels) if not one.schemas[0]), None),
         labels_repeat=len(frequent.element_names) < len(frequent.channels),
-        thresholds={measure.name.lower(): measure["threshold"] for measure in measures},
+        thresholds=thresholds(statement.one("MEASURES")),
         max_rules=context.limit,
     )
     too_many = LimitError(
@@ -86,8 +87,9 @@ def _why_empty(context: Context, itemsets: Relation, form: RuleForm) -> str:
     )
 
 
-def _measure(name: str, purpose: str, threshold: ValueType, *aliases: str) -> Element:
-    return Element(name, purpose, (Attribute("threshold", threshold, required=True),), optional=True, aliases=aliases)
+def _why(statement: Clause, context: Context, row: Mapping[str, Any]) -> Reasons:
+    sides = {"BODY-SCHEMA": row["body"], "HEAD-SCHEMA": row["head"]}
+    return Reasons(["group"], groups_holding(statement, context, sides))
 
 
 MINE_RULE = Operator(
@@ -105,17 +107,7 @@ MINE_RULE = Operator(
                     Element("HEAD-SCHEMA", "The head; one item by default.", children=SCHEMA_CONTENT),
                 ),
             ),
-            Element(
-                "MEASURES",
-                "Thresholds, which are inclusive and exact.",
-                children=(
-                    SUPPORT,
-                    _measure("CONFIDENCE", "The least share of the body's groups that have the head.", SHARE),
-                    _measure("LIFT", "The least confidence over the head's support.", NUMBER, "INTEREST"),
-                    _measure("LEVERAGE", "The least support beyond that of independence.", NUMBER),
-                    _measure("CONVICTION", "The least (1 - the head's support) / (1 - confidence).", NUMBER),
-                ),
-            ),
+            RULE_MEASURES,
             output("RULE-SET"),
         ),
     ),
@@ -132,4 +124,5 @@ MINE_RULE = Operator(
       <OUTPUT Type="RULE-SET" Name="rules"/>
     </MINE-RULE>
     """,
+    _why,
 )

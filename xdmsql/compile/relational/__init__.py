@@ -1,0 +1,1 @@
+"""Atomsets and Datalog compiled to SQL."""

@@ -1,0 +1,97 @@
+"""Atomsets after their names are resolved. They are tuples, because searches make and hash very many."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+PRESENT = "IS NOT NULL"
+
+
+class Test(NamedTuple):
+    """A column compared with a constant of its type."""
+
+    operator: str
+    value: Any
+
+
+class Atom(NamedTuple):
+    relation: str
+    arguments: tuple[tuple[str, int | Test], ...]  # a column with a variable or a test; one column may have several
+
+
+class Constant(NamedTuple):
+    text: str
+    is_number: bool
+
+
+class Operation(NamedTuple):
+    """Arithmetic, or as a literal a comparison."""
+
+    operator: str
+    operands: tuple["Expression", ...]
+
+
+class Negation(NamedTuple):
+    literals: tuple["Literal", ...]
+
+
+Expression = int | Constant | Operation
+Literal = Atom | Operation | Negation
+Atomset = tuple[Literal, ...]  # the individual's variables are the first ones: 0, and more for a composite key
+Pattern = tuple[Atom, ...]
+
+
+def variables(part: Literal | Expression) -> list[int]:
+    """In order, with repeats."""
+    if isinstance(part, Atom):
+        return [term for _, term in part.arguments if isinstance(term, int)]
+    if isinstance(part, int):
+        return [part]
+    if isinstance(part, Constant):
+        return []
+    return [v for inner in (part.literals if isinstance(part, Negation) else part.operands) for v in variables(inner)]
+
+
+def atoms_in(literals: Iterable[Literal]) -> Iterator[Atom]:
+    """Also the negated ones."""
+    for literal in literals:
+        if isinstance(literal, Atom):
+            yield literal
+        elif isinstance(literal, Negation):
+            yield from atoms_in(literal.literals)
+
+
+def bound_variables(literals: Iterable[Literal]) -> set[int]:
+    return {variable for literal in literals if isinstance(literal, Atom) for variable in variables(literal)}
+
+
+def substituted(part: Any, change: Callable[[int], Any]) -> Any:
+    """A literal or expression with each variable changed."""
+    if isinstance(part, Atom):
+        return Atom(part.relation, tuple([(c, change(t) if isinstance(t, int) else t) for c, t in part.arguments]))
+    if isinstance(part, Negation):
+        return Negation(tuple(substituted(literal, change) for literal in part.literals))
+    if isinstance(part, Operation):
+        return Operation(part.operator, tuple(substituted(operand, change) for operand in part.operands))
+    return change(part) if isinstance(part, int) else part
+
+
+def renumbered(literals: Iterable[Literal], key_size: int) -> Atomset:
+    """With the variables numbered as they first occur."""
+    numbers = {variable: variable for variable in range(key_size)}
+    return tuple([substituted(literal, lambda old: numbers.setdefault(old, len(numbers))) for literal in literals])
+
+
+def independent_parts(literals: Sequence[Literal], given: Collection[int]) -> list[list[Any]]:
+    """The groups of literals that share only `given` variables, each in the order written."""
+    parts: list[tuple[set[int], list[int]]] = []
+    for number, literal in enumerate(literals):
+        own, members = {variable for variable in variables(literal) if variable not in given}, [number]
+        apart = []
+        for shared, others in parts:
+            if shared.isdisjoint(own):
+                apart.append((shared, others))
+            else:
+                own |= shared
+                members += others
+        parts = [*apart, (own, sorted(members))]
+    return [[literals[number] for number in members] for members in sorted(members for _, members in parts)]

@@ -1,0 +1,229 @@
+"""Background knowledge: Datalog with arithmetic, stratified negation and recursion."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from graphlib import TopologicalSorter
+
+from xdmsql.compile.relational.atomsets import (
+    Atom,
+    Atomset,
+    Expression,
+    Negation,
+    atoms_in,
+    bound_variables,
+    independent_parts,
+    variables,
+)
+from xdmsql.compile.relational.query_text import QueryWriter, Typed, expression_code
+from xdmsql.compile.relational.relations import Relations, RelationSchema, Source, common_type, variable_types
+from xdmsql.compile.relational.resolving import Resolver, relation_named
+from xdmsql.errors import Place, located
+from xdmsql.language.prolog import COMPARISONS, COMPOUND, SYMBOL, Clause, Program, Term
+from xdmsql.schema.layout import EXAMPLE
+from xdmsql.schema.names import sql_name
+from xdmsql.steps import Sql, Step, identifier, refuse_above
+
+
+@dataclass(frozen=True)
+class Rule:
+    predicate: str
+    head: tuple[Expression, ...]
+    body: Atomset
+    place: Place | None
+
+
+@dataclass(frozen=True)
+class Stratum:
+    """Predicates that depend on each other, or one predicate."""
+
+    predicates: tuple[str, ...]
+    rules: tuple[Rule, ...]
+
+    @property
+    def needs(self) -> set[str]:
+        return {atom.relation for rule in self.rules for atom in atoms_in(rule.body)} - set(self.predicates)
+
+    def recursive_atoms(self, rule: Rule) -> int:
+        return sum(atom.relation in self.predicates for atom in atoms_in(rule.body))
+
+
+def read_background(program: Program, relations: dict[str, RelationSchema]) -> list[Stratum]:
+    """Adds the predicates to `relations`. Each stratum comes after those that it needs."""
+    clauses: dict[str, list[tuple[Term, Clause]]] = {}
+    for clause in program.clauses():
+        if head := clause.head:
+            _declare(program, head, relations, clauses)
+            clauses.setdefault(head.name, []).append((head, clause))
+    uses = {
+        name: {used for _, c in own for used in _names_used(program, c.body, relations)}
+        for name, own in clauses.items()
+    }
+    reach = {name: _reachable(name, uses) for name in clauses}
+    groups = {
+        name: tuple(o for o in clauses if o == name or (o in reach[name] and name in reach[o])) for name in clauses
+    }
+    needs = {
+        group: {groups[u] for name in group for u in uses[name] if u in groups} - {group} for group in groups.values()
+    }
+    strata = []
+    for group in TopologicalSorter({group: sorted(needed) for group, needed in needs.items()}).static_order():
+        if any(EXAMPLE in relations[used].types for used in reach[group[0]]):
+            for name in group:
+                relations[name].types[EXAMPLE] = "text"
+        strata.append(_stratum(program, group, [pair for name in group for pair in clauses[name]], relations))
+    return strata
+
+
+def _declare(program: Program, head: Term, relations: dict[str, RelationSchema], defined: Mapping[str, object]) -> None:
+    if head.kind not in (COMPOUND, SYMBOL) or head.name in (*COMPARISONS, "not", ",") or not head.arguments:
+        raise program.error(head, "A clause starts with a predicate and its arguments, as in closed(C) :- ….")
+    if head.name not in defined:
+        if any(sql_name(name) == sql_name(head.name) for name in relations):
+            raise program.error(head, f"{head.name} is a relation already. Give the predicate another name.")
+        relations[head.name] = RelationSchema(head.name, {f"arg{n}": "text" for n in range(1, len(head.arguments) + 1)})
+    if (arity := len(relations[head.name].types)) != len(head.arguments):
+        raise program.error(head, f"{head.name} has {arity} arguments in an earlier clause. Use another name.")
+
+
+def _names_used(program: Program, goals: Iterable[Term], relations: Relations) -> Iterator[str]:
+    for goal in goals:
+        if goal.name in ("not", ","):
+            yield from _names_used(program, goal.arguments, relations)
+        elif goal.kind in (COMPOUND, SYMBOL) and goal.name not in COMPARISONS:
+            with located(program.place_of(goal.at)):
+                yield relation_named(goal.name, relations).name
+
+
+def _reachable(name: str, uses: Mapping[str, set[str]]) -> set[str]:
+    found, waiting = set[str](), [name]
+    while waiting:
+        new = uses.get(waiting.pop(), set()) - found
+        found |= new
+        waiting += new
+    return found
+
+
+def _stratum(
+    program: Program, group: tuple[str, ...], clauses: list[tuple[Term, Clause]], relations: Relations
+) -> Stratum:
+    """Types flow from the rules that start a recursion, and widen until all rules agree."""
+    seen: dict[str, list[set[str]]] = {}
+    while True:
+        before = {name: dict(relations[name].types) for name in seen}
+        rules = []
+        for head, clause in clauses:
+            if all(used in seen for used in _names_used(program, clause.body, relations) if used in group):
+                rules.append(rule := _rule(program, head, clause, relations))
+                if any(
+                    a.relation in group for part in rule.body if isinstance(part, Negation) for a in atoms_in([part])
+                ):
+                    raise _unstratified(program, head)
+                values = {v: Typed("", kind) for v, kind in variable_types(atoms_in(rule.body), relations).items()}
+                kinds = seen.setdefault(head.name, [set() for _ in rule.head])
+                with located(rule.place):
+                    for known, argument in zip(kinds, rule.head, strict=True):
+                        known.add(expression_code(argument, values).type)
+                relations[head.name].types.update(zip(relations[head.name].types, map(common_type, kinds), strict=True))
+        if before == {name: relations[name].types for name in seen}:
+            break
+    for head, clause in clauses if len(rules) < len(clauses) else ():
+        negated = _names_used(program, (goal for goal in clause.body if goal.name == "not"), relations)
+        if set(negated) & set(group):
+            raise _unstratified(program, head)
+    if missing := next((head for head, _ in clauses if head.name not in seen), None):
+        raise program.error(
+            missing, f"{missing.name} can never hold: each of its clauses needs it. Add one that does not."
+        )
+    return Stratum(group, tuple(rules))
+
+
+def _unstratified(program: Program, head: Term) -> Exception:
+    return program.error(head, f"{head.name} depends on its own negation, so it is not stratified. Break that cycle.")
+
+
+def _rule(program: Program, head: Term, clause: Clause, relations: Relations) -> Rule:
+    resolver = Resolver(program, relations)
+    body = resolver.atomset(clause.body)
+    arguments = [resolver.defined(resolver.expression(argument)) for argument in head.arguments]
+    if EXAMPLE in relations[head.name].types:
+        arguments.append(example := resolver.variable(EXAMPLE))
+        if example not in bound_variables(body):  # it holds in every interpretation
+            body = (Atom("example", (("id", example),)), *body)
+    for argument in arguments:
+        resolver.check_bound(argument, bound_variables(body), head)
+    return Rule(head.name, tuple(arguments), body, program.place_of(head.at))
+
+
+def stratum_rows(stratum: Stratum, relations: Relations, sources: Mapping[str, Source]) -> str:
+    """All facts of the stratum, perhaps with repeats: `predicate` numbers the one that a row belongs to."""
+    within = {**sources, **stratum_sources(stratum, relations, "known")}
+    starts, steps = list[str](), list[str]()
+    for rule in stratum.rules:
+        with located(rule.place):
+            (steps if stratum.recursive_atoms(rule) else starts).append(_rule_query(rule, stratum, relations, within))
+    start, step = " UNION ALL ".join(starts), " UNION ALL ".join(steps)
+    columns = ", ".join(["predicate", *(name for name, _, _ in _columns(stratum, relations))])
+    if not steps:
+        return f"SELECT * FROM ({start}) fact ({columns})"
+    if all(stratum.recursive_atoms(rule) <= 1 for rule in stratum.rules):
+        return f"WITH RECURSIVE fact ({columns}) AS (({start}) UNION (WITH known AS (TABLE fact) {step})) TABLE fact"
+    # A recursive query sees only its last round, and these rules join facts of different rounds. So each round
+    # repeats all that is known, until one adds nothing.
+    return (
+        f"WITH RECURSIVE fact ({columns}) AS ((SELECT DISTINCT * FROM ({start}) fact ({columns})) UNION ALL "
+        f"(WITH known AS (TABLE fact), grown AS (TABLE known UNION ({step})) "
+        "SELECT * FROM grown WHERE (SELECT count(*) FROM grown) > (SELECT count(*) FROM known))) TABLE fact"
+    )
+
+
+def stratum_sources(stratum: Stratum, relations: Relations, table: str) -> dict[str, Source]:
+    """Its predicates, within a table of `stratum_rows`."""
+    shared = len(stratum.predicates) > 1
+    return {
+        predicate: Source(
+            f"(SELECT * FROM {table} WHERE predicate = {number})" if shared else table,
+            {column: name for name, owner, column in _columns(stratum, relations) if owner == predicate},
+        )
+        for number, predicate in enumerate(stratum.predicates)
+    }
+
+
+def derived_facts(stratum: Stratum, relations: Relations, sources: Mapping[str, Source], most: int) -> Step:
+    return Step(
+        f"background_{sql_name(stratum.predicates[0])}",
+        """
+        SELECT DISTINCT {columns} FROM (SELECT *, row_number() OVER () AS so_far FROM ({rows}) fact) fact
+        WHERE {fits}
+        """,
+        columns=Sql(", ".join(["predicate", *(name for name, _, _ in _columns(stratum, relations))])),
+        rows=Sql(stratum_rows(stratum, relations, sources), temporary=True),
+        fits=refuse_above(Sql("so_far"), most),
+    )
+
+
+def public_name(stratum: Stratum) -> str:
+    return identifier(sql_name(f"background_{stratum.predicates[0]}")).code
+
+
+def _columns(stratum: Stratum, relations: Relations) -> Sequence[tuple[str, str, str]]:
+    """The name in the stratum's table, the predicate and its column."""
+    return [
+        (f"{column.strip('_')}{f'_of_{number}' if number else ''}", predicate, column)
+        for number, predicate in enumerate(stratum.predicates)
+        for column in relations[predicate].types
+    ]
+
+
+def _rule_query(rule: Rule, stratum: Stratum, relations: Relations, sources: Mapping[str, Source]) -> str:
+    wanted = {variable for argument in rule.head for variable in variables(argument)}
+    parts = independent_parts(rule.body, ())
+    joined = [literal for part in parts if wanted & bound_variables(part) for literal in part]
+    tested = [literal for part in parts if not wanted & bound_variables(part) for literal in part]
+    text, values = QueryWriter(relations, sources, rule.body).select(joined, tested, {})
+    own = dict(zip(relations[rule.predicate].types, rule.head, strict=True))
+    outputs = [str(stratum.predicates.index(rule.predicate))]
+    for _, predicate, column in _columns(stratum, relations):
+        kind = relations[predicate].types[column]
+        value = expression_code(own[column], values).code if predicate == rule.predicate else "NULL"
+        outputs.append(f"{value}::{kind}" + (' COLLATE "default"' if kind == "text" else ""))
+    return f"SELECT {', '.join(outputs)}{text}"

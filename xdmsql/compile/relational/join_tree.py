@@ -1,0 +1,181 @@
+"""Many atomsets laid over each other in one tree of joins, with one bit for each.
+
+An acyclic atomset is a tree of its atoms. What is left of any other after its leaves are pruned is one node with
+several atoms. Atomsets share a node where they join the same relations at the same place; their constants, the
+direction of a link, their comparisons and what hangs below may all differ.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import count
+
+from xdmsql.compile.relational.atomsets import (
+    PRESENT,
+    Atom,
+    Literal,
+    Negation,
+    Operation,
+    Test,
+    atoms_in,
+    bound_variables,
+    substituted,
+    variables,
+)
+from xdmsql.compile.relational.relations import Relations, domain, merged_rows, variable_types
+
+Columns = tuple[tuple[str, int], ...]  # each with the number of its variable in the node
+Tests = tuple[tuple[str, Test], ...]
+Slot = tuple[str, tuple[int, ...]]  # a relation, and the variables that it gives
+Shape = tuple[tuple[Slot, ...], tuple[str, ...], int]  # slots, a type for each variable, and how many lead upward
+Link = tuple[Shape, tuple[int, ...], bool, int]  # to a child: its shape, on which variables, negated, which of its like
+
+_IS_PRESENT = Test(PRESENT, None)
+
+
+@dataclass
+class JoinNode:
+    shape: Shape
+    # Each number below has a bit for each atomset that it concerns.
+    slots: list[dict[Columns, dict[Tests, int]]]
+    comparisons: dict[Operation, int] = field(default_factory=lambda: defaultdict(int))
+    children: dict[Link, "JoinNode"] = field(default_factory=dict)
+    members: int = 0
+
+    @classmethod
+    def of(cls, shape: Shape) -> "JoinNode":
+        return cls(shape, [defaultdict(lambda: defaultdict(int)) for _ in shape[0]])
+
+    def walk(self) -> list["JoinNode"]:
+        """Children before their parents."""
+        return [*(node for child in self.children.values() for node in child.walk()), self]
+
+
+@dataclass
+class Tree:
+    """One atomset's own."""
+
+    shape: Shape
+    slots: list[tuple[Columns, Tests]]
+    comparisons: list[Operation]
+    children: list[tuple[tuple[int, ...], bool, "Tree"]]
+
+    def lay_over(self, node: JoinNode, bit: int) -> None:
+        node.members |= bit
+        for alternatives, (columns, tests) in zip(node.slots, self.slots, strict=True):
+            alternatives[columns][tests] |= bit
+        for comparison in self.comparisons:
+            node.comparisons[comparison] |= bit
+        for on, negated, child in self.children:
+            for copy in count():
+                below = node.children.get(link := (child.shape, on, negated, copy))
+                if below is None:
+                    below = node.children[link] = JoinNode.of(child.shape)
+                if not below.members & bit:
+                    child.lay_over(below, bit)
+                    break
+
+
+class _Edge:
+    __slots__ = ("attached", "literal", "variables")
+
+    def __init__(self, literal: Literal, own: frozenset[int]) -> None:
+        self.literal = literal
+        self.variables = own
+        self.attached: list[_Edge] = []
+
+
+def join_tree(literals: Sequence[Literal], upward: Sequence[int], relations: Relations) -> Tree:
+    """`upward` are the variables that the result is grouped by. Atoms must give them, and all others, values."""
+    return _Builder(relations, variable_types(atoms_in(literals), relations)).tree(literals, upward)
+
+
+class _Builder:
+    def __init__(self, relations: Relations, types: dict[int, str]) -> None:
+        self._relations = relations
+        self._types = types
+
+    def tree(self, literals: Sequence[Literal], upward: Sequence[int]) -> Tree:
+        literals = merged_rows(literals, self._relations)
+        bound = bound_variables(literals)
+        owned = [frozenset(variables(literal)) & bound for literal in literals]
+        uses = Counter([*upward, *(variable for own in owned for variable in own)])
+        edges = [
+            _Edge(literal, frozenset([v for v in own if uses[v] > 1]))
+            for literal, own in zip(literals, owned, strict=True)
+        ]
+        atoms = [literal for literal in literals if isinstance(literal, Atom)]
+        return self._node(_pruned(edges, uses), upward, atoms)
+
+    def _node(self, core: list[_Edge], upward: Sequence[int], atoms: list[Atom]) -> Tree:
+        numbers = {variable: number for number, variable in enumerate(upward)}
+        guards = [edge for edge in core if isinstance(edge.literal, Atom)]
+        slots, filled = [], []
+        while guards:
+            # In a connected order, so that atomsets of one form get one shape.
+            edge = max(guards, key=lambda guard: len(guard.variables & numbers.keys()))
+            guards.remove(edge)
+            assert isinstance(edge.literal, Atom)
+            columns, tests = self._split(edge.literal, edge.variables, numbers)
+            slots.append((edge.literal.relation, tuple(sorted({number for _, number in columns if number >= 0}))))
+            filled.append((columns, tests))
+        types = tuple(["text" if domain(self._types[v]) == "text" else self._types[v] for v in numbers])
+        tree = Tree((tuple(slots), types, len(upward)), filled, [], [])
+        for edge in [*(e for e in core if not isinstance(e.literal, Atom)), *(a for e in core for a in e.attached)]:
+            if isinstance(edge.literal, Operation):
+                tree.comparisons.append(substituted(edge.literal, numbers.__getitem__))
+                continue
+            on = sorted(edge.variables & numbers.keys(), key=numbers.__getitem__)
+            if isinstance(edge.literal, Negation):
+                child = self.tree(_self_contained(edge.literal, on, atoms), on)
+            else:
+                child = self._node([edge], on, atoms)
+            tree.children.append(
+                (tuple([numbers[variable] for variable in on]), isinstance(edge.literal, Negation), child)
+            )
+        return tree
+
+    def _split(self, atom: Atom, joining: frozenset[int], numbers: dict[int, int]) -> tuple[Columns, Tests]:
+        """A variable that joins nothing only asks for a value. One that only repeats here is numbered below 0."""
+        columns, tests, own = [], [], variables(atom)
+        full = self._relations[atom.relation].full
+        for column, term in atom.arguments:
+            if not isinstance(term, int):
+                tests.append((column, term))
+            elif term in joining:
+                columns.append((column, numbers.setdefault(term, len(numbers))))
+            elif own.count(term) > 1:
+                columns.append((column, -1 - own.index(term)))
+            elif column not in full:
+                tests.append((column, _IS_PRESENT))
+        return tuple(columns), tuple(tests)
+
+
+def _pruned(edges: list[_Edge], uses: Counter[int]) -> list[_Edge]:
+    """Attach each leaf to an atom that has all its shared variables, a layer at a time, so the centre remains."""
+    edges = sorted(edges, key=lambda edge: -len(edge.variables) if isinstance(edge.literal, Atom) else 0)
+    while len(edges) > 1:
+        shared = [frozenset([variable for variable in edge.variables if uses[variable] > 1]) for edge in edges]
+        size = len(edges)
+        for edge, needed in reversed(list(zip(edges, shared, strict=True))):
+            hosts = (e for e in edges if e is not edge and needed <= e.variables and isinstance(e.literal, Atom))
+            if host := next(hosts, None):
+                host.attached.append(edge)
+                edges.remove(edge)
+                uses.subtract(edge.variables)
+        if len(edges) == size:
+            break
+    return edges
+
+
+def _self_contained(negation: Negation, outer: Sequence[int], atoms: list[Atom]) -> list[Literal]:
+    """A variable that only comparisons use here gets its values from the outer atom that has it."""
+    literals = list(negation.literals)
+    for variable in sorted(set(outer) - bound_variables(literals)):
+        atom = next(atom for atom in atoms if variable in variables(atom))
+        literals.append(Atom(atom.relation, tuple(pair for pair in atom.arguments if pair[1] in outer)))
+    return (
+        literals
+        if bound_variables(literals) or any(isinstance(x, Atom) for x in literals)
+        else [*literals, Atom(atoms[0].relation, ())]
+    )

@@ -1,0 +1,158 @@
+"""An atomset or a rule's body as plain SQL, for people to read and run.
+
+This works on strings that are already quoted, since a result has one such query in each of its rows.
+"""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from decimal import Decimal
+from functools import lru_cache
+from itertools import count
+from typing import Any, NamedTuple
+
+from xdmsql.compile.relational.atomsets import (
+    PRESENT,
+    Atom,
+    Constant,
+    Expression,
+    Literal,
+    Negation,
+    Operation,
+    atoms_in,
+    independent_parts,
+)
+from xdmsql.compile.relational.relations import (
+    MOMENT,
+    NUMBER,
+    TEXT,
+    Key,
+    Relations,
+    Source,
+    common_type,
+    domain,
+    merged_rows,
+    typed_value,
+    value_text,
+    variable_types,
+)
+from xdmsql.errors import InputError
+from xdmsql.steps import literal
+
+_ARITHMETIC = {
+    "/": "({0}::{exact} / nullif({1}, 0))",
+    "//": "trunc({0}::{exact} / nullif({1}, 0))",
+    "mod": "({0} - {1} * floor({0}::{exact} / nullif({1}, 0)))",
+    "min": "least({0}, {1})",
+    "max": "greatest({0}, {1})",
+    "abs": "abs({0})",
+}
+
+
+class Typed(NamedTuple):
+    code: str
+    type: str
+
+
+@lru_cache(maxsize=4096, typed=True)
+def value_code(value: Any, kind: str) -> str:
+    text = value_text(value)
+    if isinstance(value, Decimal) and value.is_finite():
+        return text
+    return literal(text).code + (
+        "::timestamp" if isinstance(value, datetime) and kind == "date" and "T" in text else ""
+    )
+
+
+def as_type(value: Typed, kind: str) -> str:
+    return value.code if domain(value.type) == domain(kind) else f"{value.code}::text"
+
+
+def expression_code(expression: Expression, values: Mapping[int, Typed]) -> Typed:
+    if isinstance(expression, int):
+        return values[expression]
+    if isinstance(expression, Constant):
+        if not expression.is_number:
+            return Typed(f"{literal(expression.text).code}::text", "text")
+        whole = expression.text.lstrip("-").isdigit() and len(expression.text) < 19
+        return Typed(f"({expression.text})", "bigint" if whole else "numeric")
+    operands = [expression_code(operand, values) for operand in expression.operands]
+    domains = [domain(operand.type) for operand in operands]
+    if expression.operator == "-" and domains == [MOMENT, MOMENT]:
+        seconds = " - ".join(f"extract(epoch FROM {operand.code}::timestamp)" for operand in operands)
+        return Typed(f"(({seconds}) / 86400)", "numeric")
+    if set(domains) != {NUMBER}:
+        raise InputError(f"{expression.operator} needs numbers, and is given {' and '.join(o.type for o in operands)}.")
+    # numeric does not overflow
+    kind = "double precision" if any(o.type in ("real", "double precision") for o in operands) else "numeric"
+    template = _ARITHMETIC.get(expression.operator, f"({{0}}::{{exact}} {expression.operator} {{1}})")
+    code = template.format(*(operand.code for operand in operands), exact=kind)
+    return Typed(f"trim_scale({code}::numeric)" if kind == "numeric" else code, kind)
+
+
+def comparison_code(comparison: Operation, values: Mapping[int, Typed]) -> str:
+    sides = [expression_code(operand, values) for operand in comparison.operands]
+    for at, operand in enumerate(comparison.operands):
+        other = sides[1 - at].type
+        if isinstance(operand, Constant) and not operand.is_number and domain(other) == MOMENT:
+            sides[at] = Typed(value_code(typed_value(operand.text, other, "a date"), other), other)
+    kind = common_type(side.type for side in sides)
+    orders = comparison.operator not in ("=", "<>")
+    if orders and domain(sides[0].type) != domain(sides[1].type):
+        raise InputError(f"{comparison.operator} cannot order {sides[0].type} and {sides[1].type}.")
+    left, right = (as_type(side, kind) for side in sides)
+    return f"{left} {comparison.operator} {right}" + (' COLLATE "C"' if orders and domain(kind) == TEXT else "")
+
+
+class QueryWriter:
+    """Writes one query."""
+
+    def __init__(self, relations: Relations, sources: Mapping[str, Source], literals: Sequence[Literal]) -> None:
+        self._relations = relations
+        self._sources = sources
+        self._types = variable_types(atoms_in(literals), relations)
+        self._aliases = count(1)
+
+    def select(
+        self, joined: Sequence[Literal], tested: Sequence[Literal], outer: Mapping[int, Typed]
+    ) -> tuple[str, dict[int, Typed]]:
+        """FROM and WHERE, and the value of each variable. Each independent part of `tested` is an EXISTS."""
+        values, tables, conditions = dict(outer), [], []
+        for atom in merged_rows((one for one in joined if isinstance(one, Atom)), self._relations):
+            alias = f"t{next(self._aliases)}"
+            tables.append(f"{self._sources[atom.relation].table} {alias}")
+            conditions += self._conditions(atom, alias, values)
+        for other in joined:
+            if isinstance(other, Operation):
+                conditions.append(comparison_code(other, values))
+            elif isinstance(other, Negation):
+                conditions.append(f"NOT EXISTS (SELECT{self.select(other.literals, (), values)[0]})")
+        for part in independent_parts(tested, values):
+            conditions.append(f"EXISTS (SELECT{self.select(part, (), values)[0]})")
+        text = (f" FROM {', '.join(tables)}" if tables else "") + (
+            f" WHERE {' AND '.join(conditions)}" if conditions else ""
+        )
+        return text, values
+
+    def _conditions(self, atom: Atom, alias: str, values: dict[int, Typed]) -> list[str]:
+        relation, columns = self._relations[atom.relation], self._sources[atom.relation].columns
+        conditions = []
+        for column, term in atom.arguments:
+            kind, code = relation.types[column], f"{alias}.{columns[column]}"
+            if not isinstance(term, int):
+                collation = ' COLLATE "C"' if term.operator not in ("=", "<>") and domain(kind) == TEXT else ""
+                conditions.append(f"{code} {term.operator} {value_code(term.value, kind)}{collation}")
+            elif term in values:
+                shared = self._types[term]
+                conditions.append(f"{as_type(Typed(code, kind), shared)} = {as_type(values[term], shared)}")
+            else:
+                values[term] = Typed(code, kind)
+                if column not in relation.full:
+                    conditions.append(f"{code} {PRESENT}")
+        return conditions
+
+
+def individuals_query(atomset: Sequence[Literal], key: Key, relations: Relations, sources: Mapping[str, Source]) -> str:
+    """The keys of the individuals for which an atomset holds."""
+    text, values = QueryWriter(relations, sources, [key.atom, *atomset]).select([key.atom], atomset, {})
+    distinct = "" if relations[key.relation].primary_key == key.columns else " DISTINCT"
+    return f"SELECT{distinct} {', '.join(values[number].code for number in range(len(key.columns)))}{text}"

@@ -1,0 +1,119 @@
+"""The relations that a relational statement can name, and the types of their values."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from decimal import Decimal, InvalidOperation
+from functools import cached_property
+from typing import Any
+
+from xdmsql.compile.relational.atomsets import Atom, Literal, Test
+from xdmsql.errors import InputError
+from xdmsql.schema.layout import INTEGER_TYPES, NUMBER_TYPES, TIMESTAMP_TYPES, ForeignKey
+from xdmsql.schema.names import sql_name
+from xdmsql.steps import Sql
+
+NUMBER, MOMENT, TEXT = "number", "moment", "text"
+MOMENT_TYPES = ("date", *TIMESTAMP_TYPES)
+
+
+def domain(kind: str) -> str:
+    """Values of one domain can be compared with each other."""
+    return NUMBER if kind in NUMBER_TYPES else MOMENT if kind in MOMENT_TYPES else TEXT
+
+
+def common_type(kinds: Iterable[str]) -> str:
+    distinct = {"bigint" if kind in INTEGER_TYPES else kind for kind in kinds}
+    domains = set(map(domain, distinct))
+    if domains not in ({NUMBER}, {MOMENT}):
+        return "text"
+    return max(distinct, key=(NUMBER_TYPES + MOMENT_TYPES).index)
+
+
+def typed_value(text: str, kind: str, column: str) -> Any:
+    try:
+        if kind in ("real", "double precision"):
+            return float(text)
+        if domain(kind) == NUMBER:
+            return Decimal(text)
+        if domain(kind) == MOMENT:
+            moment = datetime.fromisoformat(text)
+            # A moment without a zone is in the local one, which makes all of a column's constants comparable.
+            return moment.astimezone() if kind == "timestamptz" else moment.replace(tzinfo=None)
+    except (ValueError, InvalidOperation):
+        wanted = "a number" if domain(kind) == NUMBER else "a date like '2011-11-01'"
+        raise InputError(f"{text!r} cannot be a value of {column}, which holds {wanted}.") from None
+    return text
+
+
+def value_text(value: Any) -> str:
+    if isinstance(value, datetime):
+        return value.isoformat().removesuffix("T00:00:00")
+    return f"{value:f}" if isinstance(value, Decimal) else str(value)
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where SQL finds a relation: what stands in FROM, and each column as it follows an alias and a dot."""
+
+    table: str
+    columns: Mapping[str, str]
+
+
+@dataclass
+class RelationSchema:
+    name: str
+    types: dict[str, str]  # by column, in order; whatever is no number or moment is text
+    primary_key: tuple[str, ...] = ()
+    foreign_keys: tuple[ForeignKey, ...] = ()
+    ignored: set[str] = field(default_factory=set)
+    full: set[str] = field(default_factory=set)  # the columns that are known to hold no null
+    own: Sql | None = None  # how a work table is filled with it; None for background predicates
+    public: Source | None = None  # how users' SQL reaches it
+
+    @cached_property
+    def columns_by_folded_name(self) -> dict[str, str]:
+        return {sql_name(name): name for name in self.types} | {name: name for name in self.types}
+
+
+@dataclass(frozen=True)
+class Key:
+    relation: str
+    columns: tuple[str, ...]
+
+    @property
+    def atom(self) -> Atom:
+        return Atom(self.relation, tuple((column, number) for number, column in enumerate(self.columns)))
+
+
+Relations = Mapping[str, RelationSchema]
+
+
+def variable_types(atoms: Iterable[Atom], relations: Relations) -> dict[int, str]:
+    """A variable that stands in columns of different domains compares them as text."""
+    types: dict[int, str] = {}
+    for atom in atoms:
+        columns = relations[atom.relation].types
+        for column, term in atom.arguments:
+            if isinstance(term, int):
+                known = types.setdefault(term, columns[column])
+                if known != columns[column]:
+                    types[term] = common_type((known, columns[column]))
+    return types
+
+
+def merged_rows(literals: Iterable[Literal], relations: Relations) -> list[Any]:
+    """Atoms that agree on a relation's primary key are about one row, so one atom can say it all."""
+    merged: list[Literal] = []
+    rows: dict[tuple[object, ...], int] = {}
+    for literal in literals:
+        if isinstance(literal, Atom) and (key := relations[literal.relation].primary_key):
+            terms = {column: term for column, term in literal.arguments if not isinstance(term, Test)}
+            row = (literal.relation, *map(terms.get, key))
+            if None not in row and (at := rows.setdefault(row, len(merged))) < len(merged):
+                earlier = merged[at]
+                assert isinstance(earlier, Atom)
+                merged[at] = Atom(literal.relation, tuple(dict.fromkeys(earlier.arguments + literal.arguments)))
+                continue
+        merged.append(literal)
+    return merged

@@ -1,0 +1,215 @@
+"""Prolog's syntax, in which facts, background rules, atomsets and modes are all written.
+
+The parser is by hand because a batch has thousands of atomsets, and a parser generator takes longer over them than
+the server takes to count them.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
+
+from xdmsql.errors import InputError, LimitError, Place
+
+MAX_DEPTH = 100
+VARIABLE, SYMBOL, NUMBER, COMPOUND, LIST = "variable", "symbol", "number", "compound", "list"
+
+COMPARISONS = {
+    **dict.fromkeys(("=", "==", "=:=", "is"), "="),
+    **dict.fromkeys(("\\=", "\\==", "=\\=", "!=", "<>"), "<>"),
+    **dict.fromkeys(("=<", "<="), "<="),
+    **{operator: operator for operator in ("<", ">", ">=")},
+}
+_BINDING = {**dict.fromkeys(COMPARISONS, 1), "+": 2, "-": 2, "*": 3, "/": 3, "//": 3, "mod": 3}
+_TOKEN = re.compile(
+    r"""
+    \s* (?: (?: %[^\n]* | /\*.*?\*/ ) \s* )*+
+    ( [(),] | \d{4}-\d\d-\d\d | \d+(?:\.\d+)?(?:[eE][-+]?\d+)?(?!\w) | [a-z]\w*(?:-[a-z]\w*)* | \w+
+    | '(?:[^'\\]|\\.|'')*+' | "(?:[^"\\]|\\.|"")*+"
+    | :- | \\\+ | \\==? | =[:\\]= | [=!<>]= | =< | <> | // | \+- | /\* | \S | \Z )
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_NUMBER = re.compile(r"[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?")
+_PLAIN_SYMBOL = re.compile(r"(?!(not|is|mod)$)[a-z][A-Za-z0-9_]*")
+_ESCAPE = re.compile(r"\\x([0-9a-fA-F]{1,5})\\|\\(.)", re.DOTALL)
+
+
+class Term(NamedTuple):
+    kind: str
+    name: str  # a compound's may be an operator; "," is a conjunction and ":" a named argument
+    arguments: tuple["Term", ...]
+    at: int  # the number of its token
+
+
+class Clause(NamedTuple):
+    head: Term | None  # None for a directive
+    body: tuple[Term, ...]
+
+
+class Unfinished(InputError):
+    """The text ends within a clause."""
+
+
+@dataclass(frozen=True)
+class Program:
+    """A text, and where it starts."""
+
+    text: str
+    place: Place | None = None
+
+    def place_of(self, at: int) -> Place | None:
+        if self.place is None or self.place.line is None:
+            return self.place
+        token = next(islice(_TOKEN.finditer(self.text), at, None), None)
+        return Place(self.place.file, self.place.line + self.text.count("\n", 0, token.start(1) if token else None))
+
+    def error(self, term: Term, message: str) -> InputError:
+        return InputError(message, self.place_of(term.at))
+
+    def clauses(self) -> Iterator[Clause]:
+        parser = _Parser(self)
+        while parser.token:
+            yield parser.clause()
+
+    def goals(self) -> tuple[Term, ...]:
+        parser = _Parser(self)
+        goals = parser.goals()
+        parser.take(".")
+        parser.expect("", "a comma")
+        return goals
+
+
+def written_symbol(text: str) -> str:
+    if _PLAIN_SYMBOL.fullmatch(text) and "\n" not in text:
+        return text
+    escaped = text.replace("\\", "\\\\").replace("'", "\\'")
+    return "'" + re.sub(r"[\x00-\x1f\x7f\ufffe\uffff]", lambda match: f"\\x{ord(match[0]):x}\\", escaped) + "'"
+
+
+def _unquoted(token: str) -> str:
+    def character(match: re.Match[str]) -> str:
+        return chr(int(match[1], 16)) if match[1] else {"n": "\n", "t": "\t", "r": "\r"}.get(match[2], match[2])
+
+    inside, quote = token[1:-1], token[0]
+    pieces = re.split(rf"(\\x[0-9a-fA-F]{{1,5}}\\|\\.)|{quote}({quote})", inside, flags=re.DOTALL)
+    return "".join(_ESCAPE.sub(character, piece) for piece in pieces if piece)
+
+
+class _Parser:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._tokens: list[str] = [*_TOKEN.findall(program.text), ""]
+        self._at = 0
+        self._depth = 0
+        self.token = self._tokens[0]
+
+    def take(self, token: str) -> bool:
+        if self.token != token:
+            return False
+        self._advance()
+        return True
+
+    def expect(self, token: str, wanted: str) -> None:
+        if not self.take(token):
+            raise self._unexpected(wanted)
+
+    def clause(self) -> Clause:
+        if self.take(":-"):
+            while self.token not in (".", ""):
+                self._advance()
+            self.expect(".", "a full stop")
+            return Clause(None, ())
+        head = self._term(0)
+        body = self.goals() if self.take(":-") else ()
+        self.expect(".", "a full stop")
+        return Clause(head, body)
+
+    def goals(self) -> tuple[Term, ...]:
+        goals = [self._term(0)]
+        while self.take(","):
+            goals.append(self._term(0))
+        return tuple(goals)
+
+    def _advance(self) -> None:
+        self._at = min(self._at + 1, len(self._tokens) - 1)
+        self.token = self._tokens[self._at]
+
+    def _term(self, tighter_than: int) -> Term:
+        depth = self._depth
+        left = self._operand()
+        while _BINDING.get(self.token, 0) > tighter_than:
+            operator, at = self.token, self._at
+            self._advance()
+            self._deepen()
+            left = Term(COMPOUND, operator, (left, self._term(_BINDING[operator])), at)
+        self._depth = depth
+        return left
+
+    def _deepen(self) -> None:
+        self._depth += 1
+        if self._depth > MAX_DEPTH:
+            raise LimitError(f"Terms nest deeper than {MAX_DEPTH} levels.", self._program.place_of(self._at))
+
+    def _operand(self) -> Term:
+        token, at = self.token, self._at
+        first = token[:1]
+        is_quoted = first in "'\"" and len(token) > 1
+        if not (first.isalnum() or first == "_" or is_quoted or token in _OPENERS):
+            raise self._unexpected("a term")
+        self._advance()
+        if token in _OPENERS:
+            self._deepen()
+            return self._opened(token, at)
+        name = _unquoted(token) if is_quoted else token
+        if self.token == "(":
+            self._advance()
+            self._deepen()
+            return Term(COMPOUND, name, self._arguments(")"), at)
+        if first.isupper() or first == "_":
+            return Term(VARIABLE, name, (), at)
+        return Term(NUMBER if first.isdigit() and _NUMBER.fullmatch(token) else SYMBOL, name, (), at)
+
+    def _opened(self, token: str, at: int) -> Term:
+        if token == "(":
+            goals = self.goals()
+            self.expect(")", "a comma or )")
+            return goals[0] if len(goals) == 1 else Term(COMPOUND, ",", goals, at)
+        if token == "[":
+            return Term(LIST, "[]", () if self.take("]") else self._arguments("]"), at)
+        if token in ("not", "\\+") and self.token not in (",", ")"):
+            return Term(COMPOUND, "not", (self._term(0),), at)
+        if self.token in (",", ")", "]") and token in ("#", "not"):
+            return Term(COMPOUND if token == "#" else SYMBOL, token, (), at)
+        operand = self._operand()
+        if token == "-" and operand.kind == NUMBER and not operand.name.startswith("-"):
+            return Term(NUMBER, "-" + operand.name, (), at)
+        return Term(COMPOUND, token, (operand,), at)
+
+    def _arguments(self, closer: str) -> tuple[Term, ...]:
+        arguments = []
+        while True:
+            term = self._term(0)
+            if self.token in (":", ":-") and not term.arguments:
+                if self.token == ":":
+                    self._advance()
+                else:  # car_id:-car
+                    self.token = "-"
+                term = Term(COMPOUND, ":", (term, self._term(0)), term.at)
+            arguments.append(term)
+            if not self.take(","):
+                self.expect(closer, f"a comma or {closer}")
+                return tuple(arguments)
+
+    def _unexpected(self, wanted: str) -> InputError:
+        place = self._program.place_of(self._at)
+        if self.token in ("", "'", '"', "/*"):
+            cause = f"{self.token} is never closed" if self.token else f"The text ends where {wanted} must come"
+            return Unfinished(f"{cause}.", place)
+        near = " ".join(self._tokens[max(self._at - 4, 0) : self._at + 2])
+        hint = " For either-or, write two clauses of one predicate." if self.token == ";" else ""
+        return InputError(f"{self.token[:40]} stands where {wanted} must come, in: {near[:120]}{hint}", place)
+
+
+_OPENERS = frozenset(("(", "[", "not", "\\+", "#", "+", "-", "+-", *COMPARISONS)) - {"is"}

@@ -1,0 +1,88 @@
+"""θ-subsumption between patterns, and one form for each class of equivalent ones."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from xdmsql.compile.relational.atomsets import Atom, Pattern, Test, variables
+
+
+def implies(specific: int | Test, general: Test) -> bool:
+    if specific == general:
+        return True
+    if isinstance(specific, int) or general.operator in ("=", "<>") or specific.operator == "<>":
+        return False
+    upward = general.operator.startswith(">")
+    if specific.operator != "=" and specific.operator.startswith(">") != upward:
+        return False
+    if specific.value == general.value:
+        return general.operator.endswith("=")
+    return bool((specific.value > general.value) == upward)
+
+
+def folds_into(general: Sequence[Atom], specific: Sequence[Atom], fixed: Mapping[int, int | Test]) -> bool:
+    """Whether a substitution that extends `fixed` makes each general atom follow from a specific one."""
+    if not general:
+        return True
+    atom, rest = general[0], general[1:]
+    for target in specific:
+        if target.relation == atom.relation:
+            terms, substitution = dict(target.arguments), dict(fixed)
+            for column, term in atom.arguments:
+                image = terms.get(column)
+                if image is None:
+                    break
+                if not isinstance(term, int):
+                    if not implies(image, term):
+                        break
+                    continue
+                # A bound tells that there is a value but not which, so a variable can stand for it only in that atom.
+                value: Any = image if isinstance(image, int) or image.operator == "=" else (target, column)
+                if substitution.setdefault(term, value) != value:
+                    break
+            else:
+                if folds_into(rest, specific, substitution):
+                    return True
+    return False
+
+
+def unchanged(atoms: Sequence[Atom], key_size: int) -> dict[int, int | Test]:
+    """The substitution that fixes the key and the variables of these atoms."""
+    return {variable: variable for variable in (*range(key_size), *(v for atom in atoms for v in variables(atom)))}
+
+
+def reduced(pattern: Pattern, key_size: int) -> Pattern:
+    """Without the atoms that the others imply."""
+    key = unchanged((), key_size)
+    for atom in reversed(pattern):
+        others = tuple(other for other in pattern if other != atom)
+        if folds_into((atom,), others, key) and folds_into((atom, *others), others, key):
+            pattern = others
+    return pattern
+
+
+def canonical(pattern: Pattern, key_size: int) -> Pattern:
+    """The same for all patterns that differ only in order and in names. Each atom follows one that it joins."""
+    return tuple(atom for _, atom in _least_order(pattern, {variable: variable for variable in range(key_size)}))
+
+
+def _least_order(atoms: Pattern, numbers: dict[int, int]) -> list[tuple[Any, Atom]]:
+    if not atoms:
+        return []
+    ranked = []
+    for atom in atoms:
+        own, form, newest = dict(numbers), [], -1
+        for column, term in atom.arguments:
+            if isinstance(term, int):
+                newest = max(newest, numbers.get(term, -1))
+                form.append((column, "", own.setdefault(term, len(own))))
+            else:
+                form.append((column, *term))
+        # Depth first, so that what is said of one object stands together.
+        ranked.append(((-newest, atom.relation, form), atom, own))
+    least = min(rank for rank, _, _ in ranked)
+    orders = []
+    for rank, atom, own in ranked:
+        if rank == least:
+            renamed = Atom(atom.relation, tuple([(c, own[t] if isinstance(t, int) else t) for c, t in atom.arguments]))
+            orders.append([(rank, renamed), *_least_order(tuple([a for a in atoms if a is not atom]), own)])
+    return orders[0] if len(orders) == 1 else min(orders, key=lambda order: [rank for rank, _ in order])

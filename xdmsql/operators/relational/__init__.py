@@ -1,0 +1,1 @@
+"""Patterns across tables."""

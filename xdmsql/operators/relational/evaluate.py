@@ -1,0 +1,102 @@
+"""EVALUATE-ATOMSETS."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from xdmsql.compile.relational.atomsets import Atomset, atoms_in, variables
+from xdmsql.compile.relational.resolving import Resolver
+from xdmsql.errors import InputError, located
+from xdmsql.language.grammar import Element, output
+from xdmsql.language.prolog import Program
+from xdmsql.language.statement import Clause
+from xdmsql.learn.coverage import CoverageEngine
+from xdmsql.operators.protocol import Context, Operator, Reasons
+from xdmsql.operators.relational.setting import SETTING, Setting
+from xdmsql.operators.relational.wording import Wording
+from xdmsql.results.relational import ATOMSETS
+from xdmsql.schema.layout import EXAMPLE, Layout
+
+
+def evaluate_atomsets(statement: Clause, context: Context) -> dict[str, Layout]:
+    setting, wording = _setting(statement, context)
+    clauses = statement.all("ATOMSET")
+    programs = [Program(clause.text, clause.place) for clause in clauses]
+    written = [read_atomset(program, setting, wording) for program in programs]
+    atomsets = [setting.as_counted(atomset) for atomset, _ in written]
+    engine = engine_for(setting, atomsets)
+    queries = []
+    for clause, atomset in zip(clauses, atomsets, strict=True):
+        with located(clause.place):
+            queries.append(setting.sql(atomset))
+    total = engine.people.rows
+    rows = (
+        (clause.text.strip(), size, count, count / total if total else None, wording.reading(atomset), query)
+        for clause, (atomset, size), (count, _), query in zip(
+            clauses, written, engine.count(atomsets), queries, strict=True
+        )
+    )
+    return {statement.one("OUTPUT")["Name"]: ATOMSETS.filled(context.runner, rows)}
+
+
+def covered_individuals(statement: Clause, context: Context, row: Mapping[str, Any]) -> Reasons:
+    """The pattern is compiled again. The row's own SQL is never run, since it may come from an import."""
+    setting = Setting(statement, context)
+    wording = Wording(setting.relations, setting.key, setting.key_variables)
+    text = row["pattern"] if "pattern" in row else f"{row['body']}, {row['head']}"
+    atomset = setting.as_counted(read_atomset(Program(text), setting, wording)[0])
+    return Reasons(setting.key.columns, engine_for(setting, [atomset]).covered(atomset))
+
+
+def read_atomset(program: Program, setting: Setting, wording: Wording) -> tuple[Atomset, int]:
+    """And its number of literals."""
+    goals, names = program.goals(), wording.key_variables
+    atomset = Resolver(program, setting.relations, names, names[setting.example_at]).atomset(goals)
+    if not any(variable < len(names) for literal in atomset for variable in variables(literal)):
+        raise InputError(
+            f"The atomset does not use {names[0]}, the variable of KEY, so it is about no one.", program.place
+        )
+    return atomset, len(goals)
+
+
+def engine_for(setting: Setting, atomsets: Sequence[Atomset]) -> CoverageEngine:
+    used: Iterable[tuple[str, str]] = {
+        (a.relation, c) for one in atomsets for a in atoms_in(one) for c, _ in a.arguments
+    }
+    relations = {atom.relation for atomset in atomsets for atom in atoms_in(atomset)}
+    return setting.engine([*((name, ()) for name in relations), *((name, [column]) for name, column in used)])
+
+
+def _setting(statement: Clause, context: Context) -> tuple[Setting, Wording]:
+    setting = Setting(statement, context)
+    columns = [column for column in setting.key.columns if column != EXAMPLE]
+    if len(set(setting.key_variables)) != len(columns) or not all(name[0].isupper() for name in setting.key_variables):
+        example = ",".join(f"K{number + 1}" for number in range(len(columns))) if len(columns) > 1 else "T"
+        raise InputError(
+            f'KEY must say which variable stands for {", ".join(columns)} in the atomsets, as in variable="{example}".',
+            statement.one("KEY").place,
+        )
+    return setting, Wording(setting.relations, setting.key, setting.key_variables)
+
+
+EVALUATE_ATOMSETS = Operator(
+    Element(
+        "EVALUATE-ATOMSETS",
+        "Counts the individuals for which each of many atomsets holds.",
+        children=(
+            *SETTING,
+            Element("ATOMSET", "Atoms, comparisons and negations, in Prolog.", repeats=True, has_text=True),
+            output("ATOMSETS"),
+        ),
+    ),
+    evaluate_atomsets,
+    """
+    <EVALUATE-ATOMSETS>
+      <SOURCE item="purchases"/>
+      <KEY relation="purchases" column="receipt" variable="R"/>
+      <ATOMSET>purchases(receipt: R, product: bread), not purchases(receipt: R, product: jam)</ATOMSET>
+      <ATOMSET>purchases(R, _, tea, A), purchases(R, _, _, B), B * 2 &lt; A</ATOMSET>
+      <OUTPUT Type="ATOMSETS" Name="counts"/>
+    </EVALUATE-ATOMSETS>
+    """,
+    covered_individuals,
+)

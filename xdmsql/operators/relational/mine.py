@@ -1,0 +1,185 @@
+"""MINE-RELATIONAL-RULE."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from lxml import etree
+
+from xdmsql.compile.measures import measured
+from xdmsql.compile.relational.atomsets import Atom, Pattern, variables
+from xdmsql.compile.relational.background import Stratum
+from xdmsql.errors import InputError, counted, listed
+from xdmsql.language.grammar import Element, output
+from xdmsql.language.statement import Clause
+from xdmsql.learn import key_bias
+from xdmsql.learn.coverage import CoverageEngine
+from xdmsql.learn.modes import check_reachable, with_constants, with_unique_columns
+from xdmsql.learn.refinement import Bias, linked
+from xdmsql.learn.warmr import Warmr
+from xdmsql.operators.measures import RULE_MEASURES, min_count, thresholds
+from xdmsql.operators.protocol import Context, Operator
+from xdmsql.operators.relational.evaluate import covered_individuals
+from xdmsql.operators.relational.setting import SETTING, Setting
+from xdmsql.operators.relational.wording import Wording
+from xdmsql.results.relational import ATOMSETS, RELATIONAL_RULES
+from xdmsql.schema.layout import Layout, row_count
+
+MAX_LITERALS = 5  # under written modes
+
+
+def mine_relational(statement: Clause, context: Context) -> dict[str, Layout]:
+    setting, result, measures = Setting(statement, context), statement.one("OUTPUT"), statement.one("MEASURES")
+    wants_rules = result.get("Type", "RULE-SET" if thresholds(measures) else "ATOMSETS") == "RULE-SET"
+    if thresholds(measures) and not wants_rules:
+        raise InputError(
+            'Atomsets have no measure but SUPPORT. Remove the others, or write Type="RULE-SET".', measures.place
+        )
+    limits = dict(setting.bias.values)
+    if setting.modes:
+        check_reachable(setting.modes, setting.key_types)
+        engine = setting.engine((mode.relation, mode.columns) for mode in setting.modes)
+    else:
+        limits = {"max-literals": key_bias.MAX_LITERALS, "max-conditions": key_bias.MAX_CONDITIONS} | limits
+        engine = _infer_modes(setting, context, limits)
+    least = min_count(measures.one("SUPPORT"), engine.people.rows)
+    context.note(f"The support comes to a count of {least:,}.")
+    key_type = setting.key_types[0] if len(setting.key_types) == 1 else ""
+    modes = [with_constants(mode, context.runner, engine, key_type, least) for mode in setting.modes]
+    modes = with_unique_columns(modes, context.runner, engine) if "max-conditions" in limits else modes
+    engine.blame = lambda name: f"the mode {listed((mode.text for mode in modes if mode.relation == name), most=2)}"
+    bias = Bias(
+        modes,
+        setting.key_types,
+        limits.get("max-literals", MAX_LITERALS),
+        limits.get("max-conditions"),
+        setting.identity,
+    )
+    search = Warmr(engine, bias, least, context.limit, setting.as_counted)
+    frequent = search.search()
+    if search.reached_max_literals and "max-literals" not in limits:
+        context.note(
+            f"Patterns were searched up to {MAX_LITERALS} literals. For longer ones, set max-literals on BIAS."
+        )
+    wording = Wording(setting.relations, setting.key, setting.key_variables)
+    if wants_rules:
+        layout = RELATIONAL_RULES.filled(context.runner, _rules(setting, wording, search, context, measures))
+    else:
+        layout = ATOMSETS.filled(context.runner, _atomsets(setting, wording, frequent, engine.people.rows))
+    if not frequent:
+        context.note(f"Warning: the result is empty. The highest count of a pattern is {search.highest_infrequent:,}.")
+    elif not row_count(layout):
+        context.note(
+            f"Warning: none of {counted(len(frequent), 'frequent pattern')} gives a rule that meets the thresholds."
+        )
+    return {result["Name"]: layout}
+
+
+def _infer_modes(setting: Setting, context: Context, limits: Mapping[str, Any]) -> CoverageEngine:
+    """Make the modes from the keys, and write them into the derivation."""
+    relations, derived = setting.relations, {p: _origins(setting, s, p) for s in setting.strata for p in s.predicates}
+    inferred = key_bias.KeyBias(relations, setting.key, setting.key_types)
+    if len(relations) - len(derived) > 1 and len(inferred.relations) == 1 and not derived:
+        raise InputError(
+            f"No foreign key leads from or to {setting.key.relation}, so there is nothing to follow. Declare keys with "
+            "ALTER TABLE line ADD FOREIGN KEY (invoice_id) REFERENCES invoice and attach again, or with "
+            "load --key invoice.id --foreign-key line.invoice_id=invoice.id. Or write the BIAS yourself."
+        )
+    names = [*inferred.relations, *derived]
+    engine = setting.engine((name, relations[name].types.keys() - relations[name].ignored) for name in names)
+    texts = inferred.modes(context.runner, engine.sources, derived)
+    setting.modes = [setting.read_mode(text, setting.bias) for text in texts]
+    written = etree.Element("BIAS", {name: str(value) for name, value in limits.items()})
+    for ignore in setting.bias.all("IGNORE"):
+        etree.SubElement(written, "IGNORE", column=ignore["column"])
+    for text in texts:
+        etree.SubElement(written, "MODE").text = text
+    context.complete_statement(written)
+    context.note(f"The bias has {counted(len(texts), 'mode')} from the keys. It is in the derivation, ready to edit.")
+    return engine
+
+
+def _origins(setting: Setting, stratum: Stratum, predicate: str) -> dict[str, tuple[str, str]]:
+    """For the arguments that are values of a stored column, that column."""
+    origins: dict[str, tuple[str, str]] = {}
+    for rule in (rule for rule in stratum.rules if rule.predicate == predicate):
+        for name, argument in zip(setting.relations[predicate].types, rule.head, strict=True):
+            atoms = (atom for atom in rule.body if isinstance(atom, Atom) and atom.relation not in stratum.predicates)
+            for relation, column in ((a.relation, c) for a in atoms for c, term in a.arguments if term == argument):
+                below = next((s for s in setting.strata if relation in s.predicates), None)
+                own = key_bias.root_column(setting.relations, relation, column)
+                if origin := _origins(setting, below, relation).get(column) if below else own:
+                    origins.setdefault(name, origin)
+    return origins
+
+
+def _atomsets(
+    setting: Setting, wording: Wording, frequent: Mapping[Pattern, int], total: int
+) -> Iterator[tuple[Any, ...]]:
+    """From short to long, and from common to rare."""
+    texts = {pattern: wording.prolog(pattern) for pattern in frequent}
+    for pattern in sorted(frequent, key=lambda one: (len(one), -frequent[one], texts[one])):
+        count, query = frequent[pattern], setting.sql(setting.as_counted(pattern))
+        yield texts[pattern], len(pattern), count, count / total, wording.reading(pattern), query
+
+
+def _rules(
+    setting: Setting, wording: Wording, search: Warmr, context: Context, measures: Clause
+) -> Iterator[tuple[Any, ...]]:
+    """From the highest leverage down, which favours rules that are both common and surprising."""
+    bias, counts = search.bias, dict(search.frequent)
+    rules = []
+    for pattern in search.frequent:
+        splits = (bias.split_off(pattern, atom) for atom in pattern)
+        for body, head in dict.fromkeys(split for split in splits if split and split[0]):
+            if (general := bias.normal(body)) in search.frequent:
+                rules.append((pattern, body, head, general, bias.normal(_with_links(head, body, bias.key_size))))
+    unknown = list(dict.fromkeys(alone for *_, alone in rules if alone not in counts))
+    counts |= {
+        form: found
+        for form, (found, _) in zip(unknown, search.engine.count(list(map(setting.as_counted, unknown))), strict=True)
+    }
+    figures = [(counts[pattern], counts[general], counts[alone]) for pattern, _, _, general, alone in rules]
+    accepted = context.runner.fetch(measured(figures, search.engine.people.rows, thresholds(measures)))
+
+    def row(number: int, *values: float) -> tuple[Any, ...]:
+        pattern, body, head, *_ = rules[number]
+        reading = f"{wording.reading(body)}, is {values[1]:.0%} of the time {wording.reading(body + head)}"
+        query = setting.sql(setting.as_counted(pattern))
+        return wording.prolog(body), wording.prolog(head), counts[pattern], *values, reading, query
+
+    return (row(*found) for found in accepted)
+
+
+def _with_links(head: Pattern, body: Pattern, key_size: int) -> Pattern:
+    """The head on its own: with the atoms that lead to it from the individual, less their constants."""
+    leads, needed = linked(body, key_size), list[Atom]()
+    for variable in {v for atom in head for v in variables(atom) if v >= key_size}:
+        atom = next((atom for atom in leads if variable in variables(atom)), None)
+        while atom:
+            needed.append(Atom(atom.relation, tuple(pair for pair in atom.arguments if isinstance(pair[1], int))))
+            atom = leads[atom]
+    return tuple(dict.fromkeys([*reversed(needed), *head]))
+
+
+MINE_RELATIONAL_RULE = Operator(
+    Element(
+        "MINE-RELATIONAL-RULE",
+        "Finds frequent patterns across relations, and rules between them (WARMR).",
+        children=(*SETTING, RULE_MEASURES, output("RULE-SET", "ATOMSETS")),
+    ),
+    mine_relational,
+    """
+    <MINE-RELATIONAL-RULE>
+      <SOURCE item="purchases"/>
+      <KEY relation="purchases" column="receipt"/>
+      <BACKGROUND>dear(R) :- purchases(receipt: R, price: P), P > 4.</BACKGROUND>
+      <BIAS max-literals="3">
+        <MODE>purchases(receipt: +purchases, product: #)</MODE>
+        <MODE>dear(+purchases)</MODE>
+      </BIAS>
+      <MEASURES><SUPPORT count="3"/><CONFIDENCE threshold="0.9"/></MEASURES>
+      <OUTPUT Type="RULE-SET" Name="relational rules"/>
+    </MINE-RELATIONAL-RULE>
+    """,
+    covered_individuals,
+)

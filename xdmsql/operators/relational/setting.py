@@ -1,0 +1,201 @@
+"""What the relational operators share: the relations, the individuals, the background and the bias as written."""
+
+from collections.abc import Iterable, Sequence
+from itertools import combinations
+
+from xdmsql.compile.relational import background, profiles, sources
+from xdmsql.compile.relational.atomsets import Atom, Atomset, Operation, atoms_in
+from xdmsql.compile.relational.query_text import individuals_query
+from xdmsql.compile.relational.relations import Key, RelationSchema, Source
+from xdmsql.compile.relational.resolving import column_named, relation_named
+from xdmsql.errors import InputError, LimitError, counted, located
+from xdmsql.language.grammar import SOURCE, Attribute, Element
+from xdmsql.language.prolog import Program
+from xdmsql.language.statement import Clause
+from xdmsql.language.values import COUNT, TEXT, keyword
+from xdmsql.learn.coverage import CoverageEngine
+from xdmsql.learn.key_bias import root_column
+from xdmsql.learn.modes import Mode, read_mode
+from xdmsql.operators.protocol import Context
+from xdmsql.schema.layout import EXAMPLE, DocumentLayout
+from xdmsql.schema.names import sql_name
+from xdmsql.steps import Sql
+
+BIAS = Element(
+    "BIAS",
+    "Which atomsets there are. Without a MODE, they follow the keys.",
+    (Attribute("max-literals", COUNT), Attribute("max-conditions", COUNT), Attribute("identity", keyword("YES", "NO"))),
+    (
+        Element(
+            "IGNORE",
+            "Leaves a column out: table.column.",
+            (Attribute("column", TEXT, True),),
+            optional=True,
+            repeats=True,
+        ),
+        Element(
+            "MODE",
+            "An atom that a search may add: +type is a known variable, -type a new one, # a constant.",
+            (Attribute("max-uses", COUNT),),
+            optional=True,
+            repeats=True,
+            has_text=True,
+        ),
+    ),
+    optional=True,
+)
+SETTING = (
+    SOURCE,
+    Element(
+        "KEY",
+        "The relation of the individuals. They go by its primary key, or by column, or else by its first column.",
+        (Attribute("relation", TEXT, required=True), Attribute("column", TEXT), Attribute("variable", TEXT)),
+    ),
+    Element("BACKGROUND", "Datalog rules that define more relations.", optional=True, has_text=True),
+    BIAS,
+)
+
+
+class Setting:
+    def __init__(self, statement: Clause, context: Context) -> None:
+        self._context = context
+        self._source, key, rules = statement.one("SOURCE"), statement.one("KEY"), statement.find("BACKGROUND")
+        self.bias = statement.find("BIAS") or Clause("BIAS", {}, (), statement.place)
+        self.relations = self._source_relations(key["relation"])
+        self._stored = set(self.relations)
+        for ignore in self.bias.all("IGNORE"):
+            self._ignore(ignore)
+        self.strata = background.read_background(Program(rules.text, rules.place), self.relations) if rules else []
+        with located(key.place):
+            self.key = self._key(relation_named(key["relation"].strip(), self.relations), key.get("column"))
+        self.key_variables = [name.strip() for name in key.get("variable", "").split(",") if name.strip()]
+        name, several = sql_name(self.key.relation), len(self.key.columns) > 1
+        self.key_types = [
+            f"{name}_{sql_name(column)}" if several and column != EXAMPLE else name for column in self.key.columns
+        ]
+        self.example_at = self.key.columns.index(EXAMPLE) if EXAMPLE in self.key.columns else 0
+        if self.example_at:
+            self.key_types = [name, "example"]
+        self.modes: list[Mode] = [self.read_mode(m.text, m) for m in self.bias.all("MODE")]
+        self._public: dict[str, Source] = {name: r.public for name, r in self.relations.items() if r.public}
+        for stratum in self.strata:
+            self._public |= background.stratum_sources(stratum, self.relations, background.public_name(stratum))
+
+    @property
+    def identity(self) -> bool:
+        return bool(self.bias.get("identity") == "YES")
+
+    def read_mode(self, text: str, clause: Clause) -> Mode:
+        program = Program(text, clause.place)
+        return read_mode(program, self.relations, self.key_types[self.example_at], clause.get("max-uses"))
+
+    def engine(self, wanted: Iterable[tuple[str, Iterable[str]]]) -> CoverageEngine:
+        """Copy what is needed of each wanted relation, all at one moment, and derive the background from that."""
+        columns: dict[str, set[str]] = {self.key.relation: set(self.key.columns)}
+        for name, used in wanted:
+            columns.setdefault(name, set()).update(used)
+        strata = self._strata_for(columns)
+        for atom in (atom for stratum in strata for rule in stratum.rules for atom in atoms_in(rule.body)):
+            columns.setdefault(atom.relation, set()).update(column for column, _ in atom.arguments)
+        runner, work, rows = self._context.runner, dict[str, Source](), 0
+        stored = [self.relations[name] for name in self.relations if name in columns and name in self._stored]
+        with self._context.reading(self._source, [relation.name for relation in stored]):
+            for relation in stored:
+                step, names = profiles.work_copy(relation, [c for c in relation.types if c in columns[relation.name]])
+                table = runner.run(step)
+                work[relation.name], rows = Source(table.code, names), max(rows, table.rows)
+        for stratum in strata:
+            table = runner.run(
+                background.derived_facts(stratum, self.relations, work, self._context.limit + 20 * rows).refusing_with(
+                    self._endless(stratum, rows)
+                )
+            )
+            work |= background.stratum_sources(stratum, self.relations, table.code)
+            rows = max(rows, table.rows)
+        for name, source in work.items():
+            ((total, *present),) = runner.fetch(profiles.value_counts(source, list(source.columns), distinct=False))
+            self.relations[name].full = {
+                c for c, values in zip(source.columns, present, strict=True) if values == total
+            }
+        engine = CoverageEngine(runner, self.relations, work, self.key, rows, self._context.limit)
+        people = f"{counted(engine.people.rows, 'individual')} of {self.key.relation}, by {', '.join(self.key.columns)}"
+        self._context.note(f"Counted {people}." if engine.people.rows else f"Warning: {self.key.relation} is empty.")
+        return engine
+
+    def as_counted(self, atomset: Atomset) -> Atomset:
+        """Under object identity, with each two variables of one type required to differ."""
+        if not self.identity:
+            return atomset
+        types: dict[int, set[object]] = {}
+        for atom in (self.key.atom, *(literal for literal in atomset if isinstance(literal, Atom))):
+            for column, term in atom.arguments:
+                if isinstance(term, int):
+                    types.setdefault(term, set()).update(self._types_of(atom.relation, column))
+        pairs = (pair for pair in combinations(sorted(types), 2) if types[pair[0]] & types[pair[1]])
+        return (*atomset, *(Operation("<>", pair) for pair in pairs if pair[1] >= len(self.key.columns)))
+
+    def sql(self, atomset: Atomset) -> str:
+        """A query on the user's own tables for the individuals that an atomset covers."""
+        query = individuals_query(atomset, self.key, self.relations, self._public)
+        strata = (
+            self._strata_for([self.key.relation, *(atom.relation for atom in atoms_in(atomset))]) if self.strata else []
+        )
+        definitions = (
+            f"{background.public_name(s)} AS ({background.stratum_rows(s, self.relations, self._public)})"
+            for s in strata
+        )
+        return str(Sql(f"WITH {', '.join(definitions)} {query}" if strata else query))
+
+    def _types_of(self, relation: str, column: str) -> set[object]:
+        if self.bias.all("MODE"):
+            declared: set[object] = {
+                m.variables[column][1] for m in self.modes if m.relation == relation and column in m.variables
+            }
+            if relation == self.key.relation and column in self.key.columns:
+                return {self.key_types[self.key.columns.index(column)]}
+            if declared:
+                return declared
+        return {root_column(self.relations, relation, column)}
+
+    def _strata_for(self, names: Iterable[str]) -> Sequence[background.Stratum]:
+        needed, strata = set(names), []
+        for stratum in reversed(self.strata):
+            if needed & set(stratum.predicates):
+                needed |= stratum.needs
+                strata.append(stratum)
+        return strata[::-1]
+
+    def _endless(self, stratum: background.Stratum, rows: int) -> LimitError:
+        return LimitError(
+            f"Deriving {stratum.predicates[0]} passes the limit of {self._context.limit + 20 * rows:,} facts, so it "
+            "may never end. Bound its recursion with a comparison such as N < 10, or raise the limit with --limit.",
+            stratum.rules[-1].place,
+        )
+
+    def _source_relations(self, key: str) -> dict[str, RelationSchema]:
+        item, runner = self._context.whole_item(self._source), self._context.runner
+        if not isinstance(item.layout, DocumentLayout):
+            return sources.table_relations(item.layout, item.name, item.views)
+        elements, rows = (
+            sources.Elements(item.layout, runner.fetch(sources.nesting(item.layout)), key),
+            sources.element_rows(item.layout),
+        )
+        relations = {}
+        for relation in map(elements.relation, elements.names):
+            relation, kinds = sources.without_empty(relation, runner.fetch(relation.value_types(rows))[0])
+            relations[relation.name] = relation.schema(rows, item.views[""], kinds)
+        return relations
+
+    def _ignore(self, clause: Clause) -> None:
+        table, _, column = clause["column"].strip().rpartition(".")
+        with located(clause.place):
+            if not table and len(self.relations) > 1:
+                raise InputError(f'IGNORE column="{column}" needs its table, as in customer.email.')
+            relation = relation_named(table, self.relations) if table else next(iter(self.relations.values()))
+            relation.ignored.add(column_named(column, relation))
+
+    @staticmethod
+    def _key(relation: RelationSchema, given: str | None) -> Key:
+        columns = [column_named(name.strip(), relation) for name in given.split(",")] if given else relation.primary_key
+        columns = columns or [next(iter(relation.types))]
+        return Key(relation.name, tuple(dict.fromkeys([*columns, *[EXAMPLE] * (EXAMPLE in relation.types)])))

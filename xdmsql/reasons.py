@@ -1,0 +1,51 @@
+"""What stands behind one row of a result."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+
+from xdmsql.binding.context import BoundContext
+from xdmsql.binding.references import bind
+from xdmsql.compile.contents import contents, row_with_id
+from xdmsql.documents import recorded_statement
+from xdmsql.errors import InputError, listed
+from xdmsql.language.values import ItemName
+from xdmsql.learn.itemset_search import DEFAULT_LIMIT
+from xdmsql.operators.protocol import operator_named
+from xdmsql.postgres.queries import Answer
+from xdmsql.postgres.runner import Runner
+from xdmsql.schema.catalogue import Catalogue
+from xdmsql.schema.layout import REFERENCE
+from xdmsql.schema.state import ItemVersion, State
+
+
+@contextmanager
+def behind(catalogue: Catalogue, database: str, name: ItemName, row_id: int) -> Iterator[Answer]:
+    """Runs the operator's `why` on the versions that the item was derived from."""
+    state = catalogue.state(database)
+    item = state.get(name)
+    origin = _origin(state, item)
+    statement = recorded_statement(origin) if origin.derivation and item.kind != REFERENCE else None
+    why = operator_named(statement.operator).why if statement else None
+    if not statement or not origin.derivation or not why:
+        raise InputError(f"'{item.name}' holds no mined rules or patterns, so nothing stands behind its rows.")
+    if absent := [source for source in origin.derivation.inputs if not state.find(source)]:
+        raise InputError(f"'{item.name}' was derived from {listed(absent)}, which is not here. Import that too.")
+    with catalogue.session.aside() as session, Runner(session, catalogue.work_schema) as runner:
+        content = contents(item.layout)[""]
+        rows = runner.fetch(row_with_id(content, row_id))
+        if not rows:
+            raise InputError(f"'{item.name}' has no row with the id {row_id}. List them with: xdmsql show {item.name}")
+        bound = bind(statement.root, replace(state, items=state.inputs(origin) or state.items), runner)
+        context = BoundContext(bound, runner, session.main, DEFAULT_LIMIT)
+        reasons = why(bound.root, context, dict(zip(content.columns, rows[0], strict=True)))
+        with closing(runner.stream(reasons.step)) as batches:
+            yield list(reasons.columns), batches
+
+
+def _origin(state: State, item: ItemVersion) -> ItemVersion:
+    """A selection of a result's rows leads back to the result."""
+    seen = {item}
+    while alike := [source for source in state.inputs(item) if source.kind == item.kind and source not in seen]:
+        seen.add(item := alike[0])
+    return item

@@ -1,0 +1,32 @@
+"""Atomsets and relational rules."""
+
+from xdmsql.results.association import MEASURE_COLUMNS, MEASURE_TAGS
+from xdmsql.results.kind import Kind
+from xdmsql.schema.layout import Column, Tag
+
+_EXPLANATION_TAGS = (Tag("READING", {"value": "reading"}), Tag("SQL", {"value": "sql"}))
+_EXPLANATION_COLUMNS = (Column("reading", "text"), Column("sql", "text"))
+
+ATOMSETS = Kind(
+    "ATOMSETS",
+    "ATOMSETS",
+    Tag("ATOMSET", {"id": "id", "pattern": "pattern", "size": "size"}, (MEASURE_TAGS[0], *_EXPLANATION_TAGS)),
+    (
+        Column("id", "bigint"),
+        Column("pattern", "text"),
+        Column("size", "integer"),
+        *MEASURE_COLUMNS[:2],
+        *_EXPLANATION_COLUMNS,
+    ),
+)
+
+RELATIONAL_RULES = Kind(
+    "RELATIONAL-RULE-SET",
+    "RELATIONAL-RULE-SET",
+    Tag(
+        "RULE",
+        {"id": "id"},
+        (Tag("BODY", {"pattern": "body"}), Tag("HEAD", {"pattern": "head"}), *MEASURE_TAGS, *_EXPLANATION_TAGS),
+    ),
+    (Column("id", "bigint"), Column("body", "text"), Column("head", "text"), *MEASURE_COLUMNS, *_EXPLANATION_COLUMNS),
+)
