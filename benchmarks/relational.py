@@ -27,12 +27,10 @@ main :- get_time(T0), findall(M, key(M), Keys), size(Size),
         get_time(T1), T is T1 - T0, forall(member(N, Counts), writeln(N)), writeln(T).
 """
 
+CHEMISTRY = ["atom(+molecule, +-atom, #, #, _)", "bond(+molecule, +atom, -atom, #)"]
 SEARCHES = {
-    "mutagenesis": (
-        "molecule",
-        ["atom(+molecule, +-atom, #, #, _)", "bond(+molecule, +atom, -atom, #)"],
-        {"support": 0.2, "max_literals": 4},
-    ),
+    "mutagenesis, 4 literals": ("molecule", CHEMISTRY, {"support": 0.2, "max_literals": 4}),
+    "mutagenesis, 5 literals": ("molecule", CHEMISTRY, {"support": 0.05, "max_literals": 5}),
     "trains1000": (
         "train",
         [
@@ -62,9 +60,11 @@ CREATE TABLE product AS SELECT id, 1 + floor(20 * random() ^ 2)::int AS category
 CREATE TABLE customer AS SELECT id, 'region ' || floor(8 * random()) AS region, 18 + floor(60 * random())::int AS age,
     1 + floor(20 * random())::int AS agent_id FROM generate_series(1, {n}) id;
 CREATE TABLE sale AS SELECT id, 1 + floor({n} * random())::int AS customer_id,
-    date '2025-01-01' + floor(365 * random())::int AS day, (ARRAY['web', 'shop', 'phone'])[1 + floor(3 * random())] AS channel
+    date '2025-01-01' + floor(365 * random())::int AS day,
+    (ARRAY['web', 'shop', 'phone'])[1 + floor(3 * random())] AS channel
     FROM generate_series(1, 3 * {n}) id;
-CREATE TABLE line AS SELECT id, 1 + floor(3 * {n} * random())::int AS sale_id, 1 + floor(2000 * random())::int AS product_id,
+CREATE TABLE line AS SELECT id, 1 + floor(3 * {n} * random())::int AS sale_id,
+    1 + floor(2000 * random())::int AS product_id,
     1 + floor(4 * random() ^ 3)::int AS quantity FROM generate_series(1, 9 * {n}) id;
 """
 SHOP_REFERENCES = {"product": ["category"], "customer": ["agent"], "sale": ["customer"], "line": ["sale", "product"]}
@@ -163,7 +163,8 @@ def batches(database: xdmsql.Database, connection: psycopg.Connection, repeats: 
 
 def searches(database: xdmsql.Database) -> None:
     heading("WARMR", "candidates", "frequent", "whole search s", "counting s", "Prolog testing s", "Prolog / counting")
-    for name, (key, modes, limits) in SEARCHES.items():
+    for label, (key, modes, limits) in SEARCHES.items():
+        name = label.partition(",")[0]
         calls, count = [], CoverageEngine.count
 
         def timed(engine: CoverageEngine, atomsets: list, calls: list = calls, count=count, **more: bool) -> list:
@@ -187,7 +188,7 @@ def searches(database: xdmsql.Database) -> None:
         if counts != [found.individuals for _, own, _ in calls for found in own]:
             raise SystemExit(f"{name}: the counts differ from Prolog's")
         ours = sum(taken for _, _, taken in calls)
-        row(name, len(queries), len(database["found"]), whole, ours, theirs, theirs / ours)
+        row(label, len(queries), len(database["found"]), whole, ours, theirs, theirs / ours)
 
 
 def without_bias(dsn: str, database: xdmsql.Database, connection: psycopg.Connection) -> None:
@@ -216,7 +217,7 @@ def main() -> None:
         xdmsql.connect(dsn) as database,
     ):
         connection.execute("SET jit = off")
-        for name in (*SEARCHES, "chinook"):
+        for name in ("mutagenesis", "trains1000", "bongard", "chinook"):
             create_schema(connection, name)
             database.attach(schema=name)
         if options.only in (None, "batches"):

@@ -1,5 +1,6 @@
 """The Python API. The commands are a thin layer over it."""
 
+import gc
 import os
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -35,6 +36,7 @@ from xdmsql.transition import Options, Transition
 Variables = Mapping[str, object]
 
 _UNDEFINED_TABLE = "42P01"
+_OBJECTS_A_COLLECTION = 500_000
 
 
 def connect(
@@ -316,7 +318,7 @@ class Database:
         )
 
     def _change(self, state: State, options: Options, change: Callable[[Transition], None]) -> list[Item]:
-        with self._runner() as runner:
+        with self._runner() as runner, _rare_collections():
             transition = Transition(self._catalogue, state, runner, options)
             change(transition)
             outcomes = transition.commit()
@@ -331,6 +333,20 @@ def check(document: Document, *, variables: Variables | None = None) -> list[Sta
             return statements_of(tree, _texts(variables))
         tree.skip_rest()
         return []
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """Rows and patterns are many small objects without cycles. Looking for cycles among them takes a third of a run."""
+    usual = gc.get_threshold()
+    if not 0 < usual[0] < _OBJECTS_A_COLLECTION:
+        yield
+        return
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def _options(force: bool, date: Date | str | None, limit: int | None = None) -> Options:

@@ -54,7 +54,7 @@ def run(arguments: Sequence[str] | None = None) -> int:
 
 
 def main() -> None:
-    gc.set_threshold(100_000)  # rows make no cycles, and looking for some slows imports and loads by a fifth
+    gc.set_threshold(100_000)  # looking for cycles slows the imports by a fifth
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # exports say that they are UTF-8, whatever the locale
     sys.exit(run())

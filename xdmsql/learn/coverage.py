@@ -1,5 +1,6 @@
 """The coverage engine: which individuals each of many atomsets holds for."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
@@ -12,7 +13,8 @@ from xdmsql.errors import LimitError
 from xdmsql.postgres.runner import Runner
 from xdmsql.steps import Relation, Step
 
-_PARTS_A_STATEMENT = 2048
+_PARTS_A_STATEMENT = 1024
+_SPLIT_ROWS = 2000  # below this, a second connection costs more than it gains
 _MASK_BYTES = 2**28  # over the rows of the largest relation, which bounds a statement's memory
 _BITMAP_BYTES = 2**26  # of the atomsets that one statement counts
 _JOIN_ROWS_A_RESULT = 4  # times the limit
@@ -29,15 +31,16 @@ class CoverageEngine:
     def __init__(
         self, runner: Runner, relations: Relations, sources: Mapping[str, Source], key: Key, rows: int, limit: int
     ) -> None:
-        """`rows` is the size of the largest relation."""
+        """`sources` are shared work tables, and `rows` is the size of the largest."""
         self.relations = relations
         self.sources = sources
         self.key = key
-        self.people = runner.run(steps.individuals(key, sources[key.relation]))
+        self.people = runner.run(steps.individuals(key, sources[key.relation]), share=True)
         self.blame: Callable[[str], str] = lambda relation: f"the atoms of {relation}"
         self._runner = runner
         self._most_rows = max(_JOIN_ROWS_A_RESULT * limit, 20 * rows)
         self._batch = max(64, min(_PARTS_A_STATEMENT, 8 * _MASK_BYTES // max(rows, 1) // 64 * 64))
+        self._split = rows >= _SPLIT_ROWS
         self._parts: dict[Atomset, int] = {}
         self._bitmaps: list[Relation] = []
 
@@ -69,9 +72,11 @@ class CoverageEngine:
                     new[tree.shape].append((self._parts.setdefault(part, len(self._parts)), tree))
                 own.append(self._parts[part])
             numbers.append(own)
-        self._evaluate(
-            [alike[at : at + self._batch] for alike in new.values() for at in range(0, len(alike), self._batch)]
-        )
+        batches: list[list[tuple[int, Tree]]] = []
+        for alike in new.values():
+            size = math.ceil(len(alike) / math.ceil(len(alike) / self._batch))
+            batches += (alike[at : at + size] for at in range(0, len(alike), size))
+        self._evaluate(batches)
         return numbers
 
     def _tree(self, part: Atomset) -> Tree:
@@ -89,13 +94,18 @@ class CoverageEngine:
                 tree.lay_over(root, 1 << bit)
         cuts, sources = steps.cuts_of(roots), dict(self.sources)
         for name in (name for name, tested in cuts.items() if tested):
-            coded = self._runner.run(steps.coded_rows(name, self.relations, sources[name], cuts[name]))
+            coded = self._runner.run(
+                steps.coded_rows(name, self.relations, sources[name], cuts[name]), share=self._split
+            )
             sources[name] = Source(coded.code, sources[name].columns)
         key_types = [self.relations[self.key.relation].types[column] for column in self.key.columns]
-        for root, batch in zip(roots, batches, strict=True):
+        statements = []
+        # The largest joins start first, so that the connections finish together.
+        for root, batch in sorted(zip(roots, batches, strict=True), key=lambda pair: -pair[0].effort):
             compiler = steps.TreeCompiler(self.relations, sources, cuts, len(batch), self._most_rows)
             step = compiler.part_bitmaps(root, [number for number, _ in batch], self.people, key_types)
-            self._bitmaps.append(self._runner.run(step.refusing_with(self._too_large(root))))
+            statements.append(step.refusing_with(self._too_large(root)))
+        self._bitmaps += self._runner.run_all(statements, split=self._split)
 
     def _too_large(self, root: JoinNode) -> LimitError:
         widest = max((node.shape[0] for node in root.walk()), key=len)

@@ -1,6 +1,7 @@
 """The one executor of steps: it records them, reports progress, splits them over connections and cancels."""
 
 import time
+from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
@@ -100,6 +101,12 @@ class Runner:
             return parts[0]
         whole = union_all(sql("TABLE {part}", part=part) for part in parts)
         return Relation(f"({whole.code})", rows=sum(part.rows for part in parts))
+
+    def run_all(self, steps: Sequence[Step], *, split: bool) -> list[Relation]:
+        """`run` steps that do not depend on each other. If `split`, all that they read must be shared."""
+        helpers = self._find_helpers() if split and len(steps) > 1 else []
+        jobs = [self._creation(step, step.query(), "UNLOGGED" if helpers else "TEMPORARY") for step in steps]
+        return [self._made(job, outcome) for job, outcome in zip(jobs, self._perform(jobs, helpers), strict=True)]
 
     def store(self, step: Step) -> Relation:
         """Put a query's rows in a table that survives a crash and can be published."""
@@ -203,21 +210,33 @@ class Runner:
         return outcomes
 
     def _together(self, jobs: list[_Job], connections: list[Connection]) -> list[_Outcome]:
-        with ThreadPoolExecutor(len(jobs)) as pool:
+        """Job n starts on connection n, and each later job on the first connection that is free."""
+        outcomes: dict[int, _Outcome] = {}
+        waiting = deque(range(len(connections), len(jobs)))
+
+        def work(connection: Connection, number: int) -> None:
+            outcomes[number] = self._execute(jobs[number], connection)
+            with suppress(IndexError):
+                while True:
+                    number = waiting.popleft()
+                    outcomes[number] = self._execute(jobs[number], connection)
+
+        with ThreadPoolExecutor(len(connections)) as pool:
             futures = []
             try:
-                for job, connection in zip(jobs, connections, strict=True):
-                    futures.append(pool.submit(self._execute, job, connection))
+                for number, connection in enumerate(connections[: len(jobs)]):
+                    futures.append(pool.submit(work, connection, number))
                 for future in wait(futures, return_when="FIRST_EXCEPTION").done:
                     future.result()
             finally:
+                waiting.clear()
                 # Repeated, because a cancellation that arrives before its statement does nothing.
                 while running := [c for c, future in zip(connections, futures, strict=False) if not future.done()]:
                     for connection in running:
                         with suppress(psycopg.Error):
                             connection.cancel_safe(timeout=5)
                     wait(futures, timeout=0.2)
-        return [future.result() for future in futures]
+        return [outcomes[number] for number in range(len(jobs))]
 
     def _execute(self, job: _Job, connection: Connection) -> _Outcome:
         started = time.perf_counter()

@@ -46,6 +46,10 @@ class JoinNode:
     def of(cls, shape: Shape) -> "JoinNode":
         return cls(shape, [defaultdict(lambda: defaultdict(int)) for _ in shape[0]])
 
+    @property
+    def effort(self) -> int:
+        return sum(len(node.slots) ** 3 for node in self.walk())
+
     def walk(self) -> list["JoinNode"]:
         """Children before their parents."""
         return [*(node for child in self.children.values() for node in child.walk()), self]

@@ -7,7 +7,7 @@ from decimal import Decimal, InvalidOperation
 from functools import cached_property
 from typing import Any
 
-from xdmsql.compile.relational.atomsets import Atom, Literal, Test
+from xdmsql.compile.relational.atomsets import Atom, Literal
 from xdmsql.errors import InputError
 from xdmsql.schema.layout import INTEGER_TYPES, NUMBER_TYPES, TIMESTAMP_TYPES, ForeignKey
 from xdmsql.schema.names import sql_name
@@ -108,9 +108,10 @@ def merged_rows(literals: Iterable[Literal], relations: Relations) -> list[Any]:
     rows: dict[tuple[object, ...], int] = {}
     for literal in literals:
         if isinstance(literal, Atom) and (key := relations[literal.relation].primary_key):
-            terms = {column: term for column, term in literal.arguments if not isinstance(term, Test)}
-            row = (literal.relation, *map(terms.get, key))
-            if None not in row and (at := rows.setdefault(row, len(merged))) < len(merged):
+            row = {column: term for column, term in literal.arguments if column in key and isinstance(term, int)}
+            if len(row) == len(key) and (
+                at := rows.setdefault((literal.relation, *map(row.get, key)), len(merged))
+            ) < len(merged):
                 earlier = merged[at]
                 assert isinstance(earlier, Atom)
                 merged[at] = Atom(literal.relation, tuple(dict.fromkeys(earlier.arguments + literal.arguments)))

@@ -102,14 +102,11 @@ class Setting:
         with self._context.reading(self._source, [relation.name for relation in stored]):
             for relation in stored:
                 step, names = profiles.work_copy(relation, [c for c in relation.types if c in columns[relation.name]])
-                table = runner.run(step)
+                table = runner.run(step, share=True)
                 work[relation.name], rows = Source(table.code, names), max(rows, table.rows)
         for stratum in strata:
-            table = runner.run(
-                background.derived_facts(stratum, self.relations, work, self._context.limit + 20 * rows).refusing_with(
-                    self._endless(stratum, rows)
-                )
-            )
+            step = background.derived_facts(stratum, self.relations, work, self._context.limit + 20 * rows)
+            table = runner.run(step.refusing_with(self._endless(stratum, rows)), share=True)
             work |= background.stratum_sources(stratum, self.relations, table.code)
             rows = max(rows, table.rows)
         for name, source in work.items():
