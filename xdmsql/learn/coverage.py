@@ -6,9 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from xdmsql.compile.relational import coverage as steps
-from xdmsql.compile.relational.atomsets import Atomset, bound_variables, independent_parts, renumbered, variables
-from xdmsql.compile.relational.join_tree import JoinNode, Shape, Tree, join_tree
-from xdmsql.compile.relational.relations import Key, Relations, Source
+from xdmsql.compile.relational import masks
+from xdmsql.compile.relational.atomsets import Atomset, independent_parts
+from xdmsql.compile.relational.join_tree import JoinNode, Shape, Tests, Tree, join_tree, without_tests
+from xdmsql.compile.relational.relations import Key, Relations, Source, merged_rows
 from xdmsql.errors import LimitError
 from xdmsql.postgres.runner import Runner
 from xdmsql.steps import Relation, Step
@@ -23,6 +24,12 @@ _JOIN_ROWS_A_RESULT = 4  # times the limit
 class Coverage(NamedTuple):
     individuals: int
     fingerprint: bytes | None
+
+
+class _Part(NamedTuple):
+    number: int
+    tree: Tree
+    tests: tuple[Tests, ...]
 
 
 class CoverageEngine:
@@ -41,7 +48,8 @@ class CoverageEngine:
         self._most_rows = max(_JOIN_ROWS_A_RESULT * limit, 20 * rows)
         self._batch = max(64, min(_PARTS_A_STATEMENT, 8 * _MASK_BYTES // max(rows, 1) // 64 * 64))
         self._split = rows >= _SPLIT_ROWS
-        self._parts: dict[Atomset, int] = {}
+        self._parts: dict[tuple[Atomset, tuple[Tests, ...]], int] = {}
+        self._trees: dict[Atomset, Tree] = {}
         self._bitmaps: list[Relation] = []
 
     def count(self, atomsets: Sequence[Atomset], *, fingerprints: bool = False) -> list[Coverage]:
@@ -61,49 +69,44 @@ class CoverageEngine:
 
     def _evaluated(self, atomsets: Sequence[Atomset]) -> list[list[int]]:
         key_variables = range(len(self.key.columns))
-        new: dict[Shape, list[tuple[int, Tree]]] = defaultdict(list)
+        new: dict[Shape, list[_Part]] = defaultdict(list)
         numbers = []
         for atomset in atomsets:
             own = []
             for literals in independent_parts(atomset or (self.key.atom,), key_variables):
-                part = renumbered(literals, len(key_variables))
-                if part not in self._parts:
-                    tree = self._tree(part)
-                    new[tree.shape].append((self._parts.setdefault(part, len(self._parts)), tree))
-                own.append(self._parts[part])
+                joins, tests = part = without_tests(merged_rows(literals, self.relations), len(key_variables))
+                known = len(self._parts)
+                own.append(self._parts.setdefault(part, known))
+                if own[-1] == known:
+                    if joins not in self._trees:
+                        self._trees[joins] = join_tree(joins, self.key, self.relations)
+                    tree = self._trees[joins]
+                    new[tree.shape].append(_Part(known, tree, tests))
             numbers.append(own)
-        batches: list[list[tuple[int, Tree]]] = []
+        batches: list[list[_Part]] = []
         for alike in new.values():
             size = math.ceil(len(alike) / math.ceil(len(alike) / self._batch))
             batches += (alike[at : at + size] for at in range(0, len(alike), size))
         self._evaluate(batches)
         return numbers
 
-    def _tree(self, part: Atomset) -> Tree:
-        key_variables = range(len(self.key.columns))
-        bound = bound_variables(part)
-        about_the_key = not bound or any(v in key_variables for literal in part for v in variables(literal))
-        if about_the_key and not bound.issuperset(key_variables):
-            part = (self.key.atom, *part)
-        return join_tree(part, key_variables if about_the_key else (), self.relations)
-
-    def _evaluate(self, batches: list[list[tuple[int, Tree]]]) -> None:
-        roots = [JoinNode.of(batch[0][1].shape) for batch in batches]
+    def _evaluate(self, batches: list[list[_Part]]) -> None:
+        roots = [JoinNode.of(batch[0].tree.shape) for batch in batches]
         for root, batch in zip(roots, batches, strict=True):
-            for bit, (_, tree) in enumerate(batch):
-                tree.lay_over(root, 1 << bit)
-        cuts, sources = steps.cuts_of(roots), dict(self.sources)
+            for bit, part in enumerate(batch):
+                part.tree.lay_over(root, 1 << bit, part.tests)
+        cuts, sources = masks.cuts_of(roots), dict(self.sources)
         for name in (name for name, tested in cuts.items() if tested):
             coded = self._runner.run(
-                steps.coded_rows(name, self.relations, sources[name], cuts[name]), share=self._split
+                masks.coded_rows(name, self.relations, sources[name], cuts[name]), share=self._split
             )
             sources[name] = Source(coded.code, sources[name].columns)
         key_types = [self.relations[self.key.relation].types[column] for column in self.key.columns]
         statements = []
         # The largest joins start first, so that the connections finish together.
         for root, batch in sorted(zip(roots, batches, strict=True), key=lambda pair: -pair[0].effort):
-            compiler = steps.TreeCompiler(self.relations, sources, cuts, len(batch), self._most_rows)
-            step = compiler.part_bitmaps(root, [number for number, _ in batch], self.people, key_types)
+            flow = masks.MaskFlow(root, self.relations, sources, cuts, self._most_rows)
+            step = steps.part_bitmaps(flow, [part.number for part in batch], self.people, key_types)
             statements.append(step.refusing_with(self._too_large(root)))
         self._bitmaps += self._runner.run_all(statements, split=self._split)
 

@@ -13,6 +13,7 @@ from itertools import count
 from xdmsql.compile.relational.atomsets import (
     PRESENT,
     Atom,
+    Atomset,
     Literal,
     Negation,
     Operation,
@@ -22,7 +23,7 @@ from xdmsql.compile.relational.atomsets import (
     substituted,
     variables,
 )
-from xdmsql.compile.relational.relations import Relations, domain, merged_rows, variable_types
+from xdmsql.compile.relational.relations import Key, Relations, domain, variable_types
 
 Columns = tuple[tuple[str, int], ...]  # each with the number of its variable in the node
 Tests = tuple[tuple[str, Test], ...]
@@ -57,17 +58,17 @@ class JoinNode:
 
 @dataclass
 class Tree:
-    """One atomset's own."""
+    """The joins of all atomsets that differ only in the tests of their atoms."""
 
     shape: Shape
-    slots: list[tuple[Columns, Tests]]
+    slots: list[tuple[Columns, int | None, Tests]]  # with the atom whose tests belong there, and further tests
     comparisons: list[Operation]
     children: list[tuple[tuple[int, ...], bool, "Tree"]]
 
-    def lay_over(self, node: JoinNode, bit: int) -> None:
+    def lay_over(self, node: JoinNode, bit: int, tests: Sequence[Tests]) -> None:
         node.members |= bit
-        for alternatives, (columns, tests) in zip(node.slots, self.slots, strict=True):
-            alternatives[columns][tests] |= bit
+        for alternatives, (columns, atom, own) in zip(node.slots, self.slots, strict=True):
+            alternatives[columns][own if atom is None else tests[atom] + own] |= bit
         for comparison in self.comparisons:
             node.comparisons[comparison] |= bit
         for on, negated, child in self.children:
@@ -76,22 +77,44 @@ class Tree:
                 if below is None:
                     below = node.children[link] = JoinNode.of(child.shape)
                 if not below.members & bit:
-                    child.lay_over(below, bit)
+                    child.lay_over(below, bit, tests)
                     break
 
 
 class _Edge:
-    __slots__ = ("attached", "literal", "variables")
+    __slots__ = ("attached", "literal", "number", "variables")
 
-    def __init__(self, literal: Literal, own: frozenset[int]) -> None:
+    def __init__(self, literal: Literal, own: frozenset[int], number: int | None) -> None:
         self.literal = literal
+        self.number = number
         self.variables = own
         self.attached: list[_Edge] = []
 
 
-def join_tree(literals: Sequence[Literal], upward: Sequence[int], relations: Relations) -> Tree:
-    """`upward` are the variables that the result is grouped by. Atoms must give them, and all others, values."""
-    return _Builder(relations, variable_types(atoms_in(literals), relations)).tree(literals, upward)
+def without_tests(literals: Sequence[Literal], key_size: int) -> tuple[Atomset, tuple[Tests, ...]]:
+    """The literals with their variables renumbered and their atoms' tests taken out, and those tests by literal."""
+    numbers = {variable: variable for variable in range(key_size)}
+    joins: list[Literal] = []
+    tests: list[Tests] = []
+    for literal in literals:
+        if isinstance(literal, Atom):
+            pairs = literal.arguments
+            joining = [(c, numbers.setdefault(t, len(numbers))) for c, t in pairs if isinstance(t, int)]
+            joins.append(Atom(literal.relation, tuple(joining)))
+            tests.append(tuple([(column, term) for column, term in pairs if not isinstance(term, int)]))
+        else:
+            joins.append(substituted(literal, lambda old: numbers.setdefault(old, len(numbers))))
+            tests.append(())
+    return tuple(joins), tuple(tests)
+
+
+def join_tree(joins: Atomset, key: Key, relations: Relations) -> Tree:
+    """For an independent part, as `without_tests` gives it."""
+    key_variables, bound = range(len(key.columns)), bound_variables(joins)
+    about_the_key = not bound or any(v in key_variables for literal in joins for v in variables(literal))
+    literals = [*joins, key.atom] if about_the_key and not bound.issuperset(key_variables) else list(joins)
+    builder = _Builder(relations, variable_types(atoms_in(literals), relations))
+    return builder.tree(literals, key_variables if about_the_key else (), len(joins))
 
 
 class _Builder:
@@ -99,14 +122,14 @@ class _Builder:
         self._relations = relations
         self._types = types
 
-    def tree(self, literals: Sequence[Literal], upward: Sequence[int]) -> Tree:
-        literals = merged_rows(literals, self._relations)
+    def tree(self, literals: Sequence[Literal], upward: Sequence[int], numbered: int = 0) -> Tree:
+        """The result is grouped by `upward`. The first `numbered` literals get their tests later."""
         bound = bound_variables(literals)
         owned = [frozenset(variables(literal)) & bound for literal in literals]
         uses = Counter([*upward, *(variable for own in owned for variable in own)])
         edges = [
-            _Edge(literal, frozenset([v for v in own if uses[v] > 1]))
-            for literal, own in zip(literals, owned, strict=True)
+            _Edge(literal, frozenset([v for v in own if uses[v] > 1]), number if number < numbered else None)
+            for number, (literal, own) in enumerate(zip(literals, owned, strict=True))
         ]
         atoms = [literal for literal in literals if isinstance(literal, Atom)]
         return self._node(_pruned(edges, uses), upward, atoms)
@@ -122,7 +145,7 @@ class _Builder:
             assert isinstance(edge.literal, Atom)
             columns, tests = self._split(edge.literal, edge.variables, numbers)
             slots.append((edge.literal.relation, tuple(sorted({number for _, number in columns if number >= 0}))))
-            filled.append((columns, tests))
+            filled.append((columns, edge.number, tests))
         types = tuple(["text" if domain(self._types[v]) == "text" else self._types[v] for v in numbers])
         tree = Tree((tuple(slots), types, len(upward)), filled, [], [])
         for edge in [*(e for e in core if not isinstance(e.literal, Atom)), *(a for e in core for a in e.attached)]:
@@ -178,8 +201,6 @@ def _self_contained(negation: Negation, outer: Sequence[int], atoms: list[Atom])
     for variable in sorted(set(outer) - bound_variables(literals)):
         atom = next(atom for atom in atoms if variable in variables(atom))
         literals.append(Atom(atom.relation, tuple(pair for pair in atom.arguments if pair[1] in outer)))
-    return (
-        literals
-        if bound_variables(literals) or any(isinstance(x, Atom) for x in literals)
-        else [*literals, Atom(atoms[0].relation, ())]
-    )
+    if not any(isinstance(literal, Atom) for literal in literals):
+        literals.append(Atom(atoms[0].relation, ()))  # comparisons of constants still need a row to stand on
+    return literals

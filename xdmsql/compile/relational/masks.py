@@ -1,0 +1,201 @@
+"""A join tree as SQL: masks with one bit an atomset flow from its leaves to the individuals."""
+
+import operator
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from xdmsql.compile.relational.atomsets import PRESENT, Test
+from xdmsql.compile.relational.join_tree import Columns, JoinNode, Tests
+from xdmsql.compile.relational.query_text import Typed, as_type, comparison_code
+from xdmsql.compile.relational.relations import Relations, Source, common_type, domain, value_text
+from xdmsql.schema.layout import INTEGER_TYPES
+from xdmsql.steps import Sql, Step, array, joined, refuse_above, sql
+
+Cuts = Mapping[str, Mapping[str, Sequence[Any]]]  # by relation and column, the constants that it is tested against
+
+_COMPARE: dict[str, Callable[[int, int], bool]] = {
+    "=": operator.eq,
+    "<>": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+
+
+def cuts_of(roots: Sequence[JoinNode]) -> Cuts:
+    values: dict[str, dict[str, set[Any]]] = {}
+    for node in (node for root in roots for node in root.walk()):
+        for (relation, _), alternatives in zip(node.shape[0], node.slots, strict=True):
+            tested = values.setdefault(relation, defaultdict(set))
+            for column, test in {pair for by_tests in alternatives.values() for tests in by_tests for pair in tests}:
+                tested[column].update(() if test.operator == PRESENT else [test.value])
+    return {
+        name: {column: sorted(found, key=_rank) for column, found in tested.items()} for name, tested in values.items()
+    }
+
+
+def _rank(value: Any) -> tuple[bool, Any]:
+    """PostgreSQL puts NaN above all numbers."""
+    return (True, 0) if value != value else (False, value)
+
+
+def coded_rows(name: str, relations: Relations, source: Source, cuts: Mapping[str, Sequence[Any]]) -> Step:
+    """The relation, with each tested column also as the region among its constants in which the value lies.
+
+    Region 1 is null, 2 is below the first constant, 3 is equal to it, 4 is above it, and so on.
+    """
+    regions = []
+    for number, (column, values) in enumerate(cuts.items()):
+        kind, value = relations[name].types[column], Sql(f"source.{source.columns[column]}")
+        whole = kind in INTEGER_TYPES and all(v.is_finite() and v == int(v) and abs(v) < 2**63 for v in values)
+        kind = "bigint" if whole else "numeric" if kind in INTEGER_TYPES else "timestamp" if kind == "date" else kind
+        value = sql('{value} COLLATE "C"' if kind == "text" else "{value}::{kind}", value=value, kind=Sql(kind))
+        regions.append(
+            sql(
+                "coalesce(2 + 2 * width_bucket({value}, {cuts}) - ({value} = ANY ({cuts}))::integer, 1) AS {name}",
+                value=value,
+                cuts=array((int(v) if whole else value_text(v) for v in values), kind),
+                name=Sql(f"region_{number}"),
+            )
+        )
+    return Step(
+        "regions", "SELECT {all} FROM {table} source", all=joined(", ", [Sql("*"), *regions]), table=Sql(source.table)
+    )
+
+
+class MaskFlow:
+    """`messages` are common table expressions, one a node. `result` names the root's, with v0, v1, … and mask."""
+
+    def __init__(
+        self, root: JoinNode, relations: Relations, sources: Mapping[str, Source], cuts: Cuts, most_rows: int
+    ) -> None:
+        self._relations = relations
+        self._sources = sources
+        self._cuts = cuts
+        self._most_rows = most_rows
+        self.width = -(-root.members.bit_length() // 64) * 64
+        self.key_types = root.shape[1][: root.shape[2]]
+        self.messages: list[str] = []
+        self.result = self._message(root)
+
+    def _mask(self, bits: int) -> str:
+        return f"'x{bits:0{self.width // 4}x}'::varbit"
+
+    def _message(self, node: JoinNode) -> str:
+        """For each value of the upward variables, the atomsets whose subtree holds."""
+        slots, types, upward = node.shape
+        values: dict[int, Typed] = {}
+        tables, masks, several = [], [], len(slots) > 1
+        for number, ((relation, given), alternatives) in enumerate(zip(slots, node.slots, strict=True)):
+            rows = " UNION ALL ".join(self._rows(relation, *pair, given, types) for pair in alternatives.items())
+            rows = self._grouped(rows, given) if several else rows
+            on = " AND ".join(f"s{number}.v{v} = {values[v].code}" for v in given if v in values) or "true"
+            tables.append(f"JOIN ({rows}) s{number} ON {on}" if number else f"({rows}) s0")
+            values |= {v: Typed(f"s{number}.v{v}", types[v]) for v in given if v not in values}
+            masks.append(f"s{number}.mask")
+        for number, ((_, on_variables, negated, _), child) in enumerate(node.children.items()):
+            message, others = self._message(child), node.members & ~child.members
+            on = " AND ".join(f"c{number}.v{n} = {values[v].code}" for n, v in enumerate(on_variables)) or "true"
+            tables.append(f"{'LEFT JOIN' if negated or others else 'JOIN'} {message} c{number} ON {on}")
+            if negated:
+                masks.append(f"coalesce(~ c{number}.mask, {self._mask(node.members)})")
+            else:
+                masks.append(
+                    f"coalesce(c{number}.mask | {self._mask(others)}, {self._mask(others)})"
+                    if others
+                    else f"c{number}.mask"
+                )
+        conditions = []
+        for comparison, members in node.comparisons.items():
+            code = comparison_code(comparison, values)
+            if members == node.members:
+                conditions.append(code)
+            else:
+                masks.append(
+                    f"CASE WHEN {code} THEN {self._mask(node.members)} ELSE {self._mask(node.members & ~members)} END"
+                )
+        outputs = [*(f"{values[v].code} AS v{v}" for v in range(upward)), f"{' & '.join(masks)} AS mask"]
+        outputs += ["row_number() OVER () AS so_far"] * several
+        rows = f"SELECT {', '.join(outputs)}\n  FROM {(chr(10) + '  ').join(tables)}"
+        rows += f"\n  WHERE {' AND '.join(conditions)}" * bool(conditions)
+        guard = refuse_above(Sql("so_far"), self._most_rows).code if several else None
+        name = f"node_{len(self.messages) + 1}"
+        grouped = f"MATERIALIZED ({self._grouped(rows, range(upward), guard)})"
+        self.messages.append(f"{name} AS {f'({rows})' if self._is_lookup(node) else grouped}")
+        return name
+
+    def _is_lookup(self, node: JoinNode) -> bool:
+        """Whether the node is a leaf with at most one row for each value of its upward variables."""
+        slots, types, upward = node.shape
+        if len(slots) > 1 or len(node.slots[0]) > 1 or node.children or not upward:
+            return False
+        relation, (columns,) = self._relations[slots[0][0]], node.slots[0]
+        leading_up = {c for c, v in columns if 0 <= v < upward and domain(relation.types[c]) == domain(types[v])}
+        return bool(relation.primary_key) and leading_up.issuperset(relation.primary_key)
+
+    @staticmethod
+    def _grouped(rows: str, kept: Sequence[int], condition: str | None = None) -> str:
+        names = [f"v{variable}" for variable in kept]
+        query = f"SELECT {', '.join([*names, 'bit_or(mask)::varbit AS mask'])} FROM ({rows}) found"
+        query += f" WHERE {condition}" * bool(condition) + f" GROUP BY {', '.join(names)}" * bool(names)
+        return f"{query} HAVING bit_count(bit_or(mask)) > 0"
+
+    def _rows(
+        self, name: str, columns: Columns, by_tests: Mapping[Tests, int], given: Sequence[int], types: Sequence[str]
+    ) -> str:
+        """A relation's rows, each with the atomsets whose tests it passes."""
+        relation, source = self._relations[name], self._sources[name]
+        values: dict[int, Typed] = {}
+        conditions = []
+        for column, variable in columns:
+            value = Typed(f"source.{source.columns[column]}", relation.types[column])
+            if variable in values:
+                shared = types[variable] if variable >= 0 else common_type((value.type, values[variable].type))
+                conditions.append(f"{as_type(value, shared)} = {as_type(values[variable], shared)}")
+            elif values.setdefault(variable, value) and column not in relation.full:
+                conditions.append(f"{value.code} {PRESENT}")
+        members, tested = 0, defaultdict[str, dict[Test, int]](lambda: defaultdict(int))
+        for tests, bits in by_tests.items():
+            members |= bits
+            for column, test in tests:
+                tested[column][test] |= bits
+        masks = []
+        for column, tests_of_column in tested.items():
+            region = f"region_{list(self._cuts[name]).index(column)}"
+            passing = _passing_by_region(members, tests_of_column, self._cuts[name][column])
+            places = {bits: place for place, bits in enumerate(dict.fromkeys(filter(None, passing)), 1)}
+            place = f"({array((places.get(bits, 0) for bits in passing), 'integer').code})[{region}]"
+            texts = ",".join(f"x{bits:0{self.width // 4}x}" for bits in places)
+            masks.append(f"('{{{texts}}}'::varbit[])[{place}]")
+            conditions += [f"{place} > 0"] * (0 in passing[1:] or (not passing[0] and column not in relation.full))
+        outputs = [
+            *(f"{as_type(values[v], types[v])} AS v{v}" for v in given),
+            f"{' & '.join(masks) or self._mask(members)} AS mask",
+        ]
+        where = f" WHERE CASE WHEN {' AND '.join(conditions)} THEN true END" * bool(conditions)
+        return f"SELECT {', '.join(outputs)} FROM {source.table} source{where}"
+
+
+def _passing_by_region(members: int, tests: Mapping[Test, int], cuts: Sequence[Any]) -> list[int]:
+    """For each region of a column, the atomsets that no test on that column rules out."""
+    regions = 2 * len(cuts) + 2
+    failing = [0] * regions
+    equal: dict[int, int] = defaultdict(int)
+    for test, bits in tests.items():
+        failing[0] |= bits
+        if test.operator != PRESENT:
+            own = 2 * bisect_left(cuts, _rank(test.value), key=_rank) + 2
+            if test.operator == "=":
+                equal[own] |= bits
+            else:
+                for region in range(1, regions):
+                    failing[region] |= 0 if _COMPARE[test.operator](region, own) else bits
+    # Equalities are many, so they are combined once. Two different ones on one column can never both hold.
+    any_equality = contradictory = 0
+    for bits in equal.values():
+        contradictory |= any_equality & bits
+        any_equality |= bits
+    return [members & ~(failing[r] | contradictory | (any_equality & ~equal.get(r, 0))) for r in range(regions)]
