@@ -16,9 +16,10 @@ from xdmsql.export import lineage
 from xdmsql.export.files import write_text
 from xdmsql.export.xdm_view import xdm_view
 from xdmsql.freshness import Freshness, Status
-from xdmsql.item import Item, read_any_value
+from xdmsql.item import Item
 from xdmsql.language.statement import Statement, tag_of
 from xdmsql.language.values import ItemName, checked_name, parse_date
+from xdmsql.postgres.loaders import read_any_value
 from xdmsql.postgres.queries import Answer, run_query
 from xdmsql.postgres.runner import Observer, Runner
 from xdmsql.postgres.session import Session

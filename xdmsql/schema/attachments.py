@@ -91,6 +91,9 @@ def check_attachment(connection: Connection, table: Table, item: str) -> Access:
             present = table.columns if source.query else _columns(connection, found[0])
             if changed := listed(column.name for column in table.columns if column not in present):
                 raise InputError(f"{schema}.{name} has lost or retyped {changed} of '{item}'. Attach it again.")
+            # Joins and the order of rows rely on it.
+            if table.primary_key and not source.query and _keys(connection, found[0], {})[0] != table.primary_key:
+                raise InputError(f"{schema}.{name} has lost the primary key that '{item}' has. Attach it again.")
             kinds.add(found[0].kind)
             locks += [identifier(schema, name)] if found[0].kind in "rpv" else []
     return Access(locks, rereadable=not source.query and kinds <= {"r", "p"})
@@ -189,13 +192,16 @@ def _keys(
     query = sql(
         """
         SELECT confrelid, {own}, {referenced} FROM pg_constraint
-        WHERE conrelid = {relation} AND (contype = 'p' OR contype = 'f' AND confrelid = ANY ({attached}))
+        WHERE conrelid = {relation} AND CASE contype
+            WHEN 'f' THEN confrelid = ANY ({attached})
+            WHEN 'p' THEN {partitioned} OR NOT EXISTS (SELECT FROM pg_inherits WHERE inhparent = conrelid) END
         ORDER BY conname
         """,
         own=sql(column_names, numbers=Sql("conkey"), table=Sql("conrelid")),
         referenced=sql(column_names, numbers=Sql("confkey"), table=Sql("confrelid")),
         relation=relation.oid,
         attached=array(names, "oid"),
+        partitioned=relation.kind == "p",  # a key does not cover the rows of tables that merely inherit
     )
     keys = execute(connection, query).fetchall()
     primary = next((tuple(own) for target, own, _ in keys if not target), ())

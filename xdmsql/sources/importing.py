@@ -194,7 +194,10 @@ class _ItemReader:
         )
         assert isinstance(table.source, Relation)
         lines = ShapedRows(self._tree, table.row, table.columns, ()).lines(holder, table.order)
-        return replace(table, source=self._copy(table.source, lines))
+        table = replace(table, source=self._copy(table.source, lines))
+        for value, _, row in self._runner.fetch(storing.key_violation(table)) if table.primary_key else ():
+            raise InputError(f"Row {row} of {table.name} repeats or lacks its key ({value}). Give each row its own.")
+        return table
 
     def _copy(self, table: Relation, lines: Iterator[str]) -> Relation:
         try:

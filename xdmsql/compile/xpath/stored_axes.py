@@ -1,17 +1,15 @@
-"""XPath's thirteen axes over a node table."""
+"""XPath's axes over a node table."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from xdmsql.compile.shapes import Shape, Spot
-from xdmsql.compile.xpath.names import attribute_matches, paths_matching, tables_named
+from xdmsql.compile.xpath.names import paths_matching, tables_named
 from xdmsql.compile.xpath.node_set import Navigator, Node, NodeSet
-from xdmsql.compile.xpath.scalars import Text, once
+from xdmsql.compile.xpath.scalars import Text
+from xdmsql.compile.xpath.stored_attributes import attribute, attributes, namespaces, scopes
 from xdmsql.compile.xpath.stored_node import (
-    ATTRIBUTE,
-    FIRST_ATTRIBUTE,
-    NAMESPACE,
     NOWHERE,
     ROW,
     TEXT,
@@ -28,8 +26,6 @@ from xdmsql.compile.xpath.stored_node import (
 )
 from xdmsql.language.xpath import ANY_NODE, AxisStep, KindTest, NameTest
 from xdmsql.schema.nodes import (
-    ATTRIBUTE_START,
-    ATTRIBUTE_VALUE,
     COMMENT,
     ELEMENT,
     INSTRUCTION,
@@ -38,7 +34,7 @@ from xdmsql.schema.nodes import (
     Paths,
     Summary,
 )
-from xdmsql.steps import Sql, array, joined, literal, lookup, sql, union_all
+from xdmsql.steps import Sql, array, literal, lookup, sql, union_all
 
 SIBLING_AXES = ("child", "following-sibling", "preceding-sibling")  # their nodes have one parent
 
@@ -114,8 +110,8 @@ class StoredNavigator(Navigator):
         nodes = self._starting_points(nodes, step)
         context = stored(nodes.node)
         if axis in ("attribute", "namespace"):
-            reach = self._attributes if axis == "attribute" else self._namespaces
-            return nodes.then(reach(context, test), disjoint=True)
+            reach = attributes if axis == "attribute" else namespaces
+            return nodes.then(reach(self, context, test), disjoint=True)
         if axis.startswith("ancestor"):
             itself = [self._tested(NodeSet(context), test)] if axis.endswith("self") else []
             return nodes.then(union(self, [*itself, self._ancestors(context, test)], disjoint=True), disjoint=False)
@@ -200,7 +196,7 @@ class StoredNavigator(Navigator):
                      END, '')
             """,
             uris=lookup({str(path): self.summary.paths[path].uri for path in node.paths}),
-            scopes=self._scopes(node.owners),
+            scopes=scopes(self.summary, node.owners),
             sub=node.sub,
             path=node.path,
             name=node.name,
@@ -221,7 +217,7 @@ class StoredNavigator(Navigator):
         declared = []
         for name, paths in by_attribute.items():
             holders = self._scan(ROW, frozenset(paths), None, None)
-            ids = holders.then(self._attribute(stored(holders.node), name), disjoint=True)
+            ids = holders.then(attribute(stored(holders.node), name), disjoint=True)
             declared.append(ids.select(sql("{n}, btrim({v})", n=stored(ids.node).id, v=stored(ids.node).text)))
         n, word = self.alias("n"), self.alias("word")
         # The map does not depend on the context, so it is built once. Of equal keys jsonb keeps the last.
@@ -351,72 +347,3 @@ class StoredNavigator(Navigator):
         )
         paths = context.owners | self.summary.ancestors(context.paths | context.owners)
         return self._tested(NodeSet(row_node(n, paths), (source,), single=False), test) if paths else NOWHERE
-
-    def _attributes(self, element: StoredNode, test: NameTest | KindTest) -> NodeSet:
-        holders: dict[str, set[int]] = defaultdict(set)
-        everywhere = True  # no path has one of these names under another namespace
-        for number in element.paths:
-            path = self.summary.paths[number]
-            for written in path.attributes:
-                if attribute_matches(path, written, test):
-                    holders[written].add(number)
-                elif isinstance(test, NameTest) and test.uri is not None:
-                    everywhere = False
-        if not holders:
-            return NOWHERE
-        if len(holders) == 1 and everywhere:
-            return self._attribute(element, *holders)
-        pair = self.alias("pair")
-        source = sql(
-            "unnest(string_to_array(substr({attributes}, 2), {start})) {pair}",
-            attributes=element.attributes,
-            start=ATTRIBUTE_START,
-            pair=pair,
-        )
-        name, value = (sql("split_part({p}, {mark}, {n})", p=pair, mark=ATTRIBUTE_VALUE, n=n) for n in (1, 2))
-        marker = sql("({start} || {name} || {end})", start=ATTRIBUTE_START, name=name, end=ATTRIBUTE_VALUE)
-        nodes = NodeSet(self._attribute_node(element, name, value, marker), (source,), single=False)
-        if test in (ANY_NODE, NameTest(None)):
-            return nodes
-        either = (
-            sql("{name} = {wanted} AND {on}", name=name, wanted=wanted, on=has_path(element.path, frozenset(paths)))
-            for wanted, paths in holders.items()
-        )
-        return nodes.where(sql("({either})", either=joined(" OR ", either)))
-
-    def _attribute(self, element: StoredNode, name: str) -> NodeSet:
-        marker = literal(f"{ATTRIBUTE_START}{name}{ATTRIBUTE_VALUE}")
-        parts = {"attributes": element.attributes, "marker": marker, "start": ATTRIBUTE_START}
-        value = once("split_part(split_part({attributes}, {marker}, 2), {start}, 1)", **parts)
-        node = self._attribute_node(element, sql("{name}::text", name=name), value, marker)
-        return NodeSet(replace(node, attribute=name)).where(sql("strpos({attributes}, {marker}) > 0", **parts))
-
-    @staticmethod
-    def _attribute_node(element: StoredNode, name: Sql, value: Sql, marker: Sql) -> StoredNode:
-        sub = sql("({first} + strpos({all}, {marker}))", first=FIRST_ATTRIBUTE, all=element.attributes, marker=marker)
-        return _part_of(element, ATTRIBUTE, name, value, sub)
-
-    def _namespaces(self, element: StoredNode, test: NameTest | KindTest) -> NodeSet:
-        if test != ANY_NODE and (isinstance(test, KindTest) or test.uri is not None):
-            return NOWHERE
-        scope = self.alias("scope")
-        source = sql(
-            "jsonb_each_text({scopes} -> {path}::text) WITH ORDINALITY {scope}",
-            scopes=self._scopes(element.paths),
-            path=element.path,
-            scope=scope,
-        )
-        prefix, uri, sub = (Sql(f"{scope.code}.{column}") for column in ("key", "value", "ordinality::integer"))
-        nodes = NodeSet(_part_of(element, NAMESPACE, prefix, uri, sub), (source,), single=False)
-        local = test.local if isinstance(test, NameTest) else None
-        return nodes.where(sql("{prefix} = {local}", prefix=prefix, local=local)) if local else nodes
-
-    def _scopes(self, paths: Paths) -> Sql:
-        return lookup({str(path): self.summary.paths[path].scope for path in paths & self.summary.of_kind(ELEMENT)})
-
-
-def _part_of(element: StoredNode, kind: str, name: Sql, value: Sql, sub: Sql) -> StoredNode:
-    tag = element.id
-    return StoredNode(
-        _NONE, frozenset([kind]), tag, tag, tag, element.path, value, sub=sub, name=name, owners=element.paths
-    )
