@@ -95,7 +95,7 @@ def csv_loading(dsn: str, folder: Path, repeats: int) -> None:
     for copies in (1, 10):
         source = folder / "retail.csv"
         source.write_bytes(header + b"\n" + body * copies)
-        words = ["psql", dsn, "-c", f"DROP TABLE IF EXISTS peer; CREATE TABLE peer ({columns})"]
+        words = ["psql", dsn, "--single-transaction", "-c", f"DROP TABLE IF EXISTS peer; CREATE TABLE peer ({columns})"]
         words += ["-c", f"\\copy peer FROM '{source}' CSV HEADER"]
         theirs = median_seconds(partial(subprocess.run, words, capture_output=True, check=True), repeats)
         ours = load_seconds(dsn, source, repeats)

@@ -30,7 +30,7 @@ main :- get_time(T0), findall(M, key(M), Keys), size(Size),
 CHEMISTRY = ["atom(+molecule, +-atom, #, #, _)", "bond(+molecule, +atom, -atom, #)"]
 SEARCHES = {
     "mutagenesis, 4 literals": ("molecule", CHEMISTRY, {"support": 0.2, "max_literals": 4}),
-    "mutagenesis, 5 literals": ("molecule", CHEMISTRY, {"support": 0.05, "max_literals": 5}),
+    "mutagenesis, 5 literals": ("molecule", CHEMISTRY, {"support": 0.2, "max_literals": 5}),
     "trains1000": (
         "train",
         [

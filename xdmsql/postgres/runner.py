@@ -134,17 +134,27 @@ class Runner:
             while rows := cursor.fetchmany(_STREAM_BATCH):
                 yield rows
 
-    def create(self, purpose: str, columns: Sql) -> Relation:
-        """An empty table that can be filled by `copy` and published."""
-        table = self._workspace.new_table(purpose, temporary=False)
-        self.fetch(Step(f"create_{purpose}", "CREATE TABLE {table} ({columns})", table=table, columns=columns))
-        return table
+    def load(
+        self,
+        purpose: str,
+        columns: Sql,
+        lines: Iterable[str],
+        *,
+        null: str = r"\N",
+        indexes: Callable[[Relation], Step] | None = None,
+    ) -> Relation:
+        """Make a table that can be published from batches of lines in COPY's text format. Not within `reading`.
 
-    def copy(self, table: Relation, lines: Iterable[str], *, null: str = r"\N") -> Relation:
-        """Fill a table from batches of lines in COPY's text format."""
-        step = Step("copy", "COPY {table} FROM STDIN (NULL {null})", table=table, null=null)
-        self._announce(step.name, step.query())
-        with self._failing_as(step), self._session.main.cursor() as cursor:
+        The server keeps up the `indexes` while the client is still making lines.
+        """
+        table, main = self._workspace.new_table(purpose, temporary=False), self._session.main
+        # A table that is made in the same transaction can be written frozen, so no later reader rewrites its pages.
+        step = Step("copy", "COPY {table} FROM STDIN (NULL {null}, FREEZE)", table=table, null=null)
+        with self._failing_as(step), main.transaction(), main.cursor() as cursor:
+            self.fetch(Step(f"create_{purpose}", "CREATE TABLE {table} ({columns})", table=table, columns=columns))
+            if indexes:
+                self.fetch(indexes(table))
+            self._announce(step.name, step.query())
             with cursor.copy(str(step.query()).encode()) as copy:
                 for batch in lines:
                     copy.write(batch.encode())

@@ -37,7 +37,7 @@ class Kind:
         """Store rows that were made in Python. Each has the columns after `id`, which must be the first."""
         lines = (copy_line(None if cell is None else str(cell) for cell in (n, *row)) for n, row in enumerate(rows, 1))
         batches = iter(lambda: "".join(islice(lines, 200)), "")
-        return self.layout(runner.copy(runner.create(self.name, column_list(self.columns)), batches))
+        return self.layout(runner.load("result", column_list(self.columns), batches))
 
 
 @cache

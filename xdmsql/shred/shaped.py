@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from xdmsql.errors import InputError, did_you_mean, listed
 from xdmsql.language.statement import XmlElement, elements_in, place_of
-from xdmsql.schema.layout import NOT_IN_XML, STAND_INS, Column, Tag
+from xdmsql.schema.layout import NOT_IN_XML, POSITION, STAND_INS, Column, Tag
 from xdmsql.shred.copy_text import copy_line
 from xdmsql.shred.xml_stream import GrowingTree
 
@@ -27,9 +27,8 @@ class ShapedRows:
         self._only_name = element_names[0] if len(element_names) == 1 else None
 
     def lines(self, container: XmlElement, order: str) -> Iterator[str]:
-        """For a COPY into the columns, after a position unless `order` is one of them."""
-        fields = [column.held_as for column in self._columns]
-        numbered = order not in fields
+        """For a COPY into the columns, after a position unless `order` names one of them."""
+        numbered = order == POSITION
         batch, position = [], 0
         for element in self._tree.children(container):
             if isinstance(element.tag, str):

@@ -40,7 +40,7 @@ from xdmsql.shred.shaped import ShapedRows
 from xdmsql.shred.xml_nodes import Shredder
 from xdmsql.shred.xml_stream import GrowingTree
 from xdmsql.sources.loading import store_nodes
-from xdmsql.steps import Relation
+from xdmsql.steps import Relation, Sql
 
 _MAX_VERSION = 10**9 - 1
 
@@ -154,7 +154,7 @@ class _ItemReader:
                 f"An item of the kind {kind.name} has the root {kind.root} and the Layout that export wrote."
             )
         reader = ShapedRows(self._tree, kind.row, kind.columns, names)
-        rows = self._copy(self._runner.create("rows", column_list(kind.columns)), reader.lines(content, "id"))
+        rows = self._copy(column_list(kind.columns), reader.lines(content, "id"))
         table = replace(kind.layout(rows).tables[0], primary_key=("id",))
         for value, _, _ in self._runner.fetch(storing.key_violation(table)):
             raise InputError(f"More than one {kind.row.name} has the id {value}. Give each its own, or none an id.")
@@ -189,19 +189,15 @@ class _ItemReader:
     def _filled(self, table: Table, holder: XmlElement | None) -> Table:
         if holder is None or holder.tag != TABLE:
             raise _bad_layout()
-        table = storing.copied(
-            table, self._runner.create("rows", storing.numbered_columns(storing.copied_columns(table)))
-        )
-        assert isinstance(table.source, Relation)
         lines = ShapedRows(self._tree, table.row, table.columns, ()).lines(holder, table.order)
-        table = replace(table, source=self._copy(table.source, lines))
+        table = storing.copied(table, self._copy(storing.numbered_columns(storing.copied_columns(table)), lines))
         for value, _, row in self._runner.fetch(storing.key_violation(table)) if table.primary_key else ():
             raise InputError(f"Row {row} of {table.name} repeats or lacks its key ({value}). Give each row its own.")
         return table
 
-    def _copy(self, table: Relation, lines: Iterator[str]) -> Relation:
+    def _copy(self, columns: Sql, lines: Iterator[str]) -> Relation:
         try:
-            rows = self._runner.copy(table, lines)
+            rows = self._runner.load("rows", columns, lines)
         except RunError as error:
             if not isinstance(error.__cause__, psycopg.DataError):
                 raise

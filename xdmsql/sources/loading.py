@@ -107,17 +107,14 @@ def _gather(sources: Sequence[File], notes: list[str]) -> tuple[bool, dict[str, 
 
 
 def store_nodes(runner: Runner, shredder: Shredder, lines: Iterable[str]) -> DocumentLayout:
-    nodes = runner.create("nodes", NODE_COLUMNS)
-    # The server has time to keep the indexes while the client parses.
-    runner.fetch(storing.index_nodes(nodes))
-    nodes = runner.copy(nodes, lines)
+    nodes = runner.load("nodes", NODE_COLUMNS, lines, indexes=storing.index_nodes)
     runner.fetch(storing.analyze(nodes))
     return DocumentLayout(nodes, shredder.summary)
 
 
 def _copy_rows(runner: Runner, label: str, columns: Sequence[Column], lines: Iterable[str], *, null: str) -> Relation:
     try:
-        return runner.copy(runner.create("rows", storing.numbered_columns(columns)), lines, null=null)
+        return runner.load("rows", storing.numbered_columns(columns), lines, null=null)
     except RunError as error:
         if "row is too big" not in error.message:
             raise
