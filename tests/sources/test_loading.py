@@ -73,7 +73,7 @@ def test_a_pipe_is_loaded_whole(module_db, tmp_path):
         ({"a.csv.gz": gzip.compress(b"a,b\n" + b"1,2\n" * 99)[:-9]}, "a.csv.gz: The file cannot be read"),
         ({"a.xml.gz": "<a/>"}, "a.xml.gz: The file cannot be read"),
         ({"a.xlsx": "PK"}, "Save the data as CSV"),
-        ({"a.xml": "<a/>", "b.csv": "a\n1\n"}, "mix XML and tables"),
+        ({"a.xml": "<a/>", "b.csv": "a\n1\n"}, "mix XML, Prolog and tables"),
     ],
 )
 def test_unreadable_sources(module_db, write, contents, message):

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from xdmsql.compile import columns
-from xdmsql.schema.layout import NOT_IN_XML, STAND_INS, TABLE, TABLES, Table, TabularLayout, Tag
+from xdmsql.schema.layout import TABLE, TABLES, Table, TabularLayout, Tag
 from xdmsql.schema.nodes import ATTRIBUTE_START, ATTRIBUTE_VALUE, ELEMENT, ROOT, ROOT_PATH, NodePath, Summary
+from xdmsql.schema.stand_ins import NOT_IN_XML, STAND_INS
 from xdmsql.steps import Sql, Step, joined, literal, sql, union_all
 
 _ROW = Sql("source")

@@ -1,8 +1,7 @@
 """Items as XML: one item's content, or an XDM view of several with their derivations."""
 
 import json
-import re
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 from xml.sax.saxutils import quoteattr
@@ -12,8 +11,6 @@ from xdmsql.compile.xml_text import document_xml, table_xml
 from xdmsql.language.values import format_date
 from xdmsql.postgres.runner import Runner
 from xdmsql.schema.layout import (
-    NOT_IN_XML,
-    STAND_INS,
     TABLE,
     TABLES,
     Attachment,
@@ -22,13 +19,11 @@ from xdmsql.schema.layout import (
     TabularLayout,
     to_json,
 )
+from xdmsql.schema.stand_ins import restorable, writable
 from xdmsql.schema.state import Derivation, ItemVersion, State
 from xdmsql.steps import Sql, Step
 
 DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>\n'
-
-_UNWRITABLE = re.compile(f"[{NOT_IN_XML}]")
-_STAND_INS = str.maketrans(NOT_IN_XML, STAND_INS)
 
 
 def xdm_view(
@@ -60,29 +55,25 @@ def item_attributes(item: ItemVersion) -> dict[str, str]:
 
 def content_xml(runner: Runner, layout: Layout, ordering: Sql | None = None) -> Iterator[str]:
     if isinstance(layout, DocumentLayout):
-        yield from _streamed(runner, document_xml(layout))
+        yield from _streamed(runner, document_xml(layout), writable)
         yield "\n"
     elif isinstance(layout, TabularLayout):
         plain = layout.kind in (TABLE, TABLES)
         yield f"<{TABLES}>\n" * (layout.kind == TABLES)
         for table in layout.tables:
             yield f"<{TABLE}{_attributes({'Name': table.name})}>\n" if plain else f"<{layout.root}>\n"
-            yield from _streamed(runner, table_xml(table, layout.element_names, ordering))
+            yield from _streamed(runner, table_xml(table, layout.element_names, ordering), restorable)
             yield f"</{TABLE if plain else layout.root}>\n"
         yield f"</{TABLES}>\n" * (layout.kind == TABLES)
 
 
-def _streamed(runner: Runner, step: Step) -> Iterator[str]:
+def _streamed(runner: Runner, step: Step, spell: Callable[[str], str]) -> Iterator[str]:
     for rows in runner.stream(step):
-        yield _writable("".join([markup for (markup,) in rows]))
-
-
-def _writable(text: str) -> str:
-    return text.translate(_STAND_INS) if _UNWRITABLE.search(text) else text
+        yield spell("".join([markup for (markup,) in rows]))
 
 
 def _attributes(values: Mapping[str, str]) -> str:
-    return _writable("".join(f" {name}={quoteattr(value)}" for name, value in values.items()))
+    return writable("".join(f" {name}={quoteattr(value)}" for name, value in values.items()))
 
 
 def _derivation(derivation: Derivation) -> str:

@@ -19,10 +19,6 @@ TIMESTAMP_TYPES = ("timestamp", "timestamptz")
 # Built-in types only, so that nothing stored depends on a type that its owner may want to change.
 COLUMN_TYPES = (*NUMBER_TYPES, *TIMESTAMP_TYPES, "text", "boolean", "date", "time", "interval", "uuid", "jsonb")
 
-# XML cannot hold most control characters, so there they are written as private-use characters.
-NOT_IN_XML = "".join(map(chr, (*range(1, 9), 11, 12, *range(14, 32), 0xFFFE, 0xFFFF)))
-STAND_INS = "".join(chr(0x10FF00 + ord(character) % 128) for character in NOT_IN_XML)
-
 POSITION = "position"
 EXAMPLE = "_example"  # the column that keeps the facts of one Prolog example apart from the others'
 XML, TABLE, TABLES, REFERENCE = "XML", "TABLE", "TABLES", "REFERENCE"

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from xdmsql.errors import InputError, did_you_mean, listed
 from xdmsql.language.statement import XmlElement, elements_in, place_of
-from xdmsql.schema.layout import NOT_IN_XML, POSITION, STAND_INS, Column, Tag
+from xdmsql.schema.layout import POSITION, Column, Tag
+from xdmsql.schema.stand_ins import restored
 from xdmsql.shred.copy_text import copy_line
 from xdmsql.shred.xml_stream import GrowingTree
 
 _BATCH_ROWS = 1000
-_RESTORE = str.maketrans(STAND_INS, NOT_IN_XML)
 
 Cells = dict[str, str | list[str | None]]
 
@@ -38,9 +38,9 @@ class ShapedRows:
                 values = (cells.get(column.name) for column in self._columns)
                 batch.append(copy_line([str(position), *values] if numbered else values))
                 if len(batch) == _BATCH_ROWS:
-                    yield _restored("".join(batch))
+                    yield restored("".join(batch))
                     batch = []
-        yield _restored("".join(batch))
+        yield restored("".join(batch))
 
     def _read(self, element: XmlElement, tag: Tag, cells: Cells) -> None:
         attributes = dict(element.items())
@@ -75,7 +75,3 @@ class ShapedRows:
             f"{element.tag!s} cannot stand here, only {listed(names) or 'text'}.{near}",
             place_of(element, self._tree.label),
         )
-
-
-def _restored(text: str) -> str:
-    return text if text.isascii() else text.translate(_RESTORE)
