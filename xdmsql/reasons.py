@@ -47,5 +47,7 @@ def _origin(state: State, item: ItemVersion) -> ItemVersion:
     """A selection of a result's rows leads back to the result."""
     seen = {item}
     while alike := [source for source in state.inputs(item) if source.kind == item.kind and source not in seen]:
+        if operator_named(recorded_statement(item).operator).why:  # mined from another result
+            break
         seen.add(item := alike[0])
     return item

@@ -5,7 +5,7 @@ the server takes to count them.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
@@ -26,13 +26,15 @@ _TOKEN = re.compile(
     r"""
     \s* (?: (?: %[^\n]* | /\*.*?\*/ ) \s* )*+
     ( [(),] | \d{4}-\d\d-\d\d | \d+(?:\.\d+)?(?:[eE][-+]?\d+)?(?!\w) | [a-z]\w*(?:-[a-z]\w*)* | \w+
-    | '(?:[^'\\]|\\.|'')*+' | "(?:[^"\\]|\\.|"")*+"
+    | '(?:[^'\\]|\\x[0-9a-fA-F]{1,5}\\|\\.|'')*+' | "(?:[^"\\]|\\x[0-9a-fA-F]{1,5}\\|\\.|"")*+"
     | :- | \\\+ | \\==? | =[:\\]= | [=!<>]= | =< | <> | // | \+- | /\* | \S | \Z )
     """,
     re.VERBOSE | re.DOTALL,
 )
 _NUMBER = re.compile(r"[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?")
 _PLAIN_SYMBOL = re.compile(r"(?!(not|is|mod)$)[a-z][A-Za-z0-9_]*")
+_NO_CHARACTER = re.compile(r"[\x00\ud800-\udfff]")
+_SETTING = re.compile(r"\$([^\W\d]\w*)")
 _ESCAPE = re.compile(r"\\x([0-9a-fA-F]{1,5})\\|\\(.)", re.DOTALL)
 
 
@@ -86,6 +88,29 @@ def written_symbol(text: str) -> str:
         return text
     escaped = text.replace("\\", "\\\\").replace("'", "\\'")
     return "'" + re.sub(r"[\x00-\x1f\x7f\ufffe\uffff]", lambda match: f"\\x{ord(match[0]):x}\\", escaped) + "'"
+
+
+def with_values(text: str, values: Mapping[str, str]) -> str:
+    """Put each $NAME's value in as one constant. Comments, and quotes without a $NAME, stay as they are."""
+    if "$" not in text:
+        return text
+
+    def token(match: re.Match[str]) -> str:
+        if match[1] and match[1][0] in "'\"" and len(match[1]) > 1:
+            filled = _SETTING.sub(lambda name: values.get(name[1], name[0]), inside := _unquoted(match[1]))
+            return match[0] if filled == inside else match[0].removesuffix(match[1]) + written_symbol(filled)
+        return match[0]
+
+    pieces, at = [], 0
+    while at < len(text) and (match := _TOKEN.match(text, at)):
+        if (name := _SETTING.match(text, match.start(1))) and (value := values.get(name[1])) is not None:
+            constant = value if _NUMBER.fullmatch(value.removeprefix("-")) else written_symbol(value)
+            pieces.append(text[at : name.start()] + constant)
+            at = name.end()
+        else:
+            pieces.append(token(match))
+            at = match.end()
+    return "".join(pieces)
 
 
 def _unquoted(token: str) -> str:
@@ -163,6 +188,8 @@ class _Parser:
             self._deepen()
             return self._opened(token, at)
         name = _unquoted(token) if is_quoted else token
+        if is_quoted and (code := _NO_CHARACTER.search(name)):
+            raise InputError(f"The code {ord(code[0]):x} is no character of a text.", self._program.place_of(at))
         if self.token == "(":
             self._advance()
             self._deepen()
@@ -216,8 +243,12 @@ class _Parser:
             cause = f"{self.token} is never closed" if self.token else f"The text ends where {wanted} must come"
             return Unfinished(f"{cause}.", place)
         near = " ".join(self._tokens[max(self._at - 4, 0) : self._at + 2])
-        hint = " For either-or, write two clauses of one predicate." if self.token == ";" else ""
+        hint = _HINTS.get(self.token, "")
         return InputError(f"{self.token[:40]} stands where {wanted} must come, in: {near[:120]}{hint}", place)
 
 
+_HINTS = {
+    ";": " For either-or, write two clauses of one predicate.",
+    "$": " Give a $NAME its value with --set NAME=VALUE.",
+}
 _OPENERS = frozenset(("(", "[", "not", "\\+", "#", "+", "-", "+-", *COMPARISONS)) - {"is"}

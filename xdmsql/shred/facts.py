@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import IO
 
-from xdmsql.errors import InputError, LimitError, Place, counted
-from xdmsql.language.prolog import COMPOUND, LIST, SYMBOL, VARIABLE, Clause, Program, Term, Unfinished
+from xdmsql.errors import InputError, LimitError, Place, XdmError, counted
+from xdmsql.language.prolog import COMPOUND, LIST, NUMBER, SYMBOL, VARIABLE, Clause, Program, Term, Unfinished
 from xdmsql.schema.layout import EXAMPLE
 from xdmsql.schema.names import distinct, unused
 from xdmsql.shred.files import MAX_FIELD, File, text_lines
@@ -40,6 +40,7 @@ class Facts:
         self._predicates: dict[tuple[str, int, bool], _Predicate] = {}
         self._signatures: dict[tuple[str, int], list[str]] = {}
         self._examples: set[str] = set()
+        self._numbers: set[str] = set()
         self._terms = 0
         self._held = 0
 
@@ -48,10 +49,15 @@ class Facts:
         for program, clause in self._clauses(file):
             if clause.head is None:
                 directives += 1
-            elif clause.body:
-                self._add_example(program, clause.head, clause.body)
-            else:
-                self._add_fact(program, clause.head)
+                continue
+            try:
+                if clause.body:
+                    self._add_example(program, clause.head, clause.body)
+                else:
+                    self._add_fact(program, clause.head)
+            except XdmError as error:  # finding a line is slow, so it waits for an error
+                error.place = error.place or program.place_of(clause.head.at)
+                raise
         if directives:
             self._notes.append(f"{file.label}: {counted(directives, 'directive')} left out.")
 
@@ -131,6 +137,10 @@ class Facts:
             self._add("functor", [own, term.name, str(len(term.arguments))], ["term", "name", "arity"])
         for position, argument in enumerate(term.arguments, 1):
             value = self._value(program, argument)
+            if argument.kind == NUMBER and value not in self._numbers:
+                # The parts of terms share one column, which is text. This gives back a number to compare.
+                self._numbers.add(value)
+                self._add("number", [value, value], ["part", "value"])
             if term.kind == LIST:
                 self._add("member", [value, own], ["element", "list"])
                 self._add("nth1", [str(position), own, value], ["position", "list", "element"])

@@ -9,19 +9,30 @@ from xdmsql.compile.relational.atomsets import (
     Atomset,
     Expression,
     Negation,
+    Operation,
     atoms_in,
     bound_variables,
     independent_parts,
     variables,
 )
-from xdmsql.compile.relational.query_text import QueryWriter, Typed, expression_code
+from xdmsql.compile.relational.query_text import QueryWriter, Typed, as_type, expression_code
 from xdmsql.compile.relational.relations import Relations, RelationSchema, Source, common_type, variable_types
 from xdmsql.compile.relational.resolving import Resolver, relation_named
 from xdmsql.errors import Place, located
 from xdmsql.language.prolog import COMPARISONS, COMPOUND, SYMBOL, Clause, Program, Term
 from xdmsql.schema.layout import EXAMPLE
 from xdmsql.schema.names import sql_name
-from xdmsql.steps import Sql, Step, identifier, refuse_above
+from xdmsql.steps import Sql, Step, all_of, identifier, refuse_above
+
+MAX_DIGITS = 100  # of a number that a recursion computes
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """How far one stratum may go."""
+
+    facts: int  # also of the matches in one round, repeats included
+    rounds: int
 
 
 @dataclass(frozen=True)
@@ -45,6 +56,12 @@ class Stratum:
 
     def recursive_atoms(self, rule: Rule) -> int:
         return sum(atom.relation in self.predicates for atom in atoms_in(rule.body))
+
+    @property
+    def inventing_rule(self) -> Rule | None:
+        """A recursive rule that computes new values. Without one, the recursion is sure to end."""
+        computing = (rule for rule in self.rules if any(isinstance(argument, Operation) for argument in rule.head))
+        return next((rule for rule in computing if self.recursive_atoms(rule)), None)
 
 
 def read_background(program: Program, relations: dict[str, RelationSchema]) -> list[Stratum]:
@@ -142,7 +159,7 @@ def _unstratified(program: Program, head: Term) -> Exception:
 
 
 def _rule(program: Program, head: Term, clause: Clause, relations: Relations) -> Rule:
-    resolver = Resolver(program, relations)
+    resolver = Resolver(program, relations, [EXAMPLE] * (EXAMPLE in relations[head.name].types))
     body = resolver.atomset(clause.body)
     arguments = [resolver.defined(resolver.expression(argument)) for argument in head.arguments]
     if EXAMPLE in relations[head.name].types:
@@ -154,8 +171,13 @@ def _rule(program: Program, head: Term, clause: Clause, relations: Relations) ->
     return Rule(head.name, tuple(arguments), body, program.place_of(head.at))
 
 
-def stratum_rows(stratum: Stratum, relations: Relations, sources: Mapping[str, Source]) -> str:
-    """All facts of the stratum, perhaps with repeats: `predicate` numbers the one that a row belongs to."""
+def stratum_rows(
+    stratum: Stratum, relations: Relations, sources: Mapping[str, Source], watched: Allowance | None = None
+) -> str:
+    """All facts of the stratum, perhaps with repeats: `predicate` numbers the one that a row belongs to.
+
+    A `watched` recursion also gives one row a round, whose `predicate` counts down from -1.
+    """
     within = {**sources, **stratum_sources(stratum, relations, "known")}
     starts, steps = list[str](), list[str]()
     for rule in stratum.rules:
@@ -165,13 +187,25 @@ def stratum_rows(stratum: Stratum, relations: Relations, sources: Mapping[str, S
     columns = ", ".join(["predicate", *(name for name, _, _ in _columns(stratum, relations))])
     if not steps:
         return f"SELECT * FROM ({start}) fact ({columns})"
+    known = "known AS (TABLE fact)"
+    if watched:
+        fits = refuse_above(Sql("so_far"), watched.facts).code
+        step = (
+            f"SELECT {columns} FROM (SELECT *, row_number() OVER () AS so_far FROM ({step}) step ({columns})) step "
+            f"WHERE {fits}"
+        )
     if all(stratum.recursive_atoms(rule) <= 1 for rule in stratum.rules):
-        return f"WITH RECURSIVE fact ({columns}) AS (({start}) UNION (WITH known AS (TABLE fact) {step})) TABLE fact"
+        if watched:
+            nulls = ", ".join(f"NULL::{relations[owner].types[c]}" for _, owner, c in _columns(stratum, relations))
+            known = "latest AS (TABLE fact), known AS (SELECT * FROM latest WHERE predicate >= 0)"
+            start += f" UNION ALL SELECT -1, {nulls}"
+            step += f" UNION ALL SELECT predicate - 1, {nulls} FROM latest WHERE predicate < 0 AND EXISTS (TABLE known)"
+        return f"WITH RECURSIVE fact ({columns}) AS (({start}) UNION (WITH {known} {step})) TABLE fact"
     # A recursive query sees only its last round, and these rules join facts of different rounds. So each round
     # repeats all that is known, until one adds nothing.
     return (
         f"WITH RECURSIVE fact ({columns}) AS ((SELECT DISTINCT * FROM ({start}) fact ({columns})) UNION ALL "
-        f"(WITH known AS (TABLE fact), grown AS (TABLE known UNION ({step})) "
+        f"(WITH {known}, grown AS (TABLE known UNION ({step})) "
         "SELECT * FROM grown WHERE (SELECT count(*) FROM grown) > (SELECT count(*) FROM known))) TABLE fact"
     )
 
@@ -188,16 +222,22 @@ def stratum_sources(stratum: Stratum, relations: Relations, table: str) -> dict[
     }
 
 
-def derived_facts(stratum: Stratum, relations: Relations, sources: Mapping[str, Source], most: int) -> Step:
+def derived_facts(stratum: Stratum, relations: Relations, sources: Mapping[str, Source], most: Allowance) -> Step:
+    limits = [refuse_above(Sql("so_far"), most.facts)]
+    if stratum.inventing_rule:
+        limits.append(refuse_above(Sql("-predicate"), most.rounds))
+        for name, owner, column in _columns(stratum, relations):
+            if relations[owner].types[column] in ("numeric", "double precision"):
+                limits.append(refuse_above(Sql(f"coalesce(length({name}::numeric::text), 0)"), MAX_DIGITS))
     return Step(
         f"background_{sql_name(stratum.predicates[0])}",
         """
         SELECT DISTINCT {columns} FROM (SELECT *, row_number() OVER () AS so_far FROM ({rows}) fact) fact
-        WHERE {fits}
+        WHERE CASE WHEN {fits} THEN predicate >= 0 END
         """,
         columns=Sql(", ".join(["predicate", *(name for name, _, _ in _columns(stratum, relations))])),
-        rows=Sql(stratum_rows(stratum, relations, sources), temporary=True),
-        fits=refuse_above(Sql("so_far"), most),
+        rows=Sql(stratum_rows(stratum, relations, sources, most if stratum.inventing_rule else None), temporary=True),
+        fits=all_of(limits),
     )
 
 
@@ -224,6 +264,6 @@ def _rule_query(rule: Rule, stratum: Stratum, relations: Relations, sources: Map
     outputs = [str(stratum.predicates.index(rule.predicate))]
     for _, predicate, column in _columns(stratum, relations):
         kind = relations[predicate].types[column]
-        value = expression_code(own[column], values).code if predicate == rule.predicate else "NULL"
+        value = as_type(expression_code(own[column], values), kind) if predicate == rule.predicate else "NULL"
         outputs.append(f"{value}::{kind}" + (' COLLATE "default"' if kind == "text" else ""))
     return f"SELECT {', '.join(outputs)}{text}"

@@ -3,6 +3,7 @@
 This works on strings that are already quoted, since a result has one such query in each of its rows.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from decimal import Decimal
@@ -46,6 +47,8 @@ _ARITHMETIC = {
     "max": "greatest({0}, {1})",
     "abs": "abs({0})",
 }
+_MAX_CODE = 100_000  # mod repeats its operands, so nesting it doubles the text
+_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 
 
 class Typed(NamedTuple):
@@ -64,6 +67,8 @@ def value_code(value: Any, kind: str) -> str:
 
 
 def as_type(value: Typed, kind: str) -> str:
+    if value.type == "real" and kind == "double precision":  # by its digits, or else 0.1 would not equal 0.1
+        return f"{value.code}::text::float8"
     return value.code if domain(value.type) == domain(kind) else f"{value.code}::text"
 
 
@@ -71,8 +76,11 @@ def expression_code(expression: Expression, values: Mapping[int, Typed]) -> Type
     if isinstance(expression, int):
         return values[expression]
     if isinstance(expression, Constant):
+        if _DATE.fullmatch(expression.text):
+            return Typed(f"{value_code(typed_value(expression.text, 'date', 'this term'), 'date')}::date", "date")
         if not expression.is_number:
             return Typed(f"{literal(expression.text).code}::text", "text")
+        typed_value(expression.text, "double precision", "this term")  # it may meet a float
         whole = expression.text.lstrip("-").isdigit() and len(expression.text) < 19
         return Typed(f"({expression.text})", "bigint" if whole else "numeric")
     operands = [expression_code(operand, values) for operand in expression.operands]
@@ -85,7 +93,9 @@ def expression_code(expression: Expression, values: Mapping[int, Typed]) -> Type
     # numeric does not overflow
     kind = "double precision" if any(o.type in ("real", "double precision") for o in operands) else "numeric"
     template = _ARITHMETIC.get(expression.operator, f"({{0}}::{{exact}} {expression.operator} {{1}})")
-    code = template.format(*(operand.code for operand in operands), exact=kind)
+    code = template.format(*(as_type(operand, kind) for operand in operands), exact=kind)
+    if len(code) > _MAX_CODE:
+        raise InputError("The arithmetic is too long. Split it over several predicates.")
     return Typed(f"trim_scale({code}::numeric)" if kind == "numeric" else code, kind)
 
 
@@ -94,7 +104,9 @@ def comparison_code(comparison: Operation, values: Mapping[int, Typed]) -> str:
     for at, operand in enumerate(comparison.operands):
         other = sides[1 - at].type
         if isinstance(operand, Constant) and not operand.is_number and domain(other) == MOMENT:
-            sides[at] = Typed(value_code(typed_value(operand.text, other, "a date"), other), other)
+            sides[at] = Typed(value_code(typed_value(operand.text, other, "this term"), other), other)
+        elif isinstance(operand, Constant) and not operand.is_number and domain(other) == TEXT:
+            sides[at] = Typed(f"{literal(operand.text).code}::text", "text")
     kind = common_type(side.type for side in sides)
     orders = comparison.operator not in ("=", "<>")
     if orders and domain(sides[0].type) != domain(sides[1].type):

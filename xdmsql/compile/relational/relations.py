@@ -1,9 +1,10 @@
 """The relations that a relational statement can name, and the types of their values."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from decimal import Decimal, InvalidOperation
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +17,9 @@ from xdmsql.steps import Sql
 NUMBER, MOMENT, TEXT = "number", "moment", "text"
 MOMENT_TYPES = ("date", *TIMESTAMP_TYPES)
 
+_NUMERAL = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,3})?")
+_FLOAT_RANGES = {"real": (1e-45, 3.4028235e38), "double precision": (5e-324, 1.7976931348623157e308)}
+
 
 def domain(kind: str) -> str:
     """Values of one domain can be compared with each other."""
@@ -27,23 +31,35 @@ def common_type(kinds: Iterable[str]) -> str:
     domains = set(map(domain, distinct))
     if domains not in ({NUMBER}, {MOMENT}):
         return "text"
+    if "real" in distinct and len(distinct) > 1:
+        return "double precision"
     return max(distinct, key=(NUMBER_TYPES + MOMENT_TYPES).index)
 
 
 def typed_value(text: str, kind: str, column: str) -> Any:
     try:
-        if kind in ("real", "double precision"):
-            return float(text)
         if domain(kind) == NUMBER:
-            return Decimal(text)
+            return _number(text, kind)
         if domain(kind) == MOMENT:
             moment = datetime.fromisoformat(text)
             # A moment without a zone is in the local one, which makes all of a column's constants comparable.
             return moment.astimezone() if kind == "timestamptz" else moment.replace(tzinfo=None)
-    except (ValueError, InvalidOperation):
-        wanted = "a number" if domain(kind) == NUMBER else "a date like '2011-11-01'"
+    except (ValueError, OverflowError):
+        wanted = f"a number ({kind})" if domain(kind) == NUMBER else "a date like '2011-11-01'"
         raise InputError(f"{text!r} cannot be a value of {column}, which holds {wanted}.") from None
     return text
+
+
+def _number(text: str, kind: str) -> Decimal | float:
+    """Python also reads nan, 1_000 and magnitudes that the server refuses."""
+    if not _NUMERAL.fullmatch(text):
+        raise ValueError(text)
+    if kind not in _FLOAT_RANGES:
+        return Decimal(text)
+    least, most = _FLOAT_RANGES[kind]
+    if not least <= abs(value := float(text)) <= most and Decimal(text):
+        raise ValueError(text)
+    return value
 
 
 def value_text(value: Any) -> str:

@@ -22,6 +22,7 @@ from xdmsql.schema.layout import EXAMPLE
 from xdmsql.schema.names import sql_name
 
 MAX_LITERALS = 50
+MAX_OPERATIONS = 100  # in one value, with the variables that `is` defines written out
 
 ARITHMETIC = {**dict.fromkeys(("+", "-", "*", "/", "//", "mod", "min", "max"), 2), "abs": 1}
 _MIRRORED = {"=": "=", "<>": "<>", "<": ">", ">": "<", "<=": ">=", ">=": "<="}
@@ -44,7 +45,7 @@ def column_named(name: str, relation: RelationSchema) -> str:
 
 def arguments_by_column(term: Term, relation: RelationSchema) -> list[tuple[str, Term]]:
     """An atom names the columns that it uses, or gives all in order, with or without the ignored ones."""
-    named = [argument.arguments for argument in term.arguments if argument.name == ":" and argument.arguments]
+    named = [argument.arguments for argument in term.arguments if argument.name == ":" and len(argument.arguments) == 2]
     if named and len(named) == len(term.arguments):
         pairs = [(column_named(name.name, relation), value) for name, value in named]
     else:
@@ -83,12 +84,9 @@ class Resolver:
         self._relations = relations
         self._given = set(self.numbers.values())
         self._example = example
+        self._literals = 0
 
     def atomset(self, goals: Sequence[Term]) -> Atomset:
-        if len(goals) > MAX_LITERALS:
-            raise self._program.error(
-                goals[0], f"There are more than {MAX_LITERALS} literals. Split them by BACKGROUND."
-            )
         return self._conjunction(goals, self._given)
 
     def variable(self, name: str) -> int:
@@ -127,6 +125,11 @@ class Resolver:
                 comparisons.append(goal)
             else:
                 atoms.append(self._atom(goal))
+        self._literals += len(atoms) + len(comparisons)
+        if self._literals > MAX_LITERALS:
+            raise self._program.error(
+                goals[0], f"There are more than {MAX_LITERALS} literals. Split them by BACKGROUND."
+            )
         if not comparisons and not negated:
             return tuple(atoms)
         bound = outer | bound_variables(atoms)
@@ -154,7 +157,7 @@ class Resolver:
             at, variable, value = definition
             self.definitions[variable] = value
             del waiting[at]
-            if len(variables(value)) > MAX_LITERALS:
+            if _operations(value) > MAX_OPERATIONS:
                 raise self._program.error(goals[0], "The arithmetic is too long. Split it over several predicates.")
         return [(goal, Operation(one.operator, tuple(map(self.defined, one.operands)))) for goal, one in waiting]
 
@@ -211,6 +214,10 @@ class Resolver:
         if term.name in COMPARISONS and [inner.kind in (SYMBOL, NUMBER) for inner in term.arguments] == [True]:
             return column_test(COMPARISONS[term.name], term.arguments[0], relation, column)
         raise InputError(f"An argument of {relation.name} is a variable, a constant, _, or a bound such as >= 5.")
+
+
+def _operations(expression: Expression) -> int:
+    return 1 + sum(map(_operations, expression.operands)) if isinstance(expression, Operation) else 0
 
 
 def _flattened(goals: Sequence[Term]) -> Iterator[Term]:

@@ -122,7 +122,8 @@ class Elements:
             self._parents[child] += [parent] if parent else []
         for path in (path for path in layout.summary.paths if path.kind == ELEMENT):
             self._attributes[path.qualified_name].update(dict.fromkeys(path.attributes))
-        repeating = {child for _, child, repeats in edges if repeats or self._nests_in_itself(child)}
+        repeating = {child for _, child, repeats in edges if repeats}
+        repeating |= {name for name in self._parents if self._nests_in_itself(name, repeating)}
         chosen = [name for name in self._parents if name in repeating or sql_name(local_part(name)) == sql_name(key)]
         self.names = dict(zip(chosen, distinct(map(local_part, chosen), sql_name), strict=True))
 
@@ -143,10 +144,11 @@ class Elements:
                 raise LimitError(f"{element} would have over {MAX_XML_COLUMNS:,} columns. Select a simpler part first.")
         return ElementRelation(name, element, values, joins, tuple(foreign))
 
-    def _nests_in_itself(self, name: str) -> bool:
+    def _nests_in_itself(self, name: str, relations: set[str]) -> bool:
+        """With no relation in between, where the folding would stop."""
         found, waiting = set[str](), [name]
         while waiting:
-            new = set(self._children.get(waiting.pop(), ())) - found
+            new = set(self._children.get(waiting.pop(), ())) - found - relations
             found |= new
             waiting += new
         return name in found

@@ -5,7 +5,7 @@ from typing import Any
 
 from xdmsql.compile.relational.atomsets import Atomset, atoms_in, variables
 from xdmsql.compile.relational.resolving import Resolver
-from xdmsql.errors import InputError, located
+from xdmsql.errors import InputError
 from xdmsql.language.grammar import Element, output
 from xdmsql.language.prolog import Program
 from xdmsql.language.statement import Clause
@@ -25,9 +25,11 @@ def evaluate_atomsets(statement: Clause, context: Context) -> dict[str, Layout]:
     atomsets = [setting.as_counted(atomset) for atomset, _ in written]
     engine = engine_for(setting, atomsets)
     queries = []
-    for clause, atomset in zip(clauses, atomsets, strict=True):
-        with located(clause.place):
+    for program, atomset in zip(programs, atomsets, strict=True):
+        try:
             queries.append(setting.sql(atomset))
+        except InputError as error:
+            raise InputError(error.message, error.place or program.place_of(0)) from None
     total = engine.people.rows
     rows = (
         (clause.text.strip(), size, count, count / total if total else None, wording.reading(atomset), query)
@@ -69,7 +71,8 @@ def engine_for(setting: Setting, atomsets: Sequence[Atomset]) -> CoverageEngine:
 def _setting(statement: Clause, context: Context) -> tuple[Setting, Wording]:
     setting = Setting(statement, context)
     columns = [column for column in setting.key.columns if column != EXAMPLE]
-    if len(set(setting.key_variables)) != len(columns) or not all(name[0].isupper() for name in setting.key_variables):
+    names = setting.key_variables
+    if not len(names) == len(set(names)) == len(columns) or not all(name[0].isupper() for name in names):
         example = ",".join(f"K{number + 1}" for number in range(len(columns))) if len(columns) > 1 else "T"
         raise InputError(
             f'KEY must say which variable stands for {", ".join(columns)} in the atomsets, as in variable="{example}".',

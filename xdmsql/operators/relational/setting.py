@@ -105,8 +105,9 @@ class Setting:
                 table = runner.run(step, share=True)
                 work[relation.name], rows = Source(table.code, names), max(rows, table.rows)
         for stratum in strata:
-            step = background.derived_facts(stratum, self.relations, work, self._context.limit + 20 * rows)
-            table = runner.run(step.refusing_with(self._endless(stratum, rows)), share=True)
+            most = background.Allowance(self._context.limit + 20 * rows, max(self._context.limit // 500, 100))
+            step = background.derived_facts(stratum, self.relations, work, most)
+            table = runner.run(step.refusing_with(self._too_much(stratum, most)), share=True)
             work |= background.stratum_sources(stratum, self.relations, table.code)
             rows = max(rows, table.rows)
         for name, source in work.items():
@@ -162,10 +163,18 @@ class Setting:
                 strata.append(stratum)
         return strata[::-1]
 
-    def _endless(self, stratum: background.Stratum, rows: int) -> LimitError:
+    @staticmethod
+    def _too_much(stratum: background.Stratum, most: background.Allowance) -> LimitError:
+        if rule := stratum.inventing_rule:
+            return LimitError(
+                f"Deriving {rule.predicate} may never end: it passes the limit of {most.facts:,} facts (or matches in "
+                f"one round), {most.rounds:,} rounds or {background.MAX_DIGITS} digits a number. "
+                "Bound its recursion with a comparison such as N < 10, or raise the limit with --limit.",
+                rule.place,
+            )
         return LimitError(
-            f"Deriving {stratum.predicates[0]} passes the limit of {self._context.limit + 20 * rows:,} facts, so it "
-            "may never end. Bound its recursion with a comparison such as N < 10, or raise the limit with --limit.",
+            f"Deriving {stratum.predicates[0]} passes the limit of {most.facts:,} facts. "
+            "Narrow its rules, or raise the limit with --limit.",
             stratum.rules[-1].place,
         )
 
