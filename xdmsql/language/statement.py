@@ -10,9 +10,9 @@ from lxml import etree
 
 from xdmsql.errors import InputError, Place, did_you_mean, listed, located
 from xdmsql.language.grammar import Attribute, Element
-from xdmsql.language.prolog import written_symbol
-from xdmsql.language.values import TEXT, XPATH, NewName, fill_constants, fill_text
-from xdmsql.language.xpath import XPath, quoted
+from xdmsql.language.prolog import with_values
+from xdmsql.language.values import TEXT, XPATH, NewName, fill_text, fill_xpath
+from xdmsql.language.xpath import XPath
 from xdmsql.language.xpath_parser import parse_xpath
 
 XmlElement = etree._Element
@@ -162,7 +162,7 @@ def _text_of(element: XmlElement, place: Place | None, variables: Mapping[str, s
             f"{tag_of(element)} holds only text. Write < as &lt;, or wrap the text in <![CDATA[…]]>.", place
         )
     text = (element.text or "") + "".join(child.tail or "" for child in element)
-    return fill_constants(text, variables, written_symbol) if variables else text
+    return with_values(text, variables) if variables else text
 
 
 def set_text(element: XmlElement, text: str) -> None:
@@ -180,7 +180,7 @@ def set_attribute(element: XmlElement, name: str, text: str) -> None:
 def _filled(text: str, attribute: Attribute, variables: Mapping[str, str] | None) -> str:
     if variables is None or attribute.type is TEXT:
         return text
-    return fill_constants(text, variables, quoted) if attribute.type is XPATH else fill_text(text, variables)
+    return fill_xpath(text, variables) if attribute.type is XPATH else fill_text(text, variables)
 
 
 def _match_children(element: XmlElement, grammar: Element, file: str | None) -> Iterator[tuple[Element, XmlElement]]:

@@ -7,6 +7,7 @@ from datetime import date
 from fractions import Fraction
 
 from xdmsql.errors import InputError, did_you_mean, listed
+from xdmsql.language.xpath import quoted
 
 MAX_NAME_LENGTH = 200
 
@@ -77,7 +78,7 @@ def fill_text(text: str, variables: Mapping[str, str]) -> str:
     return _VARIABLE.sub(value, text)
 
 
-def fill_constants(text: str, variables: Mapping[str, str], quoted: Callable[[str], str]) -> str:
+def fill_xpath(text: str, variables: Mapping[str, str]) -> str:
     """Put values in as constants, so that none can change the expression around it."""
 
     def constant(match: re.Match[str]) -> str:

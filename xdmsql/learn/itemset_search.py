@@ -4,8 +4,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from math import comb
 
+from xdmsql.compile import groups as grouping_steps
 from xdmsql.compile import itemsets as steps
-from xdmsql.compile.itemsets import Bounds, Groups, Item
+from xdmsql.compile.groups import Groups, Item
+from xdmsql.compile.itemsets import Bounds
 from xdmsql.errors import LimitError
 from xdmsql.postgres.runner import Runner
 from xdmsql.steps import Relation, Step
@@ -61,24 +63,26 @@ def encode(
     runner: Runner, groups: Groups, min_count_of: Callable[[int], int], estimated_rows: int, limit: int
 ) -> Encoding:
     split = estimated_rows >= SPLIT_ROWS
-    counts, keys = runner.run_and_fetch(steps.item_counts(groups), steps.group_count(groups), split=split)
+    counts, keys = runner.run_and_fetch(
+        grouping_steps.item_counts(groups), grouping_steps.group_count(groups), split=split
+    )
     ((total, least_key, greatest_key, trim_keys),) = keys
     min_count, most = min_count_of(total), _scaled(_MAX_FREQUENT_ITEMS, limit)
-    frequent = runner.fetch(steps.frequent_items(groups, counts, min_count, most + 1)) if total else []
+    frequent = runner.fetch(grouping_steps.frequent_items(groups, counts, min_count, most + 1)) if total else []
     if len(frequent) > most:
         raise LimitError(f"More than {most:,} items reach a count of {min_count:,}. {ADVICE}")
     ranked = [Item(channel, value, tuple(spellings)) for channel, value, spellings, _ in frequent]
     encoding = Encoding(total, min_count, ranked, sum(count for *_, count in frequent))
     if not ranked:
         return encoding
-    memberships = steps.ranked_memberships(groups, ranked)
+    memberships = grouping_steps.ranked_memberships(groups, ranked)
     width = greatest_key - least_key + 1 if isinstance(least_key, int) else None
     # Groups of equal size have the fewest pairs, so bitmaps that win against those win anyway.
     fewest_pairs = encoding.memberships * (encoding.memberships / total - 1) / 2
     if width and width <= 2 * total and prefers_bitmaps(len(ranked), width, encoding.memberships, fewest_pairs):
         step = steps.item_bitmaps(steps.positions_from_keys(memberships, least_key), width)
         return replace(encoding, bitmaps=runner.run(step, split=split, share=True))
-    step = steps.baskets(groups, memberships, trim_keys=trim_keys)
+    step = grouping_steps.baskets(groups, memberships, trim_keys=trim_keys)
     return replace(encoding, baskets=runner.run(step, split=split, share=True))
 
 
@@ -125,8 +129,8 @@ def _planned_search(runner: Runner, encoding: Encoding, bounds: Bounds, split: b
         if suspect and explodes(encoding.groups, runner.fetch(steps.bits_set(bitmaps))[0][0]):
             return None
         return steps.search_dense(bitmaps, bounds)
-    baskets = encoding.baskets or runner.run(steps.no_baskets())
-    ((width, memberships, pairs, longest),) = runner.fetch(steps.basket_statistics(baskets))
+    baskets = encoding.baskets or runner.run(grouping_steps.no_baskets())
+    ((width, memberships, pairs, longest),) = runner.fetch(grouping_steps.basket_statistics(baskets))
     if explodes(baskets.rows, memberships) or explodes(1, longest):
         return None
     if not prefers_bitmaps(items, width, memberships, pairs):

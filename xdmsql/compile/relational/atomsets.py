@@ -75,12 +75,6 @@ def substituted(part: Any, change: Callable[[int], Any]) -> Any:
     return change(part) if isinstance(part, int) else part
 
 
-def renumbered(literals: Iterable[Literal], key_size: int) -> Atomset:
-    """With the variables numbered as they first occur."""
-    numbers = {variable: variable for variable in range(key_size)}
-    return tuple([substituted(literal, lambda old: numbers.setdefault(old, len(numbers))) for literal in literals])
-
-
 def independent_parts(literals: Sequence[Literal], given: Collection[int]) -> list[list[Any]]:
     """The groups of literals that share only `given` variables, each in the order written."""
     parts: list[tuple[set[int], list[int]]] = []

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from xdmsql.compile import groups as grouping_steps
 from xdmsql.compile import itemsets as steps
 from xdmsql.compile.rules import Cardinality
 from xdmsql.compile.selection import Selection
@@ -82,7 +83,7 @@ def find_frequent(statement: Clause, context: Context, schemas: Sequence[Clause]
     found = search(context.runner, encoding, max_size, context.limit)
     if not found.itemsets:
         with context.select(source, build) as (groups, _):
-            context.note(_why_empty(encoding.groups, context.runner.fetch(steps.commonest_item(groups))))
+            context.note(_why_empty(encoding.groups, context.runner.fetch(grouping_steps.commonest_item(groups))))
     in_order = sorted(encoding.ranked, key=lambda item: (item.channel, str(item.value)))
     numbers = {item: number for number, item in enumerate(in_order)}
     several = len(_names(channels)) > 1
@@ -106,17 +107,17 @@ def groups_holding(statement: Clause, context: Context, sides: Mapping[str, Sequ
             for number, channel in enumerate(channels)
             if channel.schemas[side] and (not several or label.startswith(f"{channel.name}="))
         ]
-        return steps.groups_holding(
+        return grouping_steps.groups_holding(
             groups, wanted, by_position=not grouping.get("common-value") and not selection.unit_name()
         )
 
     with context.select(statement.one("SOURCE"), build) as step:
-        return steps.listed_groups(context.runner.run(step))
+        return grouping_steps.listed_groups(context.runner.run(step))
 
 
 def _groups(
     grouping: Clause, schemas: Sequence[Clause], selection: Selection, *, named: bool = False
-) -> tuple[steps.Groups, list[Channel]]:
+) -> tuple[grouping_steps.Groups, list[Channel]]:
     """`named` asks for keys by which users know the groups."""
     selection.descend(grouping["select"])
     channels = _channels(selection, schemas)
@@ -125,7 +126,7 @@ def _groups(
         [selection.values(key | {"value": path}, where) for path, where in sorted(channel.paths, key=repr)]
         for channel in channels
     ]
-    return steps.grouped(selection.values(key), values), channels
+    return grouping_steps.grouped(selection.values(key), values), channels
 
 
 def _names(channels: Sequence[Channel]) -> list[str]:
