@@ -1,5 +1,6 @@
 """Refinement under modes: the next more specific patterns."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +11,7 @@ from xdmsql.learn.subsumption import canonical, folds_into, reduced, unchanged
 
 # A pattern that is not yet in normal form, and the mode of its last atom. None only reports a redundant step.
 Refinement = tuple[Pattern | None, Types, Mode]
+_Pieces = tuple[set[int], ...]  # the new variables of runs of redundant atoms
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ class Bias:
             return (
                 chain for chain in chains if self.identity or not folds_into(chain[0][len(pattern) :], pattern, fixed)
             )
-        return self._past_redundancy(pattern, (), types, (), set())
+        return self._past_redundancy(pattern, types)
 
     def _steps(self, atoms: Pattern, types: Types) -> Iterator[tuple[Mode, dict[str, int]]]:
         for mode in self.modes if len(atoms) < self.max_literals else ():
@@ -84,38 +86,43 @@ class Bias:
                     return True
         return False
 
-    def _past_redundancy(
-        self, pattern: Pattern, pending: Pattern, types: Types, left_open: tuple[set[int], ...], seen: set[Pattern]
-    ) -> Iterator[Refinement]:
+    def _past_redundancy(self, pattern: Pattern, types: Types) -> Iterator[Refinement]:
         """Add atoms until the pattern means something new.
 
         A second triangle says nothing, but is the only way to a second triangle that points down. Such pending atoms
         must be followed up at once: in a pattern without redundancy, each piece that hangs off the rest can be built
-        until it is no longer redundant. A piece is `left_open` only while another is built for an atom that joins both.
+        until it is no longer redundant. Short runs come first, so that a search meets its limit while steps are cheap.
         """
-        atoms, fixed = pattern + pending, unchanged(pattern, self.key_size)
+        fixed, seen = unchanged(pattern, self.key_size), set[Pattern]()
+        waiting = deque[tuple[Pattern, Types, _Pieces]]([((), types, ())])
+        while waiting:
+            pending, known, left_open = waiting.popleft()
+            atoms = pattern + pending
+            for mode, linking, still_open in self._steps_within_pieces(pattern, pending, known, left_open):
+                wider = {**known, **mode.typed(linking)}
+                may_go_on = len(atoms) + 1 < self.max_literals and not fixed.keys() >= set(linking.values())
+                for constants in mode.choices if may_go_on or not still_open else ():
+                    if (atom := mode.atom(linking, constants)) in atoms:
+                        continue
+                    if self.identity or not folds_into((*pending, atom), pattern, fixed):
+                        # What is still open would be dropped as redundant, and the pattern without it is found anyway.
+                        if not still_open:
+                            yield (*atoms, atom), wider, mode
+                    elif may_go_on and (form := canonical((*pending, atom), max(fixed) + 1)) not in seen:
+                        seen.add(form)
+                        yield None, wider, mode
+                        waiting.append(((*pending, atom), wider, still_open))
+
+    def _steps_within_pieces(
+        self, pattern: Pattern, pending: Pattern, types: Types, left_open: _Pieces
+    ) -> Iterator[tuple[Mode, dict[str, int], _Pieces]]:
+        """A piece is left open only while another is built for an atom that joins both."""
         open_variables = self._open_variables(pattern, pending)
-        for mode, linking in self._steps(atoms, types):
-            used = set(linking.values())
-            turns_away = bool(pending) and open_variables.isdisjoint(used)
-            still_open = (*left_open, open_variables) if turns_away else left_open
-            if still_open and not still_open[-1].isdisjoint(used):
-                still_open = still_open[:-1]
-            if len(still_open) >= self.open_pieces:
-                continue
-            wider = {**types, **mode.typed(linking)}
-            for constants in mode.choices:
-                if (atom := mode.atom(linking, constants)) in atoms:
-                    continue
-                if self.identity or not folds_into((*pending, atom), pattern, fixed):
-                    # What is still open would be dropped as redundant, and the pattern without it is found anyway.
-                    if not still_open:
-                        yield (*atoms, atom), wider, mode
-                elif (form := canonical((*pending, atom), max(fixed) + 1)) not in seen and not used <= fixed.keys():
-                    seen.add(form)
-                    yield None, wider, mode
-                    if len(atoms) + 1 + len(still_open) < self.max_literals:
-                        yield from self._past_redundancy(pattern, (*pending, atom), wider, still_open, seen)
+        for mode, linking in self._steps(pattern + pending, types):
+            pieces = (*left_open, open_variables) if pending else ()
+            still_open = tuple(piece for piece in pieces if piece.isdisjoint(linking.values()))
+            if len(still_open) < self.open_pieces:
+                yield mode, linking, still_open
 
     def _open_variables(self, pattern: Pattern, pending: Pattern) -> set[int]:
         """The new variables of the shortest run of last atoms that adds nothing to the atoms before it."""

@@ -1,6 +1,6 @@
 """θ-subsumption between patterns, and one form for each class of equivalent ones."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from xdmsql.compile.relational.atomsets import Atom, Pattern, Test, variables
@@ -23,7 +23,10 @@ def folds_into(general: Sequence[Atom], specific: Sequence[Atom], fixed: Mapping
     """Whether a substitution that extends `fixed` makes each general atom follow from a specific one."""
     if not general:
         return True
-    atom, rest = general[0], general[1:]
+    return any(folds_into(general[1:], specific, wider) for wider in _matches(general[0], specific, fixed))
+
+
+def _matches(atom: Atom, specific: Sequence[Atom], fixed: Mapping[int, int | Test]) -> Iterator[dict[int, int | Test]]:
     for target in specific:
         if target.relation == atom.relation:
             terms, substitution = dict(target.arguments), dict(fixed)
@@ -40,8 +43,15 @@ def folds_into(general: Sequence[Atom], specific: Sequence[Atom], fixed: Mapping
                 if substitution.setdefault(term, value) != value:
                     break
             else:
-                if folds_into(rest, specific, substitution):
-                    return True
+                yield substitution
+
+
+def _retracts(atom: Atom, waiting: Pattern, others: Pattern, fixed: Mapping[int, int | Test]) -> bool:
+    """Whether the atom folds into the others. Of those `waiting`, only one whose variable has moved must follow."""
+    for wider in _matches(atom, others, fixed):
+        moved = next((one for one in waiting if any(wider.get(v, v) != v for v in variables(one))), None)
+        if moved is None or _retracts(moved, tuple([one for one in waiting if one is not moved]), others, wider):
+            return True
     return False
 
 
@@ -55,7 +65,7 @@ def reduced(pattern: Pattern, key_size: int) -> Pattern:
     key = unchanged((), key_size)
     for atom in reversed(pattern):
         others = tuple(other for other in pattern if other != atom)
-        if folds_into((atom,), others, key) and folds_into((atom, *others), others, key):
+        if _retracts(atom, others, others, key):
             pattern = others
     return pattern
 

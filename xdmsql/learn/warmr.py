@@ -26,7 +26,7 @@ class Warmr:
         self._min_count = min_count
         self._most_candidates = max(limit // _RESULTS_A_CANDIDATE, 1)
         self._rejected: set[Pattern] = set()
-        self._fingerprints: set[tuple[object, ...]] = set()
+        self._tests_by_coverage: dict[bytes | None, set[frozenset[object]]] = {}
         self._candidates = 0
         self._candidates_by_mode = Counter[str]()
 
@@ -96,12 +96,9 @@ class Warmr:
         coverages = self.engine.count(list(map(self._as_counted, candidates)), fingerprints=screening)
         kept = []
         for form, (count, fingerprint) in zip(candidates, coverages, strict=True):
-            # A condition tells nothing new if it holds for everyone, or for the same individuals as a shorter one.
-            # Nor do several that a shorter pattern joins more closely to the same effect.
-            tests = [(atom.relation, pair) for atom in form for pair in atom.arguments if isinstance(pair[1], Test)]
-            effect = (fingerprint, frozenset(() if is_first else tests))
-            says_nothing = screening and (count == self.engine.people.rows or effect in self._fingerprints)
-            self._fingerprints.add(effect)
+            says_nothing = screening and (
+                count == self.engine.people.rows or self._repeats_another(form, fingerprint, is_first=is_first)
+            )
             if count < self._min_count or says_nothing:
                 self._rejected.add(form)
                 self.highest_infrequent = max(self.highest_infrequent, 0 if says_nothing else count)
@@ -109,3 +106,18 @@ class Warmr:
                 self.frequent[form] = count
                 kept.append(form)
         return kept
+
+    def _repeats_another(self, form: Pattern, fingerprint: bytes | None, *, is_first: bool) -> bool:
+        """Whether an earlier pattern says the same of the same individuals. Other values for them are a finding."""
+        tests = [(atom.relation, c, term) for atom in form for c, term in atom.arguments if isinstance(term, Test)]
+        earlier = self._tests_by_coverage.setdefault(fingerprint, set())
+        if is_first:
+            own = frozenset[object](test.value for *_, test in tests if test.operator == "=")
+            repeats = own in earlier or frozenset() in earlier if own else bool(earlier)
+            own = own or frozenset(tests)
+        else:
+            own = frozenset(tests)
+            repeats = own in earlier if own else bool(earlier)
+        if not repeats:
+            earlier.add(own)
+        return repeats

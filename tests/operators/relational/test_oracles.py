@@ -141,7 +141,7 @@ def test_all_coverage_counts_of_mutagenesis(db, shared):
 def test_chinook_needs_no_bias(db, shared):
     naive.attach_folder(db, shared / "data/relational/chinook")
     patterns = db.mine_atomsets("chinook", key="customer", support=0.3)
-    jazz = [row for row in patterns if row["reading"].endswith("genre whose name is Jazz") and row["size"] == 5]
+    jazz = [row for row in patterns if row["reading"].endswith("genre's name is Jazz") and row["size"] == 4]
     assert [row["count"] for row in jazz] == [32]
     assert len(patterns.why(jazz[0]["id"])) == 32
     assert max(row["count"] for row in patterns) < 59

@@ -1,6 +1,6 @@
 """MINE-RELATIONAL-RULE."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from lxml import etree
@@ -64,7 +64,7 @@ def mine_relational(statement: Clause, context: Context) -> dict[str, Layout]:
     if wants_rules:
         layout = RELATIONAL_RULES.filled(context.runner, _rules(setting, wording, search, context, measures))
     else:
-        layout = ATOMSETS.filled(context.runner, _atomsets(setting, wording, frequent, engine.people.rows))
+        layout = ATOMSETS.filled(context.runner, _atomsets(setting, wording, search))
     if not frequent:
         context.note(f"Warning: the result is empty. The highest count of a pattern is {search.highest_infrequent:,}.")
     elif not row_count(layout):
@@ -112,14 +112,19 @@ def _origins(setting: Setting, stratum: Stratum, predicate: str) -> dict[str, tu
     return origins
 
 
-def _atomsets(
-    setting: Setting, wording: Wording, frequent: Mapping[Pattern, int], total: int
-) -> Iterator[tuple[Any, ...]]:
+def _shown(atoms: Pattern, wording: Wording, bias: Bias) -> Sequence[Atom]:
+    """Modes for conditions take several atoms to say what one can."""
+    return wording.compact(atoms) if bias.max_conditions else atoms
+
+
+def _atomsets(setting: Setting, wording: Wording, search: Warmr) -> Iterator[tuple[Any, ...]]:
     """From short to long, and from common to rare."""
-    texts = {pattern: wording.prolog(pattern) for pattern in frequent}
-    for pattern in sorted(frequent, key=lambda one: (len(one), -frequent[one], texts[one])):
-        count, query = frequent[pattern], setting.sql(setting.as_counted(pattern))
-        yield texts[pattern], len(pattern), count, count / total, wording.reading(pattern), query
+    shown = {pattern: _shown(pattern, wording, search.bias) for pattern in search.frequent}
+    texts = {pattern: wording.prolog(atoms) for pattern, atoms in shown.items()}
+    for pattern in sorted(shown, key=lambda one: (len(shown[one]), -search.frequent[one], texts[one])):
+        count, query = search.frequent[pattern], setting.sql(setting.as_counted(pattern))
+        support = count / search.engine.people.rows
+        yield texts[pattern], len(shown[pattern]), count, support, wording.reading(pattern), query
 
 
 def _rules(
@@ -143,9 +148,10 @@ def _rules(
 
     def row(number: int, *values: float) -> tuple[Any, ...]:
         pattern, body, head, *_ = rules[number]
-        reading = f"{wording.reading(body)}, is {values[1]:.0%} of the time {wording.reading(body + head)}"
+        reading = wording.rule_reading(body, head, values[1])
         query = setting.sql(setting.as_counted(pattern))
-        return wording.prolog(body), wording.prolog(head), counts[pattern], *values, reading, query
+        texts = (wording.prolog(_shown(side, wording, bias)) for side in (body, head))
+        return *texts, counts[pattern], *values, reading, query
 
     return (row(*found) for found in accepted)
 

@@ -1,9 +1,12 @@
 """Atomsets written as Prolog, and in plain words."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
+from datetime import datetime
 from decimal import Decimal
 from functools import lru_cache
 from string import ascii_uppercase
+from typing import NamedTuple
 
 from xdmsql.compile.relational.atomsets import (
     Atom,
@@ -17,10 +20,13 @@ from xdmsql.compile.relational.atomsets import (
 )
 from xdmsql.compile.relational.relations import Key, Relations, merged_rows, value_text
 from xdmsql.language.prolog import written_symbol
-from xdmsql.schema.layout import EXAMPLE
+from xdmsql.schema.layout import EXAMPLE, ForeignKey
 
 _PROLOG = {"<>": "\\=", "<=": "=<"}
 _WORDS = {"=": "is", "<>": "is not", "<": "is below", "<=": "is at most", ">": "is above", ">=": "is at least"}
+_TIME_WORDS = _WORDS | {"<": "is before", "<=": "is on or before", ">": "is after", ">=": "is on or after"}
+_PREPOSITIONS = (" to", " by", " of", " for", " in", " with", " from", " on", " at")
+_WHOSE, _THAT, _WITH = "whose", "that", "with"
 _symbol = lru_cache(maxsize=4096)(written_symbol)
 
 
@@ -32,6 +38,11 @@ class Wording:
         visible = len([column for column in key.columns if column != EXAMPLE])
         own = list(key_variables) or ([initial] if visible == 1 else [f"{initial}{n + 1}" for n in range(visible)])
         self.key_variables = own + [EXAMPLE] * (EXAMPLE in key.columns)
+        # Where many rows share the key, as a receipt's lines do, the column says what the individual is.
+        relation = relations[key.relation]
+        is_row = key.columns in (relation.primary_key, tuple(relation.types)) or len(key.columns) > 1
+        is_unnamed = re.fullmatch(r"(?i)id|name|arg\d+", key.columns[0])
+        self.individual = key.relation if is_row or is_unnamed else key.columns[0].removesuffix("_id")
         self._letters = [letter for letter in ascii_uppercase if not any(name.startswith(letter) for name in own)]
 
     def variable(self, number: int) -> str:
@@ -42,6 +53,14 @@ class Wording:
 
     def prolog(self, atoms: Sequence[Atom]) -> str:
         return ", ".join(map(self._atom, atoms))
+
+    def compact(self, atoms: Sequence[Atom]) -> Sequence[Atom]:
+        """With one atom a row, unless that would name a column twice."""
+        rows: list[Atom] = merged_rows(atoms, self._relations)
+        if len(rows) == len(atoms) or any(len(dict(row.arguments)) < len(row.arguments) for row in rows):
+            return atoms
+        terms = ((row.relation, dict(row.arguments)) for row in rows)
+        return [Atom(name, tuple((c, own[c]) for c in self._relations[name].types if c in own)) for name, own in terms]
 
     def _atom(self, atom: Atom) -> str:
         columns = [column for column in self._relations[atom.relation].types if column != EXAMPLE]
@@ -62,35 +81,80 @@ class Wording:
         return constant if term.operator == "=" else f"{_PROLOG.get(term.operator, term.operator)} {constant}"
 
     def reading(self, atomset: Sequence[Literal]) -> str:
-        """Such as: a customer that has an invoice whose total is at least 10."""
-        return _Reading(self, self._relations, self._key, atomset).text()
+        """Such as: a customer with an invoice whose total is at least 10."""
+        return _Reading(self, self._relations, self._key).text(atomset)
+
+    def rule_reading(self, body: Sequence[Atom], head: Sequence[Atom], confidence: float) -> str:
+        """Such as: a train with a car whose roof is flat: 90% of the time, that car's length is short."""
+        reading = _Reading(self, self._relations, self._key)
+        premise = reading.text(body)
+        conclusion = reading.addition(head) or f"it is {self.reading([*body, *head])}"
+        share = 1 if confidence == 1 else min(confidence, 0.99)  # 100% must mean always
+        return f"{premise}: {share:.0%} of the time, {conclusion}"
+
+
+class _Phrase(NamedTuple):
+    """What is said of a thing. It may end in another thing, of which more is said."""
+
+    opening: str
+    text: str
+    inner: Sequence["_Phrase"] = ()
 
 
 class _Reading:
     """Follows the joins outward from the individual. A variable is named only if it closes a cycle or is compared."""
 
-    def __init__(self, wording: Wording, relations: Relations, key: Key, atomset: Sequence[Literal]) -> None:
+    def __init__(self, wording: Wording, relations: Relations, key: Key) -> None:
         self._wording = wording
         self._relations = relations
         self._key = key
-        self._literals: list[Literal] = merged_rows([key.atom, *atomset], relations)
         self._seen: set[int] = set()
-        self._named = {v for literal in self._literals if isinstance(literal, Operation) for v in variables(literal)}
+        self._named: set[int] = set()
         self._first_named: set[int] = set()
+        self._things: list[tuple[str, Atom]] = []
 
-    def text(self) -> str:
-        literals = list(self._literals)
-        text = self._conjunction(literals)
+    def text(self, atomset: Sequence[Literal]) -> str:
+        literals = merged_rows([self._key.atom, *atomset], self._relations)
+        self._named = {v for literal in literals if isinstance(literal, Operation) for v in variables(literal)}
+        text = self._conjunction(list(literals))
         if self._named <= self._first_named:
             return text
-        self._seen, self._first_named = set(), set()  # again, now that the names are known where they first stand
-        return self._conjunction(list(self._literals))
+        self._seen, self._things = set(), []  # again, now that the names are known where they first stand
+        return self._conjunction(literals)
+
+    def addition(self, head: Sequence[Atom]) -> str | None:
+        """What more atoms say of one thing in the text, if they are about one that its noun picks out."""
+        key = set(range(len(self._key.columns)))
+        shared = {variable for atom in head for variable in variables(atom)} & self._seen
+        things = [thing for thing in self._things if shared <= key.union(variables(thing[1]))]
+        if not things or self._named:
+            return None
+        identities = [self._identity(atom) for _, atom in things]
+        misfits = [(len((own ^ shared) - key), len(own)) for own in identities]
+        noun, atom = things[0 if shared <= key else misfits.index(min(misfits))]
+        is_individual = atom is self._things[0][1]
+        if not is_individual and sum(noun == other for other, _ in self._things) > 1:
+            return None
+        row = Atom(atom.relation, tuple(pair for pair in atom.arguments if pair[1] in shared or pair[1] in key))
+        row, *waiting = merged_rows([row, *head], self._relations)
+        self._seen = shared | key
+        phrases = self._phrases(noun, row, waiting, self._seen.copy(), shared if is_individual else shared - key)
+        if waiting or self._named or len(phrases) != 1:
+            return None
+        ((opening, text, inner),) = phrases
+        verb = {_WHOSE: "'s", _THAT: "", _WITH: " also has"}[opening]
+        return _described(f"{'the' if is_individual else 'that'} {noun}{verb} {text}", inner)
+
+    def _identity(self, atom: Atom) -> set[int]:
+        key = self._relations[atom.relation].primary_key
+        return {term for column, term in atom.arguments if isinstance(term, int) and (column in key or not key)}
 
     def _conjunction(self, waiting: list[Literal]) -> str:
         parts = []
         while atom := next((literal for literal in waiting if isinstance(literal, Atom)), None):
             waiting.remove(atom)
-            parts.append(self._thing(atom, waiting, "a"))
+            noun = _spaced(atom.relation if self._things else self._wording.individual)
+            parts.append(_described(_a(noun), self._phrases(noun, atom, waiting, ())))
         return ", and ".join([*parts, *self._rest(waiting)])
 
     def _rest(self, literals: Sequence[Literal]) -> Iterator[str]:
@@ -101,46 +165,102 @@ class _Reading:
             elif isinstance(literal, Negation):
                 yield f"it is not so that there is {self._conjunction(list(literal.literals))}"
 
-    def _thing(self, atom: Atom, waiting: list[Literal], article: str, via: set[int] | None = None) -> str:
-        facts, new = [], []
+    def _phrases(
+        self, noun: str, atom: Atom, waiting: list[Literal], via: Collection[object], handed: Collection[int] = ()
+    ) -> list[_Phrase]:
+        """`via` are the variables whose place is clear from the join. What else joins those `handed` belongs here."""
+        self._things.append((noun, atom))
+        relation, phrases, new, joins = self._relations[atom.relation], [], set(handed), set(via)
         for column, term in atom.arguments:
             if isinstance(term, Test):
-                facts.append(f"whose {_spaced(column)} {_WORDS[term.operator]} {value_text(term.value)}")
-            elif column != EXAMPLE:
-                closes_cycle = term in self._seen and term not in (via or ()) and term >= len(self._key.columns)
-                self._named |= {term} if closes_cycle else set()
-                if term in self._named and not (term in self._seen and term in (via or ())):
-                    self._first_named |= set() if term in self._seen else {term}
-                    facts.append(f"whose {_spaced(column)} is {self._wording.variable(term)}")
-                new += [] if term in self._seen else [term]
+                phrases.append(_tested(_spaced(column), term))
+            elif term not in self._seen:
                 self._seen.add(term)
-        noun = _spaced(atom.relation)
-        parts = [f"{'an' if article == 'a' and noun[:1].lower() in 'aeiou' else article} {noun}", " and ".join(facts)]
-        held = list(self._held(new, waiting))
-        if held:
-            inner = " and ".join(f"({one})" if len(held) > 1 and " that has " in one else one for one in held)
-            parts.append(f"{'and ' if facts else ''}that has {inner}")
-        return " ".join(filter(None, parts))
+                new.add(term)
+                if term in self._named:
+                    self._first_named.add(term)
+                    phrases.append(_Phrase(_WHOSE, f"{_spaced(column)} is {self._wording.variable(term)}"))
+            elif term in joins:
+                joins.remove(term)
+            elif column != EXAMPLE:
+                self._named.add(term)
+                phrases.append(_Phrase(_WHOSE, f"{_spaced(column)} is {self._wording.variable(term)}"))
+        if new:
+            terms = dict(atom.arguments)
+            for key in relation.foreign_keys:
+                values = [terms.get(column) for column in key.columns]
+                own = {value for value in values if isinstance(value, int)}
+                if (new & own).difference(handed) and len(own) == len(values) and self._leads_on(atom, key):
+                    phrases += self._referred(atom, key, waiting, new & own)
+                    new -= own
+            phrases += self._held(atom, new, waiting)
+        return sorted(phrases, key=lambda phrase: (bool(phrase.inner), phrase.opening == _WITH))
 
-    def _held(self, new: Sequence[int], waiting: list[Literal]) -> Iterator[str]:
-        """What joins the variables that an atom brings in, and joins nothing that comes later."""
-        for literal in list(waiting):
-            inner: list[Literal] = list(literal.literals) if isinstance(literal, Negation) else [literal]
-            first = inner[0]
-            if literal in waiting and isinstance(first, Atom) and (via := set(new) & set(variables(first))):
-                others = {
-                    v for other in waiting if other is not literal and isinstance(other, Atom) for v in variables(other)
-                }
-                if isinstance(literal, Negation) and (set(variables(literal)) - self._seen) & others:
-                    continue
+    def _leads_on(self, atom: Atom, key: ForeignKey) -> bool:
+        is_individual = atom is self._things[0][1] and set(key.columns) <= set(self._key.columns)
+        return key.table in self._relations and not is_individual
+
+    def _referred(self, atom: Atom, key: ForeignKey, waiting: list[Literal], new: set[int]) -> list[_Phrase]:
+        """The one row that a foreign key leads to, whether or not the atomset has an atom for it."""
+        terms = dict(atom.arguments)
+        row = Atom(key.table, tuple([(r, terms[c]) for c, r in zip(key.columns, key.references, strict=True)]))
+        if written := next((other for other in waiting if _says_more(other, row)), None):
+            waiting.remove(written)
+            assert isinstance(written, Atom)
+            row = written
+        role, noun = _role(key), _spaced(key.table)
+        is_verb = role.endswith(_PREPOSITIONS)
+        inner = self._phrases(noun if is_verb else role, row, waiting, variables(atom), new)
+        if not inner and not written and self._relations[atom.relation].full.issuperset(key.columns):
+            return []
+        if is_verb:
+            return [_Phrase(_THAT, f"{_verb(role)} {_a(noun)}", inner)]
+        if len(inner) == 1 and inner[0].opening == _WHOSE:
+            return [_Phrase(_WHOSE, f"{role}'s {inner[0].text}", inner[0].inner)]
+        if len(inner) == 1:
+            verb = "has " if inner[0].opening == _WITH else ""
+            return [_Phrase(_WHOSE, f"{role} {verb}{inner[0].text}", inner[0].inner)]
+        return [_Phrase(_WITH, _a(role), inner)]
+
+    def _held(self, holder: Atom, new: set[int], waiting: list[Literal]) -> Iterator[_Phrase]:
+        """What joins the variables that an atom brings in. A negation must join nothing that comes later."""
+        joining = [literal for literal in waiting if not new.isdisjoint(variables(_first(literal)))]
+        if len(joining) > 1:  # a row comes before those that refer to it
+            names = {literal.relation for literal in joining if isinstance(literal, Atom)}
+            joining.sort(key=lambda one: any(key.table in names for key in self._foreign_keys(_first(one))))
+        for literal in joining:
+            if isinstance(literal, Atom) and literal in waiting:
                 waiting.remove(literal)
-                if isinstance(literal, Negation):
-                    rest = inner[1:]
-                    yield ", where ".join(
-                        [self._thing(first, rest, "no", via), *filter(None, [self._conjunction(rest)])]
-                    )
-                else:
-                    yield self._thing(first, waiting, "a", via)
+                yield self._member(holder, literal, new, waiting, negated=False)
+            elif isinstance(literal, Negation) and literal in waiting:
+                first, *rest = literal.literals
+                later = {v for other in waiting if isinstance(other, Atom) for v in variables(other)}
+                if isinstance(first, Atom) and later.isdisjoint(set(variables(literal)) - self._seen):
+                    waiting.remove(literal)
+                    phrase = self._member(holder, first, new, rest, negated=True)
+                    if rest:
+                        text = f"{_described(phrase.text, phrase.inner)}, where {self._conjunction(rest)}"
+                        phrase = _Phrase(phrase.opening, text)
+                    yield phrase
+
+    def _foreign_keys(self, literal: Literal) -> Sequence[ForeignKey]:
+        return self._relations[literal.relation].foreign_keys if isinstance(literal, Atom) else ()
+
+    def _member(self, holder: Atom, atom: Atom, new: set[int], waiting: list[Literal], *, negated: bool) -> _Phrase:
+        relation, noun, terms = self._relations[atom.relation], _spaced(atom.relation), dict(atom.arguments)
+        keys = (key for key in relation.foreign_keys if key.table == holder.relation)
+        key = next((key for key in keys if not new.isdisjoint(map(terms.get, key.columns))), None)
+        individual = (v for v in variables(holder) if v < len(self._key.columns))
+        joining = [terms.get(column) for column in key.columns] if key else [v for v in variables(atom) if v in new][:1]
+        inner = self._phrases(noun, atom, waiting, {*individual, *joining})
+        if len(relation.types.keys() - {EXAMPLE}) == 1 and not inner:
+            return _Phrase(_THAT, f"is {'not ' * negated}{noun}")
+        text = f"no {noun}" if negated else _a(noun)
+        if key and (role := _role(key)) != _spaced(key.table):
+            if role.endswith(_PREPOSITIONS):
+                return _Phrase(_WITH, f"{text} that {_verb(role)} it", inner)
+            return _Phrase(_THAT, f"is the {role} of {text}", inner)
+        return _Phrase(_WITH, text, inner)
 
     def _expression(self, expression: Expression) -> str:
         if isinstance(expression, int):
@@ -152,6 +272,57 @@ class _Reading:
         if expression.operator in ("abs", "min", "max"):
             return f"{expression.operator}({', '.join(operands)})"
         return f"({f' {expression.operator} '.join(operands)})"
+
+
+def _first(literal: Literal) -> Literal:
+    return literal.literals[0] if isinstance(literal, Negation) else literal
+
+
+def _says_more(literal: Literal, row: Atom) -> bool:
+    return (
+        isinstance(literal, Atom)
+        and literal.relation == row.relation
+        and all(pair in literal.arguments for pair in row.arguments)
+    )
+
+
+def _tested(column: str, test: Test) -> _Phrase:
+    if column.startswith(("is ", "has ")) and test.operator == "=" and test.value in ("true", "false"):
+        verb, _, rest = column.partition(" ")
+        return _Phrase(_THAT, column if test.value == "true" else f"{verb} {'not' if verb == 'is' else 'no'} {rest}")
+    words = _TIME_WORDS if isinstance(test.value, datetime) else _WORDS
+    return _Phrase(_WHOSE, f"{column} {words[test.operator]} {value_text(test.value)}")
+
+
+def _described(thing: str, phrases: Sequence[_Phrase], *, enclosed: bool = False) -> str:
+    """Brackets keep what is said of an inner thing apart from what is said of this one."""
+    if not phrases:
+        return thing
+    last = len(phrases) - 1
+    text = " and ".join(
+        [
+            _described(f"{opening} {own}", inner, enclosed=at < last or len(inner) > 1)
+            for at, (opening, own, inner) in enumerate(phrases)
+        ]
+    )
+    return f"{thing} ({text})" if enclosed else f"{thing} {text}"
+
+
+@lru_cache(maxsize=4096)
+def _role(key: ForeignKey) -> str:
+    """What a row is to those that refer to it, such as their support rep."""
+    if len(key.columns) > 1 or key.columns == key.references:
+        return _spaced(key.table)
+    role = re.sub(r"(?<=.)(?:[_ ](?i:id|key|code|no)|(?<=[a-z])I[dD])$", "", key.columns[0])
+    return _spaced(key.table if key.table.lower() in (role.lower(), f"{role.lower()}s") else role)
+
+
+def _verb(role: str) -> str:
+    return role if role.split()[0].endswith("s") else f"is {role}"
+
+
+def _a(noun: str) -> str:
+    return f"{'an' if noun[:1].lower() in 'aeiou' else 'a'} {noun}"
 
 
 def _spaced(name: str) -> str:
