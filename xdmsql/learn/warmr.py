@@ -56,6 +56,8 @@ class Warmr:
                 continue
             if bias.max_conditions and not is_first and not self._is_kept_alone(refined):
                 continue
+            if not bias.max_conditions:  # a way through redundant atoms costs its length, even to a known pattern
+                self._charge(mode, len(refined) - len(pattern) - 1)
             form = bias.normal(refined)
             if form not in self.frequent and form not in self._rejected and form not in waiting:
                 self._charge(mode)
@@ -73,9 +75,9 @@ class Warmr:
                 needed.update(variables(refined[at]))
         return self.bias.normal(tuple(chain)) in self.frequent
 
-    def _charge(self, mode: Mode) -> None:
-        self._candidates_by_mode[mode.text] += 1
-        self._candidates += 1
+    def _charge(self, mode: Mode, steps: int = 1) -> None:
+        self._candidates_by_mode[mode.text] += steps
+        self._candidates += steps
         if self._candidates > self._most_candidates:
             ((text, share),) = self._candidates_by_mode.most_common(1)
             raise LimitError(
