@@ -92,6 +92,8 @@ def test_the_manual_names_every_command_and_option_and_no_other():
         ("candidates in one search", "learn.itemset_search.DEFAULT_LIMIT", 50),
         ("constants of one mode", "learn.modes.MAX_CONSTANTS", 1),
         ("literals in one atomset", "compile.relational.resolving.MAX_LITERALS", 1),
+        ("digits of a number", "compile.relational.background.MAX_DIGITS", 1),
+        ("operations in one", "compile.relational.resolving.MAX_OPERATIONS", 1),
         ("columns of an XML element", "compile.relational.sources.MAX_XML_COLUMNS", 1),
         ("predicates in Prolog", "shred.facts.MAX_PREDICATES", 1),
         ("nesting of a Prolog term", "language.prolog.MAX_DEPTH", 1),

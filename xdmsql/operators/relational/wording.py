@@ -26,6 +26,7 @@ _PROLOG = {"<>": "\\=", "<=": "=<"}
 _WORDS = {"=": "is", "<>": "is not", "<": "is below", "<=": "is at most", ">": "is above", ">=": "is at least"}
 _TIME_WORDS = _WORDS | {"<": "is before", "<=": "is on or before", ">": "is after", ">=": "is on or after"}
 _PREPOSITIONS = (" to", " by", " of", " for", " in", " with", " from", " on", " at")
+_BOOLEANS = ("true", "false")
 _WHOSE, _THAT, _WITH = "whose", "that", "with"
 _symbol = lru_cache(maxsize=4096)(written_symbol)
 
@@ -43,6 +44,7 @@ class Wording:
         is_row = key.columns in (relation.primary_key, tuple(relation.types)) or len(key.columns) > 1
         is_unnamed = re.fullmatch(r"(?i)id|name|arg\d+", key.columns[0])
         self.individual = key.relation if is_row or is_unnamed else key.columns[0].removesuffix("_id")
+        self._shapes: dict[tuple[Literal, ...], list[str]] = {}
         self._letters = [letter for letter in ascii_uppercase if not any(name.startswith(letter) for name in own)]
 
     def variable(self, number: int) -> str:
@@ -82,7 +84,24 @@ class Wording:
 
     def reading(self, atomset: Sequence[Literal]) -> str:
         """Such as: a customer with an invoice whose total is at least 10."""
-        return _Reading(self, self._relations, self._key).text(atomset)
+        values: list[str] = []
+
+        def slot(test: Test) -> Test:
+            if isinstance(test.value, datetime) or test.value in _BOOLEANS:  # these choose their own words
+                return test
+            values.append(value_text(test.value))
+            return Test(test.operator, f"\0{len(values) - 1}\0")
+
+        # Many atomsets differ only in constants, so each shape is worded once.
+        shape = tuple(
+            Atom(one.relation, tuple([(c, t if isinstance(t, int) else slot(t)) for c, t in one.arguments]))
+            if isinstance(one, Atom)
+            else one
+            for one in atomset
+        )
+        if (parts := self._shapes.get(shape)) is None:
+            parts = self._shapes[shape] = _Reading(self, self._relations, self._key).text(shape).split("\0")
+        return "".join([values[int(part)] if at % 2 else part for at, part in enumerate(parts)])
 
     def rule_reading(self, body: Sequence[Atom], head: Sequence[Atom], confidence: float) -> str:
         """Such as: a train with a car whose roof is flat: 90% of the time, that car's length is short."""
@@ -193,7 +212,9 @@ class _Reading:
                 if (new & own).difference(handed) and len(own) == len(values) and self._leads_on(atom, key):
                     phrases += self._referred(atom, key, waiting, new & own)
                     new -= own
-            phrases += self._held(atom, new, waiting)
+            phrases += self._held(atom, new, waiting) if new and waiting else ()
+        if len(phrases) < 2:
+            return phrases
         return sorted(phrases, key=lambda phrase: (bool(phrase.inner), phrase.opening == _WITH))
 
     def _leads_on(self, atom: Atom, key: ForeignKey) -> bool:
@@ -202,6 +223,9 @@ class _Reading:
 
     def _referred(self, atom: Atom, key: ForeignKey, waiting: list[Literal], new: set[int]) -> list[_Phrase]:
         """The one row that a foreign key leads to, whether or not the atomset has an atom for it."""
+        is_certain = self._relations[atom.relation].full.issuperset(key.columns)
+        if is_certain and all(new.isdisjoint(variables(literal)) for literal in waiting):
+            return []
         terms = dict(atom.arguments)
         row = Atom(key.table, tuple([(r, terms[c]) for c, r in zip(key.columns, key.references, strict=True)]))
         if written := next((other for other in waiting if _says_more(other, row)), None):
@@ -211,7 +235,7 @@ class _Reading:
         role, noun = _role(key), _spaced(key.table)
         is_verb = role.endswith(_PREPOSITIONS)
         inner = self._phrases(noun if is_verb else role, row, waiting, variables(atom), new)
-        if not inner and not written and self._relations[atom.relation].full.issuperset(key.columns):
+        if not inner and not written and is_certain:
             return []
         if is_verb:
             return [_Phrase(_THAT, f"{_verb(role)} {_a(noun)}", inner)]
@@ -250,7 +274,11 @@ class _Reading:
         relation, noun, terms = self._relations[atom.relation], _spaced(atom.relation), dict(atom.arguments)
         keys = (key for key in relation.foreign_keys if key.table == holder.relation)
         key = next((key for key in keys if not new.isdisjoint(map(terms.get, key.columns))), None)
-        individual = (v for v in variables(holder) if v < len(self._key.columns))
+        if not key and atom.relation == holder.relation == self._key.relation and holder is self._things[0][1]:
+            noun = "row"
+        # A row that is only referred to has no atom to say that it is the individual's own.
+        belongs = len(holder.arguments) == 1 and any(k.table == self._key.relation for k in self._foreign_keys(holder))
+        individual = (v for v in variables(atom if belongs else holder) if v < len(self._key.columns))
         joining = [terms.get(column) for column in key.columns] if key else [v for v in variables(atom) if v in new][:1]
         inner = self._phrases(noun, atom, waiting, {*individual, *joining})
         if len(relation.types.keys() - {EXAMPLE}) == 1 and not inner:
@@ -287,7 +315,7 @@ def _says_more(literal: Literal, row: Atom) -> bool:
 
 
 def _tested(column: str, test: Test) -> _Phrase:
-    if column.startswith(("is ", "has ")) and test.operator == "=" and test.value in ("true", "false"):
+    if column.startswith(("is ", "has ")) and test.operator == "=" and test.value in _BOOLEANS:
         verb, _, rest = column.partition(" ")
         return _Phrase(_THAT, column if test.value == "true" else f"{verb} {'not' if verb == 'is' else 'no'} {rest}")
     words = _TIME_WORDS if isinstance(test.value, datetime) else _WORDS
