@@ -75,8 +75,7 @@ def test_empty_input_gets_a_clear_answer(operator, db, write):
     try:
         items = db.apply(operator.example)
     except xdmsql.InputError as error:
-        # Without rows, every column is text.
-        assert any(cause in str(error) for cause in ("purchases", "empty", "needs numbers, and is given text"))
+        assert any(cause in str(error) for cause in ("purchases", "empty"))
     else:
         assert all(len(item) == 0 and any(note.startswith("Warning") for note in item.notes) for item in items)
 

@@ -89,7 +89,10 @@ def expression_code(expression: Expression, values: Mapping[int, Typed]) -> Type
         seconds = " - ".join(f"extract(epoch FROM {operand.code}::timestamp)" for operand in operands)
         return Typed(f"(({seconds}) / 86400)", "numeric")
     if set(domains) != {NUMBER}:
-        raise InputError(f"{expression.operator} needs numbers, and is given {' and '.join(o.type for o in operands)}.")
+        raise InputError(
+            f"{expression.operator} needs numbers, and is given {' and '.join(o.type for o in operands)}. "
+            "A loaded column that is empty, or has a word in it, is text: see describe, and load --type."
+        )
     # numeric does not overflow
     kind = "double precision" if any(o.type in ("real", "double precision") for o in operands) else "numeric"
     template = _ARITHMETIC.get(expression.operator, f"({{0}}::{{exact}} {expression.operator} {{1}})")
