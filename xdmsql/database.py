@@ -105,7 +105,7 @@ class Database:
         options = _options(force, date, limit)
         if isinstance(document, Statement):
             return self._change(self._directory.own(), options, lambda transition: transition.derive(document))
-        with read_document(document) as tree:
+        with read_document(document) as tree, _rare_collections():
             state = self._state_at(address_of(tree))
             is_export = tag_of(tree.root) == "XDM"
             statements = [] if is_export else statements_of(tree, _texts(variables))

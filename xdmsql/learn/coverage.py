@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from xdmsql.compile.relational import coverage as steps
 from xdmsql.compile.relational import masks
@@ -11,11 +11,13 @@ from xdmsql.compile.relational.atomsets import Atomset, independent_parts
 from xdmsql.compile.relational.join_tree import JoinNode, Shape, Tests, Tree, join_tree, without_tests
 from xdmsql.compile.relational.relations import Key, Relations, Source, merged_rows
 from xdmsql.errors import LimitError
-from xdmsql.postgres.runner import Runner
+from xdmsql.postgres.runner import Chore, Runner
 from xdmsql.steps import Relation, Step
 
 _PARTS_A_STATEMENT = 1024
-_SPLIT_ROWS = 2000  # below this, a second connection costs more than it gains
+# Below these, a second connection costs more than it gains.
+_SPLIT_ROWS = 2000
+_SPLIT_PARTS = 100
 _MASK_BYTES = 2**28  # over the rows of the largest relation, which bounds a statement's memory
 _BITMAP_BYTES = 2**26  # of the atomsets that one statement counts
 _JOIN_ROWS_A_RESULT = 4  # times the limit
@@ -50,12 +52,17 @@ class CoverageEngine:
         self._split = rows >= _SPLIT_ROWS
         self._parts: dict[tuple[Atomset, tuple[Tests, ...]], int] = {}
         self._trees: dict[Atomset, Tree] = {}
+        self._cuts: dict[str, Mapping[str, Sequence[Any]]] = {}
+        self._coded = dict(sources)
         self._bitmaps: list[Relation] = []
 
-    def count(self, atomsets: Sequence[Atomset], *, fingerprints: bool = False) -> list[Coverage]:
+    def count(
+        self, atomsets: Sequence[Atomset], *, fingerprints: bool = False, meanwhile: Chore | None = None
+    ) -> list[Coverage]:
+        """`meanwhile` is called if there is time to spare while the server works."""
         if not self.people.rows:
             return [Coverage(0, None)] * len(atomsets)
-        parts = self._evaluated(atomsets)
+        parts = self._evaluated(atomsets, meanwhile)
         batch = max(1, 8 * _BITMAP_BYTES // self.people.rows)
         counting = (
             steps.counts(parts[at : at + batch], self._bitmaps, fingerprints=fingerprints)
@@ -67,7 +74,7 @@ class CoverageEngine:
         """The keys of the individuals."""
         return steps.covered(self._evaluated([atomset])[0], self._bitmaps, self.people, self.key)
 
-    def _evaluated(self, atomsets: Sequence[Atomset]) -> list[list[int]]:
+    def _evaluated(self, atomsets: Sequence[Atomset], meanwhile: Chore | None = None) -> list[list[int]]:
         key_variables = range(len(self.key.columns))
         new: dict[Shape, list[_Part]] = defaultdict(list)
         numbers = []
@@ -85,30 +92,37 @@ class CoverageEngine:
             numbers.append(own)
         batches: list[list[_Part]] = []
         for alike in new.values():
-            size = math.ceil(len(alike) / math.ceil(len(alike) / self._batch))
+            # Parts with like trees go together, so that each statement has few nodes.
+            alike.sort(key=lambda part: part.tree.outline)
+            fewest = 2 if self._split and len(alike) >= _SPLIT_PARTS else 1
+            size = math.ceil(len(alike) / max(fewest, math.ceil(len(alike) / self._batch)))
             batches += (alike[at : at + size] for at in range(0, len(alike), size))
-        self._evaluate(batches)
+        self._evaluate(batches, meanwhile)
         return numbers
 
-    def _evaluate(self, batches: list[list[_Part]]) -> None:
+    def _evaluate(self, batches: list[list[_Part]], meanwhile: Chore | None) -> None:
         roots = [JoinNode.of(batch[0].tree.shape) for batch in batches]
         for root, batch in zip(roots, batches, strict=True):
             for bit, part in enumerate(batch):
                 part.tree.lay_over(root, 1 << bit, part.tests)
-        cuts, sources = masks.cuts_of(roots), dict(self.sources)
-        for name in (name for name, tested in cuts.items() if tested):
-            coded = self._runner.run(
-                masks.coded_rows(name, self.relations, sources[name], cuts[name]), share=self._split
-            )
-            sources[name] = Source(coded.code, sources[name].columns)
+        for name, tested in masks.cuts_of(roots).items():
+            self._code(name, tested)
         key_types = [self.relations[self.key.relation].types[column] for column in self.key.columns]
         statements = []
         # The largest joins start first, so that the connections finish together.
         for root, batch in sorted(zip(roots, batches, strict=True), key=lambda pair: -pair[0].effort):
-            flow = masks.MaskFlow(root, self.relations, sources, cuts, self._most_rows)
+            flow = masks.MaskFlow(root, self.relations, self._coded, self._cuts, self._most_rows)
             step = steps.part_bitmaps(flow, [part.number for part in batch], self.people, key_types)
             statements.append(step.refusing_with(self._too_large(root)))
-        self._bitmaps += self._runner.run_all(statements, split=self._split)
+        self._bitmaps += self._runner.run_all(statements, split=self._split, meanwhile=meanwhile)
+
+    def _code(self, name: str, tested: Mapping[str, Sequence[Any]]) -> None:
+        """Later levels of a search seldom bring new constants, so a relation's regions are kept."""
+        known = self._cuts.setdefault(name, {})
+        if not all(column in known and set(values) <= set(known[column]) for column, values in tested.items()):
+            source = self.sources[name]
+            coded = self._runner.run(masks.coded_rows(name, self.relations, source, tested), share=self._split)
+            self._cuts[name], self._coded[name] = tested, Source(coded.code, source.columns)
 
     def _too_large(self, root: JoinNode) -> LimitError:
         widest = max((node.shape[0] for node in root.walk()), key=len)

@@ -20,6 +20,7 @@ from xdmsql.steps import REFUSAL_MARK, Relation, Sql, Step, StepRecord, joined, 
 
 Row = tuple[Any, ...]
 Observer = Callable[[str, str], object]  # told a step's name and SQL before it runs
+Chore = Callable[[], object]
 Persistence = Literal["TEMPORARY", "UNLOGGED", ""]
 
 _LONGEST_RECORDED_SQL = 100_000
@@ -102,11 +103,15 @@ class Runner:
         whole = union_all(sql("TABLE {part}", part=part) for part in parts)
         return Relation(f"({whole.code})", rows=sum(part.rows for part in parts))
 
-    def run_all(self, steps: Sequence[Step], *, split: bool) -> list[Relation]:
-        """`run` steps that do not depend on each other. If `split`, all that they read must be shared."""
+    def run_all(self, steps: Sequence[Step], *, split: bool, meanwhile: Chore | None = None) -> list[Relation]:
+        """`run` steps that do not depend on each other. If `split`, all that they read must be shared.
+
+        `meanwhile` is the client's own work, which may be done while it waits. It must not use the runner.
+        """
         helpers = self._find_helpers() if split and len(steps) > 1 else []
         jobs = [self._creation(step, step.query(), "UNLOGGED" if helpers else "TEMPORARY") for step in steps]
-        return [self._made(job, outcome) for job, outcome in zip(jobs, self._perform(jobs, helpers), strict=True)]
+        outcomes = self._perform(jobs, helpers, meanwhile)
+        return [self._made(job, outcome) for job, outcome in zip(jobs, outcomes, strict=True)]
 
     def store(self, step: Step) -> Relation:
         """Put a query's rows in a table that survives a crash and can be published."""
@@ -206,11 +211,13 @@ class Runner:
         assert job.table is not None
         return replace(job.table, rows=outcome.count or 0)
 
-    def _perform(self, jobs: list[_Job], helpers: list[Connection]) -> list[_Outcome]:
+    def _perform(self, jobs: list[_Job], helpers: list[Connection], meanwhile: Chore | None = None) -> list[_Outcome]:
         for job in jobs:
             self._announce(job.step.name, job.statement)
         main = self._session.main
-        outcomes = self._together(jobs, [main, *helpers]) if helpers else [self._execute(job, main) for job in jobs]
+        outcomes = (
+            self._together(jobs, [main, *helpers], meanwhile) if helpers else [self._execute(job, main) for job in jobs]
+        )
         for job, outcome in zip(jobs, outcomes, strict=True):
             text = str(job.statement)
             if len(text) > _LONGEST_RECORDED_SQL:
@@ -219,7 +226,7 @@ class Runner:
             self.records.append(StepRecord(job.step.name, text, outcome.seconds, outcome.count))
         return outcomes
 
-    def _together(self, jobs: list[_Job], connections: list[Connection]) -> list[_Outcome]:
+    def _together(self, jobs: list[_Job], connections: list[Connection], meanwhile: Chore | None) -> list[_Outcome]:
         """Job n starts on connection n, and each later job on the first connection that is free."""
         outcomes: dict[int, _Outcome] = {}
         waiting = deque(range(len(connections), len(jobs)))
@@ -236,6 +243,8 @@ class Runner:
             try:
                 for number, connection in enumerate(connections[: len(jobs)]):
                     futures.append(pool.submit(work, connection, number))
+                if meanwhile:
+                    meanwhile()
                 for future in wait(futures, return_when="FIRST_EXCEPTION").done:
                     future.result()
             finally:

@@ -8,7 +8,9 @@ direction of a link, their comparisons and what hangs below may all differ.
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import count
+from typing import Any
 
 from xdmsql.compile.relational.atomsets import (
     PRESENT,
@@ -64,6 +66,12 @@ class Tree:
     slots: list[tuple[Columns, int | None, Tests]]  # with the atom whose tests belong there, and further tests
     comparisons: list[Operation]
     children: list[tuple[tuple[int, ...], bool, "Tree"]]
+
+    @cached_property
+    def outline(self) -> tuple[Any, ...]:
+        """Sorts trees by their largest branches first."""
+        branches = sorted(((child.outline, on) for on, _, child in self.children), reverse=True)
+        return 1 + max((branch[0] for branch, _ in branches), default=0), self.shape, branches
 
     def lay_over(self, node: JoinNode, bit: int, tests: Sequence[Tests]) -> None:
         node.members |= bit

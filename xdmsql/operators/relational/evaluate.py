@@ -1,9 +1,10 @@
 """EVALUATE-ATOMSETS."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
-from xdmsql.compile.relational.atomsets import Atomset, atoms_in, variables
+from xdmsql.compile.relational.atomsets import Atom, Atomset, atoms_in, variables
 from xdmsql.compile.relational.resolving import Resolver
 from xdmsql.errors import InputError
 from xdmsql.language.grammar import Element, output
@@ -24,18 +25,28 @@ def evaluate_atomsets(statement: Clause, context: Context) -> dict[str, Layout]:
     written = [read_atomset(program, setting, wording) for program in programs]
     atomsets = [setting.as_counted(atomset) for atomset, _ in written]
     engine = engine_for(setting, atomsets)
-    queries = []
-    for program, atomset in zip(programs, atomsets, strict=True):
+
+    @cache
+    def explanation(number: int) -> tuple[str, str]:
         try:
-            queries.append(setting.sql(atomset))
+            return wording.reading(written[number][0]), setting.sql(atomsets[number])
         except InputError as error:
-            raise InputError(error.message, error.place or program.place_of(0)) from None
+            raise InputError(error.message, error.place or programs[number].place_of(0)) from None
+
+    for number, atomset in enumerate(atomsets):
+        if not all(isinstance(literal, Atom) for literal in atomset):
+            explanation(number)  # finds comparisons of the wrong types, and says where they stand
+    coverages = engine.count(atomsets, meanwhile=lambda: list(map(explanation, range(len(atomsets)))))
     total = engine.people.rows
     rows = (
-        (clause.text.strip(), size, count, count / total if total else None, wording.reading(atomset), query)
-        for clause, (atomset, size), (count, _), query in zip(
-            clauses, written, engine.count(atomsets), queries, strict=True
+        (
+            clauses[number].text.strip(),
+            written[number][1],
+            count,
+            count / total if total else None,
+            *explanation(number),
         )
+        for number, (count, _) in enumerate(coverages)
     )
     return {statement.one("OUTPUT")["Name"]: ATOMSETS.filled(context.runner, rows)}
 
