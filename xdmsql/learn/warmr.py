@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
+from functools import cache
 
 from xdmsql.compile.relational.atomsets import Atomset, Pattern, Test, variables
 from xdmsql.errors import LimitError
@@ -87,9 +88,9 @@ class Warmr:
             )
 
     def _keep_frequent(self, forms: Iterable[Pattern], *, is_first: bool) -> list[Pattern]:
-        candidates = []
+        candidates, normal = [], cache(self.bias.normal)
         for form in sorted(forms, key=len):
-            generalisations = (self.bias.normal(form[:at] + form[at + 1 :]) for at in range(len(form)))
+            generalisations = (normal(form[:at] + form[at + 1 :]) for at in range(len(form)))
             if not self.bias.max_conditions and not self._rejected.isdisjoint(generalisations):
                 self._rejected.add(form)
             else:
