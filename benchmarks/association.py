@@ -79,7 +79,7 @@ def with_pyfim(connection: psycopg.Connection, case: Case) -> None:
 def with_mlxtend(connection: psycopg.Connection, case: Case) -> None:
     baskets = fetch_baskets(connection, case)
     encoder = TransactionEncoder().fit(baskets)
-    frame = pandas.DataFrame(encoder.transform(baskets), columns=encoder.columns_)
+    frame = pandas.DataFrame.sparse.from_spmatrix(encoder.transform(baskets, sparse=True), columns=encoder.columns_)
     itemsets = fpgrowth(frame, (int(case["min_count"]) - 0.5) / len(baskets), use_colnames=True)
     rules = association_rules(itemsets, min_threshold=float(case["min_confidence"]) - 1e-9)
     rules = rules[rules.consequents.map(len) == 1]

@@ -91,10 +91,15 @@ class Item:
         return list(self._dictionaries(limit, sort, table))
 
     def batches(
-        self, *, limit: int | None = None, sort: str | None = None, table: str | None = None
+        self,
+        *,
+        limit: int | None = None,
+        sort: str | None = None,
+        table: str | None = None,
+        arrays_as_text: bool = False,
     ) -> Iterator[list[Row]]:
-        """The rows as tuples, a few thousand at a time."""
-        return self._apart(contents.listing(self._content(table), sort, limit))
+        """The rows as tuples, a few thousand at a time. Arrays of text come much faster as one text, like {a,b}."""
+        return self._apart(contents.listing(self._content(table), sort, limit, arrays_as_text=arrays_as_text))
 
     def to_pandas(self, table: str | None = None) -> Any:
         import pandas

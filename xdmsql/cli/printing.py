@@ -74,7 +74,8 @@ def _print_csv(names: Sequence[str], batches: Batches) -> None:
         if isinstance(value, str):
             # A spreadsheet would run it as a formula.
             return "'" + value if len(value) > 1 and _FORMULA.match(value) else value
-        return value if value is None or type(value) is int else _text(value)
+        is_plain = value is None or type(value) is int or (type(value) is float and math.isfinite(value))
+        return value if is_plain else _text(value)
 
     writer = csv.writer(_Output if sys.stdout.isatty() else sys.stdout, lineterminator="\n")
     writer.writerow(map(cell, names))

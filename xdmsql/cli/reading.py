@@ -53,7 +53,8 @@ def show(name: str, format: str, limit: int | None, sort: str | None, table: str
                 write(piece)
             return
         shown = TABLE_ROWS if limit is None and format == "table" else limit
-        print_rows(item.columns(table), item.batches(limit=shown, sort=sort, table=table), format)
+        batches = item.batches(limit=shown, sort=sort, table=table, arrays_as_text=format == "csv")
+        print_rows(item.columns(table), batches, format)
         if format == "table" and shown is not None and (total := item.count(table)) > shown:
             say(f"The first {shown:,} of {total:,} rows. For more, pass --limit or --format csv.")
 

@@ -1,6 +1,6 @@
 """An item's content as a table: its SQL views, and the queries that list it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, replace, replace
 
 from xdmsql.compile import columns
 from xdmsql.compile.xpath.stored_node import has_path
@@ -59,8 +59,11 @@ def ordering(content: Content, sort: str | None, limit: int | None) -> Sql:
     return sql("ORDER BY {order} LIMIT {limit}", order=order, limit=limit)
 
 
-def listing(content: Content, sort: str | None, limit: int | None) -> Step:
-    return Step("listing", "{query} {ordering}", query=content.query(), ordering=ordering(content, sort, limit))
+def listing(content: Content, sort: str | None, limit: int | None, *, arrays_as_text: bool = False) -> Step:
+    arrays = {name: value for name, (value, kind) in content.columns.items() if arrays_as_text and kind == "text[]"}
+    shown = content.columns | {name: (sql("{value}::text", value=value), "text") for name, value in arrays.items()}
+    query = replace(content, columns=shown).query()
+    return Step("listing", "{query} {ordering}", query=query, ordering=ordering(content, sort, limit))
 
 
 def row_with_id(content: Content, row_id: int) -> Step:
