@@ -1,6 +1,6 @@
 """An item's content as a table: its SQL views, and the queries that list it."""
 
-from dataclasses import dataclass, replace, replace
+from dataclasses import dataclass, replace
 
 from xdmsql.compile import columns
 from xdmsql.compile.xpath.stored_node import has_path

@@ -1,5 +1,6 @@
 """XML to rows of the node table, and the summary of their paths."""
 
+import gc
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
@@ -176,6 +177,7 @@ class Shredder:
             raise LimitError(f"An item holds at most {LAST_ID // 2:,} elements. Load the data as several items.")
         batch = escaped("".join(self._rows)).replace(_FIELD_END, "\t").replace(_ROW_END, "\n")
         self._rows.clear()
+        gc.collect(0)  # a parser and its document form a cycle, and hold memory that the collector does not count
         return batch
 
     def _end(self) -> str:
