@@ -1,11 +1,9 @@
 """The options that every command takes, and the connection that they describe."""
 
 import os
-import shutil
 import sys
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -111,18 +109,14 @@ class _Progress:
 progress = _Progress()
 
 
-@contextmanager
-def input_files(paths: Sequence[str]) -> Iterator[list["File"]]:
-    """A pipe can be read only once, so it is first copied to a temporary file. - is standard input."""
+def input_file(name: str) -> "File":
+    """- is standard input."""
     from xdmsql.shred.files import File
 
-    with ExitStack() as opened:
-        files = []
-        for path in map(Path, paths):
-            if str(path) != "-" and not (path.is_fifo() or path.is_char_device()):
-                files.append(File.at(path))
-                continue
-            copy = opened.enter_context(tempfile.TemporaryFile())
-            shutil.copyfileobj(sys.stdin.buffer if str(path) == "-" else opened.enter_context(path.open("rb")), copy)
-            files.append(File("standard input" if str(path) == "-" else str(path), stream=copy))
-        yield files
+    path = Path(name)
+    if str(path) == "-":
+        return File.copy_of("standard input", sys.stdin.buffer)
+    if path.is_char_device():
+        with path.open("rb") as device:
+            return File.copy_of(str(path), device)
+    return File.at(path)

@@ -5,7 +5,7 @@ from textwrap import dedent
 
 import click
 
-from xdmsql.cli.connecting import connected, connection_options, input_files, variables_option
+from xdmsql.cli.connecting import connected, connection_options, input_file, variables_option
 from xdmsql.cli.printing import harmless, say
 from xdmsql.errors import XdmError, counted
 
@@ -29,14 +29,14 @@ def check(files: Sequence[str], variables: dict[str, str]) -> int:
     from xdmsql.database import check
 
     status = 0
-    with input_files(files) as documents:
-        for document in documents:
-            try:
-                statements = check(document, variables=variables)
-                print(harmless(f"{document.label}: valid, {counted(len(statements), 'statement')}"))
-            except XdmError as error:
-                say(str(error))
-                status = max(status, error.exit_status)
+    documents = [input_file(name) for name in files]
+    for document in documents:
+        try:
+            statements = check(document, variables=variables)
+            print(harmless(f"{document.label}: valid, {counted(len(statements), 'statement')}"))
+        except XdmError as error:
+            say(str(error))
+            status = max(status, error.exit_status)
     return status
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import click
 
-from xdmsql.cli.connecting import connected, connection_options, input_files, variables_option
+from xdmsql.cli.connecting import connected, connection_options, input_file, variables_option
 from xdmsql.cli.printing import FORMATS, TABLE_ROWS, harmless, print_records, print_rows, say, write
 from xdmsql.errors import InputError, counted
 
@@ -141,8 +141,7 @@ def explain(subject: str, variables: dict[str, str]) -> None:
     """Print the SQL that derived an item, or the SQL that a transition would start with."""
     with connected() as database:
         if subject not in database and (subject == "-" or Path(subject).suffix or Path(subject).exists()):
-            with input_files([subject]) as (file,):
-                write(f"{database.explain(file, variables=variables)};\n")
+            write(f"{database.explain(input_file(subject), variables=variables)};\n")
             return
         item = database[subject]
         for number, step in enumerate(steps := item.steps, 1):

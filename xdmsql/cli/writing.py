@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from xdmsql.cli.connecting import connected, connection_options, input_files, options, progress, variables_option
+from xdmsql.cli.connecting import connected, connection_options, input_file, options, progress, variables_option
 from xdmsql.cli.printing import harmless, print_rows, say, write
 from xdmsql.errors import InputError, counted
 
@@ -66,7 +66,8 @@ def report(items: Sequence["Item"], *, first_rows: bool = True) -> None:
 @_new_items
 def apply(files: Sequence[str], **arguments: Any) -> None:
     """Run transitions and load <XDM> documents, in order. - is standard input."""
-    with input_files(files) as documents, connected() as database:
+    documents = [input_file(name) for name in files]
+    with connected() as database:
         for document in documents:
             with progress():
                 items = database.apply(document, **arguments)
@@ -91,7 +92,8 @@ def load(paths: Sequence[str], types: Sequence[str], separator: str | None, **ar
         raise InputError(f"--type {malformed[0]}: write it as COLUMN=TYPE.")
     arguments["types"] = {column: kind for column, _, kind in (text.rpartition("=") for text in types)}
     arguments["separator"] = "\t" if separator in (r"\t", "tab") else separator
-    with input_files(paths) as files, connected() as database:
+    files = [input_file(path) for path in paths]
+    with connected() as database:
         with progress():
             item = database.load(files, **arguments)
         report([item], first_rows=False)

@@ -1,8 +1,9 @@
 """A bias made from a schema's keys, written as modes that users can edit."""
 
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 from xdmsql.compile.relational import profiles
 from xdmsql.compile.relational.relations import MOMENT, NUMBER, Key, Relations, RelationSchema, Source, domain
@@ -50,34 +51,31 @@ class KeyBias:
         self, runner: Runner, sources: Mapping[str, Source], derived: Mapping[str, Mapping[str, tuple[str, str]]]
     ) -> list[str]:
         """`derived` has, for each background predicate, the table and column that each argument's values come from."""
-        conditions = {
-            name: self._conditions(runner, self._relations[name], sources[name]) for name in sorted(self.relations)
-        }
+        conditions = cache(lambda name: self._conditions(runner, self._relations[name], sources[name]))
         modes = list(self.links)
         for place in self._places:
-            tests = conditions[place.relation.name]
+            tests = conditions(place.relation.name)
             modes += (
                 _mode(place.relation, _inputs(place.handle) | {column: test})
                 for column, test in tests
                 if column not in place.handle
             )
             for name, origins in derived.items():
-                modes += self._background_modes(runner, place, self._relations[name], sources[name], origins)
+                modes += self._background_modes(place, self._relations[name], origins, conditions)
         return list(dict.fromkeys(modes))
 
     def _background_modes(
         self,
-        runner: Runner,
         place: _Place,
         predicate: RelationSchema,
-        source: Source,
         origins: Mapping[str, tuple[str, str]],
+        conditions: Callable[[str], list[tuple[str, str]]],
     ) -> Iterator[str]:
         own = {root_column(self._relations, place.relation.name, column): kind for column, kind in place.handle.items()}
         for column in (column for column, origin in origins.items() if origin in own):
             given = {column: f"+{own[origins[column]]}"}
             yield _mode(predicate, given)
-            tests = self._conditions(runner, predicate, source)
+            tests = conditions(predicate.name)
             identifying = {c for c, (table, name) in origins.items() if name in self._relations[table].primary_key}
             yield from (
                 _mode(predicate, given | {other: test}) for other, test in tests if other not in {column, *identifying}

@@ -44,11 +44,15 @@ class File:
     def at(cls, path: Path) -> "File":
         if not path.is_fifo():
             return cls(str(path), path)
-        # A file is read more than once, and a pipe would go on from where the last reading stopped.
-        copy = tempfile.TemporaryFile()  # noqa: SIM115
         with path.open("rb") as pipe:
-            shutil.copyfileobj(pipe, copy)
-        file = cls(str(path), stream=copy)
+            return cls.copy_of(str(path), pipe)
+
+    @classmethod
+    def copy_of(cls, label: str, pipe: IO[bytes]) -> "File":
+        """A file is read more than once, and a pipe would go on from where the last reading stopped."""
+        copy = tempfile.TemporaryFile()  # noqa: SIM115
+        shutil.copyfileobj(pipe, copy)
+        file = cls(label, stream=copy)
         weakref.finalize(file, copy.close)
         return file
 

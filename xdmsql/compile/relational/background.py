@@ -15,6 +15,7 @@ from xdmsql.compile.relational.atomsets import (
     independent_parts,
     variables,
 )
+from xdmsql.compile.relational.graphs import reachable
 from xdmsql.compile.relational.query_text import QueryWriter, Typed, as_type, expression_code
 from xdmsql.compile.relational.relations import Relations, RelationSchema, Source, common_type, variable_types
 from xdmsql.compile.relational.resolving import Resolver, relation_named
@@ -75,7 +76,7 @@ def read_background(program: Program, relations: dict[str, RelationSchema]) -> l
         name: {used for _, c in own for used in _names_used(program, c.body, relations)}
         for name, own in clauses.items()
     }
-    reach = {name: _reachable(name, uses) for name in clauses}
+    reach = {name: reachable(name, lambda user: uses.get(user, ())) for name in clauses}
     groups = {
         name: tuple(o for o in clauses if o == name or (o in reach[name] and name in reach[o])) for name in clauses
     }
@@ -109,15 +110,6 @@ def _names_used(program: Program, goals: Iterable[Term], relations: Relations) -
         elif goal.kind in (COMPOUND, SYMBOL) and goal.name not in COMPARISONS:
             with located(program.place_of(goal.at)):
                 yield relation_named(goal.name, relations).name
-
-
-def _reachable(name: str, uses: Mapping[str, set[str]]) -> set[str]:
-    found, waiting = set[str](), [name]
-    while waiting:
-        new = uses.get(waiting.pop(), set()) - found
-        found |= new
-        waiting += new
-    return found
 
 
 def _stratum(

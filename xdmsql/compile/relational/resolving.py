@@ -16,6 +16,7 @@ from xdmsql.compile.relational.atomsets import (
     variables,
 )
 from xdmsql.compile.relational.relations import TEXT, Relations, RelationSchema, domain, typed_value
+from xdmsql.compile.xpath.operators import MIRRORED
 from xdmsql.errors import InputError, did_you_mean, listed
 from xdmsql.language.prolog import COMPARISONS, COMPOUND, NUMBER, SYMBOL, VARIABLE, Program, Term
 from xdmsql.schema.layout import EXAMPLE
@@ -25,7 +26,6 @@ MAX_LITERALS = 50
 MAX_OPERATIONS = 100  # in one value, with the variables that `is` defines written out
 
 ARITHMETIC = {**dict.fromkeys(("+", "-", "*", "/", "//", "mod", "min", "max"), 2), "abs": 1}
-_MIRRORED = {"=": "=", "<>": "<>", "<": ">", ">": "<", "<=": ">=", ">=": "<="}
 
 
 def relation_named(name: str, relations: Relations) -> RelationSchema:
@@ -174,7 +174,7 @@ class Resolver:
         """Make a comparison of a variable with a constant a test in the atom that has the variable."""
         operator, (left, right) = comparison
         if isinstance(left, Constant):
-            operator, left, right = _MIRRORED[operator], right, left
+            operator, left, right = MIRRORED.get(operator, operator), right, left
         if not isinstance(left, int) or not isinstance(right, Constant):
             return False
         for at, atom in enumerate(atoms):

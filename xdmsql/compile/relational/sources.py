@@ -8,6 +8,7 @@ from itertools import count
 from xdmsql.compile import columns
 from xdmsql.compile.contents import contents
 from xdmsql.compile.describing import type_of_values
+from xdmsql.compile.relational.graphs import reachable
 from xdmsql.compile.relational.relations import TEXT, RelationSchema, Source, domain
 from xdmsql.compile.xpath.names import local_part
 from xdmsql.compile.xpath.scalars import Text, trimmed
@@ -146,12 +147,7 @@ class Elements:
 
     def _nests_in_itself(self, name: str, relations: set[str]) -> bool:
         """With no relation in between, where the folding would stop."""
-        found, waiting = set[str](), [name]
-        while waiting:
-            new = set(self._children.get(waiting.pop(), ())) - found - relations
-            found |= new
-            waiting += new
-        return name in found
+        return name in reachable(name, lambda parent: set(self._children.get(parent, ())) - relations)
 
     def _ancestors(
         self, element: str, alias: str, numbers: Iterator[int], joins: list[str]

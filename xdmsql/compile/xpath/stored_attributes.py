@@ -24,8 +24,6 @@ from xdmsql.schema.nodes import (
 )
 from xdmsql.steps import Sql, joined, literal, lookup, sql
 
-SIBLING_AXES = ("child", "following-sibling", "preceding-sibling")  # their nodes have one parent
-
 
 def attributes(navigator: Navigator, element: StoredNode, test: NameTest | KindTest) -> NodeSet:
     holders: dict[str, set[int]] = defaultdict(set)

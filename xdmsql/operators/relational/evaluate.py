@@ -1,6 +1,6 @@
 """EVALUATE-ATOMSETS."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -72,11 +72,8 @@ def read_atomset(program: Program, setting: Setting, wording: Wording) -> tuple[
 
 
 def engine_for(setting: Setting, atomsets: Sequence[Atomset]) -> CoverageEngine:
-    used: Iterable[tuple[str, str]] = {
-        (a.relation, c) for one in atomsets for a in atoms_in(one) for c, _ in a.arguments
-    }
-    relations = {atom.relation for atomset in atomsets for atom in atoms_in(atomset)}
-    return setting.engine([*((name, ()) for name in relations), *((name, [column]) for name, column in used)])
+    atoms = (atom for atomset in atomsets for atom in atoms_in(atomset))
+    return setting.engine((atom.relation, [column for column, _ in atom.arguments]) for atom in atoms)
 
 
 def _setting(statement: Clause, context: Context) -> tuple[Setting, Wording]:
