@@ -37,6 +37,7 @@ class Relation(Sql):
 
     rows: int = 0
     name: str = ""
+    reused: bool = False  # an earlier step made it, and its indexes and statistics are there
 
 
 def verbatim(code: str) -> Sql:
@@ -142,6 +143,8 @@ class Step:
         self.parts = parts
         self.settings: dict[str, str] = {}
         self.refusal: XdmError | None = None
+        self.is_kept = False
+        self.threshold: str | None = None
 
     @property
     def splittable(self) -> bool:
@@ -152,6 +155,15 @@ class Step:
 
     def with_settings(self, **settings: str) -> Self:
         self.settings.update(settings)
+        return self
+
+    def kept(self, *, at_least: str | None = None) -> Self:
+        """Let later runs take its table or answer. No step may change that table, or publish it.
+
+        `at_least` names a part that is a threshold. What was kept at a lower one then serves too, so its reader must
+        apply the threshold again.
+        """
+        self.is_kept, self.threshold = True, at_least
         return self
 
     def refusing_with(self, error: XdmError) -> Self:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Collection, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from datetime import date
 
@@ -80,7 +80,9 @@ class Transition:
         limit = self._options.limit
         self.fix_moment([statement])
         context = BoundContext(bound, self.runner, self._catalogue.session.main, limit, self._copies)
-        with located(statement.root.place):
+        reuses = not self._options.force and not any(item.live for item in bound.inputs.values())
+        keeping = getattr(self.runner, "keeping", nullcontext)
+        with located(statement.root.place), keeping(self._catalogue.schema if reuses else None):
             layouts = operator_named(statement.operator).derive(bound.root, context)
         derivation = Derivation(statement.operator, statement.xml, inputs, tuple(context.notes))
         if context.chosen_clauses:

@@ -200,13 +200,14 @@ class BoundContext:
         return DocumentLayout(self.runner.run(self._nodes_step(shape)), shape.summary)
 
     def _nodes_step(self, shape: Shape) -> Step:
-        tag_counts = [self.runner.fetch(count_tags(table))[0][0] for table in shape.layout.tables]
+        tag_counts = [self.runner.fetch(count_tags(table).kept())[0][0] for table in shape.layout.tables]
         if sum(tag_counts) + 2 * len(tag_counts) + 4 >= LAST_ID:
             raise LimitError(f"Paths that leave a row work on at most {LAST_ID // 2:,} elements. Select fewer first.")
         return tabular_nodes(shape, tag_counts)
 
     def _indexed(self, step: Step) -> Sql:
-        nodes = self.runner.run(step)
-        self.runner.fetch(storing.index_nodes(nodes))
-        self.runner.fetch(storing.analyze(nodes))
+        nodes = self.runner.run(step.kept())
+        if not nodes.reused:
+            self.runner.fetch(storing.index_nodes(nodes))
+            self.runner.fetch(storing.analyze(nodes))
         return nodes

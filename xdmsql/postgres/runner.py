@@ -122,13 +122,15 @@ class Runner:
         whole = union_all(sql("TABLE {part}", part=part) for part in parts)
         return Relation(f"({whole.code})", rows=sum(part.rows for part in parts))
 
-    def run_all(self, steps: Sequence[Step], *, split: bool, meanwhile: Chore | None = None) -> list[Relation]:
+    def run_all(
+        self, steps: Sequence[Step], *, split: bool, share: bool = False, meanwhile: Chore | None = None
+    ) -> list[Relation]:
         """`run` steps that do not depend on each other. If `split`, all that they read must be shared.
 
         `meanwhile` is the client's own work, which may be done while it waits. It must not use the runner.
         """
         helpers = self._find_helpers() if split and len(steps) > 1 else []
-        jobs = [self._creation(step, step.query(), "UNLOGGED" if helpers else "TEMPORARY") for step in steps]
+        jobs = [self._creation(step, step.query(), "UNLOGGED" if share or helpers else "TEMPORARY") for step in steps]
         outcomes = self._perform(jobs, helpers, meanwhile)
         return [self._made(job, outcome) for job, outcome in zip(jobs, outcomes, strict=True)]
 
@@ -161,9 +163,12 @@ class Runner:
         """How many steps can run at the same time."""
         return len(self._find_helpers()) + 1
 
-    def run_and_fetch(self, table_step: Step, rows_step: Step, *, split: bool) -> tuple[Relation, list[Row]]:
+    def run_and_fetch(
+        self, table_step: Step, rows_step: Step, *, split: bool, share: bool = False
+    ) -> tuple[Relation, list[Row]]:
         """`run` one step and `fetch` another that does not depend on it, at the same time if `split`."""
-        jobs = [self._creation(table_step, table_step.query(), "TEMPORARY"), _Job(rows_step, rows_step.query())]
+        creation = self._creation(table_step, table_step.query(), "UNLOGGED" if share else "TEMPORARY")
+        jobs = [creation, _Job(rows_step, rows_step.query())]
         helpers = self._find_helpers()[:1] if split and not rows_step.query().temporary else []
         table, rows = self._perform(jobs, helpers)
         return self._made(jobs[0], table), rows.rows
@@ -240,12 +245,15 @@ class Runner:
             self._together(jobs, [main, *helpers], meanwhile) if helpers else [self._execute(job, main) for job in jobs]
         )
         for job, outcome in zip(jobs, outcomes, strict=True):
-            text = without_passwords(str(job.statement))
-            if len(text) > _LONGEST_RECORDED_SQL:
-                half = _LONGEST_RECORDED_SQL // 2
-                text = f"{text[:half]} … ({len(text) - 2 * half:,} characters left out) … {text[-half:]}"
-            self.records.append(StepRecord(job.step.name, text, outcome.seconds, outcome.count))
+            self._record(job.step.name, job.statement, outcome.seconds, outcome.count)
         return outcomes
+
+    def _record(self, name: str, statement: Sql, seconds: float, rows: int | None) -> None:
+        text = without_passwords(str(statement))
+        if len(text) > _LONGEST_RECORDED_SQL:
+            half = _LONGEST_RECORDED_SQL // 2
+            text = f"{text[:half]} … ({len(text) - 2 * half:,} characters left out) … {text[-half:]}"
+        self.records.append(StepRecord(name, text, seconds, rows))
 
     def _together(self, jobs: list[_Job], connections: list[Connection], meanwhile: Chore | None) -> list[_Outcome]:
         """Job n starts on connection n, and each later job on the first connection that is free."""

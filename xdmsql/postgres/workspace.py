@@ -3,30 +3,33 @@
 import re
 import secrets
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from itertools import count
 
 import psycopg
 
 from xdmsql.postgres.connection import Connection, execute, single
-from xdmsql.steps import Relation, Sql, identifier, joined, sql
+from xdmsql.postgres.kept import REGISTER, Content, Entry, Register, run_of
+from xdmsql.steps import Relation, Sql, array, identifier, joined, sql
 
-_RUN_TABLE = re.compile(r"run_(\d{1,19})_\d+_")
 _TABLES_A_DROP = 100  # each takes several of the locks that the whole server shares
 
 
 class Workspace:
-    """Names a run's tables after a session lock, which tells other clients that the run is alive."""
+    """Names a run's tables after a session lock, which tells other clients that they are in use."""
 
     def __init__(self, connection: Connection, schema: str) -> None:
         self._connection = connection
         self._schema = schema
         self._numbers = count(1)
         self._tables: dict[str, Sql] = {}
+        self._has_evicted = False
+        self.register = Register(connection, schema)
         self._sweep()
         self._run = secrets.randbits(62)
-        execute(connection, sql("SELECT pg_advisory_lock({run})", run=self._run))
+        self._held: list[int] = []  # this run, and those whose kept tables it reads
+        execute(connection, self._holding([self._run]))
 
     def new_table(self, purpose: str, *, temporary: bool) -> Relation:
         name = f"run_{self._run}_{next(self._numbers)}_{re.sub(r'[^a-z0-9]+', '_', purpose.lower())[:24]}"
@@ -39,22 +42,45 @@ class Workspace:
         names = {name for table in tables for name in re.findall(rf"run_{self._run}_\w+", table.code)}
         self._drop([self._tables.pop(name) for name in names if name in self._tables])
 
+    def claim(self, entry: Entry) -> Content | None:
+        """What an earlier run kept. It then stays until this one ends."""
+        return self.register.claim(entry, self._holding({run for run in map(run_of, entry.tables) if run is not None}))
+
+    def keep(self, new: Sequence[tuple[Entry, Content]], used: Collection[Entry], most_bytes: int = 2**62) -> None:
+        """Just before `close`. It also forgets what was kept of dropped items."""
+        evicted = self.register.update(new, used, most_bytes)
+        if evicted is not None:
+            kept = {table for entry, _ in new for table in entry.tables}
+            self._tables = {name: table for name, table in self._tables.items() if table.code not in kept}
+            self._has_evicted = evicted > 0
+
     def close(self) -> None:
-        """Drop what was not published. What cannot be dropped now is swept by a later run."""
+        """Drop what was neither published nor kept. What cannot be dropped now is swept by a later run."""
         self._drop(list(self._tables.values()))
         with suppress(psycopg.Error):
-            self._unlock(self._run)
+            execute(self._connection, _for_each("pg_advisory_unlock_shared", self._held))
+            if self._has_evicted:
+                self._sweep()
+
+    def _holding(self, runs: Collection[int]) -> Sql:
+        self._held += runs
+        return _for_each("pg_advisory_lock_shared", runs)
 
     def _sweep(self) -> None:
         by_run = defaultdict(list)
         tables = sql("SELECT tablename FROM pg_tables WHERE schemaname = {schema}", schema=self._schema)
-        for (name,) in execute(self._connection, tables):
-            if match := _RUN_TABLE.match(name):
-                by_run[int(match[1])].append(identifier(self._schema, name))
+        names = [name for (name,) in execute(self._connection, tables)]
+        if REGISTER in names:
+            self.register.read()
+        kept = {table for entry in self.register.entries for table in entry.tables}
+        for name in names:
+            table = identifier(self._schema, name)
+            if (run := run_of(name)) is not None and table.code not in kept:
+                by_run[run].append(table)
         for run, left in by_run.items():
             if self._try_lock(run):
                 self._drop(left)
-                self._unlock(run)
+                execute(self._connection, _for_each("pg_advisory_unlock", [run]))
 
     def _drop(self, tables: list[Sql]) -> None:
         statement = "SET LOCAL lock_timeout = '2s'; SET LOCAL synchronous_commit = off; DROP TABLE IF EXISTS {tables}"
@@ -72,5 +98,6 @@ class Workspace:
             """
         return bool(single(self._connection, sql(attempt, run=run)))
 
-    def _unlock(self, run: int) -> None:
-        execute(self._connection, sql("SELECT pg_advisory_unlock({run})", run=run))
+
+def _for_each(function: str, runs: Collection[int]) -> Sql:
+    return sql("SELECT {function}(run) FROM unnest({runs}) run", function=Sql(function), runs=array(runs, "bigint"))

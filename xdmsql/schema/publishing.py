@@ -3,6 +3,7 @@
 import random
 import time
 from collections.abc import Callable
+from contextlib import closing
 from typing import TypeVar
 
 import psycopg
@@ -12,6 +13,7 @@ from sqlalchemy import delete, exists, insert, update
 from xdmsql.errors import RunError
 from xdmsql.language.values import ItemName
 from xdmsql.postgres.connection import execute, server_errors
+from xdmsql.postgres.workspace import Workspace
 from xdmsql.schema.catalogue import Catalogue
 from xdmsql.schema.layout import Layout, ViewDefinition, from_json, stored_relations, to_json
 from xdmsql.schema.names import unused, view_name
@@ -43,7 +45,10 @@ class Publisher:
 
     def remove(self, database: str, choose: Callable[[State], list[ItemVersion]]) -> list[ItemVersion]:
         """Drop the versions that `choose` picks, from a state that no one else can change meanwhile."""
-        return self._atomically("Dropping", lambda: self._remove(self._catalogue.state(database), choose))
+        doomed = self._atomically("Dropping", lambda: self._remove(self._catalogue.state(database), choose))
+        with server_errors("Dropping"), closing(Workspace(self._connection, self._catalogue.work_schema)) as workspace:
+            workspace.keep((), ())
+        return doomed
 
     def _atomically(self, doing: str, change: Callable[[], T]) -> T:
         # Waiting for a view's lock holds up every later reader of it, so each wait is short.
