@@ -1,4 +1,4 @@
-"""One version of an item, as Python users see it."""
+"""One version of an item, as Python users see it. What only some methods need, those import."""
 
 import math
 from collections.abc import Generator, Iterator, Sequence
@@ -6,24 +6,13 @@ from contextlib import AbstractContextManager, closing
 from dataclasses import replace
 from typing import Any
 
-from xdmsql.binding.context import BoundContext
-from xdmsql.binding.references import bind
 from xdmsql.compile import contents
 from xdmsql.errors import InputError, did_you_mean, listed, located
 from xdmsql.export import frames
-from xdmsql.export.description import describe_document, describe_tables
-from xdmsql.export.formats import written
-from xdmsql.export.xdm_view import content_xml
-from xdmsql.language.statement import Clause
-from xdmsql.language.xpath import XPath
-from xdmsql.language.xpath_parser import parse_xpath
-from xdmsql.operators.models import ModelKind
 from xdmsql.postgres.loaders import read_any_value
 from xdmsql.postgres.queries import Answer
 from xdmsql.postgres.runner import Row, Runner
 from xdmsql.postgres.session import Session
-from xdmsql.reasons import behind
-from xdmsql.results.kind import kind_named
 from xdmsql.schema.attachments import check_attachment
 from xdmsql.schema.catalogue import Catalogue
 from xdmsql.schema.layout import (
@@ -90,6 +79,9 @@ class Item:
 
     @property
     def is_model(self) -> bool:
+        from xdmsql.operators.models import ModelKind
+        from xdmsql.results.kind import kind_named
+
         return isinstance(kind_named(self.kind), ModelKind)
 
     @property
@@ -130,6 +122,8 @@ class Item:
 
     def xml(self, *, limit: int | None = None, sort: str | None = None, table: str | None = None) -> Iterator[str]:
         """The content alone, in pieces."""
+        from xdmsql.export.xdm_view import content_xml
+
         layout, listing = self._checked_layout(table), None
         if limit is not None or sort or table:
             if not isinstance(layout, TabularLayout) or (layout.kind == TABLES and not table):
@@ -143,6 +137,8 @@ class Item:
 
     def text(self) -> str:
         """A model in plain words."""
+        from xdmsql.export.formats import written
+
         return "".join(written(self._runner(), self._stored, "text"))
 
     def xpath(self, expression: str, namespaces: dict[str, str] | None = None) -> str | float | bool | list[str]:
@@ -168,10 +164,14 @@ class Item:
 
     def stream_why(self, id: int) -> AbstractContextManager[Answer]:
         """The column names, and the rows in batches."""
+        from xdmsql.reasons import behind
+
         return behind(self._catalogue, self.database, self._stored.key, id)
 
     def describe(self) -> list[dict[str, Any]]:
         """Each path that has values, with their number, type and commonest ones."""
+        from xdmsql.export.description import describe_document, describe_tables
+
         layout = self._checked_layout()
         if isinstance(layout, DocumentLayout):
             return list(describe_document(self._runner(), layout))
@@ -179,6 +179,12 @@ class Item:
         return list(describe_tables(self._runner(), layout))
 
     def _answers(self, expression: str, namespaces: dict[str, str] | None) -> Generator[Any, None, None]:
+        from xdmsql.binding.context import BoundContext
+        from xdmsql.binding.references import bind
+        from xdmsql.language.statement import Clause
+        from xdmsql.language.xpath import XPath
+        from xdmsql.language.xpath_parser import parse_xpath
+
         subject = f'"{expression[:200]}"'
         with located(None, subject):
             path = XPath(parse_xpath(expression, namespaces), subject)

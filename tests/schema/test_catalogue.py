@@ -12,8 +12,9 @@ from sqlalchemy import StaticPool, create_engine
 import xdmsql
 from xdmsql.errors import NoDatabaseError, RunError
 from xdmsql.schema import publishing
+from xdmsql.schema.catalogue import REVISION
 from xdmsql.schema.migrate import alembic_config
-from xdmsql.schema.tables import REVISION, metadata
+from xdmsql.schema.tables import metadata
 from xdmsql.steps import StepRecord
 from xdmsql.transition import Transition
 

@@ -13,7 +13,7 @@ import pytest
 
 import xdmsql
 from xdmsql.operators.protocol import operator_named, operator_names
-from xdmsql.schema.tables import REVISION
+from xdmsql.schema.catalogue import REVISION
 
 pytestmark = pytest.mark.sql_heavy
 

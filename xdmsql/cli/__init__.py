@@ -74,4 +74,6 @@ def main() -> None:
     gc.set_threshold(100_000)  # looking for cycles slows the imports by a fifth
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # exports say that they are UTF-8, whatever the locale
-    sys.exit(run())
+    status = run()
+    gc.freeze()  # or Python would search all modules for cycles as it ends
+    sys.exit(status)

@@ -11,6 +11,7 @@ import click
 from click.shell_completion import CompletionItem
 
 from xdmsql.cli.connecting import Settings
+from xdmsql.postgres.defaults import DEFAULT_CATALOGUE
 
 PATIENCE_SECONDS = 2
 
@@ -83,7 +84,7 @@ def _stored(settings: Settings) -> list[Any]:
 
         def read() -> None:
             with suppress(Exception):
-                found.extend(item_names(dsn, settings.catalog or os.environ.get("XDMSQL_CATALOG") or "xdm"))
+                found.extend(item_names(dsn, settings.catalog or os.environ.get("XDMSQL_CATALOG") or DEFAULT_CATALOGUE))
 
         reader = threading.Thread(target=read, daemon=True)
         reader.start()

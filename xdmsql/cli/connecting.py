@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from xdmsql.errors import InputError
+from xdmsql.postgres.defaults import DEFAULT_CATALOGUE, DEFAULT_CONNECTIONS, DEFAULT_MEMORY
 
 if TYPE_CHECKING:
     from xdmsql.database import Database
@@ -24,8 +25,8 @@ class Settings:
     dsn: str | None = None
     database: str | None = None
     catalog: str | None = None
-    connections: int = 2
-    memory: int = 128
+    connections: int = DEFAULT_CONNECTIONS
+    memory: int = DEFAULT_MEMORY
     debug: bool = False
 
 
@@ -42,7 +43,7 @@ def options(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
 
 def _setting(name: str, **details: Any) -> Callable[[Any], Any]:
     def remember(context: click.Context, option: click.Parameter, value: object) -> None:
-        if value:
+        if value is not None and value is not False:
             setattr(context.ensure_object(Settings), name, value)
 
     return click.option(f"--{name}", expose_value=False, callback=remember, **details)
@@ -51,13 +52,10 @@ def _setting(name: str, **details: Any) -> Callable[[Any], Any]:
 connection_options = options(
     _setting("dsn", metavar="DSN", help="The PostgreSQL server [XDMSQL_DSN]. Without one, a private server."),
     _setting("database", metavar="NAME", help="The XDM database (main) [XDMSQL_DATABASE]."),
-    _setting("catalog", metavar="NAME", help="The catalogue's schema (xdm) [XDMSQL_CATALOG]."),
-    _setting("connections", type=click.IntRange(1, 64), metavar="N", help="How many connections share a step (2)."),
+    _setting("catalog", metavar="NAME", help=f"The catalogue's schema ({DEFAULT_CATALOGUE}) [XDMSQL_CATALOG]."),
+    _setting("connections", type=int, metavar="N", help=f"How many connections share a step ({DEFAULT_CONNECTIONS})."),
     _setting(
-        "memory",
-        type=int,
-        metavar="MB",
-        help="For each sort (128). A hash table may take twice as much.",
+        "memory", type=int, metavar="MB", help=f"For each sort ({DEFAULT_MEMORY}). A hash table may take twice as much."
     ),
     _setting("debug", is_flag=True, help="Show a traceback with an error."),
 )
@@ -82,7 +80,7 @@ def connected() -> Iterator["Database"]:
     with connect(
         settings.dsn,
         settings.database or os.environ.get("XDMSQL_DATABASE") or None,
-        catalog=settings.catalog or os.environ.get("XDMSQL_CATALOG") or "xdm",
+        catalog=settings.catalog or os.environ.get("XDMSQL_CATALOG") or DEFAULT_CATALOGUE,
         connections=settings.connections,
         memory=settings.memory,
         on_step=lambda name, _: progress.show(name),

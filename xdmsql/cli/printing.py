@@ -57,24 +57,30 @@ def print_records(names: Sequence[str], records: Iterable[dict[str, Any]], forma
 
 
 def _print_table(names: Sequence[str], batches: Batches) -> None:
-    from rich.cells import cell_len
-
     def cell(value: Any) -> str:
         text = f"{value:.4g}" if isinstance(value, float) and abs(value) < 1000 else _text(value)
         text = harmless(text).replace("\n", r"\n").replace("\t", r"\t")
         return text if len(text) <= _WIDEST_CELL or type(value) is list else text[: _WIDEST_CELL - 1] + "…"
 
     # Each batch sets its own widths, so that a long listing is never held whole.
-    widths = [cell_len(cell(name)) for name in names]
+    widths = [_width(cell(name)) for name in names]
     remaining = iter(batches)
     for number, rows in enumerate(chain([next(remaining, [])], remaining)):
         lines = [[cell(value) for value in row] for row in rows]
-        widths = [max([width, *(cell_len(line[at]) for line in lines)]) for at, width in enumerate(widths)]
+        widths = [max([width, *(_width(line[at]) for line in lines)]) for at, width in enumerate(widths)]
         numeric = [any(type(row[at]) in (int, float, Decimal) for row in rows) for at in range(len(names))]
         for line in [[*map(cell, names)], ["-" * width for width in widths], *lines] if number == 0 else lines:
-            gaps = (" " * (width - cell_len(text)) for width, text in zip(widths, line, strict=True))
+            gaps = (" " * (width - _width(text)) for width, text in zip(widths, line, strict=True))
             padded = (gap + text if right else text + gap for gap, text, right in zip(gaps, line, numeric, strict=True))
             print("  ".join(padded).rstrip())
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
 
 
 class _Lines:

@@ -14,7 +14,6 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from threading import Thread
 
-from platformdirs import user_data_path
 from psycopg import pq
 from psycopg.conninfo import make_conninfo
 
@@ -42,10 +41,15 @@ def _is_alive(pid: int) -> bool:
     return True
 
 
+def _default_home() -> Path:
+    from platformdirs import user_data_path
+
+    return _ROOT_HOME if os.geteuid() == 0 else user_data_path("xdmsql")
+
+
 class PrivateServer:
     def __init__(self) -> None:
-        default = _ROOT_HOME if os.geteuid() == 0 else user_data_path("xdmsql")
-        self.home = Path(os.environ.get("XDMSQL_HOME") or default).expanduser().resolve()
+        self.home = Path(os.environ.get("XDMSQL_HOME") or _default_home()).expanduser().resolve()
         self._data = self.home / "data"
         self._pin = self.home / "pinned"
         self._log = self.home / "server.log"

@@ -11,8 +11,7 @@ from psycopg.conninfo import conninfo_to_dict
 
 from xdmsql.errors import NoDatabaseError
 from xdmsql.postgres.connection import Connection, connect, take_role
-
-DEFAULT_MEMORY = 128  # megabytes
+from xdmsql.postgres.defaults import DEFAULT_MEMORY
 
 
 class Session:

@@ -4,9 +4,6 @@ import re
 from functools import lru_cache, partial
 from typing import Any
 
-from sqlalchemy import ClauseElement, bindparam, select
-from sqlalchemy.dialects.postgresql.psycopg import dialect
-
 from xdmsql.errors import InputError, NoDatabaseError, RunError
 from xdmsql.language.values import ItemName
 from xdmsql.postgres.connection import execute, server_errors, single
@@ -14,23 +11,19 @@ from xdmsql.postgres.session import Session
 from xdmsql.schema.layout import Layout, from_json
 from xdmsql.schema.privileges import create_private_schema, has_schema
 from xdmsql.schema.state import Derivation, ItemVersion, State
-from xdmsql.schema.tables import REVISION, databases, derivation_records, item_versions, step_records
-from xdmsql.steps import StepRecord, identifier, sql
+from xdmsql.steps import Sql, StepRecord, identifier, sql
 
-_DIALECT = dialect()  # type: ignore[no-untyped-call]
+REVISION = "0001"  # of the newest migration
 
-# Every call reads these. Building and compiling one takes longer than running it.
-_ITEM = item_versions.c
-_STATE = (
-    select(databases.c.host, databases.c.view_schema)
-    .add_columns(_ITEM.id, _ITEM.name, _ITEM.version, _ITEM.date, _ITEM.kind, _ITEM.rows, _ITEM.live, _ITEM.views)
-    .add_columns(derivation_records)
-    .select_from(databases.outerjoin(item_versions).outerjoin(derivation_records))
-    .where(databases.c.name == bindparam("database"))
-    .order_by(_ITEM.id)
-)
-_LAYOUT = select(_ITEM.layout).where(_ITEM.id == bindparam("id"))
-_DATABASE_NAMES = select(databases.c.name).order_by(databases.c.name)
+_STATE = """
+    SELECT host, view_schema, item.id, item.name, version, date, kind, rows, live, views,
+           record.id, operator, statement, inputs, notes, seconds, imported, submitted
+    FROM {schema}.databases
+    LEFT JOIN {schema}.item_versions item ON item.database = databases.name
+    LEFT JOIN {schema}.derivation_records record ON record.id = item.derivation_id
+    WHERE databases.name = {database}
+    ORDER BY item.id
+    """
 
 
 class Catalogue:
@@ -76,14 +69,18 @@ class Catalogue:
             raise NoDatabaseError(f"The catalogue {self.schema} was made by a newer xdmsql. Upgrade xdmsql.")
         return revision
 
-    def execute(self, statement: ClauseElement, /, **values: object) -> list[tuple[Any, ...]]:
+    def execute(self, statement: Any, /, **values: object) -> list[tuple[Any, ...]]:
         """`values` are for its parameters, or for the columns that it inserts."""
         text, own_values = _compiled(statement, self.schema, tuple(values))
         cursor = self.session.main.execute(text, own_values | values)
         return cursor.fetchall() if cursor.description else []
 
+    def sql(self, template: str, /, **parts: object) -> Sql:
+        """Fill a template in which {schema} is the catalogue's."""
+        return sql(template, schema=identifier(self.schema), **parts)
+
     def database_names(self) -> list[str]:
-        return [name for (name,) in self._read(_DATABASE_NAMES)]
+        return [name for (name,) in self._read("SELECT name FROM {schema}.databases ORDER BY name")]
 
     def state(self, database: str) -> State:
         known = self._read(_STATE, database=database)
@@ -107,19 +104,20 @@ class Catalogue:
         return state
 
     def steps(self, derivation: Derivation) -> list[StepRecord]:
-        step = step_records.c
-        query = select(step.name, step.sql, step.seconds, step.rows).where(step.derivation_id == derivation.id)
-        return [StepRecord(*row) for row in self._read(query.order_by(step.position))]
+        query = """
+            SELECT name, sql, seconds, rows FROM {schema}.step_records WHERE derivation_id = {id} ORDER BY position
+            """
+        return [StepRecord(*row) for row in self._read(query, id=derivation.id)]
 
     def _layout(self, item_id: int, name: str) -> Layout:
-        found = self._read(_LAYOUT, id=item_id)
+        found = self._read("SELECT layout FROM {schema}.item_versions WHERE id = {id}", id=item_id)
         if not found:
             raise RunError(f"'{name}' has been dropped in the meantime.")
         return from_json(found[0][0], self.schema)
 
-    def _read(self, query: ClauseElement, /, **values: object) -> list[tuple[Any, ...]]:
+    def _read(self, template: str, /, **values: object) -> list[tuple[Any, ...]]:
         with server_errors("Reading the catalogue"):
-            return self.execute(query, **values) if self.exists() else []
+            return execute(self.session.main, self.sql(template, **values)).fetchall() if self.exists() else []
 
     def _revision(self) -> str | None:
         owner_query = sql(
@@ -159,8 +157,10 @@ class Catalogue:
 
 
 @lru_cache(maxsize=64)
-def _compiled(statement: ClauseElement, schema: str, columns: tuple[str, ...]) -> tuple[bytes, dict[str, Any]]:
+def _compiled(statement: Any, schema: str, columns: tuple[str, ...]) -> tuple[bytes, dict[str, Any]]:
+    from sqlalchemy.dialects.postgresql.psycopg import dialect
+
     compiled = statement.compile(
-        dialect=_DIALECT, column_keys=columns, schema_translate_map={None: schema}, render_schema_translate=True
+        dialect=dialect(), column_keys=columns, schema_translate_map={None: schema}, render_schema_translate=True
     )
     return str(compiled).encode(), dict(compiled.params or {})

@@ -1,4 +1,7 @@
-"""The catalogue's tables. They change only together with a migration."""
+"""The catalogue's tables. They change only together with a migration, which Alembic can draft from these.
+
+Everyday reading and publishing name them in plain SQL, since importing SQLAlchemy takes longer than most commands.
+"""
 
 from sqlalchemy import (
     BigInteger,
@@ -17,8 +20,6 @@ from sqlalchemy import (
     func,
 )
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB
-
-REVISION = "0001"
 
 # The tables have no schema here: each catalogue puts them in its own.
 metadata = MetaData()

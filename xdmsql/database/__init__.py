@@ -1,0 +1,52 @@
+"""The Python API. The commands are a thin layer over it.
+
+Its methods import what they need when they are called, so that reading an item loads no parser and no operator.
+"""
+
+import os
+from contextlib import ExitStack
+
+from xdmsql.database.changing import check as check
+from xdmsql.database.exporting import Exporting
+from xdmsql.database.querying import Querying
+from xdmsql.database.shortcuts import Shortcuts
+from xdmsql.errors import InputError
+from xdmsql.item import Item as Item
+from xdmsql.postgres.defaults import DEFAULT_CATALOGUE, DEFAULT_CONNECTIONS, DEFAULT_MEMORY
+from xdmsql.postgres.runner import Observer
+from xdmsql.postgres.session import Session
+from xdmsql.schema.catalogue import Catalogue
+
+
+class Database(Shortcuts, Exporting, Querying):
+    """A connection to a catalogue, from `connect`."""
+
+
+def connect(
+    dsn: str | None = None,
+    database: str | None = "main",
+    *,
+    catalog: str = DEFAULT_CATALOGUE,
+    connections: int = DEFAULT_CONNECTIONS,
+    memory: int = DEFAULT_MEMORY,
+    on_step: Observer | None = None,
+) -> Database:
+    """With no `dsn` and no XDMSQL_DSN, use the private server. `on_step` is told each step's name and SQL.
+
+    `database` is the XDM database for what names none. With None it is main, but an item that several have is an error.
+    `memory` is the megabytes that each connection may use for one sort or hash table, and for temporary tables.
+    """
+    if not 1 <= connections <= 64:
+        raise InputError(f"A run needs at least one connection and takes at most 64, and not {connections}.")
+    if not 1 <= memory <= 100_000:
+        raise InputError(f"The memory is 1 to 100,000 megabytes, and not {memory}.")
+    with ExitStack() as resources:
+        if not (dsn := dsn or os.environ.get("XDMSQL_DSN")):
+            from xdmsql.postgres.server import PrivateServer  # needs POSIX
+
+            server = PrivateServer()
+            resources.enter_context(server.in_use())
+            dsn = server.dsn
+        session = Session(dsn, connections, memory)
+        resources.callback(session.close)
+        return Database(Catalogue(session, catalog), database, on_step, resources.pop_all())

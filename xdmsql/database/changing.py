@@ -1,0 +1,222 @@
+"""Storing, deriving and dropping items."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from datetime import date as Date
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from xdmsql.compile.contents import view_definitions
+from xdmsql.database.connected import Connected
+from xdmsql.errors import InputError, listed
+from xdmsql.item import Item
+from xdmsql.language.values import ItemName, parse_date
+from xdmsql.postgres.garbage import rare_collections
+from xdmsql.schema.layout import Attachment
+from xdmsql.schema.state import ItemVersion, State
+
+if TYPE_CHECKING:
+    from xdmsql.documents import Address, Document
+    from xdmsql.freshness import Status
+    from xdmsql.language.statement import Statement
+    from xdmsql.transition import Options, Transition
+
+Variables = Mapping[str, object]
+
+
+class Changing(Connected):
+    def apply(
+        self,
+        document: Document,
+        *,
+        variables: Variables | None = None,
+        attach: bool = False,
+        force: bool = False,
+        date: Date | str | None = None,
+        limit: int | None = None,
+    ) -> list[Item]:
+        """Run a transition, or load an <XDM> document: a path, XML text or a statement.
+
+        `attach` lets an <XDM> document attach tables that the XDM database has not attached yet.
+        """
+        from xdmsql.documents import address_of, read_document, statements_of
+        from xdmsql.language.statement import Statement, tag_of
+        from xdmsql.sources import attaching
+        from xdmsql.sources.importing import import_items
+
+        options = checked_options(force, date, limit)
+        if isinstance(document, Statement):
+            return self._change(self._directory.own(), options, lambda transition: transition.derive(document))
+        with read_document(document) as tree, rare_collections():
+            state = self._state_at(address_of(tree))
+            is_export = tag_of(tree.root) == "XDM"
+            statements = [] if is_export else statements_of(tree, _texts(variables))
+
+            def may_attach(source: Attachment) -> bool:
+                return attach or attaching.is_attached(state, source)
+
+            def change(transition: Transition) -> None:
+                for imported in import_items(transition.runner, tree, may_attach) if is_export else ():
+                    transition.store_imported(imported)
+                transition.fix_moment(statements)
+                for statement in statements:
+                    transition.derive(statement)
+
+            return self._change(state, options, change)
+
+    def load(
+        self,
+        source: Any,
+        *more: Any,
+        name: str | None = None,
+        keys: Sequence[str] = (),
+        foreign_keys: Sequence[str] = (),
+        exclude: Sequence[str] = (),
+        force: bool = False,
+        date: Date | str | None = None,
+        **reading: Any,
+    ) -> Item:
+        """Store files, a folder or a data frame as one item. `reading` takes the fields of `SheetOptions`."""
+        from xdmsql.documents import as_file
+        from xdmsql.shred.frames import is_frame
+        from xdmsql.shred.sheet import SheetOptions
+        from xdmsql.sources import loading
+
+        given = [*source, *more] if isinstance(source, list | tuple) else [source, *more]
+        sources = [one if is_frame(one) else as_file(one) for one in given]
+        load = loading.Load(sources, name, SheetOptions(**reading), keys, foreign_keys, exclude)
+        if export := load.xdm_document():
+            if not (items := self.apply(export, force=force, date=date)):
+                raise InputError(f"{export.label} is an XDM document without items, so there is nothing to load.")
+            return items[-1]
+
+        def change(transition: Transition) -> None:
+            transition.store(load.name, load.store(transition.runner), load.notes)
+
+        return self._change(self._directory.own(), checked_options(force, date), change)[0]
+
+    def attach(
+        self,
+        *tables: str,
+        schema: str | None = None,
+        query: str | None = None,
+        name: str | None = None,
+        snapshot: bool = False,
+        force: bool = False,
+        date: Date | str | None = None,
+    ) -> Item:
+        """Make tables, views or a query an item. Only `snapshot` copies them."""
+        from xdmsql.sources import attaching
+
+        connection = self._catalogue.session.main
+        name, layout = attaching.inspect(connection, tables, schema, query, name)
+
+        def change(transition: Transition) -> None:
+            copy = partial(attaching.snapshots, transition.runner, connection, lasting=True)
+            transition.store(name, copy([(name, layout)])[0] if snapshot else layout, ())
+
+        return self._change(self._directory.own(), checked_options(force, date), change)[0]
+
+    def explain(self, document: Document, *, variables: Variables | None = None) -> str:
+        """The SQL that a transition would start with. For what has run, see `Item.steps`."""
+        from xdmsql.documents import address_of, read_document, statements_of
+        from xdmsql.transition import Options, Transition
+
+        class FirstStep(Exception): ...
+
+        def stop(name: str, text: str) -> None:
+            raise FirstStep(f"-- {name}\n{text}")
+
+        with read_document(document) as tree:
+            state, statements = self._state_at(address_of(tree)), statements_of(tree, _texts(variables))
+        try:
+            with self._runner(stop) as runner:
+                Transition(self._catalogue, state, runner, Options(force=True)).derive(statements[0])
+        except FirstStep as step:
+            return str(step)
+        return ""
+
+    def status(self) -> list[Status]:
+        from xdmsql.freshness import Freshness
+        from xdmsql.transition import Options, Transition
+
+        with self._runner() as runner:
+            return Freshness(Transition(self._catalogue, self._directory.current(), runner, Options())).statuses()
+
+    def refresh(
+        self,
+        name: str | None = None,
+        *,
+        only: bool = False,
+        force: bool = False,
+        date: Date | str | None = None,
+        limit: int | None = None,
+    ) -> list[Item]:
+        """Derive again what is out of date: one item after its inputs, that item `only`, or everything."""
+        from xdmsql.freshness import Freshness
+
+        if only and not name:
+            raise InputError("--only needs the ITEM to refresh.")
+        state, target = self._directory.locate_input(name) if name else (self._directory.current(), None)
+        if target and not state.versions(target.name)[-1].derivation:
+            raise InputError(
+                f"'{target.name}' is not derived, so there is nothing to refresh. Load or attach it again."
+            )
+        options = checked_options(force, date, limit)
+        return self._change(state, options, lambda transition: Freshness(transition).refresh(target, only=only))
+
+    def drop(self, name: str, *, cascade: bool = False) -> list[str]:
+        """Remove all versions of an item, or the one of `name@version`. Gives what was removed."""
+        from xdmsql.schema.publishing import Publisher
+
+        wanted = ItemName.parse(name)
+
+        def doomed(state: State) -> list[ItemVersion]:
+            named = [state.get(wanted)] if wanted.version else state.versions(state.get(wanted).name)
+            with_readers = state.with_descendants(named)
+            if not cascade and (readers := [item.key for item in with_readers if item not in named]):
+                raise InputError(f"'{wanted}' is an input of {listed(readers)}. Drop those first, or pass --cascade.")
+            return with_readers
+
+        state, _ = self._directory.locate(name, writing=True)
+        return [str(item.key) for item in Publisher(self._catalogue, view_definitions).remove(state.database, doomed)]
+
+    def _state_at(self, address: Address) -> State:
+        state = self._catalogue.state(address.database) if address.database else self._directory.own()
+        state.host = address.host or state.host
+        return state
+
+    def _change(self, state: State, options: Options, change: Callable[[Transition], None]) -> list[Item]:
+        from xdmsql.transition import Transition
+
+        with self._runner() as runner, rare_collections():
+            transition = Transition(self._catalogue, state, runner, options)
+            change(transition)
+            outcomes = transition.commit()
+        return [Item(self._catalogue, state, one.item, one.is_new, one.notes) for one in outcomes]
+
+
+def check(document: Document, *, variables: Variables | None = None) -> list[Statement]:
+    """Validate a transition against its operators' grammars. An <XDM> document is only checked to be well-formed."""
+    from xdmsql.documents import address_of, read_document, statements_of
+    from xdmsql.language.statement import tag_of
+
+    with read_document(document) as tree:
+        address_of(tree)
+        if tag_of(tree.root) != "XDM":
+            return statements_of(tree, _texts(variables))
+        tree.skip_rest()
+        return []
+
+
+def checked_options(force: bool, date: Date | str | None, limit: int | None = None) -> Options:
+    from xdmsql.transition import Options
+
+    if limit is not None and not 1 <= limit <= 10**15:
+        raise InputError(f"The limit must be a whole number from 1 up, and not {limit}.")
+    return Options(force, parse_date(date) if isinstance(date, str) else date, limit)
+
+
+def _texts(variables: Variables | None) -> dict[str, str]:
+    return {name: str(value) for name, value in (variables or {}).items()}

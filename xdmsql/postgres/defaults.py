@@ -1,0 +1,5 @@
+"""What a client takes of a server unless told otherwise. Apart, so that help texts need not import psycopg."""
+
+DEFAULT_CATALOGUE = "xdm"
+DEFAULT_CONNECTIONS = 2
+DEFAULT_MEMORY = 128  # megabytes
