@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from xdmsql.errors import InputError
-from xdmsql.postgres.defaults import DEFAULT_CATALOGUE, DEFAULT_CONNECTIONS, DEFAULT_MEMORY
+from xdmsql.postgres.defaults import DEFAULT_CATALOGUE, DEFAULT_CONNECTIONS, DEFAULT_KEEP, DEFAULT_MEMORY
 
 if TYPE_CHECKING:
     from xdmsql.database import Database
@@ -27,6 +27,7 @@ class Settings:
     catalog: str | None = None
     connections: int = DEFAULT_CONNECTIONS
     memory: int = DEFAULT_MEMORY
+    keep: int | None = None
     debug: bool = False
 
 
@@ -57,6 +58,7 @@ connection_options = options(
     _setting(
         "memory", type=int, metavar="MB", help=f"For each sort ({DEFAULT_MEMORY}). A hash table may take twice as much."
     ),
+    _setting("keep", type=int, metavar="MB", help=f"Of work tables, for later runs ({DEFAULT_KEEP}) [XDMSQL_KEEP]."),
     _setting("debug", is_flag=True, help="Show a traceback with an error."),
 )
 
@@ -83,6 +85,7 @@ def connected() -> Iterator["Database"]:
         catalog=settings.catalog or os.environ.get("XDMSQL_CATALOG") or DEFAULT_CATALOGUE,
         connections=settings.connections,
         memory=settings.memory,
+        keep=settings.keep,
         on_step=lambda name, _: progress.show(name),
     ) as database:
         yield database

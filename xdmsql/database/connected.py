@@ -7,16 +7,18 @@ from typing import Self
 
 from xdmsql.item import Item
 from xdmsql.language.values import ItemName, checked_name
-from xdmsql.postgres.runner import Observer, Runner
+from xdmsql.postgres.keeping import KeepingRunner
+from xdmsql.postgres.runner import Observer
 from xdmsql.schema.catalogue import Catalogue
 from xdmsql.schema.directory import Directory
 
 
 class Connected:
     def __init__(
-        self, catalogue: Catalogue, chosen: str | None, observer: Observer | None, resources: ExitStack
+        self, catalogue: Catalogue, chosen: str | None, keep: int, observer: Observer | None, resources: ExitStack
     ) -> None:
         self._catalogue = catalogue
+        self._keep = keep
         self._observer = observer
         # Tied to the catalogue, which items share, so that an item outlives a Database that was never closed.
         self.close: Callable[[], object] = weakref.finalize(catalogue, resources.close)
@@ -38,7 +40,6 @@ class Connected:
         states = self._directory.listed_states()
         return [Item(self._catalogue, s, item) for s in states for item in (s.items if all_versions else s.newest())]
 
-    def _runner(self, observer: Observer | None = None) -> Runner:
-        return Runner(
-            self._catalogue.session, self._catalogue.work_schema, observer or self._observer, self._catalogue.create
-        )
+    def _runner(self, observer: Observer | None = None) -> KeepingRunner:
+        catalogue, observer = self._catalogue, observer or self._observer
+        return KeepingRunner(catalogue.session, catalogue.work_schema, observer, catalogue.create, self._keep)
