@@ -8,7 +8,7 @@ import statistics
 
 import psycopg
 from association import BASKETS, create_table
-from harness import arguments, command, heading, median_seconds, row, scratch_database
+from harness import arguments, heading, median_seconds, row, scratch_database
 
 import xdmsql
 
@@ -92,19 +92,6 @@ def compare(database: xdmsql.Database, name: str, repeats: int, only: str) -> li
     return ratios
 
 
-def interfaces(dsn: str) -> None:
-    heading("by country, with labels, weighted by revenue", "seconds", "client MB")
-    flags = "--partition", "land", "--label", "description", "--weight", "quantity * price", "--where", SOLD
-    sizes = "--support", "5%", "--count", 100_000, "--name", "full"
-    for words in (
-        ("mine", "rules", "online_retail", "--group", "basket", "--item", "item", *flags, *sizes),
-        ("show", "full", "--format", "csv"),
-        ("why", "full", 1),
-        ("export", "--only", "full"),
-    ):
-        row(f"`{' '.join(map(str, words[: 1 + (words[0] == 'mine')]))}`", *command(dsn, *words))
-
-
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--only", nargs="*", choices=list(SUITES), default=list(SUITES), help="the jobs to run")
@@ -119,9 +106,3 @@ def main() -> None:
             ratios = [one for name in options.only for one in compare(database, name, options.repeats, options.feature)]
         if ratios:
             print(f"\nThe median is {statistics.median(ratios):.2f} times the plain job, the most {max(ratios):.2f}.")
-        if "invoices" in options.only and not options.feature:
-            interfaces(dsn)
-
-
-if __name__ == "__main__":
-    main()

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas
 import psycopg
-from harness import DATA, arguments, command, heading, median_seconds, row, scratch_database
+from harness import DATA, arguments, heading, median_seconds, row, scratch_database
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.tree import DecisionTreeClassifier
 
@@ -57,30 +57,36 @@ def fetched(connection: psycopg.Connection, table: str) -> pandas.DataFrame:
 
 
 def one_hot(frame: pandas.DataFrame) -> Any:
-    return pandas.get_dummies(frame.drop(columns="income"), dummy_na=True).to_numpy(np.float32)
+    """The class is the last column."""
+    return pandas.get_dummies(frame.iloc[:, :-1], dummy_na=True).to_numpy(np.float32)
 
 
 def decision_tree(connection: psycopg.Connection, table: str) -> DecisionTreeClassifier:
     frame = fetched(connection, table)
     learner = DecisionTreeClassifier(max_depth=DEPTH, min_samples_leaf=LEAF, random_state=0)
-    return learner.fit(one_hot(frame), frame["income"].cat.codes)
+    return learner.fit(one_hot(frame), frame.iloc[:, -1].cat.codes)
 
 
 def histogram_tree(connection: psycopg.Connection, table: str) -> None:
     frame = fetched(connection, table)
     HistGradientBoostingClassifier(
         max_iter=1, max_depth=DEPTH, max_leaf_nodes=None, min_samples_leaf=LEAF, early_stopping=False
-    ).fit(frame.drop(columns="income"), frame["income"].cat.codes)
+    ).fit(frame.iloc[:, :-1], frame.iloc[:, -1].cat.codes)
 
 
 def score_outside(connection: psycopg.Connection, table: str, model: DecisionTreeClassifier) -> None:
     """Writes back less than xdmsql does: the class and the probabilities, without the parameters."""
     frame = fetched(connection, table)
     shares = model.predict_proba(one_hot(frame))
-    scored = pandas.DataFrame(shares, frame.index).assign(label=frame["income"].cat.categories[shares.argmax(axis=1)])
+    scored = pandas.DataFrame(shares, frame.index).assign(label=frame.iloc[:, -1].cat.categories[shares.argmax(axis=1)])
     connection.execute("DROP TABLE IF EXISTS scored; CREATE TABLE scored (id bigint, p0 float8, p1 float8, class text)")
     with connection.cursor().copy("COPY scored FROM STDIN (FORMAT csv)") as copy:
         copy.write(scored.to_csv(header=False))
+
+
+def accuracy_outside(connection: psycopg.Connection, table: str, model: DecisionTreeClassifier) -> float:
+    frame = fetched(connection, table)
+    return model.score(one_hot(frame), frame.iloc[:, -1].cat.codes)
 
 
 def speed(dsn: str, copies: list[int], repeats: int) -> None:
@@ -103,16 +109,6 @@ def speed(dsn: str, copies: list[int], repeats: int) -> None:
             row(rows, "training", *ours, theirs, timed(partial(histogram_tree, connection, table)))
             ours = [timed(partial(db.classify, "tree", item, name="scored", force=True)) for item in (table, "loaded")]
             row(rows, "scoring", *ours, timed(partial(score_outside, connection, table, models[0])), None)
-    heading(f"{rows:,} attached rows", "seconds", "client MB")
-    for words in (
-        ("mine", "tree", table, "--class", "income", "--name", "tree"),
-        ("classify", "tree", table, "--name", "scored"),
-        ("evaluate", "tree", table),
-        ("sql", "SELECT class, count(*) FROM scored GROUP BY 1"),
-        ("export", "tree", "--format", "sql"),
-        ("export", "tree", "--format", "pmml"),
-    ):
-        row(f"`{' '.join(words)}`", *command(dsn, *words))
 
 
 def accuracy_of(evaluation: xdmsql.Item) -> float:
@@ -161,7 +157,3 @@ def main() -> None:
             speed(dsn, options.copies, options.repeats)
         if options.only != "speed":
             accuracy(dsn)
-
-
-if __name__ == "__main__":
-    main()

@@ -160,7 +160,3 @@ def main():
         db.load(DATA / "trees" / "inex2005-train.xml.gz", name="inex")
         for part in options.parts:
             parts[part](db, dsn, options)
-
-
-if __name__ == "__main__":
-    main()

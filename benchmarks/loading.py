@@ -139,7 +139,3 @@ def main() -> None:
         xml_loading(dsn, sources, folder, options.repeats)
         csv_loading(dsn, folder, options.repeats)
         selecting(dsn, sources["1,000,000 elements"], options.repeats)
-
-
-if __name__ == "__main__":
-    main()

@@ -113,9 +113,9 @@ def with_prolog(tables: dict[str, list[list[str]]], key: str, queries: list[str]
     return list(map(int, counts)), time.perf_counter() - started, float(testing)
 
 
-def evaluation(queries: list[str]) -> str:
+def evaluation(queries: list[str], item: str, key: str, bias: str = "") -> str:
     atomsets = "".join(f"<ATOMSET>{escape(query)}</ATOMSET>\n" for query in queries)
-    setting = f'<SOURCE item="mutagenesis"/><KEY relation="molecule" variable="M"/>{NO_CHARGE}'
+    setting = f'<SOURCE item="{item}"/><KEY relation="{key}" variable="M"/>{bias}'
     return f'<EVALUATE-ATOMSETS>{setting}{atomsets}<OUTPUT Name="counts"/></EVALUATE-ATOMSETS>'
 
 
@@ -149,7 +149,9 @@ def batches(database: xdmsql.Database, connection: psycopg.Connection, repeats: 
         "2,000 queries", "xdmsql s", "Prolog load and run s", "xdmsql / Prolog", "a statement each s", "each / xdmsql"
     )
     for label, queries in (("acyclic", given), ("cycles and inequalities", cyclic_queries(2000))):
-        ours = median_seconds(partial(database.apply, evaluation(queries)), repeats)
+        ours = median_seconds(
+            partial(database.apply, evaluation(queries, "mutagenesis", "molecule", NO_CHARGE)), repeats
+        )
         counts, theirs, _ = sorted(
             (with_prolog(tables, "molecule", queries) for _ in range(repeats)), key=lambda r: r[1]
         )[repeats // 2]
@@ -226,7 +228,3 @@ def main() -> None:
             searches(database)
         if options.only in (None, "bias"):
             without_bias(dsn, database, connection)
-
-
-if __name__ == "__main__":
-    main()

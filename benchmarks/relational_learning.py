@@ -1,13 +1,12 @@
 """TILDE on the public relational data, and on a generated shop beside featuretools with scikit-learn."""
 
-import statistics
 import subprocess
-import sys
 from argparse import Namespace
+from functools import partial
 from pathlib import Path
 
 import psycopg
-from harness import arguments, command, heading, median_seconds, row, scratch_database
+from harness import Timed, arguments, command, heading, median_seconds, row, scratch_database, timed
 from relational import create_schema, create_shop
 
 import xdmsql
@@ -58,6 +57,11 @@ def metrics(score: xdmsql.Item) -> dict[str, float]:
     return {one["metric"]: one["value"] for one in score.rows() if one["class"] is None}
 
 
+def with_featuretools(python: str, *arguments: object) -> Timed:
+    words = [python, Path(__file__).with_name("featuretools_peer.py"), *map(str, arguments)]
+    return Timed(*map(float, subprocess.run(words, capture_output=True, check=True).stdout.split()))
+
+
 def public(database: xdmsql.Database, connection: psycopg.Connection, repeats: int) -> None:
     for name in dict.fromkeys(name for _, name, _, _ in TASKS):
         create_schema(connection, name)
@@ -91,30 +95,22 @@ def shop(dsn: str, database: xdmsql.Database, connection: psycopg.Connection, op
         None,
     )
     # At its default depth of 2, featuretools does not reach the prices.
-    for depth in options.depths:
-        call = [
-            options.featuretools,
-            Path(__file__).with_name("featuretools_peer.py"),
-            dsn,
-            training,
-            testing,
-            str(depth),
-        ]
-        runs = [subprocess.run(call, capture_output=True, text=True) for _ in range(repeats)]
-        if runs[0].returncode:
-            print(f"\nfeaturetools did not run. Give --featuretools a Python that has it.\n{runs[0].stderr[-300:]}")
-            return
-        theirs = statistics.median(float(run.stdout.split()[0]) for run in runs)
+    for depth in options.depths if options.featuretools else ():
+        peer = partial(with_featuretools, options.featuretools, dsn, training, testing, "customer.churned", depth)
+        theirs, score = timed(peer, repeats)
         form = f"five aggregates to depth {depth}" if depth else "its defaults"
-        label = f"featuretools with {form}, and scikit-learn: {theirs / ours:.2f} times as long"
-        row(label, theirs, f"{float(runs[0].stdout.split()[1]):.4f}", None)
+        row(
+            f"featuretools with {form}, and scikit-learn: {theirs / ours:.2f} times as long",
+            theirs,
+            f"{score:.4f}",
+            None,
+        )
 
 
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--customers", type=int, default=100_000)
-    parser.add_argument("--featuretools", default=sys.executable, help="a Python with it, scikit-learn and psycopg")
     parser.add_argument("--depths", nargs="+", type=int, default=[2, 3], help="of featuretools; 0 is its defaults")
     options = parser.parse_args()
     with (
@@ -126,7 +122,3 @@ def main() -> None:
             public(database, connection, options.repeats)
         if "shop" in options.parts:
             shop(dsn, database, connection, options)
-
-
-if __name__ == "__main__":
-    main()

@@ -84,7 +84,3 @@ def main() -> None:
                 shop(dsn, database, connection, options.customers, options.methods)
             else:
                 learners(database, part, options.methods, options.repeats, folds=options.folds)
-
-
-if __name__ == "__main__":
-    main()

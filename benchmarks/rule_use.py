@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from harness import DATA, arguments, command, heading, median_seconds, row, scratch_database
+from harness import DATA, arguments, heading, median_seconds, row, scratch_database
 
 import xdmsql
 
@@ -37,82 +37,48 @@ CASES: dict[str, tuple[str, dict[str, Any], dict[str, Any], str | None, tuple[st
 }
 
 
-def flags(options: dict[str, Any]) -> list[str]:
-    return [word for name, value in options.items() for word in (f"--{name.replace('_', '-')}", str(value))]
-
-
 def queries_about(rules: xdmsql.Item) -> list[str]:
     sides = [(" OR ".join(f'"{item}"' for item in rule["body"]), rule["head"][0]) for rule in rules.rows(limit=100)]
     return [f'({body}) AND NOT "{head}"' for body, head in sides]
 
 
-def measure(database: xdmsql.Database, dsn: str, name: str, repeats: int, with_commands: bool) -> None:
+def multiples(database: xdmsql.Database, name: str, repeats: int) -> dict[str, float]:
     file, baskets, thresholds, feature, (old, new) = CASES[name]
     database.load(DATA / "baskets" / file, name=name)
-    mining, periods = baskets | thresholds, {"old_where": old, "new_where": new}
-    rules = database.mine_rules(name, name="rules", **mining)
-    jobs: list[tuple[str, Callable[..., xdmsql.Item], list[str], list[str], dict[str, Any]]] = [
-        ("plain", database.mine_rules, ["mine", "rules"], [name], mining),
-        ("Boolean rules", database.mine_rules, ["mine", "rules"], [name], mining | {"connectives": "AND OR NOT"}),
-        ("measure again", database.evaluate, ["evaluate"], ["rules", name], {}),
-        ("recommend", database.recommend, ["recommend"], ["rules", name], {}),
-        ("100 queries", database.query, ["query"], [name, *queries_about(rules)], baskets),
-        ("compare two sets", database.compare, ["compare"], ["rules", "rules"], {}),
-        ("mine and compare two parts", database.compare, ["compare"], ["rules"], periods),
-    ]
+    mining, queries = (
+        baskets | thresholds,
+        queries_about(database.mine_rules(name, name="rules", **baskets | thresholds)),
+    )
+
+    def taken(method: Callable[..., xdmsql.Item], *items: str, **options: Any) -> float:
+        return median_seconds(partial(method, *items, name="result", force=True, **options), repeats)
+
+    plain = taken(database.mine_rules, name, **mining)
+    times = {
+        "Boolean rules": taken(database.mine_rules, name, connectives="AND OR NOT", **mining),
+        "measure again": taken(database.evaluate, "rules", name),
+        "recommend": taken(database.recommend, "rules", name),
+        "100 queries": taken(database.query, name, *queries, **baskets),
+        "compare two sets": taken(database.compare, "rules", "rules"),
+        "mine and compare two parts": taken(database.compare, "rules", old_where=old, new_where=new),
+        "PMML": median_seconds(partial(database.export, "rules", format="pmml", to=os.devnull), repeats),
+    }
     if feature:
-        jobs.append(
-            (f"rules with each {feature}", database.evaluate, ["evaluate"], ["rules", name], {"feature": feature})
-        )
+        times[f"rules with each {feature}"] = taken(database.evaluate, "rules", name, feature=feature)
+    found = {"plain job, seconds": plain} | {job: own / plain for job, own in times.items()}
     if name == "online_retail":
-        jobs.append(("measure by revenue", database.evaluate, ["evaluate"], ["rules", name], REVENUE))
-    plain: list[float] = []
-
-    def report(job: str, rows: int, in_python: Callable[[], object], words: list[str]) -> None:
-        python = median_seconds(in_python, repeats)
-        seconds, megabytes = (
-            sorted(command(dsn, *words) for _ in range(repeats))[repeats // 2] if with_commands else (0, 0)
-        )
-        plain[:] = plain or (python, seconds)
-        row(
-            name,
-            job,
-            rows,
-            python,
-            python / plain[0],
-            *((seconds, seconds / plain[1], megabytes) if seconds else [""] * 3),
-        )
-
-    def report_job(
-        job: str, method: Callable[..., xdmsql.Item], words: list[str], items: list[str], options: dict[str, Any]
-    ) -> None:
-        run = partial(method, *items, name=job, force=True, **options)
-        report(job, len(run()), run, [*words, *items, "--name", job, "--force", *flags(options)])
-
-    for one in jobs:
-        report_job(*one)
-    export = partial(database.export, "rules", format="pmml", to=os.devnull)
-    report("PMML", len(rules), export, ["export", "rules", "--format", "pmml"])
-    views = [database[job].view for job, *_ in jobs[1:]]
-    read = median_seconds(lambda: [database.sql(f"SELECT count(result) FROM {view} result") for view in views], repeats)
-    row(name, "read all these views", "", read, read / plain[0], "", "", "")
-    if name == "online_retail":
-        plain.clear()  # these two have a plain job of their own
-        weighted = baskets | REVENUE | {"support": 0.05}
-        for job, more in (("plain", {}), ("Boolean rules", {"connectives": "AND OR NOT"})):
-            report_job(f"{job} by revenue", database.mine_rules, ["mine", "rules"], [name], weighted | more)
+        weighted = partial(taken, database.mine_rules, name, **baskets | REVENUE | {"support": 0.05})
+        found["measure by revenue"] = taken(database.evaluate, "rules", name, **REVENUE) / plain
+        found["Boolean rules by revenue"] = weighted(connectives="AND OR NOT") / weighted()
+    return found
 
 
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--data", nargs="+", choices=list(CASES), default=list(CASES))
-    parser.add_argument("--no-commands", action="store_true", help="time only the Python API")
     options = parser.parse_args()
     with scratch_database(options.dsn) as dsn, xdmsql.connect(dsn) as database:
-        heading("data", "job", "rows", "Python, s", "× plain", "command, s", "× plain", "command, MB")
-        for name in options.data:
-            measure(database, dsn, name, options.repeats, not options.no_commands)
-
-
-if __name__ == "__main__":
-    main()
+        columns = [multiples(database, name, options.repeats) for name in options.data]
+    heading("job", *options.data)
+    for job in dict.fromkeys(job for column in columns for job in column):
+        row(job, *(column.get(job) for column in columns))

@@ -13,7 +13,19 @@ from functools import partial
 from pathlib import Path
 
 import psycopg
-from harness import DATA, arguments, command, heading, median_seconds, row, scratch_database, seconds
+from harness import (
+    DATA,
+    Timed,
+    arguments,
+    command,
+    heading,
+    median_seconds,
+    row,
+    scratch_database,
+    seconds,
+    store,
+    timed,
+)
 from lxml import etree
 
 import xdmsql
@@ -29,16 +41,23 @@ def loaded(db: xdmsql.Database, name: str) -> str:
     return name
 
 
+def encoding(element: etree._Element) -> list[int]:
+    """The labels in preorder, with -1 for each step back. The label 0 is the artificial root."""
+    label = 0 if element.tag == "TREE" else int(element.tag[1:])
+    return [label, *(number for child in element for number in (*encoding(child), -1))]
+
+
 def encoded(name: str, *, root: bool) -> list[tuple[str | None, list[int]]]:
-    """Each tree's class, and its labels in preorder with -1 for each step back. The label 0 is the root."""
-
-    def encoding(element: etree._Element) -> list[int]:
-        label = 0 if element.tag == "TREE" else int(element.tag[1:])
-        return [label, *(number for child in element for number in (*encoding(child), -1))]
-
     with gzip.open(TREES / f"{name}.xml.gz") as file:
         trees = etree.parse(file, etree.XMLParser(huge_tree=True)).getroot()
     return [(tree.get("class"), encoding(tree if root else tree[0])) for tree in trees]
+
+
+def store_encoded(pg: psycopg.Connection, trees: list[list[int]]) -> None:
+    pg.execute("DROP TABLE IF EXISTS encoded; CREATE TABLE encoded (id integer, labels integer[])")
+    with pg.cursor().copy("COPY encoded FROM STDIN") as copy:
+        for numbered in enumerate(trees):
+            copy.write_row(numbered)
 
 
 def line(*head: object, labels: list[int]) -> str:
@@ -51,15 +70,28 @@ def treeminer(program: Path, folder: Path, least: str) -> list[tuple[str, str]]:
     return re.findall(r"^([-\d ]+) - (\d+)$", printed, re.M)
 
 
-def round_trip(program: Path, folder: Path, least: str, pg: psycopg.Connection) -> None:
+def round_trip(program: Path, folder: Path, least: str, pg: psycopg.Connection) -> int:
     """From a table that has the trees in the program's own encoding, which favours it."""
     rows = pg.execute("SELECT * FROM encoded ORDER BY id", binary=True)
     with (folder / "trees").open("w") as file:
         file.writelines(line(id, id, labels=labels) for id, labels in rows)
-    pg.execute("DROP TABLE IF EXISTS found; CREATE TABLE found (pattern text, count bigint)")
-    with pg.cursor().copy("COPY found FROM STDIN") as copy:
-        for found in treeminer(program, folder, least):
-            copy.write_row(found)
+    return store(
+        pg, "pattern text, count bigint", ("\t".join(found) + "\n" for found in treeminer(program, folder, least))
+    )
+
+
+def with_xrules(distribution: Path, training: list, test: list, support: float) -> Timed:
+    """From files, which favours it. The result is the accuracy."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "distrib").symlink_to(distribution.resolve())
+        for part, trees in (("train", training), ("test", test)):
+            lines = (line(own, n, n, labels=labels) for n, (own, labels) in enumerate(trees, 1))
+            (folder / f"{part}.asc").write_text("".join(lines))
+        words = f"perl distrib/buildtestmodel.pl -t train -T test -s {support} -S {support} -v 0".split()
+        taken = seconds(partial(subprocess.run, words, cwd=folder, capture_output=True))
+        totals = re.findall(r"^TOTAL\t\d+\t\d+\t([\d.]+)", next(folder.glob("*.final")).read_text(), re.M)
+    return Timed(taken, float(totals[-3]))
 
 
 def mining(db: xdmsql.Database, dsn: str, options: Namespace, folder: Path) -> None:
@@ -81,13 +113,10 @@ def mining(db: xdmsql.Database, dsn: str, options: Namespace, folder: Path) -> N
             peer = trip = None
             if options.treeminer:
                 with psycopg.connect(dsn, autocommit=True) as pg:
-                    pg.execute("DROP TABLE IF EXISTS encoded; CREATE TABLE encoded (id integer, labels integer[])")
-                    with pg.cursor().copy("COPY encoded FROM STDIN") as copy:
-                        for id, labels in enumerate(peer_trees(name, root=root)):
-                            copy.write_row((id, labels))
+                    store_encoded(pg, peer_trees(name, root=root))
                     run = (options.treeminer.resolve(), folder, least)
-                    trip = median_seconds(partial(round_trip, *run, pg), options.repeats)
-                    assert pg.execute("SELECT count(*) FROM found").fetchone() == (int(case["patterns"]),)
+                    trip, found = timed(partial(round_trip, *run, pg), options.repeats)
+                    assert found == int(case["patterns"])
                 peer = median_seconds(partial(treeminer, *run), options.repeats)
             allowed = peer and max(10 * peer, 1.5)
             row(name + " with root" * root, least, int(case["patterns"]), own, whole, megabytes, peer, trip, allowed)
@@ -122,17 +151,10 @@ def xrules(db: xdmsql.Database, dsn: str, options: Namespace, folder: Path) -> N
 
     row("Python", median_seconds(in_python, options.repeats), f"{scores(db, test)[1]:.2f}")
     row("two commands", median_seconds(by_commands, options.repeats), "")
-    row("reading the model's view", median_seconds(db["model"].rows, options.repeats), "")
-    row("exporting the model", median_seconds(lambda: "".join(db["model"].xml()), options.repeats), "")
     if options.xrules:
-        (folder / "distrib").symlink_to(options.xrules.resolve())
-        for name in (train, test):
-            trees = enumerate(encoded(name, root=True), 1)
-            (folder / f"{name}.asc").write_text("".join(line(own, n, n, labels=labels) for n, (own, labels) in trees))
-        words = f"perl distrib/buildtestmodel.pl -t {train} -T {test} -s 0.003 -S 0.003 -v 0".split()
-        took = median_seconds(partial(subprocess.run, words, cwd=folder, capture_output=True), options.repeats)
-        totals = re.findall(r"^TOTAL\t\d+\t\d+\t([\d.]+)", next(folder.glob("*.final")).read_text(), re.M)
-        row("Zaki's programs, from files", took, f"{100 * float(totals[-3]):.2f}")
+        trees = (encoded(name, root=True) for name in (train, test))
+        took, score = timed(partial(with_xrules, options.xrules, *trees, 0.003), options.repeats)
+        row("Zaki's programs, from files", took, f"{100 * score:.2f}")
 
 
 def accuracy(db: xdmsql.Database, dsn: str, options: Namespace, folder: Path) -> None:
@@ -185,15 +207,9 @@ PARTS = {part.__name__: part for part in (mining, xrules, accuracy, methods, doc
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("--treeminer", type=Path, help="the program treeminerD, of github.com/zakimjz/TreeMiner")
-    parser.add_argument("--xrules", type=Path, help="the built folder distrib, of github.com/zakimjz/Xrules")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=("mining", "xrules", "documents"))
     parser.add_argument("--sets", nargs="+", help="only the rows that mine or train on these, such as cslog1")
     options = parser.parse_args()
     with scratch_database(options.dsn) as dsn, xdmsql.connect(dsn) as db, tempfile.TemporaryDirectory() as folder:
         for part in options.parts:
             PARTS[part](db, dsn, options, Path(folder))
-
-
-if __name__ == "__main__":
-    main()
