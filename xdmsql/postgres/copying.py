@@ -1,0 +1,48 @@
+"""Receiving a query's text by COPY, for which the server never waits to be asked."""
+
+import selectors
+from collections.abc import Generator, Iterator
+
+import psycopg
+from psycopg.pq import ExecStatus
+from psycopg.pq.abc import PGconn
+
+from xdmsql.postgres.connection import Connection
+from xdmsql.steps import Sql, sql
+
+_PIECE = 2**18  # bytes
+# The binary format escapes nothing. Before a row's one value stand two counts, and before the first row a header.
+_BINARY_HEADER, _BINARY_COUNTS = 19, 6
+
+
+def copied_text(connection: Connection, query: Sql, *, csv: bool) -> Generator[str, None, None]:
+    options = Sql("FORMAT csv, HEADER" if csv else "FORMAT binary")
+    statement = sql("COPY ({query}) TO STDOUT ({options})", query=query, options=options)
+    skipped, later = (0, 0) if csv else (_BINARY_HEADER + _BINARY_COUNTS, _BINARY_COUNTS)
+    piece = bytearray()
+    with connection.cursor() as cursor, cursor.copy(str(statement).encode()):
+        for row in _rows(connection.pgconn):
+            piece += row[skipped:]
+            skipped = later
+            if len(piece) > _PIECE:
+                yield piece.decode()
+                piece.clear()
+    yield piece.decode()
+
+
+def _rows(wire: PGconn) -> Iterator[memoryview]:
+    """psycopg's own loop takes longer for a row than the server does."""
+    with selectors.DefaultSelector() as selector:
+        selector.register(wire.socket, selectors.EVENT_READ)
+        while True:
+            size, row = wire.get_copy_data(1)
+            if size > 0:
+                yield row
+            elif size == 0:
+                selector.select()
+                wire.consume_input()
+            else:
+                break
+    for result in list(iter(wire.get_result, None)):
+        if result.status != ExecStatus.COMMAND_OK:
+            raise psycopg.errors.error_from_result(result)
