@@ -37,6 +37,7 @@ class Relation(Sql):
 
     rows: int = 0
     name: str = ""
+    kept: bool = False  # it will outlast the run, if it fits
     reused: bool = False  # an earlier step made it, and its indexes and statistics are there
 
 

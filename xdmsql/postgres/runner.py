@@ -13,6 +13,7 @@ from typing import Any, Literal, Self
 import psycopg
 
 from xdmsql.postgres.connection import Connection, execute, server_errors, setting_calls, worded
+from xdmsql.postgres.copying import copied_text
 from xdmsql.postgres.moment import Access, Moment
 from xdmsql.postgres.passwords import without_passwords
 from xdmsql.postgres.session import Session
@@ -173,15 +174,26 @@ class Runner:
         table, rows = self._perform(jobs, helpers)
         return self._made(jobs[0], table), rows.rows
 
-    def stream(self, step: Step) -> Generator[list[Row], None, None]:
-        """A query's rows, in batches."""
+    def stream(self, step: Step, *, binary: bool = False) -> Generator[list[Row], None, None]:
+        """A query's rows, in batches. `binary` is faster for numbers and arrays, and passes over `read_any_value`."""
         main = self._session.main
         self._announce(step.name, step.query())
         with self._failing_as(step), main.transaction(), main.cursor(f"xdm_{next(_CURSOR_NUMBERS)}") as cursor:
             execute(main, self._settings(step))
-            cursor.execute(str(step.query()).encode())
+            cursor.execute(str(step.query()).encode(), binary=binary)
             while rows := cursor.fetchmany(_STREAM_BATCH):
                 yield rows
+
+    def stream_text(self, step: Step, *, csv: bool = False) -> Generator[str, None, None]:
+        """The texts of a query's one column, which has no nulls, or its rows as CSV with a header; in pieces.
+
+        Unlike `stream`, the server does not wait for the client, so nothing else can run until this ends or is closed.
+        """
+        main = self._session.main
+        self._announce(step.name, step.query())
+        with self._failing_as(step), main.transaction():
+            execute(main, self._settings(step))
+            yield from copied_text(main, step.query(), csv=csv)
 
     def load(
         self,
