@@ -25,6 +25,7 @@ def upgrade() -> None:
         sa.Column("seconds", sa.Double),
         sa.Column("imported", sa.Boolean, nullable=False),
         sa.Column("submitted", sa.Text),
+        sa.Column("demands", JSONB),
     )
     op.create_table(
         "step_records",

@@ -29,6 +29,7 @@ def loaded(module_dsn):
         ("--help", [*FOR_FEW, *FOR_STATEMENTS, "psycopg"]),
         ("show purchases", [*FOR_FEW, *FOR_STATEMENTS]),
         ("list", [*FOR_FEW, *FOR_STATEMENTS]),
+        ("mine rules purchases --group receipt --item product --count 3", [*FOR_FEW, *OTHER_FAMILIES]),
     ],
 )
 def test_a_command_imports_only_what_it_uses(loaded, line, unwanted):

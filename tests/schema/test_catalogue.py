@@ -146,6 +146,14 @@ def test_a_grant_on_a_view_outlives_a_change_of_columns(load, pg, colleague):
     assert pg.execute(GRANTS).fetchall() == [("sales",)]
 
 
+def test_grants_on_columns_stay_with_those_that_stay(load, pg, colleague):
+    load("a,order,gone\n1,2,3\n")
+    pg.execute(f'GRANT SELECT ("order", gone) ON xdm_main.sales TO {colleague[0]} WITH GRANT OPTION')
+    load("new,order,a\nx,y,z\n")
+    granted = "SELECT column_name, is_grantable FROM information_schema.column_privileges WHERE grantee = %s"
+    assert pg.execute(granted, [colleague[0]]).fetchall() == [("order", "YES")]
+
+
 def test_a_users_view_follows_new_versions_and_is_never_dropped(load, db, pg):
     load("a\n1\n")
     pg.execute("CREATE VIEW dashboard AS SELECT a FROM xdm_main.sales")

@@ -159,7 +159,7 @@ class Changing(Connected):
         if only and not name:
             raise InputError("--only needs the ITEM to refresh.")
         state, target = self._directory.locate_input(name) if name else (self._directory.current(), None)
-        if target and not state.versions(target.name)[-1].derivation:
+        if target and not state.get(ItemName(target.name)).derivation:
             raise InputError(
                 f"'{target.name}' is not derived, so there is nothing to refresh. Load or attach it again."
             )

@@ -6,7 +6,6 @@ from typing import Any
 
 from xdmsql.database.connected import Connected
 from xdmsql.errors import InputError, listed
-from xdmsql.postgres.loaders import read_any_value
 from xdmsql.postgres.queries import Answer, run_query
 from xdmsql.schema.names import distinct
 
@@ -23,7 +22,6 @@ class Querying(Connected):
     def stream_sql(self, query: str) -> Iterator[Answer]:
         """The column names, and the rows in batches."""
         with self._catalogue.session.aside() as session:
-            read_any_value(session.main)
             try:
                 with run_query(session.main, query, self.view_schemas()) as (names, batches):
                     yield distinct(names), batches

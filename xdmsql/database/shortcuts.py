@@ -9,11 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 from xdmsql.database.changing import Changing, checked_options
 from xdmsql.item import Item
+from xdmsql.language.values import ItemName
 from xdmsql.postgres.garbage import rare_collections
 from xdmsql.schema.state import State
 
 if TYPE_CHECKING:
     from xdmsql.language.statement import Statement
+
+_ITEM_ARGUMENTS = ("name", "model", "rules", "clusters", "new")  # looked up together with the source
 
 
 class Shortcuts(Changing):
@@ -100,5 +103,7 @@ class Shortcuts(Changing):
         from xdmsql.shortcuts import statement_for
         from xdmsql.shortcuts.clauses import Source
 
-        state, item = self._directory.locate_input(source)
+        named = (arguments.get(key) for key in _ITEM_ARGUMENTS)
+        others = [ItemName.parse(name) for name in named if isinstance(name, str)]
+        state, item = self._directory.locate_input(source, *others)
         return state, statement_for(kind, Source(source, item.layout, state), arguments)

@@ -12,6 +12,7 @@ from psycopg.conninfo import conninfo_to_dict
 
 from xdmsql.errors import InputError, NoDatabaseError, RunError, XdmError
 from xdmsql.postgres.interrupts import Connection as Connection
+from xdmsql.postgres.loaders import read_any_value
 from xdmsql.steps import Sql, identifier, sql
 
 OLDEST_SERVER = 15
@@ -19,11 +20,13 @@ PATIENCE_SECONDS = 10  # for a server to answer, or a pooler to find a free sess
 
 _POOLER_PROBES = 5
 # Anyone's function or operator on the user's path, as of the extension intarray, could outbid a built-in one.
-_OWN_SEARCH_PATH = "search_path = pg_catalog, pg_temp"
+_OWN_SCHEMAS = "pg_catalog, pg_temp"
+_OWN_SEARCH_PATH = f"search_path = {_OWN_SCHEMAS}"
 
 # Values are spelled and SQL is read the same way whatever the server's defaults are. A helper connection idles
 # while the main one works, and the lock that marks a run as alive must last as long as the run.
 _SESSION_SETTINGS = {
+    "search_path": _OWN_SCHEMAS,
     "DateStyle": "ISO",
     "IntervalStyle": "iso_8601",
     "extra_float_digits": "1",
@@ -36,12 +39,13 @@ _SESSION_SETTINGS = {
 }
 # The last ends a running step soon after its client is killed; servers on Windows reject it.
 _PREPARATION = """
-    SET {path};
+    SET LOCAL {path};
     SELECT {settings},
            (SELECT set_config(name, 'lz4', false) FROM pg_settings
             WHERE name = 'default_toast_compression' AND 'lz4' = ANY (enumvals)),
            CASE WHEN version() !~* 'windows|visual c|mingw'
                 THEN set_config('client_connection_check_interval', '1s', false) END
+    WHERE {condition}
 """
 # By SQLSTATE.
 _REMEDIES = {
@@ -63,17 +67,20 @@ def connect(dsn: str, memory: int, role: str | None = None, *, vetted: bool = Fa
     """`vetted` says that another connection to this DSN has found the server fit."""
     connection = _open(dsn)
     try:
+        read_any_value(connection)
         with server_errors("Connecting"):
-            is_direct = _backend_pid(connection) == connection.info.backend_pid
             if not vetted:
                 _refuse_unfit_server(connection)
-            # Before any setting, which a shared session would pass on to strangers.
-            if not vetted and not is_direct:
-                _refuse_shared_sessions(connection, dsn)
-            use_own_settings(connection)
-            # A pooler's session that has had temporary tables keeps the buffers that it has.
-            with suppress(psycopg.errors.InvalidParameterValue):
-                execute(connection, sql("SET temp_buffers = {size}", size=f"{memory}MB"))
+            # A shared session would pass the settings on to strangers, so behind a proxy they wait for the probe.
+            buffers = {"temp_buffers": f"{memory}MB"}
+            is_direct = sql("pg_backend_pid() = {pid}", pid=connection.info.backend_pid)
+            if _first_answer(connection, str(_preparation(_SESSION_SETTINGS | buffers, is_direct))) is None:
+                if not vetted:
+                    _refuse_shared_sessions(connection, dsn)
+                use_own_settings(connection)
+                # A pooler's session that has had temporary tables keeps the buffers that it has.
+                with suppress(psycopg.errors.InvalidParameterValue):
+                    execute(connection, sql("SELECT {calls}", calls=setting_calls(buffers, local=False)))
             if role:
                 take_role(connection, role)
     except BaseException:
@@ -83,8 +90,7 @@ def connect(dsn: str, memory: int, role: str | None = None, *, vetted: bool = Fa
 
 
 def use_own_settings(connection: Connection) -> None:
-    settings = setting_calls(_SESSION_SETTINGS, local=False)
-    execute(connection, sql(_PREPARATION, path=Sql(_OWN_SEARCH_PATH), settings=settings))
+    execute(connection, _preparation(_SESSION_SETTINGS, Sql("true")))
 
 
 def take_role(connection: Connection, role: str) -> None:
@@ -98,6 +104,12 @@ def users_search_path(connection: Connection) -> Iterator[None]:
         execute(connection, Sql("SET LOCAL search_path TO DEFAULT"))
         yield
         execute(connection, Sql(f"SET LOCAL {_OWN_SEARCH_PATH}"))
+
+
+def with_users_search_path(connection: Connection, query: Sql) -> list[tuple[Any, ...]]:
+    """Like `users_search_path` around one query, in one exchange. An error ends any transaction around it."""
+    script = "SET LOCAL search_path TO DEFAULT; {query}; SET LOCAL {path}"
+    return execute(connection, sql(script, query=query, path=Sql(_OWN_SEARCH_PATH))).set_result(1).fetchall()
 
 
 def setting_calls(settings: Mapping[str, str], *, local: bool) -> Sql:
@@ -132,6 +144,11 @@ def worded(error: psycopg.Error, doing: str) -> XdmError:
     if state in ("42P01", "XX000") and re.search(r"\.run_\d+_\d+_|could not open relation with OID", cause):
         return RunError(f"{doing} failed: an item that it reads has been dropped in the meantime.")
     return RunError(f"{doing} failed: {cause} {_REMEDIES.get(state, '')}".rstrip())
+
+
+def _preparation(settings: Mapping[str, str], condition: Sql) -> Sql:
+    calls = setting_calls(settings, local=False)
+    return sql(_PREPARATION, path=Sql(_OWN_SEARCH_PATH), settings=calls, condition=condition)
 
 
 def _open(dsn: str) -> Connection:
@@ -193,10 +210,14 @@ def _refuse_shared_sessions(connection: Connection, dsn: str) -> None:
     )
 
 
-def _backend_pid(connection: Connection, first: str = "") -> int:
+def _backend_pid(connection: Connection, first: str = "") -> bytes | None:
+    return _first_answer(connection, f"{first}SELECT pg_catalog.pg_backend_pid()")
+
+
+def _first_answer(connection: Connection, query: str) -> bytes | None:
     """A full pool accepts a client and then keeps its first query waiting, which connect_timeout does not cover."""
-    wire, deadline, pid = connection.pgconn, time.monotonic() + PATIENCE_SECONDS, 0
-    wire.send_query(f"{first}SELECT pg_catalog.pg_backend_pid()".encode())
+    wire, deadline, value = connection.pgconn, time.monotonic() + PATIENCE_SECONDS, None
+    wire.send_query(query.encode())
     with selectors.DefaultSelector() as selector:
         selector.register(wire.socket, selectors.EVENT_READ)
         while True:
@@ -208,7 +229,7 @@ def _backend_pid(connection: Connection, first: str = "") -> int:
                     )
                 wire.consume_input()
             if not (result := wire.get_result()):
-                return pid
+                return value
             if result.status == psycopg.pq.ExecStatus.FATAL_ERROR:
                 raise psycopg.errors.error_from_result(result)
-            pid = int(result.get_value(0, 0) or 0) if result.ntuples else pid
+            value = result.get_value(0, 0) if result.ntuples else value

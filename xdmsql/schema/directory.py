@@ -15,31 +15,31 @@ class Directory:
         self._catalogue = catalogue
         self._chosen = chosen
 
-    def own(self) -> State:
+    def own(self, *wanted: ItemName) -> State:
         """Where new items go."""
-        return self._catalogue.state(self._chosen or DEFAULT_DATABASE)
+        return self._catalogue.state(self._chosen or DEFAULT_DATABASE, *wanted)
 
     def current(self) -> State:
         """What a command is about when it names no item: the chosen one, or the only one that has items."""
-        own = self.own()
-        others = [] if own.items or self._chosen not in (None, DEFAULT_DATABASE) else self._filled()
-        if len(others) > 1:
-            raise InputError(f"There are several XDM databases: {listed(s.database for s in others)}. Pass --database.")
-        return others[0] if others else own
+        candidates = self._candidates()
+        if len(candidates) > 1:
+            names = listed(state.database for state in candidates)
+            raise InputError(f"There are several XDM databases: {names}. Pass --database.")
+        return candidates[0]
 
     def listed_states(self) -> list[State]:
         return self._filled() if self._chosen in (None, DEFAULT_DATABASE) else [self.own()]
 
     def view_schemas(self) -> list[str]:
-        own = self.own()
-        others = [] if own.items or self._chosen not in (None, DEFAULT_DATABASE) else self._filled()
-        schema = (others[0] if len(others) == 1 else own).schema
+        candidates = self._candidates()
+        schema = (candidates[0] if len(candidates) == 1 else self.own()).schema
         return [schema] if schema else []
 
     def holders(self, wanted: ItemName) -> list[State]:
-        if self._chosen and (own := self.own()).versions(wanted.name):
+        newest = ItemName(wanted.name)
+        if self._chosen and (own := self.own(wanted, newest)).find(newest):
             return [own]
-        return [state for state in self._filled() if state.versions(wanted.name)]
+        return [state for state in self._filled(wanted, newest) if state.find(newest)]
 
     def locate(self, name: str, *, writing: bool = False) -> tuple[State, ItemVersion]:
         """A command that writes stays in the chosen XDM database, if one was chosen."""
@@ -50,10 +50,11 @@ class Directory:
         state = holders[0] if holders else self._for_near_names()
         return state, state.get(wanted)
 
-    def locate_input(self, name: str) -> tuple[State, ItemVersion]:
+    def locate_input(self, name: str, *others: ItemName) -> tuple[State, ItemVersion]:
         """What a result is derived from. A namesake elsewhere does not stand in the way of an item just loaded."""
-        own, wanted = self.own(), ItemName.parse(name)
-        return (own, own.get(wanted)) if own.versions(wanted.name) else self.locate(name, writing=True)
+        wanted = ItemName.parse(name)
+        own = self.own(wanted, newest := ItemName(wanted.name), *others)
+        return (own, own.get(wanted)) if own.find(newest) else self.locate(name, writing=True)
 
     def view(self, name: str | None, only: Sequence[str]) -> tuple[State, list[ItemVersion]]:
         """The items of a complete view, a partial one, or the whole XDM database, oldest first."""
@@ -69,7 +70,12 @@ class Directory:
 
     def _for_near_names(self) -> State:
         own = self.own()
-        return own if own.items else next(iter(self.listed_states()), own)
+        return next(iter(self.listed_states()), own) if own.is_empty else own
 
-    def _filled(self) -> list[State]:
-        return [state for state in map(self._catalogue.state, self._catalogue.database_names()) if state.items]
+    def _candidates(self) -> list[State]:
+        own = self.own()
+        return (self._filled() if own.is_empty and self._chosen in (None, DEFAULT_DATABASE) else []) or [own]
+
+    def _filled(self, *wanted: ItemName) -> list[State]:
+        states = (self._catalogue.state(name, *wanted) for name in self._catalogue.database_names())
+        return [state for state in states if not state.is_empty]

@@ -9,8 +9,9 @@ from psycopg.pq import TransactionStatus
 from sqlalchemy import StaticPool, create_engine
 from sqlalchemy.exc import DBAPIError
 
-from xdmsql.postgres.connection import Connection, execute
-from xdmsql.schema.privileges import create_private_schema, revoke_default_grants
+from xdmsql.postgres.batch import Batch
+from xdmsql.postgres.connection import Connection
+from xdmsql.schema.privileges import add_statements, create_private_schema, revocations_in
 from xdmsql.steps import Sql, identifier, sql
 
 _ALEMBIC_IN_USE = Lock()  # it keeps the running migration in globals
@@ -33,13 +34,15 @@ def upgrade(connection: Connection, schema: str, lock: Sql) -> None:
     try:
         connection.autocommit = False
         with _ALEMBIC_IN_USE, engine.begin() as transaction:
-            execute(connection, lock)
-            create_private_schema(connection, schema)
-            execute(connection, sql("SET LOCAL search_path = {schema}, pg_temp", schema=identifier(schema)))
+            batch = Batch(connection)
+            batch.add(lock)
+            create_private_schema(batch, schema)
+            batch.fetch(sql("SET LOCAL search_path = {schema}, pg_temp", schema=identifier(schema)))
             config = alembic_config()
             config.attributes["connection"] = transaction
             command.upgrade(config, "head")
-            revoke_default_grants(connection, schema)
+            add_statements(batch, batch.fetch(revocations_in(schema)))
+            batch.send()
     except DBAPIError as error:
         raise error.orig or error from None
     finally:

@@ -1,48 +1,67 @@
 """Keeping results private to the role that made them."""
 
-from xdmsql.postgres.connection import Connection, execute
-from xdmsql.steps import Sql, identifier, sql, verbatim
+from collections.abc import Sequence
 
-GRANTEE = Sql("CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END")
+from xdmsql.postgres.batch import Batch, Rows
+from xdmsql.steps import Sql, array, identifier, sql, verbatim
+
+_GRANTEE = Sql("CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END")
+_RELATIONS = "SELECT 'TABLE ' || oid::regclass, relacl, relowner FROM pg_class WHERE {which}"
 
 
-def has_schema(connection: Connection, name: str) -> bool:
-    return bool(execute(connection, sql("SELECT FROM pg_namespace WHERE nspname = {name}", name=name)).rowcount)
+def schema_exists(name: str) -> Sql:
+    return sql("EXISTS (SELECT FROM pg_namespace WHERE nspname = {name})", name=name)
 
 
-def create_private_schema(connection: Connection, name: str) -> None:
+def create_private_schema(batch: Batch, name: str) -> None:
     """Unless it is there. IF NOT EXISTS would need the right to create it even then."""
-    if not has_schema(connection, name):
-        execute(connection, sql("CREATE SCHEMA {name}", name=identifier(name)))
-        revoke_default_grants(connection, name, whole_schema=True)
+    if not batch.fetch(sql("SELECT WHERE {exists}", exists=schema_exists(name))):
+        batch.add(sql("CREATE SCHEMA {name}", name=identifier(name)))
+        schema = "SELECT 'SCHEMA ' || quote_ident(nspname), nspacl, nspowner FROM pg_namespace WHERE nspname = {name}"
+        add_statements(batch, batch.fetch(_revocations(sql(schema, name=name))))
 
 
-def revoke_default_grants(
-    connection: Connection, schema: str, names: list[str] | None = None, *, whole_schema: bool = False
-) -> None:
-    """Take back what ALTER DEFAULT PRIVILEGES granted on new objects of ours.
+def revocations(relations: Sequence[Sql]) -> Sql:
+    """A query for the statements that take back what ALTER DEFAULT PRIVILEGES granted on new relations of ours."""
+    which = sql("oid = ANY ({relations})", relations=array(map(str, relations), "regclass"))
+    return _revocations(sql(_RELATIONS, which=which))
 
-    Without `names`, those are the relations that this transaction made.
-    """
-    if whole_schema:
-        objects = """
-            SELECT 'SCHEMA ' || quote_ident(nspname) AS object, nspacl AS acl, nspowner AS owner
-            FROM pg_namespace WHERE nspname = {schema}
-            """
-    else:
-        objects = """
-            SELECT 'TABLE ' || oid::regclass AS object, relacl AS acl, relowner AS owner
-            FROM pg_class WHERE relnamespace = quote_ident({schema})::regnamespace AND {which}
-            """
-    which = sql("relname = ANY ({names}::name[])", names=names) if names else Sql("xmin = pg_current_xact_id()::xid")
-    revocations = sql(
+
+def revocations_in(schema: str) -> Sql:
+    """Likewise for all that this transaction made in a schema."""
+    made = "relnamespace = quote_ident({schema})::regnamespace AND xmin = pg_current_xact_id()::xid"
+    return _revocations(sql(_RELATIONS, which=sql(made, schema=schema)))
+
+
+def grants(view: Sql) -> Sql:
+    """A query for each grant on a view as a statement, beside the column that it is about, if any."""
+    return sql(
+        """
+        SELECT format('GRANT %s%s ON %s TO %s%s', privilege_type, ' (' || quote_ident(attname) || ')', oid::regclass,
+                      {grantee}, CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END), attname
+        FROM pg_class,
+             LATERAL (SELECT NULL, relacl UNION ALL SELECT attname, attacl FROM pg_attribute WHERE attrelid = oid)
+                 subject (attname, acl),
+             aclexplode(acl)
+        WHERE oid = to_regclass({view}) AND grantee <> relowner
+        """,
+        grantee=_GRANTEE,
+        view=str(view),
+    )
+
+
+def add_statements(batch: Batch, statements: Rows) -> None:
+    """Those that a query wrote, in its first column."""
+    batch.add(*(verbatim(statement) for statement, *_ in statements))
+
+
+def _revocations(objects: Sql) -> Sql:
+    return sql(
         """
         SELECT DISTINCT format('REVOKE ALL ON %s FROM %s', object, {grantee})
-        FROM ({objects}) ours, aclexplode(acl)
+        FROM ({objects}) ours (object, acl, owner), aclexplode(acl)
         WHERE grantee <> owner
         """,
-        grantee=GRANTEE,
-        objects=sql(objects, schema=schema, which=which),
+        grantee=_GRANTEE,
+        objects=objects,
     )
-    for (statement,) in execute(connection, revocations).fetchall():
-        execute(connection, verbatim(statement))

@@ -1,9 +1,10 @@
 """The state of one XDM database: its items, their versions and how they were derived."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
+from typing import Any
 
 from xdmsql.errors import InputError, did_you_mean, listed
 from xdmsql.language.values import ItemName
@@ -25,6 +26,7 @@ class Derivation:
     submitted: str | None = None  # the statement before its operator completed it, where it did
     id: int | None = None
     unsaved_steps: list[StepRecord] = field(default_factory=list, repr=False)
+    demands: dict[str, Any] | None = None  # what its result can be filtered by, for a stricter statement
 
 
 @dataclass(eq=False)
@@ -50,34 +52,87 @@ class ItemVersion:
         return ItemName(self.name, self.version)
 
 
-@dataclass
+class Versions:
+    """Some item versions, oldest first."""
+
+    def __init__(self, items: Iterable[ItemVersion]) -> None:
+        self._index(items)
+
+    def every(self) -> list[ItemVersion]:
+        return self._every
+
+    def named(self, name: str) -> list[ItemVersion]:
+        return self._by_name.get(name, [])
+
+    def one(self, wanted: ItemName) -> ItemVersion | None:
+        return self._by_key.get(wanted)
+
+    def with_form(self, form: str) -> list[ItemVersion]:
+        return [item for item in self._every if item.derivation and (item.derivation.demands or {}).get("form") == form]
+
+    def add(self, item: ItemVersion) -> None:
+        """After the other versions of its name."""
+        self._every.append(item)
+        self._by_name.setdefault(item.name, []).append(item)
+        self._by_key[item.key] = self._by_key[ItemName(item.name)] = item
+
+    def _index(self, items: Iterable[ItemVersion]) -> None:
+        self._every: list[ItemVersion] = []
+        self._by_name: dict[str, list[ItemVersion]] = {}
+        self._by_key: dict[ItemName, ItemVersion] = {}
+        for item in sorted(given := list(items), key=lambda item: item.version):
+            self.add(item)
+        self._every = given
+
+
+@dataclass(eq=False)
 class State:
-    """What is published, and on top of it what the running transition has staged."""
+    """What is published, and on top of it what the running transition has staged.
+
+    `items`, `newest` and `versions` read the whole XDM database, and the others only what they are asked for.
+    """
 
     database: str
+    catalogue: str
+    _published: Versions = field(default_factory=lambda: Versions(()))
     host: str | None = None
     schema: str | None = None  # of its views, once it has any
-    items: list[ItemVersion] = field(default_factory=list)
-    catalogue: str = "xdm"
+    is_empty: bool = True
+    has_live: bool = False
+    _staged: Versions = field(default_factory=lambda: Versions(()))
 
     @property
     def view_schema(self) -> str:
         return self.schema or sql_name(f"{self.catalogue}_{self.database}")
 
     @property
+    def items(self) -> list[ItemVersion]:
+        return self._published.every() + self.staged
+
+    @property
     def staged(self) -> list[ItemVersion]:
-        return [item for item in self.items if item.id is None]
+        return self._staged.every()
 
     def versions(self, name: str) -> list[ItemVersion]:
-        return sorted((item for item in self.items if item.name == name), key=lambda item: item.version)
+        return self._published.named(name) + self._staged.named(name)
 
     def newest(self) -> list[ItemVersion]:
-        by_name = {item.name: item for item in sorted(self.items, key=lambda item: item.version)}
-        return [item for item in self.items if by_name[item.name] is item]
+        return [item for item in self.items if self.is_newest(item)]
+
+    def is_newest(self, item: ItemVersion) -> bool:
+        newest = self.find(ItemName(item.name))
+        return not newest or newest.version <= item.version
 
     def find(self, wanted: ItemName) -> ItemVersion | None:
-        versions = [item for item in self.versions(wanted.name) if wanted.version in (None, item.version)]
-        return versions[-1] if versions else None
+        return self._staged.one(wanted) or self._published.one(wanted)
+
+    def published_views(self, name: str) -> dict[str, str]:
+        newest = self._published.one(ItemName(name))
+        return newest.views if newest else {}
+
+    def with_form(self, form: str) -> list[ItemVersion]:
+        """The latest of those whose derivations' demands have this form, oldest first."""
+        return self._published.with_form(form) + self._staged.with_form(form)
 
     def get(self, wanted: ItemName) -> ItemVersion:
         if item := self.find(wanted):
@@ -92,10 +147,12 @@ class State:
     def stage(
         self, name: str, layout: Layout, day: date, derivation: Derivation | None = None, least_version: int = 1
     ) -> ItemVersion:
-        version = max([least_version, *(item.version + 1 for item in self.versions(name))])
+        newest = self.find(ItemName(name))
+        version = max(least_version, newest.version + 1 if newest else 1)
         rows, live = row_count(layout), is_live(layout)
         item = ItemVersion(self.database, name, version, day, layout.kind, rows, live, derivation, lambda: layout)
-        self.items.append(item)
+        self._staged.add(item)
+        self.is_empty, self.has_live = False, self.has_live or live
         return item
 
     def inputs(self, item: ItemVersion) -> list[ItemVersion]:
@@ -105,7 +162,8 @@ class State:
 
     def as_seen_by(self, item: ItemVersion) -> "State":
         """In which each name stands for the version that the item was derived from."""
-        return replace(self, items=self.inputs(item) or self.items)
+        inputs = self.inputs(item)
+        return replace(self, _published=Versions(inputs), _staged=Versions(())) if inputs else self
 
     def with_ancestors(self, items: list[ItemVersion]) -> list[ItemVersion]:
         """The items and all that they derive from, oldest first."""
@@ -126,4 +184,5 @@ class State:
             new = set(neighbours(waiting.pop())) - found
             found |= new
             waiting += new
-        return [item for item in self.items if item in found]
+        published = sorted(found.difference(self.staged), key=lambda item: item.id or 0)
+        return published + [item for item in self.staged if item in found]

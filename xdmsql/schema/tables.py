@@ -43,6 +43,7 @@ derivation_records = Table(
     Column("seconds", Double),
     Column("imported", Boolean, nullable=False),
     Column("submitted", Text),
+    Column("demands", JSONB),
 )
 
 step_records = Table(
