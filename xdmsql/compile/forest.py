@@ -4,10 +4,12 @@ An element is labelled with its local name, an attribute with @ and its local na
 JSON string. An element's children are its attributes in the order of their names, and then its content.
 """
 
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from xdmsql.compile.selection import Selection
+from xdmsql.compile.tree_scans import Scan
 from xdmsql.compile.tree_units import (
     file_around,
     folder_frames,
@@ -64,13 +66,13 @@ class Trees:
         If `carried`, the table of trees also has each unit's simple values.
         """
         unit, navigator = stored(selection.units.node), selection.navigator
-        assert isinstance(navigator, StoredNavigator)
+        assert isinstance(navigator, StoredNavigator) and isinstance(navigator.table.rows, Relation)
         summary = navigator.summary
         all_elements = summary.of_kind(ELEMENT)
         if not unit.only_rows or not unit.paths <= all_elements:
             raise InputError("TREE-UNIT must select elements, and no attributes, texts or comments.")
-        self.form, self._units, self._rows = form, selection.units, navigator.table.rows
-        self._frames = frames = folder_frames(summary)
+        self.form, self._units, self.rows = form, selection.units, navigator.table.rows
+        frames = folder_frames(summary)
         # A primary key is left out like an `id`. A folder's own attributes are no nodes in any case.
         name = name or (None if unit.paths <= frames else selection.unit_name())
         secret = [
@@ -89,14 +91,15 @@ class Trees:
         self._attributes = sorted(written, key=lambda one: (local_part(one), one))
         self.names = sorted({summary.paths[path].name for path in elements} | {f"@{local_part(a)}" for a in written})
         self._numbers = {one: number for number, one in enumerate(self.names, 1)}
-        self._path_labels = [
-            self._numbers[path.name] if number in elements else 0 for number, path in enumerate(summary.paths)
-        ]
+        self._path_names = [path.name if number in elements else "" for number, path in enumerate(summary.paths)]
+        self._attributes_at = {
+            n: names for n in (inner | unit.paths) - frames if (names := summary.paths[n].attributes)
+        }
         # By path of the summary, its label (0 for no node) and parent, where a path fixes a node's way from the top.
         self.path_steps: list[tuple[int, int]] | None = None
         if not (form.values or (inner | unit.paths) & summary.loose or inner & unit.paths):
             parents = (path.parent or 0 for path in summary.paths)
-            self.path_steps = list(zip(self._path_labels, parents, strict=True))
+            self.path_steps = list(zip(self._path_labels(self._numbers), parents, strict=True))
         # By path, the attributes that are nodes, as written and with their labels, where the path alone decides that.
         self.path_attributes: list[dict[str, int]] | None = None
         if self.path_steps and None not in own:
@@ -128,8 +131,9 @@ class Trees:
             FROM (SELECT *, {unit} AS unit
                   FROM (SELECT row_number() OVER (ORDER BY first)::integer AS id, * FROM ({units}) unit) unit) tree
             {classes}
-            ORDER BY id
+            {order}
             """,
+            order=Sql("ORDER BY id" if classes else ""),
             unit=self._unit,
             units=self._units.select(columns),
             others=Sql(", ".join(["first", "last", *(column.held_as for column in self.carried)])),
@@ -145,34 +149,54 @@ class Trees:
             """
         names = "SELECT id::integer, name, NULL::text AS value FROM unnest({names}) WITH ORDINALITY label (name, id)"
         queries = [sql(names, names=array(self.names, "text"))]
-        queries += [sql(values, known=len(self.names), texts=self.texts(trees))] if self.form.values else []
+        queries += [sql(values, known=len(self.names), texts=self.texts(Scan(trees)))] if self.form.values else []
         return Step("labels", "{queries}", queries=union_all(queries))
 
-    def scopes(self, trees: Relation, labels: Relation) -> Sql:
+    def scopes(self, scan: Scan, labels: Relation | None) -> Sql:
         """Each node's `tree`, `first`, `last`, `label`, and the `first` of its `parent`, which may be no node.
 
-        `path` is that of an element, or of an attribute's element, in the summary.
+        `path` is that of an element, or of an attribute's element, in the summary. Only `labels` adds the values.
         """
+        queries = self._markup(scan, self._numbers)
+        if labels:
+            template = "SELECT tree, first, first, parent, id, 0 FROM ({texts}) piece JOIN {labels} l ON value = text"
+            queries.append(sql(template, texts=self.texts(scan), labels=labels))
+        return union_all(queries)
+
+    def scopes_named(self, scan: Scan, numbers: Mapping[str, int]) -> Sql:
+        """Likewise, only the nodes with these labels, whose `label` is the given number."""
+        queries = self._markup(scan, numbers)
+        values = {json.loads(name): number for name, number in numbers.items() if name.startswith('"')}
+        if values and self.form.values:
+            template = """
+                SELECT tree, first, first, parent, label, 0
+                FROM (SELECT *, ({numbers} ->> text)::integer AS label FROM ({texts}) piece OFFSET 0) piece
+                WHERE label IS NOT NULL
+                """
+            storable = {value: number for value, number in values.items() if "\0" not in value}
+            queries.append(sql(template, texts=self.texts(scan), numbers=lookup(storable)))
+        return union_all(queries)
+
+    def _markup(self, scan: Scan, numbers: Mapping[str, int]) -> list[Sql]:
+        label = sql("({labels})[n.path + 1]", labels=array(self._path_labels(numbers), "integer"))
         elements = sql(
             """
             SELECT tree.id AS tree, n.id::bigint << 32 AS first, n.last::bigint << 32 AS last,
-                   n.parent::bigint << 32 AS parent, ({labels})[n.path + 1] AS label, n.path
-            FROM {rows} WHERE ({labels})[n.path + 1] > 0 AND {visible}
+                   greatest(n.parent, tree.first - 1)::bigint << 32 AS parent, {label} AS label, n.path
+            FROM {rows} WHERE {visible}
             """,
-            labels=array(self._path_labels, "integer"),
-            rows=self._within(trees, root=self._has_root),
+            label=label,
+            rows=scan.within(self.rows, sql("{label} > 0", label=label), root=self._has_root),
             visible=self._visible(Sql("n.id::bigint << 32"), elements=True),
         )
-        queries = [elements]
-        if self._attributes:
-            template = "SELECT tree, first, first + 2, parent, label, path FROM ({attributes}) attribute"
-            queries.append(sql(template, attributes=self._attribute_nodes(trees)))
-        if self.form.values:
-            template = "SELECT tree, first, first, parent, id, 0 FROM ({texts}) piece JOIN {labels} l ON value = text"
-            queries.append(sql(template, texts=self.texts(trees), labels=labels))
-        return union_all(queries)
+        template = "SELECT tree, first, first + 2, parent, label, path FROM ({attributes}) attribute"
+        attributes = self._attribute_nodes(scan, numbers)
+        return [elements, sql(template, attributes=attributes)] if attributes else [elements]
 
-    def texts(self, trees: Relation) -> Sql:
+    def _path_labels(self, numbers: Mapping[str, int]) -> list[int]:
+        return [numbers.get(name, 0) for name in self._path_names]
+
+    def texts(self, scan: Scan) -> Sql:
         """Each text and attribute value that is not blank: `tree`, `first`, `parent` as in `scopes`, and `text`."""
         pieces = sql(
             """
@@ -183,22 +207,30 @@ class Trees:
             ) piece (first, parent, text)
             WHERE piece.text <> '' AND {visible}
             """,
-            rows=self._within(trees, root=True),
+            rows=scan.within(self.rows, Sql("(n.text <> '' OR n.tail <> '')"), root=True),
             sub=TEXT_SUB,
             is_remark=has_path(Sql("n.path"), self._remarks),
             visible=self._visible(Sql("piece.first")),
         )
-        values = sql("SELECT tree, first + 1, first, text FROM ({all}) attribute", all=self._attribute_nodes(trees))
+        if attributes := self._attribute_nodes(scan, self._numbers):
+            values = sql("SELECT tree, first + 1, first, text FROM ({all}) attribute", all=attributes)
+            pieces = union_all([pieces, values])
         return sql(
             """
             SELECT * FROM (SELECT tree, first, parent, btrim(text, {white}) AS text FROM ({pieces}) piece) piece
             WHERE text <> ''
             """,
             white=WHITE_SPACE,
-            pieces=union_all([pieces, values] if self._attributes else [pieces]),
+            pieces=pieces,
         )
 
-    def _attribute_nodes(self, trees: Relation) -> Sql:
+    def _attribute_nodes(self, scan: Scan, numbers: Mapping[str, int]) -> Sql | None:
+        labels = [numbers.get(f"@{local_part(name)}", 0) for name in self._attributes]
+        places = {name: place for place, name in enumerate(self._attributes, 1) if labels[place - 1]}
+        if not places:
+            return None
+        holders = frozenset(path for path, names in self._attributes_at.items() if not places.keys().isdisjoint(names))
+        wanted = sql("n.attributes <> '' AND {holds}", holds=has_path(Sql("n.path"), holders))
         xpath_key = sql(
             "(n.id::bigint << 32) + {first} + strpos(n.attributes, {start} || name || {mark})",
             first=FIRST_ATTRIBUTE,
@@ -212,28 +244,19 @@ class Trees:
             FROM {rows}, unnest(string_to_array(substr(n.attributes, 2), {start})) pair,
                  LATERAL (SELECT split_part(pair, {mark}, 1) AS name) named,
                  LATERAL (SELECT ({places} ->> name)::integer AS place OFFSET 0) placed
-            WHERE n.attributes <> '' AND NOT {is_frame} AND place IS NOT NULL AND {visible}
+            WHERE place IS NOT NULL AND {visible}
             """,
-            labels=array((self._numbers[f"@{local_part(name)}"] for name in self._attributes), "integer"),
-            places=lookup({name: place for place, name in enumerate(self._attributes, 1)}),
-            rows=self._within(trees, root=True),
+            labels=array(labels, "integer"),
+            places=lookup(places),
+            rows=scan.within(self.rows, wanted, root=True),
             start=ATTRIBUTE_START,
             mark=ATTRIBUTE_VALUE,
-            is_frame=has_path(Sql("n.path"), self._frames),
             visible=self._visible(xpath_key),
         )
 
     def stored_rows(self, trees: Relation) -> Sql:
         """The `path` and `attributes` of the node table's rows within the trees, whether they are nodes or not."""
-        return sql("SELECT n.path, n.attributes FROM {rows}", rows=self._within(trees, root=True))
-
-    def _within(self, trees: Relation, *, root: bool) -> Sql:
-        return sql(
-            "{trees} tree, LATERAL (SELECT * FROM {rows} WHERE id {after} tree.first AND id < tree.last OFFSET 0) n",
-            trees=trees,
-            rows=self._rows,
-            after=Sql(">=" if root else ">"),
-        )
+        return sql("SELECT n.path, n.attributes FROM {rows}", rows=Scan(trees).within(self.rows, all_of([]), root=True))
 
     def _visible(self, key: Sql, *, elements: bool = False) -> Sql:
         """Where units nest, what is hidden in one is hidden in all."""
@@ -246,26 +269,3 @@ class Trees:
                 ranges.append(within.select(sql("int8range({start}, {end}, '[]')", start=node.start, end=node.end)))
         template = "({key} <@ (SELECT range_agg(keys) FROM ({ranges}) hidden (keys))) IS NOT TRUE"
         return all_of([sql(template, key=key, ranges=union_all(ranges))] if ranges else [])
-
-
-def numbered_nodes(scopes: Sql) -> Step:
-    """Searching a tree's sorted keys turns them into positions, at less cost than windows and a self-join.
-
-    OFFSET 0 keeps a query around this one from storing a tree's keys with each of its nodes. No aggregate here may
-    have an ORDER BY: from PostgreSQL 16 on, that would reorder the input of all.
-    """
-    return Step(
-        "nodes",
-        """
-        SELECT tree, position::integer, width_bucket(last, firsts) AS last,
-               CASE WHEN firsts[width_bucket(parent, firsts)] = parent THEN width_bucket(parent, firsts) ELSE 0 END
-                   AS parent, label
-        FROM (SELECT tree, array_agg(first) AS firsts, array_agg(last) AS lasts, array_agg(parent) AS parents,
-                     array_agg(label) AS labels
-              FROM (SELECT * FROM ({scopes}) node ORDER BY tree, first) node
-              GROUP BY tree ORDER BY tree) tree,
-             unnest(firsts, lasts, parents, labels) WITH ORDINALITY node (first, last, parent, label, position)
-        OFFSET 0
-        """,
-        scopes=scopes,
-    )

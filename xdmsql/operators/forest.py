@@ -1,11 +1,12 @@
 """The trees that a statement's SOURCE and TREE-UNIT select."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from xdmsql.compile import forest, storing
 from xdmsql.compile.selection import Selection
+from xdmsql.compile.tree_scans import Scan
 from xdmsql.errors import InputError, located
 from xdmsql.language.statement import Clause
 from xdmsql.language.xpath import XPath
@@ -19,75 +20,29 @@ from xdmsql.steps import Relation, Sql, Step
 
 @dataclass(frozen=True)
 class Forest:
-    """Each table is made when it is first asked for, and any connection can read it."""
+    """Any connection can read its tables."""
 
     trees: Relation  # `id` from 1 in document order, `unit`, and as trimmed text or null `label` and `fold`
-    _queries: forest.Trees
+    queries: forest.Trees
     _runner: Runner
 
     @property
     def unit_type(self) -> str:
-        return self._queries.unit_type
+        return self.queries.unit_type
 
     @property
     def carried(self) -> Sequence[Column]:
         """The units' simple values in `trees`, where those were asked for."""
-        return self._queries.carried
-
-    @property
-    def names(self) -> Sequence[str]:
-        """The labels that elements and attributes may have: label n is `names[n - 1]`. Values follow in `labels`."""
-        return self._queries.names
+        return self.queries.carried
 
     @cached_property
     def labels(self) -> Relation:
         """`id` and `name`."""
-        return self._made(self._queries.labels(self.trees))
+        return _made(self.queries.labels(self.trees), self._runner)
 
-    @property
-    def scopes(self) -> Sql:
-        """A query for the nodes before they are numbered: see `Trees.scopes`."""
-        return self.scopes_of(self.trees)
-
-    def scopes_of(self, trees: Relation) -> Sql:
-        """For some rows of `trees`, which may have new ids."""
-        return self._queries.scopes(trees, self.labels)
-
-    @property
-    def path_steps(self) -> Sequence[tuple[int, int]] | None:
-        """See `Trees.path_steps`."""
-        return self._queries.path_steps
-
-    @property
-    def path_attributes(self) -> Sequence[Mapping[str, int]] | None:
-        """See `Trees.path_attributes`."""
-        return self._queries.path_attributes
-
-    def stored_rows(self, trees: Relation) -> Sql:
-        """See `Trees.stored_rows`."""
-        return self._queries.stored_rows(trees)
-
-    @cached_property
-    def nodes(self) -> Relation:
-        """`tree`, `position`, `last`, `parent` and `label`, in the order of the first two.
-
-        `position` is in preorder from 1, and `last` that of the last descendant or else its own. A node at the top
-        has `parent` 0. Without its root a tree may have several of those, or no node at all.
-        """
-        return self._made(forest.numbered_nodes(self.scopes))
-
-    @property
-    def content(self) -> Sql:
-        """A query for the `tree` and trimmed `text` of each text and attribute value that is not blank."""
-        return self.content_of(self.trees)
-
-    def content_of(self, trees: Relation) -> Sql:
-        return self._queries.texts(trees)
-
-    def _made(self, step: Step) -> Relation:
-        table = self._runner.run(step, share=True)
-        self._runner.fetch(storing.analyze(table))
-        return table
+    def scopes(self, scan: Scan) -> Sql:
+        """A query for the nodes of some rows of `trees`, which may have new ids: see `Trees.scopes`."""
+        return self.queries.scopes(scan, self.labels if self.queries.form.values else None)
 
 
 def read_forest(
@@ -124,9 +79,15 @@ def read_forest(
 
     # Trees need a node table, which is never live, so its queries outlast the block.
     with context.select(statement.one("SOURCE"), build) as queries:
-        trees = context.runner.run(queries.trees(classes), share=True)
-    context.runner.fetch(storing.analyze(trees))
+        trees = _made(queries.trees(classes), context.runner)
     return Forest(trees, queries, context.runner)
+
+
+def _made(step: Step, runner: Runner) -> Relation:
+    table = runner.run(step.kept(), share=True)
+    if not table.reused:
+        runner.fetch(storing.analyze(table))
+    return table
 
 
 def _is_there(path: XPath, selection: Selection) -> bool:

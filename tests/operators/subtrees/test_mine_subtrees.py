@@ -61,10 +61,32 @@ def test_a_selection_from_a_folder_adds_no_node_where_its_units_nest(cli, write)
     assert cli("sql", "SELECT pattern FROM s", "--format", "csv").out.split()[1:] == ["DOCUMENT", "r", "r(DOCUMENT)"]
 
 
-def test_units_may_nest(module_db, write):
+@pytest.mark.parametrize("induced", [False, True])
+def test_units_may_nest(module_db, write, induced):
     module_db.load(write("d.xml", "<all><s><t/><s><u/></s></s></all>"))
-    found = counts(module_db.mine_subtrees("d", unit="s", count=2))
+    found = counts(module_db.mine_subtrees("d", unit="s", count=2, induced=induced))
     assert found == {"s": 2, "u": 2, "s(u)": 2}
+
+
+@pytest.mark.parametrize("induced", [False, True])
+def test_what_lies_between_the_trees_is_no_part_of_them(module_db, write, induced):
+    trees = "<a><b/></a><b><a/>v</b><g><b><a/><a/>v</b></g>v<a><b><a/></b></a><b/>"
+    module_db.load(write("d.xml", f"<all>{trees}</all>"))
+    found = module_db.mine_subtrees("d", unit="./*[not(self::g)]", count=2, induced=induced, values=True)
+    assert counts(found) == {"a": 3, "b": 4, "a(b)": 2, "b(a)": 2}
+
+
+def test_the_commonest_labels_are_those_within_the_trees(module_db, write):
+    module_db.load(write("d.xml", "<all>" + "<r><a/><a/><b/></r>" * 2 + "<z/>" * 5 + "</all>"))
+    assert counts(module_db.mine_subtrees("d", unit="r", limit=1)) == {"a": 2}
+
+
+def test_an_overview_is_short_and_each_row_adds_an_edge(module_db, write):
+    trees = "<r><a><b/></a><c/></r>" * 2 + "<r><c/><a><b/></a></r>" * 2 + "<r><a/><d/></r>" * 4
+    module_db.load(write("d.xml", f"<all>{trees}</all>"))
+    assert counts(module_db.mine_subtrees("d")) == {"r(a)": 8, "r(a(b))": 4, "r(a,d)": 4, "r(c)": 4}
+    module_db.load(write("e.xml", "<all><r>" + "".join(f"<t{n}/>" for n in range(60)) + "</r></all>"))
+    assert len(module_db.mine_subtrees("e", max_size=2)) == 50
 
 
 def test_an_attached_table_is_its_rows_as_trees(db, pg):
@@ -118,7 +140,9 @@ def test_an_explosion_is_refused_with_a_size_that_fits(module_db, write):
 def test_the_overview_stops_at_a_size_and_says_so(module_db, write):
     module_db.load(write("d.xml", WIDE))
     found = module_db.mine_subtrees("d")
-    assert len(found) == comb(40, 2)
+    assert sorted(child for one in counts(found) for child in one[2:-1].split(",")) == sorted(
+        f"t{n}" for n in range(40)
+    )
     assert any(note.startswith("Stopped at 3 nodes") for note in found.notes)
 
 

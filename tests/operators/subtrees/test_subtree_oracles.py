@@ -23,10 +23,12 @@ def load(module_db, tmp_path_factory):
     return loaded
 
 
-@pytest.fixture(params=["whole", "split"])
+@pytest.fixture(params=["usual", "other"])
 def plan(request, monkeypatch):
-    if request.param == "split":
-        monkeypatch.setattr("xdmsql.operators.subtrees.lists._WORTH_SPLITTING", 0)
+    """The other is split, looks each tree up, and joins upwards wherever it can."""
+    if request.param == "other":
+        for name, value in {"_WORTH_SPLITTING": 0, "_WORTH_ONE_PASS": 2, "_UPWARD_COST": 0}.items():
+            monkeypatch.setattr(f"xdmsql.operators.subtrees.lists.{name}", value)
 
 
 @pytest.mark.parametrize("induced", [False, True])

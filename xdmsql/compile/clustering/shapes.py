@@ -90,8 +90,30 @@ def summary_links(structures: Relation, steps: PathSteps) -> Step:
     )
 
 
+def numbered_nodes(scopes: Sql) -> Step:
+    """Each node's `position` in preorder from 1, that of its `last` descendant, and that of its `parent` or 0.
+
+    Searching a tree's sorted keys turns them into positions, at less cost than windows and a self-join. No aggregate
+    here may have an ORDER BY: from PostgreSQL 16 on, that would reorder the input of all.
+    """
+    return Step(
+        "nodes",
+        """
+        SELECT tree, position::integer, width_bucket(last, firsts) AS last,
+               CASE WHEN firsts[width_bucket(parent, firsts)] = parent THEN width_bucket(parent, firsts) ELSE 0 END
+                   AS parent, label
+        FROM (SELECT tree, array_agg(first) AS firsts, array_agg(last) AS lasts, array_agg(parent) AS parents,
+                     array_agg(label) AS labels
+              FROM (SELECT * FROM ({scopes}) node ORDER BY tree, first) node
+              GROUP BY tree ORDER BY tree) tree,
+             unnest(firsts, lasts, parents, labels) WITH ORDINALITY node (first, last, parent, label, position)
+        """,
+        scopes=scopes,
+    )
+
+
 def index_children(nodes: Relation) -> Step:
-    return Step("index_children", "CREATE INDEX ON {nodes} (tree, parent)", nodes=nodes)
+    return Step("index_children", "CREATE INDEX ON {nodes} (tree, parent); ANALYZE {nodes}", nodes=nodes)
 
 
 def walked_nodes(nodes: Relation) -> Step:

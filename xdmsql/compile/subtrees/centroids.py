@@ -10,20 +10,19 @@ from xdmsql.compile.words import word_counts
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, joined
 
 
-def term_counts(scopes: Sql, labels: Relation, named: int, content: Sql) -> Step:
-    """An element or attribute, which are the first `named` labels, is the term <name>. A word has no < in it."""
+def term_counts(markup: Sql, labels: Relation, content: Sql) -> Step:
+    """An element or attribute is the term <name>. A word has no < in it."""
     return Step(
         "term_counts",
         """
         SELECT tree AS id, ('<' || name || '>') COLLATE "C" AS term, 1 + ln(count::float8) AS frequency
-        FROM (SELECT tree, label, count(*) FROM ({scopes}) node WHERE label <= {named} GROUP BY 1, 2) tag
+        FROM (SELECT tree, label, count(*) FROM ({markup}) node GROUP BY 1, 2) tag
         JOIN {labels} label ON label.id = tag.label
         UNION ALL
         SELECT tree, word, 1 + ln(count) FROM ({words}) word
         """,
-        scopes=scopes,
+        markup=markup,
         labels=labels,
-        named=named,
         words=word_counts(content, shortest=1).query(),
     ).with_settings(enable_mergejoin="off")
 

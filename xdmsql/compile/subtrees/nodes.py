@@ -1,16 +1,17 @@
 """A forest as one row of arrays, which a node's number subscripts.
 
 Nodes are numbered through all trees, so that those that may stand below a node in a pattern are the numbers above
-its `after`, up to its `until`. For embedded subtrees that is preorder. For induced ones, siblings are neighbours.
+its `after`, up to its `until`. For embedded subtrees that is preorder, and a node is its own `after`. For induced
+ones, siblings are neighbours.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from xdmsql.compile.forest import numbered_nodes
-from xdmsql.steps import Relation, Sql, Step, array, in_shard, joined, sql
+from xdmsql.steps import Relation, Sql, Step, array, joined, sql, union_all
 
 NODE_ARRAYS = ("labels", "trees", "afters", "untils")
+MAX_ROWS = 500_000_000  # of all trees, laid end to end, so that their keys fit in 63 bits
 
 
 @dataclass(frozen=True)
@@ -38,39 +39,32 @@ def array_table(name: str, numbers: Sequence[str], arrays: Sequence[str]) -> Ste
     return Step(name, "SELECT {columns} LIMIT 0", columns=Sql(", ".join(columns)))
 
 
-def uncompressed(table: Relation, arrays: Sequence[str]) -> Step:
+def uncompressed(table: Relation, arrays: Sequence[str]) -> Sql:
     """Compressing the arrays would take longer than making them."""
-    return Step(
-        "uncompressed",
+    return sql(
         "ALTER TABLE {table} SET (toast_tuple_target = 8160, autovacuum_enabled = false), {columns}",
         table=table,
         columns=joined(", ", (Sql(f"ALTER {column} SET STORAGE EXTERNAL") for column in arrays)),
     )
 
 
-def extent(trees: Relation) -> Step:
-    """The highest id, and about how many elements the trees have."""
-    return Step("extent", "SELECT coalesce(max(id), 1), coalesce(sum(last - first), 0) / 2 FROM {t} tree", t=trees)
+def label_counts(markup: Sql, texts: Sql | None) -> Step:
+    """The number of nodes with each `label` of an element or attribute, and with each `value`."""
+    queries = [sql("SELECT label, NULL::text AS value, count(*) FROM ({markup}) node GROUP BY label", markup=markup)]
+    if texts:
+        queries.append(sql("SELECT NULL, text, count(*) FROM ({texts}) piece GROUP BY text", texts=texts))
+    return Step("label_counts", "{queries}", queries=union_all(queries))
 
 
-def label_counts(scopes: Sql) -> Step:
-    template = f"SELECT label, count(*) FROM ({{scopes}}) node WHERE {in_shard('tree')} GROUP BY label"
-    return Step("label_counts", template, scopes=scopes)
-
-
-def common_labels(counts: Relation, labels: Relation, least: int, most: int) -> Step:
+def common_labels(counts: Relation, least: int, most: int) -> Step:
     """Those on enough nodes, which the frequent ones are among. The commonest come first."""
     return Step(
         "common_labels",
         """
-        SELECT id, name
-        FROM (SELECT label AS id, sum(count) AS count FROM {counts} label GROUP BY label) common
-        JOIN {labels} label USING (id)
-        WHERE count >= {least}
-        ORDER BY count DESC, id LIMIT {most}
+        SELECT label, to_json(value)::text FROM {counts} label WHERE count >= {least}
+        ORDER BY count DESC, label, value COLLATE "C" LIMIT {most}
         """,
         counts=counts,
-        labels=labels,
         least=least,
         most=most,
     )
@@ -98,49 +92,38 @@ def labels_named(labels: Relation, names: Sequence[str]) -> Step:
     )
 
 
-def fill_nodes(table: Relation, scopes: Sql, patterns: Mapping[int, int], trees: range, *, induced: bool) -> Step:
-    """One row, for the nodes of some `trees` whose label has a one-node pattern. That pattern stands for the label."""
-    kept = sql(
+def end_to_end(scopes: Sql, trees: Relation) -> Sql:
+    """Moves the keys so that they rise through the trees in the order of their ids, also where trees nest."""
+    return sql(
         """
-        SELECT tree, first, last, parent, pattern AS label
+        SELECT tree, first + shift AS first, last + shift AS last, parent + shift AS parent, label
         FROM ({scopes}) node
-        JOIN (SELECT DISTINCT ON (label) * FROM unnest({labels}, {patterns}) kept (label, pattern)) kept USING (label)
-        WHERE tree >= {start} AND tree < {stop}
+        JOIN (SELECT id AS tree, (sum(last - first + 2) OVER (ORDER BY id) - last) * 4294967296 AS shift
+              FROM {trees} tree) moved USING (tree)
         """,
         scopes=scopes,
-        labels=array(patterns.keys(), "integer"),
-        patterns=array(patterns.values(), "integer"),
-        start=trees.start,
-        stop=trees.stop,
+        trees=trees,
     )
+
+
+def fill_nodes(nodes: Nodes, scopes: Sql) -> Step:
+    """Searching the sorted keys turns them into numbers. They must rise with the trees' ids. Gives the nodes' count."""
     in_preorder = """
-        SELECT {part}, array_agg(label), array_agg(tree), array_agg(number), array_agg(number + last - position)
-        FROM (SELECT row_number() OVER ()::integer AS number, * FROM ({numbered}) node) node
+        SELECT labels, trees, NULL, ARRAY(SELECT width_bucket(unnest(lasts), firsts))
+        FROM (SELECT array_agg(label) AS labels, array_agg(tree) AS trees,
+                     array_agg(first) AS firsts, array_agg(last) AS lasts
+              FROM (SELECT tree, first, last, label FROM ({scopes}) node ORDER BY first) node) forest
         """
     by_parent = """
-        SELECT {part}, labels, trees, ARRAY(SELECT width_bucket(unnest(keys) - 1, parents)),
-               ARRAY(SELECT width_bucket(unnest(keys), parents))
+        SELECT labels, trees, ARRAY(SELECT width_bucket(unnest(firsts) - 1, parents)),
+               ARRAY(SELECT width_bucket(unnest(firsts), parents))
         FROM (SELECT array_agg(label) AS labels, array_agg(tree) AS trees,
-                     array_agg((tree::bigint << 32) + position) AS keys,
-                     array_agg((tree::bigint << 32) + parent) AS parents
-              FROM (SELECT * FROM ({numbered}) node ORDER BY tree, parent, position) node) forest
+                     array_agg(first) AS firsts, array_agg(parent) AS parents
+              FROM (SELECT tree, first, parent, label FROM ({scopes}) node ORDER BY parent, first) node) forest
         """
-    arrays = sql(by_parent if induced else in_preorder, part=trees.start, numbered=numbered_nodes(kept).query())
-    return _inserting(table, arrays).with_settings(enable_mergejoin="off")
-
-
-def join_parts(table: Relation, parts: Relation) -> Step:
-    """The rows that `fill_nodes` made for runs of trees, as one."""
-    arrays = """
-        SELECT 0, array_agg(label), array_agg(tree), array_agg(after), array_agg(until)
-        FROM (SELECT unnest(labels) AS label, unnest(trees) AS tree,
-                     unnest(afters) + earlier AS after, unnest(untils) + earlier AS until
-              FROM (SELECT *, (sum(cardinality(labels)) OVER (ORDER BY part) - cardinality(labels))::integer AS earlier
-                    FROM {parts} ORDER BY part) part) node
-        """
-    return _inserting(table, sql(arrays, parts=parts))
-
-
-def _inserting(table: Relation, arrays: Sql) -> Step:
-    template = "WITH stored AS (INSERT INTO {table}\n{arrays}\nRETURNING coalesce(cardinality(labels), 0)) TABLE stored"
-    return Step("node_arrays", template, table=table, arrays=arrays)
+    return Step(
+        "node_arrays",
+        "WITH stored AS (INSERT INTO {table}\n{arrays}\nRETURNING coalesce(cardinality(labels), 0)) TABLE stored",
+        table=nodes.table,
+        arrays=sql(by_parent if nodes.induced else in_preorder, scopes=scopes),
+    ).with_settings(enable_mergejoin="off")

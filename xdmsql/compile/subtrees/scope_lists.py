@@ -14,15 +14,23 @@ its root can match, however many embeddings start there, and so is never longer 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
+from typing import NamedTuple
 
-from xdmsql.compile.subtrees.nodes import Nodes
-from xdmsql.steps import Relation, Sql, Step, array, in_shard, sql
+from xdmsql.compile.subtrees.nodes import NODE_ARRAYS, Nodes, uncompressed
+from xdmsql.steps import Relation, Sql, Step, array, joined, sql, union_all
 
 LIST_NUMBERS = ("pattern", "span")
 LIST_ARRAYS = ("counts", "roots", "frontiers", "priors", "inner_roots", "trees")
 
 # The pattern, one that it differs from only in its last branch, whether that has a last branch to give up, the branch.
 Join = tuple[int, int, bool, int]
+
+
+class Tally(NamedTuple):
+    counts: Sequence[int]  # trees, by class
+    length: int  # entries
+    span: int  # nodes between each entry's frontier and the end of its root
+    nests: bool  # some root lies below another
 
 
 @dataclass(frozen=True)
@@ -37,76 +45,114 @@ class Minima:
         return list(accumulate(self.sizes))
 
 
-def index_lists(lists: Relation) -> Step:
-    return Step("index_lists", "CREATE UNIQUE INDEX ON {lists} (pattern)", lists=lists)
+def prepare_tables(lists: Relation, nodes: Nodes) -> Step:
+    return Step(
+        "prepare_tables",
+        "{of_nodes};\n{of_lists};\nCREATE UNIQUE INDEX ON {lists} (pattern)",
+        of_nodes=uncompressed(nodes.table, NODE_ARRAYS),
+        of_lists=uncompressed(lists, LIST_ARRAYS),
+        lists=lists,
+    )
 
 
 def label_lists(lists: Relation, nodes: Nodes, minima: Minima) -> Step:
     found = sql(
         """
-        SELECT pattern, array_agg(root) AS roots, array_agg(frontier) AS frontiers, NULL::integer[] AS priors
-        FROM (SELECT unnest(labels) AS pattern, generate_series(1, cardinality(labels)) AS root,
-                     unnest(afters) AS frontier
+        SELECT pattern, array_agg(root) AS roots, array_agg({frontier}) AS frontiers, NULL::integer[] AS priors
+        FROM (SELECT unnest(labels) AS pattern, generate_series(1, cardinality(labels)) AS root {afters}
               FROM {nodes}) node
         GROUP BY pattern
         """,
         nodes=nodes.table,
+        frontier=Sql("after" if nodes.induced else "root"),
+        afters=Sql(", unnest(afters) AS after" * nodes.induced),
     )
-    step = Step("label_lists", _STORING.replace("FOUND", "{found}"), found=found, **_storing(lists, nodes, minima))
     # Hashing keeps each label's nodes in order, and sorting by label would not.
-    return step.with_settings(enable_hashagg="on", enable_sort="off")
+    return _storing("label_lists", found, lists, nodes, minima).with_settings(enable_hashagg="on", enable_sort="off")
 
 
-def joined_lists(lists: Relation, nodes: Nodes, minima: Minima, joins: Sequence[Join]) -> Step:
+def joined_lists(
+    lists: Relation, nodes: Nodes, minima: Minima, downwards: Sequence[Join], upwards: Sequence[Join]
+) -> Step:
+    """Those that go `upwards` must be embedded, and start from a pattern of which no root lies below another."""
+    ways = ((_downwards, downwards), (_upwards, upwards))
+    found = union_all(way(lists, nodes, _wanted(joins)) for way, joins in ways if joins)
+    return _storing("joined_lists", found, lists, nodes, minima).with_settings(**_BY_INDEX)
+
+
+def _wanted(joins: Sequence[Join]) -> Sql:
+    columns = joined(", ", (array(map(int, column), "integer") for column in zip(*joins, strict=True)))
+    return sql("unnest({columns}) wanted (pattern, driver, again, branch)", columns=columns)
+
+
+def _downwards(lists: Relation, nodes: Nodes, wanted: Sql) -> Sql:
     """For each root of the smaller pattern, a binary search finds the first match of the branch past its frontier."""
-    found = f"""
+    return sql(
+        """
         SELECT pattern, list.*
         FROM (SELECT branch, array_agg(pattern) AS patterns, array_agg(driver) AS drivers, array_agg(again) AS agains
-              FROM unnest({{patterns}}, {{drivers}}, {{agains}}, {{branches}}) wanted (pattern, driver, again, branch)
-              WHERE {in_shard("pattern")}
-              GROUP BY branch) wanted,
-        LATERAL (SELECT coalesce(inner_roots, roots) || '{{{{}}}}' AS starts
-                 FROM {{lists}} WHERE pattern = branch OFFSET 0) branch,
+              FROM {wanted} GROUP BY branch) wanted,
+        LATERAL (SELECT coalesce(inner_roots, roots) || '{{}}' AS starts
+                 FROM {lists} WHERE pattern = branch OFFSET 0) branch,
         LATERAL (SELECT unnest(patterns) AS pattern, unnest(drivers) AS driver, unnest(agains) AS again) one,
         LATERAL (
             SELECT array_agg(root) AS roots, array_agg(frontier) AS frontiers, array_agg(prior) AS priors
-            FROM (SELECT root, prior, {{end}} AS frontier
+            FROM (SELECT root, prior, {end} AS frontier
                   FROM (SELECT unnest(roots) AS root,
                                unnest(CASE again WHEN 1 THEN priors ELSE frontiers END) AS prior
-                        FROM {{lists}} WHERE pattern = driver) entry
+                        FROM {lists} WHERE pattern = driver) entry
                   OFFSET 0) entry
-            WHERE frontier <= {{until}}
+            WHERE frontier <= {until}
         ) list
-        """
-    patterns, drivers, agains, branches = (array(map(int, column), "integer") for column in zip(*joins, strict=True))
-    return Step(
-        "joined_lists",
-        _STORING.replace("FOUND", found.replace("\n", "\n    ")),
-        patterns=patterns,
-        drivers=drivers,
-        agains=agains,
-        branches=branches,
+        """,
+        wanted=wanted,
+        lists=lists,
         end=nodes.end("starts[width_bucket(prior, starts) + 1]"),
         until=nodes.until("root"),
-        **_storing(lists, nodes, minima),
-    ).with_settings(**_BY_INDEX)
+    )
+
+
+def _upwards(lists: Relation, nodes: Nodes, wanted: Sql) -> Sql:
+    """For each match of the branch, a binary search finds the root above. The first match past its frontier counts."""
+    return sql(
+        """
+        SELECT pattern, list.*
+        FROM (SELECT driver, again, array_agg(pattern) AS patterns, array_agg(branch) AS branches
+              FROM {wanted} GROUP BY driver, again) wanted,
+        LATERAL (SELECT roots || '{{}}' AS tops, CASE again WHEN 1 THEN priors ELSE frontiers END || '{{}}' AS ends
+                 FROM {lists} WHERE pattern = driver OFFSET 0) driver,
+        LATERAL (SELECT unnest(patterns) AS pattern, unnest(branches) AS branch) one,
+        LATERAL (
+            SELECT array_agg(tops[place]) AS roots, array_agg({end}) AS frontiers, array_agg(ends[place]) AS priors
+            FROM (SELECT node, previous, width_bucket(node - 1, tops) AS place
+                  FROM (SELECT unnest(coalesce(inner_roots, roots)) AS node,
+                               unnest(0 || coalesce(inner_roots, roots)) AS previous
+                        FROM {lists} WHERE pattern = branch) match
+                  OFFSET 0) match
+            WHERE node <= {until} AND previous <= ends[place] AND ends[place] < node
+        ) list
+        """,
+        wanted=wanted,
+        lists=lists,
+        end=nodes.end("node"),
+        until=nodes.until("tops[place]"),
+    )
 
 
 def following_labels(lists: Relation, nodes: Nodes, minima: Minima, patterns: Sequence[int]) -> Step:
     """For each pattern, the labels that may be frequent as one more child of its root, by reading what lies there."""
     return Step(
         "following_labels",
-        f"""
+        """
         SELECT wanted, ARRAY(
             SELECT label
-            FROM (SELECT unnest({{labels}}[frontier + 1 : {{until}}]) AS label,
-                         width_bucket({{tree}} - 1, {{ends}}) + 1 AS class
+            FROM (SELECT unnest({labels}[frontier + 1 : {until}]) AS label,
+                         width_bucket({tree} - 1, {ends}) + 1 AS class
                   FROM (SELECT unnest(roots) AS root, unnest(frontiers) AS frontier
-                        FROM {{lists}} WHERE pattern = wanted) entry) node
+                        FROM {lists} WHERE pattern = wanted) entry) node
             GROUP BY label, class
-            HAVING count(*) >= ({{least}})[class])
-        FROM unnest({{patterns}}) WITH ORDINALITY pattern (wanted, place)
-        WHERE {in_shard("place")}
+            HAVING count(*) >= ({least})[class])
+        FROM unnest({patterns}) wanted
         """,
         lists=lists,
         patterns=array(patterns, "integer"),
@@ -116,10 +162,6 @@ def following_labels(lists: Relation, nodes: Nodes, minima: Minima, patterns: Se
         ends=array(minima.ends, "integer"),
         least=array(minima.least, "bigint"),
     ).with_settings(**_BY_INDEX, enable_sort="off")
-
-
-def all_rows(table: Relation) -> Step:
-    return Step("read", "SELECT * FROM {table} found", table=table)
 
 
 def holders(lists: Relation, pattern: int, trees: Relation) -> Step:
@@ -135,12 +177,16 @@ def holders(lists: Relation, pattern: int, trees: Relation) -> Step:
 # The table grows with each step, so the planner knows nothing of it. A memo would copy the arrays.
 _BY_INDEX = {"enable_seqscan": "off", "enable_bitmapscan": "off", "enable_memoize": "off"}
 
-# Keeps the lists that are frequent. Gives each one's counts by class, its length, and the nodes past its frontiers.
-_STORING = """
+
+def _storing(name: str, found: Sql, lists: Relation, nodes: Nodes, minima: Minima) -> Step:
+    """Keeps the lists that are frequent, and gives each one's `Tally`."""
+    return Step(
+        name,
+        """
         WITH stored AS (
             INSERT INTO {lists}
             SELECT pattern, span, counts, roots, frontiers, priors, nullif(inner_roots, roots), trees
-            FROM (SELECT * FROM (FOUND) found WHERE cardinality(roots) >= {fewest} OFFSET 0) found,
+            FROM (SELECT * FROM ({found}) found WHERE cardinality(roots) >= {fewest} OFFSET 0) found,
             LATERAL (SELECT sum(until - frontier) AS span,
                             array_agg(root) FILTER (WHERE next IS NULL OR next > {end_of_root}) AS inner_roots,
                             array_agg(tree) FILTER (WHERE tree IS DISTINCT FROM {next_tree}) AS trees
@@ -151,20 +197,17 @@ _STORING = """
                      FROM (SELECT width_bucket(unnest({ends}), trees) - width_bucket(unnest({starts}), trees) AS count,
                                   unnest({least}) AS fewest) class) classes
             WHERE frequent
-            RETURNING pattern, counts, cardinality(roots) AS length, span)
+            RETURNING pattern, counts, cardinality(roots) AS length, span, inner_roots IS NOT NULL AS nests)
         TABLE stored
-        """
-
-
-def _storing(lists: Relation, nodes: Nodes, minima: Minima) -> dict[str, Sql | int]:
-    return {
-        "lists": lists,
-        "fewest": min(minima.least),
-        "end_of_root": Sql("root" if nodes.induced else "until"),
-        "until_of_root": nodes.until("root"),
-        "tree": nodes.tree("root"),
-        "next_tree": nodes.tree("next"),
-        "ends": array(minima.ends, "integer"),
-        "starts": array([0, *minima.ends[:-1]], "integer"),
-        "least": array(minima.least, "bigint"),
-    }
+        """,
+        found=found,
+        lists=lists,
+        fewest=min(minima.least),
+        end_of_root=Sql("root" if nodes.induced else "until"),
+        until_of_root=nodes.until("root"),
+        tree=nodes.tree("root"),
+        next_tree=nodes.tree("next"),
+        ends=array(minima.ends, "integer"),
+        starts=array([0, *minima.ends[:-1]], "integer"),
+        least=array(minima.least, "bigint"),
+    )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from xdmsql.compile.clustering import features, rows, shapes, words
 from xdmsql.compile.parameters import Parameter, UnitRows
+from xdmsql.compile.tree_scans import Scan
 from xdmsql.compile.words import word_counts
 from xdmsql.errors import InputError, listed
 from xdmsql.language.statement import Clause
@@ -80,7 +81,7 @@ def tree_collection(
         length = int(runner.fetch(features.vector_length(structural.paths))[0][0])
         measure, learned = replace(measure, length=length), [features.length_scale(length)]
     if measure.reads_words:
-        counts = runner.run(word_counts(forest.content, shortest=2))
+        counts = runner.run(word_counts(forest.queries.texts(Scan(forest.trees)), shortest=2).kept())
         if not counts.rows:
             context.note("Warning: the documents have no words, so their content is all alike.")
         if not scales:

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from xdmsql.compile import storing
 from xdmsql.compile.clustering import features, shapes
+from xdmsql.compile.tree_scans import Scan
 from xdmsql.operators.clustering.measure import ORDERED, Measure
 from xdmsql.operators.forest import Forest
 from xdmsql.postgres.runner import Runner
@@ -32,7 +33,7 @@ class Structures:
     def distinct(self, *, ordered: bool) -> Relation:
         """Unless `ordered`, trees with one set of paths are one structure."""
         if ordered not in self._distinct:
-            trees, steps = self._forest.trees, self._forest.path_steps
+            trees, steps = self._forest.trees, self._forest.queries.path_steps
             step = (
                 shapes.summary_shapes(trees, self._routes(steps, ordered=ordered))
                 if steps
@@ -44,7 +45,7 @@ class Structures:
 
     def paths(self, structures: Relation, *, summary: bool) -> Relation:
         if summary not in self._paths:
-            steps = self._forest.path_steps
+            steps = self._forest.queries.path_steps
             links = self._runner.run(
                 shapes.summary_links(structures, steps) if steps else shapes.walked_links(self._walked)
             )
@@ -70,12 +71,13 @@ class Structures:
         return self._seen[key]
 
     def _routes(self, steps: shapes.PathSteps, *, ordered: bool) -> Sql:
-        attributes = self._forest.path_attributes
+        attributes = self._forest.queries.path_attributes
         if ordered or not attributes or not any(attributes):
-            return shapes.routes_of_nodes(self._forest.scopes_of(shapes.ONE_TREE), steps, ordered=ordered)
-        return shapes.routes_of_rows(self._forest.stored_rows(shapes.ONE_TREE), steps, attributes)
+            return shapes.routes_of_nodes(self._forest.scopes(Scan(shapes.ONE_TREE)), steps, ordered=ordered)
+        return shapes.routes_of_rows(self._forest.queries.stored_rows(shapes.ONE_TREE), steps, attributes)
 
     @cached_property
     def _walked(self) -> Relation:
-        self._runner.fetch(shapes.index_children(self._forest.nodes))
-        return self._runner.run(shapes.walked_nodes(self._forest.nodes))
+        nodes = self._runner.run(shapes.numbered_nodes(self._forest.scopes(Scan(self._forest.trees))))
+        self._runner.fetch(shapes.index_children(nodes))
+        return self._runner.run(shapes.walked_nodes(nodes))

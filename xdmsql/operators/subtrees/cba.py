@@ -6,6 +6,7 @@ from typing import NamedTuple
 from lxml import etree
 
 from xdmsql.compile.subtrees import nodes, voting
+from xdmsql.compile.tree_scans import Scan
 from xdmsql.errors import InputError, counted
 from xdmsql.language.statement import XmlElement
 from xdmsql.learn import cba
@@ -58,7 +59,7 @@ class LabelRules(TreeModel):
         ids = {name: id for id, name in runner.fetch(nodes.labels_named(forest.labels, wanted))}
         return voting.first_decisions(
             trees,
-            runner.run(voting.label_items(forest.scopes_of(trees))),
+            runner.run(voting.label_items(forest.scopes(Scan(trees)))),
             [[ids.get(label, _ABSENT) for label in rule.labels] for rule in self._rules],
             [rule.favoured for rule in self._rules],
             [[rule.counts[number] for rule in self._rules] for number in range(len(self.classes))],
@@ -70,7 +71,7 @@ def learn_cba(training: Training) -> LabelRules:
     confidence = training.strength["threshold"] if training.strength else cba.Settings.confidence
     if not 0 <= confidence <= 1:
         raise InputError(f"A confidence is between 0 and 1, and not {float(confidence):g}.")
-    items = context.runner.run(voting.label_items(training.forest.scopes_of(training.trees)), share=True)
+    items = context.runner.run(voting.label_items(training.forest.scopes(Scan(training.trees))).kept(), share=True)
     max_size = card["max"] if card else 2 if items.rows > _MANY_LABELS * training.trees.rows else 3
     if not card:
         context.note(f"A rule has at most {max_size} labels. For more, set --max-size.")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from lxml import etree
 
 from xdmsql.compile.subtrees import centroids
+from xdmsql.compile.tree_scans import Scan
 from xdmsql.errors import InputError, counted
 from xdmsql.language.statement import XmlElement
 from xdmsql.language.values import NUMBER
@@ -88,5 +89,6 @@ def read_irc(root: XmlElement) -> Centroids:
 
 
 def _term_counts(runner: Runner, forest: Forest, trees: Relation) -> Relation:
-    named = len(forest.names)
-    return runner.run(centroids.term_counts(forest.scopes_of(trees), forest.labels, named, forest.content_of(trees)))
+    scan, queries = Scan(trees), forest.queries
+    counts = centroids.term_counts(queries.scopes(scan, None), forest.labels, queries.texts(scan))
+    return runner.run(counts.kept())

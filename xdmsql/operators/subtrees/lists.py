@@ -1,77 +1,85 @@
 """The scope lists of one search or one matching, as tables on the server."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import TypeVar
 
 from xdmsql.compile.subtrees import nodes, occurrences, scope_lists
-from xdmsql.compile.subtrees.scope_lists import LIST_ARRAYS, LIST_NUMBERS, Join, Minima
+from xdmsql.compile.subtrees.scope_lists import LIST_ARRAYS, LIST_NUMBERS, Join, Minima, Tally
+from xdmsql.compile.tree_scans import Scan, extent
+from xdmsql.errors import LimitError
 from xdmsql.operators.forest import Forest
 from xdmsql.operators.subtrees.patterns import Pattern, by_size
 from xdmsql.postgres.runner import Row, Runner
-from xdmsql.steps import Relation, Step
+from xdmsql.steps import Relation, Sql, Step
+
+T = TypeVar("T")
 
 _WORTH_SPLITTING = 200_000  # entries or nodes read
-_PARTS = 4
+_WORTH_ONE_PASS = 1 / 3  # of the node table
+_UPWARD_COST = 1.5  # of an entry of the branch, in entries of the other list
 JOIN_OVERHEAD = 40  # what starting one join costs, in entries
 
 
-class Tally(NamedTuple):
-    counts: Sequence[int]  # trees, by class
-    length: int  # entries
-    span: int  # nodes between each entry's frontier and the end of its root
-
-
 class Trees:
-    """Some of a forest's trees. If they are large, several connections read them."""
+    """Some of a forest's trees, and the cheapest way to read them."""
 
     def __init__(self, runner: Runner, forest: Forest, trees: Relation) -> None:
-        self.runner, self._forest, self._scopes = runner, forest, forest.scopes_of(trees)
-        ((self.last_id, elements),) = runner.fetch(nodes.extent(trees))
-        self._split: bool = elements >= _WORTH_SPLITTING
+        self.runner, self._queries, self._trees = runner, forest.queries, trees
+        ((self._rows, apart, in_order),) = runner.fetch(extent(trees).kept())
+        if self._rows > nodes.MAX_ROWS:
+            raise LimitError(f"The trees have over {nodes.MAX_ROWS:,} elements in all. Select fewer, with --where.")
+        self.scan = Scan(trees, apart and self._rows >= _WORTH_ONE_PASS * self._queries.rows.rows)
+        self._keys_rise = apart and in_order
 
-    def common_labels(self, least: int, most: int) -> dict[int, str]:
-        counts = self.runner.run(nodes.label_counts(self._scopes), split=self._split)
-        return dict(self.runner.fetch(nodes.common_labels(counts, self._forest.labels, least, most)))
+    def common_labels(self, least: int, most: int) -> list[str]:
+        """Those that may be frequent. If they are too many, the `most` commonest."""
+        # Counting all rows, within the trees or not, is cheaper and misses no label. It cannot rank them.
+        if self.scan.in_one_pass and len(labels := self._common_labels(Scan(None), least, most)) < most:
+            return labels
+        return self._common_labels(self.scan, least, most)
 
-    def arrays(self, leaves: Mapping[int, Pattern], *, induced: bool) -> tuple[nodes.Nodes, int]:
-        """Those with the labels of the `leaves`, and their number."""
-        runner, patterns = self.runner, {label: leaf.id for label, leaf in leaves.items()}
-        whole = _array_table(runner, "node_arrays", ["part"], nodes.NODE_ARRAYS)
-        if self._split and not self._scopes.temporary:
-            parts, size = _array_table(runner, "node_parts", ["part"], nodes.NODE_ARRAYS), self.last_id // _PARTS + 1
-            runs = (range(part * size, (part + 1) * size) for part in range(_PARTS))
-            steps = [nodes.fill_nodes(parts, self._scopes, patterns, run, induced=induced) for run in runs]
-            runner.run_all(steps, split=True)
-            step = nodes.join_parts(whole, parts)
-        else:
-            step = nodes.fill_nodes(whole, self._scopes, patterns, range(self.last_id + 1), induced=induced)
-        return nodes.Nodes(whole, induced), runner.fetch(step)[0][0]
+    def scopes(self, leaves: Iterable[Pattern]) -> Sql:
+        """For `fill_nodes`: the nodes that have the label of a leaf, whose id stands for it."""
+        scopes = self._queries.scopes_named(self.scan, {leaf.label: leaf.id for leaf in leaves})
+        return scopes if self._keys_rise else nodes.end_to_end(scopes, self._trees)
+
+    def _common_labels(self, scan: Scan, least: int, most: int) -> list[str]:
+        queries = self._queries
+        step = nodes.label_counts(queries.scopes(scan, None), queries.texts(scan) if queries.form.values else None)
+        if self._rows >= _WORTH_SPLITTING:
+            step = step.with_settings(max_parallel_workers_per_gather=str(self.runner.connections() - 1))
+        common = self.runner.fetch(nodes.common_labels(self.runner.run(step.kept()), least, most))
+        return [value or queries.names[label - 1] for label, value in common]
 
 
 class ScopeLists:
-    def __init__(self, trees: Trees, leaves: Mapping[int, Pattern], minima: Minima, *, induced: bool) -> None:
-        """Starts with the lists of the `leaves`, which are given by label. Nodes with other labels are dropped."""
+    def __init__(self, trees: Trees, leaves: Iterable[Pattern], minima: Minima, *, induced: bool) -> None:
+        """Starts with the lists of the `leaves`. Nodes with other labels are dropped."""
         self._runner = runner = trees.runner
         self._minima = minima
-        self.nodes, self.node_count = trees.arrays(leaves, induced=induced)
-        self.table = _array_table(runner, "scope_lists", LIST_NUMBERS, LIST_ARRAYS)
-        runner.fetch(scope_lists.index_lists(self.table))
+        self.nodes = nodes.Nodes(runner.run(nodes.array_table("nodes", (), nodes.NODE_ARRAYS), share=True), induced)
+        self.table = runner.run(nodes.array_table("scope_lists", LIST_NUMBERS, LIST_ARRAYS), share=True)
+        runner.fetch(scope_lists.prepare_tables(self.table, self.nodes))
+        ((self.node_count,),) = runner.fetch(nodes.fill_nodes(self.nodes, trees.scopes(leaves)))
         self.tallies: dict[int, Tally] = {}  # of the frequent patterns, by id
         self._keep(runner.fetch(scope_lists.label_lists(self.table, self.nodes, minima)))
 
     def cost(self, joins: Iterable[Join]) -> int:
-        return sum(self.tallies[driver].length + JOIN_OVERHEAD for _, driver, _, _ in joins)
+        return sum(self.tallies[join[3 if self._goes_up(join) else 1]].length + JOIN_OVERHEAD for join in joins)
 
     def join(self, joins: Sequence[Join]) -> None:
-        if joins:
-            step = scope_lists.joined_lists(self.table, self.nodes, self._minima, joins)
-            self._keep(self._fetch(step, self.cost(joins)))
+        def step(part: Sequence[Join]) -> Step:
+            ways: tuple[list[Join], list[Join]] = [], []
+            for join in part:
+                ways[self._goes_up(join)].append(join)
+            return scope_lists.joined_lists(self.table, self.nodes, self._minima, *ways)
+
+        self._keep(self._fetch(step, joins, self.cost(joins)))
 
     def following_labels(self, patterns: Sequence[int]) -> dict[int, list[int]]:
-        if not patterns:
-            return {}
-        step = scope_lists.following_labels(self.table, self.nodes, self._minima, patterns)
-        return dict(self._fetch(step, sum(self.tallies[pattern].span for pattern in patterns)))
+        step = partial(scope_lists.following_labels, self.table, self.nodes, self._minima)
+        return dict(self._fetch(step, patterns, sum(self.tallies[pattern].span for pattern in patterns)))
 
     def ways(self, patterns: Iterable[Pattern]) -> Relation:
         """For `compile.subtrees.occurrences`."""
@@ -82,13 +90,18 @@ class ScopeLists:
             self._runner.fetch(occurrences.add_ways(ways, self.table, self.nodes, grafts))
         return ways
 
-    def _fetch(self, step: Step, work: int) -> list[Row]:
-        if work < _WORTH_SPLITTING:
-            return self._runner.fetch(step)
-        return self._runner.fetch(scope_lists.all_rows(self._runner.run(step, split=True)))
+    def _goes_up(self, join: Join) -> bool:
+        """Whether to read the branch's list and search the other, which pays where it is much the shorter."""
+        driver, branch = self.tallies[join[1]], self.tallies[join[3]]
+        return _UPWARD_COST * branch.length < driver.length and not (driver.nests or self.nodes.induced)
+
+    def _fetch(self, step: Callable[[Sequence[T]], Step], tasks: Sequence[T], work: int) -> list[Row]:
+        parts = min(self._runner.connections() if work >= _WORTH_SPLITTING else 1, len(tasks))
+        answers = self._runner.fetch_all([step(tasks[part::parts]) for part in range(parts)], split=True)
+        return [row for rows in answers for row in rows]
 
     def _keep(self, rows: Iterable[Row]) -> None:
-        self.tallies |= {pattern: Tally(counts, length, span) for pattern, counts, length, span in rows}
+        self.tallies |= {row[0]: Tally(*row[1:]) for row in rows}
 
 
 def join_for(id: int, trunk: Pattern, branch: Pattern, prefix: Pattern | None) -> Join:
@@ -102,9 +115,7 @@ def matched(
 ) -> ScopeLists:
     """The lists of given patterns in some of a forest's trees. Patterns of one size share a statement."""
     leaves, *levels = by_size(patterns)
-    by_name = {leaf.label: leaf for leaf in leaves}
-    present = {label: by_name[name] for label, name in runner.fetch(nodes.labels_named(forest.labels, list(by_name)))}
-    lists = ScopeLists(Trees(runner, forest, trees), present, Minima([forest.trees.rows], [1]), induced=induced)
+    lists = ScopeLists(Trees(runner, forest, trees), leaves, Minima([forest.trees.rows], [1]), induced=induced)
     wanted = {pattern for level in levels for pattern in level}
     for level in levels:
         joins = (
@@ -114,9 +125,3 @@ def matched(
         )
         lists.join([join for join in joins if join[1] in lists.tallies and join[3] in lists.tallies])
     return lists
-
-
-def _array_table(runner: Runner, name: str, numbers: Sequence[str], arrays: Sequence[str]) -> Relation:
-    table = runner.run(nodes.array_table(name, numbers, arrays), share=True)
-    runner.fetch(nodes.uncompressed(table, arrays))
-    return table

@@ -13,7 +13,8 @@ from xdmsql.language.values import COUNT, COUNT_OR_N, keyword
 from xdmsql.operators.forest import Forest, read_forest
 from xdmsql.operators.measures import SUPPORT, min_count
 from xdmsql.operators.protocol import Context, Operator, Reasons
-from xdmsql.operators.subtrees.lists import matched
+from xdmsql.operators.subtrees.lists import Trees, matched
+from xdmsql.operators.subtrees.overview import overview
 from xdmsql.operators.subtrees.patterns import Pattern, Patterns, by_size
 from xdmsql.operators.subtrees.search import Search, bounds_of
 from xdmsql.operators.units import TREE_UNIT
@@ -29,17 +30,18 @@ def mine_subtrees(statement: Clause, context: Context) -> dict[str, Layout]:
     new, card = statement.one("OUTPUT"), statement.find("CARD")
     support, weighted = (next((one for one in statement.walk() if one.name == name), None) for name in _MEASURES)
     bounds = bounds_of(statement, induced=_is_induced(statement), enough=_ENOUGH_CANDIDATES)
+    is_overview = not (support or weighted or "keep" in new.values)
     # A run of equal siblings holds thousands of closed subtrees, which would crowd all others out of an overview.
-    bounds = replace(bounds, repeats=bool(support or weighted or "keep" in new.values or not bounds.induced))
+    bounds = replace(bounds, repeats=not (is_overview and bounds.induced))
     fewest = card.get("min", 1) if card else 1
     if card and bounds.max_size and fewest > bounds.max_size:
         raise InputError(f"CARD has min {fewest}, which is above its max {bounds.max_size}.", card.place)
 
     forest = read_forest(statement, context, labelled=False)
-    total = forest.trees.rows
-    least = min_count(support, total) if support else _usual_count(forest, context)
+    total, trees = forest.trees.rows, Trees(context.runner, forest, forest.trees)
+    least = min_count(support, total) if support else _usual_count(forest, trees)
     context.note(f"Counted {counted(total, 'tree')}; a frequent subtree is in at least {least:,}.")
-    search = Search(context, forest, forest.trees, Minima([total], [least]), bounds)
+    search = Search(context, trees, Minima([total], [least]), bounds)
     keep = new.get("keep", "ALL" if support else "CLOSED")
     if not support and not (card and card.get("min")) and search.found:
         fewest = min(2, search.found[-1].size)
@@ -59,18 +61,22 @@ def mine_subtrees(statement: Clause, context: Context) -> dict[str, Layout]:
         return pattern.text, pattern.size, count, count / total, *weight, pattern.xml()
 
     search.note_stop()
-    if not support and keep == "CLOSED":
-        shown = f"closed subtrees of {fewest} or more nodes{'' if bounds.repeats else ', with no equal siblings'}"
-        context.note(f"This is an overview: {shown}. For all, give a support.")
+    patterns.sort(key=rank)
+    if is_overview:
+        closed, patterns = len(patterns), overview(patterns, lambda pattern: search.counts(pattern)[0])
+        shown = f"{len(patterns):,} of {counted(closed, 'closed subtree')}"
+        context.note(f"This is an overview: {shown}, each with a part that none above it has. For all, give a support.")
+    elif not support and keep == "CLOSED":
+        context.note(f"These are the closed subtrees of {fewest} or more nodes. For all, give a support.")
     if not patterns:
         context.note(f"Warning: the result is empty, because {_why_empty(search, total, least, fewest)}.")
     kind = WEIGHTED_SUBTREES if weighted else SUBTREES
-    return {new["Name"]: kind.filled(context.runner, map(row, sorted(patterns, key=rank)))}
+    return {new["Name"]: kind.filled(context.runner, map(row, patterns))}
 
 
-def _usual_count(forest: Forest, context: Context) -> int:
+def _usual_count(forest: Forest, trees: Trees) -> int:
     """Half the trees, or where they have little in common, what the commonest few labels reach."""
-    supports = context.runner.fetch(nodes.label_supports(forest.scopes, _FEW_LABELS))
+    supports = trees.runner.fetch(nodes.label_supports(forest.scopes(trees.scan), _FEW_LABELS).kept())
     total = forest.trees.rows
     reached = supports[-1][0] if len(supports) == _FEW_LABELS else total
     return int(max(min((total + 1) // 2, reached), min(2, total), 1))

@@ -8,11 +8,9 @@ from itertools import islice
 from xdmsql.compile.subtrees.scope_lists import Minima
 from xdmsql.errors import LimitError, counted
 from xdmsql.language.statement import Clause
-from xdmsql.operators.forest import Forest
 from xdmsql.operators.protocol import Context
 from xdmsql.operators.subtrees.lists import JOIN_OVERHEAD, ScopeLists, Trees, join_for
 from xdmsql.operators.subtrees.patterns import MAX_SIZE, Pattern, Patterns
-from xdmsql.steps import Relation
 
 MAX_PATTERNS = 100_000
 _CANDIDATES_PER_PATTERN = 2
@@ -41,7 +39,7 @@ def bounds_of(statement: Clause, *, induced: bool, enough: int) -> Bounds:
 class Search:
     """A candidate is counted only if each pattern with one node fewer is frequent, and in one same class."""
 
-    def __init__(self, context: Context, forest: Forest, trees: Relation, minima: Minima, bounds: Bounds) -> None:
+    def __init__(self, context: Context, trees: Trees, minima: Minima, bounds: Bounds) -> None:
         self._context, self._bounds, self._minima, self._patterns = context, bounds, minima, Patterns()
         self._most = context.given_limit or MAX_PATTERNS
         self._room = max(self._most, MAX_PATTERNS)
@@ -52,16 +50,15 @@ class Search:
         self._extensions: dict[Pattern, list[Pattern]] = defaultdict(list)  # those that it is the prefix of
         self._last_leaves: dict[Pattern, set[Pattern]] = defaultdict(set)  # the single nodes that it takes as a branch
 
-        searched = Trees(context.runner, forest, trees)
         room = min(bounds.enough, self._most) if bounds.enough else self._room + 1
-        labels = searched.common_labels(min(minima.least), room)
+        labels = trees.common_labels(min(minima.least), room)
         if bounds.enough and len(labels) == room:
             context.note(f"Kept the {room:,} commonest labels. For all, give a support.")
         if len(labels) > self._room:
             raise self._refusal(f"over {self._room:,} labels may be frequent", 0)
-        leaves = {label: self._patterns.leaf(name) for label, name in labels.items()}
-        self.lists = ScopeLists(searched, leaves, minima, induced=bounds.induced)
-        self._leaves = {leaf.id: leaf for leaf in leaves.values() if leaf.id in self.lists.tallies}
+        leaves = [self._patterns.leaf(label) for label in labels]
+        self.lists = ScopeLists(trees, leaves, minima, induced=bounds.induced)
+        self._leaves = {leaf.id: leaf for leaf in leaves if leaf.id in self.lists.tallies}
         self._entries = self._room * _ENTRIES_PER_PATTERN + self.lists.node_count * _ENTRIES_PER_NODE
         level = [self._add(leaf, ()) for leaf in self._leaves.values()]
         while level:

@@ -61,7 +61,7 @@ def method_of(statement: Clause) -> Clause:
 
 
 def training_set(statement: Clause, context: Context, forest: Forest, chosen: Relation | None) -> Training:
-    trees = context.runner.run(voting.training_trees(forest.trees, chosen), share=True)
+    trees = context.runner.run(voting.training_trees(forest.trees, chosen).kept(), share=True)
     sizes: dict[str, int] = dict(context.runner.fetch(voting.class_sizes(trees, MAX_CLASSES + 1)))
     place = statement.one("TREE-UNIT").place
     if len(sizes) > MAX_CLASSES:

@@ -15,7 +15,7 @@ from xdmsql.language.statement import XmlElement
 from xdmsql.language.values import COUNT, NUMBER, ValueType, keyword
 from xdmsql.operators.forest import Forest
 from xdmsql.operators.models import Prediction, Rule
-from xdmsql.operators.subtrees.lists import matched
+from xdmsql.operators.subtrees.lists import Trees, matched
 from xdmsql.operators.subtrees.model import ModelXml, TreeModel, spaced
 from xdmsql.operators.subtrees.patterns import Pattern, Patterns
 from xdmsql.operators.subtrees.search import Search, bounds_of
@@ -151,7 +151,8 @@ def learn_xrules(training: Training) -> XRules:
     vote = Vote(classes, method.get("strength", "CONFIDENCE"), threshold, best, method.get("subtrees") == "INDUCED")
 
     bounds = bounds_of(training.statement, induced=vote.induced, enough=_ENOUGH_CANDIDATES)
-    search = Search(context, training.forest, training.trees, Minima(classes.sizes, training.least), bounds)
+    trees = Trees(context.runner, training.forest, training.trees)
+    search = Search(context, trees, Minima(classes.sizes, training.least), bounds)
     top, bottom = vote.threshold.as_integer_ratio()
     rules = [
         rule

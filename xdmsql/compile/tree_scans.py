@@ -1,0 +1,44 @@
+"""The ways to read the stored rows of trees."""
+
+from dataclasses import dataclass
+
+from xdmsql.steps import Relation, Sql, Step, sql
+
+_BY_INDEX = """
+    {trees} tree,
+    LATERAL (SELECT * FROM {rows} n WHERE id >= tree.first + {skipped} AND id < tree.last AND {wanted} OFFSET 0) n
+    """
+# Laterals leave the planner no choice of join, which its estimates of `wanted` are too poor for.
+_IN_ONE_PASS = """
+    (SELECT array_agg(id) AS ids, array_agg(first) AS firsts, array_agg(last) AS lasts
+     FROM (SELECT id, first, last FROM {trees} tree ORDER BY first) tree) span
+    CROSS JOIN LATERAL (SELECT *, width_bucket(id - {skipped}, span.firsts) AS nth
+                        FROM {rows} n WHERE {wanted} OFFSET 0) n
+    JOIN LATERAL (SELECT ids[nth] AS id, firsts[nth] AS first, lasts[nth] AS last) tree ON n.id < tree.last
+    """
+_AS_ONE_TREE = "{rows} n JOIN (SELECT 0 AS id, 0 AS first) tree ON {wanted}"
+
+
+@dataclass(frozen=True)
+class Scan:
+    trees: Relation | None  # without any, all of the node table counts as one tree
+    in_one_pass: bool = False  # over the table, and not a look-up for each tree. No tree may lie inside another.
+
+    def within(self, rows: Sql, wanted: Sql, *, root: bool) -> Sql:
+        """For FROM: each `tree`, with those of its rows `n` that are `wanted`."""
+        template = _AS_ONE_TREE if not self.trees else _IN_ONE_PASS if self.in_one_pass else _BY_INDEX
+        return sql(template, trees=self.trees, rows=rows, wanted=wanted, skipped=int(not root))
+
+
+def extent(trees: Relation) -> Step:
+    """The trees' rows in all, whether each ends before the next starts, and whether their ids are in that order."""
+    return Step(
+        "extent",
+        """
+        SELECT coalesce(sum(last - first + 1), 0) / 2,
+               bool_and(apart) IS NOT FALSE, bool_and(in_order) IS NOT FALSE
+        FROM (SELECT first, last, first > lag(last) OVER along AS apart, id > lag(id) OVER along AS in_order
+              FROM {trees} tree WINDOW along AS (ORDER BY first)) tree
+        """,
+        trees=trees,
+    )
