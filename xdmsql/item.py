@@ -4,11 +4,13 @@ import math
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, closing
 from dataclasses import replace
+from itertools import chain, repeat
 from typing import Any
 
-from xdmsql.compile import contents
+from xdmsql.compile import contents, row_text
 from xdmsql.errors import InputError, did_you_mean, listed, located
 from xdmsql.export import frames
+from xdmsql.postgres.garbage import rare_collections
 from xdmsql.postgres.loaders import read_any_value
 from xdmsql.postgres.queries import Answer
 from xdmsql.postgres.runner import Row, Runner
@@ -16,6 +18,8 @@ from xdmsql.postgres.session import Session
 from xdmsql.schema.attachments import check_attachment
 from xdmsql.schema.catalogue import Catalogue
 from xdmsql.schema.layout import (
+    FLOAT,
+    INTEGER_TYPES,
     TABLES,
     Attachment,
     DocumentLayout,
@@ -27,6 +31,7 @@ from xdmsql.schema.layout import (
 from xdmsql.schema.state import ItemVersion, State
 from xdmsql.steps import Step, StepRecord
 
+_SAME_IN_BINARY = (*INTEGER_TYPES, FLOAT, "text", "boolean")
 _NODES = object()  # the first answer where the rest are the texts of nodes
 
 
@@ -101,18 +106,26 @@ class Item:
     def rows(
         self, *, limit: int | None = None, sort: str | None = None, table: str | None = None
     ) -> list[dict[str, Any]]:
-        return list(self._dictionaries(limit, sort, table))
+        with rare_collections():
+            return list(self._dictionaries(limit, sort, table))
 
     def batches(
-        self,
-        *,
-        limit: int | None = None,
-        sort: str | None = None,
-        table: str | None = None,
-        arrays_as_text: bool = False,
+        self, *, limit: int | None = None, sort: str | None = None, table: str | None = None
     ) -> Iterator[list[Row]]:
-        """The rows as tuples, a few thousand at a time. Arrays of text come much faster as one text, like {a,b}."""
-        return self._apart(contents.listing(self._content(table), sort, limit, arrays_as_text=arrays_as_text))
+        """The rows as tuples, a few thousand at a time."""
+        content = self._content(table)
+        return self._apart(content, contents.listing(content, sort, limit))
+
+    def csv(self, *, limit: int | None = None, sort: str | None = None, table: str | None = None) -> Iterator[str]:
+        """The rows under a header, in pieces. A text that a spreadsheet would run as a formula starts with '."""
+        return self._text_apart(row_text.csv_cells(self._content(table), sort, limit), csv=True)
+
+    def json(self, *, limit: int | None = None, sort: str | None = None, table: str | None = None) -> Iterator[str]:
+        """An array with an object for each row, in pieces."""
+        with closing(self._text_apart(row_text.json_objects(self._content(table), sort, limit))) as pieces:
+            yield "[" + next(pieces, "").removeprefix(",")
+            yield from pieces
+        yield "\n]\n"
 
     def to_pandas(self, table: str | None = None) -> Any:
         return frames.pandas_frame(self._by_column(table))
@@ -205,16 +218,21 @@ class Item:
     def _dictionaries(self, limit: int | None, sort: str | None, table: str | None) -> Iterator[dict[str, Any]]:
         names = self.columns(table)
         batches = self.batches(limit=limit, sort=sort, table=table)
-        return (dict(zip(names, row, strict=True)) for batch in batches for row in batch)
+        return map(dict, map(zip, repeat(names), chain.from_iterable(batches)))
 
     def _by_column(self, table: str | None) -> frames.Columns:
         content = frames.for_frames(self._content(table))
-        return frames.by_column(content, self._apart(contents.listing(content, None, None)))
+        return frames.by_column(content, self._apart(content, contents.listing(content, None, None)))
 
-    def _apart(self, step: Step) -> Iterator[list[Row]]:
+    def _apart(self, content: contents.Content, listing: Step) -> Iterator[list[Row]]:
+        binary = all(kind.removesuffix("[]") in _SAME_IN_BINARY for _, kind in content.columns.values())
         with self._catalogue.session.aside() as session:
             read_any_value(session.main)
-            yield from self._runner(session).stream(step)
+            yield from self._runner(session).stream(listing, binary=binary)
+
+    def _text_apart(self, step: Step, *, csv: bool = False) -> Generator[str, None, None]:
+        with self._catalogue.session.aside() as session:
+            yield from self._runner(session).stream_text(step, csv=csv)
 
     def _is_spread(self) -> bool:
         layout = self._stored.layout

@@ -60,14 +60,14 @@ def show(name: str, format: str, limit: int | None, sort: str | None, table: str
         if format == "text":
             write(item.text())
             return
-        if format == "xml":
-            for piece in item.xml(limit=limit, sort=sort, table=table):
+        if format != "table":
+            pieces = {"csv": item.csv, "json": item.json, "xml": item.xml}[format]
+            for piece in pieces(limit=limit, sort=sort, table=table):
                 write(piece)
             return
-        shown = TABLE_ROWS if limit is None and format == "table" else limit
-        batches = item.batches(limit=shown, sort=sort, table=table, arrays_as_text=format == "csv")
-        print_rows(item.columns(table), batches, format)
-        if format == "table" and shown is not None and (total := item.count(table)) > shown:
+        shown = TABLE_ROWS if limit is None else limit
+        print_rows(item.columns(table), item.batches(limit=shown, sort=sort, table=table), format)
+        if (total := item.count(table)) > shown:
             say(f"The first {shown:,} of {total:,} rows. For more, pass --limit or --format csv.")
 
 

@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from xdmsql.schema.layout import TIMESTAMP_TYPES, Attachment, Column, Table
 from xdmsql.steps import Sql, identifier, joined, sql, verbatim
 
+_ALL_ROWS = 2**62
+_MOST_ARGUMENTS = 100  # of one function, in PostgreSQL
+
 
 def rows_of(table: Table) -> Sql:
     """For FROM."""
@@ -54,6 +57,19 @@ def row_order(row: Sql, table: Table) -> Sql:
         return field(row, table.order)
     columns = [table.column(name) for name in table.primary_key] or table.columns
     return joined(", ", (_in_fixed_order(row, column) for column in columns))
+
+
+def in_order(key: Sql, limit: int | None = None) -> Sql:
+    # Only under a LIMIT does PostgreSQL sort the rows first, and not the longer texts that are made of them.
+    return sql("ORDER BY {key} LIMIT {limit}", key=key, limit=_ALL_ROWS if limit is None else min(limit, _ALL_ROWS))
+
+
+def concatenated(pieces: Sequence[Sql]) -> Sql:
+    """Nulls are left out."""
+    if len(pieces) > _MOST_ARGUMENTS:
+        starts = range(0, len(pieces), _MOST_ARGUMENTS)
+        return concatenated([concatenated(pieces[start : start + _MOST_ARGUMENTS]) for start in starts])
+    return sql("concat({pieces})", pieces=joined(", ", pieces))
 
 
 def column_list(columns: Sequence[Column]) -> Sql:

@@ -60,14 +60,11 @@ def view_definitions(layout: Layout) -> dict[str, ViewDefinition]:
 
 def ordering(content: Content, sort: str | None, limit: int | None) -> Sql:
     order = sql("{first}, {then}", first=_sort_key(content, sort), then=content.order) if sort else content.order
-    return sql("ORDER BY {order} LIMIT {limit}", order=order, limit=limit)
+    return columns.in_order(order, limit)
 
 
-def listing(content: Content, sort: str | None, limit: int | None, *, arrays_as_text: bool = False) -> Step:
-    arrays = {name: value for name, (value, kind) in content.columns.items() if arrays_as_text and kind == "text[]"}
-    shown = content.columns | {name: (sql("{value}::text", value=value), "text") for name, value in arrays.items()}
-    query = replace(content, columns=shown).query()
-    return Step("listing", "{query} {ordering}", query=query, ordering=ordering(content, sort, limit))
+def listing(content: Content, sort: str | None, limit: int | None) -> Step:
+    return Step("listing", "{query} {ordering}", query=content.query(), ordering=ordering(content, sort, limit))
 
 
 def row_with_id(content: Content, row_id: int) -> Step:

@@ -1,11 +1,13 @@
 """Queries whose rows, joined together, are an item's XML."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from typing import Any
 from xml.sax.saxutils import quoteattr
 
 from xdmsql.compile import columns
 from xdmsql.compile.shapes import member_parts
-from xdmsql.schema.layout import DocumentLayout, Table, Tag
+from xdmsql.schema.layout import Column, DocumentLayout, Table, Tag
 from xdmsql.schema.nodes import ATTRIBUTE_START, ATTRIBUTE_VALUE, COMMENT, ELEMENT, NodePath, Summary
 from xdmsql.steps import Sql, Step, joined, literal, lookup, sql
 
@@ -18,10 +20,10 @@ _IN_ATTRIBUTES = {"&": "&amp;", "<": "&lt;", '"': "&quot;", "\r": "&#13;", "\n":
 def table_xml(table: Table, element_names: Sequence[str], ordering: Sql | None) -> Step:
     return Step(
         "table_xml",
-        r"SELECT {row} || E'\n' FROM {rows} source {ordering}",
-        row=_element(table, table.row, element_names),
+        "SELECT {row} FROM {rows} source {ordering}",
+        row=_concatenated([*_element(table, table.row, element_names), "\n"]),
         rows=columns.rows_of(table),
-        ordering=ordering or sql("ORDER BY {order}", order=columns.row_order(_ROW, table)),
+        ordering=ordering or columns.in_order(columns.row_order(_ROW, table)),
     )
 
 
@@ -69,29 +71,60 @@ def xml_attribute(name: str, value: Sql, *, may_need_escapes: bool = True) -> Sq
     return sql("""coalesce({start} || {text} || '"', '')""", start=f' {name}="', text=text)
 
 
-def _element(table: Table, tag: Tag, element_names: Sequence[str]) -> Sql:
-    start, end = literal(f"<{tag.name}"), literal(f"</{tag.name}>")
+def _element(table: Table, tag: Tag, element_names: Sequence[str]) -> Iterator[str | Sql]:
     if tag.members:
-        column = table.column(tag.members)
-        attributes, text = member_parts(columns.as_text(Sql("member"), column), tag, element_names)
-        pieces = [
-            start,
-            *(xml_attribute(*pair) for pair in attributes.items()),
-            literal(">"),
-            _escaped(text, _IN_TEXT),
-            end,
-        ]
-        template = "coalesce((SELECT string_agg({element}, '') FROM (SELECT unnest({members})) members (member)), '')"
-        return sql(template, element=joined(" || ", pieces), members=columns.members(_ROW, column))
-    pieces = [start]
+        yield _members(table.column(tag.members), tag, element_names)
+        return
+    yield f"<{tag.name}"
     for name, column_name in tag.attributes.items():
         column = table.column(column_name)
-        pieces.append(
-            xml_attribute(name, columns.seen(_ROW, column), may_need_escapes=column.type in ("text", "jsonb"))
+        yield xml_attribute(name, columns.seen(_ROW, column), may_need_escapes=column.type in ("text", "jsonb"))
+    yield ">" if tag.children else "/>"
+    for child in tag.children:
+        yield from _element(table, child, element_names)
+    yield f"</{tag.name}>" if tag.children else ""
+
+
+def _members(column: Column, tag: Tag, element_names: Sequence[str]) -> Sql:
+    """An element for each. Few arrays need an escape, and the others go several times as fast without."""
+    members = columns.members(_ROW, column)
+    attributes, text = member_parts(columns.as_text(Sql("member"), column), tag, element_names)
+
+    def start(*, escapes: bool) -> Sql:
+        written = (xml_attribute(*pair, may_need_escapes=escapes) for pair in attributes.items())
+        return joined(" || ", [literal(f"<{tag.name}"), *written, literal(">")])
+
+    def each(*, escapes: bool) -> Sql:
+        return sql(
+            "(SELECT string_agg({start} || {text} || {end}, '') FROM (SELECT unnest({members})) members (member))",
+            start=start(escapes=escapes),
+            text=_escaped(text, _IN_TEXT) if escapes else text,
+            end=f"</{tag.name}>",
+            members=members,
         )
-    children = [_element(table, child, element_names) for child in tag.children]
-    pieces += [literal(">"), *children, end] if children else [literal("/>")]
-    return sql("array_to_string(ARRAY[{pieces}], '')", pieces=joined(", ", pieces))
+
+    if column.type != "text[]":
+        return each(escapes=True)
+    if tag.named and len(element_names) != 1:
+        plain, special = each(escapes=False), _IN_TEXT | _IN_ATTRIBUTES
+    else:
+        template = "({start}) || array_to_string({members}, {end} || {start}) || {end}"
+        plain, special = sql(template, start=start(escapes=True), members=members, end=f"</{tag.name}>"), _IN_TEXT
+    return sql(
+        """CASE WHEN array_to_string({members}, '') COLLATE "C" !~ {unusual} THEN {plain} ELSE {careful} END""",
+        members=members,
+        unusual=f"^$|[{''.join(special)}]",
+        plain=plain,
+        careful=each(escapes=True),
+    )
+
+
+def _concatenated(pieces: Iterable[str | Sql]) -> Sql:
+    merged: list[Sql] = []
+    for is_constant, run in groupby(pieces, lambda piece: isinstance(piece, str)):
+        parts: list[Any] = list(run)
+        merged += [literal("".join(parts))] if is_constant else parts
+    return columns.concatenated(merged)
 
 
 def _start(path: NodePath, summary: Summary) -> str:

@@ -8,6 +8,7 @@ from lxml import etree
 
 from xdmsql.compile.association import pmml as steps
 from xdmsql.errors import InputError
+from xdmsql.export.xdm_view import streamed
 from xdmsql.language.values import SHARE
 from xdmsql.postgres.runner import Runner
 from xdmsql.results.pmml import markup, pmml_document, pmml_element
@@ -54,8 +55,7 @@ def association_pmml(runner: Runner, item: ItemVersion) -> Generator[str, None, 
                 minimumConfidence=least("CONFIDENCE", confidence),
             )
             start = markup(model).removesuffix("/>\n")
-            for rows in runner.stream(steps.association_model(table, partition, names, start, schema)):
-                yield writable("".join([text for (text,) in rows]))
+            yield from streamed(runner, steps.association_model(table, partition, names, start, schema), writable)
             yield "</AssociationModel>\n"
 
     yield from pmml_document(f"{layout.kind} {item.key}", fields, models())

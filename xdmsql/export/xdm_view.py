@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from typing import Any
 from xml.sax.saxutils import quoteattr
@@ -55,21 +56,21 @@ def item_attributes(item: ItemVersion) -> dict[str, str]:
 
 def content_xml(runner: Runner, layout: Layout, ordering: Sql | None = None) -> Iterator[str]:
     if isinstance(layout, DocumentLayout):
-        yield from _streamed(runner, document_xml(layout), writable)
+        yield from streamed(runner, document_xml(layout), writable)
         yield "\n"
     elif isinstance(layout, TabularLayout):
         yield f"<{layout.root}>\n" * layout.is_nested
         for table in layout.tables:
             name, attributes = layout.holder(table)
             yield f"<{name}{_attributes(attributes)}>\n"
-            yield from _streamed(runner, table_xml(table, layout.element_names, ordering), restorable)
+            yield from streamed(runner, table_xml(table, layout.element_names, ordering), restorable)
             yield f"</{name}>\n"
         yield f"</{layout.root}>\n" * layout.is_nested
 
 
-def _streamed(runner: Runner, step: Step, spell: Callable[[str], str]) -> Iterator[str]:
-    for rows in runner.stream(step):
-        yield spell("".join([markup for (markup,) in rows]))
+def streamed(runner: Runner, step: Step, spell: Callable[[str], str]) -> Iterator[str]:
+    with closing(runner.stream_text(step)) as pieces:
+        yield from map(spell, pieces)
 
 
 def _attributes(values: Mapping[str, str]) -> str:

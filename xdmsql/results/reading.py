@@ -35,7 +35,7 @@ def as_result(runner: Runner, name: str, layout: Layout) -> Layout:
     if not isinstance(layout, DocumentLayout) or not isinstance(kind := apparent_kind(layout), Kind):
         return layout
     with tempfile.TemporaryFile() as spool:
-        spool.writelines(markup.encode() for rows in runner.stream(document_xml(layout)) for (markup,) in rows)
+        spool.writelines(map(str.encode, runner.stream_text(document_xml(layout))))
         spool.seek(0)
         with read_xml(File(name, stream=spool)) as tree:
             return read_result(runner, tree, kind, tree.root, (), name)

@@ -8,13 +8,14 @@ STAND_INS = "".join(chr(0x10FF00 + ord(character) % 128) for character in NOT_IN
 _ITSELF = "\U0010ff80"  # before a stand-in, or itself, that really is in the data
 _WRITTEN = dict(zip(NOT_IN_XML, STAND_INS, strict=True))
 _READ = dict(zip(STAND_INS, NOT_IN_XML, strict=True))
-_UNWRITABLE = re.compile(f"[{NOT_IN_XML}]")
 _AMBIGUOUS = re.compile(f"[{STAND_INS}{_ITSELF}]")
 _STANDING_IN = re.compile(f"{_ITSELF}(.)|[{STAND_INS}]")
 
 
 def writable(text: str) -> str:
-    return _UNWRITABLE.sub(lambda match: _WRITTEN[match[0]], text)
+    for character, stand_in in _WRITTEN.items():  # several times as fast as one pass of a regular expression
+        text = text.replace(character, stand_in)
+    return text
 
 
 def restorable(text: str) -> str:

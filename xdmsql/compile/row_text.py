@@ -1,0 +1,90 @@
+"""Queries for an item's rows as CSV and as JSON. The server spells values several times as fast as Python."""
+
+import json
+
+from xdmsql.compile.columns import concatenated, field
+from xdmsql.compile.contents import Content, listing
+from xdmsql.schema.layout import FLOAT, INTEGER_TYPES, TIMESTAMP_TYPES
+from xdmsql.steps import Sql, Step, identifier, joined, literal, sql
+
+_ROW = Sql("listed")
+# What a spreadsheet would run. A lone sign and a plain number are harmless.
+_FORMULA = r"^([=@\t\r].|[-+](?![0-9.]*([eE][-+]?[0-9]+)?$))"
+_FORMULA_STARTS = Sql(", ".join(str(ord(character)) for character in "=@\t\r-+"))
+
+
+def csv_cells(content: Content, sort: str | None, limit: int | None) -> Step:
+    """For COPY's CSV format, which quotes an empty text and not a null."""
+    cells = {name: _cell(field(_ROW, name), kind) for name, (_, kind) in content.columns.items()}
+    if len(cells) == 1:  # readers skip a blank line
+        cells = {name: sql("coalesce({cell}::text, '')", cell=cell) for name, cell in cells.items()}
+    named = (sql("{cell} AS {name}", cell=cell, name=identifier(name)) for name, cell in cells.items())
+    return _of_listing("csv_cells", joined(", ", named), listing(content, sort, limit))
+
+
+def json_objects(content: Content, sort: str | None, limit: int | None) -> Step:
+    """Each stands after a comma and a line break."""
+    pieces = []
+    for name, (_, kind) in content.columns.items():
+        key = (", " if pieces else ",\n{") + json.dumps(name, ensure_ascii=False)
+        pieces += [literal(f"{key}: "), sql("coalesce({json}, 'null')", json=_json(field(_ROW, name), kind))]
+    return _of_listing("json_objects", concatenated([*pieces, literal("}")]), listing(content, sort, limit))
+
+
+def _of_listing(name: str, values: Sql, rows: Step) -> Step:
+    return Step(name, "SELECT {values} FROM ({rows}) listed", values=values, rows=rows.query())
+
+
+def _cell(value: Sql, kind: str) -> Sql:
+    if kind not in ("text", "jsonb"):
+        return _spelled(value, kind)
+    template = """
+        CASE WHEN ascii({text}) IN ({starts}) AND {text} ~ {formula} THEN '''' || {text} ELSE nullif({text}, '') END
+        """
+    text = sql('(({value}) COLLATE "C")' if kind == "text" else "({value} #>> '{{}}')", value=value)
+    return sql(template, text=text, starts=_FORMULA_STARTS, formula=_FORMULA)
+
+
+def _spelled(value: Sql, kind: str) -> Sql:
+    """As Python spells it, where that differs from the type's own text."""
+    if kind == "real":
+        return _spelled(sql("{value}::text::float8", value=value), FLOAT)
+    if kind in ("time", *TIMESTAMP_TYPES):
+        template = r"""
+            CASE WHEN date_part('microseconds', {value})::integer % 1000000 = 0 THEN to_jsonb({value}) ->> 0
+                 ELSE regexp_replace(regexp_replace(to_jsonb({value}) ->> 0, '\.\d+', '\&00000'), '(\.\d{{6}})0*', '\1')
+            END
+            """
+        return sql(template, value=value)
+    templates = {
+        FLOAT: "CASE WHEN {value} = trunc({value}) AND abs({value}) < 1e15 THEN {value} || '.0' ELSE {value}::text END",
+        "boolean": "{value}::text",
+        "boolean[]": "{value}::text[]",
+    }
+    return sql(templates.get(kind, "{value}"), value=value)
+
+
+def _json(value: Sql, kind: str) -> Sql:
+    """A string where a JSON number would lose digits, or cannot be."""
+    if kind in (*INTEGER_TYPES, "boolean", "jsonb"):
+        template = "{value}::text"
+    elif kind in ("real", FLOAT):
+        template = "CASE WHEN abs({value}) < 'Infinity' THEN {spelled} ELSE to_json({value})::text END"
+    elif kind == "numeric":
+        template = """
+            CASE WHEN scale({value}) = 0 THEN {value}::text
+                 WHEN {value} <> 0 AND NOT abs({value}) BETWEEN 1e-300 AND 1e300 THEN '"' || {value} || '"'
+                 WHEN {value}::float8::text::numeric = {value} THEN {as_float} ELSE '"' || {value} || '"' END
+            """
+    elif kind == "numeric[]":
+        member = _json(Sql("member"), "numeric")
+        template = """
+            CASE WHEN array_ndims({value}) = 1 THEN
+                     '[' || array_to_string(array(SELECT {member} FROM unnest({value}) member), ', ', 'null') || ']'
+                 ELSE to_jsonb({value})::text END
+            """
+        return sql(template, value=value, member=member)
+    else:
+        template = "to_jsonb({value})::text" if kind.endswith("[]") else "to_json({spelled})::text"
+    as_float = _spelled(sql("{value}::float8", value=value), FLOAT)
+    return sql(template, value=value, spelled=_spelled(value, kind), as_float=as_float)
