@@ -2,19 +2,22 @@
 
 import time
 from collections.abc import Collection, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 
 from xdmsql.binding.context import BoundContext
+from xdmsql.binding.earlier_results import Request
 from xdmsql.binding.references import Bound, bind
+from xdmsql.binding.remarks import Results
 from xdmsql.compile import storing
 from xdmsql.compile.contents import view_definitions
 from xdmsql.documents import completed
-from xdmsql.errors import InputError, located
+from xdmsql.errors import InputError, RunError, located
 from xdmsql.language.statement import Clause, Statement
 from xdmsql.language.values import ItemName
-from xdmsql.operators.protocol import operator_named
+from xdmsql.operators.protocol import Operator, operator_named
+from xdmsql.postgres.keeping import KeepingRunner
 from xdmsql.postgres.runner import Runner
 from xdmsql.schema.catalogue import Catalogue
 from xdmsql.schema.layout import DocumentLayout, Layout, ReferenceLayout, Table, TabularLayout, is_live, row_count
@@ -41,7 +44,7 @@ class Outcome:
 class Transition:
     """Stages new items on top of the state. No one else sees them until `commit`."""
 
-    def __init__(self, catalogue: Catalogue, state: State, runner: Runner, options: Options) -> None:
+    def __init__(self, catalogue: Catalogue, state: State, runner: KeepingRunner, options: Options) -> None:
         self.state = state
         self.runner = runner
         self._catalogue = catalogue
@@ -54,45 +57,43 @@ class Transition:
         return self._bound(statement.root)
 
     def fix_moment(self, statements: Sequence[Statement]) -> None:
-        """Where attached items are read more than once, copy them, so that every reading sees the same moment."""
-        if not any(item.live for item in self.state.items):
+        """Before several statements, so that they all see attached items at the same moment."""
+        if len(statements) < 2 or not self.state.has_live:
             return
-        named: list[ItemVersion] = []
+        mentions: list[ItemVersion] = []
         for clause in (clause for statement in statements for clause in statement.root.walk() if clause.values):
             with suppress(InputError):  # it may name what an earlier statement is yet to make
-                named += (item for item in self._bound(replace(clause, children=())).inputs.values() if item.live)
-        repeats = len(named) > 1 or any(operator_named(statement.operator).rereads for statement in statements)
-        wanted = {item: item.layout for item in named if item not in self._copies and repeats}
-        layouts = [(item.name, layout) for item, layout in wanted.items() if isinstance(layout, TabularLayout)]
-        copies = snapshots(self.runner, self._catalogue.session.main, layouts, lasting=False)
-        self._copies.update(zip(wanted, copies, strict=True))
+                mentions += self._bound(replace(clause, children=())).mentions
+        self._copy_if_reread(statements, mentions)
 
     def derive(self, statement: Statement, *, without: Collection[str] = ()) -> None:
         """`without` names outputs that are not wanted."""
         bound = self.bind(statement)
         inputs = tuple(item.key for item in bound.inputs.values())
         existing = [self.state.find(ItemName(name)) for name in statement.outputs if name not in without]
-        may_skip = existing and not self._options.force and not any(item.live for item in bound.inputs.values())
-        if may_skip and all(_was_derived(item, statement, inputs) for item in existing):
+        reads_live = any(item.live for item in bound.inputs.values())
+        may_skip = not (self._options.force or reads_live)
+        if may_skip and existing and all(_was_derived(item, statement, inputs) for item in existing):
             self._outcomes += (Outcome(i, False, i.derivation.notes) for i in existing if i and i.derivation)
             return
-        started = time.perf_counter()
-        limit = self._options.limit
-        self.fix_moment([statement])
-        context = BoundContext(bound, self.runner, self._catalogue.session.main, limit, self._copies)
-        reuses = not self._options.force and not any(item.live for item in bound.inputs.values())
-        keeping = getattr(self.runner, "keeping", nullcontext)
-        with located(statement.root.place), keeping(self._catalogue.schema if reuses else None):
-            layouts = operator_named(statement.operator).derive(bound.root, context)
-        derivation = Derivation(statement.operator, statement.xml, inputs, tuple(context.notes))
-        if context.chosen_clauses:
-            derivation.submitted, derivation.statement = statement.xml, completed(statement, context.chosen_clauses).xml
+        started, operator = time.perf_counter(), operator_named(statement.operator)
+        imported = [item for item in existing if item and _was_imported(item, statement)]
+        may_reuse = may_skip and not imported  # a check must count for itself
+        self._copy_if_reread([statement], bound.mentions)
+        with located(statement.root.place), self.runner.keeping(self._catalogue.schema if may_reuse else None):
+            demands = operator.demands(bound.root) if operator.demands and not reads_live else None
+            request = demands and Request(statement, demands, inputs, self._options.limit)
+            layouts, remarks = (request and may_reuse and self._filtered(request)) or self._mined(operator, bound)
+        derivation = Derivation(statement.operator, statement.xml, inputs, tuple(remarks.notes))
+        if remarks.chosen_clauses:
+            derivation.submitted, derivation.statement = statement.xml, completed(statement, remarks.chosen_clauses).xml
+        derivation.demands = request.record(remarks) if request else None
         derivation.seconds = time.perf_counter() - started
         derivation.unsaved_steps, self.runner.records = self.runner.records, []
-        wanted = {str(name): layout for name, layout in layouts.items() if name not in without}
-        checked = [self._verdict(i, wanted[i.name]) for i in existing if i and _was_imported(i, statement)]
-        for name, layout in wanted.items():
-            self._stage(name, layout, [*context.notes, *checked], derivation)
+        checked = [self._verdict(item, layouts[item.name]) for item in imported]
+        for name, layout in layouts.items():
+            if name not in without:
+                self._stage(str(name), layout, [*remarks.notes, *checked], derivation)
 
     def store(self, name: str, layout: Layout, notes: Sequence[str]) -> None:
         newest = self.state.find(ItemName(name))
@@ -128,6 +129,30 @@ class Transition:
         # Looking up names is no step of the derivation, so it has a runner of its own.
         runner = Runner(self._catalogue.session, self._catalogue.work_schema, shows_attached=False)
         return bind(clause, self.state, runner)
+
+    def _copy_if_reread(self, statements: Sequence[Statement], mentions: Sequence[ItemVersion]) -> None:
+        """Where attached items are read more than once, every reading must see the same moment."""
+        live = [item for item in mentions if item.live]
+        if len(live) > 1 or any(operator_named(statement.operator).rereads for statement in statements):
+            wanted = {item: item.layout for item in live if item not in self._copies}
+            layouts = [(item.name, layout) for item, layout in wanted.items() if isinstance(layout, TabularLayout)]
+            copies = snapshots(self.runner, self._catalogue.session.main, layouts, lasting=False)
+            self._copies.update(zip(wanted, copies, strict=True))
+
+    def _mined(self, operator: Operator, bound: Bound) -> Results:
+        context = BoundContext(bound, self.runner, self._catalogue.session.main, self._options.limit, self._copies)
+        return operator.derive(bound.root, context), context.remarks
+
+    def _filtered(self, request: Request) -> Results | None:
+        if not (earlier := request.best_of(self.state.with_form(request.form))):
+            return None
+        try:
+            return request.filtered_from(earlier, self.runner)
+        except RunError:
+            now = self._catalogue.state(self.state.database).find(earlier.key)
+            if earlier.id is None or (now and now.id == earlier.id):
+                raise
+            return None  # another client has dropped it, which this statement need not mind
 
     def _stage(
         self,

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from xdmsql.binding.references import Bound, bind, items_of
+from xdmsql.binding.remarks import Remarks
 from xdmsql.compile import storing
 from xdmsql.compile.contents import contents
 from xdmsql.compile.selection import Selection
@@ -50,21 +51,23 @@ class BoundContext:
         self.limit = limit or DEFAULT_LIMIT
         self.state = bound.state
         self.explained: Layout | None = None
-        self.notes: list[str] = []
-        self.chosen_clauses: list[XmlElement] = []
+        self.remarks = Remarks()
         self._bound = bound
         self._connection = connection
         self._copies = copies or {}
 
-    def note(self, message: str) -> None:
-        self.notes.append(message)
+    def note(self, message: str, *, up_to: int | None = None) -> None:
+        self.remarks.note(message, up_to)
+
+    def note_support(self, message: str, totals: Collection[int]) -> None:
+        self.remarks.note_support(message, totals)
 
     def complete_statement(self, clause: XmlElement) -> None:
-        self.chosen_clauses.append(clause)
+        self.remarks.chosen_clauses.append(clause)
 
     def aside(self, *, notes: bool) -> "BoundContext":
         other = BoundContext(self._bound, self.runner, self._connection, self.given_limit, self._copies)
-        other.notes = self.notes if notes else []
+        other.remarks.notes = self.remarks.notes if notes else []
         return other
 
     def items(self, source: Clause) -> list[ItemVersion]:
@@ -85,7 +88,7 @@ class BoundContext:
             layout = self._content(key)
         item, state = self._bound.inputs[key], self._bound.state
         # An item that is not published yet will get the views of the version before it, or else these names.
-        known = {table: view for version in state.versions(item.name) for table, view in version.views.items()}
+        known = state.published_views(item.name)
         views = {table: known.get(table) or view_name(item.name, table) for table in contents(layout)}
         return WholeItem(item.name, layout, {table: f"{state.view_schema}.{view}" for table, view in views.items()})
 

@@ -48,6 +48,7 @@ class Bound:
     inputs: Mapping[str, ItemVersion]
     beside_sources: tuple[str, ...]  # the inputs that paths other than the sources reach for
     sees_item_elements: bool = False  # a path reads an XDM-DATA-ITEM element itself, and not only its content
+    mentions: tuple[ItemVersion, ...] = ()  # the inputs, once for each clause that names them
 
 
 def bind(statement: Clause, state: State, runner: Runner) -> Bound:
@@ -60,7 +61,9 @@ def bind(statement: Clause, state: State, runner: Runner) -> Bound:
         if isinstance(value, XPath) and not _is_source(clause)
         for key in items_of(value.tree)
     )
-    return Bound(root, state, binder.inputs, tuple(dict.fromkeys(beside)), binder.sees_item_elements)
+    return Bound(
+        root, state, binder.inputs, tuple(dict.fromkeys(beside)), binder.sees_item_elements, tuple(binder.mentions)
+    )
 
 
 def items_of(tree: Expression) -> tuple[str, ...]:
@@ -80,6 +83,7 @@ def _is_source(clause: Clause) -> bool:
 class _Binder:
     def __init__(self, state: State, runner: Runner) -> None:
         self.inputs: dict[str, ItemVersion] = {}
+        self.mentions: list[ItemVersion] = []
         self.sees_item_elements = False
         self._state = state
         self._runner = runner
@@ -95,6 +99,8 @@ class _Binder:
                 with located(value.place, f"{value.subject}:"):
                     tree = self._expression(value.tree)
                     values[name] = replace(value, tree=self._anchored(tree) if _is_source(clause) else tree)
+        keys = (key for value in values.values() if isinstance(value, XPath) for key in items_of(value.tree))
+        self.mentions += (self.inputs[key] for key in dict.fromkeys(keys))
         return values
 
     def _root(self, items: Sequence[ItemVersion]) -> Root:

@@ -11,6 +11,7 @@ from xdmsql.compile.selection import Selection
 from xdmsql.errors import InputError, RunError, did_you_mean, listed
 from xdmsql.language.grammar import Element
 from xdmsql.language.statement import Clause, XmlElement
+from xdmsql.operators.demands import Demands
 from xdmsql.postgres.runner import Runner
 from xdmsql.schema.layout import DocumentLayout, Layout, TabularLayout
 from xdmsql.schema.state import ItemVersion, State
@@ -67,8 +68,14 @@ class Context(Protocol):
 
     def estimated_rows(self, query: Sql) -> int: ...
 
-    def note(self, message: str) -> None:
-        """Tell the user something. It is kept with the derivation."""
+    def note(self, message: str, *, up_to: int | None = None) -> None:
+        """Tell the user something. It is kept with the derivation.
+
+        `up_to` is for a note that would go at a higher support: the highest least count at which it stays.
+        """
+
+    def note_support(self, message: str, totals: Collection[int]) -> None:
+        """The note that ends on the count that the support comes to: "1,500", or "3 to 40" of several totals."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +85,7 @@ class Operator:
     example: str  # a statement that runs on the bundled item `purchases`
     why: Callable[[Clause, Context, Mapping[str, Any]], Reasons] | None = None  # is given a row of the result
     rereads: bool = False  # it may read one source several times, so attached tables are copied first
+    demands: Callable[[Clause], Demands | None] | None = None  # None where no filter of a result would be exact
 
 
 @cache

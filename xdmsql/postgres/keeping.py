@@ -111,7 +111,7 @@ class KeepingRunner(Runner):
         return self._kept_table(for_table, table), self._kept_answer(for_rows, rows)
 
     def drop(self, *tables: Relation) -> None:
-        super().drop(*(table for table in tables if not self._needs.keys() & _TABLE.findall(table.code)))
+        super().drop(*(table for table in tables if not table.kept))
 
     def _request(self, step: Step, form: str) -> _Request:
         if not (step.is_kept and self._item_prefix and self._most_bytes):
@@ -162,14 +162,14 @@ class KeepingRunner(Runner):
             return None
         entry, content = found
         name = content.text.split('"')[3] if content.text in entry.tables else ""
-        return Relation(content.text, rows=content.rows, name=name, reused=True)
+        return Relation(content.text, rows=content.rows, name=name, kept=True, reused=True)
 
     def _kept_table(self, request: _Request, table: Relation) -> Relation:
-        if request.entry:
-            own = _TABLE.findall(table.code)
-            entry = replace(request.entry, tables=own, needs=[*request.entry.needs, *own])
-            self._add(entry, Content(request.step.name, table.rows, table.code))
-        return table
+        if not request.entry:
+            return table
+        own = _TABLE.findall(table.code)
+        entry = replace(request.entry, tables=own, needs=[*request.entry.needs, *own])
+        return replace(table, kept=self._add(entry, Content(request.step.name, table.rows, table.code)))
 
     def _earlier_answer(self, request: _Request) -> list[Row] | None:
         found = self._earlier(request)
@@ -180,10 +180,13 @@ class KeepingRunner(Runner):
             self._add(request.entry, Content(request.step.name, len(rows), text))
         return rows
 
-    def _add(self, entry: Entry, content: Content) -> None:
-        if not any((other.key, other.threshold) == (entry.key, entry.threshold) for other, _ in self._new):
-            self._new.append((entry, content))
-            self._needs |= dict.fromkeys(entry.tables, entry.needs)
+    def _add(self, entry: Entry, content: Content) -> bool:
+        """Not the second of two equal steps that ran side by side."""
+        if any((other.key, other.threshold) == (entry.key, entry.threshold) for other, _ in self._new):
+            return False
+        self._new.append((entry, content))
+        self._needs |= dict.fromkeys(entry.tables, entry.needs)
+        return True
 
 
 def _completed(

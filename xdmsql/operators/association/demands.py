@@ -1,0 +1,35 @@
+"""When itemsets and rules at stricter thresholds are a filter of earlier ones."""
+
+from xdmsql.compile.filtering import Range
+from xdmsql.language.statement import Clause
+from xdmsql.operators.association.clauses import cardinality
+from xdmsql.operators.demands import Demands, of_measures
+
+
+def itemset_demands(statement: Clause) -> Demands | None:
+    is_maximal = statement.one("OUTPUT").get("Type") == "MAXIMAL-ITEMSETS"
+    return _demands(statement, {"size": _sizes(statement.one("ITEMSET-SCHEMA"), None)}, is_maximal=is_maximal)
+
+
+def rule_demands(statement: Clause) -> Demands | None:
+    schema = statement.one("RULE-SCHEMA")
+    sizes = {"body": _sizes(schema.one("BODY-SCHEMA"), None), "head": _sizes(schema.one("HEAD-SCHEMA"), 1)}
+    return _demands(statement, sizes, is_maximal=schema.get("itemsets") == "MAXIMAL")
+
+
+def _demands(statement: Clause, sizes: dict[str, Range], *, is_maximal: bool) -> Demands | None:
+    """A set is closed at any support and size, but a higher support makes other sets maximal."""
+    weight, partition, measures = statement.find("WEIGHT"), statement.find("PARTITION"), statement.one("MEASURES")
+    levels = (clause for clause in statement.walk() if clause.name == "LEVEL")
+    # The rows tell neither the weights exactly nor the level whose support they needed.
+    if (weight and weight["Type"] in ("SIZE", "VALUE")) or any(
+        {"threshold", "count"} & {*one.values} for one in levels
+    ):
+        return None
+    fixed = measures.one("SUPPORT").values if is_maximal else None
+    return of_measures(measures, sizes, ["CARD"], fixed=fixed, floor=partition.get("min-count", 1) if partition else 1)
+
+
+def _sizes(schema: Clause, default_most: int | None) -> Range:
+    size = cardinality(schema, default_most=default_most)
+    return Range(size.least, size.most)
