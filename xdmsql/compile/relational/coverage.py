@@ -26,8 +26,14 @@ def individuals(key: Key, source: Source) -> Step:
     )
 
 
-def part_bitmaps(flow: MaskFlow, numbers: Sequence[int], people: Relation, key_types: Sequence[str]) -> Step:
-    """`numbers` says which part each bit stands for, from the lowest bit up."""
+def part_bitmaps(flows: Sequence[tuple[MaskFlow, Sequence[int]]], people: Relation, key_types: Sequence[str]) -> Step:
+    """Each flow comes with the number of the part that each bit stands for, from the lowest bit up."""
+    queries = (sql("({query})", query=_bitmaps(flow, numbers, people, key_types)) for flow, numbers in flows)
+    step = Step("part_bitmaps", "{queries}", queries=union_all(queries))
+    return step.with_settings(**HASH_JOINS, enable_sort="off", join_collapse_limit="1")
+
+
+def _bitmaps(flow: MaskFlow, numbers: Sequence[int], people: Relation, key_types: Sequence[str]) -> Sql:
     on = " AND ".join(
         f"{as_type(Typed(f'k{n}', key_types[n]), shared)} = {as_type(Typed(f'v{n}', kind), shared)}"
         for n, kind in enumerate(flow.key_types)
@@ -35,8 +41,7 @@ def part_bitmaps(flow: MaskFlow, numbers: Sequence[int], people: Relation, key_t
     )
     # 64 individuals and 64 parts at a time, the bits are turned from rows into columns.
     turned = (f"bit_or((word >> {bit} & 1) << place)" for bit in range(min(64, len(numbers))))
-    return Step(
-        "part_bitmaps",
+    return sql(
         """
         WITH {messages}
         SELECT ({numbers})[64 * at + bit] AS part,
@@ -59,7 +64,7 @@ def part_bitmaps(flow: MaskFlow, numbers: Sequence[int], people: Relation, key_t
         people=people,
         message=Sql(flow.result),
         on=Sql(on or "true"),
-    ).with_settings(**HASH_JOINS, enable_sort="off", join_collapse_limit="1")
+    )
 
 
 def combined(parts: Sequence[Sequence[int]], bitmaps: Sequence[Relation], outputs: Sql) -> Step:

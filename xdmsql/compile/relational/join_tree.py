@@ -51,7 +51,7 @@ class JoinNode:
 
     @property
     def effort(self) -> int:
-        return sum(len(node.slots) ** 3 for node in self.walk())
+        return sum(len(node.slots) ** 2 for node in self.walk())
 
     def walk(self) -> list["JoinNode"]:
         """Children before their parents."""

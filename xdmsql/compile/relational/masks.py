@@ -3,11 +3,12 @@
 import operator
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from xdmsql.compile.relational.atomsets import PRESENT, Test
-from xdmsql.compile.relational.join_tree import Columns, JoinNode, Tests
+from xdmsql.compile.relational.atomsets import PRESENT, Test, variables
+from xdmsql.compile.relational.elimination import Stage, stages
+from xdmsql.compile.relational.join_tree import Columns, JoinNode, Link, Tests
 from xdmsql.compile.relational.query_text import Typed, as_type, comparison_code
 from xdmsql.compile.relational.relations import Relations, Source, common_type, domain, value_text
 from xdmsql.schema.layout import INTEGER_TYPES
@@ -32,9 +33,11 @@ def cuts_of(roots: Sequence[JoinNode]) -> Cuts:
             tested = values.setdefault(relation, defaultdict(set))
             for column, test in {pair for by_tests in alternatives.values() for tests in by_tests for pair in tests}:
                 tested[column].update(() if test.operator == PRESENT else [test.value])
-    return {
-        name: {column: sorted(found, key=_rank) for column, found in tested.items()} for name, tested in values.items()
-    }
+    return {name: {column: in_order(found) for column, found in tested.items()} for name, tested in values.items()}
+
+
+def in_order(values: Iterable[Any]) -> list[Any]:
+    return sorted(values, key=_rank)
 
 
 def _rank(value: Any) -> tuple[bool, Any]:
@@ -86,55 +89,75 @@ class MaskFlow:
 
     def _message(self, node: JoinNode) -> str:
         """For each value of the upward variables, the atomsets whose subtree holds."""
-        slots, types, upward = node.shape
+        slots, _, upward = node.shape
+        checks = [*(on for _, on, _, _ in node.children), *map(variables, node.comparisons)]
+        last = stages([frozenset(given) for _, given in slots], list(map(frozenset, checks)), frozenset(range(upward)))
+        rows = self._stage(node, last)
+        is_lookup = len(slots) == len(node.slots[0]) == 1 and not node.children and self._is_unique(node, last)
+        name = f"node_{len(self.messages) + 1}"
+        self.messages.append(f"{name} AS {'MATERIALIZED ' * (not is_lookup)}({rows})")
+        return name
+
+    def _stage(self, node: JoinNode, stage: Stage) -> str:
+        """Its kept variables, and `mask`."""
+        slots, types, _ = node.shape
+        if isinstance(stage.inputs, int):
+            relation, given = slots[stage.inputs]
+            alternatives = node.slots[stage.inputs].items()
+            inputs = [(" UNION ALL ".join(self._rows(relation, *pair, given, types) for pair in alternatives), given)]
+        else:  # OFFSET 0 has a mask computed before the join, which has more rows
+            inputs = [(f"{self._stage(node, one)} OFFSET 0", tuple(sorted(one.kept))) for one in stage.inputs]
         values: dict[int, Typed] = {}
-        tables, masks, several = [], [], len(slots) > 1
-        for number, ((relation, given), alternatives) in enumerate(zip(slots, node.slots, strict=True)):
-            rows = " UNION ALL ".join(self._rows(relation, *pair, given, types) for pair in alternatives.items())
-            rows = self._grouped(rows, given) if several else rows
+        tables, masks, conditions = [], [], []
+        for number, (rows, given) in enumerate(inputs):
             on = " AND ".join(f"s{number}.v{v} = {values[v].code}" for v in given if v in values) or "true"
             tables.append(f"JOIN ({rows}) s{number} ON {on}" if number else f"({rows}) s0")
             values |= {v: Typed(f"s{number}.v{v}", types[v]) for v in given if v not in values}
             masks.append(f"s{number}.mask")
-        for number, ((_, on_variables, negated, _), child) in enumerate(node.children.items()):
-            message, others = self._message(child), node.members & ~child.members
-            on = " AND ".join(f"c{number}.v{n} = {values[v].code}" for n, v in enumerate(on_variables)) or "true"
-            tables.append(f"{'LEFT JOIN' if negated or others else 'JOIN'} {message} c{number} ON {on}")
-            if negated:
-                masks.append(f"coalesce(~ c{number}.mask, {self._mask(node.members)})")
-            else:
-                masks.append(
-                    f"coalesce(c{number}.mask | {self._mask(others)}, {self._mask(others)})"
-                    if others
-                    else f"c{number}.mask"
-                )
-        conditions = []
-        for comparison, members in node.comparisons.items():
-            code = comparison_code(comparison, values)
-            if members == node.members:
-                conditions.append(code)
-            else:
-                masks.append(
-                    f"CASE WHEN {code} THEN {self._mask(node.members)} ELSE {self._mask(node.members & ~members)} END"
-                )
-        outputs = [*(f"{values[v].code} AS v{v}" for v in range(upward)), f"{' & '.join(masks)} AS mask"]
+        for number, (link, child) in enumerate(node.children.items()):
+            if number in stage.checks:
+                table, mask = self._subtree(node, link, child, f"c{number}", values)
+                tables.append(table)
+                masks.append(mask)
+        for number, (comparison, members) in enumerate(node.comparisons.items(), len(node.children)):
+            if number in stage.checks:
+                code, others = comparison_code(comparison, values), node.members & ~members
+                if others:
+                    masks.append(f"CASE WHEN {code} THEN {self._mask(node.members)} ELSE {self._mask(others)} END")
+                else:
+                    conditions.append(code)
+        kept, several = sorted(stage.kept), len(inputs) > 1
+        outputs = [*(f"{values[v].code} AS v{v}" for v in kept), f"{' & '.join(masks)} AS mask"]
         outputs += ["row_number() OVER () AS so_far"] * several
         rows = f"SELECT {', '.join(outputs)}\n  FROM {(chr(10) + '  ').join(tables)}"
         rows += f"\n  WHERE {' AND '.join(conditions)}" * bool(conditions)
-        guard = refuse_above(Sql("so_far"), self._most_rows).code if several else None
-        name = f"node_{len(self.messages) + 1}"
-        grouped = f"MATERIALIZED ({self._grouped(rows, range(upward), guard)})"
-        self.messages.append(f"{name} AS {f'({rows})' if self._is_lookup(node) else grouped}")
-        return name
+        if self._is_unique(node, stage) and (len(slots) > 1 or len(node.slots[0]) == 1):
+            return rows
+        return self._grouped(rows, kept, refuse_above(Sql("so_far"), self._most_rows).code if several else None)
 
-    def _is_lookup(self, node: JoinNode) -> bool:
-        """Whether the node is a leaf with at most one row for each value of its upward variables."""
-        slots, types, upward = node.shape
-        if len(slots) > 1 or len(node.slots[0]) > 1 or node.children or not upward:
+    def _subtree(
+        self, node: JoinNode, link: Link, child: JoinNode, alias: str, values: Mapping[int, Typed]
+    ) -> tuple[str, str]:
+        """The join with a child's message, and the mask that comes of it."""
+        (_, on_variables, negated, _), others = link, node.members & ~child.members
+        on = " AND ".join(f"{alias}.v{n} = {values[v].code}" for n, v in enumerate(on_variables)) or "true"
+        join = f"{'LEFT JOIN' if negated or others else 'JOIN'} {self._message(child)} {alias} ON {on}"
+        if negated:
+            return join, f"coalesce(~ {alias}.mask, {self._mask(node.members)})"
+        free = self._mask(others)
+        return join, f"coalesce({alias}.mask | {free}, {free})" if others else f"{alias}.mask"
+
+    def _is_unique(self, node: JoinNode, stage: Stage) -> bool:
+        """Whether it is a slot, and each way to fill that has at most one row for each value of what is kept."""
+        if not isinstance(stage.inputs, int):
             return False
-        relation, (columns,) = self._relations[slots[0][0]], node.slots[0]
-        leading_up = {c for c, v in columns if 0 <= v < upward and domain(relation.types[c]) == domain(types[v])}
-        return bool(relation.primary_key) and leading_up.issuperset(relation.primary_key)
+        slots, types, _ = node.shape
+        relation = self._relations[slots[stage.inputs][0]]
+        kept = (
+            {c for c, v in columns if v in stage.kept and domain(relation.types[c]) == domain(types[v])}
+            for columns in node.slots[stage.inputs]
+        )
+        return bool(relation.primary_key) and all(own.issuperset(relation.primary_key) for own in kept)
 
     @staticmethod
     def _grouped(rows: str, kept: Sequence[int], condition: str | None = None) -> str:

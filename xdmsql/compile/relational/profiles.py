@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from xdmsql.compile.relational.relations import RelationSchema, Source
 from xdmsql.steps import Sql, Step, all_of, identifier, joined, sql
 
-LARGE_ROWS = 50_000  # from here on, connections share the looks at the tables
-
 
 def work_copy(relation: RelationSchema, columns: Sequence[str]) -> tuple[Step, dict[str, str]]:
     """Also gives each column's name in the copy."""
@@ -27,29 +25,39 @@ def _columns(source: Source, columns: Sequence[str]) -> list[Sql]:
     return [Sql(f"source.{source.columns[column]}") for column in columns]
 
 
-def value_counts(source: Source, columns: Sequence[str], *, distinct: bool) -> Step:
-    """The number of rows, then of each column's values."""
-    counts = (sql("count(DISTINCT {c})" if distinct else "count({c})", c=c) for c in _columns(source, columns))
-    return Step(
-        "value_counts",
-        "SELECT {all} FROM {rows} source",
-        all=joined(", ", [Sql("count(*)"), *counts]),
+def side_by_side(name: str, queries: Sequence[Sql]) -> Step:
+    """One row, with the one value of each query."""
+    return Step(name, "SELECT {values}", values=joined(",\n", (sql("({query})", query=query) for query in queries)))
+
+
+def value_counts(source: Source) -> Sql:
+    """An array with the number of rows, then of each column's values."""
+    counts = (sql("count({value})", value=value) for value in _columns(source, list(source.columns)))
+    return sql(
+        "SELECT ARRAY[{all}] FROM {rows} source", all=joined(", ", [Sql("count(*)"), *counts]), rows=Sql(source.table)
+    )
+
+
+def different_values(source: Source, column: str) -> Sql:
+    # count(DISTINCT …) would sort.
+    return sql(
+        "SELECT count(value) FROM (SELECT DISTINCT {value} AS value FROM {rows} source) found",
+        value=_columns(source, [column])[0],
         rows=Sql(source.table),
     )
 
 
-def combinations(source: Source, columns: Sequence[str], owner: Sequence[str], min_count: int, most: int) -> Step:
-    """As text, the values that occur together, for at least `min_count` owners if there is an owner column."""
+def combinations(source: Source, columns: Sequence[str], owner: Sequence[str], min_count: int, most: int) -> Sql:
+    """Rows of text in an array: the values that occur together, for `min_count` owners if there is an owner column."""
     values = _columns(source, columns)
-    return Step(
-        "constants",
+    return sql(
         """
-        SELECT {texts} FROM (SELECT {values} FROM {rows} source GROUP BY {values} HAVING {common} OFFSET 0) source
-        WHERE {present} ORDER BY {values} LIMIT {most}
+        SELECT ARRAY(
+            SELECT ARRAY[{texts}]
+            FROM (SELECT {values} FROM {rows} source GROUP BY {values} HAVING {common} OFFSET 0) source
+            WHERE {present} ORDER BY {values} LIMIT {most})
         """,
-        texts=joined(
-            ", ", (sql("{value}::text AS {name}", value=v, name=Sql(f"text_{n}")) for n, v in enumerate(values))
-        ),
+        texts=joined(", ", (sql("{value}::text", value=value) for value in values)),
         values=joined(", ", values),
         rows=Sql(source.table),
         present=all_of(map(_is_ordinary, values)),
@@ -60,17 +68,16 @@ def combinations(source: Source, columns: Sequence[str], owner: Sequence[str], m
     )
 
 
-def quartiles(source: Source, column: str, operator: str) -> Step:
-    """As text, those that part the values in two."""
+def quartiles(source: Source, column: str, operator: str) -> Sql:
+    """Like `combinations`, those that part the values in two."""
     (value,) = _columns(source, [column])
-    return Step(
-        "thresholds",
+    return sql(
         """
-        SELECT quartile::text AS text FROM (
+        SELECT ARRAY(SELECT ARRAY[quartile::text] FROM (
             SELECT DISTINCT unnest(percentile_disc(ARRAY[0.25, 0.5, 0.75]) WITHIN GROUP (ORDER BY {value})) AS quartile,
                    min({value}) AS least, max({value}) AS greatest
             FROM {rows} source WHERE {ordinary}) found
-        WHERE quartile <> {extreme} ORDER BY quartile
+        WHERE quartile <> {extreme} ORDER BY quartile)
         """,
         value=value,
         rows=Sql(source.table),

@@ -13,13 +13,17 @@ from xdmsql.compile.relational.atomsets import Atomset, atoms_in, independent_pa
 from xdmsql.compile.relational.join_tree import JoinNode, Shape, Tests, Tree, join_tree, without_tests
 from xdmsql.compile.relational.relations import Key, Relations, RelationSchema, Source, merged_rows
 from xdmsql.errors import LimitError
+from xdmsql.learn.relational.profile import Profile
 from xdmsql.postgres.runner import Chore, Row, Runner
 from xdmsql.steps import Relation, Sql, Step
 
 _PARTS_A_STATEMENT = 1024
 # Below these, a second connection costs more than it gains.
 _SPLIT_ROWS = 2000
-_SPLIT_PARTS = 100
+_SPLIT_PARTS = 512
+_EFFORT_A_STATEMENT = 1_000_000  # in rows, up to which several join trees share one
+_TREES_A_STATEMENT = 32
+_SPARE_CUTS = 200  # of earlier batches, that a column's regions keep
 _MASK_BYTES = 2**28  # over the rows of the largest relation, which bounds a statement's memory
 _BITMAP_BYTES = 2**26  # of the atomsets that one statement counts
 _KEPT_BYTES = 2**30  # of bitmaps, on the server's disk
@@ -49,10 +53,11 @@ class CoverageEngine:
         self.sources = sources
         self.key = key
         self.rows = rows
-        self.people = runner.run(steps.individuals(key, sources[key.relation]), share=True)
+        self.people = runner.run(steps.individuals(key, sources[key.relation]).kept(), share=True)
+        self.profile = Profile(runner, sources, rows)
         self.blame: Callable[[str], str] = lambda relation: f"the atoms of {relation}"
         self._runner = runner
-        self._most_rows = max(_JOIN_ROWS_A_RESULT * limit, 20 * rows)
+        self.most_rows = max(_JOIN_ROWS_A_RESULT * limit, 20 * rows)  # of one join
         self._batch = max(64, min(_PARTS_A_STATEMENT, 8 * _MASK_BYTES // max(rows, 1) // 64 * 64))
         self._split = rows >= _SPLIT_ROWS
         self._parts: dict[tuple[Atomset, tuple[Tests, ...]], int] = {}
@@ -154,17 +159,38 @@ class CoverageEngine:
             self._code(name, tested)
         key_types = [self.relations[self.key.relation].types[column] for column in self.key.columns]
         statements = []
-        # The largest joins start first, so that the connections finish together.
-        for root, batch in sorted(zip(roots, batches, strict=True), key=lambda pair: -pair[0].effort):
-            flow = masks.MaskFlow(root, self.relations, self._coded, self._cuts, self._most_rows)
-            step = steps.part_bitmaps(flow, [part.number for part in batch], self.people, key_types)
-            statements.append(step.refusing_with(self._too_large(root)))
+        for bundle in self._bundles(roots):
+            flows = [
+                (
+                    masks.MaskFlow(roots[at], self.relations, self._coded, self._cuts, self.most_rows),
+                    [part.number for part in batches[at]],
+                )
+                for at in bundle
+            ]
+            step = steps.part_bitmaps(flows, self.people, key_types)
+            statements.append(step.refusing_with(self._too_large([roots[at] for at in bundle])))
         self._bitmaps += self._runner.run_all(statements, split=self._split, meanwhile=meanwhile)
 
+    def _bundles(self, roots: Sequence[JoinNode]) -> list[list[int]]:
+        """The trees of each statement. The largest start first, so that the connections finish together."""
+        efforts = [root.effort * self.rows for root in roots]
+        most = min(_EFFORT_A_STATEMENT, sum(efforts) / (2 if self._split else 1))
+        bundles: list[list[int]] = []
+        room = 0.0
+        for at in sorted(range(len(roots)), key=lambda at: -efforts[at]):
+            if room <= efforts[at] / 2 or len(bundles[-1]) == _TREES_A_STATEMENT:
+                bundles.append([])
+                room = most
+            bundles[-1].append(at)
+            room -= efforts[at]
+        return bundles
+
     def _code(self, name: str, tested: Mapping[str, Sequence[Any]]) -> None:
-        """Later levels of a search seldom bring new constants, so a relation's regions are kept."""
+        """Later batches mostly repeat the constants of earlier ones, so a relation's regions are kept."""
         known = self._cuts.setdefault(name, {})
         if not all(column in known and set(values) <= set(known[column]) for column, values in tested.items()):
+            few = {column: values for column, values in known.items() if len(values) <= _SPARE_CUTS}
+            tested = few | {c: masks.in_order({*few.get(c, ()), *values}) for c, values in tested.items()}
             source = self.sources[name]
             coded = self._runner.run(masks.coded_rows(name, self.relations, source, tested), share=self._split)
             self._replace_coded(name, Source(coded.code, source.columns), tested)
@@ -175,10 +201,10 @@ class CoverageEngine:
             self._runner.drop(self._coded_tables.pop(name))
         self._cuts[name], self._coded[name] = cuts, source
 
-    def _too_large(self, root: JoinNode) -> LimitError:
-        widest = max((node.shape[0] for node in root.walk()), key=len)
+    def _too_large(self, roots: Sequence[JoinNode]) -> LimitError:
+        widest = max((node.shape[0] for root in roots for node in root.walk()), key=len)
         ((relation, _),) = Counter(name for name, _ in widest).most_common(1)
         return LimitError(
-            f"Joining {self.blame(relation)} in a cycle or under a comparison gives over {self._most_rows:,} rows. "
+            f"Joining {self.blame(relation)} in a cycle or under a comparison gives over {self.most_rows:,} rows. "
             "Use fewer of them, add constants, or raise the limit with --limit."
         )

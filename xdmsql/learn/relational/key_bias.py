@@ -1,14 +1,12 @@
 """A bias made from a schema's keys, written as modes that users can edit."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 
-from xdmsql.compile.relational import profiles
 from xdmsql.compile.relational.relations import MOMENT, NUMBER, TEXT, Key, Relations, RelationSchema, Source, domain
 from xdmsql.language.prolog import written_symbol
-from xdmsql.postgres.runner import Runner
+from xdmsql.learn.relational.profile import Profile
 from xdmsql.schema.layout import INTEGER_TYPES, ForeignKey
 from xdmsql.schema.names import sql_name, unused
 
@@ -49,28 +47,25 @@ class KeyBias:
         return {place.relation.name for place in self._places}
 
     def modes(
-        self,
-        runner: Runner,
-        sources: Mapping[str, Source],
-        derived: Mapping[str, Mapping[str, tuple[str, str]]],
-        *,
-        split: bool,
+        self, profile: Profile, sources: Mapping[str, Source], derived: Mapping[str, Mapping[str, tuple[str, str]]]
     ) -> list[str]:
         """`derived` has, for each background predicate, the table and column that each argument's values come from."""
         columns = {name: self._plain_columns(name, sources[name]) for name in sorted({*self.relations, *derived})}
-        steps = [profiles.value_counts(sources[name], own, distinct=True) for name, own in columns.items()]
-        counts = dict(zip(columns, runner.fetch_all(steps, split=split), strict=True))
-        conditions = cache(lambda name: self._conditions(self._relations[name], columns[name], *counts[name][0]))
+        counts = profile.different_values((name, column) for name, own in columns.items() for column in own)
+        conditions = {
+            name: self._conditions(self._relations[name], {c: counts[name, c] for c in own}, profile.sizes[name])
+            for name, own in columns.items()
+        }
         modes = list(self.links)
         for place in self._places:
-            tests = conditions(place.relation.name)
+            tests = conditions[place.relation.name]
             modes += (
                 mode_text(place.relation, _inputs(place.handle) | {column: test})
                 for column, test in tests
                 if column not in place.handle
             )
             for name, origins in derived.items():
-                modes += self._background_modes(place, self._relations[name], origins, conditions)
+                modes += self._background_modes(place, self._relations[name], origins, conditions[name])
         return list(dict.fromkeys(modes))
 
     def _background_modes(
@@ -78,13 +73,12 @@ class KeyBias:
         place: _Place,
         predicate: RelationSchema,
         origins: Mapping[str, tuple[str, str]],
-        conditions: Callable[[str], list[tuple[str, str]]],
+        tests: Sequence[tuple[str, str]],
     ) -> Iterator[str]:
         own = {root_column(self._relations, place.relation.name, column): kind for column, kind in place.handle.items()}
         for column in (column for column, origin in origins.items() if origin in own):
             given = {column: f"+{own[origins[column]]}"}
             yield mode_text(predicate, given)
-            tests = conditions(predicate.name)
             identifying = {c for c, (table, name) in origins.items() if name in self._relations[table].primary_key}
             yield from (
                 mode_text(predicate, given | {other: test})
@@ -143,12 +137,10 @@ class KeyBias:
         keys = {*relation.primary_key, *(column for key in relation.foreign_keys for column in key.columns)}
         return [column for column in source.columns if column not in keys and column not in relation.ignored]
 
-    def _conditions(
-        self, relation: RelationSchema, columns: list[str], rows: int, *counts: int
-    ) -> list[tuple[str, str]]:
+    def _conditions(self, relation: RelationSchema, counts: Mapping[str, int], rows: int) -> list[tuple[str, str]]:
         """Constants from columns with few values, and thresholds on other numbers and dates."""
         conditions, has_label = list[tuple[str, str]](), False
-        for column, values in zip(columns, counts, strict=True):
+        for column, values in counts.items():
             kind = domain(relation.types[column])
             if self._learning:
                 conditions += ((column, test) for test in learned_tests(relation.types[column], values, rows))

@@ -4,17 +4,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
+from math import prod
 
 from xdmsql.compile.relational import profiles
 from xdmsql.compile.relational.atomsets import Atom, Test
-from xdmsql.compile.relational.relations import TEXT, Relations, RelationSchema, domain, typed_value
+from xdmsql.compile.relational.relations import TEXT, Relations, RelationSchema, Source, domain, typed_value
 from xdmsql.compile.relational.resolving import arguments_by_column, column_test, relation_named
 from xdmsql.errors import InputError, LimitError, Place, did_you_mean, listed, located
 from xdmsql.language.prolog import COMPARISONS, COMPOUND, LIST, NUMBER, SYMBOL, VARIABLE, Program, Term
 from xdmsql.learn.relational.coverage import CoverageEngine
-from xdmsql.postgres.runner import Runner
+from xdmsql.learn.relational.profile import Profile
 from xdmsql.schema.layout import EXAMPLE
 from xdmsql.schema.names import sql_name
+from xdmsql.steps import Sql
 
 MAX_CONSTANTS = 10_000  # of one mode
 
@@ -120,46 +122,47 @@ def check_reachable(modes: Sequence[Mode], key_types: Sequence[str]) -> None:
         )
 
 
-def with_constants(mode: Mode, runner: Runner, engine: CoverageEngine, key_type: str, min_count: int) -> Mode:
+def with_constants(modes: Sequence[Mode], engine: CoverageEngine, key_type: str = "", min_count: int = 1) -> list[Mode]:
     """Values come from the data in the combinations that occur; thresholds are a column's quartiles."""
-    relation, source = engine.relations[mode.relation], engine.sources[mode.relation]
+    asked = [_lookups(mode, engine.sources[mode.relation], key_type, min_count) for mode in modes]
+    answers = iter(engine.profile.answers("constants", [query for own in asked for query in own.values()]))
+    return [
+        _with_choices(mode, engine.relations[mode.relation].types, {columns: next(answers) for columns in own})
+        for mode, own in zip(modes, asked, strict=True)
+    ]
 
-    def test(column: str, text: str) -> Test:
-        return Test(mode.operators[column], typed_value(text, relation.types[column], column))
 
-    free = [column for column in mode.operators if column not in mode.given]
-    options: list[list[dict[str, Test]]] = [[{column: one} for one in tests] for column, tests in mode.given.items()]
-    if equal := [column for column in free if mode.operators[column] == "="]:
+def _lookups(mode: Mode, source: Source, key_type: str, min_count: int) -> dict[tuple[str, ...], Sql]:
+    """By the columns that each gives constants for."""
+    free, lookups = {c: operator for c, operator in mode.operators.items() if c not in mode.given}, {}
+    if equal := tuple(column for column, operator in free.items() if operator == "="):
         # Where the mode can only be about the individual, a rare value is known to be infrequent.
         owners = [column for column, use in mode.variables.items() if use == ("+", key_type)]
-        step = profiles.combinations(source, equal, owners[:1], min_count, MAX_CONSTANTS + 1)
-        options.append([{c: test(c, v) for c, v in zip(equal, row, strict=True)} for row in runner.fetch(step)])
-    for column in (column for column in free if column not in equal):
-        operator = mode.operators[column]
-        step = (
-            profiles.combinations(source, [column], [], 1, MAX_CONSTANTS + 1)
-            if operator == "<>"
-            else profiles.quartiles(source, column, operator)
+        lookups[equal] = profiles.combinations(source, equal, owners[:1], min_count, MAX_CONSTANTS + 1)
+    for column, operator in free.items():
+        if operator == "<>":
+            lookups[(column,)] = profiles.combinations(source, [column], [], 1, MAX_CONSTANTS + 1)
+        elif operator != "=":
+            lookups[(column,)] = profiles.quartiles(source, column, operator)
+    return lookups
+
+
+def _with_choices(mode: Mode, types: Mapping[str, str], found: Mapping[tuple[str, ...], list[list[str]]]) -> Mode:
+    def tests(columns: Sequence[str], row: Sequence[str]) -> dict[str, Test]:
+        pairs = zip(columns, row, strict=True)
+        return {c: Test(mode.operators[c], typed_value(text, types[c], c)) for c, text in pairs}
+
+    options = [[{column: one} for one in given] for column, given in mode.given.items()]
+    options += ([tests(columns, row) for row in rows] for columns, rows in found.items())
+    if prod(map(len, options)) > MAX_CONSTANTS:
+        raise LimitError(
+            f"The mode {mode.text} has over {MAX_CONSTANTS:,} constants. List some as #[a, b], or use >= #.", mode.place
         )
-        options.append([{column: test(column, value)} for (value,) in runner.fetch(step)])
-    choices = []
-    for chosen in product(*options):
-        choices.append({column: one for part in chosen for column, one in part.items()})
-        if len(choices) > MAX_CONSTANTS:
-            raise LimitError(
-                f"The mode {mode.text} has over {MAX_CONSTANTS:,} constants. List some as #[a, b], or use >= #.",
-                mode.place,
-            )
+    choices = ({column: one for part in chosen for column, one in part.items()} for chosen in product(*options))
     return replace(mode, choices=tuple(choices))
 
 
-def with_unique_columns(modes: Sequence[Mode], runner: Runner, engine: CoverageEngine) -> list[Mode]:
-    unique = {}
-    for name in dict.fromkeys(mode.relation for mode in modes):
-        tested = (
-            column for mode in modes if mode.relation == name for column, op in mode.operators.items() if op == "="
-        )
-        columns = list(dict.fromkeys(tested))
-        ((rows, *counts),) = runner.fetch(profiles.value_counts(engine.sources[name], columns, distinct=True))
-        unique[name] = frozenset(column for column, values in zip(columns, counts, strict=True) if values == rows)
-    return [replace(mode, unique=unique[mode.relation]) for mode in modes]
+def with_unique_columns(modes: Sequence[Mode], profile: Profile) -> list[Mode]:
+    tested = ((mode.relation, c) for mode in modes for c, operator in mode.operators.items() if operator == "=")
+    unique = [column for column, count in profile.different_values(tested).items() if count == profile.sizes[column[0]]]
+    return [replace(mode, unique=frozenset(c for name, c in unique if name == mode.relation)) for mode in modes]

@@ -1,7 +1,7 @@
 """Reading probes, in as few passes over the data as their joins allow."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import count
 from math import prod
 from typing import NamedTuple
@@ -14,10 +14,10 @@ from xdmsql.errors import LimitError
 from xdmsql.learn.relational.coverage import CoverageEngine
 from xdmsql.learn.relational.key_bias import root_column
 from xdmsql.learn.relational.lookahead import Part, Prospect
+from xdmsql.learn.relational.profile import LARGE_ROWS
 from xdmsql.postgres.runner import Runner
 from xdmsql.steps import Relation, Step
 
-_LARGE_ROWS = 50_000  # from here on, a probe has a statement of its own and connections share the work
 _PROBES_A_STATEMENT = 64
 
 
@@ -31,13 +31,13 @@ class Request(NamedTuple):
 
 
 class Prober:
-    def __init__(self, runner: Runner, engine: CoverageEngine, sizes: Mapping[str, int], most_rows: int) -> None:
+    def __init__(self, runner: Runner, engine: CoverageEngine) -> None:
         self.runner, self.engine = runner, engine
-        self.is_large = max(sizes.values()) >= _LARGE_ROWS
+        self.is_large = engine.rows >= LARGE_ROWS  # then a probe has a statement of its own
         self.readings: dict[Prospect, probes.Readings] = {}  # a prospect whose join is too large has none
         self.too_large: set[str] = set()  # the relations at which a join was left out
         self.tables: list[Relation] = []
-        self._sizes, self._most_rows = sizes, most_rows
+        self._sizes, self._most_rows = engine.profile.sizes, engine.most_rows
         self._anchors: dict[Part, Anchor] = {}
         self._answers: dict[Part, float] = {}  # for each individual
         self._numbers = count()

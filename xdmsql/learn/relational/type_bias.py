@@ -8,10 +8,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
-from xdmsql.compile.relational import overlaps, profiles
+from xdmsql.compile.relational import overlaps
 from xdmsql.compile.relational.graphs import reachable
-from xdmsql.compile.relational.relations import TEXT, Relations, RelationSchema, Source, domain
+from xdmsql.compile.relational.relations import TEXT, RelationSchema, domain
+from xdmsql.learn.relational.coverage import CoverageEngine
 from xdmsql.learn.relational.key_bias import learned_tests, mode_text, root_column
+from xdmsql.learn.relational.profile import Column
 from xdmsql.postgres.runner import Runner
 from xdmsql.schema.layout import EXAMPLE, INTEGER_TYPES
 from xdmsql.schema.names import sql_name, unused
@@ -21,28 +23,23 @@ MAX_LITERALS = 5  # since its joins can go on without end
 _SHARED = 0.2  # of the smaller column's values, for two columns to be about the same things
 _FEW_VALUES = 20  # that a property has, and a kind of object has not
 
-Column = tuple[str, str]  # with its relation
-
 
 class ColumnTypes:
     """Foreign keys say which columns are about the same objects. Where there are none, their values do."""
 
-    def __init__(
-        self, runner: Runner, relations: Relations, sources: Mapping[str, Source], origins: Mapping[Column, Column]
-    ) -> None:
+    def __init__(self, runner: Runner, engine: CoverageEngine, origins: Mapping[Column, Column]) -> None:
         """`origins` has the stored column behind each argument of a background predicate."""
+        relations, sources, profile = engine.relations, engine.sources, engine.profile
         self._relations = relations
-        self._counts: dict[Column, tuple[int, int]] = {}  # values and rows
-        for name, source in sources.items():
-            columns = [column for column in source.columns if column != EXAMPLE]
-            ((rows, *counts),) = runner.fetch(profiles.value_counts(source, columns, distinct=True))
-            self._counts |= {(name, column): (values, rows) for column, values in zip(columns, counts, strict=True)}
+        columns = ((name, column) for name, source in sources.items() for column in source.columns if column != EXAMPLE)
+        counts = profile.different_values(columns)
+        self._counts = {column: (values, profile.sizes[column[0]]) for column, values in counts.items()}
         self._links: dict[Column, set[Column]] = defaultdict(set)
         for column in self._counts:
             self.link(column, origins.get(column) or root_column(relations, *column))
         loose = [column for column in self._counts if column not in origins and self._may_be_linked(column)]
         step = overlaps.shared_values([(sources[name], column) for name, column in loose])
-        for one, other, shared in runner.fetch(step) if len(loose) > 1 else ():
+        for one, other, shared in runner.fetch(step.kept()) if len(loose) > 1 else ():
             pair = loose[one], loose[other]
             if shared >= _SHARED * min(self._counts[column][0] for column in pair) and self._are_alike(*pair):
                 self.link(*pair)

@@ -1,18 +1,37 @@
-"""The modes of a statement that writes none."""
+"""The modes of a search: those that its statement writes, or else those that follow from the keys."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from lxml import etree
 
-from xdmsql.compile.relational.profiles import LARGE_ROWS
-from xdmsql.errors import InputError, counted
+from xdmsql.errors import InputError, counted, listed
+from xdmsql.language.statement import Clause
 from xdmsql.learn.relational.coverage import CoverageEngine
 from xdmsql.learn.relational.key_bias import KeyBias
+from xdmsql.learn.relational.modes import Mode, check_reachable, with_constants
+from xdmsql.operators.measures import min_count
 from xdmsql.operators.protocol import Context
 from xdmsql.operators.relational.setting import Setting
 
 Wanted = Iterable[tuple[str, Iterable[str]]]  # relations, each with columns
+
+
+def frequent_modes(
+    setting: Setting, context: Context, support: Clause, limits: Mapping[str, Any]
+) -> tuple[CoverageEngine, list[Mode], int]:
+    """The modes with the constants that may reach the support, and the count that this comes to."""
+    if setting.modes:
+        check_reachable(setting.modes, setting.key_types)
+        engine = setting.engine((mode.relation, mode.columns) for mode in setting.modes)
+    else:
+        engine = infer_modes(setting, context, limits)
+    least = min_count(support, engine.people.rows)
+    context.note(f"The support comes to a count of {least:,}.")
+    key_type = setting.key_types[0] if len(setting.key_types) == 1 else ""
+    modes = with_constants(setting.modes, engine, key_type, least)
+    engine.blame = lambda name: f"the mode {listed((mode.text for mode in modes if mode.relation == name), most=2)}"
+    return engine, modes, least
 
 
 def infer_modes(
@@ -35,8 +54,7 @@ def infer_modes(
     inferred = KeyBias(relations, setting.key, setting.key_types, learning=learning)
     open_columns = ((n, relations[n].types.keys() - relations[n].ignored) for n in (*inferred.relations, *derived))
     engine = setting.engine([*open_columns, *also])
-    modes = inferred.modes(context.runner, engine.sources, derived, split=engine.rows >= LARGE_ROWS)
-    adopt_modes(setting, context, limits, modes)
+    adopt_modes(setting, context, limits, inferred.modes(engine.profile, engine.sources, derived))
     return engine
 
 

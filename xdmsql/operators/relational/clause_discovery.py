@@ -14,11 +14,10 @@ from xdmsql.language.statement import Clause
 from xdmsql.language.values import COUNT, SEED, SHARE
 from xdmsql.learn.relational.claudien import MAX_NODES, Claudien, Demands, Figures
 from xdmsql.learn.relational.entailment import Disjunction, Head, row_of
-from xdmsql.learn.relational.modes import check_reachable, with_constants
 from xdmsql.learn.relational.refinement import Bias
-from xdmsql.operators.measures import SUPPORT, min_count
+from xdmsql.operators.measures import SUPPORT
 from xdmsql.operators.protocol import Context, Operator, Reasons
-from xdmsql.operators.relational.automatic_bias import infer_modes
+from xdmsql.operators.relational.automatic_bias import frequent_modes
 from xdmsql.operators.relational.evaluate import engine_for
 from xdmsql.operators.relational.nouns import row_noun, spaced
 from xdmsql.operators.relational.setting import SETTING, Setting
@@ -40,18 +39,11 @@ def mine_clauses(statement: Clause, context: Context) -> dict[str, Layout]:
         raise InputError(f"On HEAD, max-literals must lie between min-literals and {_LONGEST_HEAD}.", head.place)
     if "max-conditions" in setting.bias.values:
         raise InputError("Clauses have no max-conditions. Bound their bodies by max-literals.", setting.bias.place)
-    if setting.modes:
-        check_reachable(setting.modes, setting.key_types)
-        engine = setting.engine((mode.relation, mode.columns) for mode in setting.modes)
-    else:
-        engine = infer_modes(setting, context, {"max-literals": MAX_BODY, **setting.bias.values})
+    limits, confidence = {"max-literals": MAX_BODY, **setting.bias.values}, measures.find("CONFIDENCE")
+    engine, modes, least = frequent_modes(setting, context, measures.one("SUPPORT"), limits)
     if not setting.modes and engine.people.rows:
         raise InputError("The bias yields no test. Declare foreign keys, or write a MODE.", setting.bias.place)
-    least, confidence = min_count(measures.one("SUPPORT"), engine.people.rows), measures.find("CONFIDENCE")
-    context.note(f"The support comes to a count of {least:,}.")
-    key_type = setting.key_types[0] if len(setting.key_types) == 1 else ""
-    modes = [with_constants(mode, context.runner, engine, key_type, least) for mode in setting.modes]
-    bias = Bias(modes, setting.key_types, setting.bias.get("max-literals", MAX_BODY), identity=setting.identity)
+    bias = Bias(modes, setting.key_types, limits["max-literals"], identity=setting.identity)
     nodes = (statement.find("SEARCH") or head).get("nodes", MAX_NODES)
     demands = Demands(
         least, confidence["threshold"] if confidence else Fraction(1), sizes, head.get("equality") == "YES", nodes

@@ -4,17 +4,17 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from xdmsql.compile.relational.atomsets import Atom, Pattern, variables
-from xdmsql.errors import InputError, counted, listed
+from xdmsql.errors import InputError, counted
 from xdmsql.language.grammar import Element, output
 from xdmsql.language.statement import Clause
 from xdmsql.learn.relational import key_bias
-from xdmsql.learn.relational.modes import check_reachable, with_constants, with_unique_columns
+from xdmsql.learn.relational.modes import with_unique_columns
 from xdmsql.learn.relational.refinement import Bias, linked
 from xdmsql.learn.relational.warmr import Warmr
 from xdmsql.learn.rule_choice import RuleChoice, choose_listed
-from xdmsql.operators.measures import min_count, rule_choice, rule_measures
+from xdmsql.operators.measures import rule_choice, rule_measures
 from xdmsql.operators.protocol import Context, Operator
-from xdmsql.operators.relational.automatic_bias import infer_modes
+from xdmsql.operators.relational.automatic_bias import frequent_modes
 from xdmsql.operators.relational.evaluate import covered_individuals
 from xdmsql.operators.relational.setting import SETTING, Setting
 from xdmsql.operators.relational.wording import Wording
@@ -34,18 +34,10 @@ def mine_relational(statement: Clause, context: Context) -> dict[str, Layout]:
             'Atomsets have no measure but SUPPORT. Remove the others, or write Type="RULE-SET".', measures.place
         )
     limits = dict(setting.bias.values)
-    if setting.modes:
-        check_reachable(setting.modes, setting.key_types)
-        engine = setting.engine((mode.relation, mode.columns) for mode in setting.modes)
-    else:
+    if not setting.modes:
         limits = {"max-literals": key_bias.MAX_LITERALS, "max-conditions": key_bias.MAX_CONDITIONS} | limits
-        engine = infer_modes(setting, context, limits)
-    least = min_count(measures.one("SUPPORT"), engine.people.rows)
-    context.note(f"The support comes to a count of {least:,}.")
-    key_type = setting.key_types[0] if len(setting.key_types) == 1 else ""
-    modes = [with_constants(mode, context.runner, engine, key_type, least) for mode in setting.modes]
-    modes = with_unique_columns(modes, context.runner, engine) if "max-conditions" in limits else modes
-    engine.blame = lambda name: f"the mode {listed((mode.text for mode in modes if mode.relation == name), most=2)}"
+    engine, modes, least = frequent_modes(setting, context, measures.one("SUPPORT"), limits)
+    modes = with_unique_columns(modes, engine.profile) if "max-conditions" in limits else modes
     bias = Bias(
         modes,
         setting.key_types,

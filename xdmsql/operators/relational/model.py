@@ -54,7 +54,7 @@ class RelationalModel(Model):
         learned, key, sources = self.signature.learned, setting.key, dict(engine.sources)
         own = {name: self.signature.relations[name] for stratum in learned for name in stratum.predicates}
         relations = setting.relations | own
-        setting.derive(learned, relations, sources, max(setting.sizes.values()))
+        setting.derive(learned, relations, sources, engine.rows)
         decisions = deciding.decided(units, self.questions(), self._rule(), key, relations, sources)
         unit_type = relations[key.relation].types[key.columns[0]] if len(key.columns) == 1 else "text"
         return Scores(deciding.scores(decisions, self._outcomes()), unit_type)
@@ -116,5 +116,5 @@ class RelationalModel(Model):
 
 def analyze(setting: Setting, engine: CoverageEngine, context: Context) -> None:
     """Plain joins need statistics to be planned well."""
-    for name in setting.stored & engine.sources.keys():
-        context.runner.fetch(storing.analyze(Relation(engine.sources[name].table)))
+    tables = (source.table for name, source in engine.sources.items() if name in setting.stored)
+    context.runner.fetch(storing.analyze(Relation(", ".join(tables))))

@@ -12,6 +12,7 @@ from xdmsql.compile.relational.relations import merged_rows
 from xdmsql.errors import InputError, counted, did_you_mean, listed
 from xdmsql.language.statement import Clause
 from xdmsql.learn.relational.key_bias import MAX_LITERALS
+from xdmsql.learn.relational.modes import with_constants
 from xdmsql.learn.relational.refinement import Bias
 from xdmsql.learn.rules.atre import Atre
 from xdmsql.learn.rules.covering import cover
@@ -44,7 +45,7 @@ def learn_rules(task: Task, examples: Relation, method: Clause) -> DecisionList:
     labels, spare = _labels(task, training, method)
     concepts = [_concept(training, label, method, complement=is_cnf) for label in labels]
     bias = Bias(
-        [mode for mode in task.modes if mode.choices],
+        [mode for mode in with_constants(setting.modes, task.engine) if mode.choices],
         setting.key_types,
         setting.bias.get("max-literals", MAX_LITERALS),
         identity=setting.identity,

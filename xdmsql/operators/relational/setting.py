@@ -64,7 +64,6 @@ class Setting:
         self.bias = statement.find("BIAS") or Clause("BIAS", {}, (), statement.place)
         self.relations = self._source_relations(key["relation"], sole_name)
         self.stored = set(self.relations)
-        self.sizes: dict[str, int] = {}  # the rows of each relation that was read
         for ignore in self.bias.all("IGNORE"):
             self._ignore(ignore)
         self.strata = background.read_background(Program(rules.text, rules.place), self.relations) if rules else []
@@ -106,17 +105,12 @@ class Setting:
         with self._context.reading(self._source, [relation.name for relation in stored]):
             for relation in stored:
                 step, names = profiles.work_copy(relation, [c for c in relation.types if c in columns[relation.name]])
-                table = runner.run(step, share=True)
+                table = runner.run(step.kept(), share=True)
                 work[relation.name], rows = Source(table.code, names), max(rows, table.rows)
         rows = self.derive(strata, self.relations, work, rows)
-        steps = [profiles.value_counts(source, list(source.columns), distinct=False) for source in work.values()]
-        counts = runner.fetch_all(steps, split=rows >= profiles.LARGE_ROWS)
-        for (name, source), ((total, *present),) in zip(work.items(), counts, strict=True):
-            self.sizes[name] = total
-            self.relations[name].full = {
-                c for c, values in zip(source.columns, present, strict=True) if values == total
-            }
         engine = CoverageEngine(runner, self.relations, work, self.key, rows, self._context.limit)
+        for name, full in engine.profile.full.items():
+            self.relations[name].full = full
         people = f"{counted(engine.people.rows, 'individual')} of {self.key.relation}, by {', '.join(self.key.columns)}"
         self._context.note(f"Counted {people}." if engine.people.rows else f"Warning: {self.key.relation} is empty.")
         return engine
@@ -128,7 +122,7 @@ class Setting:
         for stratum in strata:
             most = background.Allowance(self._context.limit + 20 * rows, max(self._context.limit // 500, 100))
             step = background.derived_facts(stratum, relations, work, most)
-            table = self._context.runner.run(step.refusing_with(self._too_much(stratum, most)), share=True)
+            table = self._context.runner.run(step.refusing_with(self._too_much(stratum, most)).kept(), share=True)
             work |= background.stratum_sources(stratum, relations, table.code)
             rows = max(rows, table.rows)
         return rows
@@ -152,8 +146,9 @@ class Setting:
         has_examples = any(EXAMPLE in one.types for one in self.relations.values())
         if not (has_examples and examples and examples.own and "class" in examples.types):
             return set()
-        step = profiles.combinations(Source(examples.own.code, {"class": "class"}), ["class"], [], 1, MAX_PREDICATES)
-        return {name for (name,) in self._context.runner.fetch(step)} & self.stored
+        query = profiles.combinations(Source(examples.own.code, {"class": "class"}), ["class"], [], 1, MAX_PREDICATES)
+        ((heads,),) = self._context.runner.fetch(profiles.side_by_side("heads", [query]))
+        return {name for (name,) in heads} & self.stored
 
     def as_counted(self, atomset: Atomset) -> Atomset:
         """Under object identity, with each two variables of one type required to differ."""
@@ -223,12 +218,12 @@ class Setting:
         if not isinstance(item.layout, DocumentLayout):
             return sources.table_relations(item.layout, sole_name or item.name, item.views)
         elements, rows = (
-            sources.Elements(item.layout, runner.fetch(sources.nesting(item.layout)), key),
+            sources.Elements(item.layout, runner.fetch(sources.nesting(item.layout).kept()), key),
             sources.element_rows(item.layout),
         )
         relations = {}
         for relation in map(elements.relation, elements.names):
-            relation, kinds = sources.without_empty(relation, runner.fetch(relation.value_types(rows))[0])
+            relation, kinds = sources.without_empty(relation, runner.fetch(relation.value_types(rows).kept())[0])
             relations[relation.name] = relation.schema(rows, item.views[""], kinds)
         return relations
 

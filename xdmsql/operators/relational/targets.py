@@ -14,7 +14,8 @@ from xdmsql.language.statement import Clause, set_attribute, set_text
 from xdmsql.language.values import TEXT
 from xdmsql.learn.relational.coverage import CoverageEngine
 from xdmsql.learn.relational.key_bias import root_column
-from xdmsql.learn.relational.type_bias import MAX_LITERALS, Column, ColumnTypes
+from xdmsql.learn.relational.profile import Column
+from xdmsql.learn.relational.type_bias import MAX_LITERALS, ColumnTypes
 from xdmsql.operators.protocol import Context
 from xdmsql.operators.relational.automatic_bias import Wanted, adopt_modes, is_linked
 from xdmsql.operators.relational.clause_text import plain_name
@@ -170,7 +171,7 @@ def _column_types(
     engine = setting.engine([*((name, columns) for name, columns in wanted if columns), *also])
     derived = (name for name in engine.sources if name not in setting.stored)
     origins = {(name, column): origin for name in derived for column, origin in setting.origins(name).items()}
-    types = ColumnTypes(context.runner, relations, engine.sources, origins)
+    types = ColumnTypes(context.runner, engine, origins)
     for relation in same_columns:
         for one, other in zip(_columns(same_columns[0]), _columns(relation), strict=True):
             types.link((same_columns[0].name, one), (relation.name, other))

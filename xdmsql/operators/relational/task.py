@@ -1,17 +1,14 @@
 """A relational learning task: the individuals, their classes, and a bias from which the class cannot be reached."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import replace
-from functools import cached_property
+from collections.abc import Callable
 from typing import Any
 
 from xdmsql.compile import storing
 from xdmsql.compile.relational import deciding
-from xdmsql.compile.relational.atomsets import Test
 from xdmsql.errors import InputError, LimitError, counted, listed, located
 from xdmsql.language.statement import Clause
 from xdmsql.learn.amounts import are_amounts, warning_on_dates
-from xdmsql.learn.relational.modes import Mode, check_reachable, with_constants
+from xdmsql.learn.relational.modes import check_reachable
 from xdmsql.operators.models import Data, Scores
 from xdmsql.operators.protocol import Context
 from xdmsql.operators.relational.automatic_bias import infer_modes
@@ -41,7 +38,6 @@ class Task:
             raise InputError(f"{statement.name} needs CLASS-PARAM, which says what to predict.", statement.place)
         labelling = Labelling(setting, context, clause, data.fold)
         self.name = labelling.name
-        self._choices: dict[object, tuple[Mapping[str, Test], ...]] = {}
         views = Views(statement, context)
         self.barred = bar(setting, views, labelling.label_atoms, labelling.fold_atoms, statement.all("ALLOW"))
         if str(self.barred):
@@ -67,18 +63,6 @@ class Task:
             f"The bias yields no test{without}. Declare foreign keys, write a MODE, or ALLOW a barred relation.",
             self.setting.bias.place,
         )
-
-    @cached_property
-    def modes(self) -> list[Mode]:
-        """With all their constants."""
-        return list(map(self.with_constants, self.setting.modes))
-
-    def with_constants(self, mode: Mode) -> Mode:
-        """They are looked up once for all folds, and for all modes that test the same columns."""
-        form = (mode.relation, *mode.operators.items(), *mode.given.items())
-        if form not in self._choices:
-            self._choices[form] = with_constants(mode, self.context.runner, self.engine, "", 1).choices
-        return replace(mode, choices=self._choices[form])
 
     def labelled(self, training: Relation | None) -> Relation:
         """With `individual`, and `class` as a place in `classes`, or for regression `value`."""

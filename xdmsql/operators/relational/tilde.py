@@ -11,7 +11,7 @@ from xdmsql.learn.growing.tree_settings import Settings
 from xdmsql.learn.growing.trees import Fork, Leaf, Statistics, Target, Tree
 from xdmsql.learn.relational.logical_splits import LogicalSplitter
 from xdmsql.learn.relational.lookahead import LOWER, MAX_CHAINS, UPPER, Lookahead, Move
-from xdmsql.learn.relational.modes import Mode
+from xdmsql.learn.relational.modes import Mode, with_constants
 from xdmsql.learn.relational.probing import Prober
 from xdmsql.operators.relational.logical_tree import LogicalTree
 from xdmsql.operators.relational.signature import Signature
@@ -21,7 +21,6 @@ from xdmsql.steps import Relation
 DEFAULTS = Settings(criterion="GAIN-RATIO", max_depth=20, min_leaf=2)
 
 _SIDES = {">=": UPPER, ">": UPPER, "<": LOWER, "<=": LOWER}
-_JOIN_ROWS_A_RESULT = 4  # times the limit
 
 
 def learn_tree(task: Task, examples: Relation, method: Clause) -> LogicalTree:
@@ -32,7 +31,9 @@ def learn_tree(task: Task, examples: Relation, method: Clause) -> LogicalTree:
         )
     settings = DEFAULTS.given(method, regression=not task.classes)
     settings.check_classes(task.classes)
-    moves = [move for move in (_move(task, mode) for mode in setting.modes) if move.mode.choices]
+    moves = list(map(_move, setting.modes))
+    filled = zip(moves, with_constants([move.mode for move in moves], task.engine), strict=True)
+    moves = [move._replace(mode=mode) for move, mode in filled if mode.choices]
     lookahead = Lookahead(
         moves,
         setting.relations,
@@ -48,8 +49,7 @@ def learn_tree(task: Task, examples: Relation, method: Clause) -> LogicalTree:
     at_root = levels.at_root(
         examples, task.engine.people, len(setting.key.columns), None if task.classes else target.origin
     )
-    most_rows = max(_JOIN_ROWS_A_RESULT * context.limit, 20 * max(setting.sizes.values()))
-    prober = Prober(runner, task.engine, setting.sizes, most_rows)
+    prober = Prober(runner, task.engine)
     (members,) = prober.run([at_root])
     splitter = LogicalSplitter(prober, lookahead, members, settings.weighing(target, statistics), settings)
     grown = grow(target, statistics, splitter, settings)
@@ -66,15 +66,15 @@ def learn_tree(task: Task, examples: Relation, method: Clause) -> LogicalTree:
         )
     if prober.too_large:
         context.note(
-            f"Warning: joins to {listed(sorted(prober.too_large))} would pass {most_rows:,} rows, and were left out. "
-            "To try them, raise --limit."
+            f"Warning: joins to {listed(sorted(prober.too_large))} would pass {task.engine.most_rows:,} rows, "
+            "and were left out. To try them, raise --limit."
         )
     if isinstance(tree.root, Leaf):
         context.note("Warning: no test tells more than chance would, so the tree is one leaf.")
     return LogicalTree(Signature.of(setting, tree.tests()), tree)
 
 
-def _move(task: Task, mode: Mode) -> Move:
+def _move(mode: Mode) -> Move:
     free = [column for column, operator in mode.operators.items() if operator in _SIDES and column not in mode.given]
     if len(free) > 1:
         raise InputError(
@@ -83,7 +83,6 @@ def _move(task: Task, mode: Mode) -> Move:
             mode.place,
         )
     rest = replace(mode, operators={column: one for column, one in mode.operators.items() if column not in free})
-    rest = task.with_constants(rest) if rest.operators else replace(rest, choices=({},))
     return Move(rest, mode, free[0], _SIDES[mode.operators[free[0]]]) if free else Move(rest, mode)
 
 

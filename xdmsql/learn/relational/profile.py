@@ -1,0 +1,44 @@
+"""What is known of the values in the work tables. Each thing is looked up once, and many in one statement."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from xdmsql.compile.relational import profiles
+from xdmsql.compile.relational.relations import Source
+from xdmsql.postgres.runner import Runner
+from xdmsql.steps import Sql
+
+Column = tuple[str, str]  # with its relation
+
+LARGE_ROWS = 50_000  # from here on, each look at a table is a statement of its own, and connections share them
+
+_LOOKS_A_STATEMENT = 200
+
+
+class Profile:
+    def __init__(self, runner: Runner, sources: Mapping[str, Source], rows: int) -> None:
+        """`rows` is the size of the largest source."""
+        self._runner = runner
+        self._sources = sources
+        self._is_large = rows >= LARGE_ROWS
+        self._answers: dict[Sql, Any] = {}
+        self.sizes: dict[str, int] = {}
+        self.full: dict[str, set[str]] = {}  # the columns without a null
+        counts = self.answers("value_counts", list(map(profiles.value_counts, sources.values())))
+        for (name, source), (total, *present) in zip(sources.items(), counts, strict=True):
+            self.sizes[name] = total
+            self.full[name] = {column for column, own in zip(source.columns, present, strict=True) if own == total}
+
+    def different_values(self, columns: Iterable[Column]) -> dict[Column, int]:
+        queries = {(name, column): profiles.different_values(self._sources[name], column) for name, column in columns}
+        return dict(zip(queries, self.answers("different_values", list(queries.values())), strict=True))
+
+    def answers(self, name: str, queries: Sequence[Sql]) -> list[Any]:
+        """Each query gives one value, and all of one type."""
+        new = [query for query in dict.fromkeys(queries) if query not in self._answers]
+        size = 1 if self._is_large else _LOOKS_A_STATEMENT
+        batches = [new[at : at + size] for at in range(0, len(new), size)]
+        steps = [profiles.side_by_side(name, batch).kept() for batch in batches]
+        for batch, (row,) in zip(batches, self._runner.fetch_all(steps, split=self._is_large), strict=True):
+            self._answers.update(zip(batch, row, strict=True))
+        return [self._answers[query] for query in queries]
