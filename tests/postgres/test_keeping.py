@@ -95,11 +95,12 @@ def test_the_nearest_looser_table_serves(rows, running):
         assert "with 10 for its least" in runner.records[0].sql
 
 
-def test_a_step_on_an_ordinary_work_table_is_not_kept(rows, running, pg):
+def test_what_could_change_or_not_be_read_back_is_not_kept(rows, running, pg):
     with running() as runner:
         for share in (False, True):
             copy = runner.run(Step("copy", "TABLE {rows}", rows=rows), share=share)
             runner.run(Step("both", "SELECT 1 FROM {rows} one, {copy} other", rows=rows, copy=copy).kept())
+        assert runner.fetch(Step("day", "SELECT date '2026-01-02' FROM {rows} one LIMIT 1", rows=rows).kept())
         with runner.reading([]):
             runner.run(positions(rows))
     assert work_tables(pg) == []

@@ -5,18 +5,18 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from dataclasses import replace
 from typing import TypeVar
 
+from xdmsql.binding.node_tables import node_table
 from xdmsql.binding.references import Bound, bind, items_of
 from xdmsql.binding.remarks import Remarks
 from xdmsql.compile import storing
 from xdmsql.compile.contents import contents
 from xdmsql.compile.selection import Selection
-from xdmsql.compile.shapes import Shape, count_tags, tabular_nodes
+from xdmsql.compile.shapes import Shape
 from xdmsql.compile.xpath.flat_axes import FlatNavigator
 from xdmsql.compile.xpath.node_set import Navigator, NeedsNodeTable
-from xdmsql.compile.xpath.stored_axes import NodeTable, StoredNavigator, TabularPart
+from xdmsql.compile.xpath.stored_axes import StoredNavigator
 from xdmsql.documents import recorded_statement
-from xdmsql.errors import InputError, LimitError, listed, located
-from xdmsql.export.xdm_view import item_attributes
+from xdmsql.errors import InputError, listed, located
 from xdmsql.language.statement import Clause, XmlElement
 from xdmsql.language.xpath import AxisStep, Path, Root, XPath
 from xdmsql.learn.association.itemset_search import DEFAULT_LIMIT
@@ -27,9 +27,8 @@ from xdmsql.postgres.runner import Runner
 from xdmsql.schema.attachments import check_attachment, estimated_rows
 from xdmsql.schema.layout import Attachment, DocumentLayout, Layout, ReferenceLayout, Table, TabularLayout
 from xdmsql.schema.names import view_name
-from xdmsql.schema.nodes import LAST_ID
 from xdmsql.schema.state import ItemVersion
-from xdmsql.steps import Sql, Step
+from xdmsql.steps import Sql
 
 T = TypeVar("T")
 
@@ -128,7 +127,7 @@ class BoundContext:
             with suppress(NeedsNodeTable):
                 flat = [built(navigator, navigator.shape)]
         if flat is None:
-            table, shape = self._node_table(self._with_live_tables_copied(layouts))
+            table, shape = node_table(self.runner, self._bound, self._with_live_tables_copied(layouts))
             yield built(StoredNavigator(table), shape)
             return
         assert isinstance(only, TabularLayout)
@@ -176,41 +175,3 @@ class BoundContext:
             else layout
             for key, layout in layouts.items()
         }
-
-    def _node_table(self, layouts: Mapping[str, TabularLayout | DocumentLayout]) -> tuple[NodeTable, Shape | None]:
-        if len(layouts) > 1 or self._bound.sees_item_elements:
-            documents = {key: self._as_nodes(layout) for key, layout in layouts.items()}
-            items = [(item_attributes(self._bound.inputs[key]), document) for key, document in documents.items()]
-            step, summary, paths = storing.combined_nodes(items)
-            roots = dict(zip(layouts, paths, strict=True))
-            tabular = [
-                TabularPart(Shape(layout), documents[key].nodes, roots[key])
-                for key, layout in layouts.items()
-                if isinstance(layout, TabularLayout)
-            ]
-            return NodeTable(self._indexed(step), summary, roots, tabular), None
-        (layout,) = layouts.values()
-        if isinstance(layout, DocumentLayout):
-            return NodeTable(layout.nodes, layout.summary), None
-        shape = Shape(layout)
-        nodes = self._indexed(self._nodes_step(shape))
-        return NodeTable(nodes, shape.summary, None, [TabularPart(shape, nodes)]), shape
-
-    def _as_nodes(self, layout: TabularLayout | DocumentLayout) -> DocumentLayout:
-        if isinstance(layout, DocumentLayout):
-            return layout
-        shape = Shape(layout)
-        return DocumentLayout(self.runner.run(self._nodes_step(shape)), shape.summary)
-
-    def _nodes_step(self, shape: Shape) -> Step:
-        tag_counts = [self.runner.fetch(count_tags(table).kept())[0][0] for table in shape.layout.tables]
-        if sum(tag_counts) + 2 * len(tag_counts) + 4 >= LAST_ID:
-            raise LimitError(f"Paths that leave a row work on at most {LAST_ID // 2:,} elements. Select fewer first.")
-        return tabular_nodes(shape, tag_counts)
-
-    def _indexed(self, step: Step) -> Sql:
-        nodes = self.runner.run(step.kept())
-        if not nodes.reused:
-            self.runner.fetch(storing.index_nodes(nodes))
-            self.runner.fetch(storing.analyze(nodes))
-        return nodes

@@ -5,17 +5,19 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from xdmsql.compile.selection import Selection
 from xdmsql.errors import InputError, RunError, did_you_mean, listed
 from xdmsql.language.grammar import Element
 from xdmsql.language.statement import Clause, XmlElement
-from xdmsql.operators.demands import Demands
 from xdmsql.postgres.runner import Runner
 from xdmsql.schema.layout import DocumentLayout, Layout, TabularLayout
 from xdmsql.schema.state import ItemVersion, State
 from xdmsql.steps import Sql, Step
+
+if TYPE_CHECKING:  # a command that only reads has no use for the measures that it imports
+    from xdmsql.operators.demands import Demands
 
 T = TypeVar("T")
 
@@ -85,7 +87,7 @@ class Operator:
     example: str  # a statement that runs on the bundled item `purchases`
     why: Callable[[Clause, Context, Mapping[str, Any]], Reasons] | None = None  # is given a row of the result
     rereads: bool = False  # it may read one source several times, so attached tables are copied first
-    demands: Callable[[Clause], Demands | None] | None = None  # None where no filter of a result would be exact
+    demands: Callable[[Clause], "Demands | None"] | None = None  # gives None where no filter would be exact
 
 
 @cache

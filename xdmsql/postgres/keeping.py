@@ -4,7 +4,7 @@ import json
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import copy
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -21,7 +21,7 @@ from xdmsql.steps import Relation, Sql, Step, sql
 T = TypeVar("T")
 
 _FORMAT = 1  # of what the register holds
-_LONGEST_ANSWER = 4_000_000  # characters
+_ANSWER_CHARACTERS = 16_000_000  # that one run keeps
 # No two tables ever have one name, so the text of a query says all that its rows depend on.
 _TABLE = re.compile(r'"\w+"\."run_\d+_\d+_\w*"')
 
@@ -46,6 +46,7 @@ class KeepingRunner(Runner):
         super().__init__(session, work_schema, observer, make_work_schema)
         self._most_bytes = megabytes * 2**20
         self._item_prefix: str | None = None  # of published tables, while steps may be kept
+        self._room = _ANSWER_CHARACTERS
         self._new: list[tuple[Entry, Content]] = []
         self._used: list[tuple[Entry, Content]] = []
         self._needs: dict[str, Sequence[str]] = {}  # by kept table
@@ -176,8 +177,10 @@ class KeepingRunner(Runner):
         return [tuple(row) for row in json.loads(found[1].text, object_hook=_untagged)] if found else None
 
     def _kept_answer(self, request: _Request, rows: list[Row]) -> list[Row]:
-        if request.entry and len(text := json.dumps(rows, default=_tagged)) <= _LONGEST_ANSWER:
-            self._add(request.entry, Content(request.step.name, len(rows), text))
+        with suppress(TypeError):  # a value that JSON would not give back
+            if request.entry and len(text := json.dumps(rows, default=_tagged)) <= self._room:
+                self._room -= len(text)
+                self._add(request.entry, Content(request.step.name, len(rows), text))
         return rows
 
     def _add(self, entry: Entry, content: Content) -> bool:
@@ -205,7 +208,7 @@ def _tagged(value: object) -> dict[str, str]:
         return {"\0numeric": str(value)}
     if isinstance(value, bytes):
         return {"\0bytea": value.hex()}
-    raise TypeError(f"An answer with a {type(value).__name__} cannot be kept.")
+    raise TypeError(type(value))
 
 
 def _untagged(value: dict[str, Any]) -> object:
