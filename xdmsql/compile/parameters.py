@@ -36,6 +36,9 @@ class Parameter:
     decimal: bool = False  # its column is numeric or money, and the latter compares with numbers only after a cast
     native: bool = False  # its categories are dates or intervals, whose text depends on the reader's settings
     number: int = field(default=0, compare=False)
+    # Of the data that a model is applied to, for cheaper tests.
+    common: tuple[str, ...] = field(default=(), compare=False)  # categories that need no trimming
+    has_numeric: bool = field(default=False, compare=False)
 
     @property
     def ordered(self) -> bool:
@@ -51,6 +54,11 @@ class Parameter:
     def untrimmed(self) -> Sql:
         """For a category: cheaper than `field`, and mostly equal to it."""
         return Sql(f"u{self.number}")
+
+    @property
+    def numeric(self) -> Sql:
+        """If it `has_numeric`: the value before its slow cast to the float8 in `field`."""
+        return Sql(f"n{self.number}")
 
 
 @dataclass(frozen=True)
@@ -71,7 +79,8 @@ class UnitRows:
         """Units without ids get some, in any order, since what reads a copy may join by them."""
         number = "id" if self.has_ids else "row_number() OVER () AS id"
         names = [number, "unit", "label", "target", "fold", *(parameter.field.code for parameter in self.parameters)]
-        return Step("units", "SELECT {all} FROM ({query}) unit", all=joined(", ", map(Sql, names)), query=self.query)
+        columns = joined(", ", map(Sql, names))
+        return Step("units", "SELECT {columns} FROM ({query}) unit", columns=columns, query=self.query)
 
     def over(self, copy: Relation) -> "UnitRows":
         """The same, from the table that `copy` made."""
@@ -172,7 +181,7 @@ def likely_types(rows: Sql, fields: Sequence[Field]) -> Step:
             marks=_MARKS,
         )
 
-    return Step("types", "SELECT {tests}", tests=joined(",\n", map(tests, fields)))
+    return Step("types", "SELECT {tests}", tests=joined(",\n", map(tests, fields))).kept()
 
 
 def misfits(rows: Sql, wanted: Sequence[tuple[Field, str]]) -> Step:
@@ -197,7 +206,7 @@ def misfits(rows: Sql, wanted: Sequence[tuple[Field, str]]) -> Step:
         """,
         cases=joined("\n", (case(number, *pair) for number, pair in enumerate(wanted))),
         rows=rows,
-    )
+    ).kept()
 
 
 def without_words(rows: Sql, fields: Sequence[Field]) -> Step:
@@ -224,7 +233,7 @@ def misspelled_code(rows: Sql, one: Field, codes: Mapping[int, str]) -> Step:
 
 def repeating(rows: Sql, fields: Sequence[Field]) -> Step:
     tests = (sql("bool_or({count} > 1)", count=one.occurrences) for one in fields)
-    return Step("repeating", "SELECT {tests} FROM ({rows}) unit", tests=joined(", ", tests), rows=rows)
+    return Step("repeating", "SELECT {tests} FROM ({rows}) unit", tests=joined(", ", tests), rows=rows).kept()
 
 
 def variety(rows: Sql, fields: Sequence[Field], most: int) -> Step:
@@ -241,10 +250,33 @@ def variety(rows: Sql, fields: Sequence[Field], most: int) -> Step:
     )
 
 
-def consecutive(rows: Sql, fields: Sequence[Field]) -> Step:
-    """For each field of whole numbers, whether there are as many as their range holds."""
-    tests = (sql("max({v}) - min({v}) + 1 = count(*)", v=typed(one, INTEGER)) for one in fields)
-    return Step("consecutive", "SELECT {tests} FROM ({rows}) unit", tests=joined(", ", tests), rows=rows)
+def consecutive(rows: Sql, fields: Sequence[Field], first: int) -> Step:
+    """For each field of whole numbers, whether there are as many as their range holds.
+
+    A value that repeats among the first units settles that without a scan.
+    """
+    test = """
+        CASE WHEN (SELECT count(DISTINCT value) = count(*)
+                   FROM (SELECT {value} AS value FROM ({rows}) unit LIMIT {first}) unit)
+             THEN (SELECT max({value}) - min({value}) + 1 = count(*) FROM ({rows}) unit) END
+        """
+    tests = (sql(test, value=typed(one, INTEGER), rows=rows, first=first) for one in fields)
+    return Step("consecutive", "SELECT {tests}", tests=joined(",\n", tests)).kept()
+
+
+def common_texts(rows: Sql, fields: Sequence[Field], first: int, most: int) -> Step:
+    """For each field, the commonest values among the first units that need no trimming, commonest first."""
+    found = """
+        ARRAY(SELECT {text} FROM sample GROUP BY 1 HAVING {text} = {clean} ORDER BY count(*) DESC, 1 LIMIT {most})
+        """
+    return Step(
+        "common_texts",
+        "WITH sample AS (SELECT {texts} FROM ({rows}) unit LIMIT {first})\nSELECT {found}",
+        texts=joined(", ", (one.text for one in fields)),
+        found=joined(",\n", (sql(found, text=one.text, clean=one.clean, most=most) for one in fields)),
+        rows=rows,
+        first=first,
+    )
 
 
 def with_classes(rows: Sql, classes: Relation) -> Sql:
@@ -255,7 +287,11 @@ def with_classes(rows: Sql, classes: Relation) -> Sql:
 
 def fenced(rows: Sql) -> Sql:
     """So that a value which is costly to find is found once, however often it is read."""
-    return sql("{rows} OFFSET 0", rows=rows)
+    return sql("SELECT * FROM ({rows}) unit OFFSET 0", rows=rows)
+
+
+def stored_fields(rows: Sql) -> Step:
+    return Step("fields", "{rows}", rows=rows).kept()
 
 
 def all_rows(table: Relation) -> Sql:
@@ -286,6 +322,8 @@ def typed_query(
         named[parameter.field.code] = value = typed(one, parameter.type)
         if not parameter.ordered:
             named[parameter.untrimmed.code] = one.text if parameter.type == STRING else value
+        if parameter.has_numeric:
+            named[parameter.numeric.code] = sql("nullif({value}, 'NaN')", value=one.native)
     named |= {f"c{number}": one.copied for number, one in enumerate(carried)}
     values = (sql("{value} AS {name}", value=value, name=Sql(name)) for name, value in named.items())
     return sql("SELECT id, unit,\n  {values}\nFROM ({rows}) unit", values=joined(",\n", values), rows=rows)

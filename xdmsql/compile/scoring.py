@@ -94,13 +94,17 @@ def areas_under_curve(outcomes: Sql, classes: Sequence[str]) -> Step:
     return Step(
         "areas_under_curve",
         """
+        WITH outcome AS NOT MATERIALIZED ({outcomes})
         SELECT class, (sum(own * (through - others / 2)) / nullif(sum(own) * sum(others), 0))::float8
         FROM (SELECT *, sum(others) OVER (PARTITION BY class ORDER BY p) AS through
               FROM (SELECT class, coalesce(p[array_position(classes, class)], 0) AS p,
-                           sum(count * (label = class)::integer) AS own,
-                           sum(count * (label <> class)::integer) AS others
-                    FROM ({outcomes}) outcome, unnest({classes}) class
-                    WHERE label IS NOT NULL
+                           sum(own) AS own, sum(everyone - own) AS others
+                    FROM (SELECT label AS class, classes, p, count AS own, 0 AS everyone
+                          FROM outcome WHERE label IS NOT NULL
+                          UNION ALL
+                          SELECT class, classes, p, 0, count
+                          FROM (SELECT classes, p, sum(count) AS count FROM outcome
+                                WHERE label IS NOT NULL GROUP BY 1, 2) prediction, unnest({classes}) class) share
                     GROUP BY 1, 2) tie) tie
         GROUP BY class
         """,

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 from xdmsql.compile import parameters as steps
 from xdmsql.compile.classification.conditions import Condition
@@ -19,6 +20,7 @@ from xdmsql.schema.layout import Column
 from xdmsql.schema.names import sql_name
 from xdmsql.steps import Sql
 
+_SAMPLE_FROM, _UNITS_A_TEST = 20_000, 100
 _ADVICE = "The model needs that type: mend the value, or map another with PARAM."
 
 
@@ -62,9 +64,28 @@ def read_known(
         for one, known in pairs:
             if known.type == STRING and steps.column_type(one) in (INTEGER, REAL):
                 _check_codes(context, rows, one, tests, unit)
+        if not is_costly:
+            pairs = _for_cheaper_tests(context, rows, pairs, len(tests))
         query = steps.typed_query(rows, pairs, label, None, found.fields)
         columns = [Column(one.name, one.shown[1], f"c{n}", one.as_text) for n, one in enumerate(found.fields)]
-        yield UnitRows(steps.fenced(query) if is_costly else query, tuple(parameters), found.unit_type), columns
+        own = tuple(parameter for _, parameter in pairs)
+        yield UnitRows(steps.fenced(query) if is_costly else query, own, found.unit_type), columns
+
+
+def _for_cheaper_tests(
+    context: Context, rows: Sql, pairs: Sequence[tuple[Field, Parameter]], tests: int
+) -> list[tuple[Field, Parameter]]:
+    """Common categories are looked for only where the units are so many that the longer SQL pays."""
+    texts = [one for one, parameter in pairs if parameter.type == STRING and not one.is_trimmed]
+    common: dict[Field, list[str]] = {}
+    if texts and context.estimated_rows(rows) >= _SAMPLE_FROM + _UNITS_A_TEST * tests:
+        (found,) = context.runner.fetch(steps.common_texts(rows, texts, first=1000, most=16))
+        common = dict(zip(texts, found, strict=True))
+    numeric = {one for one, known in pairs if known.type in (INTEGER, REAL) and one.type == "numeric"}
+    return [
+        (one, replace(known, common=tuple(common.get(one, ())), has_numeric=one in numeric and not one.as_text))
+        for one, known in pairs
+    ]
 
 
 def _class_type(unit: Clause) -> str:

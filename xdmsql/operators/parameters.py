@@ -18,7 +18,7 @@ from xdmsql.operators.protocol import Context
 from xdmsql.operators.unit_fields import UnitFields, check_types, named_params, unit_fields
 from xdmsql.operators.units import FORMER_ID
 from xdmsql.postgres.runner import Runner
-from xdmsql.steps import Sql, Step
+from xdmsql.steps import Sql
 
 _FIRST_UNITS = 1000  # that are enough to tell an identifier
 _SERIAL_NAME = re.compile(r"(^|[\W_])(?i:no|nr|num|number)[\W_]?$|[a-z](No|Nr|Number)$")
@@ -55,7 +55,7 @@ def read_units(
 
     with unit_fields(statement, context, choose, labelled=labelled, fold=fold, identified=identified) as found:
         if any(one.type is None for one in (*found.fields, found.label) if one):
-            table = context.runner.run(Step("fields", "{rows}", rows=found.rows), share=not found.is_live)
+            table = context.runner.run(steps.stored_fields(found.rows), share=not found.is_live)
             found = replace(found, rows=steps.all_rows(table))
         declared = {name: param["Type"] for name, param in params.items() if param.get("Type")}
         wanted = [(one, declared.get(one.name)) for one in _single_valued(context, found, params, unit)]
@@ -140,6 +140,6 @@ def _identifiers(runner: Runner, rows: Sql, typed: Sequence[tuple[Field, str]]) 
         elif kind == INTEGER and different == values >= 20:
             unique.append(one)
     if unique and len(typed) > len(found) + len(unique):
-        answers = runner.fetch(steps.consecutive(rows, unique))[0]
+        answers = runner.fetch(steps.consecutive(rows, unique, 10 * _FIRST_UNITS))[0]
         found |= {one for one, counts_rows in zip(unique, answers, strict=True) if counts_rows}
     return [one.name for one, _ in typed if one in found]

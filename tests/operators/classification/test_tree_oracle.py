@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from lxml import etree
 
 from xdmsql.compile.classification import histograms as histogram_steps
-from xdmsql.learn.flat import binning, histograms
+from xdmsql.learn.flat import binning, flat_splits, histograms
 
 pytestmark = pytest.mark.sql_heavy
 
@@ -99,6 +99,29 @@ def test_several_classes_and_least_leaves(module_db, table, seed, least):
     rows = random_rows(seed, 80, ["a", "b", "c", "d"])
     tree = grown(module_db, table(rows), ["size", "weight"], max_depth="N", min_leaf=least)
     check(tree, rows, ["size", "weight"], "gini", {}, 100, least)
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy"])
+def test_nodes_that_have_few_of_many_weighted_classes(module_db, table, monkeypatch, criterion):
+    monkeypatch.setattr(flat_splits, "_CELLS_AT_ONCE", 400)
+    rows, weights = random_rows(2, 90, [f"c{number}" for number in range(20)]), {"c3": 4, "c17": 0.5, "c9": 2}
+    tree = grown(module_db, table(rows), ["size", "weight"], criterion=criterion, max_depth="N", class_weight=weights)
+    check(tree, rows, ["size", "weight"], criterion, weights, 100, 1)
+
+
+def test_small_values_keep_their_digits_beside_huge_ones(module_db, table):
+    rows = [{"x": n, "z": n % 4, "y": 1e14 + n if n < 3 else n % 4 / 1000} for n in range(40)]
+    tree = module_db.mine_tree(table(rows), class_="y", param=["x", "z"], prune=False, regression=True)
+    assert [leaf["value"] for leaf in tree.rows() if leaf["value"] < 1] == [0, 0.001, 0.002, 0.003]
+
+
+def test_a_second_training_starts_from_the_encoding_of_the_first(module_db, table):
+    item = table(random_rows(4, 200, ["a", "b"]))
+    module_db.mine_tree(item, class_="y", max_depth=2)
+    again = module_db.mine_tree(item, class_="y", max_depth=4, min_leaf=3)
+    rows, names = again.rows(), {step.name for step in again.steps}
+    assert {f"{name} (reused)" for name in ("class_counts", "value_counts", "sampled_numbers", "encoded")} <= names
+    assert rows == module_db.mine_tree(item, class_="y", max_depth=4, min_leaf=3, force=True).rows()
 
 
 def test_every_way_of_counting_grows_the_same_tree(module_db, table, monkeypatch):

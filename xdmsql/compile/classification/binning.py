@@ -37,7 +37,7 @@ def class_counts(units: UnitRows, most: int) -> Step:
         label=_trimmed("untrimmed_label"),
         units=units.query,
         most=most,
-    )
+    ).kept()
 
 
 def target_range(units: UnitRows) -> Step:
@@ -49,19 +49,14 @@ def target_range(units: UnitRows) -> Step:
         FROM (SELECT target FROM ({units}) unit OFFSET 0) unit
         """,
         units=units.query,
-    )
+    ).kept()
 
 
 def value_counts(units: UnitRows, parameters: Sequence[Parameter], one_in: int, most_categories: int) -> Step:
     """In a sample. For each parameter: its number, then its values and their counts, numbers packed as bytes."""
     values = [one.field if one.ordered else one.untrimmed for one in parameters]
-    rows = units.query
-    if one_in > 1:
-        numbered = "SELECT *, id AS place FROM" if units.has_ids else "SELECT *, row_number() OVER () AS place FROM"
-        sample = f"SELECT * FROM ({numbered} ({{rows}}) unit) unit WHERE hashint8(place) & {{mask}} = 0"
-        rows = sql(sample, rows=rows, mask=one_in - 1)
     pairs = list(zip(parameters, values, strict=True))
-    return Step(
+    step = Step(
         "value_counts",
         """
         WITH counted AS (
@@ -81,10 +76,29 @@ def value_counts(units: UnitRows, parameters: Sequence[Parameter], one_in: int, 
         numbers=joined(", ", [value for one, value in pairs if one.ordered], empty="NULL::float8"),
         texts=joined(", ", [value for one, value in pairs if not one.ordered], empty="NULL::text"),
         values=joined(", ", values),
-        rows=rows,
+        rows=_sample(units, one_in),
         trimmed=_trimmed("text"),
         most=most_categories,
-    ).with_settings(enable_sort="off")
+    )
+    return step.with_settings(enable_sort="off").kept()
+
+
+def sampled_numbers(units: UnitRows, parameters: Sequence[Parameter], one_in: int) -> Step:
+    """As `value_counts`, with no counts: real numbers seldom repeat, so grouping them would be work for nothing."""
+    packed = "array_send(array_agg({v}) FILTER (WHERE {v} IS NOT NULL))"
+    return Step(
+        "sampled_numbers",
+        """
+        SELECT parameter, numbers, NULL, NULL
+        FROM (SELECT ARRAY[{packed}] AS packed FROM (SELECT {values} FROM ({rows}) unit OFFSET 0) unit) sample,
+             unnest({places}, packed) found (parameter, numbers)
+        WHERE numbers IS NOT NULL
+        """,
+        packed=joined(",\n", (sql(packed, v=one.field) for one in parameters)),
+        values=joined(", ", (one.field for one in parameters)),
+        rows=_sample(units, one_in),
+        places=array((one.number for one in parameters), "integer"),
+    ).kept()
 
 
 def encoded(units: UnitRows, bins: Sequence[Bins], outcome: Sql, part: int, parts: int) -> Step:
@@ -97,7 +111,7 @@ def encoded(units: UnitRows, bins: Sequence[Bins], outcome: Sql, part: int, part
         columns=joined(",\n", columns),
         units=units.query,
         is_own=_in_part(units, bins, part, parts),
-    )
+    ).kept()
 
 
 def class_number(classes: Sequence[str]) -> Sql:
@@ -107,6 +121,14 @@ def class_number(classes: Sequence[str]) -> Sql:
 
 def target_from(origin: float) -> Sql:
     return sql("target - {origin}::float8", origin=repr(origin))
+
+
+def _sample(units: UnitRows, one_in: int) -> Sql:
+    if one_in == 1:
+        return units.query
+    place = Sql("id" if units.has_ids else "row_number() OVER ()")
+    query = "SELECT * FROM (SELECT *, {place} AS place FROM ({rows}) unit) unit WHERE hashint8(place) & {mask} = 0"
+    return sql(query, place=place, rows=units.query, mask=one_in - 1)
 
 
 def _trimmed(column: str) -> Sql:

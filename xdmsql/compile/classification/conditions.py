@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from decimal import MAX_PREC, Decimal, localcontext
+from math import inf, nextafter
 
 from xdmsql.compile.fields import Field
 from xdmsql.compile.parameters import DATE, REAL, STRING, Parameter, typed
@@ -40,6 +42,18 @@ def on_field(condition: Condition, value: Sql) -> Sql:
     return _compared(condition, value, joined(", ", constants))
 
 
+def on_parameter(condition: Condition, parameter: Parameter) -> Sql:
+    """As `on_field`, but spares most units the trimming or cast, which costs ten times as much as a comparison."""
+    if parameter.has_numeric and condition.op[0] in "<>":
+        return _on_numeric(condition, parameter.numeric)
+    test = on_field(condition, parameter.field)
+    if not parameter.common:
+        return test
+    is_listing = condition.op in ("in", "missing")
+    known = (sql("WHEN {t} THEN {holds}", t=t, holds=(t in condition.values) == is_listing) for t in parameter.common)
+    return sql("CASE {text} {known} ELSE {test} END", text=parameter.untrimmed, known=joined(" ", known), test=test)
+
+
 def on_column(condition: Condition) -> Sql:
     """For the user's own table."""
     parameter = condition.parameter
@@ -62,6 +76,17 @@ def on_column(condition: Condition) -> Sql:
         return literal(int(given) if given.is_integer() and abs(given) < 2**53 else given)
 
     return _compared(condition, value, joined(", ", map(constant, condition.values)))
+
+
+def _on_numeric(condition: Condition, value: Sql) -> Sql:
+    """The bound moves to where rounding to a float8 changes the answer: halfway to the next one."""
+    bound = float(condition.values[0])
+    neighbour = nextafter(bound, inf if condition.op in ("<=", ">") else -inf)
+    with localcontext(prec=MAX_PREC):
+        halfway = (Decimal(bound) + Decimal(neighbour)) * Decimal("0.5")
+    passes = (float(halfway) == bound) == condition.op.endswith("=")
+    moved = replace(condition, op=condition.op[0] + "=" * passes)
+    return _compared(moved, value, sql("{halfway}::numeric", halfway=str(halfway)))
 
 
 def _compared(condition: Condition, value: Sql, constants: Sql) -> Sql:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from xdmsql.compile.classification import binning as steps
 from xdmsql.compile.classification.binning import Bins
-from xdmsql.compile.parameters import STRING, Parameter, UnitRows, is_word
+from xdmsql.compile.parameters import REAL, STRING, Parameter, UnitRows, is_word
 from xdmsql.learn.flat.census import Census
 from xdmsql.learn.flat.ranges import edges_in
 from xdmsql.learn.growing.impurity import Floats
@@ -30,10 +30,10 @@ class Encoded:
 
 
 def encode(runner: Runner, units: UnitRows, census: Census, most_bins: int | None) -> Encoded:
-    """Few units get more bins by default, since those cost them little."""
+    """Few units with few parameters get more bins by default, since those cost them little."""
     count, target = census.labelled, census.target
     units = units.labelled() if census.unlabelled else units
-    most_bins = most_bins or min(max(2**22 // count, 255), 1024)
+    most_bins = most_bins or min(max(2**26 // (count * max(len(units.parameters), 16)), 255), 1024)
     split = count * len(units.parameters) >= _SPLIT_FROM and not units.query.temporary
     parts = runner.connections() if split else 1
     one_in = 1 << ((count - 1) // _SAMPLE).bit_length()
@@ -56,8 +56,12 @@ def _rounds(units: UnitRows, sample: int) -> list[list[Parameter]]:
 
 def _cut(runner: Runner, units: UnitRows, some: list[Parameter], one_in: int, most: int, parts: int) -> list[Bins]:
     """None for a parameter without a value."""
-    shares = (some[part::parts] for part in range(min(parts, len(some))))
-    counting = [steps.value_counts(units, share, one_in, MAX_CATEGORIES) for share in shares]
+    reals, others = [one for one in some if one.type == REAL], [one for one in some if one.type != REAL]
+    each = max(parts // (bool(reals) + bool(others)), 1)
+    counting = [
+        *(steps.value_counts(units, others[n::each], one_in, MAX_CATEGORIES) for n in range(min(each, len(others)))),
+        *(steps.sampled_numbers(units, reals[n::each], one_in) for n in range(min(each, len(reals)))),
+    ]
     found = {row[0]: row[1:] for rows in runner.fetch_all(counting, split=True) for row in rows}
     return [_bins(one, most, *found[one.number]) for one in some if one.number in found]
 
@@ -67,15 +71,20 @@ def unpacked(array: bytes, kind: str) -> NDArray[Any]:
     return np.frombuffer(array, [("length", ">i4"), ("value", f">{kind}")], offset=20)["value"].astype(kind)
 
 
-def _bins(parameter: Parameter, most: int, numbers: bytes | None, texts: list[str], packed_counts: bytes) -> Bins:
-    counts = unpacked(packed_counts, "i8").astype(float)
+def _bins(parameter: Parameter, most: int, numbers: bytes | None, texts: list[str], packed: bytes | None) -> Bins:
+    """Without counts, each number stands for one unit."""
+    counts = None if packed is None else unpacked(packed, "i8")
     if numbers is None:
+        assert counts is not None
         mixed = parameter.type == STRING and not all(map(is_word, texts))
         return Bins(replace(parameter, mixed=mixed), categories=tuple(texts), bits=_entropy(counts))
     values = unpacked(numbers, "f8")
-    order = np.argsort(values)
-    values, counts = values[order], counts[order]
-    ends = _bin_ends(counts, most)
+    if counts is None:
+        values, counts = np.unique(values, return_counts=True)
+    else:
+        order = np.argsort(values)
+        values, counts = values[order], counts[order]
+    ends = _bin_ends(counts.astype(float), most)
     edges = edges_in(parameter, zip(values[ends].tolist(), values[ends + 1].tolist(), strict=True))
     sizes = np.add.reduceat(counts, np.concatenate(([0], ends + 1)))
     return Bins(parameter, edges=edges, bits=_entropy(sizes))
@@ -92,6 +101,6 @@ def _bin_ends(counts: Floats, most: int) -> NDArray[np.intp]:
     return ends[ends < len(counts) - 1]
 
 
-def _entropy(counts: Floats) -> float:
+def _entropy(counts: NDArray[Any]) -> float:
     shares = counts / counts.sum()
     return float(-(shares * np.log2(shares)).sum())

@@ -1,6 +1,6 @@
 """The tests that histograms offer: thresholds on numbers and dates, and subsets of categories."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +11,7 @@ from xdmsql.compile.classification.conditions import Condition
 from xdmsql.compile.parameters import REAL
 from xdmsql.learn.flat.binning import MAX_CATEGORIES, Encoded
 from xdmsql.learn.flat.census import Census
-from xdmsql.learn.flat.histograms import Histograms, Node
+from xdmsql.learn.flat.histograms import Histogram, Histograms, Node, divided
 from xdmsql.learn.growing import impurity
 from xdmsql.learn.growing.impurity import Floats, Integers
 from xdmsql.learn.growing.tree_growing import Candidates, run_starts
@@ -54,29 +54,50 @@ class FlatSplitter:
 
     def __call__(self, level: Sequence[Node]) -> Iterator[Candidates[Condition]]:
         places = {node: place for place, node in enumerate(level)}
-        for nodes, counts in self._histograms.of(level) if self._bins else ():
-            if not self._target.classes:
-                for node, statistics in zip(nodes, counts[:, : self._starts[1]].sum(axis=1).tolist(), strict=True):
-                    node.statistics = tuple(statistics)
-            at_once = max(_CELLS_AT_ONCE // counts[0].size, 1)
-            for first in range(0, len(nodes), at_once):
-                some = nodes[first : first + at_once]
-                yield self._candidates(some, np.array([places[one] for one in some]), counts[first : first + at_once])
+        for some, classes in self._batches(level):
+            yield self._candidates(some, classes, np.array([places[node] for node in some]))
 
-    def _candidates(self, nodes: Sequence[Node], places: Integers, counts: Floats) -> Candidates[Condition]:
-        target, parameters = self._target, len(self._bins)
-        rows = counts.reshape(-1, counts.shape[2])
-        present = np.flatnonzero(impurity.counts(target, rows))
-        owner, place = np.divmod(present, counts.shape[1])
+    def _batches(self, level: Sequence[Node]) -> Iterator[tuple[dict[Node, Histogram], list[int]]]:
+        """Each with the classes that its nodes have, since deep in a tree those are few of many."""
+        some: dict[Node, Histogram] = {}
+        classes, rows = set(self._commonest), 0
+        for node, histogram in self._histograms.of(level):
+            own = {number for number, count in enumerate(node.statistics) if count}
+            filled = min(len(histogram.cells), len(self._owners))
+            if some and (rows + filled) * len(classes | own) > _CELLS_AT_ONCE:
+                yield some, sorted(classes)
+                some, classes, rows = {}, set(self._commonest), 0
+            some[node], classes, rows = histogram, classes | own, rows + filled
+        yield some, sorted(classes)
+
+    def _cells(self, histograms: Collection[Histogram], classes: list[int]) -> tuple[_Cells, Integers]:
+        """Also gives each one's parameter."""
+        width, bins = len(self._target.classes) or 1, len(self._owners)
+        cells = np.concatenate([one.cells + np.int64(number * bins * width) for number, one in enumerate(histograms)])
+        statistics = np.concatenate([one.totals for one in histograms])
+        if self._target.classes:
+            cells, labels = divided(cells, width)
+            starts, columns = run_starts(cells), np.searchsorted(classes, np.arange(width))
+            rows = np.repeat(np.arange(len(starts)) * len(classes), np.diff(starts, append=len(cells)))
+            counts = np.bincount(rows + columns[labels], statistics[:, 0], len(starts) * len(classes))
+            cells, statistics = cells[starts], counts.reshape(-1, len(classes))
+        owner, place = divided(cells, bins)
         parameter = self._owners[place]
-        cells = _Cells(owner * parameters + parameter, place - self._starts[parameter], rows.take(present, axis=0))
+        return _Cells(owner * len(self._bins) + parameter, place - self._starts[parameter], statistics), parameter
+
+    def _candidates(self, some: dict[Node, Histogram], classes: list[int], places: Integers) -> Candidates[Condition]:
+        target, parameters, nodes = self._target, len(self._bins), list(some)
+        if not target.classes:
+            for node, own in some.items():
+                node.statistics = tuple(own.totals[: own.cells.searchsorted(self._starts[1])].sum(axis=0).tolist())
+        cells, parameter = self._cells(some.values(), classes)
         is_ordered = self._ordered[parameter]
         numbers, categories = (cells.picked(np.flatnonzero(which)) for which in (is_ordered, ~is_ordered))
         gaps = np.zeros(len(nodes) * parameters, bool)
         gaps[numbers.runs[numbers.bins == 0]] = True
         # The missing values come first in `numbers`, so these thresholds are tried without them too.
         known = numbers.picked(np.flatnonzero(gaps[numbers.runs] & (numbers.bins > 0)))
-        orders = [known, numbers, *self._orders(categories)]
+        orders = [known, numbers, *self._orders(categories, classes)]
         passing = [_running_totals(order, exact=self._is_exact) for order in orders]
         freedom = np.concatenate(
             [np.zeros(len(known.runs) + len(numbers.runs)), *[_freedom(categories)] * (len(orders) - 2)]
@@ -106,13 +127,14 @@ class FlatSplitter:
             self._histograms.tests[condition] = on_bins
             return condition, as_counted
 
-        return Candidates(places[runs // parameters], statistics, test, runs, freedom=freedom[by_run])
+        shown = classes if len(classes) < len(target.classes) else None
+        return Candidates(places[runs // parameters], statistics, test, runs, freedom=freedom[by_run], classes=shown)
 
-    def _orders(self, categories: _Cells) -> Iterator[_Cells]:
+    def _orders(self, categories: _Cells, classes: list[int]) -> Iterator[_Cells]:
         """With two classes, and for regression, the best subset is the start of one order (Breiman et al., 1984)."""
         target, statistics = self._target, categories.statistics
         sizes = impurity.counts(target, statistics)
-        for column in self._commonest if len(target.classes) > 2 else [1]:
+        for column in map(classes.index, self._commonest) if len(target.classes) > 2 else [1]:
             yield categories.picked(np.lexsort((statistics[:, column] / sizes, categories.runs)))
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic, Protocol
 
 import numpy as np
@@ -17,6 +17,7 @@ from xdmsql.learn.growing.trees import Statistics, T, Target, Tree
 
 MAX_LEAVES = 20_000
 _FREE_CHOICE = 6  # bits: about the freedom of a threshold, which pays nothing
+_ROUNDING = 1e-14
 _TIE = 1e-9  # gains this near count as equal, so that rounding does not choose
 
 
@@ -32,6 +33,7 @@ class Candidates(Generic[T]):
     costs: Floats | None = None  # taken off each test's gain, as C4.5 charges a threshold for being one of many
     # For a test that was fitted to the units, as a subset is: the bits that tell it from those it could have been.
     freedom: Floats | None = None
+    classes: Sequence[int] | None = None  # those that `statistics` has columns for, where the nodes lack the others
 
     @staticmethod
     def listed(by_node: Iterable[Iterable[tuple[T, Sequence[float]]]]) -> Candidates[T]:
@@ -60,14 +62,27 @@ def grow(target: Target, statistics: Statistics, splitter: Splitter[T], settings
         for candidates in splitter(level):
             for node, index, tried in _best(target, settings, level, candidates):
                 test, as_counted = candidates.test(index)
-                passing = tuple(candidates.statistics[index].tolist())
-                failing = tuple(whole - part for whole, part in zip(node.statistics, passing, strict=True))
+                passing, failing = _sides(target, node, candidates, index)
                 node.split(test, *((passing, failing) if as_counted else (failing, passing)), tried)
                 leaves += 1
         if leaves > MAX_LEAVES:
             raise LimitError(f"The tree grows past {MAX_LEAVES:,} leaves. Lower max-depth, or raise min-leaf.")
         level = [child for node in level for child in node.children]
     return Tree(target, finished(root, target, settings.prune), settings.criterion_for(target))
+
+
+def difference(whole: Floats, part: Floats) -> Floats:
+    """Of sums of values. It is 0 where nothing but a rounding error would be left."""
+    rest = whole - part
+    rest[np.abs(rest) < np.abs(whole) * _ROUNDING] = 0
+    return rest
+
+
+def _sides(target: Target, node: Bud[T], candidates: Candidates[T], index: int) -> tuple[Statistics, Statistics]:
+    whole, yes = np.array(node.statistics, np.float64), candidates.statistics[index]
+    if candidates.classes:
+        yes = np.bincount(candidates.classes, yes, len(whole))
+    return tuple(yes.tolist()), tuple((whole - yes if target.classes else difference(whole, yes)).tolist())
 
 
 def _may_split(target: Target, statistics: Statistics, min_leaf: int) -> bool:
@@ -81,14 +96,18 @@ def _best(
     """For each node that has a test: the node, its best test's index, and how many tests it was chosen from."""
     if not len(candidates.nodes):
         return
-    criterion, wholes = settings.criterion_for(target), np.array([node.statistics for node in level], np.float64)
+    criterion, starts = settings.criterion_for(target), run_starts(candidates.nodes)
+    wholes = np.array([level[place].statistics for place in candidates.nodes[starts].tolist()], np.float64)
+    if classes := candidates.classes:
+        wholes, weights = wholes[:, classes], target.weights and tuple(target.weights[one] for one in classes)
+        target = replace(target, classes=tuple(target.classes[one] for one in classes), weights=weights)
     yes = candidates.statistics
-    no = wholes.take(candidates.nodes, axis=0) - yes
+    no = np.repeat(wholes, np.diff(starts, append=len(yes)), axis=0) - yes
     allowed = np.minimum(impurity.counts(target, yes), impurity.counts(target, no)) >= settings.min_leaf
     if not target.classes:
         # A class split may gain nothing and still open the way, as with XOR. Equal means are mostly equal values.
         means = [side[:, 1] / np.maximum(side[:, 0], 1) for side in (yes, no)]
-        allowed &= ~np.isclose(means[0], means[1], rtol=1e-9, atol=0)
+        allowed &= np.abs(means[0] - means[1]) > np.abs(means[1]) * _TIE
     indexes = np.flatnonzero(allowed)
     nodes, yes, no = candidates.nodes[indexes], yes.take(indexes, axis=0), no.take(indexes, axis=0)
     costs = 0 if candidates.costs is None else candidates.costs[indexes]

@@ -1,7 +1,9 @@
 """Conditions as the XML of the XDM paper: <LEQ><PARAM Name="AGE"/><VALUE Integer="23"/></LEQ>."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import lru_cache
 
 from lxml import etree
 
@@ -65,22 +67,31 @@ def _read(test: XmlElement) -> Condition:
     wanted = 0 if tag.startswith("IS-") else max(count, 1) if tag.endswith("IN") else 1
     if list(map(tag_of, children)) != ["PARAM", *["VALUE"] * wanted]:
         raise InputError(f"{tag} must hold a PARAM{' and then its VALUE' * bool(wanted)}, and nothing else.")
-    param = required(children[0], "Name", "Type", "Column", "Mixed", "Parsed", "Decimal", "Native")
-    name, typed = param["Name"].strip(), [_read_value(child) for child in children[1:]]
-    with located(None, f"The Type of {name}"):
-        kinds = [kind for kind, _ in typed] or [str(VALUE_TYPE.parse(param.get("Type", STRING)))]
-    values = tuple(value for _, value in typed)
-    mixed = _is_yes(param, "Mixed") or (kinds[0] == STRING and not all(is_word(str(value)) for value in values))
-    column = param.get("Column") or sql_name(name)
-    parsed, decimal, native = (_is_yes(param, flag) for flag in ("Parsed", "Decimal", "Native"))
-    parameter = Parameter(name, common_type(name, kinds), column, mixed, parsed, decimal, native)
+    typed = [_read_value(child) for child in children[1:]]
+    values, kinds = tuple(value for _, value in typed), frozenset(kind for kind, _ in typed)
+    mixed = STRING in kinds and not all(is_word(str(value)) for value in values)
+    parameter = _read_parameter(tuple(children[0].items()), kinds, mixed)
+    name = parameter.name
     if op[0] in "<>" and not parameter.ordered:
         raise InputError(f"{tag} compares numbers or dates, but {name} has a {parameter.type.title()}. Use EQ or IN.")
     flags = attributes_of(test, ["Missing", "MissingSeen"] if values else [], None)
     return Condition(parameter, op, values, _is_yes(flags, "Missing"), _is_yes(flags, "MissingSeen"))
 
 
-def common_type(name: str, kinds: list[str]) -> str:
+@lru_cache(1000)  # a tree tests each many times
+def _read_parameter(attributes: tuple[tuple[str, str], ...], kinds: frozenset[str], mixed: bool) -> Parameter:
+    """`kinds` and `mixed` tell of the values that it is compared with."""
+    element = etree.Element("PARAM", dict(attributes))
+    param = required(element, "Name", "Type", "Column", "Mixed", "Parsed", "Decimal", "Native")
+    name = param["Name"].strip()
+    with located(None, f"The Type of {name}"):
+        kinds = kinds or frozenset([str(VALUE_TYPE.parse(param.get("Type", STRING)))])
+    marked, parsed, decimal, native = (_is_yes(param, flag) for flag in ("Mixed", "Parsed", "Decimal", "Native"))
+    column = param.get("Column") or sql_name(name)
+    return Parameter(name, common_type(name, kinds), column, marked or mixed, parsed, decimal, native)
+
+
+def common_type(name: str, kinds: Iterable[str]) -> str:
     different = sorted(set(kinds))
     if len(different) > 1 and different != [INTEGER, REAL]:
         raise InputError(f"{name} is tested as {' and as '.join(map(str.title, different))}. Give it one type.")
@@ -108,8 +119,10 @@ def _set_flags(element: XmlElement, **flags: bool) -> None:
 
 
 def _is_yes(attributes: dict[str, str], name: str) -> bool:
+    if name not in attributes:
+        return False
     with located(None, name):
-        return YES_OR_NO.parse(attributes.get(name, "NO")) == "YES"
+        return YES_OR_NO.parse(attributes[name]) == "YES"
 
 
 def _read_value(element: XmlElement) -> tuple[str, str | float]:

@@ -9,15 +9,15 @@ from functools import cached_property
 from lxml import etree
 
 from xdmsql.compile.classification import trees as tree_sql
-from xdmsql.compile.classification.conditions import Condition, on_column, on_field
-from xdmsql.compile.parameters import Parameter, UnitRows
+from xdmsql.compile.classification.conditions import Condition, on_column, on_parameter
+from xdmsql.compile.parameters import Parameter, UnitRows, fenced
 from xdmsql.errors import InputError
 from xdmsql.language.statement import XmlElement, elements_in, tag_of
 from xdmsql.learn.growing import tree_xml
-from xdmsql.learn.growing.trees import Leaf, Path, Target, Tree
+from xdmsql.learn.growing.trees import Leaf, Target, Tree
 from xdmsql.operators.classification import condition_xml
 from xdmsql.operators.classification.pmml import Pmml
-from xdmsql.operators.classification.wording import conjunction, simplified, words
+from xdmsql.operators.classification.wording import conjunctions, leaf_conditions, words
 from xdmsql.operators.known_parameters import read_known
 from xdmsql.operators.models import Data, Model, Prediction, Rule, Scores
 from xdmsql.operators.protocol import Context
@@ -54,8 +54,8 @@ class FlatModel(Model):
             yield self.scores_of(units, columns)
 
     def scores_of(self, units: UnitRows, carried: Sequence[Column] = ()) -> Scores:
-        fields = {parameter.name: parameter.field for parameter in units.parameters}
-        rule = self.expression(lambda test: on_field(test, fields[test.parameter.name]), lambda n, _: literal(n))
+        read = {parameter.name: parameter for parameter in units.parameters}
+        rule = self.expression(lambda test: on_parameter(test, read[test.parameter.name]), lambda n, _: literal(n))
         outcomes = outcome_columns(self.target, self.outcomes, Sql("rule"))
         return Scores(tree_sql.scored(units.query, rule, outcomes, carried), units.unit_type, carried)
 
@@ -97,11 +97,11 @@ class FlatTree(FlatModel, TreeModel[Condition]):
     def subjects(self, test: Condition) -> Sequence[str]:
         return [test.parameter.name]
 
-    def condition(self, path: Path[Condition]) -> str:
-        return conjunction(simplified(_along(path)))
+    def rules(self) -> list[Rule]:
+        return _worded(self.target, list(zip(leaf_conditions(self.tree.root), self.outcomes, strict=True)))
 
     def reasons(self, rule: int) -> Sequence[Condition]:
-        return _along(self.tree.leaves()[rule - 1][0])
+        return [test if holds else test.opposite() for test, holds in self.tree.leaves()[rule - 1][0]]
 
     def expression(self, holds: Callable[[Condition], Sql], result: Callable[[int, Leaf], Sql]) -> Sql:
         return self.tree.folded(result, lambda test, yes, no: tree_sql.fork(holds(test), yes, no))
@@ -114,8 +114,8 @@ class FlatTree(FlatModel, TreeModel[Condition]):
 
     def as_rules(self) -> "RuleList":
         """The largest leaves come first. The rules exclude each other, so the default is never reached."""
-        leaves = sorted(self.tree.leaves(), key=lambda pair: -sum(pair[1].statistics))
-        rules: list[FlatRule] = [(simplified(_along(path)), leaf) for path, leaf in leaves]
+        leaves = zip(leaf_conditions(self.tree.root), self.outcomes, strict=True)
+        rules: list[FlatRule] = sorted(leaves, key=lambda rule: -sum(rule[1].statistics))
         totals = tuple(map(sum, zip(*(leaf.statistics for leaf in self.outcomes), strict=True)))
         default = Leaf(self.target.best(totals), (0,) * len(totals))
         return RuleList(self.target, [*rules, ((), default)] if self.conditions else rules)
@@ -130,14 +130,18 @@ class RuleList(FlatModel):
         self.conditions = [condition for conditions, _ in rules for condition in conditions]
         self._rules = rules
 
+    def scores_of(self, units: UnitRows, carried: Sequence[Column] = ()) -> Scores:
+        """A unit may meet each parameter in hundreds of rules, so its values are read once."""
+        parameters = tuple(replace(parameter, common=(), has_numeric=False) for parameter in units.parameters)
+        return super().scores_of(replace(units, query=fenced(units.query), parameters=parameters), carried)
+
     def rules(self) -> list[Rule]:
-        return [leaf_rule(self.target, conjunction(conditions), leaf) for conditions, leaf in self._rules]
+        return _worded(self.target, self._rules)
 
     def text(self) -> str:
         lines = (
-            f"{number}. {f'if {conjunction(conditions)} then' if conditions else 'otherwise'} "
-            + leaf_words(self.target, leaf)
-            for number, (conditions, leaf) in enumerate(self._rules, 1)
+            f"{number}. {f'if {rule.condition} then' if conditions else 'otherwise'} " + leaf_words(self.target, leaf)
+            for number, (rule, (conditions, leaf)) in enumerate(zip(self.rules(), self._rules, strict=True), 1)
         )
         return "\n".join([f"Predicts {self.target.name}. The first rule that holds decides.", "", *lines])
 
@@ -189,5 +193,6 @@ def read_rules(root: XmlElement) -> RuleList:
     return model
 
 
-def _along(path: Path[Condition]) -> list[Condition]:
-    return [test if holds else test.opposite() for test, holds in path]
+def _worded(target: Target, rules: Sequence[FlatRule]) -> list[Rule]:
+    texts = conjunctions([conditions for conditions, _ in rules])
+    return [leaf_rule(target, text, leaf) for text, (_, leaf) in zip(texts, rules, strict=True)]

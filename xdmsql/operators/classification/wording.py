@@ -1,15 +1,18 @@
 """Conditions in words, and a path through a tree without the tests that later ones imply."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from xdmsql.compile.classification.conditions import Condition
 from xdmsql.errors import listed
+from xdmsql.learn.growing.trees import Fork, Leaf
 from xdmsql.operators.classification.condition_xml import value_text
 
 _NEEDS_QUOTES = re.compile(r"""[,{}"\n\t]| (and|or) |^$""")
 _SIGNS = {"in": "=", "not in": "!="}
+
+Tests = dict[tuple[str, str], Condition]  # by parameter and comparison
 
 
 def words(condition: Condition, most: int = 12) -> str:
@@ -22,18 +25,30 @@ def words(condition: Condition, most: int = 12) -> str:
     return f"{test} (or missing)" if condition.or_missing and condition.saw_missing else test
 
 
-def conjunction(conditions: Iterable[Condition]) -> str:
-    return " and ".join(words(one, len(one.values)) for one in conditions) or "true"
+def conjunctions(rules: Sequence[Sequence[Condition]]) -> list[str]:
+    """The leaves of a tree share most of their conditions, so each is worded once."""
+    different = {id(one): one for conditions in rules for one in conditions}
+    worded = {key: words(one, len(one.values)) for key, one in different.items()}
+    return [" and ".join(worded[id(one)] for one in conditions) or "true" for conditions in rules]
 
 
-def simplified(conditions: Iterable[Condition]) -> list[Condition]:
-    """Passed by exactly the same units, with one test for each bound and one for a parameter's categories."""
-    kept: dict[tuple[str, str], Condition] = {}
-    for condition in conditions:
-        key = condition.parameter.name, condition.op.removeprefix("not ")
-        kept[key] = _both(kept[key], condition) if key in kept else condition
-    names = [name for name, _ in kept]
-    return sorted(kept.values(), key=lambda one: (names.index(one.parameter.name), not one.op.startswith(">")))
+def leaf_conditions(node: Fork[Condition] | Leaf, above: Tests | None = None) -> Iterator[list[Condition]]:
+    """Each leaf's path, with one test for each bound and one for a parameter's categories. The same units pass."""
+    if isinstance(node, Leaf):
+        yield _in_order(above or {})
+        return
+    yield from leaf_conditions(node.yes, _narrowed(above or {}, node.test))
+    yield from leaf_conditions(node.no, _narrowed(above or {}, node.test.opposite()))
+
+
+def _narrowed(tests: Tests, condition: Condition) -> Tests:
+    key = condition.parameter.name, condition.op.removeprefix("not ")
+    return tests | {key: _both(tests[key], condition) if key in tests else condition}
+
+
+def _in_order(tests: Tests) -> list[Condition]:
+    names = [name for name, _ in tests]
+    return sorted(tests.values(), key=lambda one: (names.index(one.parameter.name), not one.op.startswith(">")))
 
 
 def _both(one: Condition, other: Condition) -> Condition:
