@@ -126,7 +126,7 @@ class KeepingRunner(Runner):
         if not read or not all(table.startswith(self._item_prefix) or table in self._needs for table in read):
             return _Request(step, None)
         needs = sorted({need for table in read for need in self._needs.get(table, [table])})
-        key = sha256(f"{_FORMAT} {form} {step.settings} {text}".encode()).hexdigest()
+        key = sha256(f"{_FORMAT} {form} {step.settings} {text}".encode(errors="surrogatepass")).hexdigest()
         return _Request(step, Entry(key, threshold, (), needs))
 
     def _earlier(self, request: _Request) -> tuple[Entry, Content] | None:
