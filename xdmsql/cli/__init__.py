@@ -21,6 +21,7 @@ from xdmsql.cli import (
 )
 from xdmsql.cli.completing import add_completion
 from xdmsql.cli.connecting import Settings, connection_options
+from xdmsql.cli.placeholders import add_placeholders
 from xdmsql.cli.printing import say
 from xdmsql.cli.running import mine
 from xdmsql.errors import XdmError
@@ -41,6 +42,7 @@ for module in (writing, reading, housekeeping, association, rule_use, classifica
         xdmsql.add_command(command)
 for command in (*xdmsql.commands.values(), *mine.commands.values()):
     command.short_help = command.get_short_help_str(limit=200)  # a list of commands would cut it to one line
+    add_placeholders(command)
 add_completion(xdmsql)
 
 

@@ -54,7 +54,9 @@ connection_options = options(
     _setting("dsn", metavar="DSN", help="The PostgreSQL server [XDMSQL_DSN]. Without one, a private server."),
     _setting("database", metavar="NAME", help="The XDM database (main) [XDMSQL_DATABASE]."),
     _setting("catalog", metavar="NAME", help=f"The catalogue's schema ({DEFAULT_CATALOGUE}) [XDMSQL_CATALOG]."),
-    _setting("connections", type=int, metavar="N", help=f"How many connections share a step ({DEFAULT_CONNECTIONS})."),
+    _setting(
+        "connections", type=int, metavar="NUMBER", help=f"How many connections share a step ({DEFAULT_CONNECTIONS})."
+    ),
     _setting(
         "memory", type=int, metavar="MB", help=f"For each sort ({DEFAULT_MEMORY}). A hash table may take twice as much."
     ),

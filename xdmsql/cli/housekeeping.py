@@ -61,7 +61,7 @@ def operators(name: str | None, xsd: bool) -> None:
 
 
 @click.command()
-@click.argument("action", type=click.Choice(["start", "stop", "status", "dsn"]))
+@click.argument("action", type=click.Choice(["start", "stop", "status", "dsn"], case_sensitive=False))
 @connection_options
 def server(action: str) -> None:
     """Keep the private server running, stop it, or say how it is and how to reach it."""

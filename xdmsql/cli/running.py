@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from xdmsql.cli.connecting import connected, connection_options, options, progress
 from xdmsql.cli.printing import harmless, print_rows, say, write
@@ -34,7 +35,7 @@ shortcut_options = options(
 
 
 def limit_of(what: str, default: str = "5,000,000") -> Callable[[Any], Any]:
-    return click.option("--limit", type=int, metavar="N", help=f"{what} ({default}). A run past it is refused.")
+    return click.option("--limit", type=int, help=f"{what} ({default}). A run past it is refused.")
 
 
 limit_option = limit_of("The most that a search may find or try. Other limits of size follow it")
@@ -77,6 +78,9 @@ def _show(item: "Item") -> str:
 
 
 def run_shortcut(kind: str, source: str, print_only: bool, tables: Sequence[str] = (), **arguments: Any) -> None:
+    """Only what was typed is passed on, so that the defaults stand in the shortcuts alone."""
+    source_of = click.get_current_context().get_parameter_source
+    arguments = {name: value for name, value in arguments.items() if source_of(name) is not ParameterSource.DEFAULT}
     with connected() as database:
         if print_only:
             written = {name: value for name, value in arguments.items() if name not in ("force", "date", "limit")}

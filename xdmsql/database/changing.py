@@ -47,11 +47,12 @@ class Changing(Connected):
 
         options = checked_options(force, date, limit)
         if isinstance(document, Statement):
-            return self._change(self._directory.own(), options, lambda transition: transition.derive(document))
+            state = self._directory.own(*_named_in([document]))
+            return self._change(state, options, lambda transition: transition.derive(document))
         with read_document(document) as tree, rare_collections():
-            state = self._state_at(address_of(tree))
-            is_export = tag_of(tree.root) == "XDM"
+            address, is_export = address_of(tree), tag_of(tree.root) == "XDM"
             statements = [] if is_export else statements_of(tree, _texts(variables))
+            state = self._state_at(address, *_named_in(statements))
 
             def may_attach(source: Attachment) -> bool:
                 return attach or attaching.is_attached(state, source)
@@ -94,7 +95,7 @@ class Changing(Connected):
         def change(transition: Transition) -> None:
             transition.store(load.name, load.store(transition.runner), load.notes)
 
-        return self._change(self._directory.own(), checked_options(force, date), change)[0]
+        return self._change(self._directory.own(ItemName(load.name)), checked_options(force, date), change)[0]
 
     def attach(
         self,
@@ -116,7 +117,7 @@ class Changing(Connected):
             copy = partial(attaching.snapshots, transition.runner, connection, lasting=True)
             transition.store(name, copy([(name, layout)])[0] if snapshot else layout, ())
 
-        return self._change(self._directory.own(), checked_options(force, date), change)[0]
+        return self._change(self._directory.own(ItemName(name)), checked_options(force, date), change)[0]
 
     def explain(self, document: Document, *, variables: Variables | None = None) -> str:
         """The SQL that a transition would start with. For what has run, see `Item.steps`."""
@@ -182,8 +183,8 @@ class Changing(Connected):
         state, _ = self._directory.locate(name, writing=True)
         return [str(item.key) for item in Publisher(self._catalogue, view_definitions).remove(state.database, doomed)]
 
-    def _state_at(self, address: Address) -> State:
-        state = self._catalogue.state(address.database) if address.database else self._directory.own()
+    def _state_at(self, address: Address, *wanted: ItemName) -> State:
+        state = self._catalogue.state(address.database, *wanted) if address.database else self._directory.own(*wanted)
         state.host = address.host or state.host
         return state
 
@@ -216,6 +217,13 @@ def checked_options(force: bool, date: Date | str | None, limit: int | None = No
     if limit is not None and not 1 <= limit <= 10**15:
         raise InputError(f"The limit must be a whole number from 1 up, and not {limit}.")
     return Options(force, parse_date(date) if isinstance(date, str) else date, limit)
+
+
+def _named_in(statements: Sequence[Statement]) -> list[ItemName]:
+    """To be looked up in one query."""
+    values = (value for statement in statements for clause in statement.root.walk() for value in clause.values.values())
+    outputs = (ItemName(name) for statement in statements for name in statement.outputs)
+    return [*(value for value in values if isinstance(value, ItemName)), *outputs]
 
 
 def _texts(variables: Variables | None) -> dict[str, str]:

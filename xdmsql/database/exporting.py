@@ -51,7 +51,7 @@ class Exporting(Connected):
         return write_text(pieces(), to)
 
     def lineage(self, name: str | None = None, *, format: str = "text") -> str:
-        if format not in lineage.FORMATS:
+        if (format := format.lower()) not in lineage.FORMATS:
             raise InputError(f"The formats of lineage are {listed(lineage.FORMATS)}, and not {format}.")
         return "\n".join(lineage.FORMATS[format](self._directory.view(name, [])[1]))
 

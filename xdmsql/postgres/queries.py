@@ -8,10 +8,15 @@ import psycopg
 from psycopg.pq import ExecStatus
 
 from xdmsql.errors import InputError
+from xdmsql.postgres.batch import batched
 from xdmsql.postgres.connection import Connection, execute, use_own_settings, worded
 from xdmsql.steps import Sql, array, identifier, joined, sql, verbatim
 
 _BATCH = 2000
+_AHEAD_ON_PATH = """
+    SELECT pg_catalog.set_config('search_path', pg_catalog.concat_ws(',', {ours}, nullif(own, '')), true)
+    FROM pg_catalog.current_setting('search_path') own
+    """
 
 Answer = tuple[list[str], Iterator[list[tuple[Any, ...]]]]  # column names, and rows in batches
 
@@ -19,28 +24,32 @@ Answer = tuple[list[str], Iterator[list[tuple[Any, ...]]]]  # column names, and 
 @contextmanager
 def run_query(connection: Connection, query: str, schemas: Sequence[str]) -> Iterator[Answer]:
     """In one transaction, with `schemas` ahead on the search path."""
-    path = """
-        SET LOCAL search_path TO DEFAULT;
-        SELECT pg_catalog.set_config('search_path', pg_catalog.concat_ws(',', {ours}, nullif(own, '')), true)
-        FROM pg_catalog.current_setting('search_path') own
-        """
     try:
-        with connection.transaction(), connection.cursor("xdmsql_query") as streamed:
-            execute(connection, sql(path, ours=str(joined(",", map(identifier, schemas))) or None))
+        with connection.cursor("xdmsql_query") as streamed, batched(connection) as batch:
+            ours = str(joined(",", map(identifier, schemas))) or None
+            batch.add(Sql("SET LOCAL search_path TO DEFAULT"), sql(_AHEAD_ON_PATH, ours=ours), Sql("SAVEPOINT untried"))
+            batch.send()
             cursor: psycopg.Cursor[tuple[Any, ...]] = streamed
             try:
-                with connection.transaction():
-                    streamed.execute(query.encode())
+                cursor.execute(query.encode())
             except (psycopg.errors.SyntaxError, psycopg.errors.FeatureNotSupported):
                 # Only a single SELECT can be a cursor.
+                execute(connection, Sql("ROLLBACK TO untried; RELEASE untried"))
                 cursor = _run_script(connection, query, schemas)
             names = [column.name for column in cursor.description or ()]
-            yield names, iter(lambda: cursor.fetchmany(_BATCH), []) if names else iter(())
+            yield names, _batches(cursor) if names else iter(())
             use_own_settings(connection)  # the query may have changed them
     except psycopg.ProgrammingError as error:
         raise InputError(worded(error, "The query").message) from error
     except psycopg.Error as error:
         raise worded(error, "The query") from error
+
+
+def _batches(cursor: psycopg.Cursor[tuple[Any, ...]]) -> Iterator[list[tuple[Any, ...]]]:
+    while rows := cursor.fetchmany(_BATCH):
+        yield rows
+        if len(rows) < _BATCH:
+            return
 
 
 def _run_script(connection: Connection, query: str, schemas: Sequence[str]) -> psycopg.Cursor[tuple[Any, ...]]:

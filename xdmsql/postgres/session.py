@@ -3,8 +3,9 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from functools import cached_property
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
 
 from psycopg import pq
 from psycopg.conninfo import conninfo_to_dict
@@ -12,6 +13,8 @@ from psycopg.conninfo import conninfo_to_dict
 from xdmsql.errors import NoDatabaseError
 from xdmsql.postgres.connection import Connection, connect, take_role
 from xdmsql.postgres.defaults import DEFAULT_MEMORY
+
+_OPENED_AT_ONCE = 8
 
 
 class Session:
@@ -23,6 +26,7 @@ class Session:
         self.memory = memory
         self._dsn = dsn
         self._role = role
+        self._opening: list[Future[Connection]] | None = None
         self._spare: list[Session] = []
         self._lent: list[Session] = []
         self.connections = connections
@@ -43,14 +47,19 @@ class Session:
         take_role(self.main, role)
         self._close_others()
 
-    @cached_property
+    def open_helpers(self) -> None:
+        """In the background, for a run that is likely to want them."""
+        if self._opening is None:
+            pool = ThreadPoolExecutor(_OPENED_AT_ONCE)
+            opening = partial(connect, self._dsn, self.memory, self._role, vetted=True)
+            self._opening = [pool.submit(opening) for _ in range(self.connections - 1)]
+            pool.shutdown(wait=False)
+
+    @property
     def helpers(self) -> list[Connection]:
-        opened = []
+        self.open_helpers()
         # A role or server at its limit of connections still works, on fewer.
-        with suppress(NoDatabaseError):
-            for _ in range(self.connections - 1):
-                opened.append(connect(self._dsn, self.memory, self._role, vetted=True))
-        return opened
+        return [one.result() for one in self._opening or () if not isinstance(one.exception(), NoDatabaseError)]
 
     @contextmanager
     def aside(self) -> Iterator["Session"]:
@@ -77,8 +86,9 @@ class Session:
         return environment | {"PGOPTIONS": " ".join([inherited, *options])}
 
     def close_helpers(self) -> None:
-        for helper in self.__dict__.pop("helpers", []):
-            helper.close()
+        opening, self._opening = self._opening or [], None
+        for one in opening:
+            one.add_done_callback(_close_if_open)
 
     def close(self) -> None:
         self.closed = True
@@ -91,3 +101,8 @@ class Session:
         while self._spare:
             self._spare.pop().close()
         self.close_helpers()
+
+
+def _close_if_open(opening: Future[Connection]) -> None:
+    if not opening.exception():
+        opening.result().close()

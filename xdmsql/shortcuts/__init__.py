@@ -1,12 +1,12 @@
 """The everyday statements, written from keyword arguments."""
 
 from collections.abc import Mapping
-from inspect import signature
 from pkgutil import resolve_name
 from typing import Any
 
-from xdmsql.errors import InputError, did_you_mean, listed
+from xdmsql.errors import InputError, listed
 from xdmsql.language.statement import Statement
+from xdmsql.shortcuts.arguments import written
 from xdmsql.shortcuts.clauses import Source
 
 # By name, so that a command imports only its own.
@@ -31,12 +31,8 @@ _STATEMENTS = {
 
 
 def statement_for(kind: str, source: Source, arguments: Mapping[str, Any]) -> Statement:
+    """An argument that is None counts as not given."""
     if kind not in _STATEMENTS:
         raise InputError(f"There is no shortcut {kind}, only {listed(_STATEMENTS, 20)}.")
     write = resolve_name(f"{__name__}.{_STATEMENTS[kind]}")
-    known = signature(write).parameters
-    takes_any = any(one.kind is one.VAR_KEYWORD for one in known.values())
-    for name in () if takes_any else arguments.keys() - known.keys():
-        raise InputError(f"{kind} has no argument {name}.{did_you_mean(name, known)}")
-    statement: Statement = write(source, **arguments)
-    return statement
+    return written(write, source, {name: value for name, value in arguments.items() if value is not None}, kind)
