@@ -25,22 +25,21 @@ _OWN_SEARCH_PATH = f"search_path = {_OWN_SCHEMAS}"
 
 # Values are spelled and SQL is read the same way whatever the server's defaults are. A helper connection idles
 # while the main one works, and the lock that marks a run as alive must last as long as the run.
+SPELLINGS = {"DateStyle": "ISO", "IntervalStyle": "iso_8601", "extra_float_digits": "1", "bytea_output": "hex"}
 _SESSION_SETTINGS = {
     "search_path": _OWN_SCHEMAS,
-    "DateStyle": "ISO",
-    "IntervalStyle": "iso_8601",
-    "extra_float_digits": "1",
-    "bytea_output": "hex",
+    **SPELLINGS,
     "standard_conforming_strings": "on",
     "array_nulls": "on",
     "transform_null_equals": "off",
     "default_transaction_isolation": "read committed",
     "idle_session_timeout": "0",
+    "citus.propagate_set_commands": "none",  # with a SET LOCAL, Citus would pass on all that was sent along with it
 }
 # The last ends a running step soon after its client is killed; servers on Windows reject it.
 _PREPARATION = """
     SET LOCAL {path};
-    SELECT {settings},
+    SELECT to_regclass('pg_dist_partition') IS NOT NULL, {settings},
            (SELECT set_config(name, 'lz4', false) FROM pg_settings
             WHERE name = 'default_toast_compression' AND 'lz4' = ANY (enumvals)),
            CASE WHEN version() !~* 'windows|visual c|mingw'
@@ -74,7 +73,9 @@ def connect(dsn: str, memory: int, role: str | None = None, *, vetted: bool = Fa
             # A shared session would pass the settings on to strangers, so behind a proxy they wait for the probe.
             buffers = {"temp_buffers": f"{memory}MB"}
             is_direct = sql("pg_backend_pid() = {pid}", pid=connection.info.backend_pid)
-            if _first_answer(connection, str(_preparation(_SESSION_SETTINGS | buffers, is_direct))) is None:
+            answer = _first_answer(connection, str(_preparation(_SESSION_SETTINGS | buffers, is_direct)))
+            connection.has_citus = answer == b"t"
+            if answer is None:
                 if not vetted:
                     _refuse_shared_sessions(connection, dsn)
                 use_own_settings(connection)
@@ -90,7 +91,7 @@ def connect(dsn: str, memory: int, role: str | None = None, *, vetted: bool = Fa
 
 
 def use_own_settings(connection: Connection) -> None:
-    execute(connection, _preparation(_SESSION_SETTINGS, Sql("true")))
+    ((connection.has_citus, *_),) = execute(connection, _preparation(_SESSION_SETTINGS, Sql("true"))).set_result(-1)
 
 
 def take_role(connection: Connection, role: str) -> None:

@@ -14,6 +14,7 @@ class Connection(psycopg.Connection[tuple[Any, ...]]):
     Left open, it would keep its locks, and put all later work in a transaction that no one commits.
     """
 
+    has_citus = False  # its database has that extension
     _is_beginning = False
 
     def execute(self, *arguments: Any, **options: Any) -> psycopg.Cursor[tuple[Any, ...]]:

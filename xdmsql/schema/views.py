@@ -18,6 +18,7 @@ class ViewSchema:
     def __init__(self, batch: Batch, name: str) -> None:
         self._batch = batch
         self._name = name
+        self._live_queries: dict[str, Sql] = {}
 
     def free_name(self, wanted: str, reserved: Collection[str]) -> str:
         names = sql(
@@ -29,6 +30,12 @@ class ViewSchema:
         return unused(wanted, {*reserved, *(name for (name,) in self._batch.fetch(names))})
 
     def define(self, name: str, definition: ViewDefinition, item_id: int, *, exists: bool) -> None:
+        # Once Citus has copied a view to its workers, that view can never show a table of the coordinator's.
+        self._batch.add(Sql("SET LOCAL citus.enable_ddl_propagation = off"))
+        self._define(name, definition, item_id, exists)
+        self._batch.add(Sql("SET LOCAL citus.enable_ddl_propagation TO DEFAULT"))
+
+    def _define(self, name: str, definition: ViewDefinition, item_id: int, exists: bool) -> None:
         view, query = identifier(self._name, name), definition.query
         if definition.live_columns:
             # A view would stop the owner from altering or dropping the table. A function with a quoted body
@@ -37,7 +44,7 @@ class ViewSchema:
             create = "CREATE OR REPLACE FUNCTION {function}() RETURNS TABLE ({columns}) LANGUAGE sql STABLE AS {body}"
             self._batch.add(Sql("SET LOCAL check_function_bodies = off"))
             self._batch.add(sql(create, function=function, columns=definition.live_columns, body=str(query)))
-            query = sql("SELECT * FROM {function}()", function=function)
+            self._live_queries[name], query = query, sql("SELECT * FROM {function}()", function=function)
         if not exists:
             self._create(view, query)
             return
@@ -51,9 +58,18 @@ class ViewSchema:
 
     def check_readable(self, name: str) -> None:
         """Refuse a view of attached tables that the role may not read, or that leads back to itself."""
-        connection = self._batch.connection
+        view = identifier(self._name, name)
+        planning = sql("EXPLAIN TABLE {view}", view=view)
+        self._batch.add(Sql("SAVEPOINT planning"))
         try:
-            with_users_search_path(connection, sql("EXPLAIN TABLE {view}", view=identifier(self._name, name)))
+            try:
+                with_users_search_path(self._batch.connection, planning)
+            except psycopg.errors.FeatureNotSupported:
+                # Citus reads no distributed table through an inlined function, so this view must name it.
+                self._batch.add(Sql("ROLLBACK TO planning"))
+                self.define(name, ViewDefinition(self._live_queries[name]), 0, exists=True)
+                self._batch.add(sql("ALTER VIEW {view} SET (security_invoker)", view=view))
+                with_users_search_path(self._batch.connection, planning)
         except (psycopg.errors.StatementTooComplex, psycopg.errors.InvalidObjectDefinition):
             raise InputError(
                 f"The new version would read its own view, {self._name}.{name}. Give it another --name, or --snapshot."
