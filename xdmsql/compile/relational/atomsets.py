@@ -61,7 +61,7 @@ def atoms_in(literals: Iterable[Literal]) -> Iterator[Atom]:
 
 
 def bound_variables(literals: Iterable[Literal]) -> set[int]:
-    return {variable for literal in literals if isinstance(literal, Atom) for variable in variables(literal)}
+    return {term for one in literals if isinstance(one, Atom) for _, term in one.arguments if isinstance(term, int)}
 
 
 def substituted(part: Any, change: Callable[[int], Any]) -> Any:
@@ -77,15 +77,26 @@ def substituted(part: Any, change: Callable[[int], Any]) -> Any:
 
 def independent_parts(literals: Sequence[Literal], given: Collection[int]) -> list[list[Any]]:
     """The groups of literals that share only `given` variables, each in the order written."""
-    parts: list[tuple[set[int], list[int]]] = []
+    part_of: dict[int, list[int]] = {}  # by variable, the numbers of its part's literals
+    parts = []
     for number, literal in enumerate(literals):
-        own, members = {variable for variable in variables(literal) if variable not in given}, [number]
-        apart = []
-        for shared, others in parts:
-            if shared.isdisjoint(own):
-                apart.append((shared, others))
-            else:
-                own |= shared
-                members += others
-        parts = [*apart, (own, sorted(members))]
-    return [[literals[number] for number in members] for members in sorted(members for _, members in parts)]
+        members: list[int] | None = None
+        for variable in variables(literal):
+            if variable in given:
+                continue
+            if (known := part_of.get(variable)) is None:
+                if members is None:
+                    parts.append(members := [])
+                part_of[variable] = members
+            elif members is None:
+                members = known
+            elif known is not members:
+                known += members
+                part_of = {own: known if part is members else part for own, part in part_of.items()}
+                members.clear()
+                members = known
+        if members is None:
+            parts.append([number])
+        else:
+            members.append(number)
+    return [[literals[number] for number in members] for members in sorted(map(sorted, parts)) if members]

@@ -80,15 +80,15 @@ class Claudien:
             for atom, types in self._next_atoms(body):
                 atoms = (*body.atoms, atom)
                 if all(self._counts.get(part, 0) >= self._demands.min_count for part in self._parts(atoms)):
-                    longer.setdefault(self._form(atoms), _Body(atoms, types))
-                    extensions.append((body, atom, self._form(atoms)))
+                    form = canonical(atoms, self._bias.key_size)
+                    extensions.append((body, atom, longer.setdefault(form, _Body(atoms, types))))
         self._nodes -= len(longer)
         for (form, body), count in zip(longer.items(), self._count([b.atoms for b in longer.values()]), strict=True):
             self._counts[form] = body.count = count
-        for body, atom, form in extensions:
+        for body, atom, whole in extensions:
             is_news = not folds_into([atom], body.atoms, unchanged(body.atoms, self._bias.key_size))
-            if is_news and self._counts[form] >= self._demands.min_count:
-                body.heads[atom] = self._counts[form]
+            if is_news and whole.count >= self._demands.min_count:
+                body.heads[atom] = whole.count
         for body in level if self._demands.equality else ():
             pairs = (pair for pair in combinations(body.types, 2) if body.types[pair[0]] == body.types[pair[1]])
             body.heads |= {Operation("=", pair): body.count for pair in pairs}

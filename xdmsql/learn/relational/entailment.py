@@ -1,12 +1,14 @@
 """Whether a clause follows from others: a search for a model of theirs in which it fails."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations, count
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import count, filterfalse
+from operator import itemgetter
 from typing import NamedTuple
 
 from xdmsql.compile.relational.atomsets import Atom, Atomset, Negation, Operation, Pattern, Test, substituted, variables
 from xdmsql.compile.relational.relations import Key, Relations
-from xdmsql.learn.relational.subsumption import folds_into, implies, substitutions, unchanged
+from xdmsql.learn.relational.subsumption import Substitution, folds_into, implies, matches, substitutions, unchanged
 
 MAX_CASES = 40  # that one proof tells apart
 
@@ -14,6 +16,7 @@ _OPPOSITE = {"<": ">=", ">=": "<", ">": "<=", "<=": ">", "=": "<>", "<>": "="}
 _INVENTED = 1000  # variables from here on stand for what a head only says to exist
 
 Head = Atom | Operation  # an operation says that two variables are equal
+_Case = tuple[int, list[Head]]  # a clause's place, and the heads of an instance of it, of which one must yet hold
 
 
 class Disjunction(NamedTuple):
@@ -47,6 +50,10 @@ def _marks(atoms: Sequence[Atom]) -> frozenset[object]:
     )
 
 
+def _offered_marks(facts: Sequence[Atom]) -> frozenset[object]:
+    return _marks(facts) | {(atom.relation, column, None) for atom in facts for column, _ in atom.arguments}
+
+
 class Theory:
     """It also knows that a row has one value in a column."""
 
@@ -67,7 +74,7 @@ class Theory:
         known = unchanged(facts, 0)
         facts += [denied for head in clause.heads for denied in self._denied(head, facts)]
         self._cases = MAX_CASES
-        return self._closes(facts, [self.grounded(head, known) for head in clause.heads])
+        return self._closes([], [], facts, [self.grounded(head, known) for head in clause.heads])
 
     def drop_implied(self) -> None:
         """The last and longest go first."""
@@ -78,7 +85,7 @@ class Theory:
 
     def first_consequences(self, body: Pattern) -> set[frozenset[Head]]:
         """What the clauses say at once of a body's variables, as sets of alternatives. This is the quick test."""
-        return {frozenset(heads) for heads in self._open_instances([self._key.atom, *body])}
+        return {frozenset(heads) for _, heads in self._open_instances([], [self._key.atom, *body])}
 
     def _denied(self, head: Head, facts: Sequence[Atom]) -> Iterator[Atom]:
         """Where a row is known to have a value, a test that fails on it is the opposite test that holds."""
@@ -92,63 +99,81 @@ class Theory:
                         head.relation, tuple((c, opposite(test) if c == column else t) for c, t in head.arguments)
                     )
 
-    def _closes(self, facts: list[Atom], goals: list[Head]) -> bool:
-        """Whether each model of the facts and the clauses makes a goal true."""
-        while not self._is_settled(facts, facts, goals):
-            cases = [
-                [head for head in heads if not (isinstance(head, Atom) and self._is_settled([head], facts, goals))]
-                for heads in self._open_instances(facts)
-            ]
-            if not all(cases):
+    def _closes(self, facts: list[Atom], cases: list[_Case], new: list[Atom], goals: list[Head]) -> bool:
+        """Whether each model of the facts, the new ones and the clauses makes a goal true. `cases` are of the facts."""
+        while not self._is_settled(new, known := [*facts, *new], goals):
+            cases, facts = self._cases_after(facts, cases, new, goals), known
+            if not all(heads for _, heads in cases):
                 return True
-            cases = [heads for heads in cases if not any(map(_invents_from_invented, heads))]
-            if sure := [heads[0] for heads in cases if len(heads) == 1 and isinstance(heads[0], Atom)]:
-                facts = [*facts, *map(self._with_invented, dict.fromkeys(sure))]
+            usable = [heads for _, heads in cases if not any(map(_invents_from_invented, heads))]
+            if sure := [heads[0] for heads in usable if len(heads) == 1 and isinstance(heads[0], Atom)]:
+                new = list(map(self._with_invented, dict.fromkeys(sure)))
                 continue
             self._cases -= 1
-            if not cases or self._cases < 0:
+            if not usable or self._cases < 0:
                 return False
-            return all(self._closes(*self._assuming(head, facts, goals)) for head in min(cases, key=len))
+            return all(self._closes_with(head, facts, cases, goals) for head in min(usable, key=len))
         return True
 
-    def _assuming(self, head: Head, facts: list[Atom], goals: list[Head]) -> tuple[list[Atom], list[Head]]:
+    def _closes_with(self, head: Head, facts: list[Atom], cases: list[_Case], goals: list[Head]) -> bool:
         if isinstance(head, Atom):
-            return [*facts, self._with_invented(head)], goals
+            return self._closes(facts, cases, [self._with_invented(head)], goals)
         kept, gone = sorted(variables(head))
         merged = [substituted(part, lambda v: kept if v == gone else v) for part in (*facts, *goals)]
-        return merged[: len(facts)], merged[len(facts) :]
+        return self._closes([], [], merged[: len(facts)], merged[len(facts) :])
+
+    def _cases_after(self, facts: list[Atom], cases: list[_Case], new: list[Atom], goals: list[Head]) -> list[_Case]:
+        """Only the new facts can close a case, or open one. A head that would settle the proof is left out."""
+        holds, known = cache(lambda head: _holds(head, new)), [*facts, *new]
+        now_settles = cache(lambda head: isinstance(head, Atom) and self._is_settled([head], new, ()))
+        settles = cache(lambda head: isinstance(head, Atom) and self._is_settled([head], known, goals))
+        left = [(at, list(filterfalse(now_settles, heads))) for at, heads in cases if not any(map(holds, heads))]
+        left += ((at, list(filterfalse(settles, heads))) for at, heads in self._open_instances(facts, new))
+        return sorted(left, key=itemgetter(0))
 
     def _is_settled(self, new: Sequence[Atom], facts: Sequence[Atom], goals: Sequence[Head]) -> bool:
         """Whether the new facts reach a goal, or contradict what is known of a row."""
-        if any(_holds(goal, new) for goal in goals):
-            return True
-        pairs = combinations(facts, 2) if new is facts else ((one, other) for one in new for other in facts)
-        return any(one.relation == other.relation and self._clash(one, other) for one, other in pairs)
+        return any(_holds(goal, new) for goal in goals) or any(self._clashes(one, facts) for one in new)
 
-    def _clash(self, one: Atom, other: Atom) -> bool:
+    def _clashes(self, one: Atom, facts: Sequence[Atom]) -> bool:
         tests = {column: term for column, term in one.arguments if isinstance(term, Test)}
-        clash = any(
-            isinstance(term, Test) and column in tests and _exclusive(tests[column], term)
+        row = tests and row_of(one, self._relations)
+        return bool(row) and any(
+            _exclusive(tests[column], term) and row == row_of(other, self._relations)
+            for other in facts
+            if other.relation == one.relation
             for column, term in other.arguments
+            if column in tests and isinstance(term, Test)
         )
-        row = clash and row_of(one, self._relations)
-        return bool(row) and row == row_of(other, self._relations)
 
-    def _open_instances(self, facts: Sequence[Atom]) -> Iterator[list[Head]]:
-        """The heads of each instance whose body holds and whose heads do not yet."""
-        marks = _marks(facts) | {(atom.relation, column, None) for atom in facts for column, _ in atom.arguments}
-        for clause in [clause for clause, needed in self.clauses.items() if needed <= marks]:
-            for values in substitutions(clause.body, facts, self._individual):
-                # A bound tells that there is a value but not which, so nothing more can be said of it.
-                if not all(isinstance(value, int) for value in values.values()):
-                    continue
-                if not self._identity or len(set(values.values())) == len(values):
+    def _open_instances(self, old: list[Atom], new: list[Atom]) -> Iterator[_Case]:
+        """Each instance whose body holds only with the new facts, and whose heads do not yet."""
+        facts, fresh = [*old, *new], _offered_marks(new)
+        marks, holds = fresh | _offered_marks(old), cache(lambda head: _holds(head, facts))
+        answers = cache(lambda body: list(filter(self._is_instance, self._new_answers(body, old, new))))
+        for at, (clause, needed) in enumerate(self.clauses.items()):
+            if needed <= marks and not (old and needed.isdisjoint(fresh)):
+                for values in answers(clause.body):
                     heads = [self.grounded(head, values) for head in clause.heads]
-                    if not any(_holds(head, facts) for head in heads):
-                        yield heads
+                    if not any(map(holds, heads)):
+                        yield at, heads
+
+    def _new_answers(self, body: Pattern, old: list[Atom], new: list[Atom]) -> Iterator[Substitution]:
+        """By the first of the body's atoms that a new fact answers."""
+        if not body and not old:
+            yield self._individual
+        for at, atom in enumerate(body):
+            for first in matches(atom, new, self._individual):
+                for earlier in substitutions(body[:at], old, first):
+                    yield from substitutions(body[at + 1 :], old + new, earlier)
+
+    def _is_instance(self, values: Substitution) -> bool:
+        """A bound tells that there is a value but not which, so nothing more can be said of it."""
+        are_variables = all(isinstance(value, int) for value in values.values())
+        return are_variables and (not self._identity or len(set(values.values())) == len(values))
 
     @staticmethod
-    def grounded(head: Head, values: Mapping[int, int | Test]) -> Head:
+    def grounded(head: Head, values: Substitution) -> Head:
         """The variables that only the head has are numbered below 0."""
         own = dict(values)
         grounded: Head = substituted(head, lambda v: own.setdefault(v, len(values) - len(own) - 1))

@@ -1,9 +1,9 @@
 """Refinement under modes: the next more specific patterns."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from xdmsql.compile.relational.atomsets import Atom, Pattern, Test, variables
 from xdmsql.learn.relational.modes import Mode, Types
@@ -55,9 +55,21 @@ class Bias:
 
     def steps(self, atoms: Pattern, types: Types) -> Iterator[tuple[Mode, dict[str, int]]]:
         """Each mode that may still be used, with each way to fill its variables."""
-        for mode in self.modes if len(atoms) < self.max_literals else ():
+        for mode, linkings in self._linkings(tuple(types.items())) if len(atoms) < self.max_literals else ():
             if not mode.most_uses or sum(map(mode.allows, atoms)) < mode.most_uses:
-                yield from ((mode, linking) for linking in mode.linkings(types))
+                for linking in linkings:
+                    yield mode, linking
+
+    @cached_property
+    def _linkings(self) -> Callable[[tuple[tuple[int, str], ...]], list[tuple[Mode, list[dict[str, int]]]]]:
+        """Many patterns have variables of the same types."""
+        modes = self.modes
+
+        @lru_cache(maxsize=1024)
+        def linkings(types: tuple[tuple[int, str], ...]) -> list[tuple[Mode, list[dict[str, int]]]]:
+            return [(mode, own) for mode in modes if (own := list(mode.linkings(dict(types))))]
+
+        return linkings
 
     def _chains(self, atoms: Pattern, types: Types, newest: set[int] | None) -> Iterator[tuple[Pattern, Types, Mode]]:
         """A condition: one atom, with the atoms that lead to it."""

@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from xdmsql.compile.relational.atomsets import Atom, Pattern, Test, variables
+from xdmsql.compile.relational.atomsets import Atom, Pattern, Test, bound_variables, variables
+
+Substitution = Mapping[int, int | Test]
 
 
 def implies(specific: int | Test, general: Test) -> bool:
@@ -19,47 +21,51 @@ def implies(specific: int | Test, general: Test) -> bool:
     return bool((specific.value > general.value) == upward)
 
 
-def folds_into(general: Sequence[Atom], specific: Sequence[Atom], fixed: Mapping[int, int | Test]) -> bool:
+def folds_into(general: Sequence[Atom], specific: Sequence[Atom], fixed: Substitution) -> bool:
     """Whether a substitution that extends `fixed` makes each general atom follow from a specific one."""
     if not general:
         return True
-    return any(folds_into(general[1:], specific, wider) for wider in _matches(general[0], specific, fixed))
+    for wider in matches(general[0], specific, fixed):  # noqa: SIM110
+        if folds_into(general[1:], specific, wider):
+            return True
+    return False
 
 
-def substitutions(
-    general: Sequence[Atom], specific: Sequence[Atom], fixed: Mapping[int, int | Test]
-) -> Iterator[Mapping[int, int | Test]]:
+def substitutions(general: Sequence[Atom], specific: Sequence[Atom], fixed: Substitution) -> Iterator[Substitution]:
     """Each way in which `folds_into` holds."""
     if not general:
         yield fixed
         return
-    for wider in _matches(general[0], specific, fixed):
+    for wider in matches(general[0], specific, fixed):
         yield from substitutions(general[1:], specific, wider)
 
 
-def _matches(atom: Atom, specific: Sequence[Atom], fixed: Mapping[int, int | Test]) -> Iterator[dict[int, int | Test]]:
+def matches(atom: Atom, specific: Sequence[Atom], fixed: Substitution) -> Iterator[Substitution]:
+    relation, arguments = atom
     for target in specific:
-        if target.relation == atom.relation:
-            terms, substitution = dict(target.arguments), dict(fixed)
-            for column, term in atom.arguments:
+        if target.relation == relation:
+            terms, substitution = dict(target.arguments), fixed
+            for column, term in arguments:
                 image = terms.get(column)
                 if image is None:
                     break
                 if not isinstance(term, int):
-                    if not implies(image, term):
+                    if image != term and not implies(image, term):
                         break
                     continue
                 # A bound tells that there is a value but not which, so a variable can stand for it only in that atom.
                 value: Any = image if isinstance(image, int) or image.operator == "=" else (target, column)
-                if substitution.setdefault(term, value) != value:
+                if term not in substitution:
+                    substitution = {**substitution, term: value}
+                elif substitution[term] != value:
                     break
             else:
                 yield substitution
 
 
-def _retracts(atom: Atom, waiting: Pattern, others: Pattern, fixed: Mapping[int, int | Test]) -> bool:
+def _retracts(atom: Atom, waiting: Pattern, others: Pattern, fixed: Substitution) -> bool:
     """Whether the atom folds into the others. Of those `waiting`, only one whose variable has moved must follow."""
-    for wider in _matches(atom, others, fixed):
+    for wider in matches(atom, others, fixed):
         moved = next((one for one in waiting if any(wider.get(v, v) != v for v in variables(one))), None)
         if moved is None or _retracts(moved, tuple([one for one in waiting if one is not moved]), others, wider):
             return True
@@ -68,7 +74,7 @@ def _retracts(atom: Atom, waiting: Pattern, others: Pattern, fixed: Mapping[int,
 
 def unchanged(atoms: Sequence[Atom], key_size: int) -> dict[int, int | Test]:
     """The substitution that fixes the key and the variables of these atoms."""
-    return {variable: variable for variable in (*range(key_size), *(v for atom in atoms for v in variables(atom)))}
+    return {variable: variable for variable in (*range(key_size), *bound_variables(atoms))}
 
 
 def reduced(pattern: Pattern, key_size: int) -> Pattern:
@@ -89,18 +95,15 @@ def canonical(pattern: Pattern, key_size: int) -> Pattern:
 def _least_order(atoms: Pattern, numbers: dict[int, int]) -> list[tuple[Any, Atom]]:
     if not atoms:
         return []
-    ranked = []
-    for atom in atoms:
-        own, form, newest = dict(numbers), [], -1
-        for column, term in atom.arguments:
-            if isinstance(term, int):
-                newest = max(newest, numbers.get(term, -1))
-                form.append((column, "", own.setdefault(term, len(own))))
-            else:
-                form.append((column, *term))
-        # Depth first, so that what is said of one object stands together.
-        ranked.append(((-newest, atom.relation, form), atom, own))
-    least = min(rank for rank, _, _ in ranked)
+    # Depth first, so that what is said of one object stands together.
+    depths = [(-max([-1, *[numbers.get(t, -1) for _, t in own if isinstance(t, int)]]), name) for name, own in atoms]
+    deepest, ranked = min(depths), []
+    for atom, depth in zip(atoms, depths, strict=True):
+        if depth == deepest:
+            own = dict(numbers)
+            form = [(c, "", own.setdefault(t, len(own))) if isinstance(t, int) else (c, *t) for c, t in atom.arguments]
+            ranked.append(((*depth, form), atom, own))
+    least = min([rank for rank, _, _ in ranked])
     orders = []
     for rank, atom, own in ranked:
         if rank == least:

@@ -1,16 +1,20 @@
 """WARMR: the level-wise search for frequent atomsets."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 
-from xdmsql.compile.relational.atomsets import Atomset, Pattern, Test, variables
+from xdmsql.compile.relational.atomsets import Atomset, Pattern, Test, bound_variables, variables
 from xdmsql.errors import LimitError
 from xdmsql.learn.relational.coverage import CoverageEngine
 from xdmsql.learn.relational.modes import Mode, Types
+from xdmsql.learn.relational.outlines import Outline, Outlines
 from xdmsql.learn.relational.refinement import Bias
+from xdmsql.learn.relational.subsumption import canonical
 
 _RESULTS_A_CANDIDATE = 50  # a candidate costs the client far more than an itemset costs the server
+
+_Typed = tuple[Pattern, Types]
 
 
 class Warmr:
@@ -26,31 +30,36 @@ class Warmr:
         self._as_counted = as_counted
         self._min_count = min_count
         self._most_candidates = max(limit // _RESULTS_A_CANDIDATE, 1)
-        self._rejected: set[Pattern] = set()
+        self._outlines = Outlines(bias)
+        self._met: set[Outline] = set()
+        self._rejected: set[Outline] = set()
+        self._counted: set[Pattern] = set()
+        self._normal = cache(bias.normal)
         self._tests_by_coverage: dict[bytes | None, set[frozenset[object]]] = {}
         self._candidates = 0
         self._candidates_by_mode = Counter[str]()
 
     def search(self) -> dict[Pattern, int]:
         bias = self.bias
-        waiting: dict[Pattern, tuple[Pattern, Types]] = {}
-        level: list[tuple[Pattern, Types]] = [((), dict(enumerate(bias.key_types)))]
+        waiting: dict[Outline, _Typed] = {}
+        level: list[_Typed] = [((), dict(enumerate(bias.key_types)))]
         for number in range(1, (bias.max_conditions or 10**9) + 1):
             for pattern, types in level:
                 self._add_refinements(pattern, types, waiting, is_first=number == 1)
             if not waiting:
                 break
             # Shorter candidates go first, because their counts rule out longer ones.
-            size = None if bias.max_conditions else min(map(len, waiting))
-            taken = {form: waiting.pop(form) for form in list(waiting) if size in (None, len(form))}
-            level = [taken[form] for form in self._keep_frequent(taken, is_first=number == 1)]
+            sizes = {outline: self._outlines.size(outline) for outline in waiting}
+            least = min(sizes.values())
+            taken = [one for one in sorted(sizes, key=sizes.__getitem__) if bias.max_conditions or sizes[one] == least]
+            level = self._keep_frequent({outline: waiting.pop(outline) for outline in taken}, is_first=number == 1)
         self.reached_max_literals = any(len(pattern) == bias.max_literals for pattern in self.frequent)
         return self.frequent
 
     def _add_refinements(
-        self, pattern: Pattern, types: Types, waiting: dict[Pattern, tuple[Pattern, Types]], *, is_first: bool
+        self, pattern: Pattern, types: Types, waiting: dict[Outline, _Typed], *, is_first: bool
     ) -> None:
-        bias = self.bias
+        bias, outline_with = self.bias, self._outlines.extending(pattern)
         for refined, wider, mode in bias.refinements(pattern, types):
             if refined is None:
                 self._charge(mode)
@@ -59,22 +68,20 @@ class Warmr:
                 continue
             if not bias.max_conditions:  # a way through redundant atoms costs its length, even to a known pattern
                 self._charge(mode, len(refined) - len(pattern) - 1)
-            form = bias.normal(refined)
-            if form not in self.frequent and form not in self._rejected and form not in waiting:
+            if (outline := outline_with(refined[len(pattern) :])) not in self._met:
                 self._charge(mode)
-                core = refined if len(form) == len(refined) else bias.core(refined)
-                used = {*range(bias.key_size), *(variable for atom in core for variable in variables(atom))}
-                waiting[form] = core, {variable: kind for variable, kind in wider.items() if variable in used}
+                self._met.add(outline)
+                waiting[outline] = refined, wider
 
     def _is_kept_alone(self, refined: Pattern) -> bool:
         """Whether the newest condition, with only the atoms that lead to it, is a pattern of the first level."""
-        chain, needed = [], set(variables(refined[-1]))
-        for at in reversed(range(len(refined))):
-            earlier = {*range(self.bias.key_size), *(v for atom in refined[:at] for v in variables(atom))}
-            if at == len(refined) - 1 or (needed - earlier) & set(variables(refined[at])):
-                chain.append(refined[at])
-                needed.update(variables(refined[at]))
-        return self.bias.normal(tuple(chain)) in self.frequent
+        own = list(map(variables, refined))
+        givers = {v: at for at in reversed(range(len(own))) for v in own[at] if v >= self.bias.key_size}
+        chain = {len(own) - 1}
+        for at in reversed(range(len(own))):
+            if at in chain:
+                chain.update([givers[variable] for variable in own[at] if variable in givers])
+        return self._normal(tuple([refined[at] for at in sorted(chain)])) in self.frequent
 
     def _charge(self, mode: Mode, steps: int = 1) -> None:
         self._candidates_by_mode[mode.text] += steps
@@ -88,27 +95,31 @@ class Warmr:
                 next(mode.place for mode in self.bias.modes if mode.text == text),
             )
 
-    def _keep_frequent(self, forms: Iterable[Pattern], *, is_first: bool) -> list[Pattern]:
-        candidates, normal = [], cache(self.bias.normal)
-        for form in sorted(forms, key=len):
-            generalisations = (normal(form[:at] + form[at + 1 :]) for at in range(len(form)))
-            if not self.bias.max_conditions and not self._rejected.isdisjoint(generalisations):
-                self._rejected.add(form)
-            else:
-                candidates.append(form)
-        screening = bool(self.bias.max_conditions)
-        coverages = self.engine.count(list(map(self._as_counted, candidates)), fingerprints=screening)
+    def _candidates_among(self, taken: Mapping[Outline, _Typed]) -> Iterator[tuple[Outline, Pattern, _Typed]]:
+        """Those that no infrequent pattern rules out, each with its normal form, and without its redundant atoms."""
+        bias = self.bias
+        for outline, (refined, types) in taken.items():
+            if not bias.max_conditions and not self._rejected.isdisjoint(self._outlines.generalisations(outline)):
+                self._rejected.add(outline)
+            elif (form := canonical(core := bias.core(refined), bias.key_size)) not in self._counted:
+                self._counted.add(form)
+                used = bound_variables(core).union(range(bias.key_size))
+                yield outline, form, (core, {variable: kind for variable, kind in types.items() if variable in used})
+
+    def _keep_frequent(self, taken: Mapping[Outline, _Typed], *, is_first: bool) -> list[_Typed]:
+        candidates, screening = list(self._candidates_among(taken)), bool(self.bias.max_conditions)
+        coverages = self.engine.count([self._as_counted(form) for _, form, _ in candidates], fingerprints=screening)
         kept = []
-        for form, (count, fingerprint) in zip(candidates, coverages, strict=True):
+        for (outline, form, typed), (count, fingerprint) in zip(candidates, coverages, strict=True):
             says_nothing = screening and (
                 count == self.engine.people.rows or self._repeats_another(form, fingerprint, is_first=is_first)
             )
             if count < self._min_count or says_nothing:
-                self._rejected.add(form)
+                self._rejected.add(outline)
                 self.highest_infrequent = max(self.highest_infrequent, 0 if says_nothing else count)
             else:
                 self.frequent[form] = count
-                kept.append(form)
+                kept.append(typed)
         return kept
 
     def _repeats_another(self, form: Pattern, fingerprint: bytes | None, *, is_first: bool) -> bool:

@@ -32,6 +32,8 @@ class Bottom:
         self._indexes: dict[tuple[_Form, tuple[str, ...]], dict[tuple[str, ...], list[Fact]]] = {}
         self._matches: dict[Pattern, list[Match]] = {}
         self._choices: dict[tuple[object, ...], list[dict[str, Test]]] = {}
+        self._body: Pattern = ()
+        self._parts: list[tuple[list[Atom], set[int]]] = []  # of that body, with their own variables
         known: dict[str, set[str]] = defaultdict(set)
         for kind, value in zip(bias.key_types, seed.key, strict=True):
             known[kind].add(value)
@@ -78,9 +80,10 @@ class Bottom:
 
     def choices(self, body: Pattern, mode: Mode, linking: Mapping[str, int]) -> list[dict[str, Test]]:
         """The constants with which the body and one more atom still subsume the bottom clause."""
-        used = set(linking.values()) - self._individual.keys()
-        parts = independent_parts(body, self._individual) if used else []
-        context = tuple(atom for part in parts if not used.isdisjoint(bound_variables(part)) for atom in part)
+        if body is not self._body:  # its refinements are asked for one after another
+            parts = independent_parts(body, self._individual)
+            self._body, self._parts = body, [(part, bound_variables(part) - self._individual.keys()) for part in parts]
+        context = tuple([atom for part, own in self._parts if not own.isdisjoint(linking.values()) for atom in part])
         if (asked := (context, id(mode), *linking.values())) not in self._choices:
             form = mode.relation, mode.columns, tuple(column for column in mode.columns if column in linking)
             facts = (fact for match in self._matched(context) for fact in self._agreeing(form, linking, match))

@@ -46,11 +46,18 @@ class Space:
     def top(self) -> Body:
         return Body((), dict(enumerate(self.bias.key_types)))
 
-    def steps(self, body: Body) -> Iterator[tuple[Mode, dict[str, int]]]:
-        """A clause gets at most one learned atom, so that its recursion is linear."""
+    def steps(self, body: Body, newest: Collection[int] = ()) -> Iterator[tuple[Mode, dict[str, int]]]:
+        """A clause gets at most one learned atom, so that its recursion is linear.
+
+        With `newest`, only the steps that use some of those variables, and beside them only the key.
+        """
         atoms = atoms_of(body.literals)
         has_recursion = self.is_recursive(body)
         for mode, linking in self.bias.steps(atoms, body.types) if len(body.literals) < self.bias.max_literals else ():
+            if newest:
+                inner = {v for v in linking.values() if v >= self.bias.key_size and v in body.types}
+                if not (inner and inner.issubset(newest)):
+                    continue
             is_linked = any(v in body.types for column, v in linking.items() if column != EXAMPLE or len(linking) == 1)
             if is_linked and not (has_recursion and mode.relation in self.learned):
                 row = {(column, linking.get(column)) for column in mode.row_key}
@@ -84,10 +91,7 @@ class Space:
         """
         atoms = atoms_of(body.literals)
         fixed = unchanged(atoms, self.bias.key_size)
-        for mode, linking in self.steps(body):
-            inner = {v for v in linking.values() if v >= self.bias.key_size and v in body.types}
-            if newest and not (inner and inner.issubset(newest)):
-                continue
+        for mode, linking in self.steps(body, newest):
             wider = {**body.types, **mode.typed(linking)}
             new = wider.keys() - body.types.keys()
             used = {self.kinds[kind] for _, kind in mode.variables.values()}

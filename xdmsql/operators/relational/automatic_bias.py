@@ -27,7 +27,7 @@ def frequent_modes(
     else:
         engine = infer_modes(setting, context, limits)
     least = min_count(support, engine.people.rows)
-    context.note(f"The support comes to a count of {least:,}.")
+    context.note_support(f"The support comes to a count of {least:,}.", [engine.people.rows])
     key_type = setting.key_types[0] if len(setting.key_types) == 1 else ""
     modes = with_constants(setting.modes, engine, key_type, least)
     engine.blame = lambda name: f"the mode {listed((mode.text for mode in modes if mode.relation == name), most=2)}"

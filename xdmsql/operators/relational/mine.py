@@ -12,6 +12,7 @@ from xdmsql.learn.relational.modes import with_unique_columns
 from xdmsql.learn.relational.refinement import Bias, linked
 from xdmsql.learn.relational.warmr import Warmr
 from xdmsql.learn.rule_choice import RuleChoice, choose_listed
+from xdmsql.operators.demands import Demands, of_measures
 from xdmsql.operators.measures import rule_choice, rule_measures
 from xdmsql.operators.protocol import Context, Operator
 from xdmsql.operators.relational.automatic_bias import frequent_modes
@@ -49,7 +50,8 @@ def mine_relational(statement: Clause, context: Context) -> dict[str, Layout]:
     frequent = search.search()
     if search.reached_max_literals and "max-literals" not in limits:
         context.note(
-            f"Patterns were searched up to {MAX_LITERALS} literals. For longer ones, set max-literals on BIAS."
+            f"Patterns were searched up to {MAX_LITERALS} literals. For longer ones, set max-literals on BIAS.",
+            up_to=max(count for pattern, count in frequent.items() if len(pattern) == MAX_LITERALS),
         )
     wording = Wording(setting.relations, setting.key, setting.key_variables)
     if wants_rules:
@@ -64,6 +66,12 @@ def mine_relational(statement: Clause, context: Context) -> dict[str, Layout]:
             f"Warning: none of {counted(len(frequent), 'frequent pattern')} gives a rule that meets the thresholds."
         )
     return {result["Name"]: layout}
+
+
+def _demands(statement: Clause) -> Demands | None:
+    """Without a Type, the measures decide between rules and atomsets."""
+    measures, is_rule_set = statement.one("MEASURES"), statement.one("OUTPUT").get("Type") == "RULE-SET"
+    return of_measures(measures, {}, fixed=is_rule_set or len(measures.children) > 1)
 
 
 def _shown(atoms: Pattern, wording: Wording, bias: Bias) -> Sequence[Atom]:
@@ -141,4 +149,5 @@ MINE_RELATIONAL_RULE = Operator(
     </MINE-RELATIONAL-RULE>
     """,
     covered_individuals,
+    demands=_demands,
 )
