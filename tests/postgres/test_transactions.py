@@ -78,7 +78,7 @@ def test_a_failure_at_any_step_leaves_nothing(purchases, dsn, pg):
     assert pg.execute("SELECT tablename FROM pg_tables WHERE schemaname = 'xdm__work'").fetchall() == []
 
 
-@pytest.mark.parametrize("step", ["item_counts", "search", "rules"])
+@pytest.mark.parametrize("step", ["postings", "search", "rules"])
 def test_a_lost_connection_is_said_and_its_work_swept(purchases, db, dsn, pg, step):
     def end_backends(name, text):
         if name == step:

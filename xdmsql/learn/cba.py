@@ -8,7 +8,7 @@ from fractions import Fraction
 from xdmsql.compile.association.itemsets import unfolded
 from xdmsql.compile.classification import cba as steps
 from xdmsql.errors import LimitError
-from xdmsql.learn.association.itemset_search import SPLIT_ROWS, encode, search
+from xdmsql.learn.association.itemset_search import SPLIT_ROWS, encode, read_groups, search
 from xdmsql.postgres.runner import Row, Runner
 from xdmsql.steps import Relation, Sql
 
@@ -68,14 +68,15 @@ def _frequent_bodies(
 ) -> tuple[list[int], Sql]:
     """The frequent items in order, and the frequent sets of their places in that list."""
     try:
-        encoding = encode(runner, steps.as_groups(units, memberships), lambda _: min_count, memberships.rows, limit)
+        postings = read_groups(runner, steps.as_groups(units, memberships), memberships.rows)
+        encoding, frequent = encode(runner, postings, lambda _: min_count, limit)
         found = search(runner, encoding, settings.max_size, limit)
     except LimitError:
         raise LimitError(
             f"CBA's search for rules with a count of {min_count:,} or more would pass its limit of {limit:,} itemsets. "
             "Raise the support, allow fewer conditions in a rule, or raise the limit with --limit."
         ) from None
-    ranked = [int(item.value) for item in encoding.ranked]
+    ranked = [int(item.value) for item in frequent]
     places = {item: place for place, item in enumerate(sorted(ranked), 1)}
     return list(places), unfolded(found.rows, [places[item] for item in ranked], ())
 

@@ -2,30 +2,22 @@ from contextlib import contextmanager
 
 import pytest
 
-from xdmsql.compile.association import groups, itemset_plans
-from xdmsql.learn.association import itemset_search
+from xdmsql.compile.association import itemset_plans, postings
+from xdmsql.learn.association import encoding, itemset_search
 from xdmsql.operators.association import rules
 
 
 @contextmanager
 def _forced(plan, split=False):
-    def prefers_bitmaps(*_):
-        return plan == "keys" or (plan.startswith("dense") and bool(has_baskets))
-
-    def baskets(*arguments, **options):
-        has_baskets.append(True)
-        return real_baskets(*arguments, **options)
-
-    def positions(encoded, longest_first):
-        return real_positions(encoded, longest_first=plan == "dense, longest first")
-
-    has_baskets, real_baskets, real_positions = [], groups.baskets, itemset_plans.positions_in_baskets
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(itemset_search, "prefers_bitmaps", prefers_bitmaps)
-        patch.setattr(groups, "baskets", baskets)
-        patch.setattr(itemset_plans, "positions_in_baskets", positions)
-        patch.setattr(itemset_plans, "_SHORT_BITMAP", 2 if plan == "sparse, chunked" else 1024)
-        patch.setattr(itemset_plans, "_MOST_BITS_AN_ARRAY", 0 if plan == "dense, longest first" else 2**20)
+        patch.setattr(encoding, "prefers_bitmaps", lambda *_: plan.startswith("dense"))
+        patch.setattr(itemset_plans, "_SHORT_BITMAP", 2 if plan == "sparse, in pieces" else 1024)
+        if plan.endswith("in pieces"):
+            patch.setattr(postings, "passes_for", lambda *_, **__: 2)
+            patch.setattr(itemset_plans, "_BYTES_A_PASS", 700)
+            patch.setattr(itemset_plans, "_BUNDLE", 2)
+            patch.setattr(itemset_plans, "_PROMISING", 10**6)
+            patch.setattr(encoding, "_SPREAD_OF_KEYS", 0)
         patch.setattr(itemset_search, "SPLIT_ROWS", 0 if split else 10**9)
         patch.setattr(rules, "_SPLIT_ITEMSETS", 0 if split else 10**9)
         yield
@@ -37,7 +29,7 @@ def forced():
     return _forced
 
 
-@pytest.fixture(scope="session", params=["sparse", "sparse, chunked", "dense", "dense, longest first", "keys"])
+@pytest.fixture(scope="session", params=["sparse", "sparse, in pieces", "dense", "dense, in pieces"])
 def plan(request):
     return request.param
 

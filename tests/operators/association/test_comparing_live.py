@@ -33,4 +33,4 @@ def test_mining_and_measuring_share_one_reading_of_each_side(db, pg):
     sides = f"<OLD>{MINING.format(confidence=0)}</OLD><NEW>{MINING.format(confidence=1)}</NEW>"
     (changes,) = db.apply(f'<COMPARE-RULES>{sides}<OUTPUT Name="changes"/></COMPARE-RULES>')
     assert [(row["status"], row["new_confidence"]) for row in changes.rows()] == [("gone", 0.5), ("kept", 1)]
-    assert [step.name for step in changes.steps if step.name in ("lines", "item_counts")] == ["lines", "lines"]
+    assert [step.name for step in changes.steps].count("postings") == 2

@@ -155,7 +155,9 @@ def agree(case):
 def test_features(module_db, sales, forced, kind, feature, seed):
     chance = random.Random(f"{seed} {kind} {feature.__name__}")
     rows, case = sales(chance), random_case(chance, kind, feature)
-    with forced(chance.choice(["sparse", "sparse, chunked", "dense", "keys", "keys"]), chance.random() < 0.3):
+    with forced(
+        chance.choice(["sparse", "sparse, in pieces", "dense", "dense", "dense, in pieces"]), chance.random() < 0.3
+    ):
         (found,) = module_db.run_shortcut(kind, "sales", group="basket", item="item", name=f"r{seed % 2**60}", **case)
     sides = ("body", "head") if kind == "rules" else ("items",)
     by_key = {(row.get("partition"), *(frozenset(row[side]) for side in sides)): row for row in found}

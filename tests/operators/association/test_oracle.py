@@ -113,14 +113,13 @@ def expected_rules(rows, key, body, head, min_count, least):
             yield label(left), label(right), count, *(None if value is None else float(value) for value in values)
 
 
-def keys_for(plan):
-    return st.just("key") if plan == "keys" else st.sampled_from(["key", "padded", "padded", None])
+KEYS = st.sampled_from(["key", "key", "padded", None])
 
 
 @settings(max_examples=8)
 @given(data=st.data(), seed=st.integers(), schema=schemas, support=st.sampled_from(["0", "0.2", "0.5", "1"]))
 def test_itemsets(module_db, lines, forced, plan, split, data, seed, schema, support):
-    rows, key = lines(random_rows(seed)), data.draw(keys_for(plan))
+    rows, key = lines(random_rows(seed)), data.draw(KEYS)
     measures = f'<SUPPORT threshold="{support}"/>'
     with forced(plan, split):
         (found,) = module_db.apply(
@@ -138,7 +137,7 @@ def test_itemsets(module_db, lines, forced, plan, split, data, seed, schema, sup
 @settings(max_examples=10)
 @given(data=st.data(), seed=st.integers(), body=schemas, count=st.integers(1, 3), least=thresholds)
 def test_rules(module_db, lines, forced, plan, split, data, seed, body, count, least):
-    rows, key = lines(random_rows(seed)), data.draw(keys_for(plan))
+    rows, key = lines(random_rows(seed)), data.draw(KEYS)
     head = data.draw(st.just(body) | schemas)
     schema = f"<RULE-SCHEMA>{written('BODY-SCHEMA', body)}{written('HEAD-SCHEMA', head)}</RULE-SCHEMA>"
     measures = f'<SUPPORT count="{count}"/>' + "".join(f'<{n.upper()} threshold="{v}"/>' for n, v in least.items())
@@ -161,9 +160,9 @@ def test_each_plan_runs_its_own_sql_and_gives_the_same_ids(module_db, lines, for
     assert found.rows() == expected
     assert [row["id"] for row in expected] == list(range(1, len(expected) + 1)) != []
     ran = Counter(step.name for step in found.steps)
-    assert (ran["baskets"] > 0, ran["item_bitmaps"] > 0) == (plan != "keys", not plan.startswith("sparse"))
+    assert (ran["baskets"] > 0, ran["item_bitmaps"] > 0) == (plan.startswith("sparse"), plan.startswith("dense"))
     assert ran["search"] == ran["accepted_rules"] == 1 + split
-    assert any("size DESC" in step.sql for step in found.steps) == (plan == "dense, longest first")
+    assert ran["postings"] == 1 + plan.endswith("in pieces")
 
 
 def test_every_attribute_is_an_item_under_its_own_name(module_db, forced, plan):

@@ -1,9 +1,10 @@
 """Groups and their items as work tables: what every association operator can start from."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
+from xdmsql.compile.association.postings import unpacked
 from xdmsql.language.xpath import XPath
 from xdmsql.steps import Relation, Sql, array, sql
 
@@ -56,25 +57,59 @@ class Totals:
         return f"{Decimal(weight).scaleb(-self.scale):,f}"
 
 
+@dataclass(frozen=True)
+class Lines:
+    """The selected values, still packed, so that those of some items are had without touching the others."""
+
+    postings: Sql  # part, item, own, thing, count, and an array for each of `keys` and `details`
+    groups: Sql
+    keys: Sequence[str]  # what tells apart the groups of one part
+    details: Sequence[str]
+    partitioned: bool
+
+    def rows(self, *carried: str) -> Sql:
+        """The id, part, weight, item and details of each, and more columns of its posting. An item may repeat."""
+        return sql(
+            "(SELECT {columns} FROM ({lines}) line JOIN {groups} basket USING ({keys}))",
+            columns=Sql(", ".join(["id", "basket.part", "weight", "item", *self.details, *carried])),
+            lines=unpacked(self.postings, ["part", "item", *carried], [*self.keys, *self.details]),
+            groups=self.groups,
+            keys=Sql(", ".join([*["part"] * self.partitioned, *self.keys])),
+        )
+
+    def where(self, condition: Sql) -> "Lines":
+        """Those whose posting meets it."""
+        chosen = sql("SELECT * FROM ({postings}) posting WHERE {test}", postings=self.postings, test=condition)
+        return replace(self, postings=chosen)
+
+    def of_items(self, items: Iterable[int]) -> "Lines":
+        return self.where(sql("item = ANY ({items})", items=array(items, "integer")))
+
+    def holders(self, items: Collection[int]) -> Sql:
+        """The ids of the groups that have all the items. Without items there are none."""
+        return sql(
+            "SELECT id FROM {lines} line GROUP BY id HAVING count(DISTINCT item) = {size}",
+            lines=self.of_items(items).rows(),
+            size=len(set(items)),
+        )
+
+
 @dataclass(frozen=True, kw_only=True)
 class Baskets(Totals):
-    """`groups` has id (from 0), name, part, feature, weight, and items as a sorted array, with their ancestors.
+    """`groups` has id (from 0), name, part, partition, feature and weight.
 
     `items` has item, channel, name, value, text (as in a result), label, level, and ancestors as an array of items.
-    `lines` has the id, part and item of each selected value, with the details that were asked for.
+    A value has a line for its own item, and one for each ancestor.
     """
 
     groups: Relation
     items: Relation
-    lines: Sql
-    size: int  # the number of values that were read
+    lines: Lines
+    split: bool  # they are worth several connections
+    filtered: bool  # a condition has left out groups, whose lines the postings still count
     channels: Sequence[Channel]
     element_names: Sequence[str]
     labelled: bool
-
-    @property
-    def memberships(self) -> Sql:
-        return sql("(SELECT id, part, weight, unnest(items) AS item FROM {groups} basket)", groups=self.groups)
 
 
 def by_part(values: Iterable[int | str], element_type: str, part: Sql) -> Sql:

@@ -16,7 +16,11 @@ Use = tuple[str, bool, bool]
 _LINK_KEY = "part, one, other, one_negated, other_negated"
 
 
-def item_counts(baskets: Baskets, parts: Sql) -> Step:
+def _memberships(lists: Relation) -> Sql:
+    return sql("(SELECT id, part, weight, unnest(items) AS item FROM {lists} basket)", lists=lists)
+
+
+def item_counts(lists: Relation, parts: Sql) -> Step:
     """Of the items that reach the floor in a part. They are numbered from 1, and `known` in the baskets."""
     return Step(
         "item_counts",
@@ -26,7 +30,7 @@ def item_counts(baskets: Baskets, parts: Sql) -> Step:
         JOIN {parts} part USING (part)
         WHERE count >= floor
         """,
-        members=baskets.memberships,
+        members=_memberships(lists),
         parts=parts,
     ).with_settings(enable_sort="off", **HASH_JOINS)
 
@@ -44,7 +48,7 @@ def counted_items(baskets: Baskets, counts: Relation, most: int) -> Step:
     ).with_settings(**HASH_JOINS)
 
 
-def choices(baskets: Baskets) -> Step:
+def choices(baskets: Baskets, lists: Relation) -> Step:
     """The channels and names of which no group has two values, and whether each group has one of just two."""
     return Step(
         "choices",
@@ -54,7 +58,7 @@ def choices(baskets: Baskets) -> Step:
         GROUP BY channel, name HAVING count(*) = count(DISTINCT id)
         """,
         groups=baskets.groups.rows,
-        members=baskets.memberships,
+        members=_memberships(lists),
         items=baskets.items,
     ).with_settings(**HASH_JOINS)
 
@@ -80,7 +84,7 @@ def related_items(related: Collection[tuple[int, int]]) -> Step:
     )
 
 
-def frequent_pairs(baskets: Baskets, numbers: Mapping[int, int], parts: Sql) -> Step:
+def frequent_pairs(baskets: Baskets, lists: Relation, numbers: Mapping[int, int], parts: Sql) -> Step:
     """Those that reach the floor together. Each item's partners are counted apart, in a table that stays small."""
     return Step(
         "frequent_pairs",
@@ -101,7 +105,7 @@ def frequent_pairs(baskets: Baskets, numbers: Mapping[int, int], parts: Sql) -> 
         """,
         total=Sql("sum(weight::float8)" if baskets.weighted else "count(*)"),  # floats add faster, and hold any total
         number=renumbered(Sql("known"), numbers),
-        groups=baskets.groups,
+        groups=lists,
         parts=parts,
     ).with_settings(enable_sort="off")
 

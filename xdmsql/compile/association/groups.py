@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from xdmsql.compile.association.postings import by_channel
 from xdmsql.compile.selection import Values
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, in_shard, sql, union_all
 
@@ -21,6 +22,7 @@ class Item:
     channel: int
     value: str | int
     spellings: tuple[str | int, ...]
+    count: int
 
 
 def grouped(keys: Values, channels: Sequence[Sequence[Values]]) -> Groups:
@@ -33,53 +35,21 @@ def grouped(keys: Values, channels: Sequence[Sequence[Values]]) -> Groups:
     return Groups(keys, Values(query, integers), len(channels))
 
 
-def by_channel(column: str, channels: int) -> dict[str, Sql]:
-    """The `channel` to select and the `key` to group by. Hashing a constant channel would take a fifth of the time."""
-    if channels == 1:
-        return {"channel": Sql("0 AS channel"), "key": Sql(column)}
-    return {"channel": Sql("channel"), "key": Sql(f"channel, {column}")}
-
-
-def group_count(groups: Groups) -> Step:
-    """Also gives the least and greatest key, and whether any key needs trimming."""
-    keys = groups.keys
-    return Step(
-        "group_count",
-        """
-        SELECT count(DISTINCT {key}), min(group_key), max(group_key), bool_or({key} IS DISTINCT FROM group_key)
-        FROM (SELECT {distinct} group_key FROM ({keys}) unit) groups
-        """,
-        distinct=Sql("" if "group_key" in keys.integers else "DISTINCT"),  # integers sort faster than they hash
-        key=keys.value("group_key"),
-        keys=keys.query,
-    )
-
-
-def item_counts(groups: Groups) -> Step:
-    """Upper bounds, since an item may repeat in a group. The exact counts come with the search."""
-    return Step(
-        "item_counts",
-        "SELECT {channel}, value, count(*) AS count FROM ({memberships}) membership GROUP BY {key}",
-        **by_channel("value", groups.channels),
-        memberships=groups.memberships.query,
-    )
-
-
-def frequent_items(groups: Groups, counts: Relation, min_count: int, most: int) -> Step:
-    """Each with its spellings before trimming."""
+def frequent_items(groups: Groups, postings: Relation, min_count: int, most: int) -> Step:
+    """From the commonest down, each with its spellings before trimming."""
     return Step(
         "frequent_items",
         """
-        SELECT channel, {value}, {spellings}, sum(count)::bigint FROM {counts} item
+        SELECT channel, {value}, {spellings}, sum(count)::bigint FROM {postings} item
         WHERE {value} IS NOT NULL
         GROUP BY 1, 2
         HAVING sum(count) >= {min_count}
-        ORDER BY 4, 1, 2
+        ORDER BY 4 DESC, 1, 2
         LIMIT {most}
         """,
         value=groups.memberships.value("value"),
         spellings=Sql("ARRAY[value]" if "value" in groups.memberships.integers else "array_agg(value)"),
-        counts=counts,
+        postings=postings,
         min_count=min_count,
         most=most,
     )
@@ -129,56 +99,47 @@ def listed_groups(names: Relation) -> Step:
     return Step("groups", "SELECT name FROM {names} found ORDER BY name", names=names)
 
 
-def ranked_memberships(groups: Groups, ranked: Sequence[Item]) -> Sql:
-    """The group_key and the rank, as `item`, of each membership of a frequent item."""
-    spellings = [(item.channel, one, rank) for rank, item in enumerate(ranked, 1) for one in item.spellings]
-    channels, values, ranks = zip(*spellings, strict=True)
-    # DISTINCT tells the planner that the items are unique. Without it, it may hash the source instead.
+def numbered_postings(groups: Groups, postings: Relation, items: Sequence[Item], first: int) -> Sql:
+    """Those of some items, with a number for each as `item`."""
+    spelt = [(item.channel, one, n) for n, item in enumerate(items, first) for one in sorted(set(item.spellings))]
+    channels, values, numbers = zip(*spelt, strict=True)
     return sql(
         """
-        SELECT group_key, item
-        FROM ({memberships}) membership
-        JOIN (SELECT DISTINCT ON ({key}) * FROM unnest({channels}, {values}, {ranks}) item (channel, value, item)) item
-        USING ({key})
+        SELECT item, count, group_key
+        FROM {postings} posting JOIN unnest({channels}, {values}, {numbers}) item (channel, value, item) USING ({key})
         """,
-        key=Sql("value" if groups.channels == 1 else "channel, value"),
-        memberships=groups.memberships.query,
+        postings=postings,
+        key=by_channel("value", groups.channels)["key"],
         channels=array(() if groups.channels == 1 else channels, "integer"),
         values=array(values, "bigint" if "value" in groups.memberships.integers else "text"),
-        ranks=array(ranks, "integer"),
+        numbers=array(numbers, "integer"),
     )
 
 
-def baskets(groups: Groups, memberships: Sql, *, trim_keys: bool) -> Step:
+def baskets(positions: Sql) -> Step:
     """Each group as the sorted ranks of its frequent items."""
     return Step(
         "baskets",
         f"""
-        SELECT (row_number() OVER () * {{shards}} + {{shard}})::integer AS id, cardinality(items) AS size, items
-        FROM (
-            SELECT array_agg(DISTINCT item ORDER BY item) AS items
-            FROM ({{memberships}}) membership
-            WHERE {{key}} IS NOT NULL AND {in_shard("{hash}({key}) & 1023")}
-            GROUP BY {{key}}
-        ) basket
+        SELECT cardinality(items) AS size, items
+        FROM (SELECT array_agg(DISTINCT item ORDER BY item) AS items
+              FROM ({{positions}}) membership WHERE {in_shard("position")}
+              GROUP BY position) basket
         """,
-        key=groups.memberships.value("group_key") if trim_keys else Sql("group_key"),
-        memberships=memberships,
-        hash=Sql("hashint8" if "group_key" in groups.memberships.integers else "hashtext"),
+        positions=positions,
     ).with_settings(**HASH_JOINS)
 
 
 def no_baskets() -> Step:
-    return Step("baskets", "SELECT 0 AS id, 1 AS size, ARRAY[0] AS items LIMIT 0")
+    return Step("baskets", "SELECT 1 AS size, ARRAY[0] AS items LIMIT 0")
 
 
 def basket_statistics(encoded: Relation) -> Step:
     return Step(
         "basket_statistics",
         """
-        SELECT coalesce(max(id) + 1, 0), coalesce(sum(size), 0), coalesce(sum(size::float8 * (size - 1) / 2), 0),
-               coalesce(max(size), 0)
+        SELECT coalesce(sum(size), 0), coalesce(sum(size::float8 * (size - 1) / 2), 0), coalesce(max(size), 0)
         FROM {baskets} basket
         """,
         baskets=encoded,
-    )
+    ).kept()

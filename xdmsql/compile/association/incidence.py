@@ -1,6 +1,7 @@
 """The steps that lay out baskets for bitmaps, and look items up by what users call them."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 from xdmsql.compile.association.baskets import Baskets
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, array_text, joined, sql
@@ -41,10 +42,12 @@ def renumbered(known: Sql, numbers: Mapping[int, int]) -> Sql:
 
 def memberships(baskets: Baskets, numbers: Mapping[int, int]) -> Sql:
     """The `position` and `item` of each membership of the items that `numbers` renumbers. One may come repeatedly."""
+    lines = baskets.lines.of_items(numbers)
+    number = renumbered(Sql("item"), numbers)
+    numbered = sql("SELECT *, {number} AS number FROM ({postings}) posting", number=number, postings=lines.postings)
     return sql(
-        "SELECT id AS position, {item} AS item FROM {lines} line WHERE {item} > 0",
-        item=renumbered(Sql("line.item"), numbers),
-        lines=baskets.lines,
+        "SELECT id AS position, number AS item FROM {lines} line",
+        lines=replace(lines, postings=numbered).rows("number"),
     )
 
 

@@ -1,96 +1,111 @@
 """The ways to get the bitmaps of pairs of items, for dense and for sparse data."""
 
-from xdmsql.compile.association.itemsets import Bounds, Plan, chunked_bitmap
+from bisect import bisect_left
+from collections.abc import Sequence
+from itertools import accumulate
+
+from xdmsql.compile.association.bitmaps import bitmap
+from xdmsql.compile.association.itemsets import Bounds, Plan, bit_count
 from xdmsql.compile.grouping.weighing import Scale, plane, weight_by_planes
 from xdmsql.steps import Relation, Sql, Step, array, joined, literal, sql
 
 _SHORT_BITMAP = 1024
-_MOST_BITS_AN_ARRAY = 2**29
+_BUNDLE = 3  # bitmaps in one of the next level
+_MOST_LEVELS = 4
+_PROMISING = 0.8  # a bundle that is expected to reach this share of the count is opened without a test
+_BYTES_A_PASS = 2**30  # the arrays of a hash aggregate never spill to disk
+_REST_BYTES = 100  # of what follows an item in one basket
 
 
-def bits_set(bitmaps: Relation) -> Step:
+def bits_set(bitmaps: Sql) -> Step:
     return Step("bits_set", "SELECT coalesce(sum(bit_count(bits)), 0)::bigint FROM {bitmaps} item", bitmaps=bitmaps)
 
 
-def positions_in_baskets(encoded: Relation, *, longest_first: bool) -> Sql:
-    """With the longest baskets first, the start of a bitmap tells the most."""
-    return sql(
+def dense_plan(bitmaps: Sql, items: int, groups: int, scale: Scale | None, bounds: Bounds) -> Plan:
+    """Neighbouring items' bitmaps are ORed into bundles, and those into larger ones.
+
+    An item that does not reach the count with a bundle does not reach it with any member, so one intersection rules
+    out many pairs.
+    """
+    weigh, least = scale.weigh if scale else bit_count, least_under_first(bounds)
+    levels = [level for level in range(1, _MOST_LEVELS + 1) if _BUNDLE**level < items]
+    # What array_append returns stays unpacked in memory, where a subscript finds a bitmap without a walk or a copy.
+    arrays = sql(
         """
-        SELECT position, unnest(items) AS item
-        FROM (SELECT items, {position} AS position FROM {baskets} basket) basket
-        """,
-        position=Sql("row_number() OVER (ORDER BY size DESC, id)::integer" if longest_first else "id"),
-        baskets=encoded,
-    )
-
-
-def positions_from_keys(memberships: Sql, least_key: int) -> Sql:
-    """Integer keys that lie close together are positions already."""
-    return sql(
-        "SELECT (group_key - {least}::bigint)::integer AS position, item FROM ({memberships}) membership "
-        "WHERE group_key IS NOT NULL",
-        memberships=memberships,
-        least=least_key,
-    )
-
-
-def dense_plan(bitmaps: Relation, width: int, bounds: Bounds) -> Plan:
-    """Most pairs are ruled out by the start of their bitmaps: they could not reach the count with all that follows."""
-    # Appending nothing unpacks a stored bitmap once, where each use would otherwise do it again.
-    prelude = sql(
-        """
-        WITH bitmap AS MATERIALIZED (
-            SELECT item, bits, start, bit_count(bits) AS count, bit_count(bits) - bit_count(start) AS later,
-                   {least} AS least
-            FROM (SELECT item, bits || B'' AS bits, substring(bits FOR length(bits) / 5) AS start
-                  FROM {bitmaps} item OFFSET 0) item
-            ORDER BY item)
+        SELECT ARRAY(SELECT item FROM {bitmaps} bitmap ORDER BY item) AS items,
+               array_append(ARRAY(SELECT bits FROM {bitmaps} bitmap ORDER BY item), NULL) AS level0
         """,
         bitmaps=bitmaps,
-        least=least_by_item(bounds),
     )
-    partners = sql(
+    for level in levels:
+        arrays = _with_bundles(arrays, level)
+    first_items = sql(
         """
-        SELECT item, bits & first.bits AS bits FROM {partners}
-        WHERE item > first.item
-          AND (least(later, first.later) >= {min_count}
-               OR bit_count(start & first.start) + least(later, first.later) >= {min_count})
+        SELECT *, {count} AS count, {least} AS least
+        FROM (SELECT *, items[own] AS item, level0[own] AS bits
+              FROM (SELECT *, generate_subscripts(items, 1) AS own FROM ({arrays} OFFSET 0) bitmap) item) item
         """,
-        partners=_rescanned(bitmaps.rows * width, item="integer", later="bigint", start="varbit", bits="varbit"),
-        min_count=least_under_first(bounds),
-    )
-    return Plan(prelude, Sql("TABLE bitmap"), partners, least_under_first(bounds))
-
-
-def weighted_dense_plan(bitmaps: Relation, scale: Scale, bounds: Bounds) -> Plan:
-    prelude = sql(
-        """
-        WITH bitmap AS MATERIALIZED (
-            SELECT item, bits, {count} AS count, {least} AS least
-            FROM (SELECT item, bits || B'' AS bits FROM {bitmaps} item OFFSET 0) item
-            ORDER BY item)
-        """,
-        count=scale.weigh(Sql("bits")),
+        count=weigh(Sql("bits")),
         least=least_by_item(bounds),
-        bitmaps=bitmaps,
+        arrays=arrays,
     )
+    places = Sql("SELECT generate_series({start}, {stop}) AS place".format(**_later_places(len(levels))))
+    for level in reversed(levels):
+        both = Sql(f"(first.level{level}[place] & first.bits)")
+        places = sql(
+            """
+            SELECT generate_series(greatest((place - 1) * {bundle} + 1, {start}),
+                                   least(place * {bundle}, {stop})) AS place
+            FROM ({places}) bundle
+            WHERE CASE WHEN place = {own_place} OR {size} * {promise}::float8 * first.count >= {least} THEN true
+                       ELSE {count} >= {least} END
+            """,
+            bundle=_BUNDLE,
+            places=places,
+            own_place=Sql(f"(first.own - 1) / {_BUNDLE**level} + 1"),
+            size=Sql(f"first.sizes{level}[place]"),
+            promise=1 / (_PROMISING * max(groups, 1)),
+            count=_weighed_once(both, scale, least) if scale else bit_count(both),
+            least=least,
+            **{name: Sql(code) for name, code in _later_places(level - 1).items()},
+        )
     partners = sql(
-        "SELECT item, bits & first.bits AS bits FROM {partners} WHERE item > first.item",
-        partners=_rescanned(bitmaps.rows * scale.extent.width, item="integer", bits="varbit"),
+        "SELECT first.items[place] AS item, first.level0[place] & first.bits AS bits FROM ({places}) partner",
+        places=places,
     )
-    return Plan(prelude, Sql("TABLE bitmap"), partners, least_under_first(bounds), scale.weigh)
+    return Plan(Sql(""), first_items, partners, least, weigh)
 
 
-def _rescanned(size: int, **types: str) -> Sql:
-    """The rows of `bitmap`, which has `size` bits. Each scan of a CTE copies every row, and that of a function none."""
-    if size > _MOST_BITS_AN_ARRAY:
-        return Sql("bitmap")
-    values, columns = (", ".join(name + joint + kind for name, kind in types.items()) for joint in ("::", " "))
-    return Sql(f"unnest(ARRAY(SELECT ROW({values}) FROM bitmap)) AS partner ({columns})")
+def _with_bundles(arrays: Sql, level: int) -> Sql:
+    below, last = f"level{level - 1}", f"cardinality(level{level - 1}) - 1"
+    members = " | ".join(f"{below}[least(start + {n}, {last})]" for n in range(_BUNDLE))
+    return sql(
+        f"""
+        SELECT *, ARRAY(SELECT bit_count(level{level}[place])
+                        FROM generate_series(1, cardinality(level{level}) - 1) place) AS sizes{level}
+        FROM (SELECT *, array_append(ARRAY(SELECT ({members})::varbit
+                                           FROM generate_series(1, {last}, {_BUNDLE}) start), NULL) AS level{level}
+              FROM ({{arrays}} OFFSET 0) bitmap OFFSET 0) bitmap
+        """,
+        arrays=arrays,
+    )
 
 
-def sparse_plan(encoded: Relation, bounds: Bounds) -> Plan:
-    """Pairs are counted in what follows their first item in each basket, and get bits for those baskets only."""
+def _later_places(level: int) -> dict[str, str]:
+    """The bitmaps of a level that have an item after the first."""
+    return {"start": f"first.own / {_BUNDLE**level} + 1", "stop": f"cardinality(first.level{level}) - 1"}
+
+
+def _weighed_once(bits: Sql, scale: Scale, least: Sql) -> Sql:
+    weight = scale.weigh_if_enough(Sql("bits"), least)
+    return sql("(SELECT {weight} FROM (SELECT {bits} AS bits OFFSET 0) pair)", weight=weight, bits=bits)
+
+
+def sparse_plan(encoded: Relation, counts: Sequence[int], bounds: Bounds) -> Plan:
+    """Pairs are counted in what follows their first item in each basket, and get bits for those baskets only.
+
+    `counts` has the number of baskets with each item.
+    """
     weighted = bool(bounds.weight_bits)
     weights = {
         "weight": Sql(", weight" * weighted),
@@ -115,26 +130,18 @@ def sparse_plan(encoded: Relation, bounds: Bounds) -> Plan:
         ) pair
         """,
         short=_SHORT_BITMAP,
-        bitmap=chunked_bitmap(Sql("cardinality(first.rests)")),
+        bitmap=bitmap(Sql("cardinality(first.rests)")),
         min_count=least_under_first(bounds),
         **weights,
     )
     first_items = sql(
         """
         SELECT item, count, {least} AS least, rests, rpad('1', least(cardinality(rests), {short}), '0')::varbit AS one
-        FROM (
-            SELECT item, {count} AS count,
-                   array_agg(ROW(items[place + 1:]{weight})) FILTER (WHERE place < size) AS rests
-            FROM (SELECT items, size, unnest(items) AS item, generate_series(1, size) AS place{weight}
-                  FROM (SELECT items[1:] AS items, size{weight} FROM {baskets} basket OFFSET 0) basket
-            ) membership
-            GROUP BY item
-        ) item
+        FROM ({rests}) item
         """,
         short=_SHORT_BITMAP,
-        baskets=encoded,
+        rests=_rests(encoded, counts, weights["count"], weights["weight"]),
         least=least_by_item(bounds),
-        **weights,
     )
     if not weighted:
         return Plan(Sql(""), first_items, partners, least_under_first(bounds))
@@ -152,6 +159,37 @@ def sparse_plan(encoded: Relation, bounds: Bounds) -> Plan:
     )
     planes = [Sql(f"first.plane{bit}") for bit in range(bounds.weight_bits)]
     return Plan(Sql(""), first_items, partners, least_under_first(bounds), lambda bits: weight_by_planes(bits, planes))
+
+
+def _rests(encoded: Relation, counts: Sequence[int], count: Sql, weight: Sql) -> Sql:
+    """Each item with what follows it in each basket. Large data is taken in passes, each for a range of items."""
+    so_far = list(accumulate(counts, initial=0))
+    lows = sorted({bisect_left(so_far, n) for n in range(0, so_far[-1], max(1, _BYTES_A_PASS // _REST_BYTES))})
+    in_passes = len(lows) > 1
+    rests = sql(
+        """
+        SELECT item, {count} AS count, array_agg(ROW(items[place + 1:]{weight})) FILTER (WHERE place < size) AS rests
+        FROM (SELECT items, size, unnest({taken}) AS item, generate_series(start, stop) AS place{weight}
+              FROM (SELECT items[1:] AS items, size, {start} AS start, {stop} AS stop{weight}
+                    FROM {baskets} basket OFFSET 0) basket
+        ) membership
+        GROUP BY item
+        """,
+        count=count,
+        weight=weight,
+        taken=Sql("items[start:stop]" if in_passes else "items"),
+        start=Sql("width_bucket(low, items) + 1" if in_passes else "1"),
+        stop=Sql("width_bucket(high, items)" if in_passes else "size"),
+        baskets=encoded,
+    )
+    if not in_passes:
+        return rests
+    return sql(
+        "SELECT item.* FROM unnest({lows}, {highs}) pass (low, high), LATERAL ({rests}) item",
+        lows=array(lows, "integer"),
+        highs=array([*lows[1:], len(counts)], "integer"),
+        rests=rests,
+    )
 
 
 def least_by_item(bounds: Bounds) -> Sql:

@@ -4,24 +4,11 @@ Items are ranked from rarest to commonest. Each itemset is found under its first
 siblings (Eclat). A plan gives the bitmaps of pairs, and a walk goes on from those.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, in_shard, literal, lookup, refuse_above, sql
-
-# The pieces of a bitmap. Words are the faster to fill, and chunks the faster to leave empty.
-_WORDS = {
-    "shift": Sql("6"),
-    "one": Sql("1::bigint << (~position & 63)"),
-    "zero": Sql("0"),
-    "bytes": Sql("int8send(bits)"),
-}
-_CHUNKS = {
-    "shift": Sql("8"),
-    "one": Sql("B'1'::bit(256) >> (position & 255)"),
-    "zero": Sql("B'0'::bit(256)"),
-    "bytes": Sql("substr(varbit_send(bits), 5)"),
-}
+from xdmsql.compile.association.bitmaps import item_bitmaps as item_bitmaps
+from xdmsql.steps import Relation, Sql, Step, array, in_shard, lookup, refuse_above, sql
 
 
 @dataclass(frozen=True)
@@ -51,44 +38,6 @@ class Plan:
 
 
 Walk = Callable[[Plan, Bounds], Step]
-
-
-def item_bitmaps(positions: Sql, width: int) -> Step:
-    """The dense plan: one bit a group for each item."""
-    return Step(
-        "item_bitmaps",
-        f"""
-        SELECT item, CASE WHEN cardinality(positions) > {{crowded}} THEN {{in_words}} ELSE {{in_chunks}} END AS bits
-        FROM (SELECT item, array_agg(position) AS positions FROM ({{positions}}) membership
-              WHERE {in_shard("item")}
-              GROUP BY item) item
-        """,
-        positions=positions,
-        crowded=width // 16,
-        in_words=_pieced_bitmap(_WORDS, literal(width)),
-        in_chunks=chunked_bitmap(literal(width)),
-    ).with_settings(enable_sort="off", **HASH_JOINS)
-
-
-def chunked_bitmap(width: Sql) -> Sql:
-    """The bitmap of `positions`."""
-    return _pieced_bitmap(_CHUNKS, width)
-
-
-def _pieced_bitmap(pieces: Mapping[str, Sql], width: Sql) -> Sql:
-    """Setting a bit copies the whole value, so it is made in pieces. Its length is a multiple of 256."""
-    return sql(
-        """
-        (SELECT ('x' || encode(string_agg({bytes}, '' ORDER BY piece), 'hex'))::varbit
-         FROM (SELECT piece, bit_or(bits) AS bits
-               FROM (SELECT position >> {shift} AS piece, {one} AS bits
-                     FROM (SELECT unnest(positions)) bit (position)
-                     UNION ALL SELECT generate_series(0, ({width} | 255) >> {shift}), {zero}) piece
-               GROUP BY piece) piece)
-        """,
-        width=width,
-        **pieces,
-    )
 
 
 def frequent_walk(plan: Plan, bounds: Bounds) -> Step:

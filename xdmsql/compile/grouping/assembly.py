@@ -1,21 +1,18 @@
 """The steps that give each group its number, partition, weight and items."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
+from xdmsql.compile.association.baskets import Lines
 from xdmsql.compile.grouping.source import Keys, key_list
-from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, in_shard, joined, sql
+from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, in_shard, sql
 
-NO_CONTENTS = Sql("(SELECT 0 AS id, ARRAY[0] AS items LIMIT 0)")
-
-_WEIGHTS = {
-    "FREQUENCY": "1::bigint",
-    "DISTINCT": "(id = min(id) OVER (PARTITION BY part, feature, own))::integer::bigint",
-    "SIZE": "coalesce(size, 0)",
-    "VALUE": "weight",
-}
-_CONTENT = {
-    "DISTINCT": ", array_agg(DISTINCT item ORDER BY item) FILTER (WHERE own) AS own",
-    "SIZE": ", count(DISTINCT thing) FILTER (WHERE own) AS size",
+# For the weightings that go by a group's own items: what is gathered of them, and the weight that follows.
+BY_CONTENT = {
+    "DISTINCT": (
+        "array_agg(DISTINCT item ORDER BY item)",
+        "(id = min(id) OVER (PARTITION BY part, feature, content))::integer::bigint",
+    ),
+    "SIZE": ("count(DISTINCT thing)", "coalesce(content, 0)"),
 }
 
 
@@ -40,14 +37,15 @@ def numbered(found: Relation, keys: Keys, least_groups: int, values: Relation | 
         "numbered_groups",
         """
         SELECT row_number() OVER (ORDER BY {order})::integer - 1 AS id, {part} AS part, {keys}, name,
-               {weight} AS weight
+               {lacking}{weight}::bigint AS weight
         FROM (SELECT *, {groups} AS groups FROM {found} basket) basket {values}
         WHERE groups >= {least}
         """,
         order=Sql(", ".join(sorted(keys, key=lambda key: key != "partition"))),
         part=Sql("dense_rank() OVER (ORDER BY partition)::integer - 1" if "partition" in keys else "0"),
         keys=key_list(keys),
-        weight=sql("round(coalesce(amount, 0) * {unit}::numeric)::bigint", unit=f"1e{scale}") if values else 1,
+        lacking=Sql("".join(f"NULL::text AS {key}, " for key in ("partition", "feature") if key not in keys)),
+        weight=sql("round(coalesce(amount, 0) * {unit}::numeric)", unit=f"1e{scale}") if values else 1,
         groups=Sql("count(*) OVER (PARTITION BY partition)" if least_groups > 1 else "1"),
         found=found,
         values=sql("LEFT JOIN {v} value USING ({keys})", v=values, keys=key_list(keys)) if values else Sql(""),
@@ -55,43 +53,44 @@ def numbered(found: Relation, keys: Keys, least_groups: int, values: Relation | 
     ).with_settings(**HASH_JOINS)
 
 
-def item_lines(lines: Relation, groups: Relation, meant: Relation, keys: Keys, details: Iterable[str]) -> Sql:
-    return sql(
-        """
-        (SELECT {columns} FROM {lines} line
-         JOIN {groups} basket USING ({keys}) JOIN {meant} meaning USING (channel, spelling))
-        """,
-        columns=joined(", ", map(Sql, ("id", "part", "item", "own", "thing", *details))),
-        lines=lines,
-        groups=groups,
+def item_lines(postings: Relation, groups: Relation, meant: Relation, keys: Keys, details: Sequence[str]) -> Lines:
+    parts = sql("JOIN (SELECT DISTINCT partition, part FROM {groups} basket) part USING (partition)", groups=groups)
+    partitioned = "partition" in keys
+    meaningful = sql(
+        "SELECT posting.*, {part} AS part, item, own, thing\n"
+        "FROM {postings} posting JOIN {meant} meaning USING (channel, spelling) {parts}",
+        part=Sql("part" if partitioned else "0"),
+        postings=postings,
         meant=meant,
-        keys=key_list(keys),
+        parts=parts if partitioned else Sql(""),
     )
+    return Lines(meaningful, groups, [key for key in keys if key != "partition"], details, partitioned)
 
 
-def contents(lines: Sql, weighting: str) -> Step:
-    return Step(
-        "group_items",
-        f"""
-        SELECT id, array_agg(DISTINCT item ORDER BY item) AS items {_CONTENT.get(weighting, "")}
-        FROM {{lines}} line WHERE {in_shard("id")}
-        GROUP BY id
-        """,
-        lines=lines,
-    ).with_settings(**HASH_JOINS)
+def contents(lines: Lines, weighting: str) -> Step:
+    return _gathered("group_contents", f"id, {BY_CONTENT[weighting][0]} AS content", lines.where(Sql("own")))
 
 
-def weighed(groups: Relation, filled: Sql, keys: Keys, weighting: str) -> Step:
+def item_lists(lines: Lines) -> Step:
+    """Each group that has items, with those as a sorted array."""
+    columns = "id, min(part) AS part, min(weight) AS weight, array_agg(DISTINCT item ORDER BY item) AS items"
+    return _gathered("group_items", columns, lines)
+
+
+def _gathered(name: str, columns: str, lines: Lines) -> Step:
+    template = f"SELECT {columns} FROM {{lines}} line WHERE {in_shard('id')} GROUP BY id"
+    return Step(name, template, lines=lines.rows("thing")).with_settings(**HASH_JOINS)
+
+
+def weighed(groups: Relation, filled: Relation, weighting: str) -> Step:
     """Of equal groups under DISTINCT, the first has all the weight."""
     return Step(
         "groups",
         """
-        SELECT id, name, part, {partition} AS partition, feature, {weight} AS weight, coalesce(items, '{{}}') AS items
-        FROM (SELECT * {no_feature} FROM {groups} basket) basket LEFT JOIN {filled} filled USING (id)
+        SELECT id, part, group_key, partition, feature, name, {weight} AS weight
+        FROM {groups} basket LEFT JOIN {filled} filled USING (id)
         """,
-        partition=Sql("partition" if "partition" in keys else "NULL::text"),
-        weight=Sql(_WEIGHTS[weighting]),
-        no_feature=Sql("" if "feature" in keys else ", NULL::text AS feature"),
+        weight=Sql(BY_CONTENT[weighting][1]),
         groups=groups,
         filled=filled,
     ).with_settings(**HASH_JOINS)

@@ -1,82 +1,110 @@
 """The steps between baskets and the itemset search. An item of each partition has a rank of its own."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
-from xdmsql.compile.association.baskets import Baskets, by_part
+from xdmsql.compile.association.baskets import Baskets, Lines, by_part
 from xdmsql.compile.association.itemset_results import Member
 from xdmsql.compile.association.itemsets import excluded
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, in_shard, lookup, sql
 
 
-def holding(baskets: Baskets, required: Sequence[int]) -> Sql:
-    """The memberships of the groups that can add to the count of an itemset with these items."""
+def weighty_groups(baskets: Baskets) -> Sql:
+    return sql("(SELECT * FROM {groups} basket WHERE weight > 0)", groups=baskets.groups)
+
+
+def groups_with(lines: Lines, required: Collection[int]) -> Step:
+    return Step(
+        "required_groups",
+        "SELECT * FROM {groups} basket WHERE id IN ({holders})",
+        groups=lines.groups,
+        holders=lines.holders(required),
+    ).with_settings(**HASH_JOINS)
+
+
+def counted_postings(lines: Lines) -> Sql:
+    """As `weighed_items`, where each line counts 1."""
     return sql(
-        "(SELECT id, part, weight, unnest(items) AS item FROM {groups} basket WHERE weight > 0 AND items @> {items})",
-        groups=baskets.groups,
-        items=array(required, "integer"),
+        """
+        (SELECT part, item, sum(count)::bigint AS groups, sum(count) AS weight, 1 AS heaviest
+         FROM ({postings}) posting GROUP BY 1, 2)
+        """,
+        postings=lines.postings,
     )
 
 
-def frequent_items(baskets: Baskets, memberships: Sql, least: Sequence[int], most: int) -> Step:
+def weighed_items(lines: Lines) -> Step:
+    """Upper bounds, since an item may repeat in a group. The exact weights come with the search."""
+    return Step(
+        "item_weights",
+        f"""
+        SELECT part, item, count(*) AS groups, sum(weight) AS weight, max(weight) AS heaviest
+        FROM {{lines}} line WHERE {in_shard("item")} GROUP BY 1, 2
+        """,
+        lines=lines.rows(),
+    ).with_settings(enable_sort="off", **HASH_JOINS)
+
+
+def frequent_items(baskets: Baskets, weighed: Sql, least: Sequence[int], most: int) -> Step:
     return Step(
         "frequent_items",
         """
         SELECT part, item, groups, heaviest, channel, text, label, level, ancestors
-        FROM (SELECT part, item, count(*) AS groups, max(weight) AS heaviest FROM {memberships} membership
-              GROUP BY part, item HAVING sum(weight) >= {least}) counted
-        JOIN {items} item USING (item)
+        FROM {weighed} weighed JOIN {items} item USING (item)
+        WHERE weight >= {least}
         LIMIT {most}
         """,
-        memberships=memberships,
+        weighed=weighed,
         least=by_part(least, "bigint", Sql("part")),
         items=baskets.items,
         most=most,
     ).with_settings(enable_sort="off", **HASH_JOINS)
 
 
-def commonest_item(baskets: Baskets, memberships: Sql) -> Step:
+def commonest_item(baskets: Baskets) -> Step:
     return Step(
         "commonest_item",
         """
         SELECT text, part, weight
-        FROM (SELECT part, item, sum(weight)::bigint AS weight FROM {memberships} membership GROUP BY 1, 2) counted
+        FROM (SELECT part, item, sum(weight)::bigint AS weight
+              FROM (SELECT DISTINCT id, part, weight, item FROM {lines} line WHERE weight > 0) membership
+              GROUP BY 1, 2) counted
         JOIN {items} item USING (item)
         ORDER BY weight / {total}::float8 DESC, part, item LIMIT 1
         """,
-        memberships=memberships,
+        lines=baskets.lines.rows(),
         items=baskets.items,
         total=baskets.weight(Sql("part")),
-    )
+    ).with_settings(**HASH_JOINS)
 
 
-def numbered(rows: Sql, members: Sequence[Member], first: int = 0) -> Sql:
-    """For FROM: rows with `part` and `item`, which gain the `realm` and `number` of their member."""
-    # DISTINCT tells the planner that the members are unique. Without it, it may hash the rows instead.
-    return sql(
+def numbered(lines: Lines, members: Sequence[Member], first: int = 0) -> Sql:
+    """The lines of the members, with the `realm` and `number` of each."""
+    postings = sql(
         """
-        {rows} line JOIN (SELECT DISTINCT ON (part, item) *
-                          FROM unnest({parts}, {items}, {realms}, {numbers}) member (part, item, realm, number)) member
-        USING (part, item)
+        SELECT * FROM ({postings}) posting
+        JOIN unnest({parts}, {items}, {realms}, {numbers}) member (part, item, realm, number) USING (part, item)
         """,
-        rows=rows,
+        postings=lines.postings,
         parts=array((one.part for one in members), "integer"),
         items=array((one.item for one in members), "integer"),
         realms=array((one.realm for one in members), "integer"),
         numbers=array(range(first, first + len(members)), "integer"),
     )
+    return replace(lines, postings=postings).rows("realm", "number")
 
 
-def ranked_baskets(memberships: Sql, ranked: Sequence[Member]) -> Step:
+def ranked_baskets(lines: Lines, ranked: Sequence[Member]) -> Step:
     """One for each group and realm."""
     return Step(
         "baskets",
         f"""
-        SELECT (row_number() OVER () * {{shards}} + {{shard}})::integer AS id, cardinality(items) AS size, items, weight
-        FROM (SELECT array_agg(number ORDER BY number) AS items, min(weight) AS weight
-              FROM {{lines}} WHERE {in_shard("id")}
+        SELECT cardinality(items) AS size, items, weight
+        FROM (SELECT array_agg(DISTINCT number ORDER BY number) AS items, min(weight) AS weight
+              FROM {{lines}} line WHERE {in_shard("id")}
               GROUP BY id, realm) basket
         """,
-        lines=numbered(memberships, ranked, first=1),
+        lines=numbered(lines, ranked, first=1),
     ).with_settings(**HASH_JOINS)
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
-from xdmsql.compile.association.groups import by_channel
 from xdmsql.compile.xpath.scalars import Text, to_number, trimmed
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, joined, lookup, sql
 
@@ -12,18 +11,17 @@ NO_LABELS = Sql("(SELECT ''::text AS name, ''::text AS value, ''::text AS label 
 _NUMBER = to_number(Text(Sql("value"))).sql
 
 
-def spellings(lines: Relation, channel_names: Sequence[str]) -> Step:
+def spellings(postings: Relation, channel_names: Sequence[str]) -> Step:
     return Step(
         "spellings",
         """
         SELECT channel, {names} ->> channel AS name, spelling, {value} AS value, count
-        FROM (SELECT {channel}, spelling, count(*) FROM {lines} line GROUP BY {key} OFFSET 0) line
+        FROM (SELECT channel, spelling, sum(count) AS count FROM {postings} posting GROUP BY 1, 2 OFFSET 0) spelt
         WHERE {value} <> ''
         """,
         names=lookup(channel_names),
         value=trimmed(Text(Sql('spelling::text COLLATE "C"'))),
-        lines=lines,
-        **by_channel("spelling", len(channel_names)),
+        postings=postings,
     )
 
 

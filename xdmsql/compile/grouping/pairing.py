@@ -37,15 +37,15 @@ def unordered_cluster(baskets: Baskets) -> Step:
     return Step(
         "unordered_cluster",
         "SELECT min(unordered) FROM {lines} line WHERE unordered IS NOT NULL",
-        lines=baskets.lines,
-    )
+        lines=baskets.lines.rows(),
+    ).with_settings(**HASH_JOINS)
 
 
 def placed_lines(baskets: Baskets, members: Sequence[Member], columns: Iterable[str]) -> Step:
     return Step(
         "placed_lines",
         f"""
-        SELECT DISTINCT id, number, cluster{"".join(f", {column}" for column in columns)} FROM {{lines}}
+        SELECT DISTINCT id, number, cluster{"".join(f", {column}" for column in columns)} FROM {{lines}} line
         WHERE cluster IS NOT NULL AND {in_shard("id")}
         """,
         lines=numbered(baskets.lines, members),
@@ -137,13 +137,13 @@ def linked_groups(baskets: Baskets, pairing: Pairing, body: Sequence[int], head:
     return sql(
         """
         WITH line AS MATERIALIZED (
-            SELECT * FROM {lines} line WHERE item = ANY ({body} || {head}) AND cluster IS NOT NULL)
+            SELECT * FROM {lines} line WHERE cluster IS NOT NULL)
         SELECT id FROM line body JOIN line head USING (id)
         WHERE body.item = ANY ({body}) AND head.item = ANY ({head}) AND {linked}
         GROUP BY id, body.cluster, head.cluster
         HAVING count(DISTINCT (body.item, head.item)) = {pairs}
         """,
-        lines=baskets.lines,
+        lines=baskets.lines.of_items([*body, *head]).rows(),
         body=array(body, "integer"),
         head=array(head, "integer"),
         linked=pairing.links,

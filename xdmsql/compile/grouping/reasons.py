@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from xdmsql.compile.association.baskets import Baskets
-from xdmsql.steps import Sql, Step, array, sql
+from xdmsql.steps import HASH_JOINS, Sql, Step, array, sql
 
 
 def items_with_texts(baskets: Baskets, texts: Sequence[str], side: int) -> Step:
@@ -20,10 +20,10 @@ def holders(baskets: Baskets, items: Sequence[int], partition: str | None, among
     """Without items, as where one of them no longer occurs, there are none."""
     return Step(
         "groups",
-        "SELECT name{weight} FROM {groups} basket WHERE {holds} AND {in_partition} AND {among} ORDER BY name",
+        "SELECT name{weight} FROM {groups} basket WHERE id IN ({holders}) AND {in_partition} AND {among} ORDER BY name",
         weight=sql(", {weight}", weight=baskets.true_weight(Sql("weight"))) if baskets.weighted else Sql(""),
         groups=baskets.groups,
-        holds=sql("items @> {items}", items=array(items, "integer")) if items else False,
+        holders=baskets.lines.holders(items),
         in_partition=sql("partition = {value}", value=partition) if baskets.partitioned else True,
         among=sql("id IN ({ids})", ids=among) if among else True,
-    )
+    ).with_settings(**HASH_JOINS)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from xdmsql.compile.association.baskets import Baskets
+from xdmsql.compile.association.baskets import Baskets, Lines
 from xdmsql.compile.association.itemset_results import Member, of_members
 from xdmsql.compile.grouping.encoding import numbered
 from xdmsql.compile.grouping.weighing import Scale
@@ -15,8 +15,8 @@ def group_positions(baskets: Baskets) -> Sql:
     return sql("(SELECT id AS position, weight, 0 AS earlier FROM {groups} basket)", groups=baskets.groups)
 
 
-def group_marks(memberships: Sql, members: Sequence[Member], first: int = 0) -> Sql:
-    return sql("SELECT id AS position, number AS item FROM {lines}", lines=numbered(memberships, members, first))
+def group_marks(lines: Lines, members: Sequence[Member], first: int = 0) -> Sql:
+    return sql("SELECT id AS position, number AS item FROM {lines} line", lines=numbered(lines, members, first))
 
 
 def index_bitmaps(bitmaps: Relation) -> Step:

@@ -68,7 +68,7 @@ def group_values(selection: Selection, keys: Keys, path: XPath) -> Step:
     )
 
 
-def lines(selection: Selection, keys: Keys, channels: Sequence[Channel], details: Mapping[str, Sql]) -> Step:
+def lines(selection: Selection, keys: Keys, channels: Sequence[Channel], details: Mapping[str, Sql]) -> Sql:
     """A `spelling` is a value before trimming, or an integer if all are."""
     sources = []
     for number, channel in enumerate(channels):
@@ -82,8 +82,7 @@ def lines(selection: Selection, keys: Keys, channels: Sequence[Channel], details
     def spelling(text: Text) -> Sql:
         return text.native if text.native and are_integers else sql('({text}) COLLATE "C"', text=text.sql)
 
-    queries = (_select(rows, columns | {"spelling": spelling(text)}) for rows, columns, text in sources)
-    return Step("lines", "{queries}", queries=union_all(queries))
+    return union_all(_select(rows, columns | {"spelling": spelling(text)}) for rows, columns, text in sources)
 
 
 def labels(selection: Selection, labelled: Sequence[tuple[str, XPath, XPath | None, XPath]]) -> Step:

@@ -1,7 +1,8 @@
 """The search for closed and for maximal itemsets."""
 
 from xdmsql.compile.association import closed_itemsets as steps
-from xdmsql.learn.association.itemset_search import Encoding, Found, search
+from xdmsql.learn.association.encoding import Encoding
+from xdmsql.learn.association.itemset_search import Found, search
 from xdmsql.postgres.runner import Runner
 
 

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from xdmsql.compile.association import formula_bits, rule_questions
 from xdmsql.compile.association import incidence as steps
 from xdmsql.compile.association.baskets import Baskets
+from xdmsql.compile.association.bitmaps import item_bitmaps
 from xdmsql.compile.association.formula_bits import WEIGHTS, Incidence, Questions
-from xdmsql.compile.association.itemsets import item_bitmaps
 from xdmsql.compile.association.rule_questions import Filling
+from xdmsql.compile.grouping.assembly import item_lists
 from xdmsql.language.formulas import Atom, Formula, atoms, shape_of
 from xdmsql.operators.protocol import Reasons
 from xdmsql.postgres.runner import Runner
@@ -45,6 +47,10 @@ class Asker:
         self.parts = steps.parts(baskets)
         self.groups = steps.placed_groups(baskets)
 
+    @cached_property
+    def item_lists(self) -> Relation:
+        return self.runner.run(item_lists(self.baskets.lines).kept(), split=self.baskets.split, share=True)
+
     def worth_splitting(self, questions: int) -> bool:
         return questions * (self.baskets.groups.rows + _BITS_A_QUESTION) >= _SPLIT_BITS
 
@@ -54,8 +60,8 @@ class Asker:
         heaviest = runner.fetch(steps.heaviest(baskets))[0][0] if weighed and baskets.weighted else None
         digits = 0 if heaviest is None else max(1, heaviest.bit_length())
         members = formula_bits.with_weight_digits(steps.memberships(baskets, numbers), self.groups, items, digits)
-        split = self.worth_splitting(items + digits)
-        bitmaps = runner.run(item_bitmaps(members, baskets.groups.rows), split=split, share=True)
+        split = baskets.split
+        bitmaps = runner.run(item_bitmaps(members, baskets.groups.rows).kept(), split=split, share=True)
         largest = max((one.groups for one in baskets.partitions), default=0)
         return Incidence(bitmaps, self.parts, items, digits, baskets.groups.rows, largest)
 

@@ -19,7 +19,6 @@ from xdmsql.errors import LimitError, counted
 from xdmsql.language.formulas import ALWAYS, Atom, Formula
 from xdmsql.language.rule_shapes import is_list_of_alternatives, literals, simpler_rules
 from xdmsql.language.statement import Clause
-from xdmsql.learn.association.itemset_search import SPLIT_ROWS
 from xdmsql.operators.association.asking import Asker, Numbering
 from xdmsql.operators.association.reading import items_named
 from xdmsql.operators.protocol import Context
@@ -63,7 +62,7 @@ def find_rules(asker: Asker, search: Search, context: Context) -> Found:
         "Raise the support or the gain, allow fewer literals or connectives, or raise the limit with --limit."
     )
     bounds = parts(baskets, min_count=search.min_weights, floor=search.floors)
-    counts = runner.run(linking.item_counts(baskets, bounds), share=True)
+    counts = runner.run(linking.item_counts(asker.item_lists, bounds).kept(), share=True)
     items = list(map(Item._make, runner.fetch(linking.counted_items(baskets, counts, MAX_ITEMS + 1))))
     if len(items) > MAX_ITEMS or (gain is None and 4 * len(items) ** 2 > context.limit):
         raise too_many
@@ -120,7 +119,9 @@ def _space(
     weighed = asker.counted(bits, asker.questions(expected, [Atom(0)], by_part=True), SHAPE_COLUMNS, ("count",))
     frequent = None
     if prunes:
-        frequent = runner.run(linking.frequent_pairs(baskets, numbers, bounds), split=baskets.size >= SPLIT_ROWS)
+        frequent = runner.run(
+            linking.frequent_pairs(baskets, asker.item_lists, numbers, bounds).kept(), split=baskets.split
+        )
     related = runner.run(linking.related_items(_related(items, numbers)))
     roles = linking.item_roles(_roles(asker, search, context, items))
     pairs = linking.pairs(weighed, frequent)
@@ -141,7 +142,7 @@ def _roles(
     """A name with one value a group is a choice: sex=m => NOT sex=f says nothing, and NOT sex=f is just sex=m."""
     baskets = asker.baskets
     has_choices = search.gain is not None and len(baskets.element_names) > 1
-    found = asker.runner.fetch(linking.choices(baskets)) if has_choices else []
+    found = asker.runner.fetch(linking.choices(baskets, asker.item_lists).kept()) if has_choices else []
     is_binary = {(channel, name): binary for channel, name, binary in found}
     barred = [{item for named in _named(context, asker, schema, "BAR") for item in named} for schema in search.schemas]
 

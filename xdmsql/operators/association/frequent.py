@@ -28,7 +28,7 @@ def rank(statement: Clause, context: Context, schemas: Sequence[Clause], details
         ranked = rank_plain(statement, context, schemas)
     else:
         ranked = rank_baskets(statement, context, schemas, read_baskets(statement, context, schemas, details=details))
-    context.note(summary(ranked))
+    context.note_support(summary(ranked), [one.weight for one in ranked.totals.partitions])
     return ranked
 
 

@@ -4,6 +4,7 @@ from xdmsql.compile.association import itemset_results as steps
 from xdmsql.language.grammar import SOURCE, Element, output
 from xdmsql.language.statement import Clause
 from xdmsql.operators.association.clauses import GROUP_CLAUSES, SCHEMA_CONTENT, cardinality
+from xdmsql.operators.association.demands import itemset_demands
 from xdmsql.operators.association.frequent import find_frequent, rank
 from xdmsql.operators.association.reasons import groups_behind
 from xdmsql.operators.measures import ITEMSET_MEASURES
@@ -58,4 +59,5 @@ MINE_ITEMSETS = Operator(
     </MINE-ITEMSETS>
     """,
     groups_behind,
+    demands=itemset_demands,
 )

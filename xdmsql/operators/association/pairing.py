@@ -5,7 +5,7 @@ from functools import partial
 
 from xdmsql.compile.association import itemset_results as results
 from xdmsql.compile.association.baskets import Baskets
-from xdmsql.compile.association.itemsets import item_bitmaps
+from xdmsql.compile.association.bitmaps import item_bitmaps
 from xdmsql.compile.association.rules import RuleForm
 from xdmsql.compile.grouping import clusters, conditions
 from xdmsql.compile.grouping import pairing as steps
@@ -16,7 +16,6 @@ from xdmsql.compile.selection import Selection
 from xdmsql.errors import InputError, LimitError
 from xdmsql.language.statement import Clause
 from xdmsql.language.xpath import Path, XPath, operands, walk
-from xdmsql.learn.association import itemset_search
 from xdmsql.learn.association.itemset_search import ADVICE
 from xdmsql.operators.association.frequent import find_frequent
 from xdmsql.operators.association.ranking import Ranked
@@ -62,7 +61,7 @@ class Pairings:
                 self.cluster.place,
             )
         placed = steps.placed_lines(baskets, ranked.members, self.pairing.columns)
-        return context.runner.run(placed, split=_split(baskets), share=True)
+        return context.runner.run(placed, split=baskets.split, share=True)
 
 
 def cluster_rules(
@@ -87,7 +86,7 @@ def cluster_rules(
         raise too_many
     related = [(ranked.numbers[low - 1], ranked.numbers[high - 1]) for low, high in ranked.related]
     pairing = clusters.paired(sides, groups, bitmaps, friends, relation, related, form)
-    rules = runner.run(pairing.refusing_with(too_many), split=_split(baskets))
+    rules = runner.run(pairing.refusing_with(too_many), split=baskets.split)
     if rules.rows > context.limit:
         raise too_many
     return itemsets, rules
@@ -97,7 +96,7 @@ def under_condition(
     context: Context, baskets: Baskets, lines: Relation, pairing: Pairing, itemsets: Relation, rules: Relation
 ) -> Relation:
     """The same rules, counted only where the condition holds."""
-    runner, split = context.runner, _split(baskets)
+    runner, split = context.runner, baskets.split
     pairs = runner.run(steps.item_pairs(rules, itemsets), share=True)
     linking = steps.links(pairs, lines, pairing, PAIRS_PER_LIMIT * context.limit)
     links = runner.run(linking.refusing_with(_too_many("Testing the condition", context)), split=split)
@@ -111,14 +110,10 @@ def _friends(context: Context, baskets: Baskets, ranked: Ranked, groups: cluster
     runner, encoding = context.runner, ranked.encoding
     by_number = dict(zip(ranked.numbers, encoding.min_counts, strict=False))
     least = [by_number.get(number, encoding.min_count) for number in range(len(ranked.members))]
-    pairs = runner.run(clusters.companions(groups, ranked.members, least), split=_split(baskets))
+    pairs = runner.run(clusters.companions(groups, ranked.members, least), split=baskets.split)
     friends = runner.run(item_bitmaps(together(pairs), len(ranked.members)), share=True)
     runner.fetch(index_bitmaps(friends))
     return friends
-
-
-def _split(baskets: Baskets) -> bool:
-    return baskets.size >= itemset_search.SPLIT_ROWS
 
 
 def _too_many(work: str, context: Context) -> LimitError:

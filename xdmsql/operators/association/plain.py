@@ -8,7 +8,7 @@ from xdmsql.compile.association.baskets import Channel, Partition, Totals
 from xdmsql.compile.association.itemset_results import Member
 from xdmsql.compile.selection import Selection
 from xdmsql.language.statement import Clause
-from xdmsql.learn.association.itemset_search import encode
+from xdmsql.learn.association.itemset_search import encode, read_groups
 from xdmsql.operators.association.channels import channels_of, names_of
 from xdmsql.operators.association.ranking import Ranked, emptiness
 from xdmsql.operators.association.reading import READ_BASKETS
@@ -35,8 +35,8 @@ def rank_plain(statement: Clause, context: Context, schemas: Sequence[Clause]) -
     build = partial(_groups, statement.one("GROUPING"), schemas)
     source = statement.one("SOURCE")
     with context.select(source, build) as (groups, channels):
-        size = context.estimated_rows(groups.memberships.query)
-        encoding = encode(context.runner, groups, partial(min_count, support), size, context.limit)
+        postings = read_groups(context.runner, groups, context.estimated_rows(groups.memberships.query))
+    encoding, ranked = encode(context.runner, postings, partial(min_count, support), context.limit)
     totals = Totals([Partition(None, encoding.groups, encoding.groups)])
 
     def why_empty() -> str:
@@ -44,14 +44,14 @@ def rank_plain(statement: Clause, context: Context, schemas: Sequence[Clause]) -
             commonest = context.runner.fetch(steps.commonest_item(groups))
         return emptiness(totals, [(value, 0, count) for value, count in commonest])
 
-    in_order = sorted(encoding.ranked, key=lambda item: (item.channel, str(item.value)))
+    in_order = sorted(ranked, key=lambda item: (item.channel, str(item.value)))
     numbers = {item: number for number, item in enumerate(in_order)}
     names = names_of(channels)
     members = [
         Member(f"{channels[item.channel].name}=" * (len(names) > 1) + str(item.value), channels[item.channel].schemas)
         for item in in_order
     ]
-    ranks = [numbers[item] for item in encoding.ranked]
+    ranks = [numbers[item] for item in ranked]
     return Ranked(totals, [encoding.min_count], encoding, members, ranks, channels, names, why_empty)
 
 

@@ -70,7 +70,7 @@ def _names(clauses: Sequence[Clause]) -> list[str]:
 
 def _data(statement: Clause, context: Context, queries: Sequence[Query]) -> tuple[Asker, QueryItems]:
     members = {str(atom.item) for one in queries for side in (one.body, one.head or ALWAYS) for atom in atoms(side)}
-    baskets = read_baskets(statement, context, [statement.one("ITEMSET-SCHEMA")], ranges_of=members, only_lines=True)
+    baskets = read_baskets(statement, context, [statement.one("ITEMSET-SCHEMA")], ranges_of=members)
     return Asker(context.runner, baskets), QueryItems(context.runner, baskets, members)
 
 

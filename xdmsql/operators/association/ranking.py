@@ -5,16 +5,17 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
-from xdmsql.compile.association.baskets import Baskets, Channel, Totals
-from xdmsql.compile.association.groups import Item
+from xdmsql.compile.association.baskets import Baskets, Channel, Lines, Totals
+from xdmsql.compile.association.bitmaps import item_bitmaps
 from xdmsql.compile.association.itemset_results import Member
-from xdmsql.compile.association.itemsets import item_bitmaps
 from xdmsql.compile.grouping import encoding as steps
 from xdmsql.compile.grouping.recounting import group_marks, group_positions
 from xdmsql.errors import InputError, LimitError, counted, listed
 from xdmsql.language.statement import Clause
+from xdmsql.learn.association import encoding as encodings
 from xdmsql.learn.association import itemset_search
-from xdmsql.learn.association.itemset_search import ADVICE, Encoding, max_frequent_items
+from xdmsql.learn.association.encoding import Encoding
+from xdmsql.learn.association.itemset_search import ADVICE, max_frequent_items
 from xdmsql.operators.association.reading import items_named, min_weights
 from xdmsql.operators.protocol import Context
 from xdmsql.postgres.runner import Runner
@@ -55,9 +56,9 @@ def rank_baskets(statement: Clause, context: Context, schemas: Sequence[Clause],
     """With CLUSTER, the encoding has no baskets, since the search goes by clusters."""
     runner, by_clusters = context.runner, bool(statement.find("CLUSTER"))
     required, barred = _demands(context, schemas, baskets)
-    memberships = steps.holding(baskets, [] if by_clusters else sorted(required))
+    lines, weighed = _counted_lines(runner, baskets, [] if by_clusters else sorted(required))
     supports, most = _level_supports(statement, baskets), max_frequent_items(context.limit)
-    counts = [_Counted(*row) for row in runner.fetch(steps.frequent_items(baskets, memberships, supports[0], most + 1))]
+    counts = [_Counted(*row) for row in runner.fetch(steps.frequent_items(baskets, weighed, supports[0], most + 1))]
     if len(counts) > most:
         raise LimitError(f"More than {most:,} items reach the support. {ADVICE}")
     taxonomy = statement.find("TAXONOMY")
@@ -87,19 +88,18 @@ def rank_baskets(statement: Clause, context: Context, schemas: Sequence[Clause],
     encoding = Encoding(
         sum(one.groups for one in baskets.partitions),
         min(least, default=1),
-        [Item(one.channel, one.text, ()) for _, one in pairs],
-        sum(one.groups for _, one in pairs),
+        [one.groups for _, one in pairs],
         min_counts=least if len(set(least)) > 1 else (),
         weight_bits=heaviest.bit_length() if heaviest > 1 else 0,
         mixed=any(a.realm == b.realm and a.least != b.least for a, b in pairwise(ranked)),
     )
     if not by_clusters:
-        encoding = _encoded(runner, baskets, memberships, ranked, encoding, by_level=by_level)
+        encoding = _encoded(runner, baskets, lines, ranked, encoding, by_level=by_level)
 
     def why_empty() -> str:
         if required and baskets.items.rows:
             return "Warning: the result is empty, because too few groups have all the required items."
-        return emptiness(baskets, runner.fetch(steps.commonest_item(baskets, memberships)))
+        return emptiness(baskets, runner.fetch(steps.commonest_item(baskets)))
 
     in_ranks = [numbers[one] for one in ranked]
     names = baskets.element_names
@@ -134,17 +134,27 @@ def emptiness(totals: Totals, commonest: Sequence[tuple[str, int, int]]) -> str:
     )
 
 
+def _counted_lines(runner: Runner, baskets: Baskets, required: Sequence[int]) -> tuple[Lines, Sql]:
+    """Those of the groups that can add to the count of an itemset with these items, and what each item weighs there."""
+    lines = baskets.lines
+    if not (baskets.weighted or baskets.filtered or required):
+        return lines, steps.counted_postings(lines)
+    if baskets.weighted:
+        lines = replace(lines, groups=steps.weighty_groups(baskets))
+    if required:
+        lines = replace(lines, groups=runner.run(steps.groups_with(lines, required).kept(), share=True))
+    return lines, runner.run(steps.weighed_items(lines).kept(), split=baskets.split)
+
+
 def _encoded(
-    runner: Runner, baskets: Baskets, memberships: Sql, ranked: Sequence[Member], empty: Encoding, *, by_level: bool
+    runner: Runner, baskets: Baskets, lines: Lines, ranked: Sequence[Member], empty: Encoding, *, by_level: bool
 ) -> Encoding:
     """Dense data goes straight to bitmaps, unless its groups must be taken apart by level."""
-    split, width = baskets.size >= itemset_search.SPLIT_ROWS, baskets.groups.rows
-    # Weighing a bitmap counts it once for each bit of a weight, which costs as much as more items would.
-    items = round(len(ranked) * (1 + empty.weight_bits) ** 0.5)
-    fewest_pairs = empty.memberships * (empty.memberships / max(width, 1) - 1) / 2
-    if by_level or not ranked or not itemset_search.prefers_bitmaps(items, width, empty.memberships, fewest_pairs):
-        return replace(empty, baskets=runner.run(steps.ranked_baskets(memberships, ranked), split=split, share=True))
-    bitmaps = runner.run(item_bitmaps(group_marks(memberships, ranked, first=1), width), split=split, share=True)
+    split, width = baskets.split, baskets.groups.rows
+    heft = sum(one.weight for one in baskets.partitions) / max(width, 1)
+    if by_level or not ranked or not encodings.prefers_bitmaps(empty, width, heft):
+        return replace(empty, baskets=runner.run(steps.ranked_baskets(lines, ranked).kept(), split=split, share=True))
+    bitmaps = runner.run(item_bitmaps(group_marks(lines, ranked, first=1), width).kept(), split=split, share=True)
     scale = itemset_search.scale_of(runner, group_positions(baskets)) if empty.weight_bits else None
     return replace(empty, bitmaps=bitmaps, scale=scale)
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from xdmsql.compile.association import postings
 from xdmsql.compile.association.baskets import Baskets, Channel, Partition, Totals
 from xdmsql.compile.grouping import assembly, items
 from xdmsql.compile.grouping import source as source_steps
@@ -19,6 +20,7 @@ from xdmsql.operators.association.bins import cuts_of
 from xdmsql.operators.association.channels import channels_of, elements_of, names_of
 from xdmsql.operators.association.taxonomy import level_names, read_ancestry, report_coverage
 from xdmsql.operators.protocol import Context
+from xdmsql.postgres.runner import Runner
 from xdmsql.steps import Relation, Sql, Step
 
 MAX_PARTITIONS = 100_000
@@ -35,6 +37,7 @@ class _Reading:
     channels: list[Channel]
     elements: list[tuple[str, Clause]]
     details: list[str]
+    lines: Sql
     steps: dict[str, Step]
 
 
@@ -47,12 +50,10 @@ def read_baskets(
     feature: XPath | None = None,
     ranges_of: Iterable[str] = (),
     details: Details | None = None,
-    only_lines: bool = False,
 ) -> Baskets:
     """`feature` parts groups as a partition does. `details` gives more columns for `lines`.
 
     `ranges_of` are items as results show them. Numbers are cut so that the ranges among those are kept.
-    A reader of `only_lines` is spared the time that it takes to gather each group's `items`, which may be left empty.
     """
     if isinstance(known := statement.get(READ_BASKETS), Baskets):
         return known
@@ -63,30 +64,31 @@ def read_baskets(
         return _reading(statement, schemas, selection, feature, details)
 
     with context.select(source or statement.one("SOURCE"), build) as reading:
-        shared = not any(step.query().temporary for step in reading.steps.values())
-        split = context.estimated_rows(reading.steps["lines"].query()) >= itemset_search.SPLIT_ROWS
-        made = runner.run_all(list(reading.steps.values()), split=split and shared)
-    read, keys, names = dict(zip(reading.steps, made, strict=True)), reading.keys, names_of(reading.channels)
+        size = context.estimated_rows(reading.lines)
+        split = size >= itemset_search.SPLIT_ROWS
+        read = _read(runner, reading, size, split=split)
+    keys, names = reading.keys, names_of(reading.channels)
     scale = _checked_scale(statement.one("WEIGHT"), context, read, keys) if "values" in read else 0
     ancestry = read_ancestry(taxonomy, context, names) if taxonomy else NO_ANCESTRY
     element_names = [*names, *level_names(taxonomy)]
 
-    spellings = runner.run(items.spellings(read["lines"], [channel.name for channel in reading.channels]))
+    spellings = runner.run(items.spellings(read["postings"], [channel.name for channel in reading.channels]).kept())
     cuts = cuts_of(runner, spellings, reading.elements, [*ranges_of, *statement.get(KEPT_RANGES, ())])
-    meanings = runner.run(items.meanings(spellings, cuts, ancestry), share=split)
+    meanings = runner.run(items.meanings(spellings, cuts, ancestry).kept(), share=split)
     listing = items.items(meanings, ancestry, read.get("labels", items.NO_LABELS), several_names=len(element_names) > 1)
-    all_items = runner.run(listing, share=True)
+    all_items = runner.run(listing.kept(), share=True)
     if taxonomy:
         report_coverage(taxonomy, context, all_items, names)
 
     least_groups = partition.get("min-groups", 1) if partition else 1
-    numbered = runner.run(assembly.numbered(read["keys"], keys, least_groups, read.get("values"), scale), share=split)
-    if left_out := read["keys"].rows - numbered.rows:
+    numbering = assembly.numbered(read["keys"], keys, least_groups, read.get("values"), scale)
+    groups = runner.run(numbering.kept(), share=True)
+    if left_out := read["keys"].rows - groups.rows:
         context.note(f"Left out {counted(left_out, 'group')} in partitions of fewer than {least_groups:,}.")
-    lines = assembly.item_lines(read["lines"], numbered, meanings, keys, reading.details)
-    is_spared = only_lines and weighting in ("FREQUENCY", "VALUE")
-    filled = assembly.NO_CONTENTS if is_spared else runner.run(assembly.contents(lines, weighting), split=split)
-    groups = runner.run(assembly.weighed(numbered, filled, keys, weighting), share=True)
+    lines = assembly.item_lines(read["postings"], groups, meanings, keys, reading.details)
+    if weighting in assembly.BY_CONTENT:
+        filled = runner.run(assembly.contents(lines, weighting).kept(), split=split)
+        groups = runner.run(assembly.weighed(groups, filled, weighting).kept(), share=True)
     return Baskets(
         _partitions(context, groups, partition, weighting),
         weighting,
@@ -94,8 +96,9 @@ def read_baskets(
         partitioned=bool(partition),
         groups=groups,
         items=all_items,
-        lines=lines,
-        size=read["lines"].rows,
+        lines=replace(lines, groups=groups),
+        split=split,
+        filtered=bool(statement.one("GROUPING").get("having")),
         channels=reading.channels,
         element_names=element_names,
         labelled="labels" in read,
@@ -142,14 +145,25 @@ def _reading(
     channels, elements = channels_of(selection, schemas), elements_of(selection, schemas)
     columns = details(selection) if details else {}
     having = group_condition(selection, grouping["having"]) if grouping.get("having") else None
-    steps = {"lines": source_steps.lines(selection, keys, channels, columns)}
+    lines, steps = source_steps.lines(selection, keys, channels, columns), {}
     if weight and weight.get("select"):
         steps["values"] = source_steps.group_values(selection, keys, weight["select"])
     steps["keys"] = source_steps.group_keys(selection, keys, having, by_position=key is None)
     labelled = ((name, path, one.get("where"), one["label"]) for name, path, one in elements if one.get("label"))
     if distinct := list(dict.fromkeys(labelled)):
         steps["labels"] = source_steps.labels(selection, distinct)
-    return _Reading(keys, channels, [(name, element) for name, _, element in elements], list(columns), steps)
+    return _Reading(keys, channels, [(name, element) for name, _, element in elements], list(columns), lines, steps)
+
+
+def _read(runner: Runner, reading: _Reading, size: int, *, split: bool) -> dict[str, Relation]:
+    """The `postings`, and what the other steps make."""
+    by = "partition, spelling" if "partition" in reading.keys else "spelling"
+    packed = [*(key for key in reading.keys if key != "partition"), *reading.details]
+    passes = postings.passes_for(size, texts=len(packed))
+    steps = [*postings.postings(reading.lines, by, packed, len(reading.channels), passes), *reading.steps.values()]
+    shared = not any(step.query().temporary for step in steps)
+    made = runner.run_all([step.kept() for step in steps], split=split and shared, share=split)
+    return {"postings": postings.united(made[:passes])} | dict(zip(reading.steps, made[passes:], strict=True))
 
 
 def _weighting(statement: Clause) -> str:
@@ -163,7 +177,7 @@ def _weighting(statement: Clause) -> str:
 def _checked_scale(weight: Clause, context: Context, read: Mapping[str, Relation], keys: Keys) -> int:
     """The decimals that the weights keep."""
     summary = assembly.value_summary(read["keys"], read["values"], keys)
-    ((total, decimals, lacking, wrong, negatives, example),) = context.runner.fetch(summary)
+    ((total, decimals, lacking, wrong, negatives, example),) = context.runner.fetch(summary.kept())
     subject = weight["select"].subject
     if wrong is not None:
         raise InputError(f"{subject} gives {wrong!r}, which is not a finite number.", weight.place)
@@ -193,7 +207,7 @@ def _only_positive(weight: XPath) -> str:
 
 
 def _partitions(context: Context, groups: Relation, partition: Clause | None, weighting: str) -> list[Partition]:
-    rows = context.runner.fetch(assembly.partitions(groups, MAX_PARTITIONS + 1))
+    rows = context.runner.fetch(assembly.partitions(groups, MAX_PARTITIONS + 1).kept())
     if partition and len(rows) > MAX_PARTITIONS:
         raise LimitError(
             f"PARTITION has more than {MAX_PARTITIONS:,} values. Choose a coarser one, or raise min-groups.",

@@ -1,7 +1,7 @@
 """Counting sets that the search did not find."""
 
 from xdmsql.compile.association.baskets import Baskets
-from xdmsql.compile.association.itemsets import item_bitmaps
+from xdmsql.compile.association.bitmaps import item_bitmaps
 from xdmsql.compile.grouping import recounting as steps
 from xdmsql.compile.grouping.clusters import Bitmaps
 from xdmsql.errors import LimitError
@@ -24,7 +24,7 @@ def bitmaps_of(context: Context, marks: Sql, positions: Sql, items: int) -> Bitm
 
 
 def group_bitmaps(context: Context, baskets: Baskets, ranked: Ranked) -> Bitmaps:
-    marks = steps.group_marks(baskets.memberships, ranked.members)
+    marks = steps.group_marks(baskets.lines, ranked.members)
     return bitmaps_of(context, marks, steps.group_positions(baskets), len(ranked.members))
 
 
@@ -41,4 +41,4 @@ def with_subsets(context: Context, baskets: Baskets, ranked: Ranked, itemsets: S
         return steps.together(known[0])
     bitmaps = group_bitmaps(context, baskets, ranked)
     counting = steps.counted_subsets(known[1:], ranked.members, bitmaps.rows, bitmaps.scale)
-    return steps.together(known[0], runner.run(counting, split=baskets.size >= itemset_search.SPLIT_ROWS))
+    return steps.together(known[0], runner.run(counting, split=baskets.split))

@@ -179,9 +179,7 @@ def data_for(members: Iterable[str], names: Sequence[str], section: Clause, sche
     own = {element.get("name") for side in schemas for element in side.all("RULE-ELEMENT")}
     if len(names) == 1 and (len(own) > 1 or None in own):
         members = (f"{names[0]}={member}" for member in members)
-    baskets = read_baskets(
-        section, context, schemas, feature=feature["select"] if feature else None, ranges_of=members, only_lines=True
-    )
+    baskets = read_baskets(section, context, schemas, feature=feature["select"] if feature else None, ranges_of=members)
     return Asker(context.runner, baskets)
 
 

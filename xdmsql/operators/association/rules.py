@@ -12,6 +12,7 @@ from xdmsql.language.grammar import SOURCE, Element, output
 from xdmsql.language.statement import Clause
 from xdmsql.learn.rule_choice import choose
 from xdmsql.operators.association.clauses import CLUSTER, GROUP_CLAUSES, RULE_SCHEMA, cardinality
+from xdmsql.operators.association.demands import rule_demands
 from xdmsql.operators.association.frequent import find_frequent, rank, with_required
 from xdmsql.operators.association.pairing import Pairings, cluster_rules, under_condition
 from xdmsql.operators.association.ranking import Ranked
@@ -166,4 +167,5 @@ MINE_RULE = Operator(
     </MINE-RULE>
     """,
     groups_behind,
+    demands=rule_demands,
 )

@@ -37,18 +37,18 @@ def read_ancestry(taxonomy: Clause, context: Context, element_names: Sequence[st
         return steps.links([fields(selection, {"member": member["select"], "above": path}) for path in uppers])
 
     with context.select(taxonomy, build) as step:
-        links = runner.run(step)
+        links = runner.run(step.kept())
     if not member.get("parent"):
-        return runner.run(steps.level_ancestry(links, [name, *level_names(taxonomy)]))
+        return runner.run(steps.level_ancestry(links, [name, *level_names(taxonomy)]).kept())
     too_deep = LimitError(
         f"The taxonomy has more than {context.limit:,} pairs of a value and an ancestor. Check that `parent` is "
         "right, or raise the limit with --limit.",
         taxonomy.place,
     )
-    paths = runner.run(steps.paths_up(links, context.limit).refusing_with(too_deep))
+    paths = runner.run(steps.paths_up(links, context.limit).refusing_with(too_deep).kept())
     if circle := runner.fetch(steps.cycle_links(links, paths)):
         raise InputError(f"The taxonomy has a cycle: {_cycle(circle)}. Remove one of these links.", taxonomy.place)
-    return runner.run(steps.parent_ancestry(links, paths, name))
+    return runner.run(steps.parent_ancestry(links, paths, name).kept())
 
 
 def report_coverage(taxonomy: Clause, context: Context, items: Relation, element_names: Sequence[str]) -> None:

@@ -1,0 +1,72 @@
+"""The steps that make bitmaps, with one bit for each position. The length of each is a multiple of 256."""
+
+from xdmsql.steps import HASH_JOINS, Sql, Step, in_shard, literal, sql
+
+
+def item_bitmaps(positions: Sql, width: int) -> Step:
+    """Of rows with `item` and `position`."""
+    return Step(
+        "item_bitmaps",
+        f"""
+        SELECT item, {{bitmap}} AS bits
+        FROM (SELECT item, array_agg(position) AS positions FROM ({{positions}}) membership
+              WHERE {in_shard("item")}
+              GROUP BY item) item
+        """,
+        positions=positions,
+        bitmap=bitmap(literal(width)),
+    ).with_settings(enable_sort="off", **HASH_JOINS)
+
+
+def posting_bitmaps(postings: Sql, keys: range) -> Step:
+    """Of postings with `item`, whose integer keys lie so close together that they serve as positions."""
+    return Step(
+        "item_bitmaps",
+        f"""
+        SELECT item, bit_or({{bitmap}})::varbit AS bits
+        FROM (SELECT item, group_key AS positions FROM ({{postings}}) posting WHERE {in_shard("item")}) item
+        GROUP BY item
+        """,
+        postings=postings,
+        bitmap=bitmap(literal(len(keys)), keys.start),
+    ).with_settings(**HASH_JOINS)
+
+
+def bitmap(width: Sql, least: int = 0) -> Sql:
+    """Of an array `positions`. Setting a bit copies the whole value, so it is made in pieces.
+
+    Small pieces are the faster to fill, and large ones the faster to leave empty.
+    """
+    position = sql("(number - {least}::bigint)::integer", least=least) if least else Sql("number::integer")
+    return sql(
+        """
+        CASE WHEN cardinality(positions) > {width} / 16 THEN {crowded}
+             WHEN cardinality(positions) > {width} / 128 THEN {usual}
+             ELSE substring({rare} FOR ({width} | 255) + 1) END::varbit
+        """,
+        width=width,
+        crowded=_pieced(position, width, 6),
+        usual=_pieced(position, width, 8),
+        rare=_pieced(position, width, 10),
+    )
+
+
+def _pieced(position: Sql, width: Sql, shift: int) -> Sql:
+    size = 1 << shift
+    if size == 64:
+        one, zero, as_bytes = "1::bigint << (~position & 63)", "0", "int8send(bits)"
+    else:
+        one, zero = f"B'1'::bit({size}) >> (position & {size - 1})", f"B'0'::bit({size})"
+        as_bytes = "substr(varbit_send(bits), 5)"
+    return sql(
+        f"""
+        (SELECT ('x' || encode(string_agg({as_bytes}, '' ORDER BY piece), 'hex'))::varbit
+         FROM (SELECT piece, bit_or(bits) AS bits
+               FROM (SELECT position >> {shift} AS piece, {one} AS bits
+                     FROM (SELECT {{position}} FROM (SELECT unnest(positions)) bit (number)) bit (position)
+                     UNION ALL SELECT generate_series(0, ({{width}} | 255) >> {shift}), {zero}) piece
+               GROUP BY piece) piece)
+        """,
+        position=position,
+        width=width,
+    )

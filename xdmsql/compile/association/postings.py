@@ -1,0 +1,101 @@
+"""The steps that read a source by item: a posting is one spelling of an item, with the keys of its lines.
+
+Postings depend on no threshold, and a later step unpacks only those of the items that it needs.
+"""
+
+from collections.abc import Sequence
+
+from xdmsql.compile.selection import Values
+from xdmsql.steps import Relation, Sql, Step, sql, union_all
+
+_BYTES_A_PASS = 2**30  # the arrays of a hash aggregate never spill to disk
+_INTEGER_BYTES, _TEXT_BYTES = 10, 42  # of a member, while its array grows
+
+
+def passes_for(rows: int, *, integers: int = 0, texts: int = 0) -> int:
+    return 1 + rows * (integers * _INTEGER_BYTES + texts * _TEXT_BYTES) // _BYTES_A_PASS
+
+
+def by_channel(columns: str, channels: int) -> dict[str, Sql]:
+    """The `channel` to select and the `key` to group by. Hashing a constant channel would take a fifth of the time."""
+    if channels == 1:
+        return {"channel": Sql("0 AS channel"), "key": Sql(columns)}
+    return {"channel": Sql("channel"), "key": Sql(f"channel, {columns}")}
+
+
+def postings(lines: Sql, by: str, packed: Sequence[str], channels: int, passes: int) -> list[Step]:
+    """Each of the `packed` columns, of which one is group_key, becomes an array. Each pass takes some of the groups."""
+    arrays = ", ".join(f"array_agg({column}) AS {column}" for column in packed)
+    chosen = "WHERE (hash_array(ARRAY[group_key]) & 1048575) % {passes} = {number}" * (passes > 1)
+    template = f"SELECT {{channel}}, {by}, count(*), {arrays} FROM ({{lines}}) line {chosen} GROUP BY {{key}}"
+    return [
+        Step("postings", template, lines=lines, passes=passes, number=number, **by_channel(by, channels))
+        .with_settings(enable_sort="off")
+        .kept()
+        for number in range(passes)
+    ]
+
+
+def united(tables: Sequence[Relation]) -> Relation:
+    if len(tables) == 1:
+        return tables[0]
+    whole = sql("({tables})", tables=union_all(sql("TABLE {table}", table=table) for table in tables))
+    return Relation(whole.code, whole.temporary, rows=sum(table.rows for table in tables), kept=tables[0].kept)
+
+
+def every(rows: Sql) -> Sql:
+    return sql("SELECT * FROM {rows} posting", rows=rows)
+
+
+def unpacked(rows: Sql, carried: Sequence[str], packed: Sequence[str]) -> Sql:
+    """The lines of some postings."""
+    # The planner expects 10 rows of an array and 1,000 of a series, so with this empty one it does not hash the lines.
+    outputs = [*carried, *(f"unnest({column}) AS {column}" for column in packed), "generate_series(1, -count) AS many"]
+    return sql(f"SELECT {', '.join(outputs)} FROM ({{rows}}) posting", rows=rows)
+
+
+def numbered_keys(keys: Values) -> Step:
+    """The `position` of each group, and each of its spellings as `group_key`."""
+    if "group_key" in keys.integers:
+        template = """
+            SELECT group_key, row_number() OVER ()::integer - 1 AS position
+            FROM (SELECT DISTINCT group_key FROM ({keys}) unit WHERE group_key IS NOT NULL) unit
+            """
+    else:
+        template = """
+            SELECT group_key, dense_rank() OVER (ORDER BY key)::integer - 1 AS position
+            FROM (SELECT group_key, {key} AS key FROM (SELECT DISTINCT group_key FROM ({keys}) unit) unit OFFSET 0) unit
+            WHERE key IS NOT NULL
+            """
+    return Step("numbered_keys", template, key=keys.value("group_key"), keys=keys.query).kept()
+
+
+def key_count(numbered: Relation) -> Step:
+    return Step("group_count", "SELECT coalesce(max(position) + 1, 0) FROM {keys} key", keys=numbered).kept()
+
+
+def key_range(keys: Values) -> Step:
+    """How many integer keys there are, the least and the greatest."""
+    return Step(
+        "group_count",
+        "SELECT count(DISTINCT group_key), min(group_key), max(group_key) FROM ({keys}) unit",
+        keys=keys.query,
+    ).kept()
+
+
+def positions(rows: Sql, keys: range | Relation) -> Sql:
+    """The `item` and `position` of each line of some postings. `keys` are numbered, or else positions already."""
+    lines = unpacked(rows, ["item"], ["group_key"])
+    if isinstance(keys, range):
+        template = "SELECT item, (group_key - {least}::bigint)::integer AS position FROM ({lines}) line"
+        return sql(f"{template} WHERE group_key IS NOT NULL", lines=lines, least=keys.start)
+    return sql("SELECT item, position FROM ({lines}) line JOIN {keys} key USING (group_key)", lines=lines, keys=keys)
+
+
+def rarest_first(bitmaps: Sequence[Relation], items: int) -> Sql:
+    """Of bitmaps that are numbered from the commonest item, the first `items` by their ranks."""
+    return sql(
+        "(SELECT {items} + 1 - item AS item, bits FROM ({bitmaps}) bitmap WHERE item <= {items})",
+        items=items,
+        bitmaps=union_all(map(every, bitmaps)),
+    )

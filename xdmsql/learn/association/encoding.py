@@ -1,0 +1,119 @@
+"""From a source's groups to what the search for itemsets starts from: a bitmap for each item, or sorted baskets."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+
+from xdmsql.compile.association import groups as grouping_steps
+from xdmsql.compile.association import postings as steps
+from xdmsql.compile.association.bitmaps import item_bitmaps, posting_bitmaps
+from xdmsql.compile.association.groups import Groups, Item
+from xdmsql.compile.grouping.weighing import Scale
+from xdmsql.compile.selection import Values
+from xdmsql.postgres.runner import Runner
+from xdmsql.steps import Relation, Sql, Step
+
+_SPREAD_OF_KEYS = 2  # the most positions a group, where integer keys serve as positions
+_MOST_BITS = 2**32  # of all items' bitmaps, which the dense plan holds in memory
+_TOP_BAND = 64  # the items in more than one group in this many are always encoded together
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """It has baskets or bitmaps, unless no item is frequent."""
+
+    groups: int
+    min_count: int
+    counts: Sequence[int]  # of each item's groups, by rank. Upper bounds, since an item may repeat in a group.
+    baskets: Relation | None = None
+    bitmaps: Sql | None = None
+    min_counts: Sequence[int] = ()  # these three are as in `Bounds`
+    weight_bits: int = 0
+    exclusions: Sequence[tuple[int, int]] = ()
+    scale: Scale | None = None  # for bitmaps of groups that have weights
+    mixed: bool = False  # items of one basket may differ in their `min_counts`
+
+    @property
+    def memberships(self) -> int:
+        return sum(self.counts)
+
+
+@dataclass(frozen=True)
+class Postings:
+    """All that is read of a source."""
+
+    source: Groups
+    rows: Relation
+    groups: int
+    keys: range | Relation | None  # those that are positions already, or their positions, if they are known
+    split: bool  # it is worth several connections
+
+
+def read_postings(runner: Runner, source: Groups, estimated_rows: int, *, split: bool) -> Postings:
+    are_integers = "group_key" in source.keys.integers
+    passes = steps.passes_for(estimated_rows, integers=are_integers, texts=not are_integers)
+    reads = steps.postings(source.memberships.query, "value", ["group_key"], source.channels, passes)
+    if not are_integers:
+        shared = split and not source.keys.query.temporary
+        *parts, numbered = runner.run_all([*reads, steps.numbered_keys(source.keys)], split=shared, share=split)
+        return Postings(source, steps.united(parts), 0, numbered, split)
+    first, ((groups, least, greatest),) = runner.run_and_fetch(
+        reads[0], steps.key_range(source.keys), split=split, share=split
+    )
+    rows = steps.united([first, *(runner.run(step, share=split) for step in reads[1:])])
+    are_close = groups and greatest - least < _SPREAD_OF_KEYS * groups
+    return Postings(source, rows, groups, range(least, greatest + 1) if are_close else None, split)
+
+
+def encode_postings(
+    runner: Runner, postings: Postings, min_count_of: Callable[[int], int], most_items: int
+) -> tuple[Encoding, list[Item]]:
+    """With the frequent items, from rarest to commonest. If they are more than `most_items`, nothing is encoded."""
+    keys, split = postings.keys, postings.split
+    groups = runner.fetch(steps.key_count(keys))[0][0] if isinstance(keys, Relation) else postings.groups
+    min_count = min_count_of(groups)
+    floors = _band_floors(groups, min_count) if postings.rows.kept else [min_count]
+    listing = grouping_steps.frequent_items(postings.source, postings.rows, floors[-1], most_items + 1)
+    known = [Item(channel, value, tuple(spelt), count) for channel, value, spelt, count in runner.fetch(listing)]
+    ranked = [item for item in reversed(known) if item.count >= min_count and groups]
+    encoding = Encoding(groups, min_count, [item.count for item in ranked])
+    if not 0 < len(ranked) <= most_items:
+        return encoding, ranked
+    if keys is None:
+        lines = Values(steps.unpacked(steps.every(postings.rows), [], ["group_key"]), postings.source.keys.integers)
+        keys = runner.run(steps.numbered_keys(lines), share=split)
+
+    numbered = partial(grouping_steps.numbered_postings, postings.source, postings.rows)
+    if not prefers_bitmaps(encoding, len(keys) if isinstance(keys, range) else groups):
+        step = grouping_steps.baskets(steps.positions(numbered(ranked, 1), keys))
+        return replace(encoding, baskets=runner.run(step.kept(), split=split, share=True)), ranked
+    ends = sorted({0, *(sum(item.count >= floor for item in known) for floor in floors)})
+    bands = [
+        runner.run(_bitmaps(numbered(known[start:end], start + 1), keys, groups).kept(), split=split, share=True)
+        for start, end in pairwise(ends)
+    ]
+    return replace(encoding, bitmaps=steps.rarest_first(bands, len(ranked))), ranked
+
+
+def prefers_bitmaps(encoding: Encoding, width: int, heft: float = 1) -> bool:
+    """Compare the microseconds that the two plans take, by their measured costs. `heft` is a group's mean weight."""
+    items, memberships = len(encoding.counts), encoding.memberships
+    # Groups of equal size would have the fewest pairs. Real ones have more, most of all where they are small.
+    pairs = memberships * max(memberships / max(encoding.groups, 1) - 1, 4) / 2
+    intersections = min(items**2 / 2, 10 * items + 4 * pairs * max(heft, 1) / encoding.min_count)
+    each = (0.3 + width / 11_000) * (1 + encoding.weight_bits)
+    dense = 0.3 * memberships + items * width / 1000 + intersections * each
+    return items * width <= _MOST_BITS and dense <= 0.8 * memberships + 0.3 * pairs
+
+
+def _bitmaps(postings: Sql, keys: range | Relation, groups: int) -> Step:
+    if isinstance(keys, range):
+        return posting_bitmaps(postings, keys)
+    return item_bitmaps(steps.positions(postings, keys), groups)
+
+
+def _band_floors(groups: int, min_count: int) -> list[int]:
+    """Bitmaps that are kept are made in bands of counts, so that a run with a lower support only adds some bands."""
+    lowest = min_count.bit_length() - 1
+    return [2**power for power in range(max(lowest, (groups // _TOP_BAND).bit_length() - 1), lowest - 1, -1)]
