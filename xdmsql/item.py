@@ -11,7 +11,6 @@ from xdmsql.compile import contents, row_text
 from xdmsql.errors import InputError, did_you_mean, listed, located
 from xdmsql.export import frames
 from xdmsql.postgres.garbage import rare_collections
-from xdmsql.postgres.loaders import read_any_value
 from xdmsql.postgres.queries import Answer
 from xdmsql.postgres.runner import Row, Runner
 from xdmsql.postgres.session import Session
@@ -32,6 +31,7 @@ from xdmsql.schema.state import ItemVersion, State
 from xdmsql.steps import Step, StepRecord
 
 _SAME_IN_BINARY = (*INTEGER_TYPES, FLOAT, "text", "boolean")
+_FEW_ROWS = 2000
 _NODES = object()  # the first answer where the rest are the texts of nodes
 
 
@@ -48,7 +48,7 @@ class Item:
         self.live = stored.live
         self.is_new = is_new  # False where the call that gave this item found it up to date
         self.notes = list(notes)
-        newest = state.versions(stored.name)[-1].version <= stored.version
+        newest = state.is_newest(stored)
         self.views = {table: f"{state.schema}.{view}" for table, view in stored.views.items()} if newest else {}
         self.view = self.views.get("")
         self._catalogue = catalogue
@@ -114,7 +114,10 @@ class Item:
     ) -> Iterator[list[Row]]:
         """The rows as tuples, a few thousand at a time."""
         content = self._content(table)
-        return self._apart(content, contents.listing(content, sort, limit))
+        listing = contents.listing(content, sort, limit)
+        if limit is not None and limit <= _FEW_ROWS:  # not worth a connection of their own
+            return filter(None, [self._runner().fetch(listing)])
+        return self._apart(content, listing)
 
     def csv(self, *, limit: int | None = None, sort: str | None = None, table: str | None = None) -> Iterator[str]:
         """The rows under a header, in pieces. A text that a spreadsheet would run as a formula starts with '."""
@@ -227,7 +230,6 @@ class Item:
     def _apart(self, content: contents.Content, listing: Step) -> Iterator[list[Row]]:
         binary = all(kind.removesuffix("[]") in _SAME_IN_BINARY for _, kind in content.columns.values())
         with self._catalogue.session.aside() as session:
-            read_any_value(session.main)
             yield from self._runner(session).stream(listing, binary=binary)
 
     def _text_apart(self, step: Step, *, csv: bool = False) -> Generator[str, None, None]:

@@ -6,66 +6,87 @@ from xdmsql.compile import columns
 from xdmsql.compile.xpath.scalars import MOMENT_PATTERNS, NUMBER_PATTERN, WHITE_SPACE
 from xdmsql.schema.layout import DocumentLayout, Table
 from xdmsql.schema.nodes import ATTRIBUTE_START, ATTRIBUTE_VALUE
-from xdmsql.steps import Sql, Step, array, joined, sql
+from xdmsql.steps import Sql, Step, array, joined, lookup, sql
 
 _SAMPLES = 3
 _SAMPLE_LENGTH = 40
+# A value has the bit of the first type that it fits, and a set of values has all their bits.
+_INTEGER, _REAL, _BOOLEAN, _DATE, _STRING = 1, 2, 4, 8, 16
+_TYPES = {_INTEGER: "Integer", _REAL: "Real", _INTEGER | _REAL: "Real", _BOOLEAN: "Boolean", _DATE: "Date"}
 
 
 def column_profiles(table: Table, with_names: Collection[str] = ()) -> Step:
     """Keyed by each column's number. The members of `with_names` are held as name=value, and XPath sees the value."""
-    row = Sql("source")
-    lists = (
-        sql("({number}, {values})", number=number, values=value if column.is_array else sql("ARRAY[{v}]", v=value))
-        for number, column in enumerate(table.columns)
-        for held in [columns.seen(row, column)]
-        for value in [columns.without_names(held) if column.name in with_names else held]
-    )
+    row, numbered = Sql("source"), list(enumerate(table.columns))
+    plain = {number: columns.seen(row, column) for number, column in numbered if not column.is_array}
+    keys, texts = [array(plain, "integer")], [sql("ARRAY[{texts}]::text[]", texts=joined(", ", plain.values()))]
+    for number, column in ((number, column) for number, column in numbered if column.is_array):
+        held = columns.typed(row, column)
+        keys.append(sql("array_fill({n}, ARRAY[coalesce(cardinality({held}), 0)])", n=number, held=held))
+        member = columns.as_text(Sql("member"), column)
+        texts.append(sql("array(SELECT {text} FROM (SELECT unnest({held})) members (member))", text=member, held=held))
+    named = array((number for number, column in numbered if column.name in with_names), "integer")
     values = sql(
-        "SELECT number AS key, ''::text AS name, unnest(texts) AS value "
-        "FROM {rows} source, LATERAL (VALUES {lists}) cell (number, texts)",
+        """
+        SELECT key, ''::text AS name, CASE WHEN key = ANY ({named}) THEN {bare} ELSE value END AS value
+        FROM (SELECT unnest({keys}) AS key, unnest({texts}) AS value FROM {rows} source) cell WHERE value IS NOT NULL
+        """,
+        named=named,
+        bare=columns.without_name(Sql("value")),
+        keys=joined(" || ", keys),
+        texts=joined(" || ", texts),
         rows=columns.rows_of(table),
-        lists=joined(", ", lists),
     )
-    return _profiles(sql("SELECT * FROM ({values}) cell WHERE value IS NOT NULL", values=values))
+    return _profiles(sql("SELECT *, 1 AS count FROM ({values}) cell", values=values), Sql("NULL"))
 
 
 def node_profiles(layout: DocumentLayout, keys: Sequence[int]) -> Step:
     """Keyed by each path's key, and by an attribute's local name or "" for the element itself."""
-    return _profiles(
-        sql(
-            """
-            SELECT ({keys})[path + 1] AS key, ''::text AS name, text AS value FROM {nodes} node
-            UNION ALL
-            SELECT ({keys})[path + 1], split_part(split_part(pair, {mark}, 1), ':', -1), split_part(pair, {mark}, 2)
-            FROM (SELECT path, unnest(string_to_array(substr(attributes, 2), {start})) AS pair FROM {nodes} node) node
-            """,
-            keys=array(keys, "integer"),
-            nodes=layout.nodes,
-            mark=ATTRIBUTE_VALUE,
-            start=ATTRIBUTE_START,
-        )
+    # Equal texts are counted before they are taken apart. The element's own text goes first, as a pair with no name.
+    values = sql(
+        """
+        SELECT ({keys})[path + 1] AS key, split_part(split_part(pair, {mark}, 1), ':', -1) AS name,
+               split_part(pair, {mark}, 2) AS value, count
+        FROM (SELECT path, pair COLLATE "C", count(*)
+              FROM (SELECT path, unnest(string_to_array({mark} || text || attributes, {start})) AS pair
+                    FROM {nodes} node) node
+              GROUP BY 1, 2) node
+        """,
+        keys=array(keys, "integer"),
+        nodes=layout.nodes,
+        mark=ATTRIBUTE_VALUE,
+        start=ATTRIBUTE_START,
     )
+    return _profiles(values, type_of_values(Sql("value")))
 
 
 def type_of_values(value: Sql) -> Sql:
     """An aggregate over trimmed texts. Null where there are none."""
     return sql(
         """
-        CASE WHEN count({value}) = 0 THEN NULL
-             WHEN bool_and({value} ~ '^(0|-?[1-9][0-9]*)$' AND length({value}) <= 15) THEN 'Integer'
-             WHEN bool_and({value} !~ '^(0[0-9]|[0-9]{{16}})' AND {value} ~ {number}) THEN 'Real'
-             WHEN bool_and(lower({value}) IN ('true', 'false')) THEN 'Boolean'
-             WHEN bool_and({value} ~ {date}) THEN 'Date'
-             ELSE 'String' END
+        coalesce({types} ->> bit_or(
+            CASE WHEN {value} IS NULL THEN NULL
+                 WHEN ascii({value}) NOT BETWEEN ascii('-') AND ascii('9') THEN
+                     CASE WHEN octet_length({value}) < 6 AND lower({value}) IN ('true', 'false') THEN {boolean}
+                          ELSE {string} END
+                 WHEN length({value}) <= 15 AND {value} ~ '^(0|-?[1-9][0-9]*)$' THEN {integer}
+                 WHEN {value} ~ {number} AND {value} !~ '^(0[0-9]|[0-9]{{16}})' THEN {real}
+                 WHEN {value} ~ {moment} THEN {date} ELSE {string} END)::text,
+            CASE WHEN count({value}) > 0 THEN 'String' END)
         """,
         value=value,
+        types=lookup({str(bits): name for bits, name in _TYPES.items()}),
         number=NUMBER_PATTERN,
-        date=MOMENT_PATTERNS["timestamptz"],
+        moment=MOMENT_PATTERNS["timestamptz"],
+        integer=_INTEGER,
+        real=_REAL,
+        boolean=_BOOLEAN,
+        date=_DATE,
+        string=_STRING,
     )
 
 
-def _profiles(values: Sql) -> Step:
+def _profiles(values: Sql, kind: Sql) -> Step:
     return Step(
         "profiles",
         """
@@ -73,13 +94,14 @@ def _profiles(values: Sql) -> Step:
                {type},
                array_agg(left(value, {length}) ORDER BY place) FILTER (WHERE place <= {samples} AND value IS NOT NULL)
         FROM (SELECT *, row_number() OVER (PARTITION BY key, name ORDER BY value IS NULL, count DESC, value) AS place
-              FROM (SELECT key, name COLLATE "C", nullif(btrim(value, {white}), '') COLLATE "C" AS value, count(*)
+              FROM (SELECT key, name COLLATE "C", nullif(btrim(value, {white}), '') COLLATE "C" AS value,
+                           sum(count)::bigint AS count
                     FROM ({values}) found GROUP BY 1, 2, 3) found) found
         GROUP BY key, name
         """,
         values=values,
         white=WHITE_SPACE,
-        type=type_of_values(Sql("value")),
+        type=kind,
         length=_SAMPLE_LENGTH,
         samples=_SAMPLES,
     )

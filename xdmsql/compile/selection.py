@@ -5,7 +5,8 @@ from copy import copy
 from dataclasses import dataclass
 
 from xdmsql.compile.shapes import Shape
-from xdmsql.compile.xpath.compiler import Compiler, Focus, Value, asks_position, gives_nodes
+from xdmsql.compile.xpath.analysis import asks_position, gives_nodes
+from xdmsql.compile.xpath.compiler import Compiler, Focus, Value
 from xdmsql.compile.xpath.names import check_names, local_part
 from xdmsql.compile.xpath.node_set import Navigator, NodeSet
 from xdmsql.compile.xpath.scalars import Text, Truth, to_text, trimmed

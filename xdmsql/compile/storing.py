@@ -1,11 +1,11 @@
 """The steps that finish, check, copy and compare the tables of items."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 
 from xdmsql.compile import columns
 from xdmsql.compile.shapes import inline_attributes, seen_rows
-from xdmsql.schema.layout import POSITION, Column, DocumentLayout, ForeignKey, Table
+from xdmsql.schema.layout import POSITION, Attachment, Column, DocumentLayout, ForeignKey, Table
 from xdmsql.schema.nodes import ELEMENT, ROOT, ROOT_PATH, NodePath, Summary
 from xdmsql.shred.readings import COMMA, MDY, MINUS, POINT, Reading
 from xdmsql.steps import Relation, Sql, Step, all_of, identifier, joined, literal, sql, union_all
@@ -119,6 +119,20 @@ def copy_rows(table: Table, wanted: Collection[str] | None = None, *, ordered: b
 
 def copied(table: Table, rows: Relation) -> Table:
     return replace(table, columns=copied_columns(table), source=rows, order=POSITION)
+
+
+def selected_rows(table: Table, row: Sql, select: Callable[[Sql], Sql]) -> tuple[Step, Table]:
+    """A copy of the rows that `select` makes a query for, and what it will be. A result's rows keep their ids."""
+    is_attached, order = isinstance(table.source, Attachment), columns.row_order(row, table)
+    copy = copied(table, Relation("")) if is_attached else table
+    values = [
+        sql("{value} AS {name}", value=value, name=identifier(held.held_as))
+        for column, held in zip(table.columns, copy.columns, strict=True)
+        for value in [columns.typed(row, column) if is_attached else columns.field(row, column.held_as)]
+    ]
+    if copy.order == POSITION:
+        values.insert(0, sql("row_number() OVER (ORDER BY {order}) AS position", order=order))
+    return Step("selected_rows", "{query} ORDER BY {order}", query=select(joined(", ", values)), order=order), copy
 
 
 def drop_element_names(table: Table, names: Sequence[str]) -> Step:

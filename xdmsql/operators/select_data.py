@@ -5,7 +5,8 @@ from fractions import Fraction
 
 from xdmsql.compile import subsets
 from xdmsql.compile.selection import Selection
-from xdmsql.compile.storing import analyze, index_nodes
+from xdmsql.compile.storing import analyze, index_nodes, selected_rows
+from xdmsql.compile.xpath.flat_axes import FlatNavigator, FlatNode
 from xdmsql.errors import InputError, counted
 from xdmsql.language.grammar import SOURCE, Attribute, Element, output
 from xdmsql.language.statement import Clause
@@ -13,7 +14,7 @@ from xdmsql.language.values import COUNT, NEW_NAME, SEED, SHARE, XPATH
 from xdmsql.language.xpath import AxisStep, NameTest, Path, XPath
 from xdmsql.operators.protocol import Context, Operator
 from xdmsql.schema.layout import DocumentLayout, Layout, plain_row, plain_tables
-from xdmsql.steps import Sql
+from xdmsql.steps import Relation, Sql, Step
 
 _CHILDREN = XPath(Path(None, (AxisStep("child", NameTest(None)),)))
 
@@ -24,18 +25,25 @@ def select_data(statement: Clause, context: Context) -> dict[str, Layout]:
     if draw and not (sample or split):
         raise InputError("DRAW has no effect without SAMPLE or SPLIT.", draw.place)
 
-    def build(selection: Selection) -> tuple[Sql, subsets.Rows | subsets.Elements]:
+    def build(selection: Selection) -> tuple[Sql | Step, subsets.Rows | subsets.Elements]:
         if unit and unit.get("select"):
             selection.descend(unit["select"])
         elif source.get("item"):
             selection.descend(_CHILDREN)
         if unit and unit.get("where"):
             selection.keep(unit["where"])
+        if not (sample or split) and (rows := _plain_rows(selection)):
+            return rows
         return subsets.units_of(selection, draw.get("stratify") if draw else None)
 
     with context.select(source, build) as (query, origin):
-        selected = context.runner.run(subsets.shuffled(query, draw.get("seed", 0) if draw else 0))
+        if isinstance(query, Step):
+            selected = context.runner.store(query)
+        else:
+            selected = context.runner.run(subsets.shuffled(query, draw.get("seed", 0) if draw else 0))
     context.note(f"Selected {counted(selected.rows, 'unit')}." if selected.rows else "Warning: nothing is selected.")
+    if isinstance(query, Step) and isinstance(origin, subsets.Rows):
+        return {name: _with_rows(origin, selected)}
     units: Sql = selected
     if sample:
         if sample.get("count", 0) > selected.rows:
@@ -49,6 +57,19 @@ def select_data(statement: Clause, context: Context) -> dict[str, Layout]:
     return {name: _keep(context, origin, units) for name, units in parts.items()}
 
 
+def _plain_rows(selection: Selection) -> tuple[Step, subsets.Rows] | None:
+    """Where a table's own columns tell which rows to keep, one step copies just those."""
+    navigator, node = selection.navigator, selection.units.node
+    if not (isinstance(navigator, FlatNavigator) and isinstance(node, FlatNode) and node.table and node.row):
+        return None
+    if len(node.paths) != 1 or min(node.paths) not in navigator.shape.row_tables():
+        return None
+    navigator.columns_read[node.table.name] |= {column.name for column in node.table.columns}
+    navigator.needs_order = True  # in case a live table is copied first
+    step, table = selected_rows(node.table, node.row, selection.units.select)
+    return step, subsets.Rows(navigator.shape.layout, table)
+
+
 def _keep(context: Context, origin: subsets.Rows | subsets.Elements, units: Sql) -> Layout:
     if isinstance(origin, subsets.Elements):
         step, summary = subsets.kept_elements(origin, units)
@@ -56,7 +77,11 @@ def _keep(context: Context, origin: subsets.Rows | subsets.Elements, units: Sql)
         context.runner.fetch(index_nodes(nodes))
         context.runner.fetch(analyze(nodes))
         return DocumentLayout(nodes, summary)
-    table = replace(origin.table, source=context.runner.store(subsets.kept_rows(origin.table, units)), foreign_keys=())
+    return _with_rows(origin, context.runner.store(subsets.kept_rows(origin.table, units)))
+
+
+def _with_rows(origin: subsets.Rows, rows: Relation) -> Layout:
+    table = replace(origin.table, source=rows, foreign_keys=())
     if origin.layout.is_nested:
         return plain_tables([replace(table, row=plain_row(table.columns))])
     return replace(origin.layout, tables=(table,))

@@ -5,12 +5,23 @@ from collections.abc import Iterable, Sequence
 from xdmsql.steps import array_text
 
 _ESCAPES = {"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"}
+# For text from XML, which cannot hold these: they stand for COPY's own marks until a whole batch is escaped in one go.
+FIELD_END, ROW_END, NULL, _MEMBER_END = "\x01", "\x02", "\x03", "\x04"
 
 
 def escaped(text: str) -> str:
     for character, escape in _ESCAPES.items():
         text = text.replace(character, escape)
     return text
+
+
+def copy_marked(rows: str) -> str:
+    return escaped(rows).replace(FIELD_END, "\t").replace(ROW_END, "\n").replace(NULL, r"\N")
+
+
+def marked_array(members: Sequence[str]) -> str:
+    """Of one or more texts from XML."""
+    return array_text([_MEMBER_END.join(members)]).replace(_MEMBER_END, '","')
 
 
 def copy_line(cells: Iterable[str | list[str | None] | None]) -> str:

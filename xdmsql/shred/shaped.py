@@ -1,18 +1,26 @@
 """The XML of a table or result back to its rows, by the same tags that wrote it."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 from xdmsql.errors import InputError, did_you_mean, listed
 from xdmsql.language.statement import XmlElement, elements_in, place_of
 from xdmsql.schema.layout import POSITION, Column, Tag
 from xdmsql.schema.stand_ins import restored
-from xdmsql.shred.copy_text import copy_line
+from xdmsql.shred.copy_text import FIELD_END, NULL, ROW_END, copy_marked, marked_array
 from xdmsql.shred.xml_stream import GrowingTree
 
-_BATCH_ROWS = 1000
 
-Cells = dict[str, str | list[str | None]]
+@dataclass(frozen=True, slots=True)
+class _Reader:
+    """A tag, with the numbers of the cells that its parts fill."""
+
+    attributes: Mapping[str, int]
+    children: Mapping[str, "_Reader"]
+    text: int | None
+    is_array: bool
+    named: bool
 
 
 class ShapedRows:
@@ -21,62 +29,95 @@ class ShapedRows:
         self.seen_names: dict[str, None] = {}
         self.seen_columns: set[str] = set()
         self._tree = tree
+        self._columns = columns
+        self._numbers = {column.name: number for number, column in enumerate(columns)}
+        self._only_name = element_names[0] if len(element_names) == 1 else None
+        self._prefixes: dict[tuple[tuple[str, str], ...], str] = {}  # by the attributes of a rule element
         # An export gives an array's SQL text, in an attribute, where child elements cannot tell it.
         exact = {tag.name: tag.members for tag in row.children if tag.members and not tag.named}
-        self._row = replace(row, attributes={**exact, **row.attributes})
-        self._columns = columns
-        self._arrays = {column.name for column in columns if column.is_array}
-        self._only_name = element_names[0] if len(element_names) == 1 else None
+        self._rows = {row.name: self._reader(replace(row, attributes={**exact, **row.attributes}))}
 
     def lines(self, container: XmlElement, order: str) -> Iterator[str]:
         """For a COPY into the columns, after a position unless `order` names one of them."""
-        numbered = order == POSITION
-        batch, position = [], 0
-        for element in self._tree.children(container):
-            if isinstance(element.tag, str):
+        own = None if order == POSITION else self._numbers[order]
+        arrays = [number for number, column in enumerate(self._columns) if column.is_array]
+        position = 0
+        for elements in self._tree.complete_children(container):
+            rows = []
+            for element in elements:
                 position += 1
-                cells: Cells = {} if numbered else {order: str(position)}
-                self._read(self._tree.complete(element), self._known(element, [self._row]), cells)
-                self.seen_columns.update(cells)
-                values = (cells.get(column.name) for column in self._columns)
-                batch.append(copy_line([str(position), *values] if numbered else values))
-                if len(batch) == _BATCH_ROWS:
-                    yield restored("".join(batch))
-                    batch = []
-        yield restored("".join(batch))
+                cells: list[Any] = [NULL] * len(self._columns)
+                if own is not None:
+                    cells[own] = str(position)
+                self._read(container, [element], self._rows, cells)
+                for number in arrays:
+                    if type(cells[number]) is list:
+                        cells[number] = marked_array(cells[number])
+                rows.append(cells if own is not None else [str(position), *cells])
+            unseen = (name for name in self._numbers if name not in self.seen_columns)
+            at = {name: self._numbers[name] + (own is None) for name in unseen}
+            self.seen_columns.update(name for name in at if any(row[at[name]] is not NULL for row in rows))
+            yield restored(copy_marked("".join([FIELD_END.join(row) + ROW_END for row in rows])))
 
-    def _read(self, element: XmlElement, tag: Tag, cells: Cells) -> None:
+    def _reader(self, tag: Tag) -> _Reader:
+        text = self._numbers[tag.members] if tag.members else None
+        return _Reader(
+            {name: self._numbers[column] for name, column in tag.attributes.items()},
+            {child.name: self._reader(child) for child in tag.children},
+            text,
+            text is not None and self._columns[text].is_array,
+            tag.named,
+        )
+
+    def _read(self, parent: XmlElement, nodes: Iterable[Any], readers: Mapping[str, _Reader], cells: list[Any]) -> None:
+        """The loop that an import spends its time in."""
+        for node in nodes:
+            if node.tail and not node.tail.isspace():
+                elements_in(parent, self._tree.label)
+            if (reader := readers.get(node.tag)) is None:
+                if isinstance(node.tag, str):
+                    raise self._unknown(node, list(readers))
+                continue
+            attributes, text = node.items(), node.text or ""
+            if text and (reader.text is None or len(node)) and not text.isspace():
+                elements_in(node, self._tree.label)
+            if reader.is_array:
+                if reader.named:
+                    if (prefix := self._prefixes.get(tuple(attributes))) is None:
+                        prefix, attributes = self._prefix(node)
+                    else:
+                        attributes = ()
+                    text = prefix + text.strip(" \t\r\n")
+                if (members := cells[reader.text]) is NULL:
+                    cells[reader.text] = [text]
+                elif type(members) is list:
+                    members.append(text)
+            elif reader.text is not None:
+                cells[reader.text] = text
+            for name, value in attributes:
+                if name not in reader.attributes:
+                    near = did_you_mean(name, reader.attributes)
+                    raise InputError(f"{node.tag} has no attribute {name}.{near}", place_of(node, self._tree.label))
+                cells[reader.attributes[name]] = value
+            if len(node):
+                self._read(node, node, reader.children, cells)
+
+    def _prefix(self, element: XmlElement) -> tuple[str, list[tuple[str, str]]]:
+        """What stands before a rule element's value, and its attributes other than the name."""
         attributes = dict(element.items())
-        if tag.members and tag.members not in self._arrays:
-            cells[tag.members] = element.text or ""
-        elif tag.members and isinstance(members := cells.setdefault(tag.members, []), list):
-            members.append(self._rule_element(element, attributes) if tag.named else element.text or "")
-        for name, value in attributes.items():
-            if name not in tag.attributes:
-                raise InputError(
-                    f"{tag.name} has no attribute {name}.{did_you_mean(name, tag.attributes)}",
-                    place_of(element, self._tree.label),
-                )
-            cells[tag.attributes[name]] = value
-        if len(element) or not tag.members:
-            for child in elements_in(element, self._tree.label):
-                self._read(child, self._known(child, tag.children), cells)
-
-    def _rule_element(self, element: XmlElement, attributes: dict[str, str]) -> str:
-        name, value = attributes.pop("Name", None) or attributes.pop("name", ""), (element.text or "").strip(" \t\r\n")
+        name = attributes.pop("Name", None) or attributes.pop("name", "")
         if not name or "=" in name or self._only_name not in (None, name):
             wanted = f'Name="{self._only_name}"' if self._only_name else "a Name, without = in it"
             raise InputError(f"{element.tag!s} needs {wanted}.", place_of(element, self._tree.label))
         self.seen_names[name] = None
-        return value if self._only_name else f"{name}={value}"
+        prefix = "" if self._only_name else f"{name}="
+        if not attributes:
+            self._prefixes[tuple(element.items())] = prefix
+        return prefix, list(attributes.items())
 
-    def _known(self, element: XmlElement, tags: Sequence[Tag]) -> Tag:
-        for tag in tags:
-            if tag.name == element.tag:
-                return tag
-        names = [tag.name for tag in tags]
+    def _unknown(self, element: XmlElement, names: Sequence[str]) -> InputError:
         near = did_you_mean(str(element.tag), names)
-        raise InputError(
+        return InputError(
             f"{element.tag!s} cannot stand here, only {listed(names) or 'text'}.{near}",
             place_of(element, self._tree.label),
         )

@@ -2,7 +2,7 @@
 
 import gc
 import shlex
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
@@ -22,7 +22,7 @@ from xdmsql.schema.nodes import (
     NodePath,
     Summary,
 )
-from xdmsql.shred.copy_text import escaped
+from xdmsql.shred.copy_text import FIELD_END, ROW_END, copy_marked
 from xdmsql.shred.files import File
 from xdmsql.shred.xml_stream import MAX_DEPTH, GrowingTree, read_xml, too_deep
 
@@ -31,10 +31,12 @@ MAX_NAMES = 200_000
 
 _CACHED_FORMS = 50_000
 _BATCH_ROWS = 1000
-# Fields and rows end in characters that XML cannot hold, so that a whole batch is escaped in one go.
-_FIELD_END, _ROW_END = "\x01", "\x02"
+# lxml's own way looks each value up by its name, which takes quadratic time.
+_MANY_ATTRIBUTES = 100
+_MANY_VALUES = etree.XPath("@*", smart_strings=False)
 
-Form = tuple[int, str]  # a path, and a template for the row of a node with that path and those attributes
+# For nodes with one path and the same attributes: that path, a template for their rows, and what reads the values.
+Form = tuple[int, str, Callable[[Any], Any]]
 
 
 class Shredder:
@@ -54,10 +56,10 @@ class Shredder:
         yield self._end()
 
     def folder(self, files: Mapping[str, File]) -> Iterator[str]:
-        folder_path, folder_row = self._form(etree.Element("DOCUMENTS"), ROOT_PATH)
+        folder_path, folder_row, _ = self._form(etree.Element("DOCUMENTS"), ROOT_PATH)
         self._position = folder_id = 1
         holder = etree.Element("DOCUMENT", File="", Folder="")
-        path, row = self._form(holder, folder_path)
+        path, row, _ = self._form(holder, folder_path)
         for name, file in files.items():
             try:
                 holder.set("File", name)
@@ -79,7 +81,7 @@ class Shredder:
     def _nodes_of(self, tree: GrowingTree, nodes: Iterable[XmlElement], parent: int, parent_path: int) -> Iterator[str]:
         for node in nodes:
             key = (parent_path, node.tag, *node.keys(), node.prefix, *node.nsmap.items())
-            path, row = self._forms.get(key) or self._form(node, parent_path, key)
+            path, row, values = self._forms.get(key) or self._form(node, parent_path, key)
             node_id = self._next()
             if isinstance(node.tag, str):
                 self.top_elements += 1
@@ -87,7 +89,7 @@ class Shredder:
                     p for p in tree.id_attributes() if p not in self.summary.id_attributes
                 )
                 yield from self._content(tree, node, node_id, path, 1)
-            self._rows.append(row % (node_id, self._next(), parent, *node.values(), node.text or "", ""))
+            self._rows.append(row % (node_id, self._next(), parent, *values(node), node.text or "", ""))
 
     def _content(self, tree: GrowingTree, element: XmlElement, element_id: int, path: int, depth: int) -> Iterator[str]:
         """Shred an element's children while the parser is still adding to them, and free them."""
@@ -106,11 +108,11 @@ class Shredder:
             child = element[0]
             if depth >= MAX_DEPTH:
                 raise too_deep(place_of(child, tree.label))
-            child_path, row = self._form(child, path)
+            child_path, row, values = self._form(child, path)
             child_id = self._next()
             yield from self._content(tree, child, child_id, child_path, depth + 1)
             texts = child.text or "", child.tail or ""
-            self._rows.append(row % (child_id, self._next(), element_id, *child.values(), *texts))
+            self._rows.append(row % (child_id, self._next(), element_id, *values(child), *texts))
             del element[0]
 
     def _whole_nodes(self, tree: GrowingTree, top: Iterable[Any], top_parent: str, top_path: int, depth: int) -> None:
@@ -124,17 +126,16 @@ class Shredder:
                 key = (parent_path, node.tag, *node.keys())
                 if not plain:
                     key += (node.prefix, *node.nsmap.items())
-                path, row = forms.get(key) or self._form(node, parent_path, key)
+                path, row, values = forms.get(key) or self._form(node, parent_path, key)
                 start = position + 1
                 position = walk(node, str(start), path, start, depth + 1) + 1 if len(node) else start + 1
-                add_row(row % (start, position, parent, *node.values(), node.text or "", node.tail or ""))
+                add_row(row % (start, position, parent, *values(node), node.text or "", node.tail or ""))
             return position
 
         self._position = walk(top, top_parent, top_path, self._position, depth)
 
     def _form(self, node: XmlElement, parent_path: int, key: tuple[object, ...] | None = None) -> Form:
-        # Finding the prefixes takes quadratic time, so what will be refused goes without.
-        names = _attribute_names(node) if len(node.attrib) <= MAX_NAMES else node.keys()
+        names = _attribute_names(node)
         number = self._path_number(node, parent_path)
         known = self._attribute_names.setdefault(number, set())
         self.summary.paths[number].attributes.extend(name for name in names if name not in known)
@@ -142,7 +143,8 @@ class Shredder:
         if len(known) > MAX_NAMES:
             raise LimitError(f"An element has over {MAX_NAMES:,} different attributes. Put values in text, not names.")
         attributes = "".join(f"{ATTRIBUTE_START}{name}{ATTRIBUTE_VALUE}%s" for name in names)
-        form = number, _FIELD_END.join(("%d", "%d", "%s", str(number), attributes, "%s", "%s")) + _ROW_END
+        row = FIELD_END.join(("%d", "%d", "%s", str(number), attributes, "%s", "%s")) + ROW_END
+        form = number, row, _MANY_VALUES if len(names) > _MANY_ATTRIBUTES else type(node).values
         prefixed = [uri for prefix, uri in node.nsmap.items() if prefix]
         # The key tells neither an instruction's target, nor which of two prefixes for one URI an attribute has.
         if key and not isinstance(node, etree._ProcessingInstruction) and len(prefixed) == len(set(prefixed)):
@@ -181,7 +183,7 @@ class Shredder:
     def _flush(self) -> str:
         if self._position >= LAST_ID:
             raise LimitError(f"An item holds at most {LAST_ID // 2:,} elements. Load the data as several items.")
-        batch = escaped("".join(self._rows)).replace(_FIELD_END, "\t").replace(_ROW_END, "\n")
+        batch = copy_marked("".join(self._rows))
         self._rows.clear()
         gc.collect(0)  # a parser and its document form a cycle, and hold memory that the collector does not count
         return batch
@@ -192,7 +194,9 @@ class Shredder:
 
 def _attribute_names(node: XmlElement) -> list[str]:
     """As written. lxml gives an attribute's URI, and its prefix only through XPath."""
-    return [
-        str(node.xpath(f"name(@*[{number}])")) if name.startswith("{") else name
-        for number, name in enumerate(node.keys(), 1)
-    ]
+    names = node.keys()
+    if not any(name.startswith("{") for name in names):
+        return names
+    written: list[str] = []
+    node.xpath("@*[note(name())]", extensions={(None, "note"): lambda _, name: written.append(str(name))})
+    return written

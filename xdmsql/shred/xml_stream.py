@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 from urllib.parse import unquote
@@ -143,6 +143,16 @@ class GrowingTree:
                 break
             del element[0]
         elements_in(element, self.label)
+
+    def complete_children(self, element: XmlElement) -> Iterator[Iterator[XmlElement]]:
+        """The child elements of one that may not hold text, as many at a time as have been parsed to their end."""
+        for _ in self.children(element):
+            self.complete(element[0])
+            ready = max(len(element) - (not self.is_complete(element)), 1)
+            if any(node.tail and not node.tail.isspace() for node in islice(element, ready)):
+                elements_in(element, self.label)
+            yield (node for node in islice(element, ready) if isinstance(node.tag, str))
+            del element[1:ready]
 
     def top_level(self) -> Iterator[XmlElement]:
         """The root element, with the comments and processing instructions around it."""

@@ -1,9 +1,22 @@
 """Expressions, paths and predicates, on top of a navigator's axes."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import takewhile
 
 from xdmsql.compile.xpath import lookups, operators
+from xdmsql.compile.xpath.analysis import (
+    adds_up_by_start,
+    highest_position,
+    is_absolute,
+    only_nearest,
+    reaches_relatives,
+    with_predicate,
+)
+from xdmsql.compile.xpath.analysis import gives_nodes as gives_nodes
+from xdmsql.compile.xpath.analysis import gives_number as gives_number
+from xdmsql.compile.xpath.analysis import is_positional as is_positional
+from xdmsql.compile.xpath.first_few import first_few, has_first_few
 from xdmsql.compile.xpath.node_set import Navigator, NeedsNodeTable, Node, NodeSet
 from xdmsql.compile.xpath.scalars import (
     Number,
@@ -16,7 +29,7 @@ from xdmsql.compile.xpath.scalars import (
     to_text,
     to_truth,
 )
-from xdmsql.compile.xpath.stored_axes import SIBLING_AXES, StoredNavigator
+from xdmsql.compile.xpath.stored_axes import StoredNavigator
 from xdmsql.compile.xpath.stored_node import StoredNode, deduplicated, nth, numbered, stored, union
 from xdmsql.errors import InputError
 from xdmsql.language.xpath import (
@@ -32,8 +45,6 @@ from xdmsql.language.xpath import (
     NameTest,
     Path,
     Root,
-    operands,
-    walk,
 )
 from xdmsql.schema.nodes import ROOT_PATH
 from xdmsql.steps import Sql, all_of, sql
@@ -86,8 +97,8 @@ class Compiler:
 
     def truth(self, tree: Expression, focus: Focus) -> Sql:
         if isinstance(tree, Path) and (relatives := self._relatives(tree, focus)):
-            return relatives.exist(tree.steps, lambda: self.nodes(_nearest(tree), focus).exists())
-        value = self.value(_nearest(tree), focus)
+            return relatives.exist(tree.steps, lambda: self.nodes(only_nearest(tree), focus).exists())
+        value = self.value(only_nearest(tree), focus)
         return value.exists() if isinstance(value, NodeSet) else to_truth(value).sql
 
     def scalar(self, tree: Expression, focus: Focus) -> Scalar:
@@ -106,7 +117,7 @@ class Compiler:
                 found = self._follow(origins, steps)
             case Call("|", arguments):
                 found = union(self.navigator, [self.reached(origins, part) for part in arguments], disjoint=False)
-            case _ if origins is None or _is_absolute(tree):
+            case _ if origins is None or is_absolute(tree):
                 found = self.nodes(tree, Focus(self.navigator.roots(self._items).node))
             case _:
                 found = origins.then(self.nodes(tree, Focus(origins.node)), disjoint=False)
@@ -136,16 +147,16 @@ class Compiler:
         return nodes
 
     def _by_position(self, origin: Node, step: AxisStep) -> NodeSet:
-        """A step from one node. Where only the first or last few siblings can pass, no others are read."""
+        """A step from one node. Where only the first or last few can pass, no others are read."""
         backwards = step.axis in _BACKWARD_AXES
         plain = tuple(takewhile(lambda predicate: not is_positional(predicate), step.predicates))
         rest = step.predicates[len(plain) :]
         from_the_end = rest[0] == Call("last")
-        most = 1 if from_the_end else _highest_position(rest[0])
-        if most and isinstance(self.navigator, StoredNavigator) and step.axis in SIBLING_AXES:
-            candidates = self.navigator.first_few(
-                origin, step, most, lambda nodes: self._filter(nodes, plain), backwards=backwards != from_the_end
-            )
+        most = 1 if from_the_end else highest_position(rest[0])
+        way = backwards != from_the_end
+        if most and isinstance(self.navigator, StoredNavigator) and has_first_few(step.axis, backwards=way):
+            keep = partial(self._filter, predicates=plain)
+            candidates = first_few(self.navigator, stored(origin), step, most, keep, backwards=way)
         else:
             candidates = self._filter(self.navigator.step(NodeSet(origin), step), plain)
         return self._filter(candidates, rest, backwards=backwards)
@@ -198,11 +209,11 @@ class Compiler:
 
     def _compare(self, operator: str, left_tree: Expression, right_tree: Expression, focus: Focus) -> Sql:
         left_tree, right_tree = self._from_the_top(left_tree, focus), self._from_the_top(right_tree, focus)
-        if _is_absolute(left_tree) or (_reaches_relatives(left_tree) and not _is_absolute(right_tree)):
+        if is_absolute(left_tree) or (reaches_relatives(left_tree) and not is_absolute(right_tree)):
             operator, left_tree, right_tree = operators.MIRRORED.get(operator, operator), right_tree, left_tree
         relatives = self._relatives(right_tree, focus)
         if relatives and isinstance(right_tree, Path) and isinstance(left_tree, Constant):
-            return self.truth(_with_predicate(right_tree, Call(operator, (left_tree, CONTEXT_NODE))), focus)
+            return self.truth(with_predicate(right_tree, Call(operator, (left_tree, CONTEXT_NODE))), focus)
         left, right = self.value(left_tree, focus), self.value(right_tree, focus)
         if isinstance(left, Truth) or isinstance(right, Truth):
             left, right = (Truth(side.exists()) if isinstance(side, NodeSet) else side for side in (left, right))
@@ -210,7 +221,7 @@ class Compiler:
         other = self.navigator.text(right.node) if isinstance(right, NodeSet) else right
         if not isinstance(right, NodeSet):
             condition = operators.compare(operator, one, other)
-        elif _is_absolute(right_tree):
+        elif is_absolute(right_tree):
             condition = lookups.compare_with_any(operator, one, to_text(other), right)
         else:
             condition = plain = right.where(operators.compare(operator, one, other)).exists()
@@ -219,12 +230,14 @@ class Compiler:
         return left.where(condition).exists() if isinstance(left, NodeSet) else condition
 
     def _total(self, name: str, tree: Expression, focus: Focus) -> Number:
-        if isinstance(tree, Path) and tree.steps[:1] == (PARENT,) and (relatives := self._relatives(tree, focus)):
-            return relatives.total(tree.steps, lambda nodes: self._aggregate(name, nodes))
-        return self._aggregate(name, self.nodes(tree, focus))
+        if not (isinstance(tree, Path) and (relatives := self._relatives(tree, focus)) and adds_up_by_start(tree)):
+            return self._aggregate(name, self.nodes(tree, focus))
+        if tree.steps[0] == PARENT:
+            return relatives.total(tree.steps, partial(self._aggregate, name))
+        return relatives.running_total(tree.steps, partial(self._aggregate, name), counts=name == "count")
 
     def _relatives(self, tree: Expression, focus: Focus) -> lookups.Relatives | None:
-        if not isinstance(self.navigator, StoredNavigator) or not _reaches_relatives(self._from_the_top(tree, focus)):
+        if not isinstance(self.navigator, StoredNavigator) or not reaches_relatives(self._from_the_top(tree, focus)):
             return None
         node = stored(focus.node)
         return lookups.Relatives(self.navigator, node, self._follow) if node.only_rows and node.paths else None
@@ -266,8 +279,10 @@ class Compiler:
         if not isinstance(self.navigator, StoredNavigator):
             raise NeedsNodeTable
         if not isinstance(references, NodeSet):
-            return self.navigator.with_ids(to_text(references).sql)
-        return references.then(self.navigator.with_ids(self.navigator.text(references.node).sql), disjoint=False)
+            return lookups.with_ids(self.navigator, to_text(references).sql)
+        return references.then(
+            lookups.with_ids(self.navigator, self.navigator.text(references.node).sql), disjoint=False
+        )
 
     def _first(self, nodes: NodeSet, value: Sql) -> Sql:
         """Null where there is no node."""
@@ -278,56 +293,3 @@ class Compiler:
         return sql(
             "({query} ORDER BY {order} LIMIT 1)", query=nodes.select(value), order=self.navigator.order(nodes.node)
         )
-
-
-def gives_nodes(tree: Expression) -> bool:
-    return isinstance(tree, Root | Path | Filter) or (isinstance(tree, Call) and tree.name in ("|", "id"))
-
-
-def gives_number(tree: Expression) -> bool:
-    if isinstance(tree, Constant):
-        return isinstance(tree.value, float)
-    return isinstance(tree, Call) and tree.name in operators.GIVING_NUMBERS
-
-
-def is_positional(predicate: Expression) -> bool:
-    return gives_number(predicate) or asks_position(predicate)
-
-
-def asks_position(tree: Expression) -> bool:
-    return any(part in (Call("position"), Call("last")) for part in walk(tree, operands))
-
-
-def _highest_position(predicate: Expression) -> int | None:
-    match predicate:
-        case Constant(float(place)) | Call("=" | "<" | "<=", (Call("position"), Constant(float(place)))):
-            return int(place) if 1 <= place < 2**53 else None
-    return None
-
-
-def _with_predicate(path: Path, predicate: Expression) -> Path:
-    *steps, last = path.steps
-    return Path(path.start, (*steps, replace(last, predicates=(*last.predicates, predicate))))
-
-
-def _nearest(tree: Expression) -> Expression:
-    """As a condition, the same. The index finds the nearest sibling at once, where a join would try them all."""
-    if isinstance(tree, Path) and tree.steps and tree.steps[-1].axis.endswith("sibling"):
-        return _with_predicate(tree, Constant(1.0))
-    return tree
-
-
-def _reaches_relatives(tree: Expression) -> bool:
-    """Whether a path leads to many nodes that it also leads to from the context's siblings."""
-    match tree:
-        case Path(None, (first, second, *_)) if first == PARENT:
-            return second.axis.startswith(("child", "descendant"))
-        case Path(None, (first, *_)):
-            return first.axis.startswith(("preceding", "following")) and not any(map(is_positional, first.predicates))
-    return False
-
-
-def _is_absolute(tree: Expression) -> bool:
-    if isinstance(tree, Call):
-        return tree.name == "|" and all(map(_is_absolute, tree.arguments))
-    return isinstance(tree, Root) or (isinstance(tree, Path | Filter) and any(map(_is_absolute, operands(tree))))

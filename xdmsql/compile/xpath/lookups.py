@@ -3,16 +3,18 @@
 None of these subqueries depends on the node at hand, so PostgreSQL runs each at most once.
 """
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from xdmsql.compile.xpath import operators
 from xdmsql.compile.xpath.node_set import NodeSet
-from xdmsql.compile.xpath.scalars import Number, Scalar, Text, trimmed
+from xdmsql.compile.xpath.scalars import Number, Scalar, Text, to_number, trimmed
+from xdmsql.compile.xpath.stored_attributes import attribute
 from xdmsql.compile.xpath.stored_axes import StoredNavigator
-from xdmsql.compile.xpath.stored_node import StoredNode, stored
+from xdmsql.compile.xpath.stored_node import NOWHERE, StoredNode, row_node, stored
 from xdmsql.language.xpath import PARENT, AxisStep
-from xdmsql.steps import Sql, sql
+from xdmsql.steps import Sql, sql, union_all
 
 LARGE_FAMILY = 200  # tags within a parent; below that, each child can afford to read its siblings
 
@@ -35,6 +37,37 @@ def compare_with_any(operator: str, left: Scalar, right: Text, nodes: NodeSet) -
     return operators.compare(operator, left, right, relate)
 
 
+def with_ids(navigator: StoredNavigator, tokens: Sql) -> NodeSet:
+    """The elements whose ID is one of the words of a text."""
+    by_attribute = defaultdict(set)
+    for number, path in enumerate(navigator.summary.paths):
+        for name in path.attributes:
+            if name == "xml:id" or [path.qualified_name, name] in navigator.summary.id_attributes:
+                by_attribute[name].add(number)
+    if not by_attribute:
+        return NOWHERE
+    declared = []
+    for name, paths in by_attribute.items():
+        holders = navigator.all_of_paths(frozenset(paths))
+        ids = holders.then(attribute(stored(holders.node), name), disjoint=True)
+        declared.append(ids.select(sql("{n}, btrim({v})", n=stored(ids.node).id, v=stored(ids.node).text)))
+    n, word = navigator.alias("n"), navigator.alias("word")
+    # The map does not depend on the context, so it is built once. Of equal keys jsonb keeps the last.
+    found = sql(
+        "{n}.id = ((SELECT jsonb_object_agg(value, id ORDER BY id DESC) FROM ({declared}) ids (id, value))"
+        " ->> {word})::integer",
+        n=n,
+        declared=union_all(declared),
+        word=word,
+    )
+    sources = (
+        sql(r"regexp_split_to_table({tokens}, '[ \t\r\n]+') {word}", tokens=tokens, word=word),
+        sql("{rows} {n}", rows=navigator.table.rows, n=n),
+    )
+    node = row_node(n, frozenset().union(*by_attribute.values()))
+    return NodeSet(node, sources, (found,), single=False, distinct=False)
+
+
 @dataclass(frozen=True)
 class Relatives:
     """Paths from a node that start with .. or with what precedes or follows it.
@@ -54,12 +87,41 @@ class Relatives:
         plain = aggregate(self.follow(NodeSet(self.node), steps))
         return Number(self._by_size(_looked_up(pairs, self.node.parent, "float8"), plain.sql))
 
+    def running_total(self, steps: Steps, aggregate: Callable[[NodeSet], Number], *, counts: bool) -> Number:
+        """A count or sum on one side of the node, from one pass over all such nodes and all that they could reach."""
+        siblings, backwards = _side(steps[0])
+        top, start, found = self._from_any_node(steps)
+        term = Sql("1") if counts else to_number(self.navigator.text(found.node)).sql
+        origins = self.navigator.all_of_paths(self.node.paths)
+        origin = stored(origins.node)
+        origins = origins.where(self._is_child_of(self._large_parents(), origin)) if siblings else origins
+        event = "{top} AS top, {place} AS place, {key}::integer AS key, coalesce(({term})::float8, 'NaN') AS term"
+        own_top, own_place = origin.parent if siblings else top.id, origin.start if backwards else origin.end
+        events = [
+            found.select(sql(event, top=top.id, place=start.end if backwards else start.start, key=None, term=term)),
+            origins.select(sql(event, top=own_top, place=own_place, key=origin.id, term=0)),
+        ]
+        pairs = sql(
+            """
+            SELECT key, value FROM (
+                SELECT key, sum(term) OVER (PARTITION BY top ORDER BY place {way} ROWS UNBOUNDED PRECEDING) AS value
+                FROM ({events}) events) totals
+            WHERE key IS NOT NULL AND value <> 'NaN'
+            """,
+            way=Sql("ASC" if backwards else "DESC"),
+            events=union_all(events),
+        )
+        known = _looked_up(pairs, self.node.id, "float8")
+        return Number(
+            self._by_size(known, aggregate(self.follow(NodeSet(self.node), steps)).sql) if siblings else known
+        )
+
     def exist(self, steps: Steps, plain: Callable[[], Sql]) -> Sql:
         if steps[0] != PARENT:
             return self._on_one_side(steps, None, plain)
         parents = self._large_parents()
         found = parents.where(self.follow(NodeSet(parents.node), steps[1:]).exists())
-        return self._by_size(self._is_child_of(found), plain())
+        return self._by_size(self._is_child_of(found, self.node), plain())
 
     def compare(self, operator: str, left: Scalar, steps: Steps, plain: Callable[[], Sql]) -> Sql:
         if steps[0] != PARENT and operator == "=" and isinstance(left, Text) and left.constant is None:
@@ -79,13 +141,9 @@ class Relatives:
 
     def _on_one_side(self, steps: Steps, text: Sql | None, plain: Callable[[], Sql]) -> Sql:
         """Whether the path finds a node, which has the text if one is given. Only the outermost can decide that."""
-        siblings, backwards = steps[0].axis.endswith("sibling"), steps[0].axis.startswith("preceding")
-        tops = self._large_parents() if siblings else self.navigator.document()
-        downwards = replace(steps[0], axis="child" if siblings else "descendant")
-        starts = tops.then(self.follow(NodeSet(tops.node, complete=not siblings), (downwards,)), disjoint=True)
-        start = stored(starts.node)
-        found = starts.then(self.follow(NodeSet(start), steps[1:]), disjoint=False)
-        key, own_key = stored(tops.node).id, self.node.parent if siblings else stored(tops.node).id
+        siblings, backwards = _side(steps[0])
+        top, start, found = self._from_any_node(steps)
+        key, own_key = top.id, self.node.parent if siblings else top.id
         if text:
             key = sql("{key} || ' ' || {text}", key=key, text=trimmed(self.navigator.text(found.node)))
             own_key = sql("{key} || ' ' || {text}", key=own_key, text=text)
@@ -94,17 +152,31 @@ class Relatives:
         known = _beyond(own, operator, pairs, own_key, "bigint")
         return self._by_size(known, plain()) if siblings else known
 
+    def _from_any_node(self, steps: Steps) -> tuple[StoredNode, StoredNode, NodeSet]:
+        """What the steps find on either side: under which parent or document, by which first node, and all of it."""
+        siblings, _ = _side(steps[0])
+        tops = self._large_parents() if siblings else self.navigator.document()
+        downwards = replace(steps[0], axis="child" if siblings else "descendant")
+        starts = tops.then(self.follow(NodeSet(tops.node, complete=not siblings), (downwards,)), disjoint=True)
+        found = starts.then(self.follow(NodeSet(starts.node), steps[1:]), disjoint=False)
+        return stored(tops.node), stored(starts.node), found
+
     def _large_parents(self) -> NodeSet:
         parents = self.navigator.all_of_paths(self.navigator.summary.parents(self.node.paths))
         parent = stored(parents.node)
         return parents.where(sql("{last} - {id} > {size}", last=parent.last, id=parent.id, size=LARGE_FAMILY))
 
-    def _is_child_of(self, parents: NodeSet) -> Sql:
-        return sql("({parent} IN ({ids}))", parent=self.node.parent, ids=parents.select(stored(parents.node).id))
+    def _is_child_of(self, parents: NodeSet, node: StoredNode) -> Sql:
+        return sql("({parent} IN ({ids}))", parent=node.parent, ids=parents.select(stored(parents.node).id))
 
     def _by_size(self, large: Sql, small: Sql) -> Sql:
-        is_large = self._is_child_of(self._large_parents())
+        is_large = self._is_child_of(self._large_parents(), self.node)
         return sql("CASE WHEN {is_large} THEN {large} ELSE {small} END", is_large=is_large, large=large, small=small)
+
+
+def _side(step: AxisStep) -> tuple[bool, bool]:
+    """Whether it stays among siblings, and whether it goes backwards."""
+    return step.axis.endswith("sibling"), step.axis.startswith("preceding")
 
 
 def _extreme(operator: str) -> Sql:
