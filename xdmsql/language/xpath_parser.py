@@ -78,8 +78,10 @@ _GRAMMAR = r"""
             | VARIABLE                            -> variable
             | FUNCTION "(" (either ("," either)*)? ")" -> call
 
-    NAME_START: /[A-Z_a-z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u02ff\u0370-\u037d\u037f-\u1fff\u200c\u200d\u2070-\u218f]/
-              | /[\u2c00-\u2fef\u3001-\ud7ff\uf900-\ufdcf\ufdf0-\ufffd\U00010000-\U000effff]/
+    // XML's letters, by what they are not: Python compiles a class in time that grows with its size.
+    NAME_START: /[A-Z_a-z]/
+              | PUBLIC /[^\0-\u00bf\u00d7\u00f7\u0300-\u036f\u037e\u2000-\u200b\u200e-\u206f\u2190-\u2bff\u2ff0-\u3000]/
+    PUBLIC: /(?![\ue000-\uf8ff\ufdd0-\ufdef\ufffe\uffff\U000f0000-\U0010ffff])/
     NCNAME: NAME_START (NAME_START | /[0-9.\-\u00b7\u0300-\u036f\u203f\u2040]/)*
     AXIS.4: NCNAME /\s*::/
     KIND.4: /(node|text|comment|processing-instruction)(?=\s*\()/

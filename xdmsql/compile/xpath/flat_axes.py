@@ -32,6 +32,7 @@ class FlatNavigator(Navigator):
         self.columns_read: dict[str, set[str]] = defaultdict(set)
         self.needs_identity = False
         self.needs_order = False
+        self.scans = 0
 
     def roots(self, items: tuple[str, ...]) -> NodeSet:
         return NodeSet(FlatNode(frozenset([ROOT_PATH]), ""))
@@ -89,6 +90,7 @@ class FlatNavigator(Navigator):
         node = replace(node, value=None if tag.children else Text(constant_text("").sql))
         if not node.row:
             row = self.alias("row")
+            self.scans += 1
             self.columns_read.setdefault(table.name, set())
             source = sql("{rows} {row}", rows=columns.rows_of(table), row=row)
             return NodeSet(replace(node, row=row), (source,), single=False)
