@@ -8,6 +8,7 @@ from xdmsql.errors import InputError, listed
 from xdmsql.language.statement import Statement
 from xdmsql.shortcuts.arguments import written
 from xdmsql.shortcuts.clauses import Source
+from xdmsql.shortcuts.units import separate_fields
 
 # By name, so that a command imports only its own.
 _STATEMENTS = {
@@ -28,6 +29,7 @@ _STATEMENTS = {
     "assign": "clustering:assignment_statement",
     "select": "selection:selection_statement",
 }
+_LISTS_OF_FIELDS = ("item", "body", "head", "param", "ignore")
 
 
 def statement_for(kind: str, source: Source, arguments: Mapping[str, Any]) -> Statement:
@@ -35,4 +37,6 @@ def statement_for(kind: str, source: Source, arguments: Mapping[str, Any]) -> St
     if kind not in _STATEMENTS:
         raise InputError(f"There is no shortcut {kind}, only {listed(_STATEMENTS, 20)}.")
     write = resolve_name(f"{__name__}.{_STATEMENTS[kind]}")
-    return written(write, source, {name: value for name, value in arguments.items() if value is not None}, kind)
+    given = {name: value for name, value in arguments.items() if value is not None}
+    given |= {name: separate_fields(source, given[name]) for name in _LISTS_OF_FIELDS if name in given}
+    return written(write, source, given, kind)

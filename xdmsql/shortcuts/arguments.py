@@ -1,12 +1,15 @@
 """Refusing the arguments that a shortcut does not take, in the same words for every family."""
 
 from collections.abc import Callable, Collection, Mapping
+from difflib import get_close_matches
 from inspect import Parameter, signature
 from typing import Any
 
-from xdmsql.errors import InputError, did_you_mean
+from xdmsql.errors import InputError
 from xdmsql.language.statement import Statement
 from xdmsql.shortcuts.clauses import Source
+
+_TYPING_ERROR = 0.75  # below this likeness, it is rather an option of another method
 
 
 def written(write: Callable[..., Statement], source: Source, arguments: Mapping[str, Any], subject: str) -> Statement:
@@ -22,7 +25,7 @@ def written(write: Callable[..., Statement], source: Source, arguments: Mapping[
 
 def refuse_unknown(arguments: Mapping[str, Any], known: Collection[str], subject: str) -> None:
     for name in (name for name in arguments if name not in known):
-        near = did_you_mean(flag(name), map(flag, known))
+        near = "".join(f" Did you mean {flag(one)}?" for one in get_close_matches(name, known, 1, _TYPING_ERROR))
         raise InputError(f"{flag('no_' * (arguments[name] is False) + name)} does not apply to {subject}.{near}")
 
 

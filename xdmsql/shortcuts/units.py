@@ -13,7 +13,7 @@ from xdmsql.language.xpath import AxisStep, NameTest, Path, quoted
 from xdmsql.schema.layout import TABLES, ReferenceLayout, TabularLayout
 from xdmsql.schema.names import xml_name
 from xdmsql.schema.nodes import ELEMENT, ROOT_PATH, Paths
-from xdmsql.shortcuts.clauses import Source, add, as_list, checked_xpath
+from xdmsql.shortcuts.clauses import Fields, Source, add, as_list, checked_xpath
 
 _LOOKS_LIKE_XPATH = re.compile(r"[@/\[(|*']|^\.+$|::")
 _TOKEN = re.compile(r"""'[^']*'|"[^"]*"|[\[\]]|(?<![\w@/:.$-])(@?[^\W\d][\w.-]*+)(?![/:]|\s*[(\[])""")
@@ -160,6 +160,22 @@ class Units:
     def _path_to(self, paths: Paths) -> str:
         (name,) = self._names(paths)
         return "." if paths <= self.root else name if self._summary.parents(paths) <= self.root else f".//{name}"
+
+
+def separate_fields(source: Source, given: Fields) -> tuple[str, ...]:
+    """Commas part names, except in XPath and in a field's own name."""
+
+    def parts(text: str) -> list[str]:
+        if "," not in text or re.search(r"[(\[]", text):
+            return [text]
+        summary = summary_of(source.layout)
+        names = [*(path.name for path in summary.paths), *summary.attribute_names(summary.of_kind(ELEMENT))]
+        bare = text.strip().removeprefix("@").partition(":")[0]  # a parameter may have a type, and a column its table
+        spellings = {xml_name(one).lower() for one in (bare, bare.partition(".")[2]) if "," in one}
+        is_one = any(name.lower() in spellings for name in names)
+        return [text] if is_one else [part.strip() for part in text.split(",") if part.strip()]
+
+    return tuple(part for text in as_list(given) for part in parts(text))
 
 
 def restricted(path: str, where: str | None) -> str:
