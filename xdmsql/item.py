@@ -224,8 +224,9 @@ class Item:
         return map(dict, map(zip, repeat(names), chain.from_iterable(batches)))
 
     def _by_column(self, table: str | None) -> frames.Columns:
-        content = frames.for_frames(self._content(table))
-        return frames.by_column(content, self._apart(content, contents.listing(content, None, None)))
+        content = self._content(table)
+        sent = row_text.for_frames(content)
+        return frames.by_column(content, self._apart(sent, contents.listing(sent, None, None)))
 
     def _apart(self, content: contents.Content, listing: Step) -> Iterator[list[Row]]:
         binary = all(kind.removesuffix("[]") in _SAME_IN_BINARY for _, kind in content.columns.values())

@@ -20,6 +20,14 @@ CASES = {
         polars.Datetime("us", "UTC"),
         datetime(2024, 1, 2, 1, tzinfo=UTC),
     ),
+    "instant": (
+        "'9999-01-02 03:00:00.25'::timestamp",
+        "datetime64[us]",
+        datetime(9999, 1, 2, 3, 0, 0, 250_000),
+        polars.Datetime("us"),
+        datetime(9999, 1, 2, 3, 0, 0, 250_000),
+    ),
+    "endless": ("'-Infinity'::numeric", "float64", -float("inf"), polars.Float64, -float("inf")),
     "clock": ("'03:04'::time", "object", time(3, 4), polars.Time, time(3, 4)),
     "span": ("'1 month'::interval", None, "P1M", polars.String, "P1M"),
     "key": (f"'{KEY}'::uuid", None, KEY, polars.String, KEY),
@@ -39,6 +47,8 @@ CASES = {
 UNFIT = {
     "long": ("12345678901234567891::numeric", "object", 12345678901234567891, polars.String, "12345678901234567891"),
     "never": ("'infinity'::date", "object", "infinity", polars.String, "infinity"),
+    "ancient": ("'0044-03-15 BC'::date", "object", "0044-03-15 BC", polars.String, "0044-03-15 BC"),
+    "odd": ("9007199254740993::numeric", "object", 9007199254740993, polars.String, "9007199254740993"),
     "square": ("'{{a},{b}}'::text[]", "object", [["a"], ["b"]], polars.String, '[["a"],["b"]]'),
     "matrix": ("'{{1},{2}}'::int[]", "object", [[1], [2]], polars.String, "[[1], [2]]"),
 }

@@ -1,6 +1,7 @@
-"""Queries for an item's rows as CSV and as JSON. The server spells values several times as fast as Python."""
+"""Queries for an item's rows as CSV, JSON or a frame. The server spells values several times as fast as Python."""
 
 import json
+from dataclasses import replace
 
 from xdmsql.compile.columns import concatenated, field
 from xdmsql.compile.contents import Content, listing
@@ -29,6 +30,20 @@ def json_objects(content: Content, sort: str | None, limit: int | None) -> Step:
         key = (", " if pieces else ",\n{") + json.dumps(name, ensure_ascii=False)
         pieces += [literal(f"{key}: "), sql("coalesce({json}, 'null')", json=_json(field(_ROW, name), kind))]
     return _of_listing("json_objects", concatenated([*pieces, literal("}")]), listing(content, sort, limit))
+
+
+def for_frames(content: Content) -> Content:
+    """With text for what a data frame parses a whole column of in one call. Arrays of text become JSON."""
+    forms = dict.fromkeys(("jsonb", "uuid", "numeric", "date", "timestamp"), ("{value}::text", "text"))
+    forms |= dict.fromkeys(("jsonb[]", "uuid[]"), ("{value}::text[]", "text[]"))
+    forms["timestamptz"] = "({value} AT TIME ZONE 'UTC')::text", "text"
+    forms["text[]"] = "to_json({value})::text", "text"
+    shown = {
+        name: (sql(forms[kind][0], value=value), forms[kind][1])
+        for name, (value, kind) in content.columns.items()
+        if kind in forms
+    }
+    return replace(content, columns=content.columns | shown)
 
 
 def _of_listing(name: str, values: Sql, rows: Step) -> Step:

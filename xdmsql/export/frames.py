@@ -2,32 +2,25 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from decimal import Decimal
 from typing import Any
 
 from xdmsql.compile.contents import Content
 from xdmsql.postgres.garbage import rare_collections
 from xdmsql.postgres.runner import Row
 from xdmsql.schema.layout import INTEGER_TYPES
-from xdmsql.steps import sql
 
 _FLOAT_TYPES = ("real", "double precision", "numeric")
-_MOMENTS = {"date": "datetime64[s]", "timestamp": "datetime64[us]", "timestamptz": "datetime64[us, UTC]"}
+_MOMENTS = {"date": "datetime64[s]", "timestamp": "datetime64[us]", "timestamptz": "datetime64[us]"}
 _EXACT_IN_FLOAT = 2**53
+_DIGITS_IN_FLOAT = len(str(_EXACT_IN_FLOAT))
 
 Columns = dict[str, tuple[str, list[Any]]]  # by name, the type and the values
 
 
-def for_frames(content: Content) -> Content:
-    """With JSON in place of arrays of text, since a whole column of that is parsed in one call."""
-    forms = {"text[]": "to_json({value})::text", "jsonb": "{value}::text", "uuid": "{value}::text"}
-    forms |= {"jsonb[]": "{value}::text[]", "uuid[]": "{value}::text[]"}
-    columns = content.columns.items()
-    return replace(content, columns={n: (sql(forms.get(t, "{value}"), value=v), t) for n, (v, t) in columns})
-
-
 @rare_collections()
 def by_column(content: Content, batches: Iterable[Sequence[Row]]) -> Columns:
+    """The batches are those of `for_frames`."""
     columns: Columns = {name: (kind, []) for name, (_, kind) in content.columns.items()}
     seen: dict[str, str] = {}  # a rule set has the same bodies and heads many times
     for rows in batches:
@@ -48,13 +41,16 @@ def pandas_frame(columns: Columns) -> Any:
             values = [text and arrays[text].copy() for text in values]
         elif kind == "jsonb":
             values = _parsed(values)
+        elif kind == "numeric" and _loses_digits(values):
+            kind, values = "exact", [text and Decimal(text) for text in values]
         if kind in INTEGER_TYPES or kind == "boolean":
             plain, nullable = ("bool", "boolean") if kind == "boolean" else ("int64", "Int64")
             return pandas.Series(pandas.array(values, nullable) if None in values else numpy.array(values, plain))
-        if kind in _FLOAT_TYPES and not _loses_digits(kind, values):
+        if kind in _FLOAT_TYPES:
             return pandas.Series(numpy.array(values, "float64"))
-        if kind in _MOMENTS and not _has_text(values):
-            return pandas.Series(values, dtype=_MOMENTS[kind])
+        if kind in _MOMENTS and not _is_past_python(values):
+            moments = pandas.Series(numpy.array(values, _MOMENTS[kind]))
+            return moments.dt.tz_localize("UTC") if kind == "timestamptz" else moments
         if kind in ("text", "uuid", "interval"):
             return pandas.Series(values, dtype=str)
         # Given a list of lists, pandas looks into each.
@@ -82,14 +78,21 @@ def polars_frame(columns: Columns) -> Any:
         if kind == "text[]":
             texts = polars.Series(values, dtype=polars.String)
             return texts if texts.str.starts_with("[[").any() else texts.str.json_decode(polars.List(held))
+        if kind in ("numeric", *_MOMENTS):
+            texts = polars.Series(values, dtype=polars.String)
+            if _loses_digits(values) if kind == "numeric" else _is_past_python(values):
+                return texts
+            return (
+                texts.cast(held) if kind == "numeric" else texts.str.strptime(held, "%F" + " %T%.f" * (kind != "date"))
+            )
         members = values if kind == member else [one for array in values for one in array or ()]
         is_nested = kind != member and any(isinstance(one, list) for one in members)
         is_unfit = member in (*_MOMENTS, "time") and _has_text(members)
-        if is_nested or is_unfit or _loses_digits(member, members):
+        if is_nested or is_unfit or (member == "numeric" and any(map(_is_long, members))):
             written = str if kind == member else lambda array: json.dumps(array, default=str)
             return polars.Series([None if value is None else written(value) for value in values], dtype=polars.String)
         if member == "numeric":
-            values = _floats(values) if kind == member else [array and _floats(array) for array in values]
+            values = [array and _floats(array) for array in values]
         return polars.Series(values, dtype=held if kind == member else polars.List(held))
 
     return polars.DataFrame({name: series(*column) for name, column in columns.items()})
@@ -103,9 +106,18 @@ def _floats(values: Sequence[Any]) -> list[float | None]:
     return [None if value is None else float(value) for value in values]
 
 
-def _loses_digits(kind: str, values: Sequence[Any]) -> bool:
+def _is_long(number: Decimal | None) -> bool:
     """Long whole numbers are keys, of which a float would make several alike."""
-    return kind == "numeric" and any(one and one.is_finite() and abs(one) > _EXACT_IN_FLOAT for one in values)
+    return number is not None and number.is_finite() and abs(number) > _EXACT_IN_FLOAT
+
+
+def _loses_digits(texts: Sequence[str | None]) -> bool:
+    return any(_is_long(Decimal(text)) for text in set(texts) if text and len(text) >= _DIGITS_IN_FLOAT)
+
+
+def _is_past_python(texts: Sequence[str | None]) -> bool:
+    """Whether a moment is infinite, BC or after the year 9999."""
+    return any(text[4] != "-" or text.endswith("BC") for text in set(texts) if text)
 
 
 def _has_text(values: Sequence[Any]) -> bool:

@@ -90,7 +90,7 @@ class DocumentKind:
 
     def stored(self, runner: Runner, document: XmlElement) -> DocumentLayout:
         tables = _tables([kind.filled(runner, rows) for kind, rows in self.tables(document)])
-        shredder = Shredder()
+        shredder = Shredder(exact_paths=200)  # in a tree, every node has a path of its own
         with read_xml(File(self.name, stream=io.BytesIO(etree.tostring(document, with_tail=False)))) as tree:
             layout = store_nodes(runner, shredder, shredder.document(tree, tree.top_level()))
         return replace(layout, kind=self.name, tables=tables)

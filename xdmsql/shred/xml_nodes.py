@@ -42,7 +42,8 @@ Form = tuple[int, str, Callable[[Any], Any]]
 class Shredder:
     """Makes the rows of one item. Each method that yields gives batches of lines for COPY."""
 
-    def __init__(self) -> None:
+    def __init__(self, exact_paths: int | None = None) -> None:
+        self._exact_paths = exact_paths or EXACT_PATHS
         self.summary = Summary([NodePath(ROOT)])
         self.top_elements = 0
         self._path_numbers: dict[tuple[object, ...], int] = {}
@@ -165,7 +166,7 @@ class Shredder:
             scope = {prefix or "": uri for prefix, uri in node.nsmap.items() if uri}
         identity = (kind, name, prefix, *sorted(scope.items()))
         parent: int | None = parent_path
-        if (parent, *identity) not in self._path_numbers and len(paths) >= EXACT_PATHS:
+        if (parent, *identity) not in self._path_numbers and len(paths) >= self._exact_paths:
             parent = None
         if (parent, *identity) not in self._path_numbers:
             if len(paths) > MAX_NAMES:
