@@ -187,6 +187,18 @@ def test_the_lineage_links_each_item_and_old_versions_are_left_out(cli, tmp_path
     assert cli("report", "-o", "missing/r.html").status == 2
 
 
+def test_parameters_with_the_names_of_measures_do_not_choose_the_rows(db, pg, shown):
+    pg.execute("""
+        CREATE TABLE calls AS
+        SELECT n AS id, n AS support, 's' || n % 7 AS status, n % 3 AS sql, CASE WHEN n > 5 THEN 'a' ELSE 'b' END AS y
+        FROM generate_series(1, 700) n""")
+    db.attach("calls")
+    db.mine_tree("calls", class_="y", param="support", name="model")
+    db.classify("model", "calls", extend="forecast", name="scored")
+    text = shown(db, "scored").text_content()
+    assert "100 of 700 rows: the first, taken from each class in turn." in text and "Columns left out" not in text
+
+
 def test_no_connection_details_and_no_values_of_the_data(dsn, pg):
     pg.execute(
         "CREATE TABLE lines AS SELECT n / 2 AS basket, n % 2 AS item, 'private' AS card FROM generate_series(0, 9) n"

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from xdmsql.errors import counted
 from xdmsql.language.statement import XmlElement
+from xdmsql.postgres.passwords import without_passwords
 from xdmsql.report import charts
 from xdmsql.report.markup import folded, note, tag
 from xdmsql.schema.state import Derivation
@@ -18,12 +19,8 @@ _LONGEST_STATEMENT = 20_000
 _LONGEST_CONSTANT = 200
 _MOST_TIMINGS = 8
 _QUOTED = re.compile(r"""(?:"[^"]*")+|(?:'[^']*')+""")
-# An attached query can name another server, as with dblink, and its text is part of the steps that read it.
-_CONNECTION = re.compile(
-    r"""(?ix) postgres(?:ql)?://[^\s']+
-    | (?<![\w@."])(?: password \s*=\s* (?: ''(?:\\.|[^'\\])*'' | '(?:\\.|[^'\\])*' | [^\s']+ )
-                    | (?:host|hostaddr|dbname|user) = [^\s']+ )"""
-)
+# A report is passed on, so it hides more of a connection string than the password.
+_SERVER = re.compile(r"""(?i)postgres(?:ql)?://[^\s']+|(?<![\w@."])(?:host|hostaddr|dbname|user)=[^\s']+""")
 
 
 def derivation_parts(derivation: Derivation, steps: Sequence[StepRecord]) -> Iterator[XmlElement]:
@@ -46,7 +43,7 @@ def duration(seconds: float) -> str:
 
 
 def without_connections(text: str) -> str:
-    return _CONNECTION.sub("…", text)
+    return _SERVER.sub("…", without_passwords(text))
 
 
 def _timings(steps: Sequence[StepRecord]) -> XmlElement:

@@ -9,6 +9,7 @@ from xdmsql.compile import summaries
 from xdmsql.errors import counted
 from xdmsql.language.statement import XmlElement
 from xdmsql.learn.growing.trees import Fork, Leaf, Statistics, Target, added
+from xdmsql.operators.models import Rule
 from xdmsql.operators.tree_models import TreeModel, leaf_words
 from xdmsql.report import charts, trees
 from xdmsql.report.counts import MOST_BARS, histogram, tally
@@ -31,7 +32,7 @@ def decisions(subject: Subject) -> XmlElement | None:
     rules, colours = list(model.rules()), _colours(model.classes)
     bars = [
         charts.Bar(
-            f"{place}. {shortened(rule.condition, 110)} ⇒ {rule.prediction}",
+            f"{place}. {_condition(rule)} ⇒ {rule.prediction}",
             rule.count,
             colours.get(rule.prediction),
             "" if rule.confidence is None else f"({rule.confidence:.0%} right)",
@@ -40,6 +41,10 @@ def decisions(subject: Subject) -> XmlElement | None:
     ]
     remark = f"The first {len(bars)} of {len(rules):,} rules." * (len(rules) > len(bars))
     return figure("Training units of each rule", [_legend(colours), charts.bars(bars)], remark, wide=True)
+
+
+def _condition(rule: Rule) -> str:
+    return "otherwise" if rule.condition == "true" else shortened(rule.condition, 110)
 
 
 def subtree_rules(subject: Subject) -> XmlElement | None:
@@ -65,17 +70,12 @@ def importance(subject: Subject) -> XmlElement | None:
 
 
 def predicted_classes(subject: Subject) -> XmlElement | None:
-    return tally("Units of each class", "class")(subject) if _predicts_classes(subject) else None
+    return tally("Units of each class", "class")(subject) if "class" in subject.own_columns() else None
 
 
 def predicted_numbers(subject: Subject) -> XmlElement | None:
-    name = "confidence" if _predicts_classes(subject) else "value"
+    name = "confidence" if "class" in subject.own_columns() else "value"
     return histogram(name.capitalize(), name, "units")(subject)
-
-
-def _predicts_classes(subject: Subject) -> bool:
-    """Going by the column after id and unit, since a parameter may also be called class or value."""
-    return "class" in list(subject.tables[""].columns)[:3]
 
 
 def scores(table: str) -> Picture:

@@ -35,9 +35,8 @@ def rule_plot(x: str, y: str, shade: str, title: str, *, same_scale: bool = Fals
             # By ratio, so that one very high lift does not leave all others the same colour.
             share = math.log(rule[shade] / low) / (math.log(high / low) or 1) if rule["id"] in shades else None
             words, others = shortened(_words(rule, [rule[side] for side in sides]), 120), counts[rule["id"]] - 1
-            title = f"{rule['id']}: {words}\n{_spoken(shade)} {number(rule[shade])}" + f"\n+{others:,} more" * (
-                others > 0
-            )
+            more = f"\n+{others:,} more" if others else ""
+            title = f"{rule['id']}: {words}\n{_spoken(shade)} {number(rule[shade])}{more}"
             return charts.Dot(rule[x], rule[y], others + 1, ramp(share), title)
 
         dots = [dot(rule) for rule in sorted(rules, key=lambda rule: shades.get(rule["id"], 0))]

@@ -9,6 +9,7 @@ from xdmsql.compile.contents import Content, contents, counting
 from xdmsql.language.statement import XmlElement
 from xdmsql.operators.models import Model, stored_model
 from xdmsql.postgres.runner import Row, Runner
+from xdmsql.results.models import CLASSIFIED_DATA
 from xdmsql.schema.state import ItemVersion
 from xdmsql.steps import Step
 
@@ -21,6 +22,7 @@ class Subject:
     def __init__(self, runner: Runner, item: ItemVersion) -> None:
         self.item = item
         self._runner = runner
+        self._counts: dict[str, int] = {}
 
     @cached_property
     def tables(self) -> dict[str, Content]:
@@ -33,11 +35,18 @@ class Subject:
     def has(self, *names: str, table: str = "") -> bool:
         return table in self.tables and set(names) <= set(self.tables[table].columns)
 
+    def own_columns(self, table: str = "") -> list[str]:
+        """Those whose names say what they are. In classified data, a parameter may be called class or support."""
+        columns = list(self.tables[table].columns)
+        return columns[:3] if self.item.kind == CLASSIFIED_DATA.name else columns
+
     def fetch(self, step: Step) -> list[Row]:
         return self._runner.fetch(step)
 
     def count(self, table: str = "") -> int:
-        return int(self.fetch(counting(self.tables[table]))[0][0])
+        if table not in self._counts:
+            self._counts[table] = self.fetch(counting(self.tables[table]))[0][0]
+        return self._counts[table]
 
     def first(self, names: Sequence[str], most: int, *, by: str | None = None, table: str = "") -> list[Record]:
         return self._records(names, summaries.first_rows(self.tables[table], names, most, by))

@@ -63,7 +63,8 @@ def _rows(subject: Subject, name: str, most: int | None) -> Iterator[XmlElement]
         yield note("It has no rows.")
         return
     is_result = subject.has("id", table=name) and bool(kind_named(subject.item.kind))
-    measures = _measures(columns) if is_result else []
+    own = subject.own_columns(name)
+    measures = _measures(own) if is_result else []
     names = [column for column in columns if not (measures and column in _RESTATEMENTS)][:MOST_COLUMNS]
     names.sort(key=lambda column: labelled(subject, [column]) != [column])  # codes that have labels go last
     order = next((measure for measure in measures if measure in names), None)
@@ -71,7 +72,7 @@ def _rows(subject: Subject, name: str, most: int | None) -> Iterator[XmlElement]
         records = subject.first(names, most or (MOST_ROWS if is_result else MOST_PLAIN_ROWS), by=order, table=name)
         choice = f"the highest by {order}" if order else "the first"
     else:
-        ids, choice = _leading(subject, name, measures)
+        ids, choice = _leading(subject, name, measures, own)
         records = subject.with_ids(names, ids, by=order, table=name)
     numeric = [column for column in names if columns[column][1] in NUMBER_TYPES]
     yield table(f"{subject.item.name} {name}".strip(), names, (one.values() for one in records), numeric, order)
@@ -89,10 +90,10 @@ def _measures(columns: Collection[str]) -> list[str]:
     return ["similarity"] if {"a", "b", "similarity"} <= set(columns) else []
 
 
-def _leading(subject: Subject, name: str, measures: Sequence[str]) -> tuple[list[int], str]:
+def _leading(subject: Subject, name: str, measures: Sequence[str], own: Collection[str]) -> tuple[list[int], str]:
     """The ids of the rows that are worth the room, and how they were chosen."""
     content = subject.tables[name]
-    group = next((column for column in _GROUPED_BY if column in content.columns), None)
+    group = next((column for column in _GROUPED_BY if column in own), None)
     each = (MOST_ROWS if "support" in measures or group == "status" else MOST_PLAIN_ROWS) // (len(measures) or 1)
     ids = [one for (one,) in subject.fetch(summaries.leading_ids(content, measures, group, each))]
     choice = f"the {each} highest by {'each of ' * (len(measures) > 1)}{listed(measures)}" if measures else "the first"

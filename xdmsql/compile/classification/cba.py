@@ -6,8 +6,8 @@ Units have `id` and `label`, and memberships `id` and an integer `item`. Each it
 from collections.abc import Sequence
 from fractions import Fraction
 
+from xdmsql.compile.association.bitmaps import item_bitmaps
 from xdmsql.compile.association.groups import Groups, grouped
-from xdmsql.compile.association.itemsets import item_bitmaps
 from xdmsql.compile.measures import Counts
 from xdmsql.compile.selection import Values
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, in_shard, joined, sql, union_all
