@@ -2,12 +2,15 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
+from functools import partial
 from itertools import accumulate
 
 from xdmsql.compile.association.bitmaps import bitmap
 from xdmsql.compile.association.itemsets import Bounds, Plan, bit_count
 from xdmsql.compile.grouping.weighing import Scale, plane, weight_by_planes
 from xdmsql.steps import Relation, Sql, Step, array, joined, literal, sql
+
+MOST_BITS = 2**32  # of all the bitmaps of the dense plan, which holds them in memory
 
 _SHORT_BITMAP = 1024
 _BUNDLE = 3  # bitmaps in one of the next level
@@ -21,13 +24,13 @@ def bits_set(bitmaps: Sql) -> Step:
     return Step("bits_set", "SELECT coalesce(sum(bit_count(bits)), 0)::bigint FROM {bitmaps} item", bitmaps=bitmaps)
 
 
-def dense_plan(bitmaps: Sql, items: int, groups: int, scale: Scale | None, bounds: Bounds) -> Plan:
+def dense_plan(bitmaps: Sql, items: int, width: int, scale: Scale | None, bounds: Bounds) -> Plan:
     """Neighbouring items' bitmaps are ORed into bundles, and those into larger ones.
 
     An item that does not reach the count with a bundle does not reach it with any member, so one intersection rules
     out many pairs.
     """
-    weigh, least = scale.weigh if scale else bit_count, least_under_first(bounds)
+    least = least_under_first(bounds)
     levels = [level for level in range(1, _MOST_LEVELS + 1) if _BUNDLE**level < items]
     # What array_append returns stays unpacked in memory, where a subscript finds a bitmap without a walk or a copy.
     arrays = sql(
@@ -41,12 +44,13 @@ def dense_plan(bitmaps: Sql, items: int, groups: int, scale: Scale | None, bound
         arrays = _with_bundles(arrays, level)
     first_items = sql(
         """
-        SELECT *, {count} AS count, {least} AS least
+        SELECT *, {count} AS count, {least} AS least, {last} AS last
         FROM (SELECT *, items[own] AS item, level0[own] AS bits
               FROM (SELECT *, generate_subscripts(items, 1) AS own FROM ({arrays} OFFSET 0) bitmap) item) item
         """,
-        count=weigh(Sql("bits")),
+        count=(scale.weigh if scale else bit_count)(Sql("bits")),
         least=least_by_item(bounds),
+        last=_last_partner(bounds),
         arrays=arrays,
     )
     places = Sql("SELECT generate_series({start}, {stop}) AS place".format(**_later_places(len(levels))))
@@ -64,8 +68,8 @@ def dense_plan(bitmaps: Sql, items: int, groups: int, scale: Scale | None, bound
             places=places,
             own_place=Sql(f"(first.own - 1) / {_BUNDLE**level} + 1"),
             size=Sql(f"first.sizes{level}[place]"),
-            promise=1 / (_PROMISING * max(groups, 1)),
-            count=_weighed_once(both, scale, least) if scale else bit_count(both),
+            promise=1 / (_PROMISING * max(width, 1)),
+            count=_weighed_once(both, scale) if scale else bit_count(both),
             least=least,
             **{name: Sql(code) for name, code in _later_places(level - 1).items()},
         )
@@ -73,7 +77,7 @@ def dense_plan(bitmaps: Sql, items: int, groups: int, scale: Scale | None, bound
         "SELECT first.items[place] AS item, first.level0[place] & first.bits AS bits FROM ({places}) partner",
         places=places,
     )
-    return Plan(Sql(""), first_items, partners, least, weigh)
+    return Plan(first_items, partners, least, partial(scale.weigh_if_enough, least=least) if scale else bit_count)
 
 
 def _with_bundles(arrays: Sql, level: int) -> Sql:
@@ -91,13 +95,22 @@ def _with_bundles(arrays: Sql, level: int) -> Sql:
     )
 
 
+def _last_partner(bounds: Bounds) -> Sql:
+    """Its place among `items`."""
+    if not bounds.realm_ends:
+        return Sql("cardinality(items)")
+    ends = array(bounds.realm_ends, "integer")
+    return sql("width_bucket(({ends})[width_bucket(item - 1, {ends}) + 1], items)", ends=ends)
+
+
 def _later_places(level: int) -> dict[str, str]:
     """The bitmaps of a level that have an item after the first."""
-    return {"start": f"first.own / {_BUNDLE**level} + 1", "stop": f"cardinality(first.level{level}) - 1"}
+    return {"start": f"first.own / {_BUNDLE**level} + 1", "stop": f"(first.last - 1) / {_BUNDLE**level} + 1"}
 
 
-def _weighed_once(bits: Sql, scale: Scale, least: Sql) -> Sql:
-    weight = scale.weigh_if_enough(Sql("bits"), least)
+def _weighed_once(bits: Sql, scale: Scale) -> Sql:
+    """An upper bound where a group has several positions."""
+    weight = scale.weigh_marks(Sql("bits"))
     return sql("(SELECT {weight} FROM (SELECT {bits} AS bits OFFSET 0) pair)", weight=weight, bits=bits)
 
 
@@ -144,7 +157,7 @@ def sparse_plan(encoded: Relation, counts: Sequence[int], bounds: Bounds) -> Pla
         least=least_by_item(bounds),
     )
     if not weighted:
-        return Plan(Sql(""), first_items, partners, least_under_first(bounds))
+        return Plan(first_items, partners, least_under_first(bounds))
     length = sql(
         "CASE WHEN cardinality(rests) <= {short} THEN cardinality(rests) ELSE (cardinality(rests) | 255) + 1 END",
         short=_SHORT_BITMAP,
@@ -158,7 +171,7 @@ def sparse_plan(encoded: Relation, counts: Sequence[int], bounds: Bounds) -> Pla
         planes=joined(",\n", (plane(bit, length) for bit in range(bounds.weight_bits))),
     )
     planes = [Sql(f"first.plane{bit}") for bit in range(bounds.weight_bits)]
-    return Plan(Sql(""), first_items, partners, least_under_first(bounds), lambda bits: weight_by_planes(bits, planes))
+    return Plan(first_items, partners, least_under_first(bounds), lambda bits: weight_by_planes(bits, planes))
 
 
 def _rests(encoded: Relation, counts: Sequence[int], count: Sql, weight: Sql) -> Sql:

@@ -20,6 +20,7 @@ class Bounds:
     min_counts: Sequence[int] = ()  # by rank, where they differ; an itemset needs that of its first item
     weight_bits: int = 0  # of the greatest weight, where baskets have weights
     exclusions: Sequence[tuple[int, int]] = ()  # pairs of ranks that no itemset may have
+    realm_ends: Sequence[int] = ()  # the last rank of each run of items that go together, where there are several
 
 
 def bit_count(bits: Sql) -> Sql:
@@ -28,9 +29,8 @@ def bit_count(bits: Sql) -> Sql:
 
 @dataclass(frozen=True)
 class Plan:
-    """How to get the bitmaps of pairs. All but the first two are for use where a row of `first_items` is `first`."""
+    """How to get the bitmaps of pairs. All but the first are for use where a row of `first_items` is `first`."""
 
-    prelude: Sql
     first_items: Sql  # item, count, and more
     partners: Sql  # the item and bits of later items
     least: Sql  # the count that an itemset needs
@@ -82,7 +82,6 @@ def under_each_first(plan: Plan, bounds: Bounds, itemsets: Sql, more: str = "") 
     return Step(
         "search",
         f"""
-        {{prelude}}
         SELECT items, perfect, count{{more}}
         FROM (
             SELECT found.*, sum(2 ^ least(cardinality(perfect), 99)) OVER (ROWS UNBOUNDED PRECEDING) AS itemsets
@@ -103,7 +102,6 @@ def under_each_first(plan: Plan, bounds: Bounds, itemsets: Sql, more: str = "") 
         bytes_fit=refuse_above(Sql("bytes"), bounds.max_bitmap_bytes),
         itemsets_fit=refuse_above(Sql("itemsets"), bounds.max_itemsets),
         first_items=plan.first_items,
-        prelude=plan.prelude,
     ).with_settings(enable_sort="off")
 
 

@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from xdmsql.compile.association.itemset_plans import least_by_item, least_under_first
 from xdmsql.compile.association.itemset_results import Member, within
-from xdmsql.compile.association.itemsets import Bounds, Plan, excluded
+from xdmsql.compile.association.itemsets import Plan, excluded
 from xdmsql.compile.association.rules import Cardinality, RuleForm
 from xdmsql.compile.grouping.recounting import BY_INDEX, common_bits
 from xdmsql.compile.grouping.weighing import Scale
@@ -22,51 +21,35 @@ class Bitmaps:
     scale: Scale
 
 
-def companions(groups: Bitmaps, members: Sequence[Member], least: Sequence[int]) -> Step:
+def companions(plan: Plan, numbers: Sequence[int]) -> Step:
     """The pairs of members that share enough groups, in any clusters. No other pair can be in a rule."""
     return Step(
         "companions",
         f"""
-        WITH bitmap AS MATERIALIZED (
-            SELECT item, ({{realms}})[item + 1] AS realm, ({{least}})[item + 1] AS least, bits || B'' AS bits
-            FROM {{bitmaps}} item)
-        SELECT unnest(ARRAY[first.item, pair.item]) AS item, unnest(ARRAY[pair.item, first.item]) AS position
-        FROM (SELECT * FROM bitmap WHERE {in_shard("item")} OFFSET 0) first,
-        LATERAL (SELECT item, bits & first.bits AS bits FROM bitmap
-                 WHERE item > first.item AND realm = first.realm OFFSET 0) pair
-        WHERE {{count}} >= first.least
+        SELECT ({{numbers}})[one] AS item, ({{numbers}})[other] AS position
+        FROM (SELECT unnest(ARRAY[first.item, pair.item]) AS one, unnest(ARRAY[pair.item, first.item]) AS other
+              FROM (SELECT * FROM ({{first_items}}) item WHERE {in_shard("item")} OFFSET 0) first,
+                   LATERAL ({{partners}} OFFSET 0) pair
+              WHERE {{count}} >= {{least}}) pair
         """,
-        realms=array((one.realm for one in members), "integer"),
-        least=array(least, "bigint"),
-        bitmaps=groups.rows,
-        count=groups.scale.weigh_if_enough(Sql("pair.bits"), Sql("first.least")),
-    )
-
-
-def cluster_plan(bitmaps: Bitmaps, friends: Relation, numbers: Sequence[int], bounds: Bounds) -> Plan:
-    """`friends` has a bitmap of each member's companions, and `numbers` gives each rank its member."""
-    prelude = sql(
-        """
-        WITH bitmap AS MATERIALIZED (
-            SELECT *, {count} AS count, {least} AS least
-            FROM (SELECT rank::integer AS item, number, own.bits || B'' AS bits, friend.bits || B'' AS friends
-                  FROM unnest({numbers}) WITH ORDINALITY member (number, rank)
-                  JOIN {bitmaps} own ON own.item = number
-                  LEFT JOIN {friends} friend ON friend.item = number OFFSET 0) item
-            ORDER BY item)
-        """,
-        count=bitmaps.scale.weigh(Sql("bits")),
-        least=least_by_item(bounds),
         numbers=array(numbers, "integer"),
-        bitmaps=bitmaps.rows,
-        friends=friends,
+        first_items=plan.first_items,
+        partners=plan.partners,
+        count=plan.weigh(Sql("pair.bits")),
+        least=plan.least,
     )
-    partners = Sql(
-        "SELECT item, bits & first.bits AS bits FROM bitmap "
-        "WHERE item > first.item AND get_bit(first.friends, number) = 1"
+
+
+def by_rank(bitmaps: Relation, numbers: Sequence[int]) -> Sql:
+    """Of bitmaps by member. `numbers` gives each rank its member."""
+    return sql(
+        """
+        (SELECT rank::integer AS item, bits
+         FROM unnest({numbers}) WITH ORDINALITY member (number, rank) JOIN {bitmaps} own ON own.item = number)
+        """,
+        numbers=array(numbers, "integer"),
+        bitmaps=bitmaps,
     )
-    least = least_under_first(bounds)
-    return Plan(prelude, Sql("TABLE bitmap"), partners, least, lambda bits: bitmaps.scale.weigh_if_enough(bits, least))
 
 
 def side(itemsets: Relation, members: Sequence[Member], number: int, size: Cardinality) -> Step:

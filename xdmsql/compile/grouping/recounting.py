@@ -19,6 +19,10 @@ def group_marks(lines: Lines, members: Sequence[Member], first: int = 0) -> Sql:
     return sql("SELECT id AS position, number AS item FROM {lines} line", lines=numbered(lines, members, first))
 
 
+def gathered_bitmaps(bitmaps: Relation) -> Step:
+    return Step("gathered_bitmaps", "SELECT * FROM {bitmaps} bitmap", bitmaps=bitmaps)
+
+
 def index_bitmaps(bitmaps: Relation) -> Step:
     return Step("index_bitmaps", "CREATE INDEX ON {bitmaps} (item)", bitmaps=bitmaps)
 

@@ -47,7 +47,7 @@ def group_keys(selection: Selection, keys: Keys, having: Compiled | None, *, by_
 def group_values(selection: Selection, keys: Keys, path: XPath) -> Step:
     """The sum over each group's members, and what is wrong with them. The cast keeps 15 digits: 3 * 0.1 is 0.3.
 
-    It goes by way of text, which whole numbers are spared.
+    It goes by way of text, which numbers are spared that have four decimals at most, within those 15 digits.
     """
     rows, columns = _keyed(selection, keys)
     nested = terms(selection, path)
@@ -57,10 +57,13 @@ def group_values(selection: Selection, keys: Keys, path: XPath) -> Step:
         "group_values",
         """
         SELECT {keys}, min(amount) AS least, count(*) - count(amount) AS lacking,
-               sum(CASE WHEN amount = trunc(amount) AND abs(amount) < 1e15 THEN amount::bigint::numeric
-                        ELSE amount::numeric END) AS amount,
+               coalesce(sum(whole), 0) * 0.0001 + coalesce(sum(amount::numeric) FILTER (WHERE whole IS NULL), 0)
+               AS amount,
                min(text) FILTER (WHERE amount IS NULL OR amount = 'Infinity') AS wrong
-        FROM ({rows} OFFSET 0) member
+        FROM (SELECT *, CASE WHEN abs(amount) >= 1e10 THEN NULL
+                             WHEN abs(amount * 1e4 - round(amount * 1e4)) <= abs(round(amount * 1e4)) * 3e-16
+                             THEN (amount * 1e4)::bigint END AS whole
+              FROM ({rows} OFFSET 0) member OFFSET 0) member
         GROUP BY {keys}
         """,
         keys=key_list(keys),

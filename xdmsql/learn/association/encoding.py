@@ -9,13 +9,14 @@ from xdmsql.compile.association import groups as grouping_steps
 from xdmsql.compile.association import postings as steps
 from xdmsql.compile.association.bitmaps import item_bitmaps, posting_bitmaps
 from xdmsql.compile.association.groups import Groups, Item
+from xdmsql.compile.association.itemset_plans import MOST_BITS
+from xdmsql.compile.association.itemsets import Bounds
 from xdmsql.compile.grouping.weighing import Scale
 from xdmsql.compile.selection import Values
 from xdmsql.postgres.runner import Runner
 from xdmsql.steps import Relation, Sql, Step
 
 _SPREAD_OF_KEYS = 2  # the most positions a group, where integer keys serve as positions
-_MOST_BITS = 2**32  # of all items' bitmaps, which the dense plan holds in memory
 _TOP_BAND = 64  # the items in more than one group in this many are always encoded together
 
 
@@ -28,15 +29,20 @@ class Encoding:
     counts: Sequence[int]  # of each item's groups, by rank. Upper bounds, since an item may repeat in a group.
     baskets: Relation | None = None
     bitmaps: Sql | None = None
-    min_counts: Sequence[int] = ()  # these three are as in `Bounds`
+    min_counts: Sequence[int] = ()  # these four are as in `Bounds`
     weight_bits: int = 0
     exclusions: Sequence[tuple[int, int]] = ()
+    realm_ends: Sequence[int] = ()
     scale: Scale | None = None  # for bitmaps of groups that have weights
     mixed: bool = False  # items of one basket may differ in their `min_counts`
 
     @property
     def memberships(self) -> int:
         return sum(self.counts)
+
+    def bounds(self, max_size: int | None, max_itemsets: int, max_bytes: int) -> Bounds:
+        shared = self.min_counts, self.weight_bits, self.exclusions, self.realm_ends
+        return Bounds(self.min_count, max_size, max_itemsets, max_bytes, *shared)
 
 
 @dataclass(frozen=True)
@@ -100,11 +106,13 @@ def prefers_bitmaps(encoding: Encoding, width: int, heft: float = 1) -> bool:
     """Compare the microseconds that the two plans take, by their measured costs. `heft` is a group's mean weight."""
     items, memberships = len(encoding.counts), encoding.memberships
     # Groups of equal size would have the fewest pairs. Real ones have more, most of all where they are small.
-    pairs = memberships * max(memberships / max(encoding.groups, 1) - 1, 4) / 2
-    intersections = min(items**2 / 2, 10 * items + 4 * pairs * max(heft, 1) / encoding.min_count)
+    partners = max(memberships / max(encoding.groups, 1) - 1, 4) / 2
+    needs = zip(encoding.counts, encoding.min_counts or [encoding.min_count] * items, strict=True)
+    by_bundles = 10 * items + 4 * partners * max(heft, 1) * sum(count / least for count, least in needs)
+    by_pairs = sum((end - start) ** 2 / 2 for start, end in pairwise([0, *(encoding.realm_ends or [items])]))
     each = (0.3 + width / 11_000) * (1 + encoding.weight_bits)
-    dense = 0.3 * memberships + items * width / 1000 + intersections * each
-    return items * width <= _MOST_BITS and dense <= 0.8 * memberships + 0.3 * pairs
+    dense = 0.3 * memberships + items * width / 1000 + min(by_bundles, by_pairs) * each
+    return items * width <= MOST_BITS and dense <= (0.8 + 0.3 * partners) * memberships
 
 
 def _bitmaps(postings: Sql, keys: range | Relation, groups: int) -> Step:

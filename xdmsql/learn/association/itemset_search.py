@@ -72,21 +72,17 @@ def search(
     max_size: int | None,
     limit: int,
     walk: Walk = steps.frequent_walk,
-    planned: Callable[[Bounds], Plan] | None = None,
 ) -> Found:
-    """`planned` replaces the choice of a plan."""
     most_bytes = max_bitmap_bytes(limit)
-    bounds = Bounds(
-        encoding.min_count, max_size, limit, most_bytes, encoding.min_counts, encoding.weight_bits, encoding.exclusions
-    )
-    is_count = not (encoding.min_counts or encoding.weight_bits or planned)
+    bounds = encoding.bounds(max_size, limit, most_bytes)
+    is_count = not (encoding.min_counts or encoding.weight_bits or encoding.scale)
     too_many = LimitError(
         f"The search for itemsets{f' with a count of {encoding.min_count:,} or more' * is_count} would pass its limit "
         f"of {limit:,} itemsets or {most_bytes / 2**30:.0f} GB of work tables. {ADVICE}"
     )
     split = encoding.memberships >= SPLIT_ROWS
-    lists_all = walk is steps.frequent_walk and is_count and not encoding.exclusions
-    plan = planned(bounds) if planned else _chosen_plan(runner, encoding, bounds, lists_all)
+    lists_all = walk is steps.frequent_walk and is_count and not (encoding.exclusions or encoding.realm_ends)
+    plan = _chosen_plan(runner, encoding, bounds, lists_all)
     if plan is None:
         raise too_many
     step = walk(plan, bounds)
@@ -123,7 +119,8 @@ def _chosen_plan(runner: Runner, encoding: Encoding, bounds: Bounds, lists_all: 
         suspect = explodes(encoding.groups, encoding.memberships)
         if suspect and explodes(encoding.groups, runner.fetch(plans.bits_set(bitmaps))[0][0]):
             return None
-        return plans.dense_plan(bitmaps, items, encoding.groups, encoding.scale, bounds)
+        width = encoding.scale.extent.width if encoding.scale else encoding.groups
+        return plans.dense_plan(bitmaps, items, width, encoding.scale, bounds)
     baskets = encoding.baskets or runner.run(grouping_steps.no_baskets())
     ((memberships, pairs, longest),) = runner.fetch(grouping_steps.basket_statistics(baskets))
     if explodes(baskets.rows, memberships) or explodes(1, longest) or pairs * _PAIR_BYTES > bounds.max_bitmap_bytes:

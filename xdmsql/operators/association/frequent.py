@@ -1,10 +1,10 @@
 """From a statement to its frequent, closed or maximal itemsets."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from xdmsql.compile.association import itemset_results as results
-from xdmsql.compile.association.itemsets import Bounds, Plan, unfolded
+from xdmsql.compile.association.itemsets import unfolded
 from xdmsql.compile.grouping.encoding import without_ancestors
 from xdmsql.errors import LimitError
 from xdmsql.language.statement import Clause
@@ -37,13 +37,12 @@ def find_frequent(
     ranked: Ranked,
     max_size: int | None,
     family: str = "FREQUENT",
-    planned: Callable[[Bounds], Plan] | None = None,
 ) -> Frequent:
     """Closed and maximal sets may be larger than `max_size`."""
     try:
         if family == "FREQUENT":
             encoding = replace(ranked.encoding, exclusions=ranked.related)
-            found = search(context.runner, encoding, max_size, context.limit, planned=planned)
+            found = search(context.runner, encoding, max_size, context.limit)
         else:
             found = _closed(context, ranked, max_size, maximal=family == "MAXIMAL")
     except LimitError as error:

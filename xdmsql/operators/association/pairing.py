@@ -1,11 +1,12 @@
 """CLUSTER and CONDITION: rules whose body and head must stand in a relation."""
 
 from collections.abc import Mapping
-from functools import partial
+from dataclasses import replace
 
 from xdmsql.compile.association import itemset_results as results
 from xdmsql.compile.association.baskets import Baskets
 from xdmsql.compile.association.bitmaps import item_bitmaps
+from xdmsql.compile.association.itemset_plans import MOST_BITS, dense_plan
 from xdmsql.compile.association.rules import RuleForm
 from xdmsql.compile.grouping import clusters, conditions
 from xdmsql.compile.grouping import pairing as steps
@@ -16,7 +17,7 @@ from xdmsql.compile.selection import Selection
 from xdmsql.errors import InputError, LimitError
 from xdmsql.language.statement import Clause
 from xdmsql.language.xpath import Path, XPath, operands, walk
-from xdmsql.learn.association.itemset_search import ADVICE
+from xdmsql.learn.association.itemset_search import ADVICE, max_bitmap_bytes
 from xdmsql.operators.association.frequent import find_frequent
 from xdmsql.operators.association.ranking import Ranked
 from xdmsql.operators.association.recounting import bitmaps_of, group_bitmaps
@@ -70,13 +71,15 @@ def cluster_rules(
     """The itemsets that lie within clusters, and the confident rules between them."""
     runner, members = context.runner, ranked.members
     backwards = relation in ("EARLIER", "NOT-LATER")
-    spots = runner.run(steps.positions(baskets, lines, ["cluster"], backwards=backwards))
-    bitmaps = bitmaps_of(context, steps.marks(lines, spots, ["cluster"]), spots, len(members))
+    spots = runner.run(steps.positions(baskets, lines, ["cluster"], backwards=backwards), share=True)
+    if len(members) * spots.rows > MOST_BITS:
+        raise LimitError(f"The frequent items times the clusters would pass the limit of {MOST_BITS:,}. {ADVICE}")
+    bitmaps = bitmaps_of(context, steps.marks(lines, spots, ["cluster"]), spots, len(members), split=baskets.split)
     longest = form.body.most and form.head.most and max(form.body.most, form.head.most)
     groups = group_bitmaps(context, baskets, ranked)
     friends = _friends(context, baskets, ranked, groups)
-    plan = partial(clusters.cluster_plan, bitmaps, friends, ranked.numbers)
-    found = find_frequent(context, ranked, longest, planned=plan).itemsets
+    encoding = replace(ranked.encoding, bitmaps=clusters.by_rank(bitmaps.rows, ranked.numbers), scale=bitmaps.scale)
+    found = find_frequent(context, replace(ranked, encoding=encoding), longest).itemsets
     described = results.described(found, members, labelled=ranked.labelled, with_least=True)
     itemsets = runner.run(results.numbered_itemsets(described), share=True)
     sizes = enumerate((form.body, form.head))
@@ -102,15 +105,15 @@ def under_condition(
     links = runner.run(linking.refusing_with(_too_many("Testing the condition", context)), split=split)
     spots = runner.run(steps.positions(baskets, links, _LINK_PLACES))
     ((distinct,),) = runner.fetch(steps.distinct_pairs(pairs))
-    bitmaps = bitmaps_of(context, steps.marks(links, spots, _LINK_PLACES), spots, distinct)
+    bitmaps = bitmaps_of(context, steps.marks(links, spots, _LINK_PLACES), spots, distinct, split=split)
     return runner.run(steps.linked_rules(pairs, bitmaps.rows, bitmaps.scale), split=split)
 
 
 def _friends(context: Context, baskets: Baskets, ranked: Ranked, groups: clusters.Bitmaps) -> Relation:
-    runner, encoding = context.runner, ranked.encoding
-    by_number = dict(zip(ranked.numbers, encoding.min_counts, strict=False))
-    least = [by_number.get(number, encoding.min_count) for number in range(len(ranked.members))]
-    pairs = runner.run(clusters.companions(groups, ranked.members, least), split=baskets.split)
+    runner, bounds = context.runner, ranked.encoding.bounds(None, context.limit, max_bitmap_bytes(context.limit))
+    bitmaps = clusters.by_rank(groups.rows, ranked.numbers)
+    plan = dense_plan(bitmaps, len(ranked.members), baskets.groups.rows, groups.scale, bounds)
+    pairs = runner.run(clusters.companions(plan, ranked.numbers), split=baskets.split)
     friends = runner.run(item_bitmaps(together(pairs), len(ranked.members)), share=True)
     runner.fetch(index_bitmaps(friends))
     return friends

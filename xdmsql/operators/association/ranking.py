@@ -85,16 +85,18 @@ def rank_baskets(statement: Clause, context: Context, schemas: Sequence[Clause],
     least = [supports[0][one.part] if by_clusters and not by_level else one.least for one in ranked]
     related, implied = _ancestry(pairs)
     heaviest = max((one.heaviest for _, one in pairs), default=1)
+    ends = list({one.realm: rank for rank, one in enumerate(ranked, 1)}.values())
     encoding = Encoding(
         sum(one.groups for one in baskets.partitions),
         min(least, default=1),
         [one.groups for _, one in pairs],
         min_counts=least if len(set(least)) > 1 else (),
         weight_bits=heaviest.bit_length() if heaviest > 1 else 0,
+        realm_ends=ends if len(ends) > 1 else (),
         mixed=any(a.realm == b.realm and a.least != b.least for a, b in pairwise(ranked)),
     )
     if not by_clusters:
-        encoding = _encoded(runner, baskets, lines, ranked, encoding, by_level=by_level)
+        encoding = _encoded(runner, baskets, lines, ranked, encoding)
 
     def why_empty() -> str:
         if required and baskets.items.rows:
@@ -146,13 +148,10 @@ def _counted_lines(runner: Runner, baskets: Baskets, required: Sequence[int]) ->
     return lines, runner.run(steps.weighed_items(lines).kept(), split=baskets.split)
 
 
-def _encoded(
-    runner: Runner, baskets: Baskets, lines: Lines, ranked: Sequence[Member], empty: Encoding, *, by_level: bool
-) -> Encoding:
-    """Dense data goes straight to bitmaps, unless its groups must be taken apart by level."""
+def _encoded(runner: Runner, baskets: Baskets, lines: Lines, ranked: Sequence[Member], empty: Encoding) -> Encoding:
     split, width = baskets.split, baskets.groups.rows
     heft = sum(one.weight for one in baskets.partitions) / max(width, 1)
-    if by_level or not ranked or not encodings.prefers_bitmaps(empty, width, heft):
+    if not ranked or not encodings.prefers_bitmaps(empty, width, heft):
         return replace(empty, baskets=runner.run(steps.ranked_baskets(lines, ranked).kept(), split=split, share=True))
     bitmaps = runner.run(item_bitmaps(group_marks(lines, ranked, first=1), width).kept(), split=split, share=True)
     scale = itemset_search.scale_of(runner, group_positions(baskets)) if empty.weight_bits else None

@@ -12,20 +12,22 @@ from xdmsql.operators.protocol import Context
 from xdmsql.steps import Sql
 
 
-def bitmaps_of(context: Context, marks: Sql, positions: Sql, items: int) -> Bitmaps:
+def bitmaps_of(context: Context, marks: Sql, positions: Sql, items: int, *, split: bool) -> Bitmaps:
     """`marks` has rows of position and item."""
     runner, most = context.runner, max_bitmap_bytes(context.limit)
     scale = itemset_search.scale_of(runner, positions)
     if items * scale.extent.bytes > most:
         raise LimitError(f"Counting the rules would pass the limit of {most / 2**30:.0f} GB of work tables. {ADVICE}")
-    rows = runner.run(item_bitmaps(marks, scale.extent.width), share=True)
+    rows = runner.run(item_bitmaps(marks, scale.extent.width), split=split, share=True)
+    # Split, they are several tables, and an index needs one.
+    rows = rows if rows.name else runner.run(steps.gathered_bitmaps(rows), share=True)
     runner.fetch(steps.index_bitmaps(rows))
     return Bitmaps(rows, scale)
 
 
 def group_bitmaps(context: Context, baskets: Baskets, ranked: Ranked) -> Bitmaps:
     marks = steps.group_marks(baskets.lines, ranked.members)
-    return bitmaps_of(context, marks, steps.group_positions(baskets), len(ranked.members))
+    return bitmaps_of(context, marks, steps.group_positions(baskets), len(ranked.members), split=baskets.split)
 
 
 def with_subsets(context: Context, baskets: Baskets, ranked: Ranked, itemsets: Sql, max_head: int | None) -> Sql:
