@@ -48,7 +48,7 @@ _frequent = options(
 rule_options = options(
     basket_options,
     _frequent,
-    click.option("--confidence", default="0.5", help="The least confidence (0.5)."),
+    click.option("--confidence", help="The least confidence (0.5)."),
     click.option("--lift", help="The least lift."),
     measure_options,
     click.option("--non-redundant", is_flag=True, help="Drop rules that are no more confident than a shorter one."),

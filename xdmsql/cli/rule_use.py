@@ -3,7 +3,6 @@
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from xdmsql.cli.association import basket_options, rule_options
 from xdmsql.cli.connecting import options
@@ -52,8 +51,6 @@ def compare(**arguments: Any) -> None:
     Give two rule sets. Or give --old-where and --new-where, with either data and the options to mine it, or a rule
     set, whose data is then mined as it was.
     """
-    if click.get_current_context().get_parameter_source("confidence") is ParameterSource.DEFAULT:
-        del arguments["confidence"]  # a rule set has its own
     run_shortcut("compare", **arguments)
 
 

@@ -8,9 +8,10 @@ from typing import Any
 
 from xdmsql.binding.references import summary_of
 from xdmsql.compile.xpath.names import local_part
-from xdmsql.errors import InputError, did_you_mean, listed
+from xdmsql.errors import InputError, listed
 from xdmsql.language.statement import XmlElement, set_attribute
 from xdmsql.schema.nodes import ELEMENT
+from xdmsql.shortcuts.arguments import refuse_unknown
 from xdmsql.shortcuts.clauses import Fields, Source, Threshold, add, add_measures, as_list
 from xdmsql.shortcuts.inheriting import unfiltered
 from xdmsql.shortcuts.units import Units, element_name, restricted
@@ -45,9 +46,7 @@ class BasketOptions:
     @classmethod
     def given(cls, kind: str, arguments: Mapping[str, Any], others: Sequence[str]) -> "BasketOptions":
         """`others` are the command's other arguments, to suggest."""
-        known = [field.name for field in fields(cls)]
-        for name in arguments.keys() - set(known):
-            raise InputError(f"{kind} has no argument {name}.{did_you_mean(name, [*known, *others])}")
+        refuse_unknown(arguments, [*(field.name for field in fields(cls)), *others], kind)
         return cls(**{name: value for name, value in arguments.items() if value is not None})
 
 
@@ -123,8 +122,7 @@ class BasketWriter:
         for name, label in zip(names, labels, strict=False):
             for element in (element for element in elements if element.get("name") == name):
                 set_attribute(element, "label", _beside(element.attrib["select"], self.units.field(label)))
-        ignored = [word for given in as_list(options.ignore) for word in given.split(",")]
-        self._leave_out([element_name(self.units.field(word)) for word in ignored], "--ignore")
+        self._leave_out([element_name(self.units.field(word)) for word in as_list(options.ignore)], "--ignore")
         self._add_bins()
         self._add_taxonomy(names)
         return self.statement
