@@ -201,7 +201,7 @@ def test_a_result_with_every_column_survives_export(data, cli, tmp_path):
         ({"condition": "@price > HEAD/@price"}, "does not start with BODY/ or HEAD/"),
         ({"condition": "BODY/@prise > 1"}, "Did you mean @price"),
         ({"closed": True, "maximal": True}, "not both"),
-        ({"partiton": "country"}, "Did you mean partition"),
+        ({"partiton": "country"}, "Did you mean --partition"),
     ],
 )
 def test_bad_input(data, arguments, message):

@@ -7,7 +7,6 @@ siblings (Eclat). A plan gives the bitmaps of pairs, and a walk goes on from tho
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from xdmsql.compile.association.bitmaps import item_bitmaps as item_bitmaps
 from xdmsql.steps import Relation, Sql, Step, array, in_shard, lookup, refuse_above, sql
 
 

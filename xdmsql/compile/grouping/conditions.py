@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from xdmsql.compile.grouping.nesting import SELF, goes_down, shared_steps, without_steps
 from xdmsql.compile.selection import Selection
 from xdmsql.compile.xpath import operators
-from xdmsql.compile.xpath.compiler import gives_nodes, gives_number
+from xdmsql.compile.xpath.analysis import gives_nodes, gives_number
 from xdmsql.compile.xpath.node_set import NodeSet
 from xdmsql.compile.xpath.scalars import (
     Number,

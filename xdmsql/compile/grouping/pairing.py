@@ -4,7 +4,7 @@ As in MINE RULE, a rule holds in a group if there is a pair of clusters in which
 item of the head: some element with the one and some element with the other meet the condition.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xdmsql.compile.association.baskets import Baskets
@@ -41,11 +41,12 @@ def unordered_cluster(baskets: Baskets) -> Step:
     ).with_settings(**HASH_JOINS)
 
 
-def placed_lines(baskets: Baskets, members: Sequence[Member], columns: Iterable[str]) -> Step:
+def placed_lines(baskets: Baskets, members: Sequence[Member], columns: Sequence[str]) -> Step:
+    """Repeated lines matter only to a condition, which joins them with each other."""
     return Step(
         "placed_lines",
         f"""
-        SELECT DISTINCT id, number, cluster{"".join(f", {column}" for column in columns)} FROM {{lines}} line
+        SELECT {"DISTINCT" * bool(columns)} {", ".join(["id, number, cluster", *columns])} FROM {{lines}} line
         WHERE cluster IS NOT NULL AND {in_shard("id")}
         """,
         lines=numbered(baskets.lines, members),
