@@ -3,6 +3,7 @@ from collections import Counter
 
 import pytest
 
+import xdmsql
 from xdmsql.learn.flat.ranges import Cell, entropy_cuts, frequency_cuts
 
 
@@ -48,6 +49,14 @@ def test_a_support_for_each_class_finds_the_rules_of_a_rare_one(db, write):
     path = write("units.csv", "\n".join(["colour,class", *["red,common"] * 80, *["blue,common"] * 5, "gold,rare"]))
     assert {label for _, label, _ in learned(db, path, 'support="10%"')} == {"common"}
     assert {label for _, label, _ in learned(db, path, 'support="10%" per-class="YES"')} == {"common", "rare"}
+
+
+def test_a_count_in_place_of_the_support(db, write):
+    db.load(write("units.csv", "\n".join(["colour,class", *["red,common"] * 20, *["gold,rare"] * 3])))
+    found = [db.mine_classifier("units", class_="class", count=count).rows() for count in (20, 21)]
+    assert [[rule["condition"] for rule in rules] for rules in found] == [["colour = red", "true"], ["true"]]
+    with pytest.raises(xdmsql.InputError, match="replaces support"):
+        db.mine_classifier("units", class_="class", count=3, support=0.1)
 
 
 def test_bins_find_classes_that_no_one_number_predicts(db, write):

@@ -3,7 +3,6 @@
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from xdmsql.cli.connecting import options
 from xdmsql.cli.relational import rule_options
@@ -23,15 +22,8 @@ _examples = options(
     _id,
     click.option("--param", multiple=True, help="A parameter, perhaps with a type: zip:string. By default, all."),
     click.option("--ignore", multiple=True, help="Leave a column out."),
-    click.option("--bins", help="The most ranges that a number is cut into."),
+    click.option("--bins", help="The most ranges that a number is cut into (255 to 1,024; for CBA, by entropy)."),
 )
-
-
-def _run(kind: str, arguments: dict[str, Any], *tables: str) -> None:
-    """Each family of models has its own defaults, so only what was typed is passed on."""
-    source_of = click.get_current_context().get_parameter_source
-    given = {name: value for name, value in arguments.items() if source_of(name) is not ParameterSource.DEFAULT}
-    run_shortcut(kind, tables=tables, **{"print_only": False, **given})
 
 
 @mine.command()
@@ -49,7 +41,7 @@ def _run(kind: str, arguments: dict[str, Any], *tables: str) -> None:
 @result_options
 def tree(**arguments: Any) -> None:
     """Learn a decision or regression tree."""
-    _run("tree", arguments)
+    run_shortcut("tree", **arguments)
 
 
 @mine.command()
@@ -57,12 +49,12 @@ def tree(**arguments: Any) -> None:
 @click.option(
     "--method", help="cba (for flat units), xrules (for documents) or irc. With --key: foil, icl, progol or atre."
 )
-@click.option("--support", help="The least share of units for a rule, such as 0.01 or 1%.")
-@click.option("--count", help="The least number of documents, in place of --support.")
+@click.option("--support", help="The least share of units for a rule, such as 0.01 or 1% (1%).")
+@click.option("--count", help="The least number of units, in place of --support.")
 @click.option("--per-class/--no-per-class", default=None, help="CBA: the support is a share of each class.")
 @click.option("--confidence", help="CBA: the least confidence of a rule (0.5).")
-@click.option("--max-conditions", help="The most conditions in a rule, or N.")
-@click.option("--max-size", help="The most nodes in a rule on documents, or N.")
+@click.option("--max-conditions", help="The most conditions in a rule, or N (for CBA, as many as the data affords).")
+@click.option("--max-size", help="The most nodes in a rule on documents, or N (as many as the data affords).")
 @xrules_options
 @relational_options
 @rule_options
@@ -70,7 +62,7 @@ def tree(**arguments: Any) -> None:
 @result_options
 def classifier(**arguments: Any) -> None:
     """Learn rules that classify rows or documents. A folder's classes are its subfolders."""
-    _run("classifier", arguments)
+    run_shortcut("classifier", **arguments)
 
 
 @click.command()
@@ -81,7 +73,7 @@ def classifier(**arguments: Any) -> None:
 @result_options
 def classify(**arguments: Any) -> None:
     """Apply a model to an item."""
-    _run("classify", arguments)
+    run_shortcut("classify", **arguments)
 
 
 @click.command()
@@ -98,7 +90,7 @@ def evaluate(**arguments: Any) -> None:
     --class, --class-item, --folds and --seed are for a model. The options about baskets and rules are for a rule set,
     which by default sees the data as its derivation did.
     """
-    _run("evaluate", arguments, "", "confusion")
+    run_shortcut("evaluate", tables=("", "confusion"), **arguments)
 
 
 COMMANDS = (classify, evaluate)

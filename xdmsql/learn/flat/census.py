@@ -9,6 +9,7 @@ from xdmsql.learn.growing.trees import Statistics, Target
 from xdmsql.postgres.runner import Runner
 
 MAX_CLASSES = 500
+_PARALLEL_FROM = 200_000
 _LARGEST_TARGET = 1e100  # so that sums of squares fit a float
 
 
@@ -32,8 +33,11 @@ class Census:
         return self
 
 
-def class_census(runner: Runner, units: UnitRows) -> Census:
-    counts = {row[0]: row[1] for row in runner.fetch(steps.class_counts(units, MAX_CLASSES + 2))}
+def class_census(runner: Runner, units: UnitRows, estimated_units: int) -> Census:
+    step = steps.class_counts(units, MAX_CLASSES + 2)
+    if estimated_units >= _PARALLEL_FROM:
+        step = step.with_settings(max_parallel_workers_per_gather=str(runner.connections() - 1))
+    counts = {row[0]: row[1] for row in runner.fetch(step)}
     unlabelled = counts.pop(None, 0)
     _check_any(units, len(counts), unlabelled)
     return Census(Target(units.class_name, tuple(counts)), tuple(map(float, counts.values())), unlabelled)

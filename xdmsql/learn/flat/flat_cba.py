@@ -18,6 +18,7 @@ from xdmsql.postgres.runner import Row, Runner
 
 CBA_SETTINGS = (
     Attribute("support", SHARE),
+    Attribute("count", COUNT),
     Attribute("per-class", keyword("YES", "NO")),
     Attribute("confidence", SHARE),
     Attribute("max-conditions", COUNT_OR_N),
@@ -36,7 +37,10 @@ def cba(runner: Runner, units: UnitRows, method: Clause, limit: int, note: Calla
     support, confidence = method.get("support", Settings.support), method.get("confidence", Settings.confidence)
     sizes: dict[str, int] = dict(runner.fetch(steps.class_sizes(units)))
     total, per_class = sum(sizes.values()), method.get("per-class") == "YES"
-    min_counts = {label: max(1, math.ceil(support * (size if per_class else total))) for label, size in sizes.items()}
+    min_counts = {
+        label: method.get("count") or max(1, math.ceil(support * (size if per_class else total)))
+        for label, size in sizes.items()
+    }
     min_count = min(min_counts.values())
     items = _items(runner, units, min_count, method.get("bins"))
     choices = list(Counter(item[0].parameter.field for item in items).values())

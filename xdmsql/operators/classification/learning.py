@@ -40,6 +40,8 @@ class Learner:
             raise InputError(f"{name} has no setting {setting}. It takes {listed(_OWN_SETTINGS[name])}.", place)
         if name != "TREE" and self.kind != RULES:
             raise InputError(f"{name} gives {RULES}, and no {self.kind}. Change the OUTPUT's Type.", place)
+        if "count" in given and ("support" in given or self.method.get("per-class") == "YES"):
+            raise InputError("A count replaces support and per-class. Give one or the other.", place)
         if not 2 <= self.method.get("bins", 2) <= _MOST_BINS:
             raise InputError(f"There can be 2 to {_MOST_BINS:,} bins.", place)
 
@@ -48,7 +50,9 @@ class Learner:
         return Settings().given(self.method, regression=self.kind == REGRESSION)
 
     def census(self, units: UnitRows) -> Census:
-        return (value_census if self.kind == REGRESSION else class_census)(self.context.runner, units)
+        if self.kind == REGRESSION:
+            return value_census(self.context.runner, units)
+        return class_census(self.context.runner, units, self.context.estimated_rows(units.query))
 
     def spelled_once(self, units: UnitRows, census: Census) -> tuple[UnitRows, Census]:
         """With one class for 1 and 1.0, and for True and true."""
