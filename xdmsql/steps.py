@@ -1,7 +1,9 @@
 """SQL as values: fragments, the relations that they read, and named steps."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cache
 from string import Formatter
@@ -14,6 +16,9 @@ from xdmsql.errors import InputError, XdmError
 
 # A line break in quoted text is held as NUL, which text cannot contain, so that indenting leaves it alone.
 _QUOTED_BREAK = "\0"
+# Around what `placement` says of a piece of SQL. They are halves of surrogate pairs, which text cannot contain either.
+MARK_START, MARK_BODY, MARK_END = map(chr, range(0xD800, 0xD803))
+_MARKS = re.compile(f"{MARK_START}[^{MARK_BODY}]*{MARK_BODY}|{MARK_END}")
 REFUSAL_MARK = "xdmsql refuses at "
 
 # Settings for a step whose row estimates are too poor to choose a join by.
@@ -28,7 +33,8 @@ class Sql:
     temporary: bool = False  # reads a table that no other connection can see
 
     def __str__(self) -> str:
-        return self.code.replace(_QUOTED_BREAK, "\n")
+        code = _MARKS.sub("", self.code) if MARK_START in self.code else self.code
+        return code.replace(_QUOTED_BREAK, "\n")
 
 
 @dataclass(frozen=True)
@@ -153,6 +159,17 @@ class Step:
 
     def query(self, shard: int = 0, shards: int = 1) -> Sql:
         return sql(self.template, shard=shard, shards=shards, **self.parts)
+
+    def running(self, statement: Sql) -> Self:
+        """Another statement, under this step's name, settings and refusal."""
+        other = copy(self)
+        other.template, other.parts = "{statement}", {"statement": statement}
+        return other
+
+    def named(self, name: str) -> Self:
+        other = copy(self)
+        other.name = name
+        return other
 
     def with_settings(self, **settings: str) -> Self:
         self.settings.update(settings)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from xdmsql.compile.fields import Field
 from xdmsql.compile.xpath.scalars import MOMENT_PATTERNS, Text, to_number
+from xdmsql.placement import SHARD, by_shard, on_shards
 from xdmsql.schema.layout import INTEGER_TYPES, NUMBER_TYPES, TIMESTAMP_TYPES
 from xdmsql.shred.readings import MISSING
 from xdmsql.steps import Relation, Sql, Step, array, joined, lookup, sql, union_all
@@ -172,14 +173,17 @@ def likely_types(rows: Sql, fields: Sequence[Field]) -> Step:
 
     def tests(one: Field) -> Sql:
         every = (sql("bool_and(value ~ {pattern})", pattern=pattern) for pattern in LIKELY.values())
-        return sql(
-            "(SELECT ARRAY[count(*) > 0, {every}] FROM (SELECT DISTINCT {text} AS value FROM ({rows}) unit OFFSET 0) "
-            "found WHERE value <> ALL ({marks}))",
+        query = sql(
+            "SELECT ARRAY[count(*) > 0, {every}] FROM (SELECT DISTINCT {text} AS value FROM ({rows}) unit OFFSET 0) "
+            "found WHERE value <> ALL ({marks})",
             every=joined(", ", every),
             text=one.clean,
             rows=rows,
             marks=_MARKS,
         )
+        each = "".join(f", bool_and(tests[{place}])" for place in range(2, len(LIKELY) + 2))
+        merge = Sql(f"SELECT ARRAY[bool_or(tests[1]){each}] FROM partial shard (tests)")
+        return sql("({query})", query=by_shard(query, merge))
 
     return Step("types", "SELECT {tests}", tests=joined(",\n", map(tests, fields))).kept()
 
@@ -197,43 +201,60 @@ def misfits(rows: Sql, wanted: Sequence[tuple[Field, str]]) -> Step:
             number=str(number),
         )
 
-    return Step(
-        "misfits",
+    first = sql(
         """
-        SELECT misfit[1]::integer, misfit[2], unit::text
+        SELECT id, misfit[1]::integer AS place, misfit[2] AS value, unit::text
         FROM (SELECT id, unit, CASE {cases} END AS misfit FROM ({rows}) unit OFFSET 0) unit
-        WHERE misfit IS NOT NULL ORDER BY id, 1, 2 LIMIT 1
+        WHERE misfit IS NOT NULL ORDER BY 1, 2, 3 LIMIT 1
         """,
         cases=joined("\n", (case(number, *pair) for number, pair in enumerate(wanted))),
         rows=rows,
-    ).kept()
+    )
+    query = "SELECT place, value, unit FROM ({first}) misfit ORDER BY id, 1, 2 LIMIT 1"
+    return Step("misfits", query, first=by_shard(first)).kept()
 
 
 def without_words(rows: Sql, fields: Sequence[Field]) -> Step:
     """For each field whose values are all numbers, dates or truth values: its place, and one of them."""
-    query = """
-        SELECT {number}, (SELECT min({text}) FROM ({rows}) unit)
-        WHERE NOT EXISTS (SELECT FROM ({rows}) unit WHERE {text} !~ {other})
-        """
-    found = union_all(sql(query, number=n, text=one.clean, rows=rows, other=_NO_WORD) for n, one in enumerate(fields))
+
+    def example(number: int, one: Field) -> Sql:
+        least = sql("SELECT min({text}) FROM ({rows}) unit", text=one.clean, rows=rows)
+        word = sql(
+            "SELECT 1 FROM ({rows}) unit WHERE {text} !~ {other} LIMIT 1", text=one.clean, rows=rows, other=_NO_WORD
+        )
+        return sql(
+            "SELECT {number}, ({least}) WHERE NOT EXISTS ({word})",
+            number=number,
+            least=by_shard(least, merge=Sql("SELECT min(min) FROM partial")),
+            word=by_shard(word),
+        )
+
+    found = union_all(example(*pair) for pair in enumerate(fields))
     return Step("types", "SELECT * FROM ({found}) found (place, value) WHERE value IS NOT NULL", found=found)
 
 
 def misspelled_code(rows: Sql, one: Field, codes: Mapping[int, str]) -> Step:
     """A value with the number of a code, and that number, unless some unit spells a code as given."""
+    spellings = sql(
+        "SELECT DISTINCT {text} AS text, {native} AS number FROM ({rows}) unit WHERE {native} = ANY ({numbers})",
+        text=one.clean,
+        native=one.native,
+        rows=rows,
+        numbers=array(codes, "bigint"),
+    )
     query = """
-        SELECT (array_agg(text ORDER BY number, text))[1], min(number)::bigint
-        FROM (SELECT DISTINCT {text} AS text, {native} AS number
-              FROM ({rows}) unit WHERE {native} = ANY ({numbers})) code
+        SELECT (array_agg(text ORDER BY number, text))[1], min(number)::bigint FROM ({spellings}) code
         HAVING NOT bool_or(text = ANY ({texts}))
         """
-    numbers, texts = array(codes, "bigint"), array(codes.values(), "text")
-    return Step("codes", query, text=one.clean, native=one.native, rows=rows, numbers=numbers, texts=texts)
+    return Step("codes", query, spellings=by_shard(spellings), texts=array(codes.values(), "text"))
 
 
 def repeating(rows: Sql, fields: Sequence[Field]) -> Step:
     tests = (sql("bool_or({count} > 1)", count=one.occurrences) for one in fields)
-    return Step("repeating", "SELECT {tests} FROM ({rows}) unit", tests=joined(", ", tests), rows=rows).kept()
+    step = Step("repeating", "SELECT {tests} FROM ({rows}) unit", tests=joined(", ", tests), rows=rows)
+    names = [f"c{number}" for number in range(len(fields))]
+    merge = f"SELECT {', '.join(f'bool_or({name})' for name in names)} FROM partial shard ({', '.join(names)})"
+    return on_shards(step, Sql(merge)).kept()
 
 
 def variety(rows: Sql, fields: Sequence[Field], most: int) -> Step:
@@ -242,12 +263,19 @@ def variety(rows: Sql, fields: Sequence[Field], most: int) -> Step:
     counts = (sql("ARRAY[count(c{n}), count(DISTINCT c{n})]", n=n) for n in range(len(fields)))
     return Step(
         "variety",
-        "SELECT {counts} FROM (SELECT {values} FROM ({rows}) unit LIMIT {most}) unit",
+        "SELECT {counts} FROM ({first}) unit",
         counts=joined(", ", counts),
-        values=joined(", ", values),
-        rows=rows,
-        most=most,
+        first=_first_units(rows, joined(", ", values), most),
     )
+
+
+def _first_units(rows: Sql, values: Sql, most: int) -> Sql:
+    """On a cluster, the shards give the first of theirs in turn."""
+    first = sql("SELECT {values} FROM ({rows}) unit LIMIT {most}", values=values, rows=rows, most=most)
+    turns = sql(
+        "SELECT row_number() OVER () AS turn, {shard} AS shard, * FROM ({first}) unit", shard=SHARD, first=first
+    )
+    return by_shard(first, sql("SELECT * FROM partial ORDER BY turn, shard LIMIT {most}", most=most), instead=turns)
 
 
 def consecutive(rows: Sql, fields: Sequence[Field], first: int) -> Step:
@@ -256,11 +284,18 @@ def consecutive(rows: Sql, fields: Sequence[Field], first: int) -> Step:
     A value that repeats among the first units settles that without a scan.
     """
     test = """
-        CASE WHEN (SELECT count(DISTINCT value) = count(*)
-                   FROM (SELECT {value} AS value FROM ({rows}) unit LIMIT {first}) unit)
-             THEN (SELECT max({value}) - min({value}) + 1 = count(*) FROM ({rows}) unit) END
+        CASE WHEN (SELECT count(DISTINCT value) = count(*) FROM ({first}) unit)
+             THEN (SELECT max(max) - min(min) + 1 = sum(count) FROM ({extent}) unit) END
         """
-    tests = (sql(test, value=typed(one, INTEGER), rows=rows, first=first) for one in fields)
+    extent = "SELECT min({value}), max({value}), count(*) FROM ({rows}) unit"
+    tests = (
+        sql(
+            test,
+            first=_first_units(rows, sql("{value} AS value", value=value), first),
+            extent=by_shard(sql(extent, value=value, rows=rows)),
+        )
+        for value in (typed(one, INTEGER) for one in fields)
+    )
     return Step("consecutive", "SELECT {tests}", tests=joined(",\n", tests)).kept()
 
 
@@ -271,11 +306,9 @@ def common_texts(rows: Sql, fields: Sequence[Field], first: int, most: int) -> S
         """
     return Step(
         "common_texts",
-        "WITH sample AS (SELECT {texts} FROM ({rows}) unit LIMIT {first})\nSELECT {found}",
-        texts=joined(", ", (one.text for one in fields)),
+        "WITH sample AS ({first})\nSELECT {found}",
+        first=_first_units(rows, joined(", ", (one.text for one in fields)), first),
         found=joined(",\n", (sql(found, text=one.text, clean=one.clean, most=most) for one in fields)),
-        rows=rows,
-        first=first,
     )
 
 
@@ -291,7 +324,7 @@ def fenced(rows: Sql) -> Sql:
 
 
 def stored_fields(rows: Sql) -> Step:
-    return Step("fields", "{rows}", rows=rows).kept()
+    return on_shards(Step("fields", "{rows}", rows=rows)).kept()
 
 
 def all_rows(table: Relation) -> Sql:

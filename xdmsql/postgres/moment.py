@@ -27,6 +27,7 @@ class Access:
     tables: list[Sql]  # to lock; LOCK TABLE takes neither materialized views nor foreign tables
     rereadable: bool  # it runs no SQL of the user's, so its rows depend on nothing but the snapshot
     check_again: Callable[[], object]
+    on_citus: bool = False  # a table of Citus's, which plans only simple queries and gives each shard its own moment
 
 
 class Moment(ExitStack):

@@ -1,24 +1,28 @@
 """The one executor of steps: it records them, reports progress, splits them over connections and cancels."""
 
 import time
-from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import count
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import psycopg
+from psycopg.pq import TransactionStatus
 
-from xdmsql.postgres.connection import Connection, execute, server_errors, setting_calls, worded
+from xdmsql.postgres import step_settings
+from xdmsql.postgres.connection import Connection, execute, server_errors, worded
 from xdmsql.postgres.copying import copied_text
 from xdmsql.postgres.moment import Access, Moment
 from xdmsql.postgres.passwords import without_passwords
 from xdmsql.postgres.session import Session
+from xdmsql.postgres.together import together
 from xdmsql.postgres.workspace import Workspace
 from xdmsql.steps import REFUSAL_MARK, Relation, Sql, Step, StepRecord, joined, sql, union_all
+
+if TYPE_CHECKING:
+    from xdmsql.postgres.citus.cluster import Cluster
 
 Row = tuple[Any, ...]
 Observer = Callable[[str, str], object]  # told a step's name and SQL before it runs
@@ -28,30 +32,6 @@ Persistence = Literal["TEMPORARY", "UNLOGGED", ""]
 _LONGEST_RECORDED_SQL = 100_000
 _STREAM_BATCH = 2000
 _CURSOR_NUMBERS = count()
-
-# Local to each step, so that a user's own queries on this connection keep the server's settings.
-_STEP_SETTINGS = {
-    "jit": "off",
-    "synchronous_commit": "off",
-    "max_parallel_workers_per_gather": "0",
-    "max_parallel_maintenance_workers": "0",
-    "hash_mem_multiplier": "2",
-    "default_statistics_target": "10",
-    "random_page_cost": "1.1",
-    "cursor_tuple_fraction": "1",
-    "enable_mergejoin": "on",
-    "enable_nestloop": "on",
-    "enable_sort": "on",
-    "synchronize_seqscans": "off",  # or a scan of a large table starts where another one has got to
-}
-# Users' views and policies get the search path and the time zone that they were written for. All else is in UTC,
-# where each day has 24 hours and each time one spelling.
-_FOR_USERS_SQL = """
-    SET LOCAL search_path TO DEFAULT;
-    SELECT {calls}, pg_catalog.set_config('search_path', pg_catalog.concat('pg_catalog,', own, ',pg_temp'), true)
-    FROM pg_catalog.regexp_replace(pg_catalog.current_setting('search_path'), '^$', 'pg_catalog') own
-    """
-_FOR_OUR_SQL = "SET LOCAL TimeZone = 'UTC'; SELECT {calls}"
 
 
 @dataclass(frozen=True)
@@ -84,10 +64,11 @@ class Runner:
         self._make_work_schema = make_work_schema
         self.records: list[StepRecord] = []
         self._session = session
-        self._work_schema = work_schema
+        self.work_schema = work_schema
         self._observer = observer
         self._runs_users_sql = shows_attached
         self._find_helpers: Callable[[], list[Connection]] = lambda: session.helpers
+        self._cluster: Cluster | None = None
 
     def __enter__(self) -> Self:
         self._runs_users_sql = False
@@ -106,13 +87,16 @@ class Runner:
     def _workspace(self) -> Workspace:
         self._make_work_schema()
         with server_errors("Starting the run"):
-            return Workspace(self._session.main, self._work_schema)
+            return Workspace(self._session.main, self.work_schema)
 
     def run(self, step: Step, *, split: bool = False, share: bool = False) -> Relation:
         """Put a query's rows in a work table.
 
         `split` says that the work is worth several connections, and `share` that a split step may read the table.
         """
+        if self._cluster and (table := self._cluster.distributed(step)):
+            return table
+        step = self._localized(step)
         helpers = self._find_helpers() if split and step.splittable and not step.query().temporary else []
         persistence: Persistence = "UNLOGGED" if share or helpers else "TEMPORARY"
         shards = len(helpers) + 1
@@ -130,6 +114,8 @@ class Runner:
 
         `meanwhile` is the client's own work, which may be done while it waits. It must not use the runner.
         """
+        if self._cluster and any(self.is_distributed(step.query()) for step in steps):
+            return [self.run(step, share=share or split) for step in steps]
         helpers = self._find_helpers() if split and len(steps) > 1 else []
         jobs = [self._creation(step, step.query(), "UNLOGGED" if share or helpers else "TEMPORARY") for step in steps]
         outcomes = self._perform(jobs, helpers, meanwhile)
@@ -137,13 +123,14 @@ class Runner:
 
     def drop(self, *tables: Relation) -> None:
         """Free work tables before the run ends."""
-        self._workspace.drop(tables)
+        self._workspace.drop([*tables, *(self._cluster.copies(tables) if self._cluster else ())])
 
     def store(self, step: Step, *, parallel: bool = False) -> Relation:
         """Put a query's rows in a table that survives a crash and can be published.
 
         `parallel` lets the server's workers compute them while this connection writes, in any order.
         """
+        step = self._localized(step)
         if parallel:
             workers = str(self._session.connections - 1)
             step = step.with_settings(max_parallel_workers_per_gather=workers, parallel_tuple_cost="0")
@@ -152,22 +139,25 @@ class Runner:
 
     def fetch(self, step: Step) -> list[Row]:
         """Run any statement. For results that grow with the data, use `stream`."""
-        return self._perform([_Job(step, step.query())], [])[0].rows
+        return self._directly(self._localized(step))[0]
 
     def fetch_all(self, steps: Sequence[Step], *, split: bool) -> list[list[Row]]:
         """`fetch` steps that do not depend on each other, at the same time if `split` and all they read is shared."""
+        steps = list(map(self._localized, steps))
         shared = split and len(steps) > 1 and not any(step.query().temporary for step in steps)
         jobs = [_Job(step, step.query()) for step in steps]
         return [outcome.rows for outcome in self._perform(jobs, self._find_helpers() if shared else [])]
 
     def connections(self) -> int:
-        """How many steps can run at the same time."""
-        return len(self._find_helpers()) + 1
+        """How many steps can run at the same time. On a cluster, one keeps all workers busy."""
+        return 1 if self._cluster else len(self._find_helpers()) + 1
 
     def run_and_fetch(
         self, table_step: Step, rows_step: Step, *, split: bool, share: bool = False
     ) -> tuple[Relation, list[Row]]:
         """`run` one step and `fetch` another that does not depend on it, at the same time if `split`."""
+        if self._cluster:
+            return self.run(table_step, share=share), self.fetch(rows_step)
         creation = self._creation(table_step, table_step.query(), "UNLOGGED" if share else "TEMPORARY")
         jobs = [creation, _Job(rows_step, rows_step.query())]
         helpers = self._find_helpers()[:1] if split and not rows_step.query().temporary else []
@@ -176,9 +166,9 @@ class Runner:
 
     def stream(self, step: Step, *, binary: bool = False) -> Generator[list[Row], None, None]:
         """A query's rows, in batches. `binary` is faster for numbers and arrays, and passes over `read_any_value`."""
-        main = self._session.main
+        main, step = self._session.main, self._localized(step)
         self._announce(step.name, step.query())
-        with self._failing_as(step), main.transaction(), main.cursor(f"xdm_{next(_CURSOR_NUMBERS)}") as cursor:
+        with self._running(step, main), main.transaction(), main.cursor(f"xdm_{next(_CURSOR_NUMBERS)}") as cursor:
             execute(main, self._settings(step))
             cursor.execute(str(step.query()).encode(), binary=binary)
             while rows := cursor.fetchmany(_STREAM_BATCH):
@@ -189,9 +179,9 @@ class Runner:
 
         Unlike `stream`, the server does not wait for the client, so nothing else can run until this ends or is closed.
         """
-        main = self._session.main
+        main, step = self._session.main, self._localized(step)
         self._announce(step.name, step.query())
-        with self._failing_as(step), main.transaction():
+        with self._running(step, main), main.transaction():
             execute(main, self._settings(step))
             yield from copied_text(main, step.query(), csv=csv)
 
@@ -211,7 +201,7 @@ class Runner:
         table, main = self._workspace.new_table(purpose, temporary=False), self._session.main
         # A table that is made in the same transaction can be written frozen, so no later reader rewrites its pages.
         step = Step("copy", "COPY {table} FROM STDIN (NULL {null}, FREEZE)", table=table, null=null)
-        with self._failing_as(step), main.transaction(), main.cursor() as cursor:
+        with self._running(step, main), main.transaction(), main.cursor() as cursor:
             self.fetch(Step(f"create_{purpose}", "CREATE TABLE {table} ({columns})", table=table, columns=columns))
             if indexes:
                 self.fetch(indexes(table))
@@ -220,6 +210,25 @@ class Runner:
                 for batch in lines:
                     copy.write(batch.encode())
             return replace(table, rows=cursor.rowcount)
+
+    def distribute_like(self, access: Sequence[Access]) -> None:
+        """Before `reading`: let copies of distributed tables stay on their workers, and later steps run there."""
+        for table in (table for one in access if one.on_citus for table in one.tables):
+            from xdmsql.postgres.citus.cluster import Cluster
+            from xdmsql.postgres.citus.tables import Tables
+
+            if not self._cluster:
+                settings = partial(step_settings.for_workers, memory=self._session.memory)
+                tables = Tables(self._session.main, self._workspace, self._directly, settings)
+                self._cluster = Cluster(tables, self._workspace)
+            self._cluster.add_source(table)
+
+    def rows_a_shard(self, query: Sql) -> int | None:
+        """On average, of the largest distributed work table that a query reads."""
+        return self._cluster.rows_a_shard(query) if self._cluster else None
+
+    def is_distributed(self, query: Sql) -> bool:
+        return self.rows_a_shard(query) is not None
 
     @contextmanager
     def reading(self, access: Sequence[Access]) -> Iterator[None]:
@@ -239,6 +248,13 @@ class Runner:
             finally:
                 self._find_helpers, self._runs_users_sql = outside, ran_users_sql
 
+    def _localized(self, step: Step) -> Step:
+        return self._cluster.localized(step) if self._cluster else step
+
+    def _directly(self, step: Step) -> tuple[list[Row], int]:
+        (outcome,) = self._perform([_Job(step, step.query())], [])
+        return outcome.rows, outcome.count or 0
+
     def _creation(self, step: Step, query: Sql, persistence: Persistence) -> _Job:
         table = self._workspace.new_table(step.name, temporary=persistence == "TEMPORARY")
         create = Sql(" ".join(filter(None, ("CREATE", persistence, "TABLE"))))
@@ -253,9 +269,10 @@ class Runner:
         for job in jobs:
             self._announce(job.step.name, job.statement)
         main = self._session.main
-        outcomes = (
-            self._together(jobs, [main, *helpers], meanwhile) if helpers else [self._execute(job, main) for job in jobs]
-        )
+        if helpers:
+            outcomes = together(self._execute, jobs, [main, *helpers], meanwhile)
+        else:
+            outcomes = [self._execute(job, main) for job in jobs]
         for job, outcome in zip(jobs, outcomes, strict=True):
             self._record(job.step.name, job.statement, outcome.seconds, outcome.count)
         return outcomes
@@ -267,59 +284,31 @@ class Runner:
             text = f"{text[:half]} … ({len(text) - 2 * half:,} characters left out) … {text[-half:]}"
         self.records.append(StepRecord(name, text, seconds, rows))
 
-    def _together(self, jobs: list[_Job], connections: list[Connection], meanwhile: Chore | None) -> list[_Outcome]:
-        """Job n starts on connection n, and each later job on the first connection that is free."""
-        outcomes: dict[int, _Outcome] = {}
-        waiting = deque(range(len(connections), len(jobs)))
-
-        def work(connection: Connection, number: int) -> None:
-            outcomes[number] = self._execute(jobs[number], connection)
-            with suppress(IndexError):
-                while True:
-                    number = waiting.popleft()
-                    outcomes[number] = self._execute(jobs[number], connection)
-
-        with ThreadPoolExecutor(len(connections)) as pool:
-            futures = []
-            try:
-                for number, connection in enumerate(connections[: len(jobs)]):
-                    futures.append(pool.submit(work, connection, number))
-                if meanwhile:
-                    meanwhile()
-                for future in wait(futures, return_when="FIRST_EXCEPTION").done:
-                    future.result()
-            finally:
-                waiting.clear()
-                # Repeated, because a cancellation that arrives before its statement does nothing.
-                while running := [c for c, future in zip(connections, futures, strict=False) if not future.done()]:
-                    for connection in running:
-                        with suppress(psycopg.Error):
-                            connection.cancel_safe(timeout=5)
-                    wait(futures, timeout=0.2)
-        return [outcomes[number] for number in range(len(jobs))]
-
     def _execute(self, job: _Job, connection: Connection) -> _Outcome:
         started = time.perf_counter()
         # On Ctrl-C psycopg cancels the statement on the server before it raises.
-        with self._failing_as(job.step):
+        with self._running(job.step, connection):
             cursor = execute(connection, joined(";\n", [self._settings(job.step), job.statement]))
-            cursor.set_result(2)  # those before it are the settings
+            cursor.set_result(-1)  # those before it are the settings
             rows = cursor.fetchall() if cursor.description else []
         return _Outcome(rows, cursor.rowcount if cursor.rowcount >= 0 else None, time.perf_counter() - started)
 
     def _settings(self, step: Step) -> Sql:
-        memory = dict.fromkeys(("work_mem", "maintenance_work_mem"), f"{self._session.memory}MB")
-        calls = setting_calls(_STEP_SETTINGS | memory | step.settings, local=True)
-        return sql(_FOR_USERS_SQL if self._runs_users_sql else _FOR_OUR_SQL, calls=calls)
+        return step_settings.applied(step, self._session.memory, runs_users_sql=self._runs_users_sql)
 
     def _announce(self, name: str, statement: Sql) -> None:
         if self._observer:
             self._observer(name, without_passwords(str(statement)))
 
     @contextmanager
-    def _failing_as(self, step: Step) -> Iterator[None]:
+    def _running(self, step: Step, connection: Connection) -> Iterator[None]:
         try:
-            yield
+            with ExitStack() as block:
+                if connection.has_citus and self._runs_users_sql:
+                    if connection.info.transaction_status == TransactionStatus.IDLE:
+                        block.enter_context(connection.transaction())
+                    step_settings.pass_to_workers(connection)
+                yield
         except psycopg.Error as error:
             if step.refusal and REFUSAL_MARK in (error.diag.message_primary or ""):
                 raise step.refusal from None

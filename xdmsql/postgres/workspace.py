@@ -21,7 +21,7 @@ class Workspace:
 
     def __init__(self, connection: Connection, schema: str) -> None:
         self._connection = connection
-        self._schema = schema
+        self.schema = schema
         self._numbers = count(1)
         self._tables: dict[str, Sql] = {}
         self._has_evicted = False
@@ -33,14 +33,17 @@ class Workspace:
 
     def new_table(self, purpose: str, *, temporary: bool) -> Relation:
         name = f"run_{self._run}_{next(self._numbers)}_{re.sub(r'[^a-z0-9]+', '_', purpose.lower())[:24]}"
-        table = Relation(identifier("pg_temp" if temporary else self._schema, name).code, temporary, name=name)
+        table = Relation(identifier("pg_temp" if temporary else self.schema, name).code, temporary, name=name)
         self._tables[name] = table
         return table
 
+    def named_in(self, code: str) -> list[str]:
+        """The code of each of this run's tables that some SQL names."""
+        return [self._tables[name].code for name in self._names_in(code)]
+
     def drop(self, tables: Sequence[Relation]) -> None:
         """A relation may be the union of several tables."""
-        names = {name for table in tables for name in re.findall(rf"run_{self._run}_\w+", table.code)}
-        self._drop([self._tables.pop(name) for name in names if name in self._tables])
+        self._drop([self._tables.pop(name) for name in self._names_in(" ".join(table.code for table in tables))])
 
     def claim(self, entry: Entry) -> Content | None:
         """What an earlier run kept. It then stays until this one ends."""
@@ -62,19 +65,22 @@ class Workspace:
             if self._has_evicted:
                 self._sweep()
 
+    def _names_in(self, code: str) -> list[str]:
+        return [name for name in dict.fromkeys(re.findall(rf"run_{self._run}_\w+", code)) if name in self._tables]
+
     def _holding(self, runs: Collection[int]) -> Sql:
         self._held += runs
         return _for_each("pg_advisory_lock_shared", runs)
 
     def _sweep(self) -> None:
         by_run = defaultdict(list)
-        tables = sql("SELECT tablename FROM pg_tables WHERE schemaname = {schema}", schema=self._schema)
+        tables = sql("SELECT tablename FROM pg_tables WHERE schemaname = {schema}", schema=self.schema)
         names = [name for (name,) in execute(self._connection, tables)]
         if REGISTER in names:
             self.register.read()
         kept = {table for entry in self.register.entries for table in entry.tables}
         for name in names:
-            table = identifier(self._schema, name)
+            table = identifier(self.schema, name)
             if (run := run_of(name)) is not None and table.code not in kept:
                 by_run[run].append(table)
         for run, left in by_run.items():

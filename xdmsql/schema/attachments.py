@@ -8,7 +8,14 @@ from functools import partial
 import psycopg
 
 from xdmsql.errors import InputError, did_you_mean, listed
-from xdmsql.postgres.connection import Connection, execute, server_errors, single, users_search_path
+from xdmsql.postgres.connection import (
+    Connection,
+    execute,
+    server_errors,
+    single,
+    users_search_path,
+    with_users_search_path,
+)
 from xdmsql.postgres.moment import Access
 from xdmsql.schema.layout import COLUMN_TYPES, Attachment, Column, ForeignKey, Table, plain_row
 from xdmsql.schema.names import unused
@@ -82,7 +89,7 @@ def check_attachment(connection: Connection, table: Table, item: str) -> Access:
     """Refuse a table that is gone or no longer has the attached columns."""
     source = table.source
     assert isinstance(source, Attachment)
-    locks, plain = [], not source.query
+    locks, plain, on_citus = [], not source.query, False
 
     def compare(present: Sequence[Column], subject: str) -> None:
         if changed := listed(column.name for column in table.columns if column not in present):
@@ -99,15 +106,22 @@ def check_attachment(connection: Connection, table: Table, item: str) -> Access:
             if table.primary_key and not source.query and _keys(connection, found[0], {})[0] != table.primary_key:
                 raise InputError(f"{schema}.{name} has lost the primary key that '{item}' has. Attach it again.")
             plain &= found[0].kind in "rp" and not found[0].has_policies
+            on_citus |= plain and _is_citus_table(connection, found[0])
             locks += [identifier(schema, name)] if found[0].kind in "rpv" else []
         if source.query:
             compare(_query_columns(connection, source.query, item), "The query")
-    return Access(locks, plain, partial(check_attachment, connection, table, item))
+    return Access(locks, plain, partial(check_attachment, connection, table, item), on_citus)
 
 
 def estimated_rows(connection: Connection, query: Sql) -> int:
-    with server_errors("Planning"), users_search_path(connection):
-        return int(single(connection, sql("EXPLAIN (FORMAT JSON) {query}", query=query))[0]["Plan"]["Plan Rows"])
+    with server_errors("Planning"):
+        ((plans,),) = with_users_search_path(connection, sql("EXPLAIN (FORMAT JSON) {query}", query=query))
+    return int(plans[0]["Plan"]["Plan Rows"])
+
+
+def _is_citus_table(connection: Connection, found: _Found) -> bool:
+    known = sql("SELECT true FROM pg_dist_partition WHERE logicalrelid = {oid}::oid", oid=found.oid)
+    return connection.has_citus and bool(single(connection, known))
 
 
 def _relations(connection: Connection, condition: Sql) -> list[_Found]:

@@ -6,6 +6,7 @@ from math import inf, nextafter
 
 from xdmsql.compile.fields import Field
 from xdmsql.compile.parameters import Parameter, UnitRows
+from xdmsql.placement import by_shard, on_shards
 from xdmsql.steps import Sql, Step, array, joined, lookup, sql
 
 _MOST_COMPARED = 12  # categories that are found faster one by one than by a lookup
@@ -31,17 +32,17 @@ def class_counts(units: UnitRows, most: int) -> Step:
         "class_counts",
         """
         SELECT {label} COLLATE "C", sum(count)::bigint
-        FROM (SELECT untrimmed_label, count(*) FROM ({units}) unit GROUP BY 1) label
+        FROM ({counts}) label
         GROUP BY 1 ORDER BY 1 NULLS FIRST LIMIT {most}
         """,
         label=_trimmed("untrimmed_label"),
-        units=units.query,
+        counts=by_shard(sql("SELECT untrimmed_label, count(*) FROM ({units}) unit GROUP BY 1", units=units.query)),
         most=most,
     ).kept()
 
 
 def target_range(units: UnitRows) -> Step:
-    return Step(
+    step = Step(
         "target_range",
         """
         SELECT count(*), count(target), min(target), max(target),
@@ -49,20 +50,36 @@ def target_range(units: UnitRows) -> Step:
         FROM (SELECT target FROM ({units}) unit OFFSET 0) unit
         """,
         units=units.query,
-    ).kept()
+    )
+    merge = """
+        SELECT sum(units)::bigint, sum(known)::bigint, min(low), max(high), sum(total ORDER BY total), bool_and(whole)
+        FROM partial shard (units, known, low, high, total, whole)
+        """
+    return on_shards(step, sql(merge)).kept()
 
 
 def value_counts(units: UnitRows, parameters: Sequence[Parameter], one_in: int, most_categories: int) -> Step:
     """In a sample. For each parameter: its number, then its values and their counts, numbers packed as bytes."""
     values = [one.field if one.ordered else one.untrimmed for one in parameters]
     pairs = list(zip(parameters, values, strict=True))
+    counted = sql(
+        """
+        SELECT CASE {which} END AS parameter, coalesce({numbers}) AS number, coalesce({texts}) AS text, count(*)
+        FROM (SELECT {values} FROM ({rows}) unit OFFSET 0) unit
+        GROUP BY GROUPING SETS ({values})
+        """,
+        which=joined(" ", (sql("WHEN grouping({v}) = 0 THEN {n}", v=value, n=one.number) for one, value in pairs)),
+        numbers=joined(", ", [value for one, value in pairs if one.ordered], empty="NULL::float8"),
+        texts=joined(", ", [value for one, value in pairs if not one.ordered], empty="NULL::text"),
+        values=joined(", ", values),
+        rows=_sample(units, one_in),
+    )
+    merge = Sql("SELECT parameter, number, text, sum(count)::bigint AS count FROM partial GROUP BY 1, 2, 3")
     step = Step(
         "value_counts",
         """
         WITH counted AS (
-            SELECT CASE {which} END AS parameter, coalesce({numbers}) AS number, coalesce({texts}) AS text, count(*)
-            FROM (SELECT {values} FROM ({rows}) unit OFFSET 0) unit
-            GROUP BY GROUPING SETS ({values}))
+            {counted})
         SELECT parameter, array_send(array_agg(number)), NULL::text[], array_send(array_agg(count))
         FROM counted WHERE number IS NOT NULL GROUP BY parameter
         UNION ALL
@@ -72,11 +89,7 @@ def value_counts(units: UnitRows, parameters: Sequence[Parameter], one_in: int, 
                     FROM counted WHERE {trimmed} IS NOT NULL GROUP BY 1, 2) category) category
         WHERE rank <= {most} GROUP BY parameter
         """,
-        which=joined(" ", (sql("WHEN grouping({v}) = 0 THEN {n}", v=value, n=one.number) for one, value in pairs)),
-        numbers=joined(", ", [value for one, value in pairs if one.ordered], empty="NULL::float8"),
-        texts=joined(", ", [value for one, value in pairs if not one.ordered], empty="NULL::text"),
-        values=joined(", ", values),
-        rows=_sample(units, one_in),
+        counted=by_shard(counted, merge),
         trimmed=_trimmed("text"),
         most=most_categories,
     )
@@ -86,17 +99,17 @@ def value_counts(units: UnitRows, parameters: Sequence[Parameter], one_in: int, 
 def sampled_numbers(units: UnitRows, parameters: Sequence[Parameter], one_in: int) -> Step:
     """As `value_counts`, with no counts: real numbers seldom repeat, so grouping them would be work for nothing."""
     packed = "array_send(array_agg({v}) FILTER (WHERE {v} IS NOT NULL))"
+    values = joined(", ", (one.field for one in parameters))
     return Step(
         "sampled_numbers",
         """
         SELECT parameter, numbers, NULL, NULL
-        FROM (SELECT ARRAY[{packed}] AS packed FROM (SELECT {values} FROM ({rows}) unit OFFSET 0) unit) sample,
+        FROM (SELECT ARRAY[{packed}] AS packed FROM ({sample} OFFSET 0) unit) sample,
              unnest({places}, packed) found (parameter, numbers)
         WHERE numbers IS NOT NULL
         """,
         packed=joined(",\n", (sql(packed, v=one.field) for one in parameters)),
-        values=joined(", ", (one.field for one in parameters)),
-        rows=_sample(units, one_in),
+        sample=by_shard(sql("SELECT {values} FROM ({rows}) unit", values=values, rows=_sample(units, one_in))),
         places=array((one.number for one in parameters), "integer"),
     ).kept()
 
@@ -104,14 +117,15 @@ def sampled_numbers(units: UnitRows, parameters: Sequence[Parameter], one_in: in
 def encoded(units: UnitRows, bins: Sequence[Bins], outcome: Sql, part: int, parts: int) -> Step:
     """One of several parts: `y`, then each parameter's bin as `b0`, `b1`, …"""
     columns = (sql("({bin})::smallint AS b{n}", bin=_bin(one), n=number) for number, one in enumerate(bins))
-    return Step(
+    step = Step(
         "encoded",
         "SELECT {outcome} AS y,\n  {columns}\nFROM ({units}) unit WHERE {is_own}",
         outcome=outcome,
         columns=joined(",\n", columns),
         units=units.query,
         is_own=_in_part(units, bins, part, parts),
-    ).kept()
+    )
+    return on_shards(step).kept()
 
 
 def class_number(classes: Sequence[str]) -> Sql:

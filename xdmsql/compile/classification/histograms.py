@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from xdmsql.placement import by_shard
 from xdmsql.steps import Relation, Sql, Step, joined, sql
 
 _MOST_SETS = 16  # each group of a grouping set carries the columns of all the others
@@ -55,21 +56,18 @@ def histograms(encoded: Relation, node: Sql, packs: Sequence[Pack], classes: int
         key, groups, whole_keys = "key", "key", f"unnest(ARRAY[{', '.join(keys)}]) AS key"
     totals = ["count(*)::integer", *([] if classes else ["sum(y)", "sum(y * y)"])]
     # The node is found twice, so that nothing else is done for the many units that are not counted.
-    return Step(
-        "histograms",
+    cells = sql(
         """
-        SELECT array_send(array_agg(key)), {arrays}
-        FROM (SELECT {key} AS key, {totals}
-              FROM (SELECT y, {whole_keys}
-                    FROM (SELECT y, {parts},
-                            {node} AS node
-                          FROM {encoded} unit
-                          WHERE
-                            {node} IS NOT NULL
-                          OFFSET 0) unit) unit
-              GROUP BY {groups}) cell
+        SELECT {key} AS key, {totals}
+        FROM (SELECT y, {whole_keys}
+              FROM (SELECT y, {parts},
+                      {node} AS node
+                    FROM {encoded} unit
+                    WHERE
+                      {node} IS NOT NULL
+                    OFFSET 0) unit) unit
+        GROUP BY {groups}
         """,
-        arrays=joined(", ", (Sql(f"array_send(array_agg(t{n}))") for n in range(len(totals)))),
         key=Sql(key),
         groups=Sql(groups),
         totals=joined(", ", (Sql(f"{total} AS t{n}") for n, total in enumerate(totals))),
@@ -77,4 +75,12 @@ def histograms(encoded: Relation, node: Sql, packs: Sequence[Pack], classes: int
         parts=joined(", ", (sql("{part} AS p{n}", part=Sql(within_node(pack)), n=n) for n, pack in enumerate(packs))),
         node=node,
         encoded=encoded,
+    )
+    # In order, so that floats add up alike whichever shard answers first.
+    sums = ["sum(t0)::integer AS t0", *(f"sum(t{n} ORDER BY t{n}) AS t{n}" for n in range(1, len(totals)))]
+    return Step(
+        "histograms",
+        "SELECT array_send(array_agg(key)), {arrays}\nFROM ({cells}) cell",
+        arrays=joined(", ", (Sql(f"array_send(array_agg(t{n}))") for n in range(len(totals)))),
+        cells=by_shard(cells, merge=Sql(f"SELECT key, {', '.join(sums)} FROM partial GROUP BY key")),
     ).with_settings(enable_sort="off")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from xdmsql.placement import by_shard
 from xdmsql.schema.layout import Column
 from xdmsql.steps import Relation, Sql, all_of, array, joined, sql
 
@@ -46,7 +47,7 @@ def first_holding(cases: Sequence[tuple[Sequence[Sql], Sql]], default: Sql) -> S
 
 def scored(units: Sql, rule: Sql, outcomes: Sql, carried: Sequence[Column]) -> Sql:
     """The rule is found once a unit, and all else is looked up by it."""
-    return sql(
+    query = sql(
         """
         SELECT *, {outcomes}
         FROM (SELECT {kept},
@@ -58,6 +59,7 @@ def scored(units: Sql, rule: Sql, outcomes: Sql, carried: Sequence[Column]) -> S
         rule=rule,
         units=units,
     )
+    return by_shard(query)
 
 
 def as_relation(query: Sql) -> Relation:
