@@ -18,7 +18,9 @@ VARIANTS = 3
 
 _LEFT_OVER = """
     WITH newest AS (SELECT * FROM xdm.items WHERE newest)
-    SELECT 'work table ' || tablename FROM pg_tables WHERE schemaname = 'xdm__work'
+    SELECT 'work table ' || tablename FROM pg_tables
+    WHERE schemaname = 'xdm__work' AND tablename ~ '^run_'
+      AND format('"xdm__work"."%%s"', tablename) <> ALL (%s::text[])
     UNION ALL
     SELECT 'stored table ' || name
     FROM (SELECT tablename::text FROM pg_tables WHERE schemaname = 'xdm' AND tablename ~ '^run_') present (name)
@@ -121,7 +123,9 @@ class Workload:
         with xdmsql.connect(dsn, "sweeping") as db:
             db.load(self._files[0])
         with psycopg.connect(dsn, autocommit=True) as pg:
-            left = pg.execute(_LEFT_OVER).fetchall()
+            (keeps,) = pg.execute("SELECT to_regclass('xdm__work.kept_steps')").fetchone()
+            kept = pg.execute("SELECT unnest(tables) FROM xdm__work.kept_steps").fetchall() if keeps else []
+            left = pg.execute(_LEFT_OVER, [[table for (table,) in kept]]).fetchall()
             assert not left, f"left over or missing: {left}"
             versions = pg.execute("SELECT database, name, version, created_at, view FROM xdm.items").fetchall()
             for database in DATABASES:
