@@ -6,6 +6,7 @@ from typing import Any
 
 from xdmsql.compile import storing
 from xdmsql.compile.clustering import features, overlaps, pairs
+from xdmsql.compile.filtering import Range
 from xdmsql.errors import LimitError, counted
 from xdmsql.language.grammar import Attribute, Element, output
 from xdmsql.language.statement import Clause
@@ -16,6 +17,7 @@ from xdmsql.operators.clustering.limits import MAX_SCANNED, check_node_pairs
 from xdmsql.operators.clustering.measure import CONTENT, GOWER, ORDERED, Profile
 from xdmsql.operators.clustering.overlap_search import OverlapSearch
 from xdmsql.operators.clustering.spooling import loaded
+from xdmsql.operators.demands import Demands
 from xdmsql.operators.protocol import Context, Operator, Reasons
 from xdmsql.results.clustering import SIMILARITIES, with_unit_type
 from xdmsql.schema.layout import Layout
@@ -26,7 +28,7 @@ _FEWER = 'Ask for fewer with nearest="10" (--nearest) or a higher threshold (--t
 
 def mine_similarity(statement: Clause, context: Context) -> dict[str, Layout]:
     clause, runner = clause_or_default(statement, "SIMILARITY"), context.runner
-    count, least = clause.get("nearest"), round(float(clause.get("threshold", 0)), overlaps.DECIMALS)
+    count, least = clause.get("nearest"), _threshold(clause)
     collection = read_collection(statement, context)
     units, points, measure = collection.units, collection.points, collection.measure
     count = count and min(count, units.rows)
@@ -50,6 +52,17 @@ def mine_similarity(statement: Clause, context: Context) -> dict[str, Layout]:
     if not rows.rows:
         context.note(f"Warning: {'one unit makes no pair' if units.rows == 1 else 'no pair reaches the threshold'}.")
     return {statement.one("OUTPUT")["Name"]: with_unit_type(SIMILARITIES, collection.unit_type).layout(rows)}
+
+
+def _threshold(clause: Clause) -> float:
+    return round(float(clause.get("threshold", 0)), overlaps.DECIMALS)
+
+
+def _demands(statement: Clause) -> Demands | None:
+    """A neighbour that falls below a higher threshold may give its place to another."""
+    clause = clause_or_default(statement, "SIMILARITY")
+    ranges = {"similarity": Range(_threshold(clause))}
+    return None if clause.get("nearest") else Demands(["SIMILARITY@threshold"], ranges=ranges)
 
 
 def _check_size(rows: int, context: Context) -> None:
@@ -119,4 +132,5 @@ MINE_SIMILARITY = Operator(
     </MINE-SIMILARITY>
     """,
     _why,
+    demands=_demands,
 )

@@ -4,12 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from xdmsql.compile.filtering import Range
 from xdmsql.compile.subtrees import nodes, occurrences, scope_lists
 from xdmsql.compile.subtrees.scope_lists import Minima
 from xdmsql.errors import InputError, LimitError, counted
 from xdmsql.language.grammar import SOURCE, Attribute, Element, output
 from xdmsql.language.statement import Clause
 from xdmsql.language.values import COUNT, COUNT_OR_N, keyword
+from xdmsql.operators.demands import Demands, of_measures
 from xdmsql.operators.forest import Forest, read_forest
 from xdmsql.operators.measures import SUPPORT, min_count
 from xdmsql.operators.protocol import Context, Operator, Reasons
@@ -40,7 +42,7 @@ def mine_subtrees(statement: Clause, context: Context) -> dict[str, Layout]:
     forest = read_forest(statement, context, labelled=False)
     total, trees = forest.trees.rows, Trees(context.runner, forest, forest.trees)
     least = min_count(support, total) if support else _usual_count(forest, trees)
-    context.note(f"Counted {counted(total, 'tree')}; a frequent subtree is in at least {least:,}.")
+    context.note_support(f"Counted {counted(total, 'tree')}; a frequent subtree is in at least {least:,}.", [total])
     search = Search(context, trees, Minima([total], [least]), bounds)
     keep = new.get("keep", "ALL" if support else "CLOSED")
     if not support and not (card and card.get("min")) and search.found:
@@ -119,6 +121,18 @@ def _why_empty(search: Search, total: int, least: int, fewest: int) -> str:
     return "no frequent subtree has that many occurrences"
 
 
+def _demands(statement: Clause) -> Demands | None:
+    """Which subtrees are closed depends on the greatest size, and which are maximal on the support too."""
+    measures, card = statement.find("MEASURES"), statement.find("CARD")
+    if not (measures and (support := measures.find("SUPPORT"))):
+        return None
+    size = Range(card.get("min", 1), card.get("max")) if card else Range(1)
+    weighted = measures.find("OCCURRENCES")
+    ranges = {"size": size} | ({"occurrences": Range(weighted.get("count", 1))} if weighted else {})
+    fixed = {"CLOSED": size.most, "MAXIMAL": (size.most, support.values)}.get(statement.one("OUTPUT").get("keep"))
+    return of_measures(measures, ranges, ["CARD", "OCCURRENCES@count"], fixed=fixed)
+
+
 def _why(statement: Clause, context: Context, row: Mapping[str, Any]) -> Reasons:
     pattern, forest = Patterns().parse(row["pattern"]), read_forest(statement, context, labelled=False)
     lists = matched(context.runner, forest, forest.trees, [pattern], induced=_is_induced(statement))
@@ -172,4 +186,5 @@ MINE_SUBTREES = Operator(
     </MINE-SUBTREES>
     """,
     _why,
+    demands=_demands,
 )
