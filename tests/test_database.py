@@ -142,3 +142,8 @@ def test_wrong_calls_say_what_is_wrong(db, write):
         db.explain("<XDM/>")
     with pytest.raises(xdmsql.InputError, match="binary mode"):
         db.apply(io.StringIO(selection("copy")))
+
+
+def test_sql_gives_all_rows_wherever_a_batch_ends(db):
+    for rows in (0, 2000, 2001):
+        assert len(db.sql(f"SELECT generate_series(1, {rows})")) == rows

@@ -103,7 +103,8 @@ class Shortcuts(Changing):
         from xdmsql.shortcuts import statement_for
         from xdmsql.shortcuts.clauses import Source
 
-        named = (arguments.get(key) for key in _ITEM_ARGUMENTS)
+        usual_name = f"{ItemName.parse(source).name}_{kind}"
+        named = (usual_name, *(arguments.get(key) for key in _ITEM_ARGUMENTS))
         others = [ItemName.parse(name) for name in named if isinstance(name, str)]
         state, item = self._directory.locate_input(source, *others)
         return state, statement_for(kind, Source(source, item.layout, state), arguments)

@@ -7,8 +7,8 @@ from xdmsql.errors import InputError, NoDatabaseError
 from xdmsql.language.values import ItemName
 from xdmsql.postgres.batch import Batch, Rows
 from xdmsql.postgres.connection import execute, server_errors
+from xdmsql.postgres.privileges import create_private_schema, schema_exists
 from xdmsql.postgres.session import Session
-from xdmsql.schema.privileges import create_private_schema, schema_exists
 from xdmsql.schema.published import Published
 from xdmsql.schema.state import Derivation, State
 from xdmsql.steps import Sql, StepRecord, identifier, sql

@@ -11,7 +11,7 @@ from sqlalchemy.exc import DBAPIError
 
 from xdmsql.postgres.batch import Batch
 from xdmsql.postgres.connection import Connection
-from xdmsql.schema.privileges import add_statements, create_private_schema, revocations_in
+from xdmsql.postgres.privileges import add_statements, create_private_schema, revocations_in
 from xdmsql.steps import Sql, identifier, sql
 
 _ALEMBIC_IN_USE = Lock()  # it keeps the running migration in globals

@@ -12,12 +12,12 @@ from xdmsql.errors import RunError
 from xdmsql.language.values import ItemName
 from xdmsql.postgres.batch import Batch, batched
 from xdmsql.postgres.connection import server_errors
+from xdmsql.postgres.privileges import add_statements, create_private_schema, revocations
 from xdmsql.postgres.workspace import Workspace
 from xdmsql.schema import records
 from xdmsql.schema.catalogue import Catalogue
 from xdmsql.schema.layout import Layout, ViewDefinition, from_json, stored_relations, to_json
 from xdmsql.schema.names import unused, view_name
-from xdmsql.schema.privileges import add_statements, create_private_schema, revocations
 from xdmsql.schema.state import ItemVersion, State
 from xdmsql.schema.views import ViewSchema
 from xdmsql.steps import Sql, array, joined, sql, verbatim

@@ -8,9 +8,9 @@ import psycopg
 from xdmsql.errors import InputError, RunError, listed
 from xdmsql.postgres.batch import Batch
 from xdmsql.postgres.connection import with_users_search_path
+from xdmsql.postgres.privileges import add_statements, grants, revocations
 from xdmsql.schema.layout import ViewDefinition
 from xdmsql.schema.names import unused
-from xdmsql.schema.privileges import add_statements, grants, revocations
 from xdmsql.steps import Sql, identifier, sql, verbatim
 
 
