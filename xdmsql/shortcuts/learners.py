@@ -9,6 +9,7 @@ from xdmsql.errors import InputError, did_you_mean, listed
 from xdmsql.language.statement import Statement
 from xdmsql.schema.layout import DocumentLayout
 from xdmsql.schema.nodes import ELEMENT
+from xdmsql.shortcuts.arguments import written
 from xdmsql.shortcuts.classification import flat_statement
 from xdmsql.shortcuts.clauses import Source
 from xdmsql.shortcuts.relational import relational_statement
@@ -57,7 +58,4 @@ def _has_structure(source: Source, arguments: Mapping[str, Any]) -> bool:
 
 
 def _written(write: Callable[..., Statement], source: Source, method: str, arguments: Mapping[str, Any]) -> Statement:
-    for name in sorted(arguments.keys() - signature(write).parameters.keys()):
-        flag = "no-" * (arguments[name] is False) + name.strip("_").replace("_", "-")
-        raise InputError(f"--{flag} does not apply to the method {method} on these units.")
-    return write(source, **{"method": method, **arguments})
+    return written(write, source, {"method": method, **arguments}, f"the method {method} on these units")

@@ -1,14 +1,14 @@
 """The values that a clause's variables take in the examples: FOIL's tuples, and the values behind a threshold."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from xdmsql.compile.relational.atomsets import Atom, Atomset, Operation, Test, variables
+from xdmsql.compile.relational.atomsets import Atom, Atomset, Operation, Test, independent_parts, variables
 from xdmsql.compile.relational.query_text import QueryWriter, Typed
 from xdmsql.compile.relational.relations import Key, Relations, RelationSchema, Source, value_text
 from xdmsql.schema.layout import INTEGER_TYPES
-from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, joined, sql, union_all
+from xdmsql.steps import HASH_JOINS, Sql, Step, array, joined, sql, union_all
 
 _TESTED = 1000  # from here on, a variable stands for a column that is tested
 
@@ -26,53 +26,45 @@ class Bindings:
     relations: Relations
     sources: Mapping[str, Source]
 
-    def tuples(self, body: Atomset, examples: Sql) -> tuple[Step, dict[int, Typed]]:
-        """Each way in which the body holds for an example. Also gives each variable's column."""
-        text, values = self._writer(body).select(body, (), self._individual())
-        step = Step(
-            "tuples",
-            "SELECT DISTINCT positive, {values} FROM {examples} example{text}",
-            examples=examples,
-            values=Sql(", ".join(f"{value.code} AS v{variable}" for variable, value in values.items())),
-            # Under LATERAL, a negation would be run once a row.
-            text=Sql(f",{text.removeprefix(' FROM')}" if text.startswith(" FROM") else text, temporary=True),
-        )
-        columns = {variable: Typed(f"tuple.v{variable}", value.type) for variable, value in values.items()}
-        return step.with_settings(**HASH_JOINS, join_collapse_limit="1"), columns
+    def extensions(self, body: Atomset, examples: Sql, families: Sequence[Family]) -> Step:
+        """A tuple is a way in which the body holds for an example. For each family and choice that extends one: how
+        many positive and negative tuples it extends, how many of each come of that, and the most that come of one.
 
-    def extensions(self, tuples: Relation, columns: Mapping[int, Typed], families: Sequence[Family]) -> Step:
-        """For each family and choice that extends a tuple: how many positive and negative tuples it extends, how many
-        of each come of that, and the most that come of one."""
+        Tuples are the product of the body's independent parts, so they are counted and never listed.
+        """
+        individual, writer = self._individual(), self._writer(body)
+        columns = {variable: Typed(f"tuple.v{variable}", value.type) for variable, value in individual.items()}
+        tables = [sql("example_0 AS MATERIALIZED (SELECT * FROM {examples} example)", examples=examples)]
+        owners: list[set[int]] = []  # each part's own variables
+        for number, part in enumerate(independent_parts(body, individual), 1):
+            text, values = writer.select(part, (), individual)
+            own = {variable: value for variable, value in values.items() if variable not in individual}
+            columns |= {variable: Typed(f"tuple.v{variable}", value.type) for variable, value in own.items()}
+            tables.append(_answers(number, own, text))
+            owners.append(set(own))
         # A literal meets each value of its known variables once, however many tuples have it.
         shared = [tuple(sorted(columns.keys() & variables(family.literal))) for family in families]
-        groups = {known: f"group_{number}" for number, known in enumerate(dict.fromkeys(shared))}
-        grouped = (
-            sql(
-                "{name} AS MATERIALIZED (SELECT {known}, row_number() OVER () AS tuple, "
-                "count(*) FILTER (WHERE positive) AS positives, count(*) FILTER (WHERE NOT positive) AS negatives "
-                "FROM {tuples} tuple GROUP BY {known})",
-                name=Sql(name),
-                known=Sql(", ".join(f"v{variable}" for variable in known)),
-                tuples=tuples,
-            )
-            for known, name in groups.items()
-        )
+        groups = {known: Sql(f"group_{number}") for number, known in enumerate(dict.fromkeys(shared))}
+        tables += (_group(name, known, owners, len(individual)) for known, name in groups.items())
+        by_value: dict[Sql, Sql] = {}
+        extended = [self._extended(groups[shared[n]], columns, n, one, by_value) for n, one in enumerate(families)]
+        tables += (sql("{name} AS MATERIALIZED ({query})", name=name, query=query) for query, name in by_value.items())
         return Step(
             "extensions",
             """
-            WITH {groups}
+            WITH {tables}
             SELECT family, choice, sum(positives)::bigint, sum(negatives)::bigint,
                    sum(positives * ways)::bigint, sum(negatives * ways)::bigint, max(ways)
             FROM ({extended}) extended GROUP BY family, choice
             """,
-            groups=joined(",\n", grouped),
-            extended=union_all(
-                self._extended(Sql(groups[shared[number]]), columns, number, family)
-                for number, family in enumerate(families)
-            ),
+            tables=joined(",\n", tables),
+            extended=union_all(extended),
         ).with_settings(**HASH_JOINS)
 
-    def _extended(self, tuples: Sql, columns: Mapping[int, Typed], number: int, family: Family) -> Sql:
+    def _extended(
+        self, tuples: Sql, columns: Mapping[int, Typed], number: int, family: Family, by_value: dict[Sql, Sql]
+    ) -> Sql:
+        """`by_value` gets the queries that families on the same columns of one row share, with their names."""
         literal, tested = family.literal, list(family.choices[0])
         new = sorted(set(variables(literal)) - columns.keys())
         join, choice = "", "0"
@@ -85,19 +77,31 @@ class Bindings:
             join, choice = f" JOIN unnest({lists}) WITH ORDINALITY choice ({names}, place) ON {on}", "place - 1"
         text, values = self._writer([literal], columns).select([literal], (), columns)
         outputs = ", ".join(f"{value.code} AS v{v}" for v, value in values.items() if v not in columns)
-        ways = f"count(DISTINCT ({', '.join(f'found.v{v}' for v in new)}))" if new else "1"
-        return sql(
-            "SELECT {number} AS family, {choice} AS choice, positives, negatives, {ways} AS ways "
-            "FROM {tuples} tuple CROSS JOIN LATERAL (SELECT {outputs}{text}) found{join} "
-            "GROUP BY 2, tuple, positives, negatives",
-            number=number,
-            choice=Sql(choice),
-            ways=Sql(ways),
+        found = sql(
+            "{tuples} tuple CROSS JOIN LATERAL (SELECT {outputs}{text}) found",
             tuples=tuples,
             outputs=Sql(outputs),
             text=Sql(text),
-            join=Sql(join),
         )
+        ways = f"count(DISTINCT ({', '.join(f'found.v{v}' for v in new)}))" if new else "1"
+        grouping = " GROUP BY 2, tuple, positives, negatives"
+        if isinstance(family.literal, Operation) or self._picks_a_row(family.literal, columns):
+            ways, grouping = "1", ""
+            found = by_value.setdefault(_summed(found, len(tested)), Sql(f"row_{len(by_value)}")) if tested else found
+        elif self._picks_a_row(family.literal, {*columns, *new}):
+            ways = "count(*)"
+        return sql(
+            "SELECT {number} AS family, {choice} AS choice, positives, negatives, {ways} AS ways FROM {found}{rest}",
+            number=number,
+            choice=Sql(choice),
+            ways=Sql(ways),
+            found=found,
+            rest=Sql(join + grouping),
+        )
+
+    def _picks_a_row(self, atom: Atom, known: Collection[int]) -> bool:
+        key = self.relations[atom.relation].primary_key
+        return bool(key) and {column for column, term in atom.arguments if term in known}.issuperset(key)
 
     def values_between(self, body: Atomset, variable: int, examples: Sql, most: int) -> Step:
         """As text and in order, a variable's different values in the examples, or `most` that are evenly spread."""
@@ -127,6 +131,55 @@ class Bindings:
         given = RelationSchema("", {f"v{variable}": value.type for variable, value in outer.items()})
         atom = Atom("", tuple((f"v{variable}", variable) for variable in outer))
         return QueryWriter({**self.relations, "": given}, self.sources, [atom, *literals])
+
+
+def _answers(number: int, own: Mapping[int, Typed], text: str) -> Sql:
+    """A part's answers, for the examples that the parts before it leave. Then those examples that have some."""
+    return sql(
+        """
+        part_{n} AS MATERIALIZED (SELECT DISTINCT {values} FROM example_{before} example{text}),
+        example_{n} AS MATERIALIZED (
+            SELECT * FROM example_{before}
+            JOIN (SELECT individual, count(*) AS answers_{n} FROM part_{n} GROUP BY 1) counted USING (individual))
+        """,
+        n=number,
+        before=number - 1,
+        values=Sql(", ".join(["example.individual", *(f"{value.code} AS v{v}" for v, value in own.items())])),
+        # Under LATERAL, a negation would be run once a row.
+        text=Sql(f",{text.removeprefix(' FROM')}" if text.startswith(" FROM") else text, temporary=True),
+    )
+
+
+def _group(name: Sql, known: Sequence[int], owners: Sequence[set[int]], key_size: int) -> Sql:
+    """The values that some variables take together, each with its numbers of tuples."""
+    used = [number for number, own in enumerate(owners, 1) if not own.isdisjoint(known)]
+    others = [f"answers_{number}" for number in range(1, len(owners) + 1) if number not in used]
+    return sql(
+        """
+        {name} AS MATERIALIZED (
+            SELECT {known}, row_number() OVER () AS tuple,
+                   coalesce(sum(tuples) FILTER (WHERE positive), 0)::bigint AS positives,
+                   coalesce(sum(tuples) FILTER (WHERE NOT positive), 0)::bigint AS negatives
+            FROM (SELECT individual, positive, {key}, {tuples} AS tuples FROM example_{last}) example{parts}
+            GROUP BY {known})
+        """,
+        name=name,
+        known=Sql(", ".join(f"v{variable}" for variable in known)),
+        key=Sql(", ".join(f"k{at} AS v{at}" for at in range(key_size))),
+        tuples=Sql(" * ".join(others) or "1"),
+        last=len(owners),
+        parts=Sql("".join(f" JOIN part_{number} USING (individual)" for number in used)),
+    )
+
+
+def _summed(found: Sql, tested: int) -> Sql:
+    """Each value then meets the constants once, however many rows have it."""
+    return sql(
+        "SELECT {values}, sum(positives)::bigint AS positives, sum(negatives)::bigint AS negatives "
+        "FROM {found} GROUP BY {values}",
+        values=Sql(", ".join(f"v{_TESTED + at}" for at in range(tested))),
+        found=found,
+    )
 
 
 def _constants(values: Sequence[Any], kind: str) -> str:

@@ -1,6 +1,6 @@
 """CLAUDIEN: the most general clauses that hold in the individuals, from short bodies to long ones."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cache
@@ -15,6 +15,8 @@ from xdmsql.learn.relational.refinement import Bias, linked
 from xdmsql.learn.relational.subsumption import canonical, folds_into, unchanged
 
 MAX_NODES = 50_000
+
+_ATOMSETS_A_COUNT = 10_000
 
 
 @dataclass(frozen=True)
@@ -143,12 +145,15 @@ class Claudien:
         candidates = list(islice(found, max(self._nodes, 0) + 1))
         self._nodes -= len(candidates)
         clauses = [Disjunction(body.atoms, _apart(heads, len(body.types))) for body, heads in candidates]
-        violations = self._count([clause.violation for clause in clauses])
+        violations = self._count(clause.violation for clause in clauses)
+        holding = [
+            (clause, Figures(body.count, violating))
+            for (body, _), clause, violating in zip(candidates, clauses, violations, strict=True)
+            if violating <= self._allowed(body.count)
+        ]
         # Of clauses that imply each other, the one that is about the most individuals is kept.
-        tried = sorted(zip(candidates, clauses, violations, strict=True), key=lambda one: (-one[0][0].count, one[2]))
-        for (body, _), clause, violating in tried:
-            if violating <= self._allowed(body.count):
-                self._accept(clause, Figures(body.count, violating))
+        for clause, figures in sorted(holding, key=lambda one: (-one[1].individuals, one[1].violations)):
+            self._accept(clause, figures)
 
     def _head_sets(self, body: _Body, size: int) -> Iterator[tuple[Head, ...]]:
         """Those that are common enough to cover the body between them, and that no clause so far gives at once."""
@@ -180,14 +185,20 @@ class Claudien:
             self._figures[clause] = figures
 
     def _allowed(self, individuals: int) -> int:
-        return int(individuals * (1 - self._demands.confidence))
+        share = self._demands.confidence
+        return individuals * (share.denominator - share.numerator) // share.denominator
 
-    def _count(self, atomsets: Sequence[Atomset]) -> list[int]:
-        return [found.individuals for found in self._engine.count(list(map(self._as_counted, atomsets)))]
+    def _count(self, atomsets: Iterable[Atomset]) -> list[int]:
+        """A share at a time, which bounds the client's memory."""
+        waiting = map(self._as_counted, atomsets)
+        shares = iter(lambda: list(islice(waiting, _ATOMSETS_A_COUNT)), [])
+        return [found.individuals for share in shares for found in self._engine.count(share)]
 
 
 def _apart(heads: Sequence[Head], known: int) -> tuple[Head, ...]:
     """Each head gets variables of its own for what the body does not have."""
+    if all(variable < known for head in heads[1:] for variable in variables(head)):
+        return tuple(heads)
     numbers: dict[tuple[int, int], int] = {}
     return tuple(
         substituted(head, lambda v, at=at: v if v < known else numbers.setdefault((at, v), known + len(numbers)))  # type: ignore[misc]

@@ -1,9 +1,9 @@
 """Patterns as sets of numbered parts. A search meets each part in very many patterns, and normalises it only once."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 
-from xdmsql.compile.relational.atomsets import Pattern, bound_variables, independent_parts
+from xdmsql.compile.relational.atomsets import Atom, Pattern, bound_variables, independent_parts
 from xdmsql.learn.relational.refinement import Bias
 from xdmsql.learn.relational.subsumption import folds_into, unchanged
 
@@ -20,7 +20,7 @@ class Outlines:
         self._numbers: dict[Pattern, int] = {}
         self._parts = cache(self._numbered_parts)
         self._follows = cache(lambda one, other: folds_into(self._forms[one], self._forms[other], self._key))
-        self._shorter_parts = cache(self._with_one_atom_less)
+        self._shorter_parts = cache(self._without)
 
     def extending(self, pattern: Pattern) -> Callable[[Pattern], Outline]:
         """What gives the outline of the pattern with more atoms."""
@@ -40,6 +40,10 @@ class Outlines:
 
         return outline
 
+    def form(self, outline: Outline) -> Pattern | None:
+        """The normal form, where it is known already."""
+        return self._forms[outline[0]] if len(outline) == 1 else None
+
     def size(self, outline: Outline) -> int:
         return sum([len(self._forms[number]) for number in outline])
 
@@ -47,8 +51,9 @@ class Outlines:
         """Each with one atom less."""
         for at, number in enumerate(outline):
             others = outline[:at] + outline[at + 1 :]
-            for shorter in self._shorter_parts(number):
-                yield self._with(others, shorter)
+            for gone in range(len(self._forms[number])):
+                if (shorter := self._shorter_parts(number, gone)) is not None:
+                    yield self._with(others, shorter)
 
     def _with(self, outline: Outline, more: Iterable[int]) -> Outline:
         """Without the parts that another implies."""
@@ -62,12 +67,30 @@ class Outlines:
         return tuple(sorted(kept))
 
     def _numbered_parts(self, atoms: Pattern) -> Outline:
-        forms = [self._bias.normal(tuple(part)) for part in independent_parts(atoms, self._key)]
-        for form in forms:
-            if self._numbers.setdefault(form, len(self._forms)) == len(self._forms):
-                self._forms.append(form)
-        return tuple(map(self._numbers.__getitem__, forms))
+        return tuple([self._number(self._renumbered(part)) for part in independent_parts(atoms, self._key)])
 
-    def _with_one_atom_less(self, number: int) -> list[Outline]:
-        form = self._forms[number]
-        return [self._parts(form[:at] + form[at + 1 :]) for at in range(len(form))]
+    def _renumbered(self, atoms: Sequence[Atom]) -> Pattern:
+        """Far cheaper than a normal form, and often enough to know a part again."""
+        numbers = dict(self._key)
+        new = numbers.setdefault
+        return tuple(
+            [
+                Atom(name, tuple([(c, new(t, len(numbers)) if isinstance(t, int) else t) for c, t in arguments]))
+                for name, arguments in atoms
+            ]
+        )
+
+    def _number(self, part: Pattern) -> int:
+        if (number := self._numbers.get(part)) is None:
+            form = self._bias.normal(part)
+            number = self._numbers[part] = self._numbers.setdefault(form, len(self._forms))
+            if number == len(self._forms):
+                self._forms.append(form)
+        return number
+
+    def _without(self, number: int, at: int) -> Outline | None:
+        """None if the part falls off the key without that atom."""
+        parts = independent_parts(self._forms[number][:at] + self._forms[number][at + 1 :], self._key)
+        if any(bound_variables(part).isdisjoint(self._key) for part in parts):
+            return None
+        return tuple([self._number(self._renumbered(part)) for part in parts])

@@ -77,9 +77,8 @@ class Bias:
             if newest is None or not newest.isdisjoint(linking.values()):
                 wider = {**types, **mode.typed(linking)}
                 for constants in mode.choices:
-                    if (atom := mode.atom(linking, constants)) not in atoms and not self._adds_nothing(
-                        mode, atom, atoms
-                    ):
+                    atom = mode.atom(linking, constants)
+                    if atom not in atoms and not self._adds_nothing(mode, atom, atoms):
                         yield (*atoms, atom), wider, mode
                         if new := wider.keys() - types.keys():
                             yield from self._chains((*atoms, atom), wider, new)

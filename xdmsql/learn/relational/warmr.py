@@ -10,7 +10,6 @@ from xdmsql.learn.relational.coverage import CoverageEngine
 from xdmsql.learn.relational.modes import Mode, Types
 from xdmsql.learn.relational.outlines import Outline, Outlines
 from xdmsql.learn.relational.refinement import Bias
-from xdmsql.learn.relational.subsumption import canonical
 
 _RESULTS_A_CANDIDATE = 50  # a candidate costs the client far more than an itemset costs the server
 
@@ -101,7 +100,10 @@ class Warmr:
         for outline, (refined, types) in taken.items():
             if not bias.max_conditions and not self._rejected.isdisjoint(self._outlines.generalisations(outline)):
                 self._rejected.add(outline)
-            elif (form := canonical(core := bias.core(refined), bias.key_size)) not in self._counted:
+                continue
+            form = self._outlines.form(outline) or bias.normal(refined)
+            if form not in self._counted:
+                core = refined if len(form) == len(refined) else bias.core(refined)
                 self._counted.add(form)
                 used = bound_variables(core).union(range(bias.key_size))
                 yield outline, form, (core, {variable: kind for variable, kind in types.items() if variable in used})

@@ -102,10 +102,8 @@ class Foil(Strategy):
         unequal = list(_inequalities(body)) if len(body.literals) < space.bias.max_literals else []
         families += map(Family, unequal)
         search.nodes -= sum(len(family.choices) for family in families)
-        step, columns = training.bindings.tuples(training.as_counted(body.literals), training.examples(concept))
-        tuples = training.runner.run(step)
-        rows = training.runner.fetch(training.bindings.extensions(tuples, columns, [*families, _ALL]))
-        training.runner.drop(tuples)
+        counted, examples = training.as_counted(body.literals), training.examples(concept)
+        rows = training.runner.fetch(training.bindings.extensions(counted, examples, [*families, _ALL]))
         found = {(family, choice): figures for family, choice, *figures in rows}
         positives, negatives, *_ = found.get((len(families), 0), (0, 0))
         if not positives:
