@@ -235,3 +235,9 @@ def test_limits(module_db, write, monkeypatch, case):
     content, message = PAST_A_LIMIT[case]
     with pytest.raises(LimitError, match=message):
         module_db.load(write("large.xml", content))
+
+
+def test_a_tag_with_many_attributes_keeps_their_prefixes_and_values(module_db, write):
+    attributes = " ".join(f'{("", "p:", "q:")[n % 3]}a{n}="{n}&amp;%s"' for n in range(300))
+    text = f'<r xmlns:p="urn:one" xmlns:q="urn:one"><e {attributes}></e></r>\n'
+    assert "".join(module_db.load(write("many.xml", text)).xml()) == text

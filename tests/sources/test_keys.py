@@ -42,3 +42,9 @@ def test_wrong_keys_store_nothing(module_db, shop, declared, message):
 def test_a_key_is_first_taken_as_the_exact_name_of_a_column(db, write, key):
     db.load(write("invoice.csv", 'invoice,ID,id,"net, EUR"\n1,1,1,1\n2,2,1,2\n'), keys=[key])
     assert f'"primary_key": ["{key}"]' in db.export()
+
+
+def test_a_missing_reference_does_not_dangle(module_db, write):
+    files = write("staff.csv", "id,boss\n1,\n2,1\n"), write("rooms.csv", "room,head\n7,2\n")
+    item = module_db.load(*files, name="office", keys="staff.id", foreign_keys="staff.boss=staff")
+    assert not [note for note in item.notes if "point to no" in note]

@@ -88,8 +88,11 @@ class DocumentKind:
     root: str
     tables: Callable[[XmlElement], Sequence[tuple[Kind, Rows]]]  # the first is the item's own view
 
+    def stored_tables(self, runner: Runner, document: XmlElement) -> tuple[Table, ...]:
+        return _tables([kind.filled(runner, rows) for kind, rows in self.tables(document)])
+
     def stored(self, runner: Runner, document: XmlElement) -> DocumentLayout:
-        tables = _tables([kind.filled(runner, rows) for kind, rows in self.tables(document)])
+        tables = self.stored_tables(runner, document)
         shredder = Shredder(exact_paths=200)  # in a tree, every node has a path of its own
         with read_xml(File(self.name, stream=io.BytesIO(etree.tostring(document, with_tail=False)))) as tree:
             layout = store_nodes(runner, shredder, shredder.document(tree, tree.top_level()))

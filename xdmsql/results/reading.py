@@ -10,10 +10,10 @@ from lxml import etree
 from xdmsql.compile import storing
 from xdmsql.compile.columns import column_list
 from xdmsql.compile.xml_text import document_xml
-from xdmsql.errors import InputError, RunError
+from xdmsql.errors import InputError, LimitError, RunError
 from xdmsql.language.statement import XmlElement
 from xdmsql.postgres.runner import Runner
-from xdmsql.results.kind import AnyKind, Kind, kind_named, kind_of
+from xdmsql.results.kind import AnyKind, DocumentKind, Kind, kind_named, kind_of
 from xdmsql.schema.layout import XML, DocumentLayout, Layout, TabularLayout
 from xdmsql.schema.nodes import ELEMENT, ROOT_PATH
 from xdmsql.shred.files import File
@@ -28,6 +28,26 @@ def apparent_kind(layout: Layout) -> AnyKind | None:
         return kind_named(layout.kind)
     roots = (path.name for path in layout.summary.paths if path.parent == ROOT_PATH and path.kind == ELEMENT)
     return kind_of(etree.Element(next(roots)))
+
+
+def whole_document(runner: Runner, layout: DocumentLayout) -> XmlElement:
+    """For a model, which is small."""
+    text = "".join(runner.stream_text(document_xml(layout)))
+    return etree.fromstring(text, etree.XMLParser(huge_tree=True, remove_comments=True, remove_pis=True))
+
+
+def recognized(runner: Runner, name: str, layout: DocumentLayout, notes: list[str]) -> DocumentLayout:
+    """Plain XML with the root of a model gets that model's tables."""
+    if not isinstance(apparent_kind(layout), DocumentKind):
+        return layout
+    document = whole_document(runner, layout)
+    if not isinstance(kind := kind_of(document), DocumentKind):
+        return layout
+    try:
+        return replace(layout, kind=kind.name, tables=kind.stored_tables(runner, document))
+    except (InputError, LimitError) as error:
+        notes.append(f"Warning: '{name}' is stored as plain XML, since it is no valid {kind.root}. {error.message}")
+        return layout
 
 
 def as_result(runner: Runner, name: str, layout: Layout) -> Layout:

@@ -11,7 +11,7 @@ from xdmsql.schema.names import distinct, xml_name
 from xdmsql.schema.nodes import Summary, summary_from_json, summary_to_json
 from xdmsql.steps import Relation, Sql, identifier
 
-LAYOUT_VERSION = 2
+LAYOUT_VERSION = 1
 
 FLOAT = "double precision"
 INTEGER_TYPES = ("smallint", "integer", "bigint")
@@ -241,5 +241,5 @@ def _table(stored: dict[str, Any], relation: Callable[[dict[str, Any]], Relation
 
 def tag_from_json(stored: dict[str, Any]) -> Tag:
     children = tuple(map(tag_from_json, stored["children"]))
-    spread = bool(stored.get("spread"))
-    return Tag(stored["name"], dict(stored["attributes"]), children, stored["members"], stored["named"], spread)
+    named, spread = bool(stored["named"]), bool(stored["spread"])
+    return Tag(stored["name"], dict(stored["attributes"]), children, stored["members"], named, spread)

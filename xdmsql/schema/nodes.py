@@ -135,7 +135,5 @@ def summary_to_json(summary: Summary) -> dict[str, Any]:
 
 def summary_from_json(stored: dict[str, Any]) -> Summary:
     paths, names = stored["paths"], [one.name for one in fields(NodePath)]
-    if isinstance(paths, list):  # the first version of layouts
-        paths = {name: [path[name] for path in paths] for name in names}
     columns = paths | {"namespaces": map(dict, paths["namespaces"])}
     return Summary(list(map(NodePath, *(columns[name] for name in names))), stored["id_attributes"])

@@ -16,7 +16,7 @@ from xdmsql.language.statement import XmlElement, attributes_of, elements_in, pl
 from xdmsql.language.values import COUNT, ItemName, checked_name, keyword, parse_date
 from xdmsql.postgres.runner import Runner
 from xdmsql.results.kind import Bundle, DocumentKind, Kind, kind_named, kind_of, store_nodes
-from xdmsql.results.reading import copy_rows, read_result
+from xdmsql.results.reading import copy_rows, read_result, recognized
 from xdmsql.results.shape import as_declared
 from xdmsql.schema.layout import (
     COLUMN_TYPES,
@@ -143,7 +143,7 @@ class _ItemReader:
         )
         if shredder.top_elements > 1:
             raise InputError(f"The item '{self._given['Name']}' has more than one root element. Wrap them in one.")
-        return layout
+        return layout if name else recognized(self._runner, self._given["Name"], layout, self._notes)
 
     def _declared(self) -> dict[str, Any]:
         try:

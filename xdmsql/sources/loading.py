@@ -13,6 +13,7 @@ from xdmsql.language.statement import tag_of
 from xdmsql.language.values import checked_name
 from xdmsql.postgres.runner import Runner
 from xdmsql.results.kind import store_nodes
+from xdmsql.results.reading import recognized
 from xdmsql.schema.layout import Column, Layout, Table, plain_row, plain_tables
 from xdmsql.schema.names import distinct
 from xdmsql.shred.baskets import read_baskets
@@ -90,7 +91,8 @@ class Load:
             if not self._is_one_file:
                 return store_nodes(runner, shredder, shredder.folder(self._files))
             with read_xml(*self._files.values()) as tree:
-                return store_nodes(runner, shredder, shredder.document(tree, tree.top_level()))
+                layout = store_nodes(runner, shredder, shredder.document(tree, tree.top_level()))
+            return recognized(runner, self.name, layout, self.notes)
         is_prolog = any(file.format == PROLOG for file in self._files.values())
         several = self._frame is None and (is_prolog or not (self._is_one_file or self._options.stack))
         if is_prolog:
