@@ -6,10 +6,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from lxml import etree
-
 from xdmsql.compile import scoring
-from xdmsql.compile.xml_text import document_xml
 from xdmsql.errors import InputError
 from xdmsql.language.statement import Clause, XmlElement
 from xdmsql.language.xpath import XPath
@@ -17,7 +14,7 @@ from xdmsql.operators.protocol import Context, Reasons
 from xdmsql.postgres.runner import Runner
 from xdmsql.results.kind import DocumentKind, Kind, Rows, kind_of
 from xdmsql.results.models import CLASS_RULES, IMPORTANCE, VALUE_RULES
-from xdmsql.results.reading import apparent_kind
+from xdmsql.results.reading import apparent_kind, whole_document
 from xdmsql.schema.layout import Column, DocumentLayout, Layout
 from xdmsql.steps import Relation, Sql
 
@@ -141,8 +138,7 @@ def model_kind(
 def stored_model(runner: Runner, name: str, layout: Layout) -> tuple[ModelKind, Model]:
     """A mined model, or XML that was written by hand."""
     if isinstance(layout, DocumentLayout) and isinstance(apparent_kind(layout), ModelKind):
-        text = "".join(markup for rows in runner.stream(document_xml(layout)) for (markup,) in rows)
-        document = etree.fromstring(text, etree.XMLParser(huge_tree=True, remove_comments=True, remove_pis=True))
+        document = whole_document(runner, layout)
         if isinstance(kind := kind_of(document), ModelKind):
             try:
                 return kind, kind.read(document)

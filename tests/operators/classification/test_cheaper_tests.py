@@ -1,5 +1,6 @@
 """Scoring spares most units the trimming of a text and the cast of a numeric, and predicts the same."""
 
+import math
 from decimal import Decimal
 
 import pytest
@@ -36,7 +37,7 @@ def test_common_categories_beside_padded_and_missing_ones(module_db, monkeypatch
 
 @pytest.mark.parametrize("bound", [0.1, 0.3])
 def test_a_numeric_compares_as_the_float_that_it_rounds_to(module_db, bound):
-    name, halfway = f"near{int(bound * 10)}", Decimal(2) ** (-57 if bound == 0.1 else -55)
+    name, halfway = f"near{int(bound * 10)}", Decimal(math.ulp(bound) / 2)
     module_db.sql(f"""
         CREATE TABLE {name} AS
         SELECT n + 5 AS id, CASE WHEN n < 5 THEN {Decimal(bound)} + n * {halfway:f} * 0.5 ELSE 'NaN' END AS v

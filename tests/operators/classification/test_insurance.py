@@ -71,6 +71,17 @@ def test_a_model_written_by_hand_classifies(module_db, insurance, xml):
     assert next(row["value"] for row in score if row["metric"] == "accuracy") == pytest.approx(11 / 12)
 
 
+def test_a_model_written_by_hand_shows_its_leaves_however_it_came(module_db, tmp_path):
+    (path := tmp_path / "written.xml").write_text(PRINTED)
+    for model in (*pasted(module_db, PRINTED), module_db.load(path)):
+        assert (model.kind, [leaf["class"] for leaf in model.rows()]) == (
+            "CLASSIFICATION-TREE",
+            ["High", "High", "Low"],
+        )
+    path.write_text(PRINTED.replace("LEQ", "LEG"))
+    assert module_db.load(path).kind == "XML"
+
+
 @pytest.mark.parametrize(
     ("xml", "message"),
     [

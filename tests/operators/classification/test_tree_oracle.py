@@ -113,6 +113,9 @@ def test_small_values_keep_their_digits_beside_huge_ones(module_db, table):
     rows = [{"x": n, "z": n % 4, "y": 1e14 + n if n < 3 else n % 4 / 1000} for n in range(40)]
     tree = module_db.mine_tree(table(rows), class_="y", param=["x", "z"], prune=False, regression=True)
     assert [leaf["value"] for leaf in tree.rows() if leaf["value"] < 1] == [0, 0.001, 0.002, 0.003]
+    tree = module_db.mine_tree(table(rows), class_="y", param=["x", "z"], prune=False, regression=True, max_depth=2)
+    means = [fmean(row["y"] for row in rows[3:] if row["z"] // 2 == half) for half in (0, 1)]
+    assert [leaf["value"] for leaf in tree.rows() if leaf["value"] < 1] == pytest.approx(means)
 
 
 def test_a_second_training_starts_from_the_encoding_of_the_first(module_db, table):
