@@ -1,8 +1,8 @@
 """Which derived items are out of date, and deriving them again."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import filterfalse
+from functools import cache
 
 from xdmsql.documents import recorded_statement
 from xdmsql.errors import XdmError, listed
@@ -21,17 +21,13 @@ class Status:
     reason: str = ""
 
 
-def _made_by(item: ItemVersion) -> Callable[[ItemVersion], bool]:
-    """Whether an input is an output of the item's own statement, as where a split keeps its source's name."""
-    outputs = recorded_statement(item).outputs
-    return lambda source: source.name in outputs
-
-
 class Freshness:
     def __init__(self, transition: Transition) -> None:
         self._transition = transition
         self._state = transition.state
         self._newest = {item.name: item for item in self._state.newest()}
+        self._statement = cache(recorded_statement)
+        self._current_inputs = cache(self._bound_inputs)
 
     def statuses(self) -> list[Status]:
         known: dict[str, Status] = {}
@@ -44,16 +40,17 @@ class Freshness:
         targets = [self._newest[target.name]] if target else list(self._newest.values())
         done: set[str] = set()
         due = targets if only else self._inputs_first(targets)
-        runnable = (recorded_statement(item) for item in due if item.derivation and self._can_run(item))
+        runnable = (self._statement(item) for item in due if item.derivation and self._can_run(item))
         self._transition.fix_moment(list({statement.xml: statement for statement in runnable}.values()))
         for item in due:
             if not item.derivation or item.name in done:
                 continue
             # A target that cannot run says why. One that replaced its own input would be applied to its own result.
             if self._can_run(item) or (target and item in targets and not self._reads_itself(item)):
-                statement = recorded_statement(item)
+                statement = self._statement(item)
                 foreign = [name for name in statement.outputs if not self._share_statement(item, name)]
                 self._transition.derive(statement, without=foreign)
+                self._current_inputs.cache_clear()
                 done.update(set(statement.outputs) - set(foreign))
 
     def _share_statement(self, item: ItemVersion, name: str) -> bool:
@@ -62,17 +59,18 @@ class Freshness:
         return bool(own and other and own.statement == other.statement)
 
     def _reads_itself(self, item: ItemVersion) -> bool:
-        return any(map(_made_by(item), self._current_inputs(item)))
+        """As where a split keeps its source's name."""
+        return any(source.name in self._statement(item).outputs for source in self._current_inputs(item))
 
     def _can_run(self, item: ItemVersion) -> bool:
         try:
             inputs = self._current_inputs(item)
         except XdmError:
             return False
-        return all(source.kind != REFERENCE for source in inputs) and not any(map(_made_by(item), inputs))
+        return all(source.kind != REFERENCE for source in inputs) and not self._reads_itself(item)
 
-    def _current_inputs(self, item: ItemVersion) -> list[ItemVersion]:
-        return list(self._transition.bind(recorded_statement(item)).inputs.values())
+    def _bound_inputs(self, item: ItemVersion) -> list[ItemVersion]:
+        return list(self._transition.bind(self._statement(item)).inputs.values())
 
     def _inputs_first(self, items: Sequence[ItemVersion]) -> list[ItemVersion]:
         """The items, each after the newest versions that its statement now reads."""
@@ -97,7 +95,7 @@ class Freshness:
             return BROKEN, error.message
         if empty := [source.name for source in inputs if source.kind == REFERENCE]:
             return BROKEN, f"{listed(empty)} has no content here"
-        others = [*filterfalse(_made_by(item), inputs)]
+        others = [source for source in inputs if source.name not in self._statement(item).outputs]
         if item.derivation.inputs and (changed := [s.key for s in others if s.key not in item.derivation.inputs]):
             return OUT_OF_DATE, f"{listed(changed)} is new"
         upstream = {s.name: known[s.name].status for s in others if s.name in known and self._newest[s.name] is s}

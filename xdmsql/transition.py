@@ -26,6 +26,8 @@ from xdmsql.schema.state import Derivation, ItemVersion, State
 from xdmsql.sources.attaching import snapshots
 from xdmsql.sources.importing import Imported
 
+_LIKELY_SPLIT = 50_000  # rows, from which helper connections are opened while the first steps are prepared
+
 
 @dataclass(frozen=True)
 class Options:
@@ -140,6 +142,8 @@ class Transition:
             self._copies.update(zip(wanted, copies, strict=True))
 
     def _mined(self, operator: Operator, bound: Bound) -> Results:
+        if any((item.rows or 0) >= _LIKELY_SPLIT for item in bound.inputs.values()):
+            self._catalogue.session.open_helpers()
         context = BoundContext(bound, self.runner, self._catalogue.session.main, self._options.limit, self._copies)
         return operator.derive(bound.root, context), context.remarks
 

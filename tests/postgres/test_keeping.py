@@ -3,7 +3,7 @@
 import os
 import signal
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from decimal import Decimal
 from pathlib import Path
 
@@ -147,6 +147,16 @@ def test_a_table_stays_while_it_is_read_though_others_replace_or_evict_it(rows, 
     assert work_tables(pg) == ["positions"]
 
 
+def test_a_table_is_not_taken_under_the_lock_of_one_that_it_replaced(rows, running):
+    with running() as reader:
+        with running() as slow:
+            slow.run(positions(rows))
+            with running() as quick:
+                quick.run(positions(rows))
+            reader.run(positions(rows, "other"))
+        assert not reader.run(positions(rows)).reused
+
+
 def test_a_table_that_goes_after_the_register_is_read_is_made_again(rows, running, pg):
     with running() as first:
         made = first.run_all([positions(rows, name) for name in "ab"], split=False)
@@ -195,22 +205,23 @@ def test_nothing_is_kept_of_live_tables_or_of_items_that_are_not_published(db, p
 
 
 def test_a_crash_empties_the_register_with_its_tables(tmp_path, monkeypatch):
+    def is_emptied():
+        with suppress(xdmsql.XdmError):
+            return db.sql("TABLE xdm__work.kept_steps") == []
+
     tmp_path.chmod(0o700)
     monkeypatch.setenv("XDMSQL_HOME", str(tmp_path / "home"))
     server = PrivateServer()
     with xdmsql.connect() as db:
         db.load(SALES)
         first = db.mine_itemsets("sales", **NEIGHBOURS, name="first").rows()
-        with psycopg.connect(server.dsn) as victim:
+        db.load(SALES, name="later")  # whose commit takes the register's creation to the disk
+        with closing(psycopg.connect(server.dsn)) as victim:
             os.kill(victim.info.backend_pid, signal.SIGKILL)  # upon which the server recovers as from a power cut
-            victim.close()
-        for _ in range(600):
-            try:
-                if db.sql("TABLE xdm__work.kept_steps") == []:
-                    break
-            except xdmsql.XdmError:
-                pass
-            time.sleep(0.05)
+        deadline = time.monotonic() + 60
+        while not is_emptied():
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
         second = db.mine_itemsets("sales", **NEIGHBOURS, name="second")
         assert not reused(second) and second.rows() == first
         with psycopg.connect(server.dsn) as pg:

@@ -8,7 +8,7 @@ from typing import TypeVar
 from xdmsql.binding.node_tables import node_table
 from xdmsql.binding.references import Bound, bind, items_of
 from xdmsql.binding.remarks import Remarks
-from xdmsql.compile import storing
+from xdmsql.compile import cluster_copies, storing
 from xdmsql.compile.contents import contents
 from xdmsql.compile.selection import Selection
 from xdmsql.compile.shapes import Shape
@@ -96,7 +96,9 @@ class BoundContext:
         layout = self._content(key)
         read = layout.tables if isinstance(layout, TabularLayout) else ()
         live = [t for t in read if isinstance(t.source, Attachment) and (t.name in tables or len(read) == 1)]
-        return self.runner.reading([self._access(table, key) for table in live]) if live else nullcontext()
+        access = [self._access(table, key) for table in live]
+        self.runner.distribute_like(access)
+        return self.runner.reading(access) if access else nullcontext()
 
     @staticmethod
     def _only_item(source: Clause) -> str:
@@ -106,7 +108,8 @@ class BoundContext:
         raise InputError('This operator reads one whole item: <SOURCE item="…"/>. Use SELECT-DATA first.', source.place)
 
     def estimated_rows(self, query: Sql) -> int:
-        return estimated_rows(self._connection, query)
+        known = self.runner.rows_a_shard(query)
+        return estimated_rows(self._connection, query) if known is None else known
 
     @contextmanager
     def select(self, source: Clause, build: Callable[[Selection], T]) -> Iterator[T]:
@@ -125,7 +128,8 @@ class BoundContext:
         if isinstance(only, TabularLayout):
             navigator = FlatNavigator(Shape(only))
             with suppress(NeedsNodeTable):
-                flat = [built(navigator, navigator.shape)]
+                selection = Selection(navigator, navigator.shape, own, label, path)
+                flat = [build(selection)]
         if flat is None:
             table, shape = node_table(self.runner, self._bound, self._with_live_tables_copied(layouts))
             yield built(StoredNavigator(table), shape)
@@ -137,8 +141,19 @@ class BoundContext:
             shape = Shape(self._with_live_tables_copied(layouts, navigator)[keys[0]])  # type: ignore[arg-type]
             yield built(FlatNavigator(shape), shape)
             return
+        if any(one.on_citus for one in access):
+            self.runner.distribute_like(access)
+            with self.runner.reading(access):
+                copies = {table.name: self._cluster_copy(table, navigator, selection) for table in read}
+            shape = Shape(replace(only, tables=tuple(copies.get(table.name, table) for table in only.tables)))
+            yield built(FlatNavigator(shape), shape)
+            return
         with self.runner.reading(access) if access else nullcontext():
             yield flat[0]
+
+    def _cluster_copy(self, table: Table, use: FlatNavigator, selection: Selection) -> Table:
+        copy = self.runner.run(cluster_copies.source_copy(table, use, selection.units), share=True)
+        return cluster_copies.replaced(table, self.runner.work_schema, copy)
 
     def _content(self, key: str) -> TabularLayout | DocumentLayout:
         item = self._bound.inputs[key]

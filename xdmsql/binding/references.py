@@ -6,7 +6,7 @@ from typing import Any
 
 from xdmsql.compile.selection import Selection
 from xdmsql.compile.shapes import Shape
-from xdmsql.compile.xpath.compiler import is_positional
+from xdmsql.compile.xpath.analysis import is_positional
 from xdmsql.compile.xpath.flat_axes import FlatNavigator
 from xdmsql.errors import InputError, listed, located
 from xdmsql.language.statement import Clause
