@@ -3,7 +3,7 @@
 import re
 import secrets
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from itertools import count
 
@@ -14,6 +14,12 @@ from xdmsql.postgres.kept import REGISTER, Content, Entry, Register, run_of
 from xdmsql.steps import Relation, Sql, array, identifier, joined, sql
 
 _TABLES_A_DROP = 100  # each takes several of the locks that the whole server shares
+# pg_class has no index by schema.
+_TABLES = """
+    SELECT relname FROM pg_depend JOIN pg_class ON oid = objid
+    WHERE refclassid = 'pg_namespace'::regclass AND refobjid = (SELECT to_regnamespace(quote_ident({schema})))
+      AND classid = 'pg_class'::regclass AND relkind = 'r'
+    """
 
 
 class Workspace:
@@ -26,10 +32,9 @@ class Workspace:
         self._tables: dict[str, Sql] = {}
         self._has_evicted = False
         self.register = Register(connection, schema)
-        self._sweep()
         self._run = secrets.randbits(62)
         self._held: list[int] = []  # this run, and those whose kept tables it reads
-        execute(connection, self._holding([self._run]))
+        self._sweep(self._holding([self._run]))
 
     def new_table(self, purpose: str, *, temporary: bool) -> Relation:
         name = f"run_{self._run}_{next(self._numbers)}_{re.sub(r'[^a-z0-9]+', '_', purpose.lower())[:24]}"
@@ -59,9 +64,13 @@ class Workspace:
 
     def close(self) -> None:
         """Drop what was neither published nor kept. What cannot be dropped now is swept by a later run."""
-        self._drop(list(self._tables.values()))
+        tables, unlocking = list(self._tables.values()), _for_each("pg_advisory_unlock_shared", self._held)
+        self._drop(tables[_TABLES_A_DROP:])
         with suppress(psycopg.Error):
-            execute(self._connection, _for_each("pg_advisory_unlock_shared", self._held))
+            try:
+                execute(self._connection, joined("; ", [*_droppings(tables[:_TABLES_A_DROP]), unlocking]))
+            except psycopg.Error:
+                execute(self._connection, unlocking)
             if self._has_evicted:
                 self._sweep()
 
@@ -72,10 +81,10 @@ class Workspace:
         self._held += runs
         return _for_each("pg_advisory_lock_shared", runs)
 
-    def _sweep(self) -> None:
+    def _sweep(self, *first: Sql) -> None:
         by_run = defaultdict(list)
-        tables = sql("SELECT tablename FROM pg_tables WHERE schemaname = {schema}", schema=self.schema)
-        names = [name for (name,) in execute(self._connection, tables)]
+        tables = sql(_TABLES, schema=self.schema)
+        names = [name for (name,) in execute(self._connection, joined("; ", [*first, tables])).set_result(-1)]
         if REGISTER in names:
             self.register.read()
         kept = {table for entry in self.register.entries for table in entry.tables}
@@ -89,10 +98,9 @@ class Workspace:
                 execute(self._connection, _for_each("pg_advisory_unlock", [run]))
 
     def _drop(self, tables: list[Sql]) -> None:
-        statement = "SET LOCAL lock_timeout = '2s'; SET LOCAL synchronous_commit = off; DROP TABLE IF EXISTS {tables}"
-        for first in range(0, len(tables), _TABLES_A_DROP):
+        for dropping in _droppings(tables):
             with suppress(psycopg.Error):
-                execute(self._connection, sql(statement, tables=joined(", ", tables[first : first + _TABLES_A_DROP])))
+                execute(self._connection, dropping)
 
     def _try_lock(self, run: int) -> bool:
         # A session is always granted a lock that it holds already, and another run of ours may be using this one.
@@ -103,6 +111,12 @@ class Workspace:
                   AND classid::bigint << 32 | objid::bigint = {run})
             """
         return bool(single(self._connection, sql(attempt, run=run)))
+
+
+def _droppings(tables: list[Sql]) -> Iterator[Sql]:
+    statement = "SET LOCAL lock_timeout = '2s'; SET LOCAL synchronous_commit = off; DROP TABLE IF EXISTS {tables}"
+    for first in range(0, len(tables), _TABLES_A_DROP):
+        yield sql(statement, tables=joined(", ", tables[first : first + _TABLES_A_DROP]))
 
 
 def _for_each(function: str, runs: Collection[int]) -> Sql:

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from xdmsql.compile.association.postings import by_channel
+from xdmsql.compile.association.postings import by_channel, by_group
 from xdmsql.compile.selection import Values
+from xdmsql.placement import by_shard, on_shards
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, in_shard, sql, union_all
 
 
@@ -40,7 +41,7 @@ def frequent_items(groups: Groups, postings: Relation, min_count: int, most: int
     return Step(
         "frequent_items",
         """
-        SELECT channel, {value}, {spellings}, sum(count)::bigint FROM {postings} item
+        SELECT channel, {value}, {spellings}, sum(count)::bigint FROM ({counts}) item
         WHERE {value} IS NOT NULL
         GROUP BY 1, 2
         HAVING sum(count) >= {min_count}
@@ -49,26 +50,25 @@ def frequent_items(groups: Groups, postings: Relation, min_count: int, most: int
         """,
         value=groups.memberships.value("value"),
         spellings=Sql("ARRAY[value]" if "value" in groups.memberships.integers else "array_agg(value)"),
-        postings=postings,
+        counts=by_shard(sql("SELECT channel, value, count FROM {postings} posting", postings=postings)),
         min_count=min_count,
         most=most,
     )
 
 
 def commonest_item(groups: Groups) -> Step:
-    return Step(
-        "commonest_item",
+    counts = sql(
         """
-        SELECT {value}, count(DISTINCT {key}) FROM ({memberships}) membership
+        SELECT channel, {value} AS value, count(DISTINCT {key}) FROM {memberships} membership
         WHERE {value} IS NOT NULL AND {key} IS NOT NULL
-        GROUP BY channel, 1
-        ORDER BY 2 DESC, 1
-        LIMIT 1
+        GROUP BY 1, 2
         """,
         value=groups.memberships.value("value"),
         key=groups.memberships.value("group_key"),
-        memberships=groups.memberships.query,
+        memberships=by_group(groups.memberships.query, groups.memberships),
     )
+    query = "SELECT value, sum(count)::bigint FROM ({counts}) item GROUP BY channel, value ORDER BY 2 DESC, 1 LIMIT 1"
+    return Step("commonest_item", query, counts=by_shard(counts))
 
 
 def groups_holding(groups: Groups, items: Sequence[tuple[int, str]], *, by_position: bool) -> Step:
@@ -135,11 +135,13 @@ def no_baskets() -> Step:
 
 
 def basket_statistics(encoded: Relation) -> Step:
-    return Step(
+    step = Step(
         "basket_statistics",
         """
         SELECT coalesce(sum(size), 0), coalesce(sum(size::float8 * (size - 1) / 2), 0), coalesce(max(size), 0)
         FROM {baskets} basket
         """,
         baskets=encoded,
-    ).kept()
+    )
+    merge = Sql("SELECT sum(size)::bigint, sum(pairs), max(longest) FROM partial shard (size, pairs, longest)")
+    return on_shards(step, merge).kept()

@@ -8,6 +8,7 @@ from itertools import accumulate
 from xdmsql.compile.association.bitmaps import bitmap
 from xdmsql.compile.association.itemsets import Bounds, Plan, bit_count
 from xdmsql.compile.grouping.weighing import Scale, plane, weight_by_planes
+from xdmsql.placement import SHARD, SHARDS, placed, rewritten
 from xdmsql.steps import Relation, Sql, Step, array, joined, literal, sql
 
 MOST_BITS = 2**32  # of all the bitmaps of the dense plan, which holds them in memory
@@ -46,11 +47,14 @@ def dense_plan(bitmaps: Sql, items: int, width: int, scale: Scale | None, bounds
         """
         SELECT *, {count} AS count, {least} AS least, {last} AS last
         FROM (SELECT *, items[own] AS item, level0[own] AS bits
-              FROM (SELECT *, generate_subscripts(items, 1) AS own FROM ({arrays} OFFSET 0) bitmap) item) item
+              FROM (SELECT *, generate_subscripts(items, 1) AS own FROM ({arrays} OFFSET 0) bitmap) item
+              WHERE CASE WHEN {shards} = 1 OR own % {shards} = {shard} THEN true END) item
         """,
         count=(scale.weigh if scale else bit_count)(Sql("bits")),
         least=least_by_item(bounds),
         last=_last_partner(bounds),
+        shard=SHARD,
+        shards=SHARDS,
         arrays=arrays,
     )
     places = Sql("SELECT generate_series({start}, {stop}) AS place".format(**_later_places(len(levels))))
@@ -125,6 +129,7 @@ def sparse_plan(encoded: Relation, counts: Sequence[int], bounds: Bounds) -> Pla
         "typed_weight": Sql(", weight bigint" * weighted),
         "count": Sql("sum(weight)::bigint" if weighted else "count(*)"),
     }
+    count, weight = weights["count"], weights["weight"]
     partners = sql(
         """
         SELECT item, CASE WHEN cardinality(first.rests) <= {short}
@@ -153,7 +158,7 @@ def sparse_plan(encoded: Relation, counts: Sequence[int], bounds: Bounds) -> Pla
         FROM ({rests}) item
         """,
         short=_SHORT_BITMAP,
-        rests=_rests(encoded, counts, weights["count"], weights["weight"]),
+        rests=rewritten(_rests(encoded, counts, count, weight), instead=_placed_rests(encoded, count, weight)),
         least=least_by_item(bounds),
     )
     if not weighted:
@@ -202,6 +207,28 @@ def _rests(encoded: Relation, counts: Sequence[int], count: Sql, weight: Sql) ->
         lows=array(lows, "integer"),
         highs=array([*lows[1:], len(counts)], "integer"),
         rests=rests,
+    )
+
+
+def _placed_rests(encoded: Relation, count: Sql, weight: Sql) -> Sql:
+    """For a cluster, where each item's rests go to one shard. The ORDER BY has them sorted, which needs no passes."""
+    rests = sql(
+        """
+        (SELECT items[place] AS item, CASE WHEN place < size THEN items[place + 1:] END AS rest{weight}
+         FROM (SELECT items[1:] AS items, size, generate_series(1, size) AS place{weight} FROM {baskets} basket) basket)
+        """,
+        weight=weight,
+        baskets=encoded,
+    )
+    return sql(
+        """
+        SELECT item, {count} AS count,
+               array_agg(ROW(rest{weight}) ORDER BY item) FILTER (WHERE rest IS NOT NULL) AS rests
+        FROM {rests} membership GROUP BY item
+        """,
+        count=count,
+        weight=weight,
+        rests=placed(rests, by=Sql("item")),
     )
 
 

@@ -6,6 +6,7 @@ Postings depend on no threshold, and a later step unpacks only those of the item
 from collections.abc import Sequence
 
 from xdmsql.compile.selection import Values
+from xdmsql.placement import SHARD, SHARDS, looked_up, on_shards, placed
 from xdmsql.steps import Relation, Sql, Step, sql, union_all
 
 _BYTES_A_PASS = 2**30  # the arrays of a hash aggregate never spill to disk
@@ -55,47 +56,58 @@ def unpacked(rows: Sql, carried: Sequence[str], packed: Sequence[str]) -> Sql:
 
 
 def numbered_keys(keys: Values) -> Step:
-    """The `position` of each group, and each of its spellings as `group_key`."""
+    """The `position` of each group, and each of its spellings as `group_key`. On a cluster, positions have gaps."""
     if "group_key" in keys.integers:
         template = """
-            SELECT group_key, row_number() OVER ()::integer - 1 AS position
-            FROM (SELECT DISTINCT group_key FROM ({keys}) unit WHERE group_key IS NOT NULL) unit
+            SELECT group_key, (row_number() OVER ()::integer - 1) * {step} + {start} AS position
+            FROM (SELECT DISTINCT group_key FROM {keys} unit WHERE group_key IS NOT NULL) unit
             """
     else:
         template = """
-            SELECT group_key, dense_rank() OVER (ORDER BY key)::integer - 1 AS position
-            FROM (SELECT group_key, {key} AS key FROM (SELECT DISTINCT group_key FROM ({keys}) unit) unit OFFSET 0) unit
+            SELECT group_key, (dense_rank() OVER (ORDER BY key)::integer - 1) * {step} + {start} AS position
+            FROM (SELECT group_key, {key} AS key FROM (SELECT DISTINCT group_key FROM {keys} unit) unit OFFSET 0) unit
             WHERE key IS NOT NULL
             """
-    return Step("numbered_keys", template, key=keys.value("group_key"), keys=keys.query).kept()
+    parts = {"key": keys.value("group_key"), "keys": by_group(keys.query, keys), "step": SHARDS, "start": SHARD}
+    return on_shards(Step("numbered_keys", template, **parts)).kept()
+
+
+def by_group(lines: Sql, keys: Values) -> Sql:
+    """For FROM."""
+    return placed(sql("({lines})", lines=lines), by=keys.value("group_key"))
 
 
 def key_count(numbered: Relation) -> Step:
-    return Step("group_count", "SELECT coalesce(max(position) + 1, 0) FROM {keys} key", keys=numbered).kept()
+    """How many groups there are, and how many positions."""
+    counting = "SELECT coalesce(max(position) / {step} + 1, 0), coalesce(max(position) + 1, 0) FROM {keys} key"
+    merge = Sql("SELECT sum(groups)::bigint, max(width) FROM partial shard (groups, width)")
+    return on_shards(Step("group_count", counting, keys=numbered, step=SHARDS), merge).kept()
 
 
 def key_range(keys: Values) -> Step:
     """How many integer keys there are, the least and the greatest."""
-    return Step(
+    step = Step(
         "group_count",
-        "SELECT count(DISTINCT group_key), min(group_key), max(group_key) FROM ({keys}) unit",
-        keys=keys.query,
-    ).kept()
+        "SELECT count(DISTINCT group_key), min(group_key), max(group_key) FROM {keys} unit",
+        keys=by_group(keys.query, keys),
+    )
+    return on_shards(step, Sql("SELECT sum(count)::bigint, min(min), max(max) FROM partial")).kept()
 
 
-def positions(rows: Sql, keys: range | Relation) -> Sql:
+def positions(rows: Sql, keys: range | Relation, source: Values) -> Sql:
     """The `item` and `position` of each line of some postings. `keys` are numbered, or else positions already."""
-    lines = unpacked(rows, ["item"], ["group_key"])
+    lines = by_group(unpacked(rows, ["item"], ["group_key"]), source)
     if isinstance(keys, range):
-        template = "SELECT item, (group_key - {least}::bigint)::integer AS position FROM ({lines}) line"
+        template = "SELECT item, (group_key - {least}::bigint)::integer AS position FROM {lines} line"
         return sql(f"{template} WHERE group_key IS NOT NULL", lines=lines, least=keys.start)
-    return sql("SELECT item, position FROM ({lines}) line JOIN {keys} key USING (group_key)", lines=lines, keys=keys)
+    return sql("SELECT item, position FROM {lines} line JOIN {keys} key USING (group_key)", lines=lines, keys=keys)
 
 
 def rarest_first(bitmaps: Sequence[Relation], items: int) -> Sql:
     """Of bitmaps that are numbered from the commonest item, the first `items` by their ranks."""
-    return sql(
+    ranked = sql(
         "(SELECT {items} + 1 - item AS item, bits FROM ({bitmaps}) bitmap WHERE item <= {items})",
         items=items,
         bitmaps=union_all(map(every, bitmaps)),
     )
+    return looked_up(ranked)

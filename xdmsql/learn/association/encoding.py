@@ -13,6 +13,7 @@ from xdmsql.compile.association.itemset_plans import MOST_BITS
 from xdmsql.compile.association.itemsets import Bounds
 from xdmsql.compile.grouping.weighing import Scale
 from xdmsql.compile.selection import Values
+from xdmsql.placement import on_shards
 from xdmsql.postgres.runner import Runner
 from xdmsql.steps import Relation, Sql, Step
 
@@ -59,7 +60,7 @@ class Postings:
 def read_postings(runner: Runner, source: Groups, estimated_rows: int, *, split: bool) -> Postings:
     are_integers = "group_key" in source.keys.integers
     passes = steps.passes_for(estimated_rows, integers=are_integers, texts=not are_integers)
-    reads = steps.postings(source.memberships.query, "value", ["group_key"], source.channels, passes)
+    reads = [*map(on_shards, steps.postings(source.memberships.query, "value", ["group_key"], source.channels, passes))]
     if not are_integers:
         shared = split and not source.keys.query.temporary
         *parts, numbered = runner.run_all([*reads, steps.numbered_keys(source.keys)], split=shared, share=split)
@@ -77,7 +78,9 @@ def encode_postings(
 ) -> tuple[Encoding, list[Item]]:
     """With the frequent items, from rarest to commonest. If they are more than `most_items`, nothing is encoded."""
     keys, split = postings.keys, postings.split
-    groups = runner.fetch(steps.key_count(keys))[0][0] if isinstance(keys, Relation) else postings.groups
+    groups, width = postings.groups, len(keys) if isinstance(keys, range) else postings.groups
+    if isinstance(keys, Relation):
+        ((groups, width),) = runner.fetch(steps.key_count(keys))
     min_count = min_count_of(groups)
     floors = _band_floors(groups, min_count) if postings.rows.kept else [min_count]
     listing = grouping_steps.frequent_items(postings.source, postings.rows, floors[-1], most_items + 1)
@@ -89,16 +92,15 @@ def encode_postings(
     if keys is None:
         lines = Values(steps.unpacked(steps.every(postings.rows), [], ["group_key"]), postings.source.keys.integers)
         keys = runner.run(steps.numbered_keys(lines), share=split)
+        width = runner.fetch(steps.key_count(keys))[0][1] if runner.is_distributed(keys) else width
 
     numbered = partial(grouping_steps.numbered_postings, postings.source, postings.rows)
-    if not prefers_bitmaps(encoding, len(keys) if isinstance(keys, range) else groups):
-        step = grouping_steps.baskets(steps.positions(numbered(ranked, 1), keys))
+    if not prefers_bitmaps(encoding, width):
+        step = on_shards(grouping_steps.baskets(steps.positions(numbered(ranked, 1), keys, postings.source.keys)))
         return replace(encoding, baskets=runner.run(step.kept(), split=split, share=True)), ranked
     ends = sorted({0, *(sum(item.count >= floor for item in known) for floor in floors)})
-    bands = [
-        runner.run(_bitmaps(numbered(known[start:end], start + 1), keys, groups).kept(), split=split, share=True)
-        for start, end in pairwise(ends)
-    ]
+    chosen = (numbered(known[start:end], start + 1) for start, end in pairwise(ends))
+    bands = [runner.run(_bitmaps(one, keys, postings.source.keys, width), split=split, share=True) for one in chosen]
     return replace(encoding, bitmaps=steps.rarest_first(bands, len(ranked))), ranked
 
 
@@ -115,10 +117,10 @@ def prefers_bitmaps(encoding: Encoding, width: int, heft: float = 1) -> bool:
     return items * width <= MOST_BITS and dense <= (0.8 + 0.3 * partners) * memberships
 
 
-def _bitmaps(postings: Sql, keys: range | Relation, groups: int) -> Step:
+def _bitmaps(postings: Sql, keys: range | Relation, source: Values, width: int) -> Step:
     if isinstance(keys, range):
-        return posting_bitmaps(postings, keys)
-    return item_bitmaps(steps.positions(postings, keys), groups)
+        return on_shards(posting_bitmaps(postings, keys)).kept()
+    return on_shards(item_bitmaps(steps.positions(postings, keys, source), width)).kept()
 
 
 def _band_floors(groups: int, min_count: int) -> list[int]:

@@ -13,6 +13,7 @@ from xdmsql.compile.grouping import weighing
 from xdmsql.compile.grouping.weighing import Scale
 from xdmsql.errors import LimitError
 from xdmsql.learn.association.encoding import Encoding, Postings, encode_postings, read_postings
+from xdmsql.placement import on_shards
 from xdmsql.postgres.runner import Runner
 from xdmsql.steps import Relation, Sql
 
@@ -85,7 +86,7 @@ def search(
     plan = _chosen_plan(runner, encoding, bounds, lists_all)
     if plan is None:
         raise too_many
-    step = walk(plan, bounds)
+    step = on_shards(walk(plan, bounds)) if walk is steps.frequent_walk else walk(plan, bounds)
     rows = runner.run(step.refusing_with(too_many).kept(), split=split)
     found = Found(rows, dict(runner.fetch(steps.folded_sizes(rows))))
     if found.itemsets > limit:
