@@ -1,0 +1,80 @@
+"""Whatever does not run on the workers is right all the same."""
+
+import csv
+from pathlib import Path
+
+import pytest
+
+import xdmsql
+from xdmsql.operators.protocol import operator_named, operator_names
+
+PURCHASES = Path(xdmsql.__file__).with_name("cli") / "purchases.csv"
+_, *ROWS = csv.reader(PURCHASES.read_text().splitlines())
+COLUMNS = "receipt integer, day date, product text, price numeric"
+SOURCES = {
+    "distributed": lambda db: db.attach("by_receipt", name="purchases"),
+    "by another column": lambda db: db.attach("by_product", name="purchases"),
+    "reference": lambda db: db.attach("everywhere", name="purchases"),
+    "view": lambda db: db.attach("seen", name="purchases"),
+    "query": lambda db: db.attach(query="SELECT * FROM by_product WHERE price > 0", name="purchases"),
+    "snapshot": lambda db: db.attach("by_receipt", name="purchases", snapshot=True),
+    "loaded": lambda db: db.load(PURCHASES),
+}
+
+
+@pytest.fixture(scope="module")
+def tables(twins):
+    twins.create("by_receipt", COLUMNS, ROWS, "receipt")
+    twins.create("by_product", COLUMNS, ROWS, "product")
+    twins.create("everywhere", COLUMNS, ROWS, None)
+    twins.execute("CREATE VIEW seen AS TABLE by_receipt")
+    return twins
+
+
+@pytest.fixture(scope="module", params=SOURCES)
+def source(request, tables):
+    for db in (tables.cluster, tables.single):
+        SOURCES[request.param](db)
+    return request.param
+
+
+@pytest.mark.parametrize("name", operator_names())
+def test_every_operator(twins, source, name):
+    if source in ("query", "snapshot") and name != "MINE-RULE":
+        pytest.skip("is read as a view or a loaded item is")
+    twins.same(lambda db: db.apply(operator_named(name).example, force=True)[-1])
+
+
+def test_every_way_of_reading(twins, source):
+    def read(db):
+        item = db["purchases"]
+        rules = db.mine_rules("purchases", group="receipt", item="product", count=2, name="read rules")
+        return [
+            len(item),
+            item.rows(limit=5, sort="price"),
+            item.describe(),
+            item.to_pandas().to_csv(),
+            "".join(item.xml()),
+            item.xpath("count(ROW[@price > ../ROW[3]/@price])"),
+            db.sql("SELECT product, count(*) FROM purchases GROUP BY 1 ORDER BY 1"),
+            db.sql("SELECT count(*) FROM purchases JOIN read_rules ON product = ANY (body)"),
+            rules.why(1),
+            db.export("read rules").count("<RULE "),
+            [one.rows() for one in db.refresh("read rules")],
+            len(db.status()),
+        ]
+
+    assert read(twins.cluster) == read(twins.single)
+    assert not twins.work_tables()
+
+
+def test_values_are_spelled_as_on_one_server(twins):
+    columns = "id integer PRIMARY KEY, wait interval, paid timestamptz, share float8, code bytea, tags text[]"
+    rows = [(n, f"{n % 2} day 1 hour", f"2026-03-0{n % 2 + 1} 10:00Z", n % 2 / 3, b"ab", ["x", None]) for n in range(8)]
+    twins.create("typed", columns, rows, "id")
+    twins.attach("typed")
+    assert twins.cluster["typed"].describe() == twins.single["typed"].describe()
+    assert list(twins.cluster["typed"].xml()) == list(twins.single["typed"].xml())
+    twins.same(
+        lambda db: db.mine_itemsets("typed", group="id", item=["wait", "paid", "share", "code", "tags"], count=2)
+    )
