@@ -111,7 +111,9 @@ class Histograms:
     def _counted(self, nodes: Sequence[Node]) -> Iterator[Histogram]:
         node_number, packs, rows = self._node_number(nodes), self._packs(nodes), sum(map(self._size, nodes))
         groups = accumulate(min(rows, pack.span * len(nodes), _MOST_GROUPS) for pack in packs)
-        rounds = groupby(zip(packs, groups, strict=True), lambda pair: pair[1] // _GROUPS_AT_ONCE)
+        # Where a further scan costs little, a hash table that fits the cache is worth it.
+        at_once = min(max(5 * self._census.labelled, 50_000), _GROUPS_AT_ONCE)
+        rounds = groupby(zip(packs, groups, strict=True), lambda pair: pair[1] // at_once)
         found = [
             one for _, some in rounds for one in self._by_parameter(node_number, [pack for pack, _ in some], len(nodes))
         ]
