@@ -12,7 +12,8 @@ from dataclasses import dataclass
 import psycopg
 
 from xdmsql.postgres.connection import Connection, execute
-from xdmsql.steps import Sql, array, identifier, joined, sql
+from xdmsql.postgres.privileges import revocations
+from xdmsql.steps import Sql, array, identifier, joined, sql, verbatim
 
 REGISTER = "kept_steps"
 MOST_ENTRIES = 500  # every run reads the register, and each table has rows in the server's catalogue
@@ -117,8 +118,13 @@ class Register:
             "most_entries": MOST_ENTRIES,
         }
         with suppress(psycopg.Error):
-            cursor = execute(self._connection, joined(";\n", (sql(one, **parts) for one in statements)))
-            return sum(result.rowcount for result in cursor.results() if "DELETE" in (result.statusmessage or ""))
+            made = [Sql(table) for entry, _ in new for table in entry.tables] + [self._table] * (not self._exists)
+            script = [*(sql(one, **parts) for one in statements), revocations(made)]
+            cursor = execute(self._connection, joined(";\n", script))
+            evicted = sum(result.rowcount for result in cursor.results() if "DELETE" in (result.statusmessage or ""))
+            if revoking := [verbatim(statement) for (statement,) in cursor.set_result(-1)]:
+                execute(self._connection, joined("; ", revoking))
+            return evicted
         return None
 
 
