@@ -4,7 +4,7 @@ import pytest
 
 from xdmsql.compile.association import itemset_plans, postings
 from xdmsql.learn.association import encoding, itemset_search
-from xdmsql.operators.association import rules
+from xdmsql.operators.association import frequent, rules
 
 
 @contextmanager
@@ -20,6 +20,7 @@ def _forced(plan, split=False):
             patch.setattr(encoding, "_SPREAD_OF_KEYS", 0)
         patch.setattr(itemset_search, "SPLIT_ROWS", 0 if split else 10**9)
         patch.setattr(rules, "_SPLIT_ITEMSETS", 0 if split else 10**9)
+        patch.setattr(frequent, "_SPLIT_UNFOLDING", 0 if split else 10**9)
         yield
 
 

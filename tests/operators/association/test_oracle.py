@@ -161,7 +161,7 @@ def test_each_plan_runs_its_own_sql_and_gives_the_same_ids(module_db, lines, for
     assert [row["id"] for row in expected] == list(range(1, len(expected) + 1)) != []
     ran = Counter(step.name for step in found.steps)
     assert (ran["baskets"] > 0, ran["item_bitmaps"] > 0) == (plan.startswith("sparse"), plan.startswith("dense"))
-    assert ran["search"] == ran["accepted_rules"] == 1 + split
+    assert (ran["search"], ran["unfolded"], ran["rules"]) == ((2, 2, 3) if split else (1, 0, 1))
     assert ran["postings"] == 1 + plan.endswith("in pieces")
 
 

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 from xdmsql.compile.association.baskets import Totals
 from xdmsql.compile.pruning import top_itemsets
-from xdmsql.steps import Sql, Step, all_of, array, joined, lookup, sql
+from xdmsql.steps import Sql, Step, all_of, array, in_shard, joined, lookup, sql
 
 # By size and then by members: the binary form starts with the size, and bytes compare twice as fast as arrays.
 _SHORTEST_FIRST = "array_send(members)"
+KEY_BYTES = 8
 
 
 @dataclass(frozen=True)
@@ -65,11 +66,19 @@ def such_that(itemsets: Sql, condition: Sql) -> Sql:
 
 
 def numbered_itemsets(itemsets: Sql) -> Step:
+    """`key` has KEY_BYTES for each member. It hashes several times as fast as an array."""
     return Step(
         "itemsets",
-        f"SELECT row_number() OVER (ORDER BY part, {_SHORTEST_FIRST}) AS id, * FROM {{itemsets}} itemset",
+        f"""
+        SELECT row_number() OVER (ORDER BY part, {_SHORTEST_FIRST}) AS id, *, substr({_SHORTEST_FIRST}, 21) AS key
+        FROM {{itemsets}} itemset
+        """,
         itemsets=itemsets,
     )
+
+
+def written_out(itemsets: Sql) -> Step:
+    return Step("unfolded", f"SELECT * FROM ({{itemsets}}) itemset WHERE {in_shard('count')}", itemsets=itemsets)
 
 
 def itemset_result(itemsets: Sql, totals: Totals, top: int | None, *, labelled: bool) -> Step:

@@ -6,9 +6,10 @@ Heads grow an item at a time. Moving an item from body to head never raises conf
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import accumulate
 
 from xdmsql.compile.association.baskets import Totals
-from xdmsql.compile.association.itemset_results import partition_column
+from xdmsql.compile.association.itemset_results import KEY_BYTES, partition_column
 from xdmsql.compile.measures import Counts
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, all_of, in_shard, refuse_above, sql, union_all
 
@@ -36,7 +37,11 @@ class RuleForm:
 
 def headless(itemsets: Relation, form: RuleForm) -> Sql:
     return sql(
-        "(SELECT id AS itemset, count, members AS body, ARRAY[]::integer[] AS head FROM {itemsets} itemset{only})",
+        """
+        (SELECT id AS itemset, count, members AS body, key AS body_key, ''::bytea AS head_key, {first} AS last_of_head
+         FROM {itemsets} itemset{only})
+        """,
+        first=form.first_for_head,
         itemsets=itemsets,
         only=Sql(" WHERE listed" * form.has_subsets),
     )
@@ -46,17 +51,18 @@ def grown_heads(rules: Sql, itemsets: Relation, form: RuleForm) -> Sql:
     confidence = form.thresholds.get("confidence", Fraction(0))
     return sql(
         """
-        (SELECT rule.itemset, rule.count, body.members AS body, rule.head || item AS head,
+        (SELECT rule.itemset, rule.count, body.members AS body, body.key AS body_key, item AS last_of_head,
+                rule.head_key || substr(rule.body_key, place, {step}) AS head_key,
                 body.id AS body_id, body.count AS body_count
-         FROM (SELECT itemset, count, body, head, unnest(body) AS item
+         FROM (SELECT *, unnest(body) AS item, generate_series(1, length(body_key), {step}) AS place
                FROM {rules} rule WHERE cardinality(body) > {least_body}) rule
-         JOIN {itemsets} body ON body.members = array_remove(rule.body, item)
-         WHERE item >= coalesce(rule.head[cardinality(rule.head)], {first_for_head}) AND {confident})
+         JOIN {itemsets} body ON body.key = overlay(rule.body_key PLACING '' FROM place FOR {step})
+         WHERE item >= rule.last_of_head AND {confident})
         """,
         rules=rules,
         itemsets=itemsets,
         least_body=form.body.least,
-        first_for_head=form.first_for_head,
+        step=KEY_BYTES,
         confident=_counts(Sql("body.count"), form.totals, "body").reaches("confidence", confidence),
     )
 
@@ -65,11 +71,11 @@ def confident_rules(rules: Sql, head_size: int, most: int) -> Step:
     return at_most(f"heads_of_{head_size}", sql("SELECT * FROM {rules} rule", rules=rules), most)
 
 
-def accepted_rules(levels: Sequence[Sql], itemsets: Relation, form: RuleForm) -> Step:
+def accepted_rules(levels: Sequence[Sql], itemsets: Relation, form: RuleForm) -> Sql:
     """The rules that meet all thresholds and sizes, as the ids of their parts."""
     counts = _counts(Sql("body_count"), form.totals)
     conditions = [
-        *([sql("cardinality(rule.head) >= {least}", least=form.head.least)] if form.head.least > 1 else []),
+        *([sql("cardinality(head.members) >= {least}", least=form.head.least)] if form.head.least > 1 else []),
         *([sql("cardinality(rule.body) <= {most}", most=form.body.most)] if form.body.most else []),
         *(counts.reaches(name, least) for name, least in form.thresholds.items() if name != "confidence"),
     ]
@@ -78,22 +84,28 @@ def accepted_rules(levels: Sequence[Sql], itemsets: Relation, form: RuleForm) ->
     if form.labels_repeat:
         overlap = "NOT EXISTS (SELECT FROM {itemsets} body WHERE body.id = body_id AND body.labels && head.labels)"
         conditions.append(sql(overlap, itemsets=itemsets))
-    rules = sql(
+    return sql(
         """
         SELECT itemset, body_id, head.id AS head_id, rule.count
         FROM ({levels}) rule
-        JOIN {itemsets} head ON head.members = rule.head AND cardinality(head.members) <= {longest_head}
+        JOIN {itemsets} head ON head.key = rule.head_key AND cardinality(head.members) <= {longest_head}
         WHERE {conditions}
         """,
         levels=union_all(
-            sql("SELECT itemset, count, body, head, body_id, body_count FROM {level} level", level=level)
+            sql("SELECT itemset, count, body, head_key, body_id, body_count FROM {level} level", level=level)
             for level in levels
         ),
         itemsets=itemsets,
         longest_head=len(levels),
         conditions=all_of(conditions),
     )
-    return at_most("accepted_rules", rules, form.max_rules)
+
+
+def of_itemsets(accepted: Sql, ids: range, most: int) -> Sql:
+    """The rules that come from some of the itemsets."""
+    some = "SELECT * FROM ({rules}) rule WHERE itemset BETWEEN {low} AND {high}"
+    rules = sql(some, rules=accepted, low=ids.start, high=ids.stop - 1)
+    return sql("({rules})", rules=at_most("accepted_rules", rules, most).query())
 
 
 def meeting_thresholds(recounted: Relation, itemsets: Relation, form: RuleForm) -> Step:
@@ -112,7 +124,7 @@ def meeting_thresholds(recounted: Relation, itemsets: Relation, form: RuleForm) 
     ).with_settings(**HASH_JOINS)
 
 
-def in_order(accepted: Relation) -> Sql:
+def in_order(accepted: Sql) -> Sql:
     """Only the ids are sorted, and the wide labels joined afterwards."""
     return sql(
         """
@@ -165,6 +177,14 @@ def rule_result(rules: Sql, itemsets: Relation, form: RuleForm, measures: Sequen
         short_head=_short_head(form),
         itemsets=itemsets,
     ).with_settings(**HASH_JOINS)
+
+
+def in_sequence(parts: Sequence[Relation], columns: Sequence[str]) -> Step:
+    """Results whose ids each start from 1, as one. `columns` are all but the id."""
+    template = f"SELECT id + {{before}} AS id, {', '.join(columns)} FROM {{part}} rule"
+    starts = accumulate((part.rows for part in parts), initial=0)
+    queries = (sql(template, before=before, part=part) for part, before in zip(parts, starts, strict=False))
+    return Step("rules", "{queries}", queries=union_all(queries))
 
 
 def best_confidence(itemsets: Relation, form: RuleForm) -> Step:

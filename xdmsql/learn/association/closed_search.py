@@ -18,5 +18,5 @@ def search_closed(
         kept = steps.uncontained(search(runner, encoding, None, limit, walk).rows, max_size)
     else:
         kept = steps.unextended(search(runner, encoding, max_size, limit, walk).rows, max_size, maximal=maximal)
-    rows = runner.run(kept)
+    rows = runner.run(kept, share=True)
     return Found(rows, {0: rows.rows})

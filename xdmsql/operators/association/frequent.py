@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from xdmsql.compile.association import itemset_results as results
 from xdmsql.compile.association.itemsets import unfolded
+from xdmsql.compile.association.postings import every
 from xdmsql.compile.grouping.encoding import without_ancestors
 from xdmsql.errors import LimitError
 from xdmsql.language.statement import Clause
@@ -15,6 +16,8 @@ from xdmsql.operators.association.ranking import Ranked, rank_baskets, summary
 from xdmsql.operators.association.reading import Details, read_baskets
 from xdmsql.operators.protocol import Context
 from xdmsql.steps import Sql
+
+_SPLIT_UNFOLDING = 10_000  # itemsets; below this, writing them out costs more than a second connection gains
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,10 @@ def find_frequent(
         raise
     if not found.itemsets:
         context.note(ranked.why_empty())
-    return Frequent(found, unfolded(found.rows, ranked.numbers, [one.text for one in ranked.members]))
+    itemsets = unfolded(found.rows, ranked.numbers, [one.text for one in ranked.members])
+    if found.itemsets >= _SPLIT_UNFOLDING and not found.rows.temporary and context.runner.connections() > 1:
+        itemsets = every(context.runner.run(results.written_out(itemsets), split=True))
+    return Frequent(found, itemsets)
 
 
 def with_required(ranked: Ranked, itemsets: Sql) -> Sql:

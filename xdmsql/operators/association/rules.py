@@ -1,7 +1,9 @@
 """MINE-RULE."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import count
+from functools import partial
+from itertools import count, pairwise
 
 from xdmsql.compile.association import itemset_results as results
 from xdmsql.compile.association import rules as steps
@@ -24,7 +26,7 @@ from xdmsql.postgres.runner import Runner
 from xdmsql.results.association import RULE_SET, counted_on
 from xdmsql.results.measures import with_measures
 from xdmsql.schema.layout import Layout
-from xdmsql.steps import Relation, Sql
+from xdmsql.steps import Relation, Sql, Step
 
 _SPLIT_ITEMSETS = 2000  # below this, a second connection costs more than it gains
 
@@ -45,32 +47,35 @@ def mine_rules(statement: Clause, context: Context) -> dict[str, Layout]:
         totals=ranked.totals,
         has_subsets=family != "FREQUENT" or ranked.encoding.mixed or any(one.required for one in ranked.members),
     )
+    kind = with_measures(counted_on(RULE_SET, ranked.totals, labelled=ranked.labelled), choice.columns)
+    accepted: Sql
     if pairings:
         itemsets, accepted = _paired_rules(context, ranked, form, pairings)
     else:
         itemsets, accepted, longest_head = _itemset_rules(context, ranked, form, family)
         form = replace(form, head=replace(head, most=longest_head))
-    ordered = steps.in_order(accepted)
-    if choice.prunes:
-        candidates = steps.to_choose_from(accepted, itemsets, form, with_bodies=choice.non_redundant)
-        ordered = steps.chosen_in_order(choose(runner, candidates, choice, context.note))
-    rules = runner.store(steps.rule_result(ordered, itemsets, form, choice.columns, labelled=ranked.labelled))
+    result = partial(steps.rule_result, itemsets=itemsets, form=form, measures=choice.columns, labelled=ranked.labelled)
+    if choice.prunes or pairings:
+        accepted = _written_out(context, accepted, itemsets)
+        ordered = steps.in_order(accepted)
+        if choice.prunes:
+            candidates = steps.to_choose_from(accepted, itemsets, form, with_bodies=choice.non_redundant)
+            ordered = steps.chosen_in_order(choose(runner, candidates, choice, context.note))
+        rules = runner.store(result(ordered))
+    else:
+        accepted = rules = _all_rules(context, accepted, itemsets, result, [column.name for column in kind.columns[1:]])
     if itemsets.rows and not accepted.rows:
         context.note(_why_empty(statement, context, itemsets, form))
-    kind = with_measures(counted_on(RULE_SET, ranked.totals, labelled=ranked.labelled), choice.columns)
     return {statement.one("OUTPUT")["Name"]: kind.layout(rules, ranked.element_names)}
 
 
 def _itemset_rules(
     context: Context, ranked: Ranked, form: RuleForm, family: str = "FREQUENT", *, with_least: bool = False
-) -> tuple[Relation, Relation, int]:
+) -> tuple[Relation, Sql, int]:
     """The itemsets, the rules among them that meet the thresholds, and a size that no head passes."""
     runner, body, head = context.runner, form.body, form.head
     frequent = find_frequent(context, ranked, body.most and head.most and body.most + head.most, family)
-    too_many = LimitError(
-        f"The search for rules would pass its limit of {context.limit:,} rules. Raise the support or the confidence, "
-        "cap the sizes (CARD, --max-body and --max-head), or raise the limit with --limit."
-    )
+    too_many = _too_many(context)
     takes_any_item = all(all(one.roles) for one in ranked.members)
     takes_any_rule = body == steps.Cardinality(1, None) and head.least == 1 and form.thresholds.keys() <= {"confidence"}
     if takes_any_item and takes_any_rule and frequent.found.certain_rules(head.most) > context.limit:
@@ -85,10 +90,41 @@ def _itemset_rules(
     if frequent.found.itemsets and not itemsets.rows:
         context.note(ranked.why_empty())
     levels = _grow_heads(runner, itemsets, form, too_many)
-    accepted = runner.run(steps.accepted_rules(levels, itemsets, form).refusing_with(too_many), split=split)
-    if accepted.rows > context.limit:
+    return itemsets, steps.accepted_rules(levels, itemsets, form), len(levels)
+
+
+def _written_out(context: Context, rules: Sql, itemsets: Relation) -> Relation:
+    if not isinstance(rules, Relation):
+        step = steps.at_most("accepted_rules", rules, context.limit).refusing_with(_too_many(context))
+        rules = context.runner.run(step, split=itemsets.rows >= _SPLIT_ITEMSETS)
+        if rules.rows > context.limit:
+            raise _too_many(context)
+    return rules
+
+
+def _all_rules(
+    context: Context, accepted: Sql, itemsets: Relation, result: Callable[[Sql], Step], columns: Sequence[str]
+) -> Relation:
+    """Rules are in the order of their itemsets, so each connection can finish those of a range."""
+    runner, too_many = context.runner, _too_many(context)
+    shares = runner.connections() if itemsets.rows >= _SPLIT_ITEMSETS and not accepted.temporary else 1
+    # Later itemsets are longer, and give more rules.
+    starts = [1 + round(itemsets.rows * (share / shares) ** 0.8) for share in range(shares + 1)]
+    ranges = (steps.of_itemsets(accepted, range(*ids), context.limit) for ids in pairwise(starts))
+    parts = [result(steps.in_order(rules)).refusing_with(too_many) for rules in ranges]
+    if shares == 1:
+        return runner.store(parts[0])
+    made = runner.run_all(parts, split=True)
+    if sum(part.rows for part in made) > context.limit:
         raise too_many
-    return itemsets, accepted, len(levels)
+    return runner.store(steps.in_sequence(made, columns))
+
+
+def _too_many(context: Context) -> LimitError:
+    return LimitError(
+        f"The search for rules would pass its limit of {context.limit:,} rules. Raise the support or the confidence, "
+        "cap the sizes (CARD, --max-body and --max-head), or raise the limit with --limit."
+    )
 
 
 def _paired_rules(context: Context, ranked: Ranked, form: RuleForm, pairings: Pairings) -> tuple[Relation, Relation]:
@@ -100,7 +136,8 @@ def _paired_rules(context: Context, ranked: Ranked, form: RuleForm, pairings: Pa
     if pairings.cluster:
         itemsets, rules = cluster_rules(context, baskets, ranked, lines, pairings.pairing.relation, loose)
     else:
-        itemsets, rules, _ = _itemset_rules(context, ranked, loose, with_least=True)
+        itemsets, accepted, _ = _itemset_rules(context, ranked, loose, with_least=True)
+        rules = _written_out(context, accepted, itemsets)
     if pairings.condition:
         rules = under_condition(context, baskets, lines, pairings.pairing, itemsets, rules)
     return itemsets, context.runner.run(steps.meeting_thresholds(rules, itemsets, form))
