@@ -48,14 +48,16 @@ def headless(itemsets: Relation, form: RuleForm) -> Sql:
 
 
 def grown_heads(rules: Sql, itemsets: Relation, form: RuleForm) -> Sql:
+    """With the last member moved first, the rules of one itemset come sorted already."""
     confidence = form.thresholds.get("confidence", Fraction(0))
     return sql(
         """
         (SELECT rule.itemset, rule.count, body.members AS body, body.key AS body_key, item AS last_of_head,
                 rule.head_key || substr(rule.body_key, place, {step}) AS head_key,
                 body.id AS body_id, body.count AS body_count
-         FROM (SELECT *, unnest(body) AS item, generate_series(1, length(body_key), {step}) AS place
-               FROM {rules} rule WHERE cardinality(body) > {least_body}) rule
+         FROM (SELECT *, body[member] AS item, (member - 1) * {step} + 1 AS place
+               FROM (SELECT *, generate_series(cardinality(body), 1, -1) AS member
+                     FROM {rules} rule WHERE cardinality(body) > {least_body}) rule) rule
          JOIN {itemsets} body ON body.key = overlay(rule.body_key PLACING '' FROM place FOR {step})
          WHERE item >= rule.last_of_head AND {confident})
         """,
