@@ -25,7 +25,7 @@ def csv_cells(content: Content, sort: str | None, limit: int | None) -> Step:
 
 def json_objects(content: Content, sort: str | None, limit: int | None) -> Step:
     """Each stands after a comma and a line break."""
-    pieces = []
+    pieces: list[Sql] = []
     for name, (_, kind) in content.columns.items():
         key = (", " if pieces else ",\n{") + json.dumps(name, ensure_ascii=False)
         pieces += [literal(f"{key}: "), sql("coalesce({json}, 'null')", json=_json(field(_ROW, name), kind))]

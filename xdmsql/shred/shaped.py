@@ -81,7 +81,7 @@ class ShapedRows:
             attributes, text = node.items(), node.text or ""
             if text and (reader.text is None or len(node)) and not text.isspace():
                 elements_in(node, self._tree.label)
-            if reader.is_array:
+            if reader.is_array and reader.text is not None:
                 if reader.named:
                     if (prefix := self._prefixes.get(tuple(attributes))) is None:
                         prefix, attributes = self._prefix(node)
