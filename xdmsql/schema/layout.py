@@ -88,6 +88,14 @@ class Attachment:
 
 
 @dataclass(frozen=True)
+class Origin:
+    """What a snapshot's table was copied from, and what its views and generated columns then read."""
+
+    source: Attachment
+    reads: tuple[tuple[str, ...], ...]
+
+
+@dataclass(frozen=True)
 class Table:
     name: str
     columns: tuple[Column, ...]
@@ -96,6 +104,7 @@ class Table:
     order: str = POSITION  # the field that numbers stored rows
     primary_key: tuple[str, ...] = ()
     foreign_keys: tuple[ForeignKey, ...] = ()
+    origin: Origin | None = None
 
     def column(self, name: str) -> Column:
         return next(column for column in self.columns if column.name == name)
@@ -228,6 +237,7 @@ def attachment_from_json(stored: dict[str, Any]) -> Attachment:
 
 
 def _table(stored: dict[str, Any], relation: Callable[[dict[str, Any]], Relation]) -> Table:
+    origin = stored.get("origin")
     return Table(
         stored["name"],
         tuple(Column(**column) for column in stored["columns"]),
@@ -236,6 +246,7 @@ def _table(stored: dict[str, Any], relation: Callable[[dict[str, Any]], Relation
         stored["order"],
         tuple(stored["primary_key"]),
         foreign_keys_from_json(stored["foreign_keys"]),
+        origin and Origin(attachment_from_json(origin["source"]), tuple(map(tuple, origin["reads"]))),
     )
 
 
