@@ -147,3 +147,15 @@ def test_wrong_calls_say_what_is_wrong(db, write):
 def test_sql_gives_all_rows_wherever_a_batch_ends(db):
     for rows in (0, 2000, 2001):
         assert len(db.sql(f"SELECT generate_series(1, {rows})")) == rows
+
+
+@pytest.mark.parametrize("ending", ["COMMIT", "ROLLBACK"])
+def test_a_script_keeps_its_path_past_the_end_of_a_transaction_and_only_for_itself(db, pg, write, ending):
+    db.load(write("sales.csv", "x\n1\n"))
+    assert db.sql(f"BEGIN; {ending}; CREATE TABLE mine AS TABLE sales; TABLE mine") == [{"x": 1}]
+    assert pg.execute("TABLE public.mine").fetchall() == [(1,)]
+    with pytest.raises(xdmsql.RunError, match="division by zero"):
+        db.sql("SET DateStyle = German; COMMIT; SELECT 1 / 0")
+    with db._catalogue.session.aside() as session:
+        settings = "SELECT current_setting('search_path'), left(current_setting('DateStyle'), 3)"
+        assert session.main.execute(settings).fetchone() == ("pg_catalog, pg_temp", "ISO")

@@ -14,7 +14,7 @@ from xdmsql.steps import Sql, array, identifier, joined, sql, verbatim
 
 _BATCH = 2000
 _AHEAD_ON_PATH = """
-    SELECT pg_catalog.set_config('search_path', pg_catalog.concat_ws(',', {ours}, nullif(own, '')), true)
+    SELECT pg_catalog.set_config('search_path', pg_catalog.concat_ws(',', {ours}, nullif(own, '')), false)
     FROM pg_catalog.current_setting('search_path') own
     """
 
@@ -27,22 +27,33 @@ def run_query(connection: Connection, query: str, schemas: Sequence[str]) -> Ite
     try:
         with connection.cursor("xdmsql_query") as streamed, batched(connection) as batch:
             ours = str(joined(",", map(identifier, schemas))) or None
-            batch.add(Sql("SET LOCAL search_path TO DEFAULT"), sql(_AHEAD_ON_PATH, ours=ours), Sql("SAVEPOINT untried"))
+            batch.add(Sql("SET search_path TO DEFAULT"), sql(_AHEAD_ON_PATH, ours=ours), Sql("SAVEPOINT untried"))
             batch.send()
             cursor: psycopg.Cursor[tuple[Any, ...]] = streamed
             try:
                 cursor.execute(query.encode())
             except (psycopg.errors.SyntaxError, psycopg.errors.FeatureNotSupported):
-                # Only a single SELECT can be a cursor.
-                execute(connection, Sql("ROLLBACK TO untried; RELEASE untried"))
+                # Only a single SELECT can be a cursor. A script may end the transaction, which the path must outlast.
+                execute(connection, Sql("ROLLBACK TO untried; COMMIT AND CHAIN"))
                 cursor = _run_script(connection, query, schemas)
             names = [column.name for column in cursor.description or ()]
             yield names, _batches(cursor) if names else iter(())
-            use_own_settings(connection)  # the query may have changed them
     except psycopg.ProgrammingError as error:
         raise InputError(worded(error, "The query").message) from error
     except psycopg.Error as error:
         raise worded(error, "The query") from error
+    finally:
+        _restore_settings(connection)
+
+
+def _restore_settings(connection: Connection) -> None:
+    """A connection that still has the user's path or settings is not fit for our own SQL."""
+    try:
+        use_own_settings(connection)
+    except BaseException as error:
+        connection.close()
+        if not isinstance(error, psycopg.Error):
+            raise
 
 
 def _batches(cursor: psycopg.Cursor[tuple[Any, ...]]) -> Iterator[list[tuple[Any, ...]]]:
@@ -71,7 +82,7 @@ def _run_script(connection: Connection, query: str, schemas: Sequence[str]) -> p
     own = next((name for name in _search_path(connection) if name not in schemas), None)
     if own:
         own_first = """
-            SELECT set_config('search_path', quote_ident({own}) || ',' || current_setting('search_path'), true)
+            SELECT set_config('search_path', quote_ident({own}) || ',' || current_setting('search_path'), false)
             WHERE NOT EXISTS (SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
                               WHERE nspname = {own} AND to_regclass(quote_ident(relname)) <> c.oid)
         """
