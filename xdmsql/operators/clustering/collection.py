@@ -90,7 +90,7 @@ def tree_collection(
     assert profiles
     points, nodes = runner.run(features.points(profiles), share=True), 0
     if measure.name in ORDERED:
-        nodes, largest = runner.fetch(features.sizes(points))[0]
+        nodes, largest, _ = runner.fetch(features.sizes(points))[0]
         check_largest(measure, largest)
     repeating = measure.summary or measure.name in ORDERED
     holders, traits = (

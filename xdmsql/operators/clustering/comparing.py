@@ -4,14 +4,15 @@ from bisect import insort
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, repeat
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from xdmsql.compile.clustering.overlaps import DECIMALS
 from xdmsql.operators.clustering.measure import CONTENT, GOWER, ORDERED, Measure, Profile
 from xdmsql.operators.clustering.points import Array
+from xdmsql.operators.clustering.products import Overlap, Vectors
 
 _BLOCK_CELLS = 250_000
 
@@ -32,17 +33,23 @@ Compare = Callable[[Sequence[Profile]], Block]
 
 
 class Columns:
-    """The names that the targets have, as the columns of sparse matrices."""
+    """The names that the targets have, as numbers."""
 
     def __init__(self, names: Sequence[Sequence[str]]) -> None:
         self.numbers = {name: number for number, name in enumerate(dict.fromkeys(chain.from_iterable(names)))}
 
-    def matrix(self, names: Sequence[Sequence[str]], weights: Sequence[Sequence[float]] | None = None) -> Any:
-        """Other names share a last column, in which no target has anything."""
-        other = len(self.numbers)
-        columns = np.fromiter(map(self.numbers.get, chain.from_iterable(names), repeat(other)), np.int32)
-        values = np.ones(len(columns)) if weights is None else np.fromiter(chain.from_iterable(weights), float)
-        return csr_array((values, columns, np.cumsum([0, *map(len, names)])), shape=(len(names), other + 1))
+    def vectors(self, names: Sequence[Sequence[str]], weights: Sequence[Sequence[float]] | None = None) -> Vectors:
+        """Other names share a last number, which no target has."""
+        numbers = np.fromiter(map(self.numbers.get, chain.from_iterable(names), repeat(len(self.numbers))), np.int32)
+        values = np.ones(len(numbers)) if weights is None else np.fromiter(chain.from_iterable(weights), float)
+        return Vectors(np.cumsum([0, *map(len, names)]), numbers, values)
+
+    def counts(self, names: Sequence[Sequence[str]]) -> Any:
+        """As a sparse matrix."""
+        from scipy.sparse import csr_array
+
+        own = self.vectors(names)
+        return csr_array((own.weights, (own.owners, own.features)), shape=(len(names), len(self.numbers) + 1))
 
 
 def blocks(compare: Compare, profiles: Sequence[Profile], targets: int) -> Iterator[tuple[range, Block]]:
@@ -93,59 +100,30 @@ def nearest(
 def comparer(measure: Measure, targets: Sequence[Profile]) -> Compare:
     if measure.name == GOWER:
         return _gower(measure, targets)
-    if measure.name == CONTENT:
-        return _cosine(targets)
     if measure.name in ORDERED:
         from xdmsql.operators.clustering.editing import tree_comparer
 
         structure = tree_comparer(measure.name, targets)
     else:
         structure = _overlap(measure, targets)
-    return _mixed(structure, _cosine(targets), measure.content) if measure.content else structure
+    return _mixed(structure, _overlap(Measure(CONTENT), targets), measure.content) if measure.content else structure
 
 
 def _overlap(measure: Measure, targets: Sequence[Profile]) -> Compare:
-    names = [target.names for target in targets]
-    columns = Columns(names)
-    weighted = columns.matrix(names, [target.weights for target in targets])
-    # A count of shared features fits a narrow integer, with which products are several times faster.
-    counter = np.min_scalar_type(max(map(len, names))) if (weighted.data == 1).all() else float
-    present = _for_products(_ones_like(weighted, counter))
-    theirs, weighted = weighted.sum(axis=1), _for_products(weighted) if measure.heterogeneous else None
+    names, weights = map(attrgetter, ("words", "word_weights") if measure.name == CONTENT else ("names", "weights"))
+    columns = Columns(list(map(names, targets)))
+
+    def vectors(profiles: Sequence[Profile]) -> Vectors:
+        return columns.vectors(list(map(names, profiles)), list(map(weights, profiles)))
+
+    theirs = vectors(targets)
+    overlap = Overlap(measure, theirs)
 
     def compare(profiles: Sequence[Profile]) -> Block:
-        mine = columns.matrix([one.names for one in profiles], [one.weights for one in profiles])
-        factor = _ones_like(mine, counter) if (mine.data == 1).all() else mine
-        shared, ours = _dense(factor @ present).astype(float, copy=False), mine.sum(axis=1)[:, None]
-        if measure.heterogeneous:
-            shared = (shared + _dense(_ones_like(mine, float) @ weighted)) / 2
-        if measure.name == "BIT-VECTOR":
-            return Block((ours + theirs - 2 * shared) / measure.length)
-        # In place, since making a new block of memory takes longer than the arithmetic.
-        if measure.name == "S-GRAPH":
-            whole = np.maximum(ours, theirs)
-        else:
-            whole = ours + theirs
-            whole -= shared
-        apart = np.subtract(whole, shared, out=shared)
-        return Block(np.divide(apart, whole.clip(1e-300, out=whole), out=apart))
-
-    return compare
-
-
-def _cosine(targets: Sequence[Profile]) -> Compare:
-    columns = Columns([target.words for target in targets])
-
-    def vectors(profiles: Sequence[Profile]) -> tuple[Any, Array]:
-        words = [one.words for one in profiles]
-        return columns.matrix(words, [one.word_weights for one in profiles]), np.array([not one for one in words])
-
-    theirs, wordless = vectors(targets)
-    theirs = _for_products(theirs)
-
-    def compare(profiles: Sequence[Profile]) -> Block:
-        mine, blank = vectors(profiles)
-        return Block(1 - _dense(mine @ theirs) - np.outer(blank, wordless))
+        mine = vectors(profiles)
+        distances = overlap.distances(overlap.shared(mine), mine.totals[:, None], theirs.totals)
+        distances[np.ix_(np.diff(mine.starts) == 0, np.diff(theirs.starts) == 0)] = 0
+        return Block(distances)
 
     return compare
 
@@ -187,18 +165,3 @@ def _gower(measure: Measure, targets: Sequence[Profile]) -> Compare:
         return Block(np.divide(total, known, out=np.ones(total.shape), where=known > 0))
 
     return compare
-
-
-def _ones_like(matrix: Any, dtype: Any) -> Any:
-    return csr_array((np.ones(matrix.nnz, dtype), matrix.indices, matrix.indptr), shape=matrix.shape)
-
-
-def _for_products(matrix: Any) -> Any:
-    """Transposed. Most pairs of similar documents overlap, and then a dense factor is several times faster."""
-    is_dense = matrix.shape[0] * matrix.shape[1] <= min(50 * matrix.nnz, 2e7)
-    return np.ascontiguousarray(matrix.T.toarray()) if is_dense else matrix.T.tocsr()
-
-
-def _dense(matrix: Any) -> Array:
-    dense: Array = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
-    return dense

@@ -84,7 +84,7 @@ def traits(measure: Measure, profiles: Sequence[Profile], dates: Container[str])
     else:
         lists = [[*dict.fromkeys([*one.names, *one.words])] for one in profiles]
     columns = Columns(lists)
-    met, names = columns.matrix(lists)[:, :-1], list(columns.numbers)
+    met, names = columns.counts(lists)[:, :-1], list(columns.numbers)
     kept = np.abs(met.sum(axis=0) - len(lists) / 2).argsort(kind="stable")[:_MOST_TRAITS]
     return [names[number] for number in kept], met[:, kept].toarray() > 0
 

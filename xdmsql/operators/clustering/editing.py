@@ -90,15 +90,10 @@ def _foreign_label_bound(theirs: Sequence[Tree]) -> Callable[[Sequence[Tree]], A
     """A node whose label the other tree lacks is part of no subtree that comes or goes whole."""
     columns = Columns([tree.labels for tree in theirs])
 
-    def counts(trees: Sequence[Tree]) -> Any:
-        matrix = columns.matrix([tree.labels for tree in trees])
-        matrix.sum_duplicates()
-        return matrix
-
-    others = counts(theirs)
+    others = columns.counts([tree.labels for tree in theirs])
 
     def bound(mine: Sequence[Tree]) -> Array:
-        ours = counts(mine)
+        ours = columns.counts([tree.labels for tree in mine])
         lost = ours.sum(axis=1)[:, None] - (ours @ others.sign().T).toarray()
         bounds: Array = np.maximum(lost, others.sum(axis=1) - (ours.sign() @ others.T).toarray())
         return bounds

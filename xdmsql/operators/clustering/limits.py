@@ -6,13 +6,15 @@ from xdmsql.errors import LimitError
 from xdmsql.operators.clustering.measure import ORDERED, Measure
 
 MAX_MATRIX = 6000  # different units in one matrix of distances
-MAX_SCANNED = 50_000  # different units, where each is held against all the others outside SQL
+MAX_SCANNED = 50_000  # different units, for measures that are no sum over common features
+MAX_FEATURE_PAIRS = 5_000_000_000_000  # pairs of different units, times the mean number of features of one
 MAX_JOINED = 300_000_000  # pairs of features in one SQL step
 MAX_EDITED_NODES = 3000  # in one tree
 MAX_NODE_PAIRS = 10_000_000_000  # for x-ted, which takes some 30 ns for each
 MAX_PYTHON_NODE_PAIRS = 200_000_000
 MAX_SEQUENCE_PAIRS = 5_000_000_000_000  # rapidfuzz compares 64 nodes at a time
 
+FEWER_PAIRS = 'Ask for fewer with nearest="10" (--nearest) or a higher threshold (--threshold).'
 SCALING = 'Use summary="YES" (--summary), or a measure that scales: PATH, TAG, S-GRAPH or LEVEL-EDGE.'
 
 

@@ -13,17 +13,15 @@ from xdmsql.language.statement import Clause
 from xdmsql.language.values import COUNT, SHARE
 from xdmsql.operators.clustering.collection import Collection, read_collection
 from xdmsql.operators.clustering.grammar import DATA, SIMILARITY, clause_or_default
-from xdmsql.operators.clustering.limits import MAX_SCANNED, check_node_pairs
+from xdmsql.operators.clustering.limits import FEWER_PAIRS, MAX_SCANNED, check_node_pairs
 from xdmsql.operators.clustering.measure import CONTENT, GOWER, ORDERED, Profile
-from xdmsql.operators.clustering.overlap_search import OverlapSearch
+from xdmsql.operators.clustering.overlap_search import similar_points
 from xdmsql.operators.clustering.spooling import loaded
 from xdmsql.operators.demands import Demands
 from xdmsql.operators.protocol import Context, Operator, Reasons
 from xdmsql.results.clustering import SIMILARITIES, with_unit_type
 from xdmsql.schema.layout import Layout
 from xdmsql.steps import Relation
-
-_FEWER = 'Ask for fewer with nearest="10" (--nearest) or a higher threshold (--threshold).'
 
 
 def mine_similarity(statement: Clause, context: Context) -> dict[str, Layout]:
@@ -32,21 +30,19 @@ def mine_similarity(statement: Clause, context: Context) -> dict[str, Layout]:
     collection = read_collection(statement, context)
     units, points, measure = collection.units, collection.points, collection.measure
     count = count and min(count, units.rows)
-    if not least:
+    if count or not least:
         _check_size(units.rows * min(count, units.rows - 1) if count else units.rows * (units.rows - 1) // 2, context)
     if measure.name == CONTENT or (measure.features and not measure.content):
-        search = OverlapSearch(points, measure, runner)
-        found = search.nearest(count, least) if count else [search.above(least)]
+        found = similar_points(points, measure, context, count, least)
     else:
-        found = [_scanned(collection, context, count, least)]
+        found = _scanned(collection, context, count, least)
+        runner.fetch(storing.analyze(found))
     similar = pairs.with_own(found, points)
     if least and not count:
         _check_size(int(runner.fetch(pairs.pair_count(similar, points))[0][0]), context)
-    elif least:
-        _check_size(units.rows * count, context)
-    owners = runner.run(pairs.owned_units(units, collection.owners))
-    for table in (owners, *found):
-        runner.fetch(storing.analyze(table))
+    owners = runner.run(pairs.owned_units(units, collection.owners).kept())
+    if not owners.reused:
+        runner.fetch(storing.analyze(owners))
     rows = runner.store(pairs.neighbours(similar, owners, count) if count else pairs.each_pair(similar, owners))
     context.note(f"Compared {counted(units.rows, 'unit')}, of which {points.rows:,} differ by {measure.name}.")
     if not rows.rows:
@@ -67,11 +63,11 @@ def _demands(statement: Clause) -> Demands | None:
 
 def _check_size(rows: int, context: Context) -> None:
     if rows > context.limit:
-        raise LimitError(f"That makes {rows:,} pairs, and the limit is {context.limit:,} (--limit). {_FEWER}")
+        raise LimitError(f"That makes {rows:,} pairs, and the limit is {context.limit:,} (--limit). {FEWER_PAIRS}")
 
 
 def _scanned(collection: Collection, context: Context, count: int | None, least: float) -> Relation:
-    """The search outside SQL. It holds each point against a lower bound for every other, a block at a time."""
+    """For the other measures. It holds each point against a lower bound for every other, a block at a time."""
     from xdmsql.operators.clustering.comparing import blocks, comparer, nearest
 
     measure, total = collection.measure, collection.points.rows
@@ -81,7 +77,7 @@ def _scanned(collection: Collection, context: Context, count: int | None, least:
             f"{measure.name}{' with content' * bool(measure.content)} compares up to {MAX_SCANNED:,} different units, "
             f"and there are {total:,}. Select fewer, or use {other}."
         )
-    check_node_pairs(measure, collection.nodes**2 / 2, _FEWER, only_bounds=bool(count or least))
+    check_node_pairs(measure, collection.nodes**2 / 2, FEWER_PAIRS, only_bounds=bool(count or least))
     rows = context.runner.fetch(features.listing(collection.points))
     profiles = [Profile(*row[2:]) for row in rows]
 
@@ -95,7 +91,9 @@ def _scanned(collection: Collection, context: Context, count: int | None, least:
                     yield rows[number][0], rows[other][0], round(1 - value, overlaps.DECIMALS), distance
                     made += 1
             if made > context.limit:
-                raise LimitError(f"That makes over {context.limit:,} pairs, which is the limit (--limit). {_FEWER}")
+                raise LimitError(
+                    f"That makes over {context.limit:,} pairs, which is the limit (--limit). {FEWER_PAIRS}"
+                )
 
     return loaded(context.runner, "similar_points", pairs.PAIR_COLUMNS, found())
 

@@ -1,0 +1,126 @@
+"""What units share by the measures that are sums over common features.
+
+SciPy's sparse products would do, but importing them takes longer than most runs spend here.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from xdmsql.operators.clustering.measure import CONTENT, Measure
+from xdmsql.operators.clustering.points import Array
+
+_DENSE_BYTES = 64  # for each target that has a feature, up to which the feature gets a whole row
+
+
+@dataclass(frozen=True)
+class Vectors:
+    """Sparse ones, end to end. No feature stands twice in one."""
+
+    starts: Array  # and the end of the last
+    features: Array
+    weights: Array
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @cached_property
+    def owners(self) -> Array:
+        return np.arange(len(self)).repeat(np.diff(self.starts))
+
+    @cached_property
+    def totals(self) -> Array:
+        return np.bincount(self.owners, self.weights, len(self)).astype(float)
+
+    def unweighted(self) -> "Vectors":
+        return replace(self, weights=np.ones(len(self.features)))
+
+    def part(self, first: int, count: int) -> "Vectors":
+        starts = self.starts[first : first + count + 1]
+        return Vectors(starts - starts[0], self.features[starts[0] : starts[-1]], self.weights[starts[0] : starts[-1]])
+
+
+class Overlap:
+    def __init__(self, measure: Measure, targets: Vectors, layout: tuple[Array, int] | None = None) -> None:
+        """A `layout` has each target's column, and the number of columns."""
+        self._measure, layout = measure, layout or (np.arange(len(targets)), len(targets))
+        self._weighted = _Index(targets, *layout, counting=measure.name != CONTENT and not measure.heterogeneous)
+        self._plain = _Index(targets.unweighted(), *layout, counting=False) if measure.heterogeneous else None
+        self.row_bytes = self._weighted.row_bytes
+
+    def shared(self, vectors: Vectors) -> Array:
+        """By vector and target."""
+        shared = self._weighted.products(vectors, weighted=self._measure.name == CONTENT)
+        return (shared + self._plain.products(vectors, weighted=True)) / 2 if self._plain else shared
+
+    def distances(self, shared: Array, mine: Array, theirs: Array) -> Array:
+        """From the totals of the two sides. They fall with what is shared, and never fall with a total."""
+        found: Array
+        if self._measure.name == CONTENT:
+            found = 1 - shared
+        elif self._measure.name == "BIT-VECTOR":
+            found = (mine + theirs - 2.0 * shared) / self._measure.length
+        else:
+            # In place, since making a new block of memory takes longer than the arithmetic.
+            whole = np.maximum(mine, theirs) if self._measure.name == "S-GRAPH" else mine + theirs
+            if self._measure.name != "S-GRAPH":
+                whole -= shared
+            found = whole - shared
+            found /= np.maximum(whole, 1e-100, out=whole)
+        return found
+
+
+class _Index:
+    """For each feature, the targets that have it: a row of weights if they are many, and else a list."""
+
+    def __init__(self, targets: Vectors, places: Array, width: int, *, counting: bool) -> None:
+        """With `counting`, no product is weighted. A count of features then fits a narrow integer, which is faster."""
+        is_count = counting and (targets.weights == 1).all()
+        self._type = np.min_scalar_type(np.diff(targets.starts).max()) if is_count else np.dtype(float)
+        self._width = width
+        self.row_bytes = self._width * self._type.itemsize
+        order = targets.features.argsort(kind="stable")
+        self._features, firsts, counts = np.unique(targets.features[order], return_index=True, return_counts=True)
+        self._lists = np.column_stack([firsts, firsts + counts])
+        self._columns = places[targets.owners[order]]
+        self._weights = targets.weights[order].astype(self._type)
+        is_dense = counts * _DENSE_BYTES >= self.row_bytes
+        self._row_of = np.where(is_dense, is_dense.cumsum() - 1, -1)
+        self._rows = np.zeros((is_dense.sum(), self._width), self._type)
+        held = is_dense.repeat(counts)
+        self._rows[self._row_of.repeat(counts)[held], self._columns[held]] = self._weights[held]
+
+    def products(self, vectors: Vectors, *, weighted: bool) -> Array:
+        """Unless `weighted`, each of the vectors' features weighs 1."""
+        found = np.zeros((len(vectors), self._width), self._type)
+        if not len(self._features):
+            return found
+        numbers = self._features.searchsorted(vectors.features).clip(max=len(self._features) - 1)
+        is_known, rows = self._features[numbers] == vectors.features, self._row_of[numbers]
+
+        dense = is_known & (rows >= 0)
+        rows, weights = rows[dense], vectors.weights[dense]
+        for owner, own in _runs(vectors.owners[dense]):
+            if weighted:
+                np.dot(weights[own], self._rows[rows[own]], out=found[owner])
+            else:
+                np.add.reduce(self._rows[rows[own]], 0, self._type, found[owner])
+
+        listed = is_known & ~dense
+        bounds, weights = self._lists[numbers[listed]], vectors.weights[listed]
+        lists, lengths = list(map(slice, *bounds.T.tolist())), bounds[:, 1] - bounds[:, 0]
+        for owner, own in _runs(vectors.owners[listed]):
+            terms = np.concatenate([self._weights[one] for one in lists[own]])
+            if weighted:
+                terms *= weights[own].repeat(lengths[own])
+            np.add.at(found[owner], np.concatenate([self._columns[one] for one in lists[own]]), terms)
+        return found
+
+
+def _runs(owners: Array) -> Iterator[tuple[int, slice]]:
+    starts = np.flatnonzero(np.diff(owners, prepend=-1))
+    bounds = pairwise([*starts.tolist(), len(owners)])
+    return zip(owners[starts].tolist(), (slice(*one) for one in bounds), strict=True)
