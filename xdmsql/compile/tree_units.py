@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from xdmsql.compile.fields import simple_paths
 from xdmsql.compile.selection import Selection
-from xdmsql.compile.xpath.compiler import gives_nodes
+from xdmsql.compile.xpath.analysis import gives_nodes
 from xdmsql.errors import LimitError
 from xdmsql.language.xpath import (
     CONTEXT_NODE,

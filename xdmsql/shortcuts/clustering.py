@@ -8,7 +8,7 @@ from xdmsql.language.statement import Statement, XmlElement
 from xdmsql.results.clustering import require_clusters
 from xdmsql.schema.layout import TabularLayout
 from xdmsql.shortcuts.clauses import Fields, Source, Threshold, add, as_list, default_name
-from xdmsql.shortcuts.model_use import applying
+from xdmsql.shortcuts.model_use import add_units
 from xdmsql.shortcuts.trees import add_tree_unit
 from xdmsql.shortcuts.units import Units
 
@@ -90,7 +90,10 @@ def assignment_statement(
     name: str | None = None,
 ) -> Statement:
     require_clusters(clusters, source.other(clusters).layout)
-    statement, _ = applying("ASSIGN-CLUSTERS", source, clusters, unit, where, id)
+    statement = etree.Element("ASSIGN-CLUSTERS")
+    add(statement, "SOURCE", item=source.name)
+    add(statement, "CLUSTERS", item=clusters)
+    add_units(statement, source, clusters, unit, where, id)
     add(statement, "OUTPUT", Name=name or default_name(source, "assigned"))
     return statement_from(statement, None, None)
 

@@ -25,7 +25,8 @@ def classification_statement(
     extend: str | None = None,
     name: str | None = None,
 ) -> Statement:
-    statement, _ = applying("TEST-CLASSIFICATION", source, model, unit, where, id)
+    statement = _with_model("TEST-CLASSIFICATION", source, model)
+    add_units(statement, source, model, unit, where, id)
     if extend:
         add(statement, "EXTEND-WITH-CLASS", Name=extend)
     add(statement, "OUTPUT", Name=name or default_name(source, "classified"))
@@ -54,7 +55,11 @@ def _score_statement(
     seed: int | None = None,
     name: str | None = None,
 ) -> Statement:
-    statement, units = applying("EVALUATE-CLASSIFICATION", source, model, unit, where, None)
+    statement = _with_model("EVALUATE-CLASSIFICATION", source, model)
+    # What restricted the training data restricts only a score on that same item.
+    learned = source.other(model).derived_by
+    same = learned is not None and any(one.get("item") == source.name for one in learned.iter("SOURCE"))
+    units = add_units(statement, source, model, unit, where, None, as_learned=same and not (unit or where))
     class_ = class_ or (None if class_item else _respelled_class(source.other(model), units))
     if class_ or class_item:
         add(statement, "CLASS-PARAM", select=class_ and units.field(class_), item=class_item)
@@ -67,12 +72,24 @@ def _score_statement(
     return statement_from(statement, None, None)
 
 
-def applying(
-    operator: str, source: Source, model: str, unit: str | None, where: str | None, id: str | None
-) -> tuple[XmlElement, Units]:
+def _with_model(operator: str, source: Source, model: str) -> XmlElement:
     statement = etree.Element(operator)
     add(statement, "SOURCE", item=source.name)
-    add(statement, "CLUSTERS" if operator == "ASSIGN-CLUSTERS" else "CLASSIFICATION-MODEL", item=model)
+    add(statement, "CLASSIFICATION-MODEL", item=model)
+    return statement
+
+
+def add_units(
+    statement: XmlElement,
+    source: Source,
+    model: str,
+    unit: str | None,
+    where: str | None,
+    id: str | None,
+    *,
+    as_learned: bool = False,
+) -> Units:
+    """The source's units that are like those which the model was learned from."""
     learned = source.other(model).derived_by
     own = None if learned is None else next(learned.iter("CLASSIFICATION-UNIT", "TREE-UNIT", "KEY"), None)
     if own is not None and own.tag == "KEY":
@@ -80,17 +97,15 @@ def applying(
             raise InputError(f"'{model}' is relational, so its units are all rows of its key. Drop --where and --id.")
         if unit:
             add(statement, "KEY", relation=unit)
-        return statement, _key_units(source, unit or own.attrib["relation"])
+        return _key_units(source, unit or own.attrib["relation"])
     select = "" if own is None else own.attrib["select"]
     units = units_like(source, unit, unfiltered(select))
-    # What restricted the training data restricts only a score on that same item.
-    same = learned is not None and any(one.get("item") == source.name for one in learned.iter("SOURCE"))
-    path = select if same and operator == "EVALUATE-CLASSIFICATION" and not (unit or where) else units.restricted(where)
+    path = select if as_learned else units.restricted(where)
     if not id and own is not None and units.has(own.get("id", "")):
         id = own.get("id")
     tag = "CLASSIFICATION-UNIT" if own is None else str(own.tag)
     add(statement, tag, select=path, id=id and units.field(id))
-    return statement, units
+    return units
 
 
 def _respelled_class(model: Source, units: Units) -> str | None:
