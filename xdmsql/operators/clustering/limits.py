@@ -18,6 +18,11 @@ FEWER_PAIRS = 'Ask for fewer with nearest="10" (--nearest) or a higher threshold
 SCALING = 'Use summary="YES" (--summary), or a measure that scales: PATH, TAG, S-GRAPH or LEVEL-EDGE.'
 
 
+def check_found(pairs: int, limit: int) -> None:
+    if pairs > limit:
+        raise LimitError(f"That makes over {limit:,} pairs, which is the limit (--limit). {FEWER_PAIRS}")
+
+
 def most_node_pairs(measure: str) -> int:
     if measure == "SEQUENCE":
         return MAX_SEQUENCE_PAIRS

@@ -5,7 +5,7 @@ from itertools import islice
 from xdmsql.compile import storing
 from xdmsql.compile.clustering import features, overlaps
 from xdmsql.errors import LimitError
-from xdmsql.operators.clustering.limits import FEWER_PAIRS, MAX_FEATURE_PAIRS, MAX_JOINED
+from xdmsql.operators.clustering.limits import MAX_FEATURE_PAIRS, MAX_JOINED, check_found
 from xdmsql.operators.clustering.measure import CONTENT, Measure
 from xdmsql.operators.clustering.spooling import loaded
 from xdmsql.operators.protocol import Context
@@ -36,11 +36,10 @@ def similar_points(points: Relation, measure: Measure, context: Context, count: 
     from xdmsql.operators.clustering.slabs import similar_pairs
 
     pairs = similar_pairs(runner, points, measure, count, least)
-    scaled = loaded(
-        runner, "similar_points", overlaps.SCALED_COLUMNS, pairs if count else islice(pairs, context.limit + 1)
-    )
-    if not count and scaled.rows > context.limit:
-        raise LimitError(f"That makes over {context.limit:,} pairs, which is the limit (--limit). {FEWER_PAIRS}")
+    wanted = pairs if count else islice(pairs, context.limit + 1)
+    scaled = loaded(runner, "similar_points", overlaps.SCALED_COLUMNS, wanted)
+    if not count:
+        check_found(scaled.rows, context.limit)
     runner.fetch(storing.analyze(scaled))
     return overlaps.unscaled(scaled)
 

@@ -13,7 +13,7 @@ from xdmsql.language.statement import Clause
 from xdmsql.language.values import COUNT, SHARE
 from xdmsql.operators.clustering.collection import Collection, read_collection
 from xdmsql.operators.clustering.grammar import DATA, SIMILARITY, clause_or_default
-from xdmsql.operators.clustering.limits import FEWER_PAIRS, MAX_SCANNED, check_node_pairs
+from xdmsql.operators.clustering.limits import FEWER_PAIRS, MAX_SCANNED, check_found, check_node_pairs
 from xdmsql.operators.clustering.measure import CONTENT, GOWER, ORDERED, Profile
 from xdmsql.operators.clustering.overlap_search import similar_points
 from xdmsql.operators.clustering.spooling import loaded
@@ -90,10 +90,7 @@ def _scanned(collection: Collection, context: Context, count: int | None, least:
                     distance = value if block.scales is None else round(value * block.scales[row, other])
                     yield rows[number][0], rows[other][0], round(1 - value, overlaps.DECIMALS), distance
                     made += 1
-            if made > context.limit:
-                raise LimitError(
-                    f"That makes over {context.limit:,} pairs, which is the limit (--limit). {FEWER_PAIRS}"
-                )
+            check_found(made, context.limit)
 
     return loaded(context.runner, "similar_points", pairs.PAIR_COLUMNS, found())
 

@@ -103,10 +103,8 @@ class _Targets:
         limit = ((most + 1) << _RANK_BITS) - 1
         for first in range(0, len(asking.vectors), size):
             vectors = asking.vectors.part(first, size)
-            shared, mine = (
-                self._overlap.shared(vectors).reshape(len(vectors), self._members, -1),
-                vectors.totals[:, None],
-            )
+            mine = vectors.totals[:, None]
+            shared = self._overlap.shared(vectors).reshape(len(vectors), self._members, -1)
             best, reach = shared.max(axis=1), np.full((len(vectors), 1), limit)
             bounds = self._keys(best, mine, self._totals[:, 0], lowest)
             if self._count and self._count <= len(self._ranks):
