@@ -26,7 +26,7 @@ _setting = options(
     click.option("--ignore", metavar="TABLE.COLUMN", multiple=True, help="Leave a column out."),
     click.option("--identity", is_flag=True, help="Different variables stand for different objects."),
 )
-_limit = limit_of("A search may try a fiftieth as many patterns, and join 4 times as many rows")
+_limit = limit_of("The most patterns to try", "100,000")
 
 rule_options = options(
     click.option("--target", metavar="RELATION", multiple=True, help="Learn this relation, in place of a --class."),

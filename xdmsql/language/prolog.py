@@ -38,6 +38,8 @@ _TOKEN = re.compile(
 )
 _NUMBER = re.compile(r"[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?")
 _PLAIN_SYMBOL = re.compile(r"(?!(not|is|mod)$)[a-z][A-Za-z0-9_]*")
+_SIMPLE_GOAL = re.compile(r"\w[\w\s\\=<>]*+(?:\([\w\s,:.<>=-]*+\))?")
+_SIMPLE_GOALS = re.compile(rf"\s*+{_SIMPLE_GOAL.pattern}(?:\s*+,\s*+{_SIMPLE_GOAL.pattern})*+\s*+")
 _ESCAPE = re.compile(r"\\x([0-9a-fA-F]{1,5})\\|\\(.)", re.DOTALL)
 
 
@@ -95,6 +97,11 @@ class Program:
         parser.take(".")
         parser.expect("", "a comma")
         return goals
+
+
+def simple_goals(text: str) -> list[str]:
+    """The text of each goal, if no quote, comment or nesting makes them hard to tell apart. Otherwise none."""
+    return _SIMPLE_GOAL.findall(text) if _SIMPLE_GOALS.fullmatch(text) else []
 
 
 def written_symbol(text: str) -> str:

@@ -104,4 +104,4 @@ def test_the_mode_at_fault_is_named_with_its_line(module_db, write, mode, error,
         <MODE>{mode}</MODE></BIAS>
         <MEASURES><SUPPORT count="1"/></MEASURES><OUTPUT Name="none"/></MINE-RELATIONAL-RULE>"""
     with pytest.raises(error, match=rf"search.xml:3: .*{message}"):
-        module_db.apply(write("search.xml", statement), limit=5000)
+        module_db.apply(write("search.xml", statement), limit=100)

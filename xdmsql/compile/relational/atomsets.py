@@ -78,7 +78,7 @@ def substituted(part: Any, change: Callable[[int], Any]) -> Any:
 def independent_parts(literals: Sequence[Literal], given: Collection[int]) -> list[list[Any]]:
     """The groups of literals that share only `given` variables, each in the order written."""
     part_of: dict[int, list[int]] = {}  # by variable, the numbers of its part's literals
-    parts = []
+    parts: list[list[int]] = []
     for number, literal in enumerate(literals):
         members: list[int] | None = None
         for variable in variables(literal):

@@ -28,6 +28,9 @@ MAX_OPERATIONS = 100  # in one value, with the variables that `is` defines writt
 ARITHMETIC = {**dict.fromkeys(("+", "-", "*", "/", "//", "mod", "min", "max"), 2), "abs": 1}
 _TOTALS = ("count", "sum", "avg", "mean")
 
+# By goal: its relation, and each column with a test or the name of a variable. Resolvers of one setting may share it.
+KnownAtoms = dict[Term, tuple[str, list[tuple[str, str | Test]]]]
+
 
 def relation_named(name: str, relations: Relations) -> RelationSchema:
     found = relations.get(name) or next((r for r in relations.values() if sql_name(r.name) == sql_name(name)), None)
@@ -77,7 +80,12 @@ class Resolver:
     """For the goals of one atomset or clause. `given` are the variables that have values from outside."""
 
     def __init__(
-        self, program: Program, relations: Relations, given: Sequence[str] = (), example: str = EXAMPLE
+        self,
+        program: Program,
+        relations: Relations,
+        given: Sequence[str] = (),
+        example: str = EXAMPLE,
+        known: KnownAtoms | None = None,
     ) -> None:
         self.numbers = {name: number for number, name in enumerate(given)}
         self.definitions: dict[int, Expression] = {}  # of the variables that only = or `is` gives a value
@@ -86,6 +94,7 @@ class Resolver:
         self._given = set(self.numbers.values())
         self._example = example
         self._literals = 0
+        self._known = {} if known is None else known
 
     def atomset(self, goals: Sequence[Term]) -> Atomset:
         return self._conjunction(goals, self._given)
@@ -189,27 +198,30 @@ class Resolver:
         return False
 
     def _atom(self, goal: Term) -> Atom:
+        name, pairs = self._known.get(goal) or self._known.setdefault(goal, self._looked_up(goal))
+        atom = Atom(name, tuple([(c, self.variable(term) if isinstance(term, str) else term) for c, term in pairs]))
+        for _, term in pairs if self.definitions else ():
+            if isinstance(term, str) and self.numbers[term] in self.definitions:
+                advice = f"{term} is computed, so under not compare it: {name}(…Y…), Y = {term}."
+                raise self._program.error(goal, advice)
+        return atom
+
+    def _looked_up(self, goal: Term) -> tuple[str, list[tuple[str, str | Test]]]:
         try:
             if goal.kind not in (COMPOUND, SYMBOL):
                 raise InputError(f"{goal.name} is no atom. Write one like car(train_id: T, roof: open).")
             relation = relation_named(goal.name, self._relations)
-            arguments = [
-                (column, self._argument(v, relation, column)) for column, v in arguments_by_column(goal, relation)
-            ]
+            pairs = [(c, self._argument(term, relation, c)) for c, term in arguments_by_column(goal, relation)]
         except InputError as error:
             raise self._program.error(goal, error.message) from None
-        if EXAMPLE in relation.types and EXAMPLE not in dict(arguments):
-            arguments.append((EXAMPLE, self.variable(self._example)))
-        return Atom(relation.name, tuple(arguments))
+        if EXAMPLE in relation.types and EXAMPLE not in dict(pairs):
+            pairs.append((EXAMPLE, self._example))
+        return relation.name, pairs
 
-    def _argument(self, term: Term, relation: RelationSchema, column: str) -> int | Test:
+    @staticmethod
+    def _argument(term: Term, relation: RelationSchema, column: str) -> str | Test:
         if term.kind == VARIABLE:
-            number = self.variable(term.name)
-            if number in self.definitions:
-                raise InputError(
-                    f"{term.name} is computed, so under not compare it: {relation.name}(…Y…), Y = {term.name}."
-                )
-            return number
+            return term.name
         if term.kind in (SYMBOL, NUMBER):
             return column_test("=", term, relation, column)
         if term.name in COMPARISONS and [inner.kind in (SYMBOL, NUMBER) for inner in term.arguments] == [True]:

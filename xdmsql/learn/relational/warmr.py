@@ -11,7 +11,7 @@ from xdmsql.learn.relational.modes import Mode, Types
 from xdmsql.learn.relational.outlines import Outline, Outlines
 from xdmsql.learn.relational.refinement import Bias
 
-_RESULTS_A_CANDIDATE = 50  # a candidate costs the client far more than an itemset costs the server
+MAX_CANDIDATES = 100_000  # a candidate costs the client far more than an itemset costs the server
 
 _Typed = tuple[Pattern, Types]
 
@@ -28,7 +28,7 @@ class Warmr:
         self.reached_max_literals = False
         self._as_counted = as_counted
         self._min_count = min_count
-        self._most_candidates = max(limit // _RESULTS_A_CANDIDATE, 1)
+        self._most_candidates = limit
         self._outlines = Outlines(bias)
         self._met: set[Outline] = set()
         self._rejected: set[Outline] = set()
@@ -89,8 +89,7 @@ class Warmr:
             ((text, share),) = self._candidates_by_mode.most_common(1)
             raise LimitError(
                 f"The search passes its limit of {self._most_candidates:,} candidates; {share:,} come from the mode "
-                f"{text}. Raise the support, lower max-literals, give that mode max-uses, or raise --limit, "
-                f"which allows one candidate for each {_RESULTS_A_CANDIDATE}.",
+                f"{text}. Raise the support, lower max-literals, give that mode max-uses, or raise --limit.",
                 next(mode.place for mode in self.bias.modes if mode.text == text),
             )
 

@@ -5,7 +5,6 @@ from fractions import Fraction
 from typing import Any
 
 from xdmsql.compile.relational.atomsets import Atom, Atomset, bound_variables
-from xdmsql.compile.relational.resolving import Resolver
 from xdmsql.compile.relational.violations import variable_columns, violations, violations_query
 from xdmsql.errors import InputError, counted
 from xdmsql.language.grammar import Attribute, Element, output
@@ -21,7 +20,7 @@ from xdmsql.operators.relational.automatic_bias import frequent_modes
 from xdmsql.operators.relational.evaluate import engine_for
 from xdmsql.operators.relational.nouns import row_noun, spaced
 from xdmsql.operators.relational.setting import SETTING, Setting
-from xdmsql.operators.relational.wording import Wording, share_words
+from xdmsql.operators.relational.wording import share_words
 from xdmsql.operators.units import YES_OR_NO
 from xdmsql.results.clauses import CLAUSES
 from xdmsql.schema.layout import Layout
@@ -64,7 +63,7 @@ def mine_clauses(statement: Clause, context: Context) -> dict[str, Layout]:
 
 def _rows(found: Mapping[Disjunction, Figures], setting: Setting, total: int) -> Iterator[tuple[Any, ...]]:
     """From short to long, and from those about many individuals to those about few."""
-    wording = Wording(setting.relations, setting.key, setting.key_variables)
+    wording = setting.wording
 
     def text(head: Head) -> str:
         if isinstance(head, Atom):
@@ -75,11 +74,12 @@ def _rows(found: Mapping[Disjunction, Figures], setting: Setting, total: int) ->
         (count, violating), body = found[clause], wording.prolog(clause.body) or "true"
         head, confidence = " ; ".join(map(text, clause.heads)) or "false", 1 - Fraction(violating, count)
         query = setting.sql(setting.as_counted(clause.violation), violations_query)
-        reading = _reading(clause, wording, setting, float(confidence))
+        reading = _reading(clause, setting, float(confidence))
         yield f"{head} :- {body}", count, count / total, violating, float(confidence), reading, query
 
 
-def _reading(clause: Disjunction, wording: Wording, setting: Setting, confidence: float) -> str:
+def _reading(clause: Disjunction, setting: Setting, confidence: float) -> str:
+    wording = setting.wording
     if not clause.heads or not all(isinstance(head, Atom) for head in clause.heads):
         return f"there is {'never' if confidence == 1 else 'seldom'} {wording.reading(clause.violation)}"
     known = bound_variables([setting.key.atom, *clause.body])
@@ -109,9 +109,7 @@ def _violation(program: Program, setting: Setting) -> Atomset:
     failing = (
         head._replace(name="\\=") if head.name == "=" else Term(COMPOUND, "not", (head,), head.at) for head in heads
     )
-    names = Wording(setting.relations, setting.key, setting.key_variables).key_variables
-    resolver = Resolver(program, setting.relations, names, names[setting.example_at])
-    return setting.as_counted(resolver.atomset([*body, *failing]))
+    return setting.as_counted(setting.resolver(program).atomset([*body, *failing]))
 
 
 MINE_CLAUSES = Operator(

@@ -24,12 +24,12 @@ def bound_text(test: Test) -> str:
     return f"{OPERATORS.get(test.operator, test.operator)} {constant_text(test.value)}"
 
 
-def expression_text(expression: Expression, name: Names) -> str:
+def expression_text(expression: Expression, name: Names, symbol: Callable[[str], str] = written_symbol) -> str:
     if isinstance(expression, int):
         return name(expression)
     if isinstance(expression, Constant):
-        return expression.text if expression.is_number else written_symbol(expression.text)
-    operands = [expression_text(operand, name) for operand in expression.operands]
+        return expression.text if expression.is_number else symbol(expression.text)
+    operands = [expression_text(operand, name, symbol) for operand in expression.operands]
     if expression.operator in ("abs", "min", "max"):
         return f"{expression.operator}({', '.join(operands)})"
     return f"({f' {expression.operator} '.join(operands)})"

@@ -1,35 +1,35 @@
 """EVALUATE-ATOMSETS."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
 from xdmsql.compile.relational.atomsets import Atom, Atomset, atoms_in, variables
-from xdmsql.compile.relational.resolving import Resolver
-from xdmsql.errors import InputError
+from xdmsql.compile.relational.resolving import KnownAtoms
+from xdmsql.errors import InputError, LimitError
 from xdmsql.language.grammar import Element, output
-from xdmsql.language.prolog import Program
+from xdmsql.language.prolog import Program, Term, simple_goals
 from xdmsql.language.statement import Clause
 from xdmsql.learn.relational.coverage import CoverageEngine
 from xdmsql.operators.protocol import Context, Operator, Reasons
 from xdmsql.operators.relational.setting import SETTING, Setting
-from xdmsql.operators.relational.wording import Wording
 from xdmsql.results.relational import ATOMSETS
 from xdmsql.schema.layout import EXAMPLE, Layout
 
 
 def evaluate_atomsets(statement: Clause, context: Context) -> dict[str, Layout]:
-    setting, wording = _setting(statement, context)
+    setting = _setting(statement, context)
     clauses = statement.all("ATOMSET")
     programs = [Program(clause.text, clause.place) for clause in clauses]
-    written = [read_atomset(program, setting, wording) for program in programs]
+    written = list(map(_Reader(setting).atomset, programs))
     atomsets = [setting.as_counted(atomset) for atomset, _ in written]
     engine = engine_for(setting, atomsets)
 
     @cache
     def explanation(number: int) -> tuple[str, str]:
         try:
-            return wording.reading(written[number][0]), setting.sql(atomsets[number])
+            return setting.wording.reading(written[number][0]), setting.sql(atomsets[number])
         except InputError as error:
             raise InputError(error.message, error.place or programs[number].place_of(0)) from None
 
@@ -54,21 +54,34 @@ def evaluate_atomsets(statement: Clause, context: Context) -> dict[str, Layout]:
 def covered_individuals(statement: Clause, context: Context, row: Mapping[str, Any]) -> Reasons:
     """The pattern is compiled again. The row's own SQL is never run, since it may come from an import."""
     setting = Setting(statement, context)
-    wording = Wording(setting.relations, setting.key, setting.key_variables)
     text = row["pattern"] if "pattern" in row else f"{row['body']}, {row['head']}"
-    atomset = setting.as_counted(read_atomset(Program(text), setting, wording)[0])
+    atomset = setting.as_counted(_Reader(setting).atomset(Program(text))[0])
     return Reasons(setting.key.columns, engine_for(setting, [atomset]).covered(atomset))
 
 
-def read_atomset(program: Program, setting: Setting, wording: Wording) -> tuple[Atomset, int]:
-    """And its number of literals."""
-    goals, names = program.goals(), wording.key_variables
-    atomset = Resolver(program, setting.relations, names, names[setting.example_at]).atomset(goals)
-    if not any(variable < len(names) for literal in atomset for variable in variables(literal)):
-        raise InputError(
-            f"The atomset does not use {names[0]}, the variable of KEY, so it is about no one.", program.place
-        )
-    return atomset, len(goals)
+class _Reader:
+    """The atomsets of a batch are made of few different goals, so each is parsed and looked up once."""
+
+    def __init__(self, setting: Setting) -> None:
+        self._setting = setting
+        self._goal = cache(lambda text: Program(text).goals())
+        self._atoms: KnownAtoms = {}
+
+    def atomset(self, program: Program) -> tuple[Atomset, int]:
+        """And its number of literals."""
+        with suppress(InputError, LimitError):  # only the whole text can tell an error's place
+            if texts := simple_goals(program.text):
+                return self._resolved(program, [goal for text in texts for goal in self._goal(text)])
+        return self._resolved(program, program.goals())
+
+    def _resolved(self, program: Program, goals: Sequence[Term]) -> tuple[Atomset, int]:
+        atomset = self._setting.resolver(program, self._atoms).atomset(goals)
+        names = self._setting.wording.key_variables
+        if not any(variable < len(names) for literal in atomset for variable in variables(literal)):
+            raise InputError(
+                f"The atomset does not use {names[0]}, the variable of KEY, so it is about no one.", program.place
+            )
+        return atomset, len(goals)
 
 
 def engine_for(setting: Setting, atomsets: Sequence[Atomset]) -> CoverageEngine:
@@ -76,7 +89,7 @@ def engine_for(setting: Setting, atomsets: Sequence[Atomset]) -> CoverageEngine:
     return setting.engine((atom.relation, [column for column, _ in atom.arguments]) for atom in atoms)
 
 
-def _setting(statement: Clause, context: Context) -> tuple[Setting, Wording]:
+def _setting(statement: Clause, context: Context) -> Setting:
     setting = Setting(statement, context)
     columns = [column for column in setting.key.columns if column != EXAMPLE]
     names = setting.key_variables
@@ -86,7 +99,7 @@ def _setting(statement: Clause, context: Context) -> tuple[Setting, Wording]:
             f'KEY must say which variable stands for {", ".join(columns)} in the atomsets, as in variable="{example}".',
             statement.one("KEY").place,
         )
-    return setting, Wording(setting.relations, setting.key, setting.key_variables)
+    return setting
 
 
 EVALUATE_ATOMSETS = Operator(

@@ -10,7 +10,7 @@ from xdmsql.language.statement import Clause
 from xdmsql.learn.relational import key_bias
 from xdmsql.learn.relational.modes import with_unique_columns
 from xdmsql.learn.relational.refinement import Bias, linked
-from xdmsql.learn.relational.warmr import Warmr
+from xdmsql.learn.relational.warmr import MAX_CANDIDATES, Warmr
 from xdmsql.learn.rule_choice import RuleChoice, choose_listed
 from xdmsql.operators.demands import Demands, of_measures
 from xdmsql.operators.measures import rule_choice, rule_measures
@@ -25,9 +25,13 @@ from xdmsql.schema.layout import Layout, row_count
 
 MAX_LITERALS = 5  # under written modes
 
+_FACTS_A_CANDIDATE = 50  # raising the limit of candidates raises those of facts and joins in proportion
+
 
 def mine_relational(statement: Clause, context: Context) -> dict[str, Layout]:
-    setting, result, measures = Setting(statement, context), statement.one("OUTPUT"), statement.one("MEASURES")
+    candidates = context.given_limit or MAX_CANDIDATES
+    setting = Setting(statement, context, limit=_FACTS_A_CANDIDATE * max(candidates, MAX_CANDIDATES))
+    result, measures = statement.one("OUTPUT"), statement.one("MEASURES")
     choice, has_rule_measures = rule_choice(measures), len(measures.children) > 1
     wants_rules = result.get("Type", "RULE-SET" if has_rule_measures else "ATOMSETS") == "RULE-SET"
     if has_rule_measures and not wants_rules:
@@ -46,19 +50,18 @@ def mine_relational(statement: Clause, context: Context) -> dict[str, Layout]:
         limits.get("max-conditions"),
         setting.identity,
     )
-    search = Warmr(engine, bias, least, context.limit, setting.as_counted)
+    search = Warmr(engine, bias, least, candidates, setting.as_counted)
     frequent = search.search()
     if search.reached_max_literals and "max-literals" not in limits:
         context.note(
             f"Patterns were searched up to {MAX_LITERALS} literals. For longer ones, set max-literals on BIAS.",
             up_to=max(count for pattern, count in frequent.items() if len(pattern) == MAX_LITERALS),
         )
-    wording = Wording(setting.relations, setting.key, setting.key_variables)
     if wants_rules:
         kind = with_measures(RELATIONAL_RULES, choice.columns)
-        layout = kind.filled(context.runner, _rules(setting, wording, search, context, choice))
+        layout = kind.filled(context.runner, _rules(setting, search, context, choice))
     else:
-        layout = ATOMSETS.filled(context.runner, _atomsets(setting, wording, search))
+        layout = ATOMSETS.filled(context.runner, _atomsets(setting, search))
     if not frequent:
         context.note(f"Warning: the result is empty. The highest count of a pattern is {search.highest_infrequent:,}.")
     elif not row_count(layout):
@@ -79,8 +82,9 @@ def _shown(atoms: Pattern, wording: Wording, bias: Bias) -> Sequence[Atom]:
     return wording.compact(atoms) if bias.max_conditions else atoms
 
 
-def _atomsets(setting: Setting, wording: Wording, search: Warmr) -> Iterator[tuple[Any, ...]]:
+def _atomsets(setting: Setting, search: Warmr) -> Iterator[tuple[Any, ...]]:
     """From short to long, and from common to rare."""
+    wording = setting.wording
     shown = {pattern: _shown(pattern, wording, search.bias) for pattern in search.frequent}
     texts = {pattern: wording.prolog(atoms) for pattern, atoms in shown.items()}
     for pattern in sorted(shown, key=lambda one: (len(shown[one]), -search.frequent[one], texts[one])):
@@ -89,10 +93,8 @@ def _atomsets(setting: Setting, wording: Wording, search: Warmr) -> Iterator[tup
         yield texts[pattern], len(shown[pattern]), count, support, wording.reading(pattern), query
 
 
-def _rules(
-    setting: Setting, wording: Wording, search: Warmr, context: Context, choice: RuleChoice
-) -> Iterator[tuple[Any, ...]]:
-    bias, counts = search.bias, dict(search.frequent)
+def _rules(setting: Setting, search: Warmr, context: Context, choice: RuleChoice) -> Iterator[tuple[Any, ...]]:
+    wording, bias, counts = setting.wording, search.bias, dict(search.frequent)
     rules = []
     for pattern in search.frequent:
         splits = (bias.split_off(pattern, atom) for atom in pattern)

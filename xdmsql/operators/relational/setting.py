@@ -1,13 +1,14 @@
 """What the relational operators share: the relations, the individuals, the background and the bias as written."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
 from itertools import combinations
 
 from xdmsql.compile.relational import background, profiles, sources
 from xdmsql.compile.relational.atomsets import Atom, Atomset, Operation, atoms_in
 from xdmsql.compile.relational.query_text import individuals_query
 from xdmsql.compile.relational.relations import Key, Relations, RelationSchema, Source
-from xdmsql.compile.relational.resolving import column_named, relation_named
+from xdmsql.compile.relational.resolving import KnownAtoms, Resolver, column_named, relation_named
 from xdmsql.errors import InputError, LimitError, counted, located
 from xdmsql.language.grammar import SOURCE, Attribute, Element
 from xdmsql.language.prolog import Program
@@ -17,6 +18,7 @@ from xdmsql.learn.relational.coverage import CoverageEngine
 from xdmsql.learn.relational.key_bias import root_column
 from xdmsql.learn.relational.modes import Mode, read_mode
 from xdmsql.operators.protocol import Context
+from xdmsql.operators.relational.wording import Wording
 from xdmsql.operators.units import KEY
 from xdmsql.schema.layout import EXAMPLE, DocumentLayout, ForeignKey
 from xdmsql.schema.names import sql_name
@@ -57,9 +59,12 @@ SETTING = (
 
 
 class Setting:
-    def __init__(self, statement: Clause, context: Context, *, learning: bool = False, sole_name: str = "") -> None:
-        """`sole_name` is what a single table goes by, in place of its item's name."""
+    def __init__(
+        self, statement: Clause, context: Context, *, learning: bool = False, sole_name: str = "", limit: int = 0
+    ) -> None:
+        """`sole_name` is what a single table goes by, in place of its item's name. `limit` replaces the context's."""
         self._context = context
+        self._limit = limit or context.limit
         self._source, key, rules = statement.one("SOURCE"), statement.one("KEY"), statement.find("BACKGROUND")
         self.bias = statement.find("BIAS") or Clause("BIAS", {}, (), statement.place)
         self.relations = self._source_relations(key["relation"], sole_name)
@@ -88,6 +93,15 @@ class Setting:
     def identity(self) -> bool:
         return bool(self.bias.get("identity") == "YES")
 
+    @cached_property
+    def wording(self) -> Wording:
+        return Wording(self.relations, self.key, self.key_variables)
+
+    def resolver(self, program: Program, known: KnownAtoms | None = None) -> Resolver:
+        """For goals in which the key has the variables of the `wording`."""
+        names = self.wording.key_variables
+        return Resolver(program, self.relations, names, names[self.example_at], known)
+
     def read_mode(self, text: str, clause: Clause) -> Mode:
         program = Program(text, clause.place)
         return read_mode(program, self.relations, self.key_types[self.example_at], clause.get("max-uses"))
@@ -108,7 +122,7 @@ class Setting:
                 table = runner.run(step.kept(), share=True)
                 work[relation.name], rows = Source(table.code, names), max(rows, table.rows)
         rows = self.derive(strata, self.relations, work, rows)
-        engine = CoverageEngine(runner, self.relations, work, self.key, rows, self._context.limit)
+        engine = CoverageEngine(runner, self.relations, work, self.key, rows, self._limit)
         for name, full in engine.profile.full.items():
             self.relations[name].full = full
         people = f"{counted(engine.people.rows, 'individual')} of {self.key.relation}, by {', '.join(self.key.columns)}"
@@ -120,7 +134,7 @@ class Setting:
     ) -> int:
         """Add the strata's predicates to `work`. `rows` and the result are the size of its largest table."""
         for stratum in strata:
-            most = background.Allowance(self._context.limit + 20 * rows, max(self._context.limit // 500, 100))
+            most = background.Allowance(self._limit + 20 * rows, max(self._limit // 500, 100))
             step = background.derived_facts(stratum, relations, work, most)
             table = self._context.runner.run(step.refusing_with(self._too_much(stratum, most)).kept(), share=True)
             work |= background.stratum_sources(stratum, relations, table.code)

@@ -16,9 +16,10 @@ from xdmsql.language.statement import XmlElement, elements_in, tag_of
 from xdmsql.learn.growing.tree_xml import required
 from xdmsql.operators.relational.clause_text import question_text, rule_text
 from xdmsql.operators.relational.nouns import spaced
+from xdmsql.operators.relational.reading import compared
 from xdmsql.operators.relational.setting import Setting
 from xdmsql.operators.relational.tuple_wording import named_reading, needs_names
-from xdmsql.operators.relational.wording import Wording, compared
+from xdmsql.operators.relational.wording import Wording
 from xdmsql.schema.layout import EXAMPLE, NUMBER_TYPES, ForeignKey
 from xdmsql.schema.stand_ins import restorable, restored
 from xdmsql.steps import Sql, identifier, verbatim

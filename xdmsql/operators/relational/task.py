@@ -18,6 +18,7 @@ from xdmsql.operators.relational.model import RelationalModel, analyze
 from xdmsql.operators.relational.setting import Setting
 from xdmsql.operators.relational.targets import infer_typed_modes, needs_types, with_examples
 from xdmsql.operators.relational.views import Views
+from xdmsql.schema.names import sql_name
 from xdmsql.steps import Relation
 
 MAX_CLASSES = 1000
@@ -80,7 +81,10 @@ class Task:
     def _drop_leaking_modes(self) -> None:
         setting = self.setting
         check_reachable(setting.modes, setting.key_types)
-        if leaking := [mode.text for mode in setting.modes if not self.barred.admits(mode)]:
+        # A mode for a target only declares its types: a body reaches it through what is learned.
+        targets = {sql_name(target["relation"].strip()) for target in self.statement.all("TARGET")}
+        others = (mode for mode in setting.modes if sql_name(mode.relation) not in targets)
+        if leaking := [mode.text for mode in others if not self.barred.admits(mode)]:
             self.context.note(f"Left out {counted(len(leaking), 'mode')} that would read it: {listed(leaking)}.")
         setting.modes = list(filter(self.barred.admits, setting.modes))
 
