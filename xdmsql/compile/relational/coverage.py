@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from xdmsql.compile.relational.masks import MaskFlow
 from xdmsql.compile.relational.query_text import Typed, as_type
 from xdmsql.compile.relational.relations import Key, Source, common_type
+from xdmsql.placement import SHARD, on_shards, placed
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, joined, sql, union_all
 
 
@@ -22,7 +23,7 @@ def individuals(key: Key, source: Source) -> Step:
         """,
         names=names,
         columns=columns,
-        table=Sql(source.table),
+        table=placed(Sql(source.table), by=Sql(f"source.{source.columns[key.columns[0]]}")),
     )
 
 
@@ -90,9 +91,18 @@ def combined(parts: Sequence[Sequence[int]], bitmaps: Sequence[Relation], output
 
 
 def counts(*, fingerprints: bool) -> Sql:
-    """A fingerprint is equal for atomsets that cover the same individuals."""
+    """First the count, and then a fingerprint that is equal for atomsets that cover the same individuals."""
     fingerprint = "sha256(varbit_send(bits))" if fingerprints else "NULL"
-    return Sql(f"bit_count(bits), {fingerprint}")
+    return Sql(f"bit_count(bits) AS count, {fingerprint}::bytea AS fingerprint, atomset, {SHARD.code} AS shard")
+
+
+def summed(counting: Step) -> Step:
+    """Of `combined` with `counts`, where each shard has bitmaps of its own individuals."""
+    merge = """
+        SELECT sum(count)::bigint, sha256(string_agg(fingerprint, '' ORDER BY shard))
+        FROM partial GROUP BY atomset ORDER BY atomset
+        """
+    return on_shards(counting, sql(merge))
 
 
 def bitmap_store() -> Step:

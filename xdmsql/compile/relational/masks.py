@@ -10,7 +10,8 @@ from xdmsql.compile.relational.atomsets import PRESENT, Test, variables
 from xdmsql.compile.relational.elimination import Stage, stages
 from xdmsql.compile.relational.join_tree import Columns, JoinNode, Link, Tests
 from xdmsql.compile.relational.query_text import Typed, as_type, comparison_code
-from xdmsql.compile.relational.relations import Relations, Source, common_type, domain, value_text
+from xdmsql.compile.relational.relations import Key, Relations, Source, common_type, domain, value_text
+from xdmsql.placement import looked_up
 from xdmsql.schema.layout import INTEGER_TYPES
 from xdmsql.steps import Sql, Step, array, joined, refuse_above, sql
 
@@ -73,8 +74,9 @@ class MaskFlow:
     """`messages` are common table expressions, one a node. `result` names the root's, with v0, v1, … and mask."""
 
     def __init__(
-        self, root: JoinNode, relations: Relations, sources: Mapping[str, Source], cuts: Cuts, most_rows: int
+        self, root: JoinNode, relations: Relations, sources: Mapping[str, Source], cuts: Cuts, most_rows: int, key: Key
     ) -> None:
+        self._homes = _homes(root, 0 if root.shape[2] else None, relations[key.relation].types[key.columns[0]])
         self._relations = relations
         self._sources = sources
         self._cuts = cuts
@@ -104,7 +106,8 @@ class MaskFlow:
         if isinstance(stage.inputs, int):
             relation, given = slots[stage.inputs]
             alternatives = node.slots[stage.inputs].items()
-            inputs = [(" UNION ALL ".join(self._rows(relation, *pair, given, types) for pair in alternatives), given)]
+            ways = (self._rows(relation, *pair, given, types, self._homes[id(node)]) for pair in alternatives)
+            inputs = [(" UNION ALL ".join(ways), given)]
         else:  # OFFSET 0 has a mask computed before the join, which has more rows
             inputs = [(f"{self._stage(node, one)} OFFSET 0", tuple(sorted(one.kept))) for one in stage.inputs]
         values: dict[int, Typed] = {}
@@ -167,7 +170,13 @@ class MaskFlow:
         return f"{query} HAVING bit_count(bit_or(mask)) > 0"
 
     def _rows(
-        self, name: str, columns: Columns, by_tests: Mapping[Tests, int], given: Sequence[int], types: Sequence[str]
+        self,
+        name: str,
+        columns: Columns,
+        by_tests: Mapping[Tests, int],
+        given: Sequence[int],
+        types: Sequence[str],
+        home: int | None,
     ) -> str:
         """A relation's rows, each with the atomsets whose tests it passes."""
         relation, source = self._relations[name], self._sources[name]
@@ -199,7 +208,18 @@ class MaskFlow:
             f"{' & '.join(masks) or self._mask(members)} AS mask",
         ]
         where = f" WHERE CASE WHEN {' AND '.join(conditions)} THEN true END" * bool(conditions)
-        return f"SELECT {', '.join(outputs)} FROM {source.table} source{where}"
+        by = Sql(as_type(values[home], types[home])) if home is not None and home in given else None
+        return f"SELECT {', '.join(outputs)} FROM {looked_up(Sql(source.table), by).code} source{where}"
+
+
+def _homes(node: JoinNode, variable: int | None, key_type: str) -> dict[int, int | None]:
+    """By the id of each node, its variable that equals the key's first column, and so tells the shard of a row."""
+    if variable is not None and common_type([node.shape[1][variable]]) != common_type([key_type]):
+        variable = None
+    homes = {id(node): variable}
+    for (_, on, _, _), child in node.children.items():
+        homes |= _homes(child, on.index(variable) if variable in on else None, key_type)
+    return homes
 
 
 def _passing_by_region(members: int, tests: Mapping[Test, int], cuts: Sequence[Any]) -> list[int]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from xdmsql.compile.relational.relations import RelationSchema, Source
+from xdmsql.placement import by_shard, on_shards, placed
 from xdmsql.steps import Sql, Step, all_of, identifier, joined, sql
 
 
@@ -18,7 +19,8 @@ def work_copy(relation: RelationSchema, columns: Sequence[str]) -> tuple[Step, d
         )
         for column, name in names.items()
     )
-    return Step("relation", "SELECT {values} FROM {rows} source", values=joined(", ", values), rows=relation.own), names
+    step = Step("relation", "SELECT {values} FROM {rows} source", values=joined(", ", values), rows=relation.own)
+    return on_shards(step), names
 
 
 def _columns(source: Source, columns: Sequence[str]) -> list[Sql]:
@@ -33,54 +35,74 @@ def side_by_side(name: str, queries: Sequence[Sql]) -> Step:
 def value_counts(source: Source) -> Sql:
     """An array with the number of rows, then of each column's values."""
     counts = (sql("count({value})", value=value) for value in _columns(source, list(source.columns)))
-    return sql(
+    query = sql(
         "SELECT ARRAY[{all}] FROM {rows} source", all=joined(", ", [Sql("count(*)"), *counts]), rows=Sql(source.table)
     )
+    sums = """
+        SELECT ARRAY(SELECT sum(count)::bigint
+                     FROM partial shard (counts), unnest(counts) WITH ORDINALITY one (count, place)
+                     GROUP BY place ORDER BY place)
+        """
+    return by_shard(query, merge=sql(sums))
 
 
 def different_values(source: Source, column: str) -> Sql:
     # count(DISTINCT …) would sort.
-    return sql(
-        "SELECT count(value) FROM (SELECT DISTINCT {value} AS value FROM {rows} source) found",
-        value=_columns(source, [column])[0],
-        rows=Sql(source.table),
-    )
+    counting, (value,) = "SELECT count(value) FROM {values} found", _columns(source, [column])
+    values = sql("(SELECT DISTINCT {value} AS value FROM {rows} source)", value=value, rows=Sql(source.table))
+    apart = sql("(SELECT DISTINCT value FROM {values} found)", values=placed(values, by=Sql("value")))
+    total = Sql("SELECT sum(count)::bigint FROM partial")
+    return by_shard(sql(counting, values=values), merge=total, instead=sql(counting, values=apart))
 
 
 def combinations(source: Source, columns: Sequence[str], owner: Sequence[str], min_count: int, most: int) -> Sql:
     """Rows of text in an array: the values that occur together, for `min_count` owners if there is an owner column."""
-    values = _columns(source, columns)
+    values, rows = _columns(source, columns), Sql(source.table)
+    owners = next(iter(_columns(source, owner)), None)
+    parts = {
+        "values": joined(", ", values),
+        "owners": sql("count(DISTINCT {owners})", owners=owners) if owners else Sql("1"),
+        "least": min_count if owners else 1,
+        "rows": placed(rows, by=owners) if owners else rows,
+    }
+    common = by_shard(
+        sql("SELECT {values} FROM {rows} source GROUP BY {values} HAVING {owners} >= {least}", **parts),
+        merge=sql("SELECT {values} FROM partial source GROUP BY {values} HAVING sum(owners) >= {least}", **parts),
+        instead=sql("SELECT {values}, {owners} AS owners FROM {rows} source GROUP BY {values}", **parts),
+    )
     return sql(
         """
         SELECT ARRAY(
             SELECT ARRAY[{texts}]
-            FROM (SELECT {values} FROM {rows} source GROUP BY {values} HAVING {common} OFFSET 0) source
+            FROM ({common} OFFSET 0) source
             WHERE {present} ORDER BY {values} LIMIT {most})
         """,
         texts=joined(", ", (sql("{value}::text", value=value) for value in values)),
         values=joined(", ", values),
-        rows=Sql(source.table),
         present=all_of(map(_is_ordinary, values)),
-        common=all_of(
-            sql("count(DISTINCT {owner}) >= {least}", owner=one, least=min_count) for one in _columns(source, owner)
-        ),
+        common=common,
         most=most,
     )
 
 
 def quartiles(source: Source, column: str, operator: str) -> Sql:
     """Like `combinations`, those that part the values in two."""
-    (value,) = _columns(source, [column])
+    (value,), rows = _columns(source, [column]), Sql(source.table)
+    values = by_shard(
+        sql("SELECT {value} FROM {rows} source", value=value, rows=rows),
+        merge=sql("SELECT {value}, generate_series(1, count) FROM partial source", value=value),
+        instead=sql("SELECT {value}, count(*) FROM {rows} source GROUP BY 1", value=value, rows=rows),
+    )
     return sql(
         """
         SELECT ARRAY(SELECT ARRAY[quartile::text] FROM (
             SELECT DISTINCT unnest(percentile_disc(ARRAY[0.25, 0.5, 0.75]) WITHIN GROUP (ORDER BY {value})) AS quartile,
                    min({value}) AS least, max({value}) AS greatest
-            FROM {rows} source WHERE {ordinary}) found
+            FROM ({values}) source WHERE {ordinary}) found
         WHERE quartile <> {extreme} ORDER BY quartile)
         """,
         value=value,
-        rows=Sql(source.table),
+        values=values,
         ordinary=_is_ordinary(value),
         extreme=Sql("least" if operator in (">=", "<") else "greatest"),
     )

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
 
+from xdmsql import placement
 from xdmsql.compile import columns
 from xdmsql.compile.contents import contents
 from xdmsql.compile.describing import type_of_values
@@ -28,6 +29,7 @@ def table_relations(layout: TabularLayout, name: str, views: Mapping[str, str]) 
     relations = {}
     for table in layout.tables:
         own = (sql("{v} AS {n}", v=columns.typed(Sql("source"), c), n=identifier(c.name)) for c in table.columns)
+        rows = placement.attached(columns.rows_of(table))
         attached = isinstance(table.source, Attachment) and not table.source.query
         names = [column.name for column in table.columns]
         public_names = names if attached else distinct(names, sql_name)
@@ -37,7 +39,7 @@ def table_relations(layout: TabularLayout, name: str, views: Mapping[str, str]) 
             table.primary_key,
             table.foreign_keys,
             {column.name for column in table.columns if column.is_array},
-            own=sql("(SELECT {own} FROM {rows} source)", own=joined(", ", own), rows=columns.rows_of(table)),
+            own=sql("(SELECT {own} FROM {rows} source)", own=joined(", ", own), rows=rows),
             public=Source(
                 columns.rows_of(table).code if attached else views[table.name if layout.kind == TABLES else ""],
                 {

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import count
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ from xdmsql.compile.relational.join_tree import JoinNode, Shape, Tests, Tree, jo
 from xdmsql.compile.relational.relations import Key, Relations, RelationSchema, Source, merged_rows
 from xdmsql.errors import LimitError
 from xdmsql.learn.relational.profile import Profile
+from xdmsql.placement import on_shards
 from xdmsql.postgres.runner import Chore, Row, Runner
 from xdmsql.steps import Relation, Sql, Step
 
@@ -46,14 +47,26 @@ class CoverageEngine:
     """Each independent part of an atomset is evaluated once, however many atomsets and calls have it."""
 
     def __init__(
-        self, runner: Runner, relations: Relations, sources: Mapping[str, Source], key: Key, rows: int, limit: int
+        self,
+        runner: Runner,
+        relations: Relations,
+        sources: Mapping[str, Source],
+        key: Key,
+        rows: int,
+        limit: int,
+        *,
+        only_counts: bool = False,
     ) -> None:
-        """`sources` are shared work tables, and `rows` is the size of the largest."""
+        """`sources` are shared work tables, and `rows` is the size of the largest.
+
+        For a caller of nothing but `count`, each shard of a cluster may number its own individuals.
+        """
+        self._placed: Callable[[Step], Step] = on_shards if only_counts else lambda step: step
         self.relations = relations
         self.sources = sources
         self.key = key
         self.rows = rows
-        self.people = runner.run(steps.individuals(key, sources[key.relation]).kept(), share=True)
+        self.people = runner.run(self._placed(steps.individuals(key, sources[key.relation])).kept(), share=True)
         self.profile = Profile(runner, sources, rows)
         self.blame: Callable[[str], str] = lambda relation: f"the atoms of {relation}"
         self._runner = runner
@@ -75,16 +88,12 @@ class CoverageEngine:
         """`meanwhile` is called if there is time to spare while the server works."""
         if not self.people.rows:
             return [Coverage(0, None)] * len(atomsets)
-        return [Coverage(*row) for row in self.measure(atomsets, steps.counts(fingerprints=fingerprints), meanwhile)]
+        counting = map(steps.summed, self._combining(atomsets, steps.counts(fingerprints=fingerprints), meanwhile))
+        return [Coverage(*row[:2]) for step in counting for row in self._runner.fetch(step)]
 
     def measure(self, atomsets: Sequence[Atomset], outputs: Sql, meanwhile: Chore | None = None) -> list[Row]:
         """For each atomset, `outputs` of the `bits` that stand for the individuals that it covers."""
-        parts = self._evaluated(atomsets, meanwhile)
-        batch = max(1, 8 * _BITMAP_BYTES // self.people.rows)
-        counting = (
-            steps.combined(parts[at : at + batch], self._bitmaps, outputs) for at in range(0, len(parts), batch)
-        )
-        return [row for step in counting for row in self._runner.fetch(step)]
+        return [row for step in self._combining(atomsets, outputs, meanwhile) for row in self._runner.fetch(step)]
 
     def bitmaps(self, atomsets: Sequence[Atomset]) -> Sql:
         """A query for the `bits` of each. It holds until the next call."""
@@ -103,6 +112,11 @@ class CoverageEngine:
     def covered(self, atomset: Atomset) -> Step:
         """The keys of the individuals."""
         return steps.covered(self._evaluated([atomset])[0], self._bitmaps, self.people, self.key)
+
+    def _combining(self, atomsets: Sequence[Atomset], outputs: Sql, meanwhile: Chore | None) -> Iterator[Step]:
+        parts = self._evaluated(atomsets, meanwhile)
+        batch = max(1, 8 * _BITMAP_BYTES // self.people.rows)
+        return (steps.combined(parts[at : at + batch], self._bitmaps, outputs) for at in range(0, len(parts), batch))
 
     def _evaluated(self, atomsets: Sequence[Atomset], meanwhile: Chore | None = None) -> list[list[int]]:
         self._tidy()
@@ -141,7 +155,7 @@ class CoverageEngine:
         if len(self._parts) * self.people.rows > 8 * _KEPT_BYTES:
             self._runner.drop(*self._bitmaps)
             self._parts, self._bitmaps, self._store = {}, [], None
-        if len(self._bitmaps) > _LOOSE_TABLES:
+        if len(self._bitmaps) > _LOOSE_TABLES and not self._runner.is_distributed(self.people):
             if self._store is None:
                 self._store = self._runner.run(steps.bitmap_store())
                 self._runner.fetch(steps.index_bitmaps(self._store))
@@ -162,12 +176,12 @@ class CoverageEngine:
         for bundle in self._bundles(roots):
             flows = [
                 (
-                    masks.MaskFlow(roots[at], self.relations, self._coded, self._cuts, self.most_rows),
+                    masks.MaskFlow(roots[at], self.relations, self._coded, self._cuts, self.most_rows, self.key),
                     [part.number for part in batches[at]],
                 )
                 for at in bundle
             ]
-            step = steps.part_bitmaps(flows, self.people, key_types)
+            step = self._placed(steps.part_bitmaps(flows, self.people, key_types))
             statements.append(step.refusing_with(self._too_large([roots[at] for at in bundle])))
         self._bitmaps += self._runner.run_all(statements, split=self._split, meanwhile=meanwhile)
 
@@ -192,7 +206,8 @@ class CoverageEngine:
             few = {column: values for column, values in known.items() if len(values) <= _SPARE_CUTS}
             tested = few | {c: masks.in_order({*few.get(c, ()), *values}) for c, values in tested.items()}
             source = self.sources[name]
-            coded = self._runner.run(masks.coded_rows(name, self.relations, source, tested), share=self._split)
+            coding = self._placed(masks.coded_rows(name, self.relations, source, tested))
+            coded = self._runner.run(coding, share=self._split)
             self._replace_coded(name, Source(coded.code, source.columns), tested)
             self._coded_tables[name] = coded
 
