@@ -40,6 +40,7 @@ CREATE VIEW diary AS SELECT member, class FROM bookings;
 def gym(module_db):
     module_db.sql(GYM)
     module_db.attach(schema="gym")
+    module_db.attach(schema="gym", name="copy", snapshot=True)
     return module_db
 
 
@@ -49,6 +50,32 @@ def test_a_class_from_a_view_bars_what_the_view_reads(gym):
     assert barred(tree) == {"spend", "totals", "payments"}
     assert accuracy(gym.evaluate(tree.name, "gym")) < 0.9
     assert "amount" in gym.mine_tree("gym", allow=["payments"], **arguments).rows()[0]["condition"]
+
+
+def test_a_snapshot_remembers_what_its_views_read(gym):
+    tree = gym.mine_tree("copy", key="members", class_predicate="spend(M, X)", ignore=["plan"])
+    assert barred(tree) == {"spend", "totals", "payments"}
+    query = "SELECT id AS unit, plan = 'gold' AS class FROM gym.members"
+    gym.attach(query=query, name="copied labels", snapshot=True)
+    assert barred(gym.mine_tree("copy", key="members", class_item="copied labels")) == {"members.plan", "roster"}
+
+
+@pytest.mark.parametrize("snapshot", [False, True])
+def test_generated_columns_are_traced_both_ways(db, snapshot):
+    db.sql(
+        """
+        CREATE TABLE loan (id int PRIMARY KEY, debt int, age int, late boolean GENERATED ALWAYS AS (debt > 5) STORED,
+                           fee int GENERATED ALWAYS AS (2 * debt) STORED, born int GENERATED ALWAYS AS (-age) STORED);
+        INSERT INTO loan SELECT n, n % 10, n % 7 FROM generate_series(1, 30) n
+        """
+    )
+    db.attach("loan", snapshot=snapshot)
+    if snapshot:
+        db.sql("DROP TABLE public.loan")
+    for label in ("late", "debt"):
+        assert barred(db.mine_tree("loan", key="loan", class_=label)) == {"loan.late", "loan.debt", "loan.fee"}
+    assert barred(db.mine_tree("loan", key="loan", class_="late", allow=["loan.fee"])) == {"loan.late", "loan.debt"}
+    assert barred(db.mine_tree("loan", key="loan", class_="late", allow=["loan"])) == {"loan.late"}
 
 
 def test_a_class_from_an_attached_query_bars_what_the_query_reads(gym):
@@ -69,6 +96,7 @@ def test_a_view_as_the_key_keeps_its_other_columns(gym):
     modes = ["roster(id: +roster, plan: #)", "members(id: +roster, mood: #)"]
     tree = gym.mine_tree("gym", key="roster", class_="mood", mode=modes)
     assert "members" in barred(tree) and "roster.plan" not in barred(tree)
+    assert "roster.mood" in barred(gym.mine_tree("gym", key="roster", class_="mood", mode=modes, allow=["roster"]))
 
 
 @pytest.mark.parametrize("method", ["foil", "icl", "progol", "atre"])
@@ -76,6 +104,12 @@ def test_a_target_is_not_read_off_its_views_or_the_rows_that_refer_to_it(gym, me
     rules = gym.mine_classifier("gym", target="bookings", method=method, nodes=100, min_cover=10)
     assert barred(rules) == {"bookings", "diary", "reviews.member", "reviews.class"}
     assert not any(re.search("diary|review", row["condition"]) for row in rules.rows())
+
+
+def test_a_mode_for_the_target_is_no_leak(gym):
+    modes = ["bookings(+members, +classes)", "classes(+classes, #)"]
+    rules = gym.mine_classifier("gym", target="bookings", mode=modes, nodes=20)
+    assert not any("Left out" in note for note in rules.notes)
 
 
 def test_a_copy_of_a_class_that_is_itself_a_foreign_key_is_barred(gym):

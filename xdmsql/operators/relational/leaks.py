@@ -51,7 +51,8 @@ def bar(
     read = [atom for stratum in below for rule in stratum.rules for atom in atoms_in(rule.body)]
     defining = {atom.relation for atom in (*label, *read) if _reads_values(setting, atom)}
     behind = [atom for name in defining for atom in views.body(name)]
-    barred = _read_by(setting, [*read, *behind, *views.class_body])
+    made_of = [*read, *behind, *views.class_body]
+    barred = _read_by(setting, [*made_of, *views.inputs([*label, *made_of])])
     for atom in (atom for atom in fold if atom.relation not in setting.stored):
         origins = setting.origins(atom.relation)
         barred.columns |= {
@@ -66,11 +67,12 @@ def bar(
     if (heads := setting.example_heads()) and (heads & barred.relations or barred.covers("example", ["class"])):
         barred.relations |= heads
         barred.columns.add(("example", "class"))
-    while copies := _referring(setting, barred) - barred.columns:
+    while copies := (_referring(setting, barred) | _generated(setting, views, barred)) - barred.columns:
         barred.columns |= copies
     _bar_views(setting, views, barred, defining)
     for clause in allowed:
-        if views.body(relation_named(clause["relation"].strip(), relations).name):
+        name = relation_named(clause["relation"].strip(), relations).name
+        if views.body(name) or any(name == table for table, _ in views.generated):
             _allow(setting, barred, own, clause)
     for stratum in setting.strata:
         atoms = (atom for rule in stratum.rules for atom in atoms_in(rule.body))
@@ -93,6 +95,11 @@ def _referring(setting: Setting, barred: Barred) -> set[tuple[str, str]]:
                 if (tells or (key.table, target) in barred.columns) and column not in _identity(setting, name):
                     found.add((name, column))
     return found
+
+
+def _generated(setting: Setting, views: Views, barred: Barred) -> set[tuple[str, str]]:
+    found = (column for column, inputs in views.generated.items() if barred.covers(column[0], inputs))
+    return {(name, column) for name, column in found if column not in _identity(setting, name)}
 
 
 def _bar_views(setting: Setting, views: Views, barred: Barred, defining: set[str]) -> None:
@@ -140,4 +147,4 @@ def _allow(setting: Setting, barred: Barred, own: Barred, clause: Clause) -> Non
     if relation.name in barred.relations:
         barred.relations.remove(relation.name)
         barred.columns |= {(relation.name, column) for column in relation.types}
-    barred.columns -= {(relation.name, column) for column in given or relation.types}
+    barred.columns -= {(relation.name, column) for column in given or relation.types} - own.columns

@@ -1,13 +1,14 @@
-"""Attached views and queries, as definitions in terms of an item's relations."""
+"""Views, queries and generated columns, attached or in a snapshot, as definitions in terms of an item's relations."""
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from xdmsql.compile.relational.atomsets import Atom
 from xdmsql.compile.relational.views import columns_behind
 from xdmsql.language.statement import Clause
+from xdmsql.learn.relational.profile import Column
 from xdmsql.operators.protocol import Context
 from xdmsql.schema.layout import TABLES, Attachment, Table, TabularLayout
 
@@ -16,18 +17,29 @@ class Views:
     def __init__(self, statement: Clause, context: Context) -> None:
         classes = [clause for clause in statement.all("CLASS-PARAM") if "item" in clause.values]
         tables = _attached(statement.one("SOURCE"), context)
-        of_class = [source for clause in classes for _, source in _attached(clause, context)]
+        of_class = [pair for clause in classes for pair in _attached(clause, context)]
         self._tables = {source.relations[0]: table for table, source in tables if not source.query}
-        named = [*self._tables, *(name for source in of_class for name in source.relations)]
+        live = [name for table, source in (*tables, *of_class) if not table.origin for name in source.relations]
+        reads = [row for table, _ in (*tables, *of_class) if table.origin for row in table.origin.reads]
+        reads += context.runner.fetch(columns_behind(live)) if live and self._tables else ()
         self._behind: dict[tuple[str, str], list[tuple[tuple[str, str], str]]] = defaultdict(list)
-        for schema, view, *table, column in context.runner.fetch(columns_behind(named)) if self._tables else ():
-            self._behind[schema, view].append(((table[0], table[1]), column))
+        self.generated: dict[Column, set[str]] = defaultdict(set)  # with the columns of its row that each reads
+        for schema, name, own, *table, column in reads:
+            if not own:
+                self._behind[schema, name].append(((table[0], table[1]), column))
+            elif (schema, name) in self._tables:
+                self.generated[self._tables[schema, name].name, own].add(column)
         self._bodies = {table.name: self._read_by_view(name) for name, table in self._tables.items()}
-        self.class_body = [atom for source in of_class for atom in self._read_by(source)]
+        self.class_body = [atom for _, source in of_class for atom in self._read_by(source)]
 
     def body(self, relation: str) -> list[Atom]:
         """An atom for each column that a view reads. A table has none."""
         return self._bodies.get(relation, [])
+
+    def inputs(self, atoms: Iterable[Atom]) -> list[Atom]:
+        """An atom for each column from which one that these read is generated."""
+        read = ((atom.relation, column) for atom in atoms for column, _ in atom.arguments)
+        return [Atom(name, ((used, 0),)) for name, column in read for used in self.generated.get((name, column), ())]
 
     def _read_by_view(self, view: tuple[str, str]) -> list[Atom]:
         known = ((self._tables[name], column) for name, column in self._behind[view] if name in self._tables)
@@ -49,4 +61,5 @@ def _attached(clause: Clause, context: Context) -> Sequence[tuple[Table, Attachm
     tables = item.layout.tables if isinstance(item.layout, TabularLayout) else ()
     if item.layout.kind != TABLES:
         tables = tuple(replace(table, name=item.name) for table in tables)
-    return [(table, table.source) for table in tables if isinstance(table.source, Attachment)]
+    sources = ((table, table.origin.source if table.origin else table.source) for table in tables)
+    return [(table, source) for table, source in sources if isinstance(source, Attachment)]
