@@ -123,7 +123,10 @@ def test_the_least_recently_used_go_first(rows, running, pg, monkeypatch):
         return work_tables(pg)
 
     assert [use(name) for name in "abac"] == [["a"], ["a", "b"], ["a", "b"], ["a", "c"]]
-    assert use("huge", padding=3000) == ["a", "c"]
+    with running(megabytes=1) as runner:
+        huge = runner.run(positions(rows, "huge", padding=3000))
+        runner.run(Step("part", "SELECT * FROM {huge} one LIMIT 9000", huge=huge).kept())
+    assert work_tables(pg) == ["a", "c"]
     monkeypatch.setattr(kept, "MOST_ENTRIES", 1)
     assert use("d", padding=0) == ["d"]
     assert use("d", padding=0, megabytes=0) == []

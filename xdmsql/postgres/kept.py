@@ -40,7 +40,10 @@ _EVICTION = """
         SELECT key, threshold
         FROM (SELECT key, threshold, fits, sum(bytes) FILTER (WHERE fits) OVER newer AS total,
                      count(*) FILTER (WHERE fits) OVER newer AS entries
-              FROM (SELECT *, bytes <= {most_bytes} AND {intact} AS fits FROM {register}) entry
+              FROM (SELECT *, bytes <= {most_bytes} AND {intact} AND NOT needs && too_large AS fits
+                    FROM {register},
+                         (SELECT array(SELECT unnest(tables) FROM {register} WHERE bytes > {most_bytes})) _ (too_large)
+                    ) entry
               WINDOW newer AS (ORDER BY used DESC, cardinality(needs), key, threshold)) entry
         WHERE NOT fits OR total > {most_bytes} OR entries > {most_entries})
     """
