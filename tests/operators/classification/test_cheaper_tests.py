@@ -1,10 +1,12 @@
-"""Scoring spares most units the trimming of a text and the cast of a numeric, and predicts the same."""
+"""Scoring spares most units trimming a text, casting a numeric and trying each rule, and predicts the same."""
 
 import math
+import random
 from decimal import Decimal
 
 import pytest
 
+from xdmsql.compile.classification import rule_masks
 from xdmsql.operators import known_parameters
 
 
@@ -48,3 +50,29 @@ def test_a_numeric_compares_as_the_float_that_it_rounds_to(module_db, bound):
     for (_, passing), sign in zip(predictions(module_db, name, tests), signs.values(), strict=True):
         as_floats = f"SELECT id FROM {name} WHERE v <> 'NaN' AND v::float8 {sign} {bound}::float8 ORDER BY id"
         assert passing == [row["id"] for row in module_db.sql(as_floats)]
+
+
+def test_a_long_list_of_rules_decides_as_when_they_are_tried_in_turn(module_db, table, monkeypatch):
+    draw = random.Random(0)
+
+    def test():
+        name, kind, values = draw.choice([("n", "Integer", "1234"), ("m", "Real", "123"), ("c", "String", "abc")])
+        tags = ["IN", "NOT-IN", "EQ", "NEQ", *["LT", "LEQ", "GT", "GEQ"] * (name != "c"), "IS-MISSING", "IS-PRESENT"]
+        tag = draw.choice(tags)
+        if tag.startswith("IS-"):
+            return f'<{tag}><PARAM Name="{name}" Type="{kind}"/></{tag}>'
+        listed = "".join(f'<VALUE {kind}="{one}"/>' for one in draw.sample(values, 1 + tag.endswith("IN")))
+        return f'<{tag} Missing="{draw.choice(["YES", "NO"])}"><PARAM Name="{name}"/>{listed}</{tag}>'
+
+    bodies = (f"<CONDITION><AND>{''.join(test() for _ in range(5))}</AND></CONDITION>" for _ in range(101))
+    rules = "".join(f'<RULE>{body}<CLASS Value="a"/></RULE>' for body in (*bodies, ""))
+    module_db.apply(
+        f'<XDM><XDM-DATA-ITEM Name="long"><CLASSIFICATION-RULES>{rules}</CLASSIFICATION-RULES></XDM-DATA-ITEM></XDM>'
+    )
+    numbers = [None, 0, 1, 1.5, 2, 3, 4, 5]
+    item = table([{"n": n, "m": m, "c": c} for n in numbers for m in numbers for c in [None, *"abcd"]])
+    scored = module_db.classify("long", item)
+    decided = [row["rule"] for row in scored.rows()]
+    assert "position(B'1'" in scored.steps[-1].sql and len(set(decided)) > 20
+    monkeypatch.setattr(rule_masks, "_MOST_WORK", 0)
+    assert decided == [row["rule"] for row in module_db.classify("long", item, force=True).rows()]

@@ -1,7 +1,7 @@
 """The models over flat parameters: a tree, and a list of rules of which the first that holds decides."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -10,6 +10,7 @@ from lxml import etree
 
 from xdmsql.compile.classification import trees as tree_sql
 from xdmsql.compile.classification.conditions import Condition, on_column, on_parameter
+from xdmsql.compile.classification.rule_masks import first_rule
 from xdmsql.compile.parameters import Parameter, UnitRows, fenced
 from xdmsql.errors import InputError
 from xdmsql.language.statement import XmlElement, elements_in, tag_of
@@ -54,10 +55,13 @@ class FlatModel(Model):
             yield self.scores_of(units, columns)
 
     def scores_of(self, units: UnitRows, carried: Sequence[Column] = ()) -> Scores:
-        read = {parameter.name: parameter for parameter in units.parameters}
-        rule = self.expression(lambda test: on_parameter(test, read[test.parameter.name]), lambda n, _: literal(n))
+        rule = self._deciding({parameter.name: parameter for parameter in units.parameters})
         outcomes = outcome_columns(self.target, self.outcomes, Sql("rule"))
         return Scores(tree_sql.scored(units.query, rule, outcomes, carried), units.unit_type, carried)
+
+    def _deciding(self, read: Mapping[str, Parameter]) -> Sql:
+        """The number of the leaf or rule."""
+        return self.expression(lambda test: on_parameter(test, read[test.parameter.name]), lambda n, _: literal(n))
 
     def explain(self, prediction: Prediction) -> Sequence[str]:
         def step(condition: Condition) -> str:
@@ -134,6 +138,9 @@ class RuleList(FlatModel):
         """A unit may meet each parameter in hundreds of rules, so its values are read once."""
         parameters = tuple(replace(parameter, common=(), has_numeric=False) for parameter in units.parameters)
         return super().scores_of(replace(units, query=fenced(units.query), parameters=parameters), carried)
+
+    def _deciding(self, read: Mapping[str, Parameter]) -> Sql:
+        return first_rule([conditions for conditions, _ in self._rules], read) or super()._deciding(read)
 
     def rules(self) -> list[Rule]:
         return _worded(self.target, self._rules)

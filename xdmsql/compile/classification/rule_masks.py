@@ -1,0 +1,66 @@
+"""The first rule of a long list that holds, from one look-up a parameter and not a test for each rule."""
+
+import operator
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from math import inf, nextafter
+
+from xdmsql.compile.classification.conditions import Condition
+from xdmsql.compile.parameters import Parameter
+from xdmsql.steps import Sql, array, joined, sql
+
+_FEWEST_RULES = 40
+_MOST_WORK = 300_000  # a parameter's values times the rules, which bounds the length of the SQL
+_COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+
+Uses = dict[Condition, int]  # for each condition, a bit for each rule that has it
+
+
+def first_rule(rules: Sequence[Sequence[Condition]], parameters: Mapping[str, Parameter]) -> Sql | None:
+    """Its number from 1, or None where trying the rules in turn is better. The last rule has no conditions."""
+    if len(rules) < _FEWEST_RULES:
+        return None
+    uses: dict[str, Uses] = defaultdict(lambda: defaultdict(int))
+    for bit, conditions in enumerate(reversed(rules)):
+        for condition in conditions:
+            uses[condition.parameter.name][condition] |= 1 << bit
+    values = {name: sorted({value for one in own for value in one.values}, key=str) for name, own in uses.items()}
+    if not uses or max(map(len, values.values())) * len(rules) > _MOST_WORK:
+        return None
+    masks = (_allowed(parameters[name], values[name], own, len(rules)) for name, own in uses.items())
+    return sql("position(B'1' IN (\n  {masks}))", masks=joined("\n& ", masks))
+
+
+def _allowed(parameter: Parameter, values: Sequence[str | float], uses: Uses, rules: int) -> Sql:
+    """A bit for each rule whose conditions on this parameter a unit meets."""
+
+    def mask(value: str | float | None) -> str:
+        bits = (1 << rules) - 1
+        for condition, own in uses.items():
+            bits &= -1 if _holds(condition, value) else ~own
+        return f"x{bits << -rules % 4:0{(rules + 3) // 4}x}"
+
+    if parameter.ordered:
+        # From one start to the next, all values pass the same tests.
+        starts = sorted({-inf, *map(float, values), *(nextafter(float(value), inf) for value in values)})
+        return sql(
+            "({masks})[coalesce(width_bucket({value}, {starts}), 0) + 1]",
+            masks=array(map(mask, [None, *starts]), "varbit"),
+            value=parameter.field,
+            starts=array(map(repr, starts), "float8"),
+        )
+    return sql(
+        "CASE {value} {known} ELSE CASE WHEN {value} IS NULL THEN {missing}::varbit ELSE {other}::varbit END END",
+        value=parameter.field,
+        known=joined(" ", (sql("WHEN {v} THEN {mask}::varbit", v=one, mask=mask(one)) for one in values or [""])),
+        missing=mask(None),
+        other=mask(inf),
+    )
+
+
+def _holds(condition: Condition, value: str | float | None) -> bool:
+    if value is None:
+        return condition.passes_missing
+    if compare := _COMPARISONS.get(condition.op):
+        return bool(compare(value, condition.values[0]))
+    return (value in condition.values) == (condition.op in ("in", "missing"))
