@@ -1,14 +1,14 @@
 """`classify` and `evaluate`."""
 
 import re
-from inspect import signature
 from typing import Any
 
 from lxml import etree
 
 from xdmsql.documents import statement_from
-from xdmsql.errors import InputError, did_you_mean
+from xdmsql.errors import InputError
 from xdmsql.language.statement import Statement, XmlElement
+from xdmsql.shortcuts.arguments import written
 from xdmsql.shortcuts.clauses import Source, add, default_name
 from xdmsql.shortcuts.inheriting import unfiltered, units_like
 from xdmsql.shortcuts.rule_use import is_rule_set, rule_evaluation_statement
@@ -36,11 +36,7 @@ def classification_statement(
 def evaluation_statement(source: Source, *, model: str, **arguments: Any) -> Statement:
     if is_rule_set(source.other(model)):
         return rule_evaluation_statement(source, model=model, **arguments)
-    for name in sorted(arguments.keys() - (known := signature(_score_statement).parameters.keys())):
-        raise InputError(
-            f"evaluate has no argument {name} for '{model}', which is no rule set.{did_you_mean(name, known)}"
-        )
-    return _score_statement(source, model=model, **arguments)
+    return written(_score_statement, source, {"model": model, **arguments}, f"'{model}', which is no rule set")
 
 
 def _score_statement(
