@@ -40,7 +40,8 @@ def read_baskets(file: File, options: SheetOptions, notes: list[str]) -> Iterato
             raise InputError("The file is empty.", Place(file.label))
         kept = _uncommented(chain(sample, lines), comment, file.label, notes)
         baskets = _baskets(kept, options.separator or _separator(data), numbered and not options.separator)
-        yield Sheet(file.label, ["basket", "item"], _batches(baskets), options, notes, readings=[INTEGER])
+        names = ["basket", "item"]
+        yield Sheet(file.label, names, _batches(baskets), options, notes, readings=[INTEGER], counters=["basket"])
 
 
 def _uncommented(lines: Iterable[str], comment: re.Pattern[str], label: str, notes: list[str]) -> Iterator[str]:

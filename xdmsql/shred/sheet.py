@@ -1,7 +1,7 @@
 """A table of text on its way to COPY, and the types that its columns turn out to have."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from xdmsql.errors import InputError, Place, did_you_mean, listed
@@ -73,10 +73,11 @@ class Sheet:
         readings: Sequence[Reading] = READINGS,
         likely_point: bool = True,
         has_gaps: bool = True,
+        counters: Collection[str] = (),
     ) -> None:
         """`likely_point` says whether 1.234 is a fraction where nothing else in the file tells.
 
-        Unless it `has_gaps`, the empty text is a value like any other.
+        Unless it `has_gaps`, the empty text is a value like any other. `counters` are known to be integers.
         """
         self.null = "" if has_gaps else r"\N"
         self.label = label
@@ -86,6 +87,11 @@ class Sheet:
         self._likely_point = likely_point
         self._given = {options.decimal, (options.date_order or "").upper()}
         declared = {name.lower(): kind.title() for name, kind in options.types.items()}
+        # Any other type is known only once all is copied, so those columns are held as text.
+        self.held = [
+            Column(f"c{number}", "bigint" if name in counters and name.lower() not in declared else "text")
+            for number, name in enumerate(names, 1)
+        ]
         self._guesses = []
         for name in names:
             kind = declared.get(name.lower())
@@ -119,7 +125,7 @@ class Sheet:
         self.label = first
 
     def lines(self) -> Iterator[str]:
-        """For a COPY into a position and one text column a name."""
+        """For a COPY into a position and the `held` columns."""
         position = 1
         for batch in self._batches:
             rows = len(batch.columns[0])
@@ -138,7 +144,7 @@ class Sheet:
             if not self._is_ambiguous(guess) and not self._is_dotted(guess)
         }
         columns = []
-        for number, guess in enumerate(self._guesses, 1):
+        for held, guess in zip(self.held, self._guesses, strict=True):
             reading = self._choose(guess, settled) if guess.readings and (guess.filled or guess.declared) else None
             pending = reading if reading and not reading.usual else None
             if pending and pending.convention in _SPELLED and guess.example and not guess.declared:
@@ -146,7 +152,8 @@ class Sheet:
             if reading and guess.missing:
                 pending = replace(reading, missing=tuple(sorted(guess.missing)))
                 self._notes.append(f"{self.label}: {listed(pending.missing)} in {guess.name} was read as no value.")
-            column = Column(guess.name, reading.type if reading else "text", f"c{number}", as_text=not pending)
+            as_text = held.type == "text" and not pending
+            column = Column(guess.name, reading.type if reading else "text", held.name, as_text)
             columns.append((column, pending))
         return columns
 

@@ -178,8 +178,7 @@ def _sheets(files: Iterable[File], options: SheetOptions, notes: list[str]) -> G
 
 
 def _store_sheet(runner: Runner, name: str, sheet: Sheet) -> Table:
-    texts = [Column(f"c{number}", "text") for number in range(1, len(sheet.names) + 1)]
-    rows = _copy_rows(runner, sheet.label, texts, sheet.lines(), null=sheet.null)
+    rows = _copy_rows(runner, sheet.label, sheet.held, sheet.lines(), null=sheet.null)
     typed = sheet.columns()
     for step in storing.convert(rows, [(column, reading) for column, reading in typed if reading]):
         runner.fetch(step)
