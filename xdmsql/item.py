@@ -115,7 +115,10 @@ class Item:
         """The rows as tuples, a few thousand at a time."""
         content = self._content(table)
         listing = contents.listing(content, sort, limit)
-        if limit is not None and limit <= _FEW_ROWS:  # not worth a connection of their own
+        # An item's rows count those of its own table, or of all its plain tables.
+        is_counted = isinstance(self._stored.layout, TabularLayout) and not self._is_spread()
+        stored = self._stored.rows if is_counted and (not table or self.kind == TABLES) else None
+        if any(most is not None and most <= _FEW_ROWS for most in (limit, stored)):  # not worth a connection
             return filter(None, [self._runner().fetch(listing)])
         return self._apart(content, listing)
 

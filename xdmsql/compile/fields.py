@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
 from xdmsql.compile import columns
 from xdmsql.compile.selection import Selection
@@ -125,8 +126,13 @@ def _is_plain_column(nodes: NodeSet) -> bool:
 
 def _column_name(table: Table, own: str) -> str:
     """In the user's own table, or else in the item's view."""
-    names = [column.name for column in table.columns]
-    return own if isinstance(table.source, Attachment) else distinct(names, sql_name)[names.index(own)]
+    names = tuple(column.name for column in table.columns)
+    return own if isinstance(table.source, Attachment) else _in_view(names)[own]
+
+
+@lru_cache(8)  # or reading all columns of a wide table takes quadratic time
+def _in_view(names: tuple[str, ...]) -> dict[str, str]:
+    return dict(zip(names, distinct(list(names), sql_name), strict=True))
 
 
 def live_rows(selection: Selection) -> tuple[Table, Sql] | None:

@@ -7,15 +7,14 @@ from itertools import takewhile
 from xdmsql.compile.xpath import lookups, operators
 from xdmsql.compile.xpath.analysis import (
     adds_up_by_start,
+    gives_number,
     highest_position,
     is_absolute,
+    is_positional,
     only_nearest,
     reaches_relatives,
     with_predicate,
 )
-from xdmsql.compile.xpath.analysis import gives_nodes as gives_nodes
-from xdmsql.compile.xpath.analysis import gives_number as gives_number
-from xdmsql.compile.xpath.analysis import is_positional as is_positional
 from xdmsql.compile.xpath.first_few import first_few, has_first_few
 from xdmsql.compile.xpath.node_set import Navigator, NeedsNodeTable, Node, NodeSet
 from xdmsql.compile.xpath.scalars import (
