@@ -117,15 +117,15 @@ def test_a_run_that_fails_keeps_nothing_and_loses_nothing(rows, running, pg, fai
 
 
 def test_the_least_recently_used_go_first(rows, running, pg, monkeypatch):
-    def use(name, padding=700, megabytes=1):  # over a third of a megabyte
+    def use(name, padding=3200, megabytes=5):  # about two megabytes
         with running(megabytes) as runner:
             runner.run(positions(rows, name, padding=padding))
         return work_tables(pg)
 
     assert [use(name) for name in "abac"] == [["a"], ["a", "b"], ["a", "b"], ["a", "c"]]
-    with running(megabytes=1) as runner:
-        huge = runner.run(positions(rows, "huge", padding=3000))
-        runner.run(Step("part", "SELECT * FROM {huge} one LIMIT 9000", huge=huge).kept())
+    with running(megabytes=5) as runner:
+        huge = runner.run(positions(rows, "huge", padding=10_000))
+        runner.run(Step("part", "SELECT * FROM {huge} one LIMIT 45000", huge=huge).kept())
     assert work_tables(pg) == ["a", "c"]
     monkeypatch.setattr(kept, "MOST_ENTRIES", 1)
     assert use("d", padding=0) == ["d"]
