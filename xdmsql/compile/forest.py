@@ -80,10 +80,10 @@ class Trees:
         ]
         hidden = [nodes for path in secret if isinstance(nodes := selection.value(path), NodeSet)]
         self._hidden = [nodes for nodes in hidden if stored(nodes.node).kinds]
-        self._has_root = form.root and not any(path.tree == CONTEXT_NODE for path in secret)
+        self.has_root = form.root and not any(path.tree == CONTEXT_NODE for path in secret)
         below = summary.descendants(unit.paths)
         inner, self._remarks = (below & all_elements) - frames, below - all_elements
-        elements = inner | (unit.paths - frames if self._has_root else frozenset())
+        elements = inner | (unit.paths - frames if self.has_root else frozenset())
 
         own = {own_attribute(path.tree) for path in secret}
         of_units = (one for one in summary.attribute_names(unit.paths - frames) if local_part(one) not in own)
@@ -157,11 +157,15 @@ class Trees:
 
         `path` is that of an element, or of an attribute's element, in the summary. Only `labels` adds the values.
         """
-        queries = self._markup(scan, self._numbers)
-        if labels:
-            template = "SELECT tree, first, first, parent, id, 0 FROM ({texts}) piece JOIN {labels} l ON value = text"
-            queries.append(sql(template, texts=self.texts(scan), labels=labels))
-        return union_all(queries)
+        values = [self.value_scopes(scan, labels)] if labels else []
+        return union_all([*self._markup(scan, self._numbers), *values])
+
+    def value_scopes(self, scan: Scan, labels: Relation) -> Sql:
+        template = """
+            SELECT tree, first, first AS last, parent, id AS label, 0 AS path
+            FROM ({texts}) piece JOIN {labels} label ON value = text
+            """
+        return sql(template, texts=self.texts(scan), labels=labels)
 
     def scopes_named(self, scan: Scan, numbers: Mapping[str, int]) -> Sql:
         """Likewise, only the nodes with these labels, whose `label` is the given number."""
@@ -177,8 +181,13 @@ class Trees:
             queries.append(sql(template, texts=self.texts(scan), numbers=lookup(storable)))
         return union_all(queries)
 
+    def element(self, numbers: Mapping[str, int] | None = None) -> tuple[Sql, Sql]:
+        """For a stored row `n`: its label or else 0, and whether it is not left out."""
+        labels = array(self._path_labels(self._numbers if numbers is None else numbers), "integer")
+        return sql("({labels})[n.path + 1]", labels=labels), self._visible(Sql("n.id::bigint << 32"), elements=True)
+
     def _markup(self, scan: Scan, numbers: Mapping[str, int]) -> list[Sql]:
-        label = sql("({labels})[n.path + 1]", labels=array(self._path_labels(numbers), "integer"))
+        label, visible = self.element(numbers)
         elements = sql(
             """
             SELECT tree.id AS tree, n.id::bigint << 32 AS first, n.last::bigint << 32 AS last,
@@ -186,11 +195,11 @@ class Trees:
             FROM {rows} WHERE {visible}
             """,
             label=label,
-            rows=scan.within(self.rows, sql("{label} > 0", label=label), root=self._has_root),
-            visible=self._visible(Sql("n.id::bigint << 32"), elements=True),
+            rows=scan.within(self.rows, sql("{label} > 0", label=label), root=self.has_root),
+            visible=visible,
         )
         template = "SELECT tree, first, first + 2, parent, label, path FROM ({attributes}) attribute"
-        attributes = self._attribute_nodes(scan, numbers)
+        attributes = self.attribute_nodes(scan, numbers)
         return [elements, sql(template, attributes=attributes)] if attributes else [elements]
 
     def _path_labels(self, numbers: Mapping[str, int]) -> list[int]:
@@ -212,7 +221,7 @@ class Trees:
             is_remark=has_path(Sql("n.path"), self._remarks),
             visible=self._visible(Sql("piece.first")),
         )
-        if attributes := self._attribute_nodes(scan, self._numbers):
+        if attributes := self.attribute_nodes(scan):
             values = sql("SELECT tree, first + 1, first, text FROM ({all}) attribute", all=attributes)
             pieces = union_all([pieces, values])
         return sql(
@@ -224,7 +233,9 @@ class Trees:
             pieces=pieces,
         )
 
-    def _attribute_nodes(self, scan: Scan, numbers: Mapping[str, int]) -> Sql | None:
+    def attribute_nodes(self, scan: Scan, numbers: Mapping[str, int] | None = None) -> Sql | None:
+        """As `scopes`, with `text` and no `last`, if there can be any."""
+        numbers = self._numbers if numbers is None else numbers
         labels = [numbers.get(f"@{local_part(name)}", 0) for name in self._attributes]
         places = {name: place for place, name in enumerate(self._attributes, 1) if labels[place - 1]}
         if not places:

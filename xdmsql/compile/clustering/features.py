@@ -5,7 +5,7 @@ A table of profiles has a `key`, the ids of its units as `members`, and the arra
 
 from collections.abc import Sequence
 
-from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, in_shard, sql
+from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, in_shard, lookup, sql
 
 PROFILE = Sql("names, weights, words, word_weights")
 
@@ -49,11 +49,32 @@ def feature_profiles(structures: Relation, paths: Relation, measure: str) -> Ste
     return _of_structures(structures, found)
 
 
+def tag_profiles(structures: Relation, names: Sequence[str], paths: int) -> Step:
+    """Needs no table of paths, where the routes are sorted, and each is its label times `paths`, and a rest."""
+    return Step(
+        "profiles",
+        f"""
+        SELECT key, members, names, array_fill(1::float8, ARRAY[cardinality(names)]) AS weights,
+               {{texts}} AS words, {{numbers}} AS word_weights
+        FROM (SELECT key, members,
+                     ARRAY(SELECT {{names}} ->> (route / {{paths}})::integer
+                           FROM (SELECT unnest(routes) AS route, unnest(0::bigint || routes) AS previous) node
+                           WHERE route / {{paths}} > previous / {{paths}}) COLLATE "C" AS names
+              FROM {{structures}} structure WHERE {in_shard("key")} OFFSET 0) structure
+        """,
+        structures=structures,
+        names=lookup(["", *names]),
+        paths=paths,
+        texts=NO_TEXTS,
+        numbers=NO_NUMBERS,
+    )
+
+
 def tree_profiles(structures: Relation, paths: Relation, *, summary: bool) -> Step:
     """Labels and levels in preorder. A summary has each path once, and siblings in the order of their first nodes."""
     nodes = sql(
         """
-        SELECT key, position, tag, level, path, above
+        SELECT key, position, path.*
         FROM part, unnest(routes) WITH ORDINALITY node (route, position)
         JOIN {paths} path USING (route)
         """,

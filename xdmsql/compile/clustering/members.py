@@ -67,18 +67,22 @@ def distinguishing(placed: Relation, counts: Relation, names: Sql | None) -> Ste
         "paths",
         """
         WITH counted AS (
-            SELECT cluster, trait, sum(units)::float8 AS units, sum(sum(units)) OVER (PARTITION BY trait) AS everywhere
-            FROM {counts} part GROUP BY cluster, trait
+            SELECT cluster, trait, units::float8, sum(units) OVER (PARTITION BY trait)::float8 AS everywhere
+            FROM (SELECT cluster, trait, sum(units::integer)::integer AS units FROM {counts} part GROUP BY 2, 1) trait
         ), share AS (
-            SELECT cluster, {name} AS path, units / size AS inside,
-                   (everywhere - units) / greatest({total} - size, 1) AS outside
+            SELECT cluster, trait, units / size AS inside, (everywhere - units) / greatest({total} - size, 1) AS outside
             FROM counted JOIN (SELECT cluster, count(*) AS size FROM {placed} unit GROUP BY 1) size USING (cluster)
+        ), best AS (
+            SELECT cluster, {name} AS path, inside, outside
+            FROM (SELECT *, rank() OVER (PARTITION BY cluster ORDER BY inside - outside DESC)
+                  FROM share WHERE inside > outside) share
             {names}
+            WHERE rank <= {kept}
         )
         SELECT row_number() OVER (ORDER BY cluster, rank) AS id, cluster, path, inside, outside
         FROM (SELECT *, row_number() OVER (PARTITION BY cluster
                                            ORDER BY inside - outside DESC, length(path), path COLLATE "C") AS rank
-              FROM share WHERE inside > outside) share
+              FROM best) best
         WHERE rank <= {kept}
         """,
         placed=placed,

@@ -45,7 +45,7 @@ def parameter_scales(units: Relation, parameters: Sequence[Parameter]) -> Step:
     )
 
 
-def row_traits(units: Relation, parameters: Sequence[Parameter]) -> tuple[Sql, None]:
+def row_traits(units: Relation, parameters: Sequence[Parameter]) -> Sql:
     """A category is a trait, and so is lying on either side of each quartile."""
     cuts = """
         SELECT id AS key, {name} || CASE WHEN {value} <= cut THEN ' <= ' ELSE ' > ' END || {shown} AS trait
@@ -59,7 +59,7 @@ def row_traits(units: Relation, parameters: Sequence[Parameter]) -> tuple[Sql, N
         sql(cuts if one.ordered else categories, name=one.name, value=one.field, units=units, shown=shown(one, "cut"))
         for one in parameters
     )
-    return joined("\nUNION ALL\n", queries), None
+    return joined("\nUNION ALL\n", queries)
 
 
 def shown(parameter: Parameter, column: str) -> Sql:

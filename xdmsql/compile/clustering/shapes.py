@@ -6,8 +6,10 @@ so all that a measure needs is worked out once a route, and once for each distin
 
 from collections.abc import Mapping, Sequence
 
+from xdmsql.compile.forest import Trees
+from xdmsql.compile.tree_scans import Scan
 from xdmsql.schema.nodes import ATTRIBUTE_START, ATTRIBUTE_VALUE
-from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, lookup, sql
+from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, in_shard, lookup, sql, union_all
 
 PathSteps = Sequence[tuple[int, int]]  # by path of an item's summary, its label and its parent
 
@@ -36,6 +38,11 @@ def routes_of_nodes(scopes: Sql, steps: PathSteps, *, ordered: bool) -> Sql:
         scopes=scopes,
         order=Sql("ORDER BY first" if ordered else "GROUP BY 1 ORDER BY 1"),
     )
+
+
+def labels_of_nodes(scopes: Sql) -> Sql:
+    """In place of the routes, for a measure that needs no more."""
+    return sql("SELECT label::bigint FROM ({scopes}) node GROUP BY 1 ORDER BY 1", scopes=scopes)
 
 
 def routes_of_rows(rows: Sql, steps: PathSteps, attributes: Sequence[Mapping[str, int]]) -> Sql:
@@ -90,49 +97,55 @@ def summary_links(structures: Relation, steps: PathSteps) -> Step:
     )
 
 
-def numbered_nodes(scopes: Sql) -> Step:
-    """Each node's `position` in preorder from 1, that of its `last` descendant, and that of its `parent` or 0.
+def walked_nodes(forest: Trees, trees: Relation, labels: Relation | None) -> Step:
+    """Where the summary does not know them, routes are 64-bit hashes that are handed down the trees.
 
-    Searching a tree's sorted keys turns them into positions, at less cost than windows and a self-join. No aggregate
-    here may have an ORDER BY: from PostgreSQL 16 on, that would reorder the input of all.
+    Each node has its `tree`, its key `first`, its `label` and `route`, and the route of its `parent` or else 0.
     """
-    return Step(
-        "nodes",
-        """
-        SELECT tree, position::integer, width_bucket(last, firsts) AS last,
-               CASE WHEN firsts[width_bucket(parent, firsts)] = parent THEN width_bucket(parent, firsts) ELSE 0 END
-                   AS parent, label
-        FROM (SELECT tree, array_agg(first) AS firsts, array_agg(last) AS lasts, array_agg(parent) AS parents,
-                     array_agg(label) AS labels
-              FROM (SELECT * FROM ({scopes}) node ORDER BY tree, first) node
-              GROUP BY tree ORDER BY tree) tree,
-             unnest(firsts, lasts, parents, labels) WITH ORDINALITY node (first, last, parent, label, position)
-        """,
-        scopes=scopes,
-    )
+    label, visible = forest.element()
+    part = Scan(Relation("part"))
 
+    def below(nodes: Sql, parents: str) -> Sql:
+        """A full join is never a nested loop, however few rows the planner expects."""
+        template = """
+            SELECT node.tree, node.first, node.label, coalesce(up.route, 0),
+                   hashint4extended(node.label, coalesce(up.route, 0))
+            FROM ({nodes}) node FULL JOIN {parents} up ON (up.tree, up.first) = (node.tree, node.parent)
+            WHERE coalesce(node.label, 0) > 0
+            """
+        return sql(template, nodes=nodes, parents=Sql(parents))
 
-def index_children(nodes: Relation) -> Step:
-    return Step("index_children", "CREATE INDEX ON {nodes} (tree, parent); ANALYZE {nodes}", nodes=nodes)
-
-
-def walked_nodes(nodes: Relation) -> Step:
-    """Where the summary does not know them, routes are 64-bit hashes that are handed down the trees."""
+    attributes = forest.attribute_nodes(part)
     return Step(
         "walked_nodes",
-        """
-        WITH RECURSIVE walk AS (
-            SELECT tree, position, last, label, 0::bigint AS parent, hashint4extended(label, 0) AS route
-            FROM {nodes} node WHERE parent = 0
+        f"""
+        WITH RECURSIVE part AS NOT MATERIALIZED (SELECT * FROM {{trees}} tree WHERE {in_shard("id")}),
+        walk AS (
+            SELECT tree.id AS tree, n.*, 0::bigint AS parent, hashint4extended(n.label, 0) AS route
+            FROM part tree, LATERAL (SELECT id, last, {{of_root}} AS label FROM {{rows}} n
+                                     WHERE id = tree.first AND {{visible}} OFFSET 0) n
             UNION ALL
-            SELECT node.tree, node.position, node.last, node.label, walk.route, hashint4extended(node.label, walk.route)
-            FROM walk, LATERAL (SELECT * FROM {nodes} WHERE tree = walk.tree AND parent = walk.position OFFSET 0) node
-            WHERE walk.last > walk.position
-        )
-        SELECT tree, position, label, parent, route FROM walk
+            SELECT tree, n.*, above, hashint4extended(n.label, above)
+            FROM (SELECT tree, id, CASE WHEN label > 0 THEN route ELSE 0 END AS above FROM walk WHERE last > id + 1) up,
+                 LATERAL (SELECT id, last, {{label}} AS label FROM {{rows}} n
+                          WHERE parent = up.id AND {{visible}} OFFSET 0) n
+        ),
+        element AS NOT MATERIALIZED (
+            SELECT tree, id::bigint << 32 AS first, label, parent, route FROM walk WHERE label > 0
+        ),
+        markup AS ({{markup}})
+        {{nodes}}
         """,
-        nodes=nodes,
-    )
+        trees=trees,
+        rows=forest.rows,
+        of_root=label if forest.has_root else 0,
+        label=label,
+        visible=visible,
+        markup=union_all([Sql("TABLE element"), *([below(attributes, "element")] if attributes else [])]),
+        nodes=union_all(
+            [Sql("TABLE markup"), *([below(forest.value_scopes(part, labels), "markup")] if labels else [])]
+        ),
+    ).with_settings(enable_mergejoin="off", enable_memoize="off")
 
 
 def walked_shapes(trees: Relation, walked: Relation, *, ordered: bool) -> Step:
@@ -144,7 +157,7 @@ def walked_shapes(trees: Relation, walked: Relation, *, ordered: bool) -> Step:
         """,
         trees=trees,
         walked=walked,
-        routes=Sql("array_agg(route ORDER BY position)" if ordered else "array_agg(DISTINCT route ORDER BY route)"),
+        routes=Sql("array_agg(route ORDER BY first)" if ordered else "array_agg(DISTINCT route ORDER BY route)"),
     )
 
 
@@ -165,51 +178,76 @@ def structures(shapes: Relation) -> Step:
 
 
 def paths(links: Relation, labels: Relation, *, summary: bool) -> Step:
-    """Each route's `level`, its last `tag` and `edge`, its `path`, and the path `above` it.
+    """Each route's `level`, its last `tag` and `edge`, and its `path`.
 
     In a summary, what lies below a label that is nested in itself moves up to the outer one (Dalamagas and others).
+    It also has the path `above` each.
     """
-    outer = "up.names[:array_position(up.names, up.names[cardinality(up.names)])]"
+    whole = """
+        SELECT route, 1 AS level, name AS tag, name AS edge, '/' || name AS path FROM link WHERE parent = 0
+        UNION ALL
+        SELECT link.route, level + 1, name, tag || '/' || name, path || '/' || name
+        FROM walk up JOIN link ON link.parent = up.route
+        """
+    folded = """
+        SELECT route, ARRAY[name] AS names FROM link WHERE parent = 0
+        UNION ALL
+        SELECT link.route, names[:array_position(names, names[cardinality(names)])] || name
+        FROM walk up JOIN link ON link.parent = up.route
+        """
+    named = """
+        SELECT route, level, names[level] AS tag, array_to_string(names[level - 1:], '/') AS edge,
+               '/' || array_to_string(names, '/') AS path, '/' || array_to_string(names[:level - 1], '/') AS above
+        FROM walk, cardinality(names) level
+        """
     return Step(
         "paths",
         """
         WITH RECURSIVE link AS MATERIALIZED (
             SELECT route, parent, name COLLATE "C" AS name FROM {links} link JOIN {labels} label ON id = label
         ), walk AS (
-            SELECT route, ARRAY[name] AS names FROM link WHERE parent = 0
-            UNION ALL
-            SELECT link.route, {above} || name FROM walk up JOIN link ON link.parent = up.route
+            {walk}
         )
-        SELECT route, level, names[level] AS tag, array_to_string(names[level - 1:], '/') AS edge, path,
-               '/' || array_to_string(names[:level - 1], '/') AS above
-        FROM walk, LATERAL (SELECT cardinality(names) AS level, '/' || array_to_string(names, '/') AS path) named
+        {paths}
         """,
         links=links,
         labels=labels,
-        above=Sql(outer if summary else "up.names"),
+        walk=sql(folded if summary else whole),
+        paths=sql(named if summary else "TABLE walk"),
     ).with_settings(**HASH_JOINS)
 
 
-def sharing(structures: Relation, paths: Relation, name: str, most: int) -> Step:
-    """Of a structure's tags or paths: how many there are, the share that another has too, and the share that all have.
+def traits_of(structures: Relation, paths: Relation, name: str, most: int) -> tuple[Sql, int]:
+    """For `sharing`: the tags or paths of no more than the `most` structures."""
+    template = """
+        SELECT key, {name} AS name
+        FROM (SELECT key, unnest(routes) AS route FROM ({drawn}) structure) node JOIN {paths} path USING (route)
+        """
+    drawn = sql("SELECT * FROM {all} structure ORDER BY hashint4(key), key LIMIT {most}", all=structures, most=most)
+    return sql(template, drawn=drawn, paths=paths, name=Sql(name)), min(structures.rows, most)
 
-    It looks at no more than the `most` structures.
-    """
+
+def names_of(points: Relation, most: int) -> tuple[Sql, int]:
+    """Likewise, the features of points."""
+    template = """
+        SELECT point AS key, unnest(names) AS name
+        FROM (SELECT * FROM {points} point ORDER BY hashint4(point), point LIMIT {most}) point
+        """
+    return sql(template, points=points, most=most), min(points.rows, most)
+
+
+def sharing(traits: Sql, count: int) -> Step:
+    """Of the traits of one of `count` keys: how many, the share that another has too, and the share that all have."""
     return Step(
-        f"shared_{name}s",
+        "sharing",
         """
         SELECT coalesce(sum(holders) / {count}, 0)::float8,
                coalesce(sum(holders * (holders - 1)) / sum(holders) / greatest({count} - 1, 1), 0)::float8,
                coalesce(sum(holders) FILTER (WHERE holders = {count}) / sum(holders), 0)::float8
-        FROM (SELECT count(DISTINCT key) AS holders
-              FROM (SELECT key, unnest(routes) AS route
-                    FROM (SELECT * FROM {structures} s ORDER BY hashint4(key), key LIMIT {count}) structure) node
-              JOIN {paths} path USING (route) GROUP BY {name}) feature
+        FROM (SELECT count(DISTINCT key) AS holders FROM ({traits}) trait GROUP BY name) trait
         """,
-        structures=structures,
-        paths=paths,
-        name=Sql(name),
-        count=min(structures.rows, most),
+        traits=traits,
+        count=count,
     ).with_settings(**HASH_JOINS)
 
 

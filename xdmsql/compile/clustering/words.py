@@ -47,5 +47,5 @@ def word_profiles(trees: Relation, counts: Relation, scales: Sql, structural: Re
     ).with_settings(**HASH_JOINS)
 
 
-def word_traits(profiles: Relation) -> tuple[Sql, None]:
-    return sql("SELECT key, unnest(words) AS trait FROM {profiles} profile", profiles=profiles), None
+def word_traits(profiles: Relation) -> Sql:
+    return sql("SELECT key, unnest(words) AS trait FROM {profiles} profile", profiles=profiles)

@@ -5,7 +5,8 @@ from dataclasses import replace
 from xdmsql.compile.clustering import features, shapes
 from xdmsql.operators.clustering.measure import Measure
 from xdmsql.operators.clustering.structures import Structures
-from xdmsql.postgres.runner import Runner
+from xdmsql.postgres.runner import Row, Runner
+from xdmsql.steps import Sql
 
 _SAMPLE = 500  # structures
 _SHARED_TAGS = 0.5
@@ -18,12 +19,17 @@ def chosen_measure(asked: Measure, structures: Structures, runner: Runner, *, ha
     """With the reason."""
     if has_dtd:
         return replace(asked, name="BIT-VECTOR"), "rule 5: the documents follow a DTD"
-    distinct = structures.distinct(ordered=False)
-    paths = structures.paths(distinct, summary=asked.summary)
-    _, tags_shared, _ = runner.fetch(shapes.sharing(distinct, paths, "tag", _SAMPLE))[0]
-    if distinct.rows > 1 and tags_shared < _SHARED_TAGS:
-        return replace(asked, name="TAG"), f"rule 3: two structures share only {tags_shared:.0%} of their tags"
-    mean_paths, paths_shared, in_all = runner.fetch(shapes.sharing(distinct, paths, "path", _SAMPLE))[0]
+
+    def sharing(traits: tuple[Sql, int]) -> Row:
+        return runner.fetch(shapes.sharing(*traits).kept())[0]
+
+    by_tags = replace(asked, name="TAG")
+    _, tag_sets = structures.seen_by(by_tags)
+    if tag_sets.rows > 1 and (shared := sharing(shapes.names_of(tag_sets, _SAMPLE))[1]) < _SHARED_TAGS:
+        return by_tags, f"rule 3: two structures share only {shared:.0%} of their tags"
+    distinct, paths = structures.paths_for(by_tags)
+    _, tags_shared, _ = sharing(shapes.traits_of(distinct, paths, "tag", _SAMPLE))
+    mean_paths, paths_shared, in_all = sharing(shapes.traits_of(distinct, paths, "path", _SAMPLE))
     if distinct.rows > 1 and paths_shared < _SHARED_PATHS * tags_shared:
         reason = f"rule 4: two structures share {tags_shared:.0%} of their tags, and only {paths_shared:.0%} of paths"
         return replace(asked, name="PATH"), reason
@@ -32,14 +38,12 @@ def chosen_measure(asked: Measure, structures: Structures, runner: Runner, *, ha
         return replace(asked, name="PATH"), reason
 
     def nodes(measure: Measure) -> int:
-        return int(
-            runner.fetch(features.sizes(runner.run(features.points(structures.seen_by(measure).profiles))))[0][0]
-        )
+        return int(runner.fetch(features.sizes(structures.seen_by(measure)[1]).kept())[0][0])
 
     whole, alike = replace(asked, name="TREE-EDIT"), "the documents share their tags and paths"
     summarised = replace(whole, summary=True)
     if mean_paths * distinct.rows <= _EDITED_NODES:
-        all_nodes, repeats = runner.fetch(shapes.repetition(structures.distinct(ordered=True)))[0]
+        all_nodes, repeats = runner.fetch(shapes.repetition(structures.distinct(ordered=True)).kept())[0]
         if not asked.summary and all_nodes <= _EDITED_NODES and repeats <= all_nodes / 2:
             return whole, f"rule 1: {alike}, so their exact structure tells them apart"
         if nodes(summarised) <= _EDITED_NODES:

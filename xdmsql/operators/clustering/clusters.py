@@ -31,7 +31,7 @@ def mine_clusters(statement: Clause, context: Context) -> dict[str, Layout]:
 
     found = fitted(collection, method, size, runner)
     units, points = collection.units, collection.points
-    holders, (having, trait_names) = collection.holders, collection.traits
+    holders, having, trait_names = collection.traits()
     placing = members.placed_units(units, collection.owners, found.places, alone_is_odd=units.rows > 1)
     placed = runner.run(placing, share=True)
     counts = runner.run(members.trait_counts(placed, holders, having), split=holders.rows >= WORTH_SPLITTING)

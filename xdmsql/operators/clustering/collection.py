@@ -20,6 +20,9 @@ from xdmsql.operators.protocol import Context
 from xdmsql.schema.layout import TabularLayout
 from xdmsql.steps import Relation, Sql, union_all
 
+# The `members` of each `key`, and two queries: see `shapes.path_traits`.
+Traits = tuple[Relation, Sql, Sql | None]
+
 
 @dataclass(frozen=True)
 class Collection:
@@ -28,8 +31,7 @@ class Collection:
     unit_type: str
     profiles: Relation
     points: Relation
-    holders: Relation  # whose `key` the traits go by
-    traits: tuple[Sql, Sql | None]  # see `shapes.path_traits`
+    traits: Callable[[], Traits]  # only clustering needs them
     scales: Sql | None = None  # a query for what the measure has learned of the whole collection
     parameters: Sequence[Parameter] = ()
     nodes: int = 0  # of all points, where the measure compares whole trees
@@ -75,31 +77,33 @@ def tree_collection(
     _require_units(forest.trees, statement, context)
     structures = Structures(forest, runner)
     measure = given if isinstance(given, Measure) else given(structures)
-    structural = None if measure.name == CONTENT else structures.seen_by(measure)
-    profiles, learned = structural.profiles if structural else None, []
-    if structural and measure.name == "BIT-VECTOR" and not scales:
-        length = int(runner.fetch(features.vector_length(structural.paths))[0][0])
+    profiles, points = (None, None) if measure.name == CONTENT else structures.seen_by(measure)
+    learned = []
+    if measure.name == "BIT-VECTOR" and not scales:
+        length = int(runner.fetch(features.vector_length(structures.paths_for(measure)[1]).kept())[0][0])
         measure, learned = replace(measure, length=length), [features.length_scale(length)]
     if measure.reads_words:
         counts = runner.run(word_counts(forest.queries.texts(Scan(forest.trees)), shortest=2).kept())
         if not counts.rows:
             context.note("Warning: the documents have no words, so their content is all alike.")
         if not scales:
-            learned.append(features.all_scales(runner.run(words.word_scales(counts, forest.trees.rows))))
-        profiles = runner.run(words.word_profiles(forest.trees, counts, scales or learned[-1], profiles))
-    assert profiles
-    points, nodes = runner.run(features.points(profiles), share=True), 0
+            learned.append(features.all_scales(runner.run(words.word_scales(counts, forest.trees.rows).kept())))
+        profiles = runner.run(words.word_profiles(forest.trees, counts, scales or learned[-1], profiles).kept())
+        points = runner.run(features.points(profiles).kept(), share=True)
+    assert profiles and points
+    nodes = 0
     if measure.name in ORDERED:
-        nodes, largest, _ = runner.fetch(features.sizes(points))[0]
+        nodes, largest, _ = runner.fetch(features.sizes(points).kept())[0]
         check_largest(measure, largest)
-    repeating = measure.summary or measure.name in ORDERED
-    holders, traits = (
-        (structural.structures, shapes.path_traits(structural.structures, structural.paths, repeating=repeating))
-        if structural
-        else (profiles, words.word_traits(profiles))
-    )
+
+    def traits() -> Traits:
+        if measure.name == CONTENT:
+            return profiles, words.word_traits(profiles), None
+        holders, paths = structures.paths_for(measure)
+        return holders, *shapes.path_traits(holders, paths, repeating=measure.summary or measure.name in ORDERED)
+
     scales = union_all(learned) if learned else None
-    return Collection(measure, forest.trees, forest.unit_type, profiles, points, holders, traits, scales, nodes=nodes)
+    return Collection(measure, forest.trees, forest.unit_type, profiles, points, traits, scales, nodes=nodes)
 
 
 def row_collection(read: UnitRows, statement: Clause, context: Context) -> Collection:
@@ -111,9 +115,9 @@ def row_collection(read: UnitRows, statement: Clause, context: Context) -> Colle
         name: span or 0 for (name, _, span), one in zip(runner.fetch(scales), parameters, strict=True) if one.ordered
     }
     profiles = runner.run(rows.row_profiles(units, parameters))
-    points, traits = runner.run(features.points(profiles)), rows.row_traits(units, parameters)
-    measure = Measure(GOWER, spans=spans)
-    return Collection(measure, units, read.unit_type, profiles, points, profiles, traits, scales.query(), parameters)
+    points, measure = runner.run(features.points(profiles)), Measure(GOWER, spans=spans)
+    traits = profiles, rows.row_traits(units, parameters), None
+    return Collection(measure, units, read.unit_type, profiles, points, lambda: traits, scales.query(), parameters)
 
 
 def as_rows(statement: Clause) -> Clause:

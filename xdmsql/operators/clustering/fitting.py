@@ -58,8 +58,8 @@ def _sample(points: Relation, size: int, seed: int, runner: Runner) -> tuple[lis
         rows = runner.fetch(features.listing(points))
         return rows, np.array([row[1] for row in rows], float)
     split = points.rows >= WORTH_SPLITTING
-    sizes = runner.run(features.feature_sizes(points), split=split)
-    masses = runner.run(features.masses(points, sizes), split=split)
+    sizes = runner.run(features.feature_sizes(points).kept(), split=split)
+    masses = runner.run(features.masses(points, sizes).kept(), split=split)
     rows = runner.fetch(features.drawn(points, masses, size + 1, seed))
     first_left_out = min(rows, key=lambda row: row[-1])
     rows.remove(first_left_out)

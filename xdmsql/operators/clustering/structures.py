@@ -1,6 +1,5 @@
 """The distinct structures of a forest."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 from xdmsql.compile import storing
@@ -9,75 +8,82 @@ from xdmsql.compile.tree_scans import Scan
 from xdmsql.operators.clustering.measure import ORDERED, Measure
 from xdmsql.operators.forest import Forest
 from xdmsql.postgres.runner import Runner
-from xdmsql.steps import Relation, Sql
+from xdmsql.steps import Relation, Sql, Step
 
 WORTH_SPLITTING = 1000  # trees, structures or points
 
 
-@dataclass(frozen=True)
-class Structural:
-    structures: Relation
-    paths: Relation
-    profiles: Relation
-
-
 class Structures:
-    """Makes each table once, however many measures are tried."""
+    """Makes each table once, however many measures are tried, and keeps it for later runs."""
 
     def __init__(self, forest: Forest, runner: Runner) -> None:
-        self._forest, self._runner = forest, runner
+        self._forest, self._queries, self._runner = forest, forest.queries, runner
         self._distinct: dict[bool, Relation] = {}
         self._paths: dict[bool, Relation] = {}
-        self._seen: dict[tuple[str, bool], Structural] = {}
+        self._seen: dict[tuple[str, bool], tuple[Relation, Relation]] = {}
 
     def distinct(self, *, ordered: bool) -> Relation:
         """Unless `ordered`, trees with one set of paths are one structure."""
         if ordered not in self._distinct:
-            trees, steps = self._forest.trees, self._forest.queries.path_steps
-            step = (
+            trees, steps = self._forest.trees, self._queries.path_steps
+            self._distinct[ordered] = self._merged(
                 shapes.summary_shapes(trees, self._routes(steps, ordered=ordered))
                 if steps
                 else shapes.walked_shapes(trees, self._walked, ordered=ordered)
             )
-            found = self._runner.run(step, split=trees.rows >= WORTH_SPLITTING)
-            self._distinct[ordered] = self._runner.run(shapes.structures(found), share=True)
         return self._distinct[ordered]
 
     def paths(self, structures: Relation, *, summary: bool) -> Relation:
         if summary not in self._paths:
-            steps = self._forest.queries.path_steps
-            links = self._runner.run(
-                shapes.summary_links(structures, steps) if steps else shapes.walked_links(self._walked)
-            )
-            self._runner.fetch(storing.analyze(links))
-            self._paths[summary] = self._runner.run(
-                shapes.paths(links, self._forest.labels, summary=summary), share=True
-            )
+            steps = self._queries.path_steps
+            links = self._made(shapes.summary_links(structures, steps) if steps else shapes.walked_links(self._walked))
+            if not links.reused:
+                self._runner.fetch(storing.analyze(links))
+            self._paths[summary] = self._made(shapes.paths(links, self._forest.labels, summary=summary))
         return self._paths[summary]
 
-    def seen_by(self, measure: Measure) -> Structural:
-        key = measure.features or "", measure.summary
+    def paths_for(self, measure: Measure) -> tuple[Relation, Relation]:
+        """The structures that it tells apart, and their paths."""
+        structures = self.distinct(ordered=measure.name in ORDERED)
+        return structures, self.paths(structures, summary=measure.summary)
+
+    def seen_by(self, measure: Measure) -> tuple[Relation, Relation]:
+        """The profiles, and their points."""
+        key = measure.features or "", measure.summary and measure.name != "TAG"
         if key not in self._seen:
-            structures = self.distinct(ordered=measure.name in ORDERED)
-            paths = self.paths(structures, summary=measure.summary)
-            step = (
-                features.feature_profiles(structures, paths, measure.features)
-                if measure.features
-                else features.tree_profiles(structures, paths, summary=measure.summary)
-            )
-            self._seen[key] = Structural(
-                structures, paths, self._runner.run(step, split=structures.rows >= WORTH_SPLITTING)
-            )
+            profiles = self._profiles(measure)
+            self._seen[key] = profiles, self._made(features.points(profiles))
         return self._seen[key]
 
+    def _profiles(self, measure: Measure) -> Relation:
+        queries = self._queries
+        if measure.name == "TAG" and not queries.form.values:
+            if queries.path_steps:
+                structures = self.distinct(ordered=False)
+            else:
+                labels = shapes.labels_of_nodes(queries.scopes(Scan(shapes.ONE_TREE), None))
+                structures = self._merged(shapes.summary_shapes(self._forest.trees, labels))
+            return self._made(
+                features.tag_profiles(structures, queries.names, len(queries.path_steps or [0])), structures
+            )
+        structures, paths = self.paths_for(measure)
+        if measure.features:
+            return self._made(features.feature_profiles(structures, paths, measure.features), structures)
+        return self._made(features.tree_profiles(structures, paths, summary=measure.summary), structures)
+
     def _routes(self, steps: shapes.PathSteps, *, ordered: bool) -> Sql:
-        attributes = self._forest.queries.path_attributes
+        attributes = self._queries.path_attributes
         if ordered or not attributes or not any(attributes):
-            return shapes.routes_of_nodes(self._forest.scopes(Scan(shapes.ONE_TREE)), steps, ordered=ordered)
-        return shapes.routes_of_rows(self._forest.queries.stored_rows(shapes.ONE_TREE), steps, attributes)
+            return shapes.routes_of_nodes(self._queries.scopes(Scan(shapes.ONE_TREE), None), steps, ordered=ordered)
+        return shapes.routes_of_rows(self._queries.stored_rows(shapes.ONE_TREE), steps, attributes)
 
     @cached_property
     def _walked(self) -> Relation:
-        nodes = self._runner.run(shapes.numbered_nodes(self._forest.scopes(Scan(self._forest.trees))))
-        self._runner.fetch(shapes.index_children(nodes))
-        return self._runner.run(shapes.walked_nodes(nodes))
+        trees, labels = self._forest.trees, self._forest.labels if self._queries.form.values else None
+        return self._made(shapes.walked_nodes(self._queries, trees, labels), trees)
+
+    def _merged(self, step: Step) -> Relation:
+        return self._made(shapes.structures(self._made(step, self._forest.trees)))
+
+    def _made(self, step: Step, split_by: Relation | None = None) -> Relation:
+        return self._runner.run(step.kept(), split=bool(split_by and split_by.rows >= WORTH_SPLITTING), share=True)
