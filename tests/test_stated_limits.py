@@ -231,7 +231,7 @@ CASES = {
         "more than 2 values",
         lowered("operators.association.reading.MAX_PARTITIONS", 2, rules(partition="day")),
     ),
-    "relational candidates": ("2 candidates", example("MINE-RELATIONAL-RULE", limit=100)),
+    "relational candidates": ("2 candidates", example("MINE-RELATIONAL-RULE", limit=2)),
     "join rows": (
         "in a cycle or under a comparison",
         lambda db: atomset(
