@@ -165,3 +165,10 @@ def test_an_unknown_item_has_its_file_and_line(shop, write):
             OR kayak</QUERY><OUTPUT Name="answers"/></EVALUATE-QUERY>"""
     with pytest.raises(xdmsql.InputError, match=r"query\.xml:4: At character 16 .* kayak"):
         shop.apply(write("query.xml", statement), variables={"FIRST": "tent"})
+
+
+def test_a_comparison_keeps_each_label_beside_its_item(shop):
+    options = {"group": "invoice", "item": ["product", "customer", "day"], "label": "price", "count": 1, "max_body": 2}
+    mined = shop.mine_rules("sales", name="labelled", **options)
+    compared = shop.compare("labelled", "labelled")
+    assert sorted(columns(compared, "body", "body_labels")) == sorted(columns(mined, "body", "body_labels"))

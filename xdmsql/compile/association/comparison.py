@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
+from xdmsql.compile.association.rule_questions import SIDES, with_prefix
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, identifier, joined, sql, union_all
 
 OLD, NEW = "old", "new"
@@ -14,6 +15,7 @@ _KEYS = ("partition", "body", "head")
 class Side:
     rules: Sql
     prefix: str  # what its members lack to be written as those of the other side
+    is_sorted: bool = False  # the members of each body and head are known to be in the order of their bytes
 
 
 @dataclass(frozen=True)
@@ -25,27 +27,28 @@ class Measured:
 def matched(sides: Mapping[str, Side], shown: Sequence[str], measures: Sequence[str], *, boolean: bool) -> Step:
     """Each rule of either side once, with its `status`, the `shown` columns, and each side's id and measures."""
 
-    def comparable(name: str, prefix: str) -> Sql:
-        if name not in _KEYS:
-            return identifier(name)
-        if boolean or name == "partition":
-            return sql("coalesce({name}, '')", name=identifier(name))
-        # The order of a side's members says nothing, and differs where rules were written by hand.
-        members = sql(
-            "{prefix} || unnest({name})" if prefix else "unnest({name})", prefix=prefix, name=identifier(name)
-        )
-        ordered = sql('array(SELECT ({members}) COLLATE "C" ORDER BY 1)', members=members)
-        single = 'CASE cardinality({name}) WHEN 1 THEN ARRAY[{prefix} || {name}[1]] COLLATE "C" ELSE {ordered} END'
-        return sql(single, name=identifier(name), prefix=prefix, ordered=ordered)
+    keys = [name for name in shown if name in _KEYS]
 
     def keyed(side: Side) -> Sql:
-        columns = (
-            sql("{value} AS {name}", value=comparable(name, side.prefix), name=identifier(name)) for name in shown
-        )
-        values = joined(", ", [*columns, *map(identifier, measures)])
-        return sql("(SELECT id, {values} FROM {rules} rule OFFSET 0)", values=values, rules=side.rules)
+        def written(name: str) -> Sql:
+            return with_prefix(name, side.prefix) if side.prefix and name in SIDES and not boolean else identifier(name)
 
-    keys = [name for name in shown if name in _KEYS]
+        def key(name: str) -> Sql:
+            if boolean or name == "partition":
+                return sql("coalesce({text}, '')", text=written(name))
+            # The order of a side's members says nothing, and differs where rules were written by hand.
+            template = """
+                array_send(CASE WHEN cardinality({members}) = 1 OR {is_sorted} THEN {members}
+                                ELSE array(SELECT unnest({members}) COLLATE "C" ORDER BY 1) END)
+                """
+            return sql(template, members=written(name), is_sorted=side.is_sorted)
+
+        columns = [
+            *(sql("{value} AS {name}", value=written(name), name=identifier(name)) for name in [*shown, *measures]),
+            *(_named(key(name), "key", name) for name in keys),
+        ]
+        return sql("(SELECT id, {columns} FROM {rules} rule OFFSET 0)", columns=joined(", ", columns), rules=side.rules)
+
     either = "coalesce(new.{name}, old.{name}) AS {name}"
     return Step(
         "matched_rules",
@@ -61,7 +64,7 @@ def matched(sides: Mapping[str, Side], shown: Sequence[str], measures: Sequence[
         measures=joined(
             ", ", (_named(identifier(side, name), side, name) for name in ("id", *measures) for side in sides)
         ),
-        keys=joined(", ", map(identifier, keys)),
+        keys=Sql(", ".join(f"key_{name}" for name in keys)),
         **{name: keyed(side) for name, side in sides.items()},
     ).with_settings(**HASH_JOINS)
 

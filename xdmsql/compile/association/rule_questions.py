@@ -149,9 +149,9 @@ def with_support(rules: Sql, min_weights: Sequence[int]) -> Sql:
     return sql("(SELECT * FROM {rules} rule WHERE count >= {least})", rules=rules, least=least)
 
 
-def with_name(side: str, name: str) -> Sql:
+def with_prefix(side: str, prefix: str) -> Sql:
     """Bare members as name=value."""
-    return sql("array(SELECT {prefix} || unnest({side}))", prefix=f"{name}=", side=identifier(side))
+    return sql("array(SELECT {prefix} || unnest({side}))", prefix=prefix, side=identifier(side))
 
 
 def measure_columns(names: Sequence[str], *, some_headless: bool) -> Sql:

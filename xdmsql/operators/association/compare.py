@@ -12,7 +12,7 @@ from xdmsql.language.grammar import SOURCE, Element, output
 from xdmsql.language.statement import Clause
 from xdmsql.operators.association.boolean import MINE_BOOLEAN_RULE
 from xdmsql.operators.association.evaluate import measure_rules
-from xdmsql.operators.association.reading import read_baskets, with_baskets, with_ranges
+from xdmsql.operators.association.reading import READ_BASKETS, read_baskets, with_baskets, with_ranges
 from xdmsql.operators.association.rule_sets import RuleSet, data_for, groups_behind, read_rules, rule_set_of
 from xdmsql.operators.association.rules import MINE_RULE
 from xdmsql.operators.protocol import Context, Operator, Reasons
@@ -50,7 +50,11 @@ def compare_rules(statement: Clause, context: Context) -> dict[str, Layout]:
     ]
     shown_names, measure_names = [one.name for one in shown], [one.name for one in measures]
     sides = {
-        side: Side(rules.rows, f"{rules.names[0]}=" if len(rules.names) == 1 < len(names) else "")
+        side: Side(
+            rules.rows,
+            f"{rules.names[0]}=" if len(rules.names) == 1 < len(names) else "",
+            _sorts_members(clauses[side]),
+        )
         for side, rules in ((OLD, old), (NEW, new))
     }
     matched = runner.run(steps.matched(sides, shown_names, measure_names, boolean=new.is_boolean), share=True)
@@ -91,6 +95,12 @@ def _rules(side: str, clause: Clause, context: Context) -> RuleSet:
     target = Clause("OUTPUT", {"Name": side}, (), clause.place)
     mined = _MINERS[clause.name].derive(replace(clause, children=(*clause.children, target)), context)
     return rule_set_of(context.runner, side.upper(), mined[side])
+
+
+def _sorts_members(side: Clause) -> bool:
+    """Items of one name and role are numbered, and so listed, by their values."""
+    baskets, has_roles = side.get(READ_BASKETS), any(one.name in ("REQUIRE", "BAR", "TAXONOMY") for one in side.walk())
+    return bool(baskets) and len(baskets.channels) == 1 and not has_roles
 
 
 def _can_measure(side: Clause) -> bool:

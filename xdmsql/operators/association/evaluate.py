@@ -92,7 +92,10 @@ def _features(rules: RuleSet, asker: Asker, feature: Clause, context: Context) -
     # Beside the feature's, even a single element name is one of several, which are stored with their members.
     bare = ("body", "head") if len(names) == 1 and not rules.is_boolean else ()
     shown = [
-        (column.name, steps.with_name(column.name, names[0]) if column.name in bare else identifier(column.name))
+        (
+            column.name,
+            steps.with_prefix(column.name, f"{names[0]}=") if column.name in bare else identifier(column.name),
+        )
         for column in rules.shown
     ]
     rows = runner.store(feature_steps.feature_result(rules.rows, shown, holding, features, name))

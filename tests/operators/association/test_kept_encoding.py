@@ -1,0 +1,52 @@
+"""Later runs on a loaded item start from what earlier ones kept, and give what a fresh run gives."""
+
+import random
+from collections import Counter
+
+import pytest
+
+BASKETS = {"group": "basket", "item": "item"}
+
+
+def load(db, write, name, key):
+    """Item n is in one basket in n + 1, and has two spellings."""
+    chance = random.Random(3)
+    lines = [
+        f'{key(basket)},"{" " * (basket % 2)}i{n}",{basket % 3}'
+        for basket in range(640)
+        for n in range(90)
+        if chance.random() < 1 / (n + 1) ** 1.2
+    ]
+    db.load(write(f"{name}.csv", "\n".join(["basket,item,shop", *lines])))
+
+
+def ran(item):
+    return Counter(step.name for step in item.steps)
+
+
+@pytest.mark.parametrize(("name", "key"), [("close", str), ("apart", lambda n: 1000 * n), ("texts", "b{}".format)])
+def test_a_lower_support_only_adds_a_band_of_bitmaps(module_db, write, forced, name, key):
+    load(module_db, write, name, key)
+    with forced("dense"):
+        runs = [module_db.mine_itemsets(name, count=count, max_size=3, **BASKETS) for count in (12, 8, 7, 3)]
+        made = [(ran(run)["postings"], ran(run)["item_bitmaps"]) for run in runs]
+    assert made == [(1, 1), (0, 0), (0, 1), (0, 1)]
+    with forced("sparse"):
+        fresh = module_db.mine_itemsets(name, count=3, max_size=3, force=True, **BASKETS).rows()
+    for run, count in zip(runs, (12, 8, 7, 3), strict=True):
+        assert [(row["items"], row["count"]) for row in run] == [
+            (row["items"], row["count"]) for row in fresh if row["count"] >= count
+        ]
+
+
+def test_the_uses_of_rules_share_one_reading(module_db, write):
+    load(module_db, write, "shared", str)
+    module_db.mine_rules("shared", count=20, name="found", **BASKETS)
+    uses = [
+        module_db.evaluate("found", "shared", name="measured"),
+        module_db.recommend("found", "shared"),
+        module_db.mine_rules("shared", count=40, connectives="AND NOT", **BASKETS),
+        module_db.mine_rules("shared", count=20, bar="i0", name="barred", **BASKETS),
+    ]
+    assert [ran(use)["postings"] for use in uses] == [1, 0, 0, 0]
+    assert uses[0].rows() == module_db["found"].rows()
