@@ -14,11 +14,11 @@ from xdmsql.postgres.kept import REGISTER, Content, Entry, Register, run_of
 from xdmsql.steps import Relation, Sql, array, identifier, joined, sql
 
 _TABLES_A_DROP = 100  # each takes several of the locks that the whole server shares
-# pg_class has no index by schema.
+# pg_class has no index by schema. A replica can neither drop work tables nor read their register.
 _TABLES = """
     SELECT relname FROM pg_depend JOIN pg_class ON oid = objid
     WHERE refclassid = 'pg_namespace'::regclass AND refobjid = (SELECT to_regnamespace(quote_ident({schema})))
-      AND classid = 'pg_class'::regclass AND relkind = 'r'
+      AND classid = 'pg_class'::regclass AND relkind = 'r' AND NOT pg_is_in_recovery()
     """
 
 

@@ -6,12 +6,13 @@ from dataclasses import replace
 from functools import partial
 
 from xdmsql.compile import storing
+from xdmsql.compile.relational.views import columns_behind
 from xdmsql.errors import InputError
 from xdmsql.language.values import checked_name
 from xdmsql.postgres.connection import Connection
 from xdmsql.postgres.runner import Runner
 from xdmsql.schema.attachments import check_attachment, inspect_query, inspect_schema, inspect_tables
-from xdmsql.schema.layout import Attachment, Layout, TabularLayout, plain_tables
+from xdmsql.schema.layout import Attachment, Layout, Origin, Table, TabularLayout, plain_tables
 from xdmsql.schema.state import State
 
 
@@ -54,8 +55,14 @@ def snapshots(
 ) -> list[TabularLayout]:
     """Copies of attached items, all of one moment. Only `lasting` ones can be published."""
     keep = runner.store if lasting else partial(runner.run, share=True)
+
+    def copy(table: Table) -> Table:
+        copied = storing.copied(table, keep(storing.copy_rows(table)))
+        if not (lasting and isinstance(table.source, Attachment)):
+            return copied
+        # A learner must know what its class is made of, also when the definitions have changed or gone.
+        reads = runner.fetch(columns_behind(table.source.relations))
+        return replace(copied, origin=Origin(table.source, tuple(reads)))
+
     with one_moment(runner, connection, items):
-        return [
-            replace(layout, tables=tuple(storing.copied(one, keep(storing.copy_rows(one))) for one in layout.tables))
-            for _, layout in items
-        ]
+        return [replace(layout, tables=tuple(map(copy, layout.tables))) for _, layout in items]

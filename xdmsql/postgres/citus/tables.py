@@ -111,7 +111,7 @@ class Tables:
             name, oid = (result.fname(number) or b"").decode(), result.ftype(number)
             kind = psycopg.postgres.types[oid]
             columns[f"{name} {number}" if name in columns else name] = kind.name + "[]" * (oid == kind.array_oid)
-        return [(name, re.sub(r"^bit\b", "varbit", kind)) for name, kind in columns.items()]
+        return [(name, re.sub(r"^bit\b", '"bit"', kind)) for name, kind in columns.items()]
 
     def _joined_group(self, table: Sql, key_type: str) -> Shards | None:
         members = [Shard(*row) for row in execute(self._connection, statements.members(table, key_type))]
