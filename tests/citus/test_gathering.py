@@ -78,3 +78,65 @@ def test_values_are_spelled_as_on_one_server(twins):
     twins.same(
         lambda db: db.mine_itemsets("typed", group="id", item=["wait", "paid", "share", "code", "tags"], count=2)
     )
+
+
+def mined(db, name, **options):
+    return db.mine_rules(name, group="receipt", item="product", count=2, **options)
+
+
+def test_a_partitioned_table_with_odd_names_and_types(twins):
+    name = '"Sales ""26"" %s {x} ' + "long " * 8 + '"'
+    twins.execute(f"""
+        CREATE TYPE goods AS ENUM ({", ".join(sorted({repr(row[2]) for row in ROWS}))});
+        CREATE TABLE {name} (receipt smallint, day date, product goods, price money) PARTITION BY RANGE (day);
+        CREATE TABLE early PARTITION OF {name} FOR VALUES FROM (MINVALUE) TO ('2026-03-04');
+        CREATE TABLE late PARTITION OF {name} DEFAULT
+        """)
+    twins.coordinator.execute("SELECT create_distributed_table(%s, 'day')", [name])
+    twins.execute(f"INSERT INTO {name} VALUES {', '.join(map(repr, map(tuple, ROWS)))}")
+    twins.attach(name, name="odd")
+    rules = twins.same(lambda db: mined(db, "odd", where="@price > 0.5"))
+    assert "place_group_count" in [step.name for step in rules.steps]
+
+
+@pytest.mark.parametrize(
+    "distribution",
+    [
+        "create_distributed_table('{}', NULL)",
+        "citus_add_local_table_to_metadata('{}')",
+        "create_distributed_table('{}', 'flag')",
+    ],
+)
+def test_tables_that_no_work_table_can_lie_beside(twins, tables, distribution):
+    name = f"apart_{len(distribution)}"
+    twins.execute(f"CREATE TABLE {name} AS SELECT *, true AS flag FROM by_receipt")
+    twins.attach(name)
+    twins.coordinator.execute(f"SELECT {distribution.format(name)}")
+    twins.same(lambda db: mined(db, name))
+
+
+def test_row_level_security_holds(twins):
+    twins.create("guarded", COLUMNS, ROWS, "receipt")
+    twins.execute("CREATE POLICY own ON guarded USING (receipt <> 2)")
+    for change in ("ENABLE", "FORCE"):
+        twins.execute(f"ALTER TABLE guarded {change} ROW LEVEL SECURITY")
+    twins.attach("guarded")
+    twins.same(lambda db: mined(db, "guarded"))
+    assert len(twins.cluster["guarded"]) < len(ROWS)
+
+
+def test_an_empty_table_has_no_rules(twins):
+    twins.create("nothing_yet", COLUMNS, [], "receipt")
+    twins.attach("nothing_yet")
+    found, expected = (mined(db, "nothing_yet") for db in (twins.cluster, twins.single))
+    assert (len(found), found.notes) == (0, expected.notes)
+
+
+def test_dropping_the_item_frees_the_table(twins, tmp_path):
+    twins.create("passing", COLUMNS, ROWS, "receipt")
+    twins.cluster.attach("passing")
+    rules = mined(twins.cluster, "passing")
+    twins.cluster.report(rules.name, to=tmp_path / "report.html")
+    assert twins.cluster.export(rules.name, with_data=True).count("<ROW ") == len(ROWS)
+    twins.cluster.drop("passing", cascade=True)
+    twins.coordinator.execute("DROP TABLE passing")

@@ -2,12 +2,19 @@
 
 import random
 import re
+import signal
+import threading
+import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from psycopg import ClientCursor
 
 import xdmsql
+from xdmsql.compile.association import groups
 from xdmsql.learn.association import encoding
+from xdmsql.steps import Step
 
 KEYS = {
     "integer": lambda n: n,
@@ -78,6 +85,14 @@ def test_rules(twins, lines, plan, source):
     assert bool(moved) == (source in ("untidy", "by_product"))
 
 
+@pytest.mark.parametrize("options", [{"closed": True}, {"maximal": True}, {"max_size": 2}], ids=str)
+def test_itemsets(twins, lines, plan, options):
+    def job(db):
+        return db.mine_itemsets("by_text", group="basket", item="product", count=3, **options)
+
+    assert gathered(assert_counted_on_workers(twins, job, "search")) == ["search"]
+
+
 def test_an_empty_result_names_the_commonest_item_without_gathering(twins, lines):
     found, expected = (
         db.mine_itemsets("by_product", group="basket", item="product", count=999)
@@ -107,6 +122,30 @@ def test_a_failure_leaves_no_shards(twins, lines, step, failure):
 
     with twins.connected(on_step=fail) as db, pytest.raises(failure):
         db.mine_rules("by_integer", group="basket", item="product", count=5)
+    assert not twins.work_tables()
+
+
+def test_ctrl_c_ends_the_step_on_the_workers(twins, lines, monkeypatch):
+    def sleepers():
+        asleep = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND query LIKE %s"
+        query = ClientCursor(twins.coordinator).mogrify(asleep, [f"%{twins.catalog}%"])
+        return twins.coordinator.execute("SELECT sum(result::int) FROM run_command_on_workers(%s)", [query]).fetchone()[
+            0
+        ]
+
+    def interrupt():
+        deadline = time.monotonic() + 30
+        while not sleepers() and time.monotonic() < deadline:
+            time.sleep(0.05)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    slow = "SELECT 1 AS size, ARRAY[1] AS items FROM pg_sleep(60), ({positions}) line"
+    monkeypatch.setattr(encoding, "prefers_bitmaps", lambda *_: False)
+    monkeypatch.setattr(groups, "baskets", lambda positions: Step("baskets", slow, positions=positions))
+    with ThreadPoolExecutor() as pool, twins.connected() as db, pytest.raises(KeyboardInterrupt):
+        pool.submit(interrupt)
+        db.mine_rules("by_integer", group="basket", item="product", count=5)
+    assert not sleepers()
     assert not twins.work_tables()
 
 
@@ -228,3 +267,23 @@ def test_atomsets_that_leave_the_shard_of_their_individual(twins, shop, modes):
 def test_atomsets_of_other_individuals(twins, shop, key):
     modes = {"calls": ["calls(id: +calls, customer: -c)", "customer(id: +c, town: #)"]}.get(key, ())
     twins.same(lambda db: db.mine_atomsets("shop", key=key, support=0.2, mode=modes, max_literals=2))
+
+
+def test_given_atomsets(twins, shop):
+    atomsets = [
+        "orders(customer: C, amount: A), orders(customer: C, amount: B), A < B",
+        "customer(id: C, friend: F), \\+ orders(customer: F)",
+        "\\+ calls(customer: C, topic: p)",
+        "customer(id: C, friend: F), customer(id: F, friend: G), orders(customer: G, product: P), "
+        "orders(customer: C, product: P)",
+        "customer(id: C, town: a), orders(amount: 40)",
+    ]
+    statement = f"""
+        <EVALUATE-ATOMSETS>
+          <SOURCE item="shop"/><KEY relation="customer" variable="C"/>
+          {"".join(f"<ATOMSET><![CDATA[{text}]]></ATOMSET>" for text in atomsets)}
+          <OUTPUT Name="given"/>
+        </EVALUATE-ATOMSETS>
+        """
+    assert_counted_on_workers(twins, lambda db: db.apply(statement)[0], "part_bitmaps")
+    assert twins.cluster["given"].why(2) == twins.single["given"].why(2)

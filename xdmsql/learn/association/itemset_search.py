@@ -86,7 +86,7 @@ def search(
     plan = _chosen_plan(runner, encoding, bounds, lists_all)
     if plan is None:
         raise too_many
-    step = on_shards(walk(plan, bounds)) if walk is steps.frequent_walk else walk(plan, bounds)
+    step = on_shards(walk(plan, bounds))
     rows = runner.run(step.refusing_with(too_many).kept(), split=split)
     found = Found(rows, dict(runner.fetch(steps.folded_sizes(rows))))
     if found.itemsets > limit:
