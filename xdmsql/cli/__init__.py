@@ -1,5 +1,6 @@
 """The commands: arguments, printing and progress."""
 
+import errno
 import gc
 import io
 import os
@@ -59,7 +60,7 @@ def run(arguments: Sequence[str] | None = None) -> int:
         say("Interrupted. What was not finished left nothing behind.")
         return INTERRUPTED
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard_output()
         return 1
     except Exception as error:
         if settings.debug:
@@ -67,9 +68,18 @@ def run(arguments: Sequence[str] | None = None) -> int:
         if isinstance(error, XdmError):
             say(str(error))
             return error.exit_status
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            _discard_output()
+            say(f"Writing failed: {error.strerror}. Free some space, or write elsewhere.")
+            return 1
         say(f"xdmsql failed unexpectedly: {type(error).__name__}: {error}. Run it with --debug to see where.")
         return 1
     return status if isinstance(status, int) else 0
+
+
+def _discard_output() -> None:
+    """Or each later flush would fail too."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def main() -> None:
