@@ -50,7 +50,7 @@ def similarity(**arguments: Any) -> None:
     "mixture, concept-tree, som, grid or fuzzy.",
 )
 @click.option("--clusters", metavar="K", help="How many. By default, the number that parts the units best.")
-@click.option("--sample", metavar="N", help="Cluster N different units, and assign the others to the nearest.")
+@click.option("--sample", help="Cluster this number or share of the different units, and assign the others.")
 @click.option("--seed", help="Of the random draws of the sample and the method (0).")
 @click.option("--cut", help="For the links: cut the dendrogram at this similarity.")
 @click.option("--radius", help="For dbscan: the distance within which units are neighbours.")

@@ -141,7 +141,7 @@ class Trees:
             classes=sql("LEFT JOIN {c} class ON class.unit = tree.unit::text", c=classes) if classes else Sql(""),
         )
 
-    def labels(self, trees: Relation) -> Step:
+    def labels(self, trees: Relation) -> Sql:
         """Those of elements and attributes keep their places in `names`, and values follow."""
         values = """
             SELECT ({known} + row_number() OVER (ORDER BY text COLLATE "C"))::integer, to_json(text)::text, text
@@ -150,7 +150,7 @@ class Trees:
         names = "SELECT id::integer, name, NULL::text AS value FROM unnest({names}) WITH ORDINALITY label (name, id)"
         queries = [sql(names, names=array(self.names, "text"))]
         queries += [sql(values, known=len(self.names), texts=self.texts(Scan(trees)))] if self.form.values else []
-        return Step("labels", "{queries}", queries=union_all(queries))
+        return union_all(queries)
 
     def scopes(self, scan: Scan, labels: Relation | None) -> Sql:
         """Each node's `tree`, `first`, `last`, `label`, and the `first` of its `parent`, which may be no node.

@@ -37,8 +37,11 @@ class Forest:
 
     @cached_property
     def labels(self) -> Relation:
-        """`id` and `name`."""
-        return _made(self.queries.labels(self.trees), self._runner)
+        """`id` and `name`. Without values they are constants, and need no table."""
+        query = self.queries.labels(self.trees)
+        if not self.queries.form.values:
+            return Relation(f"({query.code})", rows=len(self.queries.names))
+        return _made(Step("labels", "{query}", query=query), self._runner)
 
     def scopes(self, scan: Scan) -> Sql:
         """A query for the nodes of some rows of `trees`, which may have new ids: see `Trees.scopes`."""

@@ -131,6 +131,24 @@ def test_a_sample_is_seeded_and_keeps_a_rare_kind(db, load):
     assert db.mine_clusters("rare", class_="kind", sample=12, seed=3, force=True).rows() == found.rows()
 
 
+def test_a_sample_is_a_number_or_a_share_of_the_different_units(db):
+    different = db.mine_clusters("media", measure="tag", name="sampled").count("exemplars")
+    assert db.mine_clusters("media", measure="tag", sample="50%", name="sampled").count("exemplars") == -(
+        -different // 2
+    )
+    for sample in (0.0, 0.01, 2):
+        with pytest.raises(xdmsql.InputError, match="too small for 3 clusters"):
+            db.mine_clusters("media", clusters=3, sample=sample)
+
+
+def test_a_later_run_starts_from_the_same_features(db):
+    db.mine_clusters("media", measure="path", clusters=2, name="again")
+    later = db.mine_clusters("media", measure="path", method="complete-link", name="again")
+    assert {"points (reused)", "paths (reused)"} <= {step.name for step in later.steps}
+    anew = db.mine_clusters("media", measure="path", method="complete-link", name="anew", force=True)
+    assert later.rows() == anew.rows()
+
+
 def test_two_connections_draw_the_same_sample_and_find_the_same_paths(db, monkeypatch):
     def tables():
         found = db.mine_clusters("media", measure="tag", sample=12, name="shared_out", force=True)

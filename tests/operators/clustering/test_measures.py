@@ -11,6 +11,7 @@ from tests.operators.clustering import naive
 from xdmsql.operators.clustering import editing, overlap_search, products, slabs
 from xdmsql.operators.clustering.comparing import comparer
 from xdmsql.operators.clustering.measure import Measure, Profile
+from xdmsql.operators.subtrees.patterns import Patterns
 from xdmsql.shred import xml_nodes
 
 pytestmark = pytest.mark.sql_heavy
@@ -129,14 +130,30 @@ def test_a_summary_collapses_repeats_and_nesting(load, mined):
     assert values(mined(item, root=False, measure="tree-edit", summary=True), "distance") == {(1, 2): 0}
 
 
-@pytest.mark.parametrize("measure", ["tree-edit", "path"])
+@pytest.mark.parametrize("measure", ["tree-edit", "path", "tag"])
 def test_paths_beyond_the_items_summary_give_the_same(load, mined, monkeypatch, measure):
     text = """<all><r y="1" x="2"><a><b x="1"/></a><!-- --><a/></r><r x="1" y="2" xmlns="n"><a><b/></a></r>
               <a x="3"><r><a/></r></a></all>"""
     exact = values(mined(load(text), measure=measure))
     monkeypatch.setattr(xml_nodes, "EXACT_PATHS", 3)
     assert values(mined(load(text), measure=measure)) == exact
-    assert exact[1, 2] == pytest.approx({"tree-edit": 1 - 2 / 12, "path": 1 - (1 / 4) / (37 / 12)}[measure])
+    assert exact[1, 2] == pytest.approx({"tree-edit": 1 - 2 / 12, "path": 1 - (1 / 4) / (37 / 12), "tag": 1}[measure])
+
+
+@pytest.mark.parametrize("options", [{"root": False}, {"id": "a/b", "class_": "@y"}, {"unit": "r"}])
+def test_walked_trees_have_the_paths_that_subtree_mining_sees(module_db, load, mined, options):
+    item = load('<all><r y="1">t<a x="2"><b>u</b><r z="3">v</r></a>w</r><r><a><b/></a></r></all>')
+    first = mined(item, measure="path", values=True, **options)
+    walked = {row["feature"] for row in first.why(1) if row["a"]}
+    found = module_db.mine_subtrees(item, count=1, induced=True, values=True, maximal=True, **options)
+
+    def paths(pattern, above=""):
+        yield (path := f"{above}/{pattern.label}")
+        for child in pattern.children:
+            yield from paths(child, path)
+
+    tops = [Patterns().parse(row["pattern"]) for row in found.rows()]
+    assert len(walked) > 5 and walked == {path for top in tops for path in paths(top)}
 
 
 TEXTS = ["Tea and milk, tea!", "TEA for two", "Пушкин «пишет» — ÉTÉ", "пушкин été and_so 42", "milk", "nothing alike"]

@@ -38,10 +38,12 @@ def mine_clusters(statement: Clause, context: Context) -> dict[str, Layout]:
     paths = runner.store(members.distinguishing(placed, counts, trait_names))
     figures = scores(runner.fetch(members.tallies(placed)))
     name = "AVERAGE-LINK" if method.get("Name", AUTO) == AUTO else method["Name"]
-    settings = {**method.values, "Name": name, **found.chosen} | ({"sample": size} if size < points.rows else {})
+    settings = {**method.values, "Name": name, **found.chosen}
+    if size < points.rows:
+        settings.setdefault("sample", size)
     if settings != method.values:
         context.complete_statement(written("METHOD", settings))
-    _report(collection, settings, figures, context)
+    _report(collection, settings | {"sample": size}, figures, context)
     scales = collection.scales
     layout = kinds.CLUSTERS.layout(
         kinds.with_unit_type(kinds.MEMBERS, collection.unit_type).layout(runner.store(members.members(placed))),
@@ -59,7 +61,7 @@ def mine_clusters(statement: Clause, context: Context) -> dict[str, Layout]:
 
 def _report(collection: Collection, method: Mapping[str, Any], scores: Mapping[str, float], context: Context) -> None:
     units, different, clusters = collection.units.rows, collection.points.rows, int(scores["clusters"])
-    sample = f" in a sample of {method['sample']:,}" if method.get("sample", different) < different else ""
+    sample = f" in a sample of {method['sample']:,}" if method["sample"] < different else ""
     context.note(
         f"Of {counted(units, 'unit')}, {different:,} differ by {collection.measure.name}. {method['Name']} found "
         f"{counted(clusters, 'cluster')}{sample}, with {counted(int(scores['outliers']), 'outlier')}."

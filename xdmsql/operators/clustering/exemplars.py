@@ -42,7 +42,7 @@ class Exemplars:
     def places(
         self, runner: Runner, points: Relation, compare: Compare, without: Sequence[int] = ()
     ) -> Iterator[Place]:
-        with closing(runner.stream(features.listing(points, without))) as batches:
+        with closing(runner.stream(features.listing(points, without), binary=True)) as batches:
             for rows in batches:
                 profiles = [Profile(*row[2:]) for row in rows]
                 for numbers, block in blocks(compare, profiles, len(self.all)):

@@ -9,12 +9,14 @@ from lxml import etree
 from xdmsql.errors import InputError
 from xdmsql.language.grammar import SOURCE, Attribute, Element
 from xdmsql.language.statement import Clause, XmlElement
-from xdmsql.language.values import COUNT, NUMBER, SEED, SHARE, TEXT, keyword
+from xdmsql.language.values import COUNT, NUMBER, SEED, SHARE, TEXT, ValueType, keyword
 from xdmsql.operators.clustering.measure import AUTO, CONTENT, GOWER, MEASURES, Measure
 from xdmsql.operators.units import CLASSIFICATION_UNIT, TREE_UNIT, YES_OR_NO
 
 LINKS = ("SINGLE-LINK", "COMPLETE-LINK", "AVERAGE-LINK")
 METHODS = (*LINKS, "DIVISIVE", "K-MEDOIDS", "K-MEANS", "DBSCAN", "MIXTURE", "CONCEPT-TREE", "SOM", "GRID", "FUZZY")
+
+_COUNT_OR_SHARE = ValueType("count|share", lambda text: (COUNT if text.strip().isdigit() else SHARE).parse(text))
 
 UNITS = (replace(TREE_UNIT, optional=True), replace(CLASSIFICATION_UNIT, optional=True))
 DATA = (SOURCE, *UNITS)
@@ -34,11 +36,12 @@ SIMILARITY = Element(
 )
 METHOD = Element(
     "METHOD",
-    "How to cluster, and on a sample of how many different units. cut is the similarity at which to cut a dendrogram. "
+    "How to cluster, and on what sample of the different units. cut is the similarity at which to cut a dendrogram. "
     "radius and min-size are for DBSCAN, cells for GRID, and fuzziness and the least membership, threshold, for FUZZY.",
     (
         Attribute("Name", keyword(AUTO, *METHODS)),
-        *(Attribute(name, COUNT) for name in ("clusters", "sample")),
+        Attribute("clusters", COUNT),
+        Attribute("sample", _COUNT_OR_SHARE),
         Attribute("seed", SEED),
         *(Attribute(name, SHARE) for name in ("cut", "radius")),
         *(Attribute(name, COUNT) for name in ("min-size", "cells")),

@@ -1,6 +1,7 @@
 """Checking a METHOD and running it."""
 
 from dataclasses import dataclass, replace
+from math import ceil
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
@@ -52,8 +53,6 @@ def check_method(method: Clause) -> None:
         raise InputError("Give the number of clusters or the similarity to cut at, and not both.", method.place)
     if not 1 < method.get("fuzziness", 2) <= _MOST_FUZZINESS:
         raise InputError(f"fuzziness must be above 1, and at most {_MOST_FUZZINESS}. Try 1.5 or 2.", method.place)
-    if method.get("clusters", 0) > method.get("sample", float("inf")):
-        raise InputError("The sample must be at least as large as the number of clusters.", method.place)
 
 
 def sample_size(method: Clause, collection: Collection) -> int:
@@ -65,7 +64,10 @@ def sample_size(method: Clause, collection: Collection) -> int:
     mean_nodes = max(collection.nodes / total, 1)
     affordable = int((2 * most_node_pairs(collection.measure.name) * _SHARE_OF_LIMIT) ** 0.5 / mean_nodes)
     usual = min(DEFAULT_SAMPLE, max(affordable, _SMALLEST_SAMPLE))
-    size: int = min(method.get("sample", max(usual, 2 * clusters) if _METHODS[name].samples else total), total)
+    asked = method.get("sample", max(usual, 2 * clusters) if _METHODS[name].samples else total)
+    size = min(asked if isinstance(asked, int) else ceil(asked * total), total)
+    if size < min(clusters, total):
+        raise InputError(f"A sample of {size:,} is too small for {counted(clusters, 'cluster')}.", method.place)
     remedy = f'Cluster a sample, with sample="{usual}" (--sample), or use a method that scales: AUTO or K-MEANS.'
     if size > MAX_MATRIX:
         raise LimitError(

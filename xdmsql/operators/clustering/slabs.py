@@ -37,7 +37,7 @@ def similar_pairs(
     most = _UNIT - round(least * _UNIT)
     ids, offsets = np.zeros(points.rows, np.int32), []
     with SpooledTemporaryFile(_SPOOL_BYTES) as spool:
-        with closing(runner.stream(overlaps.packed(points, words=measure.name == CONTENT))) as batches:
+        with closing(runner.stream(overlaps.packed(points, words=measure.name == CONTENT), binary=True)) as batches:
             for slab in _slabs(batches, ids):
                 offsets.append(spool.tell())
                 pickle.dump(slab, spool)

@@ -25,6 +25,7 @@ class Pattern:
     parts: "tuple[Pattern, Pattern] | None" = None
     children: "tuple[Pattern, ...]" = ()
     grafts: "dict[Pattern, Pattern]" = field(default_factory=dict)  # those that it is the trunk of, by their branch
+    _xml: str = ""
 
     def prefix(self) -> "Pattern | None":
         """Without its last node, if that pattern is known."""
@@ -44,9 +45,15 @@ class Pattern:
         return 1 + max((child.height() for child in self.children), default=0)
 
     def xml(self) -> str:
+        self._xml = self._xml or self._written()
+        return self._xml
+
+    def _written(self) -> str:
         """An embedded attribute that no start tag can hold, since it repeats or follows content, is an element."""
         if self.label.startswith('"'):
             return escape(json.loads(self.label))
+        if "@" not in self.text and '"' not in self.text and self.children:
+            return f"<{self.label}>{''.join([child.xml() for child in self.children])}</{self.label}>"
         tag, attributes, content = self.label, {}, list(self.children)
         if tag.startswith("@"):
             tag, attributes = "xdm-attribute", {"name": tag[1:]}
