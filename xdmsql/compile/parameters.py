@@ -1,4 +1,4 @@
-"""Units with typed parameters as one query, and the steps that find and check the types."""
+"""Units with typed parameters as one query."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 
 from xdmsql.compile.fields import Field
 from xdmsql.compile.xpath.scalars import MOMENT_PATTERNS, Text, to_number
-from xdmsql.placement import SHARD, by_shard, on_shards
+from xdmsql.placement import on_shards
 from xdmsql.schema.layout import INTEGER_TYPES, NUMBER_TYPES, TIMESTAMP_TYPES
 from xdmsql.shred.readings import MISSING
-from xdmsql.steps import Relation, Sql, Step, array, joined, lookup, sql, union_all
+from xdmsql.steps import Relation, Sql, Step, array, joined, lookup, sql
 
 INTEGER, REAL, DATE, BOOLEAN, STRING = "INTEGER", "REAL", "DATE", "BOOLEAN", "STRING"
 
@@ -22,9 +22,9 @@ LIKELY = {
     BOOLEAN: "^([Tt]rue|TRUE|[Ff]alse|FALSE)$",
     DATE: _DAY,
 }
-_NO_WORD = "|".join(LIKELY.values())
+NO_WORD = "|".join(LIKELY.values())
 _TRUTHS = {"true": ("true", "yes", "t", "y", "1"), "false": ("false", "no", "f", "n", "0")}
-_MARKS = array(sorted(MISSING), "text")
+MARKS = array(sorted(MISSING), "text")
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ def as_columns(fields: Sequence[Field]) -> tuple[list[Sql], list[Field]]:
 
 
 def is_word(text: str) -> bool:
-    return not re.match(_NO_WORD, text)
+    return not re.match(NO_WORD, text)
 
 
 def column_type(one: Field) -> str | None:
@@ -168,150 +168,6 @@ def typed(one: Field, kind: str) -> Sql:
     return to_number(Text(sql("regexp_replace({text}, '^[+](?=[0-9.])', '')", text=one.clean))).sql
 
 
-def likely_types(rows: Sql, fields: Sequence[Field]) -> Step:
-    """For each field: whether it has a value, and then whether all its values suggest each of `LIKELY`."""
-
-    def tests(one: Field) -> Sql:
-        every = (sql("bool_and(value ~ {pattern})", pattern=pattern) for pattern in LIKELY.values())
-        query = sql(
-            "SELECT ARRAY[count(*) > 0, {every}] FROM (SELECT DISTINCT {text} AS value FROM ({rows}) unit OFFSET 0) "
-            "found WHERE value <> ALL ({marks})",
-            every=joined(", ", every),
-            text=one.clean,
-            rows=rows,
-            marks=_MARKS,
-        )
-        each = "".join(f", bool_and(tests[{place}])" for place in range(2, len(LIKELY) + 2))
-        merge = Sql(f"SELECT ARRAY[bool_or(tests[1]){each}] FROM partial shard (tests)")
-        return sql("({query})", query=by_shard(query, merge))
-
-    return Step("types", "SELECT {tests}", tests=joined(",\n", map(tests, fields))).kept()
-
-
-def misfits(rows: Sql, wanted: Sequence[tuple[Field, str]]) -> Step:
-    """The first unit in which a value does not fit its type: the place in `wanted`, the value and the unit."""
-
-    def case(number: int, one: Field, kind: str) -> Sql:
-        fits = "{value} = trunc({value})" if kind == INTEGER else "{value} IS NOT NULL"
-        return sql(
-            "WHEN {text} <> ALL ({marks}) AND ({fits}) IS NOT TRUE THEN ARRAY[{number}, {text}]",
-            text=one.clean,
-            marks=_MARKS,
-            fits=sql(fits, value=typed(one, kind)),
-            number=str(number),
-        )
-
-    first = sql(
-        """
-        SELECT id, misfit[1]::integer AS place, misfit[2] AS value, unit::text
-        FROM (SELECT id, unit, CASE {cases} END AS misfit FROM ({rows}) unit OFFSET 0) unit
-        WHERE misfit IS NOT NULL ORDER BY 1, 2, 3 LIMIT 1
-        """,
-        cases=joined("\n", (case(number, *pair) for number, pair in enumerate(wanted))),
-        rows=rows,
-    )
-    query = "SELECT place, value, unit FROM ({first}) misfit ORDER BY id, 1, 2 LIMIT 1"
-    return Step("misfits", query, first=by_shard(first)).kept()
-
-
-def without_words(rows: Sql, fields: Sequence[Field]) -> Step:
-    """For each field whose values are all numbers, dates or truth values: its place, and one of them."""
-
-    def example(number: int, one: Field) -> Sql:
-        least = sql("SELECT min({text}) FROM ({rows}) unit", text=one.clean, rows=rows)
-        word = sql(
-            "SELECT 1 FROM ({rows}) unit WHERE {text} !~ {other} LIMIT 1", text=one.clean, rows=rows, other=_NO_WORD
-        )
-        return sql(
-            "SELECT {number}, ({least}) WHERE NOT EXISTS ({word})",
-            number=number,
-            least=by_shard(least, merge=Sql("SELECT min(min) FROM partial")),
-            word=by_shard(word),
-        )
-
-    found = union_all(example(*pair) for pair in enumerate(fields))
-    return Step("types", "SELECT * FROM ({found}) found (place, value) WHERE value IS NOT NULL", found=found)
-
-
-def misspelled_code(rows: Sql, one: Field, codes: Mapping[int, str]) -> Step:
-    """A value with the number of a code, and that number, unless some unit spells a code as given."""
-    spellings = sql(
-        "SELECT DISTINCT {text} AS text, {native} AS number FROM ({rows}) unit WHERE {native} = ANY ({numbers})",
-        text=one.clean,
-        native=one.native,
-        rows=rows,
-        numbers=array(codes, "bigint"),
-    )
-    query = """
-        SELECT (array_agg(text ORDER BY number, text))[1], min(number)::bigint FROM ({spellings}) code
-        HAVING NOT bool_or(text = ANY ({texts}))
-        """
-    return Step("codes", query, spellings=by_shard(spellings), texts=array(codes.values(), "text"))
-
-
-def repeating(rows: Sql, fields: Sequence[Field]) -> Step:
-    tests = (sql("bool_or({count} > 1)", count=one.occurrences) for one in fields)
-    step = Step("repeating", "SELECT {tests} FROM ({rows}) unit", tests=joined(", ", tests), rows=rows)
-    names = [f"c{number}" for number in range(len(fields))]
-    merge = f"SELECT {', '.join(f'bool_or({name})' for name in names)} FROM partial shard ({', '.join(names)})"
-    return on_shards(step, Sql(merge)).kept()
-
-
-def variety(rows: Sql, fields: Sequence[Field], most: int) -> Step:
-    """For each field, among the first units: how many have a value, and how many values differ."""
-    values = [sql('{text} COLLATE "C" AS c{n}', text=one.clean, n=n) for n, one in enumerate(fields)]
-    counts = (sql("ARRAY[count(c{n}), count(DISTINCT c{n})]", n=n) for n in range(len(fields)))
-    return Step(
-        "variety",
-        "SELECT {counts} FROM ({first}) unit",
-        counts=joined(", ", counts),
-        first=_first_units(rows, joined(", ", values), most),
-    )
-
-
-def _first_units(rows: Sql, values: Sql, most: int) -> Sql:
-    """On a cluster, the shards give the first of theirs in turn."""
-    first = sql("SELECT {values} FROM ({rows}) unit LIMIT {most}", values=values, rows=rows, most=most)
-    turns = sql(
-        "SELECT row_number() OVER () AS turn, {shard} AS shard, * FROM ({first}) unit", shard=SHARD, first=first
-    )
-    return by_shard(first, sql("SELECT * FROM partial ORDER BY turn, shard LIMIT {most}", most=most), instead=turns)
-
-
-def consecutive(rows: Sql, fields: Sequence[Field], first: int) -> Step:
-    """For each field of whole numbers, whether there are as many as their range holds.
-
-    A value that repeats among the first units settles that without a scan.
-    """
-    test = """
-        CASE WHEN (SELECT count(DISTINCT value) = count(*) FROM ({first}) unit)
-             THEN (SELECT max(max) - min(min) + 1 = sum(count) FROM ({extent}) unit) END
-        """
-    extent = "SELECT min({value}), max({value}), count(*) FROM ({rows}) unit"
-    tests = (
-        sql(
-            test,
-            first=_first_units(rows, sql("{value} AS value", value=value), first),
-            extent=by_shard(sql(extent, value=value, rows=rows)),
-        )
-        for value in (typed(one, INTEGER) for one in fields)
-    )
-    return Step("consecutive", "SELECT {tests}", tests=joined(",\n", tests)).kept()
-
-
-def common_texts(rows: Sql, fields: Sequence[Field], first: int, most: int) -> Step:
-    """For each field, the commonest values among the first units that need no trimming, commonest first."""
-    found = """
-        ARRAY(SELECT {text} FROM sample GROUP BY 1 HAVING {text} = {clean} ORDER BY count(*) DESC, 1 LIMIT {most})
-        """
-    return Step(
-        "common_texts",
-        "WITH sample AS ({first})\nSELECT {found}",
-        first=_first_units(rows, joined(", ", (one.text for one in fields)), first),
-        found=joined(",\n", (sql(found, text=one.text, clean=one.clean, most=most) for one in fields)),
-    )
-
-
 def with_classes(rows: Sql, classes: Relation) -> Sql:
     """Adds `given_label`, from a table of `unit` and `label`."""
     query = "SELECT unit.*, class.label AS given_label FROM ({rows}) unit LEFT JOIN {classes} class"
@@ -344,7 +200,7 @@ def typed_query(
     target = typed(*label) if label and is_number else Sql("NULL::float8")
     text = typed(label[0], BOOLEAN if label[1] == BOOLEAN else STRING) if label else nothing
     if label and is_number and label[0].type not in INTEGER_TYPES:
-        text = sql("CASE WHEN {text} <> ALL ({marks}) THEN {text} END", text=text, marks=_MARKS)
+        text = sql("CASE WHEN {text} <> ALL ({marks}) THEN {text} END", text=text, marks=MARKS)
     named = {
         "label": text,
         "untrimmed_label": label[0].text if label and label[1] == STRING else text,

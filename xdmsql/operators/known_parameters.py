@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
+from xdmsql.compile import parameter_checks as checks
 from xdmsql.compile import parameters as steps
 from xdmsql.compile.classification.conditions import Condition
 from xdmsql.compile.fields import Field, field_at, is_plain, is_read_by, last_name, simple_paths
@@ -79,7 +80,7 @@ def _for_cheaper_tests(
     texts = [one for one, parameter in pairs if parameter.type == STRING and not one.is_trimmed]
     common: dict[Field, list[str]] = {}
     if texts and context.estimated_rows(rows) >= _SAMPLE_FROM + _UNITS_A_TEST * tests:
-        (found,) = context.runner.fetch(steps.common_texts(rows, texts, first=1000, most=16))
+        (found,) = context.runner.fetch(checks.common_texts(rows, texts, first=1000, most=16))
         common = dict(zip(texts, found, strict=True))
     numeric = {one for one, known in pairs if known.type in (INTEGER, REAL) and one.type == "numeric"}
     return [
@@ -129,7 +130,7 @@ def _check_codes(context: Context, rows: Sql, one: Field, tests: Sequence[Condit
     codes = {int(code): code for code in sorted(known) if re.fullmatch("[0-9]{1,15}", code)}
     if steps.column_type(one) == INTEGER:
         codes = {number: code for number, code in codes.items() if str(number) not in known}
-    for value, number in context.runner.fetch(steps.misspelled_code(rows, one, codes)) if codes else ():
+    for value, number in context.runner.fetch(checks.misspelled_code(rows, one, codes)) if codes else ():
         raise InputError(
             f"{one.name} holds numbers here, such as {value}, where the model knows the code {codes[number]}. "
             "Spell the codes as in training.",
@@ -140,7 +141,7 @@ def _check_codes(context: Context, rows: Sql, one: Field, tests: Sequence[Condit
 def _check_words(context: Context, rows: Sql, fields: Sequence[Field], unit: Clause) -> None:
     """Numbers where the model knows only words are another coding, in which every category would be unseen."""
     unsure = [one for one in fields if steps.column_type(one) != STRING]
-    for number, value in context.runner.fetch(steps.without_words(rows, unsure)) if unsure else ():
+    for number, value in context.runner.fetch(checks.without_words(rows, unsure)) if unsure else ():
         raise InputError(
             f"{unsure[number].name} holds another type than in the model, which knows it as words: here it has only "
             f'values like {value!r}. Use the same coding, or for new categories a PARAM with select="string(…)".',

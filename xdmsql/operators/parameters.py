@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
+from xdmsql.compile import parameter_checks as checks
 from xdmsql.compile import parameters as steps
 from xdmsql.compile.fields import Field, is_plain, is_read_by, key_path, simple_paths
 from xdmsql.compile.parameters import BOOLEAN, INTEGER, STRING, UnitRows
@@ -106,7 +107,7 @@ def _given(
 
 def _single_valued(context: Context, found: UnitFields, params: Mapping[str, Clause], unit: Clause) -> list[Field]:
     unsure = [one for one in (*found.fields, found.label) if one and one.occurrences]
-    answers = context.runner.fetch(steps.repeating(found.rows, unsure))[0] if unsure else ()
+    answers = context.runner.fetch(checks.repeating(found.rows, unsure))[0] if unsure else ()
     repeated = [one for one, repeats in zip(unsure, answers, strict=True) if repeats]
     for one in repeated:
         if params or one is found.label:
@@ -122,7 +123,7 @@ def _single_valued(context: Context, found: UnitFields, params: Mapping[str, Cla
 def _with_types(runner: Runner, rows: Sql, wanted: Sequence[tuple[Field, str | None]]) -> list[tuple[Field, str]]:
     types = {one: kind or steps.column_type(one) for one, kind in wanted}
     if unknown := [one for one, kind in types.items() if not kind]:
-        for one, (is_there, *fits) in zip(unknown, runner.fetch(steps.likely_types(rows, unknown))[0], strict=True):
+        for one, (is_there, *fits) in zip(unknown, runner.fetch(checks.likely_types(rows, unknown))[0], strict=True):
             types[one] = next((kind for kind, fit in zip(steps.LIKELY, fits, strict=True) if is_there and fit), None)
     return [(one, types[one] or STRING) for one, _ in wanted]
 
@@ -130,7 +131,7 @@ def _with_types(runner: Runner, rows: Sql, wanted: Sequence[tuple[Field, str | N
 def _identifiers(runner: Runner, rows: Sql, typed: Sequence[tuple[Field, str]]) -> list[str]:
     """Values that name a unit and say nothing of others: nearly unique texts, keys by their name, and row numbers."""
     suspects = [(one, kind) for one, kind in typed if kind in (STRING, INTEGER)]
-    counts = runner.fetch(steps.variety(rows, [one for one, _ in suspects], _FIRST_UNITS))[0] if suspects else ()
+    counts = runner.fetch(checks.variety(rows, [one for one, _ in suspects], _FIRST_UNITS))[0] if suspects else ()
     found, unique = set(), []
     for (one, kind), (values, different) in zip(suspects, counts, strict=True):
         named = KEY_NAME.search(one.name) and (different > values / 2 or different > 100)
@@ -140,6 +141,6 @@ def _identifiers(runner: Runner, rows: Sql, typed: Sequence[tuple[Field, str]]) 
         elif kind == INTEGER and different == values >= 20:
             unique.append(one)
     if unique and len(typed) > len(found) + len(unique):
-        answers = runner.fetch(steps.consecutive(rows, unique, 10 * _FIRST_UNITS))[0]
+        answers = runner.fetch(checks.consecutive(rows, unique, 10 * _FIRST_UNITS))[0]
         found |= {one for one, counts_rows in zip(unique, answers, strict=True) if counts_rows}
     return [one.name for one, _ in typed if one in found]

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from xdmsql.compile import fields as field_sql
+from xdmsql.compile import parameter_checks as checks
 from xdmsql.compile import parameters as steps
 from xdmsql.compile.fields import Field, field_at, last_name
 from xdmsql.compile.selection import Selection
@@ -93,7 +94,7 @@ def check_types(
     context: Context, rows: Sql, wanted: Sequence[tuple[Field, str]], advice: str, at: Place | None
 ) -> None:
     unsure = [pair for pair in wanted if not steps.surely_fits(*pair)]
-    for number, value, unit in context.runner.fetch(steps.misfits(rows, unsure)) if unsure else ():
+    for number, value, unit in context.runner.fetch(checks.misfits(rows, unsure)) if unsure else ():
         one, kind = unsure[number]
         where = "" if unit is None else f" in the unit {unit}"
         expected = "a number" if kind == steps.REAL else f"of the type {kind.title()}"
