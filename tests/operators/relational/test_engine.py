@@ -47,12 +47,27 @@ def random_atomset(draw):
     return literals + [extra for extra in extras if draw.random() < 0.3]
 
 
+def random_ring(draw):
+    """Of up to six arcs, perhaps with a chord, and with conditions on nodes that no one arc has."""
+    names, owner = "ABCDEF"[: draw.randint(3, 6)], draw.choice(["K", "_"])
+    pairs = [*zip(names, names[1:] + "A", strict=True), *[draw.sample(names, 2)] * draw.randint(0, 1)]
+    arcs = [("arc", owner if at else "K", *draw.sample(p, 2), draw.choice(["_", "_", 1])) for at, p in enumerate(pairs)]
+    extras = [
+        ("node", "_", draw.choice(names), "red", "_"),
+        (draw.choice(["\\=", "<"]), *draw.sample(names, 2)),
+        ("not", ("arc", "_", *draw.sample(names, 2), "_")),
+    ]
+    weighed = [("node", "_", "A", "_", "V"), ("node", "_", "C", "_", "W"), ("<", "V", "W")]
+    return arcs + weighed * draw.randint(0, 1) + [extra for extra in extras if draw.random() < 0.5]
+
+
 @pytest.mark.parametrize("split", [False, True])
 def test_many_atomsets_over_many_individuals(db, pg, monkeypatch, split):
     monkeypatch.setattr(coverage, "_PARTS_A_STATEMENT", 70)
     monkeypatch.setattr(coverage, "_SPLIT_ROWS", 0 if split else 10**9)
     draw = random.Random(split)
-    tables, atomsets = random_graphs(draw), [random_atomset(draw) for _ in range(250)]
+    tables, atomsets = random_graphs(draw), [random_atomset(draw) for _ in range(220)]
+    atomsets += (random_ring(draw) for _ in range(30))
     pg.execute(SCHEMA)
     for name, rows in tables.items():
         pg.cursor().executemany(f"INSERT INTO graph.{name} VALUES ({', '.join(['%s'] * len(rows[0]))})", rows)

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from xdmsql.compile.relational.atomsets import Atom, Atomset, Operation, Test, independent_parts, variables
-from xdmsql.compile.relational.query_text import QueryWriter, Typed
-from xdmsql.compile.relational.relations import Key, Relations, RelationSchema, Source, value_text
-from xdmsql.schema.layout import INTEGER_TYPES
-from xdmsql.steps import HASH_JOINS, Sql, Step, array, joined, sql, union_all
+from xdmsql.compile.relational.query_text import QueryWriter, Typed, constant_array
+from xdmsql.compile.relational.relations import Key, Relations, RelationSchema, Source
+from xdmsql.steps import HASH_JOINS, Sql, Step, joined, sql, union_all
 
 _TESTED = 1000  # from here on, a variable stands for a column that is tested
 
@@ -71,7 +70,7 @@ class Bindings:
         if isinstance(literal, Atom) and tested:
             types = self.relations[literal.relation].types
             literal = Atom(literal.relation, (*literal.arguments, *((c, _TESTED + n) for n, c in enumerate(tested))))
-            lists = ", ".join(_constants([one[c].value for one in family.choices], types[c]) for c in tested)
+            lists = ", ".join(constant_array([one[c].value for one in family.choices], types[c]).code for c in tested)
             names = ", ".join(f"c{n}" for n in range(len(tested)))
             on = " AND ".join(f"v{_TESTED + n} {family.choices[0][c].operator} c{n}" for n, c in enumerate(tested))
             join, choice = f" JOIN unnest({lists}) WITH ORDINALITY choice ({names}, place) ON {on}", "place - 1"
@@ -180,8 +179,3 @@ def _summed(found: Sql, tested: int) -> Sql:
         values=Sql(", ".join(f"v{_TESTED + at}" for at in range(tested))),
         found=found,
     )
-
-
-def _constants(values: Sequence[Any], kind: str) -> str:
-    kind = "numeric" if kind in INTEGER_TYPES else "timestamp" if kind == "date" else kind
-    return array(map(value_text, values), kind).code

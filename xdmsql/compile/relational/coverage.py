@@ -9,19 +9,22 @@ from xdmsql.compile.relational.masks import MaskFlow
 from xdmsql.compile.relational.query_text import Typed, as_type
 from xdmsql.compile.relational.relations import Key, Source, common_type
 from xdmsql.placement import SHARD, on_shards, placed
-from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, joined, sql, union_all
+from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, sql, union_all
+
+
+def key_names(key: Key) -> Sql:
+    return Sql(", ".join(f"k{number}" for number in range(len(key.columns))))
 
 
 def individuals(key: Key, source: Source) -> Step:
     columns = Sql(", ".join(f"source.{source.columns[column]} AS k{n}" for n, column in enumerate(key.columns)))
-    names = Sql(", ".join(f"k{number}" for number in range(len(key.columns))))
     return Step(
         "individuals",
         """
         SELECT row_number() OVER (ORDER BY {names})::integer - 1 AS individual, *
         FROM (SELECT DISTINCT {columns} FROM {table} source) key WHERE num_nulls({names}) = 0
         """,
-        names=names,
+        names=key_names(key),
         columns=columns,
         table=placed(Sql(source.table), by=Sql(f"source.{source.columns[key.columns[0]]}")),
     )
@@ -119,11 +122,10 @@ def keep_bitmaps(store: Relation, tables: Sequence[Relation]) -> Step:
 
 
 def covered(parts: Sequence[int], bitmaps: Sequence[Relation], people: Relation, key: Key) -> Step:
-    names = (Sql(f"k{number}") for number in range(len(key.columns)))
     return Step(
         "covered",
         "SELECT {names} FROM {people} individual WHERE get_bit(({bits}), individual) = 1 ORDER BY individual",
-        names=joined(", ", names),
+        names=key_names(key),
         people=people,
         bits=combined([parts], bitmaps, Sql("bits")).query(),
     )

@@ -4,14 +4,11 @@ from collections.abc import Mapping, Sequence
 
 from xdmsql.compile.relational.aggregates import Question, passing_queries
 from xdmsql.compile.relational.atomsets import Atomset
+from xdmsql.compile.relational.coverage import key_names
 from xdmsql.compile.relational.query_text import QueryWriter, individuals_query
 from xdmsql.compile.relational.relations import Key, Relations, Source
 from xdmsql.compile.xpath.scalars import Text, trimmed
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, identifier, joined, sql, union_all
-
-
-def key_names(key: Key) -> Sql:
-    return Sql(", ".join(f"k{number}" for number in range(len(key.columns))))
 
 
 def unit_name(key: Key) -> Sql:

@@ -1,73 +1,16 @@
 """A join tree as SQL: masks with one bit an atomset flow from its leaves to the individuals."""
 
-import operator
-from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 from xdmsql.compile.relational.atomsets import PRESENT, Test, variables
 from xdmsql.compile.relational.elimination import Stage, stages
 from xdmsql.compile.relational.join_tree import Columns, JoinNode, Link, Tests
 from xdmsql.compile.relational.query_text import Typed, as_type, comparison_code
-from xdmsql.compile.relational.relations import Key, Relations, Source, common_type, domain, value_text
+from xdmsql.compile.relational.regions import Cuts, passing_by_region
+from xdmsql.compile.relational.relations import Key, Relations, Source, common_type, domain
 from xdmsql.placement import looked_up
-from xdmsql.schema.layout import INTEGER_TYPES
-from xdmsql.steps import Sql, Step, array, joined, refuse_above, sql
-
-Cuts = Mapping[str, Mapping[str, Sequence[Any]]]  # by relation and column, the constants that it is tested against
-
-_COMPARE: dict[str, Callable[[int, int], bool]] = {
-    "=": operator.eq,
-    "<>": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-}
-
-
-def cuts_of(roots: Sequence[JoinNode]) -> Cuts:
-    values: dict[str, dict[str, set[Any]]] = {}
-    for node in (node for root in roots for node in root.walk()):
-        for (relation, _), alternatives in zip(node.shape[0], node.slots, strict=True):
-            tested = values.setdefault(relation, defaultdict(set))
-            for column, test in {pair for by_tests in alternatives.values() for tests in by_tests for pair in tests}:
-                tested[column].update(() if test.operator == PRESENT else [test.value])
-    return {name: {column: in_order(found) for column, found in tested.items()} for name, tested in values.items()}
-
-
-def in_order(values: Iterable[Any]) -> list[Any]:
-    return sorted(values, key=_rank)
-
-
-def _rank(value: Any) -> tuple[bool, Any]:
-    """PostgreSQL puts NaN above all numbers."""
-    return (True, 0) if value != value else (False, value)
-
-
-def coded_rows(name: str, relations: Relations, source: Source, cuts: Mapping[str, Sequence[Any]]) -> Step:
-    """The relation, with each tested column also as the region among its constants in which the value lies.
-
-    Region 1 is null, 2 is below the first constant, 3 is equal to it, 4 is above it, and so on.
-    """
-    regions = []
-    for number, (column, values) in enumerate(cuts.items()):
-        kind, value = relations[name].types[column], Sql(f"source.{source.columns[column]}")
-        whole = kind in INTEGER_TYPES and all(v.is_finite() and v == int(v) and abs(v) < 2**63 for v in values)
-        kind = "bigint" if whole else "numeric" if kind in INTEGER_TYPES else "timestamp" if kind == "date" else kind
-        value = sql('{value} COLLATE "C"' if kind == "text" else "{value}::{kind}", value=value, kind=Sql(kind))
-        regions.append(
-            sql(
-                "coalesce(2 + 2 * width_bucket({value}, {cuts}) - ({value} = ANY ({cuts}))::integer, 1) AS {name}",
-                value=value,
-                cuts=array((int(v) if whole else value_text(v) for v in values), kind),
-                name=Sql(f"region_{number}"),
-            )
-        )
-    return Step(
-        "regions", "SELECT {all} FROM {table} source", all=joined(", ", [Sql("*"), *regions]), table=Sql(source.table)
-    )
+from xdmsql.steps import Sql, array, refuse_above
 
 
 class MaskFlow:
@@ -197,7 +140,7 @@ class MaskFlow:
         masks = []
         for column, tests_of_column in tested.items():
             region = f"region_{list(self._cuts[name]).index(column)}"
-            passing = _passing_by_region(members, tests_of_column, self._cuts[name][column])
+            passing = passing_by_region(members, tests_of_column, self._cuts[name][column])
             places = {bits: place for place, bits in enumerate(dict.fromkeys(filter(None, passing)), 1)}
             place = f"({array((places.get(bits, 0) for bits in passing), 'integer').code})[{region}]"
             texts = ",".join(f"x{bits:0{self.width // 4}x}" for bits in places)
@@ -220,25 +163,3 @@ def _homes(node: JoinNode, variable: int | None, key_type: str) -> dict[int, int
     for (_, on, _, _), child in node.children.items():
         homes |= _homes(child, on.index(variable) if variable in on else None, key_type)
     return homes
-
-
-def _passing_by_region(members: int, tests: Mapping[Test, int], cuts: Sequence[Any]) -> list[int]:
-    """For each region of a column, the atomsets that no test on that column rules out."""
-    regions = 2 * len(cuts) + 2
-    failing = [0] * regions
-    equal: dict[int, int] = defaultdict(int)
-    for test, bits in tests.items():
-        failing[0] |= bits
-        if test.operator != PRESENT:
-            own = 2 * bisect_left(cuts, _rank(test.value), key=_rank) + 2
-            if test.operator == "=":
-                equal[own] |= bits
-            else:
-                for region in range(1, regions):
-                    failing[region] |= 0 if _COMPARE[test.operator](region, own) else bits
-    # Equalities are many, so they are combined once. Two different ones on one column can never both hold.
-    any_equality = contradictory = 0
-    for bits in equal.values():
-        contradictory |= any_equality & bits
-        any_equality |= bits
-    return [members & ~(failing[r] | contradictory | (any_equality & ~equal.get(r, 0))) for r in range(regions)]

@@ -13,8 +13,8 @@ from typing import NamedTuple
 from xdmsql.compile.relational.aggregates import aggregate_code
 from xdmsql.compile.relational.anchors import INDIVIDUAL, Anchor, Join
 from xdmsql.compile.relational.atomsets import Atom, Operation, Pattern, Test
-from xdmsql.compile.relational.query_text import Typed, as_type
-from xdmsql.compile.relational.relations import MOMENT, Relations, Source, domain, value_text
+from xdmsql.compile.relational.query_text import Typed, as_type, constant_array
+from xdmsql.compile.relational.relations import MOMENT, Relations, Source, domain
 from xdmsql.schema.layout import INTEGER_TYPES
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, sql, union_all
 
@@ -140,11 +140,9 @@ def _read(
     for atom, choices in probe.constants:
         columns, lists = {}, []
         for at, (column, test) in enumerate(choices[0]):
-            given, kind = [choice[at][1].value for choice in choices], relations[atom.relation].types[column]
-            if kind in INTEGER_TYPES:
-                kind = "bigint" if all(value == int(value) and abs(value) < 2**63 for value in given) else "numeric"
-            texts = (int(value) if kind == "bigint" else value_text(value) for value in given)
-            lists.append(array(texts, "timestamp" if kind == "date" else kind).code)
+            given = [choice[at][1].value for choice in choices]
+            code, kind = constant_array(given, relations[atom.relation].types[column])
+            lists.append(code)
             tested[atom].append((column, own := next(fresh)))
             columns[f"c{at}"] = (own if test.operator == "=" else next(fresh), kind)
             if test.operator != "=":

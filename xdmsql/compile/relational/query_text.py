@@ -37,7 +37,8 @@ from xdmsql.compile.relational.relations import (
     variable_types,
 )
 from xdmsql.errors import InputError
-from xdmsql.steps import literal
+from xdmsql.schema.layout import INTEGER_TYPES
+from xdmsql.steps import array, literal
 
 _ARITHMETIC = {
     "/": "({0}::{exact} / nullif({1}, 0))",
@@ -64,6 +65,14 @@ def value_code(value: Any, kind: str) -> str:
     return literal(text).code + (
         "::timestamp" if isinstance(value, datetime) and kind == "date" and "T" in text else ""
     )
+
+
+def constant_array(values: Sequence[Any], kind: str) -> Typed:
+    """Constants for a column of that type, in one that holds them all: a whole number may be tested against 2.5."""
+    if kind in INTEGER_TYPES and all(v.is_finite() and v == int(v) and abs(v) < 2**63 for v in values):
+        return Typed(array(map(int, values), "bigint").code, "bigint")
+    kind = "numeric" if kind in INTEGER_TYPES else "timestamp" if kind == "date" else kind
+    return Typed(array(map(value_text, values), kind).code, kind)
 
 
 def as_type(value: Typed, kind: str) -> str:

@@ -8,7 +8,7 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from xdmsql.compile.relational import coverage as steps
-from xdmsql.compile.relational import masks
+from xdmsql.compile.relational import masks, regions
 from xdmsql.compile.relational.atomsets import Atomset, atoms_in, independent_parts
 from xdmsql.compile.relational.join_tree import JoinNode, Shape, Tests, Tree, join_tree, without_tests
 from xdmsql.compile.relational.relations import Key, Relations, RelationSchema, Source, merged_rows
@@ -169,7 +169,7 @@ class CoverageEngine:
         for root, batch in zip(roots, batches, strict=True):
             for bit, part in enumerate(batch):
                 part.tree.lay_over(root, 1 << bit, part.tests)
-        for name, tested in masks.cuts_of(roots).items():
+        for name, tested in regions.cuts_of(roots).items():
             self._code(name, tested)
         key_types = [self.relations[self.key.relation].types[column] for column in self.key.columns]
         statements = []
@@ -204,9 +204,9 @@ class CoverageEngine:
         known = self._cuts.setdefault(name, {})
         if not all(column in known and set(values) <= set(known[column]) for column, values in tested.items()):
             few = {column: values for column, values in known.items() if len(values) <= _SPARE_CUTS}
-            tested = few | {c: masks.in_order({*few.get(c, ()), *values}) for c, values in tested.items()}
+            tested = few | {c: regions.in_order({*few.get(c, ()), *values}) for c, values in tested.items()}
             source = self.sources[name]
-            coding = self._placed(masks.coded_rows(name, self.relations, source, tested))
+            coding = self._placed(regions.coded_rows(name, self.relations, source, tested))
             coded = self._runner.run(coding, share=self._split)
             self._replace_coded(name, Source(coded.code, source.columns), tested)
             self._coded_tables[name] = coded
