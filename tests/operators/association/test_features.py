@@ -237,3 +237,6 @@ def test_limits_come_with_advice(data, monkeypatch):
     for arguments in ({"cluster": "price"}, {"condition": "BODY/@price > 0"}):
         with pytest.raises(LimitError, match="limit of 0 pairs"):
             data.mine_rules("sales", **BASKETS, count=1, **arguments)
+    monkeypatch.setattr(pairing, "MOST_BITS", 3)
+    with pytest.raises(LimitError, match="items times the clusters"):
+        data.mine_rules("sales", **BASKETS, count=1, cluster="price")

@@ -39,8 +39,8 @@ def test_a_lower_support_only_adds_a_band_of_bitmaps(module_db, write, forced, n
         ]
 
 
-def test_the_uses_of_rules_share_one_reading(module_db, write):
-    load(module_db, write, "shared", str)
+def test_the_uses_of_rules_start_from_the_reading_that_mined_them(module_db, write):
+    load(module_db, write, "shared", "b{}".format)
     module_db.mine_rules("shared", count=20, name="found", **BASKETS)
     uses = [
         module_db.evaluate("found", "shared", name="measured"),
@@ -48,5 +48,5 @@ def test_the_uses_of_rules_share_one_reading(module_db, write):
         module_db.mine_rules("shared", count=40, connectives="AND NOT", **BASKETS),
         module_db.mine_rules("shared", count=20, bar="i0", name="barred", **BASKETS),
     ]
-    assert [ran(use)["postings"] for use in uses] == [1, 0, 0, 0]
+    assert [ran(use)["postings"] for use in uses] == [0, 0, 0, 0]
     assert uses[0].rows() == module_db["found"].rows()

@@ -44,6 +44,12 @@ def test_too_many_rules_are_refused(cli, write, items):
     assert "--limit" in answer.err
 
 
+def test_the_limit_counts_the_rules_of_all_connections(module_db, write, forced):
+    module_db.load(write("one.dat", as_text([[1, 2, 3, 4, 5]])))
+    with forced("dense", split=True), pytest.raises(LimitError, match="74 rules"):
+        module_db.mine_rules("one", count=1, lift=1, limit=5 * (2**4 - 1) - 1)
+
+
 @pytest.mark.parametrize("kind", ["itemsets", "rules"])
 def test_the_limit_is_exact(module_db, write, forced, plan, split, kind):
     module_db.load(write("five.dat", as_text([[1, 2, 3, 4, 5], [1, 2, 3], [2, 4], [5], [5, 5, 5, 5, 5, 5] * 9])))

@@ -61,20 +61,27 @@ class Totals:
 class Lines:
     """The selected values, still packed, so that those of some items are had without touching the others."""
 
-    postings: Sql  # part, item, own, thing, count, and an array for each of `keys` and `details`
+    postings: Sql  # part, item, own, thing, count, and arrays for group_key, `more_keys` and `details`
     groups: Sql
-    keys: Sequence[str]  # what tells apart the groups of one part
+    key: Sql  # a line's group_key as the groups have it
+    more_keys: Sequence[str]  # what else tells apart the groups of one part
     details: Sequence[str]
     partitioned: bool
 
     def rows(self, *carried: str) -> Sql:
         """The id, part, weight, item and details of each, and more columns of its posting. An item may repeat."""
+        packed, plain = [*self.more_keys, *self.details], ["part", "item", *carried]
         return sql(
-            "(SELECT {columns} FROM ({lines}) line JOIN {groups} basket USING ({keys}))",
+            """
+            (SELECT {columns} FROM (SELECT {key} AS group_key, {others} FROM ({lines}) line) line
+             JOIN {groups} basket USING ({keys}))
+            """,
             columns=Sql(", ".join(["id", "basket.part", "weight", "item", *self.details, *carried])),
-            lines=unpacked(self.postings, ["part", "item", *carried], [*self.keys, *self.details]),
+            key=self.key,
+            others=Sql(", ".join([*plain, *packed])),
+            lines=unpacked(self.postings, plain, ["group_key", *packed]),
             groups=self.groups,
-            keys=Sql(", ".join([*["part"] * self.partitioned, *self.keys])),
+            keys=Sql(", ".join([*["part"] * self.partitioned, "group_key", *self.more_keys])),
         )
 
     def where(self, condition: Sql) -> "Lines":

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from xdmsql.compile.association.baskets import Lines
 from xdmsql.compile.grouping.source import Keys, key_list
+from xdmsql.compile.selection import Values
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, in_shard, sql
 
 # For the weightings that go by a group's own items: what is gathered of them, and the weight that follows.
@@ -53,18 +54,23 @@ def numbered(found: Relation, keys: Keys, least_groups: int, values: Relation | 
     ).with_settings(**HASH_JOINS)
 
 
-def item_lines(postings: Relation, groups: Relation, meant: Relation, keys: Keys, details: Sequence[str]) -> Lines:
+def item_lines(
+    postings: Relation, groups: Relation, meant: Relation, keys: Keys, read: Values, details: Sequence[str]
+) -> Lines:
     parts = sql("JOIN (SELECT DISTINCT partition, part FROM {groups} basket) part USING (partition)", groups=groups)
     partitioned = "partition" in keys
     meaningful = sql(
-        "SELECT posting.*, {part} AS part, item, own, thing\n"
-        "FROM {postings} posting JOIN {meant} meaning USING (channel, spelling) {parts}",
+        """
+        SELECT posting.*, {part} AS part, item, own, thing
+        FROM {postings} posting JOIN {meant} meaning ON (meaning.channel, spelling) = (posting.channel, posting.value)
+        {parts}
+        """,
         part=Sql("part" if partitioned else "0"),
         postings=postings,
         meant=meant,
         parts=parts if partitioned else Sql(""),
     )
-    return Lines(meaningful, groups, [key for key in keys if key != "partition"], details, partitioned)
+    return Lines(meaningful, groups, read.value("group_key"), ["feature"] * ("feature" in keys), details, partitioned)
 
 
 def contents(lines: Lines, weighting: str) -> Step:

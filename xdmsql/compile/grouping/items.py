@@ -16,7 +16,8 @@ def spellings(postings: Relation, channel_names: Sequence[str]) -> Step:
         "spellings",
         """
         SELECT channel, {names} ->> channel AS name, spelling, {value} AS value, count
-        FROM (SELECT channel, spelling, sum(count) AS count FROM {postings} posting GROUP BY 1, 2 OFFSET 0) spelt
+        FROM (SELECT channel, value AS spelling, sum(count) AS count
+              FROM {postings} posting GROUP BY 1, 2 OFFSET 0) spelt
         WHERE {value} <> ''
         """,
         names=lookup(channel_names),

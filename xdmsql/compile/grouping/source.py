@@ -7,7 +7,7 @@ from dataclasses import replace
 from xdmsql.compile.association.baskets import Channel
 from xdmsql.compile.grouping.conditions import Compiled, scalar, terms
 from xdmsql.compile.grouping.nesting import shared_steps, without_steps
-from xdmsql.compile.selection import Selection
+from xdmsql.compile.selection import Selection, Values
 from xdmsql.compile.xpath.node_set import NodeSet
 from xdmsql.compile.xpath.scalars import Number, Scalar, Text, to_number, to_text, trimmed
 from xdmsql.language.xpath import Path, XPath
@@ -71,21 +71,28 @@ def group_values(selection: Selection, keys: Keys, path: XPath) -> Step:
     )
 
 
-def lines(selection: Selection, keys: Keys, channels: Sequence[Channel], details: Mapping[str, Sql]) -> Sql:
-    """A `spelling` is a value before trimming, or an integer if all are."""
+def lines(selection: Selection, keys: Keys, channels: Sequence[Channel], details: Mapping[str, Sql]) -> Values:
+    """Each has its keys, channel, value and details. The value and the group_key are not trimmed yet."""
     sources = []
     for number, channel in enumerate(channels):
         for path, where in sorted(channel.paths, key=repr):
             restricted = _restricted(selection, where)
-            rows, columns = _keyed(restricted, keys)
+            rows, texts = _key_texts(restricted, keys)
             rows, value = _each(restricted, rows, path)
-            sources.append((rows, columns | {"channel": Sql(str(number))} | dict(details), to_text(value)))
-    are_integers = all(text.native and text.type in INTEGER_TYPES for *_, text in sources)
+            sources.append((rows, number, texts | {"value": to_text(value)}))
+    untrimmed = ("group_key", "value")
+    integers = frozenset(name for name in untrimmed if all(_integer(texts[name]) for *_, texts in sources))
 
-    def spelling(text: Text) -> Sql:
-        return text.native if text.native and are_integers else sql('({text}) COLLATE "C"', text=text.sql)
+    def column(name: str, text: Text) -> Sql:
+        if name not in untrimmed:
+            return _text(text)
+        return text.native if text.native and name in integers else sql('({text}) COLLATE "C"', text=text.sql)
 
-    return union_all(_select(rows, columns | {"spelling": spelling(text)}) for rows, columns, text in sources)
+    queries = (
+        _select(rows, {"channel": Sql(str(number)), **details} | {name: column(name, texts[name]) for name in texts})
+        for rows, number, texts in sources
+    )
+    return Values(union_all(queries), integers)
 
 
 def labels(selection: Selection, labelled: Sequence[tuple[str, XPath, XPath | None, XPath]]) -> Step:
@@ -133,16 +140,24 @@ def _restricted(selection: Selection, where: XPath | None) -> Selection:
 
 
 def _keyed(selection: Selection, keys: Keys) -> tuple[NodeSet, dict[str, Sql]]:
-    rows, columns = selection.units, {}
+    rows, texts = _key_texts(selection, keys)
+    return rows, {name: (name == "group_key" and _integer(text)) or _text(text) for name, text in texts.items()}
+
+
+def _key_texts(selection: Selection, keys: Keys) -> tuple[NodeSet, dict[str, Text]]:
+    rows, texts = selection.units, {}
     for name, path in keys.items():
         if path is None:
-            columns[name] = selection.navigator.identity(selection.units.node)
-            continue
-        rows, value = _each(selection, rows, path)
-        text = to_text(value)
-        is_integer = name == "group_key" and text.type in INTEGER_TYPES
-        columns[name] = text.native if text.native and is_integer else _text(text)
-    return rows, columns
+            identity = selection.navigator.identity(selection.units.node)
+            texts[name] = Text(identity, type="bigint", native=identity)
+        else:
+            rows, value = _each(selection, rows, path)
+            texts[name] = to_text(value)
+    return rows, texts
+
+
+def _integer(text: Text) -> Sql | None:
+    return text.native if text.type in INTEGER_TYPES else None
 
 
 def _each(selection: Selection, rows: NodeSet, path: XPath) -> tuple[NodeSet, Scalar]:

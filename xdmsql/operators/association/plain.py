@@ -6,6 +6,7 @@ from functools import partial
 from xdmsql.compile.association import groups as steps
 from xdmsql.compile.association.baskets import Channel, Partition, Totals
 from xdmsql.compile.association.itemset_results import Member
+from xdmsql.compile.grouping.source import lines
 from xdmsql.compile.selection import Selection
 from xdmsql.language.statement import Clause
 from xdmsql.learn.association.itemset_search import encode, read_groups
@@ -85,8 +86,4 @@ def _groups(
     selection.descend(grouping["select"])
     channels = channels_of(selection, schemas)
     key = {"group_key": grouping.get("common-value") or (selection.unit_name() if named else None)}
-    values = [
-        [selection.values(key | {"value": path}, where) for path, where in sorted(channel.paths, key=repr)]
-        for channel in channels
-    ]
-    return steps.grouped(selection.values(key), values), channels
+    return steps.Groups(selection.values(key), lines(selection, key, channels, {}), len(channels)), channels

@@ -11,7 +11,7 @@ from xdmsql.compile.grouping import source as source_steps
 from xdmsql.compile.grouping.conditions import group_condition
 from xdmsql.compile.grouping.source import Keys
 from xdmsql.compile.grouping.taxonomy import NO_ANCESTRY
-from xdmsql.compile.selection import Selection
+from xdmsql.compile.selection import Selection, Values
 from xdmsql.errors import InputError, LimitError, counted, did_you_mean
 from xdmsql.language.statement import Clause
 from xdmsql.language.xpath import NameTest, Path, XPath, operands, walk
@@ -37,7 +37,7 @@ class _Reading:
     channels: list[Channel]
     elements: list[tuple[str, Clause]]
     details: list[str]
-    lines: Sql
+    lines: Values
     steps: dict[str, Step]
 
 
@@ -64,7 +64,7 @@ def read_baskets(
         return _reading(statement, schemas, selection, feature, details)
 
     with context.select(source or statement.one("SOURCE"), build) as reading:
-        size = context.estimated_rows(reading.lines)
+        size = context.estimated_rows(reading.lines.query)
         split = size >= itemset_search.SPLIT_ROWS
         read = _read(runner, reading, size, split=split)
     keys, names = reading.keys, names_of(reading.channels)
@@ -85,7 +85,7 @@ def read_baskets(
     groups = runner.run(numbering.kept(), share=True)
     if left_out := read["keys"].rows - groups.rows:
         context.note(f"Left out {counted(left_out, 'group')} in partitions of fewer than {least_groups:,}.")
-    lines = assembly.item_lines(read["postings"], groups, meanings, keys, reading.details)
+    lines = assembly.item_lines(read["postings"], groups, meanings, keys, reading.lines, reading.details)
     if weighting in assembly.BY_CONTENT:
         filled = runner.run(assembly.contents(lines, weighting).kept(), split=split)
         groups = runner.run(assembly.weighed(groups, filled, weighting).kept(), share=True)
@@ -157,10 +157,14 @@ def _reading(
 
 def _read(runner: Runner, reading: _Reading, size: int, *, split: bool) -> dict[str, Relation]:
     """The `postings`, and what the other steps make."""
-    by = "partition, spelling" if "partition" in reading.keys else "spelling"
+    by = "partition, value" if "partition" in reading.keys else "value"
     packed = [*(key for key in reading.keys if key != "partition"), *reading.details]
-    passes = postings.passes_for(size, texts=len(packed))
-    steps = [*postings.postings(reading.lines, by, packed, len(reading.channels), passes), *reading.steps.values()]
+    integers = "group_key" in reading.lines.integers
+    passes = postings.passes_for(size, integers=integers, texts=len(packed) - integers)
+    steps = [
+        *postings.postings(reading.lines.query, by, packed, len(reading.channels), passes),
+        *reading.steps.values(),
+    ]
     shared = not any(step.query().temporary for step in steps)
     made = runner.run_all([step.kept() for step in steps], split=split and shared, share=split)
     return {"postings": postings.united(made[:passes])} | dict(zip(reading.steps, made[passes:], strict=True))
