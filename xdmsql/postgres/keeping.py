@@ -121,7 +121,7 @@ class KeepingRunner(Runner):
         if step.threshold:
             general.parts = step.parts | {step.threshold: Sql("?")}
             threshold = float(str(step.parts[step.threshold]))
-        text = general.query().code
+        text = str(general.query())
         read = set(_TABLE.findall(text))
         if not read or not all(table.startswith(self._item_prefix) or table in self._needs for table in read):
             return _Request(step, None)

@@ -14,7 +14,7 @@ def _forced(plan, split=False):
         patch.setattr(itemset_plans, "_SHORT_BITMAP", 2 if plan == "sparse, in pieces" else 1024)
         if plan.endswith("in pieces"):
             patch.setattr(postings, "passes_for", lambda *_, **__: 2)
-            patch.setattr(itemset_plans, "_BYTES_A_PASS", 700)
+            patch.setattr(itemset_plans, "BYTES_A_PASS", 400)
             patch.setattr(itemset_plans, "_BUNDLE", 2)
             patch.setattr(itemset_plans, "_PROMISING", 10**6)
             patch.setattr(encoding, "_SPREAD_OF_KEYS", 0)

@@ -7,6 +7,7 @@ from itertools import accumulate
 
 from xdmsql.compile.association.bitmaps import bitmap
 from xdmsql.compile.association.itemsets import Bounds, Plan, bit_count
+from xdmsql.compile.association.postings import BYTES_A_PASS
 from xdmsql.compile.grouping.weighing import Scale, plane, weight_by_planes
 from xdmsql.placement import SHARD, SHARDS, placed, rewritten
 from xdmsql.steps import Relation, Sql, Step, array, joined, literal, sql
@@ -16,8 +17,7 @@ MOST_BITS = 2**32  # of all the bitmaps of the dense plan, which holds them in m
 _SHORT_BITMAP = 1024
 _BUNDLE = 3  # bitmaps in one of the next level
 _MOST_LEVELS = 4
-_PROMISING = 0.8  # a bundle that is expected to reach this share of the count is opened without a test
-_BYTES_A_PASS = 2**30  # the arrays of a hash aggregate never spill to disk
+_PROMISING = 1  # a bundle that is expected to reach this multiple of the count is opened without a test
 _REST_BYTES = 100  # of what follows an item in one basket
 
 
@@ -118,7 +118,7 @@ def _weighed_once(bits: Sql, scale: Scale) -> Sql:
     return sql("(SELECT {weight} FROM (SELECT {bits} AS bits OFFSET 0) pair)", weight=weight, bits=bits)
 
 
-def sparse_plan(encoded: Relation, counts: Sequence[int], bounds: Bounds) -> Plan:
+def sparse_plan(encoded: Relation, counts: Sequence[int], connections: int, bounds: Bounds) -> Plan:
     """Pairs are counted in what follows their first item in each basket, and get bits for those baskets only.
 
     `counts` has the number of baskets with each item.
@@ -158,7 +158,9 @@ def sparse_plan(encoded: Relation, counts: Sequence[int], bounds: Bounds) -> Pla
         FROM ({rests}) item
         """,
         short=_SHORT_BITMAP,
-        rests=rewritten(_rests(encoded, counts, count, weight), instead=_placed_rests(encoded, count, weight)),
+        rests=rewritten(
+            _rests(encoded, counts, connections, count, weight), instead=_placed_rests(encoded, count, weight)
+        ),
         least=least_by_item(bounds),
     )
     if not weighted:
@@ -179,10 +181,10 @@ def sparse_plan(encoded: Relation, counts: Sequence[int], bounds: Bounds) -> Pla
     return Plan(first_items, partners, least_under_first(bounds), lambda bits: weight_by_planes(bits, planes))
 
 
-def _rests(encoded: Relation, counts: Sequence[int], count: Sql, weight: Sql) -> Sql:
+def _rests(encoded: Relation, counts: Sequence[int], connections: int, count: Sql, weight: Sql) -> Sql:
     """Each item with what follows it in each basket. Large data is taken in passes, each for a range of items."""
     so_far = list(accumulate(counts, initial=0))
-    lows = sorted({bisect_left(so_far, n) for n in range(0, so_far[-1], max(1, _BYTES_A_PASS // _REST_BYTES))})
+    lows = sorted({bisect_left(so_far, n) for n in range(0, so_far[-1], connections * BYTES_A_PASS // _REST_BYTES)})
     in_passes = len(lows) > 1
     rests = sql(
         """

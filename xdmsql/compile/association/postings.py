@@ -9,12 +9,12 @@ from xdmsql.compile.selection import Values
 from xdmsql.placement import SHARD, SHARDS, looked_up, on_shards, placed
 from xdmsql.steps import Relation, Sql, Step, sql, union_all
 
-_BYTES_A_PASS = 2**30  # the arrays of a hash aggregate never spill to disk
+BYTES_A_PASS = 2**30  # on one connection; the arrays of a hash aggregate never spill to disk
 _INTEGER_BYTES, _TEXT_BYTES = 10, 42  # of a member, while its array grows
 
 
 def passes_for(rows: int, *, integers: int = 0, texts: int = 0) -> int:
-    return 1 + rows * (integers * _INTEGER_BYTES + texts * _TEXT_BYTES) // _BYTES_A_PASS
+    return 1 + rows * (integers * _INTEGER_BYTES + texts * _TEXT_BYTES) // BYTES_A_PASS
 
 
 def by_channel(columns: str, channels: int) -> dict[str, Sql]:

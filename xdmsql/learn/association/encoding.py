@@ -114,7 +114,7 @@ def prefers_bitmaps(encoding: Encoding, width: int, heft: float = 1) -> bool:
     by_pairs = sum((end - start) ** 2 / 2 for start, end in pairwise([0, *(encoding.realm_ends or [items])]))
     each = (0.3 + width / 11_000) * (1 + encoding.weight_bits)
     dense = 0.3 * memberships + items * width / 1000 + min(by_bundles, by_pairs) * each
-    return items * width <= MOST_BITS and dense <= (0.8 + 0.3 * partners) * memberships
+    return items * width <= MOST_BITS and dense <= (1.15 + 0.3 * partners) * memberships
 
 
 def _bitmaps(postings: Sql, keys: range | Relation, source: Values, width: int) -> Step:

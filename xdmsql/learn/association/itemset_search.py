@@ -83,7 +83,7 @@ def search(
     )
     split = encoding.memberships >= SPLIT_ROWS
     lists_all = walk is steps.frequent_walk and is_count and not (encoding.exclusions or encoding.realm_ends)
-    plan = _chosen_plan(runner, encoding, bounds, lists_all)
+    plan = _chosen_plan(runner, encoding, bounds, split, lists_all)
     if plan is None:
         raise too_many
     step = on_shards(walk(plan, bounds))
@@ -107,7 +107,7 @@ def fewest_itemsets(items: int, groups: int, memberships: int, min_count: int, m
     return sum(max(0, groups * comb(size, k) - rare * comb(items, k)) // (groups - rare) for k in lengths)
 
 
-def _chosen_plan(runner: Runner, encoding: Encoding, bounds: Bounds, lists_all: bool) -> Plan | None:
+def _chosen_plan(runner: Runner, encoding: Encoding, bounds: Bounds, split: bool, lists_all: bool) -> Plan | None:
     """None where the search is sure to pass its bounds."""
     items = len(encoding.counts)
 
@@ -126,7 +126,7 @@ def _chosen_plan(runner: Runner, encoding: Encoding, bounds: Bounds, lists_all: 
     ((memberships, pairs, longest),) = runner.fetch(grouping_steps.basket_statistics(baskets))
     if explodes(baskets.rows, memberships) or explodes(1, longest) or pairs * _PAIR_BYTES > bounds.max_bitmap_bytes:
         return None
-    return plans.sparse_plan(baskets, encoding.counts, bounds)
+    return plans.sparse_plan(baskets, encoding.counts, runner.connections() if split else 1, bounds)
 
 
 def max_frequent_items(limit: int) -> int:
