@@ -93,6 +93,15 @@ def test_itemsets(twins, lines, plan, options):
     assert gathered(assert_counted_on_workers(twins, job, "search")) == ["search"]
 
 
+def test_an_isolated_tenant(twins):
+    twins.create("tenants", "basket integer, product text", [*baskets(), (10**6, "p1")], "basket", ", shard_count => 2")
+    twins.coordinator.execute("SELECT isolate_tenant_to_new_shard('tenants', 1e6::int, 'CASCADE', 'block_writes')")
+    twins.attach("tenants")
+    assert_counted_on_workers(
+        twins, lambda db: db.mine_rules("tenants", group="basket", item="product", count=5), "search"
+    )
+
+
 def test_an_empty_result_names_the_commonest_item_without_gathering(twins, lines):
     found, expected = (
         db.mine_itemsets("by_product", group="basket", item="product", count=999)

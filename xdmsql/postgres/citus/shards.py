@@ -145,10 +145,10 @@ def shard_names(table: Sql, beside: Sql) -> Sql:
 
 
 def distribution(table: Sql) -> Sql:
-    """The group and the key's type, if the table is distributed by hash and has each shard once."""
+    """The group, and the key with its type, if the table is distributed by hash and has each shard once."""
     return sql(
         """
-        SELECT colocationid, format_type(atttypid, NULL)
+        SELECT colocationid, attname, format_type(atttypid, NULL)
         FROM pg_dist_partition JOIN pg_attribute ON attrelid = logicalrelid
         WHERE logicalrelid = {table}::regclass AND repmodel = 's'
           AND CASE partmethod WHEN 'h' THEN attname = column_to_column_name(logicalrelid, partkey) END
@@ -159,15 +159,22 @@ def distribution(table: Sql) -> Sql:
     )
 
 
-def members(table: Sql, key_type: str) -> Sql:
-    """The fields of each `Shard`. One with a very narrow range, as of an isolated tenant, may get no home."""
+def members(table: Sql, key: str, key_type: str) -> Sql:
+    """The fields of each `Shard`. One with a very narrow range, as of an isolated tenant, lends a value of its own.
+
+    If it is empty too, it has no home.
+    """
     return sql(
         """
         WITH shard AS (
-            SELECT shardminvalue::integer AS low, shardmaxvalue::integer AS high, groupid,
+            SELECT shardminvalue::integer AS low, shardmaxvalue::integer AS high, groupid, shardid,
                    row_number() OVER (ORDER BY shardminvalue::integer) AS number
-            FROM pg_dist_shard JOIN pg_dist_placement USING (shardid) WHERE logicalrelid = {table}::regclass)
-        SELECT low, high, groupid, home FROM shard LEFT JOIN (
+            FROM pg_dist_shard JOIN pg_dist_placement USING (shardid) WHERE logicalrelid = {table}::regclass),
+        own AS MATERIALIZED (SELECT * FROM run_command_on_shards({table}, {first_key}) WHERE success AND result <> '')
+        SELECT low, high, groupid,
+               coalesce(home, (SELECT result FROM own
+                               WHERE own.shardid = shard.shardid AND worker_hash(result::{type}) BETWEEN low AND high))
+        FROM shard LEFT JOIN (
             SELECT width_bucket(worker_hash(value), ARRAY(SELECT low FROM shard ORDER BY 1)) AS number,
                    min(value::text) AS home
             FROM (SELECT ({candidate})::{type} AS value
@@ -176,6 +183,7 @@ def members(table: Sql, key_type: str) -> Sql:
         ORDER BY 1
         """,
         table=str(table),
+        first_key=f"SELECT {str(identifier(key)).replace('%', '%%')} FROM %s LIMIT 1",
         candidate=Sql(_CANDIDATES[key_type]),
         type=Sql(key_type),
         tries=_TRIES_A_SHARD,

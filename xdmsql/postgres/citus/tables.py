@@ -42,7 +42,7 @@ class Tables:
         with server_errors("Looking up the shards"):
             found = execute(self._connection, statements.distribution(table)).fetchone()
             if found and found[0] not in self._groups:
-                self._groups[found[0]] = self._joined_group(table, found[1])
+                self._groups[found[0]] = self._joined_group(table, *found[1:])
         return self._groups[found[0]] if found else None
 
     def shard_names(self, table: Sql, shards: Shards) -> list[str]:
@@ -113,8 +113,8 @@ class Tables:
             columns[f"{name} {number}" if name in columns else name] = kind.name + "[]" * (oid == kind.array_oid)
         return [(name, re.sub(r"^bit\b", '"bit"', kind)) for name, kind in columns.items()]
 
-    def _joined_group(self, table: Sql, key_type: str) -> Shards | None:
-        members = [Shard(*row) for row in execute(self._connection, statements.members(table, key_type))]
+    def _joined_group(self, table: Sql, key: str, key_type: str) -> Shards | None:
+        members = [Shard(*row) for row in execute(self._connection, statements.members(table, key, key_type))]
         if any(one.home is None for one in members):
             return None
         function = identifier(self._workspace.schema, "on_shard")
