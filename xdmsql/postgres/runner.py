@@ -173,6 +173,8 @@ class Runner:
             cursor.execute(str(step.query()).encode(), binary=binary)
             while rows := cursor.fetchmany(_STREAM_BATCH):
                 yield rows
+                if len(rows) < _STREAM_BATCH:
+                    break
 
     def stream_text(self, step: Step, *, csv: bool = False) -> Generator[str, None, None]:
         """The texts of a query's one column, which has no nulls, or its rows as CSV with a header; in pieces.

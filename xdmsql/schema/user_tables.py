@@ -1,0 +1,119 @@
+"""What PostgreSQL's catalogue knows of users' tables. A question joins a batch, and gives what to call."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from xdmsql.postgres.batch import Batch
+from xdmsql.schema.layout import COLUMN_TYPES, Column, ForeignKey
+from xdmsql.steps import Sql, array, sql
+
+_TYPE_NAMES = {
+    "int2": "smallint",
+    "int4": "integer",
+    "int8": "bigint",
+    "float4": "real",
+    "float8": "double precision",
+    "bool": "boolean",
+    "money": "numeric",
+}
+_RELATIONS = Sql("pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace")
+
+Keys = tuple[tuple[str, ...], tuple[ForeignKey, ...]]
+
+
+@dataclass(frozen=True)
+class Found:
+    oid: int
+    schema: str
+    name: str
+    kind: str
+    has_policies: bool
+    on_citus: bool
+
+
+def named(schema: str, name: str) -> Sql:
+    return sql("nspname = {schema} AND relname = {name}", schema=schema, name=name)
+
+
+def oid_of(schema: str, name: str) -> Sql:
+    return sql("(SELECT pg_class.oid FROM {all} WHERE {named})", all=_RELATIONS, named=named(schema, name))
+
+
+def fields_of(oid: Sql) -> Sql:
+    query = (
+        "SELECT attnum, attname, atttypid FROM pg_attribute WHERE attrelid = {oid} AND attnum > 0 AND NOT attisdropped"
+    )
+    return sql(query, oid=oid)
+
+
+def ask_relations(batch: Batch, condition: Sql, *, has_citus: bool) -> Callable[[], list[Found]]:
+    """Those that can be read like a table."""
+    on_citus = "pg_class.oid IN (SELECT logicalrelid FROM pg_dist_partition)" if has_citus else "false"
+    query = sql(
+        """
+        SELECT pg_class.oid, nspname, relname, relkind, relrowsecurity, {on_citus} FROM {all}
+        WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND {condition}
+        ORDER BY nspname, relname
+        """,
+        on_citus=Sql(on_citus),
+        all=_RELATIONS,
+        condition=condition,
+    )
+    rows = batch.ask(query)
+    return lambda: [Found(*row) for row in rows()]
+
+
+def ask_columns(batch: Batch, fields: Sql) -> Callable[[], tuple[Column, ...]]:
+    """Domains give way to their base types; a type that is not on our list is read as text."""
+    query = sql(
+        """
+        WITH RECURSIVE typed (number, name, type, is_array, depth) AS (
+            SELECT *, false, 0 FROM ({fields}) field
+            UNION ALL
+            SELECT number, name, CASE typtype WHEN 'd' THEN typbasetype ELSE typelem END,
+                   is_array OR typtype <> 'd', depth + 1
+            FROM typed JOIN pg_type ON pg_type.oid = type
+            WHERE typtype = 'd' OR (typcategory = 'A' AND typstorage <> 'p')
+        )
+        SELECT DISTINCT ON (number) name, CASE typnamespace WHEN 'pg_catalog'::regnamespace THEN typname END, is_array
+        FROM typed JOIN pg_type ON pg_type.oid = type
+        ORDER BY number, depth DESC
+        """,
+        fields=fields,
+    )
+
+    def column(name: str, type_name: str, is_array: bool) -> Column:
+        known = _TYPE_NAMES.get(type_name, type_name)
+        return Column(name, (known if known in COLUMN_TYPES else "text") + "[]" * is_array)
+
+    rows = batch.ask(query)
+    return lambda: tuple(column(*row) for row in rows())
+
+
+def ask_keys(batch: Batch, oid: Sql, names: Mapping[int, str]) -> Callable[[], Keys]:
+    """The primary key, and the foreign keys that lead to the named tables."""
+    column_names = """
+        array(SELECT attname::text FROM unnest({numbers}) WITH ORDINALITY key (attnum, place)
+              JOIN pg_attribute USING (attnum) WHERE attrelid = {table} ORDER BY place)
+        """
+    # A key covers the rows of partitions, but not those of tables that merely inherit.
+    query = sql(
+        """
+        SELECT confrelid, {own}, {referenced} FROM pg_constraint JOIN pg_class ON pg_class.oid = conrelid
+        WHERE conrelid = {oid} AND CASE contype
+            WHEN 'f' THEN confrelid = ANY ({attached})
+            WHEN 'p' THEN relkind = 'p' OR NOT EXISTS (SELECT FROM pg_inherits WHERE inhparent = conrelid) END
+        ORDER BY conname
+        """,
+        own=sql(column_names, numbers=Sql("conkey"), table=Sql("conrelid")),
+        referenced=sql(column_names, numbers=Sql("confkey"), table=Sql("confrelid")),
+        oid=oid,
+        attached=array(names, "oid"),
+    )
+    rows = batch.ask(query)
+
+    def keys() -> Keys:
+        primary = next((tuple(own) for target, own, _ in rows() if not target), ())
+        return primary, tuple(ForeignKey(tuple(own), names[to], tuple(other)) for to, own, other in rows() if to)
+
+    return keys
