@@ -7,7 +7,7 @@ from lxml import etree
 from xdmsql.documents import statement_from
 from xdmsql.errors import InputError
 from xdmsql.language.statement import Statement, XmlElement, set_text
-from xdmsql.schema.layout import TabularLayout
+from xdmsql.schema.layout import TABLE, TabularLayout
 from xdmsql.schema.names import xml_name
 from xdmsql.shortcuts.clauses import (
     ByClass,
@@ -89,15 +89,16 @@ def relational_statement(
     setting: Fields = (),
     name: str | None = None,
 ) -> Statement:
-    """A `setting` is any other attribute of METHOD, as NAME=VALUE. A bare column to `ignore` is the key relation's."""
+    """A `setting` is any other attribute of METHOD, as NAME=VALUE."""
     if [class_, class_item, class_predicate, target or None].count(None) != 3:
         raise InputError("Say what to predict, with one of --class, --class-predicate, --class-item and --target.")
     if negatives and (key or not target):
         raise InputError("--negatives goes with --target, and in place of --key.")
     relation, _ = _relation_and_column(source, key or "".join(as_list(target)[:1]))
-    ignored = [column if "." in column else f"{relation}.{column}" for column in as_list(ignore)]
     limits = {"max-literals": max_literals, "max-conditions": max_conditions}
-    statement = setting_statement("MINE-RELATIONAL-CLASSIFICATION", source, key, background, ignored, mode, limits)
+    statement = setting_statement(
+        "MINE-RELATIONAL-CLASSIFICATION", source, key, background, ignore, mode, limits, target
+    )
     path = class_ and _class_path(class_.strip(), relation)
     for wanted in as_list(target):
         add(statement, "TARGET", relation=wanted, negatives=negatives)
@@ -132,18 +133,21 @@ def setting_statement(
     ignore: Fields,
     mode: Fields,
     limits: Mapping[str, object],
+    target: Fields = (),
 ) -> XmlElement:
-    """With the clauses that all relational statements have."""
+    """With the clauses that all relational statements have. A bare column to `ignore` is the individuals' own."""
     statement = etree.Element(operator)
     add(statement, "SOURCE", item=source.name)
+    relation, column = _relation_and_column(source, key or "".join(as_list(target)[:1]))
     if key is not None:
-        relation, column = _relation_and_column(source, key)
         add(statement, "KEY", relation=relation, column=column)
     if background:
         set_text(add(statement, "BACKGROUND"), background)
     bias = add(statement, "BIAS", **limits)
     for ignored in as_list(ignore):
-        add(bias, "IGNORE", column=ignored)
+        add(
+            bias, "IGNORE", column=ignored if "." in ignored or source.layout.kind == TABLE else f"{relation}.{ignored}"
+        )
     for text in as_list(mode):
         set_text(add(bias, "MODE"), text)
     return statement

@@ -124,6 +124,12 @@ def test_the_sql_of_a_test_on_money_runs_and_one_row_is_singular(gym):
     assert len(scored.rows()) == 40
 
 
+def test_a_bare_column_to_ignore_is_the_key_relations(gym):
+    found = gym.mine_atomsets("gym", key="members", support=0.4, max_conditions=1, ignore=["mood"])
+    patterns = " ".join(row["pattern"] for row in found)
+    assert "plan: gold" in patterns and not re.search(r"members\([^)]*mood", patterns)
+
+
 def test_a_date_as_the_class_gets_a_warning(gym):
     gym.attach("gym.members", name="members")
     for tree in (
