@@ -131,6 +131,19 @@ def test_a_sample_is_seeded_and_keeps_a_rare_kind(db, load):
     assert db.mine_clusters("rare", class_="kind", sample=12, seed=3, force=True).rows() == found.rows()
 
 
+def test_a_repeated_path_counts_once_in_a_clusters_share(db, load):
+    load("repeats.xml", trees("a(b,b,b)", "a(b,b)", "x(y)", "x(y,y)"))
+    found = db.mine_clusters("repeats", root=False, measure="sequence", clusters=2)
+    assert {row["path"]: row["inside"] for row in found.rows(table="paths")} == {"/a": 1, "/a/b": 1, "/x": 1, "/x/y": 1}
+
+
+def test_a_new_unit_at_exactly_the_radius_is_assigned(db, load):
+    load("cores.xml", trees("a(b)", "a(b)", "x(y)", "x(y)"))
+    load("edges.xml", trees("a(b,c,d)", "a(b,c,d,e)"))
+    found = db.mine_clusters("cores", root=False, measure="tag", method="dbscan", radius=0.5, min_size=2)
+    assert labels(db.assign(found.name, "edges")) == [1, None]
+
+
 def test_a_sample_is_a_number_or_a_share_of_the_different_units(db):
     different = db.mine_clusters("media", measure="tag", name="sampled").count("exemplars")
     assert db.mine_clusters("media", measure="tag", sample="50%", name="sampled").count("exemplars") == -(

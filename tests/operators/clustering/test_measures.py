@@ -1,4 +1,6 @@
+from functools import partial
 from itertools import combinations, count
+from random import Random
 
 import numpy as np
 import pytest
@@ -208,6 +210,21 @@ def test_groups_slabs_lists_and_the_filter_in_sql_lose_no_pair(load, mined, monk
     monkeypatch.setattr(overlap_search, "MAX_FEATURE_PAIRS", 0)
     assert values(mined(item, threshold=least, **arguments)) == above
     assert values(mined(item, nearest=2, threshold=least, **arguments)) == near_and_above
+
+
+@pytest.mark.parametrize("measure", ["tag", "s-graph"])
+def test_of_ties_the_earliest_wins_whatever_its_size(load, mined, measure):
+    draw = Random(0)
+    sets = [set(draw.sample(range(24), draw.choice([2, 3, 4, 6]))) for _ in range(400)]
+    item = load("<all>" + "".join("<r>" + "".join(f"<t{n}/>" for n in tags) + "</r>" for tags in sets) + "</all>")
+
+    def apart(a, b):
+        shared = len(sets[a] & sets[b])
+        whole = len(sets[a] | sets[b]) if measure == "tag" else max(len(sets[a]), len(sets[b]))
+        return a == b, -shared / whole, b
+
+    nearest = [(a + 1, min(range(400), key=partial(apart, a)) + 1) for a in range(400)]
+    assert list(values(mined(item, measure=measure, nearest=1, root=False))) == nearest
 
 
 def test_an_infinite_number_counts_as_missing(module_db, mined):
