@@ -3,7 +3,7 @@
 from functools import cached_property
 
 from xdmsql.compile import storing
-from xdmsql.compile.clustering import features, shapes
+from xdmsql.compile.clustering import features, shapes, walks
 from xdmsql.compile.tree_scans import Scan
 from xdmsql.operators.clustering.measure import ORDERED, Measure
 from xdmsql.operators.forest import Forest
@@ -29,14 +29,14 @@ class Structures:
             self._distinct[ordered] = self._merged(
                 shapes.summary_shapes(trees, self._routes(steps, ordered=ordered))
                 if steps
-                else shapes.walked_shapes(trees, self._walked, ordered=ordered)
+                else walks.walked_shapes(trees, self._walked, ordered=ordered)
             )
         return self._distinct[ordered]
 
     def paths(self, structures: Relation, *, summary: bool) -> Relation:
         if summary not in self._paths:
             steps = self._queries.path_steps
-            links = self._made(shapes.summary_links(structures, steps) if steps else shapes.walked_links(self._walked))
+            links = self._made(shapes.summary_links(structures, steps) if steps else walks.walked_links(self._walked))
             if not links.reused:
                 self._runner.fetch(storing.analyze(links))
             self._paths[summary] = self._made(shapes.paths(links, self._forest.labels, summary=summary))
@@ -80,7 +80,7 @@ class Structures:
     @cached_property
     def _walked(self) -> Relation:
         trees, labels = self._forest.trees, self._forest.labels if self._queries.form.values else None
-        return self._made(shapes.walked_nodes(self._queries, trees, labels), trees)
+        return self._made(walks.walked_nodes(self._queries, trees, labels), trees)
 
     def _merged(self, step: Step) -> Relation:
         return self._made(shapes.structures(self._made(step, self._forest.trees)))
