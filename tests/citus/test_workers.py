@@ -296,3 +296,23 @@ def test_given_atomsets(twins, shop):
         """
     assert_counted_on_workers(twins, lambda db: db.apply(statement)[0], "part_bitmaps")
     assert twins.cluster["given"].why(2) == twins.single["given"].why(2)
+
+
+@pytest.mark.parametrize("kind", ["text", "numeric"])
+def test_a_column_of_another_type_than_the_key(twins, shop, kind):
+    twins.create(f"notes_{kind}", f"customer {kind}, tone text", [(n, "pq"[n % 2]) for n in range(1, 90)], "customer")
+    twins.attach("customer", f"notes_{kind}", name="noted")
+    statement = f"""
+        <EVALUATE-ATOMSETS>
+          <SOURCE item="noted"/><KEY relation="customer" variable="C"/>
+          <ATOMSET>notes_{kind}(customer: C, tone: p)</ATOMSET><OUTPUT Name="given"/>
+        </EVALUATE-ATOMSETS>
+        """
+    assert twins.same(lambda db: db.apply(statement)[0]).rows()[0]["count"] == 44
+
+
+def test_patterns_that_differ_in_one_individual_are_both_listed(twins):
+    rows = [(n, *("a" if n % 2 or n == 2 * k else "b" for k in range(1, 9))) for n in range(1, 41)]
+    twins.create("alike", "id integer PRIMARY KEY, " + ", ".join(f"c{k} text" for k in range(1, 9)), rows, "id")
+    twins.attach("alike")
+    assert len(twins.same(lambda db: db.mine_atomsets("alike", key="alike", count=21, max_conditions=1))) >= 8
