@@ -240,3 +240,12 @@ def test_limits_come_with_advice(data, monkeypatch):
     monkeypatch.setattr(pairing, "MOST_BITS", 3)
     with pytest.raises(LimitError, match="items times the clusters"):
         data.mine_rules("sales", **BASKETS, count=1, cluster="price")
+
+
+def test_a_pair_that_just_reaches_its_weight_passes_the_coarse_bound(data, write, forced):
+    """The lowest binary digits of these weights are all set."""
+    lines = "".join(f"{basket},{item},{1023 * (item == 'a')}\n" for basket in (1, 2) for item in "abcde")
+    data.load(write("heavy.csv", f"basket,item,price\n{lines}"))
+    with forced("dense, in pieces"):
+        found = itemsets(data, "heavy", group="basket", item="item", weight="price", count=2046)
+    assert set(counts(found).values()) == {2046} and len(found) == 2**5 - 1

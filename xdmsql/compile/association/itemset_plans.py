@@ -73,7 +73,7 @@ def dense_plan(bitmaps: Sql, items: int, width: int, scale: Scale | None, bounds
             own_place=Sql(f"(first.own - 1) / {_BUNDLE**level} + 1"),
             size=Sql(f"first.sizes{level}[place]"),
             promise=1 / (_PROMISING * max(width, 1)),
-            count=_weighed_once(both, scale) if scale else bit_count(both),
+            count=_bound(both, scale) if scale else bit_count(both),
             least=least,
             **{name: Sql(code) for name, code in _later_places(level - 1).items()},
         )
@@ -112,9 +112,8 @@ def _later_places(level: int) -> dict[str, str]:
     return {"start": f"first.own / {_BUNDLE**level} + 1", "stop": f"(first.last - 1) / {_BUNDLE**level} + 1"}
 
 
-def _weighed_once(bits: Sql, scale: Scale) -> Sql:
-    """An upper bound where a group has several positions."""
-    weight = scale.weigh_marks(Sql("bits"))
+def _bound(bits: Sql, scale: Scale) -> Sql:
+    weight = scale.bound(Sql("bits"))
     return sql("(SELECT {weight} FROM (SELECT {bits} AS bits OFFSET 0) pair)", weight=weight, bits=bits)
 
 

@@ -27,10 +27,16 @@ class Extent:
     lightest: int
     heaviest: int
     longest: int  # the most positions of one group
+    mean: int
 
     @property
     def planes(self) -> range:
         return range(max(self.heaviest, 1).bit_length())
+
+    @property
+    def fine_planes(self) -> int:
+        """How many of the lowest add up to a small part of the mean weight."""
+        return max(0, self.mean.bit_length() - 4)
 
     @property
     def shifts(self) -> list[int]:
@@ -46,7 +52,8 @@ def extent(positions: Sql) -> Step:
     return Step(
         "extent",
         """
-        SELECT count(*), coalesce(min(weight), 0), coalesce(max(weight), 0), coalesce(max(earlier), 0) + 1
+        SELECT count(*), coalesce(min(weight), 0), coalesce(max(weight), 0), coalesce(max(earlier), 0) + 1,
+               coalesce(avg(weight), 0)::bigint
         FROM {positions} spot
         """,
         positions=positions,
@@ -90,15 +97,20 @@ class Scale:
             return sql("bit_count({bits})", bits=bits)
         return weight_by_planes(bits, [self._mask(f"plane{bit}") for bit in self.extent.planes])
 
+    def bound(self, bits: Sql) -> Sql:
+        """At least the weight, and cheaper: it counts every position of a group, and takes the fine planes as set."""
+        if not (fine := self.extent.fine_planes):
+            return self.weigh_marks(bits)
+        coarse = weight_by_planes(bits, [self._mask(f"plane{bit}") for bit in self.extent.planes[fine:]])
+        return sql("(({coarse} + bit_count({bits})) * {unit}::float8)", coarse=coarse, bits=bits, unit=2**fine)
+
     def weigh_if_enough(self, bits: Sql, least: Sql) -> Sql:
-        """0 where there are too few bits to reach `least`."""
-        return sql(
-            "CASE WHEN bit_count({bits}) * {heaviest}::float8 >= {least} THEN {weight} ELSE 0 END",
-            bits=bits,
-            heaviest=self.extent.heaviest,
-            least=least,
-            weight=self.weigh(bits),
-        )
+        """0 where a quick bound misses `least`."""
+        most = sql("bit_count({bits}) * {heaviest}::float8", bits=bits, heaviest=self.extent.heaviest)
+        if 3 * self.extent.fine_planes >= len(self.extent.planes):
+            most = self.bound(bits)
+        template = "CASE WHEN {most} >= {least} THEN {weight} ELSE 0 END"
+        return sql(template, most=most, least=least, weight=self.weigh(bits))
 
     def from_then_on(self, bits: Sql) -> Sql:
         return self._spread(bits, "(marks >> {shift}) & {within}")

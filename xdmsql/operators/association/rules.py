@@ -109,7 +109,7 @@ def _all_rules(
     runner, too_many = context.runner, _too_many(context)
     shares = runner.connections() if itemsets.rows >= _SPLIT_ITEMSETS and not accepted.temporary else 1
     # Later itemsets are longer, and give more rules.
-    starts = [1 + round(itemsets.rows * (share / shares) ** 0.7) for share in range(shares + 1)]
+    starts = [1 + round(itemsets.rows * (share / shares) ** 0.6) for share in range(shares + 1)]
     ranges = (steps.of_itemsets(accepted, range(*ids), context.limit) for ids in pairwise(starts))
     parts = [result(steps.in_order(rules)).refusing_with(too_many) for rules in ranges]
     if shares == 1:
