@@ -132,7 +132,8 @@ def test_arrays_and_every_type_load_back(db, pg, assert_loads_back, snapshot):
         INSERT INTO typed VALUES
             ('{a,"b c",""," x "}', '{1,2}', 0.1, 'NaN', 1.50, 'infinity', now(), '24:00', '1 month 2 s',
              gen_random_uuid(), '[1, {"a": "\\n"}]', true),
-            ('{}', '{{1,2},{3,4}}', NULL, 1e-300, NULL, '0044-03-15 BC', NULL, NULL, NULL, NULL, 'null', NULL),
+            ('{}', '{{1,2},{3,4}}', NULL, 1e-300, NULL, '0044-03-15 BC', '0044-03-15 12:00:00.5Z BC', NULL, NULL, NULL,
+             'null', NULL),
             ('{a,NULL}', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL)
         """
     )

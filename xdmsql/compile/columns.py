@@ -34,7 +34,7 @@ def as_text(value: Sql, column: Column) -> Sql:
     """A value, or one member of an array, as XML shows it."""
     kind = column.type.removesuffix("[]")
     if kind in TIMESTAMP_TYPES:
-        return sql("replace({value}::{type}::text, ' ', 'T')", value=value, type=Sql(kind))
+        return sql("replace(replace({value}::{type}::text, ' ', 'T'), 'TBC', ' BC')", value=value, type=Sql(kind))
     if kind == "numeric" and not column.as_text:
         value = sql("{value}::numeric", value=value)  # it may be money, whose own text is $1,000.00
     return sql("{value}::boolean::text" if kind == "boolean" else '({value}::text COLLATE "C")', value=value)
