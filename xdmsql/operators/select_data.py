@@ -4,6 +4,7 @@ from dataclasses import replace
 from fractions import Fraction
 
 from xdmsql.compile import subsets
+from xdmsql.compile.relational.views import columns_behind
 from xdmsql.compile.selection import Selection
 from xdmsql.compile.storing import analyze, index_nodes, selected_rows
 from xdmsql.compile.xpath.flat_axes import FlatNavigator, FlatNode
@@ -13,7 +14,16 @@ from xdmsql.language.statement import Clause
 from xdmsql.language.values import COUNT, NEW_NAME, SEED, SHARE, XPATH
 from xdmsql.language.xpath import AxisStep, NameTest, Path, XPath
 from xdmsql.operators.protocol import Context, Operator
-from xdmsql.schema.layout import DocumentLayout, Layout, plain_row, plain_tables
+from xdmsql.schema.layout import (
+    Attachment,
+    DocumentLayout,
+    Layout,
+    Origin,
+    Table,
+    TabularLayout,
+    plain_row,
+    plain_tables,
+)
 from xdmsql.steps import Relation, Sql, Step
 
 _CHILDREN = XPath(Path(None, (AxisStep("child", NameTest(None)),)))
@@ -42,6 +52,8 @@ def select_data(statement: Clause, context: Context) -> dict[str, Layout]:
         else:
             selected = context.runner.run(subsets.shuffled(query, draw.get("seed", 0) if draw else 0))
     context.note(f"Selected {counted(selected.rows, 'unit')}." if selected.rows else "Warning: nothing is selected.")
+    if isinstance(origin, subsets.Rows):
+        origin = replace(origin, table=_traced(origin.table, source, context))
     if isinstance(query, Step) and isinstance(origin, subsets.Rows):
         return {name: _with_rows(origin, selected)}
     units: Sql = selected
@@ -68,6 +80,16 @@ def _plain_rows(selection: Selection) -> tuple[Step, subsets.Rows] | None:
     navigator.needs_order = True  # in case a live table is copied first
     step, table = selected_rows(node.table, node.row, selection.units.select)
     return step, subsets.Rows(navigator.shape.layout, table)
+
+
+def _traced(copy: Table, source: Clause, context: Context) -> Table:
+    """Like a snapshot, a copy of attached rows tells a learner what its class is made of."""
+    layouts = (item.layout for item in context.items(source))
+    for table in (table for layout in layouts if isinstance(layout, TabularLayout) for table in layout.tables):
+        if isinstance(table.source, Attachment) and (table.name, table.row) == (copy.name, copy.row):
+            reads = context.runner.fetch(columns_behind(table.source.relations))
+            return replace(copy, origin=Origin(table.source, tuple(reads)))
+    return copy
 
 
 def _keep(context: Context, origin: subsets.Rows | subsets.Elements, units: Sql) -> Layout:
