@@ -151,7 +151,6 @@ class Step:
         self.settings: dict[str, str] = {}
         self.refusal: XdmError | None = None
         self.is_kept = False
-        self.threshold: str | None = None
 
     @property
     def splittable(self) -> bool:
@@ -175,13 +174,9 @@ class Step:
         self.settings.update(settings)
         return self
 
-    def kept(self, *, at_least: str | None = None) -> Self:
-        """Let later runs take its table or answer. No step may change that table, or publish it.
-
-        `at_least` names a part that is a threshold. What was kept at a lower one then serves too, so its reader must
-        apply the threshold again.
-        """
-        self.is_kept, self.threshold = True, at_least
+    def kept(self) -> Self:
+        """Let later runs take its table or answer. No step may change that table, or publish it."""
+        self.is_kept = True
         return self
 
     def refusing_with(self, error: XdmError) -> Self:

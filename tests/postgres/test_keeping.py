@@ -11,7 +11,7 @@ import psycopg
 import pytest
 
 import xdmsql
-from xdmsql.postgres import kept
+from xdmsql.postgres import keeping, kept, workspace
 from xdmsql.postgres.keeping import KeepingRunner
 from xdmsql.postgres.server import PrivateServer
 from xdmsql.postgres.session import Session
@@ -46,12 +46,12 @@ def running(dsn):
     return runner
 
 
-def positions(rows, name="positions", least=1, padding=0):
+def positions(rows, name="positions", padding=0):
     template = f"""
         SELECT position, {{name}} AS name FROM {{rows}}, generate_series(0, {{padding}})
-        WHERE position >= {{least}} AND {in_shard("position")}
+        WHERE {in_shard("position")}
         """
-    return Step(name, template, rows=rows, name=name, least=least, padding=padding).kept(at_least="least")
+    return Step(name, template, rows=rows, name=name, padding=padding).kept()
 
 
 def total(runner, table):
@@ -87,12 +87,27 @@ def test_tables_and_answers_are_taken_again_along_a_chain(rows, running):
         assert total(second, taken) == 14
 
 
-def test_the_nearest_looser_table_serves(rows, running):
+def test_another_release_takes_nothing(rows, running, monkeypatch):
     with running() as runner:
-        assert [runner.run(positions(rows, least=least)).rows for least in (10, 3)] == [5, 12]
+        runner.run(positions(rows))
+    monkeypatch.setattr(keeping, "release", lambda: "next")
     with running() as runner:
-        assert [runner.run(positions(rows, least=least)).rows for least in (12, 10, 9, 2)] == [5, 5, 12, 13]
-        assert "with 10 for its least" in runner.records[0].sql
+        assert not runner.run(positions(rows)).reused
+
+
+def test_a_dump_holds_up_no_run(rows, running, pg, monkeypatch):
+    with running() as runner:
+        table = runner.run(positions(rows))
+    with pg.transaction(), monkeypatch.context() as patch:
+        pg.execute(f"LOCK {table} IN ACCESS SHARE MODE")
+        droppings, tried = workspace._droppings, []
+        patch.setattr(workspace, "_droppings", lambda tables: tried.extend(map(str, tables)) or droppings(tables))
+        with running(megabytes=0) as evicting:
+            evicting.run(positions(rows))
+    assert str(table) not in tried and work_tables(pg) == ["positions"]
+    with running() as later:
+        later.run(positions(rows, "later"))
+    assert work_tables(pg) == ["later"]
 
 
 def test_what_could_change_or_not_be_read_back_is_not_kept(rows, running, pg):

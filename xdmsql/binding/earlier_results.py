@@ -3,9 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from fractions import Fraction
-from functools import cache
 from hashlib import sha256
-from importlib.metadata import version
 from typing import Any
 
 from lxml import etree
@@ -15,6 +13,7 @@ from xdmsql.compile.filtering import Range, filtered
 from xdmsql.language.statement import Statement, XmlElement
 from xdmsql.language.values import ItemName
 from xdmsql.operators.demands import Demands
+from xdmsql.postgres.kept import release
 from xdmsql.postgres.runner import Runner
 from xdmsql.schema.layout import TabularLayout
 from xdmsql.schema.state import Derivation, ItemVersion
@@ -26,7 +25,7 @@ class Request:
     def __init__(self, statement: Statement, demands: Demands, inputs: tuple[ItemName, ...], limit: int | None) -> None:
         self._statement, self._demands, self._inputs, self._limit = statement, demands, inputs, limit
         rest = _without(_parsed(statement.xml), {*demands.parts, "OUTPUT@Name"})
-        self.form = sha256(repr((_release(), inputs, rest, demands.fixed)).encode()).hexdigest()[:32]
+        self.form = sha256(repr((release(), inputs, rest, demands.fixed)).encode()).hexdigest()[:32]
 
     def record(self, remarks: Remarks) -> dict[str, Any]:
         """For the derivation, as JSON."""
@@ -120,9 +119,3 @@ def _without(clause: XmlElement, parts: set[str]) -> list[object]:
     attributes = [(name, value) for name, value in clause.items() if _part(clause, name) not in parts]
     children = [_without(child, parts) for child in clause if child.tag not in parts]
     return [clause.tag, clause.nsmap, attributes, None if len(clause) else clause.text, children]
-
-
-@cache
-def _release() -> str:
-    """Another one may mine other rows, or word them otherwise."""
-    return version("xdmsql")

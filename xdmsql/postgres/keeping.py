@@ -5,14 +5,13 @@ import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from copy import copy
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from hashlib import sha256
 from typing import Any, TypeVar
 
 from xdmsql.postgres.connection import server_errors
-from xdmsql.postgres.kept import Content, Entry
+from xdmsql.postgres.kept import Content, Entry, release
 from xdmsql.postgres.moment import Access
 from xdmsql.postgres.runner import Chore, Observer, Row, Runner
 from xdmsql.postgres.session import Session
@@ -20,7 +19,6 @@ from xdmsql.steps import Relation, Sql, Step, sql
 
 T = TypeVar("T")
 
-_FORMAT = 1  # of what the register holds
 _ANSWER_CHARACTERS = 16_000_000  # that one run keeps
 # No two tables ever have one name, so the text of a query says all that its rows depend on.
 _TABLE = re.compile(r'"\w+"\."run_\d+_\d+_\w*"')
@@ -47,8 +45,8 @@ class KeepingRunner(Runner):
         self._most_bytes = megabytes * 2**20
         self._item_prefix: str | None = None  # of published tables, while steps may be kept
         self._room = _ANSWER_CHARACTERS
-        self._new: list[tuple[Entry, Content]] = []
-        self._used: list[tuple[Entry, Content]] = []
+        self._new: dict[str, tuple[Entry, Content]] = {}  # by key, as is `_used`
+        self._used: dict[str, tuple[Entry, Content]] = {}
         self._needs: dict[str, Sequence[str]] = {}  # by kept table
 
     def __exit__(self, *failure: object) -> None:
@@ -56,7 +54,8 @@ class KeepingRunner(Runner):
             if not any(failure) and "_workspace" in self.__dict__:
                 is_over = sum(entry.bytes for entry in self._workspace.register.entries) > self._most_bytes
                 if self._new or self._used or is_over:
-                    self._workspace.keep(self._new, [entry for entry, _ in self._used], self._most_bytes)
+                    used = [entry for entry, _ in self._used.values()]
+                    self._workspace.keep([*self._new.values()], used, self._most_bytes)
         finally:
             super().__exit__(*failure)
 
@@ -117,46 +116,34 @@ class KeepingRunner(Runner):
     def _request(self, step: Step, form: str) -> _Request:
         if not (step.is_kept and self._item_prefix and self._most_bytes):
             return _Request(step, None)
-        general, threshold = copy(step), 0.0
-        if step.threshold:
-            general.parts = step.parts | {step.threshold: Sql("?")}
-            threshold = float(str(step.parts[step.threshold]))
-        text = str(general.query())
+        text = step.query().code
         read = set(_TABLE.findall(text))
         if not read or not all(table.startswith(self._item_prefix) or table in self._needs for table in read):
             return _Request(step, None)
         needs = sorted({need for table in read for need in self._needs.get(table, [table])})
-        key = sha256(f"{_FORMAT} {form} {step.settings} {text}".encode(errors="surrogatepass")).hexdigest()
-        return _Request(step, Entry(key, threshold, (), needs))
+        key = sha256(f"{release()} {form} {step.settings} {text}".encode(errors="surrogatepass")).hexdigest()
+        return _Request(step, Entry(key, (), needs))
 
     def _earlier(self, request: _Request) -> tuple[Entry, Content] | None:
-        """Of those that serve, the one with the highest threshold."""
-        if not (wanted := request.entry):
+        if not request.entry:
             return None
-        started = time.perf_counter()
-        in_hand = [*self._new, *self._used]
-        known = [*in_hand, *((entry, None) for entry in self._workspace.register.entries)]
-        serving = [one for one in known if one[0].key == wanted.key and one[0].threshold <= wanted.threshold]
-        if not serving:
+        started, step, key = time.perf_counter(), request.step, request.entry.key
+        if not (found := self._new.get(key) or self._used.get(key) or self._claimed(key, step)):
             return None
-        entry, content = max(serving, key=lambda one: one[0].threshold)
-        if content is None:
-            with server_errors(f"The step {request.step.name}"):
-                content = self._workspace.claim(entry)
-            if content is None:
-                return None
-            self._used.append((entry, content))
-            self._needs |= dict.fromkeys(entry.tables, entry.needs)
-        self._record_reuse(request, entry, content, time.perf_counter() - started)
-        return entry, content
-
-    def _record_reuse(self, request: _Request, entry: Entry, content: Content, seconds: float) -> None:
-        step = request.step
+        entry, content = found
         what = f"in {', '.join(entry.tables)}" if entry.tables else "as its answer"
-        if request.entry and entry.threshold < request.entry.threshold:
-            what += f", with {entry.threshold:.15g} for its {step.threshold}"
         text = sql("-- Not run again: it was kept {what}.\n{query}", what=Sql(what), query=step.query())
-        self._record(f"{step.name} (reused)", text, seconds, content.rows)
+        self._record(f"{step.name} (reused)", text, time.perf_counter() - started, content.rows)
+        return found
+
+    def _claimed(self, key: str, step: Step) -> tuple[Entry, Content] | None:
+        entry = next((entry for entry in self._workspace.register.entries if entry.key == key), None)
+        with server_errors(f"The step {step.name}"):
+            if not (entry and (content := self._workspace.claim(entry))):
+                return None
+        self._used[key] = entry, content
+        self._needs |= dict.fromkeys(entry.tables, entry.needs)
+        return entry, content
 
     def _earlier_table(self, request: _Request) -> Relation | None:
         if not (found := self._earlier(request)):
@@ -185,9 +172,9 @@ class KeepingRunner(Runner):
 
     def _add(self, entry: Entry, content: Content) -> bool:
         """Not the second of two equal steps that ran side by side."""
-        if any((other.key, other.threshold) == (entry.key, entry.threshold) for other, _ in self._new):
+        if entry.key in self._new:
             return False
-        self._new.append((entry, content))
+        self._new[entry.key] = entry, content
         self._needs |= dict.fromkeys(entry.tables, entry.needs)
         return True
 

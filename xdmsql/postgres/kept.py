@@ -8,6 +8,7 @@ import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 
 import psycopg
 
@@ -20,31 +21,30 @@ MOST_ENTRIES = 500  # every run reads the register, and each table has rows in t
 
 _CREATION = """
     CREATE UNLOGGED TABLE IF NOT EXISTS {register} (
-        key text, threshold float8, name text NOT NULL, tables text[] NOT NULL, needs text[] NOT NULL,
+        key text PRIMARY KEY, name text NOT NULL, tables text[] NOT NULL, needs text[] NOT NULL,
         oids oid[] NOT NULL, rows bigint NOT NULL, content text NOT NULL, bytes bigint NOT NULL,
-        used timestamptz NOT NULL, PRIMARY KEY (key, threshold))
+        used timestamptz NOT NULL)
     """
 _INSERTION = """
     INSERT INTO {register}
     SELECT *, octet_length(content) + (SELECT coalesce(sum(pg_total_relation_size(to_regclass(own))), 0)
                                        FROM unnest(tables) own), now()
-    FROM (SELECT key, threshold, name, tables, needs, array(SELECT to_regclass(one)::oid FROM unnest(needs) one),
-                 rows, content
-          FROM (VALUES {entries}) entry (key, threshold, name, tables, needs, rows, content)) entry
+    FROM (SELECT key, name, tables, needs, array(SELECT to_regclass(one)::oid FROM unnest(needs) one), rows, content
+          FROM (VALUES {entries}) entry (key, name, tables, needs, rows, content)) entry
     """
 # By OID, because a restored dump may have a table's name without its rows.
 _INTACT = Sql("(SELECT bool_and((to_regclass(one)::oid = was) IS TRUE) FROM unnest(needs, oids) need (one, was))")
 # What was made from a kept table needs more than that does, and so goes before it.
 _EVICTION = """
-    DELETE FROM {register} WHERE (key, threshold) IN (
-        SELECT key, threshold
-        FROM (SELECT key, threshold, fits, sum(bytes) FILTER (WHERE fits) OVER newer AS total,
+    DELETE FROM {register} WHERE key IN (
+        SELECT key
+        FROM (SELECT key, fits, sum(bytes) FILTER (WHERE fits) OVER newer AS total,
                      count(*) FILTER (WHERE fits) OVER newer AS entries
               FROM (SELECT *, bytes <= {most_bytes} AND {intact} AND NOT needs && too_large AS fits
                     FROM {register},
                          (SELECT array(SELECT unnest(tables) FROM {register} WHERE bytes > {most_bytes})) _ (too_large)
                     ) entry
-              WINDOW newer AS (ORDER BY used DESC, cardinality(needs), key, threshold)) entry
+              WINDOW newer AS (ORDER BY used DESC, cardinality(needs), key)) entry
         WHERE NOT fits OR total > {most_bytes} OR entries > {most_entries})
     """
 
@@ -52,7 +52,6 @@ _EVICTION = """
 @dataclass(frozen=True)
 class Entry:
     key: str
-    threshold: float
     tables: Sequence[str]  # qualified names, as are `needs`
     needs: Sequence[str]  # its own tables, and all that they were made from
     bytes: int = 0
@@ -63,6 +62,14 @@ class Content:
     name: str
     rows: int
     text: str  # SQL for its tables, or its answer as JSON
+
+
+@cache
+def release() -> str:
+    """Nothing is reused across releases. Another may index a table differently, mine other rows or reword them."""
+    from importlib.metadata import version
+
+    return version("xdmsql")
 
 
 def run_of(table: str) -> int | None:
@@ -79,7 +86,7 @@ class Register:
         self._exists = False
 
     def read(self) -> None:
-        query = sql("SELECT key, threshold, tables, needs, bytes FROM {register}", register=self._table)
+        query = sql("SELECT key, tables, needs, bytes FROM {register}", register=self._table)
         self.entries = [Entry(*row) for row in execute(self._connection, query)]
         self._exists = True
 
@@ -132,18 +139,13 @@ class Register:
 
 
 def _among(entries: Collection[Entry]) -> Sql:
-    return sql(
-        "(key, threshold) IN (SELECT * FROM unnest({keys}, {thresholds}))",
-        keys=array((entry.key for entry in entries), "text"),
-        thresholds=array((repr(entry.threshold) for entry in entries), "float8"),
-    )
+    return sql("key = ANY ({keys})", keys=array((entry.key for entry in entries), "text"))
 
 
 def _values(entry: Entry, content: Content) -> Sql:
     return sql(
-        "({key}, {threshold}::float8, {name}, {tables}, {needs}, {rows}::bigint, {text})",
+        "({key}, {name}, {tables}, {needs}, {rows}::bigint, {text})",
         key=entry.key,
-        threshold=repr(entry.threshold),
         name=content.name,
         tables=array(entry.tables, "text"),
         needs=array(entry.needs, "text"),

@@ -93,7 +93,7 @@ class Workspace:
             if (run := run_of(name)) is not None and table.code not in kept:
                 by_run[run].append(table)
         for run, left in by_run.items():
-            if self._try_lock(run):
+            if self._try_lock(run, left):
                 self._drop(left)
                 execute(self._connection, _for_each("pg_advisory_unlock", [run]))
 
@@ -102,15 +102,17 @@ class Workspace:
             with suppress(psycopg.Error):
                 execute(self._connection, dropping)
 
-    def _try_lock(self, run: int) -> bool:
+    def _try_lock(self, run: int, tables: Sequence[Sql]) -> bool:
         # A session is always granted a lock that it holds already, and another run of ours may be using this one.
+        # Nor is it worth waiting for a reader: pg_dump holds every table until it ends.
         attempt = """
             SELECT pg_try_advisory_lock({run}) WHERE NOT EXISTS (
                 SELECT FROM pg_locks
-                WHERE locktype = 'advisory' AND pid = pg_backend_pid()
-                  AND classid::bigint << 32 | objid::bigint = {run})
+                WHERE locktype = 'advisory' AND pid = pg_backend_pid() AND classid::bigint << 32 | objid::bigint = {run}
+                   OR mode = 'AccessShareLock' AND relation IN (SELECT to_regclass(one) FROM unnest({tables}) one)
+                      AND database = (SELECT oid FROM pg_database WHERE datname = current_database()))
             """
-        return bool(single(self._connection, sql(attempt, run=run)))
+        return bool(single(self._connection, sql(attempt, run=run, tables=array(map(str, tables), "text"))))
 
 
 def _droppings(tables: list[Sql]) -> Iterator[Sql]:
