@@ -302,7 +302,7 @@ CASES = {
     "similar pairs": ("the limit is 3 ", example("MINE-SIMILARITY", limit=3)),
     "feature pairs": (
         "pairs of features",
-        lowered("operators.clustering.overlap_search.MAX_FEATURE_PAIRS", 1, compared("PATH")),
+        lowered("operators.clustering.overlap_search.MAX_JOINED", 1, compared("PATH")),
     ),
     "scanned units": (
         "up to 2 different",

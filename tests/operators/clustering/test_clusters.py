@@ -290,7 +290,7 @@ def test_quadratic_jobs_are_refused_with_what_scales(db, load, monkeypatch):
         db.mine_clusters("media", method="complete-link")
     with pytest.raises(xdmsql.LimitError, match=r"990 pairs.*--nearest"):
         db.mine_similarity("media", limit=100)
-    monkeypatch.setattr(overlap_search, "MAX_FEATURE_PAIRS", 10)
+    monkeypatch.setattr(overlap_search, "MAX_JOINED", 10)
     with pytest.raises(xdmsql.LimitError, match="--threshold"):
         db.mine_similarity("media")
     load("large.xml", f"<all><a>{'<b/>' * 3000}</a><a/></all>")

@@ -10,7 +10,7 @@ from lxml import etree
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from tests.operators.clustering import naive
-from xdmsql.operators.clustering import editing, overlap_search, products, slabs
+from xdmsql.operators.clustering import editing, overlap_search
 from xdmsql.operators.clustering.comparing import comparer
 from xdmsql.operators.clustering.measure import Measure, Profile
 from xdmsql.operators.subtrees.patterns import Patterns
@@ -184,32 +184,25 @@ def test_gower_averages_over_the_values_that_both_rows_have(load, mined):
     assert {"parameter": "day", "a": "2026-01-01", "b": "2026-01-11"} in pairs.why(1)
 
 
-@pytest.mark.parametrize("measure", ["tag", "path", "s-graph", "bit-vector", "heterogeneous", "content"])
-def test_groups_slabs_lists_and_the_filter_in_sql_lose_no_pair(load, mined, monkeypatch, measure):
-    def document(n):
-        body = f"<a{n % 7}><b{n % 3}>w{n % 5} w{n % 8}</b{n % 3}></a{n % 7}>" + f"<b{n % 11}/>" * (n % 4 > 0)
-        return f"<r><s{n}>s{n}</s{n}></r>" if n % 9 == 0 else f"<r>{body}{f'<c{n % 13}>c</c{n % 13}>' * (n % 3)}</r>"
+@pytest.mark.parametrize("measure", ["path", "bit-vector"])
+def test_two_connections_and_features_too_many_for_bitmaps_give_the_same(load, mined, monkeypatch, measure):
+    item = load(written(*(f"r(a{n % 7}(b{n % 3}),c{n % 11},d{n % 2})" for n in range(40))))
+    searches = [{"nearest": 3}, {"threshold": 0.6}, {"nearest": 2, "threshold": 0.62}]
+    by_bits = [values(mined(item, measure=measure, **search)) for search in searches]
+    for limit in ("_WORTH_SPLITTING", "_MOST_BITS"):
+        monkeypatch.setattr(overlap_search, limit, 0)
+        assert all(by_bits) and [values(mined(item, measure=measure, **search)) for search in searches] == by_bits
 
-    item = load(f"<all>{''.join(map(document, range(150)))}</all>")
-    arguments = {"measure": "level-edge", "heterogeneous": True} if measure == "heterogeneous" else {"measure": measure}
-    arguments |= {"root": False, "force": True}
-    every = values(mined(item, **arguments))
-    both = sorted((a, -value, b) for pair, value in every.items() for a, b in (pair, pair[::-1]))
-    least = sorted(every.values())[-300]
-    nearest = {(a, b): -value for n, (a, value, b) in enumerate(both) if n % 149 < 2}
-    above = {pair: value for pair, value in every.items() if value >= least}
-    near_and_above = {pair: value for pair, value in nearest.items() if value >= least}
-    assert values(mined(item, nearest=2, **arguments)) == nearest
 
-    monkeypatch.setattr(slabs, "_SLAB_BYTES", 7000)
-    monkeypatch.setattr(products, "_DENSE_BYTES", 8)
-    assert values(mined(item, nearest=2, **arguments)) == nearest
-    assert values(mined(item, threshold=least, **arguments)) == above
-    assert values(mined(item, nearest=2, threshold=least, **arguments)) == near_and_above
-
-    monkeypatch.setattr(overlap_search, "MAX_FEATURE_PAIRS", 0)
-    assert values(mined(item, threshold=least, **arguments)) == above
-    assert values(mined(item, nearest=2, threshold=least, **arguments)) == near_and_above
+@pytest.mark.parametrize("measure", ["tag", "path", "s-graph", "bit-vector"])
+def test_narrow_bitmaps_rule_out_pairs_and_lose_none(load, mined, monkeypatch, measure):
+    item = load(written(*(f"r(a{n % 7}(b{n % 3}),c{n % 11}(e{n % 5},f{n % 13}),d{n % 2})" for n in range(60))))
+    searches = [{"nearest": 3}, {"threshold": 0.3}, {"threshold": 0.5}]
+    expected = [values(mined(item, measure=measure, **search)) for search in searches]
+    for bits in (2, 12):
+        monkeypatch.setattr(overlap_search, "_SKETCH_BITS", bits)
+        assert "plausible_pairs" in [step.name for step in mined(item, measure=measure, nearest=3).steps]
+        assert [values(mined(item, measure=measure, **search)) for search in searches] == expected
 
 
 @pytest.mark.parametrize("measure", ["tag", "s-graph"])
@@ -237,8 +230,8 @@ def test_a_threshold_is_inclusive(load, mined):
     assert values(mined(item, root=False, measure="tag", threshold="70%")) == {(1, 2): 0.7}
 
 
-def test_the_filter_in_sql_joins_far_fewer_than_all_pairs(load, mined, monkeypatch):
-    monkeypatch.setattr(overlap_search, "MAX_FEATURE_PAIRS", 0)
+def test_nearest_joins_far_fewer_than_all_pairs(load, mined):
     trees = [f"r(k{n // 4},l{n // 4},m{n // 4},n{n // 4},own{n})" for n in range(200)]
-    pairs = mined(load(written(*trees)), measure="tag", threshold=0.7)
-    assert len(pairs) == sum(step.rows for step in pairs.steps if step.name == "candidates") == 50 * 6
+    pairs = mined(load(written(*trees)), measure="tag", nearest=2)
+    assert all((a - 1) // 4 == (b - 1) // 4 for a, b in values(pairs))
+    assert max(step.rows for step in pairs.steps if step.name in ("candidates", "similar_points")) == 200 * 3

@@ -146,10 +146,10 @@ def owners(points: Relation, profiles: Relation) -> Sql:
 
 
 def sizes(points: Relation) -> Step:
-    """How many names the points have in all, the most that one has, and how many words they have in all."""
+    """How many names the points have in all, and the most that one has."""
     return Step(
         "sizes",
-        "SELECT sum(cardinality(names)), max(cardinality(names)), sum(cardinality(words)) FROM {points} point",
+        "SELECT sum(cardinality(names)), max(cardinality(names)) FROM {points} point",
         points=points,
     )
 

@@ -4,13 +4,12 @@ Features are ranked from the rarest. Two points can share no more than what rema
 feature on, so for a high threshold only the first few features of each need to be joined (prefix filtering).
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, in_shard, sql, union_all
 
 DECIMALS = 12  # similarities are rounded, so that the order of a sum changes neither ties nor thresholds
-_SLACK = 1e-9
-SCALED_COLUMNS = Sql("a integer, b integer, distance bigint")  # in units of the last decimal
+SLACK = 1e-9
 
 
 @dataclass(frozen=True)
@@ -44,30 +43,6 @@ def formula(measure: str, length: int) -> Formula:
     }.get(measure, Formula())
 
 
-def packed(points: Relation, *, words: bool) -> Step:
-    """Each point with the 64-bit hashes of its features and with their weights, as bytes."""
-    return Step(
-        "packed_points",
-        """
-        SELECT point, coalesce(features, ''), coalesce(weights, '')
-        FROM (SELECT point, {names} AS names, {weights} AS numbers FROM {points} point ORDER BY point) point,
-             LATERAL (SELECT string_agg(int8send(hashtextextended(name COLLATE "C", 0)), '') AS features,
-                             string_agg(float8send(weight), '') AS weights
-                      FROM (SELECT unnest(names) AS name, unnest(numbers) AS weight) feature) packed
-        ORDER BY point
-        """,
-        points=points,
-        names=Sql("words" if words else "names"),
-        weights=Sql("word_weights" if words else "weights"),
-    ).with_settings(enable_memoize="off")
-
-
-def unscaled(pairs: Relation) -> Relation:
-    """From `SCALED_COLUMNS`."""
-    query = "(SELECT a, b, ({unit} - distance) / {unit} AS similarity, distance / {unit} AS distance FROM {pairs})"
-    return replace(pairs, code=sql(query, pairs=pairs, unit=sql("{n}::float8", n=10**DECIMALS)).code)
-
-
 def postings(points: Relation, measure: Formula) -> Step:
     """Each point's features, with the weight that remains from each on, and the similarity that it can `reach`."""
     names, weights = ("words", "word_weights") if measure.is_cosine else ("names", "weights")
@@ -91,33 +66,40 @@ def postings(points: Relation, measure: Formula) -> Step:
     ).with_settings(**HASH_JOINS)
 
 
-def _sides(postings: Relation, measure: Formula, least: float) -> list[tuple[Sql, Sql]]:
+def _sides(postings: Relation, measure: Formula, least: float, asking: Relation | None) -> list[tuple[Sql, Sql]]:
     every = sql("SELECT * FROM {postings} posting", postings=postings)
-    first = sql("{every} WHERE reach >= {least}", every=every, least=least - _SLACK)
+    first = sql("{every} WHERE reach >= {least}", every=every, least=least - SLACK)
+
+    def asked(rows: Sql) -> Sql:
+        query = "SELECT * FROM ({rows}) posting WHERE point IN (SELECT point FROM {asking} asking)"
+        return sql(query, rows=rows, asking=asking) if asking else rows
+
     # Where weights differ, the first common feature need be an early one of only one point.
-    return [(first, every), (every, first)] if measure.weights_differ else [(first, first)]
+    sides = [(first, every), (every, first)] if measure.weights_differ and least else [(first, first)]
+    return [(asked(a), b) for a, b in sides]
 
 
-def joined_rows(postings: Relation, measure: Formula, least: float) -> Step:
+def joined_rows(postings: Relation, measure: Formula, least: float, asking: Relation | None) -> Step:
     """How many rows `candidates` will join."""
     template = """
         SELECT a.count * b.count AS count
         FROM (SELECT feature, count(*) FROM ({a}) a GROUP BY 1) a
         JOIN (SELECT feature, count(*) FROM ({b}) b GROUP BY 1) b USING (feature)
         """
-    counts = union_all(sql(template, a=a, b=b) for a, b in _sides(postings, measure, least))
+    counts = union_all(sql(template, a=a, b=b) for a, b in _sides(postings, measure, least, asking))
     return Step("joined_rows", "SELECT coalesce(sum(count), 0) FROM ({all}) f", all=counts).with_settings(**HASH_JOINS)
 
 
-def candidates(postings: Relation, measure: Formula, least: float) -> Step:
-    """Once, every pair that may reach a similarity."""
+def candidates(postings: Relation, measure: Formula, least: float, asking: Relation | None) -> Step:
+    """Every pair that may reach a similarity: from the points that are `asking`, or else each pair once."""
     template = """
         SELECT a.point AS a, b.point AS b FROM ({a}) a JOIN ({b}) b USING (feature)
-        WHERE a.point < b.point AND {bound} >= {least}
+        WHERE a.point {order} b.point AND {bound} >= {least}
         """
-    bound = measure.of(measure.most_shared)
+    order, bound = Sql("<>" if asking else "<"), measure.of(measure.most_shared)
     pairs = union_all(
-        sql(template, a=a, b=b, bound=bound, least=least - _SLACK) for a, b in _sides(postings, measure, least)
+        sql(template, a=a, b=b, order=order, bound=bound, least=least - SLACK)
+        for a, b in _sides(postings, measure, least, asking)
     )
     query = f"SELECT DISTINCT a, b FROM ({{pairs}}) pair WHERE {in_shard('a')}"
     return Step("candidates", query, pairs=pairs).with_settings(**HASH_JOINS)
@@ -136,28 +118,88 @@ def verified(candidates: Relation, postings: Relation, measure: Formula, least: 
             GROUP BY pair.a, pair.b) pair
         WHERE similarity >= {least}
         """,
-        similarity=_rounded(measure.of(sql("sum({term})", term=measure.term), "min(a.total)", "min(b.total)")),
+        similarity=rounded(measure.of(sql("sum({term})", term=measure.term), "min(a.total)", "min(b.total)")),
         candidates=candidates,
         postings=postings,
         least=least,
     ).with_settings(**HASH_JOINS)
 
 
-def nearest_points(pairs: Relation, count: int) -> Step:
-    """From each pair once."""
+def overlapping(postings: Relation, measure: Formula, least: float, asking: Relation | None) -> Step:
+    """All pairs that share a feature. With nothing to filter by, one join finds and measures them."""
+    ((a, b),) = _sides(postings, measure, 0, asking)
+    return Step(
+        "similar_points",
+        """
+        SELECT *, 1 - similarity AS distance FROM (
+            SELECT a.point AS a, b.point AS b, {similarity} AS similarity
+            FROM ({a}) a JOIN ({b}) b USING (feature) WHERE a.point {order} b.point GROUP BY 1, 2) pair
+        WHERE similarity >= {least}
+        """,
+        similarity=rounded(measure.of(sql("sum({term})", term=measure.term), "min(a.total)", "min(b.total)")),
+        a=a,
+        b=b,
+        least=least,
+        order=Sql("<>" if asking else "<"),
+    ).with_settings(**HASH_JOINS)
+
+
+def with_strangers(pairs: Relation, points: Relation, asking: Relation | None, count: int) -> Step:
+    """Adds the pairs that share nothing: all, or for the points that are `asking`, enough to fill their lists."""
+    return Step(
+        "all_points",
+        """
+        SELECT a, b, max(similarity) AS similarity, min(distance) AS distance
+        FROM (SELECT a, b, similarity, distance FROM {pairs} pair
+              UNION ALL
+              SELECT a.point, b.point, 0, 1
+              FROM {asking} a, (SELECT point FROM {points} point ORDER BY point LIMIT {count}) b
+              WHERE a.point {order} b.point) pair
+        GROUP BY a, b
+        """,
+        pairs=pairs,
+        points=points,
+        asking=asking or points,
+        count=count + 1 if asking else None,
+        order=Sql("<>" if asking else "<"),
+    )
+
+
+def lonely(points: Relation, count: int) -> Step:
+    """The points whose own units are too few to be each other's neighbours."""
+    return Step("asking", "SELECT point, size FROM {points} point WHERE size <= {count}", points=points, count=count)
+
+
+def still_lonely(asking: Relation, pairs: Relation, points: Relation, count: int) -> Step:
+    return Step(
+        "asking",
+        """
+        SELECT point, size FROM {asking} asking
+        LEFT JOIN (SELECT a AS point, sum(size) AS found FROM {pairs} pair JOIN {points} point ON point = b
+                   GROUP BY a) near USING (point)
+        WHERE size + coalesce(found, 0) <= {count}
+        """,
+        asking=asking,
+        pairs=pairs,
+        points=points,
+        count=count,
+    ).with_settings(**HASH_JOINS)
+
+
+def nearest_points(pairs: Relation, count: int, without: Relation | None) -> Step:
+    query = "WHERE NOT EXISTS (SELECT FROM {without} waiting WHERE point = a)"
     return Step(
         "nearest_points",
         """
         SELECT a, b, similarity, distance
-        FROM (SELECT way.*, similarity, distance,
-                     row_number() OVER (PARTITION BY way.a ORDER BY distance, way.b) AS rank
-              FROM {pairs} pair, LATERAL (VALUES (a, b), (b, a)) way (a, b)) pair
+        FROM (SELECT *, row_number() OVER (PARTITION BY a ORDER BY distance, b) AS rank FROM {pairs} pair {done}) pair
         WHERE rank <= {count}
         """,
         pairs=pairs,
         count=count,
-    )
+        done=sql(query, without=without) if without else Sql(""),
+    ).with_settings(**HASH_JOINS)
 
 
-def _rounded(similarity: Sql) -> Sql:
+def rounded(similarity: Sql) -> Sql:
     return sql("round(least(greatest({value}, 0), 1) * {unit}) / {unit}", value=similarity, unit=10**DECIMALS)

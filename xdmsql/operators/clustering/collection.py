@@ -93,7 +93,7 @@ def tree_collection(
     assert profiles and points
     nodes = 0
     if measure.name in ORDERED:
-        nodes, largest, _ = runner.fetch(features.sizes(points).kept())[0]
+        nodes, largest = runner.fetch(features.sizes(points).kept())[0]
         check_largest(measure, largest)
 
     def traits() -> Traits:

@@ -6,8 +6,7 @@ from xdmsql.errors import LimitError
 from xdmsql.operators.clustering.measure import ORDERED, Measure
 
 MAX_MATRIX = 6000  # different units in one matrix of distances
-MAX_SCANNED = 50_000  # different units, for measures that are no sum over common features
-MAX_FEATURE_PAIRS = 5_000_000_000_000  # pairs of different units, times the mean number of features of one
+MAX_SCANNED = 50_000  # different units, where each is held against all the others outside SQL
 MAX_JOINED = 300_000_000  # pairs of features in one SQL step
 MAX_EDITED_NODES = 3000  # in one tree
 MAX_NODE_PAIRS = 10_000_000_000  # for x-ted, which takes some 30 ns for each

@@ -1,62 +1,116 @@
-"""The search for measures that follow from shared features."""
+"""The search in SQL, for measures that follow from shared features."""
 
-from itertools import islice
+from functools import cached_property
+from math import ceil
 
 from xdmsql.compile import storing
-from xdmsql.compile.clustering import features, overlaps
+from xdmsql.compile.clustering import bitmaps, overlaps
 from xdmsql.errors import LimitError
-from xdmsql.operators.clustering.limits import MAX_FEATURE_PAIRS, MAX_JOINED, check_found
+from xdmsql.operators.clustering.limits import MAX_JOINED
 from xdmsql.operators.clustering.measure import CONTENT, Measure
-from xdmsql.operators.clustering.spooling import loaded
-from xdmsql.operators.protocol import Context
 from xdmsql.postgres.runner import Runner
 from xdmsql.steps import Relation
 
-_WORTH_FILTERING = 100_000  # points
-_FEWEST_FEATURES = 20  # a pair of points with fewer takes no less time
-_JOIN_COST = 10_000  # of a joined row in SQL, in pairs of features on the client
+_MOST_BITS = 15_000  # a longer row would be compressed
+_MOST_BITMAP_BYTES = 2**28
+_SKETCH_BITS = 1024
+_MOST_WEIGHTS = 200
+_WORTH_SPLITTING = 500_000  # joined rows
 
 
-def similar_points(points: Relation, measure: Measure, context: Context, count: int | None, least: float) -> Relation:
-    """Each pair once, or with a `count` at least each point's nearest."""
-    runner = context.runner
-    names, _, words = runner.fetch(features.sizes(points).kept())[0]
-    length = (words if measure.name == CONTENT else names) / points.rows
-    work = int(points.rows**2 * max(length, _FEWEST_FEATURES))
-    if least and (points.rows >= _WORTH_FILTERING or work > MAX_FEATURE_PAIRS):
-        affordable = MAX_JOINED if work > MAX_FEATURE_PAIRS else min(work // _JOIN_COST, MAX_JOINED)
-        if found := _filtered(points, measure, runner, least, affordable, length):
-            return runner.run(overlaps.nearest_points(found, count)) if count else found
-    if work > MAX_FEATURE_PAIRS:
-        raise LimitError(
-            f"{measure.name} would compare {work:,} pairs of features, and the limit is {MAX_FEATURE_PAIRS:,}. "
-            "A threshold (--threshold), or a higher one, compares only the rarer features."
-        )
+class OverlapSearch:
+    def __init__(self, points: Relation, measure: Measure, runner: Runner) -> None:
+        self._points, self._measure, self._runner = points, measure, runner
+        self._formula = overlaps.formula(measure.features or CONTENT, measure.length)
+        self._postings = runner.run(overlaps.postings(points, self._formula), share=True)
+        runner.fetch(storing.analyze(self._postings))
 
-    from xdmsql.operators.clustering.slabs import similar_pairs
+    def above(self, least: float) -> Relation:
+        if least:
+            return self._filtered(least, None) or self._sharing(least, None)
+        return self._runner.run(overlaps.with_strangers(self._sharing(0, None), self._points, None, 0))
 
-    pairs = similar_pairs(runner, points, measure, count, least)
-    wanted = pairs if count else islice(pairs, context.limit + 1)
-    scaled = loaded(runner, "similar_points", overlaps.SCALED_COLUMNS, wanted)
-    if not count:
-        check_found(scaled.rows, context.limit)
-    runner.fetch(storing.analyze(scaled))
-    return overlaps.unscaled(scaled)
+    def nearest(self, count: int, least: float) -> list[Relation]:
+        """The threshold falls in rounds, each for only the points that still lack neighbours."""
+        runner, found = self._runner, list[Relation]()
+        asking = runner.run(overlaps.lonely(self._points, count), share=True)
+        radius = min(2 / self._measure.length, 0.1)
+        while asking.rows:
+            threshold = max(round(1 - radius, overlaps.DECIMALS), least)
+            similar = self._filtered(threshold, asking) if threshold else None
+            if not similar or threshold == least:
+                last = runner.run(overlaps.nearest_points(similar or self._sharing(least, asking), count, None))
+                return [
+                    *found,
+                    last if least else runner.run(overlaps.with_strangers(last, self._points, asking, count)),
+                ]
+            asking = runner.run(overlaps.still_lonely(asking, similar, self._points, count), share=True)
+            found.append(runner.run(overlaps.nearest_points(similar, count, asking)))
+            # At low thresholds the commonest features join nearly all pairs, so the steps get smaller.
+            radius += min(radius, 0.2 if radius < 0.5 else 0.1 if radius < 0.65 else 0.05)
+        return found
 
+    def _filtered(self, least: float, asking: Relation | None) -> Relation | None:
+        """None where the filter leaves so much that joining all features is less work."""
+        runner, postings, formula = self._runner, self._postings, self._formula
+        joined = self._joined(least, asking)
+        self._check(joined)
+        split = joined >= _WORTH_SPLITTING
+        candidates = runner.run(overlaps.candidates(postings, formula, least, asking), split=split)
+        if candidates.rows > self._points.rows and self._sketches:
+            candidates = runner.run(bitmaps.plausible(candidates, *self._sketches, formula, least), split=split)
+        if candidates.rows and self._bitmaps:
+            # Without `asking` these pairs are the result, which must be one table to be analysed.
+            step = bitmaps.verified_by_bits(candidates, *self._bitmaps, formula, least)
+            return runner.run(step, split=split and bool(asking))
+        work = candidates.rows * postings.rows // self._points.rows
+        if self._joined(0, asking) < work:
+            return None
+        self._check(work)
+        return runner.run(overlaps.verified(candidates, postings, formula, least))
 
-def _filtered(
-    points: Relation, measure: Measure, runner: Runner, least: float, affordable: int, length: float
-) -> Relation | None:
-    """In SQL, unless the threshold leaves more rows to join than are `affordable`."""
-    formula = overlaps.formula(measure.features or CONTENT, measure.length)
-    postings = runner.run(overlaps.postings(points, formula).kept(), share=True)
-    if not postings.reused:
-        runner.fetch(storing.analyze(postings))
-    if runner.fetch(overlaps.joined_rows(postings, formula, least))[0][0] > affordable:
-        return None
-    candidates = runner.run(overlaps.candidates(postings, formula, least), split=True)
-    if candidates.rows * length > affordable:
-        return None
-    found = runner.run(overlaps.verified(candidates, postings, formula, least))
-    runner.fetch(storing.analyze(found))
-    return found
+    def _sharing(self, least: float, asking: Relation | None) -> Relation:
+        self._check(self._joined(0, asking))
+        return self._runner.run(overlaps.overlapping(self._postings, self._formula, least, asking))
+
+    @cached_property
+    def _slots(self) -> tuple[Relation, dict[float, int]] | None:
+        """With how many have each weight, where a feature has one weight and the weights are few enough."""
+        if self._formula.is_cosine or self._formula.weights_differ:
+            return None
+        slots = self._runner.run(bitmaps.slots(self._postings))
+        widths: dict[float, int] = dict(self._runner.fetch(bitmaps.widths(slots)))
+        return (slots, widths) if 0 < len(widths) <= _MOST_WEIGHTS else None
+
+    @cached_property
+    def _bitmaps(self) -> tuple[Relation, list[float]] | None:
+        """With the weight of each column, where the features are few enough."""
+        if not self._slots:
+            return None
+        slots, widths = self._slots
+        if slots.rows > _MOST_BITS or slots.rows * self._points.rows > 8 * _MOST_BITMAP_BYTES:
+            return None
+        table = self._runner.run(bitmaps.bitmaps(self._postings, slots, list(widths.values())), share=True)
+        self._runner.fetch(bitmaps.index_points(table))
+        return table, list(widths)
+
+    @cached_property
+    def _sketches(self) -> tuple[Relation, list[float]] | None:
+        """Likewise, where they are much narrower than the bitmaps."""
+        if not self._slots or self._slots[0].rows <= 2 * _SKETCH_BITS:
+            return None
+        slots, widths = self._slots
+        narrow = {weight: ceil(width * _SKETCH_BITS / slots.rows) for weight, width in widths.items()}
+        table = self._runner.run(bitmaps.sketches(self._postings, slots, narrow), share=True)
+        self._runner.fetch(storing.analyze(table))
+        return table, list(widths)
+
+    def _joined(self, least: float, asking: Relation | None) -> int:
+        return int(self._runner.fetch(overlaps.joined_rows(self._postings, self._formula, least, asking))[0][0])
+
+    def _check(self, joined: int) -> None:
+        if joined > MAX_JOINED:
+            raise LimitError(
+                f"{self._measure.name} would compare {joined:,} pairs of features, and the limit is {MAX_JOINED:,}. "
+                "A threshold (--threshold), or a higher one, compares only the rarer features."
+            )

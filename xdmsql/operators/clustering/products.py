@@ -1,4 +1,4 @@
-"""What units share by the measures that are sums over common features.
+"""What units share with those of a sample, by the measures that are sums over common features.
 
 SciPy's sparse products would do, but importing them takes longer than most runs spend here.
 """
@@ -38,18 +38,12 @@ class Vectors:
     def unweighted(self) -> "Vectors":
         return replace(self, weights=np.ones(len(self.features)))
 
-    def part(self, first: int, count: int) -> "Vectors":
-        starts = self.starts[first : first + count + 1]
-        return Vectors(starts - starts[0], self.features[starts[0] : starts[-1]], self.weights[starts[0] : starts[-1]])
-
 
 class Overlap:
-    def __init__(self, measure: Measure, targets: Vectors, layout: tuple[Array, int] | None = None) -> None:
-        """A `layout` has each target's column, and the number of columns."""
-        self._measure, layout = measure, layout or (np.arange(len(targets)), len(targets))
-        self._weighted = _Index(targets, *layout, counting=measure.name != CONTENT and not measure.heterogeneous)
-        self._plain = _Index(targets.unweighted(), *layout, counting=False) if measure.heterogeneous else None
-        self.row_bytes = self._weighted.row_bytes
+    def __init__(self, measure: Measure, targets: Vectors) -> None:
+        self._measure = measure
+        self._weighted = _Index(targets, counting=measure.name != CONTENT and not measure.heterogeneous)
+        self._plain = _Index(targets.unweighted(), counting=False) if measure.heterogeneous else None
 
     def shared(self, vectors: Vectors) -> Array:
         """By vector and target."""
@@ -57,7 +51,7 @@ class Overlap:
         return (shared + self._plain.products(vectors, weighted=True)) / 2 if self._plain else shared
 
     def distances(self, shared: Array, mine: Array, theirs: Array) -> Array:
-        """From the totals of the two sides. They fall with what is shared, and never fall with a total."""
+        """From the totals of the two sides."""
         found: Array
         if self._measure.name == CONTENT:
             found = 1 - shared
@@ -76,18 +70,17 @@ class Overlap:
 class _Index:
     """For each feature, the targets that have it: a row of weights if they are many, and else a list."""
 
-    def __init__(self, targets: Vectors, places: Array, width: int, *, counting: bool) -> None:
+    def __init__(self, targets: Vectors, *, counting: bool) -> None:
         """With `counting`, no product is weighted. A count of features then fits a narrow integer, which is faster."""
         is_count = counting and (targets.weights == 1).all()
         self._type = np.min_scalar_type(np.diff(targets.starts).max()) if is_count else np.dtype(float)
-        self._width = width
-        self.row_bytes = self._width * self._type.itemsize
+        self._width = len(targets)
         order = targets.features.argsort(kind="stable")
         self._features, firsts, counts = np.unique(targets.features[order], return_index=True, return_counts=True)
         self._lists = np.column_stack([firsts, firsts + counts])
-        self._columns = places[targets.owners[order]]
+        self._columns = targets.owners[order]
         self._weights = targets.weights[order].astype(self._type)
-        is_dense = counts * _DENSE_BYTES >= self.row_bytes
+        is_dense = counts * _DENSE_BYTES >= self._width * self._type.itemsize
         self._row_of = np.where(is_dense, is_dense.cumsum() - 1, -1)
         self._rows = np.zeros((is_dense.sum(), self._width), self._type)
         held = is_dense.repeat(counts)

@@ -15,7 +15,7 @@ from xdmsql.operators.clustering.collection import Collection, read_collection
 from xdmsql.operators.clustering.grammar import DATA, SIMILARITY, clause_or_default
 from xdmsql.operators.clustering.limits import FEWER_PAIRS, MAX_SCANNED, check_found, check_node_pairs
 from xdmsql.operators.clustering.measure import CONTENT, GOWER, ORDERED, Profile
-from xdmsql.operators.clustering.overlap_search import similar_points
+from xdmsql.operators.clustering.overlap_search import OverlapSearch
 from xdmsql.operators.clustering.spooling import loaded
 from xdmsql.operators.demands import Demands
 from xdmsql.operators.protocol import Context, Operator, Reasons
@@ -33,10 +33,12 @@ def mine_similarity(statement: Clause, context: Context) -> dict[str, Layout]:
     if count or not least:
         _check_size(units.rows * min(count, units.rows - 1) if count else units.rows * (units.rows - 1) // 2, context)
     if measure.name == CONTENT or (measure.features and not measure.content):
-        found = similar_points(points, measure, context, count, least)
+        search = OverlapSearch(points, measure, runner)
+        found = search.nearest(count, least) if count else [search.above(least)]
     else:
-        found = _scanned(collection, context, count, least)
-        runner.fetch(storing.analyze(found))
+        found = [_scanned(collection, context, count, least)]
+    for table in found:
+        runner.fetch(storing.analyze(table))
     similar = pairs.with_own(found, points)
     if least and not count:
         _check_size(int(runner.fetch(pairs.pair_count(similar, points))[0][0]), context)
