@@ -40,8 +40,6 @@ def source(request, tables):
 
 @pytest.mark.parametrize("name", operator_names())
 def test_every_operator(twins, source, name):
-    if source in ("query", "snapshot") and name != "MINE-RULE":
-        pytest.skip("is read as a view or a loaded item is")
     twins.same(lambda db: db.apply(operator_named(name).example, force=True)[-1])
 
 

@@ -87,23 +87,24 @@ def combinations(source: Source, columns: Sequence[str], owner: Sequence[str], m
 
 def quartiles(source: Source, column: str, operator: str) -> Sql:
     """Like `combinations`, those that part the values in two."""
-    (value,), rows = _columns(source, [column]), Sql(source.table)
-    values = by_shard(
-        sql("SELECT {value} FROM {rows} source", value=value, rows=rows),
-        merge=sql("SELECT {value}, generate_series(1, count) FROM partial source", value=value),
-        instead=sql("SELECT {value}, count(*) FROM {rows} source GROUP BY 1", value=value, rows=rows),
-    )
-    return sql(
+    (value,) = _columns(source, [column])
+    rows = sql("{table} source WHERE {ordinary}", table=Sql(source.table), ordinary=_is_ordinary(value))
+    from_rows = """
+        SELECT DISTINCT unnest(percentile_disc(ARRAY[0.25, 0.5, 0.75]) WITHIN GROUP (ORDER BY {value})) AS quartile,
+               min({value}) AS least, max({value}) AS greatest
+        FROM {rows}
         """
-        SELECT ARRAY(SELECT ARRAY[quartile::text] FROM (
-            SELECT DISTINCT unnest(percentile_disc(ARRAY[0.25, 0.5, 0.75]) WITHIN GROUP (ORDER BY {value})) AS quartile,
-                   min({value}) AS least, max({value}) AS greatest
-            FROM ({values}) source WHERE {ordinary}) found
-        WHERE quartile <> {extreme} ORDER BY quartile)
-        """,
-        value=value,
-        values=values,
-        ordinary=_is_ordinary(value),
+    from_counts = """
+        SELECT DISTINCT min(value) FILTER (WHERE 4 * through >= quarters * total) AS quartile,
+               min(value) AS least, max(value) AS greatest
+        FROM (SELECT value, sum(count) OVER (ORDER BY value) AS through, sum(count) OVER () AS total FROM partial) one,
+             generate_series(1, 3) quarters
+        GROUP BY quarters
+        """
+    counts = sql("SELECT {value} AS value, count(*) FROM {rows} GROUP BY 1", value=value, rows=rows)
+    return sql(
+        "SELECT ARRAY(SELECT ARRAY[quartile::text] FROM ({found}) found WHERE quartile <> {extreme} ORDER BY quartile)",
+        found=by_shard(sql(from_rows, value=value, rows=rows), merge=sql(from_counts), instead=counts),
         extreme=Sql("least" if operator in (">=", "<") else "greatest"),
     )
 
