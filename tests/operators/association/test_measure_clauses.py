@@ -80,7 +80,11 @@ def test_names_are_read_as_people_write_them_and_become_columns(sales):
 def test_where_lower_is_better_a_threshold_is_the_greatest_value(sales):
     every = sales(measure="imbalance").rows()
     expected = [key(rule) for rule in every if rule["imbalance"] <= 0.25]
-    assert [key(rule) for rule in sales(measure="imbalance=0.25").rows()] == expected != [key(rule) for rule in every]
+    assert (
+        [key(rule) for rule in sales(measure="imbalance=0.25", force=True).rows()]
+        == expected
+        != [key(rule) for rule in every]
+    )
 
 
 def test_top_numbers_each_partitions_best_rules_first(sales):

@@ -60,8 +60,15 @@ def test_a_snapshot_remembers_what_its_views_read(gym):
     assert barred(gym.mine_tree("copy", key="members", class_item="copied labels")) == {"members.plan", "roster"}
 
 
-@pytest.mark.parametrize("snapshot", [False, True])
-def test_generated_columns_are_traced_both_ways(db, snapshot):
+@pytest.mark.parametrize("choice", [{}, {"sample": 0.8}, {"where": "preceding-sibling::*"}])
+def test_a_selection_remembers_what_its_view_reads(gym, choice):
+    gym.attach(query="SELECT id AS unit, plan = 'gold' AS class FROM gym.members", name="all labels")
+    gym.select("all labels", name="some labels", **choice)
+    assert barred(gym.mine_tree("gym", key="members", class_item="some labels")) == {"members.plan", "roster"}
+
+
+@pytest.mark.parametrize("form", ["live", "snapshot", "selection"])
+def test_generated_columns_are_traced_both_ways(db, form):
     db.sql(
         """
         CREATE TABLE loan (id int PRIMARY KEY, debt int, age int, late boolean GENERATED ALWAYS AS (debt > 5) STORED,
@@ -69,8 +76,10 @@ def test_generated_columns_are_traced_both_ways(db, snapshot):
         INSERT INTO loan SELECT n, n % 10, n % 7 FROM generate_series(1, 30) n
         """
     )
-    db.attach("loan", snapshot=snapshot)
-    if snapshot:
+    db.attach("loan", snapshot=form == "snapshot")
+    if form == "selection":
+        db.select("loan", where="@id > 1", name="loan")
+    if form != "live":
         db.sql("DROP TABLE public.loan")
     for label in ("late", "debt"):
         assert barred(db.mine_tree("loan", key="loan", class_=label)) == {"loan.late", "loan.debt", "loan.fee"}
