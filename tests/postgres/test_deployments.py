@@ -223,3 +223,40 @@ def test_a_full_pool_is_said_and_not_waited_for(pooled, monkeypatch):
     monkeypatch.setattr(connection, "PATIENCE_SECONDS", 1)
     with pytest.raises(NoDatabaseError, match="pool is full"):
         xdmsql.connect(pooled("session", size=1))
+
+
+def test_nothing_of_a_users_sql_outlasts_its_call(db, pg, superuser):
+    role = f"{superuser.info.dbname}_reader"
+    superuser.execute(f"CREATE ROLE {role} ROLE analyst")
+    item = db.load(PURCHASES)
+    state = """
+        SELECT pg_backend_pid(), current_user, current_setting('lock_timeout'), to_regclass('pg_temp.own'),
+               (SELECT count(*) FROM pg_prepared_statements), (SELECT count(*) FROM pg_cursors WHERE is_holdable),
+               (SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid())
+        """
+    before = db.sql(state), "".join(item.csv())
+    for query in (
+        f"SET ROLE {role}",
+        f"SELECT set_config('role', '{role}', false), pg_advisory_lock(1)",
+        "SET lock_timeout = 1; SET default_transaction_read_only = on; SET client_encoding = LATIN1",
+        "CREATE TEMPORARY TABLE own AS SELECT 1; PREPARE one AS SELECT 1; DECLARE c CURSOR WITH HOLD FOR SELECT 1",
+    ):
+        db.sql(query)
+        assert (db.sql(state), "".join(item.csv())) == before
+
+
+def test_a_users_sql_through_a_pool_leaves_nothing_either(pooled):
+    with xdmsql.connect(pooled("session", size=3)) as client:
+        client.sql("SET lock_timeout = 1")
+        assert client.sql("SHOW lock_timeout") == [{"lock_timeout": "0"}]
+
+
+def test_a_helper_gives_way_to_the_reading_of_rows(dsn, superuser, write, monkeypatch):
+    monkeypatch.setattr("xdmsql.transition._LIKELY_SPLIT", 0)
+    superuser.execute(f"ALTER DATABASE {superuser.info.dbname} CONNECTION LIMIT 3")  # one is the superuser's
+    with xdmsql.connect(dsn, connections=2) as db:
+        db.load(write("two.dat", "1 2\n1\n"))
+        sets = db.mine_itemsets("two", count=1)
+        assert len(db._catalogue.session.helpers) == 1
+        assert "".join(sets.csv()).count("\n") == 4
+        assert len(db.mine_itemsets("two", count=1, force=True)) == 3

@@ -30,6 +30,12 @@ CONTENTS = """
     SELECT relname::text FROM pg_class WHERE relnamespace::regnamespace::text ~ '^xdm'
     UNION ALL SELECT item::text FROM xdm.item_versions item ORDER BY 1
 """
+ON_A_HOST = """
+    <XDM-TRANSITION Database="example.org/main">
+      <XDM-STATEMENT><SELECT-DATA><SOURCE item="sales"/><DATA-UNIT select="ROW"/><OUTPUT Name="a"/></SELECT-DATA>
+      </XDM-STATEMENT>
+    </XDM-TRANSITION>
+"""
 
 
 @pytest.fixture
@@ -60,12 +66,29 @@ def test_reading_creates_nothing(db, pg):
     assert pg.execute("SELECT nspname FROM pg_namespace WHERE nspname ~ 'xdm'").fetchall() == []
 
 
-def test_a_newer_catalogue_is_refused_untouched(load, db, pg, dsn):
+def test_the_plain_sql_fills_every_declared_column(load, db, pg):
+    load("a\nx\n")
+    db.apply(ON_A_HOST)
+    db.mine_itemsets("sales", item="a", count=1)
+    db.mine_clusters(load("a\n1\n2\n9\n").name, clusters=2)  # which completes its statement
+    for table in metadata.tables.values():
+        for column in table.columns:
+            assert pg.execute(f"SELECT count({column.name}) FROM xdm.{table.name}").fetchone()[0], column
+
+
+@pytest.mark.parametrize("migration", ["", "ALTER TABLE xdm.item_versions RENAME views TO shown_by"])
+def test_a_newer_catalogue_is_refused_untouched(load, db, pg, dsn, migration):
     load("a\n1\n")
-    pg.execute("UPDATE xdm.alembic_version SET version_num = '9999'")
+    pg.execute(f"UPDATE xdm.alembic_version SET version_num = '9999'; {migration}")
     before = pg.execute(CONTENTS).fetchall()
-    # The last two were connected before the upgrade.
-    for use in (lambda: xdmsql.connect(dsn), lambda: load("a\n2\n"), lambda: db.drop("sales")):
+    # All but the first were connected before the upgrade, and the last is past its reading.
+    for use in (
+        lambda: xdmsql.connect(dsn),
+        db.items,
+        lambda: load("a\n2\n"),
+        lambda: db.drop("sales"),
+        lambda: publishing.Publisher(db._catalogue, dict).remove("main", lambda state: state.items),
+    ):
         with pytest.raises(NoDatabaseError, match="newer xdmsql"):
             use()
     assert pg.execute(CONTENTS).fetchall() == before

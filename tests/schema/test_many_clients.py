@@ -4,8 +4,9 @@ import psycopg
 import pytest
 
 import xdmsql
-from xdmsql.errors import RunError
+from xdmsql.errors import RunError, XdmError
 from xdmsql.language.values import ItemName
+from xdmsql.schema import publishing, views
 from xdmsql.schema.published import Published
 from xdmsql.transition import Transition
 
@@ -80,3 +81,32 @@ def test_a_large_layout_is_read_when_it_is_needed(db, other, write):
     other.drop("wide")
     with pytest.raises(RunError, match="dropped in the meantime"):
         _ = state.find(ItemName("wide")).layout
+
+
+def test_a_later_statement_does_not_fall_back_on_an_older_version(dsn, other, write):
+    other.load(write("stock.csv", "x\n1\n"))
+    other.load(write("stock.csv", "x\n2\n"))
+
+    def rotate(name, _):
+        if name != "matching_items" and other["stock"].version == 2:
+            other.load(write("stock.csv", "x\n3\n"))
+            other.drop("stock@2")
+
+    by_path = SELECT_TWICE.replace('item="a"', """select="//XDM-DATA-ITEM[@Name='stock']/TABLE\"""")
+    with xdmsql.connect(dsn, on_step=rotate) as db, pytest.raises(RunError, match="dropped"):
+        db.apply(by_path)
+
+
+def test_a_client_that_stops_halfway_through_publishing_frees_the_views(db, other, pg, write, monkeypatch):
+    usual, seen = views.ViewSchema.define, []
+
+    def define(*arguments, **options):
+        usual(*arguments, **options)
+        pg.execute("SET lock_timeout = '30s'")
+        seen.extend(pg.execute("TABLE xdm_main.sales"))
+
+    monkeypatch.setattr(publishing, "MOST_IDLE_SECONDS", 0.5)
+    monkeypatch.setattr(views.ViewSchema, "define", define)
+    with pytest.raises(XdmError, match="Publishing"):
+        db.load(write("sales.csv", "x\n2\n"))
+    assert seen == [(1,)] and db["sales"].version == 1

@@ -166,6 +166,12 @@ def test_notes(load, content, note):
     assert note in load.notes
 
 
+def test_floats_as_programs_write_them_need_no_note(load):
+    assert len(load("a,b\n0.25,-0.0\n1.5e-07,.5\n")) == 3 and load.notes == ""
+    load('a,b\n0.25,"1,234"\n')
+    assert "b was read as numbers with a decimal point" in load.notes and "a was" not in load.notes
+
+
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [

@@ -53,6 +53,9 @@ class Changing(Connected):
             address, is_export = address_of(tree), tag_of(tree.root) == "XDM"
             statements = [] if is_export else statements_of(tree, _texts(variables))
             state = self._state_at(address, *_named_in(statements))
+            if len(statements) > 1:
+                # By the time a later one's path looks for items, another client may have replaced and dropped them.
+                _ = state.items
 
             def may_attach(source: Attachment) -> bool:
                 return attach or attaching.is_attached(state, source)

@@ -21,9 +21,9 @@ class Querying(Connected):
     @contextmanager
     def stream_sql(self, query: str) -> Iterator[Answer]:
         """The column names, and the rows in batches."""
-        with self._catalogue.session.aside() as session:
+        with self._catalogue.session.for_users_sql() as connection:
             try:
-                with run_query(session.main, query, self.view_schemas()) as (names, batches):
+                with run_query(connection, query, self.view_schemas()) as (names, batches):
                     yield distinct(names), batches
             except InputError as error:
                 if getattr(error.__cause__, "sqlstate", None) == _UNDEFINED_TABLE:

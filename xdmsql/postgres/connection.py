@@ -13,7 +13,7 @@ from psycopg.conninfo import conninfo_to_dict
 from xdmsql.errors import InputError, NoDatabaseError, RunError, XdmError
 from xdmsql.postgres.interrupts import Connection as Connection
 from xdmsql.postgres.loaders import read_any_value
-from xdmsql.steps import Sql, identifier, sql
+from xdmsql.steps import Sql, identifier, joined, sql
 
 OLDEST_SERVER = 15
 PATIENCE_SECONDS = 10  # for a server to answer, or a pooler to find a free session
@@ -46,6 +46,11 @@ _PREPARATION = """
                 THEN set_config('client_connection_check_interval', '1s', false) END
     WHERE {condition}
 """
+# As DISCARD ALL, which would need an exchange of its own.
+_FORGETTING = """
+    CLOSE ALL; RESET SESSION AUTHORIZATION; RESET ROLE; RESET ALL; DEALLOCATE ALL; UNLISTEN *;
+    DISCARD TEMP; DISCARD SEQUENCES; SELECT pg_catalog.pg_advisory_unlock_all()
+"""
 # By SQLSTATE.
 _REMEDIES = {
     "25006": "This needs to write, and the server is a replica or the session read-only. Connect to the primary.",
@@ -71,17 +76,15 @@ def connect(dsn: str, memory: int, role: str | None = None, *, vetted: bool = Fa
             if not vetted:
                 _refuse_unfit_server(connection)
             # A shared session would pass the settings on to strangers, so behind a proxy they wait for the probe.
-            buffers = {"temp_buffers": f"{memory}MB"}
-            is_direct = sql("pg_backend_pid() = {pid}", pid=connection.info.backend_pid)
-            answer = _first_answer(connection, str(_preparation(_SESSION_SETTINGS | buffers, is_direct)))
+            answer = _first_answer(connection, str(_direct_preparation(connection, memory)))
             connection.has_citus = answer == b"t"
             if answer is None:
                 if not vetted:
                     _refuse_shared_sessions(connection, dsn)
-                use_own_settings(connection)
+                ((connection.has_citus, *_),) = execute(connection, _preparation({}, Sql("true"))).set_result(-1)
                 # A pooler's session that has had temporary tables keeps the buffers that it has.
                 with suppress(psycopg.errors.InvalidParameterValue):
-                    execute(connection, sql("SELECT {calls}", calls=setting_calls(buffers, local=False)))
+                    execute(connection, sql("SELECT {calls}", calls=setting_calls(_buffers(memory), local=False)))
             if role:
                 take_role(connection, role)
     except BaseException:
@@ -90,8 +93,19 @@ def connect(dsn: str, memory: int, role: str | None = None, *, vetted: bool = Fa
     return connection
 
 
-def use_own_settings(connection: Connection) -> None:
-    ((connection.has_citus, *_),) = execute(connection, _preparation(_SESSION_SETTINGS, Sql("true"))).set_result(-1)
+def reset_or_close(connection: Connection, memory: int, role: str | None) -> None:
+    """Make it as `connect` gave it. Behind a pooler, RESET would go back to the pool's values and not the client's."""
+    is_reset = False
+    try:
+        with suppress(psycopg.Error):
+            script = joined("; ", [sql(_FORGETTING), _direct_preparation(connection, memory)])
+            if execute(connection, script).set_result(-1).rowcount:
+                if role:
+                    take_role(connection, role)
+                is_reset = True
+    finally:
+        if not is_reset:
+            connection.close()
 
 
 def take_role(connection: Connection, role: str) -> None:
@@ -147,8 +161,17 @@ def worded(error: psycopg.Error, doing: str) -> XdmError:
     return RunError(f"{doing} failed: {cause} {_REMEDIES.get(state, '')}".rstrip())
 
 
-def _preparation(settings: Mapping[str, str], condition: Sql) -> Sql:
-    calls = setting_calls(settings, local=False)
+def _buffers(memory: int) -> dict[str, str]:
+    return {"temp_buffers": f"{memory}MB"}
+
+
+def _direct_preparation(connection: Connection, memory: int) -> Sql:
+    """Behind a proxy it gives no row and sets nothing."""
+    return _preparation(_buffers(memory), sql("pg_backend_pid() = {pid}", pid=connection.info.backend_pid))
+
+
+def _preparation(more_settings: Mapping[str, str], condition: Sql) -> Sql:
+    calls = setting_calls({**_SESSION_SETTINGS, **more_settings}, local=False)
     return sql(_PREPARATION, path=Sql(_OWN_SEARCH_PATH), settings=calls, condition=condition)
 
 

@@ -9,7 +9,7 @@ from psycopg.pq import ExecStatus
 
 from xdmsql.errors import InputError
 from xdmsql.postgres.batch import batched
-from xdmsql.postgres.connection import Connection, execute, use_own_settings, worded
+from xdmsql.postgres.connection import Connection, execute, worded
 from xdmsql.steps import Sql, array, identifier, joined, sql, verbatim
 
 _BATCH = 2000
@@ -23,7 +23,7 @@ Answer = tuple[list[str], Iterator[list[tuple[Any, ...]]]]  # column names, and 
 
 @contextmanager
 def run_query(connection: Connection, query: str, schemas: Sequence[str]) -> Iterator[Answer]:
-    """In one transaction, with `schemas` ahead on the search path."""
+    """In one transaction, with `schemas` ahead on the search path. The connection is then unfit for our own SQL."""
     try:
         with connection.cursor("xdmsql_query") as streamed, batched(connection) as batch:
             ours = str(joined(",", map(identifier, schemas))) or None
@@ -42,18 +42,6 @@ def run_query(connection: Connection, query: str, schemas: Sequence[str]) -> Ite
         raise InputError(worded(error, "The query").message) from error
     except psycopg.Error as error:
         raise worded(error, "The query") from error
-    finally:
-        _restore_settings(connection)
-
-
-def _restore_settings(connection: Connection) -> None:
-    """A connection that still has the user's path or settings is not fit for our own SQL."""
-    try:
-        use_own_settings(connection)
-    except BaseException as error:
-        connection.close()
-        if not isinstance(error, psycopg.Error):
-            raise
 
 
 def _batches(cursor: psycopg.Cursor[tuple[Any, ...]]) -> Iterator[list[tuple[Any, ...]]]:

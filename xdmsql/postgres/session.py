@@ -5,13 +5,12 @@ import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import partial
 
 from psycopg import pq
 from psycopg.conninfo import conninfo_to_dict
 
 from xdmsql.errors import NoDatabaseError
-from xdmsql.postgres.connection import Connection, connect, take_role
+from xdmsql.postgres.connection import Connection, connect, reset_or_close, take_role
 from xdmsql.postgres.defaults import DEFAULT_MEMORY
 
 _OPENED_AT_ONCE = 8
@@ -21,7 +20,12 @@ class Session:
     """The main connection, and the helpers that split steps use, opened when first needed."""
 
     def __init__(
-        self, dsn: str, connections: int, memory: int = DEFAULT_MEMORY, role: str | None = None, *, vetted: bool = False
+        self,
+        dsn: str,
+        connections: int,
+        memory: int = DEFAULT_MEMORY,
+        role: str | None = None,
+        main: Connection | None = None,
     ) -> None:
         self.memory = memory
         self._dsn = dsn
@@ -32,14 +36,14 @@ class Session:
         self.connections = connections
         self.runs = 0  # that are under way
         self.closed = False
-        self._main = connect(dsn, memory, role, vetted=vetted)
+        self._main = main or connect(dsn, memory, role)
 
     @property
     def main(self) -> Connection:
         """A lost one is replaced, but never during a run, whose locks and work tables went with it."""
         if self._main.closed and not self.closed and not self.runs:
             self._close_others()
-            self._main = connect(self._dsn, self.memory, self._role, vetted=True)
+            self._main = self._connect()
         return self._main
 
     def act_as(self, role: str) -> None:
@@ -51,8 +55,7 @@ class Session:
         """In the background, for a run that is likely to want them."""
         if self._opening is None:
             pool = ThreadPoolExecutor(_OPENED_AT_ONCE)
-            opening = partial(connect, self._dsn, self.memory, self._role, vetted=True)
-            self._opening = [pool.submit(opening) for _ in range(self.connections - 1)]
+            self._opening = [pool.submit(self._connect) for _ in range(self.connections - 1)]
             pool.shutdown(wait=False)
 
     @property
@@ -64,7 +67,7 @@ class Session:
     @contextmanager
     def aside(self) -> Iterator["Session"]:
         """A session for streaming to a caller, who may go on using this one between rows, or never finish."""
-        session = self._spare.pop() if self._spare else Session(self._dsn, 1, self.memory, self._role, vetted=True)
+        session = self._spare.pop() if self._spare else Session(self._dsn, 1, self.memory, self._role, self._another())
         self._lent.append(session)
         try:
             yield session
@@ -74,6 +77,16 @@ class Session:
                 session.close()
             else:
                 self._spare.append(session)
+
+    @contextmanager
+    def for_users_sql(self) -> Iterator[Connection]:
+        """Its role, settings, locks and temporary tables reach nothing that comes later."""
+        with self.aside() as session:
+            connection = session.main
+            try:
+                yield connection
+            finally:
+                reset_or_close(connection, self.memory, session._role)
 
     def client_environment(self, schemas: Sequence[str]) -> dict[str, str]:
         """libpq's variables for this server. Unlike a command line, they do not show a password to other users."""
@@ -88,7 +101,8 @@ class Session:
     def close_helpers(self) -> None:
         opening, self._opening = self._opening or [], None
         for one in opening:
-            one.add_done_callback(_close_if_open)
+            if not one.cancel():
+                one.add_done_callback(_close_if_open)
 
     def close(self) -> None:
         self.closed = True
@@ -96,6 +110,20 @@ class Session:
             session.close()
         self._close_others()
         self._main.close()
+
+    def _connect(self) -> Connection:
+        return connect(self._dsn, self.memory, self._role, vetted=True)
+
+    def _another(self) -> Connection:
+        """Where our helpers have used up the role's connections, one of those that no run is using."""
+        try:
+            return self._connect()
+        except NoDatabaseError:
+            opening = [] if self.runs else self._opening or []
+            if not (helper := next((one for one in opening if not one.exception()), None)):
+                raise
+            opening.remove(helper)
+            return helper.result()
 
     def _close_others(self) -> None:
         while self._spare:

@@ -1,12 +1,16 @@
 """Reading the catalogue."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import psycopg
+from psycopg.pq import TransactionStatus
 
 from xdmsql.errors import InputError, NoDatabaseError
 from xdmsql.language.values import ItemName
 from xdmsql.postgres.batch import Batch, Rows
-from xdmsql.postgres.connection import execute, server_errors
+from xdmsql.postgres.connection import execute, server_errors, single
 from xdmsql.postgres.privileges import create_private_schema, schema_exists
 from xdmsql.postgres.session import Session
 from xdmsql.schema.published import Published
@@ -16,7 +20,7 @@ from xdmsql.steps import Sql, StepRecord, identifier, sql
 REVISION = "0001"  # of the newest migration
 
 _STATE = """
-    SELECT host, view_schema, NOT EXISTS (SELECT FROM {schema}.item_versions WHERE database = {database}),
+    SELECT ({revision}), host, view_schema, NOT EXISTS (SELECT FROM {schema}.item_versions WHERE database = {database}),
            EXISTS (SELECT FROM {schema}.item_versions WHERE database = {database} AND live),
            (SELECT coalesce(max(id), 0) FROM {schema}.item_versions), {has_work_schema}, item.*
     FROM (SELECT) one LEFT JOIN {schema}.databases ON name = {database} LEFT JOIN ({items}) item ON true
@@ -35,7 +39,7 @@ class Catalogue:
         self.schema = name
         self.work_schema = f"{name}__work"
         self.lock = sql("SELECT pg_advisory_xact_lock(hashtext('xdmsql'), hashtext({name}))", name=name)
-        self.revision_query = self.sql("SELECT version_num FROM {schema}.alembic_version")
+        self._revision_query = self.sql("SELECT version_num FROM {schema}.alembic_version")
         self._ready = False
         self._has_work_schema = False  # as of the last state
         self.exists()
@@ -62,11 +66,16 @@ class Catalogue:
                 batch.send()
             self._has_work_schema = True
 
-    def checked_revision(self, answer: Rows) -> str:
-        """From the answer to `revision_query`. Refuses a newer one, which another client may bring at any time."""
-        if (revision := str(answer[0][0])) > REVISION:
-            raise NoDatabaseError(f"The catalogue {self.schema} was made by a newer xdmsql. Upgrade xdmsql.")
-        return revision
+    @contextmanager
+    def errors(self, doing: str) -> Iterator[None]:
+        """Like `server_errors`, for SQL on tables that a newer client may have changed."""
+        with server_errors(doing):
+            try:
+                yield
+            except psycopg.ProgrammingError:
+                if self.session.main.pgconn.transaction_status == TransactionStatus.IDLE:
+                    self._revision()
+                raise
 
     def sql(self, template: str, /, **parts: object) -> Sql:
         """Fill a template in which {schema} is the catalogue's."""
@@ -78,14 +87,18 @@ class Catalogue:
     def state(self, database: str, *wanted: ItemName, fetch: Callable[[Sql], Rows] | None = None) -> State:
         """The `wanted` versions come with it, and others cost a query each. `fetch` runs the first query."""
         published = Published(self.schema, database, self._read)
-        has_work_schema = schema_exists(self.work_schema)
         query = self.sql(
-            _STATE, database=database, has_work_schema=has_work_schema, items=published.query([*dict.fromkeys(wanted)])
+            _STATE,
+            revision=self._revision_query,
+            database=database,
+            has_work_schema=schema_exists(self.work_schema),
+            items=published.query([*dict.fromkeys(wanted)]),
         )
         if not (rows := (fetch or self._read)(query)):
             return State(database, self.schema)
-        host, view_schema, is_empty, has_live, last_id, self._has_work_schema = rows[0][:6]
-        published.begin(last_id, wanted, (row[6:] for row in rows if row[6]))
+        revision, host, view_schema, is_empty, has_live, last_id, self._has_work_schema = rows[0][:7]
+        self._checked(revision)
+        published.begin(last_id, wanted, (row[7:] for row in rows if row[7]))
         return State(database, self.schema, published, host, view_schema, is_empty, has_live)
 
     def steps(self, derivation: Derivation) -> list[StepRecord]:
@@ -95,7 +108,7 @@ class Catalogue:
         return [StepRecord(*row) for row in self._read(self.sql(query, id=derivation.id))]
 
     def _read(self, query: Sql) -> Rows:
-        with server_errors("Reading the catalogue"):
+        with self.errors("Reading the catalogue"):
             return execute(self.session.main, query).fetchall() if self.exists() else []
 
     def _revision(self) -> str | None:
@@ -129,7 +142,13 @@ class Catalogue:
             self.session.act_as(owner)
         if not is_catalogue:
             return None
-        return self.checked_revision(execute(self.session.main, self.revision_query).fetchall())
+        return self._checked(single(self.session.main, self._revision_query))
+
+    def _checked(self, revision: str) -> str:
+        """Refuses a newer one, which another client may bring at any time."""
+        if revision > REVISION:
+            raise NoDatabaseError(f"The catalogue {self.schema} was made by a newer xdmsql. Upgrade xdmsql.")
+        return revision
 
     def _upgrade(self) -> None:
         from xdmsql.schema.migrate import upgrade  # Alembic is slow to import

@@ -26,8 +26,14 @@ T = TypeVar("T")
 DefineViews = Callable[[Layout], dict[str, ViewDefinition]]  # by table; "" is the item's own
 
 LOCK_PATIENCE_SECONDS = 30.0
+MOST_IDLE_SECONDS = 20.0
 
 _SHORT_WAITS = Sql("SET LOCAL lock_timeout = 500")
+# A client that is suspended or cut off halfway would lock out all other clients, and the readers of its views.
+_BOUNDED_IDLING = """
+    SELECT set_config(name, {most}, true) FROM (VALUES ('idle_in_transaction_session_timeout')) setting (name)
+    WHERE current_setting(name) = '0'
+    """
 _PAST_AUTOVACUUM = sql(
     """
     SELECT set_config('lock_timeout', (ceil(seconds) + 1) || 's', true)
@@ -63,7 +69,7 @@ class Publisher:
     def _atomically(self, doing: str, make: Callable[["_Change"], T]) -> T:
         # Waiting for a view's lock holds up every later reader of it, so each wait is short.
         deadline, main = time.monotonic() + LOCK_PATIENCE_SECONDS, self._catalogue.session.main
-        with server_errors(doing):
+        with self._catalogue.errors(doing):
             while time.monotonic() < deadline:
                 try:
                     with batched(main) as batch:
@@ -80,8 +86,7 @@ class _Change:
         self._catalogue = catalogue
         self._batch = batch
         self._define_views = define_views
-        batch.add(catalogue.lock, _SHORT_WAITS)
-        self._revision = batch.ask(catalogue.revision_query)
+        batch.add(sql(_BOUNDED_IDLING, most=f"{MOST_IDLE_SECONDS}s"), catalogue.lock, _SHORT_WAITS)
         self._schemas = batch.ask(Sql("SELECT nspname FROM pg_namespace"))
 
     def publish(self, state: State, inputs: dict[ItemVersion, list[ItemVersion]]) -> dict[ItemVersion, ItemVersion]:
@@ -128,8 +133,9 @@ class _Change:
         tables = [verbatim(name) for (name,) in batch.fetch(sql(present, names=names))]
         self._stop_autovacuum(tables)
         views = self._view_schema(current, current.host)
+        gone = set(doomed)
         for shown in filter(current.is_newest, doomed):
-            heir = next((item for item in reversed(current.versions(shown.name)) if item not in doomed), None)
+            heir = next((item for item in reversed(current.versions(shown.name)) if item not in gone), None)
             if heir:
                 self._name_views(heir, shown, views)
                 batch.add(records.views_of(schema, heir))
@@ -138,9 +144,7 @@ class _Change:
         return doomed
 
     def _current(self, database: str, *wanted: ItemName) -> State:
-        current = self._catalogue.state(database, *wanted, fetch=self._batch.fetch)
-        self._catalogue.checked_revision(self._revision())
-        return current
+        return self._catalogue.state(database, *wanted, fetch=self._batch.fetch)
 
     def _stop_autovacuum(self, tables: Sequence[Sql]) -> None:
         """It yields only to a wait longer than deadlock_timeout. Waiting for this lock holds up no reader."""

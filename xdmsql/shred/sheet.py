@@ -57,6 +57,7 @@ class _Guess:
     readings: list[Reading]  # those that every value so far fits
     declared: str | None
     example: tuple[str, Place] | None = None  # a value with a decimal sign or a date
+    has_comma: bool = False
     filled: int = 0
     missing: set[str] = field(default_factory=set)
 
@@ -147,7 +148,8 @@ class Sheet:
         for held, guess in zip(self.held, self._guesses, strict=True):
             reading = self._choose(guess, settled) if guess.readings and (guess.filled or guess.declared) else None
             pending = reading if reading and not reading.usual else None
-            if pending and pending.convention in _SPELLED and guess.example and not guess.declared:
+            is_plain = pending and pending.convention == POINT and not guess.has_comma  # such as 1.5e-07
+            if pending and pending.convention in _SPELLED and guess.example and not (guess.declared or is_plain):
                 self._notes.append(f"{self.label}: {guess.name} was read as {_SPELLED[pending.convention]}.")
             if reading and guess.missing:
                 pending = replace(reading, missing=tuple(sorted(guess.missing)))
@@ -172,6 +174,8 @@ class Sheet:
         elif guess.example is None and (marked := [v for v in values if set(v) & set(".,/") or v.count("-") == 2]):
             example = min(marked, key=lambda value: (COMMA not in value, value))
             guess.example = example, Place(self.label, batch.line_of(cells.index(example)))
+        if fitting and not (fitting[0].usual or guess.has_comma):
+            guess.has_comma = COMMA in "".join(values)
         guess.readings = fitting
         guess.filled += len(values)
 

@@ -194,3 +194,15 @@ def test_many_categories_count_only_where_they_tell_something(module_db, table, 
     tree = module_db.mine_tree(table(rows), class_="y", regression=regression, max_depth=3)
     shares = {row["parameter"]: row["importance"] for row in module_db.sql(f"TABLE {tree.view}_importance")}
     assert shares["shop"] + shares["x"] > 0.95
+
+
+def test_the_keys_of_many_small_nodes_stay_within_an_integer(module_db, table, monkeypatch):
+    draw = random.Random(1)
+    name = table([{"a": draw.randrange(50), "b": draw.randrange(50), "y": draw.choice("pqr")} for _ in range(200)])
+
+    def grown():
+        return module_db.mine_tree(name, class_="y", criterion="entropy", max_depth=6, prune=False, force=True).text()
+
+    usual = grown()
+    monkeypatch.setattr(histograms, "_MOST_KEYS", 1000)
+    assert grown() == usual

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, groupby, pairwise
-from math import log2
+from math import ceil, log2
 from typing import Any
 
 import numpy as np
@@ -81,7 +81,9 @@ class Histograms:
         plan: dict[Node, Node | None] = {}  # each node to count, with the sibling that follows from it
         for node in level:
             plan |= self._planned(node, parents, wanted)
-        loads = accumulate(max(self._most_cells(node), _CELLS_AT_ONCE // _NODES_AT_ONCE) for node in plan)
+        # Keys also number the empty cells. Half of them are left for packs of several parameters.
+        most_nodes = min(_NODES_AT_ONCE, _MOST_KEYS // 2 // self._cells)
+        loads = accumulate(max(self._most_cells(node), ceil(_CELLS_AT_ONCE / most_nodes)) for node in plan)
         for _, pairs in groupby(zip(plan, loads, strict=True), lambda pair: pair[1] // _CELLS_AT_ONCE):
             batch = [node for node, _ in pairs]
             for node, counted in zip(batch, self._counted(batch), strict=True):
