@@ -206,3 +206,12 @@ def test_the_keys_of_many_small_nodes_stay_within_an_integer(module_db, table, m
     usual = grown()
     monkeypatch.setattr(histograms, "_MOST_KEYS", 1000)
     assert grown() == usual
+
+
+@pytest.mark.parametrize(("place", "fill"), [(0, 1e12), (0, 9.96921e36), (99, 9.96921e36), (None, -1e18)])
+def test_a_huge_value_does_not_round_away_the_leaf_beside_it(module_db, table, place, fill):
+    rows = [{"x": 1 + number % 5, "y": 1.25 + number % 7 / 10} for number in range(50)]
+    name = table([{"x": place, "y": fill}, *rows])
+    tree = module_db.mine_tree(name, class_="y", regression=True, max_depth=1, prune=False)
+    values = {leaf["value"] for leaf in tree.rows()}
+    assert sorted(values, key=abs) == pytest.approx([fmean(row["y"] for row in rows), fill], rel=1e-10)

@@ -1,7 +1,7 @@
 """The tests that histograms offer: thresholds on numbers and dates, and subsets of categories."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -36,8 +36,17 @@ class _Cells:
 
     def run_around(self, index: int) -> tuple[list[int], list[int]]:
         """The bins up to and with this one, and the rest."""
-        first, end = self.runs.searchsorted((self.runs[index], self.runs[index] + 1)).tolist()
+        first, end = self._limits(self.runs[index])
         return self.bins[first : index + 1].tolist(), self.bins[index + 1 : end].tolist()
+
+    def total_without(self, run: int, bins: Collection[int]) -> Floats:
+        own, left_out = slice(*self._limits(run)), set(bins)
+        total: Floats = self.statistics[own][[one not in left_out for one in self.bins[own].tolist()]].sum(axis=0)
+        return total
+
+    def _limits(self, run: int) -> list[int]:
+        limits: list[int] = self.runs.searchsorted((run, run + 1)).tolist()
+        return limits
 
 
 class FlatSplitter:
@@ -111,12 +120,16 @@ class FlatSplitter:
         runs, statistics = runs[by_run], np.concatenate(passing).take(by_run, axis=0)
         ends = np.cumsum([len(order.runs) for order in orders])
 
-        def test(index: int) -> tuple[Condition, bool]:
-            which = int(ends.searchsorted(by_run[index], side="right"))
-            order, (node, number) = orders[which], divmod(int(runs[index]), parameters)
+        def sides(index: int) -> tuple[list[int], list[int]]:
+            order = orders[which := int(ends.searchsorted(by_run[index], side="right"))]
             left, right = order.run_around(int(by_run[index] - ends[which]) + len(order.runs))
-            if order is categories:
-                left, right = left[-1:], left[:-1] + right
+            return (left[-1:], left[:-1] + right) if order is categories else (left, right)
+
+        def failing(index: int) -> Floats:
+            return cells.total_without(runs[index], sides(index)[0])
+
+        def test(index: int) -> tuple[Condition, bool]:
+            (left, right), (node, number) = sides(index), divmod(int(runs[index]), parameters)
             is_larger = 2 * target.count(statistics[index].tolist()) > target.count(nodes[node].statistics)
             bins = self._bins[number]
             condition, on_bins, as_counted = (
@@ -128,7 +141,8 @@ class FlatSplitter:
             return condition, as_counted
 
         shown = classes if len(classes) < len(target.classes) else None
-        return Candidates(places[runs // parameters], statistics, test, runs, freedom=freedom[by_run], classes=shown)
+        found = Candidates(places[runs // parameters], statistics, test, runs, freedom=freedom[by_run], classes=shown)
+        return found if self._is_exact else replace(found, failing=failing)
 
     def _orders(self, categories: _Cells, classes: list[int]) -> Iterator[_Cells]:
         """With two classes, and for regression, the best subset is the start of one order (Breiman et al., 1984)."""

@@ -34,6 +34,7 @@ class Candidates(Generic[T]):
     # For a test that was fitted to the units, as a subset is: the bits that tell it from those it could have been.
     freedom: Floats | None = None
     classes: Sequence[int] | None = None  # those that `statistics` has columns for, where the nodes lack the others
+    failing: Callable[[int], Floats] | None = None  # a test's other units, where subtracting could lose their digits
 
     @staticmethod
     def listed(by_node: Iterable[Iterable[tuple[T, Sequence[float]]]]) -> Candidates[T]:
@@ -80,6 +81,8 @@ def difference(whole: Floats, part: Floats) -> Floats:
 
 def _sides(target: Target, node: Bud[T], candidates: Candidates[T], index: int) -> tuple[Statistics, Statistics]:
     whole, yes = np.array(node.statistics, np.float64), candidates.statistics[index]
+    if candidates.failing:
+        return tuple(yes.tolist()), tuple(candidates.failing(index).tolist())
     if candidates.classes:
         yes = np.bincount(candidates.classes, yes, len(whole))
     return tuple(yes.tolist()), tuple((whole - yes if target.classes else difference(whole, yes)).tolist())
