@@ -116,7 +116,7 @@ class KeepingRunner(Runner):
     def _request(self, step: Step, form: str) -> _Request:
         if not (step.is_kept and self._item_prefix and self._most_bytes):
             return _Request(step, None)
-        text = step.query().code
+        text = str(step.query())
         read = set(_TABLE.findall(text))
         if not read or not all(table.startswith(self._item_prefix) or table in self._needs for table in read):
             return _Request(step, None)
