@@ -118,7 +118,9 @@ class Item:
         # An item's rows count those of its own table, or of all its plain tables.
         is_counted = isinstance(self._stored.layout, TabularLayout) and not self._is_spread()
         stored = self._stored.rows if is_counted and (not table or self.kind == TABLES) else None
-        if any(most is not None and most <= _FEW_ROWS for most in (limit, stored)):  # not worth a connection
+        are_few = any(most is not None and most <= _FEW_ROWS for most in (limit, stored))  # not worth a connection
+        # `fetch` reads its rows after the step's transaction, when the session has its own time zone again.
+        if are_few and not any(kind.startswith("timestamptz") for _, kind in content.columns.values()):
             return filter(None, [self._runner().fetch(listing)])
         return self._apart(content, listing)
 
