@@ -94,13 +94,17 @@ class Freshness:
         except XdmError as error:
             return BROKEN, error.message
         if empty := [source.name for source in inputs if source.kind == REFERENCE]:
-            return BROKEN, f"{listed(empty)} has no content here"
+            return BROKEN, f"{_subject(empty, 'has', 'have')} no content here"
         others = [source for source in inputs if source.name not in self._statement(item).outputs]
         if item.derivation.inputs and (changed := [s.key for s in others if s.key not in item.derivation.inputs]):
-            return OUT_OF_DATE, f"{listed(changed)} is new"
+            return OUT_OF_DATE, f"{_subject(changed, 'is', 'are')} new"
         upstream = {s.name: known[s.name].status for s in others if s.name in known and self._newest[s.name] is s}
         if stale := [name for name, status in upstream.items() if status == OUT_OF_DATE]:
-            return OUT_OF_DATE, f"{listed(stale)} is out of date"
+            return OUT_OF_DATE, f"{_subject(stale, 'is', 'are')} out of date"
         if live := [source.name for source in others if source.live or upstream.get(source.name) == LIVE]:
             return LIVE, f"{listed(live)} may have changed"
         return (IMPORTED, "refresh checks it") if item.derivation.imported else (UP_TO_DATE, "")
+
+
+def _subject(names: Sequence[object], singular: str, plural: str) -> str:
+    return f"{listed(names)} {singular if len(names) == 1 else plural}"

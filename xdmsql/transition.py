@@ -113,7 +113,9 @@ class Transition:
         taken = imported.version and versions and imported.version <= versions[-1].version
         candidates = sorted(versions, key=lambda item: item.version != imported.version) if taken else versions[-1:]
         if imported.version and not taken:
-            candidates = []
+            # A query comes as a reference, which must not hide the one that the user has attached in its place.
+            stands_in = isinstance(imported.layout, ReferenceLayout)
+            candidates = [item for item in candidates if stands_in and item.live and item not in self.state.staged]
         same = next((item for item in candidates if self._holds(item, imported)), None)
         if same:
             self._outcomes.append(Outcome(same, False))
@@ -180,6 +182,10 @@ class Transition:
     def _verdict(self, imported: ItemVersion, new: Layout) -> str:
         if self._is_same(imported, new):
             return f"The result is the same as the imported {imported.key}."
+        # A relational model's XML names the views that it reads, and those go by the catalogue.
+        shown = [one.tables for one in (imported.layout, new) if isinstance(one, DocumentLayout) and one.tables]
+        if len(shown) == 2 and self._same_tables(*shown):
+            return f"The result has the same rows as the imported {imported.key}, in XML that differs."
         return f"The result differs from the imported {imported.key}."
 
     def _is_up_to_date(self, item: ItemVersion, new: Layout) -> bool:
@@ -190,14 +196,15 @@ class Transition:
             return False
         old = item.layout
         if isinstance(old, DocumentLayout) and isinstance(new, DocumentLayout):
-            steps = [storing.same_nodes(old, new)]
-            alike = old.summary == new.summary
-        elif isinstance(old, TabularLayout) and isinstance(new, TabularLayout):
-            alike = old.element_names == new.element_names and [*map(_form, old.tables)] == [*map(_form, new.tables)]
-            steps = [*map(storing.same_rows, old.tables, new.tables)] if alike and not item.live else []
-        else:
+            return old.summary == new.summary and bool(self.runner.fetch(storing.same_nodes(old, new))[0][0])
+        if isinstance(old, TabularLayout) and isinstance(new, TabularLayout):
+            return old.element_names == new.element_names and self._same_tables(old.tables, new.tables, live=item.live)
+        return False
+
+    def _same_tables(self, old: Sequence[Table], new: Sequence[Table], *, live: bool = False) -> bool:
+        if [*map(_form, old)] != [*map(_form, new)]:
             return False
-        return alike and all(self.runner.fetch(step)[0][0] for step in steps)
+        return live or all(self.runner.fetch(step)[0][0] for step in map(storing.same_rows, old, new))
 
 
 def _was_derived(item: ItemVersion | None, statement: Statement, inputs: tuple[ItemName, ...]) -> bool:

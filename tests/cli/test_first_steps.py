@@ -4,11 +4,22 @@ import re
 from pathlib import Path
 
 import click
+import pytest
 
 from xdmsql.cli import xdmsql as root_command
 
 SALES = Path(__file__).parents[2] / "examples/sales.csv"
 RULES = "--group", "invoice", "--item", "product", "--count", 2, "--name", "rules"
+VIDEO = "protected video file with a soundtrack and subtitles"
+SPEND = (
+    "attach",
+    "--name",
+    "spend",
+    "--query",
+    "SELECT customer_id unit, sum(price) > 1 AS class FROM purchase GROUP BY 1",
+)
+TREE = "mine", "tree", "store", "--key", "customer", "--class-item", "spend", "--name", "big"
+ALLOWED = "--allow", "purchase", "--ignore", "purchase.price"
 
 
 def test_neither_the_demo_nor_a_namesake_elsewhere_is_in_the_way(cli):
@@ -34,3 +45,47 @@ def test_every_option_has_help_and_no_summary_is_cut(cli):
     options = [(one.name, option) for one in every for option in one.params if isinstance(option, click.Option)]
     assert [(name, option.name) for name, option in options if not option.help] == []
     assert not re.search(r"\w\.\.\.$", cli("--help").out + cli("mine", "--help").out, re.M)
+
+
+@pytest.fixture
+def spenders(cli, pg):
+    """Customers 1 to 10 buy a medium with a long name, and so spend more."""
+    pg.execute(
+        f"""
+        CREATE TABLE customer (id int PRIMARY KEY, town text);
+        CREATE TABLE purchase (id int PRIMARY KEY, customer_id int REFERENCES customer, medium text, price int);
+        INSERT INTO customer SELECT n, n % 2 FROM generate_series(1, 30) n;
+        INSERT INTO purchase SELECT n, n, CASE WHEN n <= 10 THEN '{VIDEO}' ELSE 'tape' || n % 2 END, 1 + (n <= 10)::int
+        FROM generate_series(1, 30) n
+        """
+    )
+    cli("attach", "customer", "purchase", "--name", "store")
+    cli(*SPEND)
+
+
+def test_from_a_barred_class_to_scores_with_their_reasons(cli, spenders):
+    assert "one leaf. To let it use what was barred, pass --allow." in cli(*TREE).err
+    cli("classify", "big", "store", "--name", "scores")
+    assert "the model has no test" in cli("why", "scores", 1).out
+    cli(*TREE, *ALLOWED)
+    cli("refresh", "scores", "--only")
+    assert cli("sql", "SELECT count(*) FROM scores WHERE id = unit", "--format", "csv").out == "count\n30\n"
+    reasons = cli("why", "scores", 10).out
+    assert "so the class is true" in reasons and "…" not in reasons and len(reasons.splitlines()[2]) > 90
+    assert "AS unit" in cli("mine", "tree", "store", "--key", "customer", "--class-item", "big").err
+
+
+def test_a_process_over_a_query_is_derived_again_elsewhere(cli, spenders):
+    cli(*SPEND, "--force")
+    cli(*TREE)
+    cli(*TREE, *ALLOWED)
+    assert cli("export", "-o", "process.xml").err == "Wrote process.xml.\n"
+
+    bare = cli("apply", "process.xml", "--catalog", "bare", "--database", "other")
+    assert "sum(" in bare.err and "so other was not used" in bare.err
+    assert bare.out.count("Predicts") == 1  # only the newest version is shown
+    assert "store, spend have no content here" in cli("status", "--catalog", "bare").out
+
+    cli(*SPEND, "--catalog", "copy")
+    cli("apply", "process.xml", "--attach", "--catalog", "copy")
+    assert "the same rows as the imported big@2" in cli("refresh", "--catalog", "copy").err

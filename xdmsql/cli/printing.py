@@ -6,7 +6,7 @@ import json
 import math
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import date, time
 from decimal import Decimal
 from itertools import chain
@@ -48,25 +48,32 @@ def output() -> IO[str]:
     return cast(IO[str], _Terminal()) if sys.stdout.isatty() else sys.stdout
 
 
-def print_rows(names: Sequence[str], batches: Batches, format: str) -> None:
-    {"table": _print_table, "csv": _print_csv, "json": _print_json}[format](names, batches)
+def print_rows(names: Sequence[str], batches: Batches, format: str, *, whole: Collection[str] = ()) -> None:
+    """A table shortens long text, but not in the columns that are to stay `whole`."""
+    if format == "table":
+        _print_table(names, batches, whole)
+    else:
+        {"csv": _print_csv, "json": _print_json}[format](names, batches)
 
 
-def print_records(names: Sequence[str], records: Iterable[dict[str, Any]], format: str) -> None:
-    print_rows(names, [[[record[name] for name in names] for record in records]], format)
+def print_records(
+    names: Sequence[str], records: Iterable[dict[str, Any]], format: str, *, whole: Collection[str] = ()
+) -> None:
+    print_rows(names, [[[record[name] for name in names] for record in records]], format, whole=whole)
 
 
-def _print_table(names: Sequence[str], batches: Batches) -> None:
-    def cell(value: Any) -> str:
+def _print_table(names: Sequence[str], batches: Batches, whole: Collection[str]) -> None:
+    def cell(value: Any, column: str | None = None) -> str:
         text = f"{value:.4g}" if isinstance(value, float) and abs(value) < 1000 else _text(value)
         text = harmless(text).replace("\n", r"\n").replace("\t", r"\t")
-        return text if len(text) <= _WIDEST_CELL or type(value) is list else text[: _WIDEST_CELL - 1] + "…"
+        stays = len(text) <= _WIDEST_CELL or type(value) is list or column in whole
+        return text if stays else text[: _WIDEST_CELL - 1] + "…"
 
     # Each batch sets its own widths, so that a long listing is never held whole.
     widths = [_width(cell(name)) for name in names]
     remaining = iter(batches)
     for number, rows in enumerate(chain([next(remaining, [])], remaining)):
-        lines = [[cell(value) for value in row] for row in rows]
+        lines = [[*map(cell, row, names)] for row in rows]
         widths = [max([width, *(_width(line[at]) for line in lines)]) for at, width in enumerate(widths)]
         numeric = [any(type(row[at]) in (int, float, Decimal) for row in rows) for at in range(len(names))]
         for line in [[*map(cell, names)], ["-" * width for width in widths], *lines] if number == 0 else lines:

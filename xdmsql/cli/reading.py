@@ -23,6 +23,11 @@ def _format_option(*formats: str) -> Callable[[Any], Any]:
     return click.option("--format", type=choice, default=formats[0], help=f"How to write it ({formats[0]}).")
 
 
+def _say_written(output: str | None) -> None:
+    if output not in (None, "-"):
+        say(f"Wrote {output}.")
+
+
 _format = _format_option(*FORMATS)
 _output = click.option("-o", "--output", metavar="FILE", help="The file to write; - is standard output.")
 _item = click.argument("name", metavar="ITEM")
@@ -136,6 +141,7 @@ def export(names: Sequence[str], only: bool, output: str | None, **arguments: An
     target = printing.output() if output in (None, "-") else output
     with connected() as database:
         database.export(None if only or not names else names[0], only=names if only else (), to=target, **arguments)
+    _say_written(output)
 
 
 @click.command()
@@ -158,8 +164,7 @@ def report(name: str | None, output: str | None) -> None:
         raise InputError("Name the file to write, as in: xdmsql report -o report.html")
     with connected() as database, progress():
         database.report(name, to=printing.output() if output in (None, "-") else output)
-    if output not in (None, "-"):
-        say(f"Wrote {output}.")
+    _say_written(output)
 
 
 @click.command()
@@ -186,7 +191,7 @@ def explain(subject: str, variables: dict[str, str]) -> None:
 def status(format: str) -> None:
     """Say which items are out of date."""
     with connected() as database:
-        print_records(("name", "version", "status", "reason"), map(asdict, database.status()), format)
+        print_records(("name", "version", "status", "reason"), map(asdict, database.status()), format, whole=["reason"])
 
 
 @click.command()
@@ -197,7 +202,7 @@ def status(format: str) -> None:
 def why(name: str, row_id: int, format: str) -> None:
     """List who is behind one rule, pattern or leaf, or the path to one prediction."""
     with connected() as database, database[name].stream_why(row_id) as (names, batches):
-        print_rows(names, batches, format)
+        print_rows(names, batches, format, whole=["reason"])
 
 
 COMMANDS = (list_items, show, describe, why, xpath, sql, export, lineage, report, explain, status)

@@ -56,7 +56,7 @@ def report(items: Sequence["Item"], *, first_rows: bool = True, tables: Sequence
         )
         view = f", in the SQL view {item.view}" if item.view else ""
         print(harmless(f"{item.name}@{item.version}{'' if item.is_new else ' is up to date'}: {item.kind}{size}{view}"))
-        if not (first_rows and item.is_new and item.stored_rows) or item.kind == "XML":
+        if not (first_rows and item.is_new and item.view and item.stored_rows) or item.kind == "XML":
             continue
         if item.is_model:
             lines = item.text().splitlines(keepends=True)

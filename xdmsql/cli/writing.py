@@ -29,11 +29,14 @@ from xdmsql.errors import InputError
 def apply(files: Sequence[str], **arguments: Any) -> None:
     """Run transitions and load <XDM> documents, in order. - is standard input."""
     documents = [input_file(name) for name in files]
+    chosen = (click.get_current_context().obj.database or "").rpartition("/")[2]
     with connected() as database:
         for document in documents:
             with progress():
                 items = database.apply(document, **arguments)
             report(items)
+            if chosen and items and items[0].database != chosen:
+                say(f"Warning: the document names the XDM database {items[0].database}, so {chosen} was not used.")
 
 
 @click.command()

@@ -16,7 +16,11 @@ def classes_of_item(class_param: Clause, context: Context) -> Relation:
     content = contents.contents(item.layout)[""]
     label = next((name for name in ("cluster", "class") if name in content.columns), None)
     if not label or "unit" not in content.columns:
-        raise InputError(f"'{item.name}' has no columns unit and cluster, or unit and class.", class_param.place)
+        raise InputError(
+            f"'{item.name}' has no columns unit and cluster, or unit and class. "
+            "Name them so, as in: SELECT id AS unit, total > 40 AS class",
+            class_param.place,
+        )
     with context.reading(class_param, ()):
         labels = context.runner.run(contents.labels_by_unit(content, label), share=True)
     if repeated := context.runner.fetch(contents.repeated_units(labels))[0][0]:

@@ -35,7 +35,7 @@ class TreeModel(Model, Generic[T]):
         return [leaf_rule(self.tree.target, self.condition(path), leaf) for path, leaf in self.tree.leaves()]
 
     def explain(self, prediction: Prediction) -> Sequence[str]:
-        return [self.words(*step) for step in self.tree.leaves()[prediction.rule - 1][0]] or ["true"]
+        return [self.words(*step) for step in self.tree.leaves()[prediction.rule - 1][0]] or ["the model has no test"]
 
     def text(self) -> str:
         target = self.tree.target

@@ -199,7 +199,11 @@ class _ItemReader:
         name = self._given["Name"]
         sources = [one.source for one in tables if isinstance(one.source, Attachment) and not one.source.query]
         if len(sources) < len(tables):
-            self._notes.append(f"'{name}' was a query, and SQL in an export is never run. Attach it again.")
+            queries = (
+                str(one.source.query) for one in tables if isinstance(one.source, Attachment) and one.source.query
+            )
+            note = f"'{name}' was a query, and SQL in an export is never run. Attach it again with --query and --name."
+            self._notes.append("\n".join([note, *queries]))
         elif unasked := [".".join(source.relations[0]) for source in sources if not self._may_attach(source)]:
             # A document could name any table, and its derivations would copy from that at the next refresh.
             self._notes.append(

@@ -60,7 +60,7 @@ def labels_by_key(labels: Relation, people: Relation, key: Key) -> Sql:
 
 
 def units(people: Relation, key: Key, labels: Sql | None, otherwise: str | None, folds: Sql | None) -> Step:
-    """`otherwise` is the class of those that `labels` leaves out."""
+    """Ids count from 1, and individuals from 0. `otherwise` is the class of those that `labels` leaves out."""
     columns, joins = [], []
     for name, query, default in (("label", labels, otherwise), ("fold", folds, None)):
         parts = {"name": Sql(name), "query": query, "default": default, "names": key_names(key)}
@@ -69,7 +69,7 @@ def units(people: Relation, key: Key, labels: Sql | None, otherwise: str | None,
         joins += [sql("LEFT JOIN ({query}) {name} USING ({names})", **parts)] if query else []
     return Step(
         "units",
-        "SELECT individual::bigint AS id, {unit} AS unit, {columns}, {names} FROM {people} individual {joins}",
+        "SELECT individual::bigint + 1 AS id, {unit} AS unit, {columns}, {names} FROM {people} individual {joins}",
         unit=unit_name(key),
         columns=joined(", ", columns),
         names=key_names(key),
@@ -119,7 +119,7 @@ def examples(table: Sql, classes: Sequence[str]) -> Step:
     outcome = "array_position({classes}, label) - 1 AS class" if classes else "label::float8 AS value"
     return Step(
         "examples",
-        "SELECT id::integer AS individual, {outcome} FROM {table} unit WHERE label IS NOT NULL ORDER BY id",
+        "SELECT id::integer - 1 AS individual, {outcome} FROM {table} unit WHERE label IS NOT NULL ORDER BY id",
         outcome=sql(outcome, classes=array(classes, "text")),
         table=table,
     )

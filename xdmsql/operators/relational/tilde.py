@@ -70,7 +70,8 @@ def learn_tree(task: Task, examples: Relation, method: Clause) -> LogicalTree:
             "and were left out. To try them, raise --limit."
         )
     if isinstance(tree.root, Leaf):
-        context.note("Warning: no test tells more than chance would, so the tree is one leaf.")
+        remedy = " To let it use what was barred, pass --allow." * bool(str(task.barred))
+        context.note(f"Warning: no test tells more than chance would, so the tree is one leaf.{remedy}")
     return LogicalTree(Signature.of(setting, tree.tests()), tree)
 
 
