@@ -82,7 +82,7 @@ def test_every_plan_agrees_with_the_definition(mine, forced, plan, split, seed, 
         assert mine(baskets, family, size, count=count) == sorted((None, *row) for row in expected)
 
 
-@settings(max_examples=60)
+@settings(max_examples=15)
 @given(
     seed=st.integers(),
     family=families,
@@ -92,7 +92,9 @@ def test_every_plan_agrees_with_the_definition(mine, forced, plan, split, seed, 
     shares=st.sampled_from([(0.125,), (0.5,), (0.25, 0.25, 0.25), (0.125, 0.5, 0.75), (0.25, 0.75, 0.75)]),
     same_level=st.sampled_from([False, False, True]),
 )
-def test_with_weights_partitions_and_taxonomies(mine, seed, family, size, weight, partitioned, shares, same_level):
+def test_with_weights_partitions_and_taxonomies(
+    mine, forced, plan, seed, family, size, weight, partitioned, shares, same_level
+):
     baskets, options, expected = random_baskets(seed), {"support": shares[0], "weight": weight}, []
     if has_taxonomy := len(shares) > 1:
         options |= {"taxonomy": "links", "member": "item", "level": ["aisle", "floor"], "level_support": shares[1:]}
@@ -105,7 +107,15 @@ def test_with_weights_partitions_and_taxonomies(mine, seed, family, size, weight
         least = {item: shares[level(item)] * sum(w for _, w in weighed) for item in ITEMS + "PQRXY" * has_taxonomy}
         found = naive(weighed, family, size, least.get, ANCESTORS if has_taxonomy else None, same_level)
         expected += [(shop, *row) for row in found]
-    assert mine(baskets, family, size, partition="shop" if partitioned else None, **options) == sorted(expected)
+    with forced(plan):
+        assert mine(baskets, family, size, partition="shop" if partitioned else None, **options) == sorted(expected)
+
+
+def test_a_weighty_set_that_nothing_extends_is_maximal(mine, forced, plan):
+    baskets = [("N", {"a": 300}), ("N", {"b": 200, "c": 1}), ("N", {"b": 150, "d": 1})]
+    with forced(plan):
+        found = mine(baskets, "maximal", (1, None), count=200, weight="price")
+    assert found == [(None, ["a"], 300), (None, ["b", "c"], 201)]
 
 
 @settings(max_examples=10)

@@ -105,11 +105,11 @@ class Scale:
         return sql("(({coarse} + bit_count({bits})) * {unit}::float8)", coarse=coarse, bits=bits, unit=2**fine)
 
     def weigh_if_enough(self, bits: Sql, least: Sql) -> Sql:
-        """0 where a quick bound misses `least`."""
+        """0 where a quick bound misses `least`. Like `weigh`, it is null where there is no bitmap."""
         most = sql("bit_count({bits}) * {heaviest}::float8", bits=bits, heaviest=self.extent.heaviest)
         if 3 * self.extent.fine_planes >= len(self.extent.planes):
             most = self.bound(bits)
-        template = "CASE WHEN {most} >= {least} THEN {weight} ELSE 0 END"
+        template = "CASE WHEN {most} < {least} THEN 0 ELSE {weight} END"
         return sql(template, most=most, least=least, weight=self.weigh(bits))
 
     def from_then_on(self, bits: Sql) -> Sql:
