@@ -93,6 +93,18 @@ def test_itemsets(twins, lines, plan, options):
     assert gathered(assert_counted_on_workers(twins, job, "search")) == ["search"]
 
 
+def test_a_table_in_the_schema_public(twins):
+    name = f"public.{twins.catalog}"
+    try:
+        twins.create(name, "basket integer, product text", baskets(), "basket")
+        twins.attach(name, name="open")
+        assert_counted_on_workers(
+            twins, lambda db: db.mine_rules("open", group="basket", item="product", count=5), "search"
+        )
+    finally:
+        twins.coordinator.execute(f"DROP TABLE IF EXISTS {name} CASCADE")
+
+
 def test_an_isolated_tenant(twins):
     twins.create("tenants", "basket integer, product text", [*baskets(), (10**6, "p1")], "basket", ", shard_count => 2")
     twins.coordinator.execute("SELECT isolate_tenant_to_new_shard('tenants', 1e6::int, 'CASCADE', 'block_writes')")

@@ -130,11 +130,15 @@ def column_list(columns: Columns) -> Sql:
 
 
 def shard_names(table: Sql, beside: Sql) -> Sql:
-    """With their least hashes, in that order. None unless the two tables are co-located."""
+    """With their least hashes, in that order. None unless the two tables are co-located.
+
+    Citus leaves out the schema `public`, which is not on a step's search path.
+    """
     return sql(
         """
-        SELECT shardminvalue::integer, shard_name(logicalrelid, shardid)
-        FROM pg_dist_shard JOIN pg_dist_partition USING (logicalrelid)
+        SELECT shardminvalue::integer,
+               CASE cardinality(parse_ident(name)) WHEN 1 THEN 'public.' ELSE '' END || name
+        FROM pg_dist_shard JOIN pg_dist_partition USING (logicalrelid), shard_name(logicalrelid, shardid) name
         WHERE logicalrelid = {table}::regclass
           AND colocationid = (SELECT colocationid FROM pg_dist_partition WHERE logicalrelid = {beside}::regclass)
         ORDER BY 1
