@@ -290,6 +290,14 @@ def test_atomsets_of_other_individuals(twins, shop, key):
     twins.same(lambda db: db.mine_atomsets("shop", key=key, support=0.2, mode=modes, max_literals=2))
 
 
+def test_clauses(twins, shop):
+    def job(db):
+        return db.mine_clauses("shop", name="clauses", key="customer", support=0.1, confidence=0.6, max_literals=2)
+
+    assert not gathered(assert_counted_on_workers(twins, job, "part_bitmaps"))
+    assert twins.cluster["clauses"].why(1) == twins.single["clauses"].why(1)
+
+
 def test_given_atomsets(twins, shop):
     atomsets = [
         "orders(customer: C, amount: A), orders(customer: C, amount: B), A < B",

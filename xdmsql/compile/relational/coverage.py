@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from xdmsql.compile.relational.masks import MaskFlow
 from xdmsql.compile.relational.query_text import Typed, as_type
 from xdmsql.compile.relational.relations import Key, Source, common_type
-from xdmsql.placement import SHARD, on_shards, placed
+from xdmsql.placement import SHARD, by_shard, on_shards, placed
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, sql, union_all
 
 
@@ -122,10 +122,11 @@ def keep_bitmaps(store: Relation, tables: Sequence[Relation]) -> Step:
 
 
 def covered(parts: Sequence[int], bitmaps: Sequence[Relation], people: Relation, key: Key) -> Step:
-    return Step(
-        "covered",
-        "SELECT {names} FROM {people} individual WHERE get_bit(({bits}), individual) = 1 ORDER BY individual",
+    found = sql(
+        "SELECT {names} FROM {people} individual WHERE get_bit(({bits}), individual) = 1",
         names=key_names(key),
         people=people,
         bits=combined([parts], bitmaps, Sql("bits")).query(),
     )
+    query = "SELECT * FROM ({found}) individual ORDER BY {names}"
+    return Step("covered", query, found=by_shard(found), names=key_names(key))

@@ -92,7 +92,7 @@ def encode_postings(
     if keys is None:
         lines = Values(steps.unpacked(steps.every(postings.rows), [], ["group_key"]), postings.source.keys.integers)
         keys = runner.run(steps.numbered_keys(lines), share=split)
-        width = runner.fetch(steps.key_count(keys))[0][1] if runner.is_distributed(keys) else width
+        ((_, width),) = runner.fetch(steps.key_count(keys))
 
     numbered = partial(grouping_steps.numbered_postings, postings.source, postings.rows)
     if not prefers_bitmaps(encoding, width):

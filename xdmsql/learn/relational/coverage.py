@@ -55,13 +55,14 @@ class CoverageEngine:
         rows: int,
         limit: int,
         *,
-        only_counts: bool = False,
+        learning: bool = True,
     ) -> None:
         """`sources` are shared work tables, and `rows` is the size of the largest.
 
-        For a caller of nothing but `count`, each shard of a cluster may number its own individuals.
+        Only a caller that is `learning` reads bitmaps or the numbers in `people`. For any other, each shard of a
+        cluster may number its own individuals.
         """
-        self._placed: Callable[[Step], Step] = on_shards if only_counts else lambda step: step
+        self._placed: Callable[[Step], Step] = (lambda step: step) if learning else on_shards
         self.relations = relations
         self.sources = sources
         self.key = key

@@ -20,7 +20,6 @@ from xdmsql.schema.layout import EXAMPLE, Layout
 
 def evaluate_atomsets(statement: Clause, context: Context) -> dict[str, Layout]:
     setting = _setting(statement, context)
-    setting.only_counts = True
     clauses = statement.all("ATOMSET")
     programs = [Program(clause.text, clause.place) for clause in clauses]
     written = list(map(_Reader(setting).atomset, programs))

@@ -31,7 +31,6 @@ _FACTS_A_CANDIDATE = 50  # raising the limit of candidates raises those of facts
 def mine_relational(statement: Clause, context: Context) -> dict[str, Layout]:
     candidates = context.given_limit or MAX_CANDIDATES
     setting = Setting(statement, context, limit=_FACTS_A_CANDIDATE * max(candidates, MAX_CANDIDATES))
-    setting.only_counts = True
     result, measures = statement.one("OUTPUT"), statement.one("MEASURES")
     choice, has_rule_measures = rule_choice(measures), len(measures.children) > 1
     wants_rules = result.get("Type", "RULE-SET" if has_rule_measures else "ATOMSETS") == "RULE-SET"

@@ -64,7 +64,7 @@ class Setting:
     ) -> None:
         """`sole_name` is what a single table goes by, in place of its item's name. `limit` replaces the context's."""
         self._context = context
-        self.only_counts = False  # of its engine
+        self._learning = learning
         self._limit = limit or context.limit
         self._source, key, rules = statement.one("SOURCE"), statement.one("KEY"), statement.find("BACKGROUND")
         self.bias = statement.find("BIAS") or Clause("BIAS", {}, (), statement.place)
@@ -123,7 +123,7 @@ class Setting:
                 table = runner.run(step.kept(), share=True)
                 work[relation.name], rows = Source(table.code, names), max(rows, table.rows)
         rows = self.derive(strata, self.relations, work, rows)
-        engine = CoverageEngine(runner, self.relations, work, self.key, rows, self._limit, only_counts=self.only_counts)
+        engine = CoverageEngine(runner, self.relations, work, self.key, rows, self._limit, learning=self._learning)
         for name, full in engine.profile.full.items():
             self.relations[name].full = full
         people = f"{counted(engine.people.rows, 'individual')} of {self.key.relation}, by {', '.join(self.key.columns)}"
