@@ -89,3 +89,12 @@ def test_a_process_over_a_query_is_derived_again_elsewhere(cli, spenders):
     cli(*SPEND, "--catalog", "copy")
     cli("apply", "process.xml", "--attach", "--catalog", "copy")
     assert "the same rows as the imported big@2" in cli("refresh", "--catalog", "copy").err
+
+
+def test_advice_on_rules_fits_what_was_typed(cli, write):
+    baskets = [(1, "Brazil"), (2, "Chile"), (3, "Chile")]
+    lines = write(
+        "lines.csv", "invoice,country,product\n" + "".join(f"{n},{c},{p}\n" for n, c in baskets for p in "abc")
+    )
+    assert "searched, Chile," in cli("mine", "rules", lines, *RULES, "--partition", "country", "--limit", 2).err
+    assert "repeat the option" in cli("mine", "rules", "lines", *RULES, "--bar", "a,b").err

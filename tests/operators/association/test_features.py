@@ -231,7 +231,7 @@ def test_an_empty_result_says_why(data, arguments, reason):
 
 
 def test_limits_come_with_advice(data, monkeypatch):
-    with pytest.raises(LimitError, match=r"smallest partition, FR.*--min-groups"):
+    with pytest.raises(LimitError, match=r"smallest partition that is searched, FR.*--min-groups"):
         itemsets(data, "sales", **BASKETS, partition="country", limit=3)
     monkeypatch.setattr(pairing, "PAIRS_PER_LIMIT", 0)
     for arguments in ({"cluster": "price"}, {"condition": "BODY/@price > 0"}):

@@ -82,8 +82,12 @@ def _closed(context: Context, ranked: Ranked, max_size: int | None, *, maximal: 
 def _advice(ranked: Ranked) -> str:
     if not ranked.totals.partitioned:
         return ""
-    smallest = min(ranked.totals.partitions, key=lambda one: one.groups)
+    # One that weighs less than its least count has no itemsets, so it is not the cause.
+    reaching = (one for one, least in zip(ranked.totals.partitions, ranked.least, strict=True) if one.weight >= least)
+    if not (smallest := min(reaching, key=lambda one: one.groups, default=None)):
+        return ""
     return (
-        f" The smallest partition, {smallest.value}, has only {smallest.groups:,} of the groups. Leave small ones out "
-        "with --min-groups, or give --count beside --support (min-groups and min-count of PARTITION)."
+        f" The smallest partition that is searched, {smallest.value}, has only {smallest.groups:,} of the groups. "
+        "Leave small ones out with --min-groups, or give a higher --count beside --support (min-groups and min-count "
+        "of PARTITION)."
     )

@@ -129,9 +129,8 @@ def items_named(context: Context, baskets: Baskets, clause: Clause) -> list[tupl
     if (found := context.runner.fetch(items.matching(baskets.items, text))) or not baskets.items.rows:
         return found
     near = (one for (one,) in context.runner.fetch(items.alike(baskets.items, text)))
-    raise InputError(
-        f'{clause.name} value="{text}" occurs nowhere among the selected items.{did_you_mean(text, near)}', clause.place
-    )
+    hint = did_you_mean(text, near) + " For several items, repeat the option." * ("," in text)
+    raise InputError(f'{clause.name} value="{text}" occurs nowhere among the selected items.{hint}', clause.place)
 
 
 def _reading(
