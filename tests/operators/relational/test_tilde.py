@@ -190,6 +190,18 @@ def test_a_regression_tree(module_db):
     assert scores["r2"] > 0.9
 
 
+@pytest.mark.parametrize("depth", [1, 4])
+def test_a_huge_value_does_not_round_away_the_others(module_db, depth):
+    def worth(sales):
+        return 9.96921e36 if len(sales) >= 3 else 1.25 + 0.5 * (len(sales) >= 2) + 7 * (len(sales) >= 1)
+
+    truth = shop(module_db, name := f"filled{depth}", worth)
+    tree = module_db.mine_tree(name, key="client", class_="worth", ignore="kind", max_depth=depth)
+    small = [float(value) for value in truth.values() if float(value) < 100]
+    found = [value for value in agreeing(module_db, tree, name).values() if value < 100]
+    assert sorted(found) == pytest.approx(sorted(small) if depth > 1 else [sum(small) / len(small)] * len(small))
+
+
 def test_the_root_is_the_best_of_all_tests_tried_one_by_one(module_db):
     dice = random.Random(3)
     truth = shop(module_db, "naive", lambda sales: dice.random() < 0.2 + len(totals(sales)) / 8, size=60)

@@ -124,7 +124,11 @@ def routed(members: Relation, routes: Sequence[Route], tables: Sequence[Readings
     ).with_settings(**HASH_JOINS)
 
 
-def extremes(members: Relation) -> Step:
+def extremes(members: Relation, classes: int) -> Step:
+    """Of each node's readings. Without `classes`, also the count, sum and sum of squares of its outcomes."""
     return Step(
-        "extremes", "SELECT node, min(reading), max(reading) FROM {members} member GROUP BY node", members=members
+        "extremes",
+        "SELECT node, min(reading), max(reading){totals} FROM {members} member GROUP BY node",
+        totals=Sql("" if classes else ", count(*)::float8, sum(outcome), sum(outcome * outcome)"),
+        members=members,
     )

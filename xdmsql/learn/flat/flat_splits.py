@@ -14,7 +14,7 @@ from xdmsql.learn.flat.census import Census
 from xdmsql.learn.flat.histograms import Histogram, Histograms, Node, divided
 from xdmsql.learn.growing import impurity
 from xdmsql.learn.growing.impurity import Floats, Integers
-from xdmsql.learn.growing.tree_growing import Candidates, run_starts
+from xdmsql.learn.growing.tree_growing import Candidates, run_starts, running_totals
 from xdmsql.postgres.runner import Runner
 from xdmsql.steps import Sql
 
@@ -107,7 +107,7 @@ class FlatSplitter:
         # The missing values come first in `numbers`, so these thresholds are tried without them too.
         known = numbers.picked(np.flatnonzero(gaps[numbers.runs] & (numbers.bins > 0)))
         orders = [known, numbers, *self._orders(categories, classes)]
-        passing = [_running_totals(order, exact=self._is_exact) for order in orders]
+        passing = [running_totals(order.runs, order.statistics, exact=self._is_exact) for order in orders]
         freedom = np.concatenate(
             [np.zeros(len(known.runs) + len(numbers.runs)), *[_freedom(categories)] * (len(orders) - 2)]
         )
@@ -158,25 +158,6 @@ def _freedom(cells: _Cells) -> Floats:
     taken = np.arange(1, len(first) + 1) - first
     subsets: Floats = _LOG_FACTORIALS[end - first] - _LOG_FACTORIALS[taken] - _LOG_FACTORIALS[end - first - taken]
     return subsets
-
-
-def _running_totals(cells: _Cells, *, exact: bool) -> Floats:
-    """Within each run."""
-    if not len(cells.runs):
-        return cells.statistics
-    starts = run_starts(cells.runs)
-    if exact:
-        through = np.cumsum(cells.statistics, axis=0)
-        before = (through - cells.statistics).take(starts, axis=0)
-        return through - np.repeat(before, np.diff(starts, append=len(through)), axis=0)
-    # One run's large values must not round away the next one's small ones. Each pass doubles the reach of a total.
-    totals, places = cells.statistics.copy(), np.arange(len(cells.runs))
-    places -= np.repeat(starts, np.diff(starts, append=len(places)))
-    reach = 1
-    while len(later := np.flatnonzero(places >= reach)):
-        totals[later] += totals.take(later - reach, axis=0)
-        reach *= 2
-    return totals
 
 
 def _threshold(

@@ -18,7 +18,7 @@ from xdmsql.learn.flat.binning import Encoded, unpacked
 from xdmsql.learn.flat.census import Census
 from xdmsql.learn.growing.impurity import Floats, Integers
 from xdmsql.learn.growing.pruning import Bud
-from xdmsql.learn.growing.tree_growing import difference, run_starts
+from xdmsql.learn.growing.tree_growing import LEAST_REMAINDER, difference, run_starts
 from xdmsql.postgres.runner import Runner
 from xdmsql.steps import Sql
 
@@ -35,7 +35,6 @@ _ROWS_A_GROUP = 12  # at which packing one more parameter into a key still pays
 _MOST_GROUPS = 2**14  # of one key, so that its hash table stays in the cache
 _MOST_KEYS = 2**31 - 1
 _KEPT_FROM = 100_000  # units, at which a later run gains more from a level's counts than keeping them costs
-_LEAST_REMAINDER = 1e-3  # of a sum of squares, for a subtraction to leave enough digits
 
 
 @dataclass(frozen=True)
@@ -99,7 +98,7 @@ class Histograms:
     def _planned(self, node: Node, parents: dict[Node, Histogram], wanted: set[Node]) -> dict[Node, Node | None]:
         if node.parent in parents:
             smaller, larger = sorted(node.parent.children, key=self._size)
-            is_precise = self._census.is_exact or larger.statistics[2] > parents[node.parent].squares * _LEAST_REMAINDER
+            is_precise = self._census.is_exact or larger.statistics[2] > parents[node.parent].squares * LEAST_REMAINDER
             if larger in wanted and is_precise:
                 return {smaller: larger}
         return {node: None}

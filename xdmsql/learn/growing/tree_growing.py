@@ -17,6 +17,7 @@ from xdmsql.learn.growing.trees import Statistics, T, Target, Tree
 
 MAX_LEAVES = 20_000
 _FREE_CHOICE = 6  # bits: about the freedom of a threshold, which pays nothing
+LEAST_REMAINDER = 1e-3  # of a sum of squares, for a subtraction to leave enough digits
 _ROUNDING = 1e-14
 _TIE = 1e-9  # gains this near count as equal, so that rounding does not choose
 
@@ -49,7 +50,7 @@ class Candidates(Generic[T]):
 
 class Splitter(Protocol[T]):
     def __call__(self, level: Sequence[Bud[T]], /) -> Iterable[Candidates[T]]:
-        """Is called once for each depth, with the nodes that may still be split."""
+        """Is called once for each depth, with the nodes that may still be split. They are split as it yields."""
 
 
 def grow(target: Target, statistics: Statistics, splitter: Splitter[T], settings: Settings) -> Tree[T]:
@@ -145,6 +146,25 @@ def _best(
 def run_starts(values: Integers) -> Integers:
     """Where each run of equal values begins."""
     return np.flatnonzero(np.concatenate(([True], values[1:] != values[:-1])))
+
+
+def running_totals(runs: Integers, statistics: Floats, *, exact: bool) -> Floats:
+    """Within each run. `exact` says that the statistics are whole numbers."""
+    if not len(runs):
+        return statistics
+    starts = run_starts(runs)
+    if exact:
+        through = np.cumsum(statistics, axis=0)
+        before = (through - statistics).take(starts, axis=0)
+        return through - np.repeat(before, np.diff(starts, append=len(through)), axis=0)
+    # One run's large values must not round away the next one's small ones. Each pass doubles the reach of a total.
+    totals, places = statistics.copy(), np.arange(len(runs))
+    places -= np.repeat(starts, np.diff(starts, append=len(places)))
+    reach = 1
+    while len(later := np.flatnonzero(places >= reach)):
+        totals[later] += totals.take(later - reach, axis=0)
+        reach *= 2
+    return totals
 
 
 def _first_highest(scores: Floats, starts: Integers) -> Integers:

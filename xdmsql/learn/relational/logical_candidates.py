@@ -15,7 +15,7 @@ from xdmsql.compile.relational.relations import MOMENT, domain, typed_value
 from xdmsql.learn.growing import impurity
 from xdmsql.learn.growing.impurity import Floats, Integers
 from xdmsql.learn.growing.pruning import Bud
-from xdmsql.learn.growing.tree_growing import Candidates
+from xdmsql.learn.growing.tree_growing import Candidates, running_totals
 from xdmsql.learn.growing.tree_settings import Settings
 from xdmsql.learn.growing.trees import Target
 from xdmsql.learn.relational.logical_histograms import Histogram, starts_of
@@ -56,8 +56,8 @@ def candidates(
     starts = starts_of(node, series, position)
     lengths = np.diff(starts, append=len(cells))
     run = np.repeat(np.arange(len(starts)), lengths)
-    below = np.cumsum(cells, axis=0) - cells
-    below -= below[starts][run]
+    below = np.roll(running_totals(run, cells, exact=bool(target.classes)), 1, axis=0)
+    below[starts] = 0
     whole = np.add.reduceat(cells, starts)[run]
     is_first = np.arange(len(cells)) == starts[run]
     # One of n constants, and one of n thresholds, each take log2(n) bits to name.

@@ -11,7 +11,7 @@ from xdmsql.compile.relational.atomsets import Atom, Pattern, Test, substituted
 from xdmsql.compile.relational.probes import POSITION_CODE, PROBE_SERIES, Readings
 from xdmsql.compile.relational.relations import merged_rows
 from xdmsql.learn.growing.pruning import Bud
-from xdmsql.learn.growing.tree_growing import Candidates
+from xdmsql.learn.growing.tree_growing import LEAST_REMAINDER, Candidates
 from xdmsql.learn.growing.tree_settings import Settings
 from xdmsql.learn.growing.trees import Target
 from xdmsql.learn.relational.logical_candidates import Offer, Split, candidates, threshold
@@ -28,6 +28,7 @@ class _Node:
     parts: tuple[Part, ...] = ()
     prospects: Sequence[Prospect] = ()
     is_probed: bool = False  # whether the prospects include those of the last part
+    squares: float = 0.0  # of the node that was counted, where its histogram is what subtractions left of that
 
 
 class LogicalSplitter:
@@ -46,7 +47,6 @@ class LogicalSplitter:
         self._node_numbers = count(1)
 
     def __call__(self, level: Sequence[Bud[Split]], /) -> Iterator[Candidates[Split]]:
-        self.route()
         self._level = level
         nodes = [self._nodes.setdefault(bud, _Node(0)) for bud in level]
         known = set(self._readings.values())
@@ -58,6 +58,7 @@ class LogicalSplitter:
         self._count(level, old, new, [node.number for node, _ in fresh])
         if tables and len(self._histogram.keys):
             yield candidates(self._histogram, level, numbers, offers, self._target, self._settings)
+        self.route()
 
     def route(self) -> None:
         """Send the members of the last level's split nodes down, and give those splits their questions."""
@@ -71,7 +72,8 @@ class LogicalSplitter:
             routes.append(levels.Route(self._nodes[bud].number, bud.test.series, bud.test.code, *sides, no))
         tables = list(dict.fromkeys(self._readings[bud.test.prospect] for bud in forks))
         self._members = self._prober.run_split(levels.routed(self._members, routes, tables, len(self._key)))
-        extremes = {node: pair for node, *pair in self._runner.fetch(levels.extremes(self._members))}
+        classes = len(self._target.classes)
+        extremes = {node: rest for node, *rest in self._runner.fetch(levels.extremes(self._members, classes))}
         for bud, route in zip(forks, routes, strict=True):
             node, gap = self._nodes[bud], (extremes[route.lower_node][1], extremes[route.upper_node][0])
             yes_node = replace(node, number=route.other_node - 1)
@@ -81,6 +83,8 @@ class LogicalSplitter:
                 yes_node.prospects = [one for one in node.prospects if merged.isdisjoint(one.parts)]
                 yes_node.is_probed = False
             self._nodes |= zip(bud.children, (yes_node, replace(node, number=route.other_node)), strict=True)
+            for child in () if classes else bud.children:  # a subtraction may have lost their digits
+                child.statistics = tuple(extremes[self._nodes[child].number][2:])
 
     def _settle(self, split: Split, node: _Node, gap: tuple[float, float]) -> Part | None:
         """Write the split's question. Gives the part that later tests can build on, if there is one."""
@@ -145,15 +149,21 @@ class LogicalSplitter:
     def _count(self, level: Sequence[Bud[Split]], old: list[Readings], new: list[Readings], fresh: list[int]) -> None:
         """In the old tables only the smaller of two siblings is counted. The larger has the rest of their parent."""
         classes, numbers = len(self._target.classes), [self._nodes[bud].number for bud in level]
-        smaller, from_parent, from_sibling = [], {}, {}
+        recounted, from_parent, from_sibling = [], {}, {}
         for parent in dict.fromkeys(bud.parent for bud in level if bud.parent):
             by_size = sorted(parent.children, key=lambda bud: self._target.count(bud.statistics))
             small, large = (self._nodes[bud].number for bud in by_size)
-            smaller.append(small)
-            from_parent[self._nodes[parent].number] = from_sibling[small] = large
+            recounted.append(small)
+            squares = 0.0 if classes else self._nodes[parent].squares or parent.statistics[2]
+            is_precise = classes or by_size[1].statistics[2] > squares * LEAST_REMAINDER
+            self._nodes[by_size[0]].squares, self._nodes[by_size[1]].squares = 0.0, squares if is_precise else 0.0
+            if is_precise:
+                from_parent[self._nodes[parent].number] = from_sibling[small] = large
+            elif large in numbers:
+                recounted.append(large)
         shares = self._runner.connections() if self._prober.is_large else 1
         steps, are_old = [], []
-        for nodes, tables in ((smaller, old), (fresh, new)):
+        for nodes, tables in ((recounted, old), (fresh, new)):
             for share in _dealt(tables, shares):
                 steps.append(levels.histogram(self._members, nodes, share, classes))
                 are_old.append(tables is old)
