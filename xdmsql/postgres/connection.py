@@ -158,6 +158,8 @@ def worded(error: psycopg.Error, doing: str) -> XdmError:
         return NoDatabaseError(f"{doing} lost the server: {cause} Run it again once the server is back.")
     if state in ("42P01", "XX000") and re.search(r"\.run_\d+_\d+_|could not open relation with OID", cause):
         return RunError(f"{doing} failed: an item that it reads has been dropped in the meantime.")
+    if state == "42501" and "denied for database" in cause:
+        return RunError(f"{doing} failed: {cause} Ask its owner to GRANT CREATE ON DATABASE to this role.")
     return RunError(f"{doing} failed: {cause} {_REMEDIES.get(state, '')}".rstrip())
 
 
