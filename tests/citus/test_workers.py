@@ -14,6 +14,7 @@ from psycopg import ClientCursor
 import xdmsql
 from xdmsql.compile.association import groups
 from xdmsql.learn.association import encoding
+from xdmsql.learn.flat import binning
 from xdmsql.steps import Step
 
 KEYS = {
@@ -232,6 +233,19 @@ def test_a_tree_and_its_scores(twins, people, source, options):
         assert not gathered(assert_counted_on_workers(twins, lambda db: db.classify("tree", source), "classified"))
     else:
         twins.same(lambda db: db.classify("tree", source))
+
+
+@pytest.mark.parametrize("key", ["", "PRIMARY KEY (nr)", "PRIMARY KEY (nr, x)"])
+def test_identifiers_and_samples_are_those_of_one_server(twins, monkeypatch, key):
+    monkeypatch.setattr(binning, "_SAMPLE", 200)
+    draw, name = random.Random(4), f"many_{len(key)}"
+    rows = [(n, draw.random(), f"t{n if n < 1000 else n % 5}") for n in range(3000)] * (1 if key else 2)
+    rows = [(n, x, tag, "ab"[x > 0.37]) for n, x, tag in rows]
+    twins.create(name, ", ".join(filter(None, ["nr integer, x float8, tag text, class text", key])), rows, "nr")
+    twins.attach(name)
+    tree = twins.same(lambda db: db.mine_tree(name, name="drawn", class_="class", max_depth=2))
+    assert tree.derivation.notes == twins.single["drawn"].derivation.notes
+    assert not gathered(tree)
 
 
 def test_the_first_value_that_does_not_fit_is_named(twins, people):

@@ -179,7 +179,7 @@ class BoundContext:
         with self.runner.reading([self._access(table, key) for key, table in live]) if live else nullcontext():
             for key, table in live:
                 step = (
-                    storing.copy_rows(table, use.columns_read[table.name], ordered=use.needs_order)
+                    storing.copy_rows(table, use.columns_read[table.name], ordered=use.needs_order or use.draws_rows)
                     if use
                     else storing.copy_rows(table)
                 )

@@ -13,7 +13,7 @@ from xdmsql.steps import Relation, Sql, Step, identifier, joined, sql
 def source_copy(table: Table, use: FlatNavigator, units: NodeSet) -> Step:
     """The columns that the navigator's queries read. They stay on the workers if those queries take a row at a time."""
     needed = set(use.columns_read[table.name])
-    needed.update(table.primary_key or (column.name for column in table.columns if use.needs_order))
+    needed.update(table.primary_key or (column.name for column in table.columns if use.needs_order or use.draws_rows))
     values = [
         sql("{value} AS {name}", value=columns.typed(Sql("source"), column), name=identifier(column.name))
         for column in [column for column in table.columns if column.name in needed] or table.columns[:1]

@@ -168,6 +168,22 @@ def numbering(selection: Selection, *, needed: bool, as_position: bool) -> Sql |
     return sql("row_number() OVER (ORDER BY {order})", order=columns.row_order(row, table))
 
 
+def lot(selection: Selection) -> Sql | None:
+    """A number to draw live rows by, which does not depend on where they lie. Only rows that are alike share one."""
+    if not (live := live_rows(selection)):
+        return None
+    assert isinstance(selection.navigator, FlatNavigator)
+    selection.navigator.draws_rows = True
+    key = numbering(selection, needed=False, as_position=False)
+    return key or sql("hash_record_extended(ROW({values}), 0)", values=columns.row_order(live[1], live[0]))
+
+
+def may_repeat(selection: Selection) -> bool:
+    """Whether the units are live rows, of which several may be alike."""
+    live = live_rows(selection)
+    return bool(live and not live[0].primary_key)
+
+
 def unit_query(selection: Selection, number: Sql | None, name: Sql | None, values: Iterable[Sql]) -> Sql:
     own = sql("({id})::bigint AS id, {unit} AS unit", id=number, unit=name or Sql("NULL::bigint"))
     return selection.units.select(joined(",\n", [own, *values]))

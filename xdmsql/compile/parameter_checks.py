@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 
 from xdmsql.compile.fields import Field
-from xdmsql.compile.parameters import INTEGER, LIKELY, MARKS, NO_WORD, typed
-from xdmsql.placement import SHARD, by_shard, on_shards
+from xdmsql.compile.parameters import INTEGER, LIKELY, MARKS, NO_WORD, STRING, typed
+from xdmsql.placement import by_shard, on_shards
+from xdmsql.schema.layout import INTEGER_TYPES
 from xdmsql.steps import Sql, Step, array, joined, sql, union_all
 
 
@@ -97,45 +98,39 @@ def repeating(rows: Sql, fields: Sequence[Field]) -> Step:
     return on_shards(step, Sql(merge)).kept()
 
 
-def variety(rows: Sql, fields: Sequence[Field], most: int) -> Step:
+def variety(rows: Sql, fields: Sequence[Field], most: int, *, by_lot: bool) -> Step:
     """For each field, among the first units: how many have a value, and how many values differ."""
-    values = [sql('{text} COLLATE "C" AS c{n}', text=one.clean, n=n) for n, one in enumerate(fields)]
-    counts = (sql("ARRAY[count(c{n}), count(DISTINCT c{n})]", n=n) for n in range(len(fields)))
+    # Numbers are spelled, and texts trimmed, only for the units that are taken.
+    held = [(one.native if one.type in INTEGER_TYPES else None) or one.text for one in fields]
+    values = (value if value is one.native else typed(one, STRING) for one, value in zip(fields, held, strict=True))
     return Step(
         "variety",
         "SELECT {counts} FROM ({first}) unit",
-        counts=joined(", ", counts),
-        first=_first_units(rows, joined(", ", values), most),
+        counts=joined(", ", (sql("ARRAY[count({value}), count(DISTINCT {value})]", value=value) for value in values)),
+        first=_first_units(rows, held, most, by_lot=by_lot),
     ).kept()
 
 
-def _first_units(rows: Sql, values: Sql, most: int) -> Sql:
-    """On a cluster, the shards give the first of theirs in turn."""
-    first = sql("SELECT {values} FROM ({rows}) unit LIMIT {most}", values=values, rows=rows, most=most)
-    turns = sql(
-        "SELECT row_number() OVER () AS turn, {shard} AS shard, * FROM ({first}) unit", shard=SHARD, first=first
-    )
-    return by_shard(first, sql("SELECT * FROM partial ORDER BY turn, shard LIMIT {most}", most=most), instead=turns)
+def _first_units(rows: Sql, values: Sequence[Sql], most: int, *, by_lot: bool = False) -> Sql:
+    """Stored units lie in their order. Live rows may lie anyhow, so those with the lowest `lot` are the first."""
+    parts = {"order": Sql("ORDER BY lot" if by_lot else ""), "most": most}
+    selected = joined(", ", [*values, *[Sql("lot")] * by_lot])
+    first = sql("SELECT {values} FROM ({rows}) unit {order} LIMIT {most}", values=selected, rows=rows, **parts)
+    return by_shard(first, sql("SELECT * FROM partial {order} LIMIT {most}", **parts))
 
 
-def consecutive(rows: Sql, fields: Sequence[Field], first: int) -> Step:
-    """For each field of whole numbers, whether there are as many as their range holds.
+def consecutive(rows: Sql, fields: Sequence[Field], first: int, *, by_lot: bool) -> Step:
+    """For each field of whole numbers, whether there are as many as their range holds, and the first all differ."""
 
-    A value that repeats among the first units settles that without a scan.
-    """
-    test = """
-        CASE WHEN (SELECT count(DISTINCT value) = count(*) FROM ({first}) unit)
-             THEN (SELECT max(max) - min(min) + 1 = sum(count) FROM ({extent}) unit) END
-        """
-    extent = "SELECT min({value}), max({value}), count(*) FROM ({rows}) unit"
-    tests = (
-        sql(
-            test,
-            first=_first_units(rows, sql("{value} AS value", value=value), first),
-            extent=by_shard(sql(extent, value=value, rows=rows)),
-        )
-        for value in (typed(one, INTEGER) for one in fields)
-    )
+    def test(value: Sql) -> Sql:
+        some = _first_units(rows, [sql("{value} AS value", value=value)], first, by_lot=by_lot)
+        extent = by_shard(sql("SELECT min({value}), max({value}), count(*) FROM ({rows}) unit", value=value, rows=rows))
+        differ = sql("SELECT count(DISTINCT value) = count(*) FROM ({some}) unit", some=some)
+        fill = sql("SELECT max(max) - min(min) + 1 = sum(count) FROM ({extent}) unit", extent=extent)
+        cheap, costly = (fill, differ) if by_lot else (differ, fill)
+        return sql("CASE WHEN ({cheap})\n     THEN ({costly}) END", cheap=cheap, costly=costly)
+
+    tests = (test(typed(one, INTEGER)) for one in fields)
     return Step("consecutive", "SELECT {tests}", tests=joined(",\n", tests)).kept()
 
 
@@ -147,6 +142,6 @@ def common_texts(rows: Sql, fields: Sequence[Field], first: int, most: int) -> S
     return Step(
         "common_texts",
         "WITH sample AS ({first})\nSELECT {found}",
-        first=_first_units(rows, joined(", ", (one.text for one in fields)), first),
+        first=_first_units(rows, [one.text for one in fields], first),
         found=joined(",\n", (sql(found, text=one.text, clean=one.clean, most=most) for one in fields)),
     )

@@ -74,11 +74,12 @@ class UnitRows:
     unit_type: str
     class_name: str = "class"
     class_type: str = STRING
-    has_ids: bool = True  # if not, `id` and `unit` are null
+    has_ids: bool = True  # if not, `id` is a hash of the row or its key, and `unit` may be null
+    may_repeat: bool = False  # rows that are alike then have the same hash
 
     def copy(self) -> Step:
-        """Units without ids get some, in any order, since what reads a copy may join by them."""
-        number = "id" if self.has_ids else "row_number() OVER () AS id"
+        """Units without ids get some, since what reads a copy may join by them."""
+        number = "id" if self.has_ids else "row_number() OVER (ORDER BY id) AS id"
         names = [number, "unit", "label", "target", "fold", *(parameter.field.code for parameter in self.parameters)]
         columns = joined(", ", map(Sql, names))
         return Step("units", "SELECT {columns} FROM ({query}) unit", columns=columns, query=self.query)
@@ -87,7 +88,7 @@ class UnitRows:
         """The same, from the table that `copy` made."""
         spare = (sql(", {v} AS {u}", v=one.field, u=one.untrimmed) for one in self.parameters if not one.ordered)
         query = "SELECT *, label AS untrimmed_label{spare} FROM {copy} unit"
-        return replace(self, query=sql(query, spare=joined("", spare), copy=copy), has_ids=True)
+        return replace(self, query=sql(query, spare=joined("", spare), copy=copy), has_ids=True, may_repeat=False)
 
     def among(self, ids: Relation) -> "UnitRows":
         query = "SELECT * FROM ({query}) unit WHERE id IN (SELECT id FROM {ids} chosen)"

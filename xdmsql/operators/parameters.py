@@ -69,7 +69,7 @@ def read_units(
         if label and label[1] == BOOLEAN and not wanted[-1][1]:
             label = (label[0], STRING)  # a class keeps its spelling
         if not params:
-            keys += _identifiers(context.runner, found.rows, typed)
+            keys += _identifiers(context.runner, found, typed)
             typed = [(one, kind) for one, kind in typed if one.name not in keys]
         if keys:
             context.note(f"Left out as identifiers: {listed(keys, 30)}. To use one, name the parameters.")
@@ -81,7 +81,8 @@ def read_units(
             )
         pairs = [(one, steps.parameter_of(one, kind, n)) for n, (one, kind) in enumerate(typed)]
         query = steps.typed_query(found.rows, pairs, label, found.fold)
-        units = UnitRows(query, tuple(parameter for _, parameter in pairs), found.unit_type, has_ids=found.has_ids)
+        parameters = tuple(parameter for _, parameter in pairs)
+        units = UnitRows(query, parameters, found.unit_type, has_ids=found.has_ids, may_repeat=found.may_repeat)
         yield replace(units, class_name=label[0].name, class_type=label[1]) if label else units
 
 
@@ -128,10 +129,13 @@ def _with_types(runner: Runner, rows: Sql, wanted: Sequence[tuple[Field, str | N
     return [(one, types[one] or STRING) for one, _ in wanted]
 
 
-def _identifiers(runner: Runner, rows: Sql, typed: Sequence[tuple[Field, str]]) -> list[str]:
+def _identifiers(runner: Runner, units: UnitFields, typed: Sequence[tuple[Field, str]]) -> list[str]:
     """Values that name a unit and say nothing of others: nearly unique texts, keys by their name, and row numbers."""
     suspects = [(one, kind) for one, kind in typed if kind in (STRING, INTEGER)]
-    counts = runner.fetch(checks.variety(rows, [one for one, _ in suspects], _FIRST_UNITS))[0] if suspects else ()
+    if not suspects:
+        return []
+    rows, by_lot = units.rows, units.is_live
+    (counts,) = runner.fetch(checks.variety(rows, [one for one, _ in suspects], _FIRST_UNITS, by_lot=by_lot))
     found, unique = set(), []
     for (one, kind), (values, different) in zip(suspects, counts, strict=True):
         named = KEY_NAME.search(one.name) and (different > values / 2 or different > 100)
@@ -141,6 +145,6 @@ def _identifiers(runner: Runner, rows: Sql, typed: Sequence[tuple[Field, str]]) 
         elif kind == INTEGER and different == values >= 20:
             unique.append(one)
     if unique and len(typed) > len(found) + len(unique):
-        answers = runner.fetch(checks.consecutive(rows, unique, 10 * _FIRST_UNITS))[0]
+        answers = runner.fetch(checks.consecutive(rows, unique, 10 * _FIRST_UNITS, by_lot=by_lot))[0]
         found |= {one for one, counts_rows in zip(unique, answers, strict=True) if counts_rows}
     return [one.name for one, _ in typed if one in found]

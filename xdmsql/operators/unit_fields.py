@@ -14,7 +14,7 @@ from xdmsql.language.statement import Clause
 from xdmsql.language.xpath import XPath
 from xdmsql.operators.classes import classes_of_item
 from xdmsql.operators.protocol import Context
-from xdmsql.steps import Sql
+from xdmsql.steps import Sql, sql
 
 MAX_PARAMETERS = 500  # a query has at most 1,664 columns, and a parameter takes up to three
 
@@ -27,7 +27,8 @@ class UnitFields:
     fold: Field | None
     unit_type: str
     has_ids: bool
-    is_live: bool  # then other connections see no table that is made within the block
+    is_live: bool  # then `rows` has a `lot`, and other connections see no table that is made within the block
+    may_repeat: bool
 
 
 @contextmanager
@@ -60,10 +61,12 @@ def unit_fields(
         needed = identified or classes is not None
         number = field_sql.numbering(selection, needed=needed, as_position=not name)
         shown, kind = field_at(selection, "unit", name).shown if name else (number, "bigint")
-        rows = field_sql.unit_query(selection, number, shown, columns)
+        lot = field_sql.lot(selection)
+        columns += [sql("{lot} AS lot", lot=lot)] if lot else []
+        rows = field_sql.unit_query(selection, number or lot, shown, columns)
         own = read[len(paths)] if label else None
-        live = field_sql.live_rows(selection) is not None
-        return UnitFields(rows, read[: len(paths)], own, read[-1] if fold else None, kind, number is not None, live)
+        traits = number is not None, lot is not None, number is None and field_sql.may_repeat(selection)
+        return UnitFields(rows, read[: len(paths)], own, read[-1] if fold else None, kind, *traits)
 
     with context.select(statement.one("SOURCE"), build) as found:
         if classes and class_param:

@@ -161,6 +161,34 @@ def test_bins_from_a_sample_still_count_every_unit_where_it_is_predicted(module_
     assert len(tree) > 20 and reached == {leaf["id"]: leaf["count"] for leaf in tree.rows()}
 
 
+@pytest.mark.parametrize("kind", ["keyless", "integer key", "wider key", "view"])
+def test_a_tree_does_not_depend_on_where_rows_lie(module_db, monkeypatch, kind):
+    """The tags are all different in the lowest rows, and few in the highest."""
+    monkeypatch.setattr(binning, "_SAMPLE", 200)
+    key = {"integer key": "n", "wider key": "n, tag"}.get(kind)
+    trees = []
+    for direction in ("ASC", "DESC"):
+        name = f"{kind.replace(' ', '_')}_{direction.lower()}"
+        module_db.sql(f"""
+            CREATE TABLE {name} AS
+            SELECT n, x, 't' || CASE WHEN n <= 1000 THEN n ELSE n % 5 END AS tag, x > 0.37 AS y
+            FROM generate_series(1, 3000) n, abs(hashint4(n) / 2e9) x ORDER BY n {direction}
+            """)
+        if key:
+            module_db.sql(f"ALTER TABLE {name} ADD PRIMARY KEY ({key})")
+        module_db.attach(query=f"TABLE {name}", name=name) if kind == "view" else module_db.attach(name)
+        tree = module_db.mine_tree(name, class_="y", max_depth=1, name=f"{name} tree")
+        trees.append((tree.rows(), tree.derivation.notes))
+    assert trees[0] == trees[1]
+
+
+def test_a_sample_takes_its_share_of_rows_that_are_alike(module_db, monkeypatch):
+    monkeypatch.setattr(binning, "_SAMPLE", 100)
+    module_db.sql("CREATE TABLE alike AS SELECT n % 8 AS x, n % 2 = 0 AS y FROM generate_series(1, 1600) n")
+    module_db.attach("alike")
+    assert [leaf["count"] for leaf in module_db.mine_tree("alike", class_="y", name="alike tree").rows()] == [200] * 8
+
+
 def test_gain_ratio_prefers_the_uneven_split_of_nearly_equal_gain(module_db, table):
     # By hand: `even` gains 0.278 bits with a ratio of 0.278, and `uneven` 0.236 bits with a ratio of 0.327.
     rows = [

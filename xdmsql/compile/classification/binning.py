@@ -58,6 +58,27 @@ def target_range(units: UnitRows) -> Step:
     return on_shards(step, sql(merge)).kept()
 
 
+def sample_with_repeats(units: UnitRows, one_in: int) -> Step:
+    """For `UnitRows.over`. Rows that are alike are taken in turn, since their hash would take all of them or none.
+
+    They agree in a cluster's distribution column too, and so lie on one shard.
+    """
+    cheapest = [(one.field if one.ordered else one.untrimmed, one.field) for one in units.parameters]
+    step = Step(
+        "sample",
+        """
+        SELECT NULL::text AS label, {names}
+        FROM (SELECT id, {values}, row_number() OVER (PARTITION BY id) AS turn FROM ({rows}) unit) unit
+        WHERE (hashint8(id) + turn) & {mask} = 0
+        """,
+        names=joined(", ", (name for _, name in cheapest)),
+        values=joined(", ", (sql("{value} AS {name}", value=value, name=name) for value, name in cheapest)),
+        rows=units.query,
+        mask=one_in - 1,
+    )
+    return on_shards(step)
+
+
 def value_counts(units: UnitRows, parameters: Sequence[Parameter], one_in: int, most_categories: int) -> Step:
     """In a sample. For each parameter: its number, then its values and their counts, numbers packed as bytes."""
     values = [one.field if one.ordered else one.untrimmed for one in parameters]
@@ -140,9 +161,7 @@ def target_from(origin: float) -> Sql:
 def _sample(units: UnitRows, one_in: int) -> Sql:
     if one_in == 1:
         return units.query
-    place = Sql("id" if units.has_ids else "row_number() OVER ()")
-    query = "SELECT * FROM (SELECT *, {place} AS place FROM ({rows}) unit) unit WHERE hashint8(place) & {mask} = 0"
-    return sql(query, place=place, rows=units.query, mask=one_in - 1)
+    return sql("SELECT * FROM ({rows}) unit WHERE hashint8(id) & {mask} = 0", rows=units.query, mask=one_in - 1)
 
 
 def _trimmed(column: str) -> Sql:

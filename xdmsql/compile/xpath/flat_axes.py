@@ -32,6 +32,7 @@ class FlatNavigator(Navigator):
         self.columns_read: dict[str, set[str]] = defaultdict(set)
         self.needs_identity = False
         self.needs_order = False
+        self.draws_rows = False  # by their primary key, or else by all their columns
         self.scans = 0
 
     def roots(self, items: tuple[str, ...]) -> NodeSet:

@@ -37,9 +37,10 @@ def encode(runner: Runner, units: UnitRows, census: Census, most_bins: int | Non
     split = count * len(units.parameters) >= _SPLIT_FROM and not units.query.temporary
     parts = runner.connections() if split else 1
     one_in = 1 << ((count - 1) // _SAMPLE).bit_length()
-    bins = [
-        one for some in _rounds(units, count // one_in) for one in _cut(runner, units, some, one_in, most_bins, parts)
-    ]
+    rounds, drawn = _rounds(units, count // one_in), units
+    if units.may_repeat and one_in > 1:
+        drawn, one_in = units.over(runner.run(steps.sample_with_repeats(units, one_in))), 1
+    bins = [one for some in rounds for one in _cut(runner, drawn, some, one_in, most_bins, parts)]
     if not bins:
         return Encoded((), ())
     outcome = steps.class_number(target.classes) if target.classes else steps.target_from(target.origin)
