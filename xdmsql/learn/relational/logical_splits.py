@@ -58,9 +58,9 @@ class LogicalSplitter:
         self._count(level, old, new, [node.number for node, _ in fresh])
         if tables and len(self._histogram.keys):
             yield candidates(self._histogram, level, numbers, offers, self._target, self._settings)
-        self.route()
+        self._route()
 
-    def route(self) -> None:
+    def _route(self) -> None:
         """Send the members of the last level's split nodes down, and give those splits their questions."""
         forks, self._level = [bud for bud in self._level if bud.children], ()
         if not forks:

@@ -53,7 +53,6 @@ def learn_tree(task: Task, examples: Relation, method: Clause) -> LogicalTree:
     (members,) = prober.run([at_root])
     splitter = LogicalSplitter(prober, lookahead, members, settings.weighing(target, statistics), settings)
     grown = grow(target, statistics, splitter, settings)
-    splitter.route()
     runner.drop(examples, *prober.tables)
 
     def leaf(_: int, own: Leaf) -> Fork[Question] | Leaf:
