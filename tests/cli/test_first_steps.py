@@ -98,3 +98,13 @@ def test_advice_on_rules_fits_what_was_typed(cli, write):
     )
     assert "searched, Chile," in cli("mine", "rules", lines, *RULES, "--partition", "country", "--limit", 2).err
     assert "repeat the option" in cli("mine", "rules", "lines", *RULES, "--bar", "a,b").err
+
+
+def test_a_role_that_cannot_create_is_told_the_grant(cli, superuser):
+    superuser.execute(f"REVOKE CREATE ON DATABASE {superuser.info.dbname} FROM analyst")
+    assert "GRANT CREATE ON DATABASE" in cli("load", SALES).err
+
+
+def test_a_sample_does_not_claim_all_units(cli):
+    answer = cli("select", SALES, "--count", 2, "--name", "two")
+    assert "Sampled from 14 units." in answer.err and "2 rows" in answer.out

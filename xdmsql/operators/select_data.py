@@ -51,7 +51,8 @@ def select_data(statement: Clause, context: Context) -> dict[str, Layout]:
             selected = context.runner.store(query)
         else:
             selected = context.runner.run(subsets.shuffled(query, draw.get("seed", 0) if draw else 0))
-    context.note(f"Selected {counted(selected.rows, 'unit')}." if selected.rows else "Warning: nothing is selected.")
+    found = f"{'Sampled from' if sample else 'Selected'} {counted(selected.rows, 'unit')}."
+    context.note(found if selected.rows else "Warning: nothing is selected.")
     if isinstance(origin, subsets.Rows):
         origin = replace(origin, table=_traced(origin.table, source, context))
     if isinstance(query, Step) and isinstance(origin, subsets.Rows):
