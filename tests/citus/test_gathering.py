@@ -78,6 +78,35 @@ def test_values_are_spelled_as_on_one_server(twins):
     )
 
 
+def test_a_gathered_copy_spells_values_as_one_server_does(twins):
+    twins.execute("CREATE TYPE pause AS (length interval)")
+    rows = [(n, f'("{n % 2} day 1 hour")') for n in range(8)]
+    twins.create("pauses", "id integer PRIMARY KEY, taken pause", rows, "id")
+    twins.attach("pauses")
+    for where in (None, "position() > 1", "@id < count(../ROW)"):
+        twins.same(lambda db, where=where: db.mine_itemsets("pauses", group="id", item="taken", count=2, where=where))
+
+
+def test_workers_that_read_backslashes_as_escapes_get_no_steps(twins):
+    def on_workers(change):
+        command = f"SET citus.enable_ddl_propagation = off; ALTER ROLE CURRENT_USER {change}"
+        query = "SELECT bool_and(success) FROM run_command_on_workers(%s)"
+        assert twins.coordinator.execute(query, [f"DO $$ BEGIN {command}; END $$"]).fetchone() == (True,)
+
+    twins.create("paths", "id integer, path text", [(n // 2, f"c:\\b{n % 3}") for n in range(30)], "id")
+    twins.attach("paths")
+    on_workers("SET standard_conforming_strings = off")
+    try:
+        with twins.connected() as anew:
+            twins.same(
+                lambda db: (anew if db is twins.cluster else db).mine_itemsets(
+                    "paths", group="id", item="path", count=2
+                )
+            )
+    finally:
+        on_workers("RESET standard_conforming_strings")
+
+
 def mined(db, name, **options):
     return db.mine_rules(name, group="receipt", item="product", count=2, **options)
 

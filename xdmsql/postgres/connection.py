@@ -26,12 +26,11 @@ _OWN_SEARCH_PATH = f"search_path = {_OWN_SCHEMAS}"
 # Values are spelled and SQL is read the same way whatever the server's defaults are. A helper connection idles
 # while the main one works, and the lock that marks a run as alive must last as long as the run.
 SPELLINGS = {"DateStyle": "ISO", "IntervalStyle": "iso_8601", "extra_float_digits": "1", "bytea_output": "hex"}
+SYNTAX = {"standard_conforming_strings": "on", "array_nulls": "on", "transform_null_equals": "off"}
 _SESSION_SETTINGS = {
     "search_path": _OWN_SCHEMAS,
     **SPELLINGS,
-    "standard_conforming_strings": "on",
-    "array_nulls": "on",
-    "transform_null_equals": "off",
+    **SYNTAX,
     "default_transaction_isolation": "read committed",
     "idle_session_timeout": "0",
     "citus.propagate_set_commands": "none",  # with a SET LOCAL, Citus would pass on all that was sent along with it

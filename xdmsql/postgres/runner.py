@@ -245,6 +245,8 @@ class Runner:
             self._find_helpers = cache(lambda: moment.joined_by(outside()))
             self._runs_users_sql = not all(one.rereadable for one in access)
             try:
+                if not self._runs_users_sql and any(one.on_citus for one in access):
+                    step_settings.pass_to_workers(self._session.main, runs_users_sql=False)
                 yield
                 moment.confirm()
             finally:
@@ -309,7 +311,7 @@ class Runner:
                 if connection.has_citus and self._runs_users_sql:
                     if connection.info.transaction_status == TransactionStatus.IDLE:
                         block.enter_context(connection.transaction())
-                    step_settings.pass_to_workers(connection)
+                    step_settings.pass_to_workers(connection, runs_users_sql=True)
                 yield
         except psycopg.Error as error:
             if step.refusal and REFUSAL_MARK in (error.diag.message_primary or ""):

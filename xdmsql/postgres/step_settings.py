@@ -1,6 +1,6 @@
 """The server's settings under which steps run."""
 
-from xdmsql.postgres.connection import SPELLINGS, Connection, execute, setting_calls
+from xdmsql.postgres.connection import SPELLINGS, SYNTAX, Connection, execute, setting_calls
 from xdmsql.steps import Sql, Step, sql
 
 # Local to each step, so that a user's own queries on this connection keep the server's settings.
@@ -38,12 +38,12 @@ def applied(step: Step, memory: int, *, runs_users_sql: bool) -> Sql:
 
 def for_workers(step: Step, memory: int) -> dict[str, str]:
     """The sessions of a cluster's workers have none of ours."""
-    return SPELLINGS | {"TimeZone": "UTC", "search_path": "pg_catalog, pg_temp"} | _values(step, memory)
+    return SPELLINGS | SYNTAX | {"TimeZone": "UTC", "search_path": "pg_catalog, pg_temp"} | _values(step, memory)
 
 
-def pass_to_workers(connection: Connection) -> None:
+def pass_to_workers(connection: Connection, *, runs_users_sql: bool) -> None:
     """For the rest of a transaction in which Citus plans a query on users' tables, and may spell values elsewhere."""
-    zone = {"TimeZone": connection.info.parameter_status("TimeZone")}
+    zone = {"TimeZone": connection.info.parameter_status("TimeZone") if runs_users_sql else "UTC"}
     for name, value in [(_PASSING, "local"), *(SPELLINGS | zone).items(), (_PASSING, "none"), _ANY_SIZE]:
         # Citus passes on only this form, and each must be sent alone.
         execute(connection, sql("SET LOCAL {name} = {value}", name=Sql(name), value=value))

@@ -195,6 +195,14 @@ def members(table: Sql, key: str, key_type: str) -> Sql:
     )
 
 
+def reads_text_alike(table: Sql) -> Sql:
+    """Citus quotes a step as the coordinator would read it. A worker that takes a backslash as an escape would not."""
+    return sql(
+        "SELECT bool_and(result = 'on') FROM run_command_on_shards({table}, 'SHOW standard_conforming_strings')",
+        table=str(table),
+    )
+
+
 def has_function(function: Sql) -> Sql:
     return sql("SELECT to_regprocedure({signature}) IS NOT NULL", signature=f"{function}(text, jsonb)")
 

@@ -10,7 +10,7 @@ import psycopg
 from xdmsql.errors import RunError
 from xdmsql.postgres.citus import shards as statements
 from xdmsql.postgres.citus.shards import Columns, Shard, ShardQuery, Shards, Varying
-from xdmsql.postgres.connection import Connection, execute, server_errors
+from xdmsql.postgres.connection import Connection, execute, server_errors, single
 from xdmsql.postgres.workspace import Workspace
 from xdmsql.steps import Relation, Sql, Step, array, identifier, joined, sql
 
@@ -114,11 +114,13 @@ class Tables:
         return [(name, re.sub(r"^bit\b", '"bit"', kind)) for name, kind in columns.items()]
 
     def _joined_group(self, table: Sql, key: str, key_type: str) -> Shards | None:
+        if not single(self._connection, statements.reads_text_alike(table)):
+            return None
         members = [Shard(*row) for row in execute(self._connection, statements.members(table, key, key_type))]
         if any(one.home is None for one in members):
             return None
         function = identifier(self._workspace.schema, "on_shard")
-        if execute(self._connection, statements.has_function(function)).fetchone() != (True,):
+        if not single(self._connection, statements.has_function(function)):
             execute(self._connection, statements.function_creation(function))
         shards = Shards(self._workspace.new_table("anchor", temporary=False), function, key_type, members)
         creation = shards.creation(shards.anchor, [("shard", "integer")], beside=table)
