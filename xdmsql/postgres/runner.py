@@ -1,54 +1,33 @@
-"""The one executor of steps: it records them, reports progress, splits them over connections and cancels."""
+"""Where steps run and their rows go: into work tables or to the client, on several connections or on a cluster."""
 
-import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache, cached_property, partial
 from itertools import count
-from typing import TYPE_CHECKING, Any, Literal, Self
-
-import psycopg
-from psycopg.pq import TransactionStatus
+from typing import TYPE_CHECKING, Literal, Self
 
 from xdmsql.postgres import step_settings
-from xdmsql.postgres.connection import Connection, execute, server_errors, worded
+from xdmsql.postgres.connection import Connection, execute, server_errors
 from xdmsql.postgres.copying import copied_text
+from xdmsql.postgres.executor import Chore, Executor, Job, Observer, Outcome, Row
 from xdmsql.postgres.moment import Access, Moment
-from xdmsql.postgres.passwords import without_passwords
 from xdmsql.postgres.session import Session
-from xdmsql.postgres.together import together
 from xdmsql.postgres.workspace import Workspace
-from xdmsql.steps import REFUSAL_MARK, Relation, Sql, Step, StepRecord, joined, sql, union_all
+from xdmsql.steps import Relation, Sql, Step, sql, union_all
 
 if TYPE_CHECKING:
     from xdmsql.postgres.citus.cluster import Cluster
 
-Row = tuple[Any, ...]
-Observer = Callable[[str, str], object]  # told a step's name and SQL before it runs
-Chore = Callable[[], object]
+__all__ = ["Chore", "Observer", "Row", "Runner"]
+
 Persistence = Literal["TEMPORARY", "UNLOGGED", ""]
 
-_LONGEST_RECORDED_SQL = 100_000
 _STREAM_BATCH = 2000
 _CURSOR_NUMBERS = count()
 
 
-@dataclass(frozen=True)
-class _Job:
-    step: Step
-    statement: Sql
-    table: Relation | None = None  # what the statement creates
-
-
-@dataclass(frozen=True)
-class _Outcome:
-    rows: list[Row]
-    count: int | None
-    seconds: float
-
-
-class Runner:
+class Runner(Executor):
     """Runs the steps of one transition. Leaving it drops every table that was not published."""
 
     def __init__(
@@ -61,12 +40,9 @@ class Runner:
         shows_attached: bool = True,
     ) -> None:
         """One that is never entered makes no tables, and may show an attached item outside `reading`."""
+        super().__init__(session, observer, runs_users_sql=shows_attached)
         self._make_work_schema = make_work_schema
-        self.records: list[StepRecord] = []
-        self._session = session
         self.work_schema = work_schema
-        self._observer = observer
-        self._runs_users_sql = shows_attached
         self._find_helpers: Callable[[], list[Connection]] = lambda: session.helpers
         self._cluster: Cluster | None = None
 
@@ -145,7 +121,7 @@ class Runner:
         """`fetch` steps that do not depend on each other, at the same time if `split` and all they read is shared."""
         steps = list(map(self._localized, steps))
         shared = split and len(steps) > 1 and not any(step.query().temporary for step in steps)
-        jobs = [_Job(step, step.query()) for step in steps]
+        jobs = [Job(step, step.query()) for step in steps]
         return [outcome.rows for outcome in self._perform(jobs, self._find_helpers() if shared else [])]
 
     def connections(self) -> int:
@@ -159,7 +135,7 @@ class Runner:
         if self._cluster:
             return self.run(table_step, share=share), self.fetch(rows_step)
         creation = self._creation(table_step, table_step.query(), "UNLOGGED" if share else "TEMPORARY")
-        jobs = [creation, _Job(rows_step, rows_step.query())]
+        jobs = [creation, Job(rows_step, rows_step.query())]
         helpers = self._find_helpers()[:1] if split and not rows_step.query().temporary else []
         table, rows = self._perform(jobs, helpers)
         return self._made(jobs[0], table), rows.rows
@@ -255,65 +231,12 @@ class Runner:
     def _localized(self, step: Step) -> Step:
         return self._cluster.localized(step) if self._cluster else step
 
-    def _directly(self, step: Step) -> tuple[list[Row], int]:
-        (outcome,) = self._perform([_Job(step, step.query())], [])
-        return outcome.rows, outcome.count or 0
-
-    def _creation(self, step: Step, query: Sql, persistence: Persistence) -> _Job:
+    def _creation(self, step: Step, query: Sql, persistence: Persistence) -> Job:
         table = self._workspace.new_table(step.name, temporary=persistence == "TEMPORARY")
         create = Sql(" ".join(filter(None, ("CREATE", persistence, "TABLE"))))
-        return _Job(step, sql("{create} {table} AS\n{query}", create=create, table=table, query=query), table)
+        return Job(step, sql("{create} {table} AS\n{query}", create=create, table=table, query=query), table)
 
     @staticmethod
-    def _made(job: _Job, outcome: _Outcome) -> Relation:
+    def _made(job: Job, outcome: Outcome) -> Relation:
         assert job.table is not None
         return replace(job.table, rows=outcome.count or 0)
-
-    def _perform(self, jobs: list[_Job], helpers: list[Connection], meanwhile: Chore | None = None) -> list[_Outcome]:
-        for job in jobs:
-            self._announce(job.step.name, job.statement)
-        main = self._session.main
-        if helpers:
-            outcomes = together(self._execute, jobs, [main, *helpers], meanwhile)
-        else:
-            outcomes = [self._execute(job, main) for job in jobs]
-        for job, outcome in zip(jobs, outcomes, strict=True):
-            self._record(job.step.name, job.statement, outcome.seconds, outcome.count)
-        return outcomes
-
-    def _record(self, name: str, statement: Sql, seconds: float, rows: int | None) -> None:
-        text = without_passwords(str(statement))
-        if len(text) > _LONGEST_RECORDED_SQL:
-            half = _LONGEST_RECORDED_SQL // 2
-            text = f"{text[:half]} … ({len(text) - 2 * half:,} characters left out) … {text[-half:]}"
-        self.records.append(StepRecord(name, text, seconds, rows))
-
-    def _execute(self, job: _Job, connection: Connection) -> _Outcome:
-        started = time.perf_counter()
-        # On Ctrl-C psycopg cancels the statement on the server before it raises.
-        with self._running(job.step, connection):
-            cursor = execute(connection, joined(";\n", [self._settings(job.step), job.statement]))
-            cursor.set_result(-1)  # those before it are the settings
-            rows = cursor.fetchall() if cursor.description else []
-        return _Outcome(rows, cursor.rowcount if cursor.rowcount >= 0 else None, time.perf_counter() - started)
-
-    def _settings(self, step: Step) -> Sql:
-        return step_settings.applied(step, self._session.memory, runs_users_sql=self._runs_users_sql)
-
-    def _announce(self, name: str, statement: Sql) -> None:
-        if self._observer:
-            self._observer(name, without_passwords(str(statement)))
-
-    @contextmanager
-    def _running(self, step: Step, connection: Connection) -> Iterator[None]:
-        try:
-            with ExitStack() as block:
-                if connection.has_citus and self._runs_users_sql:
-                    if connection.info.transaction_status == TransactionStatus.IDLE:
-                        block.enter_context(connection.transaction())
-                    step_settings.pass_to_workers(connection, runs_users_sql=True)
-                yield
-        except psycopg.Error as error:
-            if step.refusal and REFUSAL_MARK in (error.diag.message_primary or ""):
-                raise step.refusal from None
-            raise worded(error, f"The step {step.name}") from error
