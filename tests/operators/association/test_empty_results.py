@@ -9,6 +9,10 @@ pytestmark = pytest.mark.sql_heavy
     ("kind", "arguments", "reason"),
     [
         ("itemsets", {"count": 4}, "highest support is 0.75 (a count of 3), of tea"),
+        ("itemsets", {"count": 3, "bar": "tea"}, "highest support is 0.5 (a count of 2), of jam"),
+        ("rules", {"count": 3, "bar": "tea"}, "highest support is 0.5 (a count of 2), of jam"),
+        ("rules", {"count": 4, "bar_body": "tea"}, "highest support is 0.75 (a count of 3), of tea"),
+        ("itemsets", {"count": 1, "bar": ["tea", "jam"]}, "RULE-ELEMENT selects and BAR allows"),
         ("rules", {"count": 9}, "highest support is 0.75"),
         ("itemsets", {"support": 0.5, "where": "@basket > 9"}, "selects no groups"),
         ("itemsets", {"count": 1, "min_size": 3}, "no frequent itemset has 3 items"),

@@ -61,7 +61,7 @@ def frequent_items(baskets: Baskets, weighed: Sql, least: Sequence[int], most: i
     ).with_settings(enable_sort="off", **HASH_JOINS)
 
 
-def commonest_item(baskets: Baskets) -> Step:
+def commonest_item(baskets: Baskets, barred: Collection[int]) -> Step:
     return Step(
         "commonest_item",
         """
@@ -72,7 +72,7 @@ def commonest_item(baskets: Baskets) -> Step:
         JOIN {items} item USING (item)
         ORDER BY weight / {total}::float8 DESC, part, item LIMIT 1
         """,
-        lines=baskets.lines.rows(),
+        lines=baskets.lines.where(sql("item <> ALL ({barred})", barred=array(sorted(barred), "integer"))).rows(),
         items=baskets.items,
         total=baskets.weight(Sql("part")),
     ).with_settings(**HASH_JOINS)

@@ -101,7 +101,14 @@ def rank_baskets(statement: Clause, context: Context, schemas: Sequence[Clause],
     def why_empty() -> str:
         if required and baskets.items.rows:
             return "Warning: the result is empty, because too few groups have all the required items."
-        return emptiness(baskets, runner.fetch(steps.commonest_item(baskets)))
+        allowed = {
+            item
+            for (item, _), channel in barred.items()
+            for side, takes in enumerate(baskets.channels[channel].schemas)
+            if takes and (item, side) not in barred
+        }
+        nowhere = {item for item, _ in barred} - allowed
+        return emptiness(baskets, runner.fetch(steps.commonest_item(baskets, nowhere)), has_barred=bool(nowhere))
 
     in_ranks = [numbers[one] for one in ranked]
     names = baskets.element_names
@@ -119,14 +126,15 @@ def summary(ranked: Ranked) -> str:
     return f"Counted {groups}; the support comes to a {'weight' if totals.weighted else 'count'} of {amounts}."
 
 
-def emptiness(totals: Totals, commonest: Sequence[tuple[str, int, int]]) -> str:
+def emptiness(totals: Totals, commonest: Sequence[tuple[str, int, int]], *, has_barred: bool = False) -> str:
     """`commonest` has the text, part and weight of the item with the highest support, if there is one."""
     if not any(one.groups for one in totals.partitions):
         return "Warning: the result is empty, because GROUPING selects no groups."
     if not any(one.weight for one in totals.partitions):
         return "Warning: the result is empty, because every group weighs 0."
     if not commonest:
-        return "Warning: the result is empty, because no group has an item that RULE-ELEMENT selects."
+        allowed = " and BAR allows" * has_barred
+        return f"Warning: the result is empty, because no group has an item that RULE-ELEMENT selects{allowed}."
     ((text, part, weight),) = commonest
     partition = totals.partitions[part]
     return (
@@ -176,13 +184,13 @@ def _level_supports(statement: Clause, baskets: Baskets) -> list[list[int]]:
 
 def _demands(
     context: Context, schemas: Sequence[Clause], baskets: Baskets
-) -> tuple[Mapping[int, int], set[tuple[int, int]]]:
-    """The schema that requires each required item, and the items that are barred from a schema."""
+) -> tuple[Mapping[int, int], Mapping[tuple[int, int], int]]:
+    """The schema that requires each required item, and the channel of each item that is barred from a schema."""
     barred = {
-        (item, side)
+        (item, side): channel
         for side, schema in enumerate(schemas)
         for clause in schema.all("BAR")
-        for item, _, _ in items_named(context, baskets, clause)
+        for item, channel, _ in items_named(context, baskets, clause)
     }
     required: dict[int, int] = {}
     for side, schema in enumerate(schemas):
