@@ -44,10 +44,18 @@ def test_too_many_rules_are_refused(cli, write, items):
     assert "--limit" in answer.err
 
 
-def test_the_limit_counts_the_rules_of_all_connections(module_db, write, forced):
+@pytest.mark.parametrize(
+    ("arguments", "size", "last_step"),
+    [({}, 75, "rules"), ({"top": 1}, 75, "accepted_rules"), ({"max_head": 3, "min_head": 3}, 145, "heads_of_2")],
+)
+def test_the_limit_counts_the_rules_of_all_connections(module_db, write, forced, arguments, size, last_step):
+    """Each connection stays within the limit, so only their sum can be refused."""
     module_db.load(write("one.dat", as_text([[1, 2, 3, 4, 5]])))
-    with forced("dense", split=True), pytest.raises(LimitError, match="74 rules"):
-        module_db.mine_rules("one", count=1, lift=1, limit=5 * (2**4 - 1) - 1)
+    with forced("dense", split=True):
+        found = module_db.mine_rules("one", count=1, lift=1, force=True, limit=size, **arguments)
+        assert [0 < step.rows < size - 1 for step in found.steps if step.name == last_step][:2] == [True, True]
+        with pytest.raises(LimitError, match=f"{size - 1} rules"):
+            module_db.mine_rules("one", count=1, lift=1, force=True, limit=size - 1, **arguments)
 
 
 @pytest.mark.parametrize("kind", ["itemsets", "rules"])
