@@ -66,7 +66,7 @@ class Transition:
         for clause in (clause for statement in statements for clause in statement.root.walk() if clause.values):
             with suppress(InputError):  # it may name what an earlier statement is yet to make
                 mentions += self._bound(replace(clause, children=())).mentions
-        self._copy_if_reread(statements, mentions)
+        self._copy_if_reread(mentions)
 
     def derive(self, statement: Statement, *, without: Collection[str] = ()) -> None:
         """`without` names outputs that are not wanted."""
@@ -81,7 +81,8 @@ class Transition:
         started, operator = time.perf_counter(), operator_named(statement.operator)
         imported = [item for item in existing if item and _was_imported(item, statement)]
         may_reuse = may_skip and not imported  # a check must count for itself
-        self._copy_if_reread([statement], bound.mentions)
+        if not operator.rereads:
+            self._copy_if_reread(bound.mentions)
         with located(statement.root.place), self.runner.keeping(self._catalogue.schema if may_reuse else None):
             demands = operator.demands(bound.root) if operator.demands and not reads_live else None
             request = demands and Request(statement, demands, inputs, self._options.limit)
@@ -134,10 +135,10 @@ class Transition:
         runner = Runner(self._catalogue.session, self._catalogue.work_schema, shows_attached=False)
         return bind(clause, self.state, runner)
 
-    def _copy_if_reread(self, statements: Sequence[Statement], mentions: Sequence[ItemVersion]) -> None:
+    def _copy_if_reread(self, mentions: Sequence[ItemVersion]) -> None:
         """Where attached items are read more than once, every reading must see the same moment."""
         live = [item for item in mentions if item.live]
-        if len(live) > 1 or any(operator_named(statement.operator).rereads for statement in statements):
+        if len(live) > 1:
             wanted = {item: item.layout for item in live if item not in self._copies}
             layouts = [(item.name, layout) for item, layout in wanted.items() if isinstance(layout, TabularLayout)]
             copies = snapshots(self.runner, self._catalogue.session.main, layouts, lasting=False)
@@ -147,6 +148,8 @@ class Transition:
         if any((item.rows or 0) >= _LIKELY_SPLIT for item in bound.inputs.values()):
             self._catalogue.session.open_helpers()
         context = BoundContext(bound, self.runner, self._catalogue.session.main, self._options.limit, self._copies)
+        if operator.rereads:
+            context.copy_attached(operator.rereads(bound.root))
         return operator.derive(bound.root, context), context.remarks
 
     def _filtered(self, request: Request) -> Results | None:

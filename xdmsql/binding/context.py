@@ -1,6 +1,6 @@
 """Giving an operator its sources in the cheapest form that answers its paths."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from typing import TypeVar
@@ -20,7 +20,7 @@ from xdmsql.errors import InputError, listed, located
 from xdmsql.language.statement import Clause, XmlElement
 from xdmsql.language.xpath import AxisStep, Path, Root, XPath
 from xdmsql.learn.association.itemset_search import DEFAULT_LIMIT
-from xdmsql.operators.protocol import WholeItem
+from xdmsql.operators.protocol import Selecting, WholeItem
 from xdmsql.postgres.connection import Connection
 from xdmsql.postgres.moment import Access
 from xdmsql.postgres.runner import Runner
@@ -54,6 +54,7 @@ class BoundContext:
         self._bound = bound
         self._connection = connection
         self._copies = copies or {}
+        self._nodes: int | None = None  # of the node table that `select` is showing
 
     def note(self, message: str, *, up_to: int | None = None) -> None:
         self.remarks.note(message, up_to)
@@ -108,8 +109,11 @@ class BoundContext:
         raise InputError('This operator reads one whole item: <SOURCE item="…"/>. Use SELECT-DATA first.', source.place)
 
     def estimated_rows(self, query: Sql) -> int:
-        known = self.runner.rows_a_shard(query)
-        return estimated_rows(self._connection, query) if known is None else known
+        if (known := self.runner.rows_a_shard(query)) is not None:
+            return known
+        # The planner takes each element to hold a fixed share of all nodes, so its guess grows with their square.
+        planned = estimated_rows(self._connection, query)
+        return min(planned, self._nodes or planned)
 
     @contextmanager
     def select(self, source: Clause, build: Callable[[Selection], T]) -> Iterator[T]:
@@ -132,13 +136,17 @@ class BoundContext:
                 flat = [build(selection)]
         if flat is None:
             table, shape = node_table(self.runner, self._bound, self._with_live_tables_copied(layouts))
-            yield built(StoredNavigator(table), shape)
+            self._nodes = table.rows.rows
+            try:
+                yield built(StoredNavigator(table), shape)
+            finally:
+                self._nodes = None
             return
         assert isinstance(only, TabularLayout)
         read = [table for table in only.tables if table.name in navigator.columns_read]
         access = [self._access(table, keys[0]) for table in read if isinstance(table.source, Attachment)]
         if access and (navigator.needs_identity or not all(one.rereadable for one in access)):
-            shape = Shape(self._with_live_tables_copied(layouts, navigator)[keys[0]])  # type: ignore[arg-type]
+            shape = Shape(self._with_live_tables_copied(layouts, {keys[0]: navigator})[keys[0]])  # type: ignore[arg-type]
             yield built(FlatNavigator(shape), shape)
             return
         if any(one.on_citus for one in access):
@@ -150,6 +158,30 @@ class BoundContext:
             return
         with self.runner.reading(access) if access else nullcontext():
             yield flat[0]
+
+    def copy_attached(self, selections: Sequence[Selecting]) -> None:
+        """At one moment. Of an item that only these selections name, only as much as they read."""
+        inputs = self._bound.inputs
+        layouts = {key: self._content(key) for key, item in inputs.items() if item.live and item not in self._copies}
+        uses = {key: use for key in layouts if (use := self._use_of(key, selections))}
+        copies = self._with_live_tables_copied(layouts, uses)
+        self._copies = {**self._copies, **{inputs[key]: copy for key, copy in copies.items()}}
+
+    def _use_of(self, key: str, selections: Sequence[Selecting]) -> FlatNavigator | None:
+        """None where the item may be read in another way."""
+        bound, layout = self._bound, self._content(key)
+        own = [(source["select"], build) for source, build in selections if items_of(source["select"].tree) == (key,)]
+        is_named_elsewhere = len(own) < bound.mentions.count(bound.inputs[key])
+        if is_named_elsewhere or bound.beside_sources or bound.sees_item_elements:
+            return None
+        assert isinstance(layout, TabularLayout)
+        navigator = FlatNavigator(Shape(layout))
+        try:
+            for path, build in own:
+                build(Selection(navigator, navigator.shape, (key,), bound.inputs[key].name, path))
+        except NeedsNodeTable:
+            return None
+        return navigator
 
     def _cluster_copy(self, table: Table, use: FlatNavigator, selection: Selection) -> Table:
         copy = self.runner.run(cluster_copies.source_copy(table, use, selection.units), share=True)
@@ -165,22 +197,23 @@ class BoundContext:
         return check_attachment(self._connection, table, self._bound.inputs[key].name)
 
     def _with_live_tables_copied(
-        self, layouts: Mapping[str, TabularLayout | DocumentLayout], use: FlatNavigator | None = None
+        self, layouts: Mapping[str, TabularLayout | DocumentLayout], uses: Mapping[str, FlatNavigator] | None = None
     ) -> dict[str, TabularLayout | DocumentLayout]:
-        """All at one moment. With `use`, only as much as that navigator's queries need."""
+        """All at one moment. Of an item in `uses`, only as much as that navigator's queries need."""
+        uses = uses or {}
         live = [
             (key, table)
             for key, layout in layouts.items()
             if isinstance(layout, TabularLayout)
             for table in layout.tables
-            if isinstance(table.source, Attachment) and (use is None or table.name in use.columns_read)
+            if isinstance(table.source, Attachment) and (key not in uses or table.name in uses[key].columns_read)
         ]
         copies = {}
         with self.runner.reading([self._access(table, key) for key, table in live]) if live else nullcontext():
             for key, table in live:
                 step = (
                     storing.copy_rows(table, use.columns_read[table.name], ordered=use.needs_order or use.draws_rows)
-                    if use
+                    if (use := uses.get(key))
                     else storing.copy_rows(table)
                 )
                 copies[key, table.name] = storing.copied(table, self.runner.run(step, share=True))

@@ -11,7 +11,7 @@ from xdmsql.export.xdm_view import item_attributes
 from xdmsql.postgres.runner import Runner
 from xdmsql.schema.layout import DocumentLayout, TabularLayout
 from xdmsql.schema.nodes import LAST_ID
-from xdmsql.steps import Sql, Step
+from xdmsql.steps import Relation, Step
 
 
 def node_table(
@@ -50,7 +50,7 @@ def _nodes_step(runner: Runner, shape: Shape) -> Step:
     return tabular_nodes(shape, tag_counts)
 
 
-def _indexed(runner: Runner, step: Step) -> Sql:
+def _indexed(runner: Runner, step: Step) -> Relation:
     nodes = runner.run(step.kept())
     if not nodes.reused:
         runner.fetch(storing.index_nodes(nodes))

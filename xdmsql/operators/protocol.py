@@ -20,6 +20,7 @@ if TYPE_CHECKING:  # a command that only reads has no use for the measures that 
     from xdmsql.operators.demands import Demands
 
 T = TypeVar("T")
+Selecting = tuple[Clause, Callable[[Selection], object]]  # what `Context.select` is given
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,9 @@ class Operator:
     derive: Callable[[Clause, Context], Mapping[str, Layout]]  # gives the new items by name
     example: str  # a statement that runs on the bundled item `purchases`
     why: Callable[[Clause, Context, Mapping[str, Any]], Reasons] | None = None  # is given a row of the result
-    rereads: bool = False  # it may read one source several times, so attached tables are copied first
+    # It may read a source several times, so attached tables are copied first: of the sources that this lists, what
+    # their builds read, and the others whole.
+    rereads: Callable[[Clause], Sequence[Selecting]] | None = None
     demands: Callable[[Clause], "Demands | None"] | None = None  # gives None where no filter would be exact
 
 

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 import xdmsql
@@ -34,3 +36,34 @@ def test_mining_and_measuring_share_one_reading_of_each_side(db, pg):
     (changes,) = db.apply(f'<COMPARE-RULES>{sides}<OUTPUT Name="changes"/></COMPARE-RULES>')
     assert [(row["status"], row["new_confidence"]) for row in changes.rows()] == [("gone", 0.5), ("kept", 1)]
     assert [step.name for step in changes.steps].count("postings") == 2
+
+
+@pytest.mark.parametrize(
+    ("options", "read"),
+    [
+        ({}, set()),
+        ({"weight": "price", "having": "sum(day) > 0"}, {"price", "day"}),
+        ({"item": ["item", "price"], "bins": "price=2", "label": "aisle"}, {"price", "aisle"}),
+        ({"cluster": "day", "head_cluster": "same", "condition": "BODY/@price <= HEAD/@price"}, {"price", "day"}),
+        ({"taxonomy": "sales", "member": "item", "level": "aisle"}, {"aisle"}),
+        ({"connectives": "AND NOT", "partition": "day"}, {"day"}),
+        ({"where": "preceding-sibling::ROW/@remark"}, {"price", "day", "aisle", "remark"}),
+    ],
+)
+def test_only_the_columns_that_a_side_reads_are_copied(module_db, options, read):
+    module_db.sql(
+        """
+        CREATE TABLE IF NOT EXISTS public.sales AS
+        SELECT n / 3 AS basket, 'i' || n % 5 AS item, n / 12 AS year, n % 7 AS shop, n % 4 AS price,
+               n / 6 % 2 + 1 AS day, 'a' || n % 5 % 2 AS aisle, 'none' AS remark
+        FROM generate_series(0, 23) n
+        """
+    )
+    sides = {"old_where": "@year = 0", "new_where": "@shop > 0", "group": "basket", "item": "item", "count": 1}
+    module_db.attach("public.sales", snapshot=True)
+    expected = module_db.compare("sales", **sides | options).rows()
+    module_db.attach("public.sales")
+    changes = module_db.compare("sales", **sides | options)
+    (copying,) = (step.sql for step in changes.steps if step.name == "copy_rows")
+    assert set(re.findall(r'"(\w+)"::\w+ AS', copying)) == {"basket", "item", "year", "shop"} | read
+    assert changes.rows() == expected != []

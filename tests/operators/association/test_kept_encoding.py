@@ -5,6 +5,8 @@ from collections import Counter
 
 import pytest
 
+from xdmsql.compile.association import postings
+
 BASKETS = {"group": "basket", "item": "item"}
 
 
@@ -37,6 +39,22 @@ def test_a_lower_support_only_adds_a_band_of_bitmaps(module_db, write, forced, n
         assert [(row["items"], row["count"]) for row in run] == [
             (row["items"], row["count"]) for row in fresh if row["count"] >= count
         ]
+
+
+def test_a_crowd_of_items_just_below_the_support_gets_no_bitmaps(module_db, write, forced):
+    module_db.load(write("crowd.dat", "".join(f"tea {n % 100}\n" for n in range(400))))
+    with forced("dense"):
+        runs = [module_db.mine_itemsets("crowd", count=count) for count in (7, 4)]
+    assert [sum(step.rows for step in run.steps if step.name == "item_bitmaps") for run in runs] == [1, 101]
+    assert [len(run) for run in runs] == [1, 201]
+
+
+def test_a_document_is_read_in_as_few_passes_as_its_size_needs(module_db, write, monkeypatch):
+    order = "<order><line><tag>a</tag></line><line><tag>b</tag></line></order>"
+    module_db.load(write("nested.xml", f"<shop>{f'<customer>{order}</customer>' * 1000}</shop>"))
+    monkeypatch.setattr(postings, "BYTES_A_PASS", 100_000)
+    found = module_db.mine_itemsets("nested", unit="customer", item=".//tag", count=1)
+    assert (len(found), ran(found)["postings"]) == (3, 1)
 
 
 def test_the_uses_of_rules_start_from_the_reading_that_mined_them(module_db, write):

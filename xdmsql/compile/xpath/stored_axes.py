@@ -32,7 +32,7 @@ from xdmsql.schema.nodes import (
     Paths,
     Summary,
 )
-from xdmsql.steps import Sql, literal, lookup, sql
+from xdmsql.steps import Relation, Sql, literal, lookup, sql
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class TabularPart:
 
 @dataclass(frozen=True)
 class NodeTable:
-    rows: Sql
+    rows: Relation
     summary: Summary
     item_roots: Mapping[str, int] | None = None  # where it holds several items, the path of each one's root
     tabular: list[TabularPart] = field(default_factory=list)

@@ -19,6 +19,7 @@ from xdmsql.steps import Relation, Sql, Step
 
 _SPREAD_OF_KEYS = 2  # the most positions a group, where integer keys serve as positions
 _TOP_BAND = 64  # the items in more than one group in this many are always encoded together
+_SPARE_ITEMS = 3  # for each frequent one, the most that are encoded only to fill the last band
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,8 @@ def encode_postings(
     if not prefers_bitmaps(encoding, width):
         step = on_shards(grouping_steps.baskets(steps.positions(numbered(ranked, 1), keys, postings.source.keys)))
         return replace(encoding, baskets=runner.run(step.kept(), split=split, share=True)), ranked
+    if len(known) - len(ranked) > _SPARE_ITEMS * len(ranked) + _TOP_BAND:
+        floors[-1] = min_count
     ends = sorted({0, *(sum(item.count >= floor for item in known) for floor in floors)})
     chosen = (numbered(known[start:end], start + 1) for start, end in pairwise(ends))
     bands = [runner.run(_bitmaps(one, keys, postings.source.keys, width), split=split, share=True) for one in chosen]

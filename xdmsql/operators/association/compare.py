@@ -12,10 +12,11 @@ from xdmsql.language.grammar import SOURCE, Element, output
 from xdmsql.language.statement import Clause
 from xdmsql.operators.association.boolean import MINE_BOOLEAN_RULE
 from xdmsql.operators.association.evaluate import measure_rules
-from xdmsql.operators.association.reading import READ_BASKETS, read_baskets, with_baskets, with_ranges
+from xdmsql.operators.association.pairing import Pairings
+from xdmsql.operators.association.reading import READ_BASKETS, read_baskets, selections, with_baskets, with_ranges
 from xdmsql.operators.association.rule_sets import RuleSet, data_for, groups_behind, read_rules, rule_set_of
 from xdmsql.operators.association.rules import MINE_RULE
-from xdmsql.operators.protocol import Context, Operator, Reasons
+from xdmsql.operators.protocol import Context, Operator, Reasons, Selecting
 from xdmsql.results.rule_use import RULE_COLUMNS, comparison
 from xdmsql.schema.layout import Column, Layout
 
@@ -85,8 +86,16 @@ def _read_once(side: Clause, context: Context) -> Clause:
     """Mining and measuring share their baskets, unless the other side's rules may cut the numbers anew."""
     if not _can_measure(side) or any(clause.values.keys() & {"bins", "cuts"} for clause in side.walk()):
         return side
-    schemas = [side.one("RULE-SCHEMA").one(name) for name in ("BODY-SCHEMA", "HEAD-SCHEMA")]
-    return with_baskets(side, read_baskets(side, context, schemas))
+    return with_baskets(side, read_baskets(side, context, _schemas(side)))
+
+
+def _schemas(side: Clause) -> list[Clause]:
+    return [side.one("RULE-SCHEMA").one(name) for name in ("BODY-SCHEMA", "HEAD-SCHEMA")]
+
+
+def _selections(statement: Clause) -> list[Selecting]:
+    mined = (side for side in _sides(statement).values() if side.name in _MINERS)
+    return [one for side in mined for one in selections(side, _schemas(side), Pairings(side).details)]
 
 
 def _rules(side: str, clause: Clause, context: Context) -> RuleSet:
@@ -180,5 +189,5 @@ COMPARE_RULES = Operator(
     </XDM-TRANSITION>
     """,
     _why,
-    rereads=True,
+    rereads=_selections,
 )

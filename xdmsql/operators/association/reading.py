@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from xdmsql.compile.association import postings
 from xdmsql.compile.association.baskets import Baskets, Channel, Partition, Totals
@@ -18,8 +19,8 @@ from xdmsql.language.xpath import NameTest, Path, XPath, operands, walk
 from xdmsql.learn.association import itemset_search
 from xdmsql.operators.association.bins import cuts_of
 from xdmsql.operators.association.channels import channels_of, elements_of, names_of
-from xdmsql.operators.association.taxonomy import level_names, read_ancestry, report_coverage
-from xdmsql.operators.protocol import Context
+from xdmsql.operators.association.taxonomy import level_names, read_ancestry, report_coverage, taxonomy_links
+from xdmsql.operators.protocol import Context, Selecting
 from xdmsql.postgres.runner import Runner
 from xdmsql.steps import Relation, Sql, Step
 
@@ -59,10 +60,7 @@ def read_baskets(
         return known
     runner, weighting = context.runner, _weighting(statement)
     taxonomy, partition = statement.find("TAXONOMY"), statement.find("PARTITION")
-
-    def build(selection: Selection) -> _Reading:
-        return _reading(statement, schemas, selection, feature, details)
-
+    build = partial(_reading, statement, schemas, feature, details)
     with context.select(source or statement.one("SOURCE"), build) as reading:
         size = context.estimated_rows(reading.lines.query)
         split = size >= itemset_search.SPLIT_ROWS
@@ -105,6 +103,12 @@ def read_baskets(
     )
 
 
+def selections(statement: Clause, schemas: Sequence[Clause], details: Details) -> list[Selecting]:
+    """Those that `read_baskets` makes."""
+    taxonomies = ((one, partial(taxonomy_links, one, ())) for one in statement.all("TAXONOMY"))
+    return [(statement.one("SOURCE"), partial(_reading, statement, schemas, None, details)), *taxonomies]
+
+
 def with_ranges(statement: Clause, members: Iterable[str]) -> Clause:
     """A statement whose numbers are cut so that the ranges among these items are kept."""
     return replace(statement, values={**statement.values, KEPT_RANGES: tuple(members)})
@@ -134,7 +138,7 @@ def items_named(context: Context, baskets: Baskets, clause: Clause) -> list[tupl
 
 
 def _reading(
-    statement: Clause, schemas: Sequence[Clause], selection: Selection, feature: XPath | None, details: Details | None
+    statement: Clause, schemas: Sequence[Clause], feature: XPath | None, details: Details | None, selection: Selection
 ) -> _Reading:
     grouping, weight, partition = statement.one("GROUPING"), statement.find("WEIGHT"), statement.find("PARTITION")
     selection.descend(grouping["select"])

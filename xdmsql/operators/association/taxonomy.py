@@ -1,6 +1,7 @@
 """Reading a TAXONOMY."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from xdmsql.compile.grouping import taxonomy as steps
 from xdmsql.compile.grouping.source import fields
@@ -28,17 +29,17 @@ def member_name(taxonomy: Clause, element_names: Sequence[str]) -> str:
     return name
 
 
+def taxonomy_links(taxonomy: Clause, element_names: Sequence[str], selection: Selection) -> Step:
+    member, uppers = taxonomy.one("MEMBER"), _upper_paths(taxonomy, element_names)
+    selection.descend(member.get("unit") or XPath(_CHILDREN, "TAXONOMY", taxonomy.place))
+    return steps.links([fields(selection, {"member": member["select"], "above": path}) for path in uppers])
+
+
 def read_ancestry(taxonomy: Clause, context: Context, element_names: Sequence[str]) -> Relation:
     name, runner = member_name(taxonomy, element_names), context.runner
-    member, uppers = taxonomy.one("MEMBER"), _upper_paths(taxonomy, element_names)
-
-    def build(selection: Selection) -> Step:
-        selection.descend(member.get("unit") or XPath(_CHILDREN, "TAXONOMY", taxonomy.place))
-        return steps.links([fields(selection, {"member": member["select"], "above": path}) for path in uppers])
-
-    with context.select(taxonomy, build) as step:
+    with context.select(taxonomy, partial(taxonomy_links, taxonomy, element_names)) as step:
         links = runner.run(step.kept())
-    if not member.get("parent"):
+    if not taxonomy.one("MEMBER").get("parent"):
         return runner.run(steps.level_ancestry(links, [name, *level_names(taxonomy)]).kept())
     too_deep = LimitError(
         f"The taxonomy has more than {context.limit:,} pairs of a value and an ancestor. Check that `parent` is "
