@@ -293,6 +293,9 @@ def test_quadratic_jobs_are_refused_with_what_scales(db, load, monkeypatch):
     monkeypatch.setattr(overlap_search, "MAX_JOINED", 10)
     with pytest.raises(xdmsql.LimitError, match="--threshold"):
         db.mine_similarity("media")
+    monkeypatch.setattr(overlap_search, "MAX_PROBED", 10)
+    with pytest.raises(xdmsql.LimitError, match=r"the limit is 10\. A threshold"):
+        db.mine_similarity("media", nearest=20)
     load("large.xml", f"<all><a>{'<b/>' * 3000}</a><a/></all>")
     with pytest.raises(xdmsql.LimitError, match=r"3,001.*--summary"):
         db.mine_similarity("large", measure="tree-edit")

@@ -10,6 +10,7 @@ from lxml import etree
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from tests.operators.clustering import naive
+from xdmsql.compile.clustering import probes
 from xdmsql.operators.clustering import editing, overlap_search
 from xdmsql.operators.clustering.comparing import comparer
 from xdmsql.operators.clustering.measure import Measure, Profile
@@ -184,25 +185,33 @@ def test_gower_averages_over_the_values_that_both_rows_have(load, mined):
     assert {"parameter": "day", "a": "2026-01-01", "b": "2026-01-11"} in pairs.why(1)
 
 
-@pytest.mark.parametrize("measure", ["path", "bit-vector"])
-def test_two_connections_and_features_too_many_for_bitmaps_give_the_same(load, mined, monkeypatch, measure):
-    item = load(written(*(f"r(a{n % 7}(b{n % 3}),c{n % 11},d{n % 2})" for n in range(40))))
-    searches = [{"nearest": 3}, {"threshold": 0.6}, {"nearest": 2, "threshold": 0.62}]
-    by_bits = [values(mined(item, measure=measure, **search)) for search in searches]
-    for limit in ("_WORTH_SPLITTING", "_MOST_BITS"):
-        monkeypatch.setattr(overlap_search, limit, 0)
-        assert all(by_bits) and [values(mined(item, measure=measure, **search)) for search in searches] == by_bits
+@pytest.mark.parametrize("measure", ["tag", "path", "s-graph", "bit-vector", "heterogeneous", "content"])
+def test_poor_guesses_narrow_sketches_and_scans_lose_no_pair(load, mined, monkeypatch, measure):
+    def document(n):
+        body = f"<a{n % 7}><b{n % 3}>w{n % 5} w{n % 8}</b{n % 3}></a{n % 7}>" + f"<b{n % 11}/>" * (n % 4 > 0)
+        body += f"<c{n % 13}>cc<a{n % 5}><b{n % 2}><d{n % 6}/></b{n % 2}></a{n % 5}></c{n % 13}>" * (n % 3 > 0)
+        return f"<r><s{n}>s{n}</s{n}></r>" if n % 9 == 0 else f"<r>{body}</r>"
 
+    item = load(f"<all>{''.join(map(document, range(100)))}</all>")
+    arguments = {"measure": "level-edge", "heterogeneous": True} if measure == "heterogeneous" else {"measure": measure}
+    arguments |= {"root": False}
+    every = values(mined(item, **arguments))
+    both = sorted((a, -value, b) for pair, value in every.items() for a, b in (pair, pair[::-1]))
+    least = sorted(every.values())[-200]
+    nearest = {(a, b): -value for n, (a, value, b) in enumerate(both) if n % 99 < 2}
+    above = {pair: value for pair, value in every.items() if value >= least}
 
-@pytest.mark.parametrize("measure", ["tag", "path", "s-graph", "bit-vector"])
-def test_narrow_bitmaps_rule_out_pairs_and_lose_none(load, mined, monkeypatch, measure):
-    item = load(written(*(f"r(a{n % 7}(b{n % 3}),c{n % 11}(e{n % 5},f{n % 13}),d{n % 2})" for n in range(60))))
-    searches = [{"nearest": 3}, {"threshold": 0.3}, {"threshold": 0.5}]
-    expected = [values(mined(item, measure=measure, **search)) for search in searches]
-    for bits in (2, 12):
-        monkeypatch.setattr(overlap_search, "_SKETCH_BITS", bits)
-        assert "plausible_pairs" in [step.name for step in mined(item, measure=measure, nearest=3).steps]
-        assert [values(mined(item, measure=measure, **search)) for search in searches] == expected
+    def check(**limits):
+        for name, value in limits.items():
+            monkeypatch.setattr(overlap_search, name, value)
+        assert values(mined(item, nearest=2, force=True, **arguments)) == nearest
+        assert values(mined(item, threshold=least, force=True, **arguments)) == above
+
+    check(_GUESS_MATCHES=-7, _SPARE_CANDIDATES=0, _SKETCH_BITS=(8, 8), _SKETCH_WEIGHTS=2, _WORTH_SPLITTING=0)
+    monkeypatch.setattr(probes, "_SCAN_COST", 0.1)
+    check(_GUESS_MATCHES=10, _SKETCH_BITS=(500, 500), _MOST_BITS=0)
+    near_and_above = {pair: value for pair, value in nearest.items() if value >= least}
+    assert values(mined(item, nearest=2, threshold=least, **arguments)) == near_and_above
 
 
 @pytest.mark.parametrize("measure", ["tag", "s-graph"])
@@ -234,4 +243,4 @@ def test_nearest_joins_far_fewer_than_all_pairs(load, mined):
     trees = [f"r(k{n // 4},l{n // 4},m{n // 4},n{n // 4},own{n})" for n in range(200)]
     pairs = mined(load(written(*trees)), measure="tag", nearest=2)
     assert all((a - 1) // 4 == (b - 1) // 4 for a, b in values(pairs))
-    assert max(step.rows for step in pairs.steps if step.name in ("candidates", "similar_points")) == 200 * 3
+    assert max(step.rows for step in pairs.steps if step.name in ("candidates", "similar_points")) <= 200 * 5

@@ -1,38 +1,35 @@
 """Points as bitmaps of their features: wide ones measure a pair, and narrow ones rule most pairs out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from xdmsql.compile.clustering.overlaps import SLACK, Formula, rounded
+from xdmsql.compile.clustering.overlaps import Formula, rounded
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, in_shard, joined, sql
-
-_COMMON_BITS = "a.bits{n} & b.bits{n}"
 
 
 def slots(postings: Relation) -> Step:
-    """A bit for each feature that several points have, in one bitmap for each weight."""
+    """A bit for each feature that several points have, commonest first, in one bitmap for each highest weight."""
     return Step(
         "slots",
         """
-        SELECT feature, weight, dense_rank() OVER (ORDER BY weight) AS bitmap,
-               row_number() OVER (PARTITION BY weight ORDER BY feature)::integer - 1 AS slot
-        FROM {postings} posting GROUP BY feature, weight HAVING count(*) > 1
+        SELECT feature, weight, dense_rank() OVER (ORDER BY weight DESC) AS bitmap,
+               row_number() OVER (PARTITION BY weight ORDER BY feature DESC)::integer - 1 AS slot
+        FROM (SELECT feature, max(weight) AS weight FROM {postings} posting WHERE holders > 1 GROUP BY feature) feature
         """,
         postings=postings,
     )
 
 
 def widths(slots: Relation) -> Step:
-    query = "SELECT weight, count(*) FROM {slots} slot GROUP BY weight ORDER BY weight"
+    query = "SELECT weight, count(*) FROM {slots} slot GROUP BY weight ORDER BY weight DESC"
     return Step("widths", query, slots=slots).with_settings(extra_float_digits="1")
 
 
 def bitmaps(postings: Relation, slots: Relation, widths: Sequence[int]) -> Step:
-    """Where a bitmap is narrower than its slots, several share a bit. `held` is the weight of a point's slots."""
-    column = "bit_or(B'1'::bit({width}) >> slot % {width}) FILTER (WHERE bitmap = {number}) AS bits{number}"
+    column = "bit_or(B'1'::bit({width}) >> slot) FILTER (WHERE bitmap = {number}) AS bits{number}"
     return Step(
         "bitmaps",
         """
-        SELECT point, min(total) AS total, sum(weight) AS held, {bits}
+        SELECT point, min(total) AS total, {bits}
         FROM {postings} posting JOIN {slots} slot USING (feature, weight) GROUP BY point
         """,
         bits=joined(", ", (sql(column, width=width, number=number) for number, width in enumerate(widths, 1))),
@@ -41,37 +38,49 @@ def bitmaps(postings: Relation, slots: Relation, widths: Sequence[int]) -> Step:
     ).with_settings(**HASH_JOINS)
 
 
-def sketches(postings: Relation, slots: Relation, widths: Mapping[float, int]) -> Step:
-    """Narrow bitmaps, of a width for each weight, and the weight that a point has `lost` to shared bits."""
-    return Step(
-        "sketches",
-        "SELECT *, held - ({shown}) AS lost FROM ({bitmaps}) bitmap",
-        shown=_weighed("bits{n}", list(widths)),
-        bitmaps=bitmaps(postings, slots, list(widths.values())).query(),
-    ).with_settings(**HASH_JOINS)
+def sketched(postings: Relation, slots: Relation, widths: Sequence[tuple[float, int]]) -> Sql:
+    """Each posting with narrow bitmaps of its point's features from its own on, and the weight `lost` to shared bits.
 
-
-def plausible(
-    candidates: Relation, sketches: Relation, weights: Sequence[float], measure: Formula, least: float
-) -> Step:
-    """Two points share at most their common bits, and what the one that has lost less has lost."""
-    shared = sql("{common} + least(a.lost, b.lost)", common=_weighed(_COMMON_BITS, weights))
-    return Step(
-        "plausible_pairs",
-        f"""
-        SELECT a, b FROM (
-            SELECT a, b, {{shared}} AS shared, a.total AS mine, b.total AS theirs
-            FROM {{candidates}} pair JOIN {{sketches}} a ON a.point = a JOIN {{sketches}} b ON b.point = b
-            WHERE {in_shard("pair.a")}
-            OFFSET 0) pair
-        WHERE {{bound}} >= {{least}}
+    There is a width for each weight, and the last takes the lower weights too: each counts as `heavy`.
+    The commonest features have half of the
+    bits to themselves. Each point also gets a posting of feature 0, which comes before all.
+    """
+    weights, column = [weight for weight, _ in widths], "bit_or(mask) FILTER (WHERE part = {n}) OVER later AS bits{n}"
+    return sql(
+        """
+        SELECT feature, point, weight, heavy, total, rest, reach, held - ({shown}) AS lost, {names}
+        FROM (SELECT feature, point, weight, heavy, total, rest, reach, sum(heavy) OVER later AS held, {bits}
+              FROM (SELECT feature, point, weight, total, rest, reach, part, heavy, mask
+                    FROM {postings} posting JOIN (
+                        SELECT feature, part, heavy,
+                               rpad(lpad('1', bit + 1, '0'), width, '0')::varbit AS mask
+                        FROM (SELECT feature, least(bitmap, {parts}) AS part,
+                                     row_number() OVER (PARTITION BY least(bitmap, {parts})
+                                                        ORDER BY feature DESC)::integer - 1 AS place
+                              FROM {slots} slot) slot
+                        JOIN (VALUES {widths}) width (part, heavy, width) USING (part),
+                             least(place, width / 2 + (place - width / 2) % (width - width / 2)) bit
+                        OFFSET 0) slot USING (feature)
+                    UNION ALL
+                    SELECT 0, point, 0, min(total), min(total), 1, 0, 0, NULL FROM {postings} posting GROUP BY point
+              ) posting
+              WINDOW later AS (PARTITION BY point ORDER BY feature DESC ROWS UNBOUNDED PRECEDING)) posting
         """,
-        shared=shared,
-        bound=measure.of(Sql("shared"), "mine", "theirs"),
-        candidates=candidates,
-        sketches=sketches,
-        least=least - SLACK,
-    ).with_settings(**HASH_JOINS)
+        postings=postings,
+        slots=slots,
+        parts=len(widths),
+        widths=joined(
+            ", ", (sql("({n}, {w}::float8, {bits})", n=n, w=w, bits=bits) for n, (w, bits) in enumerate(widths, 1))
+        ),
+        bits=joined(", ", (sql(column, n=n) for n, _ in enumerate(widths, 1))),
+        names=joined(", ", (Sql(f"bits{n}") for n, _ in enumerate(widths, 1))),
+        shown=_weighed("bits{n}", weights),
+    )
+
+
+def common_weight(weights: Sequence[float]) -> Sql:
+    """Of the bits that the rows `a` and `b` both have."""
+    return _weighed("a.bits{n} & b.bits{n}", weights)
 
 
 def _weighed(bits: str, weights: Sequence[float]) -> Sql:
@@ -95,7 +104,7 @@ def verified_by_bits(
         WHERE similarity >= {{least}}
         """,
         similarity=rounded(measure.of(Sql("shared"), "mine", "theirs")),
-        shared=_weighed(_COMMON_BITS, weights),
+        shared=common_weight(weights),
         candidates=candidates,
         bitmaps=bitmaps,
         least=least,

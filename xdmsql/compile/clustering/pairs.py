@@ -11,11 +11,11 @@ PAIR_COLUMNS = Sql("a integer, b integer, similarity float8, distance float8")
 _DISTANCE = sql("round(distance * {unit}) / {unit}", unit=10**DECIMALS)
 
 
-def with_own(found: Sequence[Relation], points: Relation) -> Sql:
+def with_own(found: Relation, points: Relation) -> Sql:
     """A query for the pairs, and for each point with itself."""
-    others = (sql("SELECT a, b, similarity, distance FROM {pairs} pair", pairs=pairs) for pairs in found)
+    others = sql("SELECT a, b, similarity, distance FROM {pairs} pair", pairs=found)
     own = "SELECT point AS a, point AS b, 1::float8 AS similarity, 0::float8 AS distance FROM {points} p WHERE size > 1"
-    return union_all([sql(own, points=points), *others])
+    return union_all([sql(own, points=points), others])
 
 
 def pair_count(pairs: Sql, points: Relation) -> Step:

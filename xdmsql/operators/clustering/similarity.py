@@ -33,12 +33,11 @@ def mine_similarity(statement: Clause, context: Context) -> dict[str, Layout]:
     if count or not least:
         _check_size(units.rows * min(count, units.rows - 1) if count else units.rows * (units.rows - 1) // 2, context)
     if measure.name == CONTENT or (measure.features and not measure.content):
-        search = OverlapSearch(points, measure, runner)
-        found = search.nearest(count, least) if count else [search.above(least)]
+        search = OverlapSearch(points, measure, runner, least)
+        found = search.nearest(count) if count else search.above()
     else:
-        found = [_scanned(collection, context, count, least)]
-    for table in found:
-        runner.fetch(storing.analyze(table))
+        found = _scanned(collection, context, count, least)
+    runner.fetch(storing.analyze(found))
     similar = pairs.with_own(found, points)
     if least and not count:
         _check_size(int(runner.fetch(pairs.pair_count(similar, points))[0][0]), context)

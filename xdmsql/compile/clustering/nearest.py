@@ -1,0 +1,58 @@
+"""Each point's list of the nearest that are known so far, and the threshold that it sets."""
+
+from collections.abc import Sequence
+
+from xdmsql.compile.clustering.probes import NO_LAST, WANTED
+from xdmsql.steps import Relation, Sql, Step, sql, union_all
+
+
+def lists(found: Sequence[Relation], count: int) -> Step:
+    return Step(
+        "nearest_points",
+        """
+        SELECT *, 1 - similarity AS distance
+        FROM (SELECT *, row_number() OVER (PARTITION BY a ORDER BY similarity DESC, b) AS rank
+              FROM (SELECT DISTINCT ON (a, similarity, b) * FROM ({pairs}) pair ORDER BY a, similarity DESC, b) pair
+        ) pair
+        WHERE rank <= {count}
+        """,
+        pairs=union_all(sql("SELECT a, b, similarity FROM {pairs} pair", pairs=pairs) for pairs in found),
+        count=count,
+    )
+
+
+def all_asking(points: Relation, least: float) -> Sql:
+    template = "SELECT point, {least}::float8 AS least, {last} AS last FROM {points} point"
+    return sql(template, points=points, least=least, last=NO_LAST)
+
+
+def lonely(points: Relation, count: int, least: float) -> Sql:
+    """The points whose own units are too few to be each other's neighbours."""
+    return sql("{points} WHERE size <= {count}", points=all_asking(points, least), count=count)
+
+
+def asking(points: Relation, lists: Relation, count: int, least: float) -> Sql:
+    """Likewise, where a full list raises the threshold."""
+    return sql(
+        """
+        SELECT point, coalesce(similarity, point.least) AS least, coalesce(b, last) AS last
+        FROM ({points}) point LEFT JOIN {lists} list ON a = point AND rank = {count}
+        """,
+        points=lonely(points, count, least),
+        lists=lists,
+        count=count,
+    )
+
+
+def still_asking(asking: Sql, candidates: Relation, most: int) -> Sql:
+    """Those whose candidates were cut off at the `most`, and were all so good that the next may be wanted too."""
+    return sql(
+        """
+        SELECT asking.* FROM ({asking}) asking JOIN {candidates} pair ON a = point
+        WHERE {wanted} GROUP BY point, asking.least, last HAVING count(*) = {most}
+        """,
+        asking=asking,
+        candidates=candidates,
+        wanted=WANTED,
+        most=most,
+    )
