@@ -58,9 +58,9 @@ def test_every_search_agrees_with_the_definition(module_db, load, mined, measure
     pairs = {pair: true[pair] for pair in combinations(seen, 2)}
     assert values(mined(item, **arguments)) == pytest.approx(pairs)
 
-    least = 0.8 if measure == "bit-vector" else 0.5
+    least = 0.8 if measure == "bit-vector" else 0.5  # forced, or the pairs above would only be filtered
     above = {pair: value for pair, value in pairs.items() if value >= least}
-    assert values(mined(item, threshold=least, **arguments)) == pytest.approx(above)
+    assert values(mined(item, threshold=least, force=True, **arguments)) == pytest.approx(above)
 
     def distance(a, b):
         return naive.EDITS[measure](seen[a], seen[b]) if measure in naive.EDITS else round(1 - true[a, b], 9)
@@ -169,7 +169,7 @@ def test_content_is_the_cosine_of_tf_idf_and_mixes_with_structure(load, mined):
     cosines = {(a + 1, b + 1): (vectors @ vectors.T)[a, b] for a, b in combinations(range(6), 2)}
     assert values(mined(item, measure="content")) == pytest.approx(cosines)
     above = {pair: value for pair, value in cosines.items() if value >= 0.3}
-    assert values(mined(item, measure="content", threshold=0.3)) == pytest.approx(above)
+    assert values(mined(item, measure="content", threshold=0.3, force=True)) == pytest.approx(above)
     closest = ((vectors @ vectors.T).toarray() - 2 * np.eye(6)).argmax(axis=1) + 1
     assert list(values(mined(item, measure="content", nearest=1))) == list(enumerate(closest, 1))
     for measure, unlike in (("tag", 1 / 3), ("tree-edit", 1 / 2)):
@@ -227,6 +227,12 @@ def test_of_ties_the_earliest_wins_whatever_its_size(load, mined, measure):
 
     nearest = [(a + 1, min(range(400), key=partial(apart, a)) + 1) for a in range(400)]
     assert list(values(mined(item, measure=measure, nearest=1, root=False))) == nearest
+
+
+def test_an_earlier_unit_at_no_distance_comes_before_an_equal_one(load, mined):
+    item = load(written("r(a(b),b(a))", "r(a(b(a)),b)", "r(a(b(a)),b)"))
+    pairs = mined(item, measure="level-edge", heterogeneous=True, nearest=1)
+    assert values(pairs) == {(1, 2): 1, (2, 1): 1, (3, 1): 1}
 
 
 def test_an_infinite_number_counts_as_missing(module_db, mined):

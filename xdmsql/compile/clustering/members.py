@@ -62,7 +62,10 @@ def trait_counts(placed: Relation, holders: Relation, having: Sql) -> Step:
 
 
 def distinguishing(placed: Relation, counts: Relation, names: Sql | None) -> Step:
-    """The traits whose share within a cluster most exceeds that among the other units, by their `names` if given."""
+    """The traits whose share within a cluster most exceeds that among the other units, by their `names` if given.
+
+    That query may read the `trait` of those that are in question from `best`.
+    """
     return Step(
         "paths",
         """
@@ -72,17 +75,15 @@ def distinguishing(placed: Relation, counts: Relation, names: Sql | None) -> Ste
         ), share AS (
             SELECT cluster, trait, units / size AS inside, (everywhere - units) / greatest({total} - size, 1) AS outside
             FROM counted JOIN (SELECT cluster, count(*) AS size FROM {placed} unit GROUP BY 1) size USING (cluster)
-        ), best AS (
-            SELECT cluster, {name} AS path, inside, outside
-            FROM (SELECT *, rank() OVER (PARTITION BY cluster ORDER BY inside - outside DESC)
-                  FROM share WHERE inside > outside) share
-            {names}
+        ), best AS MATERIALIZED (
+            SELECT * FROM (SELECT *, rank() OVER (PARTITION BY cluster ORDER BY inside - outside DESC)
+                           FROM share WHERE inside > outside) share
             WHERE rank <= {kept}
         )
         SELECT row_number() OVER (ORDER BY cluster, rank) AS id, cluster, path, inside, outside
         FROM (SELECT *, row_number() OVER (PARTITION BY cluster
                                            ORDER BY inside - outside DESC, length(path), path COLLATE "C") AS rank
-              FROM best) best
+              FROM (SELECT cluster, {name} AS path, inside, outside FROM best {names}) best) best
         WHERE rank <= {kept}
         """,
         placed=placed,

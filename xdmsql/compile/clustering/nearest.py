@@ -21,14 +21,13 @@ def lists(found: Sequence[Relation], count: int) -> Step:
     )
 
 
-def all_asking(points: Relation, least: float) -> Sql:
-    template = "SELECT point, {least}::float8 AS least, {last} AS last FROM {points} point"
-    return sql(template, points=points, least=least, last=NO_LAST)
-
-
-def lonely(points: Relation, count: int, least: float) -> Sql:
-    """The points whose own units are too few to be each other's neighbours."""
-    return sql("{points} WHERE size <= {count}", points=all_asking(points, least), count=count)
+def all_asking(points: Relation, least: float, count: int | None = None) -> Sql:
+    """A point whose own units fill each other's lists of a `count` wants only what ties with them."""
+    template = """
+        SELECT point, CASE WHEN size > {count} THEN 1 ELSE {least} END::float8 AS least, {last} AS last
+        FROM {points} point
+        """
+    return sql(template, points=points, least=least, count=count, last=NO_LAST)
 
 
 def asking(points: Relation, lists: Relation, count: int, least: float) -> Sql:
@@ -36,9 +35,9 @@ def asking(points: Relation, lists: Relation, count: int, least: float) -> Sql:
     return sql(
         """
         SELECT point, coalesce(similarity, point.least) AS least, coalesce(b, last) AS last
-        FROM ({points}) point LEFT JOIN {lists} list ON a = point AND rank = {count}
+        FROM ({points}) point LEFT JOIN {lists} list ON a = point AND rank = {count} AND similarity >= point.least
         """,
-        points=lonely(points, count, least),
+        points=all_asking(points, least, count),
         lists=lists,
         count=count,
     )

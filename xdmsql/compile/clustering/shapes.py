@@ -181,20 +181,32 @@ def sharing(traits: Sql, count: int) -> Step:
     ).with_settings(**HASH_JOINS)
 
 
-def path_traits(structures: Relation, paths: Relation, *, repeating: bool) -> tuple[Sql, Sql]:
-    """Queries for which `key` has which `trait`, and for each trait's `name`.
+def route_traits(structures: Relation, links: Relation, labels: Relation) -> tuple[Sql, Sql]:
+    """Queries for which `key` has which `trait`, and for the `name` of each trait that is `best`."""
+    names = """
+        WITH RECURSIVE walk AS (
+            SELECT DISTINCT trait, trait AS above, '' COLLATE "C" AS path FROM best
+            UNION ALL
+            SELECT trait, parent, '/' || name COLLATE "C" || path
+            FROM walk JOIN {links} link ON route = above JOIN {labels} label ON id = label
+        )
+        SELECT trait, path AS name FROM walk WHERE above = 0
+        """
+    return _having(structures), sql(names, links=links, labels=labels)
 
-    `repeating` says that a structure may have a path several times, or by several routes.
-    """
-    having = sql("SELECT key, unnest(routes) AS trait FROM {structures} structure", structures=structures)
-    if not repeating:
-        return having, sql("SELECT route AS trait, path AS name FROM {paths} path", paths=paths)
+
+def _having(structures: Relation) -> Sql:
+    return sql("SELECT key, unnest(routes) AS trait FROM {structures} structure", structures=structures)
+
+
+def path_traits(structures: Relation, paths: Relation) -> tuple[Sql, Sql]:
+    """Likewise, where a structure may have a path several times, or by several routes."""
     once = """
         SELECT DISTINCT key, first AS trait FROM ({having}) node
         JOIN (SELECT route, min(route) OVER (PARTITION BY path) AS first FROM {paths} path) path ON route = trait
         """
     names = "SELECT min(route) AS trait, path AS name FROM {paths} path GROUP BY path"
-    return sql(once, having=having, paths=paths), sql(names, paths=paths)
+    return sql(once, having=_having(structures), paths=paths), sql(names, paths=paths)
 
 
 def repetition(structures: Relation) -> Step:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from xdmsql.compile.clustering import features, rows, shapes, words
+from xdmsql.compile.clustering import features, rows, words
 from xdmsql.compile.parameters import Parameter, UnitRows
 from xdmsql.compile.tree_scans import Scan
 from xdmsql.compile.words import word_counts
@@ -13,15 +13,12 @@ from xdmsql.operators.clustering.choice import chosen_measure
 from xdmsql.operators.clustering.grammar import clause_or_default, given_unit, measure_in, written
 from xdmsql.operators.clustering.limits import check_largest
 from xdmsql.operators.clustering.measure import AUTO, CONTENT, GOWER, ORDERED, Measure
-from xdmsql.operators.clustering.structures import Structures
+from xdmsql.operators.clustering.structures import Structures, Traits
 from xdmsql.operators.forest import read_forest
 from xdmsql.operators.parameters import read_units
 from xdmsql.operators.protocol import Context
 from xdmsql.schema.layout import TabularLayout
 from xdmsql.steps import Relation, Sql, union_all
-
-# The `members` of each `key`, and two queries: see `shapes.path_traits`.
-Traits = tuple[Relation, Sql, Sql | None]
 
 
 @dataclass(frozen=True)
@@ -99,8 +96,7 @@ def tree_collection(
     def traits() -> Traits:
         if measure.name == CONTENT:
             return profiles, words.word_traits(profiles), None
-        holders, paths = structures.paths_for(measure)
-        return holders, *shapes.path_traits(holders, paths, repeating=measure.summary or measure.name in ORDERED)
+        return structures.traits(measure)
 
     scales = union_all(learned) if learned else None
     return Collection(measure, forest.trees, forest.unit_type, profiles, points, traits, scales, nodes=nodes)

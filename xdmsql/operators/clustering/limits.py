@@ -8,7 +8,7 @@ from xdmsql.operators.clustering.measure import ORDERED, Measure
 MAX_MATRIX = 6000  # different units in one matrix of distances
 MAX_SCANNED = 50_000  # different units, where each is held against all the others outside SQL
 MAX_JOINED = 300_000_000  # pairs of features in one SQL step
-MAX_PROBED = 3_000_000_000  # likewise, where they are read from an index and need no join
+MAX_PROBED = 1_000_000_000  # likewise, where only the best few of each unit are written
 MAX_EDITED_NODES = 3000  # in one tree
 MAX_NODE_PAIRS = 10_000_000_000  # for x-ted, which takes some 30 ns for each
 MAX_PYTHON_NODE_PAIRS = 200_000_000

@@ -37,7 +37,7 @@ class OverlapSearch:
     def nearest(self, count: int) -> Relation:
         """A guess gives each point its own threshold. Its likeliest candidates then mostly settle its list."""
         runner, points, least, most = self._runner, self._points, self._least, count + _SPARE_CANDIDATES
-        guesses = self._candidates(nearest.lonely(points, count, least), most, budget=_GUESS_MATCHES + 4 * count)
+        guesses = self._candidates(nearest.all_asking(points, 0, count), most, budget=_GUESS_MATCHES + 4 * count)
         lists = runner.run(nearest.lists([self._verified(guesses)], count))
 
         likeliest = self._candidates(nearest.asking(points, lists, count, least), most)
@@ -57,7 +57,7 @@ class OverlapSearch:
         )
         ((reads,),) = runner.fetch(probes.reads(planned))
         if not budget:
-            self._check(reads, MAX_PROBED)
+            self._check(reads, MAX_PROBED if most else MAX_JOINED)
         weights = [] if formula.is_cosine else [weight for weight, _ in self._sketch]
         probe = (probes.by_totals if formula.weights_agree else probes.by_weights)(entries, formula, weights, once=once)
         return runner.run(probes.candidates(planned, probe, most, budget), split=reads >= _WORTH_SPLITTING, share=True)

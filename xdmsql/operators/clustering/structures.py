@@ -12,6 +12,9 @@ from xdmsql.steps import Relation, Sql, Step
 
 WORTH_SPLITTING = 1000  # trees, structures or points
 
+# The `members` of each `key`, and two queries: see `shapes.route_traits`.
+Traits = tuple[Relation, Sql, Sql | None]
+
 
 class Structures:
     """Makes each table once, however many measures are tried, and keeps it for later runs."""
@@ -19,6 +22,7 @@ class Structures:
     def __init__(self, forest: Forest, runner: Runner) -> None:
         self._forest, self._queries, self._runner = forest, forest.queries, runner
         self._distinct: dict[bool, Relation] = {}
+        self._found_links: Relation | None = None
         self._paths: dict[bool, Relation] = {}
         self._seen: dict[tuple[str, bool], tuple[Relation, Relation]] = {}
 
@@ -35,10 +39,7 @@ class Structures:
 
     def paths(self, structures: Relation, *, summary: bool) -> Relation:
         if summary not in self._paths:
-            steps = self._queries.path_steps
-            links = self._made(shapes.summary_links(structures, steps) if steps else walks.walked_links(self._walked))
-            if not links.reused:
-                self._runner.fetch(storing.analyze(links))
+            links = self._links(structures)
             self._paths[summary] = self._made(shapes.paths(links, self._forest.labels, summary=summary))
         return self._paths[summary]
 
@@ -46,6 +47,13 @@ class Structures:
         """The structures that it tells apart, and their paths."""
         structures = self.distinct(ordered=measure.name in ORDERED)
         return structures, self.paths(structures, summary=measure.summary)
+
+    def traits(self, measure: Measure) -> Traits:
+        if measure.summary or measure.name in ORDERED:
+            structures, paths = self.paths_for(measure)
+            return structures, *shapes.path_traits(structures, paths)
+        structures = self.distinct(ordered=False)
+        return structures, *shapes.route_traits(structures, self._links(structures), self._forest.labels)
 
     def seen_by(self, measure: Measure) -> tuple[Relation, Relation]:
         """The profiles, and their points."""
@@ -70,6 +78,16 @@ class Structures:
         if measure.features:
             return self._made(features.feature_profiles(structures, paths, measure.features), structures)
         return self._made(features.tree_profiles(structures, paths, summary=measure.summary), structures)
+
+    def _links(self, structures: Relation) -> Relation:
+        """They are the same for ordered structures and others."""
+        if not self._found_links:
+            steps = self._queries.path_steps
+            step = shapes.summary_links(structures, steps) if steps else walks.walked_links(self._walked)
+            self._found_links = self._made(step)
+            if not self._found_links.reused:
+                self._runner.fetch(storing.analyze(self._found_links))
+        return self._found_links
 
     def _routes(self, steps: shapes.PathSteps, *, ordered: bool) -> Sql:
         attributes = self._queries.path_attributes

@@ -43,7 +43,9 @@ class LabelledTrees:
             self._context.note(f"Left out {counted(unlabelled, 'tree')} without a class.")
         if name != "IRC" or known.has_support:
             least = listed(f"{label} ({count:,})" for label, count in zip(classes.names, known.least, strict=True))
-            self._context.note(f"The least counts within a class are {least}.")
+            is_same = len(set(known.least)) == 1
+            said = f"count within each class is {known.least[0]:,}" if is_same else f"counts within a class are {least}"
+            self._context.note(f"The least {said}.")
         model = _METHODS[name][0](known)
         if not model.rule_count():
             self._context.note("Warning: there is no rule, so every tree gets the default class. Lower the support.")
