@@ -1,6 +1,7 @@
 """What the benchmarks share: the server, timing, memory, and printing."""
 
 import argparse
+import gc
 import os
 import shutil
 import statistics
@@ -11,6 +12,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -34,6 +36,11 @@ def arguments(description: str | None) -> argparse.ArgumentParser:
     return parser
 
 
+@cache
+def announce(version: int) -> None:
+    print(f"PostgreSQL {version}, {os.cpu_count()} cores")
+
+
 @contextmanager
 def scratch_database(dsn: str | None) -> Iterator[str]:
     if dsn is None:
@@ -45,7 +52,7 @@ def scratch_database(dsn: str | None) -> Iterator[str]:
         return
     name = f"xdmsql_benchmark_{os.getpid()}"
     with psycopg.connect(dsn, autocommit=True) as connection:
-        print(f"PostgreSQL {connection.info.server_version // 10000}, {os.cpu_count()} cores\n")
+        announce(connection.info.server_version // 10000)
         connection.execute(f"CREATE DATABASE {name}")
         try:
             yield make_conninfo(dsn, dbname=name)
@@ -82,6 +89,7 @@ def timed(job: Callable[[], object], repeats: int = 1) -> Timed:
     """The median time, and the last result."""
     runs = []
     for _ in range(repeats):
+        gc.freeze()  # or a job would pay for collections that walk through all the other peers' modules
         started = time.perf_counter()
         result = job()
         runs.append(result if isinstance(result, Timed) else Timed(time.perf_counter() - started, result))

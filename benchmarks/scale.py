@@ -11,7 +11,7 @@ def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--baskets", type=int, nargs="+", default=[625_000, 6_250_000])
     options = parser.parse_args()
-    heading("rows", "rules", "command s", "client MB", "server MB")
+    runs = []
     for baskets in options.baskets:
         with scratch_database(options.dsn) as dsn, peer_connection(dsn) as connection, xdmsql.connect(dsn) as db:
             generated.create_lines(connection, baskets)
@@ -19,4 +19,7 @@ def main() -> None:
             rows = db.attach("lines").count()
             thresholds = "--support", SUPPORT, "--confidence", CONFIDENCE
             figures = watched_command(dsn, "mine", "rules", "lines", *thresholds, "--name", "rules")
-            row(rows, len(db["rules"]), *figures)
+            runs.append((rows, len(db["rules"]), *figures))
+    heading("rows", "rules", "command s", "client MB", "server MB")
+    for run in runs:
+        row(*run)
