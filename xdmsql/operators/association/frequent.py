@@ -1,6 +1,6 @@
 """From a statement to its frequent, closed or maximal itemsets."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from xdmsql.compile.association import itemset_results as results
@@ -40,8 +40,9 @@ def find_frequent(
     ranked: Ranked,
     max_size: int | None,
     family: str = "FREQUENT",
+    check: Callable[[Found], None] = lambda _: None,
 ) -> Frequent:
-    """Closed and maximal sets may be larger than `max_size`."""
+    """Closed and maximal sets may be larger than `max_size`. `check` can refuse them before they are written out."""
     try:
         if family == "FREQUENT":
             encoding = replace(ranked.encoding, exclusions=ranked.related)
@@ -51,6 +52,7 @@ def find_frequent(
     except LimitError as error:
         error.message += _advice(ranked)
         raise
+    check(found)
     if not found.itemsets:
         context.note(ranked.why_empty())
     itemsets = unfolded(found.rows, ranked.numbers, [one.text for one in ranked.members])

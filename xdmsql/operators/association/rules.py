@@ -12,6 +12,7 @@ from xdmsql.compile.association.rules import RuleForm
 from xdmsql.errors import LimitError
 from xdmsql.language.grammar import SOURCE, Element, output
 from xdmsql.language.statement import Clause
+from xdmsql.learn.association.itemset_search import Found
 from xdmsql.learn.rule_choice import choose
 from xdmsql.operators.association.clauses import CLUSTER, GROUP_CLAUSES, RULE_SCHEMA, cardinality
 from xdmsql.operators.association.demands import rule_demands
@@ -74,12 +75,15 @@ def _itemset_rules(
 ) -> tuple[Relation, Sql, int]:
     """The itemsets, the rules among them that meet the thresholds, and a size that no head passes."""
     runner, body, head = context.runner, form.body, form.head
-    frequent = find_frequent(context, ranked, body.most and head.most and body.most + head.most, family)
     too_many = _too_many(context)
     takes_any_item = all(all(one.roles) for one in ranked.members)
     takes_any_rule = body == steps.Cardinality(1, None) and head.least == 1 and form.thresholds.keys() <= {"confidence"}
-    if takes_any_item and takes_any_rule and frequent.found.certain_rules(head.most) > context.limit:
-        raise too_many
+
+    def check(found: Found) -> None:
+        if takes_any_item and takes_any_rule and found.certain_rules(head.most) > context.limit:
+            raise too_many
+
+    frequent = find_frequent(context, ranked, body.most and head.most and body.most + head.most, family, check)
     found = with_required(ranked, frequent.itemsets)
     if form.has_subsets:
         assert isinstance(ranked.totals, Baskets)
