@@ -56,3 +56,15 @@ def test_one_connection_is_enough(dsn, superuser, write, monkeypatch):
         db.load(write("two.dat", "1 2\n1\n"))
         superuser.execute(f"ALTER DATABASE {conninfo_to_dict(dsn)['dbname']} CONNECTION LIMIT 1")
         assert len(db.mine_itemsets("two", count=1)) == 3
+
+
+@pytest.mark.parametrize("state", ["08006", "08001"])
+def test_a_refusal_by_another_server_is_no_lost_server(db, pg, state):
+    """Citus raises the first for a worker, and postgres_fdw the second."""
+    pg.execute(
+        f"""CREATE FUNCTION remote() RETURNS integer LANGUAGE plpgsql
+        AS $$ BEGIN RAISE 'role "team" is not permitted to log in' USING ERRCODE = '{state}'; END $$"""
+    )
+    db.attach(query="SELECT remote() AS n", name="far")
+    with pytest.raises(xdmsql.RunError, match=r"could not use another.*not permitted to log in.*may log in there"):
+        db.select("far", name="near")

@@ -153,6 +153,12 @@ def worded(error: psycopg.Error, doing: str) -> XdmError:
     facts = (error.diag.message_primary or str(error), error.diag.message_detail, error.diag.message_hint)
     cause = " ".join(fact.strip().rstrip(".") + "." for fact in facts if fact)
     state = error.sqlstate or ""
+    # Our own connection has carried this error and lives on. A pooler's complaints come as 08P01.
+    if state.startswith("080") and error.diag.severity_nonlocalized == "ERROR":
+        return RunError(
+            f"{doing} failed, because the server could not use another, such as a Citus worker: {cause} "
+            "Check that the other one runs, and that this role exists and may log in there."
+        )
     if isinstance(error, psycopg.OperationalError) and (not state or state.startswith(("08", "57P"))):
         return NoDatabaseError(f"{doing} lost the server: {cause} Run it again once the server is back.")
     if state in ("42P01", "XX000") and re.search(r"\.run_\d+_\d+_|could not open relation with OID", cause):
