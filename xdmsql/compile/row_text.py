@@ -93,10 +93,10 @@ def _json(value: Sql, kind: str) -> Sql:
             """
     elif kind == "numeric[]":
         member = _json(Sql("member"), "numeric")
+        # The array's own JSON gives the brackets, and each of its members gives way to ours.
         template = """
-            CASE WHEN array_ndims({value}) = 1 THEN
-                     '[' || array_to_string(array(SELECT {member} FROM unnest({value}) member), ', ', 'null') || ']'
-                 ELSE to_jsonb({value})::text END
+            format(regexp_replace(to_jsonb({value})::text COLLATE "C", '[^][, ]+', '%s', 'g'),
+                   VARIADIC array(SELECT coalesce({member}, 'null') FROM unnest({value}) member))
             """
         return sql(template, value=value, member=member)
     else:
