@@ -112,6 +112,16 @@ def test_any_sequence_of_thresholds_gives_what_fresh_runs_give(loaded, name):
     assert filtered or "maximal" in name
 
 
+def test_a_completed_statement_spells_its_threshold_as_a_fresh_run_does(db, write):
+    db.load(write("rows.csv", "a,b\nx,y\nx,y\nx,z\nw,v\n"))
+    db.mine_similarity("rows", threshold=0.1, name="loose")
+    for threshold in (1, "50%"):
+        filtered = db.mine_similarity("rows", threshold=threshold)
+        fresh = db.mine_similarity("rows", threshold=threshold, force=True)
+        assert len(filtered.steps) == 1 < len(fresh.steps)
+        assert filtered.derivation.statement == fresh.derivation.statement
+
+
 def test_the_counts_decide_a_threshold_that_is_very_near(loaded):
     pairs = BASKETS | {"count": 2, "where": "@day > 0"}
     confidences = {row["confidence"] for row in mine(loaded, "rules", **pairs, confidence=0.1, name="pairs")}

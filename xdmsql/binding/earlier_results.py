@@ -10,7 +10,7 @@ from lxml import etree
 
 from xdmsql.binding.remarks import Remarks, Results
 from xdmsql.compile.filtering import Range, filtered
-from xdmsql.language.statement import Statement, XmlElement
+from xdmsql.language.statement import Statement, XmlElement, written
 from xdmsql.language.values import ItemName
 from xdmsql.operators.demands import Demands
 from xdmsql.postgres.kept import release
@@ -68,10 +68,11 @@ class Request:
         return {name: replace(layout, tables=(replace(table, source=rows),))}, remarks
 
     def _with_own_thresholds(self, chosen: XmlElement) -> XmlElement:
-        for given in _parsed(self._statement.xml).iterchildren(str(chosen.tag)):
-            for name in (name for name in {*given.keys(), *chosen.keys()} if _part(given, name) in self._demands.parts):
+        if given := self._statement.root.find(str(chosen.tag)):
+            names = {*given.values, *chosen.keys()}
+            for name in (name for name in names if _part(chosen, name) in self._demands.parts):
                 chosen.attrib.pop(name, "")
-                chosen.attrib.update({name: given.attrib[name]} if name in given.attrib else {})
+                chosen.attrib.update(written(given.name, {name: given.get(name)}).items())
         return chosen
 
     def _is_served_by(self, item: ItemVersion) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from typing import Any
 
 from lxml import etree
@@ -75,6 +76,12 @@ class Statement:
 
     def __str__(self) -> str:
         return self.xml
+
+
+def written(name: str, values: Mapping[str, object]) -> XmlElement:
+    """A clause with these values, but for those that are None."""
+    texts = {key: str(float(value) if isinstance(value, Fraction) else value) for key, value in values.items()}
+    return etree.Element(name, {key: text for key, text in texts.items() if values[key] is not None})
 
 
 def tag_of(element: XmlElement) -> str:

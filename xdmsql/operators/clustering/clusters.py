@@ -7,9 +7,9 @@ from xdmsql.compile.clustering import members
 from xdmsql.compile.contents import contents
 from xdmsql.errors import InputError, counted
 from xdmsql.language.grammar import Element, output
-from xdmsql.language.statement import Clause
+from xdmsql.language.statement import Clause, written
 from xdmsql.operators.clustering.collection import Collection, read_collection
-from xdmsql.operators.clustering.grammar import DATA, METHOD, SIMILARITY, clause_or_default, written
+from xdmsql.operators.clustering.grammar import DATA, METHOD, SIMILARITY, clause_or_default
 from xdmsql.operators.clustering.measure import AUTO
 from xdmsql.operators.clustering.methods import check_method, sample_size
 from xdmsql.operators.clustering.structures import WORTH_SPLITTING

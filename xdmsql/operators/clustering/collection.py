@@ -8,9 +8,9 @@ from xdmsql.compile.parameters import Parameter, UnitRows
 from xdmsql.compile.tree_scans import Scan
 from xdmsql.compile.words import word_counts
 from xdmsql.errors import InputError, listed
-from xdmsql.language.statement import Clause
+from xdmsql.language.statement import Clause, written
 from xdmsql.operators.clustering.choice import chosen_measure
-from xdmsql.operators.clustering.grammar import clause_or_default, given_unit, measure_in, written
+from xdmsql.operators.clustering.grammar import clause_or_default, given_unit, measure_in
 from xdmsql.operators.clustering.limits import check_largest
 from xdmsql.operators.clustering.measure import AUTO, CONTENT, GOWER, ORDERED, Measure
 from xdmsql.operators.clustering.structures import Structures, Traits

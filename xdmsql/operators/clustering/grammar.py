@@ -1,14 +1,10 @@
 """The clauses of similarity and clustering, and reading them."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from fractions import Fraction
-
-from lxml import etree
 
 from xdmsql.errors import InputError
 from xdmsql.language.grammar import SOURCE, Attribute, Element
-from xdmsql.language.statement import Clause, XmlElement
+from xdmsql.language.statement import Clause
 from xdmsql.language.values import COUNT, NUMBER, SEED, SHARE, TEXT, ValueType, keyword
 from xdmsql.operators.clustering.measure import AUTO, CONTENT, GOWER, MEASURES, Measure
 from xdmsql.operators.units import CLASSIFICATION_UNIT, TREE_UNIT, YES_OR_NO
@@ -80,8 +76,3 @@ def measure_in(similarity: Clause) -> Measure:
         heterogeneous=similarity.get("collection") == "HETEROGENEOUS",
         content=float(similarity.get("content", 0)),
     )
-
-
-def written(name: str, values: Mapping[str, object]) -> XmlElement:
-    texts = {key: str(float(value) if isinstance(value, Fraction) else value) for key, value in values.items()}
-    return etree.Element(name, {key: text for key, text in texts.items() if values[key] is not None})
