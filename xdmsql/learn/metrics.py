@@ -7,6 +7,7 @@ from statistics import fmean
 
 from xdmsql.compile import scoring
 from xdmsql.errors import LimitError
+from xdmsql.learn.spellings import shown_order
 from xdmsql.postgres.runner import Runner
 from xdmsql.steps import Sql
 
@@ -18,7 +19,9 @@ Weights = Callable[[Mapping[str, int]], Mapping[str, float] | None]
 def confusion(runner: Runner, outcomes: Sql, most_classes: int) -> list[Cell]:
     if runner.fetch(scoring.class_count(outcomes))[0][0] > most_classes:
         raise LimitError(f"The data has over {most_classes:,} classes. Check that CLASS-PARAM selects the class.")
-    return runner.fetch(scoring.confusion(outcomes))
+    cells = runner.fetch(scoring.confusion(outcomes))
+    places = shown_order(name for cell in cells for name in cell[:2])
+    return sorted(cells, key=lambda cell: (places[cell[0]], places[cell[1]]))
 
 
 def class_metrics(runner: Runner, outcomes: Sql, cells: Sequence[Cell], weights_for: Weights) -> list[Metric]:
@@ -28,7 +31,7 @@ def class_metrics(runner: Runner, outcomes: Sql, cells: Sequence[Cell], weights_
         actual[truth] += count
         predicted[prediction] += count
         right[truth] += count * (truth == prediction)
-    total, classes = actual.total(), sorted(actual | predicted)
+    total, classes = actual.total(), list(shown_order(actual | predicted))
     areas: dict[str, float | None] = dict(runner.fetch(scoring.areas_under_curve(outcomes, sorted(actual))))
     by_class: dict[str, dict[str, float | None]] = {
         "precision": {name: _share(right[name], predicted[name]) for name in classes},

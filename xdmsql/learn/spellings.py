@@ -30,6 +30,14 @@ def alike_but_for_case(classes: Iterable[str]) -> list[list[str]]:
     return [names for names in groups.values() if len(names) > 1]
 
 
+def shown_order(classes: Iterable[str]) -> dict[str, int]:
+    """Each one's place in a listing: by value if all are numbers, and else by code point."""
+    names = sorted(set(classes))
+    if all(map(_NUMBER.fullmatch, names)):
+        names.sort(key=Decimal)
+    return {name: place for place, name in enumerate(names)}
+
+
 def _value(label: str) -> str | Decimal:
     if _NUMBER.fullmatch(label):
         return Decimal(label)

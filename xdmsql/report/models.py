@@ -9,6 +9,7 @@ from xdmsql.compile import summaries
 from xdmsql.errors import counted
 from xdmsql.language.statement import XmlElement
 from xdmsql.learn.growing.trees import Fork, Leaf, Statistics, Target, added
+from xdmsql.learn.spellings import shown_order
 from xdmsql.operators.models import Rule
 from xdmsql.operators.tree_models import TreeModel, leaf_words
 from xdmsql.report import charts, trees
@@ -98,7 +99,7 @@ def confusion(subject: Subject) -> XmlElement | None:
     if not (rows := subject.fetch(summaries.largest_confusion(subject.tables["confusion"], MOST_CLASSES))):
         return None
     cells = {(actual, predicted): (units or 0, whole or 1) for actual, predicted, units, whole, _ in rows}
-    classes, total = sorted({name for pair in cells for name in pair}), rows[0][-1]
+    classes, total = list(shown_order(name for pair in cells for name in pair)), rows[0][-1]
 
     def cell(actual: str, predicted: str) -> XmlElement:
         units, whole = cells.get((actual, predicted), (0, 1))
@@ -163,15 +164,15 @@ def _shares(target: Target, statistics: Statistics) -> XmlElement | None:
     if not target.classes or not (whole := sum(statistics)):
         return None
     parts = (
-        tag("i", style=f"width:{percent(units / whole)};background:{category(place)}")
-        for place, units in enumerate(statistics)
-        if units > whole / 200
+        tag("i", style=f"width:{percent(statistics[place] / whole)};background:{category(place)}")
+        for place in map(target.classes.index, shown_order(target.classes))
+        if statistics[place] > whole / 200
     )
     return tag("span", parts, class_="shares")
 
 
 def _colours(classes: Sequence[str]) -> dict[object, str]:
-    return {name: category(place) for place, name in enumerate(classes)}
+    return {name: category(classes.index(name)) for name in shown_order(classes)}
 
 
 def _legend(colours: dict[object, str]) -> XmlElement | None:

@@ -4,6 +4,7 @@ import random
 
 import pandas
 import pytest
+from lxml import html
 from sklearn import metrics
 
 import xdmsql
@@ -115,3 +116,22 @@ def test_refusals(data, write, model, rows, arguments, message):
     data.load(write("bad.csv", f"x,colour,y\n{rows}\n"))
     with pytest.raises(xdmsql.InputError, match=message):
         data.evaluate(model, "bad", **arguments)
+
+
+@pytest.mark.parametrize("names", [["-3", "1", "2", "10", "11"], ["1", "10", "2", "x"]])
+def test_classes_that_are_all_numbers_are_shown_in_their_order(db, write, names):
+    db.load(write("rows.csv", "word,kind\n" + "".join(f"w{name},{name}\n" for name in names) * 6))
+    db.apply(
+        """<MINE-CLASSIFICATION><SOURCE item="rows"/><CLASSIFICATION-UNIT select="ROW"><CLASS-PARAM select="@kind"/>
+        </CLASSIFICATION-UNIT><OUTPUT Name="model"/></MINE-CLASSIFICATION>"""
+    )
+    scores = db.evaluate("model", "rows", name="score")
+    assert [row["class"] for row in scores if row["metric"] == "recall"] == [None, *names]
+    assert [row["actual"] for row in scores.rows(table="confusion")] == names
+    classified = db.classify("model", "rows", name="classified")
+    for row, name in zip(classified, names, strict=False):
+        shares = {column: share for column, share in row.items() if column.startswith("p_")}
+        assert list(shares) == [f"p_{one}".replace("-", "minus_") for one in names]
+        assert list(shares.values()).index(max(shares.values())) == names.index(name)
+    page = html.fromstring(scores._repr_html_())
+    assert page.xpath("//figure//table//tbody/tr/th//text()") == names

@@ -11,6 +11,7 @@ from xdmsql.language.grammar import Attribute, Element, output
 from xdmsql.language.statement import Clause
 from xdmsql.language.values import TEXT, keyword
 from xdmsql.language.xpath import AxisStep, NameTest, Path
+from xdmsql.learn.spellings import shown_order
 from xdmsql.operators.evaluation.applying import MODEL_AND_DATA, applied, named_model
 from xdmsql.operators.models import Data, Model, Prediction, Scores
 from xdmsql.operators.protocol import Context, Operator, Reasons
@@ -55,11 +56,12 @@ def _own_columns(model: Model, unit_type: str, extension: Clause | None) -> list
         own.append(Column("value", FLOAT, "prediction"))
     own.append(Column("rule", "integer"))
     taken = _taken(own, extension)
-    for number, label in enumerate(model.classes):
+    numbers = {label: number for number, label in enumerate(model.classes)}
+    for label in shown_order(model.classes):
         name = "p_" + _SIGN.sub(lambda sign: _SIGNS[sign[0]], label)
         folded = sql_name(name)
         taken.add(free := unused(folded, taken))
-        own.append(Column(name + free.removeprefix(folded), FLOAT, f"p{number}"))
+        own.append(Column(name + free.removeprefix(folded), FLOAT, f"p{numbers[label]}"))
     return own
 
 
