@@ -24,12 +24,12 @@ COMPARISONS = {
 }
 _BINDING = {**dict.fromkeys(COMPARISONS, 1), "+": 2, "-": 2, "*": 3, "/": 3, "//": 3, "mod": 3}
 _QUOTED = re.compile(
-    r"""'(?:[^'\\]|\\x[0-9a-fA-F]{1,5}\\|\\.|'')*+'|"(?:[^"\\]|\\x[0-9a-fA-F]{1,5}\\|\\.|"")*+\"""", re.DOTALL
+    r"""'(?>[^'\\]|\\x[0-9a-fA-F]{1,5}\\|\\.|'')*+'|"(?>[^"\\]|\\x[0-9a-fA-F]{1,5}\\|\\.|"")*+\"""", re.DOTALL
 )
 # A quote or comment that is never closed takes the rest of the text, or each further one would search all of it.
 _TOKEN = re.compile(
     rf"""
-    \s* (?: (?: %[^\n]* | /\*.*?\*/ ) \s* )*+
+    \s* (?> (?: %[^\n]* | /\*.*?\*/ ) \s* )*+
     ( [(),] | \d{{4}}-\d\d-\d\d | \d+(?:\.\d+)?(?:[eE][-+]?\d+)?(?!\w) | [a-z]\w*(?:-[a-z]\w*)* | \w+
     | {_QUOTED.pattern} | ['"].*
     | :- | \\\+ | \\==? | =[:\\]= | [=!<>]= | =< | <> | // | \+- | /\*.* | \S | \Z )
@@ -39,7 +39,7 @@ _TOKEN = re.compile(
 _NUMBER = re.compile(r"[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?")
 _PLAIN_SYMBOL = re.compile(r"(?!(not|is|mod)$)[a-z][A-Za-z0-9_]*")
 _SIMPLE_GOAL = re.compile(r"\w[\w\s\\=<>]*+(?:\([\w\s,:.<>=-]*+\))?")
-_SIMPLE_GOALS = re.compile(rf"\s*+{_SIMPLE_GOAL.pattern}(?:\s*+,\s*+{_SIMPLE_GOAL.pattern})*+\s*+")
+_SIMPLE_GOALS = re.compile(rf"\s*+{_SIMPLE_GOAL.pattern}(?>\s*+,\s*+{_SIMPLE_GOAL.pattern})*+\s*+")
 _ESCAPE = re.compile(r"\\x([0-9a-fA-F]{1,5})\\|\\(.)", re.DOTALL)
 
 

@@ -24,7 +24,7 @@ class Reading:
 
     @cached_property
     def _lines(self) -> re.Pattern[str]:
-        return re.compile(f"(?:(?:{self.pattern})\0)*+", re.ASCII | re.IGNORECASE)
+        return re.compile(f"(?>(?:{self.pattern})\0)*+", re.ASCII | re.IGNORECASE)
 
     def fits(self, values: Collection[str]) -> bool:
         if values and not self._lines.fullmatch("\0".join(values) + "\0"):

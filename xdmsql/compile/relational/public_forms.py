@@ -7,10 +7,10 @@ from xdmsql.compile.relational.relations import Source
 from xdmsql.compile.xpath.scalars import Text, trimmed
 from xdmsql.steps import Sql
 
-_NAME = r'(?:"(?:[^"]|"")++"|[^\W\d]\w*+)'
+_NAME = r'(?:"(?>[^"]|"")++"|[^\W\d]\w*+)'
 _TABLE = rf"{_NAME}(?:\.{_NAME})?"
 _COLUMN = re.compile(rf"{_NAME}(?:::text|::numeric)?")
-_TEXT = r"(?:'(?:[^'\\]|'')*+'|E'(?:[^'\\]|''|\\\\)*+')"
+_TEXT = r"(?:'(?>[^'\\]|'')*+'|E'(?>[^'\\]|''|\\\\)*+')"
 _ALIAS = r"e[0-9]*"
 
 

@@ -10,7 +10,7 @@ from xdmsql.errors import InputError
 
 MAX_SIZE = 200
 
-_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"?|[^\s(),"]+|\S')
+_TOKEN = re.compile(r'"(?>[^"\\]|\\.)*+"?|[^\s(),"]+|\S')
 _MARKS = frozenset('(),"')
 
 
