@@ -179,8 +179,13 @@ class Transition:
     def _holds(self, item: ItemVersion, imported: Imported) -> bool:
         if isinstance(imported.layout, ReferenceLayout):
             return True  # a reference must not hide an item that has content
-        own, other = (d and (d.statement, d.inputs) for d in (item.derivation, imported.derivation))
+        own, other = (d and (d.statement, self._identities(d, item)) for d in (item.derivation, imported.derivation))
         return own == other and self._is_up_to_date(item, imported.layout)
+
+    def _identities(self, derivation: Derivation, item: ItemVersion) -> list[ItemName]:
+        """Of the inputs. One that the item knows only as a reference is the same when it comes with its content."""
+        references = {one.name for one in self.state.inputs(item) if isinstance(one.layout, ReferenceLayout)}
+        return [ItemName(one.name) if one.name in references else one for one in derivation.inputs]
 
     def _verdict(self, imported: ItemVersion, new: Layout) -> str:
         if self._is_same(imported, new):
@@ -225,5 +230,5 @@ def _was_imported(item: ItemVersion, statement: Statement) -> bool:
 
 
 def _form(table: Table) -> tuple[object, ...]:
-    columns = [(column.name, column.type) for column in table.columns]
+    columns = [(column.name, column.type, column.any_scale) for column in table.columns]
     return table.name, columns, table.primary_key, table.foreign_keys, getattr(table.source, "rows", table.source)

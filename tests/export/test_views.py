@@ -164,6 +164,17 @@ def test_an_import_reads_no_table_unasked(db, pg, other, cli, write):
     assert db.apply(db.export().replace('Name="lines"', 'Name="again"'))[0].live
 
 
+def test_attaching_on_a_second_import_adds_only_the_tables(db, pg, other):
+    pg.execute("CREATE TABLE lines AS SELECT 'tea' AS product")
+    db.attach("lines")
+    db.select("lines", name="copy")
+    db.select("copy", name="again")
+    other.apply(export := db.export())
+    assert [item.is_new for item in other.apply(export, attach=True)] == [True, False, False]
+    assert not any(item.is_new for item in other.apply(export, attach=True))
+    assert [item.name for item in other.refresh() if item.is_new] == ["copy", "again"]
+
+
 def test_an_export_is_on_the_disk_before_it_replaces_a_file(db, write, monkeypatch):
     target, synced, sync = write("view.xml", "old"), [], os.fsync
     target.chmod(0o640)

@@ -125,19 +125,38 @@ CREATE VIEW xdm.items AS
             (item_versions.version = max(item_versions.version) OVER (PARTITION BY item_versions.database, item_versions.name)) AS newest
            FROM xdm.item_versions) item
      JOIN xdm.databases database ON ((database.name = item.database)));
-CREATE TABLE xdm.run_1122608669535972377_2_result (
+CREATE TABLE xdm.run_1210409759617997221_28_similarities (
+    id bigint,
+    a bigint,
+    b bigint,
+    similarity double precision,
+    distance double precision
+);
+CREATE TABLE xdm.run_1294242501664533134_1_itemsets (
+    id bigint,
+    items text[],
+    size integer,
+    count bigint,
+    support double precision
+);
+CREATE TABLE xdm.run_1788252543555733243_1_nodes (
+    id integer NOT NULL,
+    last integer NOT NULL,
+    parent integer,
+    path integer NOT NULL,
+    attributes text NOT NULL,
+    text text NOT NULL,
+    tail text NOT NULL
+);
+ALTER TABLE ONLY xdm.run_1788252543555733243_1_nodes ALTER COLUMN parent SET (n_distinct=-0.5);
+CREATE TABLE xdm.run_1915030024857041590_10_result (
     id bigint,
     condition text,
     class text,
     count numeric,
     confidence double precision
 );
-CREATE TABLE xdm.run_1122608669535972377_3_result (
-    id bigint,
-    parameter text,
-    importance double precision
-);
-CREATE TABLE xdm.run_1122608669535972377_4_nodes (
+CREATE TABLE xdm.run_1915030024857041590_11_nodes (
     id integer NOT NULL,
     last integer NOT NULL,
     parent integer,
@@ -146,50 +165,19 @@ CREATE TABLE xdm.run_1122608669535972377_4_nodes (
     text text NOT NULL,
     tail text NOT NULL
 );
-ALTER TABLE ONLY xdm.run_1122608669535972377_4_nodes ALTER COLUMN parent SET (n_distinct=-0.5);
-CREATE TABLE xdm.run_1131295693297471291_1_nodes (
-    id integer NOT NULL,
-    last integer NOT NULL,
-    parent integer,
-    path integer NOT NULL,
-    attributes text NOT NULL,
-    text text NOT NULL,
-    tail text NOT NULL
-);
-ALTER TABLE ONLY xdm.run_1131295693297471291_1_nodes ALTER COLUMN parent SET (n_distinct=-0.5);
-CREATE TABLE xdm.run_117381642256209222_10_result (
+ALTER TABLE ONLY xdm.run_1915030024857041590_11_nodes ALTER COLUMN parent SET (n_distinct=-0.5);
+CREATE TABLE xdm.run_1997663202617593934_4_result (
     id bigint,
-    condition text,
-    class text,
-    count numeric,
-    confidence double precision
+    pattern text,
+    size integer,
+    count bigint,
+    support double precision,
+    xml text
 );
-CREATE TABLE xdm.run_117381642256209222_11_nodes (
-    id integer NOT NULL,
-    last integer NOT NULL,
-    parent integer,
-    path integer NOT NULL,
-    attributes text NOT NULL,
-    text text NOT NULL,
-    tail text NOT NULL
-);
-ALTER TABLE ONLY xdm.run_117381642256209222_11_nodes ALTER COLUMN parent SET (n_distinct=-0.5);
-CREATE TABLE xdm.run_1272366851724613644_1_copy_rows (
-    "position" bigint,
-    c1 bigint,
-    c2 numeric
-);
-CREATE TABLE xdm.run_1272366851724613644_2_copy_rows (
-    "position" bigint,
-    c1 bigint,
-    c2 text
-);
-CREATE TABLE xdm.run_1327678090057135226_10_rules (
+CREATE TABLE xdm.run_2213325620916783804_10_rules (
     id bigint,
-    name text,
-    query text,
-    body text,
-    head text,
+    body text[],
+    head text[],
     count bigint,
     support double precision,
     confidence double precision,
@@ -197,11 +185,185 @@ CREATE TABLE xdm.run_1327678090057135226_10_rules (
     leverage double precision,
     conviction double precision
 );
-CREATE TABLE xdm.run_1402355485399936285_23_comparison (
+CREATE TABLE xdm.run_2232895520321973832_3_kept_rows (
+    "position" bigint,
+    c1 text,
+    c2 text,
+    c3 text,
+    c4 text
+);
+CREATE TABLE xdm.run_2232895520321973832_4_kept_rows (
+    "position" bigint,
+    c1 text,
+    c2 text,
+    c3 text,
+    c4 text
+);
+CREATE TABLE xdm.run_2557021588234903336_4_recommendations (
+    id bigint,
+    unit text,
+    rank integer,
+    rule_id bigint,
+    head text[],
+    body text[],
+    support double precision,
+    confidence double precision,
+    lift double precision
+);
+CREATE TABLE xdm.run_2585776357130741186_15_result (
+    id bigint,
+    metric text,
+    class text,
+    value double precision
+);
+CREATE TABLE xdm.run_2585776357130741186_16_result (
+    id bigint,
+    actual text,
+    predicted text,
+    count bigint
+);
+CREATE TABLE xdm.run_2585776357130741186_2_result (
+    id bigint,
+    condition text,
+    class text,
+    count numeric,
+    confidence double precision
+);
+CREATE TABLE xdm.run_2585776357130741186_3_result (
+    id bigint,
+    parameter text,
+    importance double precision
+);
+CREATE TABLE xdm.run_2585776357130741186_4_nodes (
+    id integer NOT NULL,
+    last integer NOT NULL,
+    parent integer,
+    path integer NOT NULL,
+    attributes text NOT NULL,
+    text text NOT NULL,
+    tail text NOT NULL
+);
+ALTER TABLE ONLY xdm.run_2585776357130741186_4_nodes ALTER COLUMN parent SET (n_distinct=-0.5);
+CREATE TABLE xdm.run_2602029532966167824_10_result (
+    id bigint,
+    parent bigint,
+    height double precision,
+    size bigint,
+    cluster integer,
+    unit bigint,
+    condition text
+);
+CREATE TABLE xdm.run_2602029532966167824_11_result (
+    id bigint,
+    metric text,
+    value double precision
+);
+CREATE TABLE xdm.run_2602029532966167824_12_exemplars (
+    id bigint,
+    weight double precision,
+    fence double precision,
+    clusters integer[],
+    memberships double precision[],
+    names text[],
+    weights double precision[],
+    words text[] COLLATE pg_catalog."C",
+    word_weights double precision[]
+);
+CREATE TABLE xdm.run_2602029532966167824_13_scales (
+    id bigint,
+    name text,
+    type text,
+    scale double precision
+);
+CREATE TABLE xdm.run_2602029532966167824_19_members (
+    id bigint,
+    unit bigint,
+    cluster integer,
+    membership double precision,
+    similarity double precision,
+    silhouette double precision,
+    outlier boolean
+);
+CREATE TABLE xdm.run_2602029532966167824_7_paths (
+    id bigint,
+    cluster integer,
+    path text COLLATE pg_catalog."C",
+    inside double precision,
+    outside double precision
+);
+CREATE TABLE xdm.run_2602029532966167824_8_members (
+    id bigint,
+    unit bigint,
+    cluster integer,
+    membership double precision,
+    similarity double precision,
+    silhouette double precision,
+    outlier boolean
+);
+CREATE TABLE xdm.run_2602029532966167824_9_summary (
+    id bigint,
+    cluster integer,
+    size bigint,
+    outliers bigint,
+    silhouette double precision,
+    representative bigint,
+    class text COLLATE pg_catalog."C",
+    paths text[] COLLATE pg_catalog."C"
+);
+CREATE TABLE xdm.run_2709944524593424283_1_classified (
+    id bigint,
+    unit bigint,
+    prediction text,
+    confidence double precision,
+    rule integer,
+    p0 double precision,
+    p1 double precision,
+    p2 double precision,
+    p3 double precision,
+    p4 double precision,
+    c0 text COLLATE pg_catalog."C"
+);
+CREATE TABLE xdm.run_3231749830786755139_7_result (
+    id bigint,
+    condition text,
+    class text,
+    count numeric,
+    confidence double precision
+);
+CREATE TABLE xdm.run_3231749830786755139_8_nodes (
+    id integer NOT NULL,
+    last integer NOT NULL,
+    parent integer,
+    path integer NOT NULL,
+    attributes text NOT NULL,
+    text text NOT NULL,
+    tail text NOT NULL
+);
+ALTER TABLE ONLY xdm.run_3231749830786755139_8_nodes ALTER COLUMN parent SET (n_distinct=-0.5);
+CREATE TABLE xdm.run_3234321086595984050_5_result (
+    id bigint,
+    body text,
+    head text,
+    count bigint,
+    support double precision,
+    confidence double precision,
+    lift double precision,
+    leverage double precision,
+    conviction double precision,
+    reading text,
+    sql text
+);
+CREATE TABLE xdm.run_3309347642443789319_11_rules_with_features (
+    id bigint,
+    body text[],
+    head text[],
+    feature text[]
+);
+CREATE TABLE xdm.run_3331215527542019593_21_comparison (
     id bigint,
     status text,
-    body text[] COLLATE pg_catalog."C",
-    head text[] COLLATE pg_catalog."C",
+    body text[],
+    head text[],
     old_count bigint,
     new_count bigint,
     old_support double precision,
@@ -216,7 +378,7 @@ CREATE TABLE xdm.run_1402355485399936285_23_comparison (
     new_conviction double precision,
     old_id bigint
 );
-CREATE TABLE xdm.run_1402355485399936285_6_rules (
+CREATE TABLE xdm.run_3331215527542019593_5_rules (
     id bigint,
     body text[],
     head text[],
@@ -227,135 +389,28 @@ CREATE TABLE xdm.run_1402355485399936285_6_rules (
     leverage double precision,
     conviction double precision
 );
-CREATE TABLE xdm.run_1659115446446390843_5_result (
-    id bigint,
-    pattern text,
-    size integer,
-    count bigint,
-    support double precision,
-    reading text,
-    sql text
-);
-CREATE TABLE xdm.run_1770488274780783931_1_rows (
+CREATE TABLE xdm.run_3347291889745752355_1_copy_rows (
     "position" bigint,
-    c1 text,
-    c2 text,
-    c3 text,
-    c4 text
+    c1 bigint,
+    c2 numeric
 );
-CREATE TABLE xdm.run_2282976149586639363_3_kept_rows (
+CREATE TABLE xdm.run_3347291889745752355_2_copy_rows (
     "position" bigint,
-    c1 text,
-    c2 text,
-    c3 text,
-    c4 text
+    c1 bigint,
+    c2 text
 );
-CREATE TABLE xdm.run_2282976149586639363_4_kept_rows (
-    "position" bigint,
-    c1 text,
-    c2 text,
-    c3 text,
-    c4 text
-);
-CREATE TABLE xdm.run_2467545454018556413_10_result (
-    id bigint,
-    parent bigint,
-    height double precision,
-    size bigint,
-    cluster integer,
-    unit bigint,
-    condition text
-);
-CREATE TABLE xdm.run_2467545454018556413_11_result (
-    id bigint,
-    metric text,
-    value double precision
-);
-CREATE TABLE xdm.run_2467545454018556413_12_exemplars (
-    id bigint,
-    weight double precision,
-    fence double precision,
-    clusters integer[],
-    memberships double precision[],
-    names text[],
-    weights double precision[],
-    words text[] COLLATE pg_catalog."C",
-    word_weights double precision[]
-);
-CREATE TABLE xdm.run_2467545454018556413_13_scales (
-    id bigint,
-    name text,
-    type text,
-    scale double precision
-);
-CREATE TABLE xdm.run_2467545454018556413_19_members (
-    id bigint,
-    unit bigint,
-    cluster integer,
-    membership double precision,
-    similarity double precision,
-    silhouette double precision,
-    outlier boolean
-);
-CREATE TABLE xdm.run_2467545454018556413_7_paths (
-    id bigint,
-    cluster integer,
-    path text COLLATE pg_catalog."C",
-    inside double precision,
-    outside double precision
-);
-CREATE TABLE xdm.run_2467545454018556413_8_members (
-    id bigint,
-    unit bigint,
-    cluster integer,
-    membership double precision,
-    similarity double precision,
-    silhouette double precision,
-    outlier boolean
-);
-CREATE TABLE xdm.run_2467545454018556413_9_summary (
-    id bigint,
-    cluster integer,
-    size bigint,
-    outliers bigint,
-    silhouette double precision,
-    representative bigint,
-    class text COLLATE pg_catalog."C",
-    paths text[] COLLATE pg_catalog."C"
-);
-CREATE TABLE xdm.run_262000772233410026_4_result (
-    id bigint,
-    pattern text,
-    size integer,
-    count bigint,
-    support double precision,
-    xml text
-);
-CREATE TABLE xdm.run_2672135312153068443_5_result (
-    id bigint,
-    body text,
-    head text,
-    count bigint,
-    support double precision,
-    confidence double precision,
-    lift double precision,
-    leverage double precision,
-    conviction double precision,
-    reading text,
-    sql text
-);
-CREATE TABLE xdm.run_2732573448770863767_2_result (
+CREATE TABLE xdm.run_3375002597793847598_2_result (
     id bigint,
     condition text,
     value double precision,
     count numeric
 );
-CREATE TABLE xdm.run_2732573448770863767_3_result (
+CREATE TABLE xdm.run_3375002597793847598_3_result (
     id bigint,
     parameter text,
     importance double precision
 );
-CREATE TABLE xdm.run_2732573448770863767_4_nodes (
+CREATE TABLE xdm.run_3375002597793847598_4_nodes (
     id integer NOT NULL,
     last integer NOT NULL,
     parent integer,
@@ -364,32 +419,20 @@ CREATE TABLE xdm.run_2732573448770863767_4_nodes (
     text text NOT NULL,
     tail text NOT NULL
 );
-ALTER TABLE ONLY xdm.run_2732573448770863767_4_nodes ALTER COLUMN parent SET (n_distinct=-0.5);
-CREATE TABLE xdm.run_2747033817773744016_15_result (
-    id bigint,
-    metric text,
-    class text,
-    value double precision
-);
-CREATE TABLE xdm.run_2747033817773744016_16_result (
-    id bigint,
-    actual text,
-    predicted text,
-    count bigint
-);
-CREATE TABLE xdm.run_2747033817773744016_2_result (
+ALTER TABLE ONLY xdm.run_3375002597793847598_4_nodes ALTER COLUMN parent SET (n_distinct=-0.5);
+CREATE TABLE xdm.run_3551011166108596584_10_result (
     id bigint,
     condition text,
     class text,
     count numeric,
     confidence double precision
 );
-CREATE TABLE xdm.run_2747033817773744016_3_result (
+CREATE TABLE xdm.run_3551011166108596584_11_result (
     id bigint,
     parameter text,
     importance double precision
 );
-CREATE TABLE xdm.run_2747033817773744016_4_nodes (
+CREATE TABLE xdm.run_3551011166108596584_12_nodes (
     id integer NOT NULL,
     last integer NOT NULL,
     parent integer,
@@ -398,30 +441,8 @@ CREATE TABLE xdm.run_2747033817773744016_4_nodes (
     text text NOT NULL,
     tail text NOT NULL
 );
-ALTER TABLE ONLY xdm.run_2747033817773744016_4_nodes ALTER COLUMN parent SET (n_distinct=-0.5);
-CREATE TABLE xdm.run_293197356122245264_10_result (
-    id bigint,
-    condition text,
-    class text,
-    count numeric,
-    confidence double precision
-);
-CREATE TABLE xdm.run_293197356122245264_11_result (
-    id bigint,
-    parameter text,
-    importance double precision
-);
-CREATE TABLE xdm.run_293197356122245264_12_nodes (
-    id integer NOT NULL,
-    last integer NOT NULL,
-    parent integer,
-    path integer NOT NULL,
-    attributes text NOT NULL,
-    text text NOT NULL,
-    tail text NOT NULL
-);
-ALTER TABLE ONLY xdm.run_293197356122245264_12_nodes ALTER COLUMN parent SET (n_distinct=-0.5);
-CREATE TABLE xdm.run_293497050205540505_6_result (
+ALTER TABLE ONLY xdm.run_3551011166108596584_12_nodes ALTER COLUMN parent SET (n_distinct=-0.5);
+CREATE TABLE xdm.run_3768865298746525616_6_result (
     id bigint,
     clause text,
     count bigint,
@@ -431,34 +452,23 @@ CREATE TABLE xdm.run_293497050205540505_6_result (
     reading text,
     sql text
 );
-CREATE TABLE xdm.run_3169263419094556386_1_itemsets (
+CREATE TABLE xdm.run_4045068607891287792_5_result (
     id bigint,
-    items text[],
+    pattern text,
     size integer,
     count bigint,
-    support double precision
+    support double precision,
+    reading text,
+    sql text
 );
-CREATE TABLE xdm.run_3596075833265452819_11_rules_with_features (
-    id bigint,
-    body text[],
-    head text[],
-    feature text[]
-);
-CREATE TABLE xdm.run_3645078050973972064_29_similarities (
-    id bigint,
-    a bigint,
-    b bigint,
-    similarity double precision,
-    distance double precision
-);
-CREATE TABLE xdm.run_4164976976097282995_8_result (
+CREATE TABLE xdm.run_4053614298147406253_7_result (
     id bigint,
     condition text,
     class text,
     count numeric,
     confidence double precision
 );
-CREATE TABLE xdm.run_4164976976097282995_9_nodes (
+CREATE TABLE xdm.run_4053614298147406253_8_nodes (
     id integer NOT NULL,
     last integer NOT NULL,
     parent integer,
@@ -467,22 +477,13 @@ CREATE TABLE xdm.run_4164976976097282995_9_nodes (
     text text NOT NULL,
     tail text NOT NULL
 );
-ALTER TABLE ONLY xdm.run_4164976976097282995_9_nodes ALTER COLUMN parent SET (n_distinct=-0.5);
-CREATE TABLE xdm.run_4205196060243396863_4_recommendations (
+ALTER TABLE ONLY xdm.run_4053614298147406253_8_nodes ALTER COLUMN parent SET (n_distinct=-0.5);
+CREATE TABLE xdm.run_4162653752170965170_9_rules (
     id bigint,
-    unit text,
-    rank integer,
-    rule_id bigint,
-    head text[],
-    body text[],
-    support double precision,
-    confidence double precision,
-    lift double precision
-);
-CREATE TABLE xdm.run_432716680425738684_10_rules (
-    id bigint,
-    body text[],
-    head text[],
+    name text,
+    query text,
+    body text,
+    head text,
     count bigint,
     support double precision,
     confidence double precision,
@@ -490,12 +491,12 @@ CREATE TABLE xdm.run_432716680425738684_10_rules (
     leverage double precision,
     conviction double precision
 );
-CREATE TABLE xdm.run_4590477992471558367_10_result (
+CREATE TABLE xdm.run_4319525043252853468_10_result (
     id bigint,
     parameter text,
     importance double precision
 );
-CREATE TABLE xdm.run_4590477992471558367_11_nodes (
+CREATE TABLE xdm.run_4319525043252853468_11_nodes (
     id integer NOT NULL,
     last integer NOT NULL,
     parent integer,
@@ -504,14 +505,21 @@ CREATE TABLE xdm.run_4590477992471558367_11_nodes (
     text text NOT NULL,
     tail text NOT NULL
 );
-ALTER TABLE ONLY xdm.run_4590477992471558367_11_nodes ALTER COLUMN parent SET (n_distinct=-0.5);
-CREATE TABLE xdm.run_4590477992471558367_9_result (
+ALTER TABLE ONLY xdm.run_4319525043252853468_11_nodes ALTER COLUMN parent SET (n_distinct=-0.5);
+CREATE TABLE xdm.run_4319525043252853468_9_result (
     id bigint,
     condition text,
     value double precision,
     count numeric
 );
-CREATE TABLE xdm.run_617504818420720955_16_rules (
+CREATE TABLE xdm.run_4428646591829963884_1_rows (
+    "position" bigint,
+    c1 text,
+    c2 text,
+    c3 text,
+    c4 text
+);
+CREATE TABLE xdm.run_4541236517267266202_16_rules (
     id bigint,
     body text,
     head text,
@@ -522,27 +530,19 @@ CREATE TABLE xdm.run_617504818420720955_16_rules (
     leverage double precision,
     conviction double precision
 );
-CREATE TABLE xdm.run_657406655105769622_1_classified (
-    id bigint,
-    unit bigint,
-    prediction text,
-    confidence double precision,
-    rule integer,
-    p0 double precision,
-    p1 double precision,
-    p2 double precision,
-    p3 double precision,
-    p4 double precision,
-    c0 text COLLATE pg_catalog."C"
-);
-CREATE TABLE xdm.run_982257199972287375_7_result (
+CREATE TABLE xdm.run_495180724054172822_2_result (
     id bigint,
     condition text,
     class text,
     count numeric,
     confidence double precision
 );
-CREATE TABLE xdm.run_982257199972287375_8_nodes (
+CREATE TABLE xdm.run_495180724054172822_3_result (
+    id bigint,
+    parameter text,
+    importance double precision
+);
+CREATE TABLE xdm.run_495180724054172822_4_nodes (
     id integer NOT NULL,
     last integer NOT NULL,
     parent integer,
@@ -551,7 +551,7 @@ CREATE TABLE xdm.run_982257199972287375_8_nodes (
     text text NOT NULL,
     tail text NOT NULL
 );
-ALTER TABLE ONLY xdm.run_982257199972287375_8_nodes ALTER COLUMN parent SET (n_distinct=-0.5);
+ALTER TABLE ONLY xdm.run_495180724054172822_4_nodes ALTER COLUMN parent SET (n_distinct=-0.5);
 CREATE TABLE xdm.step_records (
     derivation_id bigint NOT NULL,
     "position" integer NOT NULL,
@@ -583,7 +583,7 @@ CREATE VIEW xdm_main.answers AS
     source.lift,
     source.leverage,
     source.conviction
-   FROM xdm.run_1327678090057135226_10_rules source;
+   FROM xdm.run_4162653752170965170_9_rules source;
 CREATE VIEW xdm_main.assigned AS
  SELECT source.id,
     source.unit,
@@ -592,7 +592,7 @@ CREATE VIEW xdm_main.assigned AS
     source.similarity,
     source.silhouette,
     source.outlier
-   FROM xdm.run_2467545454018556413_19_members source;
+   FROM xdm.run_2602029532966167824_19_members source;
 CREATE VIEW xdm_main.boolean_rules AS
  SELECT source.id,
     source.body,
@@ -603,7 +603,7 @@ CREATE VIEW xdm_main.boolean_rules AS
     source.lift,
     source.leverage,
     source.conviction
-   FROM xdm.run_617504818420720955_16_rules source;
+   FROM xdm.run_4541236517267266202_16_rules source;
 CREATE VIEW xdm_main.by_day AS
  SELECT source.id AS rule_id,
     ARRAY( SELECT substr(members.member, (strpos(members.member, '='::text) + 1)) AS substr
@@ -613,7 +613,7 @@ CREATE VIEW xdm_main.by_day AS
            FROM unnest(source.head) WITH ORDINALITY members(member, place)
           ORDER BY members.place) AS head,
     substr(unnest(source.feature), (strpos(unnest(source.feature), '='::text) + 1)) AS feature
-   FROM xdm.run_3596075833265452819_11_rules_with_features source;
+   FROM xdm.run_3309347642443789319_11_rules_with_features source;
 CREATE VIEW xdm_main.changes AS
  SELECT source.id,
     source.status,
@@ -632,7 +632,7 @@ CREATE VIEW xdm_main.changes AS
     source.old_conviction,
     source.new_conviction,
     source.old_id
-   FROM xdm.run_1402355485399936285_23_comparison source;
+   FROM xdm.run_3331215527542019593_21_comparison source;
 CREATE VIEW xdm_main.classified AS
  SELECT source.id,
     source.unit,
@@ -645,7 +645,7 @@ CREATE VIEW xdm_main.classified AS
     source.p3 AS p_milk,
     source.p4 AS p_tea,
     (source.c0)::numeric AS price
-   FROM xdm.run_657406655105769622_1_classified source;
+   FROM xdm.run_2709944524593424283_1_classified source;
 CREATE VIEW xdm_main.clauses AS
  SELECT source.id,
     source.clause,
@@ -655,7 +655,7 @@ CREATE VIEW xdm_main.clauses AS
     source.confidence,
     source.reading,
     source.sql
-   FROM xdm.run_293497050205540505_6_result source;
+   FROM xdm.run_3768865298746525616_6_result source;
 CREATE VIEW xdm_main.counts AS
  SELECT source.id,
     source.pattern,
@@ -664,7 +664,7 @@ CREATE VIEW xdm_main.counts AS
     source.support,
     source.reading,
     source.sql
-   FROM xdm.run_1659115446446390843_5_result source;
+   FROM xdm.run_4045068607891287792_5_result source;
 CREATE VIEW xdm_main.first_receipt AS
  SELECT attached_30_54ab0d888538387b.product
    FROM xdm_main.attached_30_54ab0d888538387b() attached_30_54ab0d888538387b(product);
@@ -676,7 +676,7 @@ CREATE VIEW xdm_main.kinds AS
     source.similarity,
     source.silhouette,
     source.outlier
-   FROM xdm.run_2467545454018556413_8_members source;
+   FROM xdm.run_2602029532966167824_8_members source;
 CREATE VIEW xdm_main.kinds_dendrogram AS
  SELECT source.id,
     source.parent,
@@ -685,7 +685,7 @@ CREATE VIEW xdm_main.kinds_dendrogram AS
     source.cluster,
     source.unit,
     source.condition
-   FROM xdm.run_2467545454018556413_10_result source;
+   FROM xdm.run_2602029532966167824_10_result source;
 CREATE VIEW xdm_main.kinds_exemplars AS
  SELECT source.id,
     source.weight,
@@ -696,25 +696,25 @@ CREATE VIEW xdm_main.kinds_exemplars AS
     source.weights,
     source.words,
     source.word_weights
-   FROM xdm.run_2467545454018556413_12_exemplars source;
+   FROM xdm.run_2602029532966167824_12_exemplars source;
 CREATE VIEW xdm_main.kinds_paths AS
  SELECT source.id,
     source.cluster,
     source.path,
     source.inside,
     source.outside
-   FROM xdm.run_2467545454018556413_7_paths source;
+   FROM xdm.run_2602029532966167824_7_paths source;
 CREATE VIEW xdm_main.kinds_scales AS
  SELECT source.id,
     source.name,
     source.type,
     source.scale
-   FROM xdm.run_2467545454018556413_13_scales source;
+   FROM xdm.run_2602029532966167824_13_scales source;
 CREATE VIEW xdm_main.kinds_scores AS
  SELECT source.id,
     source.metric,
     source.value
-   FROM xdm.run_2467545454018556413_11_result source;
+   FROM xdm.run_2602029532966167824_11_result source;
 CREATE VIEW xdm_main.kinds_summary AS
  SELECT source.id,
     source.cluster,
@@ -724,26 +724,26 @@ CREATE VIEW xdm_main.kinds_summary AS
     source.representative,
     source.class,
     source.paths
-   FROM xdm.run_2467545454018556413_9_summary source;
+   FROM xdm.run_2602029532966167824_9_summary source;
 CREATE VIEW xdm_main.model AS
  SELECT source.id,
     source.condition,
     source.class,
     source.count,
     source.confidence
-   FROM xdm.run_2747033817773744016_2_result source;
+   FROM xdm.run_2585776357130741186_2_result source;
 CREATE VIEW xdm_main.model_importance AS
  SELECT source.id,
     source.parameter,
     source.importance
-   FROM xdm.run_2747033817773744016_3_result source;
+   FROM xdm.run_2585776357130741186_3_result source;
 CREATE VIEW xdm_main.neighbours AS
  SELECT source.id,
     source.a,
     source.b,
     source.similarity,
     source.distance
-   FROM xdm.run_3645078050973972064_29_similarities source;
+   FROM xdm.run_1210409759617997221_28_similarities source;
 CREATE VIEW xdm_main.offers AS
  SELECT source.id,
     source.unit,
@@ -754,7 +754,7 @@ CREATE VIEW xdm_main.offers AS
     source.support,
     source.confidence,
     source.lift
-   FROM xdm.run_4205196060243396863_4_recommendations source;
+   FROM xdm.run_2557021588234903336_4_recommendations source;
 CREATE VIEW xdm_main."order" AS
  SELECT source.id,
     source.last,
@@ -763,51 +763,51 @@ CREATE VIEW xdm_main."order" AS
     jsonb_object(string_to_array(replace(substr(source.attributes, 2), ''::text, ''::text), ''::text)) AS attributes,
     source.text,
     source.tail
-   FROM xdm.run_1131295693297471291_1_nodes source
+   FROM xdm.run_1788252543555733243_1_nodes source
   WHERE (source.path = ANY ('{1,3}'::integer[]));
 CREATE VIEW xdm_main.price_tree AS
  SELECT source.id,
     source.condition,
     source.value,
     source.count
-   FROM xdm.run_2732573448770863767_2_result source;
+   FROM xdm.run_3375002597793847598_2_result source;
 CREATE VIEW xdm_main.price_tree_importance AS
  SELECT source.id,
     source.parameter,
     source.importance
-   FROM xdm.run_2732573448770863767_3_result source;
+   FROM xdm.run_3375002597793847598_3_result source;
 CREATE VIEW xdm_main.product_rules AS
  SELECT source.id,
     source.condition,
     source.class,
     source.count,
     source.confidence
-   FROM xdm.run_117381642256209222_10_result source;
+   FROM xdm.run_1915030024857041590_10_result source;
 CREATE VIEW xdm_main.product_tree AS
  SELECT source.id,
     source.condition,
     source.class,
     source.count,
     source.confidence
-   FROM xdm.run_1122608669535972377_2_result source;
+   FROM xdm.run_495180724054172822_2_result source;
 CREATE VIEW xdm_main.product_tree_importance AS
  SELECT source.id,
     source.parameter,
     source.importance
-   FROM xdm.run_1122608669535972377_3_result source;
+   FROM xdm.run_495180724054172822_3_result source;
 CREATE VIEW xdm_main.products AS
  SELECT source.id,
     source.condition,
     source.class,
     source.count,
     source.confidence
-   FROM xdm.run_982257199972287375_7_result source;
+   FROM xdm.run_4053614298147406253_7_result source;
 CREATE VIEW xdm_main.purchases AS
  SELECT (source.c1)::bigint AS receipt,
     (source.c2)::date AS day,
     source.c3 AS product,
     (source.c4)::numeric AS price
-   FROM xdm.run_1770488274780783931_1_rows source;
+   FROM xdm.run_4428646591829963884_1_rows source;
 CREATE VIEW xdm_main.relational_rules AS
  SELECT source.id,
     source.body,
@@ -820,19 +820,19 @@ CREATE VIEW xdm_main.relational_rules AS
     source.conviction,
     source.reading,
     source.sql
-   FROM xdm.run_2672135312153068443_5_result source;
+   FROM xdm.run_3234321086595984050_5_result source;
 CREATE VIEW xdm_main.relational_tree AS
  SELECT source.id,
     source.condition,
     source.class,
     source.count,
     source.confidence
-   FROM xdm.run_293197356122245264_10_result source;
+   FROM xdm.run_3551011166108596584_10_result source;
 CREATE VIEW xdm_main.relational_tree_importance AS
  SELECT source.id,
     source.parameter,
     source.importance
-   FROM xdm.run_293197356122245264_11_result source;
+   FROM xdm.run_3551011166108596584_11_result source;
 CREATE VIEW xdm_main.rules AS
  SELECT source.id,
     source.body,
@@ -843,7 +843,7 @@ CREATE VIEW xdm_main.rules AS
     source.lift,
     source.leverage,
     source.conviction
-   FROM xdm.run_1402355485399936285_6_rules source;
+   FROM xdm.run_3331215527542019593_5_rules source;
 CREATE VIEW xdm_main.rules_by_day AS
  SELECT source.id,
     source.body,
@@ -854,33 +854,33 @@ CREATE VIEW xdm_main.rules_by_day AS
     source.lift,
     source.leverage,
     source.conviction
-   FROM xdm.run_432716680425738684_10_rules source;
+   FROM xdm.run_2213325620916783804_10_rules source;
 CREATE VIEW xdm_main.rules_of_relational_tree AS
  SELECT source.id,
     source.condition,
     source.class,
     source.count,
     source.confidence
-   FROM xdm.run_4164976976097282995_8_result source;
+   FROM xdm.run_3231749830786755139_7_result source;
 CREATE VIEW xdm_main.score AS
  SELECT source.id,
     source.metric,
     source.class,
     source.value
-   FROM xdm.run_2747033817773744016_15_result source;
+   FROM xdm.run_2585776357130741186_15_result source;
 CREATE VIEW xdm_main.score_confusion AS
  SELECT source.id,
     source.actual,
     source.predicted,
     source.count
-   FROM xdm.run_2747033817773744016_16_result source;
+   FROM xdm.run_2585776357130741186_16_result source;
 CREATE VIEW xdm_main.sets AS
  SELECT source.id,
     source.items,
     source.size,
     source.count,
     source.support
-   FROM xdm.run_3169263419094556386_1_itemsets source;
+   FROM xdm.run_1294242501664533134_1_itemsets source;
 CREATE VIEW xdm_main.shop AS
  SELECT NULLIF(source.name, ''::text) AS name,
     NULLIF(source.primary_key, ''::text) AS primary_key,
@@ -894,11 +894,11 @@ CREATE VIEW xdm_main.shop_copy AS
 CREATE VIEW xdm_main.shop_copy_lines AS
  SELECT source.c1 AS receipt,
     source.c2 AS product
-   FROM xdm.run_1272366851724613644_2_copy_rows source;
+   FROM xdm.run_3347291889745752355_2_copy_rows source;
 CREATE VIEW xdm_main.shop_copy_receipts AS
  SELECT source.c1 AS receipt,
     source.c2 AS total
-   FROM xdm.run_1272366851724613644_1_copy_rows source;
+   FROM xdm.run_3347291889745752355_1_copy_rows source;
 CREATE VIEW xdm_main.shop_lines AS
  SELECT attached_28_5e8c4e4cb2ee1b01.receipt,
     attached_28_5e8c4e4cb2ee1b01.product
@@ -914,30 +914,30 @@ CREATE VIEW xdm_main.subtrees AS
     source.count,
     source.support,
     source.xml
-   FROM xdm.run_262000772233410026_4_result source;
+   FROM xdm.run_1997663202617593934_4_result source;
 CREATE VIEW xdm_main.test AS
  SELECT (source.c1)::bigint AS receipt,
     (source.c2)::date AS day,
     source.c3 AS product,
     (source.c4)::numeric AS price
-   FROM xdm.run_2282976149586639363_4_kept_rows source;
+   FROM xdm.run_2232895520321973832_4_kept_rows source;
 CREATE VIEW xdm_main.total_tree AS
  SELECT source.id,
     source.condition,
     source.value,
     source.count
-   FROM xdm.run_4590477992471558367_9_result source;
+   FROM xdm.run_4319525043252853468_9_result source;
 CREATE VIEW xdm_main.total_tree_importance AS
  SELECT source.id,
     source.parameter,
     source.importance
-   FROM xdm.run_4590477992471558367_10_result source;
+   FROM xdm.run_4319525043252853468_10_result source;
 CREATE VIEW xdm_main.train AS
  SELECT (source.c1)::bigint AS receipt,
     (source.c2)::date AS day,
     source.c3 AS product,
     (source.c4)::numeric AS price
-   FROM xdm.run_2282976149586639363_3_kept_rows source;
+   FROM xdm.run_2232895520321973832_3_kept_rows source;
 INSERT INTO public.expected VALUES
 	('{"purchases@1": ["TABLE", [[{"receipt": 1, "day": "2026-03-02", "product": "bread", "price": "2.40"}, {"receipt": 1, "day": "2026-03-02", "product": "butter", "price": "2.90"}, {"receipt": 1, "day": "2026-03-02", "product": "jam", "price": "3.50"}, {"receipt": 2, "day": "2026-03-02", "product": "bread", "price": "2.40"}, {"receipt": 2, "day": "2026-03-02", "product": "butter", "price": "2.90"}, {"receipt": 3, "day": "2026-03-03", "product": "tea", "price": "4.20"}, {"receipt": 3, "day": "2026-03-03", "product": "milk", "price": "0.95"}, {"receipt": 4, "day": "2026-03-03", "product": "bread", "price": "2.40"}, {"receipt": 4, "day": "2026-03-03", "product": "butter", "price": "2.90"}, {"receipt": 4, "day": "2026-03-03", "product": "jam", "price": "3.50"}, {"receipt": 4, "day": "2026-03-03", "product": "tea", "price": "4.20"}, {"receipt": 4, "day": "2026-03-03", "product": "milk", "price": "0.95"}, {"receipt": 5, "day": "2026-03-04", "product": "bread", "price": "2.40"}, {"receipt": 5, "day": "2026-03-04", "product": "milk", "price": "0.95"}, {"receipt": 6, "day": "2026-03-05", "product": "tea", "price": "4.20"}, {"receipt": 6, "day": "2026-03-05", "product": "milk", "price": "0.95"}, {"receipt": 6, "day": "2026-03-05", "product": "butter", "price": "2.90"}, {"receipt": 7, "day": "2026-03-05", "product": "bread", "price": "2.40"}, {"receipt": 7, "day": "2026-03-05", "product": "butter", "price": "2.90"}, {"receipt": 7, "day": "2026-03-05", "product": "jam", "price": "3.50"}, {"receipt": 8, "day": "2026-03-06", "product": "tea", "price": "4.20"}]]], "kinds@1": ["CLUSTERS", [[{"id": 1, "unit": 1, "cluster": 1, "membership": 1.0, "similarity": 1.0, "silhouette": 0.556737589, "outlier": false}, {"id": 2, "unit": 2, "cluster": 1, "membership": 1.0, "similarity": 0.423076923077, "silhouette": 0.509803922, "outlier": false}, {"id": 3, "unit": 3, "cluster": 2, "membership": 1.0, "similarity": 0.392307692308, "silhouette": 0.357723577, "outlier": false}, {"id": 4, "unit": 4, "cluster": 1, "membership": 1.0, "similarity": 1.0, "silhouette": 0.556737589, "outlier": false}, {"id": 5, "unit": 5, "cluster": 1, "membership": 1.0, "similarity": 0.423076923077, "silhouette": 0.509803922, "outlier": false}, {"id": 6, "unit": 6, "cluster": 2, "membership": 1.0, "similarity": 1.0, "silhouette": 0.588541667, "outlier": false}, {"id": 7, "unit": 7, "cluster": 3, "membership": 1.0, "similarity": 1.0, "silhouette": 1.0, "outlier": false}, {"id": 8, "unit": 8, "cluster": 1, "membership": 1.0, "similarity": 1.0, "silhouette": 0.556737589, "outlier": false}, {"id": 9, "unit": 9, "cluster": 1, "membership": 1.0, "similarity": 0.423076923077, "silhouette": 0.509803922, "outlier": false}, {"id": 10, "unit": 10, "cluster": 2, "membership": 1.0, "similarity": 0.392307692308, "silhouette": 0.357723577, "outlier": false}, {"id": 11, "unit": 11, "cluster": 2, "membership": 1.0, "similarity": 1.0, "silhouette": 0.588541667, "outlier": false}, {"id": 12, "unit": 12, "cluster": 3, "membership": 1.0, "similarity": 1.0, "silhouette": 1.0, "outlier": false}, {"id": 13, "unit": 13, "cluster": 1, "membership": 1.0, "similarity": 1.0, "silhouette": 0.556737589, "outlier": false}, {"id": 14, "unit": 14, "cluster": 3, "membership": 1.0, "similarity": 1.0, "silhouette": 1.0, "outlier": false}, {"id": 15, "unit": 15, "cluster": 2, "membership": 1.0, "similarity": 1.0, "silhouette": 0.588541667, "outlier": false}, {"id": 16, "unit": 16, "cluster": 3, "membership": 1.0, "similarity": 1.0, "silhouette": 1.0, "outlier": false}, {"id": 17, "unit": 17, "cluster": 1, "membership": 1.0, "similarity": 0.423076923077, "silhouette": 0.509803922, "outlier": false}, {"id": 18, "unit": 18, "cluster": 1, "membership": 1.0, "similarity": 1.0, "silhouette": 0.556737589, "outlier": false}, {"id": 19, "unit": 19, "cluster": 1, "membership": 1.0, "similarity": 0.423076923077, "silhouette": 0.509803922, "outlier": false}, {"id": 20, "unit": 20, "cluster": 2, "membership": 1.0, "similarity": 0.392307692308, "silhouette": 0.357723577, "outlier": false}, {"id": 21, "unit": 21, "cluster": 2, "membership": 1.0, "similarity": 1.0, "silhouette": 0.588541667, "outlier": false}], [{"id": 1, "cluster": 1, "size": 10, "outliers": 0, "silhouette": 0.533270756, "representative": 1, "class": null, "paths": ["price <= 2.9", "product = bread", "product = butter"]}, {"id": 2, "cluster": 2, "size": 7, "outliers": 0, "silhouette": 0.489619628, "representative": 6, "class": null, "paths": ["price > 2.9", "price > 2.4", "price > 3.5"]}, {"id": 3, "cluster": 3, "size": 4, "outliers": 0, "silhouette": 1.0, "representative": 7, "class": null, "paths": ["product = milk", "price <= 2.4", "price <= 2.9"]}], [{"id": 1, "cluster": 1, "path": "price <= 2.9", "inside": 1.0, "outside": 0.36363636363636365}, {"id": 2, "cluster": 1, "path": "product = bread", "inside": 0.5, "outside": 0.0}, {"id": 3, "cluster": 1, "path": "product = butter", "inside": 0.5, "outside": 0.0}, {"id": 4, "cluster": 1, "path": "price <= 3.5", "inside": 1.0, "outside": 0.6363636363636364}, {"id": 5, "cluster": 1, "path": "price <= 2.4", "inside": 0.5, "outside": 0.36363636363636365}, {"id": 6, "cluster": 2, "path": "price > 2.9", "inside": 1.0, "outside": 0.0}, {"id": 7, "cluster": 2, "path": "price > 2.4", "inside": 1.0, "outside": 0.35714285714285715}, {"id": 8, "cluster": 2, "path": "price > 3.5", "inside": 0.5714285714285714, "outside": 0.0}, {"id": 9, "cluster": 2, "path": "product = tea", "inside": 0.5714285714285714, "outside": 0.0}, {"id": 10, "cluster": 2, "path": "product = jam", "inside": 0.42857142857142855, "outside": 0.0}, {"id": 11, "cluster": 3, "path": "product = milk", "inside": 1.0, "outside": 0.0}, {"id": 12, "cluster": 3, "path": "price <= 2.4", "inside": 1.0, "outside": 0.29411764705882354}, {"id": 13, "cluster": 3, "path": "price <= 2.9", "inside": 1.0, "outside": 0.5882352941176471}, {"id": 14, "cluster": 3, "path": "price <= 3.5", "inside": 1.0, "outside": 0.7647058823529411}], [{"id": 1, "parent": 6, "height": 0.0, "size": 5, "cluster": 1, "unit": 1, "condition": null}, {"id": 2, "parent": 6, "height": 0.0, "size": 5, "cluster": 1, "unit": 2, "condition": null}, {"id": 3, "parent": 7, "height": 0.0, "size": 3, "cluster": 2, "unit": 3, "condition": null}, {"id": 4, "parent": 7, "height": 0.0, "size": 4, "cluster": 2, "unit": 6, "condition": null}, {"id": 5, "parent": 9, "height": 0.0, "size": 4, "cluster": 3, "unit": 7, "condition": null}, {"id": 6, "parent": 8, "height": 0.576923076923, "size": 10, "cluster": 1, "unit": null, "condition": null}, {"id": 7, "parent": 8, "height": 0.607692307692, "size": 7, "cluster": 2, "unit": null, "condition": null}, {"id": 8, "parent": 9, "height": 0.692307692308, "size": 17, "cluster": null, "unit": null, "condition": null}, {"id": 9, "parent": null, "height": 0.840723981901, "size": 21, "cluster": null, "unit": null, "condition": null}], [{"id": 1, "metric": "clusters", "value": 3.0}, {"id": 2, "metric": "units", "value": 21.0}, {"id": 3, "metric": "outliers", "value": 0.0}, {"id": 4, "metric": "silhouette", "value": 0.607621188286}], [{"id": 1, "weight": 5.0, "fence": -0.442307692308, "clusters": [1], "memberships": [1.0], "names": ["product", "price"], "weights": [], "words": ["bread", "2.4"], "word_weights": []}, {"id": 2, "weight": 5.0, "fence": null, "clusters": [1], "memberships": [1.0], "names": ["product", "price"], "weights": [], "words": ["butter", "2.9"], "word_weights": []}, {"id": 3, "weight": 3.0, "fence": null, "clusters": [2], "memberships": [1.0], "names": ["product", "price"], "weights": [], "words": ["jam", "3.5"], "word_weights": []}, {"id": 4, "weight": 4.0, "fence": -0.51923076923, "clusters": [2], "memberships": [1.0], "names": ["product", "price"], "weights": [], "words": ["tea", "4.2"], "word_weights": []}, {"id": 5, "weight": 4.0, "fence": 0.848397435897, "clusters": [3], "memberships": [1.0], "names": ["product", "price"], "weights": [], "words": ["milk", "0.95"], "word_weights": []}], [{"id": 1, "name": "price", "type": "REAL", "scale": 3.25}, {"id": 2, "name": "product", "type": "STRING", "scale": null}]]], "assigned@1": ["CLUSTER-ASSIGNMENTS", [[{"id": 1, "unit": 1, "cluster": 1, "membership": 1.0, "similarity": 1.0, "silhouette": 0.60106383, "outlier": false}, {"id": 2, "unit": 2, "cluster": 1, "membership": 1.0, "similarity": 0.423076923077, "silhouette": 0.558823529, "outlier": false}, {"id": 3, "unit": 3, "cluster": 2, "membership": 1.0, "similarity": 0.392307692308, "silhouette": 0.449477352, "outlier": false}, {"id": 4, "unit": 4, "cluster": 1, "membership": 1.0, "similarity": 1.0, "silhouette": 0.60106383, "outlier": false}, {"id": 5, "unit": 5, "cluster": 1, "membership": 1.0, "similarity": 0.423076923077, "silhouette": 0.558823529, "outlier": false}, {"id": 6, "unit": 6, "cluster": 2, "membership": 1.0, "similarity": 1.0, "silhouette": 0.647321429, "outlier": false}, {"id": 7, "unit": 7, "cluster": 3, "membership": 1.0, "similarity": 1.0, "silhouette": 1.0, "outlier": false}, {"id": 8, "unit": 8, "cluster": 1, "membership": 1.0, "similarity": 1.0, "silhouette": 0.60106383, "outlier": false}, {"id": 9, "unit": 9, "cluster": 1, "membership": 1.0, "similarity": 0.423076923077, "silhouette": 0.558823529, "outlier": false}, {"id": 10, "unit": 10, "cluster": 2, "membership": 1.0, "similarity": 0.392307692308, "silhouette": 0.449477352, "outlier": false}, {"id": 11, "unit": 11, "cluster": 2, "membership": 1.0, "similarity": 1.0, "silhouette": 0.647321429, "outlier": false}, {"id": 12, "unit": 12, "cluster": 3, "membership": 1.0, "similarity": 1.0, "silhouette": 1.0, "outlier": false}, {"id": 13, "unit": 13, "cluster": 1, "membership": 1.0, "similarity": 1.0, "silhouette": 0.60106383, "outlier": false}, {"id": 14, "unit": 14, "cluster": 3, "membership": 1.0, "similarity": 1.0, "silhouette": 1.0, "outlier": false}, {"id": 15, "unit": 15, "cluster": 2, "membership": 1.0, "similarity": 1.0, "silhouette": 0.647321429, "outlier": false}, {"id": 16, "unit": 16, "cluster": 3, "membership": 1.0, "similarity": 1.0, "silhouette": 1.0, "outlier": false}, {"id": 17, "unit": 17, "cluster": 1, "membership": 1.0, "similarity": 0.423076923077, "silhouette": 0.558823529, "outlier": false}, {"id": 18, "unit": 18, "cluster": 1, "membership": 1.0, "similarity": 1.0, "silhouette": 0.60106383, "outlier": false}, {"id": 19, "unit": 19, "cluster": 1, "membership": 1.0, "similarity": 0.423076923077, "silhouette": 0.558823529, "outlier": false}, {"id": 20, "unit": 20, "cluster": 2, "membership": 1.0, "similarity": 0.392307692308, "silhouette": 0.449477352, "outlier": false}, {"id": 21, "unit": 21, "cluster": 2, "membership": 1.0, "similarity": 1.0, "silhouette": 0.647321429, "outlier": false}]]], "rules@1": ["RULE-SET", [[{"id": 1, "body": ["bread"], "head": ["butter"], "count": 4, "support": 0.5, "confidence": 0.8, "lift": 1.28, "leverage": 0.109375, "conviction": 1.875}, {"id": 2, "body": ["butter"], "head": ["bread"], "count": 4, "support": 0.5, "confidence": 0.8, "lift": 1.28, "leverage": 0.109375, "conviction": 1.875}, {"id": 3, "body": ["jam"], "head": ["bread"], "count": 3, "support": 0.375, "confidence": 1.0, "lift": 1.6, "leverage": 0.140625, "conviction": Infinity}, {"id": 4, "body": ["jam"], "head": ["butter"], "count": 3, "support": 0.375, "confidence": 1.0, "lift": 1.6, "leverage": 0.140625, "conviction": Infinity}, {"id": 5, "body": ["milk"], "head": ["tea"], "count": 3, "support": 0.375, "confidence": 0.75, "lift": 1.5, "leverage": 0.125, "conviction": 2.0}, {"id": 6, "body": ["tea"], "head": ["milk"], "count": 3, "support": 0.375, "confidence": 0.75, "lift": 1.5, "leverage": 0.125, "conviction": 2.0}, {"id": 7, "body": ["bread", "butter"], "head": ["jam"], "count": 3, "support": 0.375, "confidence": 0.75, "lift": 2.0, "leverage": 0.1875, "conviction": 2.5}, {"id": 8, "body": ["bread", "jam"], "head": ["butter"], "count": 3, "support": 0.375, "confidence": 1.0, "lift": 1.6, "leverage": 0.140625, "conviction": Infinity}, {"id": 9, "body": ["butter", "jam"], "head": ["bread"], "count": 3, "support": 0.375, "confidence": 1.0, "lift": 1.6, "leverage": 0.140625, "conviction": Infinity}]]], "changes@1": ["RULE-COMPARISON", [[{"id": 1, "status": "new", "body": ["butter", "milk"], "head": ["tea"], "old_count": null, "new_count": 1, "old_support": null, "new_support": 0.25, "old_confidence": null, "new_confidence": 1.0, "old_lift": null, "new_lift": 2.0, "old_leverage": null, "new_leverage": 0.125, "old_conviction": null, "new_conviction": Infinity, "old_id": null}, {"id": 2, "status": "new", "body": ["butter", "tea"], "head": ["milk"], "old_count": null, "new_count": 1, "old_support": null, "new_support": 0.25, "old_confidence": null, "new_confidence": 1.0, "old_lift": null, "new_lift": 2.0, "old_leverage": null, "new_leverage": 0.125, "old_conviction": null, "new_conviction": Infinity, "old_id": null}, {"id": 3, "status": "new", "body": ["milk", "tea"], "head": ["butter"], "old_count": null, "new_count": 1, "old_support": null, "new_support": 0.25, "old_confidence": null, "new_confidence": 1.0, "old_lift": null, "new_lift": 2.0, "old_leverage": null, "new_leverage": 0.125, "old_conviction": null, "new_conviction": Infinity, "old_id": null}, {"id": 4, "status": "gone", "body": ["bread"], "head": ["butter"], "old_count": 4, "new_count": 1, "old_support": 0.5, "new_support": 0.25, "old_confidence": 0.8, "new_confidence": 0.5, "old_lift": 1.28, "new_lift": 1.0, "old_leverage": 0.109375, "new_leverage": 0.0, "old_conviction": 1.875, "new_conviction": 1.0, "old_id": 1}, {"id": 5, "status": "gone", "body": ["butter"], "head": ["bread"], "old_count": 4, "new_count": 1, "old_support": 0.5, "new_support": 0.25, "old_confidence": 0.8, "new_confidence": 0.5, "old_lift": 1.28, "new_lift": 1.0, "old_leverage": 0.109375, "new_leverage": 0.0, "old_conviction": 1.875, "new_conviction": 1.0, "old_id": 2}, {"id": 6, "status": "gone", "body": ["milk"], "head": ["tea"], "old_count": 3, "new_count": 1, "old_support": 0.375, "new_support": 0.25, "old_confidence": 0.75, "new_confidence": 0.5, "old_lift": 1.5, "new_lift": 1.0, "old_leverage": 0.125, "new_leverage": 0.0, "old_conviction": 2.0, "new_conviction": 1.0, "old_id": 5}, {"id": 7, "status": "gone", "body": ["tea"], "head": ["milk"], "old_count": 3, "new_count": 1, "old_support": 0.375, "new_support": 0.25, "old_confidence": 0.75, "new_confidence": 0.5, "old_lift": 1.5, "new_lift": 1.0, "old_leverage": 0.125, "new_leverage": 0.0, "old_conviction": 2.0, "new_conviction": 1.0, "old_id": 6}, {"id": 8, "status": "kept", "body": ["jam"], "head": ["bread"], "old_count": 3, "new_count": 1, "old_support": 0.375, "new_support": 0.25, "old_confidence": 1.0, "new_confidence": 1.0, "old_lift": 1.6, "new_lift": 2.0, "old_leverage": 0.140625, "new_leverage": 0.125, "old_conviction": Infinity, "new_conviction": Infinity, "old_id": 3}, {"id": 9, "status": "kept", "body": ["jam"], "head": ["butter"], "old_count": 3, "new_count": 1, "old_support": 0.375, "new_support": 0.25, "old_confidence": 1.0, "new_confidence": 1.0, "old_lift": 1.6, "new_lift": 2.0, "old_leverage": 0.140625, "new_leverage": 0.125, "old_conviction": Infinity, "new_conviction": Infinity, "old_id": 4}, {"id": 10, "status": "kept", "body": ["bread", "butter"], "head": ["jam"], "old_count": 3, "new_count": 1, "old_support": 0.375, "new_support": 0.25, "old_confidence": 0.75, "new_confidence": 1.0, "old_lift": 2.0, "new_lift": 4.0, "old_leverage": 0.1875, "new_leverage": 0.1875, "old_conviction": 2.5, "new_conviction": Infinity, "old_id": 7}, {"id": 11, "status": "kept", "body": ["bread", "jam"], "head": ["butter"], "old_count": 3, "new_count": 1, "old_support": 0.375, "new_support": 0.25, "old_confidence": 1.0, "new_confidence": 1.0, "old_lift": 1.6, "new_lift": 2.0, "old_leverage": 0.140625, "new_leverage": 0.125, "old_conviction": Infinity, "new_conviction": Infinity, "old_id": 8}, {"id": 12, "status": "kept", "body": ["butter", "jam"], "head": ["bread"], "old_count": 3, "new_count": 1, "old_support": 0.375, "new_support": 0.25, "old_confidence": 1.0, "new_confidence": 1.0, "old_lift": 1.6, "new_lift": 2.0, "old_leverage": 0.140625, "new_leverage": 0.125, "old_conviction": Infinity, "new_conviction": Infinity, "old_id": 9}]]], "counts@1": ["ATOMSETS", [[{"id": 1, "pattern": "purchases(receipt: R, product: bread), not purchases(receipt: R, product: jam)", "size": 2, "count": 2, "support": 0.25, "reading": "a receipt with a row (whose product is bread) and with no row whose product is jam", "sql": "SELECT DISTINCT t1.\"receipt\" FROM xdm_main.purchases t1 WHERE EXISTS (SELECT FROM xdm_main.purchases t2 WHERE t2.\"receipt\" = t1.\"receipt\" AND t2.\"product\" = ''bread'') AND EXISTS (SELECT WHERE NOT EXISTS (SELECT FROM xdm_main.purchases t3 WHERE t3.\"receipt\" = t1.\"receipt\" AND t3.\"product\" = ''jam''))"}, {"id": 2, "pattern": "purchases(R, _, tea, A), purchases(R, _, _, B), B * 2 < A", "size": 3, "count": 3, "support": 0.375, "reading": "a receipt with a row (whose product is tea and whose price is A) and with a row whose price is B, and (B * 2) is below A", "sql": "SELECT DISTINCT t1.\"receipt\" FROM xdm_main.purchases t1 WHERE EXISTS (SELECT FROM xdm_main.purchases t2, xdm_main.purchases t3 WHERE t2.\"receipt\" = t1.\"receipt\" AND t2.\"product\" = ''tea'' AND t3.\"receipt\" = t1.\"receipt\" AND trim_scale((t3.\"price\"::numeric * (2))::numeric) < t2.\"price\")"}]]], "model@1": ["CLASSIFICATION-TREE", [[{"id": 1, "condition": "price <= 2", "class": "milk", "count": "4", "confidence": 1.0}, {"id": 2, "condition": "price > 2 and price <= 2.6", "class": "bread", "count": "5", "confidence": 1.0}, {"id": 3, "condition": "price > 2.6 and price <= 3.2", "class": "butter", "count": "5", "confidence": 1.0}, {"id": 4, "condition": "price > 3.2 and price <= 4", "class": "jam", "count": "3", "confidence": 1.0}, {"id": 5, "condition": "price > 4", "class": "tea", "count": "4", "confidence": 1.0}], [{"id": 1, "parameter": "price", "importance": 1.0}]]], "score@1": ["EVALUATION", [[{"id": 1, "metric": "accuracy", "class": null, "value": 1.0}, {"id": 2, "metric": "baseline", "class": null, "value": 0.23809523809523808}, {"id": 3, "metric": "precision", "class": null, "value": 1.0}, {"id": 4, "metric": "recall", "class": null, "value": 1.0}, {"id": 5, "metric": "f1", "class": null, "value": 1.0}, {"id": 6, "metric": "auc", "class": null, "value": 1.0}, {"id": 7, "metric": "count", "class": null, "value": 21.0}, {"id": 8, "metric": "folds", "class": null, "value": 2.0}, {"id": 9, "metric": "precision", "class": "bread", "value": 1.0}, {"id": 10, "metric": "recall", "class": "bread", "value": 1.0}, {"id": 11, "metric": "f1", "class": "bread", "value": 1.0}, {"id": 12, "metric": "auc", "class": "bread", "value": 1.0}, {"id": 13, "metric": "count", "class": "bread", "value": 5.0}, {"id": 14, "metric": "precision", "class": "butter", "value": 1.0}, {"id": 15, "metric": "recall", "class": "butter", "value": 1.0}, {"id": 16, "metric": "f1", "class": "butter", "value": 1.0}, {"id": 17, "metric": "auc", "class": "butter", "value": 1.0}, {"id": 18, "metric": "count", "class": "butter", "value": 5.0}, {"id": 19, "metric": "precision", "class": "jam", "value": 1.0}, {"id": 20, "metric": "recall", "class": "jam", "value": 1.0}, {"id": 21, "metric": "f1", "class": "jam", "value": 1.0}, {"id": 22, "metric": "auc", "class": "jam", "value": 1.0}, {"id": 23, "metric": "count", "class": "jam", "value": 3.0}, {"id": 24, "metric": "precision", "class": "milk", "value": 1.0}, {"id": 25, "metric": "recall", "class": "milk", "value": 1.0}, {"id": 26, "metric": "f1", "class": "milk", "value": 1.0}, {"id": 27, "metric": "auc", "class": "milk", "value": 1.0}, {"id": 28, "metric": "count", "class": "milk", "value": 4.0}, {"id": 29, "metric": "precision", "class": "tea", "value": 1.0}, {"id": 30, "metric": "recall", "class": "tea", "value": 1.0}, {"id": 31, "metric": "f1", "class": "tea", "value": 1.0}, {"id": 32, "metric": "auc", "class": "tea", "value": 1.0}, {"id": 33, "metric": "count", "class": "tea", "value": 4.0}], [{"id": 1, "actual": "bread", "predicted": "bread", "count": 5}, {"id": 2, "actual": "butter", "predicted": "butter", "count": 5}, {"id": 3, "actual": "jam", "predicted": "jam", "count": 3}, {"id": 4, "actual": "milk", "predicted": "milk", "count": 4}, {"id": 5, "actual": "tea", "predicted": "tea", "count": 4}]]], "answers@1": ["QUERIES", [[{"id": 1, "name": "dry", "query": "bread AND NOT (butter OR jam)", "body": null, "head": null, "count": 1, "support": 0.125, "confidence": null, "lift": null, "leverage": null, "conviction": null}, {"id": 2, "name": "drinkers", "query": "tea OR milk => NOT jam", "body": "tea OR milk", "head": "NOT jam", "count": 4, "support": 0.5, "confidence": 0.8, "lift": 1.28, "leverage": 0.109375, "conviction": 1.875}]]], "rules by day@1": ["RULE-SET", [[{"id": 1, "body": ["bread"], "head": ["butter"], "count": 3, "support": 0.6, "confidence": 0.75, "lift": 1.25, "leverage": 0.12, "conviction": 1.6}, {"id": 2, "body": ["butter"], "head": ["bread"], "count": 3, "support": 0.6, "confidence": 1.0, "lift": 1.25, "leverage": 0.12, "conviction": Infinity}, {"id": 3, "body": ["jam"], "head": ["bread"], "count": 3, "support": 0.6, "confidence": 1.0, "lift": 1.25, "leverage": 0.12, "conviction": Infinity}, {"id": 4, "body": ["jam"], "head": ["butter"], "count": 3, "support": 0.6, "confidence": 1.0, "lift": 1.6666666666666667, "leverage": 0.24, "conviction": Infinity}, {"id": 5, "body": ["milk"], "head": ["tea"], "count": 2, "support": 0.4, "confidence": 0.6666666666666666, "lift": 1.1111111111111112, "leverage": 0.04, "conviction": 1.2}, {"id": 6, "body": ["tea"], "head": ["milk"], "count": 2, "support": 0.4, "confidence": 0.6666666666666666, "lift": 1.1111111111111112, "leverage": 0.04, "conviction": 1.2}, {"id": 7, "body": ["bread", "butter"], "head": ["jam"], "count": 3, "support": 0.6, "confidence": 1.0, "lift": 1.6666666666666667, "leverage": 0.24, "conviction": Infinity}, {"id": 8, "body": ["bread", "jam"], "head": ["butter"], "count": 3, "support": 0.6, "confidence": 1.0, "lift": 1.6666666666666667, "leverage": 0.24, "conviction": Infinity}, {"id": 9, "body": ["butter", "jam"], "head": ["bread"], "count": 3, "support": 0.6, "confidence": 1.0, "lift": 1.25, "leverage": 0.12, "conviction": Infinity}]]], "boolean rules@1": ["BOOLEAN-RULE-SET", [[{"id": 1, "body": "bread", "head": "NOT tea", "count": 4, "support": 0.5, "confidence": 0.8, "lift": 1.6, "leverage": 0.1875, "conviction": 2.5}, {"id": 2, "body": "tea", "head": "NOT bread", "count": 3, "support": 0.375, "confidence": 0.75, "lift": 2.0, "leverage": 0.1875, "conviction": 2.5}, {"id": 3, "body": "NOT bread", "head": "tea", "count": 3, "support": 0.375, "confidence": 1.0, "lift": 2.0, "leverage": 0.1875, "conviction": Infinity}, {"id": 4, "body": "NOT tea", "head": "bread", "count": 4, "support": 0.5, "confidence": 1.0, "lift": 1.6, "leverage": 0.1875, "conviction": Infinity}, {"id": 5, "body": "bread AND butter", "head": "jam", "count": 3, "support": 0.375, "confidence": 0.75, "lift": 2.0, "leverage": 0.1875, "conviction": 2.5}, {"id": 6, "body": "jam", "head": "bread", "count": 3, "support": 0.375, "confidence": 1.0, "lift": 1.6, "leverage": 0.140625, "conviction": Infinity}, {"id": 7, "body": "jam", "head": "butter", "count": 3, "support": 0.375, "confidence": 1.0, "lift": 1.6, "leverage": 0.140625, "conviction": Infinity}, {"id": 8, "body": "NOT butter", "head": "milk OR tea", "count": 3, "support": 0.375, "confidence": 1.0, "lift": 1.6, "leverage": 0.140625, "conviction": Infinity}, {"id": 9, "body": "bread AND NOT milk", "head": "butter", "count": 3, "support": 0.375, "confidence": 1.0, "lift": 1.6, "leverage": 0.140625, "conviction": Infinity}, {"id": 10, "body": "butter AND NOT milk", "head": "bread", "count": 3, "support": 0.375, "confidence": 1.0, "lift": 1.6, "leverage": 0.140625, "conviction": Infinity}, {"id": 11, "body": "NOT milk AND NOT tea", "head": "butter", "count": 3, "support": 0.375, "confidence": 1.0, "lift": 1.6, "leverage": 0.140625, "conviction": Infinity}, {"id": 12, "body": "milk", "head": "tea", "count": 3, "support": 0.375, "confidence": 0.75, "lift": 1.5, "leverage": 0.125, "conviction": 2.0}, {"id": 13, "body": "tea", "head": "milk", "count": 3, "support": 0.375, "confidence": 0.75, "lift": 1.5, "leverage": 0.125, "conviction": 2.0}, {"id": 14, "body": "bread AND butter", "head": "NOT milk", "count": 3, "support": 0.375, "confidence": 0.75, "lift": 1.5, "leverage": 0.125, "conviction": 2.0}, {"id": 15, "body": "bread", "head": "butter", "count": 4, "support": 0.5, "confidence": 0.8, "lift": 1.28, "leverage": 0.109375, "conviction": 1.875}, {"id": 16, "body": "butter", "head": "bread", "count": 4, "support": 0.5, "confidence": 0.8, "lift": 1.28, "leverage": 0.109375, "conviction": 1.875}, {"id": 17, "body": "NOT jam", "head": "milk OR tea", "count": 4, "support": 0.5, "confidence": 0.8, "lift": 1.28, "leverage": 0.109375, "conviction": 1.875}, {"id": 18, "body": "milk", "head": "NOT jam", "count": 3, "support": 0.375, "confidence": 0.75, "lift": 1.2, "leverage": 0.0625, "conviction": 1.5}, {"id": 19, "body": "tea", "head": "NOT jam", "count": 3, "support": 0.375, "confidence": 0.75, "lift": 1.2, "leverage": 0.0625, "conviction": 1.5}, {"id": 20, "body": "NOT milk", "head": "bread", "count": 3, "support": 0.375, "confidence": 0.75, "lift": 1.2, "leverage": 0.0625, "conviction": 1.5}, {"id": 21, "body": "NOT milk", "head": "butter", "count": 3, "support": 0.375, "confidence": 0.75, "lift": 1.2, "leverage": 0.0625, "conviction": 1.5}, {"id": 22, "body": "NOT tea", "head": "butter", "count": 3, "support": 0.375, "confidence": 0.75, "lift": 1.2, "leverage": 0.0625, "conviction": 1.5}]]], "product tree@1": ["CLASSIFICATION-TREE", [[{"id": 1, "condition": "price <= 2", "class": "milk", "count": "4", "confidence": 1.0}, {"id": 2, "condition": "price > 2 and price <= 2.6", "class": "bread", "count": "5", "confidence": 1.0}, {"id": 3, "condition": "price > 2.6 and price <= 3.2", "class": "butter", "count": "5", "confidence": 1.0}, {"id": 4, "condition": "price > 3.2 and price <= 4", "class": "jam", "count": "3", "confidence": 1.0}, {"id": 5, "condition": "price > 4", "class": "tea", "count": "4", "confidence": 1.0}], [{"id": 1, "parameter": "price", "importance": 1.0}]]], "clauses@1": ["CLAUSES", [[{"id": 1, "clause": "purchases(receipt: P, product: bread) ; purchases(receipt: P, product: milk) :- true", "count": 8, "support": 1.0, "violations": 1, "confidence": 0.875, "reading": "a receipt: 88% of the time, the receipt also has a purchase whose product is bread, or the receipt also has a purchase whose product is milk", "sql": "SELECT DISTINCT t1.\"receipt\" AS \"receipt\" FROM xdm_main.purchases t1 WHERE NOT EXISTS (SELECT FROM xdm_main.purchases t2 WHERE t2.\"receipt\" = t1.\"receipt\" AND t2.\"product\" = ''bread'') AND NOT EXISTS (SELECT FROM xdm_main.purchases t3 WHERE t3.\"receipt\" = t1.\"receipt\" AND t3.\"product\" = ''milk'') ORDER BY 1"}, {"id": 2, "clause": "purchases(receipt: P, product: bread) ; purchases(receipt: P, product: tea) :- true", "count": 8, "support": 1.0, "violations": 0, "confidence": 1.0, "reading": "a receipt: 100% of the time, the receipt also has a purchase whose product is bread, or the receipt also has a purchase whose product is tea", "sql": "SELECT DISTINCT t1.\"receipt\" AS \"receipt\" FROM xdm_main.purchases t1 WHERE NOT EXISTS (SELECT FROM xdm_main.purchases t2 WHERE t2.\"receipt\" = t1.\"receipt\" AND t2.\"product\" = ''bread'') AND NOT EXISTS (SELECT FROM xdm_main.purchases t3 WHERE t3.\"receipt\" = t1.\"receipt\" AND t3.\"product\" = ''tea'') ORDER BY 1"}, {"id": 3, "clause": "purchases(receipt: P, product: bread) :- purchases(receipt: P, product: butter)", "count": 5, "support": 0.625, "violations": 1, "confidence": 0.8, "reading": "a receipt with a row whose product is butter: 80% of the time, the receipt also has a purchase whose product is bread", "sql": "SELECT DISTINCT t1.\"receipt\" AS \"receipt\" FROM xdm_main.purchases t1, xdm_main.purchases t2 WHERE t2.\"receipt\" = t1.\"receipt\" AND t2.\"product\" = ''butter'' AND NOT EXISTS (SELECT FROM xdm_main.purchases t3 WHERE t3.\"receipt\" = t1.\"receipt\" AND t3.\"product\" = ''bread'') ORDER BY 1"}, {"id": 4, "clause": "purchases(receipt: P, product: butter) :- purchases(receipt: P, product: bread)", "count": 5, "support": 0.625, "violations": 1, "confidence": 0.8, "reading": "a receipt with a row whose product is bread: 80% of the time, the receipt also has a purchase whose product is butter", "sql": "SELECT DISTINCT t1.\"receipt\" AS \"receipt\" FROM xdm_main.purchases t1, xdm_main.purchases t2 WHERE t2.\"receipt\" = t1.\"receipt\" AND t2.\"product\" = ''bread'' AND NOT EXISTS (SELECT FROM xdm_main.purchases t3 WHERE t3.\"receipt\" = t1.\"receipt\" AND t3.\"product\" = ''butter'') ORDER BY 1"}, {"id": 5, "clause": "purchases(receipt: P, product: bread) :- purchases(receipt: P, product: jam)", "count": 3, "support": 0.375, "violations": 0, "confidence": 1.0, "reading": "a receipt with a row whose product is jam: 100% of the time, the receipt also has a purchase whose product is bread", "sql": "SELECT DISTINCT t1.\"receipt\" AS \"receipt\" FROM xdm_main.purchases t1, xdm_main.purchases t2 WHERE t2.\"receipt\" = t1.\"receipt\" AND t2.\"product\" = ''jam'' AND NOT EXISTS (SELECT FROM xdm_main.purchases t3 WHERE t3.\"receipt\" = t1.\"receipt\" AND t3.\"product\" = ''bread'') ORDER BY 1"}, {"id": 6, "clause": "purchases(receipt: P, product: jam) ; purchases(receipt: P, product: milk) :- purchases(receipt: P, product: bread)", "count": 5, "support": 0.625, "violations": 1, "confidence": 0.8, "reading": "a receipt with a row whose product is bread: 80% of the time, the receipt also has a purchase whose product is jam, or the receipt also has a purchase whose product is milk", "sql": "SELECT DISTINCT t1.\"receipt\" AS \"receipt\" FROM xdm_main.purchases t1, xdm_main.purchases t2 WHERE t2.\"receipt\" = t1.\"receipt\" AND t2.\"product\" = ''bread'' AND NOT EXISTS (SELECT FROM xdm_main.purchases t3 WHERE t3.\"receipt\" = t1.\"receipt\" AND t3.\"product\" = ''jam'') AND NOT EXISTS (SELECT FROM xdm_main.purchases t4 WHERE t4.\"receipt\" = t1.\"receipt\" AND t4.\"product\" = ''milk'') ORDER BY 1"}, {"id": 7, "clause": "purchases(receipt: P, product: milk) :- purchases(receipt: P, product: butter), purchases(receipt: P, product: tea)", "count": 2, "support": 0.25, "violations": 0, "confidence": 1.0, "reading": "a receipt with a row (whose product is butter) and with a row whose product is tea: 100% of the time, the receipt also has a purchase whose product is milk", "sql": "SELECT DISTINCT t1.\"receipt\" AS \"receipt\" FROM xdm_main.purchases t1, xdm_main.purchases t2, xdm_main.purchases t3 WHERE t2.\"receipt\" = t1.\"receipt\" AND t2.\"product\" = ''butter'' AND t3.\"receipt\" = t1.\"receipt\" AND t3.\"product\" = ''tea'' AND NOT EXISTS (SELECT FROM xdm_main.purchases t4 WHERE t4.\"receipt\" = t1.\"receipt\" AND t4.\"product\" = ''milk'') ORDER BY 1"}, {"id": 8, "clause": "purchases(receipt: P, product: tea) :- purchases(receipt: P, product: butter), purchases(receipt: P, product: milk)", "count": 2, "support": 0.25, "violations": 0, "confidence": 1.0, "reading": "a receipt with a row (whose product is butter) and with a row whose product is milk: 100% of the time, the receipt also has a purchase whose product is tea", "sql": "SELECT DISTINCT t1.\"receipt\" AS \"receipt\" FROM xdm_main.purchases t1, xdm_main.purchases t2, xdm_main.purchases t3 WHERE t2.\"receipt\" = t1.\"receipt\" AND t2.\"product\" = ''butter'' AND t3.\"receipt\" = t1.\"receipt\" AND t3.\"product\" = ''milk'' AND NOT EXISTS (SELECT FROM xdm_main.purchases t4 WHERE t4.\"receipt\" = t1.\"receipt\" AND t4.\"product\" = ''tea'') ORDER BY 1"}]]], "sets@1": ["ITEMSETS", [[{"id": 1, "items": ["bread"], "size": 1, "count": 5, "support": 0.625}, {"id": 2, "items": ["butter"], "size": 1, "count": 5, "support": 0.625}, {"id": 3, "items": ["jam"], "size": 1, "count": 3, "support": 0.375}, {"id": 4, "items": ["milk"], "size": 1, "count": 4, "support": 0.5}, {"id": 5, "items": ["tea"], "size": 1, "count": 4, "support": 0.5}, {"id": 6, "items": ["bread", "butter"], "size": 2, "count": 4, "support": 0.5}, {"id": 7, "items": ["bread", "jam"], "size": 2, "count": 3, "support": 0.375}, {"id": 8, "items": ["butter", "jam"], "size": 2, "count": 3, "support": 0.375}, {"id": 9, "items": ["milk", "tea"], "size": 2, "count": 3, "support": 0.375}, {"id": 10, "items": ["bread", "butter", "jam"], "size": 3, "count": 3, "support": 0.375}]]], "relational tree@1": ["RELATIONAL-TREE", [[{"id": 1, "condition": "a receipt with a row whose product is tea", "class": "true", "count": "4", "confidence": 1.0}, {"id": 2, "condition": "a receipt with no row whose product is tea", "class": "false", "count": "4", "confidence": 1.0}], [{"id": 1, "parameter": "purchases.product", "importance": 1.0}]]], "relational rules@1": ["RELATIONAL-RULE-SET", [[{"id": 1, "body": "purchases(receipt: P, product: tea)", "head": "dear(P)", "count": 4, "support": 0.5, "confidence": 1.0, "lift": 2.0, "leverage": 0.25, "conviction": Infinity, "reading": "a receipt with a row whose product is tea: 100% of the time, the receipt is dear", "sql": "WITH \"background_dear\" AS (SELECT DISTINCT * FROM (SELECT * FROM (SELECT 0, t1.\"receipt\"::bigint FROM xdm_main.purchases t1 WHERE t1.\"price\" > 4) fact (predicate, arg1)) fact) SELECT DISTINCT t1.\"receipt\" FROM xdm_main.purchases t1 WHERE EXISTS (SELECT FROM \"background_dear\" t2 WHERE t2.arg1 = t1.\"receipt\") AND EXISTS (SELECT FROM xdm_main.purchases t3 WHERE t3.\"receipt\" = t1.\"receipt\" AND t3.\"product\" = ''tea'')"}, {"id": 2, "body": "dear(P)", "head": "purchases(receipt: P, product: tea)", "count": 4, "support": 0.5, "confidence": 1.0, "lift": 2.0, "leverage": 0.25, "conviction": Infinity, "reading": "a receipt that is dear: 100% of the time, the receipt also has a purchase whose product is tea", "sql": "WITH \"background_dear\" AS (SELECT DISTINCT * FROM (SELECT * FROM (SELECT 0, t1.\"receipt\"::bigint FROM xdm_main.purchases t1 WHERE t1.\"price\" > 4) fact (predicate, arg1)) fact) SELECT DISTINCT t1.\"receipt\" FROM xdm_main.purchases t1 WHERE EXISTS (SELECT FROM \"background_dear\" t2 WHERE t2.arg1 = t1.\"receipt\") AND EXISTS (SELECT FROM xdm_main.purchases t3 WHERE t3.\"receipt\" = t1.\"receipt\" AND t3.\"product\" = ''tea'')"}, {"id": 3, "body": "purchases(receipt: P, product: milk), purchases(receipt: P, product: tea)", "head": "dear(P)", "count": 3, "support": 0.375, "confidence": 1.0, "lift": 2.0, "leverage": 0.1875, "conviction": Infinity, "reading": "a receipt with a row (whose product is milk) and with a row whose product is tea: 100% of the time, the receipt is dear", "sql": "WITH \"background_dear\" AS (SELECT DISTINCT * FROM (SELECT * FROM (SELECT 0, t1.\"receipt\"::bigint FROM xdm_main.purchases t1 WHERE t1.\"price\" > 4) fact (predicate, arg1)) fact) SELECT DISTINCT t1.\"receipt\" FROM xdm_main.purchases t1 WHERE EXISTS (SELECT FROM \"background_dear\" t2 WHERE t2.arg1 = t1.\"receipt\") AND EXISTS (SELECT FROM xdm_main.purchases t3 WHERE t3.\"receipt\" = t1.\"receipt\" AND t3.\"product\" = ''milk'') AND EXISTS (SELECT FROM xdm_main.purchases t4 WHERE t4.\"receipt\" = t1.\"receipt\" AND t4.\"product\" = ''tea'')"}, {"id": 4, "body": "dear(P), purchases(receipt: P, product: milk)", "head": "purchases(receipt: P, product: tea)", "count": 3, "support": 0.375, "confidence": 1.0, "lift": 2.0, "leverage": 0.1875, "conviction": Infinity, "reading": "a receipt that is dear and with a row whose product is milk: 100% of the time, the receipt also has a purchase whose product is tea", "sql": "WITH \"background_dear\" AS (SELECT DISTINCT * FROM (SELECT * FROM (SELECT 0, t1.\"receipt\"::bigint FROM xdm_main.purchases t1 WHERE t1.\"price\" > 4) fact (predicate, arg1)) fact) SELECT DISTINCT t1.\"receipt\" FROM xdm_main.purchases t1 WHERE EXISTS (SELECT FROM \"background_dear\" t2 WHERE t2.arg1 = t1.\"receipt\") AND EXISTS (SELECT FROM xdm_main.purchases t3 WHERE t3.\"receipt\" = t1.\"receipt\" AND t3.\"product\" = ''milk'') AND EXISTS (SELECT FROM xdm_main.purchases t4 WHERE t4.\"receipt\" = t1.\"receipt\" AND t4.\"product\" = ''tea'')"}, {"id": 5, "body": "purchases(receipt: P, product: jam)", "head": "purchases(receipt: P, product: bread)", "count": 3, "support": 0.375, "confidence": 1.0, "lift": 1.6, "leverage": 0.140625, "conviction": Infinity, "reading": "a receipt with a row whose product is jam: 100% of the time, the receipt also has a purchase whose product is bread", "sql": "SELECT DISTINCT t1.\"receipt\" FROM xdm_main.purchases t1 WHERE EXISTS (SELECT FROM xdm_main.purchases t2 WHERE t2.\"receipt\" = t1.\"receipt\" AND t2.\"product\" = ''bread'') AND EXISTS (SELECT FROM xdm_main.purchases t3 WHERE t3.\"receipt\" = t1.\"receipt\" AND t3.\"product\" = ''jam'')"}, {"id": 6, "body": "purchases(receipt: P, product: jam)", "head": "purchases(receipt: P, product: butter)", "count": 3, "support": 0.375, "confidence": 1.0, "lift": 1.6, "leverage": 0.140625, "conviction": Infinity, "reading": "a receipt with a row whose product is jam: 100% of the time, the receipt also has a purchase whose product is butter", "sql": "SELECT DISTINCT t1.\"receipt\" FROM xdm_main.purchases t1 WHERE EXISTS (SELECT FROM xdm_main.purchases t2 WHERE t2.\"receipt\" = t1.\"receipt\" AND t2.\"product\" = ''butter'') AND EXISTS (SELECT FROM xdm_main.purchases t3 WHERE t3.\"receipt\" = t1.\"receipt\" AND t3.\"product\" = ''jam'')"}, {"id": 7, "body": "purchases(receipt: P, product: butter), purchases(receipt: P, product: jam)", "head": "purchases(receipt: P, product: bread)", "count": 3, "support": 0.375, "confidence": 1.0, "lift": 1.6, "leverage": 0.140625, "conviction": Infinity, "reading": "a receipt with a row (whose product is butter) and with a row whose product is jam: 100% of the time, the receipt also has a purchase whose product is bread", "sql": "SELECT DISTINCT t1.\"receipt\" FROM xdm_main.purchases t1 WHERE EXISTS (SELECT FROM xdm_main.purchases t2 WHERE t2.\"receipt\" = t1.\"receipt\" AND t2.\"product\" = ''bread'') AND EXISTS (SELECT FROM xdm_main.purchases t3 WHERE t3.\"receipt\" = t1.\"receipt\" AND t3.\"product\" = ''butter'') AND EXISTS (SELECT FROM xdm_main.purchases t4 WHERE t4.\"receipt\" = t1.\"receipt\" AND t4.\"product\" = ''jam'')"}, {"id": 8, "body": "purchases(receipt: P, product: bread), purchases(receipt: P, product: jam)", "head": "purchases(receipt: P, product: butter)", "count": 3, "support": 0.375, "confidence": 1.0, "lift": 1.6, "leverage": 0.140625, "conviction": Infinity, "reading": "a receipt with a row (whose product is bread) and with a row whose product is jam: 100% of the time, the receipt also has a purchase whose product is butter", "sql": "SELECT DISTINCT t1.\"receipt\" FROM xdm_main.purchases t1 WHERE EXISTS (SELECT FROM xdm_main.purchases t2 WHERE t2.\"receipt\" = t1.\"receipt\" AND t2.\"product\" = ''bread'') AND EXISTS (SELECT FROM xdm_main.purchases t3 WHERE t3.\"receipt\" = t1.\"receipt\" AND t3.\"product\" = ''butter'') AND EXISTS (SELECT FROM xdm_main.purchases t4 WHERE t4.\"receipt\" = t1.\"receipt\" AND t4.\"product\" = ''jam'')"}]]], "neighbours@1": ["SIMILARITIES", [[{"id": 1, "a": 1, "b": 4, "similarity": 0.875, "distance": 0.125}, {"id": 2, "a": 1, "b": 2, "similarity": 0.75, "distance": 0.25}, {"id": 3, "a": 2, "b": 5, "similarity": 0.875, "distance": 0.125}, {"id": 4, "a": 2, "b": 1, "similarity": 0.75, "distance": 0.25}, {"id": 5, "a": 3, "b": 1, "similarity": 0.75, "distance": 0.25}, {"id": 6, "a": 3, "b": 2, "similarity": 0.75, "distance": 0.25}, {"id": 7, "a": 4, "b": 1, "similarity": 0.875, "distance": 0.125}, {"id": 8, "a": 4, "b": 5, "similarity": 0.75, "distance": 0.25}, {"id": 9, "a": 5, "b": 2, "similarity": 0.875, "distance": 0.125}, {"id": 10, "a": 5, "b": 4, "similarity": 0.75, "distance": 0.25}, {"id": 11, "a": 6, "b": 11, "similarity": 0.875, "distance": 0.125}, {"id": 12, "a": 6, "b": 7, "similarity": 0.75, "distance": 0.25}, {"id": 13, "a": 7, "b": 12, "similarity": 0.875, "distance": 0.125}, {"id": 14, "a": 7, "b": 6, "similarity": 0.75, "distance": 0.25}, {"id": 15, "a": 8, "b": 1, "similarity": 0.75, "distance": 0.25}, {"id": 16, "a": 8, "b": 4, "similarity": 0.75, "distance": 0.25}, {"id": 17, "a": 9, "b": 2, "similarity": 0.75, "distance": 0.25}, {"id": 18, "a": 9, "b": 5, "similarity": 0.75, "distance": 0.25}, {"id": 19, "a": 10, "b": 3, "similarity": 0.75, "distance": 0.25}, {"id": 20, "a": 10, "b": 8, "similarity": 0.75, "distance": 0.25}, {"id": 21, "a": 11, "b": 6, "similarity": 0.875, "distance": 0.125}, {"id": 22, "a": 11, "b": 8, "similarity": 0.75, "distance": 0.25}, {"id": 23, "a": 12, "b": 7, "similarity": 0.875, "distance": 0.125}, {"id": 24, "a": 12, "b": 8, "similarity": 0.75, "distance": 0.25}, {"id": 25, "a": 13, "b": 1, "similarity": 0.75, "distance": 0.25}, {"id": 26, "a": 13, "b": 4, "similarity": 0.75, "distance": 0.25}, {"id": 27, "a": 14, "b": 7, "similarity": 0.75, "distance": 0.25}, {"id": 28, "a": 14, "b": 12, "similarity": 0.75, "distance": 0.25}, {"id": 29, "a": 15, "b": 6, "similarity": 0.75, "distance": 0.25}, {"id": 30, "a": 15, "b": 11, "similarity": 0.75, "distance": 0.25}, {"id": 31, "a": 16, "b": 7, "similarity": 0.75, "distance": 0.25}, {"id": 32, "a": 16, "b": 12, "similarity": 0.75, "distance": 0.25}, {"id": 33, "a": 17, "b": 19, "similarity": 0.875, "distance": 0.125}, {"id": 34, "a": 17, "b": 2, "similarity": 0.75, "distance": 0.25}, {"id": 35, "a": 18, "b": 1, "similarity": 0.75, "distance": 0.25}, {"id": 36, "a": 18, "b": 4, "similarity": 0.75, "distance": 0.25}, {"id": 37, "a": 19, "b": 17, "similarity": 0.875, "distance": 0.125}, {"id": 38, "a": 19, "b": 2, "similarity": 0.75, "distance": 0.25}, {"id": 39, "a": 20, "b": 3, "similarity": 0.75, "distance": 0.25}, {"id": 40, "a": 20, "b": 10, "similarity": 0.75, "distance": 0.25}, {"id": 41, "a": 21, "b": 6, "similarity": 0.75, "distance": 0.25}, {"id": 42, "a": 21, "b": 11, "similarity": 0.75, "distance": 0.25}]]], "products@1": ["STRUCTURAL-MODEL", [[{"id": 1, "condition": "@price(\"2.40\")", "class": "bread", "count": "5", "confidence": 1.0}, {"id": 2, "condition": "@price(\"2.90\")", "class": "butter", "count": "5", "confidence": 1.0}, {"id": 3, "condition": "\"2.40\"", "class": "bread", "count": "5", "confidence": 1.0}, {"id": 4, "condition": "\"2.90\"", "class": "butter", "count": "5", "confidence": 1.0}, {"id": 5, "condition": "@price(\"0.95\")", "class": "milk", "count": "4", "confidence": 1.0}, {"id": 6, "condition": "@price(\"4.20\")", "class": "tea", "count": "4", "confidence": 1.0}, {"id": 7, "condition": "\"0.95\"", "class": "milk", "count": "4", "confidence": 1.0}, {"id": 8, "condition": "\"4.20\"", "class": "tea", "count": "4", "confidence": 1.0}, {"id": 9, "condition": "@price(\"3.50\")", "class": "jam", "count": "3", "confidence": 1.0}, {"id": 10, "condition": "\"3.50\"", "class": "jam", "count": "3", "confidence": 1.0}, {"id": 11, "condition": "@day(\"2026-03-03\")", "class": "milk", "count": "2", "confidence": 0.2857142857142857}, {"id": 12, "condition": "\"2026-03-03\"", "class": "milk", "count": "2", "confidence": 0.2857142857142857}, {"id": 13, "condition": "ROW(@day)", "class": "bread", "count": "5", "confidence": 0.23809523809523808}, {"id": 14, "condition": "ROW(@price)", "class": "bread", "count": "5", "confidence": 0.23809523809523808}, {"id": 15, "condition": "ROW(@receipt)", "class": "bread", "count": "5", "confidence": 0.23809523809523808}, {"id": 16, "condition": "@day", "class": "bread", "count": "5", "confidence": 0.23809523809523808}, {"id": 17, "condition": "@price", "class": "bread", "count": "5", "confidence": 0.23809523809523808}, {"id": 18, "condition": "@receipt", "class": "bread", "count": "5", "confidence": 0.23809523809523808}, {"id": 19, "condition": "ROW", "class": "bread", "count": "5", "confidence": 0.23809523809523808}, {"id": 20, "condition": "otherwise", "class": "butter", "count": "0", "confidence": 0.23809523809523808}]]], "subtrees@1": ["SUBTREES", [[{"id": 1, "pattern": "@day", "size": 1, "count": 21, "support": 1.0, "xml": "<xdm-attribute name=\"day\"/>"}, {"id": 2, "pattern": "@price", "size": 1, "count": 21, "support": 1.0, "xml": "<xdm-attribute name=\"price\"/>"}, {"id": 3, "pattern": "@product", "size": 1, "count": 21, "support": 1.0, "xml": "<xdm-attribute name=\"product\"/>"}, {"id": 4, "pattern": "@receipt", "size": 1, "count": 21, "support": 1.0, "xml": "<xdm-attribute name=\"receipt\"/>"}, {"id": 5, "pattern": "ROW", "size": 1, "count": 21, "support": 1.0, "xml": "<ROW/>"}, {"id": 6, "pattern": "ROW(@day)", "size": 2, "count": 21, "support": 1.0, "xml": "<ROW day=\"\"/>"}, {"id": 7, "pattern": "ROW(@price)", "size": 2, "count": 21, "support": 1.0, "xml": "<ROW price=\"\"/>"}, {"id": 8, "pattern": "ROW(@product)", "size": 2, "count": 21, "support": 1.0, "xml": "<ROW product=\"\"/>"}, {"id": 9, "pattern": "ROW(@receipt)", "size": 2, "count": 21, "support": 1.0, "xml": "<ROW receipt=\"\"/>"}, {"id": 10, "pattern": "ROW(@day,@price)", "size": 3, "count": 21, "support": 1.0, "xml": "<ROW day=\"\" price=\"\"/>"}, {"id": 11, "pattern": "ROW(@day,@product)", "size": 3, "count": 21, "support": 1.0, "xml": "<ROW day=\"\" product=\"\"/>"}, {"id": 12, "pattern": "ROW(@day,@receipt)", "size": 3, "count": 21, "support": 1.0, "xml": "<ROW day=\"\" receipt=\"\"/>"}, {"id": 13, "pattern": "ROW(@price,@product)", "size": 3, "count": 21, "support": 1.0, "xml": "<ROW price=\"\" product=\"\"/>"}, {"id": 14, "pattern": "ROW(@price,@receipt)", "size": 3, "count": 21, "support": 1.0, "xml": "<ROW price=\"\" receipt=\"\"/>"}, {"id": 15, "pattern": "ROW(@product,@receipt)", "size": 3, "count": 21, "support": 1.0, "xml": "<ROW product=\"\" receipt=\"\"/>"}, {"id": 16, "pattern": "\"2026-03-03\"", "size": 1, "count": 7, "support": 0.3333333333333333, "xml": "2026-03-03"}, {"id": 17, "pattern": "@day(\"2026-03-03\")", "size": 2, "count": 7, "support": 0.3333333333333333, "xml": "<xdm-attribute name=\"day\">2026-03-03</xdm-attribute>"}, {"id": 18, "pattern": "ROW(@day(\"2026-03-03\"))", "size": 3, "count": 7, "support": 0.3333333333333333, "xml": "<ROW day=\"2026-03-03\"/>"}, {"id": 19, "pattern": "\"2026-03-05\"", "size": 1, "count": 6, "support": 0.2857142857142857, "xml": "2026-03-05"}, {"id": 20, "pattern": "@day(\"2026-03-05\")", "size": 2, "count": 6, "support": 0.2857142857142857, "xml": "<xdm-attribute name=\"day\">2026-03-05</xdm-attribute>"}, {"id": 21, "pattern": "ROW(@day(\"2026-03-05\"))", "size": 3, "count": 6, "support": 0.2857142857142857, "xml": "<ROW day=\"2026-03-05\"/>"}, {"id": 22, "pattern": "\"2.40\"", "size": 1, "count": 5, "support": 0.23809523809523808, "xml": "2.40"}, {"id": 23, "pattern": "\"2.90\"", "size": 1, "count": 5, "support": 0.23809523809523808, "xml": "2.90"}, {"id": 24, "pattern": "\"2026-03-02\"", "size": 1, "count": 5, "support": 0.23809523809523808, "xml": "2026-03-02"}, {"id": 25, "pattern": "\"4\"", "size": 1, "count": 5, "support": 0.23809523809523808, "xml": "4"}, {"id": 26, "pattern": "\"bread\"", "size": 1, "count": 5, "support": 0.23809523809523808, "xml": "bread"}, {"id": 27, "pattern": "\"butter\"", "size": 1, "count": 5, "support": 0.23809523809523808, "xml": "butter"}, {"id": 28, "pattern": "@day(\"2026-03-02\")", "size": 2, "count": 5, "support": 0.23809523809523808, "xml": "<xdm-attribute name=\"day\">2026-03-02</xdm-attribute>"}, {"id": 29, "pattern": "@price(\"2.40\")", "size": 2, "count": 5, "support": 0.23809523809523808, "xml": "<xdm-attribute name=\"price\">2.40</xdm-attribute>"}, {"id": 30, "pattern": "@price(\"2.90\")", "size": 2, "count": 5, "support": 0.23809523809523808, "xml": "<xdm-attribute name=\"price\">2.90</xdm-attribute>"}, {"id": 31, "pattern": "@product(\"bread\")", "size": 2, "count": 5, "support": 0.23809523809523808, "xml": "<xdm-attribute name=\"product\">bread</xdm-attribute>"}, {"id": 32, "pattern": "@product(\"butter\")", "size": 2, "count": 5, "support": 0.23809523809523808, "xml": "<xdm-attribute name=\"product\">butter</xdm-attribute>"}, {"id": 33, "pattern": "@receipt(\"4\")", "size": 2, "count": 5, "support": 0.23809523809523808, "xml": "<xdm-attribute name=\"receipt\">4</xdm-attribute>"}, {"id": 34, "pattern": "ROW(@day(\"2026-03-02\"))", "size": 3, "count": 5, "support": 0.23809523809523808, "xml": "<ROW day=\"2026-03-02\"/>"}, {"id": 35, "pattern": "ROW(@price(\"2.40\"))", "size": 3, "count": 5, "support": 0.23809523809523808, "xml": "<ROW price=\"2.40\"/>"}, {"id": 36, "pattern": "ROW(@price(\"2.90\"))", "size": 3, "count": 5, "support": 0.23809523809523808, "xml": "<ROW price=\"2.90\"/>"}, {"id": 37, "pattern": "ROW(@product(\"bread\"))", "size": 3, "count": 5, "support": 0.23809523809523808, "xml": "<ROW product=\"bread\"/>"}, {"id": 38, "pattern": "ROW(@product(\"butter\"))", "size": 3, "count": 5, "support": 0.23809523809523808, "xml": "<ROW product=\"butter\"/>"}, {"id": 39, "pattern": "ROW(@receipt(\"4\"))", "size": 3, "count": 5, "support": 0.23809523809523808, "xml": "<ROW receipt=\"4\"/>"}, {"id": 40, "pattern": "\"0.95\"", "size": 1, "count": 4, "support": 0.19047619047619047, "xml": "0.95"}, {"id": 41, "pattern": "\"4.20\"", "size": 1, "count": 4, "support": 0.19047619047619047, "xml": "4.20"}, {"id": 42, "pattern": "\"milk\"", "size": 1, "count": 4, "support": 0.19047619047619047, "xml": "milk"}, {"id": 43, "pattern": "\"tea\"", "size": 1, "count": 4, "support": 0.19047619047619047, "xml": "tea"}, {"id": 44, "pattern": "@price(\"0.95\")", "size": 2, "count": 4, "support": 0.19047619047619047, "xml": "<xdm-attribute name=\"price\">0.95</xdm-attribute>"}, {"id": 45, "pattern": "@price(\"4.20\")", "size": 2, "count": 4, "support": 0.19047619047619047, "xml": "<xdm-attribute name=\"price\">4.20</xdm-attribute>"}, {"id": 46, "pattern": "@product(\"milk\")", "size": 2, "count": 4, "support": 0.19047619047619047, "xml": "<xdm-attribute name=\"product\">milk</xdm-attribute>"}, {"id": 47, "pattern": "@product(\"tea\")", "size": 2, "count": 4, "support": 0.19047619047619047, "xml": "<xdm-attribute name=\"product\">tea</xdm-attribute>"}, {"id": 48, "pattern": "ROW(@price(\"0.95\"))", "size": 3, "count": 4, "support": 0.19047619047619047, "xml": "<ROW price=\"0.95\"/>"}, {"id": 49, "pattern": "ROW(@price(\"4.20\"))", "size": 3, "count": 4, "support": 0.19047619047619047, "xml": "<ROW price=\"4.20\"/>"}, {"id": 50, "pattern": "ROW(@product(\"milk\"))", "size": 3, "count": 4, "support": 0.19047619047619047, "xml": "<ROW product=\"milk\"/>"}, {"id": 51, "pattern": "ROW(@product(\"tea\"))", "size": 3, "count": 4, "support": 0.19047619047619047, "xml": "<ROW product=\"tea\"/>"}]]], "offers@1": ["RECOMMENDATIONS", [[{"id": 1, "unit": "2", "rank": 1, "rule_id": 7, "head": ["jam"], "body": ["bread", "butter"], "support": 0.375, "confidence": 0.75, "lift": 2.0}, {"id": 2, "unit": "5", "rank": 1, "rule_id": 1, "head": ["butter"], "body": ["bread"], "support": 0.5, "confidence": 0.8, "lift": 1.28}, {"id": 3, "unit": "5", "rank": 2, "rule_id": 5, "head": ["tea"], "body": ["milk"], "support": 0.375, "confidence": 0.75, "lift": 1.5}, {"id": 4, "unit": "6", "rank": 1, "rule_id": 2, "head": ["bread"], "body": ["butter"], "support": 0.5, "confidence": 0.8, "lift": 1.28}, {"id": 5, "unit": "8", "rank": 1, "rule_id": 6, "head": ["milk"], "body": ["tea"], "support": 0.375, "confidence": 0.75, "lift": 1.5}]]], "train@1": ["TABLE", [[{"receipt": 1, "day": "2026-03-02", "product": "bread", "price": "2.40"}, {"receipt": 1, "day": "2026-03-02", "product": "jam", "price": "3.50"}, {"receipt": 2, "day": "2026-03-02", "product": "bread", "price": "2.40"}, {"receipt": 2, "day": "2026-03-02", "product": "butter", "price": "2.90"}, {"receipt": 3, "day": "2026-03-03", "product": "tea", "price": "4.20"}, {"receipt": 4, "day": "2026-03-03", "product": "bread", "price": "2.40"}, {"receipt": 4, "day": "2026-03-03", "product": "jam", "price": "3.50"}, {"receipt": 4, "day": "2026-03-03", "product": "tea", "price": "4.20"}, {"receipt": 6, "day": "2026-03-05", "product": "tea", "price": "4.20"}, {"receipt": 6, "day": "2026-03-05", "product": "butter", "price": "2.90"}, {"receipt": 7, "day": "2026-03-05", "product": "bread", "price": "2.40"}, {"receipt": 7, "day": "2026-03-05", "product": "butter", "price": "2.90"}, {"receipt": 7, "day": "2026-03-05", "product": "jam", "price": "3.50"}]]], "test@1": ["TABLE", [[{"receipt": 1, "day": "2026-03-02", "product": "butter", "price": "2.90"}, {"receipt": 4, "day": "2026-03-03", "product": "butter", "price": "2.90"}, {"receipt": 5, "day": "2026-03-04", "product": "bread", "price": "2.40"}, {"receipt": 8, "day": "2026-03-06", "product": "tea", "price": "4.20"}]]], "classified@1": ["CLASSIFIED-DATA", [[{"id": 1, "unit": 1, "class": "bread", "confidence": 1.0, "rule": 2, "p_bread": 1.0, "p_butter": 0.0, "p_jam": 0.0, "p_milk": 0.0, "p_tea": 0.0, "price": "2.40"}, {"id": 2, "unit": 2, "class": "butter", "confidence": 1.0, "rule": 3, "p_bread": 0.0, "p_butter": 1.0, "p_jam": 0.0, "p_milk": 0.0, "p_tea": 0.0, "price": "2.90"}, {"id": 3, "unit": 3, "class": "jam", "confidence": 1.0, "rule": 4, "p_bread": 0.0, "p_butter": 0.0, "p_jam": 1.0, "p_milk": 0.0, "p_tea": 0.0, "price": "3.50"}, {"id": 4, "unit": 4, "class": "bread", "confidence": 1.0, "rule": 2, "p_bread": 1.0, "p_butter": 0.0, "p_jam": 0.0, "p_milk": 0.0, "p_tea": 0.0, "price": "2.40"}, {"id": 5, "unit": 5, "class": "butter", "confidence": 1.0, "rule": 3, "p_bread": 0.0, "p_butter": 1.0, "p_jam": 0.0, "p_milk": 0.0, "p_tea": 0.0, "price": "2.90"}, {"id": 6, "unit": 6, "class": "tea", "confidence": 1.0, "rule": 5, "p_bread": 0.0, "p_butter": 0.0, "p_jam": 0.0, "p_milk": 0.0, "p_tea": 1.0, "price": "4.20"}, {"id": 7, "unit": 7, "class": "milk", "confidence": 1.0, "rule": 1, "p_bread": 0.0, "p_butter": 0.0, "p_jam": 0.0, "p_milk": 1.0, "p_tea": 0.0, "price": "0.95"}, {"id": 8, "unit": 8, "class": "bread", "confidence": 1.0, "rule": 2, "p_bread": 1.0, "p_butter": 0.0, "p_jam": 0.0, "p_milk": 0.0, "p_tea": 0.0, "price": "2.40"}, {"id": 9, "unit": 9, "class": "butter", "confidence": 1.0, "rule": 3, "p_bread": 0.0, "p_butter": 1.0, "p_jam": 0.0, "p_milk": 0.0, "p_tea": 0.0, "price": "2.90"}, {"id": 10, "unit": 10, "class": "jam", "confidence": 1.0, "rule": 4, "p_bread": 0.0, "p_butter": 0.0, "p_jam": 1.0, "p_milk": 0.0, "p_tea": 0.0, "price": "3.50"}, {"id": 11, "unit": 11, "class": "tea", "confidence": 1.0, "rule": 5, "p_bread": 0.0, "p_butter": 0.0, "p_jam": 0.0, "p_milk": 0.0, "p_tea": 1.0, "price": "4.20"}, {"id": 12, "unit": 12, "class": "milk", "confidence": 1.0, "rule": 1, "p_bread": 0.0, "p_butter": 0.0, "p_jam": 0.0, "p_milk": 1.0, "p_tea": 0.0, "price": "0.95"}, {"id": 13, "unit": 13, "class": "bread", "confidence": 1.0, "rule": 2, "p_bread": 1.0, "p_butter": 0.0, "p_jam": 0.0, "p_milk": 0.0, "p_tea": 0.0, "price": "2.40"}, {"id": 14, "unit": 14, "class": "milk", "confidence": 1.0, "rule": 1, "p_bread": 0.0, "p_butter": 0.0, "p_jam": 0.0, "p_milk": 1.0, "p_tea": 0.0, "price": "0.95"}, {"id": 15, "unit": 15, "class": "tea", "confidence": 1.0, "rule": 5, "p_bread": 0.0, "p_butter": 0.0, "p_jam": 0.0, "p_milk": 0.0, "p_tea": 1.0, "price": "4.20"}, {"id": 16, "unit": 16, "class": "milk", "confidence": 1.0, "rule": 1, "p_bread": 0.0, "p_butter": 0.0, "p_jam": 0.0, "p_milk": 1.0, "p_tea": 0.0, "price": "0.95"}, {"id": 17, "unit": 17, "class": "butter", "confidence": 1.0, "rule": 3, "p_bread": 0.0, "p_butter": 1.0, "p_jam": 0.0, "p_milk": 0.0, "p_tea": 0.0, "price": "2.90"}, {"id": 18, "unit": 18, "class": "bread", "confidence": 1.0, "rule": 2, "p_bread": 1.0, "p_butter": 0.0, "p_jam": 0.0, "p_milk": 0.0, "p_tea": 0.0, "price": "2.40"}, {"id": 19, "unit": 19, "class": "butter", "confidence": 1.0, "rule": 3, "p_bread": 0.0, "p_butter": 1.0, "p_jam": 0.0, "p_milk": 0.0, "p_tea": 0.0, "price": "2.90"}, {"id": 20, "unit": 20, "class": "jam", "confidence": 1.0, "rule": 4, "p_bread": 0.0, "p_butter": 0.0, "p_jam": 1.0, "p_milk": 0.0, "p_tea": 0.0, "price": "3.50"}, {"id": 21, "unit": 21, "class": "tea", "confidence": 1.0, "rule": 5, "p_bread": 0.0, "p_butter": 0.0, "p_jam": 0.0, "p_milk": 0.0, "p_tea": 1.0, "price": "4.20"}]]], "rules of relational tree@1": ["RELATIONAL-RULES", [[{"id": 1, "condition": "a receipt with a row whose product is tea", "class": "true", "count": "4", "confidence": 1.0}, {"id": 2, "condition": "otherwise", "class": "false", "count": "4", "confidence": 1.0}]]], "by day@1": ["DATA-WITH-RULES", [[{"rule_id": 1, "body": ["bread"], "head": ["butter"], "feature": "2026-03-02"}, {"rule_id": 1, "body": ["bread"], "head": ["butter"], "feature": "2026-03-03"}, {"rule_id": 1, "body": ["bread"], "head": ["butter"], "feature": "2026-03-05"}, {"rule_id": 2, "body": ["butter"], "head": ["bread"], "feature": "2026-03-02"}, {"rule_id": 2, "body": ["butter"], "head": ["bread"], "feature": "2026-03-03"}, {"rule_id": 2, "body": ["butter"], "head": ["bread"], "feature": "2026-03-05"}, {"rule_id": 3, "body": ["jam"], "head": ["bread"], "feature": "2026-03-02"}, {"rule_id": 3, "body": ["jam"], "head": ["bread"], "feature": "2026-03-03"}, {"rule_id": 3, "body": ["jam"], "head": ["bread"], "feature": "2026-03-05"}, {"rule_id": 4, "body": ["jam"], "head": ["butter"], "feature": "2026-03-02"}, {"rule_id": 4, "body": ["jam"], "head": ["butter"], "feature": "2026-03-03"}, {"rule_id": 4, "body": ["jam"], "head": ["butter"], "feature": "2026-03-05"}, {"rule_id": 5, "body": ["milk"], "head": ["tea"], "feature": "2026-03-03"}, {"rule_id": 5, "body": ["milk"], "head": ["tea"], "feature": "2026-03-05"}, {"rule_id": 6, "body": ["tea"], "head": ["milk"], "feature": "2026-03-03"}, {"rule_id": 6, "body": ["tea"], "head": ["milk"], "feature": "2026-03-05"}, {"rule_id": 7, "body": ["bread", "butter"], "head": ["jam"], "feature": "2026-03-02"}, {"rule_id": 7, "body": ["bread", "butter"], "head": ["jam"], "feature": "2026-03-03"}, {"rule_id": 7, "body": ["bread", "butter"], "head": ["jam"], "feature": "2026-03-05"}, {"rule_id": 8, "body": ["bread", "jam"], "head": ["butter"], "feature": "2026-03-02"}, {"rule_id": 8, "body": ["bread", "jam"], "head": ["butter"], "feature": "2026-03-03"}, {"rule_id": 8, "body": ["bread", "jam"], "head": ["butter"], "feature": "2026-03-05"}, {"rule_id": 9, "body": ["butter", "jam"], "head": ["bread"], "feature": "2026-03-02"}, {"rule_id": 9, "body": ["butter", "jam"], "head": ["bread"], "feature": "2026-03-03"}, {"rule_id": 9, "body": ["butter", "jam"], "head": ["bread"], "feature": "2026-03-05"}]]], "price tree@1": ["REGRESSION-TREE", [[{"id": 1, "condition": "product = milk", "value": 0.95, "count": "4"}, {"id": 2, "condition": "product = jam", "value": 3.5, "count": "3"}, {"id": 3, "condition": "product = tea", "value": 4.2, "count": "4"}, {"id": 4, "condition": "product = bread", "value": 2.4, "count": "5"}, {"id": 5, "condition": "product not in {bread, jam, milk, tea}", "value": 2.9, "count": "5"}], [{"id": 1, "parameter": "product", "importance": 1.0}]]], "product rules@1": ["CLASSIFICATION-RULES", [[{"id": 1, "condition": "price > 2 and price <= 2.6", "class": "bread", "count": "5", "confidence": 1.0}, {"id": 2, "condition": "price > 2.6 and price <= 3.2", "class": "butter", "count": "5", "confidence": 1.0}, {"id": 3, "condition": "price <= 2", "class": "milk", "count": "4", "confidence": 1.0}, {"id": 4, "condition": "price > 4", "class": "tea", "count": "4", "confidence": 1.0}, {"id": 5, "condition": "true", "class": "jam", "count": "3", "confidence": 1.0}]]], "shop@1": ["TABLES", [[{"name": "receipts", "primary_key": "receipt", "foreign_keys": null}, {"name": "lines", "primary_key": null, "foreign_keys": "receipt = receipts.receipt"}], [{"receipt": 1, "total": "8.80"}, {"receipt": 2, "total": "5.30"}, {"receipt": 3, "total": "5.15"}, {"receipt": 4, "total": "13.95"}, {"receipt": 5, "total": "3.35"}, {"receipt": 6, "total": "8.05"}, {"receipt": 7, "total": "8.80"}, {"receipt": 8, "total": "4.20"}], [{"receipt": 1, "product": "bread"}, {"receipt": 1, "product": "butter"}, {"receipt": 1, "product": "jam"}, {"receipt": 2, "product": "bread"}, {"receipt": 2, "product": "butter"}, {"receipt": 3, "product": "milk"}, {"receipt": 3, "product": "tea"}, {"receipt": 4, "product": "bread"}, {"receipt": 4, "product": "butter"}, {"receipt": 4, "product": "jam"}, {"receipt": 4, "product": "milk"}, {"receipt": 4, "product": "tea"}, {"receipt": 5, "product": "bread"}, {"receipt": 5, "product": "milk"}, {"receipt": 6, "product": "butter"}, {"receipt": 6, "product": "milk"}, {"receipt": 6, "product": "tea"}, {"receipt": 7, "product": "bread"}, {"receipt": 7, "product": "butter"}, {"receipt": 7, "product": "jam"}, {"receipt": 8, "product": "tea"}]]], "shop copy@1": ["TABLES", [[{"name": "receipts", "primary_key": "receipt", "foreign_keys": null}, {"name": "lines", "primary_key": null, "foreign_keys": "receipt = receipts.receipt"}], [{"receipt": 1, "total": "8.80"}, {"receipt": 2, "total": "5.30"}, {"receipt": 3, "total": "5.15"}, {"receipt": 4, "total": "13.95"}, {"receipt": 5, "total": "3.35"}, {"receipt": 6, "total": "8.05"}, {"receipt": 7, "total": "8.80"}, {"receipt": 8, "total": "4.20"}], [{"receipt": 1, "product": "bread"}, {"receipt": 1, "product": "butter"}, {"receipt": 1, "product": "jam"}, {"receipt": 2, "product": "bread"}, {"receipt": 2, "product": "butter"}, {"receipt": 3, "product": "milk"}, {"receipt": 3, "product": "tea"}, {"receipt": 4, "product": "bread"}, {"receipt": 4, "product": "butter"}, {"receipt": 4, "product": "jam"}, {"receipt": 4, "product": "milk"}, {"receipt": 4, "product": "tea"}, {"receipt": 5, "product": "bread"}, {"receipt": 5, "product": "milk"}, {"receipt": 6, "product": "butter"}, {"receipt": 6, "product": "milk"}, {"receipt": 6, "product": "tea"}, {"receipt": 7, "product": "bread"}, {"receipt": 7, "product": "butter"}, {"receipt": 7, "product": "jam"}, {"receipt": 8, "product": "tea"}]]], "first receipt@1": ["TABLE", [[{"product": "bread"}, {"product": "butter"}, {"product": "jam"}]]], "total tree@1": ["RELATIONAL-REGRESSION-TREE", [[{"id": 1, "condition": "a receipt whose count of lines is at least 3", "value": 9.9, "count": "4"}, {"id": 2, "condition": "a receipt whose count of lines is not at least 3", "value": 4.5, "count": "4"}], [{"id": 1, "parameter": "count(lines)", "importance": 1.0}]]], "order@1": ["XML", [[{"id": 1, "last": 6, "parent": null, "name": "order", "attributes": {"id": "1"}, "text": "", "tail": ""}, {"id": 4, "last": 5, "parent": 1, "name": "n:line", "attributes": {}, "text": "tea", "tail": "for two"}]]], "elsewhere@1": ["REFERENCE", []]}');
 INSERT INTO public.lines VALUES
@@ -985,7 +985,7 @@ INSERT INTO xdm.derivation_records VALUES
   <SIMILARITY Measure="GOWER" reason="the units are rows"/>
   <METHOD Name="AVERAGE-LINK" clusters="3"/>
   <OUTPUT Name="kinds"/>
-</MINE-CLUSTERS>', '{purchases@1}', '{"Chose the measure GOWER (the units are rows).","Of 21 units, 5 differ by GOWER. AVERAGE-LINK found 3 clusters, with 0 outliers.","Silhouette 0.608."}', 0.19873039700178197, false, '<MINE-CLUSTERS>
+</MINE-CLUSTERS>', '{purchases@1}', '{"Chose the measure GOWER (the units are rows).","Of 21 units, 5 differ by GOWER. AVERAGE-LINK found 3 clusters, with 0 outliers.","Silhouette 0.608."}', 0.17624893899846938, false, '<MINE-CLUSTERS>
   <SOURCE item="purchases"/>
   <CLASSIFICATION-UNIT select="ROW">
     <PARAM select="@product"/>
@@ -998,7 +998,7 @@ INSERT INTO xdm.derivation_records VALUES
   <SOURCE item="purchases"/>
   <CLUSTERS item="kinds"/>
   <OUTPUT Name="assigned"/>
-</ASSIGN-CLUSTERS>', '{purchases@1,kinds@1}', '{"Assigned 21 units, with 0 outliers."}', 0.019211117996746907, false, NULL, NULL),
+</ASSIGN-CLUSTERS>', '{purchases@1,kinds@1}', '{"Assigned 21 units, with 0 outliers."}', 0.022571974001039052, false, NULL, NULL),
 	(4, 'MINE-RULE', '<MINE-RULE>
   <SOURCE item="purchases"/>
   <GROUPING select="ROW" common-value="@receipt"/>
@@ -1017,7 +1017,7 @@ INSERT INTO xdm.derivation_records VALUES
     <CONFIDENCE threshold="75%"/>
   </MEASURES>
   <OUTPUT Type="RULE-SET" Name="rules"/>
-</MINE-RULE>', '{purchases@1}', '{"Counted 8 groups; the support comes to a count of 3."}', 0.02973857799952384, false, NULL, '{"form": "e0570ae13a1aed5cb0696f73b47c8eed", "count": 1, "limit": null, "share": "3/10", "up_to": [], "chosen": [], "ranges": {"body": [1, null], "head": [1, 1]}, "totals": [8, 8], "measures": {"confidence": "3/4"}, "support_note": 0}'),
+</MINE-RULE>', '{purchases@1}', '{"Counted 8 groups; the support comes to a count of 3."}', 0.029452771002979716, false, NULL, '{"form": "e0570ae13a1aed5cb0696f73b47c8eed", "count": 1, "limit": null, "share": "3/10", "up_to": [], "chosen": [], "ranges": {"body": [1, null], "head": [1, 1]}, "totals": [8, 8], "measures": {"confidence": "3/4"}, "support_note": 0}'),
 	(5, 'COMPARE-RULES', '<COMPARE-RULES>
   <OLD>
     <SOURCE item="rules"/>
@@ -1041,27 +1041,27 @@ INSERT INTO xdm.derivation_records VALUES
     </MINE-RULE>
   </NEW>
   <OUTPUT Name="changes"/>
-</COMPARE-RULES>', '{rules@1,purchases@1}', '{"Counted 4 groups; the support comes to a count of 1.","Rules: 3 new, 4 gone, 5 kept."}', 0.062155051997251576, false, NULL, NULL),
+</COMPARE-RULES>', '{rules@1,purchases@1}', '{"Counted 4 groups; the support comes to a count of 1.","Rules: 3 new, 4 gone, 5 kept."}', 0.060496106001664884, false, NULL, NULL),
 	(6, 'EVALUATE-ATOMSETS', '<EVALUATE-ATOMSETS>
   <SOURCE item="purchases"/>
   <KEY relation="purchases" column="receipt" variable="R"/>
   <ATOMSET>purchases(receipt: R, product: bread), not purchases(receipt: R, product: jam)</ATOMSET>
   <ATOMSET>purchases(R, _, tea, A), purchases(R, _, _, B), B * 2 &lt; A</ATOMSET>
   <OUTPUT Type="ATOMSETS" Name="counts"/>
-</EVALUATE-ATOMSETS>', '{purchases@1}', '{"Counted 8 individuals of purchases, by receipt."}', 0.015128074999665841, false, NULL, NULL),
+</EVALUATE-ATOMSETS>', '{purchases@1}', '{"Counted 8 individuals of purchases, by receipt."}', 0.019252198999311076, false, NULL, NULL),
 	(7, 'MINE-CLASSIFICATION', '<MINE-CLASSIFICATION>
   <SOURCE item="purchases"/>
   <CLASSIFICATION-UNIT select="ROW">
     <CLASS-PARAM select="@product"/>
   </CLASSIFICATION-UNIT>
   <OUTPUT Name="model"/>
-</MINE-CLASSIFICATION>', '{purchases@1}', '{"Learned from 21 units in 5 classes, with 3 parameters."}', 0.0567981679996592, false, NULL, NULL),
+</MINE-CLASSIFICATION>', '{purchases@1}', '{"Learned from 21 units in 5 classes, with 3 parameters."}', 0.049464212999737356, false, NULL, NULL),
 	(8, 'EVALUATE-CLASSIFICATION', '<EVALUATE-CLASSIFICATION>
   <SOURCE item="purchases"/>
   <CLASSIFICATION-MODEL item="model"/>
   <FOLDS count="2"/>
   <OUTPUT Name="score"/>
-</EVALUATE-CLASSIFICATION>', '{purchases@1,model@1}', '{"Learned again on each of 2 folds. The scores pool the units that were held out."}', 0.06767528899945319, false, NULL, NULL),
+</EVALUATE-CLASSIFICATION>', '{purchases@1,model@1}', '{"Learned again on each of 2 folds. The scores pool the units that were held out."}', 0.0321841469994979, false, NULL, NULL),
 	(9, 'EVALUATE-QUERY', '<EVALUATE-QUERY>
   <SOURCE item="purchases"/>
   <GROUPING select="ROW" common-value="@receipt"/>
@@ -1071,7 +1071,7 @@ INSERT INTO xdm.derivation_records VALUES
   <QUERY name="dry">bread AND NOT (butter OR jam)</QUERY>
   <QUERY name="drinkers">tea OR milk =&gt; NOT jam</QUERY>
   <OUTPUT Name="answers"/>
-</EVALUATE-QUERY>', '{purchases@1}', '{"Counted 8 groups."}', 0.031061432000569766, false, NULL, NULL),
+</EVALUATE-QUERY>', '{purchases@1}', '{"Counted 8 groups."}', 0.020550106000882806, false, NULL, NULL),
 	(10, 'EVALUATE-RULE', '<EVALUATE-RULE>
   <DATA-SECTION>
     <SOURCE item="purchases"/>
@@ -1089,7 +1089,7 @@ INSERT INTO xdm.derivation_records VALUES
     </HEAD-SCHEMA>
   </RULE-SCHEMA>
   <OUTPUT Type="RULE-SET" Name="rules by day"/>
-</EVALUATE-RULE>', '{purchases@1,rules@1}', '{"Counted 5 groups."}', 0.021831908998137806, false, NULL, NULL),
+</EVALUATE-RULE>', '{purchases@1,rules@1}', '{"Counted 5 groups."}', 0.014460419002716662, false, NULL, NULL),
 	(11, 'MINE-BOOLEAN-RULE', '<MINE-BOOLEAN-RULE>
   <SOURCE item="purchases"/>
   <GROUPING select="ROW" common-value="@receipt"/>
@@ -1107,7 +1107,7 @@ INSERT INTO xdm.derivation_records VALUES
     <CONFIDENCE threshold="75%"/>
   </MEASURES>
   <OUTPUT Type="BOOLEAN-RULE-SET" Name="boolean rules"/>
-</MINE-BOOLEAN-RULE>', '{purchases@1}', '{"Counted 8 groups.","Dropped 20 rules that a simpler or better one makes redundant."}', 0.0673566839977866, false, NULL, NULL),
+</MINE-BOOLEAN-RULE>', '{purchases@1}', '{"Counted 8 groups.","Dropped 20 rules that a simpler or better one makes redundant."}', 0.05922090300009586, false, NULL, NULL),
 	(12, 'MINE-CLASSIFICATION', '<MINE-CLASSIFICATION>
   <SOURCE item="purchases"/>
   <CLASSIFICATION-UNIT select="ROW">
@@ -1116,7 +1116,7 @@ INSERT INTO xdm.derivation_records VALUES
   </CLASSIFICATION-UNIT>
   <METHOD Name="TREE" max-depth="4"/>
   <OUTPUT Type="CLASSIFICATION-TREE" Name="product tree"/>
-</MINE-CLASSIFICATION>', '{purchases@1}', '{"Learned from 21 units in 5 classes, with 1 parameter."}', 0.014834187000815291, false, NULL, NULL),
+</MINE-CLASSIFICATION>', '{purchases@1}', '{"Learned from 21 units in 5 classes, with 1 parameter."}', 0.020591378000972327, false, NULL, NULL),
 	(13, 'MINE-CLAUSES', '<MINE-CLAUSES>
   <SOURCE item="purchases"/>
   <KEY relation="purchases" column="receipt"/>
@@ -1128,7 +1128,7 @@ INSERT INTO xdm.derivation_records VALUES
     <CONFIDENCE threshold="0.8"/>
   </MEASURES>
   <OUTPUT Type="CLAUSES" Name="clauses"/>
-</MINE-CLAUSES>', '{purchases@1}', '{"Counted 8 individuals of purchases, by receipt.","The support comes to a count of 2."}', 0.023138458000175888, false, NULL, NULL),
+</MINE-CLAUSES>', '{purchases@1}', '{"Counted 8 individuals of purchases, by receipt.","The support comes to a count of 2."}', 0.03333912100060843, false, NULL, NULL),
 	(26, 'MINE-CLASSIFICATION', '<MINE-CLASSIFICATION>
   <SOURCE item="purchases"/>
   <CLASSIFICATION-UNIT select="ROW">
@@ -1136,7 +1136,7 @@ INSERT INTO xdm.derivation_records VALUES
   </CLASSIFICATION-UNIT>
   <METHOD Name="TREE"/>
   <OUTPUT Type="REGRESSION-TREE" Name="price tree"/>
-</MINE-CLASSIFICATION>', '{purchases@1}', '{"Learned from 21 units, with 3 parameters."}', 0.032024248997913674, false, NULL, NULL),
+</MINE-CLASSIFICATION>', '{purchases@1}', '{"Learned from 21 units, with 3 parameters."}', 0.05012441800136003, false, NULL, NULL),
 	(14, 'MINE-ITEMSETS', '<MINE-ITEMSETS>
   <SOURCE item="purchases"/>
   <GROUPING select="ROW" common-value="@receipt"/>
@@ -1147,7 +1147,7 @@ INSERT INTO xdm.derivation_records VALUES
     <SUPPORT count="3"/>
   </MEASURES>
   <OUTPUT Type="ITEMSETS" Name="sets"/>
-</MINE-ITEMSETS>', '{purchases@1}', '{"Counted 8 groups; the support comes to a count of 3."}', 0.009841016002610559, false, NULL, '{"form": "aa4475be70949da47e0324d9be176804", "count": 3, "limit": null, "share": "0", "up_to": [], "chosen": [], "ranges": {"size": [1, null]}, "totals": [8, 8], "measures": {}, "support_note": 0}'),
+</MINE-ITEMSETS>', '{purchases@1}', '{"Counted 8 groups; the support comes to a count of 3."}', 0.007702703998802463, false, NULL, '{"form": "aa4475be70949da47e0324d9be176804", "count": 3, "limit": null, "share": "0", "up_to": [], "chosen": [], "ranges": {"size": [1, null]}, "totals": [8, 8], "measures": {}, "support_note": 0}'),
 	(15, 'MINE-RELATIONAL-CLASSIFICATION', '<MINE-RELATIONAL-CLASSIFICATION>
   <SOURCE item="purchases"/>
   <KEY relation="purchases" column="receipt"/>
@@ -1160,7 +1160,7 @@ INSERT INTO xdm.derivation_records VALUES
   <CLASS-PARAM predicate="dear(R)"/>
   <METHOD Name="TILDE"/>
   <OUTPUT Type="CLASSIFICATION-TREE" Name="relational tree"/>
-</MINE-RELATIONAL-CLASSIFICATION>', '{purchases@1}', '{"Barred from the model, since the class would leak: dear, purchases.price.","Counted 8 individuals of purchases, by receipt.","The bias has 3 modes from the keys. It is in the derivation, ready to edit."}', 0.04955437800163054, false, '<MINE-RELATIONAL-CLASSIFICATION>
+</MINE-RELATIONAL-CLASSIFICATION>', '{purchases@1}', '{"Barred from the model, since the class would leak: dear, purchases.price.","Counted 8 individuals of purchases, by receipt.","The bias has 3 modes from the keys. It is in the derivation, ready to edit."}', 0.11141955700077233, false, '<MINE-RELATIONAL-CLASSIFICATION>
   <SOURCE item="purchases"/>
   <KEY relation="purchases" column="receipt"/>
   <BACKGROUND>dear(R) :- purchases(receipt: R, price: P), P &gt; 4.</BACKGROUND>
@@ -1181,13 +1181,13 @@ INSERT INTO xdm.derivation_records VALUES
     <CONFIDENCE threshold="0.9"/>
   </MEASURES>
   <OUTPUT Type="RULE-SET" Name="relational rules"/>
-</MINE-RELATIONAL-RULE>', '{purchases@1}', '{"Counted 8 individuals of purchases, by receipt.","The support comes to a count of 3."}', 0.016219224002270494, false, NULL, '{"form": "c65f9c05a41359fa99ef6deda8f64e45", "count": 3, "limit": null, "share": "0", "up_to": [], "chosen": [], "ranges": {}, "totals": [8, 8], "measures": {"confidence": "9/10"}, "support_note": 1}'),
+</MINE-RELATIONAL-RULE>', '{purchases@1}', '{"Counted 8 individuals of purchases, by receipt.","The support comes to a count of 3."}', 0.014430193998123286, false, NULL, '{"form": "c65f9c05a41359fa99ef6deda8f64e45", "count": 3, "limit": null, "share": "0", "up_to": [], "chosen": [], "ranges": {}, "totals": [8, 8], "measures": {"confidence": "9/10"}, "support_note": 1}'),
 	(17, 'MINE-SIMILARITY', '<MINE-SIMILARITY>
   <SOURCE item="purchases"/>
   <TREE-UNIT select="ROW" values="YES"/>
   <SIMILARITY Measure="S-GRAPH" nearest="2"/>
   <OUTPUT Name="neighbours"/>
-</MINE-SIMILARITY>', '{purchases@1}', '{"Compared 21 units, of which 21 differ by S-GRAPH."}', 0.039527976001409115, false, NULL, NULL),
+</MINE-SIMILARITY>', '{purchases@1}', '{"Compared 21 units, of which 21 differ by S-GRAPH."}', 0.039882945999124786, false, NULL, NULL),
 	(18, 'MINE-STRUCTURAL-CLASSIFICATION', '<MINE-STRUCTURAL-CLASSIFICATION>
   <SOURCE item="purchases"/>
   <TREE-UNIT select="ROW" values="YES">
@@ -1199,7 +1199,7 @@ INSERT INTO xdm.derivation_records VALUES
     <SUPPORT threshold="50%"/>
   </MEASURES>
   <OUTPUT Name="products"/>
-</MINE-STRUCTURAL-CLASSIFICATION>', '{purchases@1}', '{"Learned from 21 trees of the classes bread (5), butter (5), jam (3), milk (4), tea (4).","The least counts within a class are bread (3), butter (3), jam (2), milk (2), tea (2).","Of 19 frequent subtrees, 19 are strong enough to be rules."}', 0.024983332001283998, false, NULL, NULL),
+</MINE-STRUCTURAL-CLASSIFICATION>', '{purchases@1}', '{"Learned from 21 trees of the classes bread (5), butter (5), jam (3), milk (4), tea (4).","The least counts within a class are bread (3), butter (3), jam (2), milk (2), tea (2).","Of 19 frequent subtrees, 19 are strong enough to be rules."}', 0.05687090599894873, false, NULL, NULL),
 	(19, 'MINE-SUBTREES', '<MINE-SUBTREES>
   <SOURCE item="purchases"/>
   <TREE-UNIT select="ROW" values="YES"/>
@@ -1208,7 +1208,7 @@ INSERT INTO xdm.derivation_records VALUES
     <SUPPORT count="4"/>
   </MEASURES>
   <OUTPUT Type="INDUCED-SUBTREES" Name="subtrees"/>
-</MINE-SUBTREES>', '{purchases@1}', '{"Counted 21 trees; a frequent subtree is in at least 4."}', 0.026612021996697877, false, NULL, NULL),
+</MINE-SUBTREES>', '{purchases@1}', '{"Counted 21 trees; a frequent subtree is in at least 4."}', 0.036727205999341095, false, NULL, '{"form": "99cb58ff84d8ec34a425c75abc22c426", "count": 4, "limit": null, "share": "0", "up_to": [], "chosen": [], "ranges": {"size": [1, 3]}, "totals": [21, 21], "measures": {}, "support_note": 0}'),
 	(20, 'RECOMMEND', '<RECOMMEND>
   <DATA-SECTION>
     <SOURCE item="purchases"/>
@@ -1227,19 +1227,19 @@ INSERT INTO xdm.derivation_records VALUES
   </RULE-SCHEMA>
   <TOP count="2" by="CONFIDENCE"/>
   <OUTPUT Name="offers"/>
-</RECOMMEND>', '{purchases@1,rules@1}', '{"Counted 8 groups."}', 0.030100588002824225, false, NULL, NULL),
+</RECOMMEND>', '{purchases@1,rules@1}', '{"Counted 8 groups."}', 0.024071200998150744, false, NULL, NULL),
 	(21, 'SELECT-DATA', '<SELECT-DATA>
   <SOURCE item="purchases"/>
   <DATA-UNIT select="ROW" where="@price &gt; 1"/>
   <SPLIT test="25%" Name="test"/>
   <DRAW seed="7" stratify="@product"/>
   <OUTPUT Name="train"/>
-</SELECT-DATA>', '{purchases@1}', '{"Selected 17 units."}', 0.007071903000905877, false, NULL, NULL),
+</SELECT-DATA>', '{purchases@1}', '{"Selected 17 units."}', 0.015405769998324104, false, NULL, NULL),
 	(23, 'TEST-CLASSIFICATION', '<TEST-CLASSIFICATION>
   <SOURCE item="purchases"/>
   <CLASSIFICATION-MODEL item="model"/>
   <OUTPUT Name="classified"/>
-</TEST-CLASSIFICATION>', '{purchases@1,model@1}', '{"Classified 21 units."}', 0.006180794000101741, false, NULL, NULL),
+</TEST-CLASSIFICATION>', '{purchases@1,model@1}', '{"Classified 21 units."}', 0.009890909997920971, false, NULL, NULL),
 	(24, 'MINE-RELATIONAL-CLASSIFICATION', '<MINE-RELATIONAL-CLASSIFICATION>
   <SOURCE item="purchases"/>
   <KEY relation="purchases" column="receipt"/>
@@ -1252,7 +1252,7 @@ INSERT INTO xdm.derivation_records VALUES
   <CLASS-PARAM predicate="dear(R)"/>
   <METHOD Name="FOIL"/>
   <OUTPUT Name="rules of relational tree"/>
-</MINE-RELATIONAL-CLASSIFICATION>', '{purchases@1}', '{"Barred from the model, since the class would leak: dear, purchases.price.","Counted 8 individuals of purchases, by receipt.","The bias has 3 modes from the keys. It is in the derivation, ready to edit."}', 0.08099840999784647, false, '<MINE-RELATIONAL-CLASSIFICATION>
+</MINE-RELATIONAL-CLASSIFICATION>', '{purchases@1}', '{"Barred from the model, since the class would leak: dear, purchases.price.","Counted 8 individuals of purchases, by receipt.","The bias has 3 modes from the keys. It is in the derivation, ready to edit."}', 0.11005349900005967, false, '<MINE-RELATIONAL-CLASSIFICATION>
   <SOURCE item="purchases"/>
   <KEY relation="purchases" column="receipt"/>
   <BACKGROUND>dear(R) :- purchases(receipt: R, price: P), P &gt; 4.</BACKGROUND>
@@ -1278,7 +1278,7 @@ INSERT INTO xdm.derivation_records VALUES
     </HEAD-SCHEMA>
   </RULE-SCHEMA>
   <OUTPUT Name="by day"/>
-</EVALUATE-RULE>', '{purchases@1,rules@1}', '{"Counted 5 groups."}', 0.06240693700237898, false, NULL, NULL),
+</EVALUATE-RULE>', '{purchases@1,rules@1}', '{"Counted 5 groups."}', 0.035870659001375316, false, NULL, NULL),
 	(27, 'MINE-CLASSIFICATION', '<MINE-CLASSIFICATION>
   <SOURCE item="purchases"/>
   <CLASSIFICATION-UNIT select="ROW">
@@ -1286,7 +1286,7 @@ INSERT INTO xdm.derivation_records VALUES
   </CLASSIFICATION-UNIT>
   <METHOD Name="CBA"/>
   <OUTPUT Type="CLASSIFICATION-RULES" Name="product rules"/>
-</MINE-CLASSIFICATION>', '{purchases@1}', '{"Learned from 21 units in 5 classes, with 3 parameters.","CBA kept 4 of the 5 rules that have the support and confidence."}', 0.03820914799871389, false, NULL, NULL),
+</MINE-CLASSIFICATION>', '{purchases@1}', '{"Learned from 21 units in 5 classes, with 3 parameters.","CBA kept 4 of the 5 rules that have the support and confidence."}', 0.08090275799986557, false, NULL, NULL),
 	(31, 'MINE-RELATIONAL-CLASSIFICATION', '<MINE-RELATIONAL-CLASSIFICATION>
   <SOURCE item="shop"/>
   <KEY relation="receipts"/>
@@ -1297,7 +1297,7 @@ INSERT INTO xdm.derivation_records VALUES
   <CLASS-PARAM select="@total"/>
   <METHOD Name="TILDE"/>
   <OUTPUT Type="REGRESSION-TREE" Name="total tree"/>
-</MINE-RELATIONAL-CLASSIFICATION>', '{shop@1}', '{"Barred from the model, since the class would leak: receipts.total.","Counted 8 individuals of receipts, by receipt.","The bias has 2 modes from the keys. It is in the derivation, ready to edit."}', 0.054786355001851916, false, '<MINE-RELATIONAL-CLASSIFICATION>
+</MINE-RELATIONAL-CLASSIFICATION>', '{shop@1}', '{"Barred from the model, since the class would leak: receipts.total.","Counted 8 individuals of receipts, by receipt.","The bias has 2 modes from the keys. It is in the derivation, ready to edit."}', 0.06369231500138994, false, '<MINE-RELATIONAL-CLASSIFICATION>
   <SOURCE item="shop"/>
   <KEY relation="receipts"/>
   <BIAS/>
@@ -1306,97 +1306,105 @@ INSERT INTO xdm.derivation_records VALUES
   <OUTPUT Type="REGRESSION-TREE" Name="total tree"/>
 </MINE-RELATIONAL-CLASSIFICATION>', NULL);
 INSERT INTO xdm.item_versions VALUES
-	(1, 'main', 'purchases', 1, '2027-01-02', 'TABLE', 21, false, NULL, '{"kind": "TABLE", "root": "TABLE", "tables": [{"row": {"name": "ROW", "named": false, "spread": false, "members": null, "children": [], "attributes": [["receipt", "receipt"], ["day", "day"], ["product", "product"], ["price", "price"]]}, "name": "purchases", "order": "position", "source": {"rows": 21, "table": "run_1770488274780783931_1_rows"}, "columns": [{"name": "receipt", "type": "bigint", "field": "c1", "as_text": true}, {"name": "day", "type": "date", "field": "c2", "as_text": true}, {"name": "product", "type": "text", "field": "c3", "as_text": true}, {"name": "price", "type": "numeric", "field": "c4", "as_text": true}], "primary_key": [], "foreign_keys": []}], "version": 1, "element_names": []}', '{"": "purchases"}', '2027-01-02 10:39:49.575859+00'),
-	(2, 'main', 'kinds', 1, '2027-01-02', 'CLUSTERS', 21, false, 2, '{"kind": "CLUSTERS", "root": "CLUSTERS", "tables": [{"row": {"name": "MEMBER", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["unit", "unit"], ["cluster", "cluster"], ["membership", "membership"], ["similarity", "similarity"], ["silhouette", "silhouette"], ["outlier", "outlier"]]}, "name": "members", "order": "id", "source": {"rows": 21, "table": "run_2467545454018556413_8_members"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false}, {"name": "unit", "type": "bigint", "field": "", "as_text": false}, {"name": "cluster", "type": "integer", "field": "", "as_text": false}, {"name": "membership", "type": "double precision", "field": "", "as_text": false}, {"name": "similarity", "type": "double precision", "field": "", "as_text": false}, {"name": "silhouette", "type": "double precision", "field": "", "as_text": false}, {"name": "outlier", "type": "boolean", "field": "", "as_text": false}], "primary_key": [], "foreign_keys": []}, {"row": {"name": "CLUSTER", "named": false, "spread": false, "members": null, "children": [{"name": "paths", "named": false, "spread": false, "members": "paths", "children": [], "attributes": []}], "attributes": [["id", "id"], ["cluster", "cluster"], ["size", "size"], ["outliers", "outliers"], ["silhouette", "silhouette"], ["representative", "representative"], ["class", "class"]]}, "name": "summary", "order": "id", "source": {"rows": 3, "table": "run_2467545454018556413_9_summary"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false}, {"name": "cluster", "type": "integer", "field": "", "as_text": false}, {"name": "size", "type": "bigint", "field": "", "as_text": false}, {"name": "outliers", "type": "bigint", "field": "", "as_text": false}, {"name": "silhouette", "type": "double precision", "field": "", "as_text": false}, {"name": "representative", "type": "bigint", "field": "", "as_text": false}, {"name": "class", "type": "text", "field": "", "as_text": false}, {"name": "paths", "type": "text[]", "field": "", "as_text": false}], "primary_key": [], "foreign_keys": []}, {"row": {"name": "PATH", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["cluster", "cluster"], ["path", "path"], ["inside", "inside"], ["outside", "outside"]]}, "name": "paths", "order": "id", "source": {"rows": 14, "table": "run_2467545454018556413_7_paths"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false}, {"name": "cluster", "type": "integer", "field": "", "as_text": false}, {"name": "path", "type": "text", "field": "", "as_text": false}, {"name": "inside", "type": "double precision", "field": "", "as_text": false}, {"name": "outside", "type": "double precision", "field": "", "as_text": false}], "primary_key": [], "foreign_keys": []}, {"row": {"name": "NODE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["parent", "parent"], ["height", "height"], ["size", "size"], ["cluster", "cluster"], ["unit", "unit"], ["condition", "condition"]]}, "name": "dendrogram", "order": "id", "source": {"rows": 9, "table": "run_2467545454018556413_10_result"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false}, {"name": "parent", "type": "bigint", "field": "", "as_text": false}, {"name": "height", "type": "double precision", "field": "", "as_text": false}, {"name": "size", "type": "bigint", "field": "", "as_text": false}, {"name": "cluster", "type": "integer", "field": "", "as_text": false}, {"name": "unit", "type": "bigint", "field": "", "as_text": false}, {"name": "condition", "type": "text", "field": "", "as_text": false}], "primary_key": [], "foreign_keys": []}, {"row": {"name": "SCORE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["metric", "metric"], ["value", "value"]]}, "name": "scores", "order": "id", "source": {"rows": 4, "table": "run_2467545454018556413_11_result"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false}, {"name": "metric", "type": "text", "field": "", "as_text": false}, {"name": "value", "type": "double precision", "field": "", "as_text": false}], "primary_key": [], "foreign_keys": []}, {"row": {"name": "EXEMPLAR", "named": false, "spread": false, "members": null, "children": [{"name": "clusters", "named": false, "spread": false, "members": "clusters", "children": [], "attributes": []}, {"name": "memberships", "named": false, "spread": false, "members": "memberships", "children": [], "attributes": []}, {"name": "names", "named": false, "spread": false, "members": "names", "children": [], "attributes": []}, {"name": "weights", "named": false, "spread": false, "members": "weights", "children": [], "attributes": []}, {"name": "words", "named": false, "spread": false, "members": "words", "children": [], "attributes": []}, {"name": "word_weights", "named": false, "spread": false, "members": "word_weights", "children": [], "attributes": []}], "attributes": [["id", "id"], ["weight", "weight"], ["fence", "fence"]]}, "name": "exemplars", "order": "id", "source": {"rows": 5, "table": "run_2467545454018556413_12_exemplars"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false}, {"name": "weight", "type": "double precision", "field": "", "as_text": false}, {"name": "fence", "type": "double precision", "field": "", "as_text": false}, {"name": "clusters", "type": "integer[]", "field": "", "as_text": false}, {"name": "memberships", "type": "double precision[]", "field": "", "as_text": false}, {"name": "names", "type": "text[]", "field": "", "as_text": false}, {"name": "weights", "type": "double precision[]", "field": "", "as_text": false}, {"name": "words", "type": "text[]", "field": "", "as_text": false}, {"name": "word_weights", "type": "double precision[]", "field": "", "as_text": false}], "primary_key": [], "foreign_keys": []}, {"row": {"name": "SCALE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["name", "name"], ["type", "type"], ["scale", "scale"]]}, "name": "scales", "order": "id", "source": {"rows": 2, "table": "run_2467545454018556413_13_scales"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false}, {"name": "name", "type": "text", "field": "", "as_text": false}, {"name": "type", "type": "text", "field": "", "as_text": false}, {"name": "scale", "type": "double precision", "field": "", "as_text": false}], "primary_key": [], "foreign_keys": []}], "version": 1, "element_names": []}', '{"": "kinds", "paths": "kinds_paths", "scales": "kinds_scales", "scores": "kinds_scores", "summary": "kinds_summary", "exemplars": "kinds_exemplars", "dendrogram": "kinds_dendrogram"}', '2027-01-02 10:39:49.971561+00'),
-	(3, 'main', 'assigned', 1, '2027-01-02', 'CLUSTER-ASSIGNMENTS', 21, false, 3, '{"kind": "CLUSTER-ASSIGNMENTS", "root": "CLUSTER-ASSIGNMENTS", "tables": [{"row": {"name": "MEMBER", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["unit", "unit"], ["cluster", "cluster"], ["membership", "membership"], ["similarity", "similarity"], ["silhouette", "silhouette"], ["outlier", "outlier"]]}, "name": "CLUSTER-ASSIGNMENTS", "order": "id", "source": {"rows": 21, "table": "run_2467545454018556413_19_members"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false}, {"name": "unit", "type": "bigint", "field": "", "as_text": false}, {"name": "cluster", "type": "integer", "field": "", "as_text": false}, {"name": "membership", "type": "double precision", "field": "", "as_text": false}, {"name": "similarity", "type": "double precision", "field": "", "as_text": false}, {"name": "silhouette", "type": "double precision", "field": "", "as_text": false}, {"name": "outlier", "type": "boolean", "field": "", "as_text": false}], "primary_key": [], "foreign_keys": []}], "version": 1, "element_names": []}', '{"": "assigned"}', '2027-01-02 10:39:49.971561+00'),
-	(4, 'main', 'rules', 1, '2027-01-02', 'RULE-SET', 9, false, 4, '{"kind": "RULE-SET", "root": "ASSOCIATION-RULE-SET", "tables": [{"row": {"name": "RULE", "named": false, "spread": false, "members": null, "children": [{"name": "BODY", "named": false, "spread": false, "members": null, "children": [{"name": "ELEMENT", "named": true, "spread": false, "members": "body", "children": [], "attributes": []}], "attributes": []}, {"name": "HEAD", "named": false, "spread": false, "members": null, "children": [{"name": "ELEMENT", "named": true, "spread": false, "members": "head", "children": [], "attributes": []}], "attributes": []}, {"name": "SUPPORT", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "support"], ["count", "count"]]}, {"name": "CONFIDENCE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "confidence"]]}, {"name": "LIFT", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "lift"]]}, {"name": "LEVERAGE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "leverage"]]}, {"name": "CONVICTION", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "conviction"]]}], "attributes": [["id", "id"]]}, "name": "RULE-SET", "order": "id", "source": {"rows": 9, "table": "run_1402355485399936285_6_rules"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false}, {"name": "body", "type": "text[]", "field": "", "as_text": false}, {"name": "head", "type": "text[]", "field": "", "as_text": false}, {"name": "count", "type": "bigint", "field": "", "as_text": false}, {"name": "support", "type": "double precision", "field": "", "as_text": false}, {"name": "confidence", "type": "double precision", "field": "", "as_text": false}, {"name": "lift", "type": "double precision", "field": "", "as_text": false}, {"name": "leverage", "type": "double precision", "field": "", "as_text": false}, {"name": "conviction", "type": "double precision", "field": "", "as_text": false}], "primary_key": [], "foreign_keys": []}], "version": 1, "element_names": ["product"]}', '{"": "rules"}', '2027-01-02 10:39:50.217408+00'),
-	(5, 'main', 'changes', 1, '2027-01-02', 'RULE-COMPARISON', 12, false, 5, '{"kind": "RULE-COMPARISON", "root": "RULE-COMPARISON", "tables": [{"row": {"name": "RULE", "named": false, "spread": false, "members": null, "children": [{"name": "BODY", "named": false, "spread": false, "members": null, "children": [{"name": "ELEMENT", "named": true, "spread": false, "members": "body", "children": [], "attributes": []}], "attributes": []}, {"name": "HEAD", "named": false, "spread": false, "members": null, "children": [{"name": "ELEMENT", "named": true, "spread": false, "members": "head", "children": [], "attributes": []}], "attributes": []}, {"name": "OLD", "named": false, "spread": false, "members": null, "children": [], "attributes": [["count", "old_count"], ["support", "old_support"], ["confidence", "old_confidence"], ["lift", "old_lift"], ["leverage", "old_leverage"], ["conviction", "old_conviction"], ["id", "old_id"]]}, {"name": "NEW", "named": false, "spread": false, "members": null, "children": [], "attributes": [["count", "new_count"], ["support", "new_support"], ["confidence", "new_confidence"], ["lift", "new_lift"], ["leverage", "new_leverage"], ["conviction", "new_conviction"]]}], "attributes": [["id", "id"], ["status", "status"]]}, "name": "RULE-COMPARISON", "order": "id", "source": {"rows": 12, "table": "run_1402355485399936285_23_comparison"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false}, {"name": "status", "type": "text", "field": "", "as_text": false}, {"name": "body", "type": "text[]", "field": "", "as_text": false}, {"name": "head", "type": "text[]", "field": "", "as_text": false}, {"name": "old_count", "type": "bigint", "field": "", "as_text": false}, {"name": "new_count", "type": "bigint", "field": "", "as_text": false}, {"name": "old_support", "type": "double precision", "field": "", "as_text": false}, {"name": "new_support", "type": "double precision", "field": "", "as_text": false}, {"name": "old_confidence", "type": "double precision", "field": "", "as_text": false}, {"name": "new_confidence", "type": "double precision", "field": "", "as_text": false}, {"name": "old_lift", "type": "double precision", "field": "", "as_text": false}, {"name": "new_lift", "type": "double precision", "field": "", "as_text": false}, {"name": "old_leverage", "type": "double precision", "field": "", "as_text": false}, {"name": "new_leverage", "type": "double precision", "field": "", "as_text": false}, {"name": "old_conviction", "type": "double precision", "field": "", "as_text": false}, {"name": "new_conviction", "type": "double precision", "field": "", "as_text": false}, {"name": "old_id", "type": "bigint", "field": "", "as_text": false}], "primary_key": [], "foreign_keys": []}], "version": 1, "element_names": ["product"]}', '{"": "changes"}', '2027-01-02 10:39:50.217408+00'),
-	(6, 'main', 'counts', 1, '2027-01-02', 'ATOMSETS', 2, false, 6, '{"kind": "ATOMSETS", "root": "ATOMSETS", "tables": [{"row": {"name": "ATOMSET", "named": false, "spread": false, "members": null, "children": [{"name": "SUPPORT", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "support"], ["count", "count"]]}, {"name": "READING", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "reading"]]}, {"name": "SQL", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "sql"]]}], "attributes": [["id", "id"], ["pattern", "pattern"], ["size", "size"]]}, "name": "ATOMSETS", "order": "id", "source": {"rows": 2, "table": "run_1659115446446390843_5_result"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false}, {"name": "pattern", "type": "text", "field": "", "as_text": false}, {"name": "size", "type": "integer", "field": "", "as_text": false}, {"name": "count", "type": "bigint", "field": "", "as_text": false}, {"name": "support", "type": "double precision", "field": "", "as_text": false}, {"name": "reading", "type": "text", "field": "", "as_text": false}, {"name": "sql", "type": "text", "field": "", "as_text": false}], "primary_key": [], "foreign_keys": []}], "version": 1, "element_names": []}', '{"": "counts"}', '2027-01-02 10:39:50.33172+00'),
-	(24, 'main', 'rules of relational tree', 1, '2027-01-02', 'RELATIONAL-RULES', 2, false, 24, '{"kind": "RELATIONAL-RULES", "nodes": {"rows": 19, "table": "run_4164976976097282995_9_nodes"}, "tables": [{"row": {"name": "RULE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["condition", "condition"], ["class", "class"], ["count", "count"], ["confidence", "confidence"]]}, "name": "rules", "order": "id", "source": {"rows": 2, "table": "run_4164976976097282995_8_result"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false}, {"name": "condition", "type": "text", "field": "", "as_text": false}, {"name": "class", "type": "text", "field": "", "as_text": false}, {"name": "count", "type": "numeric", "field": "", "as_text": false}, {"name": "confidence", "type": "double precision", "field": "", "as_text": false}], "primary_key": [], "foreign_keys": []}], "summary": {"paths": {"kind": ["root", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element"], "name": ["", "CLASSIFICATION-RULES", "SCHEMA", "KEY", "COLUMN", "RELATION", "COLUMN", "CLASS-PARAM", "LABEL", "RULE", "CONDITION", "CLASS"], "parent": [null, 0, 1, 2, 3, 2, 5, 1, 7, 1, 9, 9], "prefix": ["", "", "", "", "", "", "", "", "", "", "", ""], "attributes": [[], ["Kind"], [], ["Relation"], ["Name", "Variable"], ["Name", "Sql"], ["Name", "Type"], ["Name"], ["Value"], [], [], ["Value", "Counts"]], "namespaces": [[], [], [], [], [], [], [], [], [], [], [], []]}, "id_attributes": []}, "version": 1}', '{"": "rules_of_relational_tree"}', '2027-01-02 10:39:51.242373+00'),
-	(7, 'main', 'model', 1, '2027-01-02', 'CLASSIFICATION-TREE', 5, false, 7, '{"kind": "CLASSIFICATION-TREE", "nodes": {"rows": 37, "table": "run_2747033817773744016_4_nodes"}, "tables": [{"row": {"name": "RULE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["condition", "condition"], ["class", "class"], ["count", "count"], ["confidence", "confidence"]]}, "name": "rules", "order": "id", "source": {"rows": 5, "table": "run_2747033817773744016_2_result"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false}, {"name": "condition", "type": "text", "field": "", "as_text": false}, {"name": "class", "type": "text", "field": "", "as_text": false}, {"name": "count", "type": "numeric", "field": "", "as_text": false}, {"name": "confidence", "type": "double precision", "field": "", "as_text": false}], "primary_key": [], "foreign_keys": []}, {"row": {"name": "PARAM", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["parameter", "parameter"], ["importance", "importance"]]}, "name": "importance", "order": "id", "source": {"rows": 1, "table": "run_2747033817773744016_3_result"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false}, {"name": "parameter", "type": "text", "field": "", "as_text": false}, {"name": "importance", "type": "double precision", "field": "", "as_text": false}], "primary_key": [], "foreign_keys": []}], "summary": {"paths": {"kind": ["root", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element"], "name": ["", "CLASSIFICATION-TREE", "CLASS-PARAM", "LABEL", "CONDITION", "LEQ", "PARAM", "VALUE", "TRUE-BRANCH", "CONDITION", "LEQ", "PARAM", "VALUE", "TRUE-BRANCH", "CLASS", "FALSE-BRANCH", "CLASS", "FALSE-BRANCH", "CONDITION", "LEQ", "PARAM", "VALUE", "TRUE-BRANCH", "CLASS", "FALSE-BRANCH", "CONDITION", "LEQ", "PARAM", "VALUE", "TRUE-BRANCH", "CLASS", "FALSE-BRANCH", "CLASS"], "parent": [null, 0, 1, 2, 1, 4, 5, 5, 1, 8, 9, 10, 10, 8, 13, 8, 15, 1, 17, 18, 19, 19, 17, 22, 17, 24, 25, 26, 26, 24, 29, 24, 31], "prefix": ["", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", ""], "attributes": [[], ["Criterion"], ["Name"], ["Value"], [], [], ["Name"], ["Real"], [], [], [], ["Name"], ["Real"], [], ["Value", "Counts"], [], ["Value", "Counts"], [], [], [], ["Name"], ["Real"], [], ["Value", "Counts"], [], [], [], ["Name"], ["Real"], [], ["Value", "Counts"], [], ["Value", "Counts"]], "namespaces": [[], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], []]}, "id_attributes": []}, "version": 1}', '{"": "model", "importance": "model_importance"}', '2027-01-02 10:39:50.498155+00'),
-	(8, 'main', 'score', 1, '2027-01-02', 'EVALUATION', 33, false, 8, '{"kind": "EVALUATION", "root": "EVALUATION", "tables": [{"row": {"name": "SCORE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["metric", "metric"], ["class", "class"], ["value", "value"]]}, "name": "scores", "order": "id", "source": {"rows": 33, "table": "run_2747033817773744016_15_result"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false}, {"name": "metric", "type": "text", "field": "", "as_text": false}, {"name": "class", "type": "text", "field": "", "as_text": false}, {"name": "value", "type": "double precision", "field": "", "as_text": false}], "primary_key": [], "foreign_keys": []}, {"row": {"name": "CELL", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["actual", "actual"], ["predicted", "predicted"], ["count", "count"]]}, "name": "confusion", "order": "id", "source": {"rows": 5, "table": "run_2747033817773744016_16_result"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false}, {"name": "actual", "type": "text", "field": "", "as_text": false}, {"name": "predicted", "type": "text", "field": "", "as_text": false}, {"name": "count", "type": "bigint", "field": "", "as_text": false}], "primary_key": [], "foreign_keys": []}], "version": 1, "element_names": []}', '{"": "score", "confusion": "score_confusion"}', '2027-01-02 10:39:50.498155+00'),
-	(9, 'main', 'answers', 1, '2027-01-02', 'QUERIES', 2, false, 9, '{"kind": "QUERIES", "root": "QUERIES", "tables": [{"row": {"name": "QUERY", "named": false, "spread": false, "members": null, "children": [{"name": "BODY", "named": false, "spread": false, "members": null, "children": [], "attributes": [["query", "body"]]}, {"name": "HEAD", "named": false, "spread": false, "members": null, "children": [], "attributes": [["query", "head"]]}, {"name": "SUPPORT", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "support"], ["count", "count"]]}, {"name": "CONFIDENCE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "confidence"]]}, {"name": "LIFT", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "lift"]]}, {"name": "LEVERAGE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "leverage"]]}, {"name": "CONVICTION", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "conviction"]]}], "attributes": [["id", "id"], ["name", "name"], ["query", "query"]]}, "name": "QUERIES", "order": "id", "source": {"rows": 2, "table": "run_1327678090057135226_10_rules"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false}, {"name": "name", "type": "text", "field": "", "as_text": false}, {"name": "query", "type": "text", "field": "", "as_text": false}, {"name": "body", "type": "text", "field": "", "as_text": false}, {"name": "head", "type": "text", "field": "", "as_text": false}, {"name": "count", "type": "bigint", "field": "", "as_text": false}, {"name": "support", "type": "double precision", "field": "", "as_text": false}, {"name": "confidence", "type": "double precision", "field": "", "as_text": false}, {"name": "lift", "type": "double precision", "field": "", "as_text": false}, {"name": "leverage", "type": "double precision", "field": "", "as_text": false}, {"name": "conviction", "type": "double precision", "field": "", "as_text": false}], "primary_key": [], "foreign_keys": []}], "version": 1, "element_names": ["product"]}', '{"": "answers"}', '2027-01-02 10:39:50.551204+00'),
-	(10, 'main', 'rules by day', 1, '2027-01-02', 'RULE-SET', 9, false, 10, '{"kind": "RULE-SET", "root": "ASSOCIATION-RULE-SET", "tables": [{"row": {"name": "RULE", "named": false, "spread": false, "members": null, "children": [{"name": "BODY", "named": false, "spread": false, "members": null, "children": [{"name": "ELEMENT", "named": true, "spread": false, "members": "body", "children": [], "attributes": []}], "attributes": []}, {"name": "HEAD", "named": false, "spread": false, "members": null, "children": [{"name": "ELEMENT", "named": true, "spread": false, "members": "head", "children": [], "attributes": []}], "attributes": []}, {"name": "SUPPORT", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "support"], ["count", "count"]]}, {"name": "CONFIDENCE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "confidence"]]}, {"name": "LIFT", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "lift"]]}, {"name": "LEVERAGE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "leverage"]]}, {"name": "CONVICTION", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "conviction"]]}], "attributes": [["id", "id"]]}, "name": "RULE-SET", "order": "id", "source": {"rows": 9, "table": "run_432716680425738684_10_rules"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false}, {"name": "body", "type": "text[]", "field": "", "as_text": false}, {"name": "head", "type": "text[]", "field": "", "as_text": false}, {"name": "count", "type": "bigint", "field": "", "as_text": false}, {"name": "support", "type": "double precision", "field": "", "as_text": false}, {"name": "confidence", "type": "double precision", "field": "", "as_text": false}, {"name": "lift", "type": "double precision", "field": "", "as_text": false}, {"name": "leverage", "type": "double precision", "field": "", "as_text": false}, {"name": "conviction", "type": "double precision", "field": "", "as_text": false}], "primary_key": [], "foreign_keys": []}], "version": 1, "element_names": ["product"]}', '{"": "rules_by_day"}', '2027-01-02 10:39:50.585853+00'),
-	(11, 'main', 'boolean rules', 1, '2027-01-02', 'BOOLEAN-RULE-SET', 22, false, 11, '{"kind": "BOOLEAN-RULE-SET", "root": "BOOLEAN-RULE-SET", "tables": [{"row": {"name": "RULE", "named": false, "spread": false, "members": null, "children": [{"name": "BODY", "named": false, "spread": false, "members": null, "children": [], "attributes": [["query", "body"]]}, {"name": "HEAD", "named": false, "spread": false, "members": null, "children": [], "attributes": [["query", "head"]]}, {"name": "SUPPORT", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "support"], ["count", "count"]]}, {"name": "CONFIDENCE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "confidence"]]}, {"name": "LIFT", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "lift"]]}, {"name": "LEVERAGE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "leverage"]]}, {"name": "CONVICTION", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "conviction"]]}], "attributes": [["id", "id"]]}, "name": "BOOLEAN-RULE-SET", "order": "id", "source": {"rows": 22, "table": "run_617504818420720955_16_rules"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false}, {"name": "body", "type": "text", "field": "", "as_text": false}, {"name": "head", "type": "text", "field": "", "as_text": false}, {"name": "count", "type": "bigint", "field": "", "as_text": false}, {"name": "support", "type": "double precision", "field": "", "as_text": false}, {"name": "confidence", "type": "double precision", "field": "", "as_text": false}, {"name": "lift", "type": "double precision", "field": "", "as_text": false}, {"name": "leverage", "type": "double precision", "field": "", "as_text": false}, {"name": "conviction", "type": "double precision", "field": "", "as_text": false}], "primary_key": [], "foreign_keys": []}], "version": 1, "element_names": ["product"]}', '{"": "boolean_rules"}', '2027-01-02 10:39:50.666496+00'),
-	(12, 'main', 'product tree', 1, '2027-01-02', 'CLASSIFICATION-TREE', 5, false, 12, '{"kind": "CLASSIFICATION-TREE", "nodes": {"rows": 37, "table": "run_1122608669535972377_4_nodes"}, "tables": [{"row": {"name": "RULE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["condition", "condition"], ["class", "class"], ["count", "count"], ["confidence", "confidence"]]}, "name": "rules", "order": "id", "source": {"rows": 5, "table": "run_1122608669535972377_2_result"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false}, {"name": "condition", "type": "text", "field": "", "as_text": false}, {"name": "class", "type": "text", "field": "", "as_text": false}, {"name": "count", "type": "numeric", "field": "", "as_text": false}, {"name": "confidence", "type": "double precision", "field": "", "as_text": false}], "primary_key": [], "foreign_keys": []}, {"row": {"name": "PARAM", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["parameter", "parameter"], ["importance", "importance"]]}, "name": "importance", "order": "id", "source": {"rows": 1, "table": "run_1122608669535972377_3_result"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false}, {"name": "parameter", "type": "text", "field": "", "as_text": false}, {"name": "importance", "type": "double precision", "field": "", "as_text": false}], "primary_key": [], "foreign_keys": []}], "summary": {"paths": {"kind": ["root", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element"], "name": ["", "CLASSIFICATION-TREE", "CLASS-PARAM", "LABEL", "CONDITION", "LEQ", "PARAM", "VALUE", "TRUE-BRANCH", "CONDITION", "LEQ", "PARAM", "VALUE", "TRUE-BRANCH", "CLASS", "FALSE-BRANCH", "CLASS", "FALSE-BRANCH", "CONDITION", "LEQ", "PARAM", "VALUE", "TRUE-BRANCH", "CLASS", "FALSE-BRANCH", "CONDITION", "LEQ", "PARAM", "VALUE", "TRUE-BRANCH", "CLASS", "FALSE-BRANCH", "CLASS"], "parent": [null, 0, 1, 2, 1, 4, 5, 5, 1, 8, 9, 10, 10, 8, 13, 8, 15, 1, 17, 18, 19, 19, 17, 22, 17, 24, 25, 26, 26, 24, 29, 24, 31], "prefix": ["", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", ""], "attributes": [[], ["Criterion"], ["Name"], ["Value"], [], [], ["Name"], ["Real"], [], [], [], ["Name"], ["Real"], [], ["Value", "Counts"], [], ["Value", "Counts"], [], [], [], ["Name"], ["Real"], [], ["Value", "Counts"], [], [], [], ["Name"], ["Real"], [], ["Value", "Counts"], [], ["Value", "Counts"]], "namespaces": [[], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], []]}, "id_attributes": []}, "version": 1}', '{"": "product_tree", "importance": "product_tree_importance"}', '2027-01-02 10:39:50.707325+00'),
-	(13, 'main', 'clauses', 1, '2027-01-02', 'CLAUSES', 8, false, 13, '{"kind": "CLAUSES", "root": "CLAUSES", "tables": [{"row": {"name": "CLAUSE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["clause", "clause"], ["count", "count"], ["support", "support"], ["violations", "violations"], ["confidence", "confidence"], ["reading", "reading"], ["sql", "sql"]]}, "name": "CLAUSES", "order": "id", "source": {"rows": 8, "table": "run_293497050205540505_6_result"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false}, {"name": "clause", "type": "text", "field": "", "as_text": false}, {"name": "count", "type": "bigint", "field": "", "as_text": false}, {"name": "support", "type": "double precision", "field": "", "as_text": false}, {"name": "violations", "type": "bigint", "field": "", "as_text": false}, {"name": "confidence", "type": "double precision", "field": "", "as_text": false}, {"name": "reading", "type": "text", "field": "", "as_text": false}, {"name": "sql", "type": "text", "field": "", "as_text": false}], "primary_key": [], "foreign_keys": []}], "version": 1, "element_names": []}', '{"": "clauses"}', '2027-01-02 10:39:50.753694+00'),
-	(14, 'main', 'sets', 1, '2027-01-02', 'ITEMSETS', 10, false, 14, '{"kind": "ITEMSETS", "root": "ITEMSETS", "tables": [{"row": {"name": "ITEMSET", "named": false, "spread": false, "members": null, "children": [{"name": "ELEMENT", "named": true, "spread": false, "members": "items", "children": [], "attributes": []}, {"name": "SUPPORT", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "support"], ["count", "count"]]}], "attributes": [["id", "id"], ["size", "size"]]}, "name": "ITEMSETS", "order": "id", "source": {"rows": 10, "table": "run_3169263419094556386_1_itemsets"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false}, {"name": "items", "type": "text[]", "field": "", "as_text": false}, {"name": "size", "type": "integer", "field": "", "as_text": false}, {"name": "count", "type": "bigint", "field": "", "as_text": false}, {"name": "support", "type": "double precision", "field": "", "as_text": false}], "primary_key": [], "foreign_keys": []}], "version": 1, "element_names": ["product"]}', '{"": "sets"}', '2027-01-02 10:39:50.776555+00'),
-	(15, 'main', 'relational tree', 1, '2027-01-02', 'RELATIONAL-TREE', 2, false, 15, '{"kind": "RELATIONAL-TREE", "nodes": {"rows": 18, "table": "run_293197356122245264_12_nodes"}, "tables": [{"row": {"name": "RULE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["condition", "condition"], ["class", "class"], ["count", "count"], ["confidence", "confidence"]]}, "name": "rules", "order": "id", "source": {"rows": 2, "table": "run_293197356122245264_10_result"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false}, {"name": "condition", "type": "text", "field": "", "as_text": false}, {"name": "class", "type": "text", "field": "", "as_text": false}, {"name": "count", "type": "numeric", "field": "", "as_text": false}, {"name": "confidence", "type": "double precision", "field": "", "as_text": false}], "primary_key": [], "foreign_keys": []}, {"row": {"name": "PARAM", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["parameter", "parameter"], ["importance", "importance"]]}, "name": "importance", "order": "id", "source": {"rows": 1, "table": "run_293197356122245264_11_result"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false}, {"name": "parameter", "type": "text", "field": "", "as_text": false}, {"name": "importance", "type": "double precision", "field": "", "as_text": false}], "primary_key": [], "foreign_keys": []}], "summary": {"paths": {"kind": ["root", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element"], "name": ["", "CLASSIFICATION-TREE", "SCHEMA", "KEY", "COLUMN", "RELATION", "COLUMN", "CLASS-PARAM", "LABEL", "CONDITION", "TRUE-BRANCH", "CLASS", "FALSE-BRANCH", "CLASS"], "parent": [null, 0, 1, 2, 3, 2, 5, 1, 7, 1, 1, 10, 1, 12], "prefix": ["", "", "", "", "", "", "", "", "", "", "", "", "", ""], "attributes": [[], ["Criterion", "Kind"], [], ["Relation"], ["Name", "Variable"], ["Name", "Sql"], ["Name", "Type"], ["Name"], ["Value"], [], [], ["Value", "Counts"], [], ["Value", "Counts"]], "namespaces": [[], [], [], [], [], [], [], [], [], [], [], [], [], []]}, "id_attributes": []}, "version": 1}', '{"": "relational_tree", "importance": "relational_tree_importance"}', '2027-01-02 10:39:50.870096+00'),
-	(16, 'main', 'relational rules', 1, '2027-01-02', 'RELATIONAL-RULE-SET', 8, false, 16, '{"kind": "RELATIONAL-RULE-SET", "root": "RELATIONAL-RULE-SET", "tables": [{"row": {"name": "RULE", "named": false, "spread": false, "members": null, "children": [{"name": "BODY", "named": false, "spread": false, "members": null, "children": [], "attributes": [["pattern", "body"]]}, {"name": "HEAD", "named": false, "spread": false, "members": null, "children": [], "attributes": [["pattern", "head"]]}, {"name": "SUPPORT", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "support"], ["count", "count"]]}, {"name": "CONFIDENCE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "confidence"]]}, {"name": "LIFT", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "lift"]]}, {"name": "LEVERAGE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "leverage"]]}, {"name": "CONVICTION", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "conviction"]]}, {"name": "READING", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "reading"]]}, {"name": "SQL", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "sql"]]}], "attributes": [["id", "id"]]}, "name": "RELATIONAL-RULE-SET", "order": "id", "source": {"rows": 8, "table": "run_2672135312153068443_5_result"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false}, {"name": "body", "type": "text", "field": "", "as_text": false}, {"name": "head", "type": "text", "field": "", "as_text": false}, {"name": "count", "type": "bigint", "field": "", "as_text": false}, {"name": "support", "type": "double precision", "field": "", "as_text": false}, {"name": "confidence", "type": "double precision", "field": "", "as_text": false}, {"name": "lift", "type": "double precision", "field": "", "as_text": false}, {"name": "leverage", "type": "double precision", "field": "", "as_text": false}, {"name": "conviction", "type": "double precision", "field": "", "as_text": false}, {"name": "reading", "type": "text", "field": "", "as_text": false}, {"name": "sql", "type": "text", "field": "", "as_text": false}], "primary_key": [], "foreign_keys": []}], "version": 1, "element_names": []}', '{"": "relational_rules"}', '2027-01-02 10:39:50.901597+00'),
-	(17, 'main', 'neighbours', 1, '2027-01-02', 'SIMILARITIES', 42, false, 17, '{"kind": "SIMILARITIES", "root": "SIMILARITIES", "tables": [{"row": {"name": "PAIR", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["a", "a"], ["b", "b"], ["similarity", "similarity"], ["distance", "distance"]]}, "name": "SIMILARITIES", "order": "id", "source": {"rows": 42, "table": "run_3645078050973972064_29_similarities"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false}, {"name": "a", "type": "bigint", "field": "", "as_text": false}, {"name": "b", "type": "bigint", "field": "", "as_text": false}, {"name": "similarity", "type": "double precision", "field": "", "as_text": false}, {"name": "distance", "type": "double precision", "field": "", "as_text": false}], "primary_key": [], "foreign_keys": []}], "version": 1, "element_names": []}', '{"": "neighbours"}', '2027-01-02 10:39:50.955696+00'),
-	(18, 'main', 'products', 1, '2027-01-02', 'STRUCTURAL-MODEL', 20, false, 18, '{"kind": "STRUCTURAL-MODEL", "nodes": {"rows": 27, "table": "run_982257199972287375_8_nodes"}, "tables": [{"row": {"name": "RULE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["condition", "condition"], ["class", "class"], ["count", "count"], ["confidence", "confidence"]]}, "name": "rules", "order": "id", "source": {"rows": 20, "table": "run_982257199972287375_7_result"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false}, {"name": "condition", "type": "text", "field": "", "as_text": false}, {"name": "class", "type": "text", "field": "", "as_text": false}, {"name": "count", "type": "numeric", "field": "", "as_text": false}, {"name": "confidence", "type": "double precision", "field": "", "as_text": false}], "primary_key": [], "foreign_keys": []}], "summary": {"paths": {"kind": ["root", "element", "element", "element", "element"], "name": ["", "STRUCTURAL-MODEL", "CLASS", "RULE", "DEFAULT"], "parent": [null, 0, 1, 1, 1], "prefix": ["", "", "", "", ""], "attributes": [[], ["method", "subtrees", "strength"], ["name", "count", "weight"], ["pattern", "counts"], ["class", "counts"]], "namespaces": [[], [], [], [], []]}, "id_attributes": []}, "version": 1}', '{"": "products"}', '2027-01-02 10:39:51.017404+00'),
-	(19, 'main', 'subtrees', 1, '2027-01-02', 'SUBTREES', 51, false, 19, '{"kind": "SUBTREES", "root": "SUBTREES", "tables": [{"row": {"name": "SUBTREE", "named": false, "spread": false, "members": null, "children": [{"name": "SUPPORT", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "support"], ["count", "count"]]}, {"name": "XML", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "xml"]]}], "attributes": [["id", "id"], ["pattern", "pattern"], ["size", "size"]]}, "name": "SUBTREES", "order": "id", "source": {"rows": 51, "table": "run_262000772233410026_4_result"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false}, {"name": "pattern", "type": "text", "field": "", "as_text": false}, {"name": "size", "type": "integer", "field": "", "as_text": false}, {"name": "count", "type": "bigint", "field": "", "as_text": false}, {"name": "support", "type": "double precision", "field": "", "as_text": false}, {"name": "xml", "type": "text", "field": "", "as_text": false}], "primary_key": [], "foreign_keys": []}], "version": 1, "element_names": []}', '{"": "subtrees"}', '2027-01-02 10:39:51.055738+00'),
-	(20, 'main', 'offers', 1, '2027-01-02', 'RECOMMENDATIONS', 5, false, 20, '{"kind": "RECOMMENDATIONS", "root": "RECOMMENDATIONS", "tables": [{"row": {"name": "RECOMMENDATION", "named": false, "spread": false, "members": null, "children": [{"name": "BODY", "named": false, "spread": false, "members": null, "children": [{"name": "ELEMENT", "named": true, "spread": false, "members": "body", "children": [], "attributes": []}], "attributes": []}, {"name": "HEAD", "named": false, "spread": false, "members": null, "children": [{"name": "ELEMENT", "named": true, "spread": false, "members": "head", "children": [], "attributes": []}], "attributes": []}, {"name": "SUPPORT", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "support"]]}, {"name": "CONFIDENCE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "confidence"]]}, {"name": "LIFT", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "lift"]]}], "attributes": [["id", "id"], ["unit", "unit"], ["rank", "rank"], ["rule_id", "rule_id"]]}, "name": "RECOMMENDATIONS", "order": "id", "source": {"rows": 5, "table": "run_4205196060243396863_4_recommendations"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false}, {"name": "unit", "type": "text", "field": "", "as_text": false}, {"name": "rank", "type": "integer", "field": "", "as_text": false}, {"name": "rule_id", "type": "bigint", "field": "", "as_text": false}, {"name": "head", "type": "text[]", "field": "", "as_text": false}, {"name": "body", "type": "text[]", "field": "", "as_text": false}, {"name": "support", "type": "double precision", "field": "", "as_text": false}, {"name": "confidence", "type": "double precision", "field": "", "as_text": false}, {"name": "lift", "type": "double precision", "field": "", "as_text": false}], "primary_key": [], "foreign_keys": []}], "version": 1, "element_names": ["product"]}', '{"": "offers"}', '2027-01-02 10:39:51.115445+00'),
-	(21, 'main', 'train', 1, '2027-01-02', 'TABLE', 13, false, 21, '{"kind": "TABLE", "root": "TABLE", "tables": [{"row": {"name": "ROW", "named": false, "spread": false, "members": null, "children": [], "attributes": [["receipt", "receipt"], ["day", "day"], ["product", "product"], ["price", "price"]]}, "name": "purchases", "order": "position", "source": {"rows": 13, "table": "run_2282976149586639363_3_kept_rows"}, "columns": [{"name": "receipt", "type": "bigint", "field": "c1", "as_text": true}, {"name": "day", "type": "date", "field": "c2", "as_text": true}, {"name": "product", "type": "text", "field": "c3", "as_text": true}, {"name": "price", "type": "numeric", "field": "c4", "as_text": true}], "primary_key": [], "foreign_keys": []}], "version": 1, "element_names": []}', '{"": "train"}', '2027-01-02 10:39:51.137893+00'),
-	(22, 'main', 'test', 1, '2027-01-02', 'TABLE', 4, false, 21, '{"kind": "TABLE", "root": "TABLE", "tables": [{"row": {"name": "ROW", "named": false, "spread": false, "members": null, "children": [], "attributes": [["receipt", "receipt"], ["day", "day"], ["product", "product"], ["price", "price"]]}, "name": "purchases", "order": "position", "source": {"rows": 4, "table": "run_2282976149586639363_4_kept_rows"}, "columns": [{"name": "receipt", "type": "bigint", "field": "c1", "as_text": true}, {"name": "day", "type": "date", "field": "c2", "as_text": true}, {"name": "product", "type": "text", "field": "c3", "as_text": true}, {"name": "price", "type": "numeric", "field": "c4", "as_text": true}], "primary_key": [], "foreign_keys": []}], "version": 1, "element_names": []}', '{"": "test"}', '2027-01-02 10:39:51.137893+00'),
-	(23, 'main', 'classified', 1, '2027-01-02', 'CLASSIFIED-DATA', 21, false, 23, '{"kind": "CLASSIFIED-DATA", "root": "CLASSIFIED-DATA", "tables": [{"row": {"name": "ROW", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["unit", "unit"], ["class", "class"], ["confidence", "confidence"], ["rule", "rule"], ["p_bread", "p_bread"], ["p_butter", "p_butter"], ["p_jam", "p_jam"], ["p_milk", "p_milk"], ["p_tea", "p_tea"], ["price", "price"]]}, "name": "CLASSIFIED-DATA", "order": "id", "source": {"rows": 21, "table": "run_657406655105769622_1_classified"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false}, {"name": "unit", "type": "bigint", "field": "", "as_text": false}, {"name": "class", "type": "text", "field": "prediction", "as_text": false}, {"name": "confidence", "type": "double precision", "field": "", "as_text": false}, {"name": "rule", "type": "integer", "field": "", "as_text": false}, {"name": "p_bread", "type": "double precision", "field": "p0", "as_text": false}, {"name": "p_butter", "type": "double precision", "field": "p1", "as_text": false}, {"name": "p_jam", "type": "double precision", "field": "p2", "as_text": false}, {"name": "p_milk", "type": "double precision", "field": "p3", "as_text": false}, {"name": "p_tea", "type": "double precision", "field": "p4", "as_text": false}, {"name": "price", "type": "numeric", "field": "c0", "as_text": true}], "primary_key": [], "foreign_keys": []}], "version": 1, "element_names": []}', '{"": "classified"}', '2027-01-02 10:39:51.153508+00'),
-	(25, 'main', 'by day', 1, '2027-01-02', 'DATA-WITH-RULES', 9, false, 25, '{"kind": "DATA-WITH-RULES", "root": "DATA-AND-RULE-SET", "tables": [{"row": {"name": "RULE", "named": false, "spread": false, "members": null, "children": [{"name": "BODY", "named": false, "spread": false, "members": null, "children": [{"name": "ELEMENT", "named": true, "spread": false, "members": "body", "children": [], "attributes": []}], "attributes": []}, {"name": "HEAD", "named": false, "spread": false, "members": null, "children": [{"name": "ELEMENT", "named": true, "spread": false, "members": "head", "children": [], "attributes": []}], "attributes": []}, {"name": "EVALUATED-FOR", "named": false, "spread": false, "members": null, "children": [{"name": "ELEMENT", "named": true, "spread": true, "members": "feature", "children": [], "attributes": []}], "attributes": []}], "attributes": [["id", "id"]]}, "name": "DATA-WITH-RULES", "order": "id", "source": {"rows": 9, "table": "run_3596075833265452819_11_rules_with_features"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false}, {"name": "body", "type": "text[]", "field": "", "as_text": false}, {"name": "head", "type": "text[]", "field": "", "as_text": false}, {"name": "feature", "type": "text[]", "field": "", "as_text": false}], "primary_key": [], "foreign_keys": []}], "version": 1, "element_names": ["product", "when"]}', '{"": "by_day"}', '2027-01-02 10:39:51.331221+00'),
-	(26, 'main', 'price tree', 1, '2027-01-02', 'REGRESSION-TREE', 5, false, 26, '{"kind": "REGRESSION-TREE", "nodes": {"rows": 33, "table": "run_2732573448770863767_4_nodes"}, "tables": [{"row": {"name": "RULE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["condition", "condition"], ["value", "value"], ["count", "count"]]}, "name": "rules", "order": "id", "source": {"rows": 5, "table": "run_2732573448770863767_2_result"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false}, {"name": "condition", "type": "text", "field": "", "as_text": false}, {"name": "value", "type": "double precision", "field": "", "as_text": false}, {"name": "count", "type": "numeric", "field": "", "as_text": false}], "primary_key": [], "foreign_keys": []}, {"row": {"name": "PARAM", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["parameter", "parameter"], ["importance", "importance"]]}, "name": "importance", "order": "id", "source": {"rows": 1, "table": "run_2732573448770863767_3_result"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false}, {"name": "parameter", "type": "text", "field": "", "as_text": false}, {"name": "importance", "type": "double precision", "field": "", "as_text": false}], "primary_key": [], "foreign_keys": []}], "summary": {"paths": {"kind": ["root", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element"], "name": ["", "REGRESSION-TREE", "CLASS-PARAM", "CONDITION", "EQ", "PARAM", "VALUE", "TRUE-BRANCH", "PREDICTION", "FALSE-BRANCH", "CONDITION", "IN", "PARAM", "VALUE", "TRUE-BRANCH", "CONDITION", "EQ", "PARAM", "VALUE", "TRUE-BRANCH", "PREDICTION", "FALSE-BRANCH", "PREDICTION", "FALSE-BRANCH", "CONDITION", "EQ", "PARAM", "VALUE", "TRUE-BRANCH", "PREDICTION", "FALSE-BRANCH", "PREDICTION"], "parent": [null, 0, 1, 1, 3, 4, 4, 1, 7, 1, 9, 10, 11, 11, 9, 14, 15, 16, 16, 14, 19, 14, 21, 9, 23, 24, 25, 25, 23, 28, 23, 30], "prefix": ["", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", ""], "attributes": [[], ["Criterion"], ["Name"], [], [], ["Name"], ["String"], [], ["Value", "Count"], [], [], [], ["Name"], ["String"], [], [], [], ["Name"], ["String"], [], ["Value", "Count"], [], ["Value", "Count"], [], [], [], ["Name"], ["String"], [], ["Value", "Count"], [], ["Value", "Count"]], "namespaces": [[], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], []]}, "id_attributes": []}, "version": 1}', '{"": "price_tree", "importance": "price_tree_importance"}', '2027-01-02 10:39:51.40132+00'),
-	(27, 'main', 'product rules', 1, '2027-01-02', 'CLASSIFICATION-RULES', 5, false, 27, '{"kind": "CLASSIFICATION-RULES", "nodes": {"rows": 42, "table": "run_117381642256209222_11_nodes"}, "tables": [{"row": {"name": "RULE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["condition", "condition"], ["class", "class"], ["count", "count"], ["confidence", "confidence"]]}, "name": "rules", "order": "id", "source": {"rows": 5, "table": "run_117381642256209222_10_result"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false}, {"name": "condition", "type": "text", "field": "", "as_text": false}, {"name": "class", "type": "text", "field": "", "as_text": false}, {"name": "count", "type": "numeric", "field": "", "as_text": false}, {"name": "confidence", "type": "double precision", "field": "", "as_text": false}], "primary_key": [], "foreign_keys": []}], "summary": {"paths": {"kind": ["root", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element"], "name": ["", "CLASSIFICATION-RULES", "CLASS-PARAM", "LABEL", "RULE", "CONDITION", "AND", "GT", "PARAM", "VALUE", "LEQ", "PARAM", "VALUE", "CLASS", "LEQ", "PARAM", "VALUE", "GT", "PARAM", "VALUE"], "parent": [null, 0, 1, 2, 1, 4, 5, 6, 7, 7, 6, 10, 10, 4, 5, 14, 14, 5, 17, 17], "prefix": ["", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", ""], "attributes": [[], [], ["Name"], ["Value"], [], [], [], [], ["Name"], ["Real"], [], ["Name"], ["Real"], ["Value", "Counts"], [], ["Name"], ["Real"], [], ["Name"], ["Real"]], "namespaces": [[], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], []]}, "id_attributes": []}, "version": 1}', '{"": "product_rules"}', '2027-01-02 10:39:51.453031+00'),
-	(28, 'main', 'shop', 1, '2027-01-02', 'TABLES', NULL, true, NULL, '{"kind": "TABLES", "root": "TABLES", "tables": [{"row": {"name": "ROW", "named": false, "spread": false, "members": null, "children": [], "attributes": [["receipt", "receipt"], ["total", "total"]]}, "name": "receipts", "order": "position", "source": {"query": null, "relations": [["public", "receipts"]]}, "columns": [{"name": "receipt", "type": "bigint", "field": "", "as_text": false}, {"name": "total", "type": "numeric", "field": "", "as_text": false}], "primary_key": ["receipt"], "foreign_keys": []}, {"row": {"name": "ROW", "named": false, "spread": false, "members": null, "children": [], "attributes": [["receipt", "receipt"], ["product", "product"]]}, "name": "lines", "order": "position", "source": {"query": null, "relations": [["public", "lines"]]}, "columns": [{"name": "receipt", "type": "bigint", "field": "", "as_text": false}, {"name": "product", "type": "text", "field": "", "as_text": false}], "primary_key": [], "foreign_keys": [{"table": "receipts", "columns": ["receipt"], "references": ["receipt"]}]}], "version": 1, "element_names": []}', '{"": "shop", "lines": "shop_lines", "receipts": "shop_receipts"}', '2027-01-02 10:39:51.48254+00'),
-	(29, 'main', 'shop copy', 1, '2027-01-02', 'TABLES', 29, false, NULL, '{"kind": "TABLES", "root": "TABLES", "tables": [{"row": {"name": "ROW", "named": false, "spread": false, "members": null, "children": [], "attributes": [["receipt", "receipt"], ["total", "total"]]}, "name": "receipts", "order": "position", "source": {"rows": 8, "table": "run_1272366851724613644_1_copy_rows"}, "columns": [{"name": "receipt", "type": "bigint", "field": "c1", "as_text": false}, {"name": "total", "type": "numeric", "field": "c2", "as_text": false}], "primary_key": ["receipt"], "foreign_keys": []}, {"row": {"name": "ROW", "named": false, "spread": false, "members": null, "children": [], "attributes": [["receipt", "receipt"], ["product", "product"]]}, "name": "lines", "order": "position", "source": {"rows": 21, "table": "run_1272366851724613644_2_copy_rows"}, "columns": [{"name": "receipt", "type": "bigint", "field": "c1", "as_text": false}, {"name": "product", "type": "text", "field": "c2", "as_text": false}], "primary_key": [], "foreign_keys": [{"table": "receipts", "columns": ["receipt"], "references": ["receipt"]}]}], "version": 1, "element_names": []}', '{"": "shop_copy", "lines": "shop_copy_lines", "receipts": "shop_copy_receipts"}', '2027-01-02 10:39:51.514226+00'),
-	(30, 'main', 'first receipt', 1, '2027-01-02', 'TABLE', NULL, true, NULL, '{"kind": "TABLE", "root": "TABLE", "tables": [{"row": {"name": "ROW", "named": false, "spread": false, "members": null, "children": [], "attributes": [["product", "product"]]}, "name": "first receipt", "order": "position", "source": {"query": "SELECT lines.product\n   FROM public.lines\n  WHERE (lines.receipt = 1)", "relations": [["public", "lines"]]}, "columns": [{"name": "product", "type": "text", "field": "", "as_text": false}], "primary_key": [], "foreign_keys": []}], "version": 1, "element_names": []}', '{"": "first_receipt"}', '2027-01-02 10:39:51.527118+00'),
-	(31, 'main', 'total tree', 1, '2027-01-02', 'RELATIONAL-REGRESSION-TREE', 2, false, 31, '{"kind": "RELATIONAL-REGRESSION-TREE", "nodes": {"rows": 20, "table": "run_4590477992471558367_11_nodes"}, "tables": [{"row": {"name": "RULE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["condition", "condition"], ["value", "value"], ["count", "count"]]}, "name": "rules", "order": "id", "source": {"rows": 2, "table": "run_4590477992471558367_9_result"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false}, {"name": "condition", "type": "text", "field": "", "as_text": false}, {"name": "value", "type": "double precision", "field": "", "as_text": false}, {"name": "count", "type": "numeric", "field": "", "as_text": false}], "primary_key": [], "foreign_keys": []}, {"row": {"name": "PARAM", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["parameter", "parameter"], ["importance", "importance"]]}, "name": "importance", "order": "id", "source": {"rows": 1, "table": "run_4590477992471558367_10_result"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false}, {"name": "parameter", "type": "text", "field": "", "as_text": false}, {"name": "importance", "type": "double precision", "field": "", "as_text": false}], "primary_key": [], "foreign_keys": []}], "summary": {"paths": {"kind": ["root", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element"], "name": ["", "REGRESSION-TREE", "SCHEMA", "KEY", "COLUMN", "RELATION", "COLUMN", "PRIMARY-KEY", "FOREIGN-KEY", "COLUMN", "CLASS-PARAM", "CONDITION", "TRUE-BRANCH", "PREDICTION", "FALSE-BRANCH", "PREDICTION"], "parent": [null, 0, 1, 2, 3, 2, 5, 5, 5, 8, 1, 1, 1, 12, 1, 14], "prefix": ["", "", "", "", "", "", "", "", "", "", "", "", "", "", "", ""], "attributes": [[], ["Criterion", "Kind"], [], ["Relation"], ["Name", "Variable"], ["Name", "Sql"], ["Name", "Type", "Sql"], ["Column"], ["Relation"], ["Name", "References"], ["Name"], [], [], ["Value", "Count"], [], ["Value", "Count"]], "namespaces": [[], [], [], [], [], [], [], [], [], [], [], [], [], [], [], []]}, "id_attributes": []}, "version": 1}', '{"": "total_tree", "importance": "total_tree_importance"}', '2027-01-02 10:39:51.589314+00'),
-	(32, 'main', 'order', 1, '2027-01-02', 'XML', 3, false, NULL, '{"kind": "XML", "nodes": {"rows": 4, "table": "run_1131295693297471291_1_nodes"}, "tables": [], "summary": {"paths": {"kind": ["root", "element", "comment", "element"], "name": ["", "order", "", "line"], "parent": [null, 0, 1, 1], "prefix": ["", "", "", "n"], "attributes": [[], ["id"], [], []], "namespaces": [[], [["n", "urn:n"]], [], [["n", "urn:n"]]]}, "id_attributes": []}, "version": 1}', '{"": "order"}', '2027-01-02 10:39:51.610472+00'),
-	(33, 'main', 'elsewhere', 1, '2027-01-02', 'REFERENCE', NULL, false, NULL, '{"kind": "REFERENCE", "version": 1}', '{}', '2027-01-02 10:39:51.668351+00');
-INSERT INTO xdm.run_1122608669535972377_2_result VALUES
-	(1, 'price <= 2', 'milk', 4, 1),
-	(2, 'price > 2 and price <= 2.6', 'bread', 5, 1),
-	(3, 'price > 2.6 and price <= 3.2', 'butter', 5, 1),
-	(4, 'price > 3.2 and price <= 4', 'jam', 3, 1),
-	(5, 'price > 4', 'tea', 4, 1);
-INSERT INTO xdm.run_1122608669535972377_3_result VALUES
-	(1, 'price', 1);
-INSERT INTO xdm.run_1122608669535972377_4_nodes VALUES
-	(3, 4, 2, 3, 'Valuebread', '', ''),
-	(5, 6, 2, 3, 'Valuebutter', '', ''),
-	(7, 8, 2, 3, 'Valuejam', '', ''),
-	(9, 10, 2, 3, 'Valuemilk', '', ''),
-	(11, 12, 2, 3, 'Valuetea', '', ''),
-	(2, 13, 1, 2, 'Nameproduct', '', ''),
-	(16, 17, 15, 6, 'Nameprice', '', ''),
-	(18, 19, 15, 7, 'Real2.6', '', ''),
-	(15, 20, 14, 5, '', '', ''),
-	(14, 21, 1, 4, '', '', ''),
-	(25, 26, 24, 11, 'Nameprice', '', ''),
-	(27, 28, 24, 12, 'Real2', '', ''),
-	(24, 29, 23, 10, '', '', ''),
-	(23, 30, 22, 9, '', '', ''),
-	(32, 33, 31, 14, 'ValuemilkCounts0 0 0 4 0', '', ''),
-	(31, 34, 22, 13, '', '', ''),
-	(36, 37, 35, 16, 'ValuebreadCounts5 0 0 0 0', '', ''),
-	(35, 38, 22, 15, '', '', ''),
-	(22, 39, 1, 8, '', '', ''),
-	(43, 44, 42, 20, 'Nameprice', '', ''),
-	(45, 46, 42, 21, 'Real3.2', '', ''),
-	(42, 47, 41, 19, '', '', ''),
-	(41, 48, 40, 18, '', '', ''),
-	(50, 51, 49, 23, 'ValuebutterCounts0 5 0 0 0', '', ''),
-	(49, 52, 40, 22, '', '', ''),
-	(56, 57, 55, 27, 'Nameprice', '', ''),
-	(58, 59, 55, 28, 'Real4', '', ''),
-	(55, 60, 54, 26, '', '', ''),
-	(54, 61, 53, 25, '', '', ''),
-	(63, 64, 62, 30, 'ValuejamCounts0 0 3 0 0', '', ''),
-	(62, 65, 53, 29, '', '', ''),
-	(67, 68, 66, 32, 'ValueteaCounts0 0 0 0 4', '', ''),
-	(66, 69, 53, 31, '', '', ''),
-	(53, 70, 40, 24, '', '', ''),
-	(40, 71, 1, 17, '', '', ''),
-	(1, 72, 0, 1, 'CriterionGINI', '', ''),
-	(0, 73, NULL, 0, '', '', '');
-INSERT INTO xdm.run_1131295693297471291_1_nodes VALUES
+	(1, 'main', 'purchases', 1, '2027-01-02', 'TABLE', 21, false, NULL, '{"kind": "TABLE", "root": "TABLE", "tables": [{"row": {"name": "ROW", "named": false, "spread": false, "members": null, "children": [], "attributes": [["receipt", "receipt"], ["day", "day"], ["product", "product"], ["price", "price"]]}, "name": "purchases", "order": "position", "origin": null, "source": {"rows": 21, "table": "run_4428646591829963884_1_rows"}, "columns": [{"name": "receipt", "type": "bigint", "field": "c1", "as_text": true, "any_scale": false}, {"name": "day", "type": "date", "field": "c2", "as_text": true, "any_scale": false}, {"name": "product", "type": "text", "field": "c3", "as_text": true, "any_scale": false}, {"name": "price", "type": "numeric", "field": "c4", "as_text": true, "any_scale": false}], "primary_key": [], "foreign_keys": []}], "version": 1, "element_names": []}', '{"": "purchases"}', '2027-01-02 11:38:52.154969+00'),
+	(2, 'main', 'kinds', 1, '2027-01-02', 'CLUSTERS', 21, false, 2, '{"kind": "CLUSTERS", "root": "CLUSTERS", "tables": [{"row": {"name": "MEMBER", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["unit", "unit"], ["cluster", "cluster"], ["membership", "membership"], ["similarity", "similarity"], ["silhouette", "silhouette"], ["outlier", "outlier"]]}, "name": "members", "order": "id", "origin": null, "source": {"rows": 21, "table": "run_2602029532966167824_8_members"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "unit", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "cluster", "type": "integer", "field": "", "as_text": false, "any_scale": false}, {"name": "membership", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "similarity", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "silhouette", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "outlier", "type": "boolean", "field": "", "as_text": false, "any_scale": false}], "primary_key": [], "foreign_keys": []}, {"row": {"name": "CLUSTER", "named": false, "spread": false, "members": null, "children": [{"name": "paths", "named": false, "spread": false, "members": "paths", "children": [], "attributes": []}], "attributes": [["id", "id"], ["cluster", "cluster"], ["size", "size"], ["outliers", "outliers"], ["silhouette", "silhouette"], ["representative", "representative"], ["class", "class"]]}, "name": "summary", "order": "id", "origin": null, "source": {"rows": 3, "table": "run_2602029532966167824_9_summary"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "cluster", "type": "integer", "field": "", "as_text": false, "any_scale": false}, {"name": "size", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "outliers", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "silhouette", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "representative", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "class", "type": "text", "field": "", "as_text": false, "any_scale": false}, {"name": "paths", "type": "text[]", "field": "", "as_text": false, "any_scale": false}], "primary_key": [], "foreign_keys": []}, {"row": {"name": "PATH", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["cluster", "cluster"], ["path", "path"], ["inside", "inside"], ["outside", "outside"]]}, "name": "paths", "order": "id", "origin": null, "source": {"rows": 14, "table": "run_2602029532966167824_7_paths"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "cluster", "type": "integer", "field": "", "as_text": false, "any_scale": false}, {"name": "path", "type": "text", "field": "", "as_text": false, "any_scale": false}, {"name": "inside", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "outside", "type": "double precision", "field": "", "as_text": false, "any_scale": false}], "primary_key": [], "foreign_keys": []}, {"row": {"name": "NODE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["parent", "parent"], ["height", "height"], ["size", "size"], ["cluster", "cluster"], ["unit", "unit"], ["condition", "condition"]]}, "name": "dendrogram", "order": "id", "origin": null, "source": {"rows": 9, "table": "run_2602029532966167824_10_result"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "parent", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "height", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "size", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "cluster", "type": "integer", "field": "", "as_text": false, "any_scale": false}, {"name": "unit", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "condition", "type": "text", "field": "", "as_text": false, "any_scale": false}], "primary_key": [], "foreign_keys": []}, {"row": {"name": "SCORE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["metric", "metric"], ["value", "value"]]}, "name": "scores", "order": "id", "origin": null, "source": {"rows": 4, "table": "run_2602029532966167824_11_result"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "metric", "type": "text", "field": "", "as_text": false, "any_scale": false}, {"name": "value", "type": "double precision", "field": "", "as_text": false, "any_scale": false}], "primary_key": [], "foreign_keys": []}, {"row": {"name": "EXEMPLAR", "named": false, "spread": false, "members": null, "children": [{"name": "clusters", "named": false, "spread": false, "members": "clusters", "children": [], "attributes": []}, {"name": "memberships", "named": false, "spread": false, "members": "memberships", "children": [], "attributes": []}, {"name": "names", "named": false, "spread": false, "members": "names", "children": [], "attributes": []}, {"name": "weights", "named": false, "spread": false, "members": "weights", "children": [], "attributes": []}, {"name": "words", "named": false, "spread": false, "members": "words", "children": [], "attributes": []}, {"name": "word_weights", "named": false, "spread": false, "members": "word_weights", "children": [], "attributes": []}], "attributes": [["id", "id"], ["weight", "weight"], ["fence", "fence"]]}, "name": "exemplars", "order": "id", "origin": null, "source": {"rows": 5, "table": "run_2602029532966167824_12_exemplars"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "weight", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "fence", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "clusters", "type": "integer[]", "field": "", "as_text": false, "any_scale": false}, {"name": "memberships", "type": "double precision[]", "field": "", "as_text": false, "any_scale": false}, {"name": "names", "type": "text[]", "field": "", "as_text": false, "any_scale": false}, {"name": "weights", "type": "double precision[]", "field": "", "as_text": false, "any_scale": false}, {"name": "words", "type": "text[]", "field": "", "as_text": false, "any_scale": false}, {"name": "word_weights", "type": "double precision[]", "field": "", "as_text": false, "any_scale": false}], "primary_key": [], "foreign_keys": []}, {"row": {"name": "SCALE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["name", "name"], ["type", "type"], ["scale", "scale"]]}, "name": "scales", "order": "id", "origin": null, "source": {"rows": 2, "table": "run_2602029532966167824_13_scales"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "name", "type": "text", "field": "", "as_text": false, "any_scale": false}, {"name": "type", "type": "text", "field": "", "as_text": false, "any_scale": false}, {"name": "scale", "type": "double precision", "field": "", "as_text": false, "any_scale": false}], "primary_key": [], "foreign_keys": []}], "version": 1, "element_names": []}', '{"": "kinds", "paths": "kinds_paths", "scales": "kinds_scales", "scores": "kinds_scores", "summary": "kinds_summary", "exemplars": "kinds_exemplars", "dendrogram": "kinds_dendrogram"}', '2027-01-02 11:38:52.516378+00'),
+	(3, 'main', 'assigned', 1, '2027-01-02', 'CLUSTER-ASSIGNMENTS', 21, false, 3, '{"kind": "CLUSTER-ASSIGNMENTS", "root": "CLUSTER-ASSIGNMENTS", "tables": [{"row": {"name": "MEMBER", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["unit", "unit"], ["cluster", "cluster"], ["membership", "membership"], ["similarity", "similarity"], ["silhouette", "silhouette"], ["outlier", "outlier"]]}, "name": "CLUSTER-ASSIGNMENTS", "order": "id", "origin": null, "source": {"rows": 21, "table": "run_2602029532966167824_19_members"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "unit", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "cluster", "type": "integer", "field": "", "as_text": false, "any_scale": false}, {"name": "membership", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "similarity", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "silhouette", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "outlier", "type": "boolean", "field": "", "as_text": false, "any_scale": false}], "primary_key": [], "foreign_keys": []}], "version": 1, "element_names": []}', '{"": "assigned"}', '2027-01-02 11:38:52.516378+00'),
+	(4, 'main', 'rules', 1, '2027-01-02', 'RULE-SET', 9, false, 4, '{"kind": "RULE-SET", "root": "ASSOCIATION-RULE-SET", "tables": [{"row": {"name": "RULE", "named": false, "spread": false, "members": null, "children": [{"name": "BODY", "named": false, "spread": false, "members": null, "children": [{"name": "ELEMENT", "named": true, "spread": false, "members": "body", "children": [], "attributes": []}], "attributes": []}, {"name": "HEAD", "named": false, "spread": false, "members": null, "children": [{"name": "ELEMENT", "named": true, "spread": false, "members": "head", "children": [], "attributes": []}], "attributes": []}, {"name": "SUPPORT", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "support"], ["count", "count"]]}, {"name": "CONFIDENCE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "confidence"]]}, {"name": "LIFT", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "lift"]]}, {"name": "LEVERAGE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "leverage"]]}, {"name": "CONVICTION", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "conviction"]]}], "attributes": [["id", "id"]]}, "name": "RULE-SET", "order": "id", "origin": null, "source": {"rows": 9, "table": "run_3331215527542019593_5_rules"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "body", "type": "text[]", "field": "", "as_text": false, "any_scale": false}, {"name": "head", "type": "text[]", "field": "", "as_text": false, "any_scale": false}, {"name": "count", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "support", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "confidence", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "lift", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "leverage", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "conviction", "type": "double precision", "field": "", "as_text": false, "any_scale": false}], "primary_key": [], "foreign_keys": []}], "version": 1, "element_names": ["product"]}', '{"": "rules"}', '2027-01-02 11:38:52.746777+00'),
+	(5, 'main', 'changes', 1, '2027-01-02', 'RULE-COMPARISON', 12, false, 5, '{"kind": "RULE-COMPARISON", "root": "RULE-COMPARISON", "tables": [{"row": {"name": "RULE", "named": false, "spread": false, "members": null, "children": [{"name": "BODY", "named": false, "spread": false, "members": null, "children": [{"name": "ELEMENT", "named": true, "spread": false, "members": "body", "children": [], "attributes": []}], "attributes": []}, {"name": "HEAD", "named": false, "spread": false, "members": null, "children": [{"name": "ELEMENT", "named": true, "spread": false, "members": "head", "children": [], "attributes": []}], "attributes": []}, {"name": "OLD", "named": false, "spread": false, "members": null, "children": [], "attributes": [["count", "old_count"], ["support", "old_support"], ["confidence", "old_confidence"], ["lift", "old_lift"], ["leverage", "old_leverage"], ["conviction", "old_conviction"], ["id", "old_id"]]}, {"name": "NEW", "named": false, "spread": false, "members": null, "children": [], "attributes": [["count", "new_count"], ["support", "new_support"], ["confidence", "new_confidence"], ["lift", "new_lift"], ["leverage", "new_leverage"], ["conviction", "new_conviction"]]}], "attributes": [["id", "id"], ["status", "status"]]}, "name": "RULE-COMPARISON", "order": "id", "origin": null, "source": {"rows": 12, "table": "run_3331215527542019593_21_comparison"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "status", "type": "text", "field": "", "as_text": false, "any_scale": false}, {"name": "body", "type": "text[]", "field": "", "as_text": false, "any_scale": false}, {"name": "head", "type": "text[]", "field": "", "as_text": false, "any_scale": false}, {"name": "old_count", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "new_count", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "old_support", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "new_support", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "old_confidence", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "new_confidence", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "old_lift", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "new_lift", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "old_leverage", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "new_leverage", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "old_conviction", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "new_conviction", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "old_id", "type": "bigint", "field": "", "as_text": false, "any_scale": false}], "primary_key": [], "foreign_keys": []}], "version": 1, "element_names": ["product"]}', '{"": "changes"}', '2027-01-02 11:38:52.746777+00'),
+	(6, 'main', 'counts', 1, '2027-01-02', 'ATOMSETS', 2, false, 6, '{"kind": "ATOMSETS", "root": "ATOMSETS", "tables": [{"row": {"name": "ATOMSET", "named": false, "spread": false, "members": null, "children": [{"name": "SUPPORT", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "support"], ["count", "count"]]}, {"name": "READING", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "reading"]]}, {"name": "SQL", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "sql"]]}], "attributes": [["id", "id"], ["pattern", "pattern"], ["size", "size"]]}, "name": "ATOMSETS", "order": "id", "origin": null, "source": {"rows": 2, "table": "run_4045068607891287792_5_result"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "pattern", "type": "text", "field": "", "as_text": false, "any_scale": false}, {"name": "size", "type": "integer", "field": "", "as_text": false, "any_scale": false}, {"name": "count", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "support", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "reading", "type": "text", "field": "", "as_text": false, "any_scale": false}, {"name": "sql", "type": "text", "field": "", "as_text": false, "any_scale": false}], "primary_key": [], "foreign_keys": []}], "version": 1, "element_names": []}', '{"": "counts"}', '2027-01-02 11:38:52.884743+00'),
+	(7, 'main', 'model', 1, '2027-01-02', 'CLASSIFICATION-TREE', 5, false, 7, '{"kind": "CLASSIFICATION-TREE", "nodes": {"rows": 37, "table": "run_2585776357130741186_4_nodes"}, "tables": [{"row": {"name": "RULE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["condition", "condition"], ["class", "class"], ["count", "count"], ["confidence", "confidence"]]}, "name": "rules", "order": "id", "origin": null, "source": {"rows": 5, "table": "run_2585776357130741186_2_result"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "condition", "type": "text", "field": "", "as_text": false, "any_scale": false}, {"name": "class", "type": "text", "field": "", "as_text": false, "any_scale": false}, {"name": "count", "type": "numeric", "field": "", "as_text": false, "any_scale": false}, {"name": "confidence", "type": "double precision", "field": "", "as_text": false, "any_scale": false}], "primary_key": [], "foreign_keys": []}, {"row": {"name": "PARAM", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["parameter", "parameter"], ["importance", "importance"]]}, "name": "importance", "order": "id", "origin": null, "source": {"rows": 1, "table": "run_2585776357130741186_3_result"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "parameter", "type": "text", "field": "", "as_text": false, "any_scale": false}, {"name": "importance", "type": "double precision", "field": "", "as_text": false, "any_scale": false}], "primary_key": [], "foreign_keys": []}], "summary": {"paths": {"kind": ["root", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element"], "name": ["", "CLASSIFICATION-TREE", "CLASS-PARAM", "LABEL", "CONDITION", "LEQ", "PARAM", "VALUE", "TRUE-BRANCH", "CONDITION", "LEQ", "PARAM", "VALUE", "TRUE-BRANCH", "CLASS", "FALSE-BRANCH", "CLASS", "FALSE-BRANCH", "CONDITION", "LEQ", "PARAM", "VALUE", "TRUE-BRANCH", "CLASS", "FALSE-BRANCH", "CONDITION", "LEQ", "PARAM", "VALUE", "TRUE-BRANCH", "CLASS", "FALSE-BRANCH", "CLASS"], "parent": [null, 0, 1, 2, 1, 4, 5, 5, 1, 8, 9, 10, 10, 8, 13, 8, 15, 1, 17, 18, 19, 19, 17, 22, 17, 24, 25, 26, 26, 24, 29, 24, 31], "prefix": ["", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", ""], "attributes": [[], ["Criterion"], ["Name"], ["Value"], [], [], ["Name"], ["Real"], [], [], [], ["Name"], ["Real"], [], ["Value", "Counts"], [], ["Value", "Counts"], [], [], [], ["Name"], ["Real"], [], ["Value", "Counts"], [], [], [], ["Name"], ["Real"], [], ["Value", "Counts"], [], ["Value", "Counts"]], "namespaces": [[], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], []]}, "id_attributes": []}, "version": 1}', '{"": "model", "importance": "model_importance"}', '2027-01-02 11:38:53.023525+00'),
+	(8, 'main', 'score', 1, '2027-01-02', 'EVALUATION', 33, false, 8, '{"kind": "EVALUATION", "root": "EVALUATION", "tables": [{"row": {"name": "SCORE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["metric", "metric"], ["class", "class"], ["value", "value"]]}, "name": "scores", "order": "id", "origin": null, "source": {"rows": 33, "table": "run_2585776357130741186_15_result"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "metric", "type": "text", "field": "", "as_text": false, "any_scale": false}, {"name": "class", "type": "text", "field": "", "as_text": false, "any_scale": false}, {"name": "value", "type": "double precision", "field": "", "as_text": false, "any_scale": false}], "primary_key": [], "foreign_keys": []}, {"row": {"name": "CELL", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["actual", "actual"], ["predicted", "predicted"], ["count", "count"]]}, "name": "confusion", "order": "id", "origin": null, "source": {"rows": 5, "table": "run_2585776357130741186_16_result"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "actual", "type": "text", "field": "", "as_text": false, "any_scale": false}, {"name": "predicted", "type": "text", "field": "", "as_text": false, "any_scale": false}, {"name": "count", "type": "bigint", "field": "", "as_text": false, "any_scale": false}], "primary_key": [], "foreign_keys": []}], "version": 1, "element_names": []}', '{"": "score", "confusion": "score_confusion"}', '2027-01-02 11:38:53.023525+00'),
+	(9, 'main', 'answers', 1, '2027-01-02', 'QUERIES', 2, false, 9, '{"kind": "QUERIES", "root": "QUERIES", "tables": [{"row": {"name": "QUERY", "named": false, "spread": false, "members": null, "children": [{"name": "BODY", "named": false, "spread": false, "members": null, "children": [], "attributes": [["query", "body"]]}, {"name": "HEAD", "named": false, "spread": false, "members": null, "children": [], "attributes": [["query", "head"]]}, {"name": "SUPPORT", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "support"], ["count", "count"]]}, {"name": "CONFIDENCE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "confidence"]]}, {"name": "LIFT", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "lift"]]}, {"name": "LEVERAGE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "leverage"]]}, {"name": "CONVICTION", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "conviction"]]}], "attributes": [["id", "id"], ["name", "name"], ["query", "query"]]}, "name": "QUERIES", "order": "id", "origin": null, "source": {"rows": 2, "table": "run_4162653752170965170_9_rules"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "name", "type": "text", "field": "", "as_text": false, "any_scale": false}, {"name": "query", "type": "text", "field": "", "as_text": false, "any_scale": false}, {"name": "body", "type": "text", "field": "", "as_text": false, "any_scale": false}, {"name": "head", "type": "text", "field": "", "as_text": false, "any_scale": false}, {"name": "count", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "support", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "confidence", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "lift", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "leverage", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "conviction", "type": "double precision", "field": "", "as_text": false, "any_scale": false}], "primary_key": [], "foreign_keys": []}], "version": 1, "element_names": ["product"]}', '{"": "answers"}', '2027-01-02 11:38:53.059331+00'),
+	(10, 'main', 'rules by day', 1, '2027-01-02', 'RULE-SET', 9, false, 10, '{"kind": "RULE-SET", "root": "ASSOCIATION-RULE-SET", "tables": [{"row": {"name": "RULE", "named": false, "spread": false, "members": null, "children": [{"name": "BODY", "named": false, "spread": false, "members": null, "children": [{"name": "ELEMENT", "named": true, "spread": false, "members": "body", "children": [], "attributes": []}], "attributes": []}, {"name": "HEAD", "named": false, "spread": false, "members": null, "children": [{"name": "ELEMENT", "named": true, "spread": false, "members": "head", "children": [], "attributes": []}], "attributes": []}, {"name": "SUPPORT", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "support"], ["count", "count"]]}, {"name": "CONFIDENCE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "confidence"]]}, {"name": "LIFT", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "lift"]]}, {"name": "LEVERAGE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "leverage"]]}, {"name": "CONVICTION", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "conviction"]]}], "attributes": [["id", "id"]]}, "name": "RULE-SET", "order": "id", "origin": null, "source": {"rows": 9, "table": "run_2213325620916783804_10_rules"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "body", "type": "text[]", "field": "", "as_text": false, "any_scale": false}, {"name": "head", "type": "text[]", "field": "", "as_text": false, "any_scale": false}, {"name": "count", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "support", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "confidence", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "lift", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "leverage", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "conviction", "type": "double precision", "field": "", "as_text": false, "any_scale": false}], "primary_key": [], "foreign_keys": []}], "version": 1, "element_names": ["product"]}', '{"": "rules_by_day"}', '2027-01-02 11:38:53.08423+00'),
+	(11, 'main', 'boolean rules', 1, '2027-01-02', 'BOOLEAN-RULE-SET', 22, false, 11, '{"kind": "BOOLEAN-RULE-SET", "root": "BOOLEAN-RULE-SET", "tables": [{"row": {"name": "RULE", "named": false, "spread": false, "members": null, "children": [{"name": "BODY", "named": false, "spread": false, "members": null, "children": [], "attributes": [["query", "body"]]}, {"name": "HEAD", "named": false, "spread": false, "members": null, "children": [], "attributes": [["query", "head"]]}, {"name": "SUPPORT", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "support"], ["count", "count"]]}, {"name": "CONFIDENCE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "confidence"]]}, {"name": "LIFT", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "lift"]]}, {"name": "LEVERAGE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "leverage"]]}, {"name": "CONVICTION", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "conviction"]]}], "attributes": [["id", "id"]]}, "name": "BOOLEAN-RULE-SET", "order": "id", "origin": null, "source": {"rows": 22, "table": "run_4541236517267266202_16_rules"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "body", "type": "text", "field": "", "as_text": false, "any_scale": false}, {"name": "head", "type": "text", "field": "", "as_text": false, "any_scale": false}, {"name": "count", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "support", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "confidence", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "lift", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "leverage", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "conviction", "type": "double precision", "field": "", "as_text": false, "any_scale": false}], "primary_key": [], "foreign_keys": []}], "version": 1, "element_names": ["product"]}', '{"": "boolean_rules"}', '2027-01-02 11:38:53.160085+00'),
+	(12, 'main', 'product tree', 1, '2027-01-02', 'CLASSIFICATION-TREE', 5, false, 12, '{"kind": "CLASSIFICATION-TREE", "nodes": {"rows": 37, "table": "run_495180724054172822_4_nodes"}, "tables": [{"row": {"name": "RULE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["condition", "condition"], ["class", "class"], ["count", "count"], ["confidence", "confidence"]]}, "name": "rules", "order": "id", "origin": null, "source": {"rows": 5, "table": "run_495180724054172822_2_result"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "condition", "type": "text", "field": "", "as_text": false, "any_scale": false}, {"name": "class", "type": "text", "field": "", "as_text": false, "any_scale": false}, {"name": "count", "type": "numeric", "field": "", "as_text": false, "any_scale": false}, {"name": "confidence", "type": "double precision", "field": "", "as_text": false, "any_scale": false}], "primary_key": [], "foreign_keys": []}, {"row": {"name": "PARAM", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["parameter", "parameter"], ["importance", "importance"]]}, "name": "importance", "order": "id", "origin": null, "source": {"rows": 1, "table": "run_495180724054172822_3_result"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "parameter", "type": "text", "field": "", "as_text": false, "any_scale": false}, {"name": "importance", "type": "double precision", "field": "", "as_text": false, "any_scale": false}], "primary_key": [], "foreign_keys": []}], "summary": {"paths": {"kind": ["root", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element"], "name": ["", "CLASSIFICATION-TREE", "CLASS-PARAM", "LABEL", "CONDITION", "LEQ", "PARAM", "VALUE", "TRUE-BRANCH", "CONDITION", "LEQ", "PARAM", "VALUE", "TRUE-BRANCH", "CLASS", "FALSE-BRANCH", "CLASS", "FALSE-BRANCH", "CONDITION", "LEQ", "PARAM", "VALUE", "TRUE-BRANCH", "CLASS", "FALSE-BRANCH", "CONDITION", "LEQ", "PARAM", "VALUE", "TRUE-BRANCH", "CLASS", "FALSE-BRANCH", "CLASS"], "parent": [null, 0, 1, 2, 1, 4, 5, 5, 1, 8, 9, 10, 10, 8, 13, 8, 15, 1, 17, 18, 19, 19, 17, 22, 17, 24, 25, 26, 26, 24, 29, 24, 31], "prefix": ["", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", ""], "attributes": [[], ["Criterion"], ["Name"], ["Value"], [], [], ["Name"], ["Real"], [], [], [], ["Name"], ["Real"], [], ["Value", "Counts"], [], ["Value", "Counts"], [], [], [], ["Name"], ["Real"], [], ["Value", "Counts"], [], [], [], ["Name"], ["Real"], [], ["Value", "Counts"], [], ["Value", "Counts"]], "namespaces": [[], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], []]}, "id_attributes": []}, "version": 1}', '{"": "product_tree", "importance": "product_tree_importance"}', '2027-01-02 11:38:53.19623+00'),
+	(13, 'main', 'clauses', 1, '2027-01-02', 'CLAUSES', 8, false, 13, '{"kind": "CLAUSES", "root": "CLAUSES", "tables": [{"row": {"name": "CLAUSE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["clause", "clause"], ["count", "count"], ["support", "support"], ["violations", "violations"], ["confidence", "confidence"], ["reading", "reading"], ["sql", "sql"]]}, "name": "CLAUSES", "order": "id", "origin": null, "source": {"rows": 8, "table": "run_3768865298746525616_6_result"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "clause", "type": "text", "field": "", "as_text": false, "any_scale": false}, {"name": "count", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "support", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "violations", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "confidence", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "reading", "type": "text", "field": "", "as_text": false, "any_scale": false}, {"name": "sql", "type": "text", "field": "", "as_text": false, "any_scale": false}], "primary_key": [], "foreign_keys": []}], "version": 1, "element_names": []}', '{"": "clauses"}', '2027-01-02 11:38:53.258591+00'),
+	(14, 'main', 'sets', 1, '2027-01-02', 'ITEMSETS', 10, false, 14, '{"kind": "ITEMSETS", "root": "ITEMSETS", "tables": [{"row": {"name": "ITEMSET", "named": false, "spread": false, "members": null, "children": [{"name": "ELEMENT", "named": true, "spread": false, "members": "items", "children": [], "attributes": []}, {"name": "SUPPORT", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "support"], ["count", "count"]]}], "attributes": [["id", "id"], ["size", "size"]]}, "name": "ITEMSETS", "order": "id", "origin": null, "source": {"rows": 10, "table": "run_1294242501664533134_1_itemsets"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "items", "type": "text[]", "field": "", "as_text": false, "any_scale": false}, {"name": "size", "type": "integer", "field": "", "as_text": false, "any_scale": false}, {"name": "count", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "support", "type": "double precision", "field": "", "as_text": false, "any_scale": false}], "primary_key": [], "foreign_keys": []}], "version": 1, "element_names": ["product"]}', '{"": "sets"}', '2027-01-02 11:38:53.286865+00'),
+	(15, 'main', 'relational tree', 1, '2027-01-02', 'RELATIONAL-TREE', 2, false, 15, '{"kind": "RELATIONAL-TREE", "nodes": {"rows": 18, "table": "run_3551011166108596584_12_nodes"}, "tables": [{"row": {"name": "RULE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["condition", "condition"], ["class", "class"], ["count", "count"], ["confidence", "confidence"]]}, "name": "rules", "order": "id", "origin": null, "source": {"rows": 2, "table": "run_3551011166108596584_10_result"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "condition", "type": "text", "field": "", "as_text": false, "any_scale": false}, {"name": "class", "type": "text", "field": "", "as_text": false, "any_scale": false}, {"name": "count", "type": "numeric", "field": "", "as_text": false, "any_scale": false}, {"name": "confidence", "type": "double precision", "field": "", "as_text": false, "any_scale": false}], "primary_key": [], "foreign_keys": []}, {"row": {"name": "PARAM", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["parameter", "parameter"], ["importance", "importance"]]}, "name": "importance", "order": "id", "origin": null, "source": {"rows": 1, "table": "run_3551011166108596584_11_result"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "parameter", "type": "text", "field": "", "as_text": false, "any_scale": false}, {"name": "importance", "type": "double precision", "field": "", "as_text": false, "any_scale": false}], "primary_key": [], "foreign_keys": []}], "summary": {"paths": {"kind": ["root", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element"], "name": ["", "CLASSIFICATION-TREE", "SCHEMA", "KEY", "COLUMN", "RELATION", "COLUMN", "CLASS-PARAM", "LABEL", "CONDITION", "TRUE-BRANCH", "CLASS", "FALSE-BRANCH", "CLASS"], "parent": [null, 0, 1, 2, 3, 2, 5, 1, 7, 1, 1, 10, 1, 12], "prefix": ["", "", "", "", "", "", "", "", "", "", "", "", "", ""], "attributes": [[], ["Criterion", "Kind"], [], ["Relation"], ["Name", "Variable"], ["Name", "Sql"], ["Name", "Type"], ["Name"], ["Value"], [], [], ["Value", "Counts"], [], ["Value", "Counts"]], "namespaces": [[], [], [], [], [], [], [], [], [], [], [], [], [], []]}, "id_attributes": []}, "version": 1}', '{"": "relational_tree", "importance": "relational_tree_importance"}', '2027-01-02 11:38:53.451695+00'),
+	(16, 'main', 'relational rules', 1, '2027-01-02', 'RELATIONAL-RULE-SET', 8, false, 16, '{"kind": "RELATIONAL-RULE-SET", "root": "RELATIONAL-RULE-SET", "tables": [{"row": {"name": "RULE", "named": false, "spread": false, "members": null, "children": [{"name": "BODY", "named": false, "spread": false, "members": null, "children": [], "attributes": [["pattern", "body"]]}, {"name": "HEAD", "named": false, "spread": false, "members": null, "children": [], "attributes": [["pattern", "head"]]}, {"name": "SUPPORT", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "support"], ["count", "count"]]}, {"name": "CONFIDENCE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "confidence"]]}, {"name": "LIFT", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "lift"]]}, {"name": "LEVERAGE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "leverage"]]}, {"name": "CONVICTION", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "conviction"]]}, {"name": "READING", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "reading"]]}, {"name": "SQL", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "sql"]]}], "attributes": [["id", "id"]]}, "name": "RELATIONAL-RULE-SET", "order": "id", "origin": null, "source": {"rows": 8, "table": "run_3234321086595984050_5_result"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "body", "type": "text", "field": "", "as_text": false, "any_scale": false}, {"name": "head", "type": "text", "field": "", "as_text": false, "any_scale": false}, {"name": "count", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "support", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "confidence", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "lift", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "leverage", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "conviction", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "reading", "type": "text", "field": "", "as_text": false, "any_scale": false}, {"name": "sql", "type": "text", "field": "", "as_text": false, "any_scale": false}], "primary_key": [], "foreign_keys": []}], "version": 1, "element_names": []}', '{"": "relational_rules"}', '2027-01-02 11:38:53.494022+00'),
+	(17, 'main', 'neighbours', 1, '2027-01-02', 'SIMILARITIES', 42, false, 17, '{"kind": "SIMILARITIES", "root": "SIMILARITIES", "tables": [{"row": {"name": "PAIR", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["a", "a"], ["b", "b"], ["similarity", "similarity"], ["distance", "distance"]]}, "name": "SIMILARITIES", "order": "id", "origin": null, "source": {"rows": 42, "table": "run_1210409759617997221_28_similarities"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "a", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "b", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "similarity", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "distance", "type": "double precision", "field": "", "as_text": false, "any_scale": false}], "primary_key": [], "foreign_keys": []}], "version": 1, "element_names": []}', '{"": "neighbours"}', '2027-01-02 11:38:53.549121+00'),
+	(18, 'main', 'products', 1, '2027-01-02', 'STRUCTURAL-MODEL', 20, false, 18, '{"kind": "STRUCTURAL-MODEL", "nodes": {"rows": 27, "table": "run_4053614298147406253_8_nodes"}, "tables": [{"row": {"name": "RULE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["condition", "condition"], ["class", "class"], ["count", "count"], ["confidence", "confidence"]]}, "name": "rules", "order": "id", "origin": null, "source": {"rows": 20, "table": "run_4053614298147406253_7_result"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "condition", "type": "text", "field": "", "as_text": false, "any_scale": false}, {"name": "class", "type": "text", "field": "", "as_text": false, "any_scale": false}, {"name": "count", "type": "numeric", "field": "", "as_text": false, "any_scale": false}, {"name": "confidence", "type": "double precision", "field": "", "as_text": false, "any_scale": false}], "primary_key": [], "foreign_keys": []}], "summary": {"paths": {"kind": ["root", "element", "element", "element", "element"], "name": ["", "STRUCTURAL-MODEL", "CLASS", "RULE", "DEFAULT"], "parent": [null, 0, 1, 1, 1], "prefix": ["", "", "", "", ""], "attributes": [[], ["method", "subtrees", "strength"], ["name", "count", "weight"], ["pattern", "counts"], ["class", "counts"]], "namespaces": [[], [], [], [], []]}, "id_attributes": []}, "version": 1}', '{"": "products"}', '2027-01-02 11:38:53.646425+00'),
+	(19, 'main', 'subtrees', 1, '2027-01-02', 'SUBTREES', 51, false, 19, '{"kind": "SUBTREES", "root": "SUBTREES", "tables": [{"row": {"name": "SUBTREE", "named": false, "spread": false, "members": null, "children": [{"name": "SUPPORT", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "support"], ["count", "count"]]}, {"name": "XML", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "xml"]]}], "attributes": [["id", "id"], ["pattern", "pattern"], ["size", "size"]]}, "name": "SUBTREES", "order": "id", "origin": null, "source": {"rows": 51, "table": "run_1997663202617593934_4_result"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "pattern", "type": "text", "field": "", "as_text": false, "any_scale": false}, {"name": "size", "type": "integer", "field": "", "as_text": false, "any_scale": false}, {"name": "count", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "support", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "xml", "type": "text", "field": "", "as_text": false, "any_scale": false}], "primary_key": [], "foreign_keys": []}], "version": 1, "element_names": []}', '{"": "subtrees"}', '2027-01-02 11:38:53.705877+00'),
+	(20, 'main', 'offers', 1, '2027-01-02', 'RECOMMENDATIONS', 5, false, 20, '{"kind": "RECOMMENDATIONS", "root": "RECOMMENDATIONS", "tables": [{"row": {"name": "RECOMMENDATION", "named": false, "spread": false, "members": null, "children": [{"name": "BODY", "named": false, "spread": false, "members": null, "children": [{"name": "ELEMENT", "named": true, "spread": false, "members": "body", "children": [], "attributes": []}], "attributes": []}, {"name": "HEAD", "named": false, "spread": false, "members": null, "children": [{"name": "ELEMENT", "named": true, "spread": false, "members": "head", "children": [], "attributes": []}], "attributes": []}, {"name": "SUPPORT", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "support"]]}, {"name": "CONFIDENCE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "confidence"]]}, {"name": "LIFT", "named": false, "spread": false, "members": null, "children": [], "attributes": [["value", "lift"]]}], "attributes": [["id", "id"], ["unit", "unit"], ["rank", "rank"], ["rule_id", "rule_id"]]}, "name": "RECOMMENDATIONS", "order": "id", "origin": null, "source": {"rows": 5, "table": "run_2557021588234903336_4_recommendations"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "unit", "type": "text", "field": "", "as_text": false, "any_scale": false}, {"name": "rank", "type": "integer", "field": "", "as_text": false, "any_scale": false}, {"name": "rule_id", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "head", "type": "text[]", "field": "", "as_text": false, "any_scale": false}, {"name": "body", "type": "text[]", "field": "", "as_text": false, "any_scale": false}, {"name": "support", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "confidence", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "lift", "type": "double precision", "field": "", "as_text": false, "any_scale": false}], "primary_key": [], "foreign_keys": []}], "version": 1, "element_names": ["product"]}', '{"": "offers"}', '2027-01-02 11:38:53.763191+00'),
+	(21, 'main', 'train', 1, '2027-01-02', 'TABLE', 13, false, 21, '{"kind": "TABLE", "root": "TABLE", "tables": [{"row": {"name": "ROW", "named": false, "spread": false, "members": null, "children": [], "attributes": [["receipt", "receipt"], ["day", "day"], ["product", "product"], ["price", "price"]]}, "name": "purchases", "order": "position", "origin": null, "source": {"rows": 13, "table": "run_2232895520321973832_3_kept_rows"}, "columns": [{"name": "receipt", "type": "bigint", "field": "c1", "as_text": true, "any_scale": false}, {"name": "day", "type": "date", "field": "c2", "as_text": true, "any_scale": false}, {"name": "product", "type": "text", "field": "c3", "as_text": true, "any_scale": false}, {"name": "price", "type": "numeric", "field": "c4", "as_text": true, "any_scale": false}], "primary_key": [], "foreign_keys": []}], "version": 1, "element_names": []}', '{"": "train"}', '2027-01-02 11:38:53.812807+00'),
+	(22, 'main', 'test', 1, '2027-01-02', 'TABLE', 4, false, 21, '{"kind": "TABLE", "root": "TABLE", "tables": [{"row": {"name": "ROW", "named": false, "spread": false, "members": null, "children": [], "attributes": [["receipt", "receipt"], ["day", "day"], ["product", "product"], ["price", "price"]]}, "name": "purchases", "order": "position", "origin": null, "source": {"rows": 4, "table": "run_2232895520321973832_4_kept_rows"}, "columns": [{"name": "receipt", "type": "bigint", "field": "c1", "as_text": true, "any_scale": false}, {"name": "day", "type": "date", "field": "c2", "as_text": true, "any_scale": false}, {"name": "product", "type": "text", "field": "c3", "as_text": true, "any_scale": false}, {"name": "price", "type": "numeric", "field": "c4", "as_text": true, "any_scale": false}], "primary_key": [], "foreign_keys": []}], "version": 1, "element_names": []}', '{"": "test"}', '2027-01-02 11:38:53.812807+00'),
+	(23, 'main', 'classified', 1, '2027-01-02', 'CLASSIFIED-DATA', 21, false, 23, '{"kind": "CLASSIFIED-DATA", "root": "CLASSIFIED-DATA", "tables": [{"row": {"name": "ROW", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["unit", "unit"], ["class", "class"], ["confidence", "confidence"], ["rule", "rule"], ["p_bread", "p_bread"], ["p_butter", "p_butter"], ["p_jam", "p_jam"], ["p_milk", "p_milk"], ["p_tea", "p_tea"], ["price", "price"]]}, "name": "CLASSIFIED-DATA", "order": "id", "origin": null, "source": {"rows": 21, "table": "run_2709944524593424283_1_classified"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "unit", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "class", "type": "text", "field": "prediction", "as_text": false, "any_scale": false}, {"name": "confidence", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "rule", "type": "integer", "field": "", "as_text": false, "any_scale": false}, {"name": "p_bread", "type": "double precision", "field": "p0", "as_text": false, "any_scale": false}, {"name": "p_butter", "type": "double precision", "field": "p1", "as_text": false, "any_scale": false}, {"name": "p_jam", "type": "double precision", "field": "p2", "as_text": false, "any_scale": false}, {"name": "p_milk", "type": "double precision", "field": "p3", "as_text": false, "any_scale": false}, {"name": "p_tea", "type": "double precision", "field": "p4", "as_text": false, "any_scale": false}, {"name": "price", "type": "numeric", "field": "c0", "as_text": true, "any_scale": false}], "primary_key": [], "foreign_keys": []}], "version": 1, "element_names": []}', '{"": "classified"}', '2027-01-02 11:38:53.843664+00'),
+	(24, 'main', 'rules of relational tree', 1, '2027-01-02', 'RELATIONAL-RULES', 2, false, 24, '{"kind": "RELATIONAL-RULES", "nodes": {"rows": 19, "table": "run_3231749830786755139_8_nodes"}, "tables": [{"row": {"name": "RULE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["condition", "condition"], ["class", "class"], ["count", "count"], ["confidence", "confidence"]]}, "name": "rules", "order": "id", "origin": null, "source": {"rows": 2, "table": "run_3231749830786755139_7_result"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "condition", "type": "text", "field": "", "as_text": false, "any_scale": false}, {"name": "class", "type": "text", "field": "", "as_text": false, "any_scale": false}, {"name": "count", "type": "numeric", "field": "", "as_text": false, "any_scale": false}, {"name": "confidence", "type": "double precision", "field": "", "as_text": false, "any_scale": false}], "primary_key": [], "foreign_keys": []}], "summary": {"paths": {"kind": ["root", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element"], "name": ["", "CLASSIFICATION-RULES", "SCHEMA", "KEY", "COLUMN", "RELATION", "COLUMN", "CLASS-PARAM", "LABEL", "RULE", "CONDITION", "CLASS"], "parent": [null, 0, 1, 2, 3, 2, 5, 1, 7, 1, 9, 9], "prefix": ["", "", "", "", "", "", "", "", "", "", "", ""], "attributes": [[], ["Kind"], [], ["Relation"], ["Name", "Variable"], ["Name", "Sql"], ["Name", "Type"], ["Name"], ["Value"], [], [], ["Value", "Counts"]], "namespaces": [[], [], [], [], [], [], [], [], [], [], [], []]}, "id_attributes": []}, "version": 1}', '{"": "rules_of_relational_tree"}', '2027-01-02 11:38:53.970691+00'),
+	(25, 'main', 'by day', 1, '2027-01-02', 'DATA-WITH-RULES', 9, false, 25, '{"kind": "DATA-WITH-RULES", "root": "DATA-AND-RULE-SET", "tables": [{"row": {"name": "RULE", "named": false, "spread": false, "members": null, "children": [{"name": "BODY", "named": false, "spread": false, "members": null, "children": [{"name": "ELEMENT", "named": true, "spread": false, "members": "body", "children": [], "attributes": []}], "attributes": []}, {"name": "HEAD", "named": false, "spread": false, "members": null, "children": [{"name": "ELEMENT", "named": true, "spread": false, "members": "head", "children": [], "attributes": []}], "attributes": []}, {"name": "EVALUATED-FOR", "named": false, "spread": false, "members": null, "children": [{"name": "ELEMENT", "named": true, "spread": true, "members": "feature", "children": [], "attributes": []}], "attributes": []}], "attributes": [["id", "id"]]}, "name": "DATA-WITH-RULES", "order": "id", "origin": null, "source": {"rows": 9, "table": "run_3309347642443789319_11_rules_with_features"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "body", "type": "text[]", "field": "", "as_text": false, "any_scale": false}, {"name": "head", "type": "text[]", "field": "", "as_text": false, "any_scale": false}, {"name": "feature", "type": "text[]", "field": "", "as_text": false, "any_scale": false}], "primary_key": [], "foreign_keys": []}], "version": 1, "element_names": ["product", "when"]}', '{"": "by_day"}', '2027-01-02 11:38:54.030984+00'),
+	(26, 'main', 'price tree', 1, '2027-01-02', 'REGRESSION-TREE', 5, false, 26, '{"kind": "REGRESSION-TREE", "nodes": {"rows": 33, "table": "run_3375002597793847598_4_nodes"}, "tables": [{"row": {"name": "RULE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["condition", "condition"], ["value", "value"], ["count", "count"]]}, "name": "rules", "order": "id", "origin": null, "source": {"rows": 5, "table": "run_3375002597793847598_2_result"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "condition", "type": "text", "field": "", "as_text": false, "any_scale": false}, {"name": "value", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "count", "type": "numeric", "field": "", "as_text": false, "any_scale": false}], "primary_key": [], "foreign_keys": []}, {"row": {"name": "PARAM", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["parameter", "parameter"], ["importance", "importance"]]}, "name": "importance", "order": "id", "origin": null, "source": {"rows": 1, "table": "run_3375002597793847598_3_result"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "parameter", "type": "text", "field": "", "as_text": false, "any_scale": false}, {"name": "importance", "type": "double precision", "field": "", "as_text": false, "any_scale": false}], "primary_key": [], "foreign_keys": []}], "summary": {"paths": {"kind": ["root", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element"], "name": ["", "REGRESSION-TREE", "CLASS-PARAM", "CONDITION", "EQ", "PARAM", "VALUE", "TRUE-BRANCH", "PREDICTION", "FALSE-BRANCH", "CONDITION", "IN", "PARAM", "VALUE", "TRUE-BRANCH", "CONDITION", "EQ", "PARAM", "VALUE", "TRUE-BRANCH", "PREDICTION", "FALSE-BRANCH", "PREDICTION", "FALSE-BRANCH", "CONDITION", "EQ", "PARAM", "VALUE", "TRUE-BRANCH", "PREDICTION", "FALSE-BRANCH", "PREDICTION"], "parent": [null, 0, 1, 1, 3, 4, 4, 1, 7, 1, 9, 10, 11, 11, 9, 14, 15, 16, 16, 14, 19, 14, 21, 9, 23, 24, 25, 25, 23, 28, 23, 30], "prefix": ["", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", ""], "attributes": [[], ["Criterion"], ["Name"], [], [], ["Name"], ["String"], [], ["Value", "Count"], [], [], [], ["Name"], ["String"], [], [], [], ["Name"], ["String"], [], ["Value", "Count"], [], ["Value", "Count"], [], [], [], ["Name"], ["String"], [], ["Value", "Count"], [], ["Value", "Count"]], "namespaces": [[], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], []]}, "id_attributes": []}, "version": 1}', '{"": "price_tree", "importance": "price_tree_importance"}', '2027-01-02 11:38:54.14106+00'),
+	(27, 'main', 'product rules', 1, '2027-01-02', 'CLASSIFICATION-RULES', 5, false, 27, '{"kind": "CLASSIFICATION-RULES", "nodes": {"rows": 42, "table": "run_1915030024857041590_11_nodes"}, "tables": [{"row": {"name": "RULE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["condition", "condition"], ["class", "class"], ["count", "count"], ["confidence", "confidence"]]}, "name": "rules", "order": "id", "origin": null, "source": {"rows": 5, "table": "run_1915030024857041590_10_result"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "condition", "type": "text", "field": "", "as_text": false, "any_scale": false}, {"name": "class", "type": "text", "field": "", "as_text": false, "any_scale": false}, {"name": "count", "type": "numeric", "field": "", "as_text": false, "any_scale": false}, {"name": "confidence", "type": "double precision", "field": "", "as_text": false, "any_scale": false}], "primary_key": [], "foreign_keys": []}], "summary": {"paths": {"kind": ["root", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element"], "name": ["", "CLASSIFICATION-RULES", "CLASS-PARAM", "LABEL", "RULE", "CONDITION", "AND", "GT", "PARAM", "VALUE", "LEQ", "PARAM", "VALUE", "CLASS", "LEQ", "PARAM", "VALUE", "GT", "PARAM", "VALUE"], "parent": [null, 0, 1, 2, 1, 4, 5, 6, 7, 7, 6, 10, 10, 4, 5, 14, 14, 5, 17, 17], "prefix": ["", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", ""], "attributes": [[], [], ["Name"], ["Value"], [], [], [], [], ["Name"], ["Real"], [], ["Name"], ["Real"], ["Value", "Counts"], [], ["Name"], ["Real"], [], ["Name"], ["Real"]], "namespaces": [[], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], [], []]}, "id_attributes": []}, "version": 1}', '{"": "product_rules"}', '2027-01-02 11:38:54.245097+00'),
+	(28, 'main', 'shop', 1, '2027-01-02', 'TABLES', NULL, true, NULL, '{"kind": "TABLES", "root": "TABLES", "tables": [{"row": {"name": "ROW", "named": false, "spread": false, "members": null, "children": [], "attributes": [["receipt", "receipt"], ["total", "total"]]}, "name": "receipts", "order": "position", "origin": null, "source": {"query": null, "relations": [["public", "receipts"]]}, "columns": [{"name": "receipt", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "total", "type": "numeric", "field": "", "as_text": false, "any_scale": true}], "primary_key": ["receipt"], "foreign_keys": []}, {"row": {"name": "ROW", "named": false, "spread": false, "members": null, "children": [], "attributes": [["receipt", "receipt"], ["product", "product"]]}, "name": "lines", "order": "position", "origin": null, "source": {"query": null, "relations": [["public", "lines"]]}, "columns": [{"name": "receipt", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "product", "type": "text", "field": "", "as_text": false, "any_scale": false}], "primary_key": [], "foreign_keys": [{"table": "receipts", "columns": ["receipt"], "references": ["receipt"]}]}], "version": 1, "element_names": []}', '{"": "shop", "lines": "shop_lines", "receipts": "shop_receipts"}', '2027-01-02 11:38:54.292576+00'),
+	(29, 'main', 'shop copy', 1, '2027-01-02', 'TABLES', 29, false, NULL, '{"kind": "TABLES", "root": "TABLES", "tables": [{"row": {"name": "ROW", "named": false, "spread": false, "members": null, "children": [], "attributes": [["receipt", "receipt"], ["total", "total"]]}, "name": "receipts", "order": "position", "origin": {"reads": [], "source": {"query": null, "relations": [["public", "receipts"]]}}, "source": {"rows": 8, "table": "run_3347291889745752355_1_copy_rows"}, "columns": [{"name": "receipt", "type": "bigint", "field": "c1", "as_text": false, "any_scale": false}, {"name": "total", "type": "numeric", "field": "c2", "as_text": false, "any_scale": true}], "primary_key": ["receipt"], "foreign_keys": []}, {"row": {"name": "ROW", "named": false, "spread": false, "members": null, "children": [], "attributes": [["receipt", "receipt"], ["product", "product"]]}, "name": "lines", "order": "position", "origin": {"reads": [], "source": {"query": null, "relations": [["public", "lines"]]}}, "source": {"rows": 21, "table": "run_3347291889745752355_2_copy_rows"}, "columns": [{"name": "receipt", "type": "bigint", "field": "c1", "as_text": false, "any_scale": false}, {"name": "product", "type": "text", "field": "c2", "as_text": false, "any_scale": false}], "primary_key": [], "foreign_keys": [{"table": "receipts", "columns": ["receipt"], "references": ["receipt"]}]}], "version": 1, "element_names": []}', '{"": "shop_copy", "lines": "shop_copy_lines", "receipts": "shop_copy_receipts"}', '2027-01-02 11:38:54.345032+00'),
+	(30, 'main', 'first receipt', 1, '2027-01-02', 'TABLE', NULL, true, NULL, '{"kind": "TABLE", "root": "TABLE", "tables": [{"row": {"name": "ROW", "named": false, "spread": false, "members": null, "children": [], "attributes": [["product", "product"]]}, "name": "first receipt", "order": "position", "origin": null, "source": {"query": "SELECT lines.product\n   FROM public.lines\n  WHERE (lines.receipt = 1)", "relations": [["public", "lines"]]}, "columns": [{"name": "product", "type": "text", "field": "", "as_text": false, "any_scale": false}], "primary_key": [], "foreign_keys": []}], "version": 1, "element_names": []}', '{"": "first_receipt"}', '2027-01-02 11:38:54.362138+00'),
+	(31, 'main', 'total tree', 1, '2027-01-02', 'RELATIONAL-REGRESSION-TREE', 2, false, 31, '{"kind": "RELATIONAL-REGRESSION-TREE", "nodes": {"rows": 20, "table": "run_4319525043252853468_11_nodes"}, "tables": [{"row": {"name": "RULE", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["condition", "condition"], ["value", "value"], ["count", "count"]]}, "name": "rules", "order": "id", "origin": null, "source": {"rows": 2, "table": "run_4319525043252853468_9_result"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "condition", "type": "text", "field": "", "as_text": false, "any_scale": false}, {"name": "value", "type": "double precision", "field": "", "as_text": false, "any_scale": false}, {"name": "count", "type": "numeric", "field": "", "as_text": false, "any_scale": false}], "primary_key": [], "foreign_keys": []}, {"row": {"name": "PARAM", "named": false, "spread": false, "members": null, "children": [], "attributes": [["id", "id"], ["parameter", "parameter"], ["importance", "importance"]]}, "name": "importance", "order": "id", "origin": null, "source": {"rows": 1, "table": "run_4319525043252853468_10_result"}, "columns": [{"name": "id", "type": "bigint", "field": "", "as_text": false, "any_scale": false}, {"name": "parameter", "type": "text", "field": "", "as_text": false, "any_scale": false}, {"name": "importance", "type": "double precision", "field": "", "as_text": false, "any_scale": false}], "primary_key": [], "foreign_keys": []}], "summary": {"paths": {"kind": ["root", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element", "element"], "name": ["", "REGRESSION-TREE", "SCHEMA", "KEY", "COLUMN", "RELATION", "COLUMN", "PRIMARY-KEY", "FOREIGN-KEY", "COLUMN", "CLASS-PARAM", "CONDITION", "TRUE-BRANCH", "PREDICTION", "FALSE-BRANCH", "PREDICTION"], "parent": [null, 0, 1, 2, 3, 2, 5, 5, 5, 8, 1, 1, 1, 12, 1, 14], "prefix": ["", "", "", "", "", "", "", "", "", "", "", "", "", "", "", ""], "attributes": [[], ["Criterion", "Kind"], [], ["Relation"], ["Name", "Variable"], ["Name", "Sql"], ["Name", "Type", "Sql"], ["Column"], ["Relation"], ["Name", "References"], ["Name"], [], [], ["Value", "Count"], [], ["Value", "Count"]], "namespaces": [[], [], [], [], [], [], [], [], [], [], [], [], [], [], [], []]}, "id_attributes": []}, "version": 1}', '{"": "total_tree", "importance": "total_tree_importance"}', '2027-01-02 11:38:54.438188+00'),
+	(32, 'main', 'order', 1, '2027-01-02', 'XML', 3, false, NULL, '{"kind": "XML", "nodes": {"rows": 4, "table": "run_1788252543555733243_1_nodes"}, "tables": [], "summary": {"paths": {"kind": ["root", "element", "comment", "element"], "name": ["", "order", "", "line"], "parent": [null, 0, 1, 1], "prefix": ["", "", "", "n"], "attributes": [[], ["id"], [], []], "namespaces": [[], [["n", "urn:n"]], [], [["n", "urn:n"]]]}, "id_attributes": []}, "version": 1}', '{"": "order"}', '2027-01-02 11:38:54.460498+00'),
+	(33, 'main', 'elsewhere', 1, '2027-01-02', 'REFERENCE', NULL, false, NULL, '{"kind": "REFERENCE", "version": 1}', '{}', '2027-01-02 11:38:54.581602+00');
+INSERT INTO xdm.run_1210409759617997221_28_similarities VALUES
+	(1, 1, 4, 0.875, 0.125),
+	(2, 1, 2, 0.75, 0.25),
+	(3, 2, 5, 0.875, 0.125),
+	(4, 2, 1, 0.75, 0.25),
+	(5, 3, 1, 0.75, 0.25),
+	(6, 3, 2, 0.75, 0.25),
+	(7, 4, 1, 0.875, 0.125),
+	(8, 4, 5, 0.75, 0.25),
+	(9, 5, 2, 0.875, 0.125),
+	(10, 5, 4, 0.75, 0.25),
+	(11, 6, 11, 0.875, 0.125),
+	(12, 6, 7, 0.75, 0.25),
+	(13, 7, 12, 0.875, 0.125),
+	(14, 7, 6, 0.75, 0.25),
+	(15, 8, 1, 0.75, 0.25),
+	(16, 8, 4, 0.75, 0.25),
+	(17, 9, 2, 0.75, 0.25),
+	(18, 9, 5, 0.75, 0.25),
+	(19, 10, 3, 0.75, 0.25),
+	(20, 10, 8, 0.75, 0.25),
+	(21, 11, 6, 0.875, 0.125),
+	(22, 11, 8, 0.75, 0.25),
+	(23, 12, 7, 0.875, 0.125),
+	(24, 12, 8, 0.75, 0.25),
+	(25, 13, 1, 0.75, 0.25),
+	(26, 13, 4, 0.75, 0.25),
+	(27, 14, 7, 0.75, 0.25),
+	(28, 14, 12, 0.75, 0.25),
+	(29, 15, 6, 0.75, 0.25),
+	(30, 15, 11, 0.75, 0.25),
+	(31, 16, 7, 0.75, 0.25),
+	(32, 16, 12, 0.75, 0.25),
+	(33, 17, 19, 0.875, 0.125),
+	(34, 17, 2, 0.75, 0.25),
+	(35, 18, 1, 0.75, 0.25),
+	(36, 18, 4, 0.75, 0.25),
+	(37, 19, 17, 0.875, 0.125),
+	(38, 19, 2, 0.75, 0.25),
+	(39, 20, 3, 0.75, 0.25),
+	(40, 20, 10, 0.75, 0.25),
+	(41, 21, 6, 0.75, 0.25),
+	(42, 21, 11, 0.75, 0.25);
+INSERT INTO xdm.run_1294242501664533134_1_itemsets VALUES
+	(1, '{bread}', 1, 5, 0.625),
+	(2, '{butter}', 1, 5, 0.625),
+	(3, '{jam}', 1, 3, 0.375),
+	(4, '{milk}', 1, 4, 0.5),
+	(5, '{tea}', 1, 4, 0.5),
+	(6, '{bread,butter}', 2, 4, 0.5),
+	(7, '{bread,jam}', 2, 3, 0.375),
+	(8, '{butter,jam}', 2, 3, 0.375),
+	(9, '{milk,tea}', 2, 3, 0.375),
+	(10, '{bread,butter,jam}', 3, 3, 0.375);
+INSERT INTO xdm.run_1788252543555733243_1_nodes VALUES
 	(2, 3, 1, 2, '', 'c', ''),
 	(4, 5, 1, 3, '', 'tea', 'for two'),
 	(1, 6, 0, 1, 'id1', '', ''),
 	(0, 7, NULL, 0, '', '', '');
-INSERT INTO xdm.run_117381642256209222_10_result VALUES
+INSERT INTO xdm.run_1915030024857041590_10_result VALUES
 	(1, 'price > 2 and price <= 2.6', 'bread', 5, 1),
 	(2, 'price > 2.6 and price <= 3.2', 'butter', 5, 1),
 	(3, 'price <= 2', 'milk', 4, 1),
 	(4, 'price > 4', 'tea', 4, 1),
 	(5, 'true', 'jam', 3, 1);
-INSERT INTO xdm.run_117381642256209222_11_nodes VALUES
+INSERT INTO xdm.run_1915030024857041590_11_nodes VALUES
 	(3, 4, 2, 3, 'Valuebread', '', ''),
 	(5, 6, 2, 3, 'Valuebutter', '', ''),
 	(7, 8, 2, 3, 'Valuejam', '', ''),
@@ -1439,195 +1447,7 @@ INSERT INTO xdm.run_117381642256209222_11_nodes VALUES
 	(78, 81, 1, 4, '', '', ''),
 	(1, 82, 0, 1, '', '', ''),
 	(0, 83, NULL, 0, '', '', '');
-INSERT INTO xdm.run_1272366851724613644_1_copy_rows VALUES
-	(1, 1, 8.80),
-	(2, 2, 5.30),
-	(3, 3, 5.15),
-	(4, 4, 13.95),
-	(5, 5, 3.35),
-	(6, 6, 8.05),
-	(7, 7, 8.80),
-	(8, 8, 4.20);
-INSERT INTO xdm.run_1272366851724613644_2_copy_rows VALUES
-	(1, 1, 'bread'),
-	(2, 1, 'butter'),
-	(3, 1, 'jam'),
-	(4, 2, 'bread'),
-	(5, 2, 'butter'),
-	(6, 3, 'milk'),
-	(7, 3, 'tea'),
-	(8, 4, 'bread'),
-	(9, 4, 'butter'),
-	(10, 4, 'jam'),
-	(11, 4, 'milk'),
-	(12, 4, 'tea'),
-	(13, 5, 'bread'),
-	(14, 5, 'milk'),
-	(15, 6, 'butter'),
-	(16, 6, 'milk'),
-	(17, 6, 'tea'),
-	(18, 7, 'bread'),
-	(19, 7, 'butter'),
-	(20, 7, 'jam'),
-	(21, 8, 'tea');
-INSERT INTO xdm.run_1327678090057135226_10_rules VALUES
-	(1, 'dry', 'bread AND NOT (butter OR jam)', NULL, NULL, 1, 0.125, NULL, NULL, NULL, NULL),
-	(2, 'drinkers', 'tea OR milk => NOT jam', 'tea OR milk', 'NOT jam', 4, 0.5, 0.8, 1.28, 0.109375, 1.875);
-INSERT INTO xdm.run_1402355485399936285_23_comparison VALUES
-	(1, 'new', '{butter,milk}', '{tea}', NULL, 1, NULL, 0.25, NULL, 1, NULL, 2, NULL, 0.125, NULL, 'Infinity', NULL),
-	(2, 'new', '{butter,tea}', '{milk}', NULL, 1, NULL, 0.25, NULL, 1, NULL, 2, NULL, 0.125, NULL, 'Infinity', NULL),
-	(3, 'new', '{milk,tea}', '{butter}', NULL, 1, NULL, 0.25, NULL, 1, NULL, 2, NULL, 0.125, NULL, 'Infinity', NULL),
-	(4, 'gone', '{bread}', '{butter}', 4, 1, 0.5, 0.25, 0.8, 0.5, 1.28, 1, 0.109375, 0, 1.875, 1, 1),
-	(5, 'gone', '{butter}', '{bread}', 4, 1, 0.5, 0.25, 0.8, 0.5, 1.28, 1, 0.109375, 0, 1.875, 1, 2),
-	(6, 'gone', '{milk}', '{tea}', 3, 1, 0.375, 0.25, 0.75, 0.5, 1.5, 1, 0.125, 0, 2, 1, 5),
-	(7, 'gone', '{tea}', '{milk}', 3, 1, 0.375, 0.25, 0.75, 0.5, 1.5, 1, 0.125, 0, 2, 1, 6),
-	(8, 'kept', '{jam}', '{bread}', 3, 1, 0.375, 0.25, 1, 1, 1.6, 2, 0.140625, 0.125, 'Infinity', 'Infinity', 3),
-	(9, 'kept', '{jam}', '{butter}', 3, 1, 0.375, 0.25, 1, 1, 1.6, 2, 0.140625, 0.125, 'Infinity', 'Infinity', 4),
-	(10, 'kept', '{bread,butter}', '{jam}', 3, 1, 0.375, 0.25, 0.75, 1, 2, 4, 0.1875, 0.1875, 2.5, 'Infinity', 7),
-	(11, 'kept', '{bread,jam}', '{butter}', 3, 1, 0.375, 0.25, 1, 1, 1.6, 2, 0.140625, 0.125, 'Infinity', 'Infinity', 8),
-	(12, 'kept', '{butter,jam}', '{bread}', 3, 1, 0.375, 0.25, 1, 1, 1.6, 2, 0.140625, 0.125, 'Infinity', 'Infinity', 9);
-INSERT INTO xdm.run_1402355485399936285_6_rules VALUES
-	(1, '{bread}', '{butter}', 4, 0.5, 0.8, 1.28, 0.109375, 1.875),
-	(2, '{butter}', '{bread}', 4, 0.5, 0.8, 1.28, 0.109375, 1.875),
-	(3, '{jam}', '{bread}', 3, 0.375, 1, 1.6, 0.140625, 'Infinity'),
-	(4, '{jam}', '{butter}', 3, 0.375, 1, 1.6, 0.140625, 'Infinity'),
-	(5, '{milk}', '{tea}', 3, 0.375, 0.75, 1.5, 0.125, 2),
-	(6, '{tea}', '{milk}', 3, 0.375, 0.75, 1.5, 0.125, 2),
-	(7, '{bread,butter}', '{jam}', 3, 0.375, 0.75, 2, 0.1875, 2.5),
-	(8, '{bread,jam}', '{butter}', 3, 0.375, 1, 1.6, 0.140625, 'Infinity'),
-	(9, '{butter,jam}', '{bread}', 3, 0.375, 1, 1.6, 0.140625, 'Infinity');
-INSERT INTO xdm.run_1659115446446390843_5_result VALUES
-	(1, 'purchases(receipt: R, product: bread), not purchases(receipt: R, product: jam)', 2, 2, 0.25, 'a receipt with a row (whose product is bread) and with no row whose product is jam', 'SELECT DISTINCT t1."receipt" FROM xdm_main.purchases t1 WHERE EXISTS (SELECT FROM xdm_main.purchases t2 WHERE t2."receipt" = t1."receipt" AND t2."product" = ''bread'') AND EXISTS (SELECT WHERE NOT EXISTS (SELECT FROM xdm_main.purchases t3 WHERE t3."receipt" = t1."receipt" AND t3."product" = ''jam''))'),
-	(2, 'purchases(R, _, tea, A), purchases(R, _, _, B), B * 2 < A', 3, 3, 0.375, 'a receipt with a row (whose product is tea and whose price is A) and with a row whose price is B, and (B * 2) is below A', 'SELECT DISTINCT t1."receipt" FROM xdm_main.purchases t1 WHERE EXISTS (SELECT FROM xdm_main.purchases t2, xdm_main.purchases t3 WHERE t2."receipt" = t1."receipt" AND t2."product" = ''tea'' AND t3."receipt" = t1."receipt" AND trim_scale((t3."price"::numeric * (2))::numeric) < t2."price")');
-INSERT INTO xdm.run_1770488274780783931_1_rows VALUES
-	(1, '1', '2026-03-02', 'bread', '2.40'),
-	(2, '1', '2026-03-02', 'butter', '2.90'),
-	(3, '1', '2026-03-02', 'jam', '3.50'),
-	(4, '2', '2026-03-02', 'bread', '2.40'),
-	(5, '2', '2026-03-02', 'butter', '2.90'),
-	(6, '3', '2026-03-03', 'tea', '4.20'),
-	(7, '3', '2026-03-03', 'milk', '0.95'),
-	(8, '4', '2026-03-03', 'bread', '2.40'),
-	(9, '4', '2026-03-03', 'butter', '2.90'),
-	(10, '4', '2026-03-03', 'jam', '3.50'),
-	(11, '4', '2026-03-03', 'tea', '4.20'),
-	(12, '4', '2026-03-03', 'milk', '0.95'),
-	(13, '5', '2026-03-04', 'bread', '2.40'),
-	(14, '5', '2026-03-04', 'milk', '0.95'),
-	(15, '6', '2026-03-05', 'tea', '4.20'),
-	(16, '6', '2026-03-05', 'milk', '0.95'),
-	(17, '6', '2026-03-05', 'butter', '2.90'),
-	(18, '7', '2026-03-05', 'bread', '2.40'),
-	(19, '7', '2026-03-05', 'butter', '2.90'),
-	(20, '7', '2026-03-05', 'jam', '3.50'),
-	(21, '8', '2026-03-06', 'tea', '4.20');
-INSERT INTO xdm.run_2282976149586639363_3_kept_rows VALUES
-	(1, '1', '2026-03-02', 'bread', '2.40'),
-	(2, '1', '2026-03-02', 'jam', '3.50'),
-	(3, '2', '2026-03-02', 'bread', '2.40'),
-	(4, '2', '2026-03-02', 'butter', '2.90'),
-	(5, '3', '2026-03-03', 'tea', '4.20'),
-	(6, '4', '2026-03-03', 'bread', '2.40'),
-	(7, '4', '2026-03-03', 'jam', '3.50'),
-	(8, '4', '2026-03-03', 'tea', '4.20'),
-	(9, '6', '2026-03-05', 'tea', '4.20'),
-	(10, '6', '2026-03-05', 'butter', '2.90'),
-	(11, '7', '2026-03-05', 'bread', '2.40'),
-	(12, '7', '2026-03-05', 'butter', '2.90'),
-	(13, '7', '2026-03-05', 'jam', '3.50');
-INSERT INTO xdm.run_2282976149586639363_4_kept_rows VALUES
-	(1, '1', '2026-03-02', 'butter', '2.90'),
-	(2, '4', '2026-03-03', 'butter', '2.90'),
-	(3, '5', '2026-03-04', 'bread', '2.40'),
-	(4, '8', '2026-03-06', 'tea', '4.20');
-INSERT INTO xdm.run_2467545454018556413_10_result VALUES
-	(1, 6, 0, 5, 1, 1, NULL),
-	(2, 6, 0, 5, 1, 2, NULL),
-	(3, 7, 0, 3, 2, 3, NULL),
-	(4, 7, 0, 4, 2, 6, NULL),
-	(5, 9, 0, 4, 3, 7, NULL),
-	(6, 8, 0.576923076923, 10, 1, NULL, NULL),
-	(7, 8, 0.607692307692, 7, 2, NULL, NULL),
-	(8, 9, 0.692307692308, 17, NULL, NULL, NULL),
-	(9, NULL, 0.840723981901, 21, NULL, NULL, NULL);
-INSERT INTO xdm.run_2467545454018556413_11_result VALUES
-	(1, 'clusters', 3),
-	(2, 'units', 21),
-	(3, 'outliers', 0),
-	(4, 'silhouette', 0.607621188286);
-INSERT INTO xdm.run_2467545454018556413_12_exemplars VALUES
-	(1, 5, -0.442307692308, '{1}', '{1}', '{product,price}', '{}', '{bread,2.4}', '{}'),
-	(2, 5, NULL, '{1}', '{1}', '{product,price}', '{}', '{butter,2.9}', '{}'),
-	(3, 3, NULL, '{2}', '{1}', '{product,price}', '{}', '{jam,3.5}', '{}'),
-	(4, 4, -0.51923076923, '{2}', '{1}', '{product,price}', '{}', '{tea,4.2}', '{}'),
-	(5, 4, 0.848397435897, '{3}', '{1}', '{product,price}', '{}', '{milk,0.95}', '{}');
-INSERT INTO xdm.run_2467545454018556413_13_scales VALUES
-	(1, 'price', 'REAL', 3.25),
-	(2, 'product', 'STRING', NULL);
-INSERT INTO xdm.run_2467545454018556413_19_members VALUES
-	(1, 1, 1, 1, 1, 0.60106383, false),
-	(2, 2, 1, 1, 0.423076923077, 0.558823529, false),
-	(3, 3, 2, 1, 0.392307692308, 0.449477352, false),
-	(4, 4, 1, 1, 1, 0.60106383, false),
-	(5, 5, 1, 1, 0.423076923077, 0.558823529, false),
-	(6, 6, 2, 1, 1, 0.647321429, false),
-	(7, 7, 3, 1, 1, 1, false),
-	(8, 8, 1, 1, 1, 0.60106383, false),
-	(9, 9, 1, 1, 0.423076923077, 0.558823529, false),
-	(10, 10, 2, 1, 0.392307692308, 0.449477352, false),
-	(11, 11, 2, 1, 1, 0.647321429, false),
-	(12, 12, 3, 1, 1, 1, false),
-	(13, 13, 1, 1, 1, 0.60106383, false),
-	(14, 14, 3, 1, 1, 1, false),
-	(15, 15, 2, 1, 1, 0.647321429, false),
-	(16, 16, 3, 1, 1, 1, false),
-	(17, 17, 1, 1, 0.423076923077, 0.558823529, false),
-	(18, 18, 1, 1, 1, 0.60106383, false),
-	(19, 19, 1, 1, 0.423076923077, 0.558823529, false),
-	(20, 20, 2, 1, 0.392307692308, 0.449477352, false),
-	(21, 21, 2, 1, 1, 0.647321429, false);
-INSERT INTO xdm.run_2467545454018556413_7_paths VALUES
-	(1, 1, 'price <= 2.9', 1, 0.36363636363636365),
-	(2, 1, 'product = bread', 0.5, 0),
-	(3, 1, 'product = butter', 0.5, 0),
-	(4, 1, 'price <= 3.5', 1, 0.6363636363636364),
-	(5, 1, 'price <= 2.4', 0.5, 0.36363636363636365),
-	(6, 2, 'price > 2.9', 1, 0),
-	(7, 2, 'price > 2.4', 1, 0.35714285714285715),
-	(8, 2, 'price > 3.5', 0.5714285714285714, 0),
-	(9, 2, 'product = tea', 0.5714285714285714, 0),
-	(10, 2, 'product = jam', 0.42857142857142855, 0),
-	(11, 3, 'product = milk', 1, 0),
-	(12, 3, 'price <= 2.4', 1, 0.29411764705882354),
-	(13, 3, 'price <= 2.9', 1, 0.5882352941176471),
-	(14, 3, 'price <= 3.5', 1, 0.7647058823529411);
-INSERT INTO xdm.run_2467545454018556413_8_members VALUES
-	(1, 1, 1, 1, 1, 0.556737589, false),
-	(2, 2, 1, 1, 0.423076923077, 0.509803922, false),
-	(3, 3, 2, 1, 0.392307692308, 0.357723577, false),
-	(4, 4, 1, 1, 1, 0.556737589, false),
-	(5, 5, 1, 1, 0.423076923077, 0.509803922, false),
-	(6, 6, 2, 1, 1, 0.588541667, false),
-	(7, 7, 3, 1, 1, 1, false),
-	(8, 8, 1, 1, 1, 0.556737589, false),
-	(9, 9, 1, 1, 0.423076923077, 0.509803922, false),
-	(10, 10, 2, 1, 0.392307692308, 0.357723577, false),
-	(11, 11, 2, 1, 1, 0.588541667, false),
-	(12, 12, 3, 1, 1, 1, false),
-	(13, 13, 1, 1, 1, 0.556737589, false),
-	(14, 14, 3, 1, 1, 1, false),
-	(15, 15, 2, 1, 1, 0.588541667, false),
-	(16, 16, 3, 1, 1, 1, false),
-	(17, 17, 1, 1, 0.423076923077, 0.509803922, false),
-	(18, 18, 1, 1, 1, 0.556737589, false),
-	(19, 19, 1, 1, 0.423076923077, 0.509803922, false),
-	(20, 20, 2, 1, 0.392307692308, 0.357723577, false),
-	(21, 21, 2, 1, 1, 0.588541667, false);
-INSERT INTO xdm.run_2467545454018556413_9_summary VALUES
-	(1, 1, 10, 0, 0.533270756, 1, NULL, '{"price <= 2.9","product = bread","product = butter"}'),
-	(2, 2, 7, 0, 0.489619628, 6, NULL, '{"price > 2.9","price > 2.4","price > 3.5"}'),
-	(3, 3, 4, 0, 1, 7, NULL, '{"product = milk","price <= 2.4","price <= 2.9"}');
-INSERT INTO xdm.run_262000772233410026_4_result VALUES
+INSERT INTO xdm.run_1997663202617593934_4_result VALUES
 	(1, '@day', 1, 21, 1, '<xdm-attribute name="day"/>'),
 	(2, '@price', 1, 21, 1, '<xdm-attribute name="price"/>'),
 	(3, '@product', 1, 21, 1, '<xdm-attribute name="product"/>'),
@@ -1679,58 +1499,42 @@ INSERT INTO xdm.run_262000772233410026_4_result VALUES
 	(49, 'ROW(@price("4.20"))', 3, 4, 0.19047619047619047, '<ROW price="4.20"/>'),
 	(50, 'ROW(@product("milk"))', 3, 4, 0.19047619047619047, '<ROW product="milk"/>'),
 	(51, 'ROW(@product("tea"))', 3, 4, 0.19047619047619047, '<ROW product="tea"/>');
-INSERT INTO xdm.run_2672135312153068443_5_result VALUES
-	(1, 'purchases(receipt: P, product: tea)', 'dear(P)', 4, 0.5, 1, 2, 0.25, 'Infinity', 'a receipt with a row whose product is tea: 100% of the time, the receipt is dear', 'WITH "background_dear" AS (SELECT DISTINCT * FROM (SELECT * FROM (SELECT 0, t1."receipt"::bigint FROM xdm_main.purchases t1 WHERE t1."price" > 4) fact (predicate, arg1)) fact) SELECT DISTINCT t1."receipt" FROM xdm_main.purchases t1 WHERE EXISTS (SELECT FROM "background_dear" t2 WHERE t2.arg1 = t1."receipt") AND EXISTS (SELECT FROM xdm_main.purchases t3 WHERE t3."receipt" = t1."receipt" AND t3."product" = ''tea'')'),
-	(2, 'dear(P)', 'purchases(receipt: P, product: tea)', 4, 0.5, 1, 2, 0.25, 'Infinity', 'a receipt that is dear: 100% of the time, the receipt also has a purchase whose product is tea', 'WITH "background_dear" AS (SELECT DISTINCT * FROM (SELECT * FROM (SELECT 0, t1."receipt"::bigint FROM xdm_main.purchases t1 WHERE t1."price" > 4) fact (predicate, arg1)) fact) SELECT DISTINCT t1."receipt" FROM xdm_main.purchases t1 WHERE EXISTS (SELECT FROM "background_dear" t2 WHERE t2.arg1 = t1."receipt") AND EXISTS (SELECT FROM xdm_main.purchases t3 WHERE t3."receipt" = t1."receipt" AND t3."product" = ''tea'')'),
-	(3, 'purchases(receipt: P, product: milk), purchases(receipt: P, product: tea)', 'dear(P)', 3, 0.375, 1, 2, 0.1875, 'Infinity', 'a receipt with a row (whose product is milk) and with a row whose product is tea: 100% of the time, the receipt is dear', 'WITH "background_dear" AS (SELECT DISTINCT * FROM (SELECT * FROM (SELECT 0, t1."receipt"::bigint FROM xdm_main.purchases t1 WHERE t1."price" > 4) fact (predicate, arg1)) fact) SELECT DISTINCT t1."receipt" FROM xdm_main.purchases t1 WHERE EXISTS (SELECT FROM "background_dear" t2 WHERE t2.arg1 = t1."receipt") AND EXISTS (SELECT FROM xdm_main.purchases t3 WHERE t3."receipt" = t1."receipt" AND t3."product" = ''milk'') AND EXISTS (SELECT FROM xdm_main.purchases t4 WHERE t4."receipt" = t1."receipt" AND t4."product" = ''tea'')'),
-	(4, 'dear(P), purchases(receipt: P, product: milk)', 'purchases(receipt: P, product: tea)', 3, 0.375, 1, 2, 0.1875, 'Infinity', 'a receipt that is dear and with a row whose product is milk: 100% of the time, the receipt also has a purchase whose product is tea', 'WITH "background_dear" AS (SELECT DISTINCT * FROM (SELECT * FROM (SELECT 0, t1."receipt"::bigint FROM xdm_main.purchases t1 WHERE t1."price" > 4) fact (predicate, arg1)) fact) SELECT DISTINCT t1."receipt" FROM xdm_main.purchases t1 WHERE EXISTS (SELECT FROM "background_dear" t2 WHERE t2.arg1 = t1."receipt") AND EXISTS (SELECT FROM xdm_main.purchases t3 WHERE t3."receipt" = t1."receipt" AND t3."product" = ''milk'') AND EXISTS (SELECT FROM xdm_main.purchases t4 WHERE t4."receipt" = t1."receipt" AND t4."product" = ''tea'')'),
-	(5, 'purchases(receipt: P, product: jam)', 'purchases(receipt: P, product: bread)', 3, 0.375, 1, 1.6, 0.140625, 'Infinity', 'a receipt with a row whose product is jam: 100% of the time, the receipt also has a purchase whose product is bread', 'SELECT DISTINCT t1."receipt" FROM xdm_main.purchases t1 WHERE EXISTS (SELECT FROM xdm_main.purchases t2 WHERE t2."receipt" = t1."receipt" AND t2."product" = ''bread'') AND EXISTS (SELECT FROM xdm_main.purchases t3 WHERE t3."receipt" = t1."receipt" AND t3."product" = ''jam'')'),
-	(6, 'purchases(receipt: P, product: jam)', 'purchases(receipt: P, product: butter)', 3, 0.375, 1, 1.6, 0.140625, 'Infinity', 'a receipt with a row whose product is jam: 100% of the time, the receipt also has a purchase whose product is butter', 'SELECT DISTINCT t1."receipt" FROM xdm_main.purchases t1 WHERE EXISTS (SELECT FROM xdm_main.purchases t2 WHERE t2."receipt" = t1."receipt" AND t2."product" = ''butter'') AND EXISTS (SELECT FROM xdm_main.purchases t3 WHERE t3."receipt" = t1."receipt" AND t3."product" = ''jam'')'),
-	(7, 'purchases(receipt: P, product: butter), purchases(receipt: P, product: jam)', 'purchases(receipt: P, product: bread)', 3, 0.375, 1, 1.6, 0.140625, 'Infinity', 'a receipt with a row (whose product is butter) and with a row whose product is jam: 100% of the time, the receipt also has a purchase whose product is bread', 'SELECT DISTINCT t1."receipt" FROM xdm_main.purchases t1 WHERE EXISTS (SELECT FROM xdm_main.purchases t2 WHERE t2."receipt" = t1."receipt" AND t2."product" = ''bread'') AND EXISTS (SELECT FROM xdm_main.purchases t3 WHERE t3."receipt" = t1."receipt" AND t3."product" = ''butter'') AND EXISTS (SELECT FROM xdm_main.purchases t4 WHERE t4."receipt" = t1."receipt" AND t4."product" = ''jam'')'),
-	(8, 'purchases(receipt: P, product: bread), purchases(receipt: P, product: jam)', 'purchases(receipt: P, product: butter)', 3, 0.375, 1, 1.6, 0.140625, 'Infinity', 'a receipt with a row (whose product is bread) and with a row whose product is jam: 100% of the time, the receipt also has a purchase whose product is butter', 'SELECT DISTINCT t1."receipt" FROM xdm_main.purchases t1 WHERE EXISTS (SELECT FROM xdm_main.purchases t2 WHERE t2."receipt" = t1."receipt" AND t2."product" = ''bread'') AND EXISTS (SELECT FROM xdm_main.purchases t3 WHERE t3."receipt" = t1."receipt" AND t3."product" = ''butter'') AND EXISTS (SELECT FROM xdm_main.purchases t4 WHERE t4."receipt" = t1."receipt" AND t4."product" = ''jam'')');
-INSERT INTO xdm.run_2732573448770863767_2_result VALUES
-	(1, 'product = milk', 0.95, 4),
-	(2, 'product = jam', 3.5, 3),
-	(3, 'product = tea', 4.2, 4),
-	(4, 'product = bread', 2.4, 5),
-	(5, 'product not in {bread, jam, milk, tea}', 2.9, 5);
-INSERT INTO xdm.run_2732573448770863767_3_result VALUES
-	(1, 'product', 1);
-INSERT INTO xdm.run_2732573448770863767_4_nodes VALUES
-	(2, 3, 1, 2, 'Nameprice', '', ''),
-	(6, 7, 5, 5, 'Nameproduct', '', ''),
-	(8, 9, 5, 6, 'Stringmilk', '', ''),
-	(5, 10, 4, 4, '', '', ''),
-	(4, 11, 1, 3, '', '', ''),
-	(13, 14, 12, 8, 'Value0.95Count4', '', ''),
-	(12, 15, 1, 7, '', '', ''),
-	(19, 20, 18, 12, 'Nameproduct', '', ''),
-	(21, 22, 18, 13, 'Stringjam', '', ''),
-	(23, 24, 18, 13, 'Stringtea', '', ''),
-	(18, 25, 17, 11, '', '', ''),
-	(17, 26, 16, 10, '', '', ''),
-	(30, 31, 29, 17, 'Nameproduct', '', ''),
-	(32, 33, 29, 18, 'Stringjam', '', ''),
-	(29, 34, 28, 16, '', '', ''),
-	(28, 35, 27, 15, '', '', ''),
-	(37, 38, 36, 20, 'Value3.5Count3', '', ''),
-	(36, 39, 27, 19, '', '', ''),
-	(41, 42, 40, 22, 'Value4.2Count4', '', ''),
-	(40, 43, 27, 21, '', '', ''),
-	(27, 44, 16, 14, '', '', ''),
-	(48, 49, 47, 26, 'Nameproduct', '', ''),
-	(50, 51, 47, 27, 'Stringbread', '', ''),
-	(47, 52, 46, 25, '', '', ''),
-	(46, 53, 45, 24, '', '', ''),
-	(55, 56, 54, 29, 'Value2.4Count5', '', ''),
-	(54, 57, 45, 28, '', '', ''),
-	(59, 60, 58, 31, 'Value2.9Count5', '', ''),
-	(58, 61, 45, 30, '', '', ''),
-	(45, 62, 16, 23, '', '', ''),
-	(16, 63, 1, 9, '', '', ''),
-	(1, 64, 0, 1, 'CriterionVARIANCE', '', ''),
-	(0, 65, NULL, 0, '', '', '');
-INSERT INTO xdm.run_2747033817773744016_15_result VALUES
+INSERT INTO xdm.run_2213325620916783804_10_rules VALUES
+	(1, '{bread}', '{butter}', 3, 0.6, 0.75, 1.25, 0.12, 1.6),
+	(2, '{butter}', '{bread}', 3, 0.6, 1, 1.25, 0.12, 'Infinity'),
+	(4, '{jam}', '{butter}', 3, 0.6, 1, 1.6666666666666667, 0.24, 'Infinity'),
+	(3, '{jam}', '{bread}', 3, 0.6, 1, 1.25, 0.12, 'Infinity'),
+	(5, '{milk}', '{tea}', 2, 0.4, 0.6666666666666666, 1.1111111111111112, 0.04, 1.2),
+	(6, '{tea}', '{milk}', 2, 0.4, 0.6666666666666666, 1.1111111111111112, 0.04, 1.2),
+	(7, '{bread,butter}', '{jam}', 3, 0.6, 1, 1.6666666666666667, 0.24, 'Infinity'),
+	(8, '{bread,jam}', '{butter}', 3, 0.6, 1, 1.6666666666666667, 0.24, 'Infinity'),
+	(9, '{butter,jam}', '{bread}', 3, 0.6, 1, 1.25, 0.12, 'Infinity');
+INSERT INTO xdm.run_2232895520321973832_3_kept_rows VALUES
+	(1, '1', '2026-03-02', 'bread', '2.40'),
+	(2, '1', '2026-03-02', 'jam', '3.50'),
+	(3, '2', '2026-03-02', 'bread', '2.40'),
+	(4, '2', '2026-03-02', 'butter', '2.90'),
+	(5, '3', '2026-03-03', 'tea', '4.20'),
+	(6, '4', '2026-03-03', 'bread', '2.40'),
+	(7, '4', '2026-03-03', 'jam', '3.50'),
+	(8, '4', '2026-03-03', 'tea', '4.20'),
+	(9, '6', '2026-03-05', 'tea', '4.20'),
+	(10, '6', '2026-03-05', 'butter', '2.90'),
+	(11, '7', '2026-03-05', 'bread', '2.40'),
+	(12, '7', '2026-03-05', 'butter', '2.90'),
+	(13, '7', '2026-03-05', 'jam', '3.50');
+INSERT INTO xdm.run_2232895520321973832_4_kept_rows VALUES
+	(1, '1', '2026-03-02', 'butter', '2.90'),
+	(2, '4', '2026-03-03', 'butter', '2.90'),
+	(3, '5', '2026-03-04', 'bread', '2.40'),
+	(4, '8', '2026-03-06', 'tea', '4.20');
+INSERT INTO xdm.run_2557021588234903336_4_recommendations VALUES
+	(1, '2', 1, 7, '{jam}', '{bread,butter}', 0.375, 0.75, 2),
+	(2, '5', 1, 1, '{butter}', '{bread}', 0.5, 0.8, 1.28),
+	(3, '5', 2, 5, '{tea}', '{milk}', 0.375, 0.75, 1.5),
+	(4, '6', 1, 2, '{bread}', '{butter}', 0.5, 0.8, 1.28),
+	(5, '8', 1, 6, '{milk}', '{tea}', 0.375, 0.75, 1.5);
+INSERT INTO xdm.run_2585776357130741186_15_result VALUES
 	(1, 'accuracy', NULL, 1),
 	(2, 'baseline', NULL, 0.23809523809523808),
 	(3, 'precision', NULL, 1),
@@ -1764,21 +1568,21 @@ INSERT INTO xdm.run_2747033817773744016_15_result VALUES
 	(31, 'f1', 'tea', 1),
 	(32, 'auc', 'tea', 1),
 	(33, 'count', 'tea', 4);
-INSERT INTO xdm.run_2747033817773744016_16_result VALUES
+INSERT INTO xdm.run_2585776357130741186_16_result VALUES
 	(1, 'bread', 'bread', 5),
 	(2, 'butter', 'butter', 5),
 	(3, 'jam', 'jam', 3),
 	(4, 'milk', 'milk', 4),
 	(5, 'tea', 'tea', 4);
-INSERT INTO xdm.run_2747033817773744016_2_result VALUES
+INSERT INTO xdm.run_2585776357130741186_2_result VALUES
 	(1, 'price <= 2', 'milk', 4, 1),
 	(2, 'price > 2 and price <= 2.6', 'bread', 5, 1),
 	(3, 'price > 2.6 and price <= 3.2', 'butter', 5, 1),
 	(4, 'price > 3.2 and price <= 4', 'jam', 3, 1),
 	(5, 'price > 4', 'tea', 4, 1);
-INSERT INTO xdm.run_2747033817773744016_3_result VALUES
+INSERT INTO xdm.run_2585776357130741186_3_result VALUES
 	(1, 'price', 1);
-INSERT INTO xdm.run_2747033817773744016_4_nodes VALUES
+INSERT INTO xdm.run_2585776357130741186_4_nodes VALUES
 	(3, 4, 2, 3, 'Valuebread', '', ''),
 	(5, 6, 2, 3, 'Valuebutter', '', ''),
 	(7, 8, 2, 3, 'Valuejam', '', ''),
@@ -1816,192 +1620,94 @@ INSERT INTO xdm.run_2747033817773744016_4_nodes VALUES
 	(40, 71, 1, 17, '', '', ''),
 	(1, 72, 0, 1, 'CriterionGINI', '', ''),
 	(0, 73, NULL, 0, '', '', '');
-INSERT INTO xdm.run_293197356122245264_10_result VALUES
-	(1, 'a receipt with a row whose product is tea', 'true', 4, 1),
-	(2, 'a receipt with no row whose product is tea', 'false', 4, 1);
-INSERT INTO xdm.run_293197356122245264_11_result VALUES
-	(1, 'purchases.product', 1);
-INSERT INTO xdm.run_293197356122245264_12_nodes VALUES
-	(4, 5, 3, 4, 'NamereceiptVariableP', '', ''),
-	(3, 6, 2, 3, 'Relationpurchases', '', ''),
-	(8, 9, 7, 6, 'NamereceiptTypebigint', '', ''),
-	(10, 11, 7, 6, 'NamedayTypedate', '', ''),
-	(12, 13, 7, 6, 'NameproductTypetext', '', ''),
-	(14, 15, 7, 6, 'NamepriceTypenumeric', '', ''),
-	(7, 16, 2, 5, 'NamepurchasesSqlxdm_main.purchases', '', ''),
-	(2, 17, 1, 2, '', '', ''),
-	(19, 20, 18, 8, 'Valuefalse', '', ''),
-	(21, 22, 18, 8, 'Valuetrue', '', ''),
-	(18, 23, 1, 7, 'Namedear', '', ''),
-	(24, 25, 1, 9, '', 'purchases(receipt: P, product: tea)', ''),
-	(27, 28, 26, 11, 'ValuetrueCounts0 4', '', ''),
-	(26, 29, 1, 10, '', '', ''),
-	(31, 32, 30, 13, 'ValuefalseCounts4 0', '', ''),
-	(30, 33, 1, 12, '', '', ''),
-	(1, 34, 0, 1, 'CriterionGAIN-RATIOKindRELATIONAL-TREE', '', ''),
-	(0, 35, NULL, 0, '', '', '');
-INSERT INTO xdm.run_293497050205540505_6_result VALUES
-	(1, 'purchases(receipt: P, product: bread) ; purchases(receipt: P, product: milk) :- true', 8, 1, 1, 0.875, 'a receipt: 88% of the time, the receipt also has a purchase whose product is bread, or the receipt also has a purchase whose product is milk', 'SELECT DISTINCT t1."receipt" AS "receipt" FROM xdm_main.purchases t1 WHERE NOT EXISTS (SELECT FROM xdm_main.purchases t2 WHERE t2."receipt" = t1."receipt" AND t2."product" = ''bread'') AND NOT EXISTS (SELECT FROM xdm_main.purchases t3 WHERE t3."receipt" = t1."receipt" AND t3."product" = ''milk'') ORDER BY 1'),
-	(2, 'purchases(receipt: P, product: bread) ; purchases(receipt: P, product: tea) :- true', 8, 1, 0, 1, 'a receipt: 100% of the time, the receipt also has a purchase whose product is bread, or the receipt also has a purchase whose product is tea', 'SELECT DISTINCT t1."receipt" AS "receipt" FROM xdm_main.purchases t1 WHERE NOT EXISTS (SELECT FROM xdm_main.purchases t2 WHERE t2."receipt" = t1."receipt" AND t2."product" = ''bread'') AND NOT EXISTS (SELECT FROM xdm_main.purchases t3 WHERE t3."receipt" = t1."receipt" AND t3."product" = ''tea'') ORDER BY 1'),
-	(3, 'purchases(receipt: P, product: bread) :- purchases(receipt: P, product: butter)', 5, 0.625, 1, 0.8, 'a receipt with a row whose product is butter: 80% of the time, the receipt also has a purchase whose product is bread', 'SELECT DISTINCT t1."receipt" AS "receipt" FROM xdm_main.purchases t1, xdm_main.purchases t2 WHERE t2."receipt" = t1."receipt" AND t2."product" = ''butter'' AND NOT EXISTS (SELECT FROM xdm_main.purchases t3 WHERE t3."receipt" = t1."receipt" AND t3."product" = ''bread'') ORDER BY 1'),
-	(4, 'purchases(receipt: P, product: butter) :- purchases(receipt: P, product: bread)', 5, 0.625, 1, 0.8, 'a receipt with a row whose product is bread: 80% of the time, the receipt also has a purchase whose product is butter', 'SELECT DISTINCT t1."receipt" AS "receipt" FROM xdm_main.purchases t1, xdm_main.purchases t2 WHERE t2."receipt" = t1."receipt" AND t2."product" = ''bread'' AND NOT EXISTS (SELECT FROM xdm_main.purchases t3 WHERE t3."receipt" = t1."receipt" AND t3."product" = ''butter'') ORDER BY 1'),
-	(5, 'purchases(receipt: P, product: bread) :- purchases(receipt: P, product: jam)', 3, 0.375, 0, 1, 'a receipt with a row whose product is jam: 100% of the time, the receipt also has a purchase whose product is bread', 'SELECT DISTINCT t1."receipt" AS "receipt" FROM xdm_main.purchases t1, xdm_main.purchases t2 WHERE t2."receipt" = t1."receipt" AND t2."product" = ''jam'' AND NOT EXISTS (SELECT FROM xdm_main.purchases t3 WHERE t3."receipt" = t1."receipt" AND t3."product" = ''bread'') ORDER BY 1'),
-	(6, 'purchases(receipt: P, product: jam) ; purchases(receipt: P, product: milk) :- purchases(receipt: P, product: bread)', 5, 0.625, 1, 0.8, 'a receipt with a row whose product is bread: 80% of the time, the receipt also has a purchase whose product is jam, or the receipt also has a purchase whose product is milk', 'SELECT DISTINCT t1."receipt" AS "receipt" FROM xdm_main.purchases t1, xdm_main.purchases t2 WHERE t2."receipt" = t1."receipt" AND t2."product" = ''bread'' AND NOT EXISTS (SELECT FROM xdm_main.purchases t3 WHERE t3."receipt" = t1."receipt" AND t3."product" = ''jam'') AND NOT EXISTS (SELECT FROM xdm_main.purchases t4 WHERE t4."receipt" = t1."receipt" AND t4."product" = ''milk'') ORDER BY 1'),
-	(7, 'purchases(receipt: P, product: milk) :- purchases(receipt: P, product: butter), purchases(receipt: P, product: tea)', 2, 0.25, 0, 1, 'a receipt with a row (whose product is butter) and with a row whose product is tea: 100% of the time, the receipt also has a purchase whose product is milk', 'SELECT DISTINCT t1."receipt" AS "receipt" FROM xdm_main.purchases t1, xdm_main.purchases t2, xdm_main.purchases t3 WHERE t2."receipt" = t1."receipt" AND t2."product" = ''butter'' AND t3."receipt" = t1."receipt" AND t3."product" = ''tea'' AND NOT EXISTS (SELECT FROM xdm_main.purchases t4 WHERE t4."receipt" = t1."receipt" AND t4."product" = ''milk'') ORDER BY 1'),
-	(8, 'purchases(receipt: P, product: tea) :- purchases(receipt: P, product: butter), purchases(receipt: P, product: milk)', 2, 0.25, 0, 1, 'a receipt with a row (whose product is butter) and with a row whose product is milk: 100% of the time, the receipt also has a purchase whose product is tea', 'SELECT DISTINCT t1."receipt" AS "receipt" FROM xdm_main.purchases t1, xdm_main.purchases t2, xdm_main.purchases t3 WHERE t2."receipt" = t1."receipt" AND t2."product" = ''butter'' AND t3."receipt" = t1."receipt" AND t3."product" = ''milk'' AND NOT EXISTS (SELECT FROM xdm_main.purchases t4 WHERE t4."receipt" = t1."receipt" AND t4."product" = ''tea'') ORDER BY 1');
-INSERT INTO xdm.run_3169263419094556386_1_itemsets VALUES
-	(1, '{bread}', 1, 5, 0.625),
-	(2, '{butter}', 1, 5, 0.625),
-	(3, '{jam}', 1, 3, 0.375),
-	(4, '{milk}', 1, 4, 0.5),
-	(5, '{tea}', 1, 4, 0.5),
-	(6, '{bread,butter}', 2, 4, 0.5),
-	(7, '{bread,jam}', 2, 3, 0.375),
-	(8, '{butter,jam}', 2, 3, 0.375),
-	(9, '{milk,tea}', 2, 3, 0.375),
-	(10, '{bread,butter,jam}', 3, 3, 0.375);
-INSERT INTO xdm.run_3596075833265452819_11_rules_with_features VALUES
-	(1, '{product=bread}', '{product=butter}', '{when=2026-03-02,when=2026-03-03,when=2026-03-05}'),
-	(2, '{product=butter}', '{product=bread}', '{when=2026-03-02,when=2026-03-03,when=2026-03-05}'),
-	(3, '{product=jam}', '{product=bread}', '{when=2026-03-02,when=2026-03-03,when=2026-03-05}'),
-	(4, '{product=jam}', '{product=butter}', '{when=2026-03-02,when=2026-03-03,when=2026-03-05}'),
-	(5, '{product=milk}', '{product=tea}', '{when=2026-03-03,when=2026-03-05}'),
-	(6, '{product=tea}', '{product=milk}', '{when=2026-03-03,when=2026-03-05}'),
-	(7, '{product=bread,product=butter}', '{product=jam}', '{when=2026-03-02,when=2026-03-03,when=2026-03-05}'),
-	(8, '{product=bread,product=jam}', '{product=butter}', '{when=2026-03-02,when=2026-03-03,when=2026-03-05}'),
-	(9, '{product=butter,product=jam}', '{product=bread}', '{when=2026-03-02,when=2026-03-03,when=2026-03-05}');
-INSERT INTO xdm.run_3645078050973972064_29_similarities VALUES
-	(1, 1, 4, 0.875, 0.125),
-	(2, 1, 2, 0.75, 0.25),
-	(3, 2, 5, 0.875, 0.125),
-	(4, 2, 1, 0.75, 0.25),
-	(5, 3, 1, 0.75, 0.25),
-	(6, 3, 2, 0.75, 0.25),
-	(7, 4, 1, 0.875, 0.125),
-	(8, 4, 5, 0.75, 0.25),
-	(9, 5, 2, 0.875, 0.125),
-	(10, 5, 4, 0.75, 0.25),
-	(11, 6, 11, 0.875, 0.125),
-	(12, 6, 7, 0.75, 0.25),
-	(13, 7, 12, 0.875, 0.125),
-	(14, 7, 6, 0.75, 0.25),
-	(15, 8, 1, 0.75, 0.25),
-	(16, 8, 4, 0.75, 0.25),
-	(17, 9, 2, 0.75, 0.25),
-	(18, 9, 5, 0.75, 0.25),
-	(19, 10, 3, 0.75, 0.25),
-	(20, 10, 8, 0.75, 0.25),
-	(21, 11, 6, 0.875, 0.125),
-	(22, 11, 8, 0.75, 0.25),
-	(23, 12, 7, 0.875, 0.125),
-	(24, 12, 8, 0.75, 0.25),
-	(25, 13, 1, 0.75, 0.25),
-	(26, 13, 4, 0.75, 0.25),
-	(27, 14, 7, 0.75, 0.25),
-	(28, 14, 12, 0.75, 0.25),
-	(29, 15, 6, 0.75, 0.25),
-	(30, 15, 11, 0.75, 0.25),
-	(31, 16, 7, 0.75, 0.25),
-	(32, 16, 12, 0.75, 0.25),
-	(33, 17, 19, 0.875, 0.125),
-	(34, 17, 2, 0.75, 0.25),
-	(35, 18, 1, 0.75, 0.25),
-	(36, 18, 4, 0.75, 0.25),
-	(37, 19, 17, 0.875, 0.125),
-	(38, 19, 2, 0.75, 0.25),
-	(39, 20, 3, 0.75, 0.25),
-	(40, 20, 10, 0.75, 0.25),
-	(41, 21, 6, 0.75, 0.25),
-	(42, 21, 11, 0.75, 0.25);
-INSERT INTO xdm.run_4164976976097282995_8_result VALUES
-	(1, 'a receipt with a row whose product is tea', 'true', 4, 1),
-	(2, 'otherwise', 'false', 4, 1);
-INSERT INTO xdm.run_4164976976097282995_9_nodes VALUES
-	(4, 5, 3, 4, 'NamereceiptVariableP', '', ''),
-	(3, 6, 2, 3, 'Relationpurchases', '', ''),
-	(8, 9, 7, 6, 'NamereceiptTypebigint', '', ''),
-	(10, 11, 7, 6, 'NamedayTypedate', '', ''),
-	(12, 13, 7, 6, 'NameproductTypetext', '', ''),
-	(14, 15, 7, 6, 'NamepriceTypenumeric', '', ''),
-	(7, 16, 2, 5, 'NamepurchasesSqlxdm_main.purchases', '', ''),
-	(2, 17, 1, 2, '', '', ''),
-	(19, 20, 18, 8, 'Valuefalse', '', ''),
-	(21, 22, 18, 8, 'Valuetrue', '', ''),
-	(18, 23, 1, 7, 'Namedear', '', ''),
-	(25, 26, 24, 10, '', 'purchases(receipt: P, product: tea)', ''),
-	(27, 28, 24, 11, 'ValuetrueCounts0 4', '', ''),
-	(24, 29, 1, 9, '', '', ''),
-	(31, 32, 30, 10, '', 'true', ''),
-	(33, 34, 30, 11, 'ValuefalseCounts4 0', '', ''),
-	(30, 35, 1, 9, '', '', ''),
-	(1, 36, 0, 1, 'KindRELATIONAL-RULES', '', ''),
-	(0, 37, NULL, 0, '', '', '');
-INSERT INTO xdm.run_4205196060243396863_4_recommendations VALUES
-	(1, '2', 1, 7, '{jam}', '{bread,butter}', 0.375, 0.75, 2),
-	(2, '5', 1, 1, '{butter}', '{bread}', 0.5, 0.8, 1.28),
-	(3, '5', 2, 5, '{tea}', '{milk}', 0.375, 0.75, 1.5),
-	(4, '6', 1, 2, '{bread}', '{butter}', 0.5, 0.8, 1.28),
-	(5, '8', 1, 6, '{milk}', '{tea}', 0.375, 0.75, 1.5);
-INSERT INTO xdm.run_432716680425738684_10_rules VALUES
-	(1, '{bread}', '{butter}', 3, 0.6, 0.75, 1.25, 0.12, 1.6),
-	(2, '{butter}', '{bread}', 3, 0.6, 1, 1.25, 0.12, 'Infinity'),
-	(3, '{jam}', '{bread}', 3, 0.6, 1, 1.25, 0.12, 'Infinity'),
-	(4, '{jam}', '{butter}', 3, 0.6, 1, 1.6666666666666667, 0.24, 'Infinity'),
-	(5, '{milk}', '{tea}', 2, 0.4, 0.6666666666666666, 1.1111111111111112, 0.04, 1.2),
-	(6, '{tea}', '{milk}', 2, 0.4, 0.6666666666666666, 1.1111111111111112, 0.04, 1.2),
-	(7, '{bread,butter}', '{jam}', 3, 0.6, 1, 1.6666666666666667, 0.24, 'Infinity'),
-	(8, '{bread,jam}', '{butter}', 3, 0.6, 1, 1.6666666666666667, 0.24, 'Infinity'),
-	(9, '{butter,jam}', '{bread}', 3, 0.6, 1, 1.25, 0.12, 'Infinity');
-INSERT INTO xdm.run_4590477992471558367_10_result VALUES
-	(1, 'count(lines)', 1);
-INSERT INTO xdm.run_4590477992471558367_11_nodes VALUES
-	(4, 5, 3, 4, 'NamereceiptVariableR', '', ''),
-	(3, 6, 2, 3, 'Relationreceipts', '', ''),
-	(8, 9, 7, 6, 'NamereceiptTypebigint', '', ''),
-	(10, 11, 7, 6, 'NametotalTypenumericSql"total"::numeric', '', ''),
-	(12, 13, 7, 7, 'Columnreceipt', '', ''),
-	(7, 14, 2, 5, 'NamereceiptsSql"public"."receipts"', '', ''),
-	(16, 17, 15, 6, 'NamereceiptTypebigint', '', ''),
-	(18, 19, 15, 6, 'NameproductTypetextSql"product"::text', '', ''),
-	(21, 22, 20, 9, 'NamereceiptReferencesreceipt', '', ''),
-	(20, 23, 15, 8, 'Relationreceipts', '', ''),
-	(15, 24, 2, 5, 'NamelinesSql"public"."lines"', '', ''),
-	(2, 25, 1, 2, '', '', ''),
-	(26, 27, 1, 10, 'Nametotal', '', ''),
-	(28, 29, 1, 11, '', 'count((lines(receipt: R))) >= 3', ''),
-	(31, 32, 30, 13, 'Value9.9Count4', '', ''),
-	(30, 33, 1, 12, '', '', ''),
-	(35, 36, 34, 15, 'Value4.5Count4', '', ''),
-	(34, 37, 1, 14, '', '', ''),
-	(1, 38, 0, 1, 'CriterionVARIANCEKindRELATIONAL-REGRESSION-TREE', '', ''),
-	(0, 39, NULL, 0, '', '', '');
-INSERT INTO xdm.run_4590477992471558367_9_result VALUES
-	(1, 'a receipt whose count of lines is at least 3', 9.9, 4),
-	(2, 'a receipt whose count of lines is not at least 3', 4.5, 4);
-INSERT INTO xdm.run_617504818420720955_16_rules VALUES
-	(1, 'bread', 'NOT tea', 4, 0.5, 0.8, 1.6, 0.1875, 2.5),
-	(2, 'tea', 'NOT bread', 3, 0.375, 0.75, 2, 0.1875, 2.5),
-	(3, 'NOT bread', 'tea', 3, 0.375, 1, 2, 0.1875, 'Infinity'),
-	(4, 'NOT tea', 'bread', 4, 0.5, 1, 1.6, 0.1875, 'Infinity'),
-	(5, 'bread AND butter', 'jam', 3, 0.375, 0.75, 2, 0.1875, 2.5),
-	(6, 'jam', 'bread', 3, 0.375, 1, 1.6, 0.140625, 'Infinity'),
-	(7, 'jam', 'butter', 3, 0.375, 1, 1.6, 0.140625, 'Infinity'),
-	(8, 'NOT butter', 'milk OR tea', 3, 0.375, 1, 1.6, 0.140625, 'Infinity'),
-	(9, 'bread AND NOT milk', 'butter', 3, 0.375, 1, 1.6, 0.140625, 'Infinity'),
-	(10, 'butter AND NOT milk', 'bread', 3, 0.375, 1, 1.6, 0.140625, 'Infinity'),
-	(11, 'NOT milk AND NOT tea', 'butter', 3, 0.375, 1, 1.6, 0.140625, 'Infinity'),
-	(12, 'milk', 'tea', 3, 0.375, 0.75, 1.5, 0.125, 2),
-	(13, 'tea', 'milk', 3, 0.375, 0.75, 1.5, 0.125, 2),
-	(14, 'bread AND butter', 'NOT milk', 3, 0.375, 0.75, 1.5, 0.125, 2),
-	(15, 'bread', 'butter', 4, 0.5, 0.8, 1.28, 0.109375, 1.875),
-	(16, 'butter', 'bread', 4, 0.5, 0.8, 1.28, 0.109375, 1.875),
-	(17, 'NOT jam', 'milk OR tea', 4, 0.5, 0.8, 1.28, 0.109375, 1.875),
-	(18, 'milk', 'NOT jam', 3, 0.375, 0.75, 1.2, 0.0625, 1.5),
-	(19, 'tea', 'NOT jam', 3, 0.375, 0.75, 1.2, 0.0625, 1.5),
-	(20, 'NOT milk', 'bread', 3, 0.375, 0.75, 1.2, 0.0625, 1.5),
-	(21, 'NOT milk', 'butter', 3, 0.375, 0.75, 1.2, 0.0625, 1.5),
-	(22, 'NOT tea', 'butter', 3, 0.375, 0.75, 1.2, 0.0625, 1.5);
-INSERT INTO xdm.run_657406655105769622_1_classified VALUES
+INSERT INTO xdm.run_2602029532966167824_10_result VALUES
+	(1, 6, 0, 5, 1, 1, NULL),
+	(2, 6, 0, 5, 1, 2, NULL),
+	(3, 7, 0, 3, 2, 3, NULL),
+	(4, 7, 0, 4, 2, 6, NULL),
+	(5, 9, 0, 4, 3, 7, NULL),
+	(6, 8, 0.576923076923, 10, 1, NULL, NULL),
+	(7, 8, 0.607692307692, 7, 2, NULL, NULL),
+	(8, 9, 0.692307692308, 17, NULL, NULL, NULL),
+	(9, NULL, 0.840723981901, 21, NULL, NULL, NULL);
+INSERT INTO xdm.run_2602029532966167824_11_result VALUES
+	(1, 'clusters', 3),
+	(2, 'units', 21),
+	(3, 'outliers', 0),
+	(4, 'silhouette', 0.607621188286);
+INSERT INTO xdm.run_2602029532966167824_12_exemplars VALUES
+	(1, 5, -0.442307692308, '{1}', '{1}', '{product,price}', '{}', '{bread,2.4}', '{}'),
+	(2, 5, NULL, '{1}', '{1}', '{product,price}', '{}', '{butter,2.9}', '{}'),
+	(3, 3, NULL, '{2}', '{1}', '{product,price}', '{}', '{jam,3.5}', '{}'),
+	(4, 4, -0.51923076923, '{2}', '{1}', '{product,price}', '{}', '{tea,4.2}', '{}'),
+	(5, 4, 0.848397435897, '{3}', '{1}', '{product,price}', '{}', '{milk,0.95}', '{}');
+INSERT INTO xdm.run_2602029532966167824_13_scales VALUES
+	(1, 'price', 'REAL', 3.25),
+	(2, 'product', 'STRING', NULL);
+INSERT INTO xdm.run_2602029532966167824_19_members VALUES
+	(1, 1, 1, 1, 1, 0.60106383, false),
+	(2, 2, 1, 1, 0.423076923077, 0.558823529, false),
+	(3, 3, 2, 1, 0.392307692308, 0.449477352, false),
+	(4, 4, 1, 1, 1, 0.60106383, false),
+	(5, 5, 1, 1, 0.423076923077, 0.558823529, false),
+	(6, 6, 2, 1, 1, 0.647321429, false),
+	(7, 7, 3, 1, 1, 1, false),
+	(8, 8, 1, 1, 1, 0.60106383, false),
+	(9, 9, 1, 1, 0.423076923077, 0.558823529, false),
+	(10, 10, 2, 1, 0.392307692308, 0.449477352, false),
+	(11, 11, 2, 1, 1, 0.647321429, false),
+	(12, 12, 3, 1, 1, 1, false),
+	(13, 13, 1, 1, 1, 0.60106383, false),
+	(14, 14, 3, 1, 1, 1, false),
+	(15, 15, 2, 1, 1, 0.647321429, false),
+	(16, 16, 3, 1, 1, 1, false),
+	(17, 17, 1, 1, 0.423076923077, 0.558823529, false),
+	(18, 18, 1, 1, 1, 0.60106383, false),
+	(19, 19, 1, 1, 0.423076923077, 0.558823529, false),
+	(20, 20, 2, 1, 0.392307692308, 0.449477352, false),
+	(21, 21, 2, 1, 1, 0.647321429, false);
+INSERT INTO xdm.run_2602029532966167824_7_paths VALUES
+	(1, 1, 'price <= 2.9', 1, 0.36363636363636365),
+	(2, 1, 'product = bread', 0.5, 0),
+	(3, 1, 'product = butter', 0.5, 0),
+	(4, 1, 'price <= 3.5', 1, 0.6363636363636364),
+	(5, 1, 'price <= 2.4', 0.5, 0.36363636363636365),
+	(6, 2, 'price > 2.9', 1, 0),
+	(7, 2, 'price > 2.4', 1, 0.35714285714285715),
+	(8, 2, 'price > 3.5', 0.5714285714285714, 0),
+	(9, 2, 'product = tea', 0.5714285714285714, 0),
+	(10, 2, 'product = jam', 0.42857142857142855, 0),
+	(11, 3, 'product = milk', 1, 0),
+	(12, 3, 'price <= 2.4', 1, 0.29411764705882354),
+	(13, 3, 'price <= 2.9', 1, 0.5882352941176471),
+	(14, 3, 'price <= 3.5', 1, 0.7647058823529411);
+INSERT INTO xdm.run_2602029532966167824_8_members VALUES
+	(1, 1, 1, 1, 1, 0.556737589, false),
+	(2, 2, 1, 1, 0.423076923077, 0.509803922, false),
+	(3, 3, 2, 1, 0.392307692308, 0.357723577, false),
+	(4, 4, 1, 1, 1, 0.556737589, false),
+	(5, 5, 1, 1, 0.423076923077, 0.509803922, false),
+	(6, 6, 2, 1, 1, 0.588541667, false),
+	(7, 7, 3, 1, 1, 1, false),
+	(8, 8, 1, 1, 1, 0.556737589, false),
+	(9, 9, 1, 1, 0.423076923077, 0.509803922, false),
+	(10, 10, 2, 1, 0.392307692308, 0.357723577, false),
+	(11, 11, 2, 1, 1, 0.588541667, false),
+	(12, 12, 3, 1, 1, 1, false),
+	(13, 13, 1, 1, 1, 0.556737589, false),
+	(14, 14, 3, 1, 1, 1, false),
+	(15, 15, 2, 1, 1, 0.588541667, false),
+	(16, 16, 3, 1, 1, 1, false),
+	(17, 17, 1, 1, 0.423076923077, 0.509803922, false),
+	(18, 18, 1, 1, 1, 0.556737589, false),
+	(19, 19, 1, 1, 0.423076923077, 0.509803922, false),
+	(20, 20, 2, 1, 0.392307692308, 0.357723577, false),
+	(21, 21, 2, 1, 1, 0.588541667, false);
+INSERT INTO xdm.run_2602029532966167824_9_summary VALUES
+	(1, 1, 10, 0, 0.533270756, 1, NULL, '{"price <= 2.9","product = bread","product = butter"}'),
+	(2, 2, 7, 0, 0.489619628, 6, NULL, '{"price > 2.9","price > 2.4","price > 3.5"}'),
+	(3, 3, 4, 0, 1, 7, NULL, '{"product = milk","price <= 2.4","price <= 2.9"}');
+INSERT INTO xdm.run_2709944524593424283_1_classified VALUES
 	(1, 1, 'bread', 1, 2, 1, 0, 0, 0, 0, '2.40'),
 	(2, 2, 'butter', 1, 3, 0, 1, 0, 0, 0, '2.90'),
 	(3, 3, 'jam', 1, 4, 0, 0, 1, 0, 0, '3.50'),
@@ -2023,7 +1729,181 @@ INSERT INTO xdm.run_657406655105769622_1_classified VALUES
 	(19, 19, 'butter', 1, 3, 0, 1, 0, 0, 0, '2.90'),
 	(20, 20, 'jam', 1, 4, 0, 0, 1, 0, 0, '3.50'),
 	(21, 21, 'tea', 1, 5, 0, 0, 0, 0, 1, '4.20');
-INSERT INTO xdm.run_982257199972287375_7_result VALUES
+INSERT INTO xdm.run_3231749830786755139_7_result VALUES
+	(1, 'a receipt with a row whose product is tea', 'true', 4, 1),
+	(2, 'otherwise', 'false', 4, 1);
+INSERT INTO xdm.run_3231749830786755139_8_nodes VALUES
+	(4, 5, 3, 4, 'NamereceiptVariableP', '', ''),
+	(3, 6, 2, 3, 'Relationpurchases', '', ''),
+	(8, 9, 7, 6, 'NamereceiptTypebigint', '', ''),
+	(10, 11, 7, 6, 'NamedayTypedate', '', ''),
+	(12, 13, 7, 6, 'NameproductTypetext', '', ''),
+	(14, 15, 7, 6, 'NamepriceTypenumeric', '', ''),
+	(7, 16, 2, 5, 'NamepurchasesSqlxdm_main.purchases', '', ''),
+	(2, 17, 1, 2, '', '', ''),
+	(19, 20, 18, 8, 'Valuefalse', '', ''),
+	(21, 22, 18, 8, 'Valuetrue', '', ''),
+	(18, 23, 1, 7, 'Namedear', '', ''),
+	(25, 26, 24, 10, '', 'purchases(receipt: P, product: tea)', ''),
+	(27, 28, 24, 11, 'ValuetrueCounts0 4', '', ''),
+	(24, 29, 1, 9, '', '', ''),
+	(31, 32, 30, 10, '', 'true', ''),
+	(33, 34, 30, 11, 'ValuefalseCounts4 0', '', ''),
+	(30, 35, 1, 9, '', '', ''),
+	(1, 36, 0, 1, 'KindRELATIONAL-RULES', '', ''),
+	(0, 37, NULL, 0, '', '', '');
+INSERT INTO xdm.run_3234321086595984050_5_result VALUES
+	(1, 'purchases(receipt: P, product: tea)', 'dear(P)', 4, 0.5, 1, 2, 0.25, 'Infinity', 'a receipt with a row whose product is tea: 100% of the time, the receipt is dear', 'WITH "background_dear" AS (SELECT DISTINCT * FROM (SELECT * FROM (SELECT 0, t1."receipt"::bigint FROM xdm_main.purchases t1 WHERE t1."price" > 4) fact (predicate, arg1)) fact) SELECT DISTINCT t1."receipt" FROM xdm_main.purchases t1 WHERE EXISTS (SELECT FROM "background_dear" t2 WHERE t2.arg1 = t1."receipt") AND EXISTS (SELECT FROM xdm_main.purchases t3 WHERE t3."receipt" = t1."receipt" AND t3."product" = ''tea'')'),
+	(2, 'dear(P)', 'purchases(receipt: P, product: tea)', 4, 0.5, 1, 2, 0.25, 'Infinity', 'a receipt that is dear: 100% of the time, the receipt also has a purchase whose product is tea', 'WITH "background_dear" AS (SELECT DISTINCT * FROM (SELECT * FROM (SELECT 0, t1."receipt"::bigint FROM xdm_main.purchases t1 WHERE t1."price" > 4) fact (predicate, arg1)) fact) SELECT DISTINCT t1."receipt" FROM xdm_main.purchases t1 WHERE EXISTS (SELECT FROM "background_dear" t2 WHERE t2.arg1 = t1."receipt") AND EXISTS (SELECT FROM xdm_main.purchases t3 WHERE t3."receipt" = t1."receipt" AND t3."product" = ''tea'')'),
+	(3, 'purchases(receipt: P, product: milk), purchases(receipt: P, product: tea)', 'dear(P)', 3, 0.375, 1, 2, 0.1875, 'Infinity', 'a receipt with a row (whose product is milk) and with a row whose product is tea: 100% of the time, the receipt is dear', 'WITH "background_dear" AS (SELECT DISTINCT * FROM (SELECT * FROM (SELECT 0, t1."receipt"::bigint FROM xdm_main.purchases t1 WHERE t1."price" > 4) fact (predicate, arg1)) fact) SELECT DISTINCT t1."receipt" FROM xdm_main.purchases t1 WHERE EXISTS (SELECT FROM "background_dear" t2 WHERE t2.arg1 = t1."receipt") AND EXISTS (SELECT FROM xdm_main.purchases t3 WHERE t3."receipt" = t1."receipt" AND t3."product" = ''milk'') AND EXISTS (SELECT FROM xdm_main.purchases t4 WHERE t4."receipt" = t1."receipt" AND t4."product" = ''tea'')'),
+	(4, 'dear(P), purchases(receipt: P, product: milk)', 'purchases(receipt: P, product: tea)', 3, 0.375, 1, 2, 0.1875, 'Infinity', 'a receipt that is dear and with a row whose product is milk: 100% of the time, the receipt also has a purchase whose product is tea', 'WITH "background_dear" AS (SELECT DISTINCT * FROM (SELECT * FROM (SELECT 0, t1."receipt"::bigint FROM xdm_main.purchases t1 WHERE t1."price" > 4) fact (predicate, arg1)) fact) SELECT DISTINCT t1."receipt" FROM xdm_main.purchases t1 WHERE EXISTS (SELECT FROM "background_dear" t2 WHERE t2.arg1 = t1."receipt") AND EXISTS (SELECT FROM xdm_main.purchases t3 WHERE t3."receipt" = t1."receipt" AND t3."product" = ''milk'') AND EXISTS (SELECT FROM xdm_main.purchases t4 WHERE t4."receipt" = t1."receipt" AND t4."product" = ''tea'')'),
+	(5, 'purchases(receipt: P, product: jam)', 'purchases(receipt: P, product: bread)', 3, 0.375, 1, 1.6, 0.140625, 'Infinity', 'a receipt with a row whose product is jam: 100% of the time, the receipt also has a purchase whose product is bread', 'SELECT DISTINCT t1."receipt" FROM xdm_main.purchases t1 WHERE EXISTS (SELECT FROM xdm_main.purchases t2 WHERE t2."receipt" = t1."receipt" AND t2."product" = ''bread'') AND EXISTS (SELECT FROM xdm_main.purchases t3 WHERE t3."receipt" = t1."receipt" AND t3."product" = ''jam'')'),
+	(6, 'purchases(receipt: P, product: jam)', 'purchases(receipt: P, product: butter)', 3, 0.375, 1, 1.6, 0.140625, 'Infinity', 'a receipt with a row whose product is jam: 100% of the time, the receipt also has a purchase whose product is butter', 'SELECT DISTINCT t1."receipt" FROM xdm_main.purchases t1 WHERE EXISTS (SELECT FROM xdm_main.purchases t2 WHERE t2."receipt" = t1."receipt" AND t2."product" = ''butter'') AND EXISTS (SELECT FROM xdm_main.purchases t3 WHERE t3."receipt" = t1."receipt" AND t3."product" = ''jam'')'),
+	(7, 'purchases(receipt: P, product: butter), purchases(receipt: P, product: jam)', 'purchases(receipt: P, product: bread)', 3, 0.375, 1, 1.6, 0.140625, 'Infinity', 'a receipt with a row (whose product is butter) and with a row whose product is jam: 100% of the time, the receipt also has a purchase whose product is bread', 'SELECT DISTINCT t1."receipt" FROM xdm_main.purchases t1 WHERE EXISTS (SELECT FROM xdm_main.purchases t2 WHERE t2."receipt" = t1."receipt" AND t2."product" = ''bread'') AND EXISTS (SELECT FROM xdm_main.purchases t3 WHERE t3."receipt" = t1."receipt" AND t3."product" = ''butter'') AND EXISTS (SELECT FROM xdm_main.purchases t4 WHERE t4."receipt" = t1."receipt" AND t4."product" = ''jam'')'),
+	(8, 'purchases(receipt: P, product: bread), purchases(receipt: P, product: jam)', 'purchases(receipt: P, product: butter)', 3, 0.375, 1, 1.6, 0.140625, 'Infinity', 'a receipt with a row (whose product is bread) and with a row whose product is jam: 100% of the time, the receipt also has a purchase whose product is butter', 'SELECT DISTINCT t1."receipt" FROM xdm_main.purchases t1 WHERE EXISTS (SELECT FROM xdm_main.purchases t2 WHERE t2."receipt" = t1."receipt" AND t2."product" = ''bread'') AND EXISTS (SELECT FROM xdm_main.purchases t3 WHERE t3."receipt" = t1."receipt" AND t3."product" = ''butter'') AND EXISTS (SELECT FROM xdm_main.purchases t4 WHERE t4."receipt" = t1."receipt" AND t4."product" = ''jam'')');
+INSERT INTO xdm.run_3309347642443789319_11_rules_with_features VALUES
+	(1, '{product=bread}', '{product=butter}', '{when=2026-03-02,when=2026-03-03,when=2026-03-05}'),
+	(2, '{product=butter}', '{product=bread}', '{when=2026-03-02,when=2026-03-03,when=2026-03-05}'),
+	(4, '{product=jam}', '{product=butter}', '{when=2026-03-02,when=2026-03-03,when=2026-03-05}'),
+	(3, '{product=jam}', '{product=bread}', '{when=2026-03-02,when=2026-03-03,when=2026-03-05}'),
+	(5, '{product=milk}', '{product=tea}', '{when=2026-03-03,when=2026-03-05}'),
+	(6, '{product=tea}', '{product=milk}', '{when=2026-03-03,when=2026-03-05}'),
+	(7, '{product=bread,product=butter}', '{product=jam}', '{when=2026-03-02,when=2026-03-03,when=2026-03-05}'),
+	(8, '{product=bread,product=jam}', '{product=butter}', '{when=2026-03-02,when=2026-03-03,when=2026-03-05}'),
+	(9, '{product=butter,product=jam}', '{product=bread}', '{when=2026-03-02,when=2026-03-03,when=2026-03-05}');
+INSERT INTO xdm.run_3331215527542019593_21_comparison VALUES
+	(1, 'new', '{butter,milk}', '{tea}', NULL, 1, NULL, 0.25, NULL, 1, NULL, 2, NULL, 0.125, NULL, 'Infinity', NULL),
+	(2, 'new', '{butter,tea}', '{milk}', NULL, 1, NULL, 0.25, NULL, 1, NULL, 2, NULL, 0.125, NULL, 'Infinity', NULL),
+	(3, 'new', '{milk,tea}', '{butter}', NULL, 1, NULL, 0.25, NULL, 1, NULL, 2, NULL, 0.125, NULL, 'Infinity', NULL),
+	(4, 'gone', '{bread}', '{butter}', 4, 1, 0.5, 0.25, 0.8, 0.5, 1.28, 1, 0.109375, 0, 1.875, 1, 1),
+	(5, 'gone', '{butter}', '{bread}', 4, 1, 0.5, 0.25, 0.8, 0.5, 1.28, 1, 0.109375, 0, 1.875, 1, 2),
+	(6, 'gone', '{milk}', '{tea}', 3, 1, 0.375, 0.25, 0.75, 0.5, 1.5, 1, 0.125, 0, 2, 1, 5),
+	(7, 'gone', '{tea}', '{milk}', 3, 1, 0.375, 0.25, 0.75, 0.5, 1.5, 1, 0.125, 0, 2, 1, 6),
+	(8, 'kept', '{jam}', '{bread}', 3, 1, 0.375, 0.25, 1, 1, 1.6, 2, 0.140625, 0.125, 'Infinity', 'Infinity', 3),
+	(9, 'kept', '{jam}', '{butter}', 3, 1, 0.375, 0.25, 1, 1, 1.6, 2, 0.140625, 0.125, 'Infinity', 'Infinity', 4),
+	(10, 'kept', '{bread,butter}', '{jam}', 3, 1, 0.375, 0.25, 0.75, 1, 2, 4, 0.1875, 0.1875, 2.5, 'Infinity', 7),
+	(11, 'kept', '{bread,jam}', '{butter}', 3, 1, 0.375, 0.25, 1, 1, 1.6, 2, 0.140625, 0.125, 'Infinity', 'Infinity', 8),
+	(12, 'kept', '{butter,jam}', '{bread}', 3, 1, 0.375, 0.25, 1, 1, 1.6, 2, 0.140625, 0.125, 'Infinity', 'Infinity', 9);
+INSERT INTO xdm.run_3331215527542019593_5_rules VALUES
+	(1, '{bread}', '{butter}', 4, 0.5, 0.8, 1.28, 0.109375, 1.875),
+	(2, '{butter}', '{bread}', 4, 0.5, 0.8, 1.28, 0.109375, 1.875),
+	(4, '{jam}', '{butter}', 3, 0.375, 1, 1.6, 0.140625, 'Infinity'),
+	(3, '{jam}', '{bread}', 3, 0.375, 1, 1.6, 0.140625, 'Infinity'),
+	(5, '{milk}', '{tea}', 3, 0.375, 0.75, 1.5, 0.125, 2),
+	(6, '{tea}', '{milk}', 3, 0.375, 0.75, 1.5, 0.125, 2),
+	(7, '{bread,butter}', '{jam}', 3, 0.375, 0.75, 2, 0.1875, 2.5),
+	(8, '{bread,jam}', '{butter}', 3, 0.375, 1, 1.6, 0.140625, 'Infinity'),
+	(9, '{butter,jam}', '{bread}', 3, 0.375, 1, 1.6, 0.140625, 'Infinity');
+INSERT INTO xdm.run_3347291889745752355_1_copy_rows VALUES
+	(1, 1, 8.80),
+	(2, 2, 5.30),
+	(3, 3, 5.15),
+	(4, 4, 13.95),
+	(5, 5, 3.35),
+	(6, 6, 8.05),
+	(7, 7, 8.80),
+	(8, 8, 4.20);
+INSERT INTO xdm.run_3347291889745752355_2_copy_rows VALUES
+	(1, 1, 'bread'),
+	(2, 1, 'butter'),
+	(3, 1, 'jam'),
+	(4, 2, 'bread'),
+	(5, 2, 'butter'),
+	(6, 3, 'milk'),
+	(7, 3, 'tea'),
+	(8, 4, 'bread'),
+	(9, 4, 'butter'),
+	(10, 4, 'jam'),
+	(11, 4, 'milk'),
+	(12, 4, 'tea'),
+	(13, 5, 'bread'),
+	(14, 5, 'milk'),
+	(15, 6, 'butter'),
+	(16, 6, 'milk'),
+	(17, 6, 'tea'),
+	(18, 7, 'bread'),
+	(19, 7, 'butter'),
+	(20, 7, 'jam'),
+	(21, 8, 'tea');
+INSERT INTO xdm.run_3375002597793847598_2_result VALUES
+	(1, 'product = milk', 0.95, 4),
+	(2, 'product = jam', 3.5, 3),
+	(3, 'product = tea', 4.2, 4),
+	(4, 'product = bread', 2.4, 5),
+	(5, 'product not in {bread, jam, milk, tea}', 2.9, 5);
+INSERT INTO xdm.run_3375002597793847598_3_result VALUES
+	(1, 'product', 1);
+INSERT INTO xdm.run_3375002597793847598_4_nodes VALUES
+	(2, 3, 1, 2, 'Nameprice', '', ''),
+	(6, 7, 5, 5, 'Nameproduct', '', ''),
+	(8, 9, 5, 6, 'Stringmilk', '', ''),
+	(5, 10, 4, 4, '', '', ''),
+	(4, 11, 1, 3, '', '', ''),
+	(13, 14, 12, 8, 'Value0.95Count4', '', ''),
+	(12, 15, 1, 7, '', '', ''),
+	(19, 20, 18, 12, 'Nameproduct', '', ''),
+	(21, 22, 18, 13, 'Stringjam', '', ''),
+	(23, 24, 18, 13, 'Stringtea', '', ''),
+	(18, 25, 17, 11, '', '', ''),
+	(17, 26, 16, 10, '', '', ''),
+	(30, 31, 29, 17, 'Nameproduct', '', ''),
+	(32, 33, 29, 18, 'Stringjam', '', ''),
+	(29, 34, 28, 16, '', '', ''),
+	(28, 35, 27, 15, '', '', ''),
+	(37, 38, 36, 20, 'Value3.5Count3', '', ''),
+	(36, 39, 27, 19, '', '', ''),
+	(41, 42, 40, 22, 'Value4.2Count4', '', ''),
+	(40, 43, 27, 21, '', '', ''),
+	(27, 44, 16, 14, '', '', ''),
+	(48, 49, 47, 26, 'Nameproduct', '', ''),
+	(50, 51, 47, 27, 'Stringbread', '', ''),
+	(47, 52, 46, 25, '', '', ''),
+	(46, 53, 45, 24, '', '', ''),
+	(55, 56, 54, 29, 'Value2.4Count5', '', ''),
+	(54, 57, 45, 28, '', '', ''),
+	(59, 60, 58, 31, 'Value2.9Count5', '', ''),
+	(58, 61, 45, 30, '', '', ''),
+	(45, 62, 16, 23, '', '', ''),
+	(16, 63, 1, 9, '', '', ''),
+	(1, 64, 0, 1, 'CriterionVARIANCE', '', ''),
+	(0, 65, NULL, 0, '', '', '');
+INSERT INTO xdm.run_3551011166108596584_10_result VALUES
+	(1, 'a receipt with a row whose product is tea', 'true', 4, 1),
+	(2, 'a receipt with no row whose product is tea', 'false', 4, 1);
+INSERT INTO xdm.run_3551011166108596584_11_result VALUES
+	(1, 'purchases.product', 1);
+INSERT INTO xdm.run_3551011166108596584_12_nodes VALUES
+	(4, 5, 3, 4, 'NamereceiptVariableP', '', ''),
+	(3, 6, 2, 3, 'Relationpurchases', '', ''),
+	(8, 9, 7, 6, 'NamereceiptTypebigint', '', ''),
+	(10, 11, 7, 6, 'NamedayTypedate', '', ''),
+	(12, 13, 7, 6, 'NameproductTypetext', '', ''),
+	(14, 15, 7, 6, 'NamepriceTypenumeric', '', ''),
+	(7, 16, 2, 5, 'NamepurchasesSqlxdm_main.purchases', '', ''),
+	(2, 17, 1, 2, '', '', ''),
+	(19, 20, 18, 8, 'Valuefalse', '', ''),
+	(21, 22, 18, 8, 'Valuetrue', '', ''),
+	(18, 23, 1, 7, 'Namedear', '', ''),
+	(24, 25, 1, 9, '', 'purchases(receipt: P, product: tea)', ''),
+	(27, 28, 26, 11, 'ValuetrueCounts0 4', '', ''),
+	(26, 29, 1, 10, '', '', ''),
+	(31, 32, 30, 13, 'ValuefalseCounts4 0', '', ''),
+	(30, 33, 1, 12, '', '', ''),
+	(1, 34, 0, 1, 'CriterionGAIN-RATIOKindRELATIONAL-TREE', '', ''),
+	(0, 35, NULL, 0, '', '', '');
+INSERT INTO xdm.run_3768865298746525616_6_result VALUES
+	(1, 'purchases(receipt: P, product: bread) ; purchases(receipt: P, product: milk) :- true', 8, 1, 1, 0.875, 'a receipt: 88% of the time, the receipt also has a purchase whose product is bread, or the receipt also has a purchase whose product is milk', 'SELECT DISTINCT t1."receipt" AS "receipt" FROM xdm_main.purchases t1 WHERE NOT EXISTS (SELECT FROM xdm_main.purchases t2 WHERE t2."receipt" = t1."receipt" AND t2."product" = ''bread'') AND NOT EXISTS (SELECT FROM xdm_main.purchases t3 WHERE t3."receipt" = t1."receipt" AND t3."product" = ''milk'') ORDER BY 1'),
+	(2, 'purchases(receipt: P, product: bread) ; purchases(receipt: P, product: tea) :- true', 8, 1, 0, 1, 'a receipt: 100% of the time, the receipt also has a purchase whose product is bread, or the receipt also has a purchase whose product is tea', 'SELECT DISTINCT t1."receipt" AS "receipt" FROM xdm_main.purchases t1 WHERE NOT EXISTS (SELECT FROM xdm_main.purchases t2 WHERE t2."receipt" = t1."receipt" AND t2."product" = ''bread'') AND NOT EXISTS (SELECT FROM xdm_main.purchases t3 WHERE t3."receipt" = t1."receipt" AND t3."product" = ''tea'') ORDER BY 1'),
+	(3, 'purchases(receipt: P, product: bread) :- purchases(receipt: P, product: butter)', 5, 0.625, 1, 0.8, 'a receipt with a row whose product is butter: 80% of the time, the receipt also has a purchase whose product is bread', 'SELECT DISTINCT t1."receipt" AS "receipt" FROM xdm_main.purchases t1, xdm_main.purchases t2 WHERE t2."receipt" = t1."receipt" AND t2."product" = ''butter'' AND NOT EXISTS (SELECT FROM xdm_main.purchases t3 WHERE t3."receipt" = t1."receipt" AND t3."product" = ''bread'') ORDER BY 1'),
+	(4, 'purchases(receipt: P, product: butter) :- purchases(receipt: P, product: bread)', 5, 0.625, 1, 0.8, 'a receipt with a row whose product is bread: 80% of the time, the receipt also has a purchase whose product is butter', 'SELECT DISTINCT t1."receipt" AS "receipt" FROM xdm_main.purchases t1, xdm_main.purchases t2 WHERE t2."receipt" = t1."receipt" AND t2."product" = ''bread'' AND NOT EXISTS (SELECT FROM xdm_main.purchases t3 WHERE t3."receipt" = t1."receipt" AND t3."product" = ''butter'') ORDER BY 1'),
+	(5, 'purchases(receipt: P, product: bread) :- purchases(receipt: P, product: jam)', 3, 0.375, 0, 1, 'a receipt with a row whose product is jam: 100% of the time, the receipt also has a purchase whose product is bread', 'SELECT DISTINCT t1."receipt" AS "receipt" FROM xdm_main.purchases t1, xdm_main.purchases t2 WHERE t2."receipt" = t1."receipt" AND t2."product" = ''jam'' AND NOT EXISTS (SELECT FROM xdm_main.purchases t3 WHERE t3."receipt" = t1."receipt" AND t3."product" = ''bread'') ORDER BY 1'),
+	(6, 'purchases(receipt: P, product: jam) ; purchases(receipt: P, product: milk) :- purchases(receipt: P, product: bread)', 5, 0.625, 1, 0.8, 'a receipt with a row whose product is bread: 80% of the time, the receipt also has a purchase whose product is jam, or the receipt also has a purchase whose product is milk', 'SELECT DISTINCT t1."receipt" AS "receipt" FROM xdm_main.purchases t1, xdm_main.purchases t2 WHERE t2."receipt" = t1."receipt" AND t2."product" = ''bread'' AND NOT EXISTS (SELECT FROM xdm_main.purchases t3 WHERE t3."receipt" = t1."receipt" AND t3."product" = ''jam'') AND NOT EXISTS (SELECT FROM xdm_main.purchases t4 WHERE t4."receipt" = t1."receipt" AND t4."product" = ''milk'') ORDER BY 1'),
+	(7, 'purchases(receipt: P, product: milk) :- purchases(receipt: P, product: butter), purchases(receipt: P, product: tea)', 2, 0.25, 0, 1, 'a receipt with a row (whose product is butter) and with a row whose product is tea: 100% of the time, the receipt also has a purchase whose product is milk', 'SELECT DISTINCT t1."receipt" AS "receipt" FROM xdm_main.purchases t1, xdm_main.purchases t2, xdm_main.purchases t3 WHERE t2."receipt" = t1."receipt" AND t2."product" = ''butter'' AND t3."receipt" = t1."receipt" AND t3."product" = ''tea'' AND NOT EXISTS (SELECT FROM xdm_main.purchases t4 WHERE t4."receipt" = t1."receipt" AND t4."product" = ''milk'') ORDER BY 1'),
+	(8, 'purchases(receipt: P, product: tea) :- purchases(receipt: P, product: butter), purchases(receipt: P, product: milk)', 2, 0.25, 0, 1, 'a receipt with a row (whose product is butter) and with a row whose product is milk: 100% of the time, the receipt also has a purchase whose product is tea', 'SELECT DISTINCT t1."receipt" AS "receipt" FROM xdm_main.purchases t1, xdm_main.purchases t2, xdm_main.purchases t3 WHERE t2."receipt" = t1."receipt" AND t2."product" = ''butter'' AND t3."receipt" = t1."receipt" AND t3."product" = ''milk'' AND NOT EXISTS (SELECT FROM xdm_main.purchases t4 WHERE t4."receipt" = t1."receipt" AND t4."product" = ''tea'') ORDER BY 1');
+INSERT INTO xdm.run_4045068607891287792_5_result VALUES
+	(1, 'purchases(receipt: R, product: bread), not purchases(receipt: R, product: jam)', 2, 2, 0.25, 'a receipt with a row (whose product is bread) and with no row whose product is jam', 'SELECT DISTINCT t1."receipt" FROM xdm_main.purchases t1 WHERE EXISTS (SELECT FROM xdm_main.purchases t2 WHERE t2."receipt" = t1."receipt" AND t2."product" = ''bread'') AND EXISTS (SELECT WHERE NOT EXISTS (SELECT FROM xdm_main.purchases t3 WHERE t3."receipt" = t1."receipt" AND t3."product" = ''jam''))'),
+	(2, 'purchases(R, _, tea, A), purchases(R, _, _, B), B * 2 < A', 3, 3, 0.375, 'a receipt with a row (whose product is tea and whose price is A) and with a row whose price is B, and (B * 2) is below A', 'SELECT DISTINCT t1."receipt" FROM xdm_main.purchases t1 WHERE EXISTS (SELECT FROM xdm_main.purchases t2, xdm_main.purchases t3 WHERE t2."receipt" = t1."receipt" AND t2."product" = ''tea'' AND t3."receipt" = t1."receipt" AND trim_scale((t3."price"::numeric * (2))::numeric) < t2."price")');
+INSERT INTO xdm.run_4053614298147406253_7_result VALUES
 	(1, '@price("2.40")', 'bread', 5, 1),
 	(2, '@price("2.90")', 'butter', 5, 1),
 	(3, '"2.40"', 'bread', 5, 1),
@@ -2044,7 +1924,7 @@ INSERT INTO xdm.run_982257199972287375_7_result VALUES
 	(18, '@receipt', 'bread', 5, 0.23809523809523808),
 	(19, 'ROW', 'bread', 5, 0.23809523809523808),
 	(20, 'otherwise', 'butter', 0, 0.23809523809523808);
-INSERT INTO xdm.run_982257199972287375_8_nodes VALUES
+INSERT INTO xdm.run_4053614298147406253_8_nodes VALUES
 	(2, 3, 1, 2, 'namebreadcount5weight0.238095238095238', '', ''),
 	(4, 5, 1, 2, 'namebuttercount5weight0.238095238095238', '', ''),
 	(6, 7, 1, 2, 'namejamcount3weight0.142857142857143', '', ''),
@@ -2072,8 +1952,128 @@ INSERT INTO xdm.run_982257199972287375_8_nodes VALUES
 	(50, 51, 1, 4, 'classbuttercounts0 0 0 0 0', '', ''),
 	(1, 52, 0, 1, 'methodXRULESsubtreesINDUCEDstrengthCONFIDENCE', '', ''),
 	(0, 53, NULL, 0, '', '', '');
+INSERT INTO xdm.run_4162653752170965170_9_rules VALUES
+	(1, 'dry', 'bread AND NOT (butter OR jam)', NULL, NULL, 1, 0.125, NULL, NULL, NULL, NULL),
+	(2, 'drinkers', 'tea OR milk => NOT jam', 'tea OR milk', 'NOT jam', 4, 0.5, 0.8, 1.28, 0.109375, 1.875);
+INSERT INTO xdm.run_4319525043252853468_10_result VALUES
+	(1, 'count(lines)', 1);
+INSERT INTO xdm.run_4319525043252853468_11_nodes VALUES
+	(4, 5, 3, 4, 'NamereceiptVariableR', '', ''),
+	(3, 6, 2, 3, 'Relationreceipts', '', ''),
+	(8, 9, 7, 6, 'NamereceiptTypebigint', '', ''),
+	(10, 11, 7, 6, 'NametotalTypenumericSql"total"::numeric', '', ''),
+	(12, 13, 7, 7, 'Columnreceipt', '', ''),
+	(7, 14, 2, 5, 'NamereceiptsSql"public"."receipts"', '', ''),
+	(16, 17, 15, 6, 'NamereceiptTypebigint', '', ''),
+	(18, 19, 15, 6, 'NameproductTypetextSql"product"::text', '', ''),
+	(21, 22, 20, 9, 'NamereceiptReferencesreceipt', '', ''),
+	(20, 23, 15, 8, 'Relationreceipts', '', ''),
+	(15, 24, 2, 5, 'NamelinesSql"public"."lines"', '', ''),
+	(2, 25, 1, 2, '', '', ''),
+	(26, 27, 1, 10, 'Nametotal', '', ''),
+	(28, 29, 1, 11, '', 'count((lines(receipt: R))) >= 3', ''),
+	(31, 32, 30, 13, 'Value9.9Count4', '', ''),
+	(30, 33, 1, 12, '', '', ''),
+	(35, 36, 34, 15, 'Value4.5Count4', '', ''),
+	(34, 37, 1, 14, '', '', ''),
+	(1, 38, 0, 1, 'CriterionVARIANCEKindRELATIONAL-REGRESSION-TREE', '', ''),
+	(0, 39, NULL, 0, '', '', '');
+INSERT INTO xdm.run_4319525043252853468_9_result VALUES
+	(1, 'a receipt whose count of lines is at least 3', 9.9, 4),
+	(2, 'a receipt whose count of lines is not at least 3', 4.5, 4);
+INSERT INTO xdm.run_4428646591829963884_1_rows VALUES
+	(1, '1', '2026-03-02', 'bread', '2.40'),
+	(2, '1', '2026-03-02', 'butter', '2.90'),
+	(3, '1', '2026-03-02', 'jam', '3.50'),
+	(4, '2', '2026-03-02', 'bread', '2.40'),
+	(5, '2', '2026-03-02', 'butter', '2.90'),
+	(6, '3', '2026-03-03', 'tea', '4.20'),
+	(7, '3', '2026-03-03', 'milk', '0.95'),
+	(8, '4', '2026-03-03', 'bread', '2.40'),
+	(9, '4', '2026-03-03', 'butter', '2.90'),
+	(10, '4', '2026-03-03', 'jam', '3.50'),
+	(11, '4', '2026-03-03', 'tea', '4.20'),
+	(12, '4', '2026-03-03', 'milk', '0.95'),
+	(13, '5', '2026-03-04', 'bread', '2.40'),
+	(14, '5', '2026-03-04', 'milk', '0.95'),
+	(15, '6', '2026-03-05', 'tea', '4.20'),
+	(16, '6', '2026-03-05', 'milk', '0.95'),
+	(17, '6', '2026-03-05', 'butter', '2.90'),
+	(18, '7', '2026-03-05', 'bread', '2.40'),
+	(19, '7', '2026-03-05', 'butter', '2.90'),
+	(20, '7', '2026-03-05', 'jam', '3.50'),
+	(21, '8', '2026-03-06', 'tea', '4.20');
+INSERT INTO xdm.run_4541236517267266202_16_rules VALUES
+	(1, 'bread', 'NOT tea', 4, 0.5, 0.8, 1.6, 0.1875, 2.5),
+	(2, 'tea', 'NOT bread', 3, 0.375, 0.75, 2, 0.1875, 2.5),
+	(3, 'NOT bread', 'tea', 3, 0.375, 1, 2, 0.1875, 'Infinity'),
+	(4, 'NOT tea', 'bread', 4, 0.5, 1, 1.6, 0.1875, 'Infinity'),
+	(5, 'bread AND butter', 'jam', 3, 0.375, 0.75, 2, 0.1875, 2.5),
+	(6, 'jam', 'bread', 3, 0.375, 1, 1.6, 0.140625, 'Infinity'),
+	(7, 'jam', 'butter', 3, 0.375, 1, 1.6, 0.140625, 'Infinity'),
+	(8, 'NOT butter', 'milk OR tea', 3, 0.375, 1, 1.6, 0.140625, 'Infinity'),
+	(9, 'bread AND NOT milk', 'butter', 3, 0.375, 1, 1.6, 0.140625, 'Infinity'),
+	(10, 'butter AND NOT milk', 'bread', 3, 0.375, 1, 1.6, 0.140625, 'Infinity'),
+	(11, 'NOT milk AND NOT tea', 'butter', 3, 0.375, 1, 1.6, 0.140625, 'Infinity'),
+	(12, 'milk', 'tea', 3, 0.375, 0.75, 1.5, 0.125, 2),
+	(13, 'tea', 'milk', 3, 0.375, 0.75, 1.5, 0.125, 2),
+	(14, 'bread AND butter', 'NOT milk', 3, 0.375, 0.75, 1.5, 0.125, 2),
+	(15, 'bread', 'butter', 4, 0.5, 0.8, 1.28, 0.109375, 1.875),
+	(16, 'butter', 'bread', 4, 0.5, 0.8, 1.28, 0.109375, 1.875),
+	(17, 'NOT jam', 'milk OR tea', 4, 0.5, 0.8, 1.28, 0.109375, 1.875),
+	(18, 'milk', 'NOT jam', 3, 0.375, 0.75, 1.2, 0.0625, 1.5),
+	(19, 'tea', 'NOT jam', 3, 0.375, 0.75, 1.2, 0.0625, 1.5),
+	(20, 'NOT milk', 'bread', 3, 0.375, 0.75, 1.2, 0.0625, 1.5),
+	(21, 'NOT milk', 'butter', 3, 0.375, 0.75, 1.2, 0.0625, 1.5),
+	(22, 'NOT tea', 'butter', 3, 0.375, 0.75, 1.2, 0.0625, 1.5);
+INSERT INTO xdm.run_495180724054172822_2_result VALUES
+	(1, 'price <= 2', 'milk', 4, 1),
+	(2, 'price > 2 and price <= 2.6', 'bread', 5, 1),
+	(3, 'price > 2.6 and price <= 3.2', 'butter', 5, 1),
+	(4, 'price > 3.2 and price <= 4', 'jam', 3, 1),
+	(5, 'price > 4', 'tea', 4, 1);
+INSERT INTO xdm.run_495180724054172822_3_result VALUES
+	(1, 'price', 1);
+INSERT INTO xdm.run_495180724054172822_4_nodes VALUES
+	(3, 4, 2, 3, 'Valuebread', '', ''),
+	(5, 6, 2, 3, 'Valuebutter', '', ''),
+	(7, 8, 2, 3, 'Valuejam', '', ''),
+	(9, 10, 2, 3, 'Valuemilk', '', ''),
+	(11, 12, 2, 3, 'Valuetea', '', ''),
+	(2, 13, 1, 2, 'Nameproduct', '', ''),
+	(16, 17, 15, 6, 'Nameprice', '', ''),
+	(18, 19, 15, 7, 'Real2.6', '', ''),
+	(15, 20, 14, 5, '', '', ''),
+	(14, 21, 1, 4, '', '', ''),
+	(25, 26, 24, 11, 'Nameprice', '', ''),
+	(27, 28, 24, 12, 'Real2', '', ''),
+	(24, 29, 23, 10, '', '', ''),
+	(23, 30, 22, 9, '', '', ''),
+	(32, 33, 31, 14, 'ValuemilkCounts0 0 0 4 0', '', ''),
+	(31, 34, 22, 13, '', '', ''),
+	(36, 37, 35, 16, 'ValuebreadCounts5 0 0 0 0', '', ''),
+	(35, 38, 22, 15, '', '', ''),
+	(22, 39, 1, 8, '', '', ''),
+	(43, 44, 42, 20, 'Nameprice', '', ''),
+	(45, 46, 42, 21, 'Real3.2', '', ''),
+	(42, 47, 41, 19, '', '', ''),
+	(41, 48, 40, 18, '', '', ''),
+	(50, 51, 49, 23, 'ValuebutterCounts0 5 0 0 0', '', ''),
+	(49, 52, 40, 22, '', '', ''),
+	(56, 57, 55, 27, 'Nameprice', '', ''),
+	(58, 59, 55, 28, 'Real4', '', ''),
+	(55, 60, 54, 26, '', '', ''),
+	(54, 61, 53, 25, '', '', ''),
+	(63, 64, 62, 30, 'ValuejamCounts0 0 3 0 0', '', ''),
+	(62, 65, 53, 29, '', '', ''),
+	(67, 68, 66, 32, 'ValueteaCounts0 0 0 0 4', '', ''),
+	(66, 69, 53, 31, '', '', ''),
+	(53, 70, 40, 24, '', '', ''),
+	(40, 71, 1, 17, '', '', ''),
+	(1, 72, 0, 1, 'CriterionGINI', '', ''),
+	(0, 73, NULL, 0, '', '', '');
 INSERT INTO xdm.step_records VALUES
-	(2, 1, 'units', 'CREATE TEMPORARY TABLE "pg_temp"."run_2467545454018556413_1_units" AS
+	(2, 1, 'units', 'CREATE TEMPORARY TABLE "pg_temp"."run_2602029532966167824_1_units" AS
 SELECT id, unit, label, v0, CASE WHEN abs(v1) < ''Infinity'' THEN v1 END AS v1 FROM (SELECT id, unit,
   NULL::text AS label,
   NULL::text AS untrimmed_label,
@@ -2085,38 +2085,39 @@ SELECT id, unit, label, v0, CASE WHEN abs(v1) < ''Infinity'' THEN v1 END AS v1 F
 FROM (SELECT (row1."position")::bigint AS id, row1."position" AS unit,
 (row1."c3"::text COLLATE "C") AS text0,
 (row1."c4"::text COLLATE "C") AS text1,
-row1."c4"::numeric AS native1 FROM "xdm"."run_1770488274780783931_1_rows" row1) unit) unit', 0.0015505839983234182, 21),
-	(3, 1, 'stored_scales', 'SELECT name, type, scale FROM (SELECT source."id"::bigint AS "id", source."name"::text AS "name", source."type"::text AS "type", source."scale"::double precision AS "scale" FROM "xdm__work"."run_2467545454018556413_13_scales" source) scale WHERE type <> ''WORD''', 0.0007909209998615552, 2),
-	(4, 1, 'postings', 'CREATE UNLOGGED TABLE "xdm__work"."run_1402355485399936285_1_postings" AS
-SELECT 0 AS channel, value, count(*), array_agg(group_key) AS group_key FROM (SELECT group_key, 0 AS channel, value::text COLLATE "C" AS value FROM (SELECT row1."c1"::bigint AS group_key, ((row1."c3"::text COLLATE "C")) COLLATE "C" AS value FROM "xdm"."run_1770488274780783931_1_rows" row1 WHERE row1."c1" IS NOT NULL AND row1."c3" IS NOT NULL) found) line  GROUP BY value', 0.0011332409994793124, 5),
-	(5, 1, 'postings', 'CREATE UNLOGGED TABLE "xdm__work"."run_1402355485399936285_7_postings" AS
-SELECT 0 AS channel, spelling, count(*), array_agg(group_key) AS group_key FROM (SELECT row1."c1"::bigint AS group_key, 0 AS channel, ((row1."c3"::text COLLATE "C")) COLLATE "C" AS spelling FROM "xdm"."run_1770488274780783931_1_rows" row1 WHERE (row1."c2" IS NOT NULL AND (row1."c2"::date::timestamptz >= CASE WHEN ''2026-03-04''::text ~ E''^[ \\t\\r\\n]*([1-9][0-9]{3}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([1-9][0-9](0[48]|[2468][048]|[13579][26])|([2468][048]|[13579][26])00)-02-29)([T ]([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9](\\.[0-9]{1,9})?)?(Z|[-+](0[0-9]|1[0-4])(:?[0-5][0-9])?)?)?[ \\t\\r\\n]*$'' THEN ''2026-03-04''::text::timestamptz END)) AND row1."c1" IS NOT NULL AND row1."c3" IS NOT NULL) line  GROUP BY spelling', 0.0012679219980782364, 5),
-	(6, 1, 'relation', 'CREATE UNLOGGED TABLE "xdm__work"."run_1659115446446390843_1_relation" AS
-SELECT "source"."receipt" AS c1, "source"."product"::text COLLATE "C" AS c2, "source"."price" AS c3 FROM (SELECT source."c1"::bigint AS "receipt", source."c2"::date AS "day", source."c3"::text AS "product", source."c4"::numeric AS "price" FROM "xdm"."run_1770488274780783931_1_rows" source) source', 0.0011264510030741803, 21),
-	(7, 1, 'variety', 'SELECT ARRAY[count(c0), count(DISTINCT c0)] FROM (SELECT text0 COLLATE "C" AS c0 FROM (SELECT (row1."position")::bigint AS id, row1."position" AS unit,
+row1."c4"::numeric AS native1 FROM "xdm"."run_4428646591829963884_1_rows" row1) unit) unit', 0.005715880000934703, 21),
+	(3, 1, 'stored_scales', 'SELECT name, type, scale FROM (SELECT source."id"::bigint AS "id", source."name"::text AS "name", source."type"::text AS "type", source."scale"::double precision AS "scale" FROM "xdm__work"."run_2602029532966167824_13_scales" source) scale WHERE type <> ''WORD''', 0.0014432040006795432, 2),
+	(4, 1, 'postings', 'CREATE UNLOGGED TABLE "xdm__work"."run_3331215527542019593_1_postings" AS
+SELECT 0 AS channel, value, count(*), array_agg(group_key) AS group_key FROM (SELECT 0 AS channel, row1."c1"::bigint AS group_key, ((row1."c3"::text COLLATE "C")) COLLATE "C" AS value FROM "xdm"."run_4428646591829963884_1_rows" row1 WHERE row1."c1" IS NOT NULL AND row1."c3" IS NOT NULL) line  GROUP BY value', 0.001963079001143342, 5),
+	(5, 1, 'postings', 'CREATE UNLOGGED TABLE "xdm__work"."run_3331215527542019593_6_postings" AS
+SELECT 0 AS channel, value, count(*), array_agg(group_key) AS group_key FROM (SELECT 0 AS channel, row1."c1"::bigint AS group_key, ((row1."c3"::text COLLATE "C")) COLLATE "C" AS value FROM "xdm"."run_4428646591829963884_1_rows" row1 WHERE (row1."c2" IS NOT NULL AND (row1."c2"::date::timestamptz >= CASE WHEN ''2026-03-04''::text ~ E''^[ \\t\\r\\n]*([1-9][0-9]{3}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([1-9][0-9](0[48]|[2468][048]|[13579][26])|([2468][048]|[13579][26])00)-02-29)([T ]([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9](\\.[0-9]{1,9})?)?(Z|[-+](0[0-9]|1[0-4])(:?[0-5][0-9])?)?)?[ \\t\\r\\n]*$'' THEN ''2026-03-04''::text::timestamptz END)) AND row1."c1" IS NOT NULL AND row1."c3" IS NOT NULL) line  GROUP BY value', 0.002994709000631701, 5),
+	(6, 1, 'relation', 'CREATE UNLOGGED TABLE "xdm__work"."run_4045068607891287792_1_relation" AS
+SELECT "source"."receipt" AS c1, "source"."product"::text COLLATE "C" AS c2, "source"."price" AS c3 FROM (SELECT source."c1"::bigint AS "receipt", source."c2"::date AS "day", source."c3"::text AS "product", source."c4"::numeric AS "price" FROM "xdm"."run_4428646591829963884_1_rows" source) source', 0.0016426510010205675, 21),
+	(7, 1, 'variety', 'SELECT ARRAY[count(native0), count(DISTINCT native0)] FROM (SELECT native0 FROM (SELECT (row1."position")::bigint AS id, row1."position" AS unit,
 (row1."c1"::text COLLATE "C") AS text0,
 row1."c1"::bigint AS native0,
 (row1."c2"::text COLLATE "C") AS text1,
 row1."c2"::date AS native1,
 (row1."c4"::text COLLATE "C") AS text2,
 row1."c4"::numeric AS native2,
-(row1."c3"::text COLLATE "C") AS text3 FROM "xdm"."run_1770488274780783931_1_rows" row1) unit LIMIT 1000) unit', 0.0007388730009552091, 1),
-	(8, 1, 'variety', 'SELECT ARRAY[count(c0), count(DISTINCT c0)] FROM (SELECT text0 COLLATE "C" AS c0 FROM (SELECT (row1."position")::bigint AS id, row1."position" AS unit,
+(row1."c3"::text COLLATE "C") AS text3 FROM "xdm"."run_4428646591829963884_1_rows" row1) unit  LIMIT 1000) unit', 0.0012185280029370915, 1),
+	(8, 1, 'variety (reused)', '-- Not run again: it was kept as its answer.
+SELECT ARRAY[count(native0), count(DISTINCT native0)] FROM (SELECT native0 FROM (SELECT (row1."position")::bigint AS id, row1."position" AS unit,
 (row1."c1"::text COLLATE "C") AS text0,
 row1."c1"::bigint AS native0,
 (row1."c2"::text COLLATE "C") AS text1,
 row1."c2"::date AS native1,
 (row1."c4"::text COLLATE "C") AS text2,
 row1."c4"::numeric AS native2,
-(row1."c3"::text COLLATE "C") AS text3 FROM "xdm"."run_1770488274780783931_1_rows" row1) unit LIMIT 1000) unit', 0.00038627599860774353, 1),
-	(9, 1, 'postings', 'CREATE UNLOGGED TABLE "xdm__work"."run_1327678090057135226_1_postings" AS
-SELECT 0 AS channel, spelling, count(*), array_agg(group_key) AS group_key FROM (SELECT row1."c1"::bigint AS group_key, 0 AS channel, ((row1."c3"::text COLLATE "C")) COLLATE "C" AS spelling FROM "xdm"."run_1770488274780783931_1_rows" row1 WHERE row1."c1" IS NOT NULL AND row1."c3" IS NOT NULL) line  GROUP BY spelling', 0.002236237000033725, 5),
+(row1."c3"::text COLLATE "C") AS text3 FROM "xdm"."run_4428646591829963884_1_rows" row1) unit  LIMIT 1000) unit', 1.3920998753746971e-05, 1),
+	(9, 1, 'postings (reused)', '-- Not run again: it was kept in "xdm__work"."run_3331215527542019593_1_postings".
+SELECT 0 AS channel, value, count(*), array_agg(group_key) AS group_key FROM (SELECT 0 AS channel, row1."c1"::bigint AS group_key, ((row1."c3"::text COLLATE "C")) COLLATE "C" AS value FROM "xdm"."run_4428646591829963884_1_rows" row1 WHERE row1."c1" IS NOT NULL AND row1."c3" IS NOT NULL) line  GROUP BY value', 0.0012088440016668756, 5),
 	(10, 1, 'body_members', 'SELECT member, max(size)
 FROM (SELECT unnest(side) AS member, cardinality(side) AS size
-      FROM (SELECT DISTINCT body AS side FROM "xdm"."run_1402355485399936285_6_rules" rule) side) member
-GROUP BY member ORDER BY member COLLATE "C"', 0.0003696120002132375, 5),
-	(11, 1, 'postings (reused)', '-- Not run again: it was kept in "xdm__work"."run_1327678090057135226_1_postings".
-SELECT 0 AS channel, spelling, count(*), array_agg(group_key) AS group_key FROM (SELECT row1."c1"::bigint AS group_key, 0 AS channel, ((row1."c3"::text COLLATE "C")) COLLATE "C" AS spelling FROM "xdm"."run_1770488274780783931_1_rows" row1 WHERE row1."c1" IS NOT NULL AND row1."c3" IS NOT NULL) line  GROUP BY spelling', 0.0015707240017945878, 5),
+      FROM (SELECT DISTINCT body AS side FROM "xdm"."run_3331215527542019593_5_rules" rule) side) member
+GROUP BY member ORDER BY member COLLATE "C"', 0.0003585049998946488, 5),
+	(11, 1, 'postings (reused)', '-- Not run again: it was kept in "xdm__work"."run_3331215527542019593_1_postings".
+SELECT 0 AS channel, value, count(*), array_agg(group_key) AS group_key FROM (SELECT 0 AS channel, row1."c1"::bigint AS group_key, ((row1."c3"::text COLLATE "C")) COLLATE "C" AS value FROM "xdm"."run_4428646591829963884_1_rows" row1 WHERE row1."c1" IS NOT NULL AND row1."c3" IS NOT NULL) line  GROUP BY value', 0.003302048000477953, 5),
 	(12, 1, 'class_counts', 'SELECT nullif(btrim(untrimmed_label, E'' \t\r\n''), '''') COLLATE "C", sum(count)::bigint
 FROM (SELECT untrimmed_label, count(*) FROM (SELECT id, unit,
   text1 COLLATE "C" AS label,
@@ -2127,28 +2128,32 @@ FROM (SELECT untrimmed_label, count(*) FROM (SELECT id, unit,
 FROM (SELECT (row1."position")::bigint AS id, row1."position" AS unit,
 (row1."c4"::text COLLATE "C") AS text0,
 row1."c4"::numeric AS native0,
-(row1."c3"::text COLLATE "C") AS text1 FROM "xdm"."run_1770488274780783931_1_rows" row1) unit) unit GROUP BY 1) label
-GROUP BY 1 ORDER BY 1 NULLS FIRST LIMIT 502', 0.00033294699824182317, 5),
-	(13, 1, 'relation', 'CREATE UNLOGGED TABLE "xdm__work"."run_293497050205540505_1_relation" AS
-SELECT "source"."receipt" AS c1, "source"."product"::text COLLATE "C" AS c2 FROM (SELECT source."c1"::bigint AS "receipt", source."c2"::date AS "day", source."c3"::text AS "product", source."c4"::numeric AS "price" FROM "xdm"."run_1770488274780783931_1_rows" source) source', 0.00202111600083299, 21),
-	(14, 1, 'postings (reused)', '-- Not run again: it was kept in "xdm__work"."run_1402355485399936285_1_postings".
-SELECT 0 AS channel, value, count(*), array_agg(group_key) AS group_key FROM (SELECT group_key, 0 AS channel, value::text COLLATE "C" AS value FROM (SELECT row1."c1"::bigint AS group_key, ((row1."c3"::text COLLATE "C")) COLLATE "C" AS value FROM "xdm"."run_1770488274780783931_1_rows" row1 WHERE row1."c1" IS NOT NULL AND row1."c3" IS NOT NULL) found) line  GROUP BY value', 0.0012491640009102412, 5),
-	(15, 1, 'relation', 'CREATE UNLOGGED TABLE "xdm__work"."run_293197356122245264_1_relation" AS
-SELECT "source"."receipt" AS c1, "source"."day" AS c2, "source"."product"::text COLLATE "C" AS c3, "source"."price" AS c4 FROM (SELECT source."c1"::bigint AS "receipt", source."c2"::date AS "day", source."c3"::text AS "product", source."c4"::numeric AS "price" FROM "xdm"."run_1770488274780783931_1_rows" source) source', 0.0011608830027398653, 21),
-	(16, 1, 'relation (reused)', '-- Not run again: it was kept in "xdm__work"."run_1659115446446390843_1_relation".
-SELECT "source"."receipt" AS c1, "source"."product"::text COLLATE "C" AS c2, "source"."price" AS c3 FROM (SELECT source."c1"::bigint AS "receipt", source."c2"::date AS "day", source."c3"::text AS "product", source."c4"::numeric AS "price" FROM "xdm"."run_1770488274780783931_1_rows" source) source', 0.001411376000760356, 21),
-	(17, 1, 'count_tags', 'SELECT coalesce(sum(2), 0)::bigint FROM (SELECT source."position" AS position, (source."c1"::text COLLATE "C") AS v0, (source."c2"::text COLLATE "C") AS v1, (source."c3"::text COLLATE "C") AS v2, (source."c4"::text COLLATE "C") AS v3 FROM "xdm"."run_1770488274780783931_1_rows" source) seen', 0.0003648040001280606, 1),
+(row1."c3"::text COLLATE "C") AS text1 FROM "xdm"."run_4428646591829963884_1_rows" row1) unit) unit GROUP BY 1) label
+GROUP BY 1 ORDER BY 1 NULLS FIRST LIMIT 502', 0.001288712999667041, 5),
+	(13, 1, 'relation', 'CREATE UNLOGGED TABLE "xdm__work"."run_3768865298746525616_1_relation" AS
+SELECT "source"."receipt" AS c1, "source"."product"::text COLLATE "C" AS c2 FROM (SELECT source."c1"::bigint AS "receipt", source."c2"::date AS "day", source."c3"::text AS "product", source."c4"::numeric AS "price" FROM "xdm"."run_4428646591829963884_1_rows" source) source', 0.0009090160019695759, 21),
+	(14, 1, 'postings (reused)', '-- Not run again: it was kept in "xdm__work"."run_3331215527542019593_1_postings".
+SELECT 0 AS channel, value, count(*), array_agg(group_key) AS group_key FROM (SELECT 0 AS channel, row1."c1"::bigint AS group_key, ((row1."c3"::text COLLATE "C")) COLLATE "C" AS value FROM "xdm"."run_4428646591829963884_1_rows" row1 WHERE row1."c1" IS NOT NULL AND row1."c3" IS NOT NULL) line  GROUP BY value', 0.001146832000813447, 5),
+	(15, 1, 'relation', 'CREATE UNLOGGED TABLE "xdm__work"."run_3551011166108596584_1_relation" AS
+SELECT "source"."receipt" AS c1, "source"."day" AS c2, "source"."product"::text COLLATE "C" AS c3, "source"."price" AS c4 FROM (SELECT source."c1"::bigint AS "receipt", source."c2"::date AS "day", source."c3"::text AS "product", source."c4"::numeric AS "price" FROM "xdm"."run_4428646591829963884_1_rows" source) source', 0.0010249099977954756, 21),
+	(16, 1, 'relation (reused)', '-- Not run again: it was kept in "xdm__work"."run_4045068607891287792_1_relation".
+SELECT "source"."receipt" AS c1, "source"."product"::text COLLATE "C" AS c2, "source"."price" AS c3 FROM (SELECT source."c1"::bigint AS "receipt", source."c2"::date AS "day", source."c3"::text AS "product", source."c4"::numeric AS "price" FROM "xdm"."run_4428646591829963884_1_rows" source) source', 0.0011109779989055824, 21),
+	(17, 1, 'count_tags', 'SELECT coalesce(sum(2), 0)::bigint FROM (SELECT source."position" AS position, (source."c1"::text COLLATE "C") AS v0, (source."c2"::text COLLATE "C") AS v1, (source."c3"::text COLLATE "C") AS v2, (source."c4"::text COLLATE "C") AS v3 FROM "xdm"."run_4428646591829963884_1_rows" source) seen', 0.00026282199905836023, 1),
 	(18, 1, 'count_tags (reused)', '-- Not run again: it was kept as its answer.
-SELECT coalesce(sum(2), 0)::bigint FROM (SELECT source."position" AS position, (source."c1"::text COLLATE "C") AS v0, (source."c2"::text COLLATE "C") AS v1, (source."c3"::text COLLATE "C") AS v2, (source."c4"::text COLLATE "C") AS v3 FROM "xdm"."run_1770488274780783931_1_rows" source) seen', 0.001562942001328338, 1),
+SELECT coalesce(sum(2), 0)::bigint FROM (SELECT source."position" AS position, (source."c1"::text COLLATE "C") AS v0, (source."c2"::text COLLATE "C") AS v1, (source."c3"::text COLLATE "C") AS v2, (source."c4"::text COLLATE "C") AS v3 FROM "xdm"."run_4428646591829963884_1_rows" source) seen', 0.004429709999385523, 1),
+	(25, 1, 'body_members', 'SELECT member, max(size)
+FROM (SELECT unnest(side) AS member, cardinality(side) AS size
+      FROM (SELECT DISTINCT body AS side FROM "xdm"."run_3331215527542019593_5_rules" rule) side) member
+GROUP BY member ORDER BY member COLLATE "C"', 0.0003366230012034066, 5),
 	(19, 1, 'count_tags (reused)', '-- Not run again: it was kept as its answer.
-SELECT coalesce(sum(2), 0)::bigint FROM (SELECT source."position" AS position, (source."c1"::text COLLATE "C") AS v0, (source."c2"::text COLLATE "C") AS v1, (source."c3"::text COLLATE "C") AS v2, (source."c4"::text COLLATE "C") AS v3 FROM "xdm"."run_1770488274780783931_1_rows" source) seen', 0.0014020620001247153, 1),
+SELECT coalesce(sum(2), 0)::bigint FROM (SELECT source."position" AS position, (source."c1"::text COLLATE "C") AS v0, (source."c2"::text COLLATE "C") AS v1, (source."c3"::text COLLATE "C") AS v2, (source."c4"::text COLLATE "C") AS v3 FROM "xdm"."run_4428646591829963884_1_rows" source) seen', 0.004080919999978505, 1),
 	(20, 1, 'body_members', 'SELECT member, max(size)
 FROM (SELECT unnest(side) AS member, cardinality(side) AS size
-      FROM (SELECT DISTINCT body AS side FROM "xdm"."run_1402355485399936285_6_rules" rule) side) member
-GROUP BY member ORDER BY member COLLATE "C"', 0.0004578730004141107, 5),
-	(21, 1, 'units', 'CREATE TEMPORARY TABLE "pg_temp"."run_2282976149586639363_1_units" AS
-SELECT unit, stratum, hashint8extended(row_number() OVER (ORDER BY unit), 7) AS draw FROM (SELECT row1."position" AS unit, coalesce(CASE WHEN row1."c3" IS NOT NULL THEN (row1."c3"::text COLLATE "C") END, '''') COLLATE "C" AS stratum FROM "xdm"."run_1770488274780783931_1_rows" row1 WHERE (row1."c4" IS NOT NULL AND (nullif(row1."c4"::numeric::float8, ''NaN'') > ''1.0''::float8))) unit', 0.0011081330012530088, 17),
-	(23, 1, 'classified', 'CREATE TABLE "xdm__work"."run_657406655105769622_1_classified" AS
+      FROM (SELECT DISTINCT body AS side FROM "xdm"."run_3331215527542019593_5_rules" rule) side) member
+GROUP BY member ORDER BY member COLLATE "C"', 0.0007878260003053583, 5),
+	(21, 1, 'units', 'CREATE TEMPORARY TABLE "pg_temp"."run_2232895520321973832_1_units" AS
+SELECT unit, stratum, hashint8extended(row_number() OVER (ORDER BY unit), 7) AS draw FROM (SELECT row1."position" AS unit, coalesce(CASE WHEN row1."c3" IS NOT NULL THEN (row1."c3"::text COLLATE "C") END, '''') COLLATE "C" AS stratum FROM "xdm"."run_4428646591829963884_1_rows" row1 WHERE (row1."c4" IS NOT NULL AND (nullif(row1."c4"::numeric::float8, ''NaN'') > ''1.0''::float8))) unit', 0.001008725001156563, 17),
+	(23, 1, 'classified', 'CREATE TABLE "xdm__work"."run_2709944524593424283_1_classified" AS
 SELECT "id"::bigint, "unit"::bigint, "prediction"::text, "confidence"::double precision, "rule"::integer, "p0"::double precision, "p1"::double precision, "p2"::double precision, "p3"::double precision, "p4"::double precision, "c0"::text FROM (SELECT *, (''{"bread","butter","jam","milk","tea"}''::text[])[(''{4,1,2,3,5}''::integer[])[rule]] AS prediction, (''{"1.0","1.0","1.0","1.0","1.0"}''::float8[])[rule] AS confidence, (''{"0.0","1.0","0.0","0.0","0.0"}''::float8[])[rule] AS p0, (''{"0.0","0.0","1.0","0.0","0.0"}''::float8[])[rule] AS p1, (''{"0.0","0.0","0.0","1.0","0.0"}''::float8[])[rule] AS p2, (''{"1.0","0.0","0.0","0.0","0.0"}''::float8[])[rule] AS p3, (''{"0.0","0.0","0.0","0.0","1.0"}''::float8[])[rule] AS p4
 FROM (SELECT id, unit, label, c0,
         CASE
@@ -2169,29 +2174,26 @@ FROM (SELECT id, unit, label, c0,
         text0 AS c0
       FROM (SELECT (row1."position")::bigint AS id, row1."position" AS unit,
       (row1."c4"::text COLLATE "C") AS text0,
-      row1."c4"::numeric AS native0 FROM "xdm"."run_1770488274780783931_1_rows" row1) unit) unit OFFSET 0) unit) score', 0.001152970999100944, 21),
-	(24, 1, 'relation (reused)', '-- Not run again: it was kept in "xdm__work"."run_293197356122245264_1_relation".
-SELECT "source"."receipt" AS c1, "source"."day" AS c2, "source"."product"::text COLLATE "C" AS c3, "source"."price" AS c4 FROM (SELECT source."c1"::bigint AS "receipt", source."c2"::date AS "day", source."c3"::text AS "product", source."c4"::numeric AS "price" FROM "xdm"."run_1770488274780783931_1_rows" source) source', 0.0026732289989013225, 21),
-	(25, 1, 'body_members', 'SELECT member, max(size)
-FROM (SELECT unnest(side) AS member, cardinality(side) AS size
-      FROM (SELECT DISTINCT body AS side FROM "xdm"."run_1402355485399936285_6_rules" rule) side) member
-GROUP BY member ORDER BY member COLLATE "C"', 0.0006468249994213693, 5),
-	(26, 1, 'variety', 'SELECT ARRAY[count(c0), count(DISTINCT c0)], ARRAY[count(c1), count(DISTINCT c1)] FROM (SELECT text0 COLLATE "C" AS c0, text2 COLLATE "C" AS c1 FROM (SELECT (row1."position")::bigint AS id, row1."position" AS unit,
+      row1."c4"::numeric AS native0 FROM "xdm"."run_4428646591829963884_1_rows" row1) unit) unit OFFSET 0) unit) score', 0.001466818997869268, 21),
+	(24, 1, 'relation (reused)', '-- Not run again: it was kept in "xdm__work"."run_3551011166108596584_1_relation".
+SELECT "source"."receipt" AS c1, "source"."day" AS c2, "source"."product"::text COLLATE "C" AS c3, "source"."price" AS c4 FROM (SELECT source."c1"::bigint AS "receipt", source."c2"::date AS "day", source."c3"::text AS "product", source."c4"::numeric AS "price" FROM "xdm"."run_4428646591829963884_1_rows" source) source', 0.0038408719992730767, 21),
+	(26, 1, 'variety', 'SELECT ARRAY[count(native0), count(DISTINCT native0)], ARRAY[count(text2 COLLATE "C"), count(DISTINCT text2 COLLATE "C")] FROM (SELECT native0, text2 FROM (SELECT (row1."position")::bigint AS id, row1."position" AS unit,
 (row1."c1"::text COLLATE "C") AS text0,
 row1."c1"::bigint AS native0,
 (row1."c2"::text COLLATE "C") AS text1,
 row1."c2"::date AS native1,
 (row1."c3"::text COLLATE "C") AS text2,
 (row1."c4"::text COLLATE "C") AS text3,
-row1."c4"::numeric AS native3 FROM "xdm"."run_1770488274780783931_1_rows" row1) unit LIMIT 1000) unit', 0.0005766899994341657, 1),
-	(27, 1, 'variety', 'SELECT ARRAY[count(c0), count(DISTINCT c0)] FROM (SELECT text0 COLLATE "C" AS c0 FROM (SELECT (row1."position")::bigint AS id, row1."position" AS unit,
+row1."c4"::numeric AS native3 FROM "xdm"."run_4428646591829963884_1_rows" row1) unit  LIMIT 1000) unit', 0.002707781000935938, 1),
+	(27, 1, 'variety (reused)', '-- Not run again: it was kept as its answer.
+SELECT ARRAY[count(native0), count(DISTINCT native0)] FROM (SELECT native0 FROM (SELECT (row1."position")::bigint AS id, row1."position" AS unit,
 (row1."c1"::text COLLATE "C") AS text0,
 row1."c1"::bigint AS native0,
 (row1."c2"::text COLLATE "C") AS text1,
 row1."c2"::date AS native1,
 (row1."c4"::text COLLATE "C") AS text2,
 row1."c4"::numeric AS native2,
-(row1."c3"::text COLLATE "C") AS text3 FROM "xdm"."run_1770488274780783931_1_rows" row1) unit LIMIT 1000) unit', 0.0004344489971117582, 1),
+(row1."c3"::text COLLATE "C") AS text3 FROM "xdm"."run_4428646591829963884_1_rows" row1) unit  LIMIT 1000) unit', 0.0031881570030236617, 1),
 	(31, 1, 'columns_behind_views', 'WITH RECURSIVE behind (schema, name, oid, number) AS (
     SELECT schema, name, class.oid, -1
     FROM unnest(''{"public","public"}''::text[], ''{"receipts","lines"}''::text[]) given (schema, name)
@@ -2202,10 +2204,19 @@ row1."c4"::numeric AS native2,
     FROM behind JOIN pg_catalog.pg_rewrite rule ON ev_class = behind.oid AND ev_type = ''1''
     JOIN pg_catalog.pg_depend ON classid = ''pg_catalog.pg_rewrite''::regclass AND objid = rule.oid
     WHERE refclassid = ''pg_catalog.pg_class''::regclass AND refobjid <> ev_class)
-SELECT DISTINCT schema, name, nspname::text, relname::text, attname::text
+SELECT schema, name, '''', nspname::text, relname::text, attname::text
 FROM behind JOIN pg_catalog.pg_class class ON class.oid = behind.oid
 JOIN pg_catalog.pg_namespace space ON space.oid = relnamespace
-JOIN pg_catalog.pg_attribute ON attrelid = class.oid AND attnum > 0 AND number IN (0, attnum)', 0.0017920239988598041, 0);
+JOIN pg_catalog.pg_attribute ON attrelid = class.oid AND attnum > 0 AND number IN (0, attnum)
+UNION
+SELECT schema, name, made.attname::text, schema, name, used.attname::text
+FROM behind
+JOIN pg_catalog.pg_attribute made ON made.attrelid = behind.oid AND made.attgenerated <> ''''
+JOIN pg_catalog.pg_attrdef formula ON adrelid = behind.oid AND adnum = made.attnum
+JOIN pg_catalog.pg_depend ON classid = ''pg_catalog.pg_attrdef''::regclass AND objid = formula.oid
+JOIN pg_catalog.pg_attribute used ON used.attrelid = refobjid AND used.attnum = refobjsubid
+WHERE number = -1 AND refclassid = ''pg_catalog.pg_class''::regclass AND used.attnum <> made.attnum
+ORDER BY 1, 2, 3, 4, 5, 6', 0.001835148999816738, 0);
 SELECT pg_catalog.setval('xdm.derivation_records_id_seq', 33, true);
 SELECT pg_catalog.setval('xdm.item_versions_id_seq', 33, true);
 ALTER TABLE ONLY public.receipts
@@ -2222,24 +2233,24 @@ ALTER TABLE ONLY xdm.item_versions
     ADD CONSTRAINT item_versions_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY xdm.step_records
     ADD CONSTRAINT step_records_pkey PRIMARY KEY (derivation_id, "position");
-CREATE UNIQUE INDEX run_1122608669535972377_4_nodes_id_idx ON xdm.run_1122608669535972377_4_nodes USING btree (id);
-CREATE INDEX run_1122608669535972377_4_nodes_parent_path_id_idx ON xdm.run_1122608669535972377_4_nodes USING btree (parent, path, id);
-CREATE UNIQUE INDEX run_1131295693297471291_1_nodes_id_idx ON xdm.run_1131295693297471291_1_nodes USING btree (id);
-CREATE INDEX run_1131295693297471291_1_nodes_parent_path_id_idx ON xdm.run_1131295693297471291_1_nodes USING btree (parent, path, id);
-CREATE UNIQUE INDEX run_117381642256209222_11_nodes_id_idx ON xdm.run_117381642256209222_11_nodes USING btree (id);
-CREATE INDEX run_117381642256209222_11_nodes_parent_path_id_idx ON xdm.run_117381642256209222_11_nodes USING btree (parent, path, id);
-CREATE UNIQUE INDEX run_2732573448770863767_4_nodes_id_idx ON xdm.run_2732573448770863767_4_nodes USING btree (id);
-CREATE INDEX run_2732573448770863767_4_nodes_parent_path_id_idx ON xdm.run_2732573448770863767_4_nodes USING btree (parent, path, id);
-CREATE UNIQUE INDEX run_2747033817773744016_4_nodes_id_idx ON xdm.run_2747033817773744016_4_nodes USING btree (id);
-CREATE INDEX run_2747033817773744016_4_nodes_parent_path_id_idx ON xdm.run_2747033817773744016_4_nodes USING btree (parent, path, id);
-CREATE UNIQUE INDEX run_293197356122245264_12_nodes_id_idx ON xdm.run_293197356122245264_12_nodes USING btree (id);
-CREATE INDEX run_293197356122245264_12_nodes_parent_path_id_idx ON xdm.run_293197356122245264_12_nodes USING btree (parent, path, id);
-CREATE UNIQUE INDEX run_4164976976097282995_9_nodes_id_idx ON xdm.run_4164976976097282995_9_nodes USING btree (id);
-CREATE INDEX run_4164976976097282995_9_nodes_parent_path_id_idx ON xdm.run_4164976976097282995_9_nodes USING btree (parent, path, id);
-CREATE UNIQUE INDEX run_4590477992471558367_11_nodes_id_idx ON xdm.run_4590477992471558367_11_nodes USING btree (id);
-CREATE INDEX run_4590477992471558367_11_nodes_parent_path_id_idx ON xdm.run_4590477992471558367_11_nodes USING btree (parent, path, id);
-CREATE UNIQUE INDEX run_982257199972287375_8_nodes_id_idx ON xdm.run_982257199972287375_8_nodes USING btree (id);
-CREATE INDEX run_982257199972287375_8_nodes_parent_path_id_idx ON xdm.run_982257199972287375_8_nodes USING btree (parent, path, id);
+CREATE UNIQUE INDEX run_1788252543555733243_1_nodes_id_idx ON xdm.run_1788252543555733243_1_nodes USING btree (id);
+CREATE INDEX run_1788252543555733243_1_nodes_parent_path_id_idx ON xdm.run_1788252543555733243_1_nodes USING btree (parent, path, id);
+CREATE UNIQUE INDEX run_1915030024857041590_11_nodes_id_idx ON xdm.run_1915030024857041590_11_nodes USING btree (id);
+CREATE INDEX run_1915030024857041590_11_nodes_parent_path_id_idx ON xdm.run_1915030024857041590_11_nodes USING btree (parent, path, id);
+CREATE UNIQUE INDEX run_2585776357130741186_4_nodes_id_idx ON xdm.run_2585776357130741186_4_nodes USING btree (id);
+CREATE INDEX run_2585776357130741186_4_nodes_parent_path_id_idx ON xdm.run_2585776357130741186_4_nodes USING btree (parent, path, id);
+CREATE UNIQUE INDEX run_3231749830786755139_8_nodes_id_idx ON xdm.run_3231749830786755139_8_nodes USING btree (id);
+CREATE INDEX run_3231749830786755139_8_nodes_parent_path_id_idx ON xdm.run_3231749830786755139_8_nodes USING btree (parent, path, id);
+CREATE UNIQUE INDEX run_3375002597793847598_4_nodes_id_idx ON xdm.run_3375002597793847598_4_nodes USING btree (id);
+CREATE INDEX run_3375002597793847598_4_nodes_parent_path_id_idx ON xdm.run_3375002597793847598_4_nodes USING btree (parent, path, id);
+CREATE UNIQUE INDEX run_3551011166108596584_12_nodes_id_idx ON xdm.run_3551011166108596584_12_nodes USING btree (id);
+CREATE INDEX run_3551011166108596584_12_nodes_parent_path_id_idx ON xdm.run_3551011166108596584_12_nodes USING btree (parent, path, id);
+CREATE UNIQUE INDEX run_4053614298147406253_8_nodes_id_idx ON xdm.run_4053614298147406253_8_nodes USING btree (id);
+CREATE INDEX run_4053614298147406253_8_nodes_parent_path_id_idx ON xdm.run_4053614298147406253_8_nodes USING btree (parent, path, id);
+CREATE UNIQUE INDEX run_4319525043252853468_11_nodes_id_idx ON xdm.run_4319525043252853468_11_nodes USING btree (id);
+CREATE INDEX run_4319525043252853468_11_nodes_parent_path_id_idx ON xdm.run_4319525043252853468_11_nodes USING btree (parent, path, id);
+CREATE UNIQUE INDEX run_495180724054172822_4_nodes_id_idx ON xdm.run_495180724054172822_4_nodes USING btree (id);
+CREATE INDEX run_495180724054172822_4_nodes_parent_path_id_idx ON xdm.run_495180724054172822_4_nodes USING btree (parent, path, id);
 ALTER TABLE ONLY public.lines
     ADD CONSTRAINT lines_receipt_fkey FOREIGN KEY (receipt) REFERENCES public.receipts(receipt);
 ALTER TABLE ONLY xdm.item_versions

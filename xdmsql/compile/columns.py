@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from xdmsql.schema.layout import TIMESTAMP_TYPES, Attachment, Column, Table
+from xdmsql.schema.layout import FLOAT, TIMESTAMP_TYPES, Attachment, Column, Table
 from xdmsql.steps import Sql, identifier, joined, sql, verbatim
 
 _ALL_ROWS = 2**62
@@ -37,7 +37,16 @@ def as_text(value: Sql, column: Column) -> Sql:
         return sql("replace(replace({value}::{type}::text, ' ', 'T'), 'TBC', ' BC')", value=value, type=Sql(kind))
     if kind == "numeric" and not column.as_text:
         value = sql("{value}::numeric", value=value)  # it may be money, whose own text is $1,000.00
+    if column.any_scale or (kind in ("real", FLOAT) and not column.as_text):
+        value = in_one_spelling(value, kind)
     return sql("{value}::boolean::text" if kind == "boolean" else '({value}::text COLLATE "C")', value=value)
+
+
+def in_one_spelling(value: Sql, kind: str) -> Sql:
+    """So that equal numbers have the same text: 1.0 is 1, and -0 is 0."""
+    if kind in ("real", FLOAT):
+        return sql("({value} + 0::{type})", value=value, type=Sql(kind))
+    return sql("trim_scale({value})", value=value) if kind == "numeric" else value
 
 
 def seen(row: Sql, column: Column) -> Sql:

@@ -82,7 +82,7 @@ def labels_by_unit(content: Content, label: str) -> Step:
         "labels",
         "SELECT DISTINCT {on} unit::text, {label}::text AS label FROM ({query}) result {order}",
         on=Sql("ON (unit::text)" if graded else ""),
-        label=identifier(label),
+        label=columns.in_one_spelling(identifier(label), content.columns[label][1]),
         query=content.query(),
         order=Sql("ORDER BY unit::text, membership DESC NULLS LAST, 2" if graded else ""),
     )

@@ -42,6 +42,7 @@ class Field:
     occurrences: Sql | None = None  # how many nodes it was the first of, where there may be several
     as_text: bool = False  # its column is held as text, and so is cheaper to copy as that
     may_be_money: bool = False  # as any numeric column of an attached table may
+    any_scale: bool = False  # as of its column
 
     @property
     def clean(self) -> Sql:
@@ -96,7 +97,7 @@ def last_name(path: XPath) -> str | None:
 
 
 def field_at(selection: Selection, name: str, path: XPath) -> Field:
-    value, column, as_text = selection.value(path), sql_name(name), False
+    value, column = selection.value(path), sql_name(name)
     if isinstance(value, Number):
         text = sql("({number})::text::numeric::text", number=value.sql)
         return Field(name, text, True, "double precision", value.sql, column)
@@ -110,10 +111,12 @@ def field_at(selection: Selection, name: str, path: XPath) -> Field:
             raise InputError("matches nothing on these units. Check the path, or choose other units.")
     if isinstance(node, FlatNode) and node.value and node.value.native and _is_plain_column(value):
         held, own = node.value, node.table.row.attributes.get(node.name) if node.table else None
+        as_text = any_scale = False
         if node.table and own:
-            column, as_text = _column_name(node.table, own), node.table.column(own).as_text
+            declared = node.table.column(own)
+            column, as_text, any_scale = _column_name(node.table, own), declared.as_text, declared.any_scale
         money = held.type == "numeric" and node.table is not None and isinstance(node.table.source, Attachment)
-        return Field(name, held.sql, held.trimmed, held.type, held.native, column, as_text=as_text, may_be_money=money)
+        return Field(name, held.sql, held.trimmed, held.type, held.native, column, None, as_text, money, any_scale)
     count = None if value.single else selection.value(XPath(Call("count", (path.tree,)), path.subject, path.place))
     text = sql("nullif({text}, '')", text=selection.first_value(path))
     return Field(name, text, column=column, occurrences=count.sql if isinstance(count, Number) else None)

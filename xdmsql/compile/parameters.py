@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from xdmsql.compile.fields import Field
 from xdmsql.compile.xpath.scalars import MOMENT_PATTERNS, Text, to_number
 from xdmsql.placement import on_shards
-from xdmsql.schema.layout import INTEGER_TYPES, NUMBER_TYPES, TIMESTAMP_TYPES
+from xdmsql.schema.layout import FLOAT, INTEGER_TYPES, NUMBER_TYPES, TIMESTAMP_TYPES
 from xdmsql.shred.readings import MISSING
 from xdmsql.steps import Relation, Sql, Step, array, joined, lookup, sql
 
@@ -35,7 +35,7 @@ class Parameter:
     mixed: bool = False  # some of its categories look like numbers, dates or truth values
     parsed: bool = False  # its column has another type, and is read by way of text
     decimal: bool = False  # its column is numeric or money, and the latter compares with numbers only after a cast
-    native: bool = False  # its categories are dates or intervals, whose text depends on the reader's settings
+    native: bool = False  # its categories are dates, intervals or numbers, of which one value can have several texts
     number: int = field(default=0, compare=False)
     # Of the data that a model is applied to, for cheaper tests.
     common: tuple[str, ...] = field(default=(), compare=False)  # categories that need no trimming
@@ -138,7 +138,7 @@ def surely_fits(one: Field, kind: str) -> bool:
 def parameter_of(one: Field, kind: str, number: int) -> Parameter:
     is_column = one.type is not None and not (kind == INTEGER and column_type(one) == REAL)
     parsed = is_column and not surely_fits(one, kind)
-    native = kind == STRING and (column_type(one) == DATE or one.type == "interval")
+    native = kind == STRING and (column_type(one) == DATE or one.type in ("interval", "real", FLOAT) or one.any_scale)
     return Parameter(one.name, kind, one.column, parsed=parsed, decimal=one.may_be_money, native=native, number=number)
 
 

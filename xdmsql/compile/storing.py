@@ -97,7 +97,7 @@ def _values(row: Sql, table: Table, names: Sequence[str]) -> Sql:
 
 
 def copied_columns(table: Table) -> tuple[Column, ...]:
-    return tuple(Column(column.name, column.type, f"c{number}") for number, column in enumerate(table.columns, 1))
+    return tuple(replace(column, field=f"c{number}", as_text=False) for number, column in enumerate(table.columns, 1))
 
 
 def copy_rows(table: Table, wanted: Collection[str] | None = None, *, ordered: bool = True) -> Step:
@@ -145,8 +145,13 @@ def drop_element_names(table: Table, names: Sequence[str]) -> Step:
     return Step("bare_values", "SELECT {values} FROM {rows}", values=joined(", ", values), rows=columns.rows_of(table))
 
 
+def with_own_scales(table: Table) -> Table:
+    """Its numbers are then seen with all the digits that they have."""
+    return replace(table, columns=tuple(replace(column, any_scale=False) for column in table.columns))
+
+
 def same_rows(one: Table, other: Table) -> Step:
-    return _same(seen_rows(one), seen_rows(other))
+    return _same(seen_rows(with_own_scales(one)), seen_rows(with_own_scales(other)))
 
 
 def same_nodes(one: DocumentLayout, other: DocumentLayout) -> Step:

@@ -8,6 +8,7 @@ from typing import Any
 from xml.sax.saxutils import quoteattr
 
 from xdmsql.compile.contents import with_exact_arrays
+from xdmsql.compile.storing import with_own_scales
 from xdmsql.compile.xml_text import document_xml, table_xml
 from xdmsql.language.values import format_date
 from xdmsql.postgres.passwords import without_passwords
@@ -43,7 +44,7 @@ def xdm_view(
         if has_content:
             layout = item.layout
             if isinstance(layout, TabularLayout):
-                layout = replace(layout, tables=tuple(map(with_exact_arrays, layout.tables)))
+                layout = replace(layout, tables=tuple(with_exact_arrays(with_own_scales(t)) for t in layout.tables))
             yield from content_xml(runner, layout)
         yield "</XDM-DATA-ITEM>\n"
     yield "</XDM>\n"
@@ -97,6 +98,7 @@ def _declarations(layout: TabularLayout, has_content: bool) -> dict[str, Any]:
         {
             "name": table.name,
             "columns": {column.name: column.type for column in table.columns},
+            "any_scale": [column.name for column in table.columns if column.any_scale],
             "primary_key": table.primary_key,
             "foreign_keys": to_json(table.foreign_keys),
             "attached": _attachment(table.source) if isinstance(table.source, Attachment) and not has_content else None,

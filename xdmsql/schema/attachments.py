@@ -153,9 +153,13 @@ def _query_columns(connection: Connection, query: str, item: str) -> tuple[Colum
             f"The query of '{item}' no longer works: {error.diag.message_primary}. Attach it again."
         ) from None
     fields = sql(
-        "SELECT number, name, type FROM unnest({names}, {types}) WITH ORDINALITY field (name, type, number)",
+        """
+        SELECT number, name, type, modifier
+        FROM unnest({names}, {types}, {modifiers}) WITH ORDINALITY field (name, type, modifier, number)
+        """,
         names=array((column.name for column in described), "name"),
         types=array((column.type_code for column in described), "oid"),
+        modifiers=array((column.precision or -1 for column in described), "integer"),
     )
     return user_tables.ask_columns(Batch(connection), fields)()
 

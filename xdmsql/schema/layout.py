@@ -31,6 +31,7 @@ class Column:
     type: str  # one of COLUMN_TYPES, with [] for an array
     field: str = ""  # its name in the table that holds it, where that differs
     as_text: bool = False  # held as trimmed text in the usual spelling of its type, and cast when read
+    any_scale: bool = False  # a numeric that may hold both 1 and 1.0, and so is seen without trailing zeros
 
     @property
     def is_array(self) -> bool:

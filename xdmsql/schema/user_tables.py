@@ -40,9 +40,10 @@ def oid_of(schema: str, name: str) -> Sql:
 
 
 def fields_of(oid: Sql) -> Sql:
-    query = (
-        "SELECT attnum, attname, atttypid FROM pg_attribute WHERE attrelid = {oid} AND attnum > 0 AND NOT attisdropped"
-    )
+    query = """
+        SELECT attnum, attname, atttypid, atttypmod FROM pg_attribute
+        WHERE attrelid = {oid} AND attnum > 0 AND NOT attisdropped
+        """
     return sql(query, oid=oid)
 
 
@@ -67,24 +68,26 @@ def ask_columns(batch: Batch, fields: Sql) -> Callable[[], tuple[Column, ...]]:
     """Domains give way to their base types; a type that is not on our list is read as text."""
     query = sql(
         """
-        WITH RECURSIVE typed (number, name, type, is_array, depth) AS (
+        WITH RECURSIVE typed (number, name, type, modifier, is_array, depth) AS (
             SELECT *, false, 0 FROM ({fields}) field
             UNION ALL
-            SELECT number, name, CASE typtype WHEN 'd' THEN typbasetype ELSE typelem END,
+            SELECT number, name, CASE typtype WHEN 'd' THEN typbasetype ELSE typelem END, greatest(modifier, typtypmod),
                    is_array OR typtype <> 'd', depth + 1
             FROM typed JOIN pg_type ON pg_type.oid = type
             WHERE typtype = 'd' OR (typcategory = 'A' AND typstorage <> 'p')
         )
-        SELECT DISTINCT ON (number) name, CASE typnamespace WHEN 'pg_catalog'::regnamespace THEN typname END, is_array
+        SELECT DISTINCT ON (number) name, CASE typnamespace WHEN 'pg_catalog'::regnamespace THEN typname END, is_array,
+               modifier < 0
         FROM typed JOIN pg_type ON pg_type.oid = type
         ORDER BY number, depth DESC
         """,
         fields=fields,
     )
 
-    def column(name: str, type_name: str, is_array: bool) -> Column:
+    def column(name: str, type_name: str, is_array: bool, is_unconstrained: bool) -> Column:
         known = _TYPE_NAMES.get(type_name, type_name)
-        return Column(name, (known if known in COLUMN_TYPES else "text") + "[]" * is_array)
+        kind = (known if known in COLUMN_TYPES else "text") + "[]" * is_array
+        return Column(name, kind, any_scale=type_name == "numeric" and is_unconstrained)
 
     rows = batch.ask(query)
     return lambda: tuple(column(*row) for row in rows())

@@ -226,7 +226,8 @@ class _ItemReader:
 
 
 def _declared_table(declared: dict[str, Any]) -> Table:
-    columns = tuple(Column(name, kind) for name, kind in declared["columns"].items())
+    loose = set(declared.get("any_scale", ()))
+    columns = tuple(Column(name, kind, any_scale=name in loose) for name, kind in declared["columns"].items())
     source = attachment_from_json(declared["attached"]) if "attached" in declared else Relation("")
     table = Table(declared["name"], columns, plain_row(columns), source)
     table = replace(

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from xdmsql.compile.columns import in_one_spelling
 from xdmsql.compile.relational.aggregates import Question, passing_queries
 from xdmsql.compile.relational.atomsets import Atomset
 from xdmsql.compile.relational.coverage import key_names
@@ -22,7 +23,7 @@ def values_by_key(
     literals = [key.atom, *atomset]
     writer = QueryWriter(relations, sources, literals)
     text, values = writer.select(literals, (), {})
-    value = Sql(f"{values[variable].code}::text")
+    value = sql("{value}::text", value=in_one_spelling(Sql(values[variable].code), values[variable].type))
     found = """FROM (SELECT {keys}, nullif({value}, '') COLLATE "C" {rows}) found ({names}, value)"""
     is_own_row = len(writer.rows) == 1 and relations[key.relation].primary_key == key.columns
     return sql(
