@@ -249,4 +249,4 @@ def test_nearest_joins_far_fewer_than_all_pairs(load, mined):
     trees = [f"r(k{n // 4},l{n // 4},m{n // 4},n{n // 4},own{n})" for n in range(200)]
     pairs = mined(load(written(*trees)), measure="tag", nearest=2)
     assert all((a - 1) // 4 == (b - 1) // 4 for a, b in values(pairs))
-    assert max(step.rows for step in pairs.steps if step.name in ("candidates", "similar_points")) <= 200 * 5
+    assert max(step.rows for step in pairs.steps if step.name in ("candidates", "similar_points")) <= 200 * 10

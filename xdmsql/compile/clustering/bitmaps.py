@@ -38,6 +38,21 @@ def bitmaps(postings: Relation, slots: Relation, widths: Sequence[int]) -> Step:
     ).with_settings(**HASH_JOINS)
 
 
+def adjacent(bitmaps: Relation, columns: int, reach: int) -> Step:
+    """Each point with those around it in the order of the bitmaps, which mostly agree in their commonest features."""
+    return Step(
+        "adjacent_points",
+        """
+        SELECT point AS a, unnest(array_agg(point) OVER around) AS b FROM {bitmaps} bitmap
+        WINDOW around AS (ORDER BY {bits}, point
+                          ROWS BETWEEN {reach} PRECEDING AND {reach} FOLLOWING EXCLUDE CURRENT ROW)
+        """,
+        bitmaps=bitmaps,
+        bits=joined(", ", (Sql(f"bits{number + 1}") for number in range(columns))),
+        reach=reach,
+    )
+
+
 def sketched(postings: Relation, slots: Relation, widths: Sequence[tuple[float, int]]) -> Sql:
     """Each posting with narrow bitmaps of its point's features from its own on, and the weight `lost` to shared bits.
 

@@ -17,11 +17,13 @@ class Formula:
     """`similarity` is a template of `shared` and the points' totals `a` and `b`.
 
     To reach the similarity `depth` with `a.rest` or less in common, b's total lies from `lightest` to `heaviest`.
+    `enough` says that `shared` reaches `depth`, and names it only once, since it is costly.
     """
 
     similarity: str = "{shared} / greatest({a} + {b} - {shared}, 1e-300)"
     lightest: str = "depth * a.total"
     heaviest: str = "a.rest / greatest({depth}, 1e-100) + a.rest - a.total"
+    enough: str = "{shared} * (1 + depth) >= depth * (a.total + b.total)"
     is_cosine: bool = False
     weights_differ: bool = False  # between two points, for one feature
     counts_absence: bool = False  # so points with nothing in common can still be similar
@@ -44,11 +46,16 @@ class Formula:
 
 def formula(measure: str, length: int) -> Formula:
     return {
-        "S-GRAPH": Formula("{shared} / greatest({a}, {b}, 1)", heaviest="a.rest / greatest({depth}, 1e-100)"),
+        "S-GRAPH": Formula(
+            "{shared} / greatest({a}, {b}, 1)",
+            heaviest="a.rest / greatest({depth}, 1e-100)",
+            enough="{shared} >= depth * greatest(a.total, b.total)",
+        ),
         "BIT-VECTOR": Formula(
             f"1 - ({{a}} + {{b}} - 2 * {{shared}}) / {length:d}",
             lightest=f"a.total - (1 - depth) * {length:d}",
             heaviest=f"(1 - {{depth}}) * {length:d} + 2 * a.rest - a.total",
+            enough=f"2 * {{shared}} >= a.total + b.total - (1 - depth) * {length:d}",
             counts_absence=True,
         ),
         "ANY-LEVEL-EDGE": Formula(weights_differ=True),

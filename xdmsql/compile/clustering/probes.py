@@ -91,8 +91,9 @@ def planned(asking: Sql, entries: Relation, spreads: Relation, measure: Formula,
                      coalesce(max(rest) FILTER (WHERE reach < depth), 0) AS unread
               FROM (SELECT *, {depth} - {slack} AS depth FROM ({asking}) asking) asking
               JOIN {entries} a USING (point) JOIN {spreads} spread USING (feature)
-              WHERE feature > 0 GROUP BY 1, 2, 3, 4, 5) asking
-        """,
+              WHERE feature > 0 AND {matters} AND SHARD GROUP BY 1, 2, 3, 4, 5) asking
+        """.replace("SHARD", in_shard("a.point")),
+        matters=Sql("reach >= depth" if measure.weights_agree else "true"),
         asking=asking,
         entries=entries,
         spreads=spreads,
@@ -134,13 +135,14 @@ def by_totals(entries: Relation, measure: Formula, weights: Sequence[float], *, 
              LATERAL (VALUES ({lightest}, {above}, {no_last}), ({above}, {heaviest}, last)) span (low, high, stop),
              LATERAL (SELECT point AS b, {bound} AS bound FROM {entries} b
                       WHERE feature = a.feature AND total BETWEEN low AND {high} AND point < stop AND reach >= depth
-                        AND {bound} >= depth AND {other} OFFSET 0) b
+                        AND {enough} AND {other} OFFSET 0) b
         """
     return Probe(
         sql(
             matches,
             entries=entries,
             bound=measure.of(shared),
+            enough=sql(measure.enough, shared=shared),
             lightest=Sql(measure.lightest),
             above=measure.most_total(f"(asking.least + {_ABOVE})"),
             heaviest=measure.most_total("depth"),

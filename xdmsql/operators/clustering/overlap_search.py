@@ -20,6 +20,7 @@ _SKETCH_WEIGHTS = 6
 _GUESS_MATCHES = 64
 _SPARE_CANDIDATES = 3
 _WORTH_SPLITTING = 500_000  # entries read, or features of pairs
+_ENTRIES_WORTH_SPLITTING = 50_000
 
 
 class OverlapSearch:
@@ -35,10 +36,13 @@ class OverlapSearch:
         return self._verified(self._candidates(nearest.all_asking(self._points, self._least), once=True), alone=True)
 
     def nearest(self, count: int) -> Relation:
-        """A guess gives each point its own threshold. Its likeliest candidates then mostly settle its list."""
+        """Guesses give each point its own threshold. Its likeliest candidates then mostly settle its list."""
         runner, points, least, most = self._runner, self._points, self._least, count + _SPARE_CANDIDATES
-        guesses = self._candidates(nearest.all_asking(points, 0, count), most, budget=_GUESS_MATCHES + 4 * count)
-        lists = runner.run(nearest.lists([self._verified(guesses)], count))
+        guesses = [self._candidates(nearest.all_asking(points, 0, count), most, budget=_GUESS_MATCHES + 4 * count)]
+        if self._bitmaps:  # where rare features are only noise, sharing them says little
+            table, weights = self._bitmaps
+            guesses.append(runner.run(bitmaps.adjacent(table, len(weights), most), share=True))
+        lists = runner.run(nearest.lists([self._verified(pairs) for pairs in guesses], count), share=True)
 
         likeliest = self._candidates(nearest.asking(points, lists, count, least), most)
         lists = runner.run(nearest.lists([lists, self._verified(likeliest)], count))
@@ -52,9 +56,8 @@ class OverlapSearch:
         self, asking: Sql, most: int | None = None, *, once: bool = False, budget: int | None = None
     ) -> Relation:
         runner, formula, (entries, spreads) = self._runner, self._formula, self._index
-        planned = runner.run(
-            probes.planned(asking, entries, spreads, formula, None if budget else self._points.rows), share=True
-        )
+        plan = probes.planned(asking, entries, spreads, formula, None if budget else self._points.rows)
+        planned = runner.run(plan, split=entries.rows >= _ENTRIES_WORTH_SPLITTING, share=True)
         ((reads,),) = runner.fetch(probes.reads(planned))
         if not budget:
             self._check(reads, MAX_PROBED if most else MAX_JOINED)
