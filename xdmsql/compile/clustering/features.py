@@ -133,8 +133,20 @@ def points(profiles: Relation) -> Step:
     )
 
 
+def as_points(profiles: Relation) -> Relation:
+    """Likewise, where no two profiles are equal. That needs no table."""
+    template = """
+        (SELECT key AS point, cardinality(members)::bigint AS size, ARRAY[key] AS keys, {profile}
+         FROM {profiles} profile)
+        """
+    query = sql(template, profiles=profiles, profile=PROFILE)
+    return Relation(query.code, query.temporary, profiles.rows)
+
+
 def owners(points: Relation, profiles: Relation) -> Sql:
     """A query for each unit's `id` and `point`."""
+    if points == as_points(profiles):
+        return sql("SELECT unnest(members) AS id, key AS point FROM {profiles} profile", profiles=profiles)
     return sql(
         """
         SELECT unnest(members) AS id, point

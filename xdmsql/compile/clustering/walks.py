@@ -59,9 +59,12 @@ def walked_nodes(forest: Trees, trees: Relation, labels: Relation | None) -> Ste
 def walked_shapes(trees: Relation, walked: Relation, *, ordered: bool) -> Step:
     return Step(
         "shapes",
-        """
+        f"""
         SELECT id AS key, id::text AS members, coalesce(routes, ARRAY[]::bigint[]) AS routes
-        FROM {trees} one LEFT JOIN (SELECT tree, {routes} AS routes FROM {walked} node GROUP BY tree) tree ON tree = id
+        FROM {{trees}} one
+        LEFT JOIN (SELECT tree, {{routes}} AS routes FROM {{walked}} node WHERE {in_shard("tree")} GROUP BY tree) tree
+               ON tree = id
+        WHERE {in_shard("id")}
         """,
         trees=trees,
         walked=walked,

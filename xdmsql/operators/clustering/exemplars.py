@@ -55,7 +55,8 @@ class Exemplars:
             scores: Sequence[float | None] = [None] * len(found)
         else:
             closest = block.floors.argmin(axis=1)
-            found = list(zip(block.floors.min(axis=1).tolist(), closest.tolist(), strict=True))
+            distances = block.floors[np.arange(len(closest)), closest]
+            found = list(zip(distances.tolist(), closest.tolist(), strict=True))
             scores = self._silhouettes(self._labels[closest], block.floors, 0)
         for row, (distance, number) in enumerate(found):
             is_near = distance < 1 if self.reach is None else distance <= self.reach

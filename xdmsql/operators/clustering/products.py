@@ -14,6 +14,7 @@ from xdmsql.operators.clustering.measure import CONTENT, Measure
 from xdmsql.operators.clustering.points import Array
 
 _DENSE_BYTES = 64  # for each target that has a feature, up to which the feature gets a whole row
+_MOST_ENTRIES = 100_000  # of the lists that are read together
 
 
 @dataclass(frozen=True)
@@ -77,10 +78,11 @@ class _Index:
         self._width = len(targets)
         order = targets.features.argsort(kind="stable")
         self._features, firsts, counts = np.unique(targets.features[order], return_index=True, return_counts=True)
-        self._lists = np.column_stack([firsts, firsts + counts])
+        self._firsts, self._lengths = firsts, counts
         self._columns = targets.owners[order]
         self._weights = targets.weights[order].astype(self._type)
         is_dense = counts * _DENSE_BYTES >= self._width * self._type.itemsize
+        self._lists_at_once = max(_MOST_ENTRIES // int(counts[~is_dense].max(initial=1)), 1)
         self._row_of = np.where(is_dense, is_dense.cumsum() - 1, -1)
         self._rows = np.zeros((is_dense.sum(), self._width), self._type)
         held = is_dense.repeat(counts)
@@ -95,22 +97,37 @@ class _Index:
         is_known, rows = self._features[numbers] == vectors.features, self._row_of[numbers]
 
         dense = is_known & (rows >= 0)
-        rows, weights = rows[dense], vectors.weights[dense]
-        for owner, own in _runs(vectors.owners[dense]):
-            if weighted:
+        owners, rows, weights = vectors.owners[dense], rows[dense], vectors.weights[dense]
+        if weighted:
+            for owner, own in _runs(owners):
                 np.dot(weights[own], self._rows[rows[own]], out=found[owner])
-            else:
+        elif self._type.itemsize == 1:
+            found = self._counted(owners, rows, len(vectors))
+        else:
+            for owner, own in _runs(owners):
                 np.add.reduce(self._rows[rows[own]], 0, self._type, found[owner])
 
-        listed = is_known & ~dense
-        bounds, weights = self._lists[numbers[listed]], vectors.weights[listed]
-        lists, lengths = list(map(slice, *bounds.T.tolist())), bounds[:, 1] - bounds[:, 0]
-        for owner, own in _runs(vectors.owners[listed]):
-            terms = np.concatenate([self._weights[one] for one in lists[own]])
+        listed = np.flatnonzero(is_known & ~dense)
+        for start in range(0, len(listed), self._lists_at_once):
+            part = listed[start : start + self._lists_at_once]
+            firsts, lengths = self._firsts[numbers[part]], self._lengths[numbers[part]]
+            entries = np.arange(lengths.sum()) + (firsts - lengths.cumsum() + lengths).repeat(lengths)
+            terms = self._weights[entries]
             if weighted:
-                terms *= weights[own].repeat(lengths[own])
-            np.add.at(found[owner], np.concatenate([self._columns[one] for one in lists[own]]), terms)
+                terms *= vectors.weights[part].repeat(lengths)
+            cells = (vectors.owners[part] * self._width).repeat(lengths) + self._columns[entries]
+            np.add.at(found.reshape(-1), cells, terms)
         return found
+
+    def _counted(self, owners: Array, rows: Array, count: int) -> Array:
+        """Adds the first row of every owner at once, then the second. Rows of bytes are too short to take singly."""
+        lengths = np.bincount(owners, minlength=count)
+        longest_first = (-lengths).argsort()
+        starts, sums = (lengths.cumsum() - lengths)[longest_first], np.zeros((count, self._width), self._type)
+        for place in range(lengths.max(initial=0)):
+            left = np.count_nonzero(lengths > place)
+            sums[:left] += self._rows[rows[starts[:left] + place]]
+        return sums[longest_first.argsort()]
 
 
 def _runs(owners: Array) -> Iterator[tuple[int, slice]]:

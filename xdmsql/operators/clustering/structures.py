@@ -59,8 +59,10 @@ class Structures:
         """The profiles, and their points."""
         key = measure.features or "", measure.summary and measure.name != "TAG"
         if key not in self._seen:
-            profiles = self._profiles(measure)
-            self._seen[key] = profiles, self._made(features.points(profiles))
+            profiles, queries = self._profiles(measure), self._queries
+            all_differ = measure.name == "TAG" and not (queries.form.values or queries.path_steps)
+            points = features.as_points(profiles) if all_differ else self._made(features.points(profiles))
+            self._seen[key] = profiles, points
         return self._seen[key]
 
     def _profiles(self, measure: Measure) -> Relation:
