@@ -53,6 +53,23 @@ def adjacent(bitmaps: Relation, columns: int, reach: int) -> Step:
     )
 
 
+def alike_at_core(bitmaps: Relation, columns: int, lists: Relation) -> Step:
+    """Each point with the lightest that has the same core, which is what it shares with the first in its list."""
+    return Step(
+        "points_of_cores",
+        """
+        SELECT *
+        FROM (SELECT a.point AS a, first_value(a.point) OVER (PARTITION BY {core} ORDER BY a.total, a.point) AS b
+              FROM {lists} list JOIN {bitmaps} a ON a.point = list.a JOIN {bitmaps} b ON b.point = list.b
+              WHERE rank = 1) pair
+        WHERE a <> b
+        """,
+        bitmaps=bitmaps,
+        lists=lists,
+        core=joined(", ", (Sql(f"a.bits{n} & b.bits{n}") for n in range(1, columns + 1))),
+    ).with_settings(**HASH_JOINS)
+
+
 def sketched(postings: Relation, slots: Relation, widths: Sequence[tuple[float, int]]) -> Sql:
     """Each posting with narrow bitmaps of its point's features from its own on, and the weight `lost` to shared bits.
 

@@ -38,12 +38,7 @@ class OverlapSearch:
     def nearest(self, count: int) -> Relation:
         """Guesses give each point its own threshold. Its likeliest candidates then mostly settle its list."""
         runner, points, least, most = self._runner, self._points, self._least, count + _SPARE_CANDIDATES
-        guesses = [self._candidates(nearest.all_asking(points, 0, count), most, budget=_GUESS_MATCHES + 4 * count)]
-        if self._bitmaps:  # where rare features are only noise, sharing them says little
-            table, weights = self._bitmaps
-            guesses.append(runner.run(bitmaps.adjacent(table, len(weights), most), share=True))
-        lists = runner.run(nearest.lists([self._verified(pairs) for pairs in guesses], count), share=True)
-
+        lists = self._guessed(count, most)
         likeliest = self._candidates(nearest.asking(points, lists, count, least), most)
         lists = runner.run(nearest.lists([lists, self._verified(likeliest)], count))
 
@@ -51,6 +46,20 @@ class OverlapSearch:
         if others.rows:
             lists = runner.run(nearest.lists([lists, self._verified(others)], count))
         return lists if least else runner.run(overlaps.with_strangers(lists, points, count))
+
+    def _guessed(self, count: int, most: int) -> Relation:
+        """By the rarest features, and then by the commonest, since the rare ones may be only noise."""
+
+        def lists(*found: Relation) -> Relation:
+            return self._runner.run(nearest.lists(found, count), share=True)
+
+        asking = nearest.all_asking(self._points, 0, count)
+        by_rarest = self._verified(self._candidates(asking, most, budget=_GUESS_MATCHES + 4 * count))
+        if not self._bitmaps:
+            return lists(by_rarest)
+        table, columns = self._bitmaps[0], len(self._widths)
+        first = lists(by_rarest, self._verified(self._runner.run(bitmaps.adjacent(table, columns, most), share=True)))
+        return lists(first, self._verified(self._runner.run(bitmaps.alike_at_core(table, columns, first), share=True)))
 
     def _candidates(
         self, asking: Sql, most: int | None = None, *, once: bool = False, budget: int | None = None
