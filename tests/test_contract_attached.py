@@ -35,7 +35,7 @@ TRAPS = """
     """
 PARTITIONED = f"""
     CREATE SCHEMA {LONG.split(".")[0]};
-    CREATE DOMAIN money_value AS numeric CHECK (VALUE > 0);
+    CREATE DOMAIN money_value AS numeric(6, 2) CHECK (VALUE > 0);
     CREATE DOMAIN price AS money_value;
     CREATE COLLATION any_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
     CREATE TABLE {LONG} (receipt bigint, day date, product varchar(20) COLLATE any_case, price price)
