@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from lxml import etree
 
 from xdmsql.errors import InputError, LimitError
+from xdmsql.postgres.garbage import rare_collections
 from xdmsql.shred import files, xml_nodes, xml_stream
 
 pytestmark = pytest.mark.sql_heavy
@@ -57,13 +58,15 @@ def public_document(path):
     return etree.parse(path, parser)
 
 
+@rare_collections()
 def test_the_public_documents_export_equal_to_their_input(db, shared):
     folders = [path for path in (shared / "data/xml").iterdir() if path.is_dir() and path.name != "ill-formed"]
     item = db.load(folders, name="documents")
     holders = parsed("".join(item.xml())).getroot()
     in_view = parsed(db.export()).find("XDM-DATA-ITEM/DOCUMENTS")
     assert len(holders) == 185
-    assert events(in_view) == events(holders)
+    is_same = etree.tostring(in_view, with_tail=False) == etree.tostring(holders)
+    assert is_same  # apart, or a failure would compare megabytes line by line
     for holder in holders:
         original = public_document(shared / "data/xml" / holder.get("File"))
         assert [events(node) for node in holder] == top_level(original), holder.get("File")

@@ -48,10 +48,14 @@ def conjunctions(draw, outer=("K",), own="ABCD", depth=0):
 def test_counts_and_queries_agree_with_trying_every_row(module_db, rows, atomsets):
     keys = store(module_db, rows)
     (counts,) = module_db.apply(naive.evaluation("world", "person", map(naive.written, atomsets)))
-    for atomset, row in zip(atomsets, counts, strict=True):
+    listed = counts.rows()
+    queries = (f"ARRAY(SELECT k FROM ({row['sql']}) found) AS q{row['id']}" for row in listed)
+    # On tables without statistics, PostgreSQL would take far longer to compile these than to run them.
+    (answers,) = module_db.sql(f"SET jit = off; SELECT {', '.join(queries)}")
+    for atomset, row, answer in zip(atomsets, listed, answers.values(), strict=True):
         expected = naive.covered(atomset, rows, keys)
         assert row["count"] == len(expected), row["pattern"]
-        assert sorted(found["k"] for found in module_db.sql(row["sql"])) == sorted(expected), row["sql"]
+        assert sorted(answer) == sorted(expected), row["sql"]
     assert {found["k"] for found in counts.why(len(atomsets))} == expected
 
 
