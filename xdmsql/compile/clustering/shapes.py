@@ -38,9 +38,11 @@ def routes_of_nodes(scopes: Sql, steps: PathSteps, *, ordered: bool) -> Sql:
     )
 
 
-def labels_of_nodes(scopes: Sql) -> Sql:
-    """In place of the routes, for a measure that needs no more."""
-    return sql("SELECT label::bigint FROM ({scopes}) node GROUP BY 1 ORDER BY 1", scopes=scopes)
+def labels_of_nodes(scopes: Sql, *, few: bool) -> Sql:
+    """In place of the routes, for a measure that needs no more. Sorting `few` nodes beats clearing a hash table."""
+    by_sorting = "SELECT DISTINCT ON (1) label::bigint FROM ({scopes}) node ORDER BY 1"
+    by_hashing = "SELECT label::bigint FROM ({scopes}) node GROUP BY 1 ORDER BY 1"
+    return sql(by_sorting if few else by_hashing, scopes=scopes)
 
 
 def routes_of_rows(rows: Sql, steps: PathSteps, attributes: Sequence[Mapping[str, int]]) -> Sql:

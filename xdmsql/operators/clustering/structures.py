@@ -11,6 +11,7 @@ from xdmsql.postgres.runner import Runner
 from xdmsql.steps import Relation, Sql, Step
 
 WORTH_SPLITTING = 1000  # trees, structures or points
+_FEW_NODES = 40  # of a tree, on average
 
 # The `members` of each `key`, and two queries: see `shapes.route_traits`.
 Traits = tuple[Relation, Sql, Sql | None]
@@ -71,7 +72,8 @@ class Structures:
             if queries.path_steps:
                 structures = self.distinct(ordered=False)
             else:
-                labels = shapes.labels_of_nodes(queries.scopes(Scan(shapes.ONE_TREE), None))
+                few = queries.rows.rows <= _FEW_NODES * self._forest.trees.rows
+                labels = shapes.labels_of_nodes(queries.scopes(Scan(shapes.ONE_TREE), None), few=few)
                 structures = self._merged(shapes.summary_shapes(self._forest.trees, labels))
             return self._made(
                 features.tag_profiles(structures, queries.names, len(queries.path_steps or [0])), structures
