@@ -24,6 +24,7 @@ from xdmsql.schema.layout import (
     DocumentLayout,
     Layout,
     ReferenceLayout,
+    Table,
     TabularLayout,
     plain_tables,
 )
@@ -197,7 +198,7 @@ class Item:
         if isinstance(layout, DocumentLayout):
             return list(describe_document(self._runner(), layout))
         assert isinstance(layout, TabularLayout)
-        return list(describe_tables(self._runner(), layout))
+        return list(describe_tables(self._runner(), layout, self._is_rereadable))
 
     def _answers(self, expression: str, namespaces: dict[str, str] | None) -> Generator[Any, None, None]:
         from xdmsql.binding.context import BoundContext
@@ -231,6 +232,11 @@ class Item:
     def _by_column(self, table: str | None) -> frames.Columns:
         content = self._content(table)
         sent = row_text.for_frames(content)
+        if step := row_text.column_arrays(sent):
+            with self._catalogue.session.aside() as session:
+                stretches = list(chain.from_iterable(self._runner(session).stream(step, binary=True)))
+            if stretches:
+                return frames.from_arrays(content, stretches)
         return frames.by_column(content, self._apart(sent, contents.listing(sent, None, None)))
 
     def _apart(self, content: contents.Content, listing: Step) -> Iterator[list[Row]]:
@@ -241,6 +247,13 @@ class Item:
     def _text_apart(self, step: Step, *, csv: bool = False) -> Generator[str, None, None]:
         with self._catalogue.session.aside() as session:
             yield from self._runner(session).stream_text(step, csv=csv)
+
+    def _is_rereadable(self, table: Table) -> bool:
+        """Whether several scans in one statement are cheap, and see the same rows."""
+        if not isinstance(table.source, Attachment):
+            return True
+        access = check_attachment(self._catalogue.session.main, table, self.name)
+        return access.rereadable and not access.on_citus
 
     def _is_spread(self) -> bool:
         layout = self._stored.layout

@@ -63,6 +63,8 @@ def identifier(*names: str) -> Sql:
 
 
 def literal(value: object) -> Sql:
+    if type(value) is int and value >= 0:
+        return Sql(str(value))
     if isinstance(value, str):
         _without_nul(value)
     code = quoting.Literal(value).as_string().strip(" ")

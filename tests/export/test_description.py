@@ -27,3 +27,18 @@ def test_counts_and_commonest_values_of_columns_and_arrays(module_db):
         ("ROW/tags", "text[]", 4, 3, ["y", "x", "z"]),
         ("ROW/@n", "integer", 3, 2, ["1", "2"]),
     ]
+
+
+def test_a_table_is_described_column_by_column_as_a_query_is_in_one_scan(module_db):
+    module_db.sql("""
+        CREATE TABLE public.varied AS
+        SELECT n, n % 11 - 2 AS small, (ARRAY[1.0, 1.00, 2, NULL])[n % 4 + 1] AS price, n % 3 = 0 AS flag,
+               (ARRAY['0', '-0', 'NaN']::float8[])[n % 3 + 1] AS ratio, NULL::date AS never,
+               (ARRAY[' b', 'b ', 'a', 'B', '', ' ', NULL, repeat('long', 20)])[n % 8 + 1] AS word,
+               timestamptz '2024-01-01 10:00Z' + n % 5 * interval '1 day' AS moment
+        FROM generate_series(1, 88) n
+    """)
+    described = module_db.attach("public.varied", name="varied").describe()
+    assert described == module_db.attach(query="TABLE public.varied", name="queried").describe()
+    assert [line["distinct"] for line in described] == [88, 11, 3, 2, 3, 0, 4, 5]
+    assert described[0]["samples"] == ["1", "10", "11"]

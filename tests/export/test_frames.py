@@ -78,3 +78,23 @@ def test_an_empty_item_has_the_types_of_a_full_one(module_db):
 def test_rows_keep_their_order_across_batches(module_db):
     item = module_db.attach(query="SELECT n, ARRAY[n::text] AS t FROM generate_series(1, 4500) n", name="many")
     assert item.to_pandas().to_dict("records") == item.to_polars().to_dicts() == item.rows()
+
+
+def test_a_stored_table_of_many_pages_gives_the_frames_of_its_source(module_db):
+    query = """
+        SELECT n::smallint, nullif(n, 2999) AS late, nullif(n / 7::float8, 1) AS share, n / 4.0 AS price,
+               n % 2 = 0 AS flag, nullif(repeat('é', n % 500), 'é') AS words, ARRAY['a', n::text] AS tags
+        FROM generate_series(1, 3000) n
+    """
+    live, stored = module_db.attach(query=query, name="live"), module_db.attach(query=query, name="kept", snapshot=True)
+    pandas.testing.assert_frame_equal(stored.to_pandas(), live.to_pandas(), check_exact=True)
+    assert stored.to_polars().schema == live.to_polars().schema
+    assert stored.to_polars().equals(live.to_polars())
+
+
+def test_rows_that_lie_out_of_order_and_long_values_reach_a_frame(module_db):
+    query = "SELECT 1 AS n, string_agg(md5(n::text), '') AS words FROM generate_series(1, 50000) n"
+    assert len(module_db.attach(query=query, name="long", snapshot=True).to_pandas()["words"][0]) == 1_600_000
+    item = module_db.attach(query="SELECT generate_series(1, 3) AS n", name="moved", snapshot=True)
+    module_db.sql(f"UPDATE {item._stored.layout.tables[0].source} SET c1 = c1 WHERE c1 = 1")
+    assert list(item.to_pandas()["n"]) == list(item.to_polars()["n"]) == [1, 2, 3]

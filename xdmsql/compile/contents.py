@@ -31,6 +31,7 @@ class Content:
     order: Sql
     live: bool = False
     id_column: str = "id"
+    stored: Relation | None = None  # the table of ours that has one row for each of these, and an integer as `order`
 
     def query(self) -> Sql:
         values = (sql("{v} AS {n}", v=value, n=identifier(name)) for name, (value, _) in self.columns.items())
@@ -139,6 +140,7 @@ def _table(table: Table) -> Content:
         sql("{rows} source", rows=columns.rows_of(table)),
         columns.row_order(_ROW, table),
         isinstance(table.source, Attachment),
+        stored=table.source if isinstance(table.source, Relation) and not table.source.code.startswith("(") else None,
     )
 
 
@@ -153,7 +155,7 @@ def _spread(layout: TabularLayout) -> Content:
             shown[name] = columns.without_name(sql("unnest({members})", members=members)), "text"
         elif len(layout.element_names) == 2:  # so the others have one name between them
             shown[name] = columns.without_names(members), "text[]"
-    return replace(content, columns=shown, id_column=key)
+    return replace(content, columns=shown, id_column=key, stored=None)
 
 
 def _table_list(layout: TabularLayout) -> Content:

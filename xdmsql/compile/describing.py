@@ -4,19 +4,27 @@ from collections.abc import Collection, Sequence
 
 from xdmsql.compile import columns
 from xdmsql.compile.xpath.scalars import MOMENT_PATTERNS, NUMBER_PATTERN, WHITE_SPACE
-from xdmsql.schema.layout import DocumentLayout, Table
+from xdmsql.schema.layout import INTEGER_TYPES, TIMESTAMP_TYPES, DocumentLayout, Table
 from xdmsql.schema.nodes import ATTRIBUTE_START, ATTRIBUTE_VALUE
-from xdmsql.steps import Sql, Step, array, joined, lookup, sql
+from xdmsql.steps import Sql, Step, array, joined, lookup, sql, union_all
 
 _SAMPLES = 3
 _SAMPLE_LENGTH = 40
+_MOST_SCANS = 64  # each walks a row up to its column, so their work grows with the square of the width
+_SPELLED_ONE_WAY = (*INTEGER_TYPES, *TIMESTAMP_TYPES, "boolean", "date", "uuid")  # unlike 1.0 and 1.00, or 0 and -0
 # A value has the bit of the first type that it fits, and a set of values has all their bits.
 _INTEGER, _REAL, _BOOLEAN, _DATE, _STRING = 1, 2, 4, 8, 16
 _TYPES = {_INTEGER: "Integer", _REAL: "Real", _INTEGER | _REAL: "Real", _BOOLEAN: "Boolean", _DATE: "Date"}
 
 
-def column_profiles(table: Table, with_names: Collection[str] = ()) -> Step:
+def column_profiles(table: Table, with_names: Collection[str] = (), *, rereadable: bool = False) -> Step:
     """Keyed by each column's number. The members of `with_names` are held as name=value, and XPath sees the value."""
+    are_plain = not any(column.is_array or column.name in with_names for column in table.columns)
+    if rereadable and are_plain and len(table.columns) <= _MOST_SCANS:
+        width = len(table.columns)
+        step = Step("profiles", "{each}", each=union_all(_profile(table, number) for number in range(width)))
+        # Each column's groups keep their memory until the statement ends.
+        return step.with_settings(work_mem=f"{min(_MOST_SCANS // width, 8)}MB")
     row, numbered = Sql("source"), list(enumerate(table.columns))
     plain = {number: columns.seen(row, column) for number, column in numbered if not column.is_array}
     keys, texts = [array(plain, "integer")], [sql("ARRAY[{texts}]::text[]", texts=joined(", ", plain.values()))]
@@ -38,6 +46,35 @@ def column_profiles(table: Table, with_names: Collection[str] = ()) -> Step:
         rows=columns.rows_of(table),
     )
     return _profiles(sql("SELECT *, 1 AS count FROM ({values}) cell", values=values), Sql("NULL"))
+
+
+def _profile(table: Table, number: int) -> Sql:
+    """A scan for one column costs less than taking each row apart, and its values need no full sort."""
+    column, row = table.columns[number], Sql("source")
+    grouping = "SELECT {value} AS value, count(*) FROM {rows} source WHERE {value} IS NOT NULL GROUP BY 1"
+    if column.type in _SPELLED_ONE_WAY and not column.as_text:
+        groups = sql(grouping, value=columns.typed(row, column), rows=columns.rows_of(table))
+        text = columns.as_text(Sql("value"), column)
+    else:
+        groups, text = sql(grouping, value=columns.seen(row, column), rows=columns.rows_of(table)), Sql("value")
+    if column.type == "text" or column.as_text:
+        trimming = "SELECT nullif(btrim(value, {white}), '') AS value, sum(count)::bigint AS count FROM ({groups}) raw"
+        groups = sql(trimming + " GROUP BY 1", white=WHITE_SPACE, groups=groups)
+    return sql(
+        """
+        (WITH found AS MATERIALIZED ({groups})
+         SELECT {number}, '', coalesce(sum(count), 0)::bigint, count(value), NULL,
+                array(SELECT left(text, {length})
+                      FROM (SELECT {text} COLLATE "C" AS text FROM found WHERE value IS NOT NULL
+                            ORDER BY count DESC, 1 LIMIT {samples}) commonest)
+         FROM found)
+        """,
+        groups=groups,
+        number=number,
+        text=text,
+        length=_SAMPLE_LENGTH,
+        samples=_SAMPLES,
+    )
 
 
 def node_profiles(layout: DocumentLayout, keys: Sequence[int]) -> Step:

@@ -8,7 +8,12 @@ from xdmsql.compile.contents import Content, listing
 from xdmsql.schema.layout import FLOAT, INTEGER_TYPES, TIMESTAMP_TYPES
 from xdmsql.steps import Sql, Step, identifier, joined, literal, sql
 
+PACKED = {"smallint": "i2", "integer": "i4", "bigint": "i8", FLOAT: "f8"}  # with NumPy's names
+
 _ROW = Sql("listed")
+_MOST_ARRAYS = 500  # a query has at most 1,664 columns
+_PAGES_AT_ONCE = 128
+_MOST_BYTES_OUTSIDE = 2**20
 # What a spreadsheet would run. A lone sign and a plain number are harmless.
 _FORMULA = r"^([=@\t\r].|[-+](?![0-9.]*([eE][-+]?[0-9]+)?$))"
 _FORMULA_STARTS = Sql(", ".join(str(ord(character)) for character in "=@\t\r-+"))
@@ -44,6 +49,41 @@ def for_frames(content: Content) -> Content:
         if kind in forms
     }
     return replace(content, columns=content.columns | shown)
+
+
+def column_arrays(content: Content) -> Step | None:
+    """A row for each stretch of a stored table's pages, in no order. None where the columns do not allow that.
+
+    It has two values for the order and for each column, of which one is null: what array_send makes of numbers that
+    are all present, or else an array. There are no rows if long values lie outside the pages, as an array ends at 1 GB.
+    """
+    kinds = {kind for _, kind in content.columns.values()}
+    if not content.stored or not kinds <= {*PACKED, "text", "boolean"} or len(content.columns) > _MOST_ARRAYS:
+        return None
+    numbers = """
+        CASE WHEN count({v}) = count(*) THEN array_send(array_agg({v})) END,
+        CASE WHEN count({v}) < count(*) THEN array_agg({v}) END
+        """
+    values = [
+        (sql("coalesce({order}, {last})::bigint", order=content.order, last=2**63 - 1), "bigint"),
+        *content.columns.values(),
+    ]
+    return Step(
+        "column_arrays",
+        """
+        SELECT arrays.*
+        FROM (SELECT format('(%s,0)', page)::tid AS first, format('(%s,0)', page + {pages})::tid AS past
+              FROM generate_series(0, pg_relation_size({table}) / current_setting('block_size')::integer, {pages}) page
+              WHERE pg_table_size({table}) - pg_relation_size({table}) < {outside}) stretch,
+             LATERAL (SELECT {arrays} FROM {rows} WHERE source.ctid >= stretch.first AND source.ctid < stretch.past
+                      HAVING count(*) > 0) arrays
+        """,
+        table=sql("{name}::regclass", name=str(content.stored)),
+        pages=_PAGES_AT_ONCE,
+        outside=_MOST_BYTES_OUTSIDE,
+        arrays=joined(", ", (sql(numbers if kind in PACKED else "NULL, array_agg({v})", v=v) for v, kind in values)),
+        rows=content.rows,
+    ).with_settings(enable_seqscan="off", enable_tidscan="on")
 
 
 def _of_listing(name: str, values: Sql, rows: Step) -> Step:

@@ -115,6 +115,7 @@ def areas_under_curve(outcomes: Sql, classes: Sequence[str]) -> Step:
 
 def regression_errors(outcomes: Sql) -> Step:
     """The mean squared error, the mean absolute error, and the variance of the true values."""
+    # In order, so that floats add up alike whichever worker counted them.
     return Step(
         "regression_errors",
         """
@@ -122,7 +123,8 @@ def regression_errors(outcomes: Sql) -> Step:
                CASE WHEN min(truth) = max(truth) THEN 0 ELSE sum(count * (truth - mean) ^ 2) / sum(count) END
         FROM (SELECT label::float8 AS truth, prediction, count,
                      sum(count * label::float8) OVER () / sum(count) OVER () AS mean
-              FROM ({outcomes}) outcome WHERE label IS NOT NULL ORDER BY 1, 2) outcome
+              FROM (SELECT label, prediction, count FROM ({outcomes}) outcome WHERE label IS NOT NULL
+                    ORDER BY label::float8, prediction, count) outcome) outcome
         """,
         outcomes=outcomes,
     )

@@ -8,13 +8,30 @@ from xdmsql.compile.shapes import inline_attributes, seen_rows
 from xdmsql.schema.layout import POSITION, Attachment, Column, DocumentLayout, ForeignKey, Table
 from xdmsql.schema.nodes import ELEMENT, ROOT, ROOT_PATH, NodePath, Summary
 from xdmsql.shred.readings import COMMA, MDY, MINUS, POINT, Reading
-from xdmsql.steps import Relation, Sql, Step, all_of, identifier, joined, literal, sql, union_all
+from xdmsql.steps import Relation, Sql, Step, all_of, array_text, identifier, joined, literal, sql, union_all
 
 _ROW = Sql("source")
 
 
 def numbered_columns(held: Sequence[Column]) -> Sql:
     return columns.column_list([Column(POSITION, "bigint"), *held])
+
+
+def given_rows(held: Sequence[Column], rows: Sequence[Sequence[str | list[str | None] | None]]) -> Step:
+    """One or more rows, whose cells are spelled as their types read them."""
+    types = [Sql("text" if column.as_text else column.type) for column in held]
+
+    def line(row: Sequence[str | list[str | None] | None]) -> Sql:
+        texts = (array_text(cell) if isinstance(cell, list) else cell for cell in row)
+        cells = (sql("{text}::{type}", text=text, type=kind) for text, kind in zip(texts, types, strict=True))
+        return sql("({cells})", cells=joined(", ", cells))
+
+    return Step(
+        "result",
+        "SELECT * FROM (VALUES {lines}) given ({names})",
+        lines=joined(", ", map(line, rows)),
+        names=joined(", ", (identifier(column.held_as) for column in held)),
+    )
 
 
 def index_nodes(nodes: Relation) -> Step:

@@ -1,14 +1,14 @@
 """An item's paths, with what a user needs to write a `select` on them."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from xdmsql.compile.describing import column_profiles, node_profiles
 from xdmsql.compile.xpath.names import local_part
 from xdmsql.language.xpath import quoted
 from xdmsql.postgres.runner import Runner
-from xdmsql.schema.layout import DocumentLayout, TabularLayout, Tag
+from xdmsql.schema.layout import DocumentLayout, Table, TabularLayout, Tag
 from xdmsql.schema.nodes import ELEMENT, ROOT_PATH, Summary
 
 Description = dict[str, Any]
@@ -41,10 +41,13 @@ def _element_paths(summary: Summary) -> Iterator[tuple[int, str]]:
             yield number, f".//{path.name}" if path.name in anywhere else summary.location(number).split("/", 2)[2]
 
 
-def describe_tables(runner: Runner, layout: TabularLayout) -> Iterator[Description]:
+def describe_tables(
+    runner: Runner, layout: TabularLayout, rereadable: Callable[[Table], bool]
+) -> Iterator[Description]:
     for table in layout.tables:
         with_names = table.row.named_columns() if len(layout.element_names) > 1 else ()
-        profiles = {number: profile for number, _, *profile in runner.fetch(column_profiles(table, with_names))}
+        step = column_profiles(table, with_names, rereadable=rereadable(table))
+        profiles = {number: profile for number, _, *profile in runner.fetch(runner.with_workers(step))}
         paths = dict(_column_paths(table.row))
         name, constants = layout.holder(table)
         tests = "".join(f"[@{attribute}={quoted(value)}]" for attribute, value in constants.items())

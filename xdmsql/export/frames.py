@@ -3,9 +3,11 @@
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
+from itertools import chain
 from typing import Any
 
 from xdmsql.compile.contents import Content
+from xdmsql.compile.row_text import PACKED
 from xdmsql.postgres.garbage import rare_collections
 from xdmsql.postgres.runner import Row
 from xdmsql.schema.layout import INTEGER_TYPES
@@ -15,7 +17,7 @@ _MOMENTS = {"date": "datetime64[s]", "timestamp": "datetime64[us]", "timestamptz
 _EXACT_IN_FLOAT = 2**53
 _DIGITS_IN_FLOAT = len(str(_EXACT_IN_FLOAT))
 
-Columns = dict[str, tuple[str, list[Any]]]  # by name, the type and the values
+Columns = dict[str, tuple[str, Any]]  # by name, the type and the values: a list, or a NumPy array of numbers
 
 
 @rare_collections()
@@ -26,6 +28,30 @@ def by_column(content: Content, batches: Iterable[Sequence[Row]]) -> Columns:
     for rows in batches:
         for (kind, values), more in zip(columns.values(), zip(*rows, strict=True), strict=True):
             values += map(seen.setdefault, more, more) if kind == "text[]" else more
+    return columns
+
+
+@rare_collections()
+def from_arrays(content: Content, stretches: Sequence[Row]) -> Columns:
+    """The rows are those of `column_arrays`."""
+    import numpy
+
+    from xdmsql.postgres.arrays import unpacked
+
+    def whole(number: int, kind: str) -> Any:
+        parts = [
+            unpacked(row[2 * number], PACKED[kind]) if row[2 * number] else row[2 * number + 1] for row in stretches
+        ]
+        if not any(isinstance(part, list) for part in parts):
+            return numpy.concatenate(parts)
+        lists = (part if isinstance(part, list) else part.tolist() for part in parts)
+        return numpy.fromiter(chain.from_iterable(lists), object, sum(map(len, parts)))
+
+    order = numpy.argsort(whole(0, "bigint"), kind="stable")
+    columns: Columns = {}
+    for number, (name, (_, kind)) in enumerate(content.columns.items(), 1):
+        values = whole(number, kind)[order]
+        columns[name] = kind, values.tolist() if values.dtype == object else values
     return columns
 
 
@@ -45,7 +71,8 @@ def pandas_frame(columns: Columns) -> Any:
             kind, values = "exact", [text and Decimal(text) for text in values]
         if kind in INTEGER_TYPES or kind == "boolean":
             plain, nullable = ("bool", "boolean") if kind == "boolean" else ("int64", "Int64")
-            return pandas.Series(pandas.array(values, nullable) if None in values else numpy.array(values, plain))
+            has_nulls = isinstance(values, list) and None in values
+            return pandas.Series(pandas.array(values, nullable) if has_nulls else numpy.array(values, plain))
         if kind in _FLOAT_TYPES:
             return pandas.Series(numpy.array(values, "float64"))
         if kind in _MOMENTS and not _is_past_python(values):
@@ -112,7 +139,7 @@ def _is_long(number: Decimal | None) -> bool:
 
 
 def _loses_digits(texts: Sequence[str | None]) -> bool:
-    return any(_is_long(Decimal(text)) for text in set(texts) if text and len(text) >= _DIGITS_IN_FLOAT)
+    return any(map(_is_long, map(Decimal, {text for text in texts if text and len(text) >= _DIGITS_IN_FLOAT})))
 
 
 def _is_past_python(texts: Sequence[str | None]) -> bool:

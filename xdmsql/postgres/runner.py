@@ -101,6 +101,10 @@ class Runner(Executor):
         """Free work tables before the run ends."""
         self._workspace.drop([*tables, *(self._cluster.copies(tables) if self._cluster else ())])
 
+    def with_workers(self, step: Step) -> Step:
+        """Let the server's parallel workers share in a step, whose rows then come in any order."""
+        return step.with_settings(max_parallel_workers_per_gather=str(self._session.connections - 1))
+
     def store(self, step: Step, *, parallel: bool = False) -> Relation:
         """Put a query's rows in a table that survives a crash and can be published.
 
@@ -108,8 +112,7 @@ class Runner(Executor):
         """
         step = self._localized(step)
         if parallel:
-            workers = str(self._session.connections - 1)
-            step = step.with_settings(max_parallel_workers_per_gather=workers, parallel_tuple_cost="0")
+            step = self.with_workers(step).with_settings(parallel_tuple_cost="0")
         job = self._creation(step, step.query(), "")
         return self._made(job, self._perform([job], [])[0])
 

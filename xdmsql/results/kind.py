@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
-from itertools import islice
+from itertools import chain, islice
 
 from lxml import etree
 
@@ -23,6 +23,8 @@ from xdmsql.shred.xml_stream import read_xml
 from xdmsql.steps import Relation
 
 Rows = Iterable[Sequence[object]]
+
+_FEW_ROWS, _FEW_CHARACTERS = 64, 5000  # which go in one statement, where COPY takes five exchanges with the server
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,11 @@ class Kind:
 
     def filled(self, runner: Runner, rows: Rows) -> TabularLayout:
         """Store rows that were made in Python. Each has the columns after `id`, which must be the first."""
-        lines = (copy_line(map(_as_text, (number, *row))) for number, row in enumerate(rows, 1))
+        texts = ([_as_text(cell) for cell in (number, *row)] for number, row in enumerate(rows, 1))
+        first = list(islice(texts, _FEW_ROWS + 1))
+        if 0 < len(first) <= _FEW_ROWS and sum(len(str(row)) for row in first) <= _FEW_CHARACTERS:
+            return self.layout(runner.store(storing.given_rows(self.columns, first)))
+        lines = map(copy_line, chain(first, texts))
         batches = iter(lambda: "".join(islice(lines, 200)), "")
         return self.layout(runner.load("result", column_list(self.columns), batches))
 

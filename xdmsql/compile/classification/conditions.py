@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from decimal import MAX_PREC, Decimal, localcontext
+from functools import lru_cache
 from math import inf, nextafter
 
 from xdmsql.compile.fields import Field
@@ -50,8 +51,13 @@ def on_parameter(condition: Condition, parameter: Parameter) -> Sql:
     if not parameter.common:
         return test
     is_listing = condition.op in ("in", "missing")
-    known = (sql("WHEN {t} THEN {holds}", t=t, holds=(t in condition.values) == is_listing) for t in parameter.common)
+    known = (_branch(text, (text in condition.values) == is_listing) for text in parameter.common)
     return sql("CASE {text} {known} ELSE {test} END", text=parameter.untrimmed, known=joined(" ", known), test=test)
+
+
+@lru_cache(1000)  # a tree has each many times
+def _branch(text: str, holds: bool) -> Sql:
+    return sql("WHEN {text} THEN {holds}", text=text, holds=holds)
 
 
 def on_column(condition: Condition) -> Sql:

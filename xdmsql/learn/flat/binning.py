@@ -14,6 +14,7 @@ from xdmsql.compile.parameters import REAL, STRING, Parameter, UnitRows, is_word
 from xdmsql.learn.flat.census import Census
 from xdmsql.learn.flat.ranges import edges_in
 from xdmsql.learn.growing.impurity import Floats
+from xdmsql.postgres.arrays import unpacked
 from xdmsql.postgres.runner import Runner
 from xdmsql.steps import Relation
 
@@ -65,11 +66,6 @@ def _cut(runner: Runner, units: UnitRows, some: list[Parameter], one_in: int, mo
     ]
     found = {row[0]: row[1:] for rows in runner.fetch_all(counting, split=True) for row in rows}
     return [_bins(one, most, *found[one.number]) for one in some if one.number in found]
-
-
-def unpacked(array: bytes, kind: str) -> NDArray[Any]:
-    """What array_send wrote: a header, and then each member after its length."""
-    return np.frombuffer(array, [("length", ">i4"), ("value", f">{kind}")], offset=20)["value"].astype(kind)
 
 
 def _bins(parameter: Parameter, most: int, numbers: bytes | None, texts: list[str], packed: bytes | None) -> Bins:

@@ -14,11 +14,12 @@ from xdmsql.compile.classification import trees as tree_sql
 from xdmsql.compile.classification.conditions import Condition
 from xdmsql.compile.classification.histograms import Pack
 from xdmsql.errors import LimitError
-from xdmsql.learn.flat.binning import Encoded, unpacked
+from xdmsql.learn.flat.binning import Encoded
 from xdmsql.learn.flat.census import Census
 from xdmsql.learn.growing.impurity import Floats, Integers
 from xdmsql.learn.growing.pruning import Bud
 from xdmsql.learn.growing.tree_growing import LEAST_REMAINDER, difference, run_starts
+from xdmsql.postgres.arrays import unpacked
 from xdmsql.postgres.runner import Runner
 from xdmsql.steps import Sql
 

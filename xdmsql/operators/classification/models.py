@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 
 from lxml import etree
 
@@ -61,7 +61,8 @@ class FlatModel(Model):
 
     def _deciding(self, read: Mapping[str, Parameter]) -> Sql:
         """The number of the leaf or rule."""
-        return self.expression(lambda test: on_parameter(test, read[test.parameter.name]), lambda n, _: literal(n))
+        holds = cache(lambda test: on_parameter(test, read[test.parameter.name]))
+        return self.expression(holds, lambda number, _: literal(number))
 
     def explain(self, prediction: Prediction) -> Sequence[str]:
         def step(condition: Condition) -> str:

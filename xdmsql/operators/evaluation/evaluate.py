@@ -34,7 +34,8 @@ def evaluate(statement: Clause, context: Context) -> dict[str, Layout]:
         overall.append(("folds", None, len(outcomes)))
     else:
         with use.model.scores(Data(use.statement), context.aside(notes=True)) as scores:
-            outcomes = [(use.model, runner.run(scoring.outcomes(scores.query, len(use.model.classes))))]
+            counting = scoring.outcomes(scores.query, len(use.model.classes))
+            outcomes = [(use.model, runner.run(runner.with_workers(counting)))]
         if warning := _training_warning(statement, context, use.name):
             context.note(warning)
             overall.append(("on_training_data", None, 1))
