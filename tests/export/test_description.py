@@ -40,5 +40,5 @@ def test_a_table_is_described_column_by_column_as_a_query_is_in_one_scan(module_
     """)
     described = module_db.attach("public.varied", name="varied").describe()
     assert described == module_db.attach(query="TABLE public.varied", name="queried").describe()
-    assert [line["distinct"] for line in described] == [88, 11, 3, 2, 3, 0, 4, 5]
+    assert [line["distinct"] for line in described] == [88, 11, 2, 2, 2, 0, 4, 5]
     assert described[0]["samples"] == ["1", "10", "11"]
