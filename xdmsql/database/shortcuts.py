@@ -86,8 +86,8 @@ class Shortcuts(Changing):
         **arguments: Any,
     ) -> list[Item]:
         """A `source` that is no item, but a file or folder, is loaded first."""
-        source, notes = os.fspath(source), []
-        if source.strip() and os.path.exists(source) and source not in self:  # noqa: PTH110
+        source, notes = os.fspath(source) if isinstance(source, os.PathLike) else source, []
+        if ItemName.parse(source).name and os.path.exists(source) and source not in self:  # noqa: PTH110
             loaded = self.load(source, date=date)
             source, notes = loaded.name, [*loaded.notes, f"{source} is the item {loaded.name}@{loaded.version}."]
         state, statement = self._shortcut(kind, source, arguments)

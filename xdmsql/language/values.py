@@ -34,7 +34,9 @@ class ItemName:
     version: int | None = None
 
     @classmethod
-    def parse(cls, text: str) -> "ItemName":
+    def parse(cls, text: object) -> "ItemName":
+        if not isinstance(text, str):
+            raise InputError(f"{text!r} is not the name of an item. Give a text, such as `item.name`.")
         match = re.fullmatch(r"(.+)@([0-9]{1,9})", text.strip())
         return cls(match[1], int(match[2])) if match else cls(text.strip())
 
