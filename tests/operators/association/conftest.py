@@ -2,7 +2,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from xdmsql.compile.association import itemset_plans, postings
+from xdmsql.compile.association import itemset_plans, postings, sparse_plan
 from xdmsql.learn.association import encoding, itemset_search
 from xdmsql.operators.association import frequent, rules
 
@@ -11,10 +11,10 @@ from xdmsql.operators.association import frequent, rules
 def _forced(plan, split=False):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(encoding, "prefers_bitmaps", lambda *_: plan.startswith("dense"))
-        patch.setattr(itemset_plans, "_SHORT_BITMAP", 2 if plan == "sparse, in pieces" else 1024)
+        patch.setattr(sparse_plan, "_SHORT_BITMAP", 2 if plan == "sparse, in pieces" else 1024)
         if plan.endswith("in pieces"):
             patch.setattr(postings, "passes_for", lambda *_, **__: 2)
-            patch.setattr(itemset_plans, "BYTES_A_PASS", 400)
+            patch.setattr(sparse_plan, "BYTES_A_PASS", 160)
             patch.setattr(itemset_plans, "_BUNDLE", 2)
             patch.setattr(itemset_plans, "_PROMISING", 10**6)
             patch.setattr(encoding, "_SPREAD_OF_KEYS", 0)

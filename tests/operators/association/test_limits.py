@@ -2,6 +2,7 @@
 
 import pytest
 
+from xdmsql.compile.association import sparse_plan
 from xdmsql.errors import LimitError
 
 pytestmark = pytest.mark.sql_heavy
@@ -33,6 +34,26 @@ def test_one_huge_basket_among_small_ones_is_refused(module_db, write):
     module_db.load(write("huge.dat", as_text([range(20_000), *([item] for item in range(20_000))])))
     with pytest.raises(LimitError):
         module_db.mine_itemsets("huge", count=1)
+
+
+def test_an_item_whose_baskets_would_not_fit_one_value_is_refused(module_db, write, forced, monkeypatch, split):
+    """Item 1 is the rarest, and its baskets have 3 + 2 items."""
+    module_db.load(write("wide.dat", as_text([[1, 2, 3], [1, 3], [2], [2], [3], [3]])))
+    with forced("sparse", split):
+        monkeypatch.setattr(sparse_plan, "MOST_MEMBERS", 5)
+        assert len(module_db.mine_itemsets("wide", count=1, force=True)) == 7
+        monkeypatch.setattr(sparse_plan, "MOST_MEMBERS", 4)
+        with pytest.raises(LimitError, match=r"have 5 occurrences.*limit is 4\. Raise the support"):
+            module_db.mine_itemsets("wide", count=1, force=True)
+
+
+def test_sorted_baskets_tell_apart_more_items_than_a_byte_can(module_db, write, forced):
+    pairs = [(item, (item + 1) % 600) for item in range(600)]
+    module_db.load(write("ring.dat", as_text(pairs)))
+    with forced("sparse"):
+        module_db.mine_itemsets("ring", count=1, name="ring_sets")
+    found = module_db.sql("SELECT items FROM ring_sets WHERE size = 2")
+    assert sorted(sorted(map(int, row["items"])) for row in found) == sorted(map(sorted, pairs))
 
 
 @pytest.mark.parametrize("items", [18, 22])

@@ -3,6 +3,8 @@
 from xdmsql.placement import placed
 from xdmsql.steps import HASH_JOINS, Sql, Step, in_shard, literal, sql
 
+_AS_GIVEN = Sql("number::integer")
+
 
 def item_bitmaps(positions: Sql, width: int) -> Step:
     """Of rows with `item` and `position`."""
@@ -21,6 +23,7 @@ def item_bitmaps(positions: Sql, width: int) -> Step:
 
 def posting_bitmaps(postings: Sql, keys: range) -> Step:
     """Of postings with `item`, whose integer keys lie so close together that they serve as positions."""
+    position = sql("(number - {least}::bigint)::integer", least=keys.start) if keys.start else _AS_GIVEN
     return Step(
         "item_bitmaps",
         f"""
@@ -29,7 +32,7 @@ def posting_bitmaps(postings: Sql, keys: range) -> Step:
         GROUP BY item
         """,
         postings=_by_item(postings),
-        bitmap=bitmap(literal(len(keys)), keys.start),
+        bitmap=bitmap(literal(len(keys)), position),
     ).with_settings(**HASH_JOINS)
 
 
@@ -37,12 +40,12 @@ def _by_item(rows: Sql) -> Sql:
     return placed(sql("({rows})", rows=rows), by=Sql("item"))
 
 
-def bitmap(width: Sql, least: int = 0) -> Sql:
-    """Of an array `positions`. Setting a bit copies the whole value, so it is made in pieces.
+def bitmap(width: Sql, position: Sql = _AS_GIVEN, *, costly: bool = False) -> Sql:
+    """Of an array `positions`, where `position` is the bit for its member `number`.
 
-    Small pieces are the faster to fill, and large ones the faster to leave empty.
+    Setting a bit copies the whole value, so it is made in pieces. Small pieces are the faster to fill, and large ones
+    the faster to leave empty. A `costly` position is computed once for each bit, and not twice.
     """
-    position = sql("(number - {least}::bigint)::integer", least=least) if least else Sql("number::integer")
     return sql(
         """
         CASE WHEN cardinality(positions) > {width} / 16 THEN {crowded}
@@ -50,14 +53,14 @@ def bitmap(width: Sql, least: int = 0) -> Sql:
              ELSE substring({rare} FOR ({width} | 255) + 1) END::varbit
         """,
         width=width,
-        crowded=_pieced(position, width, 6),
-        usual=_pieced(position, width, 8),
-        rare=_pieced(position, width, 10),
+        crowded=_pieced(position, width, 6, costly),
+        usual=_pieced(position, width, 8, costly),
+        rare=_pieced(position, width, 10, costly),
     )
 
 
-def _pieced(position: Sql, width: Sql, shift: int) -> Sql:
-    size = 1 << shift
+def _pieced(position: Sql, width: Sql, shift: int, costly: bool) -> Sql:
+    size, fence = 1 << shift, " OFFSET 0" * costly
     if size == 64:
         one, zero, as_bytes = "1::bigint << (~position & 63)", "0", "int8send(bits)"
     else:
@@ -68,7 +71,7 @@ def _pieced(position: Sql, width: Sql, shift: int) -> Sql:
         (SELECT ('x' || encode(string_agg({as_bytes}, '' ORDER BY piece), 'hex'))::varbit
          FROM (SELECT piece, bit_or(bits) AS bits
                FROM (SELECT position >> {shift} AS piece, {one} AS bits
-                     FROM (SELECT {{position}} FROM (SELECT unnest(positions)) bit (number)) bit (position)
+                     FROM (SELECT {{position}} FROM (SELECT unnest(positions)) bit (number){fence}) bit (position)
                      UNION ALL SELECT generate_series(0, ({{width}} | 255) >> {shift}), {zero}) piece
                GROUP BY piece) piece)
         """,

@@ -1,24 +1,17 @@
-"""The ways to get the bitmaps of pairs of items, for dense and for sparse data."""
+"""The bitmaps of pairs of items in dense data: intersections of the items' own."""
 
-from bisect import bisect_left
-from collections.abc import Sequence
 from functools import partial
-from itertools import accumulate
 
-from xdmsql.compile.association.bitmaps import bitmap
 from xdmsql.compile.association.itemsets import Bounds, Plan, bit_count
-from xdmsql.compile.association.postings import BYTES_A_PASS
-from xdmsql.compile.grouping.weighing import Scale, plane, weight_by_planes
-from xdmsql.placement import SHARD, SHARDS, placed, rewritten
-from xdmsql.steps import Relation, Sql, Step, array, joined, literal, sql
+from xdmsql.compile.grouping.weighing import Scale
+from xdmsql.placement import SHARD, SHARDS
+from xdmsql.steps import Sql, Step, array, literal, sql
 
 MOST_BITS = 2**32  # of all the bitmaps of the dense plan, which holds them in memory
 
-_SHORT_BITMAP = 1024
 _BUNDLE = 3  # bitmaps in one of the next level
 _MOST_LEVELS = 4
 _PROMISING = 1  # a bundle that is expected to reach this multiple of the count is opened without a test
-_REST_BYTES = 100  # of what follows an item in one basket
 
 
 def bits_set(bitmaps: Sql) -> Step:
@@ -115,122 +108,6 @@ def _later_places(level: int) -> dict[str, str]:
 def _bound(bits: Sql, scale: Scale) -> Sql:
     weight = scale.bound(Sql("bits"))
     return sql("(SELECT {weight} FROM (SELECT {bits} AS bits OFFSET 0) pair)", weight=weight, bits=bits)
-
-
-def sparse_plan(encoded: Relation, counts: Sequence[int], connections: int, bounds: Bounds) -> Plan:
-    """Pairs are counted in what follows their first item in each basket, and get bits for those baskets only.
-
-    `counts` has the number of baskets with each item.
-    """
-    weighted = bool(bounds.weight_bits)
-    weights = {
-        "weight": Sql(", weight" * weighted),
-        "typed_weight": Sql(", weight bigint" * weighted),
-        "count": Sql("sum(weight)::bigint" if weighted else "count(*)"),
-    }
-    count, weight = weights["count"], weights["weight"]
-    partners = sql(
-        """
-        SELECT item, CASE WHEN cardinality(first.rests) <= {short}
-                          THEN (SELECT bit_or(first.one >> position) FROM (SELECT unnest(positions)) bit (position))
-                          ELSE {bitmap} END AS bits
-        FROM (
-            SELECT item, array_agg(position) AS positions
-            FROM (
-                SELECT place::integer - 1 AS position, unnest(rest) AS item{weight}
-                FROM ROWS FROM (unnest(first.rests) AS (rest integer[]{typed_weight}))
-                     WITH ORDINALITY basket (rest{weight}, place)
-            ) pair
-            GROUP BY item
-            HAVING {count} >= {min_count}
-            ORDER BY {count}
-        ) pair
-        """,
-        short=_SHORT_BITMAP,
-        bitmap=bitmap(Sql("cardinality(first.rests)")),
-        min_count=least_under_first(bounds),
-        **weights,
-    )
-    first_items = sql(
-        """
-        SELECT item, count, {least} AS least, rests, rpad('1', least(cardinality(rests), {short}), '0')::varbit AS one
-        FROM ({rests}) item
-        """,
-        short=_SHORT_BITMAP,
-        rests=rewritten(
-            _rests(encoded, counts, connections, count, weight), instead=_placed_rests(encoded, count, weight)
-        ),
-        least=least_by_item(bounds),
-    )
-    if not weighted:
-        return Plan(first_items, partners, least_under_first(bounds))
-    length = sql(
-        "CASE WHEN cardinality(rests) <= {short} THEN cardinality(rests) ELSE (cardinality(rests) | 255) + 1 END",
-        short=_SHORT_BITMAP,
-    )
-    first_items = sql(
-        """
-        SELECT * FROM ({first_items}) item,
-        LATERAL (SELECT {planes} FROM unnest(rests) AS basket (rest integer[], weight bigint)) planes
-        """,
-        first_items=first_items,
-        planes=joined(",\n", (plane(bit, length) for bit in range(bounds.weight_bits))),
-    )
-    planes = [Sql(f"first.plane{bit}") for bit in range(bounds.weight_bits)]
-    return Plan(first_items, partners, least_under_first(bounds), lambda bits: weight_by_planes(bits, planes))
-
-
-def _rests(encoded: Relation, counts: Sequence[int], connections: int, count: Sql, weight: Sql) -> Sql:
-    """Each item with what follows it in each basket. Large data is taken in passes, each for a range of items."""
-    so_far = list(accumulate(counts, initial=0))
-    lows = sorted({bisect_left(so_far, n) for n in range(0, so_far[-1], connections * BYTES_A_PASS // _REST_BYTES)})
-    in_passes = len(lows) > 1
-    rests = sql(
-        """
-        SELECT item, {count} AS count, array_agg(ROW(items[place + 1:]{weight})) FILTER (WHERE place < size) AS rests
-        FROM (SELECT items, size, unnest({taken}) AS item, generate_series(start, stop) AS place{weight}
-              FROM (SELECT items[1:] AS items, size, {start} AS start, {stop} AS stop{weight}
-                    FROM {baskets} basket OFFSET 0) basket
-        ) membership
-        GROUP BY item
-        """,
-        count=count,
-        weight=weight,
-        taken=Sql("items[start:stop]" if in_passes else "items"),
-        start=Sql("width_bucket(low, items) + 1" if in_passes else "1"),
-        stop=Sql("width_bucket(high, items)" if in_passes else "size"),
-        baskets=encoded,
-    )
-    if not in_passes:
-        return rests
-    return sql(
-        "SELECT item.* FROM unnest({lows}, {highs}) pass (low, high), LATERAL ({rests}) item",
-        lows=array(lows, "integer"),
-        highs=array([*lows[1:], len(counts)], "integer"),
-        rests=rests,
-    )
-
-
-def _placed_rests(encoded: Relation, count: Sql, weight: Sql) -> Sql:
-    """For a cluster, where each item's rests go to one shard. The ORDER BY has them sorted, which needs no passes."""
-    rests = sql(
-        """
-        (SELECT items[place] AS item, CASE WHEN place < size THEN items[place + 1:] END AS rest{weight}
-         FROM (SELECT items[1:] AS items, size, generate_series(1, size) AS place{weight} FROM {baskets} basket) basket)
-        """,
-        weight=weight,
-        baskets=encoded,
-    )
-    return sql(
-        """
-        SELECT item, {count} AS count,
-               array_agg(ROW(rest{weight}) ORDER BY item) FILTER (WHERE rest IS NOT NULL) AS rests
-        FROM {rests} membership GROUP BY item
-        """,
-        count=count,
-        weight=weight,
-        rests=placed(rests, by=Sql("item")),
-    )
 
 
 def least_by_item(bounds: Bounds) -> Sql:

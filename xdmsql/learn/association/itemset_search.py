@@ -7,6 +7,7 @@ from math import comb
 from xdmsql.compile.association import groups as grouping_steps
 from xdmsql.compile.association import itemset_plans as plans
 from xdmsql.compile.association import itemsets as steps
+from xdmsql.compile.association import sparse_plan as sparse
 from xdmsql.compile.association.groups import Groups, Item
 from xdmsql.compile.association.itemsets import Bounds, Plan, Walk
 from xdmsql.compile.grouping import weighing
@@ -126,7 +127,14 @@ def _chosen_plan(runner: Runner, encoding: Encoding, bounds: Bounds, split: bool
     ((memberships, pairs, longest),) = runner.fetch(grouping_steps.basket_statistics(baskets))
     if explodes(baskets.rows, memberships) or explodes(1, longest) or pairs * _PAIR_BYTES > bounds.max_bitmap_bytes:
         return None
-    return plans.sparse_plan(baskets, encoding.counts, runner.connections() if split else 1, bounds)
+    if sparse.may_overflow(encoding.counts, longest):
+        members = max((most for (most,) in runner.fetch(sparse.most_members(baskets))), default=0)
+        if members > sparse.MOST_MEMBERS:
+            raise LimitError(
+                f"The groups of one item have {members:,} occurrences of it and of commoner items, and the limit is "
+                f"{sparse.MOST_MEMBERS:,}. Raise the support, leave out the commonest items, or mine fewer groups."
+            )
+    return sparse.sparse_plan(baskets, encoding.counts, pairs, runner.connections() if split else 1, bounds)
 
 
 def max_frequent_items(limit: int) -> int:
