@@ -124,7 +124,7 @@ def test_signs_in_classes_are_spelled_out(module_db, write):
     rules = f'<CLASS-PARAM Name="c">{labels}</CLASS-PARAM><RULE><CLASS Value="-1"/></RULE>'
     module_db.load(write("signs.xml", f"<CLASSIFICATION-RULES>{rules}</CLASSIFICATION-RULES>"))
     columns = module_db.classify("signs", "one").columns()
-    assert columns[5:10] == ["p_le_50k", "p_gt_50k", "p_minus_1", "p_aplus", "p_a_b"]
+    assert columns[5:10] == ["p_minus_1", "p_le_50k", "p_gt_50k", "p_aplus", "p_a_b"]
 
 
 def test_a_column_of_an_imported_rule_set_stays_a_name(db):
