@@ -123,6 +123,11 @@ def union_all(queries: Iterable[Sql]) -> Sql:
     return joined("\nUNION ALL\n", queries)
 
 
+def union_of(tables: Iterable[Sql]) -> Sql:
+    """A query for the rows of all these."""
+    return union_all(sql("TABLE {table}", table=table) for table in tables)
+
+
 def refuse_above(total: Sql, limit: int) -> Sql:
     """A condition that holds up to a limit, and past it stops the step with the step's `refusal`."""
     return sql(

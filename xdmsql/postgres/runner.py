@@ -14,7 +14,7 @@ from xdmsql.postgres.executor import Chore, Executor, Job, Observer, Outcome, Ro
 from xdmsql.postgres.moment import Access, Moment
 from xdmsql.postgres.session import Session
 from xdmsql.postgres.workspace import Workspace
-from xdmsql.steps import Relation, Sql, Step, sql, union_all
+from xdmsql.steps import Relation, Sql, Step, sql, union_of
 
 if TYPE_CHECKING:
     from xdmsql.postgres.citus.cluster import Cluster
@@ -80,7 +80,7 @@ class Runner(Executor):
         parts = [self._made(job, outcome) for job, outcome in zip(jobs, self._perform(jobs, helpers), strict=True)]
         if shards == 1:
             return parts[0]
-        whole = union_all(sql("TABLE {part}", part=part) for part in parts)
+        whole = union_of(parts)
         return Relation(f"({whole.code})", rows=sum(part.rows for part in parts))
 
     def run_all(

@@ -9,7 +9,7 @@ from xdmsql.compile.relational.masks import MaskFlow
 from xdmsql.compile.relational.query_text import Typed, as_type
 from xdmsql.compile.relational.relations import Key, Source, common_type
 from xdmsql.placement import SHARD, by_shard, on_shards, placed
-from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, sql, union_all
+from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, sql, union_all, union_of
 
 
 def key_names(key: Key) -> Sql:
@@ -85,7 +85,7 @@ def combined(parts: Sequence[Sequence[int]], bitmaps: Sequence[Relation], output
               GROUP BY atomset) atomset
         ORDER BY atomset
         """,
-        bitmaps=union_all(sql("TABLE {table}", table=table) for table in bitmaps),
+        bitmaps=union_of(bitmaps),
         needed=array({part for own in parts for part in own}, "integer"),
         atomsets=array((number for number, own in enumerate(parts) for _ in own), "integer"),
         parts=array((part for own in parts for part in own), "integer"),
@@ -117,7 +117,7 @@ def index_bitmaps(store: Relation) -> Step:
 
 
 def keep_bitmaps(store: Relation, tables: Sequence[Relation]) -> Step:
-    rows = union_all(sql("TABLE {table}", table=table) for table in tables)
+    rows = union_of(tables)
     return Step("keep_bitmaps", "INSERT INTO {store} {rows}", store=store, rows=rows)
 
 

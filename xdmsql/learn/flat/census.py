@@ -36,7 +36,7 @@ class Census:
 def class_census(runner: Runner, units: UnitRows, estimated_units: int) -> Census:
     step = steps.class_counts(units, MAX_CLASSES + 2)
     if estimated_units >= _PARALLEL_FROM:
-        step = step.with_settings(max_parallel_workers_per_gather=str(runner.connections() - 1))
+        step = runner.with_workers(step)
     counts = {row[0]: row[1] for row in runner.fetch(step)}
     unlabelled = counts.pop(None, 0)
     _check_any(units, len(counts), unlabelled)

@@ -48,7 +48,7 @@ class Trees:
         queries = self._queries
         step = nodes.label_counts(queries.scopes(scan, None), queries.texts(scan) if queries.form.values else None)
         if self._rows >= _WORTH_SPLITTING:
-            step = step.with_settings(max_parallel_workers_per_gather=str(self.runner.connections() - 1))
+            step = self.runner.with_workers(step)
         common = self.runner.fetch(nodes.common_labels(self.runner.run(step.kept()), least, most))
         return [value or queries.names[label - 1] for label, value in common]
 
