@@ -1,8 +1,10 @@
 """The steps that read the source. All later ones work on what these have copied."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cache
 
 from xdmsql.compile.association.baskets import Channel
 from xdmsql.compile.grouping.conditions import Compiled, scalar, terms
@@ -12,10 +14,23 @@ from xdmsql.compile.xpath.node_set import NodeSet
 from xdmsql.compile.xpath.scalars import Number, Scalar, Text, to_number, to_text, trimmed
 from xdmsql.language.xpath import Path, XPath
 from xdmsql.schema.layout import INTEGER_TYPES
-from xdmsql.steps import HASH_JOINS, Sql, Step, all_of, joined, sql, union_all
+from xdmsql.steps import HASH_JOINS, Sql, Step, all_of, array, joined, sql, union_all
 
 # What a group is known by: group_key, where None is the element itself, and perhaps partition and feature.
 Keys = Mapping[str, XPath | None]
+
+# With a scan for each of 700 columns, PostgreSQL takes gigabytes to plan their union, and cannot be stopped.
+_MOST_SCANS = 16
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """What one path finds from each unit that meets `where`."""
+
+    channel: int
+    where: XPath | None
+    found: NodeSet
+    texts: Mapping[str, Text]  # the keys and the value
 
 
 def key_list(keys: Keys) -> Sql:
@@ -73,26 +88,51 @@ def group_values(selection: Selection, keys: Keys, path: XPath) -> Step:
 
 def lines(selection: Selection, keys: Keys, channels: Sequence[Channel], details: Mapping[str, Sql]) -> Values:
     """Each has its keys, channel, value and details. The value and the group_key are not trimmed yet."""
-    sources = []
+    keyed = cache(lambda where: _keyed_units(selection, keys, where))
+    readings = []
     for number, channel in enumerate(channels):
         for path, where in sorted(channel.paths, key=repr):
-            restricted = _restricted(selection, where)
-            rows, texts = _key_texts(restricted, keys)
-            rows, value = _each(restricted, rows, path)
-            sources.append((rows, number, texts | {"value": to_text(value)}))
+            restricted, rows, texts = keyed(where)
+            found, value = _each(restricted, NodeSet(rows.node), path)
+            readings.append(_Reading(number, where, found, texts | {"value": to_text(value)}))
     untrimmed = ("group_key", "value")
-    integers = frozenset(name for name in untrimmed if all(_integer(texts[name]) for *_, texts in sources))
+    integers = frozenset(name for name in untrimmed if all(_integer(one.texts[name]) for one in readings))
 
     def column(name: str, text: Text) -> Sql:
         if name not in untrimmed:
             return _text(text)
         return text.native if text.native and name in integers else sql('({text}) COLLATE "C"', text=text.sql)
 
-    queries = (
-        _select(rows, {"channel": Sql(str(number)), **details} | {name: column(name, texts[name]) for name in texts})
-        for rows, number, texts in sources
-    )
+    def columns(one: _Reading) -> dict[str, Sql]:
+        return {"channel": Sql(str(one.channel)), **details} | {
+            name: column(name, one.texts[name]) for name in one.texts
+        }
+
+    are_many = len(readings) > _MOST_SCANS
+    queries, side_by_side = [], defaultdict(list)
+    for one in readings:
+        if are_many and not one.found.sources:
+            side_by_side[one.where].append(one)
+        else:
+            query = _select(keyed(one.where)[1].then(one.found, disjoint=False), columns(one))
+            queries.append(sql("({query} OFFSET 0)", query=query) if are_many else query)
+    for where, alike in side_by_side.items():
+        values = [(one, column("value", one.texts["value"])) for one in alike]
+        queries.append(_unpivoted(keyed(where)[1], columns(alike[0]), values))
     return Values(union_all(queries), integers)
+
+
+def _unpivoted(rows: NodeSet, columns: Mapping[str, Sql], values: Sequence[tuple[_Reading, Sql]]) -> Sql:
+    """Make a line of each of the values that a row has, in one scan. The other `columns` are the same for all."""
+    members = (
+        sql("CASE WHEN {present} THEN {value} END", present=all_of(one.found.conditions), value=value)
+        for one, value in values
+    )
+    spread = {
+        "channel": sql("unnest({channels})", channels=array((one.channel for one, _ in values), "integer")),
+        "value": sql("unnest(ARRAY[{members}])", members=joined(", ", members)),
+    }
+    return sql("SELECT * FROM ({lines}) line WHERE value IS NOT NULL", lines=_select(rows, {**columns, **spread}))
 
 
 def labels(selection: Selection, labelled: Sequence[tuple[str, XPath, XPath | None, XPath]]) -> Step:
@@ -137,6 +177,11 @@ def _restricted(selection: Selection, where: XPath | None) -> Selection:
     if where:
         restricted.keep(where)
     return restricted
+
+
+def _keyed_units(selection: Selection, keys: Keys, where: XPath | None) -> tuple[Selection, NodeSet, dict[str, Text]]:
+    restricted = _restricted(selection, where)
+    return restricted, *_key_texts(restricted, keys)
 
 
 def _keyed(selection: Selection, keys: Keys) -> tuple[NodeSet, dict[str, Sql]]:

@@ -1,0 +1,24 @@
+"""Paths over very many columns compile to statements that read the table once."""
+
+import pytest
+
+pytestmark = pytest.mark.sql_heavy
+
+COLUMNS = 40
+
+
+@pytest.fixture(scope="module")
+def wide(module_db):
+    values = ", ".join(f"nullif((i * {n + 1} + i / {n + 2}) % 4, 3) AS c{n}" for n in range(COLUMNS))
+    module_db.sql(f"CREATE TABLE public.wide AS SELECT {values}, 'x' || i % 2 AS word FROM generate_series(1, 30) i")
+    return module_db.attach("public.wide")
+
+
+def test_every_column_is_an_item_after_one_scan(module_db, wide):
+    found = module_db.mine_itemsets("wide", item="@*", count=1, max_size=1)
+    counts = module_db.sql(
+        "SELECT key || '=' || value AS item, count(*) FROM public.wide, jsonb_each_text(to_jsonb(wide)) "
+        "WHERE value IS NOT NULL GROUP BY 1"
+    )
+    assert {row["items"][0]: row["count"] for row in found.rows()} == {row["item"]: row["count"] for row in counts}
+    assert all(step.sql.count("FROM") < COLUMNS for step in found.steps)
