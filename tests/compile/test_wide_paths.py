@@ -21,4 +21,4 @@ def test_every_column_is_an_item_after_one_scan(module_db, wide):
         "WHERE value IS NOT NULL GROUP BY 1"
     )
     assert {row["items"][0]: row["count"] for row in found.rows()} == {row["item"]: row["count"] for row in counts}
-    assert all(step.sql.count("FROM") < COLUMNS for step in found.steps)
+    assert max(step.sql.count('"wide"') for step in found.steps) == 1
