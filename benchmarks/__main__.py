@@ -24,7 +24,7 @@ PARTS = (
     "subtrees",
     "clustering",
 )
-ON_REQUEST = ("citus",)  # it needs a cluster
+ON_REQUEST = ("citus", "wide_inputs")  # one needs a cluster, and the other starts a capped server
 
 if __name__ == "__main__":
     named = list(takewhile(lambda word: not word.startswith("-"), sys.argv[1:]))
