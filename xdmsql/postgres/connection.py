@@ -13,6 +13,7 @@ from psycopg.conninfo import conninfo_to_dict
 from xdmsql.errors import InputError, NoDatabaseError, RunError, XdmError
 from xdmsql.postgres.interrupts import Connection as Connection
 from xdmsql.postgres.loaders import read_any_value
+from xdmsql.postgres.statement_size import check_size
 from xdmsql.steps import Sql, identifier, joined, sql
 
 OLDEST_SERVER = 15
@@ -33,6 +34,7 @@ _SESSION_SETTINGS = {
     **SYNTAX,
     "default_transaction_isolation": "read committed",
     "idle_session_timeout": "0",
+    "jit": "off",  # even for an EXPLAIN, compiling a wide statement takes gigabytes and cannot be cancelled
     "citus.propagate_set_commands": "none",  # with a SET LOCAL, Citus would pass on all that was sent along with it
 }
 # The last ends a running step soon after its client is killed; servers on Windows reject it.
@@ -132,7 +134,13 @@ def setting_calls(settings: Mapping[str, str], *, local: bool) -> Sql:
 
 def execute(connection: psycopg.Connection[tuple[Any, ...]], statement: Sql) -> psycopg.Cursor[tuple[Any, ...]]:
     # With no parameters psycopg leaves % alone.
-    return connection.execute(str(statement).encode())
+    return connection.execute(encoded(statement))
+
+
+def encoded(statement: Sql) -> bytes:
+    """Give a statement as it is sent, or refuse it if it is too large to plan."""
+    check_size(text := str(statement))
+    return text.encode()
 
 
 def single(connection: psycopg.Connection[tuple[Any, ...]], query: Sql) -> Any:

@@ -7,7 +7,7 @@ import psycopg
 from psycopg.pq import ExecStatus
 from psycopg.pq.abc import PGconn
 
-from xdmsql.postgres.connection import Connection
+from xdmsql.postgres.connection import Connection, encoded
 from xdmsql.steps import Sql, sql
 
 _PIECE = 2**18  # bytes
@@ -20,7 +20,7 @@ def copied_text(connection: Connection, query: Sql, *, csv: bool) -> Generator[s
     statement = sql("COPY ({query}) TO STDOUT ({options})", query=query, options=options)
     skipped, later = (0, 0) if csv else (_BINARY_HEADER + _BINARY_COUNTS, _BINARY_COUNTS)
     piece = bytearray()
-    with connection.cursor() as cursor, cursor.copy(str(statement).encode()):
+    with connection.cursor() as cursor, cursor.copy(encoded(statement)):
         for row in _rows(connection.pgconn):
             piece += row[skipped:]
             skipped = later

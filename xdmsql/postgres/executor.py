@@ -9,10 +9,12 @@ from typing import Any
 import psycopg
 from psycopg.pq import TransactionStatus
 
+from xdmsql.errors import LimitError
 from xdmsql.postgres import step_settings
 from xdmsql.postgres.connection import Connection, execute, worded
 from xdmsql.postgres.passwords import without_passwords
 from xdmsql.postgres.session import Session
+from xdmsql.postgres.statement_size import OversizedStatement
 from xdmsql.postgres.together import together
 from xdmsql.steps import REFUSAL_MARK, Relation, Sql, Step, StepRecord, joined
 
@@ -94,6 +96,8 @@ class Executor:
                         block.enter_context(connection.transaction())
                     step_settings.pass_to_workers(connection, runs_users_sql=True)
                 yield
+        except OversizedStatement as error:
+            raise LimitError(f"The step {step.name} was not run. {error.message}") from None
         except psycopg.Error as error:
             if step.refusal and REFUSAL_MARK in (error.diag.message_primary or ""):
                 raise step.refusal from None

@@ -27,7 +27,8 @@ def run_query(connection: Connection, query: str, schemas: Sequence[str]) -> Ite
     try:
         with connection.cursor("xdmsql_query") as streamed, batched(connection) as batch:
             ours = str(joined(",", map(identifier, schemas))) or None
-            batch.add(Sql("SET search_path TO DEFAULT"), sql(_AHEAD_ON_PATH, ours=ours), Sql("SAVEPOINT untried"))
+            batch.add(Sql("SET search_path TO DEFAULT"), Sql("SET jit TO DEFAULT"))
+            batch.add(sql(_AHEAD_ON_PATH, ours=ours), Sql("SAVEPOINT untried"))
             batch.send()
             cursor: psycopg.Cursor[tuple[Any, ...]] = streamed
             try:

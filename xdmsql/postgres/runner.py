@@ -8,7 +8,7 @@ from itertools import count
 from typing import TYPE_CHECKING, Literal, Self
 
 from xdmsql.postgres import step_settings
-from xdmsql.postgres.connection import Connection, execute, server_errors
+from xdmsql.postgres.connection import Connection, encoded, execute, server_errors
 from xdmsql.postgres.copying import copied_text
 from xdmsql.postgres.executor import Chore, Executor, Job, Observer, Outcome, Row
 from xdmsql.postgres.moment import Access, Moment
@@ -149,7 +149,7 @@ class Runner(Executor):
         self._announce(step.name, step.query())
         with self._running(step, main), main.transaction(), main.cursor(f"xdm_{next(_CURSOR_NUMBERS)}") as cursor:
             execute(main, self._settings(step))
-            cursor.execute(str(step.query()).encode(), binary=binary)
+            cursor.execute(encoded(step.query()), binary=binary)
             while rows := cursor.fetchmany(_STREAM_BATCH):
                 yield rows
                 if len(rows) < _STREAM_BATCH:

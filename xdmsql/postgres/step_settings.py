@@ -5,7 +5,7 @@ from xdmsql.steps import Sql, Step, sql
 
 # Local to each step, so that a user's own queries on this connection keep the server's settings.
 _STEP_SETTINGS = {
-    "jit": "off",
+    "jit": "off",  # as in our own sessions, for those of a cluster's workers
     "synchronous_commit": "off",
     "max_parallel_workers_per_gather": "0",
     "max_parallel_maintenance_workers": "0",
