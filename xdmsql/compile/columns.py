@@ -2,19 +2,27 @@
 
 from collections.abc import Sequence
 
-from xdmsql.schema.layout import FLOAT, TIMESTAMP_TYPES, Attachment, Column, Table
-from xdmsql.steps import Sql, identifier, joined, sql, verbatim
+from xdmsql.schema.layout import FLOAT, TIMESTAMP_TYPES, Attachment, Column, Respelled, Table
+from xdmsql.steps import Sql, identifier, joined, sql
 
 _ALL_ROWS = 2**62
 _MOST_ARGUMENTS = 100  # of one function, in PostgreSQL
+_TRAILING_ZEROS_IN_JSON = r'("(?:[^"\\]|\\.)*")|(\.[0-9]*[1-9])0+\M|\.0+\M'  # a string is matched to be passed over
 
 
 def rows_of(table: Table) -> Sql:
-    """For FROM."""
+    """For FROM. Within a statement, values that the server takes as equal have the same text there."""
     source = table.source
-    if not isinstance(source, Attachment):
-        return source
-    return verbatim(f"({source.query})") if source.query else identifier(*source.relations[0])
+    if isinstance(source, Respelled):
+        return source.rows
+    return source.own_rows if isinstance(source, Attachment) else source
+
+
+def comparable(text: Sql, column: Column) -> Sql:
+    """Make a text fit to be compared with another as the server compares the values of a column with an `equality`."""
+    assert column.equality
+    # Arrays compare by their members' own operators, which the search path may not show.
+    return sql("ARRAY[{value}]", value=column.equality.applied(sql("({text})::text", text=text)))
 
 
 def field(row: Sql, name: str) -> Sql:
@@ -46,6 +54,9 @@ def in_one_spelling(value: Sql, kind: str) -> Sql:
     """So that equal numbers have the same text: 1.0 is 1, and -0 is 0."""
     if kind in ("real", FLOAT):
         return sql("({value} + 0::{type})", value=value, type=Sql(kind))
+    if kind == "jsonb":
+        template = "regexp_replace({value}::text, {zeros}, {kept}, 'g')"
+        return sql(template, value=value, zeros=_TRAILING_ZEROS_IN_JSON, kept=r"\1\2")
     return sql("trim_scale({value})", value=value) if kind == "numeric" else value
 
 

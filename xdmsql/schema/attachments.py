@@ -1,6 +1,6 @@
 """Looking at the tables, views and queries that users attach, and checking them before each use."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -19,9 +19,11 @@ from xdmsql.postgres.connection import (
 )
 from xdmsql.postgres.moment import Access
 from xdmsql.schema import user_tables
-from xdmsql.schema.layout import Attachment, Column, Table, plain_row
+from xdmsql.schema.layout import Attachment, Column, Equality, Respelled, Table, TabularLayout, equalities, plain_row
 from xdmsql.schema.names import unused
-from xdmsql.schema.user_tables import Found
+from xdmsql.schema.respelling import respelled
+from xdmsql.schema.type_equality import comparisons, usable
+from xdmsql.schema.user_tables import Columns, Found
 from xdmsql.steps import Sql, array, identifier, literal, sql, verbatim
 
 
@@ -64,18 +66,52 @@ def inspect_query(connection: Connection, query: str, name: str) -> Table:
             view=view.oid,
         )
         relations = tuple((found.schema, found.name) for found in _relations(connection, is_read))
-        columns = _columns(connection, view)
-        return Table(name, columns, plain_row(columns), Attachment(relations, definition))
+        columns, special = _columns(connection, view)
+        # A query's description has no collations, so `check_attachment` would not see a text's change.
+        plain = not special and not any(column.type.startswith("text") for column in columns)
+        return Table(name, columns, plain_row(columns), Attachment(relations, definition), plain_types=plain)
+
+
+def as_compared(connection: Connection, layout: TabularLayout, item: str) -> TabularLayout:
+    """Give the layout through which a statement compares an item's values as the server does.
+
+    It asks the server only about items that may have such types as citext, and so follows the tables as they are now.
+    """
+    with server_errors("Checking the attached tables"):
+        if not layout.attachments:
+            kept = usable(connection, equalities(layout))
+            return layout if kept == equalities(layout) else _without_equalities(layout, equalities(layout) - kept)
+        if all(table.plain_types for table in layout.tables):
+            return layout
+        for table in layout.tables:
+            if isinstance(table.source, Attachment) and table.source.query:
+                check_attachment(connection, table, item)
+        return replace(layout, tables=respelled(layout.tables, comparisons(connection, layout.tables)))
+
+
+def _without_equalities(layout: TabularLayout, lost: Collection[Equality]) -> TabularLayout:
+    def columns(table: Table) -> tuple[Column, ...]:
+        return tuple(replace(column, equality=None) if column.equality in lost else column for column in table.columns)
+
+    return replace(layout, tables=tuple(replace(table, columns=columns(table)) for table in layout.tables))
 
 
 def check_attachment(connection: Connection, table: Table, item: str) -> Access:
     """Refuse a table that is gone or no longer has the attached columns."""
     source, batch = table.source, Batch(connection)
     assert isinstance(source, Attachment)
+    if isinstance(source, Respelled):
+        own, *others = (check_attachment(connection, one, item) for one in (source.declared, *source.also_reads))
+        return Access(
+            [lock for one in (own, *others) for lock in one.tables],
+            all(one.rereadable for one in (own, *others)),
+            partial(check_attachment, connection, table, item),
+            own.on_citus and all(one.rereadable for one in others),
+        )
     with server_errors("Checking the attached tables"):
         names = (user_tables.named(*name) for name in source.relations)
         asked = [user_tables.ask_relations(batch, one, has_citus=connection.has_citus) for one in names]
-        columns: Callable[[], tuple[Column, ...]]
+        columns: Callable[[], Columns]
         if source.query:
             subject, columns = "The query", partial(_query_columns, connection, source.query, item)
         else:
@@ -87,8 +123,9 @@ def check_attachment(connection: Connection, table: Table, item: str) -> Access:
             if not answer():
                 raise InputError(f"'{item}' is attached to {'.'.join(name)}, which does not exist. Attach it again.")
             found += answer()
-        present = columns()
-    if changed := listed(column.name for column in table.columns if column not in present):
+        now = columns()
+    present = {_form(column) for column in now.columns if not (table.plain_types and column.name in now.special)}
+    if changed := listed(column.name for column in table.columns if _form(column) not in present):
         raise InputError(f"{subject} has lost or retyped {changed} of '{item}'. Attach it again.")
     # Joins and the order of rows rely on it.
     if table.primary_key and not source.query and keys()[0] != table.primary_key:
@@ -96,6 +133,10 @@ def check_attachment(connection: Connection, table: Table, item: str) -> Access:
     plain = not source.query and found[0].kind in "rp" and not found[0].has_policies
     locks = [identifier(one.schema, one.name) for one in found if one.kind in "rpv"]
     return Access(locks, plain, partial(check_attachment, connection, table, item), plain and found[0].on_citus)
+
+
+def _form(column: Column) -> tuple[str, str, bool]:
+    return column.name, column.type, column.any_scale and column.type.startswith("numeric")
 
 
 def estimated_rows(connection: Connection, query: Sql) -> int:
@@ -130,10 +171,10 @@ def _tables(connection: Connection, found: list[Found]) -> list[Table]:
             _without_rows(connection, identifier(relation.schema, relation.name))
         except psycopg.errors.InsufficientPrivilege as error:
             raise InputError(f"{error.diag.message_primary}. Ask for SELECT on it, or attach the others.") from None
-        columns = _columns(connection, relation)
+        columns, special = _columns(connection, relation)
         primary, foreign = user_tables.ask_keys(Batch(connection), literal(relation.oid), names)()
         source = Attachment(((relation.schema, relation.name),))
-        table = Table(names[relation.oid], columns, plain_row(columns), source)
+        table = Table(names[relation.oid], columns, plain_row(columns), source, plain_types=not special)
         tables.append(replace(table, primary_key=primary, foreign_keys=foreign))
     return tables
 
@@ -143,7 +184,7 @@ def _without_rows(connection: Connection, rows: Sql) -> list[psycopg.Column]:
         return execute(connection, sql("SELECT * FROM {rows} source LIMIT 0", rows=rows)).description or []
 
 
-def _query_columns(connection: Connection, query: str, item: str) -> tuple[Column, ...]:
+def _query_columns(connection: Connection, query: str, item: str) -> Columns:
     try:
         described = _without_rows(connection, verbatim(f"({query})"))
     except psycopg.errors.InsufficientPrivilege:
@@ -154,7 +195,7 @@ def _query_columns(connection: Connection, query: str, item: str) -> tuple[Colum
         ) from None
     fields = sql(
         """
-        SELECT number, name, type, modifier
+        SELECT number, name, type, modifier, 0::oid
         FROM unnest({names}, {types}, {modifiers}) WITH ORDINALITY field (name, type, modifier, number)
         """,
         names=array((column.name for column in described), "name"),
@@ -164,8 +205,9 @@ def _query_columns(connection: Connection, query: str, item: str) -> tuple[Colum
     return user_tables.ask_columns(Batch(connection), fields)()
 
 
-def _columns(connection: Connection, relation: Found) -> tuple[Column, ...]:
-    if not (columns := user_tables.ask_columns(Batch(connection), user_tables.fields_of(literal(relation.oid)))()):
+def _columns(connection: Connection, relation: Found) -> Columns:
+    columns = user_tables.ask_columns(Batch(connection), user_tables.fields_of(literal(relation.oid)))()
+    if not columns.columns:
         raise InputError(f"{relation.name} has no columns.")
     return columns
 

@@ -9,9 +9,10 @@ from typing import Any
 from xdmsql.errors import RunError
 from xdmsql.schema.names import distinct, xml_name
 from xdmsql.schema.nodes import Summary, summary_from_json, summary_to_json
-from xdmsql.steps import Relation, Sql, identifier
+from xdmsql.steps import Relation, Sql, identifier, sql, verbatim
 
-LAYOUT_VERSION = 1
+# A layout is stored under the lowest version that can hold it. Version 2 adds a column's equality.
+LAYOUT_VERSION = 2
 
 FLOAT = "double precision"
 INTEGER_TYPES = ("smallint", "integer", "bigint")
@@ -25,13 +26,33 @@ EXAMPLE = "_example"  # the column that keeps the facts of one Prolog example ap
 XML, TABLE, TABLES, REFERENCE = "XML", "TABLE", "TABLES", "REFERENCE"
 
 
+QualifiedName = tuple[str, str]  # a schema, and a name in it
+
+
+@dataclass(frozen=True)
+class Equality:
+    """The type and collation by which the server compares a column that is read as text.
+
+    They are held by name, so that their owner can still drop them. The column then compares as text.
+    """
+
+    type: QualifiedName
+    collation: QualifiedName | None = None  # only a nondeterministic one
+
+    def applied(self, value: Sql) -> Sql:
+        """Cast a value to the type and collation."""
+        cast = sql("({value})::{type}", value=value, type=identifier(*self.type))
+        return sql("({cast} COLLATE {name})", cast=cast, name=identifier(*self.collation)) if self.collation else cast
+
+
 @dataclass(frozen=True)
 class Column:
     name: str
     type: str  # one of COLUMN_TYPES, with [] for an array
     field: str = ""  # its name in the table that holds it, where that differs
     as_text: bool = False  # held as trimmed text in the usual spelling of its type, and cast when read
-    any_scale: bool = False  # a numeric that may hold both 1 and 1.0, and so is seen without trailing zeros
+    any_scale: bool = False  # a numeric or jsonb that may hold 1 and 1.0, and so is seen without trailing zeros
+    equality: Equality | None = None  # of its values or members. A live table has it only within a statement.
 
     @property
     def is_array(self) -> bool:
@@ -87,6 +108,21 @@ class Attachment:
     relations: tuple[tuple[str, str], ...]  # schema and name of the table, or of those that the query reads
     query: str | None = None
 
+    @property
+    def own_rows(self) -> Sql:
+        """For FROM, with the values as they are spelled there."""
+        return verbatim(f"({self.query})") if self.query else identifier(*self.relations[0])
+
+
+@dataclass(frozen=True)
+class Respelled(Attachment):
+    """An attachment as one statement reads it, with the same text for equal values. It is stored as a plain one."""
+
+    query: str | None = field()  # without a default, since other fields follow
+    rows: Sql
+    declared: Table  # as its item has it
+    also_reads: tuple[Table, ...]  # those that hold the keys it refers to
+
 
 @dataclass(frozen=True)
 class Origin:
@@ -106,6 +142,7 @@ class Table:
     primary_key: tuple[str, ...] = ()
     foreign_keys: tuple[ForeignKey, ...] = ()
     origin: Origin | None = None
+    plain_types: bool = False  # when it was attached, no column had a type or collation that needs `Respelled` rows
 
     def column(self, name: str) -> Column:
         return next(column for column in self.columns if column.name == name)
@@ -181,6 +218,11 @@ def is_live(layout: Layout) -> bool:
     return isinstance(layout, TabularLayout) and bool(layout.attachments)
 
 
+def equalities(layout: Layout) -> set[Equality]:
+    tables = () if isinstance(layout, ReferenceLayout) else layout.tables
+    return {column.equality for table in tables for column in table.columns if column.equality}
+
+
 def stored_relations(layout: Layout) -> list[Relation]:
     """Those of the tables come first."""
     if isinstance(layout, ReferenceLayout):
@@ -205,12 +247,16 @@ def to_json(value: Any) -> Any:
             return {"table": value.name, "rows": value.rows}
         case Summary():
             return summary_to_json(value)
+        case Respelled():
+            return to_json(Attachment(value.relations, value.query))
         case Mapping():
             return list(value.items())
         case list() | tuple():
             return [to_json(member) for member in value]
     fields = {name: to_json(getattr(value, name)) for name in value.__dataclass_fields__}
-    return fields | {"version": LAYOUT_VERSION} if isinstance(value, Layout) else fields
+    if isinstance(value, Column) and not value.equality:
+        del fields["equality"]
+    return fields | {"version": LAYOUT_VERSION if equalities(value) else 1} if isinstance(value, Layout) else fields
 
 
 def from_json(stored: dict[str, Any], schema: str) -> Layout:
@@ -241,14 +287,21 @@ def _table(stored: dict[str, Any], relation: Callable[[dict[str, Any]], Relation
     origin = stored.get("origin")
     return Table(
         stored["name"],
-        tuple(Column(**column) for column in stored["columns"]),
+        tuple(map(_column, stored["columns"])),
         tag_from_json(stored["row"]),
         relation(stored["source"]) if "table" in stored["source"] else attachment_from_json(stored["source"]),
         stored["order"],
         tuple(stored["primary_key"]),
         foreign_keys_from_json(stored["foreign_keys"]),
         origin and Origin(attachment_from_json(origin["source"]), tuple(map(tuple, origin["reads"]))),
+        stored.get("plain_types", False),
     )
+
+
+def _column(stored: dict[str, Any]) -> Column:
+    named = stored.get("equality")
+    equality = named and Equality(tuple(named["type"]), named["collation"] and tuple(named["collation"]))
+    return Column(**stored | {"equality": equality})
 
 
 def tag_from_json(stored: dict[str, Any]) -> Tag:

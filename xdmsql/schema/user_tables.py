@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from xdmsql.postgres.batch import Batch
 from xdmsql.schema.layout import COLUMN_TYPES, Column, ForeignKey
@@ -17,6 +18,7 @@ _TYPE_NAMES = {
     "money": "numeric",
 }
 _RELATIONS = Sql("pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace")
+DEFAULT_COLLATION = Sql("""'pg_catalog."default"'::regcollation""")
 
 Keys = tuple[tuple[str, ...], tuple[ForeignKey, ...]]
 
@@ -31,6 +33,11 @@ class Found:
     on_citus: bool
 
 
+class Columns(NamedTuple):
+    columns: tuple[Column, ...]
+    special: frozenset[str]  # those whose type or collation may compare values otherwise than by their text
+
+
 def named(schema: str, name: str) -> Sql:
     return sql("nspname = {schema} AND relname = {name}", schema=schema, name=name)
 
@@ -41,7 +48,7 @@ def oid_of(schema: str, name: str) -> Sql:
 
 def fields_of(oid: Sql) -> Sql:
     query = """
-        SELECT attnum, attname, atttypid, atttypmod FROM pg_attribute
+        SELECT attnum, attname, atttypid, atttypmod, attcollation FROM pg_attribute
         WHERE attrelid = {oid} AND attnum > 0 AND NOT attisdropped
         """
     return sql(query, oid=oid)
@@ -64,33 +71,36 @@ def ask_relations(batch: Batch, condition: Sql, *, has_citus: bool) -> Callable[
     return lambda: [Found(*row) for row in rows()]
 
 
-def ask_columns(batch: Batch, fields: Sql) -> Callable[[], tuple[Column, ...]]:
+def ask_columns(batch: Batch, fields: Sql) -> Callable[[], Columns]:
     """Domains give way to their base types; a type that is not on our list is read as text."""
     query = sql(
         """
-        WITH RECURSIVE typed (number, name, type, modifier, is_array, depth) AS (
+        WITH RECURSIVE typed (number, name, type, modifier, collation_oid, is_array, depth) AS (
             SELECT *, false, 0 FROM ({fields}) field
             UNION ALL
             SELECT number, name, CASE typtype WHEN 'd' THEN typbasetype ELSE typelem END, greatest(modifier, typtypmod),
-                   is_array OR typtype <> 'd', depth + 1
+                   collation_oid, is_array OR typtype <> 'd', depth + 1
             FROM typed JOIN pg_type ON pg_type.oid = type
             WHERE typtype = 'd' OR (typcategory = 'A' AND typstorage <> 'p')
         )
         SELECT DISTINCT ON (number) name, CASE typnamespace WHEN 'pg_catalog'::regnamespace THEN typname END, is_array,
-               modifier < 0
+               modifier < 0,
+               collation_oid NOT IN (0, {default_collation}) OR typtype IN ('c', 'r', 'm') OR typtype = 'b' AND
+                   (typnamespace <> 'pg_catalog'::regnamespace OR typname IN ('bpchar', 'cidr', 'inet', 'interval'))
         FROM typed JOIN pg_type ON pg_type.oid = type
         ORDER BY number, depth DESC
         """,
         fields=fields,
+        default_collation=DEFAULT_COLLATION,
     )
 
     def column(name: str, type_name: str, is_array: bool, is_unconstrained: bool) -> Column:
         known = _TYPE_NAMES.get(type_name, type_name)
         kind = (known if known in COLUMN_TYPES else "text") + "[]" * is_array
-        return Column(name, kind, any_scale=type_name == "numeric" and is_unconstrained)
+        return Column(name, kind, any_scale=type_name == "jsonb" or (type_name == "numeric" and is_unconstrained))
 
     rows = batch.ask(query)
-    return lambda: tuple(column(*row) for row in rows())
+    return lambda: Columns(tuple(column(*row[:-1]) for row in rows()), frozenset(row[0] for row in rows() if row[-1]))
 
 
 def ask_keys(batch: Batch, oid: Sql, names: Mapping[int, str]) -> Callable[[], Keys]:

@@ -11,8 +11,8 @@ from xdmsql.errors import InputError
 from xdmsql.language.values import checked_name
 from xdmsql.postgres.connection import Connection
 from xdmsql.postgres.runner import Runner
-from xdmsql.schema.attachments import check_attachment, inspect_query, inspect_schema, inspect_tables
-from xdmsql.schema.layout import Attachment, Layout, Origin, Table, TabularLayout, plain_tables
+from xdmsql.schema.attachments import as_compared, check_attachment, inspect_query, inspect_schema, inspect_tables
+from xdmsql.schema.layout import Attachment, Layout, Origin, Table, TabularLayout, plain_row, plain_tables
 from xdmsql.schema.state import State
 
 
@@ -62,7 +62,9 @@ def snapshots(
             return copied
         # A learner must know what its class is made of, also when the definitions have changed or gone.
         reads = runner.fetch(columns_behind(table.source.relations))
-        return replace(copied, origin=Origin(table.source, tuple(reads)))
+        origin = Origin(Attachment(table.source.relations, table.source.query), tuple(reads))
+        return replace(copied, row=plain_row(copied.columns), origin=origin)  # a temporal key adds a column
 
-    with one_moment(runner, connection, items):
-        return [replace(layout, tables=tuple(map(copy, layout.tables))) for _, layout in items]
+    compared = [(name, as_compared(connection, layout, name)) for name, layout in items]
+    with one_moment(runner, connection, compared):
+        return [replace(layout, tables=tuple(map(copy, layout.tables))) for _, layout in compared]

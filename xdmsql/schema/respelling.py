@@ -1,0 +1,187 @@
+"""Reading attached tables so that values which the server takes as equal have the same text.
+
+Operators compare values by their text, in work tables that know nothing of users' types. So a column such as a citext
+is read in the commonest spelling of each value, and a column that refers to a key is read in that key's spelling.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from xdmsql.schema.layout import Attachment, Column, ForeignKey, Respelled, Table
+from xdmsql.schema.names import sql_name, unused
+from xdmsql.schema.type_equality import Comparison
+from xdmsql.steps import Sql, all_of, identifier, joined, sql, union_all
+
+_Place = tuple[str, str]  # a table and its column
+
+# A join takes any number of spellings, but many joins are slow to plan. Further columns look theirs up in a jsonb.
+_MOST_JOINS = 8
+
+
+def respelled(tables: Sequence[Table], comparisons: Mapping[_Place, Comparison]) -> tuple[Table, ...]:
+    """Give each of an item's attached tables the rows that a statement reads in its place."""
+    item = _Item(tables, comparisons)
+    return tuple(item.respelled(table.name) for table in tables)
+
+
+class _Item:
+    def __init__(self, tables: Sequence[Table], comparisons: Mapping[_Place, Comparison]) -> None:
+        self._declared = {table.name: table for table in tables}
+        self._comparisons = dict(comparisons)
+        self._tables = dict(self._declared)
+        self._rows = {table.name: _source(table).own_rows for table in tables}
+        self._period_tables: dict[str, set[str]] = {table.name: set() for table in tables}
+        for table in tables:
+            self._add_periods(table)
+        links = [
+            ((table.name, own), (key.table, other))
+            for table in self._tables.values()
+            for key in table.foreign_keys
+            for own, other in zip(key.columns, key.references, strict=True)
+            if (table.name, own) in self._comparisons and (key.table, other) in self._comparisons
+        ]
+        self._keys = _keys_by_column(links)
+
+    def respelled(self, name: str) -> Table:
+        table, read = self._tables[name], set(self._period_tables[name])
+        columns, values, joins = [], [], list[Sql]()
+        is_changed = bool(read)
+        for column in table.columns:
+            place, value = (name, column.name), sql("source.{name}", name=identifier(column.name))
+            own = self._comparisons.get(place)
+            keys = self._keys.get(place, [place])
+            deciding = self._comparisons.get(keys[0])
+            text = value
+            if own and deciding:
+                if deciding.has_variants and not (keys[0] == place and own.is_unique):
+                    places = list(dict.fromkeys([*keys, place]))
+                    read.update(one for other, _ in places for one in (other, *self._period_tables[other]))
+                    text = self._usual_spelling(value, column, places, joins)
+                elif deciding.equality and deciding.equality != own.equality and not column.is_array:
+                    text = sql("{value}::{type}", value=deciding.equality.applied(value), type=Sql(column.type))
+                if column.type.startswith("text") and (own.has_collation or text is not value):
+                    text = sql('({text})::{type} COLLATE "default"', text=text, type=Sql(column.type))
+                if column.type.startswith("text"):
+                    column = replace(column, equality=deciding.equality)
+            is_changed |= text is not value
+            columns.append(replace(column, any_scale=True) if column.type.startswith("jsonb") else column)
+            values.append(sql("{text} AS {name}", text=text, name=identifier(column.name)))
+        table = replace(table, columns=tuple(columns))
+        if not is_changed:
+            return table
+        rows = sql(
+            "(SELECT {values} FROM {rows} source{joins})",
+            values=joined(", ", values),
+            rows=self._rows[name],
+            joins=joined("", joins),
+        )
+        source, others = _source(table), tuple(self._declared[other] for other in sorted(read - {name}))
+        return replace(table, source=Respelled(source.relations, source.query, rows, self._declared[name], others))
+
+    def _usual_spelling(self, value: Sql, column: Column, places: Sequence[_Place], joins: list[Sql]) -> Sql:
+        """Write a column's value in its usual spelling, and add the join that this takes."""
+        variants, kind = self._variants(places), Sql(column.type)
+        spelling = sql('{value}::text COLLATE "C"', value=value)
+        usual = sql("(SELECT jsonb_object_agg(spelling, usual) FROM {variants} variant)", variants=variants)
+        if column.is_array:
+            # Only an array with a variant is made again, since that loses its dimensions.
+            template = """
+                (SELECT CASE WHEN usual ?| {value}::text[] THEN array(
+                            SELECT coalesce(usual ->> member, member) COLLATE "C" FROM unnest({value}::text[]) member
+                        )::{type} ELSE {value}::{type} END
+                 FROM (SELECT {usual} OFFSET 0) variants (usual))
+                """
+            return sql(template, value=value, usual=usual, type=kind)
+        if len(joins) < _MOST_JOINS:
+            alias = Sql(f"variant{len(joins) + 1}")
+            join = " LEFT JOIN {variants} {alias} ON {alias}.spelling = {spelling}"
+            joins.append(sql(join, variants=variants, alias=alias, spelling=spelling))
+            found = sql("{alias}.usual", alias=alias)
+        else:
+            found = sql("{usual} ->> ({spelling})", usual=usual, spelling=spelling)
+        return sql("coalesce({found}, {spelling})::{type}", found=found, spelling=spelling, type=kind)
+
+    def _variants(self, places: Sequence[_Place]) -> Sql:
+        """Pair each rarer spelling in these columns with the commonest in the first column that has the value."""
+        equality = self._comparisons[places[0]].equality
+        assert equality
+
+        def spellings(rank: int, place: _Place) -> Sql:
+            value, rows = sql("source.{name}", name=identifier(place[1])), sql("{r} source", r=self._rows[place[0]])
+            if self._tables[place[0]].column(place[1]).is_array:
+                # In the select list, unnest does not take a row apart.
+                value, rows = Sql("member"), sql("(SELECT unnest({v}) FROM {r}) source (member)", v=value, r=rows)
+            return sql(
+                'SELECT {rank} AS rank, {value}::text COLLATE "C" AS spelling, count(*) FROM {rows} GROUP BY 2',
+                rank=rank,
+                value=value,
+                rows=rows,
+            )
+
+        # PARTITION BY finds the type's own equality on any search path. GROUP BY lets the planner drop an unused join.
+        return sql(
+            """
+            (SELECT spelling, min(usual) AS usual
+             FROM (SELECT spelling,
+                          first_value(spelling) OVER (PARTITION BY {value} ORDER BY rank, count DESC, spelling) AS usual
+                   FROM ({spellings}) spelled) spelled
+             WHERE spelling <> usual GROUP BY spelling)
+            """,
+            value=equality.applied(Sql("spelling")),
+            spellings=union_all(spellings(rank, place) for rank, place in enumerate(places)),
+        )
+
+    def _add_periods(self, table: Table) -> None:
+        """Turn each temporal foreign key into a plain one, over a new column with the period that it refers to."""
+        columns, keys, added = list(table.columns), [], []
+        for key in table.foreign_keys:
+            period = self._comparisons.get((key.table, key.references[-1]))
+            if period and period.is_period and all((table.name, name) in self._comparisons for name in key.columns):
+                name = unused(sql_name(f"{key.table}_{key.references[-1]}"), [column.name for column in columns])
+                columns.append(Column(name, "text"))
+                added.append(sql("{period} AS {name}", period=self._referenced_period(key), name=identifier(name)))
+                self._comparisons[table.name, name] = replace(period, is_unique=False, is_period=False)
+                self._period_tables[table.name].add(key.table)
+                keys.append(replace(key, columns=(*key.columns[:-1], name)))
+            else:
+                keys.append(key)
+        if added:
+            own = (sql("source.{name}", name=identifier(column.name)) for column in table.columns)
+            values = joined(", ", [*own, *added])
+            self._rows[table.name] = sql("(SELECT {values} FROM {r} source)", values=values, r=self._rows[table.name])
+            self._tables[table.name] = replace(table, columns=tuple(columns), foreign_keys=tuple(keys))
+
+    def _referenced_period(self, key: ForeignKey) -> Sql:
+        """Select the period that contains a row's own, or the first of those that contain it together."""
+        matches = []
+        for own, other in zip(key.columns[:-1], key.references[:-1], strict=True):
+            value, comparison = sql("source.{name}", name=identifier(own)), self._comparisons.get((key.table, other))
+            if comparison and comparison.equality:
+                value = comparison.equality.applied(value)
+            elif comparison and comparison.has_collation:
+                value = sql('{value} COLLATE "default"', value=value)  # so that the key's collation decides
+            matches.append(sql("target.{other} = {value}", other=identifier(other), value=value))
+        return sql(
+            "(SELECT target.{period} FROM {rows} target WHERE {matches} AND target.{period} && source.{own} "
+            "ORDER BY 1 LIMIT 1)",
+            period=identifier(key.references[-1]),
+            rows=_source(self._declared[key.table]).own_rows,
+            matches=all_of(matches),
+            own=identifier(key.columns[-1]),
+        )
+
+
+def _keys_by_column(links: Sequence[tuple[_Place, _Place]]) -> dict[_Place, list[_Place]]:
+    """For each column that foreign keys tie to others, list the referenced ones; first those that refer to none."""
+    tied: dict[_Place, set[_Place]] = {}
+    for own, other in links:
+        group = tied.setdefault(other, {other})
+        group |= tied.get(own, {own})
+        tied.update(dict.fromkeys(group, group))
+    referring, referenced = {own for own, _ in links}, {other for _, other in links}
+    return {place: sorted(group & referenced, key=lambda key: (key in referring, key)) for place, group in tied.items()}
+
+
+def _source(table: Table) -> Attachment:
+    assert isinstance(table.source, Attachment)
+    return table.source
