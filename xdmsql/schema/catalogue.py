@@ -14,6 +14,7 @@ from xdmsql.postgres.connection import execute, server_errors, single
 from xdmsql.postgres.privileges import create_private_schema, schema_exists
 from xdmsql.postgres.session import Session
 from xdmsql.schema.published import Published
+from xdmsql.schema.replication import publications_of, refuse_publications
 from xdmsql.schema.state import Derivation, State
 from xdmsql.steps import Sql, StepRecord, identifier, sql
 
@@ -22,7 +23,7 @@ REVISION = "0001"  # of the newest migration
 _STATE = """
     SELECT ({revision}), host, view_schema, NOT EXISTS (SELECT FROM {schema}.item_versions WHERE database = {database}),
            EXISTS (SELECT FROM {schema}.item_versions WHERE database = {database} AND live),
-           (SELECT coalesce(max(id), 0) FROM {schema}.item_versions), {has_work_schema}, item.*
+           (SELECT coalesce(max(id), 0) FROM {schema}.item_versions), {has_work_schema}, {publications}, item.*
     FROM (SELECT) one LEFT JOIN {schema}.databases ON name = {database} LEFT JOIN ({items}) item ON true
     """
 
@@ -41,7 +42,9 @@ class Catalogue:
         self.lock = sql("SELECT pg_advisory_xact_lock(hashtext('xdmsql'), hashtext({name}))", name=name)
         self._revision_query = self.sql("SELECT version_num FROM {schema}.alembic_version")
         self._ready = False
-        self._has_work_schema = False  # as of the last state
+        self._own_schemas = (name, self.work_schema)
+        self._has_work_schema = False  # as of the last state, as are the publications
+        self._publications: list[str] = []
         self.exists()
 
     def exists(self) -> bool:
@@ -66,6 +69,10 @@ class Catalogue:
                 batch.send()
             self._has_work_schema = True
 
+    def check_writable(self) -> None:
+        """Refuse to store items if, as of the last state, their tables would join a publication."""
+        refuse_publications(self._publications, self._own_schemas)
+
     @contextmanager
     def errors(self, doing: str) -> Iterator[None]:
         """Like `server_errors`, for SQL on tables that a newer client may have changed."""
@@ -81,8 +88,13 @@ class Catalogue:
         """Fill a template in which {schema} is the catalogue's."""
         return sql(template, schema=identifier(self.schema), **parts)
 
-    def database_names(self) -> list[str]:
-        return [name for (name,) in self._read(self.sql("SELECT name FROM {schema}.databases ORDER BY name"))]
+    def names_with_items(self) -> list[str]:
+        """List the XDM databases that are not empty."""
+        query = """
+            SELECT name FROM {schema}.databases
+            WHERE EXISTS (SELECT FROM {schema}.item_versions WHERE database = databases.name) ORDER BY name
+            """
+        return [name for (name,) in self._read(self.sql(query))]
 
     def state(self, database: str, *wanted: ItemName, fetch: Callable[[Sql], Rows] | None = None) -> State:
         """The `wanted` versions come with it, and others cost a query each. `fetch` runs the first query."""
@@ -92,13 +104,16 @@ class Catalogue:
             revision=self._revision_query,
             database=database,
             has_work_schema=schema_exists(self.work_schema),
+            publications=publications_of(self._own_schemas),
             items=published.query([*dict.fromkeys(wanted)]),
         )
         if not (rows := (fetch or self._read)(query)):
             return State(database, self.schema)
-        revision, host, view_schema, is_empty, has_live, last_id, self._has_work_schema = rows[0][:7]
+        revision, host, view_schema, is_empty, has_live, last_id, self._has_work_schema, self._publications = rows[0][
+            :8
+        ]
         self._checked(revision)
-        published.begin(last_id, wanted, (row[7:] for row in rows if row[7]))
+        published.begin(last_id, wanted, (row[8:] for row in rows if row[8]))
         return State(database, self.schema, published, host, view_schema, is_empty, has_live)
 
     def steps(self, derivation: Derivation) -> list[StepRecord]:
@@ -114,7 +129,7 @@ class Catalogue:
     def _revision(self) -> str | None:
         owner_query = sql(
             """
-            SELECT rolname, rolname = current_user, pg_has_role(nspowner, 'MEMBER'),
+            SELECT rolname, rolname = current_user, pg_has_role(nspowner, {may_set_role}),
                    NOT rolsuper AND (SELECT rolsuper FROM pg_roles WHERE rolname = session_user),
                    coalesce(
                        (SELECT true FROM pg_class WHERE relnamespace = pg_namespace.oid AND relname = 'item_versions'),
@@ -123,6 +138,8 @@ class Catalogue:
             WHERE nspname = {schema}
             """,
             schema=self.schema,
+            # From PostgreSQL 16 a member may lack this right, as the administrator who created the role does.
+            may_set_role="SET" if self.session.main.info.server_version >= 160000 else "MEMBER",
         )
         found = execute(self.session.main, owner_query).fetchone()
         if found is None:
@@ -154,4 +171,6 @@ class Catalogue:
         from xdmsql.schema.migrate import upgrade  # Alembic is slow to import
 
         with server_errors(f"Setting up the catalogue {self.schema}"):
+            publications = sql("SELECT {names}", names=publications_of(self._own_schemas))
+            refuse_publications(single(self.session.main, publications), self._own_schemas)
             upgrade(self.session.main, self.schema, self.lock)

@@ -98,6 +98,7 @@ class _Change:
         ids = batch.ask(records.new_ids(schema, len(state.staged)))
         read = {source.key for sources in inputs.values() for source in sources if source.id is not None}
         current = self._current(state.database, *read, *{ItemName(staged.name) for staged in state.staged})
+        self._catalogue.check_writable()  # a publication may have been created during the run
         for staged, sources in inputs.items():
             for source in (source for source in sources if source.id is not None):
                 if not (alive := current.find(source.key)) or alive.id != source.id:
