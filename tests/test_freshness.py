@@ -94,6 +94,58 @@ def test_a_refresh_that_fails_changes_nothing(db, chain, write):
     assert db["drinks"].version == 1
 
 
+@pytest.fixture
+def orphan(db, dsn, write):
+    """An imported result, whose input is not here."""
+    with xdmsql.connect(dsn, catalog="other") as other:
+        other.load(write("far.csv", SALES))
+        other.select("far", name="orphan")
+        db.apply(other.export(only=["orphan"]))
+
+
+def test_a_refresh_that_skips_an_item_publishes_the_others_and_fails(db, chain, orphan, cli):
+    chain()
+    with pytest.raises(xdmsql.IncompleteRefreshError, match="'orphan' cannot be refreshed") as failure:
+        db.refresh()
+    assert (failure.value.skipped, new(failure.value.items)) == (["orphan"], ["drinks@2", "sets@2"])
+    answer = cli("refresh")
+    assert answer.status == 1 and "sets@2 is up to date" in answer.out and "no item 'far'" in answer.err
+    assert cli("refresh", "sets").status == 0
+
+
+def test_an_imported_input_serves_as_it_is_for_a_named_item(db, orphan, cli):
+    db.select("orphan", name="child")
+    answer = cli("refresh", "child", "--force")
+    assert answer.status == 0 and "child@2" in answer.out and "as it was imported" in answer.err
+
+
+def test_forcing_an_item_that_replaced_its_input_fails(db, write):
+    db.load(write("sales.csv", SALES))
+    db.select("sales", sample="50%", name="sales")
+    with pytest.raises(xdmsql.IncompleteRefreshError, match="its own input"):
+        db.refresh("sales", force=True)
+
+
+def test_no_xdm_database_is_passed_over_in_silence(db, chain, cli):
+    assert cli("load", "sales.csv", "--database", "north").status == 0
+    for command in ("refresh", "status", "export", "lineage", "report"):
+        answer = cli(command)
+        assert answer.status == 0 and "only the XDM database main. For north, pass --database" in answer.err
+        assert "north" not in cli(command, "--database", "main").err
+        answer = cli(command, "--database", "nort")
+        assert answer.status == 2 and "Did you mean north?" in answer.err
+    with pytest.warns(xdmsql.XdmWarning, match="north"):
+        db.refresh()
+
+
+def test_what_an_earlier_release_derived_is_not_up_to_date(db, pg, chain):
+    pg.execute("UPDATE xdm.derivation_records SET demands = NULL")
+    assert statuses(db) == {"sales": "loaded", "drinks": "out of date", "sets": "out of date"}
+    assert new(db.select("sales", where="@product != 'jam'", name="drinks")) == ["drinks@2"]
+    assert new(db.refresh()) == ["sets@2"]
+    assert new(db.refresh()) == []
+
+
 def test_what_is_not_derived_cannot_be_refreshed(db, chain):
     with pytest.raises(xdmsql.InputError, match="not derived"):
         db.refresh("sales")

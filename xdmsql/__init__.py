@@ -3,7 +3,15 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from xdmsql.errors import InputError, LimitError, NoDatabaseError, RunError, XdmError
+from xdmsql.errors import (
+    IncompleteRefreshError,
+    InputError,
+    LimitError,
+    NoDatabaseError,
+    RunError,
+    XdmError,
+    XdmWarning,
+)
 
 if TYPE_CHECKING:
     from xdmsql.database import Database, check, connect
@@ -11,12 +19,14 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Database",
+    "IncompleteRefreshError",
     "InputError",
     "Item",
     "LimitError",
     "NoDatabaseError",
     "RunError",
     "XdmError",
+    "XdmWarning",
     "check",
     "connect",
 ]

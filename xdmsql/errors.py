@@ -1,9 +1,10 @@
 """The errors that users see. Each says where, what, and what to do."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,15 @@ class LimitError(RunError):
     """The input or the search is past a stated limit."""
 
 
+class IncompleteRefreshError(RunError):
+    """A refresh has skipped some items. It has published all the others."""
+
+    def __init__(self, message: str, skipped: Sequence[str] = (), items: Sequence[Any] = ()) -> None:
+        super().__init__(message)
+        self.skipped = list(skipped)
+        self.items = list(items)  # what `refresh` would have returned
+
+
 class InputError(XdmError):
     """A wrong call, statement or file."""
 
@@ -47,6 +57,14 @@ class NoDatabaseError(XdmError):
     """No usable PostgreSQL server."""
 
     exit_status = 3
+
+
+class XdmWarning(UserWarning):
+    """Something that the caller should know of a call that succeeded. The commands print it."""
+
+
+class OtherDatabasesWarning(XdmWarning):
+    """A call that names no item has left out the items of other XDM databases."""
 
 
 @contextmanager

@@ -1,11 +1,14 @@
 """Which derived items are out of date, and deriving them again."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
 from xdmsql.documents import recorded_statement
-from xdmsql.errors import XdmError, listed
+from xdmsql.errors import XdmError, XdmWarning, listed
+from xdmsql.language.values import ItemName
+from xdmsql.postgres.kept import release
 from xdmsql.schema.layout import REFERENCE
 from xdmsql.schema.state import ItemVersion
 from xdmsql.transition import Transition
@@ -35,8 +38,12 @@ class Freshness:
             known[item.name] = Status(item.name, item.version, *self._judge(item, known))
         return [known[name] for name in self._newest]
 
-    def refresh(self, target: ItemVersion | None, *, only: bool) -> None:
-        """Without a target, all that can be derived here. An imported derivation counts as out of date."""
+    def refresh(self, target: ItemVersion | None, *, only: bool) -> dict[str, str]:
+        """Derive the target again, or all items, and give the reason for each that had to be skipped.
+
+        An imported derivation counts as out of date.
+        """
+        skipped: dict[str, str] = {}
         targets = [self._newest[target.name]] if target else list(self._newest.values())
         done: set[str] = set()
         due = targets if only else self._inputs_first(targets)
@@ -45,13 +52,40 @@ class Freshness:
         for item in due:
             if not item.derivation or item.name in done:
                 continue
+            is_asked_for = bool(target) and item in targets
             # A target that cannot run says why. One that replaced its own input would be applied to its own result.
-            if self._can_run(item) or (target and item in targets and not self._reads_itself(item)):
+            if self._can_run(item) or (is_asked_for and not self._reads_itself(item)):
                 statement = self._statement(item)
                 foreign = [name for name in statement.outputs if not self._share_statement(item, name)]
                 self._transition.derive(statement, without=foreign)
                 self._current_inputs.cache_clear()
                 done.update(set(statement.outputs) - set(foreign))
+            elif target and not is_asked_for and item.derivation.imported:
+                # Such as a model that was learned elsewhere: to what is asked for, it is data like any that was loaded.
+                message = f"'{item.name}' cannot be derived here, so it is used as it was imported."
+                warnings.warn(message, XdmWarning, stacklevel=2)
+            elif obstacle := self._obstacle(item, is_forced=is_asked_for and self._transition.forces):
+                skipped[item.name] = obstacle
+        return skipped
+
+    def _obstacle(self, item: ItemVersion, *, is_forced: bool = False) -> str | None:
+        """Say why a derived item cannot be brought up to date, or give None."""
+        try:
+            inputs = self._current_inputs(item)
+        except XdmError as error:
+            return error.message
+        if empty := [source.name for source in inputs if source.kind == REFERENCE]:
+            return f"{_subject(empty, 'has', 'have')} no content here"
+        if self._reads_itself(item) and (is_forced or self._new_inputs(item)):
+            return "it took the name of its own input"
+        return None
+
+    def _other_inputs(self, item: ItemVersion) -> list[ItemVersion]:
+        return [source for source in self._current_inputs(item) if source.name not in self._statement(item).outputs]
+
+    def _new_inputs(self, item: ItemVersion) -> list[ItemName]:
+        read = item.derivation.inputs if item.derivation else ()
+        return [source.key for source in self._other_inputs(item) if read and source.key not in read]
 
     def _share_statement(self, item: ItemVersion, name: str) -> bool:
         """False for a statement's other output once that has been dropped or replaced."""
@@ -89,21 +123,21 @@ class Freshness:
     def _judge(self, item: ItemVersion, known: dict[str, Status]) -> tuple[str, str]:
         if not item.derivation:
             return ("reference" if item.kind == REFERENCE else "attached" if item.live else "loaded"), ""
-        try:
-            inputs = self._current_inputs(item)
-        except XdmError as error:
-            return BROKEN, error.message
-        if empty := [source.name for source in inputs if source.kind == REFERENCE]:
-            return BROKEN, f"{_subject(empty, 'has', 'have')} no content here"
-        others = [source for source in inputs if source.name not in self._statement(item).outputs]
-        if item.derivation.inputs and (changed := [s.key for s in others if s.key not in item.derivation.inputs]):
+        if obstacle := self._obstacle(item):
+            return BROKEN, obstacle
+        others = self._other_inputs(item)
+        if changed := self._new_inputs(item):
             return OUT_OF_DATE, f"{_subject(changed, 'is', 'are')} new"
         upstream = {s.name: known[s.name].status for s in others if s.name in known and self._newest[s.name] is s}
         if stale := [name for name, status in upstream.items() if status == OUT_OF_DATE]:
             return OUT_OF_DATE, f"{_subject(stale, 'is', 'are')} out of date"
         if live := [source.name for source in others if source.live or upstream.get(source.name) == LIVE]:
             return LIVE, f"{listed(live)} may have changed"
-        return (IMPORTED, "refresh checks it") if item.derivation.imported else (UP_TO_DATE, "")
+        if item.derivation.imported:
+            return IMPORTED, "refresh checks it"
+        if item.derivation.release != release() and not self._reads_itself(item):
+            return OUT_OF_DATE, "another release of xdmsql derived it"
+        return UP_TO_DATE, ""
 
 
 def _subject(names: Sequence[object], singular: str, plural: str) -> str:

@@ -18,6 +18,7 @@ from xdmsql.language.statement import Clause, Statement
 from xdmsql.language.values import ItemName
 from xdmsql.operators.protocol import Operator, operator_named
 from xdmsql.postgres.keeping import KeepingRunner
+from xdmsql.postgres.kept import release
 from xdmsql.postgres.runner import Runner
 from xdmsql.schema.catalogue import Catalogue
 from xdmsql.schema.layout import DocumentLayout, Layout, ReferenceLayout, Table, TabularLayout, is_live, row_count
@@ -49,6 +50,7 @@ class Transition:
     def __init__(self, catalogue: Catalogue, state: State, runner: KeepingRunner, options: Options) -> None:
         self.state = state
         self.runner = runner
+        self.forces = options.force
         self._catalogue = catalogue
         self._options = options
         self._outcomes: list[Outcome] = []
@@ -87,7 +89,7 @@ class Transition:
             demands = operator.demands(bound.root) if operator.demands and not reads_live else None
             request = demands and Request(statement, demands, inputs, self._options.limit)
             layouts, remarks = (request and may_reuse and self._filtered(request)) or self._mined(operator, bound)
-        derivation = Derivation(statement.operator, statement.xml, inputs, tuple(remarks.notes))
+        derivation = Derivation(statement.operator, statement.xml, inputs, tuple(remarks.notes), release=release())
         if remarks.chosen_clauses:
             derivation.submitted, derivation.statement = statement.xml, completed(statement, remarks.chosen_clauses).xml
         derivation.demands = request.record(remarks) if request else None
@@ -114,12 +116,12 @@ class Transition:
         taken = imported.version and versions and imported.version <= versions[-1].version
         candidates = sorted(versions, key=lambda item: item.version != imported.version) if taken else versions[-1:]
         if imported.version and not taken:
-            # A query comes as a reference, which must not hide the one that the user has attached in its place.
-            stands_in = isinstance(imported.layout, ReferenceLayout)
-            candidates = [item for item in candidates if stands_in and item.live and item not in self.state.staged]
+            # A reference must not hide the data that is here under its name.
+            candidates = [item for item in candidates if _stands_for(item, imported) and item not in self.state.staged]
         same = next((item for item in candidates if self._holds(item, imported)), None)
         if same:
-            self._outcomes.append(Outcome(same, False))
+            note = f"The document has only a reference to '{imported.name}', so {same.key} stays and stands for it."
+            self._outcomes.append(Outcome(same, False, [note] if _stands_for(same, imported) else ()))
         item = same or self._stage(imported.name, imported.layout, imported.notes, derivation, imported)
         self._imported_as[ItemName(imported.name, imported.version)] = item.key
 
@@ -217,9 +219,14 @@ class Transition:
 
 def _was_derived(item: ItemVersion | None, statement: Statement, inputs: tuple[ItemName, ...]) -> bool:
     derivation = item.derivation if item else None
-    if derivation is None or derivation.imported:
+    if derivation is None or derivation.imported or derivation.release != release():
         return False
     return statement.xml in (derivation.statement, derivation.submitted) and derivation.inputs == inputs
+
+
+def _stands_for(item: ItemVersion, imported: Imported) -> bool:
+    """Tell whether an item has content where the imported one is only a reference."""
+    return isinstance(imported.layout, ReferenceLayout) and not isinstance(item.layout, ReferenceLayout)
 
 
 def _was_imported(item: ItemVersion, statement: Statement) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,7 +11,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from xdmsql.errors import InputError
+from xdmsql.cli.printing import say
+from xdmsql.errors import InputError, OtherDatabasesWarning, XdmWarning
 from xdmsql.postgres.defaults import DEFAULT_CATALOGUE, DEFAULT_CONNECTIONS, DEFAULT_KEEP, DEFAULT_MEMORY
 
 if TYPE_CHECKING:
@@ -81,16 +83,30 @@ def connected() -> Iterator["Database"]:
     from xdmsql.database import connect
 
     settings = click.get_current_context().ensure_object(Settings)
-    with connect(
-        settings.dsn,
-        settings.database or os.environ.get("XDMSQL_DATABASE") or None,
-        catalog=settings.catalog or os.environ.get("XDMSQL_CATALOG") or DEFAULT_CATALOGUE,
-        connections=settings.connections,
-        memory=settings.memory,
-        keep=settings.keep,
-        on_step=lambda name, _: progress.show(name),
-    ) as database:
+    chosen = settings.database or os.environ.get("XDMSQL_DATABASE") or None
+    with (
+        _printing_warnings(has_chosen_database=bool(chosen)),
+        connect(
+            settings.dsn,
+            chosen,
+            catalog=settings.catalog or os.environ.get("XDMSQL_CATALOG") or DEFAULT_CATALOGUE,
+            connections=settings.connections,
+            memory=settings.memory,
+            keep=settings.keep,
+            on_step=lambda name, _: progress.show(name),
+        ) as database,
+    ):
         yield database
+
+
+@contextmanager
+def _printing_warnings(*, has_chosen_database: bool) -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", XdmWarning)
+        if has_chosen_database:
+            warnings.simplefilter("ignore", OtherDatabasesWarning)
+        warnings.showwarning = lambda message, *_: say(f"Warning: {message}")
+        yield
 
 
 class _Progress:

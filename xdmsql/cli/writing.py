@@ -17,7 +17,7 @@ from xdmsql.cli.running import (
     shortcut_options,
     unit_options,
 )
-from xdmsql.errors import InputError
+from xdmsql.errors import IncompleteRefreshError, InputError
 
 
 @click.command()
@@ -102,15 +102,16 @@ def select(**arguments: Any) -> None:
 @limit_option
 @new_item_options
 def refresh(name: str | None, **arguments: Any) -> None:
-    """Derive again what is out of date."""
+    """Derive again what is out of date. It fails if it had to skip an item."""
     with connected() as database:
-        with progress():
-            items = database.refresh(name, **arguments)
+        try:
+            with progress():
+                items = database.refresh(name, **arguments)
+        except IncompleteRefreshError as error:
+            report(error.items, first_rows=False)
+            raise
         report(items, first_rows=False)
-        left = [] if name else [one for one in database.status() if one.status == "cannot refresh"]
-        for one in left:
-            say(f"Warning: {one.name} cannot be refreshed: {one.reason}")
-        if not items and not left:
+        if not items:
             say("There is nothing to refresh.")
 
 

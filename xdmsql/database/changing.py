@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from xdmsql.compile.contents import view_definitions
 from xdmsql.database.connected import Connected
-from xdmsql.errors import InputError, listed
+from xdmsql.errors import IncompleteRefreshError, InputError, listed
 from xdmsql.item import Item
 from xdmsql.language.values import ItemName, parse_date
 from xdmsql.postgres.garbage import rare_collections
@@ -157,7 +157,10 @@ class Changing(Connected):
         date: Date | str | None = None,
         limit: int | None = None,
     ) -> list[Item]:
-        """Derive again what is out of date: one item after its inputs, that item `only`, or everything."""
+        """Derive again what is out of date: one item after its inputs, that item `only`, or everything.
+
+        If some items cannot be refreshed, the others are published, and then `IncompleteRefreshError` is raised.
+        """
         from xdmsql.freshness import Freshness
 
         if only and not name:
@@ -167,8 +170,17 @@ class Changing(Connected):
             raise InputError(
                 f"'{target.name}' is not derived, so there is nothing to refresh. Load or attach it again."
             )
-        options = checked_options(force, date, limit)
-        return self._change(state, options, lambda transition: Freshness(transition).refresh(target, only=only))
+        skipped: dict[str, str] = {}
+
+        def change(transition: Transition) -> None:
+            skipped.update(Freshness(transition).refresh(target, only=only))
+
+        items = self._change(state, checked_options(force, date, limit), change)
+        if skipped:
+            lines = [f"'{name}' cannot be refreshed: {reason.rstrip('.')}." for name, reason in skipped.items()]
+            advice = "Nothing else was skipped. Give each what it lacks, drop it, or name the ITEM to refresh."
+            raise IncompleteRefreshError("\n".join([*lines, advice]), list(skipped), items)
+        return items
 
     def drop(self, name: str, *, cascade: bool = False) -> list[str]:
         """Remove all versions of an item, or the one of `name@version`. Gives what was removed."""
@@ -194,6 +206,7 @@ class Changing(Connected):
     def _change(self, state: State, options: Options, change: Callable[[Transition], None]) -> list[Item]:
         from xdmsql.transition import Transition
 
+        self._catalogue.check_writable()
         with self._runner() as runner, rare_collections():
             transition = Transition(self._catalogue, state, runner, options)
             change(transition)

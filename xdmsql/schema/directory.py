@@ -1,8 +1,9 @@
 """Finding items among a catalogue's XDM databases."""
 
+import warnings
 from collections.abc import Sequence
 
-from xdmsql.errors import InputError, listed
+from xdmsql.errors import InputError, OtherDatabasesWarning, did_you_mean, listed
 from xdmsql.language.values import ItemName
 from xdmsql.schema.catalogue import Catalogue
 from xdmsql.schema.state import ItemVersion, State
@@ -20,12 +21,23 @@ class Directory:
         return self._catalogue.state(self._chosen or DEFAULT_DATABASE, *wanted)
 
     def current(self) -> State:
-        """What a command is about when it names no item: the chosen one, or the only one that has items."""
+        """What a command is about when it names no item: the chosen one, or the only one that has items.
+
+        Where the default stands in for a choice, a warning names the XDM databases that are left out.
+        """
         candidates = self._candidates()
         if len(candidates) > 1:
             names = listed(state.database for state in candidates)
             raise InputError(f"There are several XDM databases: {names}. Pass --database.")
-        return candidates[0]
+        state, is_default = candidates[0], self._chosen in (None, DEFAULT_DATABASE)
+        if is_default and (others := [name for name in self._catalogue.names_with_items() if name != state.database]):
+            message = f"This covers only the XDM database {state.database}. For {listed(others)}, pass --database."
+            warnings.warn(message, OtherDatabasesWarning, stacklevel=3)
+        # A misspelt name would otherwise pass for a database with nothing to do, export or report.
+        if not is_default and state.schema is None:
+            near = did_you_mean(state.database, self._catalogue.names_with_items())
+            raise InputError(f"There is no XDM database {state.database}.{near}")
+        return state
 
     def listed_states(self) -> list[State]:
         return self._filled() if self._chosen in (None, DEFAULT_DATABASE) else [self.own()]
@@ -77,5 +89,5 @@ class Directory:
         return (self._filled() if own.is_empty and self._chosen in (None, DEFAULT_DATABASE) else []) or [own]
 
     def _filled(self, *wanted: ItemName) -> list[State]:
-        states = (self._catalogue.state(name, *wanted) for name in self._catalogue.database_names())
+        states = (self._catalogue.state(name, *wanted) for name in self._catalogue.names_with_items())
         return [state for state in states if not state.is_empty]

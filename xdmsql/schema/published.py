@@ -92,10 +92,22 @@ class Published(Versions):
     def _version(self, item_id: int, name: str, *facts: Any) -> ItemVersion:
         version, day, kind, rows, live, views, small_layout, record_id, *record = facts
         if record_id and record_id not in self._derivations:
-            operator, statement, inputs, notes, seconds, imported, submitted, demands = record
+            operator, statement, inputs, notes, seconds, imported, submitted, validity = record
+            demands = dict(validity or {})
+            release, live_marks = demands.pop("release", None), demands.pop("live_marks", None)
             names = tuple(map(ItemName.parse, inputs))
             self._derivations[record_id] = Derivation(
-                operator, statement, names, tuple(notes), seconds, imported, submitted, record_id, demands=demands
+                operator,
+                statement,
+                names,
+                tuple(notes),
+                seconds,
+                imported,
+                submitted,
+                record_id,
+                demands=demands or None,
+                release=release,
+                live_marks=live_marks,
             )
         derivation, layout = self._derivations.get(record_id), partial(self._layout, item_id, name, small_layout)
         return ItemVersion(

@@ -41,7 +41,8 @@ def derivation(schema: str, record: Derivation, renumbered: Mapping[ItemName, It
         notes=array(record.notes, "text"),
         seconds=record.seconds,
         imported=record.imported,
-        demands=None if record.demands is None else json.dumps(record.demands),
+        # The column holds all that says whether the result still answers a statement.
+        demands=json.dumps({**(record.demands or {}), "release": record.release, "live_marks": record.live_marks}),
     )
     for first in range(0, len(record.unsaved_steps), _STEPS_A_STATEMENT):
         steps = record.unsaved_steps[first : first + _STEPS_A_STATEMENT]

@@ -27,6 +27,8 @@ class Derivation:
     id: int | None = None
     unsaved_steps: list[StepRecord] = field(default_factory=list, repr=False)
     demands: dict[str, Any] | None = None  # what its result can be filtered by, for a stricter statement
+    release: str | None = None  # of the xdmsql that ran it; 0.1.0 recorded none
+    live_marks: list[Any] | None = None  # what tells whether the attached tables that it read have changed since
 
 
 @dataclass(eq=False)
