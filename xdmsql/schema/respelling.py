@@ -70,10 +70,10 @@ class _Item:
         if not is_changed:
             return table
         rows = sql(
-            "(SELECT {values} FROM {rows} source{joins})",
+            "(SELECT {values} FROM {rows} source {joins})",
             values=joined(", ", values),
             rows=self._rows[name],
-            joins=joined("", joins),
+            joins=joined(" ", joins),
         )
         source, others = _source(table), tuple(self._declared[other] for other in sorted(read - {name}))
         return replace(table, source=Respelled(source.relations, source.query, rows, self._declared[name], others))
@@ -94,7 +94,7 @@ class _Item:
             return sql(template, value=value, usual=usual, type=kind)
         if len(joins) < _MOST_JOINS:
             alias = Sql(f"variant{len(joins) + 1}")
-            join = " LEFT JOIN {variants} {alias} ON {alias}.spelling = {spelling}"
+            join = "LEFT JOIN {variants} {alias} ON {alias}.spelling = {spelling}"
             joins.append(sql(join, variants=variants, alias=alias, spelling=spelling))
             found = sql("{alias}.usual", alias=alias)
         else:
