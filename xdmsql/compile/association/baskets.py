@@ -16,6 +16,7 @@ class Channel:
     name: str
     paths: frozenset[tuple[XPath, XPath | None]]  # select and where
     schemas: tuple[bool, ...]  # for each schema, whether it takes these items
+    is_named: bool = True  # a path names its field, and does not only reach it by a wildcard
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, array_text, in_
 Use = tuple[str, bool, bool]
 
 _LINK_KEY = "part, one, other, one_negated, other_negated"
+_PAIR_BYTES_A_PASS = 2**28  # the arrays of a hash aggregate never spill to disk
 
 
 def _memberships(lists: Relation) -> Sql:
@@ -39,7 +40,7 @@ def counted_items(baskets: Baskets, counts: Relation, most: int) -> Step:
     return Step(
         "counted_items",
         """
-        SELECT item, channel, name, text, label, ancestors FROM {items} item
+        SELECT item, channel, name, value, text, label, ancestors FROM {items} item
         WHERE item IN (SELECT known FROM {counts} counted) ORDER BY item LIMIT {most}
         """,
         items=baskets.items,
@@ -84,8 +85,26 @@ def related_items(related: Collection[tuple[int, int]]) -> Step:
     )
 
 
-def frequent_pairs(baskets: Baskets, lists: Relation, numbers: Mapping[int, int], parts: Sql) -> Step:
-    """Those that reach the floor together. Each item's partners are counted apart, in a table that stays small."""
+def pair_passes(lists: Relation) -> Step:
+    """Find how many passes `frequent_pairs` needs, which holds what follows each item of each group in memory."""
+    return Step(
+        "pair_passes",
+        """
+        SELECT 1 + (coalesce(sum(cardinality(items) * (cardinality(items) * 2::float8 + 64)), 0) / {most})::integer
+        FROM {lists} basket
+        """,
+        lists=lists,
+        most=_PAIR_BYTES_A_PASS,
+    )
+
+
+def frequent_pairs(
+    baskets: Baskets, lists: Relation, numbers: Mapping[int, int], parts: Sql, passes: int, number: int
+) -> Step:
+    """Find the pairs that reach the floor together, of the first items that one pass takes.
+
+    Each item's partners are counted apart, in a table that stays small.
+    """
     return Step(
         "frequent_pairs",
         f"""
@@ -95,7 +114,7 @@ def frequent_pairs(baskets: Baskets, lists: Relation, numbers: Mapping[int, int]
                     FROM (SELECT part, weight,
                                  array_remove(array(SELECT {{number}} FROM unnest(items) known), 0) AS items
                           FROM {{groups}} one OFFSET 0) basket) membership
-              WHERE {in_shard("item")}
+              WHERE CASE WHEN item % {{passes}} = {{pass_number}} THEN {in_shard("item / {passes}")} END
               GROUP BY part, item) first
         JOIN {{parts}} part USING (part),
         LATERAL (SELECT other, {{total}}::bigint AS together
@@ -106,6 +125,8 @@ def frequent_pairs(baskets: Baskets, lists: Relation, numbers: Mapping[int, int]
         total=Sql("sum(weight::float8)" if baskets.weighted else "count(*)"),  # floats add faster, and hold any total
         number=renumbered(Sql("known"), numbers),
         groups=lists,
+        passes=passes,
+        pass_number=number,
         parts=parts,
     ).with_settings(enable_sort="off")
 

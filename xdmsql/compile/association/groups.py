@@ -13,9 +13,10 @@ from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, in_shard, sql, 
 class Groups:
     """Baskets before encoding. A channel is the items of one name and role."""
 
-    keys: Values  # group_key
+    keys: Values  # group_key, and the `gaps` as conditions
     memberships: Values  # group_key, channel, value
     channels: int
+    gaps: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ def frequent_items(groups: Groups, postings: Relation, min_count: int, most: int
     )
 
 
-def commonest_item(groups: Groups) -> Step:
+def commonest_items(groups: Groups, most: int) -> Step:
     counts = sql(
         """
         SELECT channel, {value} AS value, count(DISTINCT {key}) FROM {memberships} membership
@@ -67,8 +68,8 @@ def commonest_item(groups: Groups) -> Step:
         key=groups.memberships.value("group_key"),
         memberships=by_group(groups.memberships.query, groups.memberships),
     )
-    query = "SELECT value, sum(count)::bigint FROM ({counts}) item GROUP BY channel, value ORDER BY 2 DESC, 1 LIMIT 1"
-    return Step("commonest_item", query, counts=by_shard(counts))
+    query = "SELECT channel, value, sum(count)::bigint FROM ({counts}) item GROUP BY 1, 2 ORDER BY 3 DESC, 2 LIMIT {n}"
+    return Step("commonest_item", query, counts=by_shard(counts), n=most)
 
 
 def groups_holding(groups: Groups, items: Sequence[tuple[int, str]], *, by_position: bool) -> Step:

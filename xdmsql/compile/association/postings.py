@@ -5,6 +5,7 @@ Postings depend on no threshold, and a later step unpacks only those of the item
 
 from collections.abc import Sequence
 
+from xdmsql.compile.grouping.gaps import gap_counts, gap_sums
 from xdmsql.compile.selection import Values
 from xdmsql.placement import SHARD, SHARDS, looked_up, on_shards, placed
 from xdmsql.steps import Relation, Sql, Step, sql, union_all, union_of
@@ -55,8 +56,11 @@ def unpacked(rows: Sql, carried: Sequence[str], packed: Sequence[str]) -> Sql:
     return sql(f"SELECT {', '.join(outputs)} FROM ({{rows}}) posting", rows=rows)
 
 
-def numbered_keys(keys: Values) -> Step:
-    """The `position` of each group, and each of its spellings as `group_key`. On a cluster, positions have gaps."""
+def numbered_keys(keys: Values, gaps: Sequence[str] = ()) -> Step:
+    """The `position` of each group, and each of its spellings as `group_key`. On a cluster, positions skip some.
+
+    Text keys also count their units' `gaps`, and those that are missing or blank stay as nulls.
+    """
     if "group_key" in keys.integers:
         template = """
             SELECT group_key, (row_number() OVER ()::integer - 1) * {step} + {start} AS position
@@ -64,12 +68,14 @@ def numbered_keys(keys: Values) -> Step:
             """
     else:
         template = """
-            SELECT group_key, (dense_rank() OVER (ORDER BY key)::integer - 1) * {step} + {start} AS position
-            FROM (SELECT group_key, {key} AS key FROM (SELECT DISTINCT group_key FROM {keys} unit) unit OFFSET 0) unit
-            WHERE key IS NOT NULL
+            SELECT CASE WHEN key IS NOT NULL THEN group_key END AS group_key,
+                   CASE WHEN key IS NOT NULL THEN (dense_rank() OVER (ORDER BY key)::integer - 1) * {step} + {start}
+                   END AS position{gaps}
+            FROM (SELECT *, {key} AS key FROM (SELECT group_key{counts} FROM {keys} unit GROUP BY 1) unit OFFSET 0) unit
             """
     parts = {"key": keys.value("group_key"), "keys": by_group(keys.query, keys), "step": SHARDS, "start": SHARD}
-    return on_shards(Step("numbered_keys", template, **parts)).kept()
+    carried = Sql("".join(f", {name}" for name in gaps))
+    return on_shards(Step("numbered_keys", template, gaps=carried, counts=gap_counts(gaps), **parts)).kept()
 
 
 def by_group(lines: Sql, keys: Values) -> Sql:
@@ -77,21 +83,23 @@ def by_group(lines: Sql, keys: Values) -> Sql:
     return placed(sql("({lines})", lines=lines), by=keys.value("group_key"))
 
 
-def key_count(numbered: Relation) -> Step:
-    """How many groups there are, and how many positions."""
-    counting = "SELECT coalesce(max(position) / {step} + 1, 0), coalesce(max(position) + 1, 0) FROM {keys} key"
-    merge = Sql("SELECT sum(groups)::bigint, max(width) FROM partial shard (groups, width)")
-    return on_shards(Step("group_count", counting, keys=numbered, step=SHARDS), merge).kept()
+def key_count(numbered: Relation, gaps: Sequence[str] = ()) -> Step:
+    """Count the groups, the positions, and the units with each gap."""
+    counting = "SELECT coalesce(max(position) / {step} + 1, 0), coalesce(max(position) + 1, 0){sums} FROM {keys} key"
+    merge = sql("SELECT sum(groups)::bigint, max(width){sums} FROM partial shard (groups, width)", sums=gap_sums(gaps))
+    return on_shards(Step("group_count", counting, keys=numbered, step=SHARDS, sums=gap_sums(gaps)), merge).kept()
 
 
-def key_range(keys: Values) -> Step:
-    """How many integer keys there are, the least and the greatest."""
+def key_range(keys: Values, gaps: Sequence[str]) -> Step:
+    """Give the number of integer keys, the least, the greatest, and the number of units with each gap."""
     step = Step(
         "group_count",
-        "SELECT count(DISTINCT group_key), min(group_key), max(group_key) FROM {keys} unit",
+        "SELECT count(DISTINCT group_key), min(group_key), max(group_key){counts} FROM {keys} unit",
         keys=by_group(keys.query, keys),
+        counts=gap_counts(gaps),
     )
-    return on_shards(step, Sql("SELECT sum(count)::bigint, min(min), max(max) FROM partial")).kept()
+    merge = sql("SELECT sum(count)::bigint, min(min), max(max){sums} FROM partial", sums=gap_sums(gaps))
+    return on_shards(step, merge).kept()
 
 
 def positions(rows: Sql, keys: range | Relation, source: Values) -> Sql:

@@ -1,9 +1,10 @@
 """The steps that give each group its number, partition, weight and items."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from xdmsql.compile.association.baskets import Lines
-from xdmsql.compile.grouping.source import Keys, key_list
+from xdmsql.compile.grouping.gaps import gap_sums
+from xdmsql.compile.grouping.source import Keys, has_keys, key_list
 from xdmsql.compile.selection import Values
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, in_shard, sql
 
@@ -15,6 +16,12 @@ BY_CONTENT = {
     ),
     "SIZE": ("count(DISTINCT thing)", "coalesce(content, 0)"),
 }
+
+
+def key_summary(found: Relation, keys: Keys, gaps: Iterable[str]) -> Step:
+    """Count the groups, and the units with each gap."""
+    template = "SELECT count(*) FILTER (WHERE {present}){sums} FROM {found} basket"
+    return Step("key_summary", template, present=has_keys(keys), sums=gap_sums(gaps), found=found)
 
 
 def value_summary(found: Relation, values: Relation, keys: Keys) -> Step:
@@ -39,7 +46,7 @@ def numbered(found: Relation, keys: Keys, least_groups: int, values: Relation | 
         """
         SELECT row_number() OVER (ORDER BY {order})::integer - 1 AS id, {part} AS part, {keys}, name,
                {lacking}{weight}::bigint AS weight
-        FROM (SELECT *, {groups} AS groups FROM {found} basket) basket {values}
+        FROM (SELECT *, {groups} AS groups FROM {found} basket WHERE {present}) basket {values}
         WHERE groups >= {least}
         """,
         order=Sql(", ".join(sorted(keys, key=lambda key: key != "partition"))),
@@ -51,6 +58,7 @@ def numbered(found: Relation, keys: Keys, least_groups: int, values: Relation | 
         found=found,
         values=sql("LEFT JOIN {v} value USING ({keys})", v=values, keys=key_list(keys)) if values else Sql(""),
         least=least_groups,
+        present=has_keys(keys),
     ).with_settings(**HASH_JOINS)
 
 

@@ -49,7 +49,7 @@ def frequent_items(baskets: Baskets, weighed: Sql, least: Sequence[int], most: i
     return Step(
         "frequent_items",
         """
-        SELECT part, item, groups, heaviest, channel, text, label, level, ancestors
+        SELECT part, item, groups, heaviest, channel, text, label, level, ancestors, value, weight::bigint
         FROM {weighed} weighed JOIN {items} item USING (item)
         WHERE weight >= {least}
         LIMIT {most}
@@ -61,17 +61,18 @@ def frequent_items(baskets: Baskets, weighed: Sql, least: Sequence[int], most: i
     ).with_settings(enable_sort="off", **HASH_JOINS)
 
 
-def commonest_item(baskets: Baskets, barred: Collection[int]) -> Step:
+def commonest_items(baskets: Baskets, barred: Collection[int], most: int) -> Step:
     return Step(
         "commonest_item",
         """
-        SELECT text, part, weight
+        SELECT channel, value, text, part, weight
         FROM (SELECT part, item, sum(weight)::bigint AS weight
               FROM (SELECT DISTINCT id, part, weight, item FROM {lines} line WHERE weight > 0) membership
               GROUP BY 1, 2) counted
         JOIN {items} item USING (item)
-        ORDER BY weight / {total}::float8 DESC, part, item LIMIT 1
+        ORDER BY weight / {total}::float8 DESC, part, item LIMIT {most}
         """,
+        most=most,
         lines=baskets.lines.where(sql("item <> ALL ({barred})", barred=array(sorted(barred), "integer"))).rows(),
         items=baskets.items,
         total=baskets.weight(Sql("part")),

@@ -27,14 +27,15 @@ def spellings(postings: Relation, channel_names: Sequence[str]) -> Step:
 
 
 def quantiles(spelt: Relation, bins: Mapping[str, int]) -> Step:
-    """For each name: a value that is no number, how many values there are, and those that start a range.
+    """For each name: a value that is no number and how often those occur, how many values there are, and the starts.
 
     Equal values stay together, in the range that their middle falls in.
     """
     return Step(
         "quantiles",
         """
-        SELECT name, min(wrong), count(*), coalesce(array_agg(number ORDER BY number) FILTER (WHERE starts), '{{}}')
+        SELECT name, min(wrong), coalesce(sum(count) FILTER (WHERE number IS NULL), 0)::bigint, count(*),
+               coalesce(array_agg(number ORDER BY number) FILTER (WHERE starts), '{{}}')
         FROM (SELECT *, bin > lag(bin) OVER (PARTITION BY name ORDER BY number) AS starts
               FROM (SELECT *, div((2 * sum(count) OVER (PARTITION BY name ORDER BY number) - count)
                                   * ({bins} ->> name)::integer, 2 * sum(count) OVER (PARTITION BY name)) AS bin

@@ -8,6 +8,7 @@ from functools import cache
 
 from xdmsql.compile.association.baskets import Channel
 from xdmsql.compile.grouping.conditions import Compiled, scalar, terms
+from xdmsql.compile.grouping.gaps import Gaps, gap_counts
 from xdmsql.compile.grouping.nesting import shared_steps, without_steps
 from xdmsql.compile.selection import Selection, Values
 from xdmsql.compile.xpath.node_set import NodeSet
@@ -37,26 +38,54 @@ def key_list(keys: Keys) -> Sql:
     return Sql(", ".join(keys))
 
 
-def group_keys(selection: Selection, keys: Keys, having: Compiled | None, *, by_position: bool) -> Step:
+def has_keys(keys: Keys) -> Sql:
+    return all_of(Sql(f"{key} IS NOT NULL") for key in keys)
+
+
+def unit_keys(selection: Selection, keys: Keys, gaps: Gaps) -> Values:
+    """Give each unit's group_key, not trimmed yet and null where it has none, and its gaps."""
+    rows, texts = _key_texts(selection, keys)
+    integer = _integer(texts["group_key"])
+    key = integer or sql('({text}) COLLATE "C"', text=texts["group_key"].sql)
+    query = _of_all_units(selection.units, rows, {"group_key": key}, {}, gaps)
+    return Values(query, frozenset(["group_key"] if integer else []))
+
+
+def group_keys(selection: Selection, keys: Keys, having: Compiled | None, gaps: Gaps, *, by_position: bool) -> Step:
+    """List the groups with the counts of their units' gaps. Units that lack a key give rows in which it is null."""
     rows, columns = _keyed(selection, keys)
     positions = """
-        JOIN (SELECT group_key, row_number() OVER (ORDER BY group_key) AS position FROM ({units}) unit) unit
+        LEFT JOIN (SELECT group_key, row_number() OVER (ORDER BY group_key) AS position FROM ({units}) unit) unit
         USING (group_key)
         """
     return Step(
         "group_keys",
         """
-        SELECT {keys}, {name} AS name
-        FROM (SELECT {keys} FROM ({rows}) member GROUP BY {keys} HAVING {having} OFFSET 0) basket {positions}
-        WHERE {present}
+        SELECT basket.*, {name} AS name
+        FROM (SELECT {keys}{counts} FROM ({rows}) member
+              GROUP BY {keys} HAVING ({having}) OR NOT ({present}) OFFSET 0) basket {positions}
         """,
+        counts=gap_counts(gaps),
         keys=key_list(keys),
         name=Sql("position" if by_position else "group_key"),
-        rows=_select(rows, columns | dict(having.columns if having else {})),
+        rows=_of_all_units(selection.units, rows, columns, having.columns if having else {}, gaps),
         having=having.test if having else True,
         positions=sql(positions, units=selection.values({"group_key": None}).query) if by_position else Sql(""),
-        present=all_of(Sql(f"{key} IS NOT NULL") for key in keys),
+        present=has_keys(keys),
     ).with_settings(**HASH_JOINS)
+
+
+def _of_all_units(units: NodeSet, keyed: NodeSet, keys: Mapping[str, Sql], more: Mapping[str, Sql], gaps: Gaps) -> Sql:
+    """Select the rows of `keyed`, and with null keys the units that it lacks. Keys within the row take one scan."""
+    found = NodeSet(keyed.node, keyed.sources[len(units.sources) :], keyed.conditions[len(units.conditions) :])
+    if not found.sources:
+        kept = "CASE WHEN {found} THEN {key} END" if found.conditions else "{key}"
+        present = {name: sql(kept, found=found.exists(), key=key) for name, key in keys.items()}
+        return _select(units, {**present, **more, **gaps})
+    # A unit may have several keys, so its gaps come from a row of its own.
+    with_keys = _select(keyed, {**keys, **more, **dict.fromkeys(gaps, Sql("false"))})
+    lacking = units.where(sql("({any})", any=joined(" OR ", gaps.values(), empty="false")))
+    return union_all([with_keys, _select(lacking, {**dict.fromkeys(keys, Sql("NULL")), **more, **gaps})])
 
 
 def group_values(selection: Selection, keys: Keys, path: XPath) -> Step:

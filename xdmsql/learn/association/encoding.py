@@ -37,6 +37,8 @@ class Encoding:
     realm_ends: Sequence[int] = ()
     scale: Scale | None = None  # for bitmaps of groups that have weights
     mixed: bool = False  # items of one basket may differ in their `min_counts`
+    gaps: Sequence[int] = ()  # the units with each of the source's
+    withheld: Sequence[Item] = ()  # frequent items that take no part
 
     @property
     def memberships(self) -> int:
@@ -56,6 +58,7 @@ class Postings:
     groups: int
     keys: range | Relation | None  # those that are positions already, or their positions, if they are known
     split: bool  # it is worth several connections
+    gaps: Sequence[int] = ()  # the units with each of the source's, unless `keys` is a table that counts them
 
 
 def read_postings(runner: Runner, source: Groups, estimated_rows: int, *, split: bool) -> Postings:
@@ -64,30 +67,39 @@ def read_postings(runner: Runner, source: Groups, estimated_rows: int, *, split:
     reads = [*map(on_shards, steps.postings(source.memberships.query, "value", ["group_key"], source.channels, passes))]
     if not are_integers:
         shared = split and not source.keys.query.temporary
-        *parts, numbered = runner.run_all([*reads, steps.numbered_keys(source.keys)], split=shared, share=split)
+        numbering = steps.numbered_keys(source.keys, source.gaps)
+        *parts, numbered = runner.run_all([*reads, numbering], split=shared, share=split)
         return Postings(source, steps.united(parts), 0, numbered, split)
-    first, ((groups, least, greatest),) = runner.run_and_fetch(
-        reads[0], steps.key_range(source.keys), split=split, share=split
+    first, ((groups, least, greatest, *gaps),) = runner.run_and_fetch(
+        reads[0], steps.key_range(source.keys, source.gaps), split=split, share=split
     )
     rows = steps.united([first, *(runner.run(step, share=split) for step in reads[1:])])
     are_close = groups and greatest - least < _SPREAD_OF_KEYS * groups
-    return Postings(source, rows, groups, range(least, greatest + 1) if are_close else None, split)
+    return Postings(source, rows, groups, range(least, greatest + 1) if are_close else None, split, gaps)
 
 
 def encode_postings(
-    runner: Runner, postings: Postings, min_count_of: Callable[[int], int], most_items: int
+    runner: Runner,
+    postings: Postings,
+    min_count_of: Callable[[int], int],
+    most_items: int,
+    withholds: Callable[[Item], bool],
 ) -> tuple[Encoding, list[Item]]:
     """With the frequent items, from rarest to commonest. If they are more than `most_items`, nothing is encoded."""
-    keys, split = postings.keys, postings.split
+    keys, split, gaps = postings.keys, postings.split, postings.gaps
     groups, width = postings.groups, len(keys) if isinstance(keys, range) else postings.groups
     if isinstance(keys, Relation):
-        ((groups, width),) = runner.fetch(steps.key_count(keys))
+        ((groups, width, *gaps),) = runner.fetch(steps.key_count(keys, postings.source.gaps))
     min_count = min_count_of(groups)
     floors = _band_floors(groups, min_count) if postings.rows.kept else [min_count]
     listing = grouping_steps.frequent_items(postings.source, postings.rows, floors[-1], most_items + 1)
     known = [Item(channel, value, tuple(spelt), count) for channel, value, spelt, count in runner.fetch(listing)]
+    is_cut_short = len(known) > most_items and known[-1].count >= min_count
+    withheld = set() if is_cut_short else set(filter(withholds, known))
+    known = [item for item in known if item not in withheld]
     ranked = [item for item in reversed(known) if item.count >= min_count and groups]
-    encoding = Encoding(groups, min_count, [item.count for item in ranked])
+    frequent = [item for item in withheld if item.count >= min_count]
+    encoding = Encoding(groups, min_count, [item.count for item in ranked], gaps=gaps, withheld=frequent)
     if not 0 < len(ranked) <= most_items:
         return encoding, ranked
     if keys is None:

@@ -58,11 +58,15 @@ def read_groups(runner: Runner, groups: Groups, estimated_rows: int) -> Postings
 
 
 def encode(
-    runner: Runner, postings: Postings, min_count_of: Callable[[int], int], limit: int
+    runner: Runner,
+    postings: Postings,
+    min_count_of: Callable[[int], int],
+    limit: int,
+    withholds: Callable[[Item], bool] = lambda _: False,
 ) -> tuple[Encoding, list[Item]]:
     """With the frequent items, from rarest to commonest."""
     most = max_frequent_items(limit)
-    encoding, ranked = encode_postings(runner, postings, min_count_of, most)
+    encoding, ranked = encode_postings(runner, postings, min_count_of, most, withholds)
     if len(ranked) > most:
         raise LimitError(f"More than {most:,} items reach a count of {encoding.min_count:,}. {ADVICE}")
     return encoding, ranked

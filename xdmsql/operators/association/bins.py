@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from xdmsql.compile.grouping.items import quantiles
-from xdmsql.errors import InputError
+from xdmsql.errors import InputError, counted
 from xdmsql.language.statement import Clause
-from xdmsql.postgres.runner import Runner
+from xdmsql.operators.protocol import Context
 from xdmsql.steps import Relation
 
 MAX_BINS = 1000
@@ -20,7 +20,7 @@ _RANGE = re.compile(rf"(?:([^=]*)=)?\[({_BOUND}), ?({_BOUND})\)")
 
 
 def cuts_of(
-    runner: Runner, spellings: Relation, elements: Sequence[tuple[str, Clause]], known_items: Iterable[str]
+    context: Context, spellings: Relation, elements: Sequence[tuple[str, Clause]], known_items: Iterable[str]
 ) -> dict[str, Sequence[float]]:
     """By element name. Ranges among `known_items` keep their bounds, so that rules mean the same on other data."""
     if not (binned := _binned(elements)):
@@ -34,11 +34,13 @@ def cuts_of(
             plain.add(text.partition("=")[0])
     bins = {name: element.get("bins", 1) for name, element in binned.items()}
     cuts: dict[str, Sequence[float]] = {}
-    for name, wrong, values, starts in runner.fetch(quantiles(spellings, bins)):
+    for name, wrong, wrongs, values, starts in sorted(context.runner.fetch(quantiles(spellings, bins))):
         element = binned[name]
         is_one_of_all = not element.get("name", "").strip()
         if wrong is not None and not is_one_of_all:
             raise InputError(f"{name} has the value {wrong!r}, which is no number to cut into ranges.", element.place)
+        if wrongs and values - 1 > bins[name]:
+            context.note(f"{name} is not cut into ranges, because of {counted(wrongs, 'value')} other than numbers.")
         has_few = values <= bins[name] and name not in known
         if wrong is None and not (is_one_of_all and (has_few or name in plain)):
             cuts[name] = _keeping(name, sorted(known.get(name, ())), element.get("cuts") or starts)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import combinations
+from itertools import chain, combinations
 from typing import NamedTuple
 
 from xdmsql.compile.association import boolean_links as linking
@@ -13,13 +13,16 @@ from xdmsql.compile.association.boolean_candidates import Space, candidates, cap
 from xdmsql.compile.association.boolean_rules import SHAPE_COLUMNS
 from xdmsql.compile.association.formula_bits import WEIGHTS, Incidence
 from xdmsql.compile.association.incidence import parts
+from xdmsql.compile.association.postings import united
 from xdmsql.compile.association.rule_questions import SIDES, stored
 from xdmsql.compile.storing import analyze
 from xdmsql.errors import LimitError, counted
 from xdmsql.language.formulas import ALWAYS, Atom, Formula
 from xdmsql.language.rule_shapes import is_list_of_alternatives, literals, simpler_rules
 from xdmsql.language.statement import Clause
+from xdmsql.learn.association.itemset_search import DEFAULT_LIMIT
 from xdmsql.operators.association.asking import Asker, Numbering
+from xdmsql.operators.association.omissions import is_withheld, note_withheld
 from xdmsql.operators.association.reading import items_named
 from xdmsql.operators.protocol import Context
 from xdmsql.steps import Relation, Sql
@@ -42,6 +45,7 @@ class Item(NamedTuple):
     known: int
     channel: int
     name: str
+    value: str
     text: str
     label: str
     ancestors: list[int]
@@ -116,12 +120,17 @@ def _space(
     runner, baskets, prunes = asker.runner, asker.baskets, search.gain is not None
     numbers = {item.known: number for number, item in enumerate(items, 1)}
     expected = runner.run(stored(linking.expected_pairs(counts, bounds, shape=0)), share=True)
+    if expected.rows > (most := max(context.limit, DEFAULT_LIMIT) // 2):
+        raise LimitError(
+            f"The search for Boolean rules would link {expected.rows:,} pairs of common items, and its limit is "
+            f"{most:,}. Take fewer columns or items, or raise the limit with --limit."
+        )
     weighed = asker.counted(bits, asker.questions(expected, [Atom(0)], by_part=True), SHAPE_COLUMNS, ("count",))
     frequent = None
     if prunes:
-        frequent = runner.run(
-            linking.frequent_pairs(baskets, asker.item_lists, numbers, bounds).kept(), split=baskets.split
-        )
+        ((passes,),) = runner.fetch(linking.pair_passes(asker.item_lists).kept())
+        reads = (linking.frequent_pairs(baskets, asker.item_lists, numbers, bounds, passes, n) for n in range(passes))
+        frequent = united([runner.run(step.kept(), split=baskets.split) for step in reads])
     related = runner.run(linking.related_items(_related(items, numbers)))
     roles = linking.item_roles(_roles(asker, search, context, items))
     pairs = linking.pairs(weighed, frequent)
@@ -145,6 +154,13 @@ def _roles(
     found = asker.runner.fetch(linking.choices(baskets, asker.item_lists).kept()) if has_choices else []
     is_binary = {(channel, name): binary for channel, name, binary in found}
     barred = [{item for named in _named(context, asker, schema, "BAR") for item in named} for schema in search.schemas]
+    withheld = {one.known: one.channel for one in items if is_withheld(baskets.channels[one.channel], one.value)}
+    if withheld:
+        required = (named for schema in search.schemas for named in _named(context, asker, schema, "REQUIRE"))
+        for item in chain.from_iterable(required):
+            withheld.pop(item, None)
+        note_withheld(context, baskets.channels, ((channel, 1) for channel in withheld.values()))
+        barred = [side | withheld.keys() for side in barred]
 
     def takes(side: int, item: Item) -> bool:
         return baskets.channels[item.channel].schemas[side] and item.known not in barred[side]

@@ -7,7 +7,7 @@ from xdmsql.compile.association.baskets import Channel
 from xdmsql.compile.selection import Selection
 from xdmsql.errors import InputError, did_you_mean, listed
 from xdmsql.language.statement import Clause
-from xdmsql.language.xpath import AxisStep, NameTest, Path, XPath
+from xdmsql.language.xpath import AxisStep, NameTest, Path, XPath, operands, walk
 
 
 def names_of(channels: Iterable[Channel]) -> list[str]:
@@ -16,14 +16,16 @@ def names_of(channels: Iterable[Channel]) -> list[str]:
 
 def channels_of(selection: Selection, schemas: Sequence[Clause]) -> list[Channel]:
     """Those of the first schema only, then those that schemas share, then the rest."""
-    taken = []
+    taken, named = [], set()
     for schema in schemas:
         by_name: dict[str, set[tuple[XPath, XPath | None]]] = {}
         for name, path, element in elements_of(selection, [schema]):
             by_name.setdefault(name, set()).add((path, element.get("where")))
+            if not has_wildcard(element["select"]):
+                named.add(name)
         taken.append([(name, frozenset(paths)) for name, paths in by_name.items()])
     every = dict.fromkeys(definition for definitions in taken for definition in definitions)
-    channels = [Channel(*one, tuple(one in definitions for definitions in taken)) for one in every]
+    channels = [Channel(*one, tuple(one in definitions for definitions in taken), one[0] in named) for one in every]
     return sorted(channels, key=lambda channel: (not channel.schemas[0], channel.schemas[-1]))
 
 
@@ -31,6 +33,17 @@ def elements_of(selection: Selection, schemas: Sequence[Clause]) -> list[tuple[s
     """The name and path of each RULE-ELEMENT, or of each attribute that it stands for."""
     elements = (element for schema in schemas for element in schema.all("RULE-ELEMENT"))
     return [(name, path, element) for element in elements for name, path in _named_paths(selection, element)]
+
+
+def paths_of(channels: Iterable[Channel]) -> list[XPath]:
+    return [path for channel in channels for path, _ in channel.paths]
+
+
+def has_wildcard(path: XPath) -> bool:
+    """Tell whether the last name in a path is *, as in `@*`, `line/*` and `*/text()`."""
+    paths = (part for part in walk(path.tree, operands) if isinstance(part, Path))
+    tests = ([step.test for step in part.steps if isinstance(step.test, NameTest)] for part in paths)
+    return any(names and names[-1].local is None for names in tests)
 
 
 def checked_name(clause: Clause) -> str:

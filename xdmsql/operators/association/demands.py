@@ -2,6 +2,7 @@
 
 from xdmsql.compile.filtering import Range
 from xdmsql.language.statement import Clause
+from xdmsql.operators.association.channels import has_wildcard
 from xdmsql.operators.association.clauses import cardinality
 from xdmsql.operators.demands import Demands, of_measures
 
@@ -25,6 +26,9 @@ def _demands(statement: Clause, sizes: dict[str, Range], *, is_maximal: bool) ->
     if (weight and weight["Type"] in ("SIZE", "VALUE")) or any(
         {"threshold", "count"} & {*one.values} for one in levels
     ):
+        return None
+    # Nor do they tell in which partitions a withheld item was frequent, which decides a note.
+    if partition and any(has_wildcard(one["select"]) for one in statement.walk() if one.name == "RULE-ELEMENT"):
         return None
     fixed = measures.one("SUPPORT").values if is_maximal else None
     return of_measures(measures, sizes, ["CARD"], fixed=fixed, floor=partition.get("min-count", 1) if partition else 1)

@@ -6,12 +6,14 @@ from functools import partial
 from xdmsql.compile.association import groups as steps
 from xdmsql.compile.association.baskets import Channel, Partition, Totals
 from xdmsql.compile.association.itemset_results import Member
-from xdmsql.compile.grouping.source import lines
+from xdmsql.compile.grouping.gaps import gaps_of
+from xdmsql.compile.grouping.source import lines, unit_keys
 from xdmsql.compile.selection import Selection
 from xdmsql.language.statement import Clause
 from xdmsql.learn.association.itemset_search import encode, read_groups
-from xdmsql.operators.association.channels import channels_of, names_of
-from xdmsql.operators.association.ranking import Ranked, emptiness
+from xdmsql.operators.association.channels import channels_of, names_of, paths_of
+from xdmsql.operators.association.omissions import is_withheld, note_gaps, note_withheld
+from xdmsql.operators.association.ranking import COMMONEST_ITEMS, Ranked, emptiness
 from xdmsql.operators.association.reading import READ_BASKETS
 from xdmsql.operators.measures import min_count
 from xdmsql.operators.protocol import Context
@@ -37,13 +39,23 @@ def rank_plain(statement: Clause, context: Context, schemas: Sequence[Clause]) -
     source = statement.one("SOURCE")
     with context.select(source, build) as (groups, channels):
         postings = read_groups(context.runner, groups, context.estimated_rows(groups.memberships.query))
-    encoding, ranked = encode(context.runner, postings, partial(min_count, support), context.limit)
+    encoding, ranked = encode(
+        context.runner,
+        postings,
+        partial(min_count, support),
+        context.limit,
+        lambda item: is_withheld(channels[item.channel], item.value),
+    )
+    key = {"group_key": statement.one("GROUPING").get("common-value")}
+    note_gaps(context, statement, key, dict(zip(groups.gaps, encoding.gaps, strict=True)))
+    note_withheld(context, channels, ((item.channel, item.count) for item in encoding.withheld))
     totals = Totals([Partition(None, encoding.groups, encoding.groups)])
 
     def why_empty() -> str:
         with context.select(source, build) as (groups, _):
-            commonest = context.runner.fetch(steps.commonest_item(groups))
-        return emptiness(totals, [(value, 0, count) for value, count in commonest])
+            commonest = context.runner.fetch(steps.commonest_items(groups, COMMONEST_ITEMS))
+        shown = [(value, 0, count) for channel, value, count in commonest if not is_withheld(channels[channel], value)]
+        return emptiness(totals, shown[:1], has_withheld=len(shown) < len(commonest))
 
     in_order = sorted(ranked, key=lambda item: (item.channel, str(item.value)))
     numbers = {item: number for number, item in enumerate(in_order)}
@@ -86,4 +98,6 @@ def _groups(
     selection.descend(grouping["select"])
     channels = channels_of(selection, schemas)
     key = {"group_key": grouping.get("common-value") or (selection.unit_name() if named else None)}
-    return steps.Groups(selection.values(key), lines(selection, key, channels, {}), len(channels)), channels
+    memberships = lines(selection, key, channels, {})
+    gaps = {} if named else gaps_of(selection, key, paths_of(channels))
+    return steps.Groups(unit_keys(selection, key, gaps), memberships, len(channels), list(gaps)), channels

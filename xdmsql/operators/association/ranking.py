@@ -16,10 +16,13 @@ from xdmsql.learn.association import encoding as encodings
 from xdmsql.learn.association import itemset_search
 from xdmsql.learn.association.encoding import Encoding
 from xdmsql.learn.association.itemset_search import ADVICE, max_frequent_items
+from xdmsql.operators.association.omissions import is_withheld, note_withheld
 from xdmsql.operators.association.reading import items_named, min_weights
 from xdmsql.operators.protocol import Context
 from xdmsql.postgres.runner import Runner
 from xdmsql.steps import Sql
+
+COMMONEST_ITEMS = 100  # among which the warning of an empty result looks for one that it may show
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,8 @@ class _Counted(NamedTuple):
     label: str
     level: int
     ancestors: list[int]
+    value: str
+    weight: int
 
 
 def rank_baskets(statement: Clause, context: Context, schemas: Sequence[Clause], baskets: Baskets) -> Ranked:
@@ -61,6 +66,12 @@ def rank_baskets(statement: Clause, context: Context, schemas: Sequence[Clause],
     counts = [_Counted(*row) for row in runner.fetch(steps.frequent_items(baskets, weighed, supports[0], most + 1))]
     if len(counts) > most:
         raise LimitError(f"More than {most:,} items reach the support. {ADVICE}")
+    withheld = [
+        one for one in counts if one.item not in required and is_withheld(baskets.channels[one.channel], one.value)
+    ]
+    note_withheld(context, baskets.channels, ((one.channel, one.weight) for one in withheld))
+    private = {one.item for one in withheld}
+    counts = [one for one in counts if one.item not in private]
     taxonomy = statement.find("TAXONOMY")
     by_level = bool(taxonomy and taxonomy.get("cross-level") == "NO")
     levels = 1 + max((one.level for one in counts), default=0)
@@ -108,7 +119,9 @@ def rank_baskets(statement: Clause, context: Context, schemas: Sequence[Clause],
             if takes and (item, side) not in barred
         }
         nowhere = {item for item, _ in barred} - allowed
-        return emptiness(baskets, runner.fetch(steps.commonest_item(baskets, nowhere)), has_barred=bool(nowhere))
+        commonest = runner.fetch(steps.commonest_items(baskets, nowhere, COMMONEST_ITEMS))
+        shown = [row[2:] for row in commonest if not is_withheld(baskets.channels[row[0]], row[1])]
+        return emptiness(baskets, shown[:1], has_barred=bool(nowhere), has_withheld=len(shown) < len(commonest))
 
     in_ranks = [numbers[one] for one in ranked]
     names = baskets.element_names
@@ -126,12 +139,16 @@ def summary(ranked: Ranked) -> str:
     return f"Counted {groups}; the support comes to a {'weight' if totals.weighted else 'count'} of {amounts}."
 
 
-def emptiness(totals: Totals, commonest: Sequence[tuple[str, int, int]], *, has_barred: bool = False) -> str:
+def emptiness(
+    totals: Totals, commonest: Sequence[tuple[str, int, int]], *, has_barred: bool = False, has_withheld: bool = False
+) -> str:
     """`commonest` has the text, part and weight of the item with the highest support, if there is one."""
     if not any(one.groups for one in totals.partitions):
         return "Warning: the result is empty, because GROUPING selects no groups."
     if not any(one.weight for one in totals.partitions):
         return "Warning: the result is empty, because every group weighs 0."
+    if not commonest and has_withheld:
+        return "Warning: the result is empty. The commonest items are secrets or contact details, which take no part."
     if not commonest:
         allowed = " and BAR allows" * has_barred
         return f"Warning: the result is empty, because no group has an item that RULE-ELEMENT selects{allowed}."

@@ -10,6 +10,7 @@ from xdmsql.compile.association.baskets import Baskets, Channel, Partition, Tota
 from xdmsql.compile.grouping import assembly, items
 from xdmsql.compile.grouping import source as source_steps
 from xdmsql.compile.grouping.conditions import group_condition
+from xdmsql.compile.grouping.gaps import finds_nothing, gaps_of
 from xdmsql.compile.grouping.source import Keys
 from xdmsql.compile.grouping.taxonomy import NO_ANCESTRY
 from xdmsql.compile.selection import Selection, Values
@@ -18,11 +19,12 @@ from xdmsql.language.statement import Clause
 from xdmsql.language.xpath import NameTest, Path, XPath, operands, walk
 from xdmsql.learn.association import itemset_search
 from xdmsql.operators.association.bins import cuts_of
-from xdmsql.operators.association.channels import channels_of, elements_of, names_of
+from xdmsql.operators.association.channels import channels_of, elements_of, names_of, paths_of
+from xdmsql.operators.association.omissions import note_gaps
 from xdmsql.operators.association.taxonomy import level_names, read_ancestry, report_coverage, taxonomy_links
 from xdmsql.operators.protocol import Context, Selecting
 from xdmsql.postgres.runner import Runner
-from xdmsql.steps import Relation, Sql, Step
+from xdmsql.steps import Relation, Sql, Step, sql
 
 MAX_PARTITIONS = 100_000
 KEPT_RANGES = "kept ranges"  # what `with_ranges` adds to a statement; no grammar has it
@@ -40,6 +42,7 @@ class _Reading:
     details: list[str]
     lines: Values
     steps: dict[str, Step]
+    gaps: list[str]
 
 
 def read_baskets(
@@ -66,12 +69,15 @@ def read_baskets(
         split = size >= itemset_search.SPLIT_ROWS
         read = _read(runner, reading, size, split=split)
     keys, names = reading.keys, names_of(reading.channels)
-    scale = _checked_scale(statement.one("WEIGHT"), context, read, keys) if "values" in read else 0
+    ((found_groups, *counts),) = runner.fetch(assembly.key_summary(read["keys"], keys, reading.gaps).kept())
+    gaps = dict(zip(reading.gaps, counts, strict=True))
+    note_gaps(context, statement, keys, gaps)
+    scale = _checked_scale(statement.one("WEIGHT"), context, read, keys, gaps["no_weight"]) if "values" in read else 0
     ancestry = read_ancestry(taxonomy, context, names) if taxonomy else NO_ANCESTRY
     element_names = [*names, *level_names(taxonomy)]
 
     spellings = runner.run(items.spellings(read["postings"], [channel.name for channel in reading.channels]).kept())
-    cuts = cuts_of(runner, spellings, reading.elements, [*ranges_of, *statement.get(KEPT_RANGES, ())])
+    cuts = cuts_of(context, spellings, reading.elements, [*ranges_of, *statement.get(KEPT_RANGES, ())])
     meanings = runner.run(items.meanings(spellings, cuts, ancestry).kept(), share=split)
     listing = items.items(meanings, ancestry, read.get("labels", items.NO_LABELS), several_names=len(element_names) > 1)
     all_items = runner.run(listing.kept(), share=True)
@@ -81,7 +87,7 @@ def read_baskets(
     least_groups = partition.get("min-groups", 1) if partition else 1
     numbering = assembly.numbered(read["keys"], keys, least_groups, read.get("values"), scale)
     groups = runner.run(numbering.kept(), share=True)
-    if left_out := read["keys"].rows - groups.rows:
+    if left_out := found_groups - groups.rows:
         context.note(f"Left out {counted(left_out, 'group')} in partitions of fewer than {least_groups:,}.")
     lines = assembly.item_lines(read["postings"], groups, meanings, keys, reading.lines, reading.details)
     if weighting in assembly.BY_CONTENT:
@@ -149,13 +155,19 @@ def _reading(
     columns = details(selection) if details else {}
     having = group_condition(selection, grouping["having"]) if grouping.get("having") else None
     lines, steps = source_steps.lines(selection, keys, channels, columns), {}
+    lacks = {}
+    if statement.find("CLUSTER") and "cluster" in columns:
+        lacks["no_cluster"] = sql("({cluster}) IS NULL", cluster=columns["cluster"])
     if weight and weight.get("select"):
+        lacks["no_weight"] = finds_nothing(selection, weight["select"])
         steps["values"] = source_steps.group_values(selection, keys, weight["select"])
-    steps["keys"] = source_steps.group_keys(selection, keys, having, by_position=key is None)
+    gaps = gaps_of(selection, {**keys, "group_key": grouping.get("common-value")}, paths_of(channels), lacks)
+    steps["keys"] = source_steps.group_keys(selection, keys, having, gaps, by_position=key is None)
     labelled = ((name, path, one.get("where"), one["label"]) for name, path, one in elements if one.get("label"))
     if distinct := list(dict.fromkeys(labelled)):
         steps["labels"] = source_steps.labels(selection, distinct)
-    return _Reading(keys, channels, [(name, element) for name, _, element in elements], list(columns), lines, steps)
+    named = [(name, element) for name, _, element in elements]
+    return _Reading(keys, channels, named, list(columns), lines, steps, list(gaps))
 
 
 def _read(runner: Runner, reading: _Reading, size: int, *, split: bool) -> dict[str, Relation]:
@@ -181,8 +193,8 @@ def _weighting(statement: Clause) -> str:
     return str(weight["Type"])
 
 
-def _checked_scale(weight: Clause, context: Context, read: Mapping[str, Relation], keys: Keys) -> int:
-    """The decimals that the weights keep."""
+def _checked_scale(weight: Clause, context: Context, read: Mapping[str, Relation], keys: Keys, unweighed: int) -> int:
+    """Give the decimals that the weights keep. From `unweighed` units, the weight's path selects nothing."""
     summary = assembly.value_summary(read["keys"], read["values"], keys)
     ((total, decimals, lacking, wrong, negatives, example),) = context.runner.fetch(summary.kept())
     subject = weight["select"].subject
@@ -197,7 +209,7 @@ def _checked_scale(weight: Clause, context: Context, read: Mapping[str, Relation
         )
     if not total.is_finite():
         raise InputError(f"{subject} is infinite somewhere. Check for a division by 0.", weight.place)
-    if lacking:
+    if lacking := lacking + unweighed:
         context.note(f"{subject} has no number for {counted(lacking, 'element')}, which add nothing to a weight.")
     scale: int = min(decimals, _WEIGHT_DIGITS - 1 - total.adjusted()) if total else 0
     if scale < decimals:
