@@ -6,6 +6,7 @@ from xdmsql.schema.layout import FLOAT, TIMESTAMP_TYPES, Attachment, Column, Res
 from xdmsql.steps import Sql, identifier, joined, sql
 
 _ALL_ROWS = 2**62
+_MOST_SORT_KEYS = 800  # which count among the 1,664 entries that a select list can have
 _MOST_ARGUMENTS = 100  # of one function, in PostgreSQL
 _TRAILING_ZEROS_IN_JSON = r'("(?:[^"\\]|\\.)*")|(\.[0-9]*[1-9])0+\M|\.0+\M'  # a string is matched to be passed over
 
@@ -76,7 +77,8 @@ def row_order(row: Sql, table: Table) -> Sql:
     if not isinstance(table.source, Attachment):
         return field(row, table.order)
     columns = [table.column(name) for name in table.primary_key] or table.columns
-    return joined(", ", (_in_fixed_order(row, column) for column in columns))
+    values = joined(", ", (_in_fixed_order(row, column) for column in columns))
+    return values if len(columns) <= _MOST_SORT_KEYS else sql("ROW({values})", values=values)
 
 
 def in_order(key: Sql, limit: int | None = None) -> Sql:

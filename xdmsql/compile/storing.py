@@ -5,12 +5,14 @@ from dataclasses import replace
 
 from xdmsql.compile import columns
 from xdmsql.compile.shapes import inline_attributes, seen_rows
+from xdmsql.errors import LimitError
 from xdmsql.schema.layout import POSITION, Attachment, Column, DocumentLayout, ForeignKey, Table
 from xdmsql.schema.nodes import ELEMENT, ROOT, ROOT_PATH, NodePath, Summary
 from xdmsql.shred.readings import COMMA, MDY, MINUS, POINT, Reading
 from xdmsql.steps import Relation, Sql, Step, all_of, array_text, identifier, joined, literal, sql, union_all
 
 _ROW = Sql("source")
+_MOST_COPIED_COLUMNS = 1599  # a table can have 1,600, and a copy has `position` too
 
 
 def numbered_columns(held: Sequence[Column]) -> Sql:
@@ -124,6 +126,7 @@ def copy_rows(table: Table, wanted: Collection[str] | None = None, *, ordered: b
         for column, copy in zip(table.columns, copied_columns(table), strict=True)
         if wanted is None or column.name in wanted
     ]
+    _check_width(table, len(values))
     order = sql("ORDER BY {key}", key=columns.row_order(_ROW, table)) if ordered else Sql("")
     position = sql("row_number() OVER ({order}) AS position", order=order)
     return Step(
@@ -132,6 +135,14 @@ def copy_rows(table: Table, wanted: Collection[str] | None = None, *, ordered: b
         values=joined(", ", [position, *values]),
         rows=columns.rows_of(table),
     )
+
+
+def _check_width(table: Table, count: int) -> None:
+    if count > _MOST_COPIED_COLUMNS:
+        raise LimitError(
+            f"A copy of {table.name} would have {count:,} columns; the limit is {_MOST_COPIED_COLUMNS:,}. "
+            "Attach a --query with the columns that you need."
+        )
 
 
 def copied(table: Table, rows: Relation) -> Table:
@@ -148,6 +159,7 @@ def selected_rows(table: Table, row: Sql, select: Callable[[Sql], Sql]) -> tuple
         for value in [columns.typed(row, column) if is_attached else columns.field(row, column.held_as)]
     ]
     if copy.order == POSITION:
+        _check_width(table, len(values))
         values.insert(0, sql("row_number() OVER (ORDER BY {order}) AS position", order=order))
     return Step("selected_rows", "{query} ORDER BY {order}", query=select(joined(", ", values)), order=order), copy
 

@@ -1,6 +1,6 @@
 """Looking at the tables, views and queries that users attach, and checking them before each use."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -19,6 +19,7 @@ from xdmsql.postgres.connection import (
 )
 from xdmsql.postgres.moment import Access
 from xdmsql.schema import user_tables
+from xdmsql.schema.foreign_keys import foreign_keys
 from xdmsql.schema.layout import Attachment, Column, Equality, Respelled, Table, TabularLayout, equalities, plain_row
 from xdmsql.schema.names import unused
 from xdmsql.schema.respelling import respelled
@@ -27,12 +28,18 @@ from xdmsql.schema.user_tables import Columns, Found
 from xdmsql.steps import Sql, array, identifier, literal, sql, verbatim
 
 
-def inspect_tables(connection: Connection, names: Sequence[str]) -> list[Table]:
+def inspect_tables(connection: Connection, names: Sequence[str], notes: list[str]) -> list[Table]:
+    tables: dict[int, Table] = {}
     with server_errors("Attaching"):
-        return _tables(connection, list(dict.fromkeys(_find(connection, name) for name in names)))
+        for relation in dict.fromkeys(_find(connection, name) for name in names):
+            if obstacle := _obstacle(connection, relation):
+                raise InputError(f"{relation.schema}.{relation.name} cannot be attached: {obstacle}")
+            tables[relation.oid] = _table(connection, relation, tables.values())
+        return _with_keys(connection, tables, notes, may_grow=len(tables) > 1)
 
 
-def inspect_schema(connection: Connection, schema: str) -> list[Table]:
+def inspect_schema(connection: Connection, schema: str, notes: list[str]) -> list[Table]:
+    """Look at the tables and views of a schema, and leave out with a note those that cannot be read."""
     with server_errors("Attaching"):
         schemas = [name for (name,) in execute(connection, Sql("SELECT nspname FROM pg_namespace"))]
         name = schema if schema in schemas else schema.lower()
@@ -41,7 +48,11 @@ def inspect_schema(connection: Connection, schema: str) -> list[Table]:
         found = _relations(connection, sql("nspname = {name} AND NOT relispartition", name=name))
         if not found:
             raise InputError(f"The schema {schema} has no tables or views.")
-        return _tables(connection, found)
+        tables: dict[int, Table] = {}
+        _add_readable(connection, tables, found, notes)
+        if not tables:
+            raise InputError(f"Nothing in the schema {schema} can be attached.\n{notes[0].removeprefix('Warning: ')}")
+        return _with_keys(connection, tables, notes, may_grow=True)
 
 
 def inspect_query(connection: Connection, query: str, name: str) -> Table:
@@ -117,7 +128,7 @@ def check_attachment(connection: Connection, table: Table, item: str) -> Access:
         else:
             subject, oid = ".".join(source.relations[0]), user_tables.oid_of(*source.relations[0])
             columns = user_tables.ask_columns(batch, user_tables.fields_of(oid))
-            keys = user_tables.ask_keys(batch, oid, {})
+            key = user_tables.ask_primary_key(batch, oid)
         found: list[Found] = []
         for name, answer in zip(source.relations, asked, strict=True):
             if not answer():
@@ -128,7 +139,7 @@ def check_attachment(connection: Connection, table: Table, item: str) -> Access:
     if changed := listed(column.name for column in table.columns if _form(column) not in present):
         raise InputError(f"{subject} has lost or retyped {changed} of '{item}'. Attach it again.")
     # Joins and the order of rows rely on it.
-    if table.primary_key and not source.query and keys()[0] != table.primary_key:
+    if table.primary_key and not source.query and key() != table.primary_key:
         raise InputError(f"{subject} has lost the primary key that '{item}' has. Attach it again.")
     plain = not source.query and found[0].kind in "rp" and not found[0].has_policies
     locks = [identifier(one.schema, one.name) for one in found if one.kind in "rpv"]
@@ -160,23 +171,48 @@ def _find(connection: Connection, name: str) -> Found:
     raise InputError(f"There is no table or view {name}. Write schema.table where it is not on the search path.{near}")
 
 
-def _tables(connection: Connection, found: list[Found]) -> list[Table]:
-    names: dict[int, str] = {}
+def _with_keys(connection: Connection, tables: dict[int, Table], notes: list[str], *, may_grow: bool) -> list[Table]:
+    """Add the foreign keys, and if the item `may_grow`, the partitions and children that some of them need."""
+    tried: set[int] = set()
+    while True:
+        keys, apart = foreign_keys(connection, tables)
+        if not (may_grow and apart - tried):
+            return [replace(table, foreign_keys=keys[oid]) for oid, table in tables.items()]
+        found = _relations(connection, sql("pg_class.oid = ANY ({oids})", oids=array(apart - tried, "oid")))
+        tried |= apart
+        _add_readable(connection, tables, found, notes)
+        if added := listed(tables[one.oid].name for one in found if one.oid in tables):
+            notes.append(f"Attached {added} too, for foreign keys that do not hold for the whole of a parent table.")
+
+
+def _add_readable(connection: Connection, tables: dict[int, Table], found: Sequence[Found], notes: list[str]) -> None:
     for relation in found:
-        plain = relation.name if relation.name not in names.values() else f"{relation.schema}_{relation.name}"
-        names[relation.oid] = unused(plain, names.values())
-    tables = []
-    for relation in found:
-        try:
-            _without_rows(connection, identifier(relation.schema, relation.name))
-        except psycopg.errors.InsufficientPrivilege as error:
-            raise InputError(f"{error.diag.message_primary}. Ask for SELECT on it, or attach the others.") from None
-        columns, special = _columns(connection, relation)
-        primary, foreign = user_tables.ask_keys(Batch(connection), literal(relation.oid), names)()
-        source = Attachment(((relation.schema, relation.name),))
-        table = Table(names[relation.oid], columns, plain_row(columns), source, plain_types=not special)
-        tables.append(replace(table, primary_key=primary, foreign_keys=foreign))
-    return tables
+        if obstacle := _obstacle(connection, relation):
+            notes.append(f"Warning: left out {relation.schema}.{relation.name}: {obstacle}")
+        else:
+            tables[relation.oid] = _table(connection, relation, tables.values())
+
+
+def _obstacle(connection: Connection, relation: Found) -> str | None:
+    """Say why a relation cannot be attached, and what to do, if it cannot."""
+    try:
+        return None if _without_rows(connection, identifier(relation.schema, relation.name)) else "it has no columns."
+    except psycopg.errors.InsufficientPrivilege as error:
+        return f"{error.diag.message_primary}. Ask for SELECT on it."
+    except (psycopg.errors.QueryCanceled, psycopg.errors.LockNotAvailable, psycopg.errors.DeadlockDetected):
+        raise
+    except psycopg.DatabaseError as error:
+        if connection.closed or not error.sqlstate:
+            raise
+        return f"{error.diag.message_primary}. {error.diag.message_hint or 'Mend that, and attach it again.'}"
+
+
+def _table(connection: Connection, relation: Found, others: Iterable[Table]) -> Table:
+    taken, batch, oid = [table.name for table in others], Batch(connection), literal(relation.oid)
+    name = unused(relation.name if relation.name not in taken else f"{relation.schema}_{relation.name}", taken)
+    asked, key = user_tables.ask_columns(batch, user_tables.fields_of(oid)), user_tables.ask_primary_key(batch, oid)
+    (columns, special), source = asked(), Attachment(((relation.schema, relation.name),))
+    return Table(name, columns, plain_row(columns), source, primary_key=key(), plain_types=not special)
 
 
 def _without_rows(connection: Connection, rows: Sql) -> list[psycopg.Column]:

@@ -1,12 +1,12 @@
 """What PostgreSQL's catalogue knows of users' tables. A question joins a batch, and gives what to call."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from xdmsql.postgres.batch import Batch
-from xdmsql.schema.layout import COLUMN_TYPES, Column, ForeignKey
-from xdmsql.steps import Sql, array, sql
+from xdmsql.schema.layout import COLUMN_TYPES, Column
+from xdmsql.steps import Sql, sql
 
 _TYPE_NAMES = {
     "int2": "smallint",
@@ -19,8 +19,6 @@ _TYPE_NAMES = {
 }
 _RELATIONS = Sql("pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace")
 DEFAULT_COLLATION = Sql("""'pg_catalog."default"'::regcollation""")
-
-Keys = tuple[tuple[str, ...], tuple[ForeignKey, ...]]
 
 
 @dataclass(frozen=True)
@@ -103,30 +101,25 @@ def ask_columns(batch: Batch, fields: Sql) -> Callable[[], Columns]:
     return lambda: Columns(tuple(column(*row[:-1]) for row in rows()), frozenset(row[0] for row in rows() if row[-1]))
 
 
-def ask_keys(batch: Batch, oid: Sql, names: Mapping[int, str]) -> Callable[[], Keys]:
-    """The primary key, and the foreign keys that lead to the named tables."""
-    column_names = """
-        array(SELECT attname::text FROM unnest({numbers}) WITH ORDINALITY key (attnum, place)
+def key_columns(numbers: Sql, table: Sql) -> Sql:
+    """Select the names of a constraint's columns, as an array."""
+    names = """
+        array(SELECT attname::text FROM unnest({numbers}) WITH ORDINALITY numbered (attnum, place)
               JOIN pg_attribute USING (attnum) WHERE attrelid = {table} ORDER BY place)
         """
+    return sql(names, numbers=numbers, table=table)
+
+
+def ask_primary_key(batch: Batch, oid: Sql) -> Callable[[], tuple[str, ...]]:
     # A key covers the rows of partitions, but not those of tables that merely inherit.
     query = sql(
         """
-        SELECT confrelid, {own}, {referenced} FROM pg_constraint JOIN pg_class ON pg_class.oid = conrelid
-        WHERE conrelid = {oid} AND CASE contype
-            WHEN 'f' THEN confrelid = ANY ({attached})
-            WHEN 'p' THEN relkind = 'p' OR NOT EXISTS (SELECT FROM pg_inherits WHERE inhparent = conrelid) END
-        ORDER BY conname
+        SELECT {names} FROM pg_constraint JOIN pg_class ON pg_class.oid = conrelid
+        WHERE conrelid = {oid} AND contype = 'p'
+          AND (relkind = 'p' OR NOT EXISTS (SELECT FROM pg_inherits WHERE inhparent = conrelid))
         """,
-        own=sql(column_names, numbers=Sql("conkey"), table=Sql("conrelid")),
-        referenced=sql(column_names, numbers=Sql("confkey"), table=Sql("confrelid")),
+        names=key_columns(Sql("conkey"), Sql("conrelid")),
         oid=oid,
-        attached=array(names, "oid"),
     )
     rows = batch.ask(query)
-
-    def keys() -> Keys:
-        primary = next((tuple(own) for target, own, _ in rows() if not target), ())
-        return primary, tuple(ForeignKey(tuple(own), names[to], tuple(other)) for to, own, other in rows() if to)
-
-    return keys
+    return lambda: next((tuple(names) for (names,) in rows()), ())

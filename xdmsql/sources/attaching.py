@@ -17,9 +17,15 @@ from xdmsql.schema.state import State
 
 
 def inspect(
-    connection: Connection, tables: Sequence[str], schema: str | None, query: str | None, name: str | None
+    connection: Connection,
+    tables: Sequence[str],
+    schema: str | None,
+    query: str | None,
+    name: str | None,
+    notes: list[str] | None = None,
 ) -> tuple[str, TabularLayout]:
     """The item's name and its layout."""
+    notes = [] if notes is None else notes
     if sum(map(bool, (tables, schema, query))) != 1:
         raise InputError("Attach either tables, or --schema, or --query.")
     if not name and (query or len(tables) > 1):
@@ -27,7 +33,7 @@ def inspect(
     if query:
         found = [inspect_query(connection, query, checked_name(name or ""))]
     else:
-        found = inspect_schema(connection, schema) if schema else inspect_tables(connection, tables)
+        found = inspect_schema(connection, schema, notes) if schema else inspect_tables(connection, tables, notes)
     return checked_name(name or schema or found[0].name), plain_tables(found, several=bool(schema))
 
 
