@@ -77,11 +77,13 @@ def counting(content: Content) -> Step:
     return Step("counting", "SELECT count(*) FROM ({query}) result", query=content.query())
 
 
-def labels_by_unit(content: Content, label: str) -> Step:
+def labels_by_unit(content: Content, label: str, number: Sql) -> Step:
+    """`number` is the unit as the text of a number."""
     graded = "membership" in content.columns
     return Step(
         "labels",
-        "SELECT DISTINCT {on} unit::text, {label}::text AS label FROM ({query}) result {order}",
+        "SELECT DISTINCT {on} unit::text, {label}::text AS label, {number} AS number FROM ({query}) result {order}",
+        number=number,
         on=Sql("ON (unit::text)" if graded else ""),
         label=columns.in_one_spelling(identifier(label), content.columns[label][1]),
         query=content.query(),
@@ -90,7 +92,8 @@ def labels_by_unit(content: Content, label: str) -> Step:
 
 
 def repeated_units(labels: Relation) -> Step:
-    return Step("repeated_units", "SELECT count(unit) - count(DISTINCT unit) FROM {labels} label", labels=labels)
+    counts = "SELECT count(unit) - count(DISTINCT unit), count(number) - count(DISTINCT number) FROM {labels} label"
+    return Step("repeated_units", counts, labels=labels)
 
 
 def with_exact_arrays(table: Table) -> Table:

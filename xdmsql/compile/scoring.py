@@ -2,17 +2,48 @@
 
 from collections.abc import Mapping, Sequence
 
-from xdmsql.compile.parameters import respelled_label
+from xdmsql.compile.parameters import NO_WORD, respelled_label
 from xdmsql.schema.layout import Column
 from xdmsql.steps import Relation, Sql, Step, array, identifier, joined, sql, union_all
 
 
-def classified(scores: Sql, columns: Sequence[Column]) -> Step:
+def classified(scores: Sql, columns: Sequence[Column], constants: Mapping[str, Sql]) -> Step:
+    """`constants` has the values of the fields that the scores lack."""
     values = (
-        sql("{name}::{type}", name=identifier(column.held_as), type=Sql("text" if column.as_text else column.type))
+        sql(
+            "{value}::{type} AS {name}",
+            value=constants.get(column.held_as, identifier(column.held_as)),
+            type=Sql("text" if column.as_text else column.type),
+            name=identifier(column.held_as),
+        )
         for column in columns
     )
     return Step("classified", "SELECT {values} FROM ({scores}) score", values=joined(", ", values), scores=scores)
+
+
+def first_values(scores: Sql, columns: Sequence[Column], most: int) -> Step:
+    values = joined(", ", (identifier(column.held_as) for column in columns))
+    template = "SELECT {values} FROM ({scores}) score LIMIT {most}"
+    return Step("first_values", template, values=values, scores=scores, most=most)
+
+
+def nearly_unique_words(sample: Relation, columns: Sequence[Column]) -> Step:
+    """The places of the columns in which nine values of ten are different, and are no numbers or dates."""
+    return Step(
+        "nearly_unique_words",
+        """
+        SELECT place - 1 FROM {sample} unit, unnest(ARRAY[{values}]) WITH ORDINALITY cell (value, place)
+        GROUP BY place HAVING count(DISTINCT value) FILTER (WHERE value !~ {no_word}) >= greatest(0.9 * count(value), 6)
+        """,
+        sample=sample,
+        values=joined(", ", (sql('{value}::text COLLATE "C"', value=identifier(one.held_as)) for one in columns)),
+        no_word=NO_WORD,
+    )
+
+
+def any_value(scores: Sql, column: Column) -> Step:
+    template = "SELECT true FROM ({scores}) score WHERE {value} IS NOT NULL LIMIT 1"
+    return Step("any_value", template, scores=scores, value=identifier(column.held_as))
 
 
 def decided_by(scores: Sql, rule: int) -> Step:

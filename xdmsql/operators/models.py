@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from xdmsql.compile import scoring
@@ -11,6 +11,7 @@ from xdmsql.errors import InputError
 from xdmsql.language.statement import Clause, XmlElement
 from xdmsql.language.xpath import XPath
 from xdmsql.operators.protocol import Context, Reasons
+from xdmsql.operators.unit_names import named_units
 from xdmsql.postgres.runner import Runner
 from xdmsql.results.kind import DocumentKind, Kind, Rows, kind_of
 from xdmsql.results.models import CLASS_RULES, IMPORTANCE, VALUE_RULES
@@ -29,6 +30,7 @@ class Data:
     labelled: bool = True  # whether the class is read. If not, the source need not have it.
     fold: XPath | None = None  # read from each unit, and like the class never part of what a model sees
     carried: bool = False  # whether `Scores.parameters` are to be all of a unit's simple values, used or not
+    shown: Mapping[str, XPath] = field(default_factory=dict)  # what they are to have beside those that are used
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,12 @@ class Prediction:
 
 class Model(ABC):
     classes: Sequence[str]  # empty for regression
+    has_importance = False  # whether its kind of model measures that
+
+    @property
+    def parameters(self) -> Mapping[str, object]:
+        """The values of a unit that it tests, by name."""
+        return {}
 
     @abstractmethod
     def xml(self) -> XmlElement:
@@ -149,7 +157,7 @@ def stored_model(runner: Runner, name: str, layout: Layout) -> tuple[ModelKind, 
 
 def units_decided_by(model: Model, rule: int, statement: Clause, context: Context) -> Reasons:
     """Those of the training data that reach a leaf or rule."""
-    with model.scores(Data(statement), context) as scores:
+    with model.scores(Data(named_units(statement, context)), context) as scores:
         units = context.runner.run(scoring.decided_by(scores.query, rule))
     return Reasons(["unit", "class" if model.classes else "value"], scoring.listed_units(units))
 
@@ -158,6 +166,6 @@ def _tables(model: Model) -> list[tuple[Kind, Rows]]:
     width = 4 if model.classes else 3
     rules = [(rule.condition, rule.prediction, rule.count, rule.confidence)[:width] for rule in model.rules()]
     tables: list[tuple[Kind, Rows]] = [(CLASS_RULES if model.classes else VALUE_RULES, rules)]
-    if importance := model.importance():
+    if (importance := model.importance()) or model.has_importance:  # also if empty, or its view would come and go
         tables.append((IMPORTANCE, sorted(importance.items(), key=lambda pair: -pair[1])))
     return tables

@@ -48,6 +48,12 @@ TREE_UNIT = Element(
     (_SELECT, _ID, *(Attribute(name, YES_OR_NO) for name in ("include-root", "attributes", "values"))),
     (CLASS_PARAM,),
 )
+UNIT_NAME = Element(
+    "UNIT-NAME",
+    "What names the units where they have no id. The operator writes the key that it found here.",
+    (_SELECT,),
+    optional=True,
+)
 KEY = Element(
     "KEY",
     "The relation of the individuals. They go by its primary key, or by column, or else by its first column.",

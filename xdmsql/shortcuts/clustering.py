@@ -16,6 +16,7 @@ from xdmsql.shortcuts.arguments import refuse_unknown
 from xdmsql.shortcuts.clauses import Fields, Source, Threshold, add, as_list, default_name
 from xdmsql.shortcuts.model_use import add_units
 from xdmsql.shortcuts.trees import add_tree_unit
+from xdmsql.shortcuts.unit_ids import id_path
 from xdmsql.shortcuts.units import Units
 
 
@@ -131,7 +132,7 @@ def _add_unit(statement: XmlElement, source: Source, measure: str, given: _Compa
         return
     units = Units(source, given.unit, None, [*as_list(given.param), *as_list(given.class_ or ())])
     add(statement, "SOURCE", item=source.name)
-    select, id = units.restricted(given.where), given.id and units.field(given.id)
+    select, id = units.restricted(given.where), id_path(units, given.id)
     rows = add(statement, "CLASSIFICATION-UNIT", select=select, id=id)
     for tag, named in (("PARAM", given.param), ("IGNORE", given.ignore), ("CLASS-PARAM", given.class_ or ())):
         for field in as_list(named):

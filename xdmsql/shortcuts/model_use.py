@@ -12,6 +12,7 @@ from xdmsql.shortcuts.arguments import written
 from xdmsql.shortcuts.clauses import Source, add, default_name
 from xdmsql.shortcuts.inheriting import unfiltered, units_like
 from xdmsql.shortcuts.rule_use import is_rule_set, rule_evaluation_statement
+from xdmsql.shortcuts.unit_ids import id_path, inherited_id
 from xdmsql.shortcuts.units import Units
 
 
@@ -97,10 +98,10 @@ def add_units(
     select = "" if own is None else own.attrib["select"]
     units = units_like(source, unit, unfiltered(select))
     path = select if as_learned else units.restricted(where)
-    if not id and own is not None and units.has(own.get("id", "")):
-        id = own.get("id")
+    if not id and own is not None:
+        id = inherited_id(units, own.get("id", ""))
     tag = "CLASSIFICATION-UNIT" if own is None else str(own.tag)
-    add(statement, tag, select=path, id=id and units.field(id))
+    add(statement, tag, select=path, id=id_path(units, id))
     return units
 
 

@@ -6,6 +6,7 @@ from xdmsql.language.statement import XmlElement
 from xdmsql.schema.layout import TabularLayout
 from xdmsql.schema.nodes import ELEMENT, ROOT_PATH
 from xdmsql.shortcuts.clauses import Source, add
+from xdmsql.shortcuts.unit_ids import id_path
 from xdmsql.shortcuts.units import Units
 
 
@@ -33,7 +34,7 @@ def add_tree_unit(
         "attributes": None if attributes else "NO",
         "values": "YES" if values else None,
     }
-    tree_unit = add(statement, "TREE-UNIT", select=units.restricted(where), id=id and units.field(id), **form)
+    tree_unit = add(statement, "TREE-UNIT", select=units.restricted(where), id=id_path(units, id), **form)
     if class_:
         add(tree_unit, "CLASS-PARAM", select=units.field(class_))
     return tree_unit

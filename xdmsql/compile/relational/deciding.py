@@ -16,6 +16,10 @@ def unit_name(key: Key) -> Sql:
     return Sql("k0") if len(key.columns) == 1 else sql("concat_ws(',', {names})", names=key_names(key))
 
 
+def unit_type(key: Key, relations: Relations) -> str:
+    return relations[key.relation].types[key.columns[0]] if len(key.columns) == 1 else "text"
+
+
 def values_by_key(
     atomset: Atomset, variable: int, key: Key, relations: Relations, sources: Mapping[str, Source]
 ) -> Sql:
@@ -46,17 +50,17 @@ def truth_by_key(atomset: Atomset, key: Key, relations: Relations, sources: Mapp
     )
 
 
-def labels_by_key(labels: Relation, people: Relation, key: Key) -> Sql:
-    """Like `values_by_key`, from a table of `unit` and `label`."""
+def labels_by_key(labels: Relation, match: Sql, people: Relation, key: Key) -> Sql:
+    """Like `values_by_key`, from a table with a `label`, which `match` joins as `class`."""
     return sql(
         """
         SELECT {names}, label AS value, false AS several
-        FROM {people} individual JOIN {labels} label ON unit = ({unit})::text COLLATE "C"
+        FROM {people} individual JOIN {labels} class ON {match}
         """,
         names=key_names(key),
         people=people,
         labels=labels,
-        unit=unit_name(key),
+        match=match,
     )
 
 

@@ -18,7 +18,8 @@ from xdmsql.operators.clustering.spooling import loaded
 from xdmsql.operators.known_parameters import read_known
 from xdmsql.operators.models import Data
 from xdmsql.operators.protocol import Context, Operator
-from xdmsql.operators.units import merged_unit
+from xdmsql.operators.unit_names import named_units
+from xdmsql.operators.units import UNIT_NAME, merged_unit
 from xdmsql.results.clustering import ASSIGNMENTS, require_clusters, with_unit_type
 from xdmsql.schema.layout import Layout
 from xdmsql.steps import Sql
@@ -40,6 +41,7 @@ def assign_clusters(statement: Clause, context: Context) -> dict[str, Layout]:
         own, given = given_unit(as_rows(mined)) or own, given_unit(as_rows(statement))
     unit = merged_unit(given, own, item.name) if given else own
     data = replace(mined, children=(statement.one("SOURCE"), unit, *mined.all("SIMILARITY")), place=statement.place)
+    data = named_units(data, context, writing=statement)
     collection = _read(data, tables["scales"].query(), context)
 
     rows = runner.fetch(members.stored_exemplars(tables["exemplars"].query()))
@@ -96,6 +98,7 @@ ASSIGN_CLUSTERS = Operator(
             SOURCE,
             replace(SOURCE, name="CLUSTERS", purpose="The clusters. Their derivation gives the measure and the unit."),
             *UNITS,
+            UNIT_NAME,
             output("CLUSTER-ASSIGNMENTS"),
         ),
     ),

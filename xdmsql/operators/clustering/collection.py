@@ -9,6 +9,7 @@ from xdmsql.compile.tree_scans import Scan
 from xdmsql.compile.words import word_counts
 from xdmsql.errors import InputError, listed
 from xdmsql.language.statement import Clause, written
+from xdmsql.operators.classes import named_like_classes
 from xdmsql.operators.clustering.choice import chosen_measure
 from xdmsql.operators.clustering.grammar import clause_or_default, given_unit, measure_in
 from xdmsql.operators.clustering.limits import check_largest
@@ -17,6 +18,7 @@ from xdmsql.operators.clustering.structures import Structures, Traits
 from xdmsql.operators.forest import read_forest
 from xdmsql.operators.parameters import read_units
 from xdmsql.operators.protocol import Context
+from xdmsql.operators.unit_names import named_units
 from xdmsql.schema.layout import TabularLayout
 from xdmsql.steps import Relation, Sql, union_all
 
@@ -38,11 +40,15 @@ class Collection:
         return features.owners(self.points, self.profiles)
 
 
-def read_collection(statement: Clause, context: Context) -> Collection:
+def read_collection(statement: Clause, context: Context, *, for_result: bool = True) -> Collection:
     similarity, unit = clause_or_default(statement, "SIMILARITY"), given_unit(statement)
     measure = measure_in(similarity)
     if not unit:
         raise InputError(f"{statement.name} needs TREE-UNIT for documents, or CLASSIFICATION-UNIT for rows.")
+    class_param = unit.find("CLASS-PARAM")
+    if class_param and class_param.get("item") and not statement.find("UNIT-NAME"):
+        statement = named_like_classes(statement, class_param, context)
+    statement = named_units(statement, context, writing=statement if for_result else None)
 
     def record(chosen: Measure, reason: str) -> None:
         context.note(f"Chose the measure {chosen.name}{' on summaries' * chosen.summary} ({reason}).")

@@ -7,7 +7,7 @@ from xdmsql.language.grammar import SOURCE, Attribute, Element
 from xdmsql.language.statement import Clause
 from xdmsql.language.values import COUNT, NUMBER, SEED, SHARE, TEXT, ValueType, keyword
 from xdmsql.operators.clustering.measure import AUTO, CONTENT, GOWER, MEASURES, Measure
-from xdmsql.operators.units import CLASSIFICATION_UNIT, TREE_UNIT, YES_OR_NO
+from xdmsql.operators.units import CLASSIFICATION_UNIT, TREE_UNIT, UNIT_NAME, YES_OR_NO
 
 LINKS = ("SINGLE-LINK", "COMPLETE-LINK", "AVERAGE-LINK")
 METHODS = (*LINKS, "DIVISIVE", "K-MEDOIDS", "K-MEANS", "DBSCAN", "MIXTURE", "CONCEPT-TREE", "SOM", "GRID", "FUZZY")
@@ -15,7 +15,7 @@ METHODS = (*LINKS, "DIVISIVE", "K-MEDOIDS", "K-MEANS", "DBSCAN", "MIXTURE", "CON
 _COUNT_OR_SHARE = ValueType("count|share", lambda text: (COUNT if text.strip().isdigit() else SHARE).parse(text))
 
 UNITS = (replace(TREE_UNIT, optional=True), replace(CLASSIFICATION_UNIT, optional=True))
-DATA = (SOURCE, *UNITS)
+DATA = (SOURCE, *UNITS, UNIT_NAME)
 SIMILARITY = Element(
     "SIMILARITY",
     "The measure. summary collapses repeats and nesting, content mixes in that share of the words, collection is for "

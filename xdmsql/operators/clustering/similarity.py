@@ -97,7 +97,7 @@ def _scanned(collection: Collection, context: Context, count: int | None, least:
 
 
 def _why(statement: Clause, context: Context, row: Mapping[str, Any]) -> Reasons:
-    collection = read_collection(statement, context)
+    collection = read_collection(statement, context, for_result=False)
     a, b = (pairs.named_id(collection.units, row[side]) for side in "ab")
     if collection.measure.name == GOWER:
         return Reasons(("parameter", "a", "b"), pairs.compared_values(collection.units, collection.parameters, a, b))

@@ -1,8 +1,6 @@
 """TEST-CLASSIFICATION."""
 
-import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from xdmsql.compile import scoring
@@ -11,73 +9,35 @@ from xdmsql.language.grammar import Attribute, Element, output
 from xdmsql.language.statement import Clause
 from xdmsql.language.values import TEXT, keyword
 from xdmsql.language.xpath import AxisStep, NameTest, Path
-from xdmsql.learn.spellings import shown_order
 from xdmsql.operators.evaluation.applying import MODEL_AND_DATA, applied, named_model
-from xdmsql.operators.models import Data, Model, Prediction, Scores
+from xdmsql.operators.evaluation.score_columns import ScoreColumns, parameter_values, prediction_columns
+from xdmsql.operators.models import Data, Prediction
 from xdmsql.operators.protocol import Context, Operator, Reasons
+from xdmsql.operators.unit_names import named_units
+from xdmsql.operators.units import UNIT_NAME
 from xdmsql.results.kind import Kind
 from xdmsql.results.models import CLASSIFIED_DATA
-from xdmsql.schema.layout import FLOAT, Column, DocumentLayout, Layout, TabularLayout, Tag
-from xdmsql.schema.names import sql_name, unused, xml_name
-
-_APART = "_2"
-# SQL's names drop signs, which would leave little to tell <=50K from >50K.
-_SIGNS = {"<=": "le_", ">=": "ge_", "<": "lt_", ">": "gt_", "+": "plus", "-": "minus_"}
-_SIGN = re.compile(r"[<>]=?|\+|^-")
+from xdmsql.schema.layout import Column, DocumentLayout, Layout, TabularLayout, Tag
+from xdmsql.schema.names import unused, xml_name
 
 
 def classify(statement: Clause, context: Context) -> dict[str, Layout]:
     use, extension = applied(statement, context, labelled=False), statement.find("EXTEND-WITH-CLASS")
     if extension and extension["Name"] != xml_name(extension["Name"]):
         raise InputError(f"XML cannot hold the name {extension['Name']!r}. Choose another.", extension.place)
-    data = Data(use.statement, labelled=False, carried=bool(extension))
+    named = named_units(use.statement, context, writing=statement, tested=use.model.parameters)
+    shown = ScoreColumns(statement, use.model, context)
+    data = Data(named, labelled=False, carried=bool(extension), shown=shown.wanted(named) if use.is_derived else {})
     with use.model.scores(data, context.aside(notes=True)) as scores:
-        columns = _columns(use.model, scores, extension)
-        rows = context.runner.store(scoring.classified(scores.query, columns), parallel=True)
+        columns, carried = shown.of(scores)
+        rows = context.runner.store(scoring.classified(scores.query, columns, shown.constants), parallel=True)
     context.note(f"Classified {counted(rows.rows, 'unit')}." if rows.rows else "Warning: there are no units.")
-    kind = _kind(use.statement, context, columns, len(scores.parameters), extension)
+    kind = _kind(use.statement, context, columns, carried, extension)
     return {statement.one("OUTPUT")["Name"]: kind.layout(rows)}
 
 
-def _columns(model: Model, scores: Scores, extension: Clause | None) -> list[Column]:
-    own = _own_columns(model, scores.unit_type, extension)
-    taken = _taken(own, extension)
-    renamed = (
-        replace(one, name=one.name + _APART * _clashes(one.name, taken), field=one.held_as) for one in scores.parameters
-    )
-    return [*own, *renamed]
-
-
-def _own_columns(model: Model, unit_type: str, extension: Clause | None) -> list[Column]:
-    own = [Column("id", "bigint"), Column("unit", unit_type)]
-    if model.classes:
-        own += [Column("class", "text", "prediction"), Column("confidence", FLOAT)]
-    else:
-        own.append(Column("value", FLOAT, "prediction"))
-    own.append(Column("rule", "integer"))
-    taken = _taken(own, extension)
-    numbers = {label: number for number, label in enumerate(model.classes)}
-    for label in shown_order(model.classes):
-        name = "p_" + _SIGN.sub(lambda sign: _SIGNS[sign[0]], label)
-        folded = sql_name(name)
-        taken.add(free := unused(folded, taken))
-        own.append(Column(name + free.removeprefix(folded), FLOAT, f"p{numbers[label]}"))
-    return own
-
-
-def _taken(own: Sequence[Column], extension: Clause | None) -> set[str]:
-    return {sql_name(name) for name in (*(column.name for column in own), *([extension["Name"]] if extension else ()))}
-
-
-def _clashes(name: str, taken: Collection[str]) -> bool:
-    """A parameter that is called id must not take that column. Then id_2 moves too, so that the step can be undone."""
-    while sql_name(name) not in taken and name.endswith(_APART):
-        name = name.removesuffix(_APART)
-    return sql_name(name) in taken
-
-
 def _kind(
-    statement: Clause, context: Context, columns: Sequence[Column], carried: int, extension: Clause | None
+    statement: Clause, context: Context, columns: Sequence[Column], carried: Collection[str], extension: Clause | None
 ) -> Kind:
     """The units keep their element's name, and each of their values stays an attribute or a child."""
     source = statement.one("SOURCE")
@@ -89,7 +49,7 @@ def _kind(
         root = root or next(path.name for path in summary.paths if path.parent == 0 and path.kind == "element")
         units = frozenset(number for number, path in enumerate(summary.paths) if path.name == row)
         names = {summary.paths[path].name for path in summary.children(units)} - set(summary.attribute_names(units))
-        children = [Tag(one.name, members=one.name) for one in columns[len(columns) - carried :] if one.name in names]
+        children = [Tag(one.name, members=one.name) for one in columns if one.name in names & set(carried)]
     attributes, prediction = {"id": "id", "unit": "unit"}, columns[2].name
     if extension and extension.get("Type") == "ELEMENT":
         children.append(Tag(extension["Name"], members=prediction))
@@ -111,10 +71,9 @@ def _why(statement: Clause, context: Context, row: Mapping[str, Any]) -> Reasons
     _, _, model = named_model(statement, context)
     layout, extension = context.explained, statement.find("EXTEND-WITH-CLASS")
     assert isinstance(layout, TabularLayout)
-    own = _own_columns(model, "text", extension)
-    cells = list(zip((column.name for column in layout.tables[0].columns), row.values(), strict=True))
-    decided, taken = dict(cells[: len(own)]), _taken(own, extension)
-    values = {name.removesuffix(_APART * _clashes(name, taken)): value for name, value in cells[len(own) :]}
+    columns = layout.tables[0].columns
+    decided = dict(zip((column.name for column in columns), row.values(), strict=True))
+    values = parameter_values(decided, prediction_columns(model, extension), extension)
     outcome = decided["class" if model.classes else "value"]
     steps = model.explain(Prediction(decided["rule"], outcome, decided.get("confidence"), values))
     end = f"so the class is {outcome}" if model.classes else f"so the value is {outcome:g}"
@@ -127,6 +86,7 @@ TEST_CLASSIFICATION = Operator(
         "Applies a model: gives each unit its class, the confidence and each class's probability.",
         children=(
             *MODEL_AND_DATA,
+            UNIT_NAME,
             Element(
                 "EXTEND-WITH-CLASS",
                 "Keeps all simple values of each unit, and in the XML adds the class to them under this name.",

@@ -12,7 +12,7 @@ from xdmsql.language.prolog import VARIABLE, Program, Term
 from xdmsql.language.statement import Clause
 from xdmsql.language.xpath import AxisStep, NameTest, Path, XPath
 from xdmsql.learn.relational.coverage import CoverageEngine
-from xdmsql.operators.classes import classes_of_item
+from xdmsql.operators.classes import read_classes
 from xdmsql.operators.protocol import Context
 from xdmsql.operators.relational.setting import Setting
 from xdmsql.schema.layout import EXAMPLE
@@ -41,7 +41,7 @@ class Labelling:
         self._label = self._from_item = None
         self._otherwise = clause.get("otherwise") if clause else None
         if clause and "item" in clause.values:
-            self._from_item = classes_of_item(clause, context)
+            self._from_item = read_classes(clause, context)
         elif clause and "predicate" in clause.values:
             self._label = self._predicate(Program(clause["predicate"], clause.place))
         elif clause:
@@ -65,7 +65,8 @@ class Labelling:
         runner, key = self._context.runner, engine.key
         labels, folds = (value.query(engine) if value else None for value in (self._label, self._fold))
         if self._from_item:
-            labels = deciding.labels_by_key(self._from_item, engine.people, key)
+            match = self._from_item.match(deciding.unit_name(key), deciding.unit_type(key, engine.relations))
+            labels = deciding.labels_by_key(self._from_item.table, match, engine.people, key)
         otherwise = TRUTH_VALUES[0] if self.is_truth else self._otherwise
         units = runner.run(deciding.units(engine.people, key, labels, otherwise, folds), share=True)
         for unit, what in runner.fetch(deciding.ambiguous_units(units)):

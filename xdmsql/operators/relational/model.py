@@ -56,8 +56,7 @@ class RelationalModel(Model):
         relations = setting.relations | own
         setting.derive(learned, relations, sources, engine.rows)
         decisions = deciding.decided(units, self.questions(), self._rule(), key, relations, sources)
-        unit_type = relations[key.relation].types[key.columns[0]] if len(key.columns) == 1 else "text"
-        return Scores(deciding.scores(decisions, self._outcomes()), unit_type)
+        return Scores(deciding.scores(decisions, self._outcomes()), deciding.unit_type(key, relations))
 
     def written(self, format: str) -> str:
         if format == "prolog":

@@ -19,6 +19,7 @@ from xdmsql.operators.subtrees.lists import Trees, matched
 from xdmsql.operators.subtrees.overview import overview
 from xdmsql.operators.subtrees.patterns import Pattern, Patterns, by_size
 from xdmsql.operators.subtrees.search import Search, bounds_of
+from xdmsql.operators.unit_names import named_units
 from xdmsql.operators.units import TREE_UNIT
 from xdmsql.results.subtrees import SUBTREES, WEIGHTED_SUBTREES
 from xdmsql.schema.layout import Layout
@@ -134,7 +135,8 @@ def _demands(statement: Clause) -> Demands | None:
 
 
 def _why(statement: Clause, context: Context, row: Mapping[str, Any]) -> Reasons:
-    pattern, forest = Patterns().parse(row["pattern"]), read_forest(statement, context, labelled=False)
+    pattern = Patterns().parse(row["pattern"])
+    forest = read_forest(named_units(statement, context), context, labelled=False)
     lists = matched(context.runner, forest, forest.trees, [pattern], induced=_is_induced(statement))
     if "occurrences" not in row:
         return Reasons(["unit"], scope_lists.holders(lists.table, pattern.id, forest.trees))

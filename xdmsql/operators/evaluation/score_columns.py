@@ -1,0 +1,206 @@
+"""The columns of classified data, which stay the same when the model is learned again."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from xdmsql.compile import scoring
+from xdmsql.compile.fields import field_at, is_read_by, last_name, simple_paths
+from xdmsql.compile.private_values import private_fields
+from xdmsql.compile.selection import Selection
+from xdmsql.compile.unit_names import key_parts, name_path
+from xdmsql.errors import InputError
+from xdmsql.language.statement import Clause
+from xdmsql.language.xpath import XPath
+from xdmsql.learn.amounts import KEY_NAME
+from xdmsql.learn.spellings import shown_order
+from xdmsql.operators.earlier import earlier_version, recorded
+from xdmsql.operators.models import Model, Scores
+from xdmsql.operators.protocol import Context
+from xdmsql.operators.unit_fields import named_params
+from xdmsql.operators.unit_names import compiled_only
+from xdmsql.operators.units import FORMER_ID
+from xdmsql.schema.layout import FLOAT, INTEGER_TYPES, Column, TabularLayout
+from xdmsql.schema.names import sql_name, unused
+from xdmsql.schema.state import ItemVersion
+from xdmsql.steps import Sql, identifier, union_of
+
+MOST_UNTESTED = 200
+
+_APART = "_2"
+# SQL's names drop signs, which would leave little to tell <=50K from >50K.
+_SIGNS = {"<=": "le_", ">=": "ge_", "<": "lt_", ">": "gt_", "+": "plus", "-": "minus_"}
+_SIGN = re.compile(r"[<>]=?|\+|^-")
+_EVER_WIDER = (*INTEGER_TYPES, "numeric", FLOAT)
+_FIRST_UNITS = 1000
+
+
+class ScoreColumns:
+    """They are those of the last version, if that came from the same statements, and after them any new ones."""
+
+    def __init__(self, statement: Clause, model: Model, context: Context) -> None:
+        self._model, self._context, self._extension = model, context, statement.find("EXTEND-WITH-CLASS")
+        self._before = _columns_before(statement, context)
+        self._own = prediction_columns(model, self._extension, self._before)
+        self._taken = taken_names(self._own, self._extension)
+        self._keys: set[str] = set()
+        self._is_named = True
+        self.constants: dict[str, Sql] = {}  # by field, for the columns that this run has no values for
+
+    def wanted(self, data: Clause) -> dict[str, XPath]:
+        """The columns of a composite key, and every parameter that the model might have tested."""
+        unit = data.find("CLASSIFICATION-UNIT")
+        if not unit or self._extension:
+            return {}
+
+        def build(selection: Selection) -> tuple[dict[str, XPath], dict[str, XPath]]:
+            name = name_path(data, unit, selection)
+            parts = key_parts(name) if name else []
+            return {last_name(p) or "key": p for p in parts if len(parts) > 1}, _parameters(selection, unit, parts)
+
+        keys, parameters = compiled_only(data.one("SOURCE"), unit, self._context, build)
+        if self._before:
+            shown = {sql_name(column.name) for column in self._before}
+            parameters = {name: path for name, path in parameters.items() if sql_name(self._apart(name)) in shown}
+        elif len(parameters) > MOST_UNTESTED:
+            parameters = {}
+        spellings = {sql_name(name): name for name in self._model.parameters}
+        self._keys = set(keys)
+        self._is_named = bool(named_params(unit))
+        return {spellings.get(sql_name(name), name): path for name, path in (keys | parameters).items()}
+
+    def of(self, scores: Scores) -> tuple[list[Column], set[str]]:
+        """Also gives the names of those that hold the units' own values."""
+        left_out = self._unfit(scores)
+        values = [
+            replace(_roomy(one), name=self._apart(one.name), field=one.held_as)
+            for one in scores.parameters
+            if one.name not in left_out
+        ]
+        own = [replace(one, type=scores.unit_type) if one.name == "unit" else one for one in self._own]
+        now = {sql_name(column.name): column for column in own}
+        for column in values:
+            now[unused(sql_name(column.name), now)] = column
+        kept, seen = [], set[str]()
+        for number, old in enumerate(self._before):
+            seen.add(name := unused(sql_name(old.name), seen))
+            kept.append(self._like(old, now.pop(name), scores) if name in now else self._absent(old, number))
+        return [*kept, *now.values()], {column.name for column in values}
+
+    def _apart(self, name: str) -> str:
+        return name + _APART * _clashes(name, self._taken)
+
+    def _unfit(self, scores: Scores) -> set[str]:
+        """Untested values that would be no parameters: secrets, contact details and texts that name a unit."""
+        untested = [one for one in scores.parameters if one.name not in {*self._model.parameters, *self._keys}]
+        if self._before or self._extension or not untested or self._is_named:
+            return set()
+        runner, fields = self._context.runner, [(one.name, identifier(one.held_as)) for one in untested]
+        sample = runner.run(scoring.first_values(scores.query, untested, _FIRST_UNITS))
+        private = runner.fetch(private_fields(union_of([sample]), fields))
+        texts = [one for one in untested if one.type in ("text", "uuid")]
+        unique = runner.fetch(scoring.nearly_unique_words(sample, texts)) if texts else []
+        return {untested[place].name for (place,) in private} | {texts[place].name for (place,) in unique}
+
+    def _like(self, old: Column, new: Column, scores: Scores) -> Column:
+        """With the old type, if that holds the new values."""
+        if old.type == new.type:
+            return new
+        if {old.type, new.type} <= set(_EVER_WIDER):
+            fits = _EVER_WIDER.index(old.type) > _EVER_WIDER.index(new.type)
+        elif new.name == "unit":
+            fits = False  # it is another key, which users' joins must notice
+        else:
+            fits = old.type == "text" or not self._context.runner.fetch(scoring.any_value(scores.query, new))
+            self.constants |= {new.held_as: Sql("NULL")} if fits and old.type != "text" else {}
+        return replace(new, type=old.type, as_text=False) if fits else new
+
+    def _absent(self, old: Column, number: int) -> Column:
+        """A class that the model now lacks has the probability 0, and a value that the units lack is null."""
+        is_class = old.type == FLOAT and old.name.startswith("p_") and not re.fullmatch(r"[cv]\d+", old.field)
+        field = f"{'q' if is_class else 'v'}{number}"
+        self.constants[field] = Sql("0" if is_class else "NULL")
+        return Column(old.name, old.type, field)
+
+
+def prediction_columns(model: Model, extension: Clause | None, before: Sequence[Column] = ()) -> list[Column]:
+    """A class keeps the column that it had `before`, also where two classes would have the same name in SQL."""
+    own = [Column("id", "bigint"), Column("unit", "text")]
+    if model.classes:
+        own += [Column("class", "text", "prediction"), Column("confidence", FLOAT)]
+    else:
+        own.append(Column("value", FLOAT, "prediction"))
+    own.append(Column("rule", "integer"))
+    known = [column.name for column in before if column.name.startswith("p_")]
+    taken = taken_names(own, extension) | set(map(sql_name, known))
+    numbers = {label: number for number, label in enumerate(model.classes)}
+    names = {label: "p_" + _SIGN.sub(lambda sign: _SIGNS[sign[0]], label) for label in shown_order(model.classes)}
+    for label, name in names.items():
+        folded = sql_name(name)
+        numbered = (old for old in known if re.fullmatch(re.escape(name) + r"_\d+", old) and old not in names.values())
+        if old := name if name in known else next(numbered, None) if folded in taken else None:
+            known.remove(name := old)
+        else:
+            taken.add(free := unused(folded, taken))
+            name += free.removeprefix(folded)
+        own.append(Column(name, FLOAT, f"p{numbers[label]}"))
+    return own
+
+
+def taken_names(own: Sequence[Column], extension: Clause | None) -> set[str]:
+    return {sql_name(name) for name in (*(column.name for column in own), *([extension["Name"]] if extension else ()))}
+
+
+def parameter_values(cells: Mapping[str, object], own: Sequence[Column], extension: Clause | None) -> dict[str, object]:
+    """The other cells of a classified row, under the names that the model has for them."""
+    taken, names = taken_names(own, extension), {column.name for column in own}
+    return {
+        name.removesuffix(_APART * _clashes(name, taken)): value for name, value in cells.items() if name not in names
+    }
+
+
+def _clashes(name: str, taken: Collection[str]) -> bool:
+    """A parameter that is called id must not take that column. Then id_2 moves too, so that the step can be undone."""
+    while sql_name(name) not in taken and name.endswith(_APART):
+        name = name.removesuffix(_APART)
+    return sql_name(name) in taken
+
+
+def _roomy(column: Column) -> Column:
+    """The next file may have decimals where this one has whole numbers."""
+    return replace(column, type="numeric") if column.as_text and column.type in INTEGER_TYPES else column
+
+
+def _parameters(selection: Selection, unit: Clause, key: Sequence[XPath]) -> dict[str, XPath]:
+    if params := named_params(unit):
+        present = {}
+        for name, param in params.items():
+            with suppress(InputError):  # the units need have only what the model tests
+                field_at(selection, name, param["select"])
+                present[name] = param["select"]
+        return present
+    hidden = [*key, *selection.key_columns(), *filter(None, [unit.get(FORMER_ID)])]
+    hidden += [child["select"] for child in unit.children if child.get("select")]
+    simple = simple_paths(selection).items()
+    return {name: path for name, path in simple if not is_read_by(path, hidden) and not KEY_NAME.search(name)}
+
+
+def _columns_before(statement: Clause, context: Context) -> Sequence[Column]:
+    """Those of the last version, unless it was asked for in another way, or its model was."""
+    item, (model,) = earlier_version(statement, context), context.items(statement.one("CLASSIFICATION-MODEL"))
+    if not item or not isinstance(item.layout, TabularLayout):
+        return ()
+    old = next((one for one in context.state.inputs(item) if one.name == model.name), None)
+    if not old or _asked(old) != _asked(model):
+        return ()
+    extension, then = statement.find("EXTEND-WITH-CLASS"), recorded(item, "EXTEND-WITH-CLASS")
+    is_alike = (extension and extension["Name"]) == (None if then is None else then.get("Name"))
+    return item.layout.tables[0].columns if is_alike else ()
+
+
+def _asked(model: ItemVersion) -> object:
+    """What a model's statement says of its class and parameters."""
+    clauses = (recorded(model, tag) for tag in ("CLASSIFICATION-UNIT", "TREE-UNIT", "KEY", "CLASS-PARAM", "TARGET"))
+    parts = (part for clause in clauses if clause is not None for part in clause.iter())
+    return model.kind, [(part.tag, dict(part.attrib)) for part in parts if not str(part.tag).endswith("-UNIT")]
