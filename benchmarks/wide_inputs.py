@@ -64,7 +64,7 @@ COMMANDS = {
     "xrules_classify": "classify xrules data",
     "xrules_evaluate": "evaluate xrules data --folds 2",
     "irc": "mine classifier data {unit} --class class --method irc",
-    "document_cba": "mine classifier data {unit} --class class --method cba --no-attributes",
+    "document_cba": "mine classifier data {unit} --class class --method cba --values --max-size 1",
     "similarity": "mine similarity data {unit} --nearest 1",
     "path_similarity": "mine similarity data {unit} --measure path --nearest 1",
     "clusters": "mine clusters data {unit} --clusters 3",

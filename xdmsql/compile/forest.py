@@ -8,6 +8,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from xdmsql.compile.private_texts import without
 from xdmsql.compile.selection import Selection
 from xdmsql.compile.tree_scans import Scan
 from xdmsql.compile.tree_units import (
@@ -78,8 +79,6 @@ class Trees:
         secret = [
             part for path in (name, label, fold, *unseen, *selection.key_columns()) if path for part in read_nodes(path)
         ]
-        hidden = [nodes for path in secret if isinstance(nodes := selection.value(path), NodeSet)]
-        self._hidden = [nodes for nodes in hidden if stored(nodes.node).kinds]
         self.has_root = form.root and not any(path.tree == CONTEXT_NODE for path in secret)
         below = summary.descendants(unit.paths)
         inner, self._remarks = (below & all_elements) - frames, below - all_elements
@@ -89,7 +88,12 @@ class Trees:
         of_units = (one for one in summary.attribute_names(unit.paths - frames) if local_part(one) not in own)
         written = {*summary.attribute_names(inner), *of_units} if form.attributes else set()
         self._attributes = sorted(written, key=lambda one: (local_part(one), one))
+        # An attribute that is left out by its name needs no test by place, which searches its element's attributes.
+        by_name = own - {None, *map(local_part, written)}
+        by_place = (selection.value(path) for path in secret if own_attribute(path.tree) not in by_name)
+        self._hidden = [nodes for nodes in by_place if isinstance(nodes, NodeSet) and stored(nodes.node).kinds]
         self.names = sorted({summary.paths[path].name for path in elements} | {f"@{local_part(a)}" for a in written})
+        self.private: Relation | None = None  # with values, the pieces of `all_texts` that are no nodes
         self._numbers = {one: number for number, one in enumerate(self.names, 1)}
         self._path_names = [path.name if number in elements else "" for number, path in enumerate(summary.paths)]
         self._attributes_at = {
@@ -206,27 +210,38 @@ class Trees:
         return [numbers.get(name, 0) for name in self._path_names]
 
     def texts(self, scan: Scan) -> Sql:
-        """Each text and attribute value that is not blank: `tree`, `first`, `parent` as in `scopes`, and `text`."""
+        """Those of `all_texts` that can be leaves."""
+        return without(self.all_texts(scan), self.private) if self.private else self.all_texts(scan)
+
+    def all_texts(self, scan: Scan) -> Sql:
+        """Each text and attribute value that is not blank: `tree`, `first`, `parent` as in `scopes`, and `text`.
+
+        `field` is the label of its element or attribute, and 0 for a text that follows a child.
+        """
         pieces = sql(
             """
             SELECT tree.id AS tree, piece.*
             FROM {rows}, LATERAL (VALUES
-                ((n.id::bigint << 32) + {sub}, n.id::bigint << 32, CASE WHEN NOT {is_remark} THEN n.text END),
-                ((n.last::bigint << 32) + {sub}, n.parent::bigint << 32, CASE WHEN n.id > tree.first THEN n.tail END)
-            ) piece (first, parent, text)
+                ((n.id::bigint << 32) + {sub}, n.id::bigint << 32, CASE WHEN NOT {is_remark} THEN n.text END,
+                 {label}),
+                ((n.last::bigint << 32) + {sub}, n.parent::bigint << 32, CASE WHEN n.id > tree.first THEN n.tail END,
+                 0)
+            ) piece (first, parent, text, field)
             WHERE piece.text <> '' AND {visible}
             """,
             rows=scan.within(self.rows, Sql("(n.text <> '' OR n.tail <> '')"), root=True),
             sub=TEXT_SUB,
+            label=self.element()[0],
             is_remark=has_path(Sql("n.path"), self._remarks),
             visible=self._visible(Sql("piece.first")),
         )
         if attributes := self.attribute_nodes(scan):
-            values = sql("SELECT tree, first + 1, first, text FROM ({all}) attribute", all=attributes)
+            values = sql("SELECT tree, first + 1, first, text, label FROM ({all}) attribute", all=attributes)
             pieces = union_all([pieces, values])
         return sql(
             """
-            SELECT * FROM (SELECT tree, first, parent, btrim(text, {white}) AS text FROM ({pieces}) piece) piece
+            SELECT *
+            FROM (SELECT tree, first, parent, btrim(text, {white}) AS text, field FROM ({pieces}) piece) piece
             WHERE text <> ''
             """,
             white=WHITE_SPACE,

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from xdmsql.compile import forest, storing
+from xdmsql.compile import forest, private_texts, storing
 from xdmsql.compile.selection import Selection
 from xdmsql.compile.tree_scans import Scan
-from xdmsql.errors import InputError, located
+from xdmsql.errors import InputError, listed, located
 from xdmsql.language.statement import Clause
 from xdmsql.language.xpath import XPath
 from xdmsql.operators.classes import classes_of_item
@@ -24,7 +24,7 @@ class Forest:
 
     trees: Relation  # `id` from 1 in document order, `unit`, and as trimmed text or null `label` and `fold`
     queries: forest.Trees
-    _runner: Runner
+    _context: Context
 
     @property
     def unit_type(self) -> str:
@@ -41,7 +41,22 @@ class Forest:
         query = self.queries.labels(self.trees)
         if not self.queries.form.values:
             return Relation(f"({query.code})", rows=len(self.queries.names))
-        return _made(Step("labels", "{query}", query=query), self._runner)
+        return _made(Step("labels", "{query}", query=query), self._context.runner)
+
+    def prose(self, scan: Scan) -> Sql:
+        """Make a query for each `tree` and `text` to take words from, without secrets and contact details."""
+        return private_texts.blanked(self.queries.all_texts(scan), self.private)
+
+    @cached_property
+    def private(self) -> Relation:
+        """The texts that are secrets or contact details, of which the run is told."""
+        runner, names = self._context.runner, self.queries.names
+        found = _made(private_texts.private_texts(self.queries.all_texts(Scan(self.trees)), names), runner)
+        if found.rows:
+            counts = runner.fetch(private_texts.private_counts(found).kept())
+            fields = listed(f"{names[field - 1] if field else 'other text'} ({count:,})" for field, count in counts)
+            self._context.note(f"Left out the secrets or contact details in these texts: {fields}.")
+        return found
 
     def scopes(self, scan: Scan) -> Sql:
         """A query for the nodes of some rows of `trees`, which may have new ids: see `Trees.scopes`."""
@@ -83,7 +98,10 @@ def read_forest(
     # Trees need a node table, which is never live, so its queries outlast the block.
     with context.select(statement.one("SOURCE"), build) as queries:
         trees = _made(queries.trees(classes), context.runner)
-    return Forest(trees, queries, context.runner)
+    found = Forest(trees, queries, context)
+    if form.values:
+        queries.private = found.private
+    return found
 
 
 def _made(step: Step, runner: Runner) -> Relation:

@@ -13,7 +13,8 @@ from xdmsql.steps import Relation, Sql, Step, in_shard, joined, sql
 WEIGHTS = {"count": "both_bits", "body_count": "body_bits", "head_count": "head_bits"}
 
 _WIDEST_BLOCK = 2**17  # groups; bitmaps of this length stay in the processor's cache
-_LARGEST_MATRIX = 2**29  # bits
+_LARGEST_MATRIX = 2**28  # bits; making one takes about ten times its size
+_MOST_UNPACKED = 2**31  # bits
 
 
 @dataclass(frozen=True)
@@ -79,11 +80,13 @@ def with_weight_digits(memberships: Sql, groups: Sql, items: int, digits: int) -
 
 def blocks(incidence: Incidence) -> Sql:
     """Each with its `matrix`, in which the item 0 is in no group."""
-    # Appending nothing unpacks a stored bitmap once, where each block would otherwise do it again.
+    # Appending nothing unpacks a stored bitmap once, where each block would otherwise do it again. The bitmaps
+    # of very many items are nearly empty, and stay compressed.
+    is_sparse = incidence.block_width < _WIDEST_BLOCK and incidence.items * incidence.groups > _MOST_UNPACKED
     return sql(
         """
         (WITH bitmap AS MATERIALIZED (
-             SELECT coalesce(bits || B'', (SELECT repeat('0', {groups})::varbit)) AS bits
+             SELECT coalesce({bits}, (SELECT repeat('0', {groups})::varbit)) AS bits
              FROM (SELECT bits FROM generate_series(0, {rows}) item LEFT JOIN {bitmaps} bitmap USING (item)
                    ORDER BY item) bitmap)
          SELECT *, (size + 7) / 8 * 8 AS stride,
@@ -93,6 +96,7 @@ def blocks(incidence: Incidence) -> Sql:
                FROM {parts} part, generate_series(start, start + size - 1, {width}) first) block
          OFFSET 0)
         """,
+        bits=Sql("bits" if is_sparse else "bits || B''"),
         groups=incidence.groups,
         rows=incidence.items + incidence.digits,
         bitmaps=incidence.bitmaps,

@@ -10,11 +10,13 @@ from xdmsql.operators.association.pairing import Pairings
 from xdmsql.operators.association.plain import groups_holding, is_plain
 from xdmsql.operators.association.reading import read_baskets
 from xdmsql.operators.protocol import Context, Reasons
+from xdmsql.operators.unit_names import named_groups
 
 _COLUMNS = {"ITEMSET-SCHEMA": "items", "BODY-SCHEMA": "body", "HEAD-SCHEMA": "head"}
 
 
 def groups_behind(statement: Clause, context: Context, row: Mapping[str, Any]) -> Reasons:
+    statement = named_groups(statement, context)
     schemas = [clause for clause in statement.walk() if clause.name in _COLUMNS]
     sides = [row[_COLUMNS[schema.name]] for schema in schemas]
     if is_plain(statement):

@@ -15,6 +15,8 @@ from xdmsql.operators.association.rule_sets import GIVEN_SCHEMA, RULE_SECTION, R
 from xdmsql.operators.association.rules import MINE_RULE
 from xdmsql.operators.measures import MEASURE_NAME
 from xdmsql.operators.protocol import Context, Operator, Reasons
+from xdmsql.operators.unit_names import named_groups
+from xdmsql.operators.units import UNIT_NAME
 from xdmsql.results.rule_use import recommendations
 from xdmsql.schema.layout import Layout
 
@@ -26,7 +28,8 @@ def recommend(statement: Clause, context: Context) -> dict[str, Layout]:
     runner, top = context.runner, statement.find("TOP")
     rules = read_rules(statement.one("RULE-SECTION"), context)
     by, most = _measure(rules, top), top.get("count", DEFAULT_HEADS) if top else DEFAULT_HEADS
-    asker = data_for(rules.members, rules.names, statement.one("DATA-SECTION"), statement.one("RULE-SCHEMA"), context)
+    data = named_groups(statement.one("DATA-SECTION"), context, writing=statement)
+    asker = data_for(rules.members, rules.names, data, statement.one("RULE-SCHEMA"), context)
     note_groups(context, asker.baskets)
     numbering, questions = rules.questions(asker, any_of_head=True)
     ranked = runner.run(steps.ranked_questions(questions.rows, rules.rows, by), share=True)
@@ -57,7 +60,8 @@ def _why(statement: Clause, context: Context, row: Mapping[str, Any]) -> Reasons
     rules = read_rules(statement.one("RULE-SECTION"), context)
     by = _measure(rules, statement.find("TOP"))
     rules = replace(rules, rows=context.runner.run(steps.with_same_head(rules.rows, row["rule_id"]), share=True))
-    asker = data_for(rules.members, rules.names, statement.one("DATA-SECTION"), statement.one("RULE-SCHEMA"), context)
+    data = named_groups(statement.one("DATA-SECTION"), context, explaining=statement)
+    asker = data_for(rules.members, rules.names, data, statement.one("RULE-SCHEMA"), context)
     numbering, questions = rules.questions(asker, any_of_head=True)
     ranked = context.runner.run(steps.ranked_questions(questions.rows, rules.rows, by))
     incidence, shown = (
@@ -78,6 +82,7 @@ RECOMMEND = Operator(
             Element("DATA-SECTION", "The data, and its groups.", children=(SOURCE, *GROUP_CLAUSES)),
             RULE_SECTION,
             GIVEN_SCHEMA,
+            UNIT_NAME,
             Element(
                 "TOP",
                 f"How many heads a group gets ({DEFAULT_HEADS}), and the measure that ranks them (confidence).",

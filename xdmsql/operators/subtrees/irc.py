@@ -90,5 +90,5 @@ def read_irc(root: XmlElement) -> Centroids:
 
 def _term_counts(runner: Runner, forest: Forest, trees: Relation) -> Relation:
     scan, queries = Scan(trees), forest.queries
-    counts = centroids.term_counts(queries.scopes(scan, None), forest.labels, queries.texts(scan))
+    counts = centroids.term_counts(queries.scopes(scan, None), forest.labels, forest.prose(scan))
     return runner.run(counts.kept())
