@@ -145,20 +145,29 @@ def areas_under_curve(outcomes: Sql, classes: Sequence[str]) -> Step:
 
 
 def regression_errors(outcomes: Sql) -> Step:
-    """The mean squared error, the mean absolute error, and the variance of the true values."""
+    """The root mean squared error, the mean absolute error, and the standard deviation of the true values."""
     # In order, so that floats add up alike whichever worker counted them.
     return Step(
         "regression_errors",
         """
-        SELECT sum(count * (truth - prediction) ^ 2) / sum(count), sum(count * abs(truth - prediction)) / sum(count),
-               CASE WHEN min(truth) = max(truth) THEN 0 ELSE sum(count * (truth - mean) ^ 2) / sum(count) END
-        FROM (SELECT label::float8 AS truth, prediction, count,
-                     sum(count * label::float8) OVER () / sum(count) OVER () AS mean
-              FROM (SELECT label, prediction, count FROM ({outcomes}) outcome WHERE label IS NOT NULL
-                    ORDER BY label::float8, prediction, count) outcome) outcome
+        SELECT {error}, sum(count * error) / sum(count), CASE WHEN min(truth) = max(truth) THEN 0 ELSE {deviation} END
+        FROM (SELECT *, max(error) OVER () AS most_error, max(deviation) OVER () AS most_deviation
+              FROM (SELECT truth, count, abs(truth - prediction) AS error,
+                           abs(truth - sum(count * truth) OVER () / sum(count) OVER ()) AS deviation
+                    FROM (SELECT label::float8 AS truth, prediction, count FROM ({outcomes}) outcome
+                          WHERE label IS NOT NULL ORDER BY 1, 2, 3) outcome) outcome) outcome
         """,
+        error=_root_mean_square("error"),
+        deviation=_root_mean_square("deviation"),
         outcomes=outcomes,
     )
+
+
+def _root_mean_square(name: str) -> Sql:
+    """By way of shares of the greatest value, since the squares themselves may leave a float's range."""
+    is_negligible = f"CASE WHEN {name} = 0 THEN true ELSE ln({name}) < ln(most_{name}) - 200 END"
+    square = f"CASE WHEN {is_negligible} THEN 0 ELSE ({name} / most_{name}) ^ 2 END"
+    return Sql(f"max({name}) * sqrt(sum(count * {square}) / sum(count))")
 
 
 def drawn_folds(units: Relation, count: int, seed: int, *, stratified: bool) -> Step:

@@ -1,6 +1,5 @@
 """The scores of a model, from what SQL has counted of its outcomes."""
 
-import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
@@ -54,12 +53,12 @@ def class_metrics(runner: Runner, outcomes: Sql, cells: Sequence[Cell], weights_
 
 
 def regression_metrics(runner: Runner, outcomes: Sql) -> list[Metric]:
-    ((squared, absolute, variance),) = runner.fetch(scoring.regression_errors(outcomes))
+    ((error, absolute, deviation),) = runner.fetch(scoring.regression_errors(outcomes))
     return [
-        ("rmse", None, math.sqrt(squared)),
-        ("baseline", None, math.sqrt(variance)),
+        ("rmse", None, error),
+        ("baseline", None, deviation),
         ("mae", None, absolute),
-        ("r2", None, 1 - squared / variance if variance else None),
+        ("r2", None, 1 - (error / deviation) * (error / deviation) if deviation else None),
     ]
 
 

@@ -9,7 +9,8 @@ from xdmsql.language.statement import Clause
 from xdmsql.operators.earlier import recorded
 from xdmsql.operators.protocol import Context
 from xdmsql.operators.unit_names import POSITION, KeySearch, unit_clause, with_name
-from xdmsql.schema.layout import NUMBER_TYPES, TabularLayout
+from xdmsql.schema.layout import NUMBER_TYPES, Equality, TabularLayout
+from xdmsql.schema.names import sql_name
 from xdmsql.schema.state import ItemVersion
 from xdmsql.steps import Relation, Sql, sql
 
@@ -18,6 +19,7 @@ from xdmsql.steps import Relation, Sql, sql
 class Classes:
     table: Relation  # `label`, and each unit once: as the text `unit`, and as `number`
     unit_type: str
+    equality: Equality | None  # of the units, where that is not the equality of texts
     clash: InputError | None  # where the units are not all different once they are read as numbers
 
     def match(self, unit: Sql, kind: str) -> Sql:
@@ -26,6 +28,8 @@ class Classes:
             if self.clash:
                 raise self.clash
             return sql('class.number COLLATE "C" = {number}', number=as_number(unit, kind))
+        if self.equality:
+            return sql("{own} = {unit}", own=self.equality.applied(Sql("class.unit")), unit=self.equality.applied(unit))
         if "uuid" in (kind, self.unit_type):
             return sql('lower(class.unit COLLATE "C") = lower(({unit})::text COLLATE "C")', unit=unit)
         return sql('class.unit COLLATE "C" = ({unit})::text COLLATE "C"', unit=unit)
@@ -58,7 +62,8 @@ def read_classes(class_param: Clause, context: Context) -> Classes:
     if repeated:
         raise InputError(f"{several}.", class_param.place)
     clash = InputError(f"{several}, under spellings such as 1 and 1.0.", class_param.place) if as_numbers else None
-    return Classes(labels, kind, clash)
+    columns = item.layout.tables[0].columns
+    return Classes(labels, kind, next((one.equality for one in columns if sql_name(one.name) == "unit"), None), clash)
 
 
 def named_like_classes(statement: Clause, class_param: Clause, context: Context) -> Clause:

@@ -33,10 +33,10 @@ def recorded(item: ItemVersion | None, tag: str) -> XmlElement | None:
 
 def stays_amounts(statement: Clause, context: Context, name: str, numbers: Collection[str]) -> bool:
     """Whether a class of numbers calls for regression. A model that is learned again stays what it was."""
-    item, given = earlier_version(statement, context), next(c for c in statement.walk() if c.name == "CLASS-PARAM")
+    item = earlier_version(statement, context)
     output, class_param = recorded(item, "OUTPUT"), recorded(item, "CLASS-PARAM")
     if not item or output is None or class_param is None or output.get("Type") or class_param.get("Type"):
         return are_amounts(name, numbers)
-    if "select" not in given.values or class_param.get("select", "").removeprefix("@") != name:
+    if class_param.get("select", "").removeprefix("@") != name:
         return are_amounts(name, numbers)
     return "REGRESSION" in item.kind or (len(numbers) > _MOST_KEPT_CLASSES and are_amounts(name, numbers))

@@ -152,8 +152,7 @@ class KeySearch:
         self._item = listed(f"'{item.name}'" for item in items)
         self.is_live = any(item.live for item in items)
         self.outline = compiled_only(source, unit, context, _outline)
-        nouns = {sql_name(noun) for noun in (*self.outline.nouns, *(item.name for item in items))}
-        self._own = {"id", *(f"{stem}{gap}id" for n in nouns for stem in (n, n.removesuffix("s")) for gap in ("", "_"))}
+        self._own = own_id_names([*self.outline.nouns, *(item.name for item in items)])
         traits = [child["select"] for child in unit.children if child.name != "IGNORE" and child.get("select")]
         known = set(map(sql_name, tested))
         self._candidates = [
@@ -302,6 +301,12 @@ class KeySearch:
 
         with self._context.select(self._source, build) as found:
             yield found
+
+
+def own_id_names(nouns: Collection[str]) -> set[str]:
+    """What SQL may call the key of a table with one of these names: for customers, id and customer_id."""
+    stems = {stem for noun in map(sql_name, nouns) for stem in (noun, noun.removesuffix("s"))}
+    return {"id", *(f"{stem}{gap}id" for stem in stems for gap in ("", "_"))}
 
 
 def _outline(selection: Selection) -> Outline:

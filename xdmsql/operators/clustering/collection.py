@@ -86,7 +86,7 @@ def tree_collection(
         length = int(runner.fetch(features.vector_length(structures.paths_for(measure)[1]).kept())[0][0])
         measure, learned = replace(measure, length=length), [features.length_scale(length)]
     if measure.reads_words:
-        counts = runner.run(word_counts(forest.queries.texts(Scan(forest.trees)), shortest=2).kept())
+        counts = runner.run(word_counts(forest.prose(Scan(forest.trees)), shortest=2).kept())
         if not counts.rows:
             context.note("Warning: the documents have no words, so their content is all alike.")
         if not scales:
