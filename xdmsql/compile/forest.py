@@ -5,20 +5,19 @@ JSON string. An element's children are its attributes in the order of their name
 """
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from xdmsql.compile.private_texts import without
 from xdmsql.compile.selection import Selection
 from xdmsql.compile.tree_scans import Scan
 from xdmsql.compile.tree_units import (
-    file_around,
     folder_frames,
     own_attribute,
     read_nodes,
     simple_values,
-    type_of,
 )
+from xdmsql.compile.unit_names import unit_name
 from xdmsql.compile.xpath.names import local_part
 from xdmsql.compile.xpath.node_set import NodeSet
 from xdmsql.compile.xpath.scalars import WHITE_SPACE
@@ -57,6 +56,7 @@ class Trees:
         form: TreeForm,
         *,
         name: XPath | None,
+        shown_name: XPath | None,
         label: XPath | None,
         fold: XPath | None,
         unseen: Sequence[XPath] = (),
@@ -64,7 +64,8 @@ class Trees:
     ) -> None:
         """What `name`, `label`, `fold` and `unseen` select is left out of the trees.
 
-        If `carried`, the table of trees also has each unit's simple values.
+        `shown_name` is what results call a tree, and with None that is its position. If `carried`, the
+        table of trees also has each unit's simple values.
         """
         unit, navigator = stored(selection.units.node), selection.navigator
         assert isinstance(navigator, StoredNavigator) and isinstance(navigator.table.rows, Relation)
@@ -112,37 +113,40 @@ class Trees:
                 shown = (a for a in summary.paths[number].attributes if number in inner or local_part(a) not in own)
                 self.path_attributes[number] = {one: self._numbers[f"@{local_part(one)}"] for one in shown}
 
-        name = name or selection.unit_name() or file_around(summary, unit.paths, frames)
-        self.unit_type = type_of(selection, name) if name else "bigint"
+        shown, self.unit_type = unit_name(selection, shown_name) if shown_name else (_NO_TEXT, "bigint")
         simple = simple_values(selection) if carried else {}
         self.carried = [Column(one, "text", f"c{number}") for number, one in enumerate(simple)]
         kept = zip((column.held_as for column in self.carried), simple.values(), strict=True)
-        self._values = {
+        self._values = {"name": shown} | {
             column: sql("nullif({value}, '')", value=selection.first_value(path)) if path else _NO_TEXT
-            for column, path in (("name", name), ("label", label), ("fold", fold), *kept)
+            for column, path in (("label", label), ("fold", fold), *kept)
         }
-        self._unit = sql("name::{type}", type=Sql(self.unit_type)) if name else Sql("id::bigint")
+        self._unit = Sql("name" if shown_name else "id::bigint")
 
-    def trees(self, classes: Relation | None) -> Step:
-        """`classes` has the `unit` and `label` of another result."""
+    def trees(self, classes: Callable[[Sql, str], Sql] | None) -> Step:
+        """`classes` adds a `given_label` to a query with a `unit` of some type."""
         node = stored(self._units.node)
         values = {"first": node.id, "last": node.last, **self._values}
         columns = joined(", ", (sql("{value} AS {name}", value=one, name=Sql(name)) for name, one in values.items()))
+        named = sql(
+            """
+            SELECT *, {unit} AS unit
+            FROM (SELECT row_number() OVER (ORDER BY first)::integer AS id, * FROM ({units}) unit) unit
+            """,
+            unit=self._unit,
+            units=self._units.select(columns),
+        )
         return Step(
             "trees",
             """
-            SELECT id, tree.unit, ({label}) COLLATE "C" AS label, fold COLLATE "C" AS fold, {others}
-            FROM (SELECT *, {unit} AS unit
-                  FROM (SELECT row_number() OVER (ORDER BY first)::integer AS id, * FROM ({units}) unit) unit) tree
-            {classes}
+            SELECT id, unit, ({label}) COLLATE "C" AS label, fold COLLATE "C" AS fold, {others}
+            FROM ({named}) tree
             {order}
             """,
             order=Sql("ORDER BY id" if classes else ""),
-            unit=self._unit,
-            units=self._units.select(columns),
+            named=classes(named, self.unit_type) if classes else named,
             others=Sql(", ".join(["first", "last", *(column.held_as for column in self.carried)])),
-            label=Sql("class.label" if classes else "label"),
-            classes=sql("LEFT JOIN {c} class ON class.unit = tree.unit::text", c=classes) if classes else Sql(""),
+            label=Sql("given_label" if classes else "label"),
         )
 
     def labels(self, trees: Relation) -> Sql:

@@ -7,10 +7,11 @@ from functools import cached_property
 from xdmsql.compile import forest, private_texts, storing
 from xdmsql.compile.selection import Selection
 from xdmsql.compile.tree_scans import Scan
+from xdmsql.compile.unit_names import BY_POSITION, name_path
 from xdmsql.errors import InputError, listed, located
 from xdmsql.language.statement import Clause
 from xdmsql.language.xpath import XPath
-from xdmsql.operators.classes import classes_of_item
+from xdmsql.operators.classes import named_like_classes, read_classes
 from xdmsql.operators.protocol import Context
 from xdmsql.operators.units import FORMER_ID
 from xdmsql.postgres.runner import Runner
@@ -78,7 +79,8 @@ def read_forest(
         if not class_param.get("item"):
             label = class_param["select"]
         elif labelled:
-            classes = classes_of_item(class_param, context)
+            classes = read_classes(class_param, context)
+            statement = named_like_classes(statement, class_param, context)
 
     def build(selection: Selection) -> forest.Trees:
         selection.descend(unit["select"])
@@ -88,7 +90,8 @@ def read_forest(
             return forest.Trees(
                 selection,
                 form,
-                name=unit.get("id"),
+                name=None if unit.get("id") == BY_POSITION else unit.get("id"),
+                shown_name=name_path(statement, unit, selection),
                 label=label if labelled else None,
                 fold=fold,
                 unseen=unseen,
@@ -97,7 +100,7 @@ def read_forest(
 
     # Trees need a node table, which is never live, so its queries outlast the block.
     with context.select(statement.one("SOURCE"), build) as queries:
-        trees = _made(queries.trees(classes), context.runner)
+        trees = _made(queries.trees(classes.given_to if classes else None), context.runner)
     found = Forest(trees, queries, context)
     if form.values:
         queries.private = found.private
