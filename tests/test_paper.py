@@ -31,7 +31,7 @@ def test_the_five_rules_are_in_the_sql_view(applied, pg):
 
 
 def test_the_export_has_the_shape_of_the_paper(applied, cli):
-    view = etree.fromstring(cli("export", "rules").out.encode())
+    view = etree.fromstring(cli("export", "rules", "--with-data").out.encode())
     purchases, rules = view
     assert view.get("Database") == "host.xdm/AssociationRulesData"
     assert (purchases.get("Derived"), purchases.get("Date"), len(purchases[0])) == ("NO", "23/3/2002", 16)

@@ -81,7 +81,7 @@ def test_after_a_new_version_and_after_export_and_import(db, cli, sales, write):
     rules = db.mine_rules("sales", group="receipt", item="product", count=2, name="rules")
     (counts,) = db.apply(ATOMSETS, variables={"product": "a=b", "other": "tea"})
     for name in ("rules", "counts"):
-        db.export(name, to=write(f"{name}.xml", ""))
+        db.export(name, with_data=True, to=write(f"{name}.xml", ""))
     db.export(only=["rules"], to=write("alone.xml", ""))
     db.load(write("sales.csv", "receipt,product,shop\nr9,tea,south\n"))
     check(rules, BASKETS)

@@ -73,7 +73,7 @@ def chain(db, write):
 @pytest.mark.parametrize(
     ("asked", "names"),
     [
-        ({"name": "rules"}, ["sales", "rules"]),
+        ({"name": "rules", "with_data": True}, ["sales", "rules"]),
         ({"only": ["best", "sales"]}, ["sales", "best"]),
         ({}, ["sales", "unrelated", "rules", "best"]),
     ],

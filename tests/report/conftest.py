@@ -16,4 +16,8 @@ def awkward():
 @pytest.fixture
 def shown():
     """The section of an item, in its own report."""
-    return lambda database, name: html.fromstring(database.report(name)).get_element_by_id("item-1")
+
+    def section(database, name, with_data=True):
+        return html.fromstring(database.report(name, with_data=with_data)).get_element_by_id("item-1")
+
+    return section

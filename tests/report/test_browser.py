@@ -42,7 +42,7 @@ def report(module_db, awkward, tmp_path_factory):
     db.mine_clusters(name, clusters=3, name="kinds")
     db.mine_similarity(name, nearest=2, name="alike")
     path = tmp_path_factory.mktemp("report") / "report.html"
-    db.report(to=path)
+    db.report(with_data=True, to=path)
     return path
 
 

@@ -50,7 +50,7 @@ def test_every_operators_result_has_a_picture_its_statement_and_its_sql(shop, sh
     assert section.xpath(".//figure") or item.kind in ("TABLE", "XML")
     assert rows(section) and operator in texts(section, ".//pre")[0]
     assert any(step.sql in texts(section, ".//pre") for step in item.steps)
-    in_notebook = html.fromstring(item._repr_html_())
+    in_notebook, section = html.fromstring(item._repr_html_()), shown(shop, item.name, with_data=False)
     assert texts(in_notebook, ".//figure") == texts(section, ".//figure") and not in_notebook.xpath(".//script")
 
 
@@ -210,9 +210,11 @@ def test_no_connection_details_and_no_values_of_the_data(dsn, pg):
         page = db.report()
         assert "FROM public.lines" in page
         assert [word for word in ("opensesame", "hunter2", "host=", "analyst", "private") if word in page] == []
-        assert "private" in db.report("lines") and "private" in db["lines"]._repr_html_()
+        assert "private" not in db.report("lines") + db["lines"]._repr_html_()
+        page = db.report(with_data=True)
+        assert [word for word in ("opensesame", "hunter2", "host=", "analyst", "private") if word in page] == ["private"]
         pg.execute("DROP TABLE lines")
-        assert "It cannot be shown" in db.report("lines") and "<circle" in db.report()
+        assert "It cannot be shown" in db.report("lines", with_data=True) and "<circle" in db.report()
         rules = db["rules"]
     assert rules._repr_html_() is None
 

@@ -15,7 +15,8 @@ import click
 from xdmsql.cli import printing
 from xdmsql.cli.connecting import connected, connection_options, input_file, progress, variables_option
 from xdmsql.cli.printing import FORMATS, TABLE_ROWS, harmless, print_records, print_rows, say, write
-from xdmsql.errors import InputError, counted
+from xdmsql.errors import InputError, counted, listed
+from xdmsql.export.endings import export_format
 
 
 def _format_option(*formats: str) -> Callable[[Any], Any]:
@@ -29,7 +30,9 @@ def _say_written(output: str | None) -> None:
 
 
 _format = _format_option(*FORMATS)
-_output = click.option("-o", "--output", metavar="FILE", help="The file to write; - is standard output.")
+_output = click.option(
+    "-o", "--output", metavar="FILE", help="The file to write, gzipped if it ends in .gz; - is standard output."
+)
 _item = click.argument("name", metavar="ITEM")
 _optional_item = click.argument("name", metavar="[ITEM]", required=False)
 
@@ -127,20 +130,28 @@ def sql(query: str | None, format: str) -> int:
 @click.argument("names", metavar="[ITEM]...", nargs=-1)
 @click.option("--only", is_flag=True, help="Just the named items, without what they derive from.")
 @click.option("--abstract", is_flag=True, help="References and derivations, without content.")
-@click.option("--with-data", is_flag=True, help="The rows of attached items, in place of a reference.")
-@_format_option("xml", "pmml", "sql", "prolog", "text")
+@click.option("--with-data", is_flag=True, help="Also the data that ITEM derives from, and attached items' rows.")
+@click.option(
+    "--format",
+    type=click.Choice(("xml", "csv", "json", "pmml", "sql", "prolog", "text"), case_sensitive=False),
+    help="How to write it (as the file's ending says, or else xml).",
+)
 @_output
 @connection_options
 def export(names: Sequence[str], only: bool, output: str | None, **arguments: Any) -> None:
     """Write an XDM view: an item and all it derives from, --only some items, or everything.
 
-    Another --format writes one model or rule set alone.
+    The data that an item derives from comes as references. Another format writes one item alone.
     """
     if (only and not names) or (len(names) > 1 and not only):
         raise InputError("Export one ITEM with its inputs, or --only ITEM... without them.")
     target = printing.output() if output in (None, "-") else output
     with connected() as database:
         database.export(None if only or not names else names[0], only=names if only else (), to=target, **arguments)
+        is_view = export_format(target, arguments["format"]) == "xml"
+        withholds = is_view and names and not (only or arguments["abstract"] or arguments["with_data"])
+        if withholds and (withheld := database.withheld(names[0])):
+            say(f"Only as references: {listed(withheld)}. To include their rows, pass --with-data.")
     _say_written(output)
 
 
@@ -156,14 +167,15 @@ def lineage(name: str | None, format: str) -> None:
 
 @click.command()
 @_optional_item
+@click.option("--with-data", is_flag=True, help="Also rows about single people or records, and the SQL's constants.")
 @_output
 @connection_options
-def report(name: str | None, output: str | None) -> None:
+def report(name: str | None, with_data: bool, output: str | None) -> None:
     """Write one offline HTML page of an item and all it derives from, or of every item."""
     if output is None and sys.stdout.isatty():
         raise InputError("Name the file to write, as in: xdmsql report -o report.html")
     with connected() as database, progress():
-        database.report(name, to=printing.output() if output in (None, "-") else output)
+        database.report(name, with_data=with_data, to=printing.output() if output in (None, "-") else output)
     _say_written(output)
 
 

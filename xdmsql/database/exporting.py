@@ -1,13 +1,15 @@
 """Items and their derivations as text: exports, lineage and the report."""
 
-import os
 from collections.abc import Generator, Sequence
-from typing import IO
 
 from xdmsql.database.connected import Connected
 from xdmsql.errors import InputError, listed
 from xdmsql.export import lineage
+from xdmsql.export.endings import Target, check_page_ending, export_format
 from xdmsql.export.files import write_text
+from xdmsql.item import Item
+from xdmsql.language.values import ItemName
+from xdmsql.schema.layout import REFERENCE, TABLES
 
 
 class Exporting(Connected):
@@ -18,49 +20,80 @@ class Exporting(Connected):
         only: Sequence[str] = (),
         abstract: bool = False,
         with_data: bool = False,
-        format: str = "xml",
-        to: str | os.PathLike[str] | IO[str] | None = None,
+        format: str | None = None,
+        to: Target = None,
     ) -> str | None:
         """An XDM view: of an item and all it derives from, of `only` some, or of the whole XDM database.
 
-        Any `format` but xml writes one model or rule set alone.
+        The data that an item derives from comes as references, and so do attached tables, unless `with_data` is set.
+        Any `format` but xml writes one item alone. By default the ending of `to` chooses it.
         Gives the text, unless `to` is a path or a stream to write it to.
         """
         from xdmsql.export import formats
+        from xdmsql.export.record_level import withheld_inputs
         from xdmsql.export.xdm_view import xdm_view
         from xdmsql.sources import attaching
 
-        if (format := format.lower()) != "xml":
-            if format not in formats.FORMATS:
-                raise InputError(f"The formats of export are xml, {listed(formats.FORMATS)}, and not {format}.")
-            if not name or only or abstract or with_data:
-                raise InputError(f"The format {format} takes one ITEM, and no --only, --abstract or --with-data.")
-            with self._runner() as runner:
-                return write_text(formats.written(runner, self._directory.locate(name)[1], format), to)
+        if format is not None and (format := format.lower()) not in ("xml", *formats.FORMATS):
+            raise InputError(f"The formats of export are xml, {listed(formats.FORMATS)}, and not {format}.")
         names = [only] if isinstance(only, str) else list(only)
         if name and names:
             raise InputError("Export either an item with its inputs, or --only some items.")
+        if (format := export_format(to, format)) != "xml":
+            named = [name] if name else names
+            if len(named) != 1 or abstract or (with_data and format not in formats.ROW_FORMATS):
+                raise InputError(f"The format {format} takes one ITEM, and no --abstract or --with-data.")
+            return write_text(self._alone(named[0], format), to)
         state, items = self._directory.view(name, names)
+        references = set(items if abstract else ())
+        if name and not with_data:
+            references.update(withheld_inputs(items, state.get(ItemName.parse(name))))
         live = [(item.name, item.layout) for item in items if item.live and with_data and not abstract]
 
         def pieces() -> Generator[str, None, None]:
             # The moment is confirmed at its end, which must come before a file is replaced.
             with self._runner() as runner, attaching.one_moment(runner, self._catalogue.session.main, live):
-                yield from xdm_view(runner, state, items, abstract=abstract, with_data=with_data)
+                yield from xdm_view(runner, state, items, references=references, with_data=with_data)
 
         return write_text(pieces(), to)
+
+    def withheld(self, name: str) -> list[str]:
+        """Name the stored items whose content `export(name)` leaves out unless it is given `with_data`."""
+        from xdmsql.export.record_level import withheld_inputs
+
+        state, item = self._directory.locate(name)
+        return [str(one.key) for one in withheld_inputs(state.with_ancestors([item]), item) if one.kind != REFERENCE]
 
     def lineage(self, name: str | None = None, *, format: str = "text") -> str:
         if (format := format.lower()) not in lineage.FORMATS:
             raise InputError(f"The formats of lineage are {listed(lineage.FORMATS)}, and not {format}.")
         return "\n".join(lineage.FORMATS[format](self._directory.view(name, [])[1]))
 
-    def report(self, name: str | None = None, *, to: str | os.PathLike[str] | IO[str] | None = None) -> str | None:
+    def report(self, name: str | None = None, *, with_data: bool = False, to: Target = None) -> str | None:
         """One offline HTML page: of an item and all it derives from, or of the whole XDM database.
 
+        It shows rows about single people or records only `with_data`.
         Gives the text, unless `to` is a path or a stream to write it to.
         """
         from xdmsql.report.page import page
 
+        check_page_ending(to)
         state, item = self._directory.locate(name) if name else (self._directory.current(), None)
-        return write_text(page(self._catalogue, state, item), to)
+        return write_text(page(self._catalogue, state, item, with_data=with_data), to)
+
+    def _alone(self, name: str, format: str) -> Generator[str, None, None]:
+        from xdmsql.export import formats
+
+        state, stored = self._directory.locate(name)
+        if format not in formats.ROW_FORMATS:
+            with self._runner() as runner:
+                yield from formats.written(runner, stored, format)
+            return
+        item = Item(self._catalogue, state, stored)
+        tables: Sequence[str | None] = item.tables if item.kind == TABLES else [None]
+        if len(tables) > 1:
+            raise InputError(
+                f"'{item.name}' has the tables {listed(tables)}, and a {format.upper()} file holds one. "
+                f"Export it as XML, or write each with: xdmsql show ITEM --table TABLE --format {format}"
+            )
+        yield from item.csv(table=tables[0]) if format == "csv" else item.json(table=tables[0])

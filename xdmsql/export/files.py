@@ -1,19 +1,23 @@
 """Writing an export so that a failure never leaves half of one in place of a file."""
 
+import gzip
 import os
 import secrets
 import stat
 from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import IO
 
 from xdmsql.errors import InputError, Place
+from xdmsql.export.endings import Target, is_gzipped
+
+_GZIP_LEVEL = 6  # as the gzip command; the module's 9 is several times slower
 
 
-def write_text(pieces: Generator[str, None, None], to: str | os.PathLike[str] | IO[str] | None) -> str | None:
-    """Gives the text where there is nothing to write it to."""
+def write_text(pieces: Generator[str, None, None], to: Target) -> str | None:
+    """Write to a stream or a file, which is compressed if it ends in .gz. Without either, give the text."""
     with closing(pieces):
         if to is None:
             return "".join(pieces)
@@ -25,22 +29,23 @@ def write_text(pieces: Generator[str, None, None], to: str | os.PathLike[str] | 
         special = target.exists() and (not target.is_file() or str(target).startswith(("/dev/std", "/dev/fd/")))
         target = target if special else target.resolve()
         try:
-            with target.open("a", encoding="utf-8", newline="") if special else _replacing(target) as stream:
-                stream.writelines(pieces)
+            with (
+                target.open("ab") if special else _replacing(target) as file,
+                gzip.GzipFile("", "wb", _GZIP_LEVEL, file, mtime=0) if is_gzipped(to) else nullcontext(file) as stream,
+            ):
+                stream.writelines(piece.encode() for piece in pieces)
         except OSError as error:
             raise InputError(f"The file cannot be written: {error.strerror}.", Place(str(to))) from None
     return None
 
 
 @contextmanager
-def _replacing(target: Path) -> Iterator[IO[str]]:
+def _replacing(target: Path) -> Iterator[IO[bytes]]:
     """A new file that takes the target's place once it is on the disk, and that no more people can read."""
     unfinished = target.with_name(f".xdmsql-{secrets.token_hex(8)}")
     old = target.stat() if target.exists() else None
     try:
-        with open(
-            unfinished, "x", encoding="utf-8", newline="", opener=partial(os.open, mode=0o600 if old else 0o666)
-        ) as stream:
+        with open(unfinished, "xb", opener=partial(os.open, mode=0o600 if old else 0o666)) as stream:
             if old:
                 _take_over_access(unfinished, old)
             yield stream

@@ -11,7 +11,8 @@ from xdmsql.results.reading import apparent_kind
 from xdmsql.results.rule_use import BOOLEAN_RULE_SET
 from xdmsql.schema.state import ItemVersion
 
-FORMATS = ("text", "sql", "pmml", "prolog")
+ROW_FORMATS = ("csv", "json")
+FORMATS = (*ROW_FORMATS, "text", "sql", "pmml", "prolog")
 
 
 def written(runner: Runner, item: ItemVersion, format: str) -> Generator[str, None, None]:

@@ -1,7 +1,7 @@
 """Items as XML: one item's content, or an XDM view of several with their derivations."""
 
 import json
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
@@ -29,11 +29,13 @@ DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>\n'
 
 
 def xdm_view(
-    runner: Runner, state: State, items: Sequence[ItemVersion], *, abstract: bool, with_data: bool
+    runner: Runner, state: State, items: Sequence[ItemVersion], *, references: Collection[ItemVersion], with_data: bool
 ) -> Generator[str, None, None]:
+    """Write the items, of which the `references` get only their names, dates and derivations."""
     database = f"{state.host}/{state.database}" if state.host else state.database
     yield f"{DECLARATION}<XDM{_attributes({'Database': database})}>\n"
     for item in items:
+        abstract = item in references
         has_content = not abstract and (with_data or not item.live)
         described = {"Kind": item.kind} if not abstract else {}
         if not abstract and isinstance(item.layout, TabularLayout):

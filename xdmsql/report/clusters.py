@@ -60,7 +60,8 @@ def dendrogram(subject: Subject) -> XmlElement | None:
         return None
     children: dict[int | None, list[_Node]] = defaultdict(list)
     for row in subject.fetch(summaries.top_merges(subject.tables["dendrogram"], MOST_BRANCHES - 1)):
-        children[row[1]].append(_Node(*row))
+        node = _Node(*row)
+        children[node.parent].append(node if subject.with_data else node._replace(unit=None))
     if not children[None] or not children[(root := children[None][0]).id]:
         return None
     for siblings in children.values():
@@ -92,7 +93,10 @@ def similarity_map(subject: Subject) -> XmlElement | None:
     def cell(a: str, b: str) -> XmlElement:
         return charts.heat_cell(known[a, b], title=number(known[a, b])) if (a, b) in known else tag("td", "·")
 
-    rows = [(f"{_ending(a)} · {place}", [cell(a, b) for b in units]) for place, a in enumerate(units, 1)]
+    def label(place: int, unit: str) -> str:
+        return f"{_ending(unit)} · {place}" if subject.with_data else str(place)
+
+    rows = [(label(place, a), [cell(a, b) for b in units]) for place, a in enumerate(units, 1)]
     across = [str(place) if place % 5 == 1 or len(units) < 10 else "" for place in range(1, len(units) + 1)]
     remark += " A dot is a pair that the result does not list." * (len(known) < len(units) ** 2)
     return figure("Similarity map", charts.heat_table("Similarity map", "", across, rows, "map"), remark, wide=True)
@@ -135,7 +139,7 @@ def _merges(root: _Node, children: Mapping[int | None, list[_Node]]) -> XmlEleme
     drawing = tag("svg", tag("g", grid, class_="grid"), lines, height=bottom + _LINE, aria_hidden="true")
     labels = tag("ol", (tag("li", leaf.words(), title=leaf.words()) for leaf in leaves))
     remark = "Branches join at their distance."
-    if any(leaf.unit is None for leaf in leaves):
+    if any(leaf.height > 0 for leaf in leaves):
         remark += f" Only the last {counted(len(leaves) - 1, 'merge')} of {counted(root.size, 'unit')}."
     return figure("Dendrogram", tag("div", drawing, labels, class_="dendrogram"), remark, wide=True)
 

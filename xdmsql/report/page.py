@@ -14,7 +14,9 @@ from xdmsql.schema.catalogue import Catalogue
 from xdmsql.schema.state import ItemVersion, State
 
 
-def page(catalogue: Catalogue, state: State, chosen: ItemVersion | None) -> Generator[str, None, None]:
+def page(
+    catalogue: Catalogue, state: State, chosen: ItemVersion | None, *, with_data: bool
+) -> Generator[str, None, None]:
     """Of one item or of each newest version, with all that they derive from."""
     items = state.with_ancestors([chosen] if chosen else state.newest())
     if not items:
@@ -26,8 +28,10 @@ def page(catalogue: Catalogue, state: State, chosen: ItemVersion | None) -> Gene
     summary = f"{counted(len(items), 'item')} of the XDM database {state.database}."
     if not chosen and (older := len(state.items) - len(items)):
         summary += f" Left out: {counted(older, 'older version')}."
+    if with_data:
+        summary += " It includes rows about single people or records."
     links = (tag("a", item.name, tag("small", f"@{item.version}"), href=f"#{anchors[item.key]}") for item in ordered)
-    sections = [section(catalogue, item, anchors, with_data=item is chosen) for item in ordered]
+    sections = [section(catalogue, item, anchors, with_data=with_data) for item in ordered]
     lineage = tag("section", tag("h2", "Lineage"), lineage_graph(items, anchors), _outdated(state, items), id="lineage")
     script = _asset("report.js")
     body = tag(
@@ -43,7 +47,8 @@ def page(catalogue: Catalogue, state: State, chosen: ItemVersion | None) -> Gene
 
 def fragment(catalogue: Catalogue, item: ItemVersion) -> str:
     """Without a script, and with styles that reach nothing else in the notebook."""
-    shown = section(catalogue, item, {}, with_data=True, brief=True)
+    # A notebook saves what a cell shows, and is passed on like a report.
+    shown = section(catalogue, item, {}, with_data=False, brief=True)
     # Jupyter would typeset what stands between two dollar signs.
     return html(tag("div", tag("style", _asset("item.css")), shown, class_="xdmsql tex2jax_ignore mathjax_ignore"))
 

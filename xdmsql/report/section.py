@@ -3,14 +3,17 @@
 from collections.abc import Iterator, Mapping
 
 from xdmsql.errors import InputError, RunError, counted
+from xdmsql.export.record_level import holds_records
 from xdmsql.language.statement import XmlElement
 from xdmsql.language.values import ItemName
 from xdmsql.postgres.runner import Runner
-from xdmsql.report.derivation import derivation_parts, duration, without_connections
+from xdmsql.report.derivation import derivation_parts, duration
 from xdmsql.report.markup import Child, note, tag
 from xdmsql.report.pictures import pictures_for
+from xdmsql.report.redaction import redacted
 from xdmsql.report.subject import Subject
-from xdmsql.report.tables import MOST_PLAIN_ROWS, all_tables, table
+from xdmsql.report.tables import MOST_PLAIN_ROWS, all_tables, cluster_tables, table
+from xdmsql.results.clustering import CLUSTERS
 from xdmsql.schema.attachments import check_attachment
 from xdmsql.schema.catalogue import Catalogue
 from xdmsql.schema.layout import TABLE, TABLES, XML, Attachment, DocumentLayout, ReferenceLayout, TabularLayout
@@ -23,13 +26,13 @@ DATA_KINDS = (TABLE, TABLES, XML)
 def section(
     catalogue: Catalogue, item: ItemVersion, anchors: Mapping[ItemName, str], *, with_data: bool, brief: bool = False
 ) -> XmlElement:
-    """Without `with_data`, data shows its structure and none of its values, since a report is passed on."""
+    """Show an item. A report is passed on, so only `with_data` does it have rows about single records."""
     derivation = item.derivation
     parts: list[Child] = [
         tag("h2", item.name, tag("small", f"@{item.version}"), " ", tag("span", item.kind, class_="kind")),
         tag("p", _facts(item, anchors), class_="facts"),
         [
-            tag("p", text, class_="warning" if text.startswith("Warning") else "note")
+            tag("p", redacted(text, with_data=with_data), class_="warning" if text.startswith("Warning") else "note")
             for text in (derivation.notes if derivation else ())
         ],
     ]
@@ -37,9 +40,9 @@ def section(
         for part in _content(catalogue, item, with_data=with_data, brief=brief):
             parts.append(part)
     except (InputError, RunError) as error:  # one item that cannot be read does not cost the others
-        parts.append(tag("p", f"It cannot be shown: {without_connections(error.message)}", class_="warning"))
+        parts.append(tag("p", f"It cannot be shown: {redacted(error.message, with_data=with_data)}", class_="warning"))
     if derivation:
-        parts += derivation_parts(derivation, catalogue.steps(derivation))
+        parts += derivation_parts(derivation, catalogue.steps(derivation), with_data=with_data)
     return tag("section", parts, id=anchors.get(item.key))
 
 
@@ -61,11 +64,17 @@ def _content(catalogue: Catalogue, item: ItemVersion, *, with_data: bool, brief:
     if isinstance(layout, ReferenceLayout):
         yield note("It is only a reference, without content.")
         return
-    subject = Subject(Runner(catalogue.session, catalogue.work_schema, shows_attached=item.live), item)
+    runner = Runner(catalogue.session, catalogue.work_schema, shows_attached=item.live)
+    subject = Subject(runner, item, with_data=with_data)
     if figures := [drawn for picture in pictures_for(layout) if (drawn := picture(subject)) is not None]:
         yield tag("div", figures, class_="figures")
-    if item.kind in DATA_KINDS and not with_data:
-        yield from _structure(item.name, layout)
+    if holds_records(item) and not with_data:
+        if item.kind == CLUSTERS.name:
+            yield from cluster_tables(subject, brief=brief)
+        else:
+            yield from _structure(item.name, layout)
+        remedy = "to_pandas() or rows() gives them" if brief else "A report made with --with-data shows some"
+        yield note(f"Rows about single records are left out. {remedy}.")
         return
     for one in layout.tables:
         if isinstance(one.source, Attachment):
@@ -86,4 +95,5 @@ def _structure(name: str, layout: TabularLayout | DocumentLayout) -> Iterator[Xm
         total, noun = len(layout.tables), "table"
         rows = [(one.name, ", ".join(column.name for column in one.columns)) for one in layout.tables[:MOST_PLAIN_ROWS]]
     yield table(name, [noun, "attributes" if noun == "element" else "columns"], rows)
-    yield note(f"The first {len(rows)} of {counted(total, noun)}. " * (total > len(rows)) + "The values are left out.")
+    if total > len(rows):
+        yield note(f"The first {len(rows)} of {counted(total, noun)}.")

@@ -19,8 +19,9 @@ Record = dict[str, Any]
 class Subject:
     """A `table` of "" is the item's own."""
 
-    def __init__(self, runner: Runner, item: ItemVersion) -> None:
+    def __init__(self, runner: Runner, item: ItemVersion, *, with_data: bool) -> None:
         self.item = item
+        self.with_data = with_data  # whether it may show rows about single records, and name units
         self._runner = runner
         self._counts: dict[str, int] = {}
 

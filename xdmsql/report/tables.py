@@ -57,7 +57,15 @@ def all_tables(subject: Subject, *, brief: bool) -> Iterator[XmlElement]:
         yield note(f"Its other tables are left out: {listed(left_out)}.")
 
 
-def _rows(subject: Subject, name: str, most: int | None) -> Iterator[XmlElement]:
+def cluster_tables(subject: Subject, *, brief: bool) -> Iterator[XmlElement]:
+    """Show the tables that describe clusters as wholes, and name no member."""
+    yield tag("div", _rows(subject, "summary", BRIEF_ROWS if brief else None, without=["representative"]))
+    for name in () if brief else ("paths", "scores"):
+        if count := subject.count(name):
+            yield folded(f"Table {name}, {counted(count, 'row')}", _rows(subject, name, None))
+
+
+def _rows(subject: Subject, name: str, most: int | None, without: Collection[str] = ()) -> Iterator[XmlElement]:
     columns, total = subject.tables[name].columns, subject.count(name)
     if not total:
         yield note("It has no rows.")
@@ -65,7 +73,8 @@ def _rows(subject: Subject, name: str, most: int | None) -> Iterator[XmlElement]
     is_result = subject.has("id", table=name) and bool(kind_named(subject.item.kind))
     own = subject.own_columns(name)
     measures = _measures(own) if is_result else []
-    names = [column for column in columns if not (measures and column in _RESTATEMENTS)][:MOST_COLUMNS]
+    unwanted = [*without, *(_RESTATEMENTS if measures else ())]
+    names = [column for column in columns if column not in unwanted][:MOST_COLUMNS]
     names.sort(key=lambda column: labelled(subject, [column]) != [column])  # codes that have labels go last
     order = next((measure for measure in measures if measure in names), None)
     if most or not is_result or total <= MOST_ROWS:

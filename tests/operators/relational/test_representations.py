@@ -235,7 +235,7 @@ def test_mined_rules_with_background_and_object_identity_after_an_import(db, wri
         '<MEASURES><SUPPORT count="1"/><CONFIDENCE threshold="0.1"/></MEASURES><OUTPUT Name="rules"/>'
         "</MINE-RELATIONAL-RULE>"
     )
-    before, exported = found(db, rules), db.export("rules")
+    before, exported = found(db, rules), db.export("rules", with_data=True)
     db.drop("web", cascade=True)
     db.apply(exported)
     assert {"a", "b"} in before
