@@ -74,6 +74,7 @@ RULES = [
 ]
 FACTS = [
     ":- dynamic p/1.\n% age(name, years)\nage(ann, 31). age('Bo B', -2.5). day(2026-01-02). raining. w('').",
+    r":- X =.. [a, 1..5]. n(0x1F, 0'a, 0'\n, 16'FF, 1_000.5). s('\101\ \u00e9 \x41 \s').",
     'east(t1) :- car(c1, [1, f(a, "b")]), short(c1).\nblack(x), white(y) :- on(x, y).',
 ]
 BASKETS = ["1 2 3\n# remark\n2 4\n\n% x\n5\n", 'whole milk, "a,b", tea\r\njam;x\ttea,1\n"q""r" s\n']

@@ -5,8 +5,10 @@ the server takes to count them.
 """
 
 import re
+import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
@@ -23,16 +25,27 @@ COMPARISONS = {
     **{operator: operator for operator in ("<", ">", ">=")},
 }
 _BINDING = {**dict.fromkeys(COMPARISONS, 1), "+": 2, "-": 2, "*": 3, "/": 3, "//": 3, "mod": 3}
-_QUOTED = re.compile(
-    r"""'(?>[^'\\]|\\x[0-9a-fA-F]{1,5}\\|\\.|'')*+'|"(?>[^"\\]|\\x[0-9a-fA-F]{1,5}\\|\\.|"")*+\"""", re.DOTALL
+# A backslash may close a character's code, and then escapes nothing.
+ESCAPE = r"\\(?>x[0-9a-fA-F]+\\?|[0-7]+\\?|.)"
+_QUOTED = re.compile(rf"""'(?>[^'\\]|{ESCAPE}|'')*+'|"(?>[^"\\]|{ESCAPE}|"")*+\"""", re.DOTALL)
+_CODE = r"\\u[0-9a-fA-F]{4}|\\U[0-9a-fA-F]{8}"
+# A character's code (0'a), a number in another base (0x1F, 16'FF), or one with grouped digits (1_000).
+_OTHER_NUMBER = re.compile(
+    rf"""
+    0' (?: {_CODE} | {ESCAPE} | '' | . )
+    | (?: 0x[0-9a-fA-F]+(?:_[0-9a-fA-F]+)* | 0o[0-7]+(?:_[0-7]+)* | 0b[01]+(?:_[01]+)* | [1-9][0-9]?'[0-9a-zA-Z]+
+        | [0-9]+(?:_[0-9]+)+(?:\.[0-9]+)? ) (?!\w)
+    """,
+    re.VERBOSE | re.DOTALL,
 )
 # A quote or comment that is never closed takes the rest of the text, or each further one would search all of it.
 _TOKEN = re.compile(
     rf"""
     \s* (?> (?: %[^\n]* | /\*.*?\*/ ) \s* )*+
-    ( [(),] | \d{{4}}-\d\d-\d\d | \d+(?:\.\d+)?(?:[eE][-+]?\d+)?(?!\w) | [a-z]\w*(?:-[a-z]\w*)* | \w+
+    ( [(),] | (?=[0-9]+['_xob]) (?: {_OTHER_NUMBER.pattern} )
+    | \d{{4}}-\d\d-\d\d | \d+(?:\.\d+)?(?:[eE][-+]?\d+)?(?!\w) | [a-z]\w*(?:-[a-z]\w*)* | \w+
     | {_QUOTED.pattern} | ['"].*
-    | :- | \\\+ | \\==? | =[:\\]= | [=!<>]= | =< | <> | // | \+- | /\*.* | \S | \Z )
+    | [:?]- | \\\+ | \\==? | =[:\\]= | [=!<>]= | =< | <> | // | \+- | /\*.* | \S | \Z )
     """,
     re.VERBOSE | re.DOTALL,
 )
@@ -40,7 +53,11 @@ _NUMBER = re.compile(r"[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?")
 _PLAIN_SYMBOL = re.compile(r"(?!(not|is|mod)$)[a-z][A-Za-z0-9_]*")
 _SIMPLE_GOAL = re.compile(r"\w[\w\s\\=<>]*+(?:\([\w\s,:.<>=-]*+\))?")
 _SIMPLE_GOALS = re.compile(rf"\s*+{_SIMPLE_GOAL.pattern}(?>\s*+,\s*+{_SIMPLE_GOAL.pattern})*+\s*+")
-_ESCAPE = re.compile(r"\\x([0-9a-fA-F]{1,5})\\|\\(.)", re.DOTALL)
+_IN_QUOTES = {quote: re.compile(rf"{_CODE}|\\(?:c|\r?\n)\s*|{ESCAPE}|{quote * 2}", re.DOTALL) for quote in "'\""}
+# \c, and a backslash at a line's end, skip the white space after them.
+_CHARACTERS = dict(zip("abefnrstv", "\a\b\x1b\f\n\r \t\v", strict=True)) | dict.fromkeys("c\r\n", "")
+# Any other dot is part of an operator, as in =.. or 1..5.
+_FULL_STOP = re.compile(r"(?<![-+*\\^<>=~:.?@#&$])\.(?![^\s%])")
 
 
 class Term(NamedTuple):
@@ -117,7 +134,7 @@ def with_values(text: str, values: Mapping[str, str]) -> str:
         return text
 
     def token(match: re.Match[str]) -> str:
-        if _QUOTED.fullmatch(match[1]):
+        if "$" in match[1] and _QUOTED.fullmatch(match[1]):
             filled = PLACEHOLDER.sub(lambda name: values.get(name[1], name[0]), inside := unquoted(match[1]))
             return match[0] if filled == inside else match[0].removesuffix(match[1]) + written_symbol(filled)
         return match[0]
@@ -135,12 +152,44 @@ def with_values(text: str, values: Mapping[str, str]) -> str:
 
 
 def unquoted(token: str) -> str:
-    def character(match: re.Match[str]) -> str:
-        return chr(int(match[1], 16)) if match[1] else {"n": "\n", "t": "\t", "r": "\r"}.get(match[2], match[2])
+    """Give the text that a quoted token stands for, with the escapes of ISO Prolog and SWI-Prolog."""
+    return _IN_QUOTES[token[0]].sub(_unescaped, token[1:-1])
 
-    inside, quote = token[1:-1], token[0]
-    pieces = re.split(rf"(\\x[0-9a-fA-F]{{1,5}}\\|\\.)|{quote}({quote})", inside, flags=re.DOTALL)
-    return "".join(_ESCAPE.sub(character, piece) for piece in pieces if piece)
+
+def _unescaped(match: re.Match[str]) -> str:
+    escape = match[0]
+    if escape[0] != "\\":
+        return escape[0]  # a doubled quote
+    mark = escape[1]
+    if mark in _CHARACTERS:
+        return _CHARACTERS[mark]
+    if not mark.isalnum():
+        return mark
+    if mark in "01234567":
+        code = int(escape.strip("\\"), 8)
+    elif mark in "xuU" and len(escape) > 2:
+        code = int(escape[2:].rstrip("\\"), 16)
+    else:
+        raise InputError(f"\\{mark} starts no escape here. For a backslash, write two.")
+    if code > sys.maxunicode:
+        raise InputError(f"The escape {escape[:20]} stands for no character of a text.")
+    return chr(code)
+
+
+def _in_decimal(token: str) -> str:
+    """Spell a match of `_OTHER_NUMBER` as SQL reads it."""
+    if token.startswith("0'"):
+        character = _IN_QUOTES["'"].sub(_unescaped, token[2:])
+        if len(character) != 1:
+            raise InputError("0' must stand before one character.")
+        return str(ord(character))
+    base, _, digits = token.rpartition("'")
+    if not base and token[1] not in "xob":
+        return token.replace("_", "")
+    try:
+        return str(int(digits, int(base or 0)))
+    except ValueError:
+        raise InputError(f"{token[:40]} is no number. If it is a name, quote it.") from None
 
 
 class _Parser:
@@ -165,8 +214,8 @@ class _Parser:
             raise self._unexpected(wanted)
 
     def clause(self, several_heads: bool) -> Clause:
-        if self.take(":-"):
-            while self.token not in (".", ""):
+        if self.take(":-") or self.take("?-"):
+            while self.token and self._at not in self._full_stops:
                 self._advance()
             self.expect(".", "a full stop")
             return Clause(None, ())
@@ -183,6 +232,13 @@ class _Parser:
         while self.take(separator):
             goals.append(self._term(0))
         return tuple(goals)
+
+    @cached_property
+    def _full_stops(self) -> set[int]:
+        """The numbers of the tokens that can end a directive, which may hold any operator."""
+        text = self._program.text
+        tokens = enumerate(_TOKEN.finditer(text))
+        return {at for at, token in tokens if token[1] == "." and _FULL_STOP.match(text, token.start(1))}
 
     def _advance(self) -> None:
         self._at = min(self._at + 1, len(self._tokens) - 1)
@@ -214,7 +270,12 @@ class _Parser:
         if token in _OPENERS:
             self._deepen()
             return self._opened(token, at)
-        name = unquoted(token) if is_quoted else token
+        try:
+            if first.isdigit() and not token.isdigit() and _OTHER_NUMBER.fullmatch(token):
+                return Term(NUMBER, _in_decimal(token), (), at)
+            name = unquoted(token) if is_quoted else token
+        except InputError as error:  # finding a line is slow, so it waits for an error
+            raise InputError(error.message, self._program.place_of(at)) from None
         if is_quoted and (code := NO_CHARACTER.search(name)):
             raise InputError(f"The code {ord(code[0]):x} is no character of a text.", self._program.place_of(at))
         if self.token == "(":

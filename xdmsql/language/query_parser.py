@@ -8,14 +8,14 @@ from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken
 
 from xdmsql.errors import InputError, LimitError, Place
 from xdmsql.language.formulas import AND, NOT, OR, Atom, Compound, Formula, atoms, connected, written
-from xdmsql.language.prolog import unquoted
+from xdmsql.language.prolog import ESCAPE, unquoted
 from xdmsql.language.values import NO_CHARACTER
 
 MAX_LENGTH = 100_000
 MAX_DEPTH = 50
 MAX_ITEMS = 1000
 
-_GRAMMAR = r"""
+_GRAMMAR = rf"""
     start: any (_ARROW any)?
     any: all (_OR all)*
     all: term (_AND term)*
@@ -28,7 +28,7 @@ _GRAMMAR = r"""
     _OPEN: "("
     _CLOSE: ")"
     _ARROW: "=>" | "⇒"
-    QUOTED: /"(?>\\x[0-9a-f]{1,5}\\|\\.|""|[^"\\])*+"/si | /'(?>\\x[0-9a-f]{1,5}\\|\\.|''|[^'\\])*+'/si
+    QUOTED: /"(?>{ESCAPE}|""|[^"\\])*+"/si | /'(?>{ESCAPE}|''|[^'\\])*+'/si
     NAMED.2: /[^\s()"'=⇒]*=\s*/ QUOTED
     WORD: /(?!["'])((?!=>)[^\s()"⇒])+/i
     %ignore /\s+/
@@ -73,6 +73,8 @@ class QueryText:
             raise self.error(error.pos_in_stream or 0, "this quote is never closed.") from None
         except UnexpectedToken as error:
             raise self._unexpected(error.token, error.expected) from None
+        except InputError as error:
+            raise self.error(0, error.message) from None
         except ValueError:
             raise self.error(0, "an escape stands for no character of a text.") from None
         if sum(1 for side in (query.body, query.head) if side for _ in atoms(side)) > MAX_ITEMS:

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
@@ -14,6 +15,9 @@ from xdmsql.shred.sheet import Batch, Sheet, SheetOptions
 _BATCH_ITEMS = 20_000
 _SAMPLE_LINES = 2000
 _NUMBERS = re.compile(r"[0-9\s,;]+")
+_MARKS = "\t;,"
+_QUOTED = re.compile(r'"[^"]*"')
+_PARTING_MARK = re.compile(r"[\t;]|(?<![0-9]),|,(?![0-9])")  # unlike the comma in 1,5l
 _COMMENT = re.compile(r"#(?:\s|$)")  # not #tag, which is an item
 _REMARK_AMONG_NUMBERS = re.compile("[#%@]")
 
@@ -39,7 +43,10 @@ def read_baskets(file: File, options: SheetOptions, notes: list[str]) -> Iterato
         if not data:
             raise InputError("The file is empty.", Place(file.label))
         kept = _uncommented(chain(sample, lines), comment, file.label, notes)
-        baskets = _baskets(kept, options.separator or _separator(data), numbered and not options.separator)
+        separator = options.separator or _separator(data)
+        if separator == " " and not (options.separator or numbered):
+            kept = _without_marks(kept, file.label)
+        baskets = _baskets(kept, separator, numbered and not options.separator)
         names = ["basket", "item"]
         yield Sheet(file.label, names, _batches(baskets), options, notes, readings=[INTEGER], counters=["basket"])
 
@@ -57,12 +64,33 @@ def _uncommented(lines: Iterable[str], comment: re.Pattern[str], label: str, not
 
 def _separator(lines: list[str]) -> str:
     """One for the whole file, or a basket of only `whole milk` would have two items."""
-    for mark in "\t;,":
+    for mark in _MARKS:
         others = [line for line in lines if mark not in line]
         with_mark = len(lines) - len(others)
         if with_mark and with_mark >= sum(1 for line in others if re.search("[ ;,]", line)):
             return mark
-    return " "
+    return next((mark for mark in _MARKS if _parts_known_items(mark, set(lines))), " ")
+
+
+def _parts_known_items(mark: str, lines: set[str]) -> bool:
+    """Tell whether most of what a rare mark parts is an item of another line too, as where most baskets hold one."""
+    baskets = [{item.strip() for item in line.split(mark)} - {""} for line in lines]
+    counts = Counter(chain.from_iterable(baskets))
+    recurring = [counts[item] > 1 for basket in baskets if len(basket) > 1 for item in basket]
+    return 2 * sum(recurring) >= len(recurring) > 0
+
+
+def _without_marks(lines: Iterable[str], label: str) -> Iterator[str]:
+    """Pass on the lines of a file that seems parted by spaces, and stop at one that puts that in doubt."""
+    for line in lines:
+        if ("," in line or ";" in line or "\t" in line) and (found := _PARTING_MARK.search(_QUOTED.sub("", line))):
+            mark = "$'\\t'" if found[0] == "\t" else repr(found[0])
+            raise InputError(
+                f"The items of {line[:60]!r} may be parted by {found[0]!r}, and those of other lines by spaces. "
+                f"Pass --separator {mark} or --separator ' '.",
+                Place(label),
+            )
+        yield line
 
 
 def _baskets(lines: Iterable[str], separator: str, numbered: bool) -> Iterator[list[str]]:

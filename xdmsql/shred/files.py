@@ -32,6 +32,8 @@ _BINARY = (".xlsx", ".xls", ".ods", ".parquet", ".zip", ".pdf", ".json", ".jsonl
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _CYRILLIC_WORD = re.compile(rb"[\xc0-\xff]{3}")
 _BLOCK = 2**16
+# NFC would also replace compatibility ideographs, which tell names apart, and turn the Greek question mark into ;.
+_COMPOSABLE = re.compile("[^\u037e\uf900-\ufaff\U0002f800-\U0002fa1f]+")
 
 
 @dataclass(frozen=True)
@@ -137,11 +139,17 @@ def _blocks(text: IO[str], file: File) -> Iterator[Iterable[str]]:
             place = Place(file.label, line + block.count("\n", 0, block.index("\0")))
             raise InputError("The line holds a NUL, which PostgreSQL cannot store. Remove it.", place)
         # Files that were joined keep their byte order marks.
-        block = unicodedata.normalize("NFC", block.lstrip("\ufeff").replace("\n\ufeff", "\n"))
+        block = _with_composed_accents(block.lstrip("\ufeff").replace("\n\ufeff", "\n"))
         lines, ends = block.splitlines(keepends=True), block.count("\n")
         # splitlines is the faster, but also ends a line at characters such as the form feed.
         yield lines if len(lines) == ends and block.endswith("\n") else io.StringIO(block, newline="")
         line += ends
+
+
+def _with_composed_accents(text: str) -> str:
+    if unicodedata.is_normalized("NFC", text):
+        return text
+    return _COMPOSABLE.sub(lambda run: unicodedata.normalize("NFC", run[0]), text)
 
 
 def _detect_encoding(file: File) -> str:
