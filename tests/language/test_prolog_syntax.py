@@ -83,7 +83,7 @@ def test_what_stands_for_nothing_is_refused_with_its_line(spelling):
 
 
 def test_a_query_has_the_same_escapes():
-    assert QueryText(r'"caf\u00e9\101\"').parsed().body.text == "caféA"
+    assert QueryText(r'"caf\u00e9\101\"').parsed().body.item == "caféA"
     with pytest.raises(InputError, match="For a backslash, write two"):
         QueryText(r'"C:\data"').parsed()
 

@@ -192,5 +192,6 @@ def _cell(value: Sql, kind: str) -> Sql:
     if kind in NUMBER_TYPES:
         return value
     text = sql("array_to_string({value}, ' · ', 'NULL')" if kind.endswith("[]") else "{value}::text", value=value)
-    template = "left({text}, {most}) || CASE WHEN length({text}) > {most} THEN '…' ELSE '' END"
+    # A spread column is a call of unnest, which may not stand in a CASE.
+    template = "left({text}, {most}) || repeat('…', (length({text}) > {most})::integer)"
     return sql(template, text=text, most=LONGEST_TEXT)
