@@ -165,7 +165,7 @@ def test_a_result_with_every_column_survives_export(data, cli, tmp_path):
     arguments = {"partition": "country", "label": "title", "weight": "price", "measure": "jaccard", "top": 5}
     rules = data.mine_rules("sales", **BASKETS, **arguments, taxonomy="kinds", support=0.1, name="full")
     assert rules.columns()[:7] == ["id", "partition", "body", "head", "body_labels", "head_labels", "count"]
-    data.export("full", to=tmp_path / "full.xml")
+    data.export("full", with_data=True, to=tmp_path / "full.xml")
     assert cli("apply", "full.xml").status == 0
     assert cli("show", "full", "--format", "csv").out.splitlines()[1].startswith("1,FR,")
     assert cli("why", "full", 1).out.split()[-2:] == ["3", "3.5"]
