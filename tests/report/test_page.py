@@ -212,7 +212,9 @@ def test_no_connection_details_and_no_values_of_the_data(dsn, pg):
         assert [word for word in ("opensesame", "hunter2", "host=", "analyst", "private") if word in page] == []
         assert "private" not in db.report("lines") + db["lines"]._repr_html_()
         page = db.report(with_data=True)
-        assert [word for word in ("opensesame", "hunter2", "host=", "analyst", "private") if word in page] == ["private"]
+        assert [word for word in ("opensesame", "hunter2", "host=", "analyst", "private") if word in page] == [
+            "private"
+        ]
         pg.execute("DROP TABLE lines")
         assert "It cannot be shown" in db.report("lines", with_data=True) and "<circle" in db.report()
         rules = db["rules"]
