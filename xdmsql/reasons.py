@@ -1,5 +1,7 @@
 """What stands behind one row of a result."""
 
+import shlex
+import warnings
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
@@ -7,15 +9,17 @@ from xdmsql.binding.context import BoundContext
 from xdmsql.binding.references import bind
 from xdmsql.compile.contents import contents, row_with_id
 from xdmsql.documents import recorded_statement
-from xdmsql.errors import InputError, listed
+from xdmsql.errors import InputError, XdmWarning, listed
 from xdmsql.language.values import ItemName
 from xdmsql.operators.models import ModelKind, stored_model, units_decided_by
 from xdmsql.operators.protocol import operator_named
+from xdmsql.postgres.connection import Connection
 from xdmsql.postgres.queries import Answer
 from xdmsql.postgres.runner import Runner
 from xdmsql.results.kind import kind_named
 from xdmsql.schema.catalogue import Catalogue
-from xdmsql.schema.layout import REFERENCE
+from xdmsql.schema.layout import REFERENCE, Attachment
+from xdmsql.schema.live_marks import changes_since
 from xdmsql.schema.state import ItemVersion, State
 
 
@@ -44,8 +48,30 @@ def behind(catalogue: Catalogue, database: str, name: ItemName, row_id: int) -> 
             reasons = why(bound.root, context, dict(zip(content.columns, rows[0], strict=True)))
         else:
             reasons = units_decided_by(stored_model(runner, item.name, item.layout)[1], row_id, bound.root, context)
+        _warn_of_changes(session.main, state, origin)
         with closing(runner.stream(reasons.step)) as batches:
             yield list(reasons.columns), batches
+
+
+def _warn_of_changes(connection: Connection, state: State, item: ItemVersion) -> None:
+    """Warn if the attached tables that an item was derived from may no longer hold the same rows."""
+    marks = item.derivation.live_marks if item.derivation else None
+    if marks is None:  # it was imported, or 0.1.0 derived it
+        changes = {f"'{source.name}'": False for source in state.inputs(item) if source.live}
+    else:
+        changes = {_subject(source): is_sure for source, is_sure in changes_since(connection, marks).items()}
+    if changes:
+        changed = [name for name, is_sure in changes.items() if is_sure]
+        verb = "may have" if not changed else "has" if len(changed) == 1 else "have"
+        message = (
+            f"{listed(changed or changes)} {verb} changed since {item.key} was derived, so what follows may not "
+            f"match its counts. To derive it again: xdmsql refresh {shlex.quote(item.name)}"
+        )
+        warnings.warn(message, XdmWarning, stacklevel=2)
+
+
+def _subject(source: Attachment) -> str:
+    return "the data of the attached query" if source.query else ".".join(source.relations[0])
 
 
 def _origin(state: State, item: ItemVersion) -> ItemVersion:

@@ -5,9 +5,11 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import partial
 
 from xdmsql.binding.context import BoundContext
 from xdmsql.binding.earlier_results import Request
+from xdmsql.binding.live_reads import LiveReads
 from xdmsql.binding.references import Bound, bind
 from xdmsql.binding.remarks import Results
 from xdmsql.compile import storing
@@ -16,6 +18,7 @@ from xdmsql.documents import completed
 from xdmsql.errors import InputError, RunError, located
 from xdmsql.language.statement import Clause, Statement
 from xdmsql.language.values import ItemName
+from xdmsql.moments import Moments
 from xdmsql.operators.protocol import Operator, operator_named
 from xdmsql.postgres.keeping import KeepingRunner
 from xdmsql.postgres.kept import release
@@ -24,7 +27,6 @@ from xdmsql.schema.catalogue import Catalogue
 from xdmsql.schema.layout import DocumentLayout, Layout, ReferenceLayout, Table, TabularLayout, is_live, row_count
 from xdmsql.schema.publishing import Publisher
 from xdmsql.schema.state import Derivation, ItemVersion, State
-from xdmsql.sources.attaching import snapshots
 from xdmsql.sources.importing import Imported
 
 _LIKELY_SPLIT = 50_000  # rows, from which helper connections are opened while the first steps are prepared
@@ -54,21 +56,16 @@ class Transition:
         self._catalogue = catalogue
         self._options = options
         self._outcomes: list[Outcome] = []
-        self._copies: dict[ItemVersion, Layout] = {}
+        self._moments = Moments(runner, catalogue.session)
         self._imported_as: dict[ItemName, ItemName] = {}
 
     def bind(self, statement: Statement) -> Bound:
         return self._bound(statement.root)
 
     def fix_moment(self, statements: Sequence[Statement]) -> None:
-        """Before several statements, so that they all see attached items at the same moment."""
-        if len(statements) < 2 or not self.state.has_live:
-            return
-        mentions: list[ItemVersion] = []
-        for clause in (clause for statement in statements for clause in statement.root.walk() if clause.values):
-            with suppress(InputError):  # it may name what an earlier statement is yet to make
-                mentions += self._bound(replace(clause, children=())).mentions
-        self._copy_if_reread(mentions)
+        """Before several statements, so that those which read the same attached data see it at one moment."""
+        if len(statements) > 1 and self.state.has_live:
+            self._moments.plan((statement.xml, self._known_inputs(statement)) for statement in statements)
 
     def derive(self, statement: Statement, *, without: Collection[str] = ()) -> None:
         """`without` names outputs that are not wanted."""
@@ -83,16 +80,18 @@ class Transition:
         started, operator = time.perf_counter(), operator_named(statement.operator)
         imported = [item for item in existing if item and _was_imported(item, statement)]
         may_reuse = may_skip and not imported  # a check must count for itself
-        if not operator.rereads:
-            self._copy_if_reread(bound.mentions)
         with located(statement.root.place), self.runner.keeping(self._catalogue.schema if may_reuse else None):
             demands = operator.demands(bound.root) if operator.demands and not reads_live else None
             request = demands and Request(statement, demands, inputs, self._options.limit)
-            layouts, remarks = (request and may_reuse and self._filtered(request)) or self._mined(operator, bound)
+            mine = partial(self._mined, operator, bound)
+            layouts, remarks = (request and may_reuse and self._filtered(request)) or self._moments.run(
+                statement.xml, bound.mentions, mine, copies_first=bool(operator.rereads)
+            )
         derivation = Derivation(statement.operator, statement.xml, inputs, tuple(remarks.notes), release=release())
         if remarks.chosen_clauses:
             derivation.submitted, derivation.statement = statement.xml, completed(statement, remarks.chosen_clauses).xml
         derivation.demands = request.record(remarks) if request else None
+        derivation.live_marks = [mark.record() for mark in remarks.live_marks]
         derivation.seconds = time.perf_counter() - started
         derivation.unsaved_steps, self.runner.records = self.runner.records, []
         checked = [self._verdict(item, layouts[item.name]) for item in imported]
@@ -137,22 +136,22 @@ class Transition:
         runner = Runner(self._catalogue.session, self._catalogue.work_schema, shows_attached=False)
         return bind(clause, self.state, runner)
 
-    def _copy_if_reread(self, mentions: Sequence[ItemVersion]) -> None:
-        """Where attached items are read more than once, every reading must see the same moment."""
-        live = [item for item in mentions if item.live]
-        if len(live) > 1:
-            wanted = {item: item.layout for item in live if item not in self._copies}
-            layouts = [(item.name, layout) for item, layout in wanted.items() if isinstance(layout, TabularLayout)]
-            copies = snapshots(self.runner, self._catalogue.session.main, layouts, lasting=False)
-            self._copies.update(zip(wanted, copies, strict=True))
+    def _known_inputs(self, statement: Statement) -> list[ItemVersion]:
+        inputs: list[ItemVersion] = []
+        for clause in (clause for clause in statement.root.walk() if clause.values):
+            with suppress(InputError):  # it may name what an earlier statement is yet to make
+                inputs += self._bound(replace(clause, children=())).mentions
+        return inputs
 
-    def _mined(self, operator: Operator, bound: Bound) -> Results:
+    def _mined(self, operator: Operator, bound: Bound, reads: LiveReads) -> Results:
         if any((item.rows or 0) >= _LIKELY_SPLIT for item in bound.inputs.values()):
             self._catalogue.session.open_helpers()
-        context = BoundContext(bound, self.runner, self._catalogue.session.main, self._options.limit, self._copies)
+        context = BoundContext(bound, self.runner, self._catalogue.session.main, self._options.limit, reads)
         if operator.rereads:
             context.copy_attached(operator.rereads(bound.root))
-        return operator.derive(bound.root, context), context.remarks
+        layouts = operator.derive(bound.root, context)
+        context.remarks.live_marks = list(reads.marks.values())
+        return layouts, context.remarks
 
     def _filtered(self, request: Request) -> Results | None:
         if not (earlier := request.best_of(self.state.with_form(request.form))):

@@ -5,11 +5,13 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from dataclasses import replace
 from typing import TypeVar
 
+from xdmsql.binding.live_reads import LiveReads
 from xdmsql.binding.node_tables import node_table
 from xdmsql.binding.references import Bound, bind, items_of
 from xdmsql.binding.remarks import Remarks
 from xdmsql.compile import cluster_copies, storing
 from xdmsql.compile.contents import contents
+from xdmsql.compile.live_copies import Use, copy_of_read
 from xdmsql.compile.selection import Selection
 from xdmsql.compile.shapes import Shape
 from xdmsql.compile.xpath.flat_axes import FlatNavigator
@@ -24,7 +26,7 @@ from xdmsql.operators.protocol import Selecting, WholeItem
 from xdmsql.postgres.connection import Connection
 from xdmsql.postgres.moment import Access
 from xdmsql.postgres.runner import Runner
-from xdmsql.schema.attachments import check_attachment, estimated_rows
+from xdmsql.schema.attachments import as_compared, check_attachment, estimated_rows
 from xdmsql.schema.layout import Attachment, DocumentLayout, Layout, ReferenceLayout, Table, TabularLayout
 from xdmsql.schema.names import view_name
 from xdmsql.schema.state import ItemVersion
@@ -42,9 +44,9 @@ class BoundContext:
         runner: Runner,
         connection: Connection,
         limit: int | None = None,
-        copies: Mapping[ItemVersion, Layout] | None = None,
+        reads: LiveReads | None = None,
     ) -> None:
-        """`copies` are read in place of attached items."""
+        """`reads` is given where the statement derives an item."""
         self.runner = runner
         self.given_limit = limit
         self.limit = limit or DEFAULT_LIMIT
@@ -53,7 +55,9 @@ class BoundContext:
         self.remarks = Remarks()
         self._bound = bound
         self._connection = connection
-        self._copies = copies or {}
+        self._reads = reads
+        self._copies: Mapping[ItemVersion, Layout] = reads.whole_copies if reads else {}
+        self._compared: dict[ItemVersion, TabularLayout] = {}
         self._nodes: int | None = None  # of the node table that `select` is showing
 
     def note(self, message: str, *, up_to: int | None = None) -> None:
@@ -66,7 +70,8 @@ class BoundContext:
         self.remarks.chosen_clauses.append(clause)
 
     def aside(self, *, notes: bool) -> "BoundContext":
-        other = BoundContext(self._bound, self.runner, self._connection, self.given_limit, self._copies)
+        other = BoundContext(self._bound, self.runner, self._connection, self.given_limit, self._reads)
+        other._copies = self._copies
         other.remarks.notes = self.remarks.notes if notes else []
         return other
 
@@ -99,7 +104,7 @@ class BoundContext:
         live = [t for t in read if isinstance(t.source, Attachment) and (t.name in tables or len(read) == 1)]
         access = [self._access(table, key) for table in live]
         self.runner.distribute_like(access)
-        return self.runner.reading(access) if access else nullcontext()
+        return self._reading(live, access)
 
     @staticmethod
     def _only_item(source: Clause) -> str:
@@ -145,18 +150,20 @@ class BoundContext:
         assert isinstance(only, TabularLayout)
         read = [table for table in only.tables if table.name in navigator.columns_read]
         access = [self._access(table, keys[0]) for table in read if isinstance(table.source, Attachment)]
-        if access and (navigator.needs_identity or not all(one.rereadable for one in access)):
-            shape = Shape(self._with_live_tables_copied(layouts, {keys[0]: navigator})[keys[0]])  # type: ignore[arg-type]
+        must_copy = navigator.needs_identity or bool(self._reads and self._reads.must_copy)
+        if access and (must_copy or not all(one.rereadable for one in access)):
+            use = Use(keys[0], only, [(path, build)], navigator)
+            shape = Shape(self._with_live_tables_copied(layouts, {keys[0]: use})[keys[0]])  # type: ignore[arg-type]
             yield built(FlatNavigator(shape), shape)
             return
         if any(one.on_citus for one in access):
             self.runner.distribute_like(access)
-            with self.runner.reading(access):
+            with self._reading(read, access):
                 copies = {table.name: self._cluster_copy(table, navigator, selection) for table in read}
             shape = Shape(replace(only, tables=tuple(copies.get(table.name, table) for table in only.tables)))
             yield built(FlatNavigator(shape), shape)
             return
-        with self.runner.reading(access) if access else nullcontext():
+        with self._reading(read, access):
             yield flat[0]
 
     def copy_attached(self, selections: Sequence[Selecting]) -> None:
@@ -167,7 +174,7 @@ class BoundContext:
         copies = self._with_live_tables_copied(layouts, uses)
         self._copies = {**self._copies, **{inputs[key]: copy for key, copy in copies.items()}}
 
-    def _use_of(self, key: str, selections: Sequence[Selecting]) -> FlatNavigator | None:
+    def _use_of(self, key: str, selections: Sequence[Selecting]) -> Use | None:
         """None where the item may be read in another way."""
         bound, layout = self._bound, self._content(key)
         own = [(source["select"], build) for source, build in selections if items_of(source["select"].tree) == (key,)]
@@ -181,7 +188,7 @@ class BoundContext:
                 build(Selection(navigator, navigator.shape, (key,), bound.inputs[key].name, path))
         except NeedsNodeTable:
             return None
-        return navigator
+        return Use(key, layout, own, navigator)
 
     def _cluster_copy(self, table: Table, use: FlatNavigator, selection: Selection) -> Table:
         copy = self.runner.run(cluster_copies.source_copy(table, use, selection.units), share=True)
@@ -189,34 +196,48 @@ class BoundContext:
 
     def _content(self, key: str) -> TabularLayout | DocumentLayout:
         item = self._bound.inputs[key]
+        if self._reads and item in self._reads.whole_copies and isinstance(item.layout, TabularLayout):
+            self._reads.mark(self._connection, item.layout.tables)
         if isinstance(layout := self._copies.get(item) or item.layout, ReferenceLayout):
             raise InputError(f"'{item.name}' is only a reference, without content. Load or attach it again.")
-        return layout
+        if item in self._copies or not isinstance(layout, TabularLayout):
+            return layout
+        if item not in self._compared:
+            self._compared[item] = as_compared(self._connection, layout, item.name)
+        return self._compared[item]
 
     def _access(self, table: Table, key: str) -> Access:
         return check_attachment(self._connection, table, self._bound.inputs[key].name)
 
+    def _reading(self, tables: Sequence[Table], access: Sequence[Access]) -> AbstractContextManager[None]:
+        if self._reads:
+            self._reads.mark(self._connection, tables)
+        return self.runner.reading(access) if access else nullcontext()
+
     def _with_live_tables_copied(
-        self, layouts: Mapping[str, TabularLayout | DocumentLayout], uses: Mapping[str, FlatNavigator] | None = None
+        self, layouts: Mapping[str, TabularLayout | DocumentLayout], uses: Mapping[str, Use] | None = None
     ) -> dict[str, TabularLayout | DocumentLayout]:
-        """All at one moment. Of an item in `uses`, only as much as that navigator's queries need."""
+        """All at one moment. Of an item in `uses`, only as much as its queries read."""
         uses = uses or {}
         live = [
             (key, table)
             for key, layout in layouts.items()
             if isinstance(layout, TabularLayout)
             for table in layout.tables
-            if isinstance(table.source, Attachment) and (key not in uses or table.name in uses[key].columns_read)
+            if isinstance(table.source, Attachment)
+            and (key not in uses or table.name in uses[key].navigator.columns_read)
         ]
         copies = {}
-        with self.runner.reading([self._access(table, key) for key, table in live]) if live else nullcontext():
+        access = [self._access(table, key) for key, table in live]
+        # A step that reads a view runs under the user's time zone and search path, where a path may mean otherwise.
+        may_filter = all(one.rereadable and not one.on_citus for one in access)
+        with self._reading([table for _, table in live], access):
             for key, table in live:
-                step = (
-                    storing.copy_rows(table, use.columns_read[table.name], ordered=use.needs_order or use.draws_rows)
-                    if (use := uses.get(key))
-                    else storing.copy_rows(table)
-                )
-                copies[key, table.name] = storing.copied(table, self.runner.run(step, share=True))
+                use = uses.get(key)
+                step = copy_of_read(table, use, may_filter=may_filter) if use else storing.copy_rows(table)
+                copies[key, table.name] = storing.copied(table, rows := self.runner.run(step, share=True))
+                if self._reads:
+                    self._reads.own_copies.append(rows)
         return {
             key: replace(layout, tables=tuple(copies.get((key, table.name), table) for table in layout.tables))
             if isinstance(layout, TabularLayout)

@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 
 from xdmsql.language.statement import XmlElement
 from xdmsql.schema.layout import Layout
+from xdmsql.schema.live_marks import Mark
 
 
 @dataclass
 class Remarks:
     notes: list[str] = field(default_factory=list)
     chosen_clauses: list[XmlElement] = field(default_factory=list)
+    live_marks: list[Mark] = field(default_factory=list)  # of the attached tables that it read
     # These tell what the notes would be at a higher support.
     support_note: int | None = None  # a place in `notes`, as are the keys of `up_to`
     totals: list[int] = field(default_factory=list)  # the least and the greatest that the support is a share of

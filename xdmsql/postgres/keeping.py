@@ -13,8 +13,9 @@ from typing import Any, TypeVar
 from xdmsql.postgres.connection import server_errors
 from xdmsql.postgres.kept import Content, Entry, release
 from xdmsql.postgres.moment import Access
-from xdmsql.postgres.runner import Chore, Observer, Row, Runner
+from xdmsql.postgres.runner import Chore, Observer, Row
 from xdmsql.postgres.session import Session
+from xdmsql.postgres.shared_moment import MomentRunner
 from xdmsql.steps import Relation, Sql, Step, sql
 
 T = TypeVar("T")
@@ -30,7 +31,7 @@ class _Request:
     entry: Entry | None  # without tables of its own; None where it cannot be kept
 
 
-class KeepingRunner(Runner):
+class KeepingRunner(MomentRunner):
     """What it makes is kept only if the whole transition succeeds."""
 
     def __init__(

@@ -18,6 +18,21 @@ _CHANGED_PAST_SNAPSHOT = """
       AND (relfilenode <> 0::pg_catalog.oid AND relfilenode <> pg_catalog.pg_relation_filenode(oid)
            OR NOT relispartition AND oid <> pg_catalog.pg_partition_root(oid)::pg_catalog.oid)
     """
+# Between a held snapshot and the locks, a table can also be created, swapped for another, or lose a partition.
+_REPLACED_PAST_SNAPSHOT = """
+    WITH locked AS (
+        SELECT relation FROM pg_catalog.pg_locks WHERE pid = pg_catalog.pg_backend_pid() AND mode = 'AccessShareLock')
+    SELECT name FROM locked, pg_catalog.pg_identify_object('pg_catalog.pg_class'::pg_catalog.regclass, relation, 0)
+    WHERE type IN ('table', 'materialized view') AND schema !~ '^pg_' AND NOT EXISTS (
+        SELECT FROM pg_catalog.pg_class JOIN pg_catalog.pg_namespace ON pg_namespace.oid = relnamespace
+        WHERE pg_class.oid = relation AND pg_catalog.quote_ident(relname) = name
+          AND pg_catalog.quote_ident(nspname) = schema)
+    UNION ALL
+    SELECT relname FROM locked JOIN pg_catalog.pg_inherits ON inhparent = relation
+    JOIN pg_catalog.pg_class ON pg_class.oid = inhparent AND relkind = 'p'
+    WHERE pg_catalog.pg_partition_root(inhrelid)::pg_catalog.oid
+          IS DISTINCT FROM pg_catalog.pg_partition_root(inhparent)::pg_catalog.oid
+    """
 
 
 @dataclass(frozen=True)
@@ -28,6 +43,7 @@ class Access:
     rereadable: bool  # it runs no SQL of the user's, so its rows depend on nothing but the snapshot
     check_again: Callable[[], object]
     on_citus: bool = False  # a table of Citus's, which plans only simple queries and gives each shard its own moment
+    snapshot: str | None = None  # of an earlier moment to read it at, which another connection holds
 
 
 class Moment(ExitStack):
@@ -37,17 +53,23 @@ class Moment(ExitStack):
         super().__init__()
         self._main = main
         self._access = access
+        self._held = next((one.snapshot for one in access if one.snapshot), None)
         self._helpers: list[Connection] = []
         self._tables = [table for one in access for table in one.tables]
         self._lock = sql("LOCK TABLE {tables} IN ACCESS SHARE MODE", tables=joined(", ", self._tables))
 
     def begin(self) -> None:
         # TRUNCATE ignores snapshots, so the tables are locked before the snapshot is taken.
+        going_back = [sql("SET TRANSACTION SNAPSHOT {snapshot}", snapshot=self._held)] if self._held else []
         try:
-            self._repeatable_read(self._main, [self._lock] if self._tables else [])
+            self._repeatable_read(self._main, [*going_back, self._lock] if self._tables else going_back)
         except psycopg.errors.InsufficientPrivilege:
-            self._repeatable_read(self._main, [])
+            self._repeatable_read(self._main, going_back)
             self._lock_by_reading()
+        except (psycopg.errors.InvalidParameterValue, psycopg.errors.UndefinedObject):
+            raise RunError("The connection that held the run's moment was ended. Run it again.") from None
+        if self._held:
+            self._refuse_changes(self._main)
         for one in self._access:
             one.check_again()  # the lock may have waited for an ALTER TABLE
 
@@ -85,7 +107,8 @@ class Moment(ExitStack):
             execute(self._main, joined("; ", (sql("SELECT FROM {t} LIMIT 0", t=table) for table in self._tables)))
         self._refuse_changes(self._main)
 
-    @staticmethod
-    def _refuse_changes(connection: Connection) -> None:
+    def _refuse_changes(self, connection: Connection) -> None:
+        if self._held and (name := single(connection, sql(_REPLACED_PAST_SNAPSHOT))):
+            raise RunError(f"{name} was replaced or lost a partition while the run read it. Run it again.")
         if name := single(connection, sql(_CHANGED_PAST_SNAPSHOT)):
             raise RunError(f"{name} was truncated, rewritten or made a partition while the run read it. Run it again.")

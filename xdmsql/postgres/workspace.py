@@ -42,6 +42,10 @@ class Workspace:
         self._tables[name] = table
         return table
 
+    def tables(self) -> frozenset[str]:
+        """Give the code of each table that this run has made and not dropped."""
+        return frozenset(table.code for table in self._tables.values())
+
     def named_in(self, code: str) -> list[str]:
         """The code of each of this run's tables that some SQL names."""
         return [self._tables[name].code for name in self._names_in(code)]
