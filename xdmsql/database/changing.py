@@ -114,11 +114,12 @@ class Changing(Connected):
         from xdmsql.sources import attaching
 
         connection = self._catalogue.session.main
-        name, layout = attaching.inspect(connection, tables, schema, query, name)
+        notes: list[str] = []
+        name, layout = attaching.inspect(connection, tables, schema, query, name, notes)
 
         def change(transition: Transition) -> None:
             copy = partial(attaching.snapshots, transition.runner, connection, lasting=True)
-            transition.store(name, copy([(name, layout)])[0] if snapshot else layout, ())
+            transition.store(name, copy([(name, layout)])[0] if snapshot else layout, notes)
 
         return self._change(self._directory.own(ItemName(name)), checked_options(force, date), change)[0]
 

@@ -42,7 +42,8 @@ _HAS_NEWER_ROW = """
         SELECT FROM (SELECT xmin FROM {table}) source
         WHERE CASE WHEN age(source.xmin) BETWEEN 0 AND age(mark.oldest::xid)
                    THEN NOT pg_visible_in_snapshot(
-                       (mark.oldest::text::bigint + age(mark.oldest::xid) - age(source.xmin))::text::xid8, {snapshot}) END)
+                       (mark.oldest::text::bigint + age(mark.oldest::xid) - age(source.xmin))::text::xid8,
+                       {snapshot}) END)
     FROM pg_snapshot_xmin({snapshot}) mark (oldest)
     """
 
