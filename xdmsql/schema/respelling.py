@@ -4,6 +4,7 @@ Operators compare values by their text, in work tables that know nothing of user
 is read in the commonest spelling of each value, and a column that refers to a key is read in that key's spelling.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -16,6 +17,17 @@ _Place = tuple[str, str]  # a table and its column
 
 # A join takes any number of spellings, but many joins are slow to plan. Further columns look theirs up in a jsonb.
 _MOST_JOINS = 8
+
+_TOKEN = re.compile(r'"(?:[^"]|"")*+"|\w+|[-+*/<>=~!@#%^&|`?]+|\S')
+_SYNTAX = re.findall(
+    r"\S+",
+    """
+    ALL AND AS BY CASE COLLATE DESC ELSE END FROM GROUP JOIN LEFT LIMIT OFFSET ON ORDER OVER PARTITION SELECT THEN UNION
+    WHEN WHERE array coalesce count first_value jsonb_object_agg min unnest ( ) [ ] , . : * = <> && ->> ?|
+    """,
+)
+_NAMES = {"interval", "member", "rank", "source", "spelled", "spelling", "target", "text", "usual", "variants"}
+_OTHER_NAME = re.compile(r'"(?:[^"]|"")++"|variant[0-9]*|[0-9]+')
 
 
 def respelled(tables: Sequence[Table], comparisons: Mapping[_Place, Comparison]) -> tuple[Table, ...]:
@@ -60,7 +72,8 @@ class _Item:
                 elif deciding.equality and deciding.equality != own.equality and not column.is_array:
                     text = sql("{value}::{type}", value=deciding.equality.applied(value), type=Sql(column.type))
                 if column.type.startswith("text") and (own.has_collation or text is not value):
-                    text = sql('({text})::{type} COLLATE "default"', text=text, type=Sql(column.type))
+                    text = sql("{value}::{type}", value=value, type=Sql(column.type)) if text is value else text
+                    text = sql('{text} COLLATE "default"', text=text)
                 if column.type.startswith("text"):
                     column = replace(column, equality=deciding.equality)
             is_changed |= text is not value
@@ -75,6 +88,7 @@ class _Item:
             rows=self._rows[name],
             joins=joined(" ", joins),
         )
+        rows = Sql(re.sub(r"\n *", " ", rows.code))  # on one line, as the SQL of patterns is
         source, others = _source(table), tuple(self._declared[other] for other in sorted(read - {name}))
         return replace(table, source=Respelled(source.relations, source.query, rows, self._declared[name], others))
 
@@ -89,7 +103,7 @@ class _Item:
                 (SELECT CASE WHEN usual ?| {value}::text[] THEN array(
                             SELECT coalesce(usual ->> member, member) COLLATE "C" FROM unnest({value}::text[]) member
                         )::{type} ELSE {value}::{type} END
-                 FROM (SELECT {usual} OFFSET 0) variants (usual))
+                 FROM (SELECT {usual} AS usual OFFSET 0) variants)
                 """
             return sql(template, value=value, usual=usual, type=kind)
         if len(joins) < _MOST_JOINS:
@@ -110,7 +124,7 @@ class _Item:
             value, rows = sql("source.{name}", name=identifier(place[1])), sql("{r} source", r=self._rows[place[0]])
             if self._tables[place[0]].column(place[1]).is_array:
                 # In the select list, unnest does not take a row apart.
-                value, rows = Sql("member"), sql("(SELECT unnest({v}) FROM {r}) source (member)", v=value, r=rows)
+                value, rows = Sql("member"), sql("(SELECT unnest({v}) AS member FROM {r}) source", v=value, r=rows)
             return sql(
                 'SELECT {rank} AS rank, {value}::text COLLATE "C" AS spelling, count(*) FROM {rows} GROUP BY 2',
                 rank=rank,
@@ -185,3 +199,14 @@ def _keys_by_column(links: Sequence[tuple[_Place, _Place]]) -> dict[_Place, list
 def _source(table: Table) -> Attachment:
     assert isinstance(table.source, Attachment)
     return table.source
+
+
+def only_respells(code: str) -> bool:
+    """Tell whether a subquery has only the words that this module writes, and so calls none of a user's functions."""
+    tokens, depth = _TOKEN.findall(code), 0
+    for token, following in zip(tokens, [*tokens[1:], ""], strict=True):
+        depth += (token == "(") - (token == ")")
+        is_known = token in _SYNTAX or (following != "(" and (token in _NAMES or _OTHER_NAME.fullmatch(token)))
+        if not is_known or (depth > 0) != bool(following):
+            return False
+    return tokens[:2] == ["(", "SELECT"] and depth == 0
