@@ -6,6 +6,7 @@ from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from itertools import count
+from multiprocessing.pool import ThreadPool
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ from xdmsql.operators.clustering.limits import SCALING, most_node_pairs
 from xdmsql.operators.clustering.measure import Profile
 from xdmsql.operators.clustering.points import Array
 from xdmsql.operators.clustering.subtree_edit import SubtreeEditor, deep_recursion
+
+_LONG_EDIT = 250_000  # pairs of nodes
 
 
 class Tree:
@@ -109,7 +112,18 @@ def _strings(sequences: Iterable[Sequence[int]]) -> list[Any]:
 @cache
 def _node_editor() -> Callable[[list[int], list[str], list[int], list[str]], int]:
     """x-ted is compiled, but is not built for every Python."""
-    return import_module("xted").x_ted_compute if find_spec("xted") else apted_distance
+    return xted_distance if find_spec("xted") else apted_distance
+
+
+def xted_distance(parents: list[int], labels: list[str], other_parents: list[int], other_labels: list[str]) -> int:
+    """Large trees take seconds, so a thread compares them while this one stays open to Ctrl-C."""
+    trees = parents, labels, other_parents, other_labels
+    compute = import_module("xted").x_ted_compute
+    if len(parents) * len(other_parents) < _LONG_EDIT:
+        return int(compute(*trees))
+    # Unlike an executor's, this pool's thread does not hold up the program's exit.
+    with ThreadPool(1) as pool:
+        return int(pool.apply(compute, trees))
 
 
 def apted_distance(parents: list[int], labels: list[str], other_parents: list[int], other_labels: list[str]) -> int:
