@@ -1,12 +1,14 @@
 """The simple values of a selection's units, before they are given a type."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
 from xdmsql.compile import columns
 from xdmsql.compile.selection import Selection
 from xdmsql.compile.xpath.flat_axes import FlatNavigator, FlatNode
+from xdmsql.compile.xpath.names import local_part
 from xdmsql.compile.xpath.node_set import NodeSet
 from xdmsql.compile.xpath.scalars import Number, Text, Truth, to_text, trimmed
 from xdmsql.compile.xpath.stored_node import StoredNode
@@ -25,7 +27,7 @@ from xdmsql.language.xpath import (
 )
 from xdmsql.schema.layout import INTEGER_TYPES, Attachment, Table
 from xdmsql.schema.names import distinct, sql_name
-from xdmsql.schema.nodes import ELEMENT
+from xdmsql.schema.nodes import ELEMENT, Paths
 from xdmsql.steps import Sql, joined, sql
 
 
@@ -71,18 +73,52 @@ def simple_paths(selection: Selection) -> dict[str, XPath]:
     return dict(zip(distinct([*attributes, *simple]), map(XPath, trees), strict=True))
 
 
-def is_read_by(simple: XPath, paths: Iterable[XPath]) -> bool:
-    """Whether one of the expressions reads the value of this attribute or child."""
-    assert isinstance(simple.tree, Path)
-    is_attribute = simple.tree.steps[0].axis == "attribute"
-    for part in (part for path in paths for part in walk(path.tree, operands)):
-        if isinstance(part, Path) and part.start is None:
-            steps = [s for s in part.steps if s.test != KindTest("text") and (s.test != ANY_NODE or s.axis == "parent")]
-            match steps:
-                case [AxisStep(axis, NameTest(name))] if name in (None, last_name(simple)):
-                    if axis == "attribute" if is_attribute else axis in ("child", "descendant"):
-                        return True
-    return False
+def nested_paths(selection: Selection) -> dict[str, XPath]:
+    """Find the values that lie deeper in the units than `simple_paths`, under names like info/age and price/@unit."""
+    summary = selection.navigator.summary
+    elements = summary.of_kind(ELEMENT) - summary.loose
+    found: dict[str, XPath] = {}
+    pending: list[tuple[tuple[str, ...], Paths]] = [((), selection.units.node.paths)]
+    for names, paths in pending:
+        children: dict[str, set[int]] = {}
+        for child in sorted(summary.children(paths) & elements):
+            children.setdefault(summary.paths[child].name, set()).add(child)
+        pending += [((*names, name), frozenset(own)) for name, own in children.items()]
+        steps = tuple(AxisStep("child", NameTest(name)) for name in names)
+        for name in map(local_part, summary.attribute_names(paths)) if names else ():
+            found["/".join([*names, f"@{name}"])] = XPath(Path(None, (*steps, AxisStep("attribute", NameTest(name)))))
+        if len(names) > 1 and not children:
+            found["/".join(names)] = XPath(Path(None, steps))
+    return found
+
+
+def is_read_by(field: XPath, paths: Iterable[XPath]) -> bool:
+    """Tell whether one of the expressions reads this simple or nested field, or an element that it lies in."""
+    assert isinstance(field.tree, Path)
+    route = "".join(f"/{'@' * (step.axis == 'attribute')}{_name_in(step)}" for step in field.tree.steps) + "/"
+    parts = (part for path in paths for part in walk(path.tree, operands))
+    relative = (part.steps for part in parts if isinstance(part, Path) and part.start is None)
+    return any(
+        re.match(f"{pattern}/", route) for steps in relative if (pattern := "".join(_route_patterns(steps))).strip(".*")
+    )
+
+
+def _name_in(step: AxisStep) -> str | None:
+    return step.test.local if isinstance(step.test, NameTest) else None
+
+
+def _route_patterns(steps: Sequence[AxisStep]) -> Iterator[str]:
+    """Give a regular expression for each step, over routes like /info/@age. One that leaves the unit matches none."""
+    for step in steps:
+        if step.test == KindTest("text") or (step.test == ANY_NODE and step.axis in ("self", "child")):
+            continue
+        name = re.escape(_name_in(step) or "") or "[^/@]+"
+        if step.test == ANY_NODE and step.axis == "descendant-or-self":
+            yield ".*"
+        elif isinstance(step.test, NameTest):
+            yield {"child": f"/{name}", "attribute": f"/@{name}", "descendant": f".*/{name}"}.get(step.axis, "(?!)")
+        else:
+            yield "(?!)"
 
 
 def is_plain(path: XPath) -> bool:
@@ -168,7 +204,13 @@ def numbering(selection: Selection, *, needed: bool, as_position: bool) -> Sql |
         return None
     if as_position and selection.units.conditions:
         return navigator.order(node)  # a row's position counts the rows that are not selected too
-    return sql("row_number() OVER (ORDER BY {order})", order=columns.row_order(row, table))
+    # As one record, since a query's columns and sort keys together may not pass 1,664.
+    ordered = (
+        "row_number() OVER (ORDER BY ROW({order}))"
+        if len(table.columns) > 100 and not table.primary_key
+        else "row_number() OVER (ORDER BY {order})"
+    )
+    return sql(ordered, order=columns.row_order(row, table))
 
 
 def lot(selection: Selection) -> Sql | None:

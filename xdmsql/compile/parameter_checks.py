@@ -2,11 +2,24 @@
 
 from collections.abc import Mapping, Sequence
 
+from xdmsql.compile.classification.binning import category_weight
 from xdmsql.compile.fields import Field
-from xdmsql.compile.parameters import INTEGER, LIKELY, MARKS, NO_WORD, STRING, typed
+from xdmsql.compile.parameters import (
+    INTEGER,
+    LIKELY,
+    MARKS,
+    NO_WORD,
+    REAL,
+    STRING,
+    WHOLE_FLOATS,
+    as_decimal,
+    number_column,
+    typed,
+)
 from xdmsql.placement import by_shard, on_shards
-from xdmsql.schema.layout import INTEGER_TYPES
 from xdmsql.steps import Sql, Step, array, joined, sql, union_all
+
+VALUES_A_DRAW = 16
 
 
 def likely_types(rows: Sql, fields: Sequence[Field]) -> Step:
@@ -91,23 +104,70 @@ def misspelled_code(rows: Sql, one: Field, codes: Mapping[int, str]) -> Step:
 
 
 def repeating(rows: Sql, fields: Sequence[Field]) -> Step:
-    tests = (sql("bool_or({count} > 1)", count=one.occurrences) for one in fields)
-    step = Step("repeating", "SELECT {tests} FROM ({rows}) unit", tests=joined(", ", tests), rows=rows)
-    names = [f"c{number}" for number in range(len(fields))]
+    return _ever("repeating", rows, [sql("{count} > 1", count=one.occurrences) for one in fields])
+
+
+def beyond_floats(rows: Sql, fields: Sequence[Field]) -> Step:
+    """Tell for each field of numbers whether a float8 would change one, or could take it for its neighbour."""
+
+    def test(one: Field) -> Sql:
+        if one.type == "bigint" and not one.as_text:
+            return sql("{value} NOT BETWEEN -{most} AND {most}", value=one.native, most=WHOLE_FLOATS - 1)
+        changed = """
+            CASE WHEN octet_length({text}) <= 15 THEN false
+                 WHEN abs({value}) >= {most} OR scale({value}) > 300 THEN true
+                 ELSE {value} <> {value}::float8::text::numeric END
+            """
+        return sql(changed, text=one.text, value=as_decimal(one), most=WHOLE_FLOATS)
+
+    return _ever("beyond_floats", rows, list(map(test, fields)))
+
+
+def _ever(name: str, rows: Sql, conditions: Sequence[Sql]) -> Step:
+    """Tell for each condition whether some unit meets it."""
+    tests = (sql("bool_or({condition})", condition=condition) for condition in conditions)
+    step = Step(name, "SELECT {tests} FROM ({rows}) unit", tests=joined(",\n", tests), rows=rows)
+    names = [f"c{number}" for number in range(len(conditions))]
     merge = f"SELECT {', '.join(f'bool_or({name})' for name in names)} FROM partial shard ({', '.join(names)})"
     return on_shards(step, Sql(merge)).kept()
 
 
-def variety(rows: Sql, fields: Sequence[Field], most: int, *, by_lot: bool) -> Step:
-    """For each field, among the first units: how many have a value, and how many values differ."""
-    # Numbers are spelled, and texts trimmed, only for the units that are taken.
-    held = [(one.native if one.type in INTEGER_TYPES else None) or one.text for one in fields]
-    values = (value if value is one.native else typed(one, STRING) for one, value in zip(fields, held, strict=True))
+def variety(rows: Sql, fields: Sequence[tuple[Field, str]], most: int, *, by_lot: bool) -> Step:
+    """Count the first units, and for each field their values, the different ones, and those with a fraction."""
+
+    def counts(one: Field, kind: str) -> Sql:
+        value = typed(one, STRING) if kind == STRING else as_decimal(one)
+        fraction = sql("{value} <> trunc({value})", value=value) if kind == REAL else Sql("false")
+        template = "ARRAY[count({value}), count(DISTINCT {value}), count(*) FILTER (WHERE {fraction})]"
+        return sql(template, value=value, fraction=fraction)
+
+    # Texts are trimmed only for the units that are taken.
+    held = [one.text if kind == STRING else number_column(one) for one, kind in fields]
     return Step(
         "variety",
-        "SELECT {counts} FROM ({first}) unit",
-        counts=joined(", ", (sql("ARRAY[count({value}), count(DISTINCT {value})]", value=value) for value in values)),
+        "SELECT count(*), {counts} FROM ({first}) unit",
+        counts=joined(", ", (counts(*pair) for pair in fields)),
         first=_first_units(rows, held, most, by_lot=by_lot),
+    ).kept()
+
+
+def whole_variety(rows: Sql, one: Field) -> Step:
+    """Draw one in so many of a field's values, and give their units, their number and their weight."""
+    drawn = sql(
+        'SELECT {text} COLLATE "C" AS text, count(*) FROM ({rows}) unit '
+        'WHERE hashtext({text} COLLATE "C") & {mask} = 0 GROUP BY 1',
+        text=one.clean,
+        rows=rows,
+        mask=VALUES_A_DRAW - 1,
+    )
+    return Step(
+        "whole_variety",
+        """
+        SELECT coalesce(sum(count), 0)::bigint, count(*), coalesce(sum({weight}), 0)
+        FROM (SELECT text, sum(count) AS count FROM ({drawn}) drawn GROUP BY 1) value
+        """,
+        weight=category_weight(Sql("text")),
+        drawn=by_shard(drawn),
     ).kept()
 
 
@@ -130,7 +190,10 @@ def consecutive(rows: Sql, fields: Sequence[Field], first: int, *, by_lot: bool)
         cheap, costly = (fill, differ) if by_lot else (differ, fill)
         return sql("CASE WHEN ({cheap})\n     THEN ({costly}) END", cheap=cheap, costly=costly)
 
-    tests = (test(typed(one, INTEGER)) for one in fields)
+    tests = (
+        test(typed(one, INTEGER) if one.type in ("smallint", "integer") or one.as_text else as_decimal(one))
+        for one in fields
+    )
     return Step("consecutive", "SELECT {tests}", tests=joined(",\n", tests)).kept()
 
 

@@ -1,7 +1,7 @@
 """Units with typed parameters as one query."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from xdmsql.compile.fields import Field
@@ -18,10 +18,12 @@ _DAY = MOMENT_PATTERNS["timestamptz"]
 # What makes a type likely, in order of preference. As in a CSV file, 007 and 12E3 are names.
 LIKELY = {
     INTEGER: rf"^-?{_WHOLE}$",
-    REAL: rf"^(-?{_WHOLE}([eE][-+][0-9]{{1,2}})?|[-+]?{_WHOLE}?\.[0-9]{{1,40}}([eE][-+]?[0-9]{{1,2}})?)$",
+    REAL: rf"^(-?{_WHOLE}([eE][-+][0-9]{{1,3}})?|[-+]?{_WHOLE}?\.[0-9]{{1,40}}([eE][-+]?[0-9]{{1,3}})?)$",
     BOOLEAN: "^([Tt]rue|TRUE|[Ff]alse|FALSE)$",
     DATE: _DAY,
 }
+_DECIMAL = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,4})?$|^-?Infinity$"
+WHOLE_FLOATS = 2**53  # below this, a float8 holds every whole number
 NO_WORD = "|".join(LIKELY.values())
 _TRUTHS = {"true": ("true", "yes", "t", "y", "1"), "false": ("false", "no", "f", "n", "0")}
 MARKS = array(sorted(MISSING), "text")
@@ -37,13 +39,14 @@ class Parameter:
     decimal: bool = False  # its column is numeric or money, and the latter compares with numbers only after a cast
     native: bool = False  # its categories are dates, intervals or numbers, of which one value can have several texts
     number: int = field(default=0, compare=False)
-    # Of the data that a model is applied to, for cheaper tests.
+    # Of the data that is being read.
     common: tuple[str, ...] = field(default=(), compare=False)  # categories that need no trimming
-    has_numeric: bool = field(default=False, compare=False)
+    exact: bool = field(default=False, compare=False)  # its field is a numeric, since a float8 could round it
+    named: bool = field(default=True, compare=False)  # by the user, so that a model may hold its private values
 
     @property
     def ordered(self) -> bool:
-        """Then it is a float8, and a date is in seconds since 1970. Otherwise it is text."""
+        """Then it is a float8 unless it is `exact`, and a date is in seconds since 1970. Otherwise it is text."""
         return self.type in (INTEGER, REAL, DATE)
 
     @property
@@ -55,11 +58,6 @@ class Parameter:
     def untrimmed(self) -> Sql:
         """For a category: cheaper than `field`, and mostly equal to it."""
         return Sql(f"u{self.number}")
-
-    @property
-    def numeric(self) -> Sql:
-        """If it `has_numeric`: the value before its slow cast to the float8 in `field`."""
-        return Sql(f"n{self.number}")
 
 
 @dataclass(frozen=True)
@@ -76,6 +74,30 @@ class UnitRows:
     class_type: str = STRING
     has_ids: bool = True  # if not, `id` is a hash of the row or its key, and `unit` may be null
     may_repeat: bool = False  # rows that are alike then have the same hash
+    # Of very many parameters, the query has none. They lie in these tables, under the same ids.
+    batches: tuple[tuple[Relation, tuple[Parameter, ...]], ...] = ()
+
+    @property
+    def all_parameters(self) -> list[Parameter]:
+        return [*self.parameters, *(one for _, batch in self.batches for one in batch)]
+
+    def with_parameters(self, names: Collection[str]) -> "UnitRows":
+        """Join the parameters of these names to the units, from their batches."""
+        if not self.batches:
+            return self
+        chosen = [(table, [one for one in batch if one.name in names]) for table, batch in self.batches]
+        parameters = tuple(one for _, batch in chosen for one in batch)
+        values = (
+            sql(", {v}" if one.ordered else ", {v}, {v} AS {u}", v=one.field, u=one.untrimmed) for one in parameters
+        )
+        joins = (
+            sql("\nJOIN {table} batch{n} USING (id)", table=table, n=number)
+            for number, (table, batch) in enumerate(chosen)
+            if batch
+        )
+        template = "SELECT unit.*{values}\nFROM ({query}) unit {joins}"
+        query = sql(template, values=joined("", values), query=self.query, joins=joined("\n", joins))
+        return replace(self, query=query, parameters=parameters, batches=())
 
     def copy(self) -> Step:
         """Units without ids get some, since what reads a copy may join by them."""
@@ -83,6 +105,11 @@ class UnitRows:
         names = [number, "unit", "label", "target", "fold", *(parameter.field.code for parameter in self.parameters)]
         columns = joined(", ", map(Sql, names))
         return Step("units", "SELECT {columns} FROM ({query}) unit", columns=columns, query=self.query)
+
+    def in_batches(self, batches: Sequence[tuple[Relation, tuple[Parameter, ...]]]) -> "UnitRows":
+        """Read the same units from the tables that `copy` made of each batch."""
+        query = "SELECT id, unit, label, label AS untrimmed_label, target, fold FROM {first} unit"
+        return replace(self, query=sql(query, first=batches[0][0]), parameters=(), batches=tuple(batches))
 
     def over(self, copy: Relation) -> "UnitRows":
         """The same, from the table that `copy` made."""
@@ -96,10 +123,9 @@ class UnitRows:
 
     def respelled(self, spellings: Mapping[str, str]) -> "UnitRows":
         fields = (sql("{v}" if one.ordered else "{v}, {u}", v=one.field, u=one.untrimmed) for one in self.parameters)
-        query = "SELECT id, unit, {label} AS label, {label} AS untrimmed_label, target, fold, {all} FROM ({query}) unit"
-        return replace(
-            self, query=sql(query, label=respelled_label(spellings), all=joined(", ", fields), query=self.query)
-        )
+        query = "SELECT id, unit, {label} AS label, {label} AS untrimmed_label, {rest} FROM ({query}) unit"
+        rest = joined(", ", [Sql("target, fold"), *fields])
+        return replace(self, query=sql(query, label=respelled_label(spellings), rest=rest, query=self.query))
 
     def labelled(self) -> "UnitRows":
         return replace(self, query=sql("SELECT * FROM ({query}) unit WHERE label IS NOT NULL", query=self.query))
@@ -137,7 +163,7 @@ def surely_fits(one: Field, kind: str) -> bool:
 
 def parameter_of(one: Field, kind: str, number: int) -> Parameter:
     is_column = one.type is not None and not (kind == INTEGER and column_type(one) == REAL)
-    parsed = is_column and not surely_fits(one, kind)
+    parsed = (is_column and not surely_fits(one, kind)) or (one.type, kind) == ("real", REAL)
     native = kind == STRING and (column_type(one) == DATE or one.type in ("interval", "real", FLOAT) or one.any_scale)
     return Parameter(one.name, kind, one.column, parsed=parsed, decimal=one.may_be_money, native=native, number=number)
 
@@ -164,15 +190,22 @@ def typed(one: Field, kind: str) -> Sql:
     if one.type in INTEGER_TYPES:
         return sql("{native}::float8", native=one.native)
     if one.type in NUMBER_TYPES:
-        # A numeric becomes a float by way of text anyway.
-        return sql("nullif({number}::float8, 'NaN')", number=one.text if one.type == "numeric" else one.native)
+        # A numeric becomes a float by way of text anyway, and a real's 0.3 stays 0.3 only in that way.
+        return sql("nullif({number}::float8, 'NaN')", number=one.native if one.type == FLOAT else one.text)
     return to_number(Text(sql("regexp_replace({text}, '^[+](?=[0-9.])', '')", text=one.clean))).sql
 
 
-def with_classes(rows: Sql, classes: Relation) -> Sql:
-    """Adds `given_label`, from a table of `unit` and `label`."""
-    query = "SELECT unit.*, class.label AS given_label FROM ({rows}) unit LEFT JOIN {classes} class"
-    return sql(query + " ON class.unit = unit.unit::text", rows=rows, classes=classes)
+def number_column(one: Field) -> Sql:
+    """Give the form of a field that holds its number unchanged. A float is meant as its text shows it."""
+    return one.native if one.native and one.type in (*INTEGER_TYPES, "numeric") else one.text
+
+
+def as_decimal(one: Field) -> Sql:
+    """Read a number as a numeric, which is null for a value that is missing or does not fit."""
+    if one.type in NUMBER_TYPES:
+        return sql("nullif({number}::numeric, 'NaN')", number=number_column(one))
+    parse = "CASE WHEN {text} ~ {decimal} AND octet_length({text}) < 5000 THEN {text}::numeric END"
+    return sql(parse, text=one.clean, decimal=_DECIMAL)
 
 
 def fenced(rows: Sql) -> Sql:
@@ -209,11 +242,9 @@ def typed_query(
         "fold": fold.clean if fold else nothing,
     }
     for one, parameter in parameters:
-        named[parameter.field.code] = value = typed(one, parameter.type)
+        named[parameter.field.code] = value = as_decimal(one) if parameter.exact else typed(one, parameter.type)
         if not parameter.ordered:
             named[parameter.untrimmed.code] = one.text if parameter.type == STRING else value
-        if parameter.has_numeric:
-            named[parameter.numeric.code] = sql("nullif({value}, 'NaN')", value=one.native)
     named |= {f"c{number}": one.copied for number, one in enumerate(carried)}
     values = (sql("{value} AS {name}", value=value, name=Sql(name)) for name, value in named.items())
     return sql("SELECT id, unit,\n  {values}\nFROM ({rows}) unit", values=joined(",\n", values), rows=rows)

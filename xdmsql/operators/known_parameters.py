@@ -4,20 +4,21 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from decimal import Decimal
 
 from xdmsql.compile import parameter_checks as checks
 from xdmsql.compile import parameters as steps
 from xdmsql.compile.classification.conditions import Condition
-from xdmsql.compile.fields import Field, field_at, is_plain, is_read_by, last_name, simple_paths
-from xdmsql.compile.parameters import INTEGER, REAL, STRING, Parameter, UnitRows
+from xdmsql.compile.fields import Field, field_at, is_plain, is_read_by, last_name, nested_paths, simple_paths
+from xdmsql.compile.parameters import INTEGER, REAL, STRING, WHOLE_FLOATS, Parameter, UnitRows
 from xdmsql.compile.selection import Selection
 from xdmsql.errors import InputError, did_you_mean, listed
 from xdmsql.language.statement import Clause
 from xdmsql.language.xpath import Call, XPath
 from xdmsql.operators.models import Data
 from xdmsql.operators.protocol import Context
-from xdmsql.operators.unit_fields import check_types, named_params, unit_fields
-from xdmsql.schema.layout import Column
+from xdmsql.operators.unit_fields import check_types, field_batches, named_params
+from xdmsql.schema.layout import FLOAT, INTEGER_TYPES, Column
 from xdmsql.schema.names import sql_name
 from xdmsql.steps import Sql
 
@@ -43,16 +44,18 @@ def read_known(
 
     def choose(selection: Selection) -> dict[str, XPath]:
         simple = simple_paths(selection)
-        paths = {one.name: _path(selection, one.name, params, simple, unit) for one in parameters}
+        known = simple | nested_paths(selection)
+        alike = {sql_name(name): path for name, path in (known | simple).items()}
+        paths = {one.name: _path(selection, one.name, params, known, alike, unit) for one in parameters}
         if not data.carried:
-            return paths
+            return {**data.shown, **paths}
         # In the source's order, under the model's names.
         names = {_simple_name(path, simple): name for name, path in paths.items()}
         return {names.get(name, name): path for name, path in simple.items()} | paths
 
-    with unit_fields(data.statement, context, choose, labelled=data.labelled) as found:
+    with field_batches(data.statement, context, choose, labelled=data.labelled) as (found,):
         by_name = {one.name: one for one in found.fields}
-        pairs = [(by_name[parameter.name], parameter) for parameter in parameters]
+        pairs = [(by_name[one.name], _compared_exactly(by_name[one.name], one, tests)) for one in parameters]
         is_costly = any(one.type is None for one in found.fields)
         rows = steps.fenced(found.rows) if is_costly else found.rows
         trees = {name: param["select"].tree for name, param in params.items()}
@@ -82,11 +85,19 @@ def _for_cheaper_tests(
     if texts and context.estimated_rows(rows) >= _SAMPLE_FROM + _UNITS_A_TEST * tests:
         (found,) = context.runner.fetch(checks.common_texts(rows, texts, first=1000, most=16))
         common = dict(zip(texts, found, strict=True))
-    numeric = {one for one, known in pairs if known.type in (INTEGER, REAL) and one.type == "numeric"}
-    return [
-        (one, replace(known, common=tuple(common.get(one, ())), has_numeric=one in numeric and not one.as_text))
-        for one, known in pairs
-    ]
+    return [(one, replace(known, common=tuple(common.get(one, ())))) for one, known in pairs]
+
+
+def _compared_exactly(one: Field, parameter: Parameter, tests: Sequence[Condition]) -> Parameter:
+    """Read a number as a numeric, unless a float8 is sure to pass the same tests."""
+    if parameter.type not in (INTEGER, REAL):
+        return parameter
+    bounds = [value for test in tests if test.parameter.name == parameter.name for value in test.values]
+    if any(isinstance(bound, Decimal) for bound in bounds):
+        return replace(parameter, exact=True)
+    if one.type in INTEGER_TYPES:
+        return replace(parameter, exact=any(abs(float(bound)) >= WHOLE_FLOATS for bound in bounds))
+    return replace(parameter, exact=bool(bounds) and one.type not in ("real", FLOAT))
 
 
 def _class_type(unit: Clause) -> str:
@@ -100,9 +111,13 @@ def _simple_name(path: XPath, simple: Mapping[str, XPath]) -> str | None:
 
 
 def _path(
-    selection: Selection, name: str, params: Mapping[str, Clause], simple: Mapping[str, XPath], unit: Clause
+    selection: Selection,
+    name: str,
+    params: Mapping[str, Clause],
+    simple: Mapping[str, XPath],
+    alike: Mapping[str, XPath],
+    unit: Clause,
 ) -> XPath:
-    alike = {sql_name(own): path for own, path in simple.items()}
     param = params.get(name) or next((one for own, one in params.items() if sql_name(own) == sql_name(name)), None)
     by_name = simple.get(name) or alike.get(sql_name(name))
     if param:

@@ -55,6 +55,8 @@ class TreeModel(Model, Generic[T]):
         importance = ["", "Importance:", *(f"{share:7.1%}  {name}" for name, share in ranked)] if ranked else []
         return "\n".join([f"Predicts {target.name}.", "", *body, *importance])
 
+    has_importance = True
+
     def importance(self) -> Mapping[str, float]:
         splits: list[tuple[T, Statistics, Statistics]] = []
 
@@ -69,7 +71,11 @@ class TreeModel(Model, Generic[T]):
         from xdmsql.learn.growing.impurity import gains
 
         tests, yes, no = zip(*splits, strict=True)
-        gained = gains(self.tree.target, self.tree.criterion, np.array(yes, float), np.array(no, float)).tolist()
+        sides = np.array([yes, no], float)
+        if not self.classes:
+            # Shares do not depend on the target's scale, and the squares of tiny values would be 0.
+            sides[:, :, 1] = np.ldexp(sides[:, :, 1], -np.frexp(np.abs(sides[:, :, 1]).max())[1])
+        gained = gains(self.tree.target, self.tree.criterion, sides[0], sides[1]).tolist()
         credit: dict[str, float] = defaultdict(float)
         for test, gain in zip(tests, gained, strict=True):
             for subject in (subjects := self.subjects(test)):

@@ -9,14 +9,17 @@ from xdmsql.compile import parameter_checks as checks
 from xdmsql.compile import parameters as steps
 from xdmsql.compile.fields import Field, field_at, last_name
 from xdmsql.compile.selection import Selection
+from xdmsql.compile.unit_names import name_path, unit_name
 from xdmsql.errors import InputError, LimitError, Place
 from xdmsql.language.statement import Clause
 from xdmsql.language.xpath import XPath
-from xdmsql.operators.classes import classes_of_item
+from xdmsql.operators.classes import named_like_classes, read_classes
 from xdmsql.operators.protocol import Context
 from xdmsql.steps import Sql, sql
 
 MAX_PARAMETERS = 500  # a query has at most 1,664 columns, and a parameter takes up to three
+MAX_SCREENED = 10_000
+_BATCH = 250  # fields, so that a row of them always fits a page
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class UnitFields:
 
 
 @contextmanager
-def unit_fields(
+def field_batches(
     statement: Clause,
     context: Context,
     choose: Callable[[Selection], Mapping[str, XPath]],
@@ -40,27 +43,38 @@ def unit_fields(
     labelled: bool,
     fold: XPath | None = None,
     identified: bool = True,
-) -> Iterator[UnitFields]:
-    """`choose` names the paths to read from the selected units. The query may be run only within the block."""
+    most: int = MAX_PARAMETERS,
+) -> Iterator[list[UnitFields]]:
+    """Read the paths that `choose` names from the selected units. The queries may be run only within the block.
+
+    Fields that are too many for one query come in several, which give each unit the same id.
+    """
     unit = statement.one("CLASSIFICATION-UNIT")
     class_param = unit.find("CLASS-PARAM") if labelled else None
     if labelled and (not class_param or class_param.get("predicate")):
         raise InputError('CLASSIFICATION-UNIT needs a class, such as <CLASS-PARAM select="@risk"/>.', unit.place)
-    classes = classes_of_item(class_param, context) if class_param and class_param.get("item") else None
+    classes = None
+    if class_param and class_param.get("item"):
+        classes, statement = read_classes(class_param, context), named_like_classes(statement, class_param, context)
     class_path: XPath | None = class_param["select"] if class_param and not classes else None
 
-    def build(selection: Selection) -> UnitFields:
+    def build(selection: Selection) -> list[UnitFields]:
         selection.descend(unit["select"])
-        paths = choose(selection)
-        if len(paths) > MAX_PARAMETERS:
-            raise LimitError(f"The units have over {MAX_PARAMETERS} values. Choose some with PARAM.", unit.place)
+        paths = list(choose(selection).items())
+        if len(paths) > most:
+            raise LimitError(f"The units have over {most:,} values. Choose some with PARAM or --param.", unit.place)
+        if len(paths) <= MAX_PARAMETERS:
+            return [batch(selection, dict(paths), identified)]
+        return [batch(selection, dict(paths[n : n + _BATCH]), True) for n in range(0, len(paths), _BATCH)]
+
+    def batch(selection: Selection, paths: Mapping[str, XPath], has_ids: bool) -> UnitFields:
         label = [field_at(selection, last_name(class_path) or "class", class_path)] if class_path else []
         dealt = [field_at(selection, "fold", fold)] if fold else []
         columns, read = steps.as_columns([*(field_at(selection, *named) for named in paths.items()), *label, *dealt])
-        name = unit.get("id") or field_sql.key_path(selection)
-        needed = identified or classes is not None
+        name = name_path(statement, unit, selection)
+        needed = has_ids or classes is not None
         number = field_sql.numbering(selection, needed=needed, as_position=not name)
-        shown, kind = field_at(selection, "unit", name).shown if name else (number, "bigint")
+        shown, kind = unit_name(selection, name) if name else (number, "bigint")
         lot = field_sql.lot(selection)
         columns += [sql("{lot} AS lot", lot=lot)] if lot else []
         rows = field_sql.unit_query(selection, number or lot, shown, columns)
@@ -68,13 +82,16 @@ def unit_fields(
         traits = number is not None, lot is not None, number is None and field_sql.may_repeat(selection)
         return UnitFields(rows, read[: len(paths)], own, read[-1] if fold else None, kind, *traits)
 
-    with context.select(statement.one("SOURCE"), build) as found:
+    def with_class(found: UnitFields) -> UnitFields:
         if classes and class_param:
             given = Field(class_param["item"].name, Sql("given_label"), False, "text")
-            found = replace(found, rows=steps.with_classes(found.rows, classes), label=given)
+            found = replace(found, rows=classes.given_to(found.rows, found.unit_type), label=given)
         if found.label and class_param and class_param.get("name"):
             found = replace(found, label=replace(found.label, name=class_param["name"].strip()))
-        yield found
+        return found
+
+    with context.select(statement.one("SOURCE"), build) as batches:
+        yield list(map(with_class, batches))
 
 
 def named_params(unit: Clause) -> dict[str, Clause]:

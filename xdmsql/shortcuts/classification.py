@@ -8,6 +8,7 @@ from xdmsql.language.statement import Statement
 from xdmsql.schema.layout import DocumentLayout
 from xdmsql.shortcuts.clauses import ByClass, Fields, Source, Threshold, add, as_list, default_name
 from xdmsql.shortcuts.tree_method import SWITCH, add_method, tree_settings
+from xdmsql.shortcuts.unit_ids import id_path
 from xdmsql.shortcuts.units import Units
 
 _TYPES = ("integer", "real", "string", "boolean", "date")
@@ -49,7 +50,7 @@ def flat_statement(
     units = _units(source, unit, class_, [path for path, _ in params])
     statement = etree.Element("MINE-CLASSIFICATION")
     add(statement, "SOURCE", item=source.name)
-    clause = add(statement, "CLASSIFICATION-UNIT", select=units.restricted(where), id=id and units.field(id))
+    clause = add(statement, "CLASSIFICATION-UNIT", select=units.restricted(where), id=id_path(units, id))
     for text, kind in params:
         path = units.field(text)
         add(clause, "PARAM", name=None if units.has(text) else text, select=path, Type=kind)

@@ -135,7 +135,7 @@ class Units:
         match checked_xpath(unit, "--unit"):
             case Path(_, (*_, AxisStep(_, NameTest(str(name))))):
                 named = frozenset(path for path in self._elements if self._summary.paths[path].name == name)
-                return (self._path_to(named) if named and unit == name else unit), named
+                return self._without_inner_namesakes(named) if named and unit == name else (unit, named)
         return unit, self._elements
 
     def _inferred(self, fields: Sequence[str]) -> tuple[str, Paths]:
@@ -155,7 +155,22 @@ class Units:
             raise InputError(f"Say which table with --unit: {listed(tables)}.")
         if len(self._names(holders)) > 1:
             raise InputError(f"Say which elements with --unit: {listed(self._names(holders))}.")
-        return (self._path_to(holders) if holders else "*"), holders
+        return self._without_inner_namesakes(holders) if holders else ("*", holders)
+
+    def _without_inner_namesakes(self, paths: Paths) -> tuple[str, Paths]:
+        """Find the units among elements of one name. A book within a book is none if the two share no field."""
+        (name,) = self._names(paths)
+        inner = frozenset(path for path in self._summary.descendants(paths) if self._summary.paths[path].name == name)
+        outer = paths - inner
+        if (
+            not inner
+            or not outer
+            or set(self._fields(inner)) & set(self._fields(outer))
+            or inner & self._summary.children(outer)
+        ):
+            return self._path_to(paths), paths
+        path = self._path_to(outer)
+        return (f"{path}[not(ancestor::{name})]" if path.startswith(".//") else path), outer
 
     def _path_to(self, paths: Paths) -> str:
         (name,) = self._names(paths)

@@ -1,4 +1,4 @@
-"""Scoring spares most units trimming a text, casting a numeric and trying each rule, and predicts the same."""
+"""Scoring spares most units trimming a text and trying each rule, and predicts the same."""
 
 import math
 import random
@@ -38,7 +38,7 @@ def test_common_categories_beside_padded_and_missing_ones(module_db, monkeypatch
 
 
 @pytest.mark.parametrize("bound", [0.1, 0.3])
-def test_a_numeric_compares_as_the_float_that_it_rounds_to(module_db, bound):
+def test_a_numeric_compares_exactly(module_db, bound):
     name, halfway = f"near{int(bound * 10)}", Decimal(math.ulp(bound) / 2)
     module_db.sql(f"""
         CREATE TABLE {name} AS
@@ -48,8 +48,8 @@ def test_a_numeric_compares_as_the_float_that_it_rounds_to(module_db, bound):
     signs = {"LT": "<", "LEQ": "<=", "GT": ">", "GEQ": ">="}
     tests = [f'<{tag}><PARAM Name="v"/><VALUE Real="{bound}"/></{tag}>' for tag in signs]
     for (_, passing), sign in zip(predictions(module_db, name, tests), signs.values(), strict=True):
-        as_floats = f"SELECT id FROM {name} WHERE v <> 'NaN' AND v::float8 {sign} {bound}::float8 ORDER BY id"
-        assert passing == [row["id"] for row in module_db.sql(as_floats)]
+        in_sql = f"SELECT id FROM {name} WHERE v <> 'NaN' AND v {sign} {bound} ORDER BY id"
+        assert passing == [row["id"] for row in module_db.sql(in_sql)]
 
 
 def test_a_long_list_of_rules_decides_as_when_they_are_tried_in_turn(module_db, table, monkeypatch):

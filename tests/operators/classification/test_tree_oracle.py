@@ -151,7 +151,7 @@ def test_every_way_of_counting_grows_the_same_tree(module_db, table, monkeypatch
 
 def test_bins_from_a_sample_still_count_every_unit_where_it_is_predicted(module_db, table, monkeypatch):
     monkeypatch.setattr(binning, "_SAMPLE", 100)
-    monkeypatch.setattr(binning, "MAX_CATEGORIES", 20)
+    monkeypatch.setattr(binning, "FEW_CATEGORIES", 20)
     draw = random.Random(0)
     rows = [{"x": draw.random(), "town": f"t{draw.randrange(70)}", "y": draw.choice("ab")} for _ in range(900)]
     module_db.sql(f"CREATE TABLE towns AS TABLE {table(rows)}")

@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import inf, nextafter
 
+from xdmsql.compile.classification.conditions import Number, decimal_of
 from xdmsql.compile.fields import Field
 from xdmsql.compile.parameters import Parameter, UnitRows
 from xdmsql.placement import by_shard, on_shards
 from xdmsql.steps import Sql, Step, array, joined, lookup, sql
 
+CATEGORY_BYTES = 64  # toward a limit, a category counts once for each so many that it begins
+_NEGLIGIBLE = 1e-150  # of a regression's unit: PostgreSQL refuses a square that is too small for a float8
 _MOST_COMPARED = 12  # categories that are found faster one by one than by a lookup
 
 
@@ -17,9 +20,10 @@ class Bins:
     """Bin 0 holds the missing values, and the last one whatever lies beyond the edges or categories."""
 
     parameter: Parameter
-    edges: tuple[float, ...] = ()  # bin n ends with the n-th edge
+    edges: tuple[Number, ...] = ()  # bin n ends with the n-th edge
     categories: tuple[str, ...] = ()  # commonest first
     bits: float = 0.0  # the entropy of a unit's bin
+    midway: bool = False  # the edges lie between values, and not at them
 
     @property
     def size(self) -> int:
@@ -117,6 +121,47 @@ def value_counts(units: UnitRows, parameters: Sequence[Parameter], one_in: int, 
     return step.with_settings(enable_sort="off").kept()
 
 
+def category_weight(text: Sql) -> Sql:
+    return sql("((octet_length({text}) - 1) / {size} + 1)", text=text, size=CATEGORY_BYTES)
+
+
+def all_categories(units: UnitRows, parameter: Parameter, room: int) -> Step:
+    """List a parameter's categories, commonest first, with their counts and weights, to the first beyond the room."""
+    counted = sql(
+        "SELECT {text} AS text, count(*) FROM ({units}) unit GROUP BY 1", text=parameter.untrimmed, units=units.query
+    )
+    return Step(
+        "all_categories",
+        """
+        SELECT array_agg(text ORDER BY through), array_send(array_agg(count ORDER BY through)),
+               array_send(array_agg(weight ORDER BY through))
+        FROM (SELECT *, {weight} AS weight, sum({weight}) OVER (ORDER BY count DESC, text) AS through
+              FROM (SELECT {trimmed} COLLATE "C" AS text, sum(count)::bigint AS count
+                    FROM ({counted}) counted WHERE {trimmed} IS NOT NULL GROUP BY 1) category) category
+        WHERE through - weight <= {room}
+        """,
+        counted=by_shard(counted),
+        trimmed=_trimmed("text"),
+        weight=category_weight(Sql("text")),
+        room=room,
+    ).kept()
+
+
+def decimal_counts(units: UnitRows, parameter: Parameter, one_in: int) -> Step:
+    """Count the values of an exact parameter in a sample. They come in order, as texts."""
+    counted = "SELECT {value} AS value, count(*) FROM ({rows}) unit WHERE {value} IS NOT NULL GROUP BY 1"
+    return Step(
+        "decimal_counts",
+        """
+        SELECT {number}, NULL, array_agg(value::text ORDER BY value), array_send(array_agg(count ORDER BY value))
+        FROM (SELECT value, sum(count)::bigint AS count FROM ({counted}) counted GROUP BY 1) counted
+        HAVING count(*) > 0
+        """,
+        number=parameter.number,
+        counted=by_shard(sql(counted, value=parameter.field, rows=_sample(units, one_in))),
+    ).kept()
+
+
 def sampled_numbers(units: UnitRows, parameters: Sequence[Parameter], one_in: int) -> Step:
     """As `value_counts`, with no counts: real numbers seldom repeat, so grouping them would be work for nothing."""
     packed = "array_send(array_agg({v}) FILTER (WHERE {v} IS NOT NULL))"
@@ -137,7 +182,10 @@ def sampled_numbers(units: UnitRows, parameters: Sequence[Parameter], one_in: in
 
 def encoded(units: UnitRows, bins: Sequence[Bins], outcome: Sql, part: int, parts: int) -> Step:
     """One of several parts: `y`, then each parameter's bin as `b0`, `b1`, …"""
-    columns = (sql("({bin})::smallint AS b{n}", bin=_bin(one), n=number) for number, one in enumerate(bins))
+    columns = (
+        sql("({bin})::{type} AS b{n}", bin=_bin(one), type=Sql("smallint" if one.size < 2**15 else "integer"), n=number)
+        for number, one in enumerate(bins)
+    )
     step = Step(
         "encoded",
         "SELECT {outcome} AS y,\n  {columns}\nFROM ({units}) unit WHERE {is_own}",
@@ -154,8 +202,14 @@ def class_number(classes: Sequence[str]) -> Sql:
     return sql("({number})::smallint", number=_place(Sql("untrimmed_label"), Sql("label"), classes, 0))
 
 
-def target_from(origin: float) -> Sql:
-    return sql("target - {origin}::float8", origin=repr(origin))
+def target_from(origin: float, scale: float) -> Sql:
+    """Measure the target from an origin, in units of the scale."""
+    return sql(
+        "CASE WHEN abs({offset}) > {negligible}::float8 THEN ({offset}) / {scale}::float8 ELSE 0 END",
+        offset=sql("target - {origin}::float8", origin=repr(origin)),
+        negligible=repr(_NEGLIGIBLE * scale),
+        scale=repr(scale),
+    )
 
 
 def _sample(units: UnitRows, one_in: int) -> Sql:
@@ -172,6 +226,12 @@ def _bin(bins: Bins) -> Sql:
     parameter = bins.parameter
     if not parameter.ordered:
         return _place(parameter.untrimmed, parameter.field, bins.categories, 1)
+    if parameter.exact:
+        # A bucket starts at its bound and a bin ends at its edge, so the signs are turned.
+        ends = array((str(decimal_of(edge).copy_negate()) for edge in (inf, *reversed(bins.edges))), "numeric")
+        return sql(
+            "coalesce({size} - width_bucket(-{value}, {ends}), 0)", size=bins.size, value=parameter.field, ends=ends
+        )
     starts = array((repr(start) for start in (-inf, *(nextafter(edge, inf) for edge in bins.edges))), "float8")
     return sql("coalesce(width_bucket({value}, {starts}), 0)", value=parameter.field, starts=starts)
 
@@ -195,7 +255,8 @@ def _in_part(units: UnitRows, bins: Sequence[Bins], part: int, parts: int) -> Sq
     if parts == 1:
         return Sql("true")
     varied = max(bins, key=lambda one: one.bits).parameter
-    by_value = sql("hashfloat8({v})", v=varied.field) if varied.ordered else sql("hashtext({v})", v=varied.untrimmed)
+    hashed = "hash_numeric({v})" if varied.exact else "hashfloat8({v})" if varied.ordered else "hashtext({u})"
+    by_value = sql(hashed, v=varied.field, u=varied.untrimmed)
     # Not the id itself, which may have a stride.
     number = Sql("hashint8(id)") if units.has_ids else sql("coalesce({hash}, 0)", hash=by_value)
     test = "CASE WHEN ({number} & 65535) % {parts} = {part} THEN true ELSE false END"

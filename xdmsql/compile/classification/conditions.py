@@ -2,25 +2,29 @@
 
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from decimal import MAX_PREC, Decimal, localcontext
+from decimal import Decimal
 from functools import lru_cache
-from math import inf, nextafter
 
 from xdmsql.compile.fields import Field
-from xdmsql.compile.parameters import DATE, REAL, STRING, Parameter, typed
+from xdmsql.compile.parameters import DATE, INTEGER, REAL, STRING, WHOLE_FLOATS, Parameter, as_decimal, typed
 from xdmsql.compile.xpath.scalars import Text, trimmed
-from xdmsql.steps import Sql, identifier, joined, literal, sql
+from xdmsql.steps import Sql, array_text, identifier, joined, literal, sql
 
 _OPPOSITES = {"in": "not in", "<=": ">", "<": ">=", "missing": "present"}
 _OPPOSITES |= {other: one for one, other in _OPPOSITES.items()}
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MOST_LITERALS = 100  # in a list; one array constant takes the server far less memory
+
+# A float stands for its shortest decimal: 0.3, and not the binary fraction that is nearest to that.
+Number = float | Decimal
+Value = str | Number
 
 
 @dataclass(frozen=True)
 class Condition:
     parameter: Parameter
     op: str  # in, not in, <=, <, >, >=, missing or present
-    values: tuple[str | float, ...] = ()  # as `Parameter.field` has them
+    values: tuple[Value, ...] = ()  # as `Parameter.field` has them
     or_missing: bool = False  # whether a missing value passes a comparison
     saw_missing: bool = False  # whether that was learned from missing values, and so is worth telling
 
@@ -32,21 +36,27 @@ class Condition:
         return self.or_missing or self.op == "missing"
 
 
-def date_text(seconds: float) -> str:
+def decimal_of(number: Value) -> Decimal:
+    return Decimal(str(number))
+
+
+def date_text(seconds: Number) -> str:
     """ISO, in UTC."""
-    return (EPOCH + timedelta(seconds=seconds)).replace(tzinfo=None).isoformat().removesuffix("T00:00:00")
+    return (EPOCH + timedelta(seconds=float(seconds))).replace(tzinfo=None).isoformat().removesuffix("T00:00:00")
 
 
 def on_field(condition: Condition, value: Sql) -> Sql:
     """For a parameter's field. It may be null in place of false."""
-    constants = (sql("{v}::float8", v=repr(v)) if isinstance(v, float) else literal(v) for v in condition.values)
-    return _compared(condition, value, joined(", ", constants))
+    # Without a type, the constants take the field's: float8, numeric or text.
+    texts = list(map(str, condition.values))
+    if len(texts) <= _MOST_LITERALS:
+        return _compared(condition, value, joined(", ", map(literal, texts)))
+    test = "{value} = ANY ({texts})" if condition.op == "in" else "{value} <> ALL ({texts})"
+    return _or_missing(condition, sql(test, value=value, texts=array_text(texts)))
 
 
 def on_parameter(condition: Condition, parameter: Parameter) -> Sql:
-    """As `on_field`, but spares most units the trimming or cast, which costs ten times as much as a comparison."""
-    if parameter.has_numeric and condition.op[0] in "<>":
-        return _on_numeric(condition, parameter.numeric)
+    """As `on_field`, but spares most units the trimming, which costs ten times as much as a comparison."""
     test = on_field(condition, parameter.field)
     if not parameter.common:
         return test
@@ -67,36 +77,31 @@ def on_column(condition: Condition) -> Sql:
     value = sql("{value}::numeric", value=value) if parameter.decimal else value
     text = sql("{value}::text", value=value)
     if parameter.parsed:
-        return on_field(condition, sql("({value})", value=typed(Field("", text, is_trimmed=False), parameter.type)))
+        held = Field("", text, is_trimmed=False)
+        read = as_decimal(held) if parameter.type in (INTEGER, REAL) else typed(held, parameter.type)
+        return on_field(condition, sql("({value})", value=read))
     if parameter.type == STRING and not parameter.native:
         value = Field("", text, is_trimmed=False).clean if tells_missing else trimmed(Text(text))
     elif parameter.type == REAL and (condition.or_missing or condition.op not in ("<=", "<", "in")):
-        value = sql("nullif({value}::float8, 'NaN')", value=value)  # which PostgreSQL holds to be the greatest
+        value = sql("nullif({value}, 'NaN'::numeric)", value=value)  # which PostgreSQL holds to be the greatest
 
-    def constant(given: str | float) -> Sql:
+    def constant(given: Value) -> Sql:
         if isinstance(given, str):
             return literal(given)
         if parameter.type == DATE:
             # Without a type, it takes the column's, and the zone counts only where that has one.
-            return literal((EPOCH + timedelta(seconds=given)).isoformat(" "))
-        return literal(int(given) if given.is_integer() and abs(given) < 2**53 else given)
+            return literal((EPOCH + timedelta(seconds=float(given))).isoformat(" "))
+        return literal(int(given) if -WHOLE_FLOATS < given < WHOLE_FLOATS and not given % 1 else given)
 
     return _compared(condition, value, joined(", ", map(constant, condition.values)))
-
-
-def _on_numeric(condition: Condition, value: Sql) -> Sql:
-    """The bound moves to where rounding to a float8 changes the answer: halfway to the next one."""
-    bound = float(condition.values[0])
-    neighbour = nextafter(bound, inf if condition.op in ("<=", ">") else -inf)
-    with localcontext(prec=MAX_PREC):
-        halfway = (Decimal(bound) + Decimal(neighbour)) * Decimal("0.5")
-    passes = (float(halfway) == bound) == condition.op.endswith("=")
-    moved = replace(condition, op=condition.op[0] + "=" * passes)
-    return _compared(moved, value, sql("{halfway}::numeric", halfway=str(halfway)))
 
 
 def _compared(condition: Condition, value: Sql, constants: Sql) -> Sql:
     if not condition.values:
         return sql("{value} IS NULL" if condition.op == "missing" else "{value} IS NOT NULL", value=value)
     test = f"{{value}} {condition.op.upper()} " + ("({constants})" if condition.op.endswith("in") else "{constants}")
-    return sql(f"({test}) IS NOT FALSE" if condition.or_missing else test, value=value, constants=constants)
+    return _or_missing(condition, sql(test, value=value, constants=constants))
+
+
+def _or_missing(condition: Condition, test: Sql) -> Sql:
+    return sql("({test}) IS NOT FALSE", test=test) if condition.or_missing else test

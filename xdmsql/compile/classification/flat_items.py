@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
+from xdmsql.compile.classification.binning import category_weight
 from xdmsql.compile.classification.conditions import Condition, on_field
-from xdmsql.compile.parameters import UnitRows
-from xdmsql.steps import Sql, Step, all_of, joined, sql, union_all
+from xdmsql.compile.parameters import Parameter, UnitRows
+from xdmsql.steps import Relation, Sql, Step, all_of, array, joined, sql, union_all
 
 _CELLS = 256
 
@@ -14,8 +15,11 @@ def class_sizes(units: UnitRows) -> Step:
 
 
 def common_values(units: UnitRows, min_count: int) -> Step:
-    """Each parameter's place with each category that enough units have, or with null where enough have no value."""
-    query = "SELECT {place}, {value} FROM ({units}) unit WHERE {wanted} GROUP BY 2 HAVING count(*) >= {min_count}"
+    """List each parameter's place with each category that enough units have, or with null, and with their number."""
+    query = """
+        SELECT {place}, {value} COLLATE "C", count(*) FROM ({units}) unit WHERE {wanted}
+        GROUP BY 2 HAVING count(*) >= {min_count}
+        """
     found = (
         sql(
             query,
@@ -30,8 +34,45 @@ def common_values(units: UnitRows, min_count: int) -> Step:
     return Step("common_values", "{found}\nORDER BY 1, 2", found=union_all(found))
 
 
-def class_histograms(units: UnitRows) -> Step:
-    """For each ordered parameter's place, cell and class: the number of units, and their least and greatest value.
+def rare_categories(units: UnitRows, parameter: Parameter, min_count: int) -> Step:
+    """Count by class the units of each category that too few have, and name its commonest class as its `leaning`."""
+    return Step(
+        "rare_categories",
+        """
+        SELECT value, label, count, leaning
+        FROM (SELECT *, sum(count) OVER category AS total, first_value(label) OVER category AS leaning
+              FROM (SELECT {value} AS value, label, count(*) FROM ({units}) unit WHERE {value} IS NOT NULL
+                    GROUP BY 1, 2) cell
+              WINDOW category AS (PARTITION BY value ORDER BY count DESC, label COLLATE "C"
+                                  ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)) cell
+        WHERE total < {min_count}
+        """,
+        value=parameter.field,
+        units=units.query,
+        min_count=min_count,
+    )
+
+
+def leaning_sizes(rare: Relation) -> Step:
+    """For each leaning and class, count the units, and the categories that have the class with their weight."""
+    query = "SELECT leaning, label, sum(count)::bigint, count(*), sum({weight}) FROM {rare} cell GROUP BY 1, 2"
+    return Step("leaning_sizes", query, rare=rare, weight=category_weight(Sql("value")))
+
+
+def categories_by_leaning(rare: Relation, leanings: Sequence[str]) -> Step:
+    return Step(
+        "categories_by_leaning",
+        """
+        SELECT array_agg(value ORDER BY value) FROM {rare} cell WHERE label = leaning AND leaning = ANY ({leanings})
+        GROUP BY leaning ORDER BY leaning COLLATE "C"
+        """,
+        rare=rare,
+        leanings=array(leanings, "text"),
+    )
+
+
+def class_histograms(units: UnitRows, places: Sequence[int]) -> Step:
+    """For each of these parameters' places, cell and class: the number of units, and their least and greatest value.
 
     A cell ends at each of some quantiles of the units and of the distinct values, so few values get a cell each.
     """
@@ -43,9 +84,8 @@ def class_histograms(units: UnitRows) -> Step:
                           WHERE abs({field}) < 'Infinity' GROUP BY 1, 2) one) one) one
         """
     cells = (
-        sql(query, place=place, field=one.field, units=units.query, cells=_CELLS)
-        for place, one in enumerate(units.parameters)
-        if one.ordered
+        sql(query, place=place, field=units.parameters[place].field, units=units.query, cells=_CELLS)
+        for place in places
     )
     return Step(
         "class_histograms",

@@ -4,8 +4,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from xdmsql.placement import by_shard
-from xdmsql.steps import Relation, Sql, Step, joined, sql
+from xdmsql.steps import Relation, Sql, Step, array, joined, sql
 
+_BITS_A_LISTED_BIN = 32  # of a mask, at which a list of bins makes shorter SQL
 _MOST_SETS = 16  # each group of a grouping set carries the columns of all the others
 
 
@@ -29,9 +30,12 @@ def bin_at_most(parameter: int, last: int, *, without_missing: bool) -> Sql:
 def bin_among(parameter: int, bins: Collection[int], size: int) -> Sql:
     if len(bins) == 1:
         return Sql(f"b{parameter} = {min(bins)}")
-    mask = sum(1 << number for number in bins)
-    bits = mask.to_bytes(size // 8 + 1, "little").hex()
-    return Sql(f"get_bit('\\x{bits}'::bytea, b{parameter}) = 1")
+    if size > _BITS_A_LISTED_BIN * (len(bins) + 16):
+        return sql("b{n}::integer = ANY ({bins})", n=parameter, bins=array(sorted(bins), "integer"))
+    mask = bytearray(size // 8 + 1)
+    for number in bins:
+        mask[number // 8] |= 1 << number % 8
+    return Sql(f"get_bit('\\x{mask.hex()}'::bytea, b{parameter}) = 1")
 
 
 def histograms(encoded: Relation, node: Sql, packs: Sequence[Pack], classes: int) -> Step:

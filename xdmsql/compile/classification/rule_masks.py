@@ -3,9 +3,10 @@
 import operator
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from math import inf, nextafter
 
-from xdmsql.compile.classification.conditions import Condition
+from xdmsql.compile.classification.conditions import Condition, Value, decimal_of
 from xdmsql.compile.parameters import Parameter
 from xdmsql.steps import Sql, array, joined, sql
 
@@ -31,15 +32,28 @@ def first_rule(rules: Sequence[Sequence[Condition]], parameters: Mapping[str, Pa
     return sql("position(B'1' IN (\n  {masks}))", masks=joined("\n& ", masks))
 
 
-def _allowed(parameter: Parameter, values: Sequence[str | float], uses: Uses, rules: int) -> Sql:
+def _allowed(parameter: Parameter, values: Sequence[Value], uses: Uses, rules: int) -> Sql:
     """A bit for each rule whose conditions on this parameter a unit meets."""
 
-    def mask(value: str | float | None) -> str:
+    def mask(value: Value | None, tests: Uses = uses) -> str:
         bits = (1 << rules) - 1
-        for condition, own in uses.items():
+        for condition, own in tests.items():
             bits &= -1 if _holds(condition, value) else ~own
         return f"x{bits << -rules % 4:0{(rules + 3) // 4}x}"
 
+    if parameter.exact:
+        # No decimal is next to another, so a value goes by its place: odd at a bound, and even between two.
+        bounds = sorted(set(map(decimal_of, values)))
+        places = {bound: 2 * number + 1 for number, bound in enumerate(bounds)}
+        by_place: Uses = defaultdict(int)
+        for condition, own in uses.items():
+            by_place[replace(condition, values=tuple(places[decimal_of(one)] for one in condition.values))] |= own
+        return sql(
+            "({masks})[coalesce(2 * width_bucket({value}, {bounds}) - ({value} = ANY ({bounds}))::integer + 2, 1)]",
+            masks=array((mask(place, by_place) for place in [None, *range(2 * len(bounds) + 1)]), "varbit"),
+            value=parameter.field,
+            bounds=array(map(str, bounds), "numeric"),
+        )
     if parameter.ordered:
         # From one start to the next, all values pass the same tests.
         starts = sorted({-inf, *map(float, values), *(nextafter(float(value), inf) for value in values)})
@@ -58,7 +72,7 @@ def _allowed(parameter: Parameter, values: Sequence[str | float], uses: Uses, ru
     )
 
 
-def _holds(condition: Condition, value: str | float | None) -> bool:
+def _holds(condition: Condition, value: Value | None) -> bool:
     if value is None:
         return condition.passes_missing
     if compare := _COMPARISONS.get(condition.op):

@@ -1,6 +1,7 @@
 """What there is to predict: the classes of training units, or the range of their values."""
 
 from dataclasses import dataclass
+from math import frexp, ldexp
 
 from xdmsql.compile.classification import binning as steps
 from xdmsql.compile.parameters import UnitRows
@@ -11,6 +12,7 @@ from xdmsql.postgres.runner import Runner
 MAX_CLASSES = 500
 _PARALLEL_FROM = 200_000
 _LARGEST_TARGET = 1e100  # so that sums of squares fit a float
+_SCALED_BELOW = 1e-30
 
 
 @dataclass(frozen=True)
@@ -53,8 +55,10 @@ def value_census(runner: Runner, units: UnitRows) -> Census:
         raise InputError(f"There is only one value: {units.class_name} is always {least:g}. Select other units.")
     origin = min(max(0.0, least), greatest)
     is_exact = is_whole and count * (greatest - least) ** 2 < 2**53 / 1000  # totals also run over parameters
-    statistics = (count, total - count * origin, 0.0)
-    return Census(Target(units.class_name, origin=origin), statistics, everyone - count, is_exact)
+    # A power of two, by which dividing is exact.
+    scale = ldexp(1, frexp(greatest - least)[1]) if greatest - least < _SCALED_BELOW else 1.0
+    statistics = (count, (total - count * origin) / scale, 0.0)
+    return Census(Target(units.class_name, origin=origin, scale=scale), statistics, everyone - count, is_exact)
 
 
 def _check_any(units: UnitRows, labelled: int, unlabelled: int) -> None:

@@ -1,19 +1,23 @@
 """CBA on units with parameters. An item is a category, a range, or a missing value."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import groupby, pairwise
 from operator import itemgetter
 
 from xdmsql.compile.classification import flat_items as steps
 from xdmsql.compile.classification.conditions import Condition
 from xdmsql.compile.parameters import Parameter, UnitRows
+from xdmsql.compile.private_values import is_private
+from xdmsql.errors import listed
 from xdmsql.language.grammar import Attribute
 from xdmsql.language.statement import Clause
 from xdmsql.language.values import COUNT, COUNT_OR_N, SHARE, keyword
 from xdmsql.learn.cba import Settings, learn_cba
-from xdmsql.learn.flat.ranges import Cell, edges_in, entropy_cuts, frequency_cuts
+from xdmsql.learn.flat.categories import CategoryRoom, private_categories_note
+from xdmsql.learn.flat.ranges import Cell, class_bits, edges_in, entropy_cuts, frequency_cuts, has_fractions
 from xdmsql.postgres.runner import Row, Runner
 
 CBA_SETTINGS = (
@@ -27,6 +31,7 @@ CBA_SETTINGS = (
 
 # What the default of max-conditions keeps the search within: bodies, and bodies times units.
 _MOST_BODIES, _MOST_BITS = 300_000, 10**10
+_MARGIN = 6  # bits, by which groups of rare categories must beat chance
 
 Item = tuple[Condition, ...]
 LearnedRule = tuple[list[Condition], str, Mapping[str, int]]  # the conditions, the class, and each class's units
@@ -42,7 +47,10 @@ def cba(runner: Runner, units: UnitRows, method: Clause, limit: int, note: Calla
         for label, size in sizes.items()
     }
     min_count = min(min_counts.values())
-    items = _items(runner, units, min_count, method.get("bins"))
+    items = _without_private(_items(runner, units, total, min_count, method.get("bins")), note)
+    tested = {item[0].parameter.name for item in items if item[0].values}
+    if unused := [one.name for one in units.parameters if one.name not in tested]:
+        note(f"CBA found no range or category to test in {listed(unused)}. See bins and support.")
     choices = list(Counter(item[0].parameter.field for item in items).values())
     longest = method.get("max-conditions", _affordable_size(choices, total // min_count, total))
     if "max-conditions" not in method.values and longest < len(choices):
@@ -59,19 +67,63 @@ def cba(runner: Runner, units: UnitRows, method: Clause, limit: int, note: Calla
     ]
 
 
-def _items(runner: Runner, units: UnitRows, min_count: int, bins: int | None) -> list[Item]:
-    items: dict[int, list[Item]] = {place: [] for place in range(len(units.parameters))}
-    if any(parameter.ordered for parameter in units.parameters):
-        for place, rows in groupby(runner.fetch(steps.class_histograms(units)), itemgetter(0)):
+def _items(runner: Runner, units: UnitRows, total: int, min_count: int, bins: int | None) -> list[Item]:
+    parameters = units.parameters
+    items: dict[int, list[Item]] = {place: [] for place in range(len(parameters))}
+    for exact in (False, True):  # apart, or their union would be of floats
+        places = [place for place, one in enumerate(parameters) if one.ordered and one.exact == exact]
+        histograms = runner.fetch(steps.class_histograms(units, places)) if places else []
+        for place, rows in groupby(histograms, itemgetter(0)):
             cells = [_cell(list(classes)) for _, classes in groupby(rows, itemgetter(1))]
             cuts = frequency_cuts(cells, bins) if bins else entropy_cuts(cells)
-            items[place] += _ranges(units.parameters[place], [(cells[n - 1].greatest, cells[n].least) for n in cuts])
-    for place, value in runner.fetch(steps.common_values(units, min_count)):
-        parameter = units.parameters[place]
+            items[place] += _ranges(parameters[place], cells, cuts)
+    rare_units, room = [total] * len(parameters), CategoryRoom()
+    for place, value, count in runner.fetch(steps.common_values(units, min_count)):
+        parameter = parameters[place]
         items[place].append(
             (Condition(parameter, "missing") if value is None else Condition(parameter, "in", (value,)),)
         )
+        rare_units[place] -= count
+    for place, parameter in enumerate(parameters):
+        if not parameter.ordered and rare_units[place] >= min_count:
+            items[place] += _grouped_categories(runner, units, parameter, min_count, room)
     return [item for own in items.values() for item in own]
+
+
+def _grouped_categories(
+    runner: Runner, units: UnitRows, parameter: Parameter, min_count: int, room: CategoryRoom
+) -> list[Item]:
+    """Make one item of the rare categories that lean to each class, if that tells more bits than it takes to name."""
+    rare = runner.run(steps.rare_categories(units, parameter, min_count))
+    groups: dict[str, Counter[str]] = defaultdict(Counter)
+    categories, weights = Counter[str](), Counter[str]()
+    for leaning, label, count, different, weight in runner.fetch(steps.leaning_sizes(rare)):
+        groups[leaning][label] = count
+        if label == leaning:
+            categories[leaning], weights[leaning] = different, weight
+    told = class_bits(sum(groups.values(), Counter())) - sum(map(class_bits, groups.values()))
+    cost = class_bits(categories) + (len(groups) - 1) * math.log2(categories.total() + 1) + _MARGIN
+    frequent = sorted(leaning for leaning, classes in groups.items() if classes.total() >= min_count and told > cost)
+    room.take(parameter.name, sum(weights[leaning] for leaning in frequent))
+    found = runner.fetch(steps.categories_by_leaning(rare, frequent)) if frequent else []
+    runner.drop(rare)
+    return [(Condition(parameter, "in", tuple(values)),) for (values,) in found]
+
+
+def _without_private(items: Sequence[Item], note: Callable[[str], None]) -> list[Item]:
+    public, names = [], []
+    for item in items:
+        test, name = item[0], item[0].parameter.name
+        if test.op != "in" or test.parameter.named:
+            public.append(item)
+            continue
+        if values := tuple(value for value in test.values if not is_private(value, name)):
+            public.append((replace(test, values=values),))
+        if len(values) < len(test.values):
+            names.append(name)
+    if names:
+        note(private_categories_note(names))
+    return public
 
 
 def _cell(classes: Sequence[Row]) -> Cell:
@@ -79,8 +131,9 @@ def _cell(classes: Sequence[Row]) -> Cell:
     return Cell(min(least), max(greatest), Counter(dict(zip(labels, counts, strict=True))))
 
 
-def _ranges(parameter: Parameter, gaps: Sequence[tuple[float, float]]) -> Iterator[Item]:
-    bounds = edges_in(parameter, gaps)
+def _ranges(parameter: Parameter, cells: Sequence[Cell], cuts: Sequence[int]) -> Iterator[Item]:
+    midway = has_fractions(parameter, [end for cell in cells for end in (cell.least, cell.greatest)])
+    bounds = edges_in(parameter, [(cells[cut - 1].greatest, cells[cut].least) for cut in cuts], midway=midway)
     for ends in pairwise([None, *bounds, None]) if bounds else ():
         tests = zip((">", "<="), ends, strict=True)
         yield tuple(Condition(parameter, op, (end,)) for op, end in tests if end is not None)

@@ -8,19 +8,19 @@ import numpy as np
 from xdmsql.compile.classification import histograms as steps
 from xdmsql.compile.classification.binning import Bins
 from xdmsql.compile.classification.conditions import Condition
-from xdmsql.compile.parameters import REAL
-from xdmsql.learn.flat.binning import MAX_CATEGORIES, Encoded
+from xdmsql.learn.flat.binning import Encoded
+from xdmsql.learn.flat.categories import FEW_CATEGORIES
 from xdmsql.learn.flat.census import Census
 from xdmsql.learn.flat.histograms import Histogram, Histograms, Node, divided
 from xdmsql.learn.growing import impurity
 from xdmsql.learn.growing.impurity import Floats, Integers
-from xdmsql.learn.growing.tree_growing import Candidates, run_starts, running_totals
+from xdmsql.learn.growing.tree_growing import FREE_CHOICE, Candidates, run_starts, running_totals
 from xdmsql.postgres.runner import Runner
 from xdmsql.steps import Sql
 
 _MOST_ORDERS = 8  # of categories: by the share of each of the commonest classes
 _CELLS_AT_ONCE = 250_000
-_LOG_FACTORIALS = np.cumsum(np.log2([1, *range(1, MAX_CATEGORIES + 3)]))
+_MARGIN = 3  # bits, by which a subset of a many-valued parameter must beat chance
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,8 @@ class FlatSplitter:
         self._owners = np.repeat(np.arange(len(self._bins)), [one.size for one in self._bins])
         self._starts = np.array(self._histograms.starts)
         self._ordered = np.array([one.parameter.ordered for one in self._bins])
+        self._many_valued = np.array([len(one.categories) > FEW_CATEGORIES for one in self._bins])
+        self._log_factorials = np.cumsum(np.log2(np.arange(max(one.size for one in self._bins) + 1).clip(1)))
 
     def __call__(self, level: Sequence[Node]) -> Iterator[Candidates[Condition]]:
         places = {node: place for place, node in enumerate(level)}
@@ -108,11 +110,10 @@ class FlatSplitter:
         known = numbers.picked(np.flatnonzero(gaps[numbers.runs] & (numbers.bins > 0)))
         orders = [known, numbers, *self._orders(categories, classes)]
         passing = [running_totals(order.runs, order.statistics, exact=self._is_exact) for order in orders]
-        freedom = np.concatenate(
-            [np.zeros(len(known.runs) + len(numbers.runs)), *[_freedom(categories)] * (len(orders) - 2)]
-        )
+        subsets, singles = self._freedom(categories)
+        freedom = np.concatenate([np.zeros(len(known.runs) + len(numbers.runs)), *[subsets] * (len(orders) - 2)])
         if len(target.classes) > 2:
-            freedom = np.concatenate([freedom, np.zeros(len(categories.runs))])
+            freedom = np.concatenate([freedom, singles])
             orders.append(categories)
             passing.append(categories.statistics)
         runs = np.concatenate([order.runs for order in orders])
@@ -150,14 +151,22 @@ class FlatSplitter:
         sizes = impurity.counts(target, statistics)
         for column in map(classes.index, self._commonest) if len(target.classes) > 2 else [1]:
             yield categories.picked(np.lexsort((statistics[:, column] / sizes, categories.runs)))
+        if len(target.classes) > _MOST_ORDERS:
+            # By their commonest class, so that the rarer classes too can be parted by more than one category at a time.
+            yield categories.picked(np.lexsort((statistics.argmax(axis=1), categories.runs)))
 
+    def _freedom(self, cells: _Cells) -> tuple[Floats, Floats]:
+        """Count the bits that name each start of a run among the subsets of its size, and each single category.
 
-def _freedom(cells: _Cells) -> Floats:
-    """For each start of a run, the binary logarithm of how many subsets have its size."""
-    first, end = cells.runs.searchsorted(cells.runs), cells.runs.searchsorted(cells.runs, "right")
-    taken = np.arange(1, len(first) + 1) - first
-    subsets: Floats = _LOG_FACTORIALS[end - first] - _LOG_FACTORIALS[taken] - _LOG_FACTORIALS[end - first - taken]
-    return subsets
+        Of a many-valued parameter no choice is free, and a subset pays for its size too. Deep in a tree most of its
+        categories have one unit, and some subset of those fits any classes.
+        """
+        first, end = cells.runs.searchsorted(cells.runs), cells.runs.searchsorted(cells.runs, "right")
+        taken, logs = np.arange(1, len(first) + 1) - first, self._log_factorials
+        others, is_charged = end - first - taken, self._many_valued[cells.runs % len(self._bins)]
+        size = 2 * np.log2(np.minimum(taken, others).clip(1))
+        subsets = logs[end - first] - logs[taken] - logs[others] + is_charged * (size + FREE_CHOICE + _MARGIN)
+        return subsets, is_charged * (np.log2(end - first) + FREE_CHOICE + _MARGIN)
 
 
 def _threshold(
@@ -166,7 +175,7 @@ def _threshold(
     """Where no value was missing, a missing one will go with the larger side."""
     if left == [0] or not right:
         return Condition(bins.parameter, "missing"), steps.bin_among(number, [0], bins.size), left == [0]
-    last = (left[-1] + right[0] - 1) // 2 if bins.parameter.type == REAL else left[-1]
+    last = (left[-1] + right[0] - 1) // 2 if bins.midway else left[-1]
     or_missing = left[0] == 0 if saw_missing else is_larger
     condition = Condition(bins.parameter, "<=", (bins.edges[last - 1],), or_missing, saw_missing)
     return condition, steps.bin_at_most(number, last, without_missing=saw_missing and not or_missing), True

@@ -16,7 +16,7 @@ from xdmsql.learn.growing.tree_settings import Settings
 from xdmsql.learn.growing.trees import Statistics, T, Target, Tree
 
 MAX_LEAVES = 20_000
-_FREE_CHOICE = 6  # bits: about the freedom of a threshold, which pays nothing
+FREE_CHOICE = 6  # bits: about the freedom of a threshold, which pays nothing
 LEAST_REMAINDER = 1e-3  # of a sum of squares, for a subtraction to leave enough digits
 _ROUNDING = 1e-14
 _TIE = 1e-9  # gains this near count as equal, so that rounding does not choose
@@ -94,12 +94,22 @@ def _may_split(target: Target, statistics: Statistics, min_leaf: int) -> bool:
     return mixed and target.count(statistics) >= 2 * min_leaf
 
 
-def _best(
+def family_gains(target: Target, statistics: Statistics, splitter: Splitter[T], settings: Settings) -> dict[int, float]:
+    """Find what the best test of each family would gain as the root of a tree."""
+    target, level = settings.weighing(target, statistics), [Bud[T](tuple(statistics))]
+    (candidates,) = splitter(level)
+    assert candidates.families is not None
+    indexes, scores, *_ = _scored(target, settings, level, candidates)
+    if not len(indexes):
+        return {}
+    starts = run_starts(families := candidates.families[indexes])
+    return dict(zip(families[starts].tolist(), np.maximum.reduceat(scores, starts).tolist(), strict=True))
+
+
+def _scored(
     target: Target, settings: Settings, level: Sequence[Bud[T]], candidates: Candidates[T]
-) -> Iterator[tuple[Bud[T], int, int]]:
-    """For each node that has a test: the node, its best test's index, and how many tests it was chosen from."""
-    if not len(candidates.nodes):
-        return
+) -> tuple[Integers, Floats, Target, Floats, Floats]:
+    """Give the allowed tests' indexes and scores, and their two sides with the target that has those classes."""
     criterion, starts = settings.criterion_for(target), run_starts(candidates.nodes)
     wholes = np.array([level[place].statistics for place in candidates.nodes[starts].tolist()], np.float64)
     if classes := candidates.classes:
@@ -113,22 +123,32 @@ def _best(
         means = [side[:, 1] / np.maximum(side[:, 0], 1) for side in (yes, no)]
         allowed &= np.abs(means[0] - means[1]) > np.abs(means[1]) * _TIE
     indexes = np.flatnonzero(allowed)
-    nodes, yes, no = candidates.nodes[indexes], yes.take(indexes, axis=0), no.take(indexes, axis=0)
+    yes, no = yes.take(indexes, axis=0), no.take(indexes, axis=0)
     costs = 0 if candidates.costs is None else candidates.costs[indexes]
     scores = np.maximum(impurity.gains(target, criterion, yes, no) - costs, 0)
     if settings.prune and candidates.freedom is not None:
         # Pruning by errors would keep a subset of many small categories, which fits any noise. So a subset keeps
         # only the share of its gain by which it tells more about the units than it takes to write down.
-        fitted = np.flatnonzero((excess := candidates.freedom[indexes] - _FREE_CHOICE) > 0)
+        fitted = np.flatnonzero((excess := candidates.freedom[indexes] - FREE_CHOICE) > 0)
         told = impurity.bits_told(target, yes[fitted], no[fitted])
         scores[fitted] = np.where(
             told > excess[fitted], scores[fitted] * (1 - excess[fitted] / np.maximum(told, _TIE)), -1
         )
-    if not len(nodes):
+    return indexes, scores, target, yes, no
+
+
+def _best(
+    target: Target, settings: Settings, level: Sequence[Bud[T]], candidates: Candidates[T]
+) -> Iterator[tuple[Bud[T], int, int]]:
+    """For each node that has a test: the node, its best test's index, and how many tests it was chosen from."""
+    if not len(candidates.nodes):
+        return
+    indexes, scores, target, yes, no = _scored(target, settings, level, candidates)
+    if not len(nodes := candidates.nodes[indexes]):
         return
     starts = run_starts(nodes)
     tried = np.diff(starts, append=len(nodes))
-    if criterion == "GAIN-RATIO":
+    if settings.criterion_for(target) == "GAIN-RATIO":
         # As in C4.5, only tests of at least average gain compete: a tiny side would otherwise win by its tiny divisor.
         families = indexes if candidates.families is None else candidates.families[indexes]
         rivals = np.zeros(len(nodes), bool)

@@ -1,6 +1,7 @@
 """A tree as the XML of the XDM paper, around conditions of any kind."""
 
 from collections.abc import Callable, Sequence
+from decimal import Decimal
 from math import isfinite
 
 from lxml import etree
@@ -132,8 +133,11 @@ def _amount(text: str, attribute: str) -> float:
     return number
 
 
-def number_text(number: float) -> str:
+def number_text(number: float | Decimal) -> str:
     """Reads back as exactly that number."""
+    if isinstance(number, Decimal):
+        text = f"{number:f}"
+        return text.rstrip("0").rstrip(".") if "." in text else text
     return repr(float(number)).removesuffix(".0")
 
 

@@ -25,6 +25,7 @@ class Target:
     classes: tuple[str, ...] = ()  # none for regression
     weights: tuple[float, ...] = ()  # of one unit of each class; none if all are 1
     origin: float = 0.0  # regression sums values less this, so that their squares keep their precision
+    scale: float = 1.0  # and divided by this, so that the squares of tiny ones are not 0
 
     def count(self, statistics: Statistics) -> float:
         return sum(statistics) if self.classes else statistics[0]
@@ -35,7 +36,7 @@ class Target:
     def best(self, statistics: Statistics) -> str | float:
         if not self.classes:
             # Fewer digits than a float holds, so that the order of summing does not show.
-            mean = statistics[1] / statistics[0]
+            mean = statistics[1] / statistics[0] * self.scale
             return round(self.origin + mean, 11 - floor(log10(max(abs(self.origin), abs(mean)) or 1))) + 0.0
         weighted = self.weighted(statistics)
         return self.classes[weighted.index(max(weighted))]

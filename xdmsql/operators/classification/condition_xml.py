@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from datetime import UTC, datetime
+from decimal import Decimal
 from functools import lru_cache
 
 from lxml import etree
 
-from xdmsql.compile.classification.conditions import EPOCH, Condition, date_text
-from xdmsql.compile.parameters import BOOLEAN, DATE, INTEGER, REAL, STRING, Parameter, is_word
+from xdmsql.compile.classification.conditions import EPOCH, Condition, Number, Value, date_text, decimal_of
+from xdmsql.compile.parameters import BOOLEAN, DATE, INTEGER, REAL, STRING, WHOLE_FLOATS, Parameter, is_word
 from xdmsql.errors import InputError, did_you_mean, listed, located
 from xdmsql.language.statement import XmlElement, attributes_of, elements_in, tag_of
 from xdmsql.language.values import keyword, parse_date
@@ -25,7 +26,7 @@ _TYPES = [kind.title() for kind in VALUE_TYPE.choices]
 _TRUTH = keyword("TRUE", "FALSE")
 
 
-def value_text(parameter: Parameter, value: str | float) -> str:
+def value_text(parameter: Parameter, value: Value) -> str:
     return value if isinstance(value, str) else date_text(value) if parameter.type == DATE else number_text(value)
 
 
@@ -125,18 +126,26 @@ def _is_yes(attributes: dict[str, str], name: str) -> bool:
         return YES_OR_NO.parse(attributes[name]) == "YES"
 
 
-def _read_value(element: XmlElement) -> tuple[str, str | float]:
+def _read_value(element: XmlElement) -> tuple[str, Value]:
     given = attributes_of(element, _TYPES, None)
     if len(given) != 1:
         raise InputError(f"VALUE needs exactly one of the attributes {listed(_TYPES)}.")
     ((spelling, text),) = given.items()
     kind, text = spelling.upper(), restored(text).strip(" \t\r\n")
     if kind in (INTEGER, REAL):
-        return kind, read_number(text, spelling)
+        return kind, _number(text, spelling)
     if kind == BOOLEAN:
         with located(None, f'Boolean="{text}"'):
             return kind, str(_TRUTH.parse(text)).lower()
     return kind, _seconds(text) if kind == DATE else text
+
+
+def _number(text: str, attribute: str) -> Number:
+    """Read a float, unless that would change the number or the way in which a long one is written."""
+    number = read_number(text, attribute)
+    is_long = abs(number) >= WHOLE_FLOATS and "e" not in text.lower()
+    has_usual_exponent = len(text.lower().partition("e")[2]) <= 5  # as a numeric needs
+    return Decimal(text) if has_usual_exponent and (is_long or Decimal(text) != decimal_of(number)) else number
 
 
 def _seconds(text: str) -> float:

@@ -8,6 +8,7 @@ from xdmsql.compile.classification import trees as tree_sql
 from xdmsql.compile.parameters import REAL, UnitRows
 from xdmsql.errors import InputError, listed
 from xdmsql.language.statement import Clause
+from xdmsql.learn.flat.categories import private_categories_note
 from xdmsql.learn.flat.census import Census, class_census, value_census
 from xdmsql.learn.flat.flat_cba import CBA_SETTINGS, cba
 from xdmsql.learn.growing.tree_settings import CLASS_WEIGHT, TREE_SETTINGS, Settings
@@ -65,6 +66,8 @@ class Learner:
 
     def started(self, units: UnitRows, census: Census) -> Callable[[], FlatModel]:
         """Reads the units. What it gives does the rest, and so may be called when a live table is free again."""
+        if units.batches:
+            units = self._screened(units, census)
         if self.method.get("Name") == "CBA":
             return partial(self._by_association, kept(units.labelled(), self.context.runner), census)
         from xdmsql.learn.flat.binning import encode
@@ -76,13 +79,27 @@ class Learner:
         if not encoded.bins:
             names = listed(parameter.name for parameter in units.parameters)
             raise InputError(f"There is no usable parameter: no unit with a class has a value for {names}.")
+        if encoded.private:
+            self.context.note(private_categories_note(encoded.private))
+        if encoded.pooled:
+            self.context.note(f"Of {listed(encoded.pooled)}, the values that only one unit has count as one category.")
 
         def grown() -> FlatModel:
             tree = FlatTree(grow(census.target, census.statistics, FlatSplitter(runner, encoded, census), settings))
             runner.drop(*encoded.parts)
-            return tree.as_rules() if self.kind == RULES else tree
+            return tree.checked().as_rules().checked() if self.kind == RULES else tree.checked()
 
         return grown
+
+    def _screened(self, units: UnitRows, census: Census) -> UnitRows:
+        from xdmsql.learn.flat.screening import screened
+
+        chosen = screened(self.context.runner, units, census, self.settings, self.method.get("bins"))
+        self.context.note(
+            f"Tried each of the {len(units.all_parameters):,} parameters alone, and learned from the best "
+            f"{len(chosen.parameters)}. To combine others, name them."
+        )
+        return chosen
 
     def _by_association(self, units: UnitRows, census: Census) -> FlatModel:
         """A default that no unit was left to takes its probabilities from all of them."""
@@ -97,7 +114,7 @@ class Learner:
             )
             for conditions, prediction, counts in cba(context.runner, units, self.method, context.limit, context.note)
         ]
-        return RuleList(census.target, rules)
+        return RuleList(census.target, rules).checked()
 
 
 def method_of(statement: Clause) -> Clause:
@@ -108,8 +125,8 @@ class FlatExamples:
     def __init__(self, kind: str, data: Data, context: Context) -> None:
         self._learner = Learner(method_of(data.statement), kind, context)
         class_type = REAL if kind == REGRESSION else None
-        with read_units(data.statement, context, fold=data.fold, class_type=class_type) as units:
-            self._units = kept(units, context.runner)
+        with read_units(data.statement, context, fold=data.fold, class_type=class_type, to_learn=True) as units:
+            self._units = units if units.batches else kept(units, context.runner)
         if kind != REGRESSION:
             self._units, _ = self._learner.spelled_once(self._units, self._learner.census(self._units))
 
@@ -122,4 +139,4 @@ class FlatExamples:
         return self._learner.started(units, self._learner.census(units).checked())()
 
     def scores(self, model: FlatModel, testing: Relation) -> Scores:
-        return model.scores_of(self._units.among(testing))
+        return model.scores_of(self._units.among(testing).with_parameters(model.parameters))

@@ -5,7 +5,7 @@ from xdmsql.errors import counted, listed
 from xdmsql.language.grammar import SOURCE, Attribute, Element, output
 from xdmsql.language.statement import Clause
 from xdmsql.language.values import keyword
-from xdmsql.learn.amounts import are_amounts, warning_on_dates
+from xdmsql.learn.amounts import warning_on_dates
 from xdmsql.learn.flat.census import Census
 from xdmsql.learn.flat.flat_cba import CBA_SETTINGS
 from xdmsql.learn.growing.tree_settings import CLASS_WEIGHT, TREE_SETTINGS
@@ -13,6 +13,7 @@ from xdmsql.learn.spellings import alike_but_for_case
 from xdmsql.operators.classification.kinds import KINDS
 from xdmsql.operators.classification.learning import REGRESSION, RULES, TREE, Learner, method_of
 from xdmsql.operators.classification.models import FlatModel
+from xdmsql.operators.earlier import stays_amounts
 from xdmsql.operators.parameters import read_units
 from xdmsql.operators.protocol import Context, Operator
 from xdmsql.operators.units import CLASSIFICATION_UNIT
@@ -24,9 +25,9 @@ def mine_classification(statement: Clause, context: Context) -> dict[str, Layout
     learner = Learner(method, stated or TREE, context)
     settings = learner.settings
     class_type = REAL if stated == REGRESSION else None
-    with read_units(statement, context, identified=False, class_type=class_type) as units:
+    with read_units(statement, context, identified=False, class_type=class_type, to_learn=True) as units:
         census = learner.census(units)
-        if not stated and _are_amounts(units, census):
+        if not stated and _are_amounts(statement, context, units, census):
             context.note(
                 f"{units.class_name} holds amounts, so this is a regression tree. For classes, use --no-regression."
             )
@@ -54,15 +55,15 @@ def _stated_kind(statement: Clause) -> str | None:
     return TREE if method.get("criterion") or method.get("balance") == "YES" or method.children else None
 
 
-def _are_amounts(units: UnitRows, census: Census) -> bool:
-    return units.class_type in (INTEGER, REAL) and are_amounts(units.class_name, census.target.classes)
+def _are_amounts(statement: Clause, context: Context, units: UnitRows, census: Census) -> bool:
+    is_number = units.class_type in (INTEGER, REAL)
+    return is_number and stays_amounts(statement, context, units.class_name, census.target.classes)
 
 
 def _note_units(context: Context, units: UnitRows, census: Census) -> None:
     classes = f" in {len(census.target.classes)} classes" if census.target.classes else ""
-    context.note(
-        f"Learned from {counted(census.labelled, 'unit')}{classes}, with {counted(len(units.parameters), 'parameter')}."
-    )
+    parameters = counted(len(units.all_parameters), "parameter")
+    context.note(f"Learned from {counted(census.labelled, 'unit')}{classes}, with {parameters}.")
     if census.unlabelled:
         context.note(f"Left out {counted(census.unlabelled, 'unit')} with no class.")
     if warning := warning_on_dates(units.class_name, census.target.classes):

@@ -1,10 +1,12 @@
 """The models over flat parameters: a tree, and a list of rules of which the first that holds decides."""
 
 from abc import abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache, cached_property
+from typing import Self
 
 from lxml import etree
 
@@ -12,7 +14,7 @@ from xdmsql.compile.classification import trees as tree_sql
 from xdmsql.compile.classification.conditions import Condition, on_column, on_parameter
 from xdmsql.compile.classification.rule_masks import first_rule
 from xdmsql.compile.parameters import Parameter, UnitRows, fenced
-from xdmsql.errors import InputError
+from xdmsql.errors import InputError, LimitError
 from xdmsql.language.statement import XmlElement, elements_in, tag_of
 from xdmsql.learn.growing import tree_xml
 from xdmsql.learn.growing.trees import Leaf, Target, Tree
@@ -25,6 +27,8 @@ from xdmsql.operators.protocol import Context
 from xdmsql.operators.tree_models import TreeModel, leaf_rule, leaf_words, outcome_columns
 from xdmsql.schema.layout import Column
 from xdmsql.steps import Sql, literal
+
+MAX_CONSTANTS = 500_000
 
 FlatRule = tuple[Sequence[Condition], Leaf]
 
@@ -46,6 +50,18 @@ class FlatModel(Model):
     @cached_property
     def parameters(self) -> dict[str, Parameter]:
         return condition_xml.numbered(self.conditions)
+
+    def checked(self) -> Self:
+        """Refuse a model whose tests would make a statement too large for the server."""
+        sizes = Counter[str]()
+        for condition in self.conditions:
+            sizes[condition.parameter.name] += len(condition.values)
+        if sizes.total() > MAX_CONSTANTS:
+            raise LimitError(
+                f"The model's tests list over {MAX_CONSTANTS:,} values, most of them of {sizes.most_common(1)[0][0]}. "
+                "Lower max-depth, keep it as a tree, or leave that out with --ignore."
+            )
+        return self
 
     @contextmanager
     def scores(self, data: Data, context: Context) -> Iterator[Scores]:
@@ -137,7 +153,7 @@ class RuleList(FlatModel):
 
     def scores_of(self, units: UnitRows, carried: Sequence[Column] = ()) -> Scores:
         """A unit may meet each parameter in hundreds of rules, so its values are read once."""
-        parameters = tuple(replace(parameter, common=(), has_numeric=False) for parameter in units.parameters)
+        parameters = tuple(replace(parameter, common=()) for parameter in units.parameters)
         return super().scores_of(replace(units, query=fenced(units.query), parameters=parameters), carried)
 
     def _deciding(self, read: Mapping[str, Parameter]) -> Sql:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from xdmsql.compile.classification.conditions import Condition, date_text
+from xdmsql.compile.classification.conditions import Condition, Value, date_text
 from xdmsql.compile.parameters import BOOLEAN, DATE, STRING, Parameter
 from xdmsql.language.statement import XmlElement
 from xdmsql.learn.growing.tree_xml import number_text
@@ -93,7 +93,7 @@ class Pmml:
             return _compound("or", [pmml_element("SimplePredicate", field=name, operator="isMissing"), test])
         return test
 
-    def _value(self, parameter: Parameter, value: str | float) -> str:
+    def _value(self, parameter: Parameter, value: Value) -> str:
         if isinstance(value, str) or parameter.type != DATE:
             return value if isinstance(value, str) else number_text(value)
         text = date_text(value)

@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from xdmsql.compile.classification.conditions import Condition
+from xdmsql.compile.classification.conditions import Condition, decimal_of
 from xdmsql.errors import listed
 from xdmsql.learn.growing.trees import Fork, Leaf
 from xdmsql.operators.classification.condition_xml import value_text
 
 _NEEDS_QUOTES = re.compile(r"""[,{}"\n\t]| (and|or) |^$""")
+_MOST_LISTED = 1000  # categories in a leaf's condition, since many leaves may share a long list
 _SIGNS = {"in": "=", "not in": "!="}
 
 Tests = dict[tuple[str, str], Condition]  # by parameter and comparison
@@ -28,7 +29,7 @@ def words(condition: Condition, most: int = 12) -> str:
 def conjunctions(rules: Sequence[Sequence[Condition]]) -> list[str]:
     """The leaves of a tree share most of their conditions, so each is worded once."""
     different = {id(one): one for conditions in rules for one in conditions}
-    worded = {key: words(one, len(one.values)) for key, one in different.items()}
+    worded = {key: words(one, _MOST_LISTED) for key, one in different.items()}
     return [" and ".join(worded[id(one)] for one in conditions) or "true" for conditions in rules]
 
 
@@ -56,11 +57,12 @@ def _both(one: Condition, other: Condition) -> Condition:
         return one
     one, other = sorted((one, other), key=lambda condition: condition.op)
     if one.op[0] in "<>":
-        values = (min if one.op[0] == "<" else max)(one.values, other.values)
+        values = (min if one.op[0] == "<" else max)(one.values, other.values, key=lambda bound: decimal_of(bound[0]))
     elif one.op == "not in":
         values = tuple(sorted({*one.values, *other.values}, key=str))
     else:
-        values = tuple(value for value in one.values if (value in other.values) == (other.op == "in"))
+        others = set(other.values)
+        values = tuple(value for value in one.values if (value in others) == (other.op == "in"))
     or_missing = one.or_missing and other.or_missing
     if not values:
         # No category passes both, which the empty text says too, since that is never a value.
