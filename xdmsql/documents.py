@@ -4,7 +4,7 @@ import io
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
@@ -130,4 +130,4 @@ def recorded_statement(item: ItemVersion) -> Statement:
     statement = statement_from(element, label, None)
     if item.name not in statement.outputs:
         raise InputError(f"The derivation of '{item.name}' makes other items than that. Apply it yourself to run it.")
-    return statement
+    return replace(statement, is_recorded=True)

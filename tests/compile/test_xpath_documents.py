@@ -106,7 +106,7 @@ CASES = {
         1 + 2 * 3 ; 7 div 2 ; 7 mod 3 ; -7 mod 3 ; 7 mod -3 ; 5.5 mod 2 ; 1 mod 0 ; 9007199254740990 mod 7 ; - - 2
         1 div 0 ; -1 div 0 ; 0 div 0 ; 1 div -0 ; 1 div round(-0.2) ; 1 div 0 - 1 div 0 ; 1 mod (1 div 0) ; 3 - 2 - 1
         round(2.5) ; round(-2.5) ; round(0 div 0) ; floor(1 div 0) ; number('') ; number(' 12 ') ; number('1 2')
-        number('+1') ; number('.5') ; number('5.') ; number('Infinity') ; number(true()) ; string(1 div 0)
+        number('1-') ; number('.5') ; number('5.') ; number('Infinity') ; number(true()) ; string(1 div 0)
         string(0 div 0) ; string(-0) ; string(12.50) ; string(1 = 1) ; string(100000) ; 1 = 1 = 1 ; 3 > 2 > 1
         0 div 0 = 0 div 0 ; 0 div 0 != 0 div 0 ; '1' = 1.0 ; '1' = '1.0' ; true() = 'x' ; false() = '' ; not(0 div 0)
         true() > false() ; boolean('false') ; 1 or 0 and 0 ; channel = true() ; channel[9] = false() ; @version = 2
@@ -141,7 +141,7 @@ def test_the_expressions_are_many_and_cover_the_language():
     ("expression", "answer"),
     [
         ("a/@x/following::*", ["1", "2"]),  # libxml2 skips the children of the attribute's element
-        ("string(0.1 + 0.2)", "0.30000000000000004"),  # it writes 15 digits
+        ("string(1 div 3)", "0.3333333333333333"),  # it writes 15 digits
         ("string(10000000000 * 10000000000)", "100000000000000000000"),  # and exponents
         ("string(number('-'))", "NaN"),
     ],

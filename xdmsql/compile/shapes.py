@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from xdmsql.compile import columns
-from xdmsql.schema.layout import Table, TabularLayout, Tag
+from xdmsql.schema.layout import Column, Table, TabularLayout, Tag
 from xdmsql.schema.nodes import ATTRIBUTE_START, ATTRIBUTE_VALUE, ELEMENT, ROOT, ROOT_PATH, NodePath, Summary
 from xdmsql.schema.stand_ins import NOT_IN_XML, STAND_INS
 from xdmsql.steps import Sql, Step, joined, literal, sql, union_all
@@ -20,10 +20,14 @@ class Spot:
     tag: Tag | None = None  # None for the elements around the rows
     constants: Mapping[str, str] = field(default_factory=dict)  # their attributes
 
+    def column(self, attribute: str | None) -> Column | None:
+        """The column behind an attribute, or with None behind the element's text."""
+        name = self.tag and (self.tag.attributes.get(attribute) if attribute else self.tag.members)
+        return self.table.column(name) if self.table and name else None
+
     def column_type(self, attribute: str | None) -> str | None:
-        """The type of the column behind an attribute, or with None behind the element's text."""
-        column = self.tag and (self.tag.attributes.get(attribute) if attribute else self.tag.members)
-        return self.table.column(column).type.removesuffix("[]") if self.table and column else None
+        column = self.column(attribute)
+        return column.type.removesuffix("[]") if column else None
 
 
 class Shape:

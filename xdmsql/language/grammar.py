@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from xdmsql.language.values import ITEM, NEW_NAME, XPATH, ValueType, keyword
+from xdmsql.language.values import ITEM, NEW_NAME, TEXT, XPATH, ValueType, keyword
 
 
 @dataclass(frozen=True)
@@ -13,6 +13,9 @@ class Attribute:
     name: str
     type: ValueType
     required: bool = False
+
+
+TIME_ZONE = Attribute("time-zone", TEXT)
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,12 @@ class Element:
     one_of: tuple[str, ...] = ()  # attributes of which exactly one must be given
     aliases: tuple[str, ...] = ()
     has_text: bool = False  # in Prolog, and no children
+
+    @property
+    def accepted(self) -> tuple[Attribute, ...]:
+        """Its own attributes, and the time zone that any clause with XPath may name."""
+        has_xpath = any(attribute.type is XPATH for attribute in self.attributes)
+        return (*self.attributes, TIME_ZONE) if has_xpath else self.attributes
 
 
 SOURCE = Element(

@@ -10,10 +10,10 @@ from typing import Any
 from lxml import etree
 
 from xdmsql.errors import InputError, Place, did_you_mean, listed, located
-from xdmsql.language.grammar import Attribute, Element
+from xdmsql.language.grammar import TIME_ZONE, Attribute, Element
 from xdmsql.language.prolog import with_values
 from xdmsql.language.values import TEXT, XPATH, NewName, fill_text, fill_xpath
-from xdmsql.language.xpath import XPath
+from xdmsql.language.xpath import UTC, XPath
 from xdmsql.language.xpath_parser import parse_xpath
 
 XmlElement = etree._Element
@@ -64,6 +64,7 @@ class Clause:
 class Statement:
     root: Clause
     xml: str  # in the grammar's spelling and order, with variables filled: equal statements have equal text
+    is_recorded: bool = False  # in a derivation, where a clause that names no time zone means UTC
 
     @property
     def operator(self) -> str:
@@ -136,21 +137,21 @@ def _read_clause(
     element: XmlElement, grammar: Element, file: str | None, variables: Mapping[str, str] | None
 ) -> tuple[Clause, XmlElement]:
     place = place_of(element, file)
-    given = attributes_of(element, [attribute.name for attribute in grammar.attributes], file)
+    given = attributes_of(element, [attribute.name for attribute in grammar.accepted], file)
     if grammar.one_of and len(given.keys() & set(grammar.one_of)) != 1:
         raise InputError(f"{grammar.name} needs exactly one of the attributes {listed(grammar.one_of)}.", place)
     prefixes = {prefix: uri for prefix, uri in element.nsmap.items() if prefix}
     used = {prefix: uri for prefix, uri in prefixes.items() if any(f"{prefix}:" in text for text in given.values())}
     written = etree.Element(grammar.name, nsmap=used)
-    values = {}
-    for attribute in grammar.attributes:
+    values, zone = {}, given.get(TIME_ZONE.name, UTC).strip()
+    for attribute in grammar.accepted:
         if attribute.name in given:
             subject = f'{grammar.name} {attribute.name}="{given[attribute.name][:200]}"'
             with located(place, subject):
                 text = _filled(given[attribute.name], attribute, variables)
                 is_path = attribute.type is XPATH
                 values[attribute.name] = (
-                    XPath(parse_xpath(text, prefixes), subject, place) if is_path else attribute.type.parse(text)
+                    XPath(parse_xpath(text, prefixes, zone), subject, place) if is_path else attribute.type.parse(text)
                 )
                 set_attribute(written, attribute.name, text)
         elif attribute.required:

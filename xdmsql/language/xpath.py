@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
+from decimal import Decimal
 
 from xdmsql.errors import Place, located
 
 XML_NAMESPACE = "http://www.w3.org/XML/1998/namespace"
+UTC = "UTC"
 
 
 @dataclass(frozen=True)
@@ -65,11 +67,13 @@ class Call:
 
     name: str
     arguments: tuple[Expression, ...] = ()
+    zone: str = UTC  # in which a comparison takes a date or time that has no offset
 
 
 @dataclass(frozen=True)
 class Constant:
     value: str | float
+    exact: Decimal | None = None  # of a number that has more digits than a float keeps
 
 
 Expression = Root | Path | Filter | Call | Constant
@@ -123,8 +127,8 @@ def with_parts(tree: Expression, change: Callable[[Expression], Expression]) -> 
             return Path(start and change(start), changed)
         case Filter(nodes, predicates):
             return Filter(change(nodes), tuple(map(change, predicates)))
-        case Call(name, arguments):
-            return Call(name, tuple(map(change, arguments)))
+        case Call(_, arguments):
+            return replace(tree, arguments=tuple(map(change, arguments)))
     return tree
 
 

@@ -1,7 +1,9 @@
 """Text to XPath syntax trees."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
+from decimal import Decimal
 from functools import cache
 from typing import Any
 
@@ -14,6 +16,7 @@ from xdmsql.language.xpath import (
     ALL_DESCENDANTS,
     ANY_NODE,
     PARENT,
+    UTC,
     XML_NAMESPACE,
     AxisStep,
     Call,
@@ -105,7 +108,7 @@ _GRAMMAR = r"""
 """
 
 
-def parse_xpath(text: str, namespaces: Mapping[str, str] | None = None) -> Expression:
+def parse_xpath(text: str, namespaces: Mapping[str, str] | None = None, zone: str = UTC) -> Expression:
     if len(text) > MAX_LENGTH:
         raise LimitError(f"is longer than {MAX_LENGTH:,} characters. Load long lists of values as an item.")
     if found := NO_CHARACTER.search(text):
@@ -117,7 +120,7 @@ def parse_xpath(text: str, namespaces: Mapping[str, str] | None = None) -> Expre
         at = error.pos_in_stream or 0
         cause = "it ends too soon" if at_end else f"{text[at : at + 12]!r} at character {at + 1} is unexpected"
         raise InputError(f"is not XPath: {cause}. A path looks like ROW[@price > 5 and @shop = 'A']/@item.") from None
-    tree: Expression = _Builder({"xml": XML_NAMESPACE, **(namespaces or {})}).transform(Tree("whole", [syntax]))
+    tree: Expression = _Builder({"xml": XML_NAMESPACE, **(namespaces or {})}, zone).transform(Tree("whole", [syntax]))
     level = [tree]
     for _ in range(MAX_DEPTH):
         level = [part for expression in level for part in parts(expression)]
@@ -139,9 +142,10 @@ def _parser() -> Lark:
 
 @v_args(inline=True)
 class _Builder(Transformer_NonRecursive[Token, Any]):
-    def __init__(self, namespaces: Mapping[str, str]) -> None:
+    def __init__(self, namespaces: Mapping[str, str], zone: str) -> None:
         super().__init__(visit_tokens=False)
         self._namespaces = namespaces
+        self._zone = zone
 
     def _call_userfunc(self, tree: Tree[Token], new_children: Any = None) -> Any:
         # lark would wrap our errors in its own.
@@ -155,12 +159,12 @@ class _Builder(Transformer_NonRecursive[Token, Any]):
 
     def fold(self, left: Expression, *rest: Any) -> Expression:
         for operator, right in zip(rest[::2], rest[1::2], strict=True):
-            left = Call(operator.lower(), (left, right))
+            left = Call(operator.lower(), (left, right), self._zone)
         return left
 
     def negate(self, _: Token, operand: Expression) -> Expression:
         if isinstance(operand, Constant) and isinstance(operand.value, float):
-            return Constant(-operand.value)
+            return Constant(-operand.value, operand.exact and operand.exact.copy_negate())
         return Call("negate", (operand,))
 
     def relative(self, steps: tuple[AxisStep, ...]) -> Expression:
@@ -211,7 +215,9 @@ class _Builder(Transformer_NonRecursive[Token, Any]):
         return Constant(token[1:-1])
 
     def number(self, token: Token) -> Expression:
-        return Constant(float(token))
+        value = float(token)
+        is_rounded = value and math.isfinite(value) and Decimal(repr(value)) != Decimal(token)
+        return Constant(value, Decimal(token) if is_rounded else None)
 
     def variable(self, token: Token) -> Expression:
         raise InputError(f"uses {token}, which has no value. Pass --set {token[1:]}=VALUE.")

@@ -29,7 +29,7 @@ def _element(grammar: Element, name: str) -> XmlElement:
     content = [_xs.choice(*children, minOccurs="0", maxOccurs="unbounded")] if children else []
     return _xs.element(
         _xs.annotation(_xs.documentation(grammar.purpose)),
-        _xs.complexType(*content, *map(_attribute, grammar.attributes), mixed=str(grammar.has_text).lower()),
+        _xs.complexType(*content, *map(_attribute, grammar.accepted), mixed=str(grammar.has_text).lower()),
         name=name,
     )
 

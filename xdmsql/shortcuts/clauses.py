@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 from lxml import etree
 
+from xdmsql.binding.time_zones import with_zones_named
 from xdmsql.documents import recorded_statement
 from xdmsql.errors import InputError, located
+from xdmsql.language.grammar import TIME_ZONE
 from xdmsql.language.statement import XmlElement, set_attribute
 from xdmsql.language.values import ItemName
-from xdmsql.language.xpath import Expression
+from xdmsql.language.xpath import UTC, Expression
 from xdmsql.language.xpath_parser import parse_xpath
 from xdmsql.schema.layout import Layout
 from xdmsql.schema.state import State
@@ -31,14 +33,23 @@ class Source:
 
     @property
     def derived_by(self) -> XmlElement | None:
-        """A copy of the statement that derived it."""
+        """A copy of the statement that derived it. A clause that depends on a time zone names it, even UTC."""
         item = self.state.get(ItemName.parse(self.name))
-        return etree.fromstring(recorded_statement(item).xml) if item.derivation else None
+        if not item.derivation:
+            return None
+        statement = recorded_statement(item)
+        return with_zones_named(statement, statement.root, self.state.inputs(item), UTC)
 
 
 def checked_xpath(text: str, option: str) -> Expression:
     with located(None, f'{option} "{text}"'):
         return parse_xpath(text)
+
+
+def inherit_time_zone(clause: XmlElement, earlier: XmlElement) -> None:
+    """Let XPath that was taken from an earlier clause keep its meaning."""
+    if zone := earlier.get(TIME_ZONE.name):
+        clause.set(TIME_ZONE.name, zone)
 
 
 def add_measures(statement: XmlElement, support: Threshold | None, count: int | None) -> XmlElement:

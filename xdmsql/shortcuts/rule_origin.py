@@ -12,7 +12,7 @@ from xdmsql.language.values import ItemName
 from xdmsql.schema.layout import TabularLayout
 from xdmsql.schema.state import ItemVersion
 from xdmsql.shortcuts import statement_for
-from xdmsql.shortcuts.clauses import Source
+from xdmsql.shortcuts.clauses import Source, inherit_time_zone
 from xdmsql.shortcuts.inheriting import unfiltered, units_like
 
 MINERS = ("MINE-RULE", "MINE-BOOLEAN-RULE")
@@ -67,10 +67,13 @@ def data_clauses(source: Source, rules: Source, options: Mapping[str, Any], *, k
     is_same = ItemName.parse(source.name).name in {one.name for one in rules.state.inputs(made)}
     if keeps_filter and is_same and not options.keys() & {"unit", "where"}:
         next(statement.iterchildren("GROUPING")).set("select", grouping.attrib["select"])
+        inherit_time_zone(next(statement.iterchildren("GROUPING")), grouping)
         if own_source.get("select") and ItemName.parse(source.name).version is None:
             statement.replace(next(statement.iterchildren("SOURCE")), deepcopy(own_source))
     if not options.keys() & {"group", "having"} and (having := grouping.get("having")):
         next(statement.iterchildren("GROUPING")).set("having", having)
+        if "where" not in options:
+            inherit_time_zone(next(statement.iterchildren("GROUPING")), grouping)
     statement.extend(deepcopy(one) for one in section.iterchildren(*GROUP_TAGS) if statement.find(str(one.tag)) is None)
     if "min_groups" not in options:  # a rule is measured in its partition, however small that is here
         etree.strip_attributes(statement, "min-groups")

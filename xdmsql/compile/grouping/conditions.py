@@ -6,14 +6,16 @@ from dataclasses import dataclass, replace
 
 from xdmsql.compile.grouping.nesting import SELF, goes_down, shared_steps, without_steps
 from xdmsql.compile.selection import Selection
-from xdmsql.compile.xpath import operators
+from xdmsql.compile.xpath import comparisons, operators
 from xdmsql.compile.xpath.analysis import gives_nodes, gives_number
 from xdmsql.compile.xpath.node_set import NodeSet
 from xdmsql.compile.xpath.scalars import (
+    MOMENT_TYPES,
     Number,
     Scalar,
     Text,
     Truth,
+    constant_number,
     constant_text,
     to_moment,
     to_number,
@@ -29,7 +31,6 @@ from xdmsql.steps import Sql, sql
 _TOTALS = ("count", "sum")
 _CONNECTIVES = ("and", "or", "not")
 _NEEDING_NODES = ("|", "id", "lang", "name", "local-name", "namespace-uri", "position", "last", *_TOTALS)
-_MOMENT_TYPES = ("date", "timestamp", "timestamptz")
 _ARITHMETIC = ("+", "-", "*", "div", "mod", "negate")
 
 Leaf = Callable[[Expression, str], Scalar | None]  # is told whether a "truth", a "number" or a "text" is wanted
@@ -48,9 +49,11 @@ def group_condition(selection: Selection, condition: XPath) -> Compiled:
     def total(template: str, function: str, tree: Expression) -> Sql:
         name = f"tested{len(columns)}"
         if function == "number" and (nested := terms(selection, replace(condition, subject="", tree=tree))):
-            columns[name] = sql("({total})", total=nested[0].select(sql("sum(({term})::numeric)", term=nested[1].sql)))
+            columns[name] = sql(
+                "({total})", total=nested[0].select(sql("sum(({term})::numeric)", term=_exact(nested[1])))
+            )
         else:
-            columns[name] = scalar(selection, replace(condition, subject="", tree=Call(function, (tree,)))).sql
+            columns[name] = _exact(scalar(selection, replace(condition, subject="", tree=Call(function, (tree,)))))
         return Sql(template.format(name))
 
     def leaf(tree: Expression, wanted: str) -> Scalar | None:
@@ -58,7 +61,8 @@ def group_condition(selection: Selection, condition: XPath) -> Compiled:
         if isinstance(tree, Call) and tree.name in _TOTALS:
             (argument,) = tree.arguments
             function = "number" if tree.name == "sum" and not gives_nodes(argument) else tree.name
-            return Number(total("coalesce(sum({}::numeric), 0)::float8", function, argument))
+            exact = total("coalesce(sum({}::numeric), 0)", function, argument)
+            return Number(sql("{exact}::float8", exact=exact), exact)
         has_totals = any(isinstance(part, Call) and part.name in _TOTALS for part in parts)
         if has_totals or (isinstance(tree, Call) and tree.name in _CONNECTIVES) or not any(map(gives_nodes, parts)):
             return None
@@ -106,9 +110,13 @@ def pair_condition(selection: Selection, condition: XPath) -> Compiled:
         side, path = side_path(tree)
         name = names.setdefault((path, wanted == "number"), f"compared{len(names)}")
         value = scalar(selection, replace(condition, subject="", tree=path))
-        columns[name] = ordinal(value) if wanted == "number" else sql("nullif({v}, '')", v=trimmed(to_text(value)))
         column = Sql(f"{side}.{name}")
-        return Number(column) if wanted == "number" else Text(column, trimmed=True)
+        if wanted != "number":
+            columns[name] = sql("nullif({v}, '')", v=trimmed(to_text(value)))
+            return Text(column, trimmed=True, column=value.column if isinstance(value, Text) else None)
+        place = _place(value)
+        columns[name] = _exact(place)
+        return replace(place, sql=sql("{column}::float8", column=column), exact=place.exact and column)
 
     return Compiled(columns, _truth(condition, leaf))
 
@@ -122,7 +130,7 @@ def cluster_columns(selection: Selection, path: XPath | None, is_ordered: bool) 
     if not is_ordered:
         return {"cluster": text}
     unordered = sql("CASE WHEN {place} IS NULL THEN {text} END", place=ordinal(value), text=text)
-    is_typed = not isinstance(value, Text) or value.type in (*NUMBER_TYPES, *_MOMENT_TYPES)
+    is_typed = not isinstance(value, Text) or value.type in (*NUMBER_TYPES, *MOMENT_TYPES)
     return {"cluster": ordinal(value), "unordered": Sql("NULL::text") if is_typed else unordered}
 
 
@@ -144,15 +152,25 @@ def scalar(selection: Selection, path: XPath) -> Scalar:
 
 def ordinal(value: Scalar) -> Sql:
     """A number as it is, and a date or a time in days, so that these can be ordered and subtracted."""
-    number = to_number(value).sql
+    return _place(value).sql
+
+
+def _place(value: Scalar) -> Number:
+    number = to_number(value)
     if not isinstance(value, Text) or value.type in NUMBER_TYPES:
         return number
     moment, time = (
         sql("date_part('epoch', {moment}) / 86400", moment=to_moment(value, kind)) for kind in ("timestamptz", "time")
     )
-    if value.type in _MOMENT_TYPES:
-        return moment
-    return sql("coalesce({number}, {moment}, {time})", number=number, moment=moment, time=time)
+    if value.type in MOMENT_TYPES:
+        return Number(moment)
+    days = {"moment": moment, "time": time}
+    exact = sql("coalesce({number}, round(coalesce({moment}, {time})::text::numeric, 11))", number=number.exact, **days)
+    return Number(sql("coalesce({number}, {moment}, {time})", number=number.sql, **days), exact)
+
+
+def _exact(value: Scalar) -> Sql:
+    return (isinstance(value, Number) and value.exact) or value.sql
 
 
 def _truth(condition: XPath, leaf: Leaf) -> Sql:
@@ -169,13 +187,14 @@ def _value(tree: Expression, wanted: str, leaf: Leaf) -> Scalar:
     match tree:
         case Constant(str(text)):
             return constant_text(text)
-        case Constant(number):
-            return Number(sql("{number}::float8", number=repr(number)))
-        case Call(name, (left, right)) if name in operators.COMPARISONS:
+        case Constant(number, exact):
+            return constant_number(float(number), exact)
+        case Call(name, (left, right), zone) if name in operators.COMPARISONS:
             texts = [isinstance(side, Constant) and isinstance(side.value, str) for side in (left, right)]
             by_number = gives_number(left) or gives_number(right) or name not in operators.EQUALITIES
             wanted = "number" if by_number and not any(texts) else "text"
-            return Truth(operators.compare(name, _value(left, wanted, leaf), _value(right, wanted, leaf)))
+            one, other = (_value(side, wanted, leaf) for side in (left, right))
+            return Truth(comparisons.compare(name, one, other, zone=zone))
         case Call(name, arguments) if name not in _NEEDING_NODES and (arguments or name in ("true", "false")):
             takes_numbers = name in operators.GIVING_NUMBERS and name != "string-length"
             wanted = "truth" if name in operators.TAKING_TRUTHS else "number" if takes_numbers else "text"

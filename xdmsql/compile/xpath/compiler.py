@@ -1,10 +1,11 @@
 """Expressions, paths and predicates, on top of a navigator's axes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import takewhile
 
-from xdmsql.compile.xpath import lookups, operators
+from xdmsql.compile.xpath import comparisons, lookups, operators
 from xdmsql.compile.xpath.analysis import (
     adds_up_by_start,
     gives_number,
@@ -22,11 +23,13 @@ from xdmsql.compile.xpath.scalars import (
     Scalar,
     Text,
     Truth,
+    constant_number,
     constant_text,
     once,
     to_number,
     to_text,
     to_truth,
+    whole_number,
 )
 from xdmsql.compile.xpath.stored_axes import StoredNavigator
 from xdmsql.compile.xpath.stored_node import StoredNode, deduplicated, nth, numbered, stored, union
@@ -72,19 +75,26 @@ class Compiler:
         """`items` are where an absolute path starts that names none."""
         self.navigator = navigator
         self._items = items
+        self._open_comparisons = 0  # around the part that is being compiled
 
     def value(self, tree: Expression, focus: Focus) -> Value:
         match tree := self._from_the_top(tree, focus):
             case Constant(str(text)):
                 return constant_text(text)
-            case Constant(number):
-                return Number(sql("{number}::float8", number=repr(number)))
+            case Constant(number, exact):
+                return constant_number(float(number), exact)
             case Root(items):
                 return self.navigator.roots(items or self._items)
             case Path(start, steps):
                 return self._follow(self.nodes(start, focus) if start else NodeSet(focus.node), steps)
             case Filter(nodes, predicates):
                 return self._filter(self.nodes(nodes, focus), predicates)
+            case Call(name, (left, right), zone) if name in operators.COMPARISONS:
+                self._open_comparisons += 1
+                try:
+                    return Truth(self._compare(name, left, right, zone, focus))
+                finally:
+                    self._open_comparisons -= 1
             case Call(name, arguments):
                 return self._call(name, arguments or ((CONTEXT_NODE,) if name in _OF_THE_CONTEXT else ()), focus)
 
@@ -98,16 +108,21 @@ class Compiler:
         if isinstance(tree, Path) and (relatives := self._relatives(tree, focus)):
             return relatives.exist(tree.steps, lambda: self.nodes(only_nearest(tree), focus).exists())
         value = self.value(only_nearest(tree), focus)
+        if isinstance(value, NodeSet) and self._is_boolean(value) and (held := self.navigator.text(value.node).typed):
+            value = value.where(held)
         return value.exists() if isinstance(value, NodeSet) else to_truth(value).sql
 
     def scalar(self, tree: Expression, focus: Focus) -> Scalar:
         """A node-set gives the text of its first node."""
-        value = self.value(tree, focus)
+        return self._as_scalar(self.value(tree, focus))
+
+    def _as_scalar(self, value: Value) -> Scalar:
         if not isinstance(value, NodeSet):
             return value
         text = self.navigator.text(value.node)
-        native = text.native and self._first(value, text.native)
-        return replace(text, sql=sql("coalesce({first}, '')", first=self._first(value, text.sql)), native=native)
+        native, parsed = (typed and self._first(value, typed) for typed in (text.native, text.parsed))
+        first = sql("coalesce({first}, '')", first=self._first(value, text.sql))
+        return replace(text, sql=first, native=native, parsed=parsed)
 
     def reached(self, origins: NodeSet | None, tree: Expression) -> NodeSet:
         """The nodes that an expression selects from any of the origins, each once. None is for absolute paths."""
@@ -183,15 +198,13 @@ class Compiler:
         return nodes
 
     def _call(self, name: str, arguments: tuple[Expression, ...], focus: Focus) -> Value:
-        if name in operators.COMPARISONS:
-            return Truth(self._compare(name, arguments[0], arguments[1], focus))
         if name in operators.TAKING_TRUTHS:
             return operators.apply(name, [Truth(self.truth(argument, focus)) for argument in arguments])
         match name:
             case "|":
                 return union(self.navigator, [self.nodes(part, focus) for part in arguments], disjoint=False)
             case "position" | "last":
-                return Number(sql("{count}::float8", count=focus.position if name == "position" else focus.size))
+                return whole_number(focus.position if name == "position" else focus.size)
             case "count" | "sum":
                 return self._total(name, arguments[0], focus)
             case "name" | "local-name" | "namespace-uri":
@@ -204,28 +217,49 @@ class Compiler:
                 return Truth(
                     actual.where(sql(test, actual=self.navigator.text(actual.node).sql, wanted=wanted.sql)).exists()
                 )
-        return operators.apply(name, [self.scalar(argument, focus) for argument in arguments])
+        values = [self.value(argument, focus) for argument in arguments]
+        if name in operators.ARITHMETIC:
+            self._record_compared(values, (comparisons.NUMBER,))
+        return operators.apply(name, [*map(self._as_scalar, values)])
 
-    def _compare(self, operator: str, left_tree: Expression, right_tree: Expression, focus: Focus) -> Sql:
+    def _record_compared(self, values: Iterable[Value], readings: tuple[str, ...]) -> None:
+        if not (self._open_comparisons and readings):
+            return
+        for nodes in (value for value in values if isinstance(value, NodeSet)):
+            if not ((column := self.navigator.column(nodes.node)) and comparisons.always_reads(column, readings)):
+                self.navigator.record_compared(nodes.node, readings)
+
+    def _is_boolean(self, value: Value) -> bool:
+        column = self.navigator.column(value.node) if isinstance(value, NodeSet) else None
+        return column is not None and column.type.removesuffix("[]") == "boolean"
+
+    def _compare(self, operator: str, left_tree: Expression, right_tree: Expression, zone: str, focus: Focus) -> Sql:
         left_tree, right_tree = self._from_the_top(left_tree, focus), self._from_the_top(right_tree, focus)
         if is_absolute(left_tree) or (reaches_relatives(left_tree) and not is_absolute(right_tree)):
             operator, left_tree, right_tree = operators.MIRRORED.get(operator, operator), right_tree, left_tree
         relatives = self._relatives(right_tree, focus)
         if relatives and isinstance(right_tree, Path) and isinstance(left_tree, Constant):
-            return self.truth(with_predicate(right_tree, Call(operator, (left_tree, CONTEXT_NODE))), focus)
+            return self.truth(with_predicate(right_tree, Call(operator, (left_tree, CONTEXT_NODE), zone)), focus)
         left, right = self.value(left_tree, focus), self.value(right_tree, focus)
         if isinstance(left, Truth) or isinstance(right, Truth):
-            left, right = (Truth(side.exists()) if isinstance(side, NodeSet) else side for side in (left, right))
+            left, right = (
+                Truth(side.exists()) if isinstance(side, NodeSet) and not self._is_boolean(side) else side
+                for side in (left, right)
+            )
         one = self.navigator.text(left.node) if isinstance(left, NodeSet) else left
         other = self.navigator.text(right.node) if isinstance(right, NodeSet) else right
+        if isinstance(left, NodeSet) or isinstance(right, NodeSet):
+            self._record_compared((left, right), comparisons.readings(operator, one, other))
         if not isinstance(right, NodeSet):
-            condition = operators.compare(operator, one, other)
-        elif is_absolute(right_tree):
-            condition = lookups.compare_with_any(operator, one, to_text(other), right)
+            condition = comparisons.compare(operator, one, other, zone=zone)
+        elif is_absolute(right_tree) and not isinstance(left_tree, Constant):
+            condition = lookups.compare_with_any(operator, one, to_text(other), right, zone)
         else:
-            condition = plain = right.where(operators.compare(operator, one, other)).exists()
-            if relatives and isinstance(right_tree, Path):
-                condition = relatives.compare(operator, one, right_tree.steps, lambda: plain)
+            condition = plain = right.where(comparisons.compare(operator, one, other, zone=zone)).exists()
+            # Siblings are looked up by their text, which equal values of two columns may not share.
+            differ = isinstance(one, Text) and isinstance(other, Text) and one.typed and one.column != other.column
+            if relatives and isinstance(right_tree, Path) and (right_tree.steps[0] == PARENT or not differ):
+                condition = relatives.compare(operator, one, right_tree.steps, lambda: plain, zone)
         return left.where(condition).exists() if isinstance(left, NodeSet) else condition
 
     def _total(self, name: str, tree: Expression, focus: Focus) -> Number:
@@ -262,10 +296,18 @@ class Compiler:
     def _aggregate(self, name: str, nodes: NodeSet) -> Number:
         nodes = deduplicated(self.navigator, nodes)
         if name == "count":
-            return Number(sql("({query})", query=nodes.select(Sql("count(*)::float8"))))
-        terms = nodes.select(sql("{term} AS term", term=to_number(self.navigator.text(nodes.node)).sql))
-        total = "CASE WHEN count(*) = count(term) THEN nullif(coalesce(sum(term), 0), 'NaN') END"
-        return Number(sql("(SELECT {total} FROM ({terms} OFFSET 0) terms)", total=Sql(total), terms=terms))
+            return whole_number(sql("({query})", query=nodes.select(Sql("count(*)"))))
+        self._record_compared([nodes], (comparisons.NUMBER,))
+        term = to_number(self.navigator.text(nodes.node))
+
+        def total(term: Sql, kind: str) -> Sql:
+            template = """
+                (SELECT CASE WHEN count(*) = count(term) THEN nullif(coalesce(sum(term), 0)::{kind}, 'NaN') END
+                 FROM ({terms} OFFSET 0) terms)
+                """
+            return sql(template, terms=nodes.select(sql("{term} AS term", term=term)), kind=Sql(kind))
+
+        return Number(total(term.sql, "float8"), term.exact and total(term.exact, "numeric"))
 
     def _name(self, function: str, nodes: NodeSet) -> Text:
         part = (

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from xdmsql.compile import columns
 from xdmsql.compile.shapes import Shape, member_parts
 from xdmsql.compile.xpath.names import attribute_matches, paths_matching, tables_named
-from xdmsql.compile.xpath.node_set import Navigator, NeedsNodeTable, Node, NodeSet
+from xdmsql.compile.xpath.node_set import Compared, Navigator, NeedsNodeTable, Node, NodeSet
 from xdmsql.compile.xpath.scalars import Text, constant_text
 from xdmsql.language.xpath import ANY_NODE, AxisStep, NameTest
 from xdmsql.schema.layout import Column, Table
@@ -63,6 +63,23 @@ class FlatNavigator(Navigator):
             return value
         raise NeedsNodeTable
 
+    def column(self, node: Node) -> Column | None:
+        value = _flat(node).value
+        return value.column if value else None
+
+    def record_compared(self, node: Node, readings: tuple[str, ...]) -> None:
+        node, row = _flat(node), Sql("source")
+        if not (node.table and (column := self.column(node))):
+            return
+        rows, value = sql("{rows} source", rows=columns.rows_of(node.table)), columns.field(row, column.held_as)
+        if node.member:
+            rows, value = (
+                sql("{rows}, unnest({all}) member", rows=rows, all=columns.members(row, column)),
+                Sql("member"),
+            )
+        name = node.name if node.member else f"@{node.name}"
+        self.compared[node.table.name, name, readings] = Compared(name, rows, columns.as_text(value, column), readings)
+
     def name(self, node: Node) -> Sql:
         return constant_text(_flat(node).name).sql
 
@@ -104,7 +121,7 @@ class FlatNavigator(Navigator):
             member=member,
         )
         value = sql("{member}.value", member=member)
-        text = _column_text(value, replace(column, type=column.type.removesuffix("[]")))
+        text = replace(_column_text(value, replace(column, type=column.type.removesuffix("[]"))), column=column)
         if tag.named:
             text = Text(member_parts(text.sql, tag, self.shape.layout.element_names)[1], trimmed=True)
         present = sql("{value} IS NOT NULL", value=value)
@@ -134,7 +151,7 @@ class FlatNavigator(Navigator):
 def _column_text(value: Sql, column: Column) -> Text:
     native = sql("{value}::{type}", value=value, type=Sql(column.type))
     trimmed = column.as_text or column.type not in ("text", "jsonb")
-    return Text(columns.as_text(value, column), trimmed=trimmed, type=column.type, native=native)
+    return Text(columns.as_text(value, column), trimmed=trimmed, type=column.type, native=native, column=column)
 
 
 def _flat(node: Node) -> FlatNode:

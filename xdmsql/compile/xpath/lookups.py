@@ -7,9 +7,9 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from xdmsql.compile.xpath import operators
+from xdmsql.compile.xpath import comparisons
 from xdmsql.compile.xpath.node_set import NodeSet
-from xdmsql.compile.xpath.scalars import Number, Scalar, Text, to_number, trimmed
+from xdmsql.compile.xpath.scalars import Number, Scalar, Text, to_number, trimmed, whole_number
 from xdmsql.compile.xpath.stored_attributes import attribute
 from xdmsql.compile.xpath.stored_axes import StoredNavigator
 from xdmsql.compile.xpath.stored_node import NOWHERE, StoredNode, row_node, stored
@@ -24,9 +24,15 @@ _WITH_ANY = {
     "=": "({a} IN ({values}))",
     "!=": "(({a} = ALL (ARRAY(SELECT DISTINCT value FROM ({values}) side LIMIT 2))) IS NOT TRUE)",
 }
+_RUNNING_TOTALS = """
+    SELECT key, value FROM (
+        SELECT key, sum(term) OVER (PARTITION BY top ORDER BY place {way} ROWS UNBOUNDED PRECEDING) AS value
+        FROM ({events}) events) totals
+    WHERE key IS NOT NULL AND value <> 'NaN'
+    """
 
 
-def compare_with_any(operator: str, left: Scalar, right: Text, nodes: NodeSet) -> Sql:
+def compare_with_any(operator: str, left: Scalar, right: Text, nodes: NodeSet, zone: str) -> Sql:
     """`right` is the text of each of the nodes, which are the same in every context."""
     template = _WITH_ANY.get(operator, "({a} {operator} (SELECT {extreme}(value) FROM ({values}) side))")
 
@@ -34,7 +40,7 @@ def compare_with_any(operator: str, left: Scalar, right: Text, nodes: NodeSet) -
         values = nodes.select(sql("{b} AS value", b=b))
         return sql(template, a=a, operator=Sql(operator), extreme=_extreme(operator), values=values)
 
-    return operators.compare(operator, left, right, relate)
+    return comparisons.compare(operator, left, right, relate, zone)
 
 
 def with_ids(navigator: StoredNavigator, tokens: Sql) -> NodeSet:
@@ -83,38 +89,39 @@ class Relatives:
         """The steps start with .. here."""
         parents = self._large_parents()
         number = aggregate(self.follow(NodeSet(parents.node), steps[1:]))
-        pairs = parents.select(sql("{id} AS key, {number} AS value", id=stored(parents.node).id, number=number.sql))
         plain = aggregate(self.follow(NodeSet(self.node), steps))
-        return Number(self._by_size(_looked_up(pairs, self.node.parent, "float8"), plain.sql))
+
+        def either(large: Sql, small: Sql, kind: str) -> Sql:
+            pairs = parents.select(sql("{id} AS key, {number} AS value", id=stored(parents.node).id, number=large))
+            return self._by_size(_looked_up(pairs, self.node.parent, kind), small)
+
+        exact = number.exact and plain.exact and either(number.exact, plain.exact, "numeric")
+        return replace(plain, sql=either(number.sql, plain.sql, "float8"), exact=exact)
 
     def running_total(self, steps: Steps, aggregate: Callable[[NodeSet], Number], *, counts: bool) -> Number:
         """A count or sum on one side of the node, from one pass over all such nodes and all that they could reach."""
         siblings, backwards = _side(steps[0])
         top, start, found = self._from_any_node(steps)
-        term = Sql("1") if counts else to_number(self.navigator.text(found.node)).sql
+        term = whole_number(Sql("1")) if counts else to_number(self.navigator.text(found.node))
         origins = self.navigator.all_of_paths(self.node.paths)
         origin = stored(origins.node)
         origins = origins.where(self._is_child_of(self._large_parents(), origin)) if siblings else origins
-        event = "{top} AS top, {place} AS place, {key}::integer AS key, coalesce(({term})::float8, 'NaN') AS term"
+        event = "{top} AS top, {place} AS place, {key}::integer AS key, coalesce(({term})::{kind}, 'NaN') AS term"
         own_top, own_place = origin.parent if siblings else top.id, origin.start if backwards else origin.end
-        events = [
-            found.select(sql(event, top=top.id, place=start.end if backwards else start.start, key=None, term=term)),
-            origins.select(sql(event, top=own_top, place=own_place, key=origin.id, term=0)),
-        ]
-        pairs = sql(
-            """
-            SELECT key, value FROM (
-                SELECT key, sum(term) OVER (PARTITION BY top ORDER BY place {way} ROWS UNBOUNDED PRECEDING) AS value
-                FROM ({events}) events) totals
-            WHERE key IS NOT NULL AND value <> 'NaN'
-            """,
-            way=Sql("ASC" if backwards else "DESC"),
-            events=union_all(events),
-        )
-        known = _looked_up(pairs, self.node.id, "float8")
-        return Number(
-            self._by_size(known, aggregate(self.follow(NodeSet(self.node), steps)).sql) if siblings else known
-        )
+        plain = aggregate(self.follow(NodeSet(self.node), steps)) if siblings else None
+
+        def total(term: Sql, small: Sql | None, kind: str) -> Sql:
+            place = start.end if backwards else start.start
+            events = [
+                found.select(sql(event, top=top.id, place=place, key=None, term=term, kind=Sql(kind))),
+                origins.select(sql(event, top=own_top, place=own_place, key=origin.id, term=0, kind=Sql(kind))),
+            ]
+            pairs = sql(_RUNNING_TOTALS, way=Sql("ASC" if backwards else "DESC"), events=union_all(events))
+            known = _looked_up(pairs, self.node.id, kind)
+            return self._by_size(known, small) if small else known
+
+        exact = term.exact and total(term.exact, plain and plain.exact, "numeric")
+        return Number(total(term.sql, plain and plain.sql, "float8"), exact, is_short=counts)
 
     def exist(self, steps: Steps, plain: Callable[[], Sql]) -> Sql:
         if steps[0] != PARENT:
@@ -123,7 +130,7 @@ class Relatives:
         found = parents.where(self.follow(NodeSet(parents.node), steps[1:]).exists())
         return self._by_size(self._is_child_of(found, self.node), plain())
 
-    def compare(self, operator: str, left: Scalar, steps: Steps, plain: Callable[[], Sql]) -> Sql:
+    def compare(self, operator: str, left: Scalar, steps: Steps, plain: Callable[[], Sql], zone: str) -> Sql:
         if steps[0] != PARENT and operator == "=" and isinstance(left, Text) and left.constant is None:
             return self._on_one_side(steps, trimmed(left), plain)
         if steps[0] != PARENT or operator == "!=":
@@ -137,7 +144,8 @@ class Relatives:
                 return sql("(({parent}, {a}) IN ({pairs}))", parent=self.node.parent, a=a, pairs=pairs)
             return _beyond(a, operator, pairs, self.node.parent, kind)
 
-        return self._by_size(operators.compare(operator, left, self.navigator.text(found.node), relate), plain())
+        known = comparisons.compare(operator, left, self.navigator.text(found.node), relate, zone)
+        return self._by_size(known, plain())
 
     def _on_one_side(self, steps: Steps, text: Sql | None, plain: Callable[[], Sql]) -> Sql:
         """Whether the path finds a node, which has the text if one is given. Only the outermost can decide that."""

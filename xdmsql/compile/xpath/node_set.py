@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from xdmsql.compile.xpath.scalars import Text
 from xdmsql.errors import LimitError
 from xdmsql.language.xpath import AxisStep
+from xdmsql.schema.layout import Column
 from xdmsql.schema.nodes import Paths, Summary
 from xdmsql.steps import Sql, all_of, joined, sql
 
@@ -57,11 +58,22 @@ class NodeSet:
         return sql("({conditions})", conditions=all_of(self.conditions))
 
 
+@dataclass(frozen=True)
+class Compared:
+    """All the values of one name in an item, which a comparison reads as numbers, dates or times."""
+
+    name: str
+    rows: Sql  # for FROM
+    text: Sql
+    readings: tuple[str, ...]
+
+
 class Navigator(ABC):
     """Compiles axes and node properties for one way of storing nodes."""
 
     def __init__(self, summary: Summary) -> None:
         self.summary = summary
+        self.compared: dict[object, Compared] = {}
         self._aliases = 0
         self._last_alias = MAX_SCANS
 
@@ -87,6 +99,14 @@ class Navigator(ABC):
 
     @abstractmethod
     def text(self, node: Node) -> Text: ...
+
+    @abstractmethod
+    def column(self, node: Node) -> Column | None:
+        """The column that the node is a value of, if there is one."""
+
+    @abstractmethod
+    def record_compared(self, node: Node, readings: tuple[str, ...]) -> None:
+        """Add the values that the node may have to `compared`, so that those which are no such thing get counted."""
 
     @abstractmethod
     def name(self, node: Node) -> Sql:

@@ -2,30 +2,12 @@
 
 from collections.abc import Callable, Sequence
 
-from xdmsql.compile.xpath.scalars import (
-    MOMENT_PATTERNS,
-    Number,
-    Scalar,
-    Text,
-    Truth,
-    constant_text,
-    is_number,
-    moment_kind,
-    once,
-    to_moment,
-    to_number,
-    to_text,
-    to_truth,
-    trimmed,
-)
-from xdmsql.errors import InputError
+from xdmsql.compile.xpath.scalars import Number, Scalar, Text, Truth, once, to_number, to_text, to_truth, whole_number
 from xdmsql.steps import Sql, joined, sql
 
 EQUALITIES = ("=", "!=")
 COMPARISONS = (*EQUALITIES, "<", "<=", ">", ">=")
 MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
-
-Relate = Callable[[Sql, Sql, str], Sql]  # compares two values of the named SQL type
 
 _SUBSTRING = """
     CASE WHEN {first} < {beyond} AND {beyond} > 1 AND {first} <= length({a})
@@ -57,8 +39,6 @@ _TEMPLATES: dict[str, tuple[Callable[[Sql], Scalar], Callable[[Scalar], Scalar],
     "floor": (Number, to_number, "floor({a})"),
     "ceiling": (Number, to_number, "ceil({a})"),
     "round": (Number, to_number, "CASE WHEN {a} - floor({a}) < 0.5 THEN floor({a}) ELSE ceil({a}) END"),
-    "number": (Number, to_number, "{a}"),
-    "string-length": (Number, to_text, "length({a})::float8"),
     "true": (Truth, to_truth, "true"),
     "false": (Truth, to_truth, "false"),
     "not": (Truth, to_truth, "({a} IS NOT TRUE)"),
@@ -71,9 +51,17 @@ _TEMPLATES: dict[str, tuple[Callable[[Sql], Scalar], Callable[[Scalar], Scalar],
     "normalize-space": (Text, to_text, r"btrim(regexp_replace({a}, '[ \t\r\n]+', ' ', 'g'))"),
     "translate": (Text, to_text, "translate({a}, {b}, {c})"),
 }
+# Where numerics need other SQL. Their quotient has as many decimals as the dividend, and perhaps no more.
+_EXACT = {
+    "div": "nullif(CASE WHEN {b} <> 0 THEN ({a} + 0e-40) / nullif({b}, 0) "
+    "WHEN {b} = 0 THEN {a} * 'Infinity'::numeric END, 'NaN')",
+    "mod": "nullif(mod({a}, nullif({b}, 0)), 'NaN')",
+}
+_ROUNDING = ("floor", "ceiling", "round")
 
 TAKING_TRUTHS = ("and", "or", "not", "boolean")
-GIVING_NUMBERS = ("last", "position", "count", "sum", *(n for n, (kind, *_) in _TEMPLATES.items() if kind is Number))
+ARITHMETIC = ("number", *(name for name, (kind, *_) in _TEMPLATES.items() if kind is Number))
+GIVING_NUMBERS = ("last", "position", "count", "sum", "string-length", *ARITHMETIC)
 
 
 def apply(name: str, arguments: Sequence[Scalar]) -> Scalar:
@@ -85,42 +73,20 @@ def apply(name: str, arguments: Sequence[Scalar]) -> Scalar:
         first, *length = (apply("round", [value]) for value in arguments[1:])
         beyond = apply("+", [first, *length]).sql if length else Sql("'Infinity'::float8")
         return Text(once(_SUBSTRING, a=to_text(arguments[0]).sql, first=first.sql, beyond=beyond))
+    if name == "string-length":
+        return whole_number(sql("length({text})", text=to_text(arguments[0]).sql))
+    if name == "number":
+        return to_number(arguments[0])
     result, convert, template = _TEMPLATES[name]
-    return result(once(template, **{key: convert(value).sql for key, value in zip("abc", arguments, strict=False)}))
+    operands = {key: convert(value) for key, value in zip("abc", arguments, strict=False)}
+    value = result(once(template, **{key: operand.sql for key, operand in operands.items()}))
+    return _with_exact(name, value, [*map(to_number, operands.values())]) if isinstance(value, Number) else value
 
 
-def compare(operator: str, left: Scalar, right: Scalar, relate: Relate | None = None) -> Sql:
-    """As in XPath, except that texts are trimmed and that ISO dates and times compare by time.
-
-    `relate` replaces the plain comparison of the two converted values.
-    """
-    constants = [value.constant for value in (left, right) if isinstance(value, Text) and value.constant is not None]
-    moments = [kind for kind in map(moment_kind, constants) if kind]
-    if operator not in EQUALITIES and (
-        words := [text for text in constants if not (is_number(text) or moment_kind(text))]
-    ):
-        raise InputError(
-            f"orders by {words[0]!r}, which is neither a number nor an ISO date or time. "
-            "Write a date like '2011-11-01', or compare with = or starts-with()."
-        )
-
-    def plainly(a: Sql, b: Sql, _: str) -> Sql:
-        # NaN, and a text that is no date, differ from everything.
-        template = "(({a} = {b}) IS NOT TRUE)" if operator == "!=" else "({a} {operator} {b})"
-        return sql(template, a=a, b=b, operator=Sql(operator))
-
-    relate = relate or plainly
-    if operator in EQUALITIES and (isinstance(left, Truth) or isinstance(right, Truth)):
-        a, b = (sql("({truth} IS TRUE)", truth=to_truth(value).sql) for value in (left, right))
-        return relate(a, b, "boolean")
-    if not isinstance(left, Text) or not isinstance(right, Text):
-        return relate(to_number(left).sql, to_number(right).sql, "float8")
-    if moments:
-        return relate(to_moment(left, moments[0]), to_moment(right, moments[0]), moments[0])
-    if operator in EQUALITIES:
-        if "boolean" in (left.type, right.type):  # spreadsheets write TRUE
-            left, right = (constant_text(v.constant.lower()) if v.constant else v for v in (left, right))
-        return relate(trimmed(left), trimmed(right), "text")
-    ways = [relate(to_number(left).sql, to_number(right).sql, "float8")]
-    ways += [relate(to_moment(left, kind), to_moment(right, kind), kind) for kind in MOMENT_PATTERNS if not constants]
-    return sql("({ways})", ways=joined(" OR ", ways))
+def _with_exact(name: str, result: Number, operands: Sequence[Number]) -> Number:
+    """Do the arithmetic in decimals too, if every operand has them."""
+    exact = {key: sql("({n})::numeric", n=one.exact) for key, one in zip("ab", operands, strict=False) if one.exact}
+    if len(exact) < len(operands):
+        return result
+    is_quotient = name == "div" or (name not in _ROUNDING and any(one.is_quotient for one in operands))
+    return Number(result.sql, once(_EXACT.get(name, _TEMPLATES[name][2]), **exact), is_quotient=is_quotient)

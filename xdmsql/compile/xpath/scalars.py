@@ -1,27 +1,43 @@
 """XPath's strings, numbers and truth values in SQL, and the conversions between them."""
 
+import math
 import re
 from dataclasses import dataclass
+from decimal import Decimal
 
-from xdmsql.steps import Sql, joined, sql
+from xdmsql.language.xpath import UTC
+from xdmsql.schema.layout import FLOAT, INTEGER_TYPES, Column
+from xdmsql.steps import Sql, joined, literal, sql
 
 WHITE_SPACE = Sql(r"E' \t\r\n'")
 
 _SPACE = r"[ \t\r\n]*"
-_DIGITS = r"-?([0-9]+\.?[0-9]*|\.[0-9]+)"
+_DIGITS = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)"
 NUMBER_PATTERN = rf"^{_SPACE}{_DIGITS}([eE][-+]?[0-9][0-9]?)?{_SPACE}$"
 _EXTREME_NUMBER = rf"^{_SPACE}{_DIGITS}([eE][-+]?[0-9]{{1,4}})?{_SPACE}$"
+# 1,200.00 and 1,200,000, but not 1,200, whose comma may be a decimal sign.
+_GROUPED_NUMBER = rf"^{_SPACE}[-+]?[1-9][0-9]{{0,2}}((,[0-9]{{3}})+\.[0-9]+|(,[0-9]{{3}}){{2,}}){_SPACE}$"
+_NUMBER_FORMS = {
+    "plain": literal(NUMBER_PATTERN),
+    "extreme": literal(_EXTREME_NUMBER),
+    "grouped": literal(_GROUPED_NUMBER),
+}
 _CLOCK = r"([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9](\.[0-9]{1,9})?)?"
 _DAY = (
     r"[1-9][0-9]{3}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)"
     r"|([1-9][0-9](0[48]|[2468][048]|[13579][26])|([2468][048]|[13579][26])00)-02-29"
 )
+_OFFSET = r" ?(Z|UTC|[-+](0[0-9]|1[0-4])(:?[0-5][0-9])?)"
 # Exact, because a cast of anything else would fail the whole step.
 MOMENT_PATTERNS = {
-    "timestamptz": rf"^{_SPACE}({_DAY})([T ]{_CLOCK}(Z|[-+](0[0-9]|1[0-4])(:?[0-5][0-9])?)?)?{_SPACE}$",
+    "timestamptz": rf"^{_SPACE}({_DAY})([T ]{_CLOCK}({_OFFSET})?)?{_SPACE}$",
     "time": rf"^{_SPACE}{_CLOCK}{_SPACE}$",
 }
+_WITH_OFFSET = rf":[0-9.]+{_OFFSET}{_SPACE}$"  # of a text that is a moment
+LOCAL_TYPES = ("date", "timestamp")
+MOMENT_TYPES = (*LOCAL_TYPES, "timestamptz")
 _CHEAP_LENGTH = 130
+_FLOAT_DIGITS = 15  # decimals with no more than these are different floats
 
 
 @dataclass(frozen=True)
@@ -33,6 +49,13 @@ class Text:
     trimmed: bool = False
     type: str = "text"
     native: Sql | None = None  # the value as `type`
+    parsed: Sql | None = None  # the same, where it has to be read back from the text
+    column: Column | None = None
+
+    @property
+    def typed(self) -> Sql | None:
+        """The value as `type`, where that says more than its text."""
+        return None if self.type == "text" else self.native or self.parsed
 
 
 @dataclass(frozen=True)
@@ -40,6 +63,9 @@ class Number:
     """A double precision. Null stands for NaN, which PostgreSQL would find equal to itself."""
 
     sql: Sql
+    exact: Sql | None = None  # as an integer or a numeric, unless it comes from a floating-point column
+    is_short: bool = False  # it has so few digits that `sql` compares exactly
+    is_quotient: bool = False  # `exact` may have been rounded by a division
 
 
 @dataclass(frozen=True)
@@ -54,6 +80,19 @@ Scalar = Text | Number | Truth
 
 def constant_text(text: str) -> Text:
     return Text(sql("{text}::text", text=text), constant=text)
+
+
+def constant_number(value: float, exact: Decimal | None = None) -> Number:
+    approximate = sql("{number}::float8", number=repr(value))
+    if not math.isfinite(value):
+        return Number(approximate)
+    digits = exact or Decimal(repr(value).removesuffix(".0"))
+    return Number(approximate, Sql(f"({digits:f})"), is_short=len(digits.as_tuple().digits) <= _FLOAT_DIGITS)
+
+
+def whole_number(count: Sql) -> Number:
+    """A count, a position or a length."""
+    return Number(sql("{count}::float8", count=count), count, is_short=True)
 
 
 def once(template: str, /, **parts: object) -> Sql:
@@ -78,6 +117,8 @@ def trimmed(text: Text) -> Sql:
 
 def to_text(value: Scalar) -> Text:
     match value:
+        case Number(exact=Sql() as exact, is_short=False, is_quotient=False):
+            return Text(sql("coalesce(trim_scale(({exact})::numeric)::text, 'NaN')", exact=exact), trimmed=True)
         case Number(number):
             # By way of numeric, which writes no exponent.
             return Text(sql("coalesce(({number})::text::numeric::text, 'NaN')", number=number), trimmed=True)
@@ -89,19 +130,27 @@ def to_text(value: Scalar) -> Text:
 def to_number(value: Scalar) -> Number:
     match value:
         case Truth(truth):
-            return Number(sql("(({truth}) IS TRUE)::integer::float8", truth=truth))
-        case Text(type="smallint" | "integer" | "bigint", native=Sql() as native):
-            return Number(sql("{native}::float8", native=native))
-        case Text(type="numeric" | "double precision", native=Sql() as native):
-            return Number(sql("nullif({native}::float8, 'NaN')", native=native))
+            return whole_number(sql("(({truth}) IS TRUE)::integer", truth=truth))
+        case Text(type=kind, typed=Sql() as typed) if kind in INTEGER_TYPES:
+            return Number(sql("{typed}::float8", typed=typed), typed, is_short=kind != "bigint")
+        case Text(type="numeric", typed=Sql() as typed):
+            return Number(sql("nullif({n}::float8, 'NaN')", n=typed), sql("nullif({n}, 'NaN')", n=typed))
+        case Text(type=kind, typed=Sql() as typed) if kind in ("real", FLOAT):
+            # A real is the decimal that it is shown as: 0.1, and not 0.10000000149.
+            return Number(sql("nullif({n}::float8, 'NaN')", n=typed if kind == FLOAT else sql("{n}::text", n=typed)))
         case Text(text):
-            parse = """
+            approximate = """
                 CASE WHEN {text} ~ {plain} AND octet_length({text}) < 200 THEN {text}::float8
                      WHEN {text} ~ {extreme} AND octet_length({text}) < 5000 THEN
                          CASE WHEN abs({text}::numeric) > 1.797e308 THEN sign({text}::numeric) * 'Infinity'::float8
-                              WHEN abs({text}::numeric) < 1e-323 THEN 0 ELSE {text}::numeric::float8 END END
+                              WHEN abs({text}::numeric) < 1e-323 THEN 0 ELSE {text}::numeric::float8 END
+                     WHEN {text} ~ {grouped} AND octet_length({text}) < 200 THEN replace({text}, ',', '')::float8 END
                 """
-            return Number(once(parse, text=text, plain=NUMBER_PATTERN, extreme=_EXTREME_NUMBER))
+            exact = """
+                CASE WHEN {text} ~ {extreme} AND octet_length({text}) < 5000 THEN {text}::numeric
+                     WHEN {text} ~ {grouped} AND octet_length({text}) < 200 THEN replace({text}, ',', '')::numeric END
+                """
+            return Number(once(approximate, text=text, **_NUMBER_FORMS), once(exact, text=text, **_NUMBER_FORMS))
     return value
 
 
@@ -114,12 +163,30 @@ def to_truth(value: Scalar) -> Truth:
     return value
 
 
-def to_moment(text: Text, kind: str) -> Sql:
-    """A `timestamptz` or a `time`, or null where the text is none."""
-    if text.native and text.type in (("time",) if kind == "time" else ("date", "timestamp", "timestamptz")):
-        return sql("{native}::{kind}", native=text.native, kind=Sql(kind))
-    parse = "CASE WHEN {text} ~ {pattern} THEN {text}::{kind} END"
-    return once(parse, text=text.sql, pattern=MOMENT_PATTERNS[kind], kind=Sql(kind))
+def to_moment(text: Text, kind: str, zone: Sql | None = None) -> Sql:
+    """A `timestamptz` or a `time`, or null where the text is none. Without an offset it is in `zone`, or else UTC."""
+    if kind == "time":
+        parse = "CASE WHEN {text} ~ {pattern} THEN {text}::time END"
+        return (text.type == kind and text.typed) or once(parse, text=text.sql, pattern=MOMENT_PATTERNS[kind])
+    zone = zone or zone_named(UTC)
+    if text.typed and text.type in LOCAL_TYPES:
+        return sql("({local}::timestamp AT TIME ZONE {zone})", local=text.typed, zone=zone)
+    if text.typed and text.type == kind:
+        return text.typed
+    parse = """
+        CASE WHEN {text} !~ {pattern} THEN NULL
+             WHEN {text} ~ {offset} THEN {text}::timestamptz ELSE {text}::timestamp AT TIME ZONE {zone} END
+        """
+    return once(parse, text=text.sql, pattern=MOMENT_PATTERNS[kind], offset=_WITH_OFFSET, zone=zone)
+
+
+def zone_named(name: str) -> Sql:
+    """For AT TIME ZONE, which without the colon would read CET as an abbreviation that has no summer time."""
+    return literal(f":{name}" if name.isalpha() and name != UTC else name)
+
+
+def has_offset(moment: str) -> bool:
+    return bool(re.search(_WITH_OFFSET, moment))
 
 
 def moment_kind(constant: str) -> str | None:
@@ -127,4 +194,4 @@ def moment_kind(constant: str) -> str | None:
 
 
 def is_number(constant: str) -> bool:
-    return bool(re.match(_EXTREME_NUMBER, constant))
+    return bool(re.match(_EXTREME_NUMBER, constant) or re.match(_GROUPED_NUMBER, constant))

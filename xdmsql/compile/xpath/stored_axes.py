@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 
 from xdmsql.compile.shapes import Shape, Spot
 from xdmsql.compile.xpath.names import paths_matching, tables_named
-from xdmsql.compile.xpath.node_set import Navigator, Node, NodeSet
+from xdmsql.compile.xpath.node_set import Compared, Navigator, Node, NodeSet
 from xdmsql.compile.xpath.reach import CONDITIONS, passing, reachable, summary_answers
 from xdmsql.compile.xpath.scalars import Text
-from xdmsql.compile.xpath.stored_attributes import attributes, namespaces, scopes
+from xdmsql.compile.xpath.stored_attributes import attribute, attributes, namespaces, scopes
 from xdmsql.compile.xpath.stored_node import (
     NOWHERE,
     ROW,
@@ -23,7 +23,9 @@ from xdmsql.compile.xpath.stored_node import (
     stored,
     union,
 )
+from xdmsql.errors import listed
 from xdmsql.language.xpath import ANY_NODE, AxisStep, KindTest, NameTest
+from xdmsql.schema.layout import Column
 from xdmsql.schema.nodes import (
     COMMENT,
     INSTRUCTION,
@@ -102,7 +104,7 @@ class StoredNavigator(Navigator):
         node = stored(node)
         inner = self.summary.descendants(node.paths)
         if not inner:
-            return Text(node.text, type="boolean" if self._is_boolean(node) else "text")
+            return self._column_text(node, column) if (column := self.column(node)) else Text(node.text)
         remarks = inner & self.summary.of_kind(COMMENT, INSTRUCTION)
         return Text(
             sql(
@@ -149,11 +151,41 @@ class StoredNavigator(Navigator):
     def order(self, node: Node) -> Sql:
         return stored(node).order
 
-    def _is_boolean(self, node: StoredNode) -> bool:
-        """Whether it stands for a boolean column, which must compare as it does without a node table."""
-        spots = (self._spots.get(path, Spot()) for path in node.paths | node.owners)
-        types = {spot.column_type(node.attribute) for spot in spots} - {None}
-        return types == {"boolean"} and (node.only_rows or bool(node.attribute))
+    def column(self, node: Node) -> Column | None:
+        """One of them, where it stands for several that compare alike."""
+        node = stored(node)
+        if not self._spots or not (node.only_rows or node.attribute):
+            return None
+        found = [self._spots.get(path, Spot()).column(node.attribute) for path in self._holders(node)]
+        return found[0] if len({column and (column.type, column.equality) for column in found}) == 1 else None
+
+    def record_compared(self, node: Node, readings: tuple[str, ...]) -> None:
+        node = stored(node)
+        paths = self._holders(node) if node.attribute or node.only_rows else node.owners
+        key = (paths, node.attribute, readings)
+        if not paths or key in self.compared or not (node.attribute or node.kinds <= {ROW, TEXT}):
+            return
+        holder = row_node(Sql("node"), paths)
+        rows = sql("{rows} node WHERE {on}", rows=self.table.rows, on=has_path(holder.path, paths))
+        if node.attribute:
+            name, text = f"@{node.attribute}", stored(attribute(holder, node.attribute).node).text
+        else:
+            name = listed(dict.fromkeys(self.summary.paths[path].name for path in sorted(paths)), most=3)
+            text = self.text(holder).sql if node.only_rows else holder.text
+        self.compared[key] = Compared(name, rows, text, readings)
+
+    def _holders(self, node: StoredNode) -> Paths:
+        """The paths of the elements that have the node as their attribute, or that are the node."""
+        if not node.attribute:
+            return node.paths
+        return frozenset(path for path in node.owners if node.attribute in self.summary.paths[path].attributes)
+
+    def _column_text(self, node: StoredNode, column: Column) -> Text:
+        """It must compare as it does without a node table. The planner may try the cast on any node, hence the CASE."""
+        kind = column.type.removesuffix("[]")
+        template = "CASE WHEN {on} THEN nullif({text}, '')::{type} END"
+        parsed = sql(template, on=has_path(node.path, self._holders(node)), text=node.text, type=Sql(kind))
+        return Text(node.text, type=kind, parsed=parsed, column=column)
 
     def wanted(self, context: StoredNode, step: AxisStep) -> dict[str, Paths]:
         """For each form of node that the step can find, its paths."""
