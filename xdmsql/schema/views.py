@@ -40,11 +40,14 @@ class ViewSchema:
         if definition.live_columns:
             # A view would stop the owner from altering or dropping the table. A function with a quoted body
             # does not, is inlined all the same, and runs with the rights of whoever reads.
-            function = identifier(self._name, f"attached_{item_id}_{sha256(name.encode()).hexdigest()[:16]}")
-            create = "CREATE OR REPLACE FUNCTION {function}() RETURNS TABLE ({columns}) LANGUAGE sql STABLE AS {body}"
+            # Those of 0.1.0 have no suffix, and a type that cannot be replaced.
+            function = identifier(self._name, f"attached_{item_id}_{sha256(name.encode()).hexdigest()[:16]}_rows")
+            create = "CREATE OR REPLACE FUNCTION {function}() RETURNS SETOF record LANGUAGE sql STABLE AS {body}"
             self._batch.add(Sql("SET LOCAL check_function_bodies = off"))
-            self._batch.add(sql(create, function=function, columns=definition.live_columns, body=str(query)))
-            self._live_queries[name], query = query, sql("SELECT * FROM {function}()", function=function)
+            self._batch.add(sql(create, function=function, body=str(query)))
+            self._live_queries[name] = query
+            # Were the columns the function's own, CREATE VIEW would describe them all for each: 800 MB for 1,500.
+            query = sql("SELECT * FROM {f}() AS live ({columns})", f=function, columns=definition.live_columns)
         if not exists:
             self._create(view, query)
             return
