@@ -218,6 +218,14 @@ def is_live(layout: Layout) -> bool:
     return isinstance(layout, TabularLayout) and bool(layout.attachments)
 
 
+def lost_plain_types(old: Layout, new: Layout) -> bool:
+    """Tell whether a live table has come to have a type or collation for which it must be attached again."""
+    if not (isinstance(old, TabularLayout) and isinstance(new, TabularLayout) and old.attachments):
+        return False
+    plain = {table.name for table in old.tables if table.plain_types}
+    return any(table.name in plain and not table.plain_types for table in new.tables)
+
+
 def equalities(layout: Layout) -> set[Equality]:
     tables = () if isinstance(layout, ReferenceLayout) else layout.tables
     return {column.equality for table in tables for column in table.columns if column.equality}

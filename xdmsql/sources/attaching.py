@@ -12,8 +12,9 @@ from xdmsql.language.values import checked_name
 from xdmsql.postgres.connection import Connection
 from xdmsql.postgres.runner import Runner
 from xdmsql.schema.attachments import as_compared, check_attachment, inspect_query, inspect_schema, inspect_tables
-from xdmsql.schema.layout import Attachment, Layout, Origin, Table, TabularLayout, plain_row, plain_tables
+from xdmsql.schema.layout import Attachment, Layout, Origin, Respelled, Table, TabularLayout, plain_row, plain_tables
 from xdmsql.schema.state import State
+from xdmsql.steps import sql
 
 
 def inspect(
@@ -54,6 +55,18 @@ def one_moment(
         if isinstance(table.source, Attachment)
     ]
     return runner.reading(access) if access else nullcontext()
+
+
+def as_copied(connection: Connection, layout: TabularLayout, name: str) -> TabularLayout:
+    """Give a live item as a snapshot would hold it, so that a copy made elsewhere has the same groups and joins."""
+
+    def table(compared: Table) -> Table:
+        if not isinstance(source := compared.source, Respelled):
+            return compared
+        query = str(sql("SELECT * FROM {rows} source", rows=source.rows))
+        return replace(compared, row=plain_row(compared.columns), source=Attachment(source.relations, query))
+
+    return replace(layout, tables=tuple(map(table, as_compared(connection, layout, name).tables)))
 
 
 def snapshots(
