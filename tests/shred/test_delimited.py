@@ -156,7 +156,8 @@ def test_a_doubt_is_named_and_an_option_settles_it(load, content, message, optio
     ("content", "note"),
     [
         ("Ann,tea\nBob,jam\n", ":1: Ann, tea taken as the header"),
-        ("a,b\nx,1\ny,2\nTotal,3\n", ":4 looks like a row of totals"),
+        ("a,b\nx,1\ny,2\nTotal,3\n", ":4: left out as a row of totals"),
+        ("a,b\nx,1\ny,2\nTotal,4\n", ":4 looks like a row of totals"),
         ("a,b\n1,$3.50\n", ":2: b stays text because of the unit"),
         ("a,b\n1,1\n2,2\n3,about 3\n", ":4: b stays text because of 'about 3'"),
     ],
@@ -216,3 +217,8 @@ def test_what_a_csv_writer_wrote_is_read_back(module_db, tmp_path_factory, texts
     path = tmp_path_factory.mktemp("written") / "written.csv"
     path.write_bytes(written.getvalue().encode())
     assert [tuple(row.values()) for row in module_db.load(path).rows()] == rows
+
+
+def test_the_signs_of_an_exponent_leave_no_doubt_about_decimals(module_db, write):
+    item = module_db.load(write("tiny.csv", "x\n-2e-300\n1e-300\n"))
+    assert [float(row["x"]) for row in item] == [-2e-300, 1e-300]

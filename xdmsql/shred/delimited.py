@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain, dropwhile, groupby, islice
 
@@ -12,11 +12,11 @@ from xdmsql.schema.names import distinct
 from xdmsql.shred.files import MAX_FIELD, File, text_lines
 from xdmsql.shred.header import Rows, filled, find_header
 from xdmsql.shred.sheet import Batch, Sheet, SheetOptions
+from xdmsql.shred.totals import is_labelled_total, sums_up
 
 MAX_COLUMNS = 1500
 
 _SEPARATORS = ("\t", ";", ",", "|")  # a tie goes to the one least likely to stand in a value
-_TOTAL = re.compile(r"(?:grand )?totals?:?|sum(?:me)?:?|gesamt:?", re.IGNORECASE)
 _SAMPLE_LINES = 200
 _SAMPLE_CHARACTERS = 2**22
 _BATCH_CHARACTERS = 200_000
@@ -44,7 +44,41 @@ def read_delimited(file: File, options: SheetOptions, notes: list[str]) -> Itera
         if at >= 0 and (renamed := [new for old, new in zip(header, names, strict=True) if old != new]):
             notes.append(f"{file.label}: empty or repeated headers are named {', '.join(renamed)}.")
         body = _Body(chain(sample, lines), separator, header, file.label, notes)
-        yield Sheet(file.label, names, body.batches(at + 1), options, notes, likely_point=separator != ";")
+
+        def rows_again() -> Iterator[tuple[str, ...]]:
+            with text_lines(file, options.encoding, []) as again:
+                for batch in _Body(again, separator, header, file.label, []).batches(max(at + 1, bool(announced))):
+                    yield from zip(*batch.columns, strict=True)
+
+        batches = _without_totals(body.batches(at + 1), rows_again, file.label, notes)
+        yield Sheet(file.label, names, batches, options, notes, likely_point=separator != ";")
+
+
+def _without_totals(
+    batches: Iterator[Batch], rows_again: Callable[[], Iterator[tuple[str, ...]]], label: str, notes: list[str]
+) -> Iterator[Batch]:
+    """Leave out a last row that is called Total and holds a sum. Only a file with such a label is read twice."""
+    held: Batch | None = None
+    for batch in batches:
+        if held:
+            yield held
+        held = batch if is_labelled_total([cells[-1] for cells in batch.columns]) else None
+        if not held:
+            yield batch
+    if not held:
+        return
+    last = len(held.columns[0]) - 1
+    place = Place(label, held.line_of(last))
+    if sums_up([cells[last] for cells in held.columns], rows_again()):
+        notes.append(f"{place}: left out as a row of totals.")
+        if last:
+            yield Batch([cells[:last] for cells in held.columns], held.line_of)
+    else:
+        notes.append(
+            f"Warning: {place} looks like a row of totals, but holds no column's sum, so it was loaded as data. "
+            "If it is one, remove it and load again."
+        )
+        yield held
 
 
 def _sample(lines: Iterator[str], count: int) -> list[str]:
@@ -103,7 +137,6 @@ class _Body:
     def batches(self, skipped_rows: int) -> Iterator[Batch]:
         rows, header, width, wanted = self._rows, self._header, len(self._header), 8
         lines = [0]
-        last_row: list[str] = []
         try:
             for _ in islice(rows, skipped_rows):
                 lines[0] = rows.line_num
@@ -122,17 +155,11 @@ class _Body:
                     break
                 if cells:
                     cells = list(map(str.strip, cells))
-                    last_row = cells[-width:]
                     yield Batch([cells[column::width] for column in range(width)], lines[1:].__getitem__)
                 row_size = sum(map(len, cells[:width] + cells[-width:])) // 2 + 4 * width
                 wanted = min(2 * wanted, _BATCH_CHARACTERS // row_size + 1)
         except csv.Error as error:
             raise self._unreadable(error, Place(self._label, lines[-1] + 1)) from None
-        if width > 1 and _TOTAL.fullmatch(next(filter(None, last_row), "")):
-            self._notes.append(
-                f"Warning: {Place(self._label, lines[-1])} looks like a row of totals, and was loaded as data. "
-                "If it is one, remove it and load again."
-            )
         for oddity, (first, total) in self._oddities.items():
             self._notes.append(f"{Place(self._label, first)}: {counted(total, 'row')} {oddity}.")
 

@@ -11,6 +11,7 @@ from xdmsql.shred.readings import COMMA, DECLARED, DMY, MDY, MISSING, POINT, REA
 
 _RIVALS = {POINT: COMMA, COMMA: POINT, DMY: MDY, MDY: DMY}
 _AMOUNT = re.compile(r"-?[$€£¥] ?-?[0-9][0-9.,]*|-?[0-9][0-9.,]*\s?[%$€£¥]")
+_SIGN_OR_DATE = re.compile(r"[.,/]|\w-\w+-")  # not -2e-300
 _SPELLED = {
     POINT: "numbers with a decimal point",
     COMMA: "numbers with a decimal comma",
@@ -171,7 +172,7 @@ class Sheet:
         fitting = [reading for reading in guess.readings if reading.fits(values)]
         if not fitting:
             self._report_misfit(guess, cells, batch)
-        elif guess.example is None and (marked := [v for v in values if set(v) & set(".,/") or v.count("-") == 2]):
+        elif guess.example is None and (marked := list(filter(_SIGN_OR_DATE.search, values))):
             example = min(marked, key=lambda value: (COMMA not in value, value))
             guess.example = example, Place(self.label, batch.line_of(cells.index(example)))
         if fitting and not (fitting[0].usual or guess.has_comma):
