@@ -17,11 +17,12 @@ _IN_TEXT = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "\r": "&#13;"}
 _IN_ATTRIBUTES = {"&": "&amp;", "<": "&lt;", '"': "&quot;", "\r": "&#13;", "\n": "&#10;", "\t": "&#9;"}
 
 
-def table_xml(table: Table, element_names: Sequence[str], ordering: Sql | None) -> Step:
+def table_xml(table: Table, element_names: Sequence[str], ordering: Sql | None, *, exact: bool = False) -> Step:
+    """Write each row as an element. An `exact` one has all that an import needs to restore its arrays."""
     return Step(
         "table_xml",
         "SELECT {row} FROM {rows} source {ordering}",
-        row=_concatenated([*_element(table, table.row, element_names), "\n"]),
+        row=_concatenated([*_element(table, table.row, element_names, exact=exact), "\n"]),
         rows=columns.rows_of(table),
         ordering=ordering or columns.in_order(columns.row_order(_ROW, table)),
     )
@@ -71,7 +72,7 @@ def xml_attribute(name: str, value: Sql, *, may_need_escapes: bool = True) -> Sq
     return sql("""coalesce({start} || {text} || '"', '')""", start=f' {name}="', text=text)
 
 
-def _element(table: Table, tag: Tag, element_names: Sequence[str]) -> Iterator[str | Sql]:
+def _element(table: Table, tag: Tag, element_names: Sequence[str], *, exact: bool = False) -> Iterator[str | Sql]:
     if tag.members:
         yield _members(table.column(tag.members), tag, element_names)
         return
@@ -79,10 +80,23 @@ def _element(table: Table, tag: Tag, element_names: Sequence[str]) -> Iterator[s
     for name, column_name in tag.attributes.items():
         column = table.column(column_name)
         yield xml_attribute(name, columns.seen(_ROW, column), may_need_escapes=column.type in ("text", "jsonb"))
+    if exact:
+        yield from _exact_arrays(table, tag)
     yield ">" if tag.children else "/>"
     for child in tag.children:
         yield from _element(table, child, element_names)
     yield f"</{tag.name}>" if tag.children else ""
+
+
+def _exact_arrays(table: Table, row: Tag) -> Iterator[Sql]:
+    """Give an attribute with an array's SQL text, for what child elements cannot tell: empty, nested, with nulls."""
+    template = """
+        CASE WHEN array_dims({a}) = '[1:' || cardinality({a}) || ']'
+             THEN CASE WHEN array_position({a}, NULL) > 0 THEN {a}::text END ELSE {a}::text END COLLATE "C"
+        """
+    for tag in row.children:
+        if tag.members and not tag.named and tag.name not in row.attributes and table.column(tag.members).is_array:
+            yield xml_attribute(tag.name, sql(template, a=columns.typed(_ROW, table.column(tag.members))))
 
 
 def _members(column: Column, tag: Tag, element_names: Sequence[str]) -> Sql:

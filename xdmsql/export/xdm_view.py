@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any
 from xml.sax.saxutils import quoteattr
 
-from xdmsql.compile.contents import with_exact_arrays
 from xdmsql.compile.storing import with_own_scales
 from xdmsql.compile.xml_text import document_xml, table_xml
 from xdmsql.language.values import format_date
@@ -46,8 +45,8 @@ def xdm_view(
         if has_content:
             layout = item.layout
             if isinstance(layout, TabularLayout):
-                layout = replace(layout, tables=tuple(with_exact_arrays(with_own_scales(t)) for t in layout.tables))
-            yield from content_xml(runner, layout)
+                layout = replace(layout, tables=tuple(map(with_own_scales, layout.tables)))
+            yield from content_xml(runner, layout, exact=True)
         yield "</XDM-DATA-ITEM>\n"
     yield "</XDM>\n"
 
@@ -57,7 +56,7 @@ def item_attributes(item: ItemVersion) -> dict[str, str]:
     return {"Name": item.name, "Derived": derived, "Date": format_date(item.date), "Version": str(item.version)}
 
 
-def content_xml(runner: Runner, layout: Layout, ordering: Sql | None = None) -> Iterator[str]:
+def content_xml(runner: Runner, layout: Layout, ordering: Sql | None = None, *, exact: bool = False) -> Iterator[str]:
     if isinstance(layout, DocumentLayout):
         yield from streamed(runner, document_xml(layout), writable)
         yield "\n"
@@ -66,7 +65,7 @@ def content_xml(runner: Runner, layout: Layout, ordering: Sql | None = None) -> 
         for table in layout.tables:
             name, attributes = layout.holder(table)
             yield f"<{name}{_attributes(attributes)}>\n"
-            yield from streamed(runner, table_xml(table, layout.element_names, ordering), restorable)
+            yield from streamed(runner, table_xml(table, layout.element_names, ordering, exact=exact), restorable)
             yield f"</{name}>\n"
         yield f"</{layout.root}>\n" * layout.is_nested
 
