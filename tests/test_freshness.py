@@ -146,6 +146,13 @@ def test_what_an_earlier_release_derived_is_not_up_to_date(db, pg, chain):
     assert new(db.refresh()) == []
 
 
+def test_an_imported_attachment_does_not_take_the_place_of_loaded_data(db, pg, chain):
+    pg.execute("CREATE TABLE lines AS SELECT 1 AS receipt")
+    db.attach("lines")
+    db.apply(db.export(only=["lines"]).replace('Name="lines"', 'Name="sales"', 1))
+    assert (db["sales"].version, len(db["sales"])) == (1, 6)
+
+
 def test_what_is_not_derived_cannot_be_refreshed(db, chain):
     with pytest.raises(xdmsql.InputError, match="not derived"):
         db.refresh("sales")

@@ -203,13 +203,14 @@ class Item:
     def _answers(self, expression: str, namespaces: dict[str, str] | None) -> Generator[Any, None, None]:
         from xdmsql.binding.context import BoundContext
         from xdmsql.binding.references import bind
+        from xdmsql.binding.time_zones import session_zone
         from xdmsql.language.statement import Clause
         from xdmsql.language.xpath import XPath
         from xdmsql.language.xpath_parser import parse_xpath
 
         subject = f'"{expression[:200]}"'
         with located(None, subject):
-            path = XPath(parse_xpath(expression, namespaces), subject)
+            path = XPath(parse_xpath(expression, namespaces, session_zone(self._catalogue.session.main)), subject)
         source, query = Clause("SOURCE", {"item": self._stored.key}, (), None), Clause("", {"select": path}, (), None)
         state = self._catalogue.state(self.database)
         with self._catalogue.session.aside() as session, Runner(session, self._catalogue.work_schema) as runner:
@@ -217,12 +218,15 @@ class Item:
             source, query = bound.root.children
             context = BoundContext(bound, runner, session.main)
             with context.select(source, lambda selection: selection.answer(query["select"])) as (step, is_list):
-                if not is_list:
-                    yield runner.fetch(step)[0][0]
-                    return
-                yield _NODES
-                with closing(runner.stream(step)) as batches:
-                    yield from (text for batch in batches for (text,) in batch)
+                if is_list:
+                    yield _NODES
+                    with closing(runner.stream(step)) as batches:
+                        yield from (text for batch in batches for (text,) in batch)
+                else:
+                    ((value,),) = runner.fetch(step)
+            self.notes += [note for note in context.remarks.notes if note not in self.notes]
+            if not is_list:
+                yield value
 
     def _dictionaries(self, limit: int | None, sort: str | None, table: str | None) -> Iterator[dict[str, Any]]:
         names = self.columns(table)

@@ -12,6 +12,7 @@ from xdmsql.binding.earlier_results import Request
 from xdmsql.binding.live_reads import LiveReads
 from xdmsql.binding.references import Bound, bind
 from xdmsql.binding.remarks import Results
+from xdmsql.binding.time_zones import in_zone, session_zone
 from xdmsql.compile import storing
 from xdmsql.compile.contents import view_definitions
 from xdmsql.documents import completed
@@ -69,7 +70,10 @@ class Transition:
 
     def derive(self, statement: Statement, *, without: Collection[str] = ()) -> None:
         """`without` names outputs that are not wanted."""
-        bound = self.bind(statement)
+        planned_as, bound = statement.xml, self.bind(statement)
+        zoned = in_zone(statement, bound.root, bound.inputs.values(), session_zone(self._catalogue.session.main))
+        if zoned is not statement:
+            statement, bound = zoned, self.bind(zoned)
         inputs = tuple(item.key for item in bound.inputs.values())
         existing = [self.state.find(ItemName(name)) for name in statement.outputs if name not in without]
         reads_live = any(item.live for item in bound.inputs.values())
@@ -85,7 +89,7 @@ class Transition:
             request = demands and Request(statement, demands, inputs, self._options.limit)
             mine = partial(self._mined, operator, bound)
             layouts, remarks = (request and may_reuse and self._filtered(request)) or self._moments.run(
-                statement.xml, bound.mentions, mine, copies_first=bool(operator.rereads)
+                planned_as, bound.mentions, mine, copies_first=bool(operator.rereads)
             )
         derivation = Derivation(statement.operator, statement.xml, inputs, tuple(remarks.notes), release=release())
         if remarks.chosen_clauses:

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from dataclasses import replace
 from typing import TypeVar
 
+from xdmsql.binding.incomparable import incomparable_notes
 from xdmsql.binding.live_reads import LiveReads
 from xdmsql.binding.node_tables import node_table
 from xdmsql.binding.references import Bound, bind, items_of
@@ -122,6 +123,14 @@ class BoundContext:
 
     @contextmanager
     def select(self, source: Clause, build: Callable[[Selection], T]) -> Iterator[T]:
+        with self._selected(source, lambda selection: (build(selection), selection.navigator)) as (built, navigator):
+            yield built
+            for note in incomparable_notes(self.runner, navigator):
+                if note not in self.remarks.notes:
+                    self.note(note)
+
+    @contextmanager
+    def _selected(self, source: Clause, build: Callable[[Selection], T]) -> Iterator[T]:
         path: XPath = source["select"]
         own = items_of(path.tree)
         keys = list(dict.fromkeys([*own, *self._bound.beside_sources]))

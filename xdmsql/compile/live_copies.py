@@ -32,8 +32,9 @@ def copy_of_read(table: Table, use: Use, *, may_filter: bool) -> Step:
     """Copy the columns that are read. With `may_filter`, leave out the rows that hold no unit, after numbering all."""
     seen = use.navigator
     step = storing.copy_rows(table, seen.columns_read[table.name], ordered=seen.needs_order or seen.draws_rows)
-    # With a further scan, as for a path from the root, a unit's values may depend on any row.
-    if not may_filter or seen.scans != len(use.builds):
+    # With a further scan, as for a path from the root, a unit's values may depend on any row. The count of the
+    # texts that cannot be compared as numbers or dates needs the rows that fail the comparison.
+    if not may_filter or seen.scans != len(use.builds) or seen.compared:
         return step
     tables = (storing.copied(one, _STAND_IN) if one is table else one for one in use.layout.tables)
     shape = Shape(replace(use.layout, tables=tuple(tables)))

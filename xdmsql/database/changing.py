@@ -13,7 +13,7 @@ from xdmsql.errors import IncompleteRefreshError, InputError, listed
 from xdmsql.item import Item
 from xdmsql.language.values import ItemName, parse_date
 from xdmsql.postgres.garbage import rare_collections
-from xdmsql.schema.layout import Attachment
+from xdmsql.schema.layout import REFERENCE, Attachment, TabularLayout
 from xdmsql.schema.state import ItemVersion, State
 
 if TYPE_CHECKING:
@@ -57,8 +57,11 @@ class Changing(Connected):
                 # By the time a later one's path looks for items, another client may have replaced and dropped them.
                 _ = state.items
 
-            def may_attach(source: Attachment) -> bool:
-                return attach or attaching.is_attached(state, source)
+            def may_attach(name: str, source: Attachment) -> bool:
+                here = state.find(ItemName(name))
+                is_free = not here or here.kind == REFERENCE or here in state.staged
+                is_same = here and isinstance(here.layout, TabularLayout) and source in here.layout.attachments
+                return attach or bool(is_same) or (is_free and attaching.is_attached(state, source))
 
             def change(transition: Transition) -> None:
                 for imported in import_items(transition.runner, tree, may_attach) if is_export else ():

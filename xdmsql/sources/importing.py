@@ -44,7 +44,7 @@ from xdmsql.steps import Relation
 
 _MAX_VERSION = 10**9 - 1
 
-MayAttach = Callable[[Attachment], bool]
+MayAttach = Callable[[str, Attachment], bool]  # is also given the item's name
 
 
 @dataclass(frozen=True)
@@ -204,7 +204,7 @@ class _ItemReader:
             )
             note = f"'{name}' was a query, and SQL in an export is never run. Attach it again with --query and --name."
             self._notes.append("\n".join([note, *queries]))
-        elif unasked := [".".join(source.relations[0]) for source in sources if not self._may_attach(source)]:
+        elif unasked := [".".join(source.relations[0]) for source in sources if not self._may_attach(name, source)]:
             # A document could name any table, and its derivations would copy from that at the next refresh.
             self._notes.append(
                 f"'{name}' is only a reference to {listed(unasked, len(unasked))}. "
