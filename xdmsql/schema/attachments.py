@@ -20,7 +20,17 @@ from xdmsql.postgres.connection import (
 from xdmsql.postgres.moment import Access
 from xdmsql.schema import user_tables
 from xdmsql.schema.foreign_keys import foreign_keys
-from xdmsql.schema.layout import Attachment, Column, Equality, Respelled, Table, TabularLayout, equalities, plain_row
+from xdmsql.schema.layout import (
+    Attachment,
+    Column,
+    Equality,
+    ForeignKey,
+    Respelled,
+    Table,
+    TabularLayout,
+    equalities,
+    plain_row,
+)
 from xdmsql.schema.names import unused
 from xdmsql.schema.respelling import respelled
 from xdmsql.schema.type_equality import comparisons, usable
@@ -177,12 +187,19 @@ def _with_keys(connection: Connection, tables: dict[int, Table], notes: list[str
     while True:
         keys, apart = foreign_keys(connection, tables)
         if not (may_grow and apart - tried):
-            return [replace(table, foreign_keys=keys[oid]) for oid, table in tables.items()]
+            return [_linked(table, keys[oid]) for oid, table in tables.items()]
         found = _relations(connection, sql("pg_class.oid = ANY ({oids})", oids=array(apart - tried, "oid")))
         tried |= apart
         _add_readable(connection, tables, found, notes)
         if added := listed(tables[one.oid].name for one in found if one.oid in tables):
             notes.append(f"Attached {added} too, for foreign keys that do not hold for the whole of a parent table.")
+
+
+def _linked(table: Table, keys: tuple[ForeignKey, ...]) -> Table:
+    """A jsonb or an array is plain, unless it is joined by."""
+    kinds = (table.column(name).type for key in keys for name in key.columns)
+    plain = table.plain_types and not any(kind == "jsonb" or kind.endswith("[]") for kind in kinds)
+    return replace(table, foreign_keys=keys, plain_types=plain)
 
 
 def _add_readable(connection: Connection, tables: dict[int, Table], found: Sequence[Found], notes: list[str]) -> None:

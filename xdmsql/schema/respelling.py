@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from xdmsql.schema.layout import Attachment, Column, ForeignKey, Respelled, Table
+from xdmsql.schema.layout import COLUMN_TYPES, Attachment, Column, ForeignKey, Respelled, Table
 from xdmsql.schema.names import sql_name, unused
 from xdmsql.schema.type_equality import Comparison
 from xdmsql.steps import Sql, all_of, identifier, joined, sql, union_all
@@ -26,7 +26,8 @@ _SYNTAX = re.findall(
     WHEN WHERE array coalesce count first_value jsonb_object_agg min unnest ( ) [ ] , . : * = <> && ->> ?|
     """,
 )
-_NAMES = {"interval", "member", "rank", "source", "spelled", "spelling", "target", "text", "usual", "variants"}
+_NAMES = {"member", "rank", "source", "spelled", "spelling", "target", "usual", "variants"}
+_NAMES.update(word for kind in COLUMN_TYPES for word in kind.split())
 _OTHER_NAME = re.compile(r'"(?:[^"]|"")++"|variant[0-9]*|[0-9]+')
 
 
@@ -53,6 +54,9 @@ class _Item:
             if (table.name, own) in self._comparisons and (key.table, other) in self._comparisons
         ]
         self._keys = _keys_by_column(links)
+        for name, column in self._keys:
+            is_array = self._tables[name].column(column).is_array
+            self._comparisons[name, column] = self._comparisons[name, column].as_key(is_array=is_array)
 
     def respelled(self, name: str) -> Table:
         table, read = self._tables[name], set(self._period_tables[name])

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from xdmsql.postgres.batch import Batch
@@ -63,6 +63,13 @@ class Comparison:
     has_collation: bool  # other than the database's
     is_unique: bool  # a primary key by itself
     is_period: bool  # the last column of a key WITHOUT OVERLAPS
+
+    def as_key(self, *, is_array: bool) -> "Comparison":
+        """Joins compare a jsonb or an array by its whole text, in which numbers keep their trailing zeros."""
+        schema, name = self.type
+        if schema == _BUILT_IN and (name == "jsonb" or (is_array and name in ("numeric", "float4", "float8"))):
+            return replace(self, equality=Equality(self.type), has_variants=True)
+        return self
 
 
 class _Part(NamedTuple):

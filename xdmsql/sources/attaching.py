@@ -23,10 +23,9 @@ def inspect(
     schema: str | None,
     query: str | None,
     name: str | None,
-    notes: list[str] | None = None,
+    notes: list[str],
 ) -> tuple[str, TabularLayout]:
-    """The item's name and its layout."""
-    notes = [] if notes is None else notes
+    """Give the item's name and its layout, and add to `notes` what was left out or added."""
     if sum(map(bool, (tables, schema, query))) != 1:
         raise InputError("Attach either tables, or --schema, or --query.")
     if not name and (query or len(tables) > 1):
