@@ -70,27 +70,22 @@ def named_like_classes(statement: Clause, class_param: Clause, context: Context)
     """The statement, with its units named as those of the item that gives their classes."""
     unit = unit_clause(statement)
     assert unit
-    if statement.find("UNIT-NAME") and not unit.get("id"):
-        return statement
     source, (labels,) = statement.one("SOURCE"), context.items(class_param)
     theirs, given = _naming_of(labels, context), unit.get("id")
     if given and given != BY_POSITION and theirs != POSITION:
         return statement  # it may repeat, as where each order takes the class of its customer
     search = KeySearch(source, unit, context, "--id")
     if theirs == POSITION:
-        if search.is_live or context.state.inputs(labels)[:1] != context.items(source):
-            raise InputError(
-                f"'{labels.name}' names its units by their position in other rows than these. "
-                "Derive it again from this item, or with --id.",
-                class_param.place,
-            )
+        is_same = context.state.inputs(labels)[:1] == context.items(source)
+        if search.is_live or not is_same or given not in (None, BY_POSITION):
+            raise _by_position(labels, class_param)
         return statement if given else with_name(statement, POSITION)
     if given:
         search.check(given)
         return statement
     if theirs and search.has(theirs):
         return with_name(statement, theirs)
-    if search.outline.own_name:
+    if search.outline.own_name or statement.find("UNIT-NAME"):
         return statement
     if (found := search.found()) == POSITION and theirs:
         raise InputError(
@@ -98,6 +93,21 @@ def named_like_classes(statement: Clause, class_param: Clause, context: Context)
             class_param.place,
         )
     return with_name(statement, found)
+
+
+def refuse_positions(class_param: Clause, context: Context) -> None:
+    """Stop where classes that go by position would be matched to a key."""
+    (labels,) = context.items(class_param)
+    if _naming_of(labels, context) == POSITION:
+        raise _by_position(labels, class_param)
+
+
+def _by_position(labels: ItemVersion, class_param: Clause) -> InputError:
+    return InputError(
+        f"'{labels.name}' names its units by their position, which says nothing of these. "
+        "Derive it again with --id, or from this very item.",
+        class_param.place,
+    )
 
 
 def _naming_of(labels: ItemVersion, context: Context) -> str | None:
@@ -114,7 +124,3 @@ def _naming_of(labels: ItemVersion, context: Context) -> str | None:
     is_keyed = any(len(table.primary_key) == 1 for table in tables)
     is_number = any(column.name == "unit" and column.type == "bigint" for column in labels.layout.tables[0].columns)
     return POSITION if is_number and not is_keyed else None
-
-
-def classes_of_item(class_param: Clause, context: Context) -> Relation:
-    return read_classes(class_param, context).table

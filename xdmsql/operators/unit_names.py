@@ -92,11 +92,17 @@ def with_name(statement: Clause, path: str) -> Clause:
 
 
 def named_units(
-    data: Clause, context: Context, *, writing: Clause | None = None, tested: Collection[str] = ()
+    data: Clause,
+    context: Context,
+    *,
+    writing: Clause | None = None,
+    explaining: Clause | None = None,
+    tested: Collection[str] = (),
 ) -> Clause:
-    """The statement, with a UNIT-NAME where the units have no name of their own.
+    """Give a statement a UNIT-NAME, where its units have no name of their own.
 
     `writing` is the statement whose result will hold the names. It records the choice, and its next run keeps to it.
+    `explaining` is the derivation of a result that holds them already.
     `tested` are the names of values that a model takes for traits, and that therefore identify nothing.
     """
     if not (unit := unit_clause(data)):
@@ -106,38 +112,43 @@ def named_units(
         if writing or given == BY_POSITION:
             search.check(given)
         return data
-    found = _chosen(search, writing or data, context, is_recorded=writing is not None)
+    found = _chosen(search, context, writing, explaining)
     return with_name(data, found) if found else data
 
 
 def named_groups(
     section: Clause, context: Context, *, writing: Clause | None = None, explaining: Clause | None = None
 ) -> Clause:
-    """Likewise for a clause with a SOURCE and a GROUPING, where each selected element is a group."""
+    """Give a GROUPING in which each element is a group its key as the common value. See `named_units`."""
     grouping = section.one("GROUPING")
     if grouping.get("common-value"):
         return section
-    search = KeySearch(section.one("SOURCE"), grouping, context, "--group")
-    found = _chosen(search, writing or explaining or section, context, is_recorded=writing is not None)
-    if found in (None, POSITION):
+    found = _chosen(KeySearch(section.one("SOURCE"), grouping, context, "--group"), context, writing, explaining)
+    if not found or found == POSITION:
         return section
-    assert found
     keyed = replace(grouping, values={**grouping.values, "common-value": _parsed(found)})
     return replace(section, children=tuple(keyed if child is grouping else child for child in section.children))
 
 
-def _chosen(search: "KeySearch", statement: Clause, context: Context, *, is_recorded: bool) -> str | None:
+def _chosen(search: "KeySearch", context: Context, writing: Clause | None, explaining: Clause | None) -> str | None:
     if search.outline.own_name:
         return None
-    stated, before = statement.find(UNIT_NAME.name), recorded(earlier_version(statement, context), UNIT_NAME.name)
-    usual = _spelled(stated["select"]) if stated else None if before is None else before.get("select")
-    if stated and not is_recorded and usual:
+    if not (statement := writing or explaining):
+        return search.found()
+    stated = statement.find(UNIT_NAME.name)
+    usual = _spelled(stated["select"]) if stated else None
+    if stated and not usual:
+        raise InputError("UNIT-NAME takes an attribute or a child. For another expression, use id.", stated.place)
+    if explaining:
+        if search.is_live and usual in (None, POSITION):
+            raise InputError("This result names live rows by their position, which may have changed. Refresh it.")
         return usual
+    if not usual and (before := recorded(earlier_version(statement, context), UNIT_NAME.name)) is not None:
+        usual = before.get("select")
     found = search.found(usual)
-    if is_recorded:
-        context.complete_statement(written(UNIT_NAME.name, {"select": found}))
-        if note := search.note(found):
-            context.note(note)
+    context.complete_statement(written(UNIT_NAME.name, {"select": found}))
+    if note := search.note(found):
+        context.note(note)
     return found
 
 

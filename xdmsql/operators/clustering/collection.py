@@ -46,9 +46,10 @@ def read_collection(statement: Clause, context: Context, *, for_result: bool = T
     if not unit:
         raise InputError(f"{statement.name} needs TREE-UNIT for documents, or CLASSIFICATION-UNIT for rows.")
     class_param = unit.find("CLASS-PARAM")
-    if class_param and class_param.get("item") and not statement.find("UNIT-NAME"):
+    if class_param and class_param.get("item"):
         statement = named_like_classes(statement, class_param, context)
-    statement = named_units(statement, context, writing=statement if for_result else None)
+    writing, explaining = (statement, None) if for_result else (None, statement)
+    statement = named_units(statement, context, writing=writing, explaining=explaining)
 
     def record(chosen: Measure, reason: str) -> None:
         context.note(f"Chose the measure {chosen.name}{' on summaries' * chosen.summary} ({reason}).")

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from xdmsql.compile import scoring
-from xdmsql.compile.fields import field_at, is_read_by, last_name, simple_paths
+from xdmsql.compile.fields import field_at, is_read_by, last_name, nested_paths, simple_paths
 from xdmsql.compile.private_values import private_fields
 from xdmsql.compile.selection import Selection
 from xdmsql.compile.unit_names import key_parts, name_path
@@ -182,7 +182,7 @@ def _parameters(selection: Selection, unit: Clause, key: Sequence[XPath]) -> dic
         return present
     hidden = [*key, *selection.key_columns(), *filter(None, [unit.get(FORMER_ID)])]
     hidden += [child["select"] for child in unit.children if child.get("select")]
-    simple = simple_paths(selection).items()
+    simple = (simple_paths(selection) | nested_paths(selection)).items()
     return {name: path for name, path in simple if not is_read_by(path, hidden) and not KEY_NAME.search(name)}
 
 

@@ -12,7 +12,7 @@ from xdmsql.language.prolog import VARIABLE, Program, Term
 from xdmsql.language.statement import Clause
 from xdmsql.language.xpath import AxisStep, NameTest, Path, XPath
 from xdmsql.learn.relational.coverage import CoverageEngine
-from xdmsql.operators.classes import read_classes
+from xdmsql.operators.classes import read_classes, refuse_positions
 from xdmsql.operators.protocol import Context
 from xdmsql.operators.relational.setting import Setting
 from xdmsql.schema.layout import EXAMPLE
@@ -41,6 +41,7 @@ class Labelling:
         self._label = self._from_item = None
         self._otherwise = clause.get("otherwise") if clause else None
         if clause and "item" in clause.values:
+            refuse_positions(clause, context)
             self._from_item = read_classes(clause, context)
         elif clause and "predicate" in clause.values:
             self._label = self._predicate(Program(clause["predicate"], clause.place))
