@@ -9,7 +9,7 @@ from xdmsql.documents import statement_from
 from xdmsql.errors import InputError
 from xdmsql.language.statement import Statement, XmlElement
 from xdmsql.shortcuts.arguments import written
-from xdmsql.shortcuts.clauses import Source, add, default_name
+from xdmsql.shortcuts.clauses import Source, add, default_name, inherit_time_zone
 from xdmsql.shortcuts.inheriting import unfiltered, units_like
 from xdmsql.shortcuts.rule_use import is_rule_set, rule_evaluation_statement
 from xdmsql.shortcuts.unit_ids import id_path, inherited_id
@@ -101,7 +101,9 @@ def add_units(
     if not id and own is not None:
         id = inherited_id(units, own.get("id", ""))
     tag = "CLASSIFICATION-UNIT" if own is None else str(own.tag)
-    add(statement, tag, select=path, id=id_path(units, id))
+    clause = add(statement, tag, select=path, id=id_path(units, id))
+    if as_learned and own is not None:
+        inherit_time_zone(clause, own)
     return units
 
 
