@@ -14,7 +14,7 @@ from xdmsql.postgres.garbage import rare_collections
 from xdmsql.postgres.queries import Answer
 from xdmsql.postgres.runner import Row, Runner
 from xdmsql.postgres.session import Session
-from xdmsql.schema.attachments import check_attachment
+from xdmsql.schema.attachments import as_compared, check_attachment
 from xdmsql.schema.catalogue import Catalogue
 from xdmsql.schema.layout import (
     FLOAT,
@@ -198,7 +198,8 @@ class Item:
         if isinstance(layout, DocumentLayout):
             return list(describe_document(self._runner(), layout))
         assert isinstance(layout, TabularLayout)
-        return list(describe_tables(self._runner(), layout, self._is_rereadable))
+        compared = as_compared(self._catalogue.session.main, layout, self.name)
+        return list(describe_tables(self._runner(), compared, self._is_rereadable))
 
     def _answers(self, expression: str, namespaces: dict[str, str] | None) -> Generator[Any, None, None]:
         from xdmsql.binding.context import BoundContext

@@ -25,7 +25,16 @@ from xdmsql.postgres.keeping import KeepingRunner
 from xdmsql.postgres.kept import release
 from xdmsql.postgres.runner import Runner
 from xdmsql.schema.catalogue import Catalogue
-from xdmsql.schema.layout import DocumentLayout, Layout, ReferenceLayout, Table, TabularLayout, is_live, row_count
+from xdmsql.schema.layout import (
+    DocumentLayout,
+    Layout,
+    ReferenceLayout,
+    Table,
+    TabularLayout,
+    is_live,
+    lost_plain_types,
+    row_count,
+)
 from xdmsql.schema.publishing import Publisher
 from xdmsql.schema.state import Derivation, ItemVersion, State
 from xdmsql.sources.importing import Imported
@@ -105,7 +114,8 @@ class Transition:
 
     def store(self, name: str, layout: Layout, notes: Sequence[str]) -> None:
         newest = self.state.find(ItemName(name))
-        if newest and not newest.derivation and self._is_up_to_date(newest, layout):
+        is_source = newest and not newest.derivation and not lost_plain_types(newest.layout, layout)
+        if newest and is_source and self._is_up_to_date(newest, layout):
             self._outcomes.append(Outcome(newest, False, notes))
         else:
             self._stage(name, layout, notes)

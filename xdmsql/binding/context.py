@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from xdmsql.binding.incomparable import incomparable_notes
+from xdmsql.binding.known_spellings import spelled_like
 from xdmsql.binding.live_reads import LiveReads
 from xdmsql.binding.node_tables import node_table
 from xdmsql.binding.references import Bound, bind, items_of
@@ -209,10 +210,12 @@ class BoundContext:
             self._reads.mark(self._connection, item.layout.tables)
         if isinstance(layout := self._copies.get(item) or item.layout, ReferenceLayout):
             raise InputError(f"'{item.name}' is only a reference, without content. Load or attach it again.")
-        if item in self._copies or not isinstance(layout, TabularLayout):
+        is_whole = item not in self._copies or bool(self._reads and item in self._reads.whole_copies)
+        if not (is_whole and isinstance(layout, TabularLayout)):
             return layout
         if item not in self._compared:
-            self._compared[item] = as_compared(self._connection, layout, item.name)
+            compared = as_compared(self._connection, layout, item.name)
+            self._compared[item] = spelled_like(compared, self._bound.inputs.values(), self.runner)
         return self._compared[item]
 
     def _access(self, table: Table, key: str) -> Access:
