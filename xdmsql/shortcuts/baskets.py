@@ -200,6 +200,7 @@ class BasketWriter:
                 "LEVEL",
                 name=path and element_name(path),
                 select=path,
+                private="NO" if path and not options.level else None,
                 **{"count" if is_count else "threshold": support},
             )
 

@@ -128,3 +128,11 @@ def test_a_filtered_result_has_the_notes_of_a_fresh_one(db):
 def test_the_warning_of_an_empty_result_shows_no_secret(db, more):
     found = db.mine_itemsets("people", item="@*", ignore=["phone", "remark"], support=0.9, **more)
     assert "(a count of 20)" in found.notes[-1] and "example.org" not in found.notes[-1]
+
+
+def test_only_a_named_level_of_a_taxonomy_gives_contact_details(db):
+    db.attach(query="SELECT DISTINCT team, manager, 'all' AS firm FROM public.people", name="teams")
+    unnamed = db.mine_itemsets("people", item="team", taxonomy="teams", count=1)
+    assert "example.org" not in members(unnamed) and "firm=all" in members(unnamed) and says(unnamed, "manager")
+    named = db.mine_itemsets("people", item="team", taxonomy="teams", level="manager", count=1)
+    assert "manager=boss0@example.org" in members(named)

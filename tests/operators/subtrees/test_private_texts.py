@@ -41,6 +41,7 @@ def test_rules_on_values(db, method):
 
 def test_words_around_an_address_stay(db):
     check(db.mine_classifier("users", class_="kind", method="irc"), "urgent", "gold")
+    check(db.mine_clusters("users", measure="content", clusters=2), "urgent")
 
 
 def test_clusters_by_values(db):

@@ -49,7 +49,7 @@ def frequent_items(baskets: Baskets, weighed: Sql, least: Sequence[int], most: i
     return Step(
         "frequent_items",
         """
-        SELECT part, item, groups, heaviest, channel, text, label, level, ancestors, value, weight::bigint
+        SELECT part, item, groups, heaviest, channel, text, label, level, ancestors, name, value, weight::bigint
         FROM {weighed} weighed JOIN {items} item USING (item)
         WHERE weight >= {least}
         LIMIT {most}
@@ -65,7 +65,7 @@ def commonest_items(baskets: Baskets, barred: Collection[int], most: int) -> Ste
     return Step(
         "commonest_item",
         """
-        SELECT channel, value, text, part, weight
+        SELECT name, value, text, part, weight
         FROM (SELECT part, item, sum(weight)::bigint AS weight
               FROM (SELECT DISTINCT id, part, weight, item FROM {lines} line WHERE weight > 0) membership
               GROUP BY 1, 2) counted

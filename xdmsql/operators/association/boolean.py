@@ -18,6 +18,7 @@ from xdmsql.operators.association.answers import measured, note_groups
 from xdmsql.operators.association.asking import Asker
 from xdmsql.operators.association.boolean_search import Search, find_rules
 from xdmsql.operators.association.clauses import CONDITION, GROUP_CLAUSES, RULE_SCHEMA, cardinality
+from xdmsql.operators.association.omissions import withholding
 from xdmsql.operators.association.reading import min_weights, read_baskets
 from xdmsql.operators.association.rule_sets import groups_behind
 from xdmsql.operators.measures import rule_choice, rule_measures
@@ -52,7 +53,8 @@ def mine_boolean_rules(statement: Clause, context: Context) -> dict[str, Layout]
     ]
     gain = settings.get("gain", DEFAULT_GAIN) if prunes else None
     partners = settings.get("partners", DEFAULT_PARTNERS)
-    search = Search(shapes, _schemas(statement), least, floors, choice.thresholds, gain, partners)
+    withholds = withholding(baskets.channels, statement)
+    search = Search(shapes, _schemas(statement), least, floors, choice.thresholds, gain, partners, withholds)
     found = find_rules(Asker(context.runner, baskets), search, context)
     templates = [written(shape, lambda _: "%s") for shape in found.shapes]
     texts = {"": [one.text for one in found.items]} | (

@@ -22,7 +22,7 @@ from xdmsql.language.rule_shapes import is_list_of_alternatives, literals, simpl
 from xdmsql.language.statement import Clause
 from xdmsql.learn.association.itemset_search import DEFAULT_LIMIT
 from xdmsql.operators.association.asking import Asker, Numbering
-from xdmsql.operators.association.omissions import is_withheld, note_withheld
+from xdmsql.operators.association.omissions import Withholds, note_withheld
 from xdmsql.operators.association.reading import items_named
 from xdmsql.operators.protocol import Context
 from xdmsql.steps import Relation, Sql
@@ -39,6 +39,7 @@ class Search:
     thresholds: Mapping[str, Fraction]
     gain: Fraction | None  # None keeps every rule
     partners: int  # from which a literal's longer rules are made
+    withholds: Withholds
 
 
 class Item(NamedTuple):
@@ -154,12 +155,12 @@ def _roles(
     found = asker.runner.fetch(linking.choices(baskets, asker.item_lists).kept()) if has_choices else []
     is_binary = {(channel, name): binary for channel, name, binary in found}
     barred = [{item for named in _named(context, asker, schema, "BAR") for item in named} for schema in search.schemas]
-    withheld = {one.known: one.channel for one in items if is_withheld(baskets.channels[one.channel], one.value)}
+    withheld = {one.known: one.name for one in items if search.withholds(one.name, one.value)}
     if withheld:
         required = (named for schema in search.schemas for named in _named(context, asker, schema, "REQUIRE"))
         for item in chain.from_iterable(required):
             withheld.pop(item, None)
-        note_withheld(context, baskets.channels, ((channel, 1) for channel in withheld.values()))
+        note_withheld(context, ((name, 1) for name in withheld.values()))
         barred = [side | withheld.keys() for side in barred]
 
     def takes(side: int, item: Item) -> bool:

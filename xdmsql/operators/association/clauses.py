@@ -53,12 +53,14 @@ TAXONOMY = Element(
         ),
         Element(
             "LEVEL",
-            "From the lowest up: the member's category, unless there is `parent`, and the level's own support.",
+            "From the lowest up: the member's category, unless there is `parent`, and the level's own support. "
+            'With private="NO", its secrets and contact details take no part in a search.',
             (
                 Attribute("name", TEXT),
                 Attribute("select", XPATH),
                 Attribute("threshold", SHARE),
                 Attribute("count", COUNT),
+                Attribute("private", YES_OR_NO),
             ),
             optional=True,
             repeats=True,

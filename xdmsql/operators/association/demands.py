@@ -28,10 +28,14 @@ def _demands(statement: Clause, sizes: dict[str, Range], *, is_maximal: bool) ->
     ):
         return None
     # Nor do they tell in which partitions a withheld item was frequent, which decides a note.
-    if partition and any(has_wildcard(one["select"]) for one in statement.walk() if one.name == "RULE-ELEMENT"):
+    if partition and any(map(_may_withhold, statement.walk())):
         return None
     fixed = measures.one("SUPPORT").values if is_maximal else None
     return of_measures(measures, sizes, ["CARD"], fixed=fixed, floor=partition.get("min-count", 1) if partition else 1)
+
+
+def _may_withhold(clause: Clause) -> bool:
+    return clause.get("private") == "NO" or (clause.name == "RULE-ELEMENT" and has_wildcard(clause["select"]))
 
 
 def _sizes(schema: Clause, default_most: int | None) -> Range:

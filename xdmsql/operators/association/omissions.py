@@ -1,13 +1,16 @@
 """The notes on the units and the items that take no part in a run."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from xdmsql.compile.association.baskets import Channel
 from xdmsql.compile.private_values import is_private, private_note
 from xdmsql.errors import counted
 from xdmsql.language.statement import Clause
 from xdmsql.language.xpath import XPath
+from xdmsql.operators.association.taxonomy import level_names
 from xdmsql.operators.protocol import Context
+
+Withholds = Callable[[str, object], bool]  # is given an item's name and value
 
 
 def note_gaps(context: Context, statement: Clause, keys: Mapping[str, XPath | None], gaps: Mapping[str, int]) -> None:
@@ -22,16 +25,19 @@ def note_gaps(context: Context, statement: Clause, keys: Mapping[str, XPath | No
         context.note(f"Left {counted(units, 'element')} out of the clusters, for which {subject} has no value.")
 
 
-def is_withheld(channel: Channel, value: object) -> bool:
-    """Tell whether an item is a secret or a contact detail from a field that the statement does not name."""
-    return not channel.is_named and is_private(value, channel.name)
+def withholding(channels: Sequence[Channel], statement: Clause) -> Withholds:
+    """Make the test for a secret or a contact detail from a field that the user has not named."""
+    taxonomy = statement.find("TAXONOMY")
+    levels = zip(level_names(taxonomy), taxonomy.all("LEVEL"), strict=False) if taxonomy else ()
+    unnamed = {one.name for one in channels if not one.is_named}
+    unnamed |= {name for name, level in levels if level.get("private") == "NO"}
+    return lambda name, value: name in unnamed and is_private(value, name)
 
 
-def note_withheld(context: Context, channels: Sequence[Channel], items: Iterable[tuple[int, int]]) -> None:
-    """Name the fields of frequent items that were withheld, given the channel and the count of each."""
+def note_withheld(context: Context, items: Iterable[tuple[str, int]]) -> None:
+    """Name the fields of frequent items that were withheld, given the name and the count of each."""
     highest: dict[str, int] = {}
-    for channel, count in items:
-        name = channels[channel].name
+    for name, count in items:
         highest[name] = max(count, highest.get(name, 0))
     # One note each, since a stricter run that filters this result keeps only those whose items it would meet.
     for name in sorted(highest):

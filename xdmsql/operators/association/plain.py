@@ -12,7 +12,7 @@ from xdmsql.compile.selection import Selection
 from xdmsql.language.statement import Clause
 from xdmsql.learn.association.itemset_search import encode, read_groups
 from xdmsql.operators.association.channels import channels_of, names_of, paths_of
-from xdmsql.operators.association.omissions import is_withheld, note_gaps, note_withheld
+from xdmsql.operators.association.omissions import note_gaps, note_withheld, withholding
 from xdmsql.operators.association.ranking import COMMONEST_ITEMS, Ranked, emptiness
 from xdmsql.operators.association.reading import READ_BASKETS
 from xdmsql.operators.measures import min_count
@@ -39,22 +39,23 @@ def rank_plain(statement: Clause, context: Context, schemas: Sequence[Clause]) -
     source = statement.one("SOURCE")
     with context.select(source, build) as (groups, channels):
         postings = read_groups(context.runner, groups, context.estimated_rows(groups.memberships.query))
+    withholds = withholding(channels, statement)
     encoding, ranked = encode(
         context.runner,
         postings,
         partial(min_count, support),
         context.limit,
-        lambda item: is_withheld(channels[item.channel], item.value),
+        lambda item: withholds(channels[item.channel].name, item.value),
     )
     key = {"group_key": statement.one("GROUPING").get("common-value")}
     note_gaps(context, statement, key, dict(zip(groups.gaps, encoding.gaps, strict=True)))
-    note_withheld(context, channels, ((item.channel, item.count) for item in encoding.withheld))
+    note_withheld(context, ((channels[item.channel].name, item.count) for item in encoding.withheld))
     totals = Totals([Partition(None, encoding.groups, encoding.groups)])
 
     def why_empty() -> str:
         with context.select(source, build) as (groups, _):
             commonest = context.runner.fetch(steps.commonest_items(groups, COMMONEST_ITEMS))
-        shown = [(value, 0, count) for channel, value, count in commonest if not is_withheld(channels[channel], value)]
+        shown = [(value, 0, count) for n, value, count in commonest if not withholds(channels[n].name, value)]
         return emptiness(totals, shown[:1], has_withheld=len(shown) < len(commonest))
 
     in_order = sorted(ranked, key=lambda item: (item.channel, str(item.value)))

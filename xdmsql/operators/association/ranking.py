@@ -16,7 +16,7 @@ from xdmsql.learn.association import encoding as encodings
 from xdmsql.learn.association import itemset_search
 from xdmsql.learn.association.encoding import Encoding
 from xdmsql.learn.association.itemset_search import ADVICE, max_frequent_items
-from xdmsql.operators.association.omissions import is_withheld, note_withheld
+from xdmsql.operators.association.omissions import note_withheld, withholding
 from xdmsql.operators.association.reading import items_named, min_weights
 from xdmsql.operators.protocol import Context
 from xdmsql.postgres.runner import Runner
@@ -53,6 +53,7 @@ class _Counted(NamedTuple):
     label: str
     level: int
     ancestors: list[int]
+    name: str
     value: str
     weight: int
 
@@ -66,10 +67,9 @@ def rank_baskets(statement: Clause, context: Context, schemas: Sequence[Clause],
     counts = [_Counted(*row) for row in runner.fetch(steps.frequent_items(baskets, weighed, supports[0], most + 1))]
     if len(counts) > most:
         raise LimitError(f"More than {most:,} items reach the support. {ADVICE}")
-    withheld = [
-        one for one in counts if one.item not in required and is_withheld(baskets.channels[one.channel], one.value)
-    ]
-    note_withheld(context, baskets.channels, ((one.channel, one.weight) for one in withheld))
+    withholds = withholding(baskets.channels, statement)
+    withheld = [one for one in counts if one.item not in required and withholds(one.name, one.value)]
+    note_withheld(context, ((one.name, one.weight) for one in withheld))
     private = {one.item for one in withheld}
     counts = [one for one in counts if one.item not in private]
     taxonomy = statement.find("TAXONOMY")
@@ -120,7 +120,7 @@ def rank_baskets(statement: Clause, context: Context, schemas: Sequence[Clause],
         }
         nowhere = {item for item, _ in barred} - allowed
         commonest = runner.fetch(steps.commonest_items(baskets, nowhere, COMMONEST_ITEMS))
-        shown = [row[2:] for row in commonest if not is_withheld(baskets.channels[row[0]], row[1])]
+        shown = [row[2:] for row in commonest if not withholds(*row[:2])]
         return emptiness(baskets, shown[:1], has_barred=bool(nowhere), has_withheld=len(shown) < len(commonest))
 
     in_ranks = [numbers[one] for one in ranked]
