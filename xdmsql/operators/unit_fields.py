@@ -18,7 +18,7 @@ from xdmsql.operators.protocol import Context
 from xdmsql.steps import Sql, sql
 
 MAX_PARAMETERS = 500  # a query has at most 1,664 columns, and a parameter takes up to three
-MAX_SCREENED = 10_000
+MAX_SCREENED = 2000  # above any table's columns; in XML, compiling takes quadratic time
 _BATCH = 250  # fields, so that a row of them always fits a page
 
 
@@ -62,7 +62,8 @@ def field_batches(
         selection.descend(unit["select"])
         paths = list(choose(selection).items())
         if len(paths) > most:
-            raise LimitError(f"The units have over {most:,} values. Choose some with PARAM or --param.", unit.place)
+            advice = "Choose some with PARAM or --param, or leave out a part with --ignore."
+            raise LimitError(f"The units have over {most:,} values. {advice}", unit.place)
         if len(paths) <= MAX_PARAMETERS:
             return [batch(selection, dict(paths), identified)]
         return [batch(selection, dict(paths[n : n + _BATCH]), True) for n in range(0, len(paths), _BATCH)]

@@ -12,7 +12,7 @@ from xdmsql.learn.growing.tree_settings import CLASS_WEIGHT, TREE_SETTINGS
 from xdmsql.learn.spellings import alike_but_for_case
 from xdmsql.operators.classification.kinds import KINDS
 from xdmsql.operators.classification.learning import REGRESSION, RULES, TREE, Learner, method_of
-from xdmsql.operators.classification.models import FlatModel
+from xdmsql.operators.classification.models import FlatModel, FlatTree
 from xdmsql.operators.earlier import stays_amounts
 from xdmsql.operators.parameters import read_units
 from xdmsql.operators.protocol import Context, Operator
@@ -40,6 +40,8 @@ def mine_classification(statement: Clause, context: Context) -> dict[str, Layout
     model = finish()
     if method.get("Name", "TREE") == "TREE":
         _warn_if_constant(context, model)
+    if isinstance(model, FlatTree) and "max-depth" not in method.values:
+        _note_depth(context, model, settings.max_depth)
     return {statement.one("OUTPUT")["Name"]: KINDS[learner.kind].layout(model, context)}
 
 
@@ -73,6 +75,11 @@ def _note_units(context: Context, units: UnitRows, census: Census) -> None:
             f"Warning: these are separate classes, though only their letter case differs: "
             f"{listed(' / '.join(names) for names in alike)}. If they mean the same, spell them alike."
         )
+
+
+def _note_depth(context: Context, model: FlatTree, depth: int) -> None:
+    if any(len(path) == depth and model.target.confidence(leaf) != 1 for path, leaf in model.tree.leaves()):
+        context.note(f"Some branches stop at the default depth of {depth}. For a deeper tree, set max-depth.")
 
 
 def _warn_if_constant(context: Context, model: FlatModel) -> None:
