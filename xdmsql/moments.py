@@ -29,7 +29,7 @@ class Moments:
         self._spent_copies: list[Relation] = []
 
     def plan(self, statements: Iterable[tuple[str, Sequence[ItemVersion]]]) -> None:
-        """Given each statement's text and inputs, find those that read a table which another reads too."""
+        """Given each statement's text and inputs, find those that name several live items or share a table."""
         readers = [(text, live) for text, inputs in statements if (live := [item for item in inputs if item.live])]
         if len(readers) < 2:
             return
@@ -37,7 +37,11 @@ class Moments:
         # A query that reads only through functions has no known tables, so the item itself counts too.
         footprints = [{*items, *(oid for one in _sources(items) for oid in marks[one].files)} for _, items in readers]
         shared = {part for part, count in Counter(part for one in footprints for part in one).items() if count > 1}
-        self._waiting = [reader for reader, footprint in zip(readers, footprints, strict=True) if footprint & shared]
+        self._waiting = [
+            (text, items)
+            for (text, items), footprint in zip(readers, footprints, strict=True)
+            if footprint & shared or len(items) > 1
+        ]
 
     def run(
         self, text: str, mentions: Sequence[ItemVersion], derive: Callable[[LiveReads], T], *, copies_first: bool
