@@ -7,7 +7,7 @@ from xdmsql.compile.relational.atomsets import PRESENT, Test, variables
 from xdmsql.compile.relational.elimination import Stage, stages
 from xdmsql.compile.relational.join_tree import Columns, JoinNode, Link, Tests
 from xdmsql.compile.relational.query_text import Typed, as_type, comparison_code
-from xdmsql.compile.relational.regions import Cuts, passing_by_region
+from xdmsql.compile.relational.regions import Cuts, is_coded_ahead, passing_by_region, region
 from xdmsql.compile.relational.relations import Key, Relations, Source, common_type, domain
 from xdmsql.placement import looked_up
 from xdmsql.steps import Sql, array, refuse_above
@@ -139,10 +139,14 @@ class MaskFlow:
                 tested[column][test] |= bits
         masks = []
         for column, tests_of_column in tested.items():
-            region = f"region_{list(self._cuts[name]).index(column)}"
-            passing = passing_by_region(members, tests_of_column, self._cuts[name][column])
+            cuts = self._cuts[name][column]
+            if is_coded_ahead(source):
+                own = f"region_{list(self._cuts[name]).index(column)}"
+            else:
+                own = region(source, column, relation.types[column], cuts).code
+            passing = passing_by_region(members, tests_of_column, cuts)
             places = {bits: place for place, bits in enumerate(dict.fromkeys(filter(None, passing)), 1)}
-            place = f"({array((places.get(bits, 0) for bits in passing), 'integer').code})[{region}]"
+            place = f"({array((places.get(bits, 0) for bits in passing), 'integer').code})[{own}]"
             texts = ",".join(f"x{bits:0{self.width // 4}x}" for bits in places)
             masks.append(f"('{{{texts}}}'::varbit[])[{place}]")
             conditions += [f"{place} > 0"] * (0 in passing[1:] or (not passing[0] and column not in relation.full))

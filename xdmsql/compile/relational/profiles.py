@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from xdmsql.compile.relational.relations import RelationSchema, Source
 from xdmsql.placement import by_shard, on_shards, placed
-from xdmsql.steps import Sql, Step, all_of, identifier, joined, sql
+from xdmsql.steps import Sql, Step, all_of, joined, sql
 
 
 def work_copy(relation: RelationSchema, columns: Sequence[str]) -> tuple[Step, dict[str, str]]:
@@ -14,7 +14,7 @@ def work_copy(relation: RelationSchema, columns: Sequence[str]) -> tuple[Step, d
     values = (
         sql(
             '{column}::text COLLATE "C" AS {name}' if relation.types[column] == "text" else "{column} AS {name}",
-            column=identifier("source", column),
+            column=Sql(f"source.{relation.own_columns[column]}"),
             name=Sql(name),
         )
         for column, name in names.items()
@@ -79,7 +79,7 @@ def combinations(source: Source, columns: Sequence[str], owner: Sequence[str], m
         """,
         texts=joined(", ", (sql("{value}::text", value=value) for value in values)),
         values=joined(", ", values),
-        present=all_of(map(_is_ordinary, values)),
+        present=all_of(map(is_ordinary, values)),
         common=common,
         most=most,
     )
@@ -88,7 +88,7 @@ def combinations(source: Source, columns: Sequence[str], owner: Sequence[str], m
 def quartiles(source: Source, column: str, operator: str) -> Sql:
     """Like `combinations`, those that part the values in two."""
     (value,) = _columns(source, [column])
-    rows = sql("{table} source WHERE {ordinary}", table=Sql(source.table), ordinary=_is_ordinary(value))
+    rows = sql("{table} source WHERE {ordinary}", table=Sql(source.table), ordinary=is_ordinary(value))
     from_rows = """
         SELECT DISTINCT unnest(percentile_disc(ARRAY[0.25, 0.5, 0.75]) WITHIN GROUP (ORDER BY {value})) AS quartile,
                min({value}) AS least, max({value}) AS greatest
@@ -109,7 +109,7 @@ def quartiles(source: Source, column: str, operator: str) -> Sql:
     )
 
 
-def _is_ordinary(value: Sql) -> Sql:
+def is_ordinary(value: Sql) -> Sql:
     """Neither null, nor a number or date that no constant can be written for."""
     return sql(
         """

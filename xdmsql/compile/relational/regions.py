@@ -14,6 +14,7 @@ from xdmsql.steps import Sql, Step, joined, sql
 
 Cuts = Mapping[str, Mapping[str, Sequence[Any]]]  # by relation and column, the constants that it is tested against
 
+_MOST_CODED_COLUMNS = 200
 _COMPARE: dict[str, Callable[[int, int], bool]] = {
     "=": operator.eq,
     "<>": operator.ne,
@@ -43,23 +44,31 @@ def _rank(value: Any) -> tuple[bool, Any]:
     return (True, 0) if value != value else (False, value)
 
 
-def coded_rows(name: str, relations: Relations, source: Source, cuts: Mapping[str, Sequence[Any]]) -> Step:
-    """The relation, with each tested column also as the region among its constants in which the value lies.
+def is_coded_ahead(source: Source) -> bool:
+    """Whether a table of `coded_rows` is sure to fit. If not, each statement finds the regions that it tests."""
+    return len(source.columns) <= _MOST_CODED_COLUMNS
+
+
+def region(source: Source, column: str, kind: str, values: Sequence[Any]) -> Sql:
+    """Give the region among a column's constants in which the value of the row `source` lies.
 
     Region 1 is null, 2 is below the first constant, 3 is equal to it, 4 is above it, and so on.
     """
-    regions = []
-    for number, (column, values) in enumerate(cuts.items()):
-        constants = constant_array(values, relations[name].types[column])
-        typed = '{value} COLLATE "C"' if constants.type == "text" else "{value}::{kind}"
-        regions.append(
-            sql(
-                "coalesce(2 + 2 * width_bucket({value}, {cuts}) - ({value} = ANY ({cuts}))::integer, 1) AS {name}",
-                value=sql(typed, value=Sql(f"source.{source.columns[column]}"), kind=Sql(constants.type)),
-                cuts=Sql(constants.code),
-                name=Sql(f"region_{number}"),
-            )
-        )
+    constants = constant_array(values, kind)
+    typed = '{value} COLLATE "C"' if constants.type == "text" else "{value}::{kind}"
+    return sql(
+        "coalesce(2 + 2 * width_bucket({value}, {cuts}) - ({value} = ANY ({cuts}))::integer, 1)",
+        value=sql(typed, value=Sql(f"source.{source.columns[column]}"), kind=Sql(constants.type)),
+        cuts=Sql(constants.code),
+    )
+
+
+def coded_rows(name: str, relations: Relations, source: Source, cuts: Mapping[str, Sequence[Any]]) -> Step:
+    """The relation, with each tested column also as its `region`."""
+    regions = (
+        sql("{region} AS region_{n}", region=region(source, column, relations[name].types[column], values), n=number)
+        for number, (column, values) in enumerate(cuts.items())
+    )
     return Step(
         "regions", "SELECT {all} FROM {table} source", all=joined(", ", [Sql("*"), *regions]), table=Sql(source.table)
     )

@@ -1,7 +1,7 @@
 """The relations that a relational statement can name, and the types of their values."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -85,7 +85,9 @@ class RelationSchema:
     ignored: set[str] = field(default_factory=set)
     full: set[str] = field(default_factory=set)  # the columns that are known to hold no null
     own: Sql | None = None  # how a work table is filled with it; None for background predicates
+    own_columns: Mapping[str, str] = field(default_factory=dict)  # each column's alias in `own`
     public: Source | None = None  # how users' SQL reaches it
+    public_part: Callable[[Iterable[str]], Source] | None = None  # the same for some columns, where that is shorter
 
     @cached_property
     def columns_by_folded_name(self) -> dict[str, str]:

@@ -7,6 +7,8 @@ from xdmsql.steps import Sql, Step, array, sql, union_all
 
 Values = Mapping[str, Sequence[str]]  # by column, as text
 
+_QUERIES_A_STEP = 100
+
 
 def facts_about(
     source: Source, columns: Sequence[str], known: Values, newest: Values, inputs: Sequence[str], most: int
@@ -26,7 +28,8 @@ def facts_about(
     )
 
 
-def saturation(queries: Mapping[int, Sql]) -> Step:
+def saturation(queries: Mapping[int, Sql]) -> list[Step]:
     """The rows of several `facts_about`, each with its number."""
-    numbered = (sql("SELECT {n}, fact FROM ({rows}) fact", n=number, rows=rows) for number, rows in queries.items())
-    return Step("bottom_clause", "{facts}", facts=union_all(numbered))
+    numbered = [sql("SELECT {n}, fact FROM ({rows}) fact", n=number, rows=rows) for number, rows in queries.items()]
+    shares = (numbered[at : at + _QUERIES_A_STEP] for at in range(0, len(numbered), _QUERIES_A_STEP))
+    return [Step("bottom_clause", "{facts}", facts=union_all(share)) for share in shares]

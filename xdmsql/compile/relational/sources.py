@@ -1,14 +1,15 @@
 """Tables and XML seen as relations."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import count
+from itertools import islice
 
 from xdmsql import placement
 from xdmsql.compile import columns
 from xdmsql.compile.contents import contents
 from xdmsql.compile.describing import type_of_values
+from xdmsql.compile.relational.element_joins import MAX_JOINS, ElementJoins, Field, Names
 from xdmsql.compile.relational.graphs import reachable
 from xdmsql.compile.relational.relations import TEXT, RelationSchema, Source, domain
 from xdmsql.compile.xpath.names import local_part
@@ -28,7 +29,9 @@ def table_relations(layout: TabularLayout, name: str, views: Mapping[str, str]) 
     """`views` has the qualified names of the item's SQL views. Array columns are left out, as if by IGNORE."""
     relations = {}
     for table in layout.tables:
-        own = (sql("{v} AS {n}", v=columns.typed(Sql("source"), c), n=identifier(c.name)) for c in table.columns)
+        # PostgreSQL cuts a name at 63 bytes, so users' names are no aliases.
+        own = {column.name: f"c{number}" for number, column in enumerate(table.columns, 1)}
+        values = (sql("{v} AS {n}", v=columns.typed(Sql("source"), c), n=Sql(own[c.name])) for c in table.columns)
         rows = placement.attached(columns.rows_of(table))
         attached = isinstance(table.source, Attachment) and not table.source.query
         names = [column.name for column in table.columns]
@@ -39,7 +42,8 @@ def table_relations(layout: TabularLayout, name: str, views: Mapping[str, str]) 
             table.primary_key,
             table.foreign_keys,
             {column.name for column in table.columns if column.is_array},
-            own=sql("(SELECT {own} FROM {rows} source)", own=joined(", ", own), rows=rows),
+            own=sql("(SELECT {own} FROM {rows} source)", own=joined(", ", values), rows=rows),
+            own_columns=own,
             public=Source(
                 columns.rows_of(table).code if attached else views[table.name if layout.kind == TABLES else ""],
                 {
@@ -88,16 +92,17 @@ class ElementRelation:
     name: str
     element: str
     values: Mapping[str, str]  # SQL by column, over the aliases of `joins`
-    joins: Sequence[str]  # each follows LEFT JOIN and the table of elements
+    joins: ElementJoins
     foreign_keys: tuple[ForeignKey, ...]
 
     @property
     def keys(self) -> list[str]:
         return [f"{self.name}_id", *(key.columns[0] for key in self.foreign_keys)]
 
-    def query(self, elements: str, types: Mapping[str, str]) -> str:
-        values = (f"{code}::{types.get(name, 'text')} AS {identifier(name).code}" for name, code in self.values.items())
-        joins = "".join(f" LEFT JOIN {elements} {join}" for join in self.joins)
+    def query(self, elements: str, types: Mapping[str, str], only: Iterable[str] = ()) -> str:
+        names = only or self.values
+        values = (f"{self.values[name]}::{types.get(name, 'text')} AS {identifier(name).code}" for name in names)
+        joins = self.joins.code(elements)
         return f"(SELECT {', '.join(values)} FROM {elements} e{joins} WHERE e.name = {literal(self.element).code})"
 
     def value_types(self, elements: Sql) -> Step:
@@ -115,7 +120,11 @@ class ElementRelation:
         types |= dict.fromkeys(self.keys, "bigint")
         public = Source(self.query(view, types), {name: identifier(name).code for name in types})
         own = Sql(self.query(elements.code, types))
-        return RelationSchema(self.name, types, (self.keys[0],), self.foreign_keys, own=own, public=public)
+        schema = RelationSchema(self.name, types, (self.keys[0],), self.foreign_keys, own=own, public=public)
+        schema.own_columns = public.columns
+        if len(types) > MAX_JOINS:
+            schema.public_part = lambda used: Source(self.query(view, types, used or self.keys), public.columns)
+        return schema
 
 
 class Elements:
@@ -136,50 +145,50 @@ class Elements:
         self.names = dict(zip(chosen, distinct(map(local_part, chosen), sql_name), strict=True))
 
     def relation(self, element: str) -> ElementRelation:
-        name, numbers = self.names[element], count(1)
-        values, joins = {f"{name}_id": "e.id"}, list[str]()
-        ways: dict[str, list[str]] = defaultdict(list)
-        for ancestor, value in self._ancestors(element, "e", numbers, joins):
-            ways[self.names[ancestor]].append(value)
-        foreign = []
-        for target, found in ways.items():
+        name, joins = self.names[element], ElementJoins(element, self.names)
+        ways = list(islice(self._ways_up(element), MAX_JOINS + 1))
+        targets = list(dict.fromkeys([*(way[-1] for way in ways), *sorted(self._relations_above(element))]))
+        fields = list(islice(self._fields(element, (), ""), MAX_XML_COLUMNS))
+        if 1 + len(targets) + len(fields) > MAX_XML_COLUMNS:
+            raise LimitError(
+                f"As a relation, the element {element} would have over {MAX_XML_COLUMNS:,} columns: one for each "
+                "attribute, each name that occurs in it only once, and each relation above it. "
+                "Select a simpler part first, or use mine subtrees."
+            )
+        values, foreign = {f"{name}_id": "e.id"}, []
+        for target, ancestor in zip((self.names[one] for one in targets), joins.ancestors(targets, ways), strict=True):
             column = unused("parent_id" if target == name else f"{target}_id", values)
-            values[column] = f"coalesce({', '.join(found)})"
+            values[column] = ancestor
             foreign.append(ForeignKey((column,), target, (f"{target}_id",)))
-        for column, text in self._fields(element, "e", "", numbers, joins):
-            values[unused(sql_name(column), values)] = f"nullif({trimmed(Text(Sql(text))).code}, '')"
-            if len(values) > MAX_XML_COLUMNS:
-                raise LimitError(f"{element} would have over {MAX_XML_COLUMNS:,} columns. Select a simpler part first.")
+        for field, text in zip(fields, joins.texts(fields), strict=True):
+            values[unused(sql_name(field.column), values)] = f"nullif({trimmed(Text(Sql(text))).code}, '')"
         return ElementRelation(name, element, values, joins, tuple(foreign))
 
     def _nests_in_itself(self, name: str, relations: set[str]) -> bool:
         """With no relation in between, where the folding would stop."""
         return name in reachable(name, lambda parent: set(self._children.get(parent, ())) - relations)
 
-    def _ancestors(
-        self, element: str, alias: str, numbers: Iterator[int], joins: list[str]
-    ) -> Iterator[tuple[str, str]]:
-        for parent in self._parents[element]:
-            if parent in self.names or self._parents[parent]:
-                above = f"e{next(numbers)}"
-                joins.append(f"{above} ON {above}.id = {alias}.parent AND {above}.name = {literal(parent).code}")
-                yield from (
-                    [(parent, f"{above}.id")]
-                    if parent in self.names
-                    else self._ancestors(parent, above, numbers, joins)
-                )
+    def _relations_above(self, element: str) -> set[str]:
+        above = reachable(
+            element, lambda name: self._parents[name] if name == element or name not in self.names else ()
+        )
+        return {name for name in above if name in self.names}
 
-    def _fields(
-        self, element: str, alias: str, prefix: str, numbers: Iterator[int], joins: list[str]
-    ) -> Iterator[tuple[str, str]]:
+    def _ways_up(self, element: str) -> Iterator[Names]:
+        """List the names on each way to the nearest relation above."""
+        for parent in self._parents[element]:
+            if parent in self.names:
+                yield (parent,)
+            elif self._relations_above(parent):
+                yield from ((parent, *way) for way in self._ways_up(parent))
+
+    def _fields(self, element: str, path: Names, prefix: str) -> Iterator[Field]:
         for attribute in self._attributes[element]:
-            yield prefix + local_part(attribute), f"{alias}.attributes ->> {literal(attribute).code}"
+            yield Field(prefix + local_part(attribute), path, attribute)
         if not self._children[element]:
-            yield prefix.removesuffix("_") or "text", f"{alias}.text"
+            yield Field(prefix.removesuffix("_") or "text", path, None)
         for child in (child for child in self._children[element] if child not in self.names):
-            below = f"e{next(numbers)}"
-            joins.append(f"{below} ON {below}.parent = {alias}.id AND {below}.name = {literal(child).code}")
-            yield from self._fields(child, below, f"{prefix}{local_part(child)}_", numbers, joins)
+            yield from self._fields(child, (*path, child), f"{prefix}{local_part(child)}_")
 
 
 def without_empty(relation: ElementRelation, kinds: Sequence[str | None]) -> tuple[ElementRelation, list[str | None]]:

@@ -61,6 +61,8 @@ class Claudien:
         everyone = _Body((), dict(enumerate(self._bias.key_types)), self._engine.people.rows)
         level = [everyone] if everyone.count >= self._demands.min_count else []
         for size in range(self._bias.max_literals + 1):
+            if len(level) * sum(len(mode.choices) for mode in self._bias.modes) > self._nodes:
+                level.sort(key=lambda body: -body.count)  # if the nodes run out, it is on the rarest bodies
             longer = self._extend(level)
             for heads in (heads for heads in self._demands.head_sizes if heads):
                 self._try_heads(level, heads)

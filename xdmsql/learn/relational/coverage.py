@@ -2,17 +2,18 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import count
 from typing import Any, NamedTuple
 
 from xdmsql.compile.relational import coverage as steps
 from xdmsql.compile.relational import masks, regions
-from xdmsql.compile.relational.atomsets import Atomset, atoms_in, independent_parts
+from xdmsql.compile.relational.atomsets import Atomset, Pattern, atoms_in, independent_parts, variables
 from xdmsql.compile.relational.join_tree import JoinNode, Shape, Tests, Tree, join_tree, without_tests
 from xdmsql.compile.relational.relations import Key, Relations, RelationSchema, Source, merged_rows
 from xdmsql.errors import LimitError
+from xdmsql.learn.relational.key_bias import root_column
 from xdmsql.learn.relational.profile import Profile
 from xdmsql.placement import on_shards
 from xdmsql.postgres.runner import Chore, Row, Runner
@@ -24,6 +25,10 @@ _SPLIT_ROWS = 2000
 _SPLIT_PARTS = 512
 _EFFORT_A_STATEMENT = 1_000_000  # in rows, up to which several join trees share one
 _TREES_A_STATEMENT = 32
+# These keep a statement small enough to plan, however wide the data is.
+_COLUMNS_A_TREE = 128
+_RELATIONS_A_TREE = 24
+_BRANCHES_A_STATEMENT = 512  # nodes and tested columns
 _SPARE_CUTS = 200  # of earlier batches, that a column's regions keep
 _MASK_BYTES = 2**28  # over the rows of the largest relation, which bounds a statement's memory
 _BITMAP_BYTES = 2**26  # of the atomsets that one statement counts
@@ -41,6 +46,7 @@ class _Part(NamedTuple):
     number: int
     tree: Tree
     tests: tuple[Tests, ...]
+    joins: Atomset
 
 
 class CoverageEngine:
@@ -110,6 +116,16 @@ class CoverageEngine:
         self._trees = {joins: tree for joins, tree in self._trees.items() if joins not in stale}
         self._parts = {part: number for part, number in self._parts.items() if part[0] not in stale}
 
+    def fan_outs(self, atoms: Pattern, bound: Iterable[int]) -> list[float]:
+        """Estimate the rows that each atom joins to one, if rows are spread evenly over what they refer to."""
+        known, sizes, fan_outs = {*range(len(self.key.columns)), *bound}, self.profile.sizes, []
+        for atom in atoms:
+            given, size = [column for column, term in atom.arguments if term in known], sizes[atom.relation]
+            tables = (root_column(self.relations, atom.relation, column)[0] for column in given)
+            fan_outs.append(max(size / max(math.prod(sizes.get(table, size) for table in tables), 1), 1))
+            known.update(variables(atom))
+        return fan_outs
+
     def covered(self, atomset: Atomset) -> Step:
         """The keys of the individuals."""
         return steps.covered(self._evaluated([atomset])[0], self._bitmaps, self.people, self.key)
@@ -138,7 +154,7 @@ class CoverageEngine:
                     if joins not in self._trees:
                         self._trees[joins] = join_tree(joins, self.key, self.relations)
                     tree = self._trees[joins]
-                    new[tree.shape].append(_Part(known, tree, tests))
+                    new[tree.shape].append(_Part(known, tree, tests, joins))
                 own.append(known)
             numbers.append(own)
         batches: list[list[_Part]] = []
@@ -147,7 +163,7 @@ class CoverageEngine:
             alike.sort(key=lambda part: part.tree.outline)
             fewest = 2 if self._split and len(alike) >= _SPLIT_PARTS else 1
             size = math.ceil(len(alike) / max(fewest, math.ceil(len(alike) / self._batch)))
-            batches += (alike[at : at + size] for at in range(0, len(alike), size))
+            batches += _batches(alike, size)
         self._evaluate(batches, meanwhile)
         return numbers
 
@@ -191,19 +207,22 @@ class CoverageEngine:
         efforts = [root.effort * self.rows for root in roots]
         most = min(_EFFORT_A_STATEMENT, sum(efforts) / (2 if self._split else 1))
         bundles: list[list[int]] = []
-        room = 0.0
+        room, branches = 0.0, 0
         for at in sorted(range(len(roots)), key=lambda at: -efforts[at]):
-            if room <= efforts[at] / 2 or len(bundles[-1]) == _TREES_A_STATEMENT:
+            if room <= efforts[at] / 2 or len(bundles[-1]) == _TREES_A_STATEMENT or branches > _BRANCHES_A_STATEMENT:
                 bundles.append([])
-                room = most
+                room, branches = most, 0
             bundles[-1].append(at)
             room -= efforts[at]
+            branches += _branches(roots[at])
         return bundles
 
     def _code(self, name: str, tested: Mapping[str, Sequence[Any]]) -> None:
         """Later batches mostly repeat the constants of earlier ones, so a relation's regions are kept."""
         known = self._cuts.setdefault(name, {})
-        if not all(column in known and set(values) <= set(known[column]) for column, values in tested.items()):
+        if not regions.is_coded_ahead(self.sources[name]):
+            self._cuts[name] = tested
+        elif not all(column in known and set(values) <= set(known[column]) for column, values in tested.items()):
             few = {column: values for column, values in known.items() if len(values) <= _SPARE_CUTS}
             tested = few | {c: regions.in_order({*few.get(c, ()), *values}) for c, values in tested.items()}
             source = self.sources[name]
@@ -224,3 +243,23 @@ class CoverageEngine:
             f"Joining {self.blame(relation)} in a cycle or under a comparison gives over {self.most_rows:,} rows. "
             "Use fewer of them, add constants, or raise the limit with --limit."
         )
+
+
+def _batches(parts: Sequence[_Part], size: int) -> list[list[_Part]]:
+    """Cut the parts into runs of at most `size`, each with few enough relations and tested columns for one tree."""
+    batches: list[list[_Part]] = [[]]
+    relations, columns = set[str](), set[str]()
+    for part in parts:
+        if len(batches[-1]) == size or len(relations) >= _RELATIONS_A_TREE or len(columns) >= _COLUMNS_A_TREE:
+            batches.append([])
+            relations, columns = set(), set()
+        batches[-1].append(part)
+        relations.update([atom.relation for atom in atoms_in(part.joins)])
+        columns.update([column for tests in part.tests for column, _ in tests])
+    return batches
+
+
+def _branches(root: JoinNode) -> int:
+    """Count the tree's ways to fill a slot, and the columns that each tests."""
+    ways = (by_tests for node in root.walk() for slot in node.slots for by_tests in slot.values())
+    return sum(1 + len({column for tests in by_tests for column, _ in tests}) for by_tests in ways)

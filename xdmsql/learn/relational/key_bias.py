@@ -1,22 +1,28 @@
 """A bias made from a schema's keys, written as modes that users can edit."""
 
-from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from xdmsql.compile.relational.relations import MOMENT, NUMBER, TEXT, Key, Relations, RelationSchema, Source, domain
 from xdmsql.language.prolog import written_symbol
-from xdmsql.learn.relational.profile import Profile
-from xdmsql.schema.layout import INTEGER_TYPES, ForeignKey
+from xdmsql.learn.relational.profile import Column, Profile
+from xdmsql.schema.layout import EXAMPLE, INTEGER_TYPES, ForeignKey
 from xdmsql.schema.names import sql_name, unused
 
 MAX_CONDITIONS = 2
 MAX_LITERALS = 10
 
-_MOST_HOPS = 4
-_MOST_PATHS = 40
-_FEW_VALUES = 100
+MAX_HOPS = 7
+FEW_VALUES = 100  # that all become constants; of more, the best do
+
+# A detour is a path to a table that a shorter one reaches.
+_MOST_DETOUR_HOPS = 4
+_MOST_DETOURS = 40
+_MOST_PATHS = 1000
 _FEW_NUMBERS = 8
+_LONGEST_TYPE = 48  # bytes, so that a number after it is not cut off when the mode is read
 
 
 @dataclass
@@ -26,7 +32,22 @@ class _Place:
     relation: RelationSchema
     handle: dict[str, str]  # the columns by which a mode refers to its rows, with their types
     path: tuple[tuple[str, ForeignKey], ...]  # the foreign keys that lead here, each with its table
+    entry: dict[str, str]  # the columns that the last of them joins, with their types
+    is_shared: bool = False  # whether one row may belong to several individuals
     exposed: dict[str, str] = field(default_factory=dict)
+
+
+class _Hop(NamedTuple):
+    """A foreign key of `child`, followed from a place: up to the table that it refers to, or down to the child."""
+
+    place: _Place
+    child: RelationSchema
+    key: ForeignKey
+    is_up: bool
+
+    @property
+    def table(self) -> str:
+        return self.key.table if self.is_up else self.child.name
 
 
 class KeyBias:
@@ -35,38 +56,75 @@ class KeyBias:
         self._learning = learning
         self._relations = relations
         self._types = set(key_types)
-        self._places = [_Place(relations[key.relation], dict(zip(key.columns, key_types, strict=True)), ())]
-        waiting = deque(self._places)
-        while waiting:
-            for place in self._next_places(waiting.popleft()):
-                self._places.append(place)
-                waiting.append(place)
+        self.cut_short: set[str] = set()  # the tables to which some paths were left out
+        self._referring: dict[str, list[tuple[RelationSchema, ForeignKey]]] = defaultdict(list)
+        for child in relations.values():
+            for foreign in child.foreign_keys:
+                self._referring[foreign.table].append((child, foreign))
+        handle = dict(zip(key.columns, key_types, strict=True))
+        self._places = [_Place(relations[key.relation], handle, (), handle)]
+        self._follow_keys()
 
     @property
     def relations(self) -> set[str]:
         return {place.relation.name for place in self._places}
 
+    def testable_columns(self, sources: Mapping[str, Source], derived: Collection[str]) -> list[Column]:
+        """List the columns that may get constants or thresholds. Of keys, only text may, which can be a name."""
+        columns = []
+        for name in sorted({*self.relations, *derived}):
+            relation, keys = self._relations[name], _key_columns(self._relations[name])
+            names = {column for column in keys if domain(relation.types[column]) == TEXT} - {EXAMPLE}
+            left_out = relation.ignored | (keys - names if relation.own else keys)
+            if not any(place.relation is relation and not names <= place.entry.keys() for place in self._places):
+                left_out |= keys
+            columns += [(name, column) for column in sources[name].columns if column not in left_out]
+        return columns
+
     def modes(
-        self, profile: Profile, sources: Mapping[str, Source], derived: Mapping[str, Mapping[str, tuple[str, str]]]
+        self,
+        profile: Profile,
+        sources: Mapping[str, Source],
+        derived: Mapping[str, Mapping[str, tuple[str, str]]],
+        private: Collection[Column],
     ) -> list[str]:
         """`derived` has, for each background predicate, the table and column that each argument's values come from."""
-        columns = {name: self._plain_columns(name, sources[name]) for name in sorted({*self.relations, *derived})}
-        counts = profile.different_values((name, column) for name, own in columns.items() for column in own)
-        conditions = {
-            name: self._conditions(self._relations[name], {c: counts[name, c] for c in own}, profile.sizes[name])
-            for name, own in columns.items()
-        }
+        counts: dict[str, dict[str, int]] = defaultdict(dict)
+        columns = (column for column in self.testable_columns(sources, derived) if column not in private)
+        for (name, column), values in profile.different_values(columns).items():
+            counts[name][column] = values
         modes = list(self.links)
         for place in self._places:
-            tests = conditions[place.relation.name]
-            modes += (
-                mode_text(place.relation, _inputs(place.handle) | {column: test})
-                for column, test in tests
-                if column not in place.handle
-            )
+            relation, rows = place.relation, profile.sizes[place.relation.name]
+            own = {
+                column: values
+                for column, values in counts[relation.name].items()
+                if self._is_open(place, column, counts, profile.sizes)
+            }
+            for column, test in self._conditions(relation, own, rows, is_shared=place.is_shared):
+                inputs = _inputs(place.entry if column in place.handle else place.handle)
+                modes.append(mode_text(relation, inputs | {column: test}))
             for name, origins in derived.items():
-                modes += self._background_modes(place, self._relations[name], origins, conditions[name])
+                tests = self._conditions(self._relations[name], counts[name], profile.sizes[name], is_shared=True)
+                modes += self._background_modes(place, self._relations[name], origins, tests)
         return list(dict.fromkeys(modes))
+
+    def _is_open(
+        self, place: _Place, column: str, counts: Mapping[str, Mapping[str, int]], sizes: Mapping[str, int]
+    ) -> bool:
+        """Whether the column is tested here. A key is where it names what several rows share, and nothing else does."""
+        relation = place.relation
+        if column not in _key_columns(relation):
+            return column not in place.handle
+        if column in place.entry or relation.primary_key == (column,):
+            return False
+        for table in (key.table for key in relation.foreign_keys if column in key.columns):
+            target = self._relations.get(table)
+            plain = counts[table].keys() - _key_columns(target) if target else ()
+            has_label = target and any(counts[table][c] == sizes[table] and target.types[c] == "text" for c in plain)
+            if has_label or table == self._places[0].relation.name:
+                return False
+        return True
 
     def _background_modes(
         self,
@@ -86,28 +144,46 @@ class KeyBias:
                 if other not in {column, *identifying}
             )
 
-    def _next_places(self, place: _Place) -> Iterator[_Place]:
+    def _follow_keys(self) -> None:
+        """Take every shortest path to each table, and all the detours of each length while there is room for them."""
+        level, room = list(self._places), _MOST_DETOURS
+        for length in range(1, MAX_HOPS + 1):
+            hops, reached = [hop for place in level for hop in self._hops(place)], self.relations
+            detours = [hop.table for hop in hops if hop.table in reached]
+            room -= len(detours)
+            if length > _MOST_DETOUR_HOPS or (room < 0 and length > 1):
+                self.cut_short.update(detours if length <= _MOST_DETOUR_HOPS else ())
+                hops = [hop for hop in hops if hop.table not in reached]
+            if len(self._places) + len(hops) > _MOST_PATHS:
+                self.cut_short.update(table for table, paths in Counter(hop.table for hop in hops).items() if paths > 1)
+                hops = list({hop.table: hop for hop in reversed(hops)}.values())[::-1]
+            level = list(map(self._place_after, hops))
+            self._places += level
+
+    def _hops(self, place: _Place) -> Iterator[_Hop]:
         own = place.relation
         for key in own.foreign_keys:
             if self._may_follow(place, own, key) and not (self._learning and self._leads_home(place, key)):
-                target = self._relations[key.table]
-                types = self._expose(place, key.columns, target.name)
-                yield _Place(target, dict(zip(key.references, types, strict=True)), (*place.path, (own.name, key)))
-        for child in self._relations.values():
-            for key in (key for key in child.foreign_keys if key.table == own.name):
-                if self._may_follow(place, child, key):
-                    joining = dict(zip(key.columns, self._expose(place, key.references, own.name), strict=True))
-                    identity = [column for column in child.primary_key if column not in child.ignored]
-                    new = {c: self._new_type(child.name, c, len(identity) == 1) for c in identity if c not in joining}
-                    self.links.append(
-                        mode_text(child, _inputs(joining) | {column: f"-{kind}" for column, kind in new.items()})
-                    )
-                    handle = {column: (joining | new)[column] for column in identity} or joining
-                    yield _Place(child, handle, (*place.path, (child.name, key)))
+                yield _Hop(place, own, key, is_up=True)
+        for child, key in self._referring[own.name]:
+            if self._may_follow(place, child, key):
+                yield _Hop(place, child, key, is_up=False)
+
+    def _place_after(self, hop: _Hop) -> _Place:
+        place, child, key, is_up = hop
+        path = (*place.path, (child.name, key))
+        if is_up:
+            handle = dict(zip(key.references, self._expose(place, key.columns, key.table), strict=True))
+            return _Place(self._relations[key.table], handle, path, handle, is_shared=True)
+        joining = dict(zip(key.columns, self._expose(place, key.references, place.relation.name), strict=True))
+        identity = [column for column in child.primary_key if column not in child.ignored]
+        new = {c: self._new_type(child.name, c, len(identity) == 1) for c in identity if c not in joining}
+        self.links.append(mode_text(child, _inputs(joining) | {column: f"-{kind}" for column, kind in new.items()}))
+        handle = {column: (joining | new)[column] for column in identity} or joining
+        return _Place(child, handle, path, joining, place.is_shared)
 
     def _may_follow(self, place: _Place, child: RelationSchema, key: ForeignKey) -> bool:
-        too_far = len(place.path) >= _MOST_HOPS or len(self._places) >= _MOST_PATHS
-        if too_far or key.table not in self._relations or (child.name, key) in place.path:
+        if key.table not in self._relations or (child.name, key) in place.path:
             return False
         return child.ignored.isdisjoint(key.columns) and self._relations[key.table].ignored.isdisjoint(key.references)
 
@@ -127,36 +203,46 @@ class KeyBias:
         return [(place.handle | place.exposed)[column] for column in columns]
 
     def _new_type(self, relation: str, column: str, alone: bool) -> str:
-        name = sql_name(relation if alone else f"{relation}_{column}")
+        name = sql_name(relation if alone else f"{relation}_{column}")[:_LONGEST_TYPE]
         kind = unused(name if name.isascii() and name[:1].isalpha() else "row", self._types)
         self._types.add(kind)
         return kind
 
-    def _plain_columns(self, name: str, source: Source) -> list[str]:
-        relation = self._relations[name]
-        keys = {*relation.primary_key, *(column for key in relation.foreign_keys for column in key.columns)}
-        return [column for column in source.columns if column not in keys and column not in relation.ignored]
-
-    def _conditions(self, relation: RelationSchema, counts: Mapping[str, int], rows: int) -> list[tuple[str, str]]:
-        """Constants from columns with few values, and thresholds on other numbers and dates."""
+    def _conditions(
+        self, relation: RelationSchema, counts: Mapping[str, int], rows: int, *, is_shared: bool
+    ) -> list[tuple[str, str]]:
+        """Constants from text and from numbers with few values, and thresholds on other numbers and dates."""
         conditions, has_label = list[tuple[str, str]](), False
         for column, values in counts.items():
             kind = domain(relation.types[column])
-            if self._learning:
-                conditions += ((column, test) for test in learned_tests(relation.types[column], values, rows))
+            if kind == TEXT and values == rows > FEW_VALUES:
+                if has_label or not is_shared:  # then no two individuals have the same value
+                    continue
+                has_label = True
+                conditions.append((column, "#"))
+            elif self._learning:
+                conditions += ((column, test) for test in learned_tests(relation, column, values, rows))
             elif kind == MOMENT or (kind == NUMBER and values > _FEW_NUMBERS):
                 conditions += [(column, ">= #"), (column, "< #")]
-            elif 0 < values <= _FEW_VALUES and not (values == rows and has_label):  # one name for a row is enough
+            elif values and not (values == rows and has_label):  # one name for a row is enough
                 has_label |= values == rows
                 conditions.append((column, "#"))
         return conditions
 
 
-def learned_tests(kind: str, values: int, rows: int) -> list[str]:
+def learned_tests(relation: RelationSchema, column: str, values: int, rows: int) -> list[str]:
     """A learner picks among tests itself. A whole number may be a code or an amount, so it gets both kinds."""
-    may_be_code = domain(kind) == TEXT or kind in INTEGER_TYPES
-    tests = ["#"] if may_be_code and 1 < values <= _FEW_VALUES else []
-    return [">= #", "< #", *tests * (2 < values < rows)] if domain(kind) != TEXT and values > 1 else tests
+    kind = relation.types[column]
+    if values < 2:  # a flag, if the other rows have no value
+        return ["#"] if values and column not in relation.full else []
+    if domain(kind) == TEXT:
+        return ["#"]
+    may_be_code = kind in INTEGER_TYPES and 2 < values < rows and values <= FEW_VALUES
+    return [">= #", "< #", "#"] if may_be_code else [">= #", "< #"]
+
+
+def _key_columns(relation: RelationSchema) -> set[str]:
+    return {*relation.primary_key, *(column for key in relation.foreign_keys for column in key.columns)}
 
 
 def root_column(relations: Relations, relation: str, column: str) -> tuple[str, str]:

@@ -34,6 +34,7 @@ class Mode:
     given: Mapping[str, tuple[Test, ...]]  # the constants that the mode lists itself
     row_key: tuple[str, ...]  # the relation's primary key
     most_uses: int | None = None
+    most_constants: int = 0  # where the choice of its constants is left to the search
     choices: tuple[Mapping[str, Test], ...] = ()  # all combinations of constants, once the data is seen
     unique: frozenset[str] = frozenset()  # the relation's columns in which no value repeats
 
@@ -64,7 +65,9 @@ class Mode:
         return atom.relation == self.relation and forms == [(c, self.operators.get(c, "")) for c in self.columns]
 
 
-def read_mode(program: Program, relations: Relations, key_type: str, most_uses: int | None) -> Mode:
+def read_mode(
+    program: Program, relations: Relations, key_type: str, most_uses: int | None, most_constants: int = 0
+) -> Mode:
     goals = program.goals()
     with located(program.place):
         if len(goals) != 1 or goals[0].kind != COMPOUND:
@@ -81,13 +84,14 @@ def read_mode(program: Program, relations: Relations, key_type: str, most_uses: 
             else:
                 operators[column], constants = _constants(term, relation, column)
                 given |= {column: constants} if constants else {}
+        if most_constants and (given or list(operators.values()) != ["="]):
+            raise InputError("A MODE with max-constants takes one #, and no other constant or comparison.")
     if EXAMPLE in relation.types:
         variables.setdefault(EXAMPLE, ("+", key_type))
     columns = tuple(column for column in relation.types if column in variables or column in operators)
     text = " ".join(program.text.split())
-    return Mode(
-        text, program.place, relation.name, columns, variables, operators, given, relation.primary_key, most_uses
-    )
+    mode = Mode(text, program.place, relation.name, columns, variables, operators, given, relation.primary_key)
+    return replace(mode, most_uses=most_uses, most_constants=most_constants)
 
 
 def _constants(term: Term, relation: RelationSchema, column: str) -> tuple[str, tuple[Test, ...]]:
@@ -111,8 +115,8 @@ def check_reachable(modes: Sequence[Mode], key_types: Sequence[str]) -> None:
         return [kind for sign, kind in mode.variables.values() if sign == "+" and kind not in known]
 
     while usable := [mode for mode in waiting if not lacks(mode)]:
+        waiting = [mode for mode in waiting if lacks(mode)]
         known.update(kind for mode in usable for _, kind in mode.variables.values())
-        waiting = [mode for mode in waiting if mode not in usable]
     for mode in waiting:
         kind = lacks(mode)[0]
         raise InputError(
@@ -124,7 +128,7 @@ def check_reachable(modes: Sequence[Mode], key_types: Sequence[str]) -> None:
 
 def with_constants(modes: Sequence[Mode], engine: CoverageEngine, key_type: str = "", min_count: int = 1) -> list[Mode]:
     """Values come from the data in the combinations that occur; thresholds are a column's quartiles."""
-    asked = [_lookups(mode, engine.sources[mode.relation], key_type, min_count) for mode in modes]
+    asked = [constant_lookups(mode, engine.sources[mode.relation], key_type, min_count) for mode in modes]
     answers = iter(engine.profile.answers("constants", [query for own in asked for query in own.values()]))
     return [
         _with_choices(mode, engine.relations[mode.relation].types, {columns: next(answers) for columns in own})
@@ -132,13 +136,15 @@ def with_constants(modes: Sequence[Mode], engine: CoverageEngine, key_type: str 
     ]
 
 
-def _lookups(mode: Mode, source: Source, key_type: str, min_count: int) -> dict[tuple[str, ...], Sql]:
-    """By the columns that each gives constants for."""
+def constant_lookups(mode: Mode, source: Source, key_type: str, min_count: int) -> dict[tuple[str, ...], Sql]:
+    """Give the queries for a mode's constants, by the columns that each is for."""
     free, lookups = {c: operator for c, operator in mode.operators.items() if c not in mode.given}, {}
     if equal := tuple(column for column, operator in free.items() if operator == "="):
         # Where the mode can only be about the individual, a rare value is known to be infrequent.
         owners = [column for column, use in mode.variables.items() if use == ("+", key_type)]
-        lookups[equal] = profiles.combinations(source, equal, owners[:1], min_count, MAX_CONSTANTS + 1)
+        lookups[equal] = profiles.combinations(
+            source, equal, owners[:1], min_count, (mode.most_constants or MAX_CONSTANTS) + 1
+        )
     for column, operator in free.items():
         if operator == "<>":
             lookups[(column,)] = profiles.combinations(source, [column], [], 1, MAX_CONSTANTS + 1)

@@ -9,10 +9,9 @@ from typing import NamedTuple
 from xdmsql.compile import storing
 from xdmsql.compile.relational import anchors, levels, probes
 from xdmsql.compile.relational.anchors import Anchor
-from xdmsql.compile.relational.atomsets import Pattern, variables
+from xdmsql.compile.relational.atomsets import Pattern
 from xdmsql.errors import LimitError
 from xdmsql.learn.relational.coverage import CoverageEngine
-from xdmsql.learn.relational.key_bias import root_column
 from xdmsql.learn.relational.lookahead import Part, Prospect
 from xdmsql.learn.relational.profile import LARGE_ROWS
 from xdmsql.postgres.runner import Runner
@@ -37,7 +36,7 @@ class Prober:
         self.readings: dict[Prospect, probes.Readings] = {}  # a prospect whose join is too large has none
         self.too_large: set[str] = set()  # the relations at which a join was left out
         self.tables: list[Relation] = []
-        self._sizes, self._most_rows = engine.profile.sizes, engine.most_rows
+        self._most_rows = engine.most_rows
         self._anchors: dict[Part, Anchor] = {}
         self._answers: dict[Part, float] = {}  # for each individual
         self._numbers = count()
@@ -81,6 +80,12 @@ class Prober:
         self.tables += tables
         return tables
 
+    def forget(self) -> None:
+        """Drop all that has been read."""
+        self.runner.drop(*self.tables)
+        self.tables.clear()
+        self.readings.clear()
+
     def run_split(self, step: Step) -> Relation:
         self.tables.append(table := self.runner.run(step, split=self.is_large, share=self.is_large))
         return table
@@ -120,12 +125,4 @@ class Prober:
                 starts |= {prospect: [Anchor(table, types, atoms)] for prospect in prospects}
 
     def _fan_outs(self, prospect: Prospect) -> list[float]:
-        """The rows that each atom joins to one, if rows are spread evenly over what they refer to."""
-        known = {*range(len(self.engine.key.columns)), *(v for part in prospect.parts for v in part.types)}
-        fan_outs = []
-        for atom in prospect.probe.atoms:
-            given, size = [column for column, term in atom.arguments if term in known], self._sizes[atom.relation]
-            tables = (root_column(self.engine.relations, atom.relation, column)[0] for column in given)
-            fan_outs.append(max(size / max(prod(self._sizes.get(table, size) for table in tables), 1), 1))
-            known.update(variables(atom))
-        return fan_outs
+        return self.engine.fan_outs(prospect.probe.atoms, (v for part in prospect.parts for v in part.types))

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from xdmsql.compile.private_values import private_fields
 from xdmsql.compile.relational import profiles
 from xdmsql.compile.relational.relations import Source
 from xdmsql.postgres.runner import Runner
@@ -23,15 +24,34 @@ class Profile:
         self._is_large = rows >= LARGE_ROWS
         self._answers: dict[Sql, Any] = {}
         self.sizes: dict[str, int] = {}
+        self.nulls: dict[Column, int] = {}  # of the columns that have some
         self.full: dict[str, set[str]] = {}  # the columns without a null
         counts = self.answers("value_counts", list(map(profiles.value_counts, sources.values())))
         for (name, source), (total, *present) in zip(sources.items(), counts, strict=True):
             self.sizes[name] = total
-            self.full[name] = {column for column, own in zip(source.columns, present, strict=True) if own == total}
+            self.nulls |= {
+                (name, c): total - own for c, own in zip(source.columns, present, strict=True) if own < total
+            }
+            self.full[name] = {column for column in source.columns if (name, column) not in self.nulls}
 
     def different_values(self, columns: Iterable[Column]) -> dict[Column, int]:
         queries = {(name, column): profiles.different_values(self._sources[name], column) for name, column in columns}
         return dict(zip(queries, self.answers("different_values", list(queries.values())), strict=True))
+
+    def private_columns(self, columns: Mapping[Column, str]) -> list[Column]:
+        """Find the columns that hold secrets or contact details. Each comes with the name that it is judged by."""
+        by_relation: dict[str, list[Column]] = {}
+        for column in columns:
+            by_relation.setdefault(column[0], []).append(column)
+        steps = (
+            private_fields(
+                Sql(f"SELECT * FROM {self._sources[name].table} source", temporary=True),
+                [(columns[column], Sql(self._sources[name].columns[column[1]])) for column in own],
+            ).kept()
+            for name, own in by_relation.items()
+        )
+        found = zip(by_relation.values(), self._runner.fetch_all(list(steps), split=False), strict=True)
+        return [own[place] for own, places in found for (place,) in places]
 
     def answers(self, name: str, queries: Sequence[Sql]) -> list[Any]:
         """Each query gives one value, and all of one type."""

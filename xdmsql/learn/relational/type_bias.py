@@ -11,6 +11,7 @@ from functools import partial
 from xdmsql.compile.relational import overlaps
 from xdmsql.compile.relational.graphs import reachable
 from xdmsql.compile.relational.relations import TEXT, RelationSchema, domain
+from xdmsql.errors import LimitError
 from xdmsql.learn.relational.coverage import CoverageEngine
 from xdmsql.learn.relational.key_bias import learned_tests, mode_text, root_column
 from xdmsql.learn.relational.profile import Column
@@ -20,6 +21,7 @@ from xdmsql.schema.names import sql_name, unused
 
 MAX_LITERALS = 5  # since its joins can go on without end
 
+_MOST_LOOSE_COLUMNS = 1000  # each two of them are compared
 _SHARED = 0.2  # of the smaller column's values, for two columns to be about the same things
 _FEW_VALUES = 20  # that a property has, and a kind of object has not
 
@@ -38,6 +40,11 @@ class ColumnTypes:
         for column in self._counts:
             self.link(column, origins.get(column) or root_column(relations, *column))
         loose = [column for column in self._counts if column not in origins and self._may_be_linked(column)]
+        if len(loose) > _MOST_LOOSE_COLUMNS:
+            raise LimitError(
+                f"Finding the types of {len(loose):,} columns without keys passes the limit of "
+                f"{_MOST_LOOSE_COLUMNS:,}. Declare primary and foreign keys, IGNORE columns, or write modes."
+            )
         step = overlaps.shared_values([(sources[name], column) for name, column in loose])
         for one, other, shared in runner.fetch(step.kept()) if len(loose) > 1 else ():
             pair = loose[one], loose[other]
@@ -95,7 +102,8 @@ class ColumnTypes:
             else [columns, *([column] for column in columns[: len(columns) * (len(columns) > 1)])]
         ):
             for column in (column for column in self._open_columns(relation.name) if column not in objects):
-                for test in learned_tests(relation.types[column], *self._counts[relation.name, column]):
+                values, rows = self._counts[relation.name, column]
+                for test in learned_tests(relation, column, values, rows):
                     yield mode({**{own: f"+{objects[own]}" for own in handle}, column: test})
 
     def _open_columns(self, name: str) -> list[str]:

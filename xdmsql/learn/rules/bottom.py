@@ -1,6 +1,6 @@
 """The bottom clause of an example: all that the modes can say of it, up to a depth of variables."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice, product
@@ -64,10 +64,15 @@ class Bottom:
                 old, new = ({c: sorted(own.get(kind, ())) for c, kind in types.items()} for own in (known, newest))
                 new |= {EXAMPLE: []} if EXAMPLE in new and len(new) > 1 else {}  # it links all facts of an object
                 source = training.engine.sources[mode.relation]
-                queries[number] = saturation.facts_about(source, mode.columns, old, new, inputs, recall)
+                queries[number] = saturation.facts_about(source, mode.columns, old, new, inputs, recall + 1)
         found: dict[str, set[str]] = defaultdict(set)
-        for number, texts in training.runner.fetch(saturation.saturation(queries)) if queries else ():
+        taken = Counter[int]()
+        for number, texts in (row for step in saturation.saturation(queries) for row in training.runner.fetch(step)):
             mode, types = modes[number], training.engine.relations[modes[number].relation].types
+            taken[number] += 1
+            if taken[number] > recall:
+                training.past_recall.add(mode.relation)
+                continue
             with suppress(InputError):  # such as NaN, for which no constant can be written
                 pairs = zip(mode.columns, texts, strict=True)
                 fact = {c: text if c in mode.variables else typed_value(text, types[c], c) for c, text in pairs}

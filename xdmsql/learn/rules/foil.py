@@ -18,6 +18,7 @@ MAX_TUPLES = 100_000  # or twice the rows of the largest relation, if that is mo
 _NEAR_THE_MOST = 0.8
 _WEAK_LITERALS = 4  # in a row
 _BACKUPS = 4
+_FAMILIES_A_STATEMENT = 100
 
 
 class _Candidate(NamedTuple):
@@ -61,6 +62,9 @@ class Foil(Strategy):
             is_too_long = state.bits - math.log2(math.factorial(state.chosen)) > _bits_to_list(clause, concept)
             if not clause.negatives or is_too_long or search.nodes < 0:
                 break
+            if search.space.has_many_paths and (ahead := self._with_best_condition(search, concept, state, clause)):
+                state = ahead
+                continue
             candidates, most = self._candidates(search, concept, state.body)
             ranked = sorted(candidates, key=lambda one: (one.gain, search.space.plainness(one.body)), reverse=True)
             complete += [one.body for one in ranked if not one.negatives][:1]
@@ -75,6 +79,19 @@ class Foil(Strategy):
             search.best([clause, *rivals], lambda one: (self.accepts(one, concept), self.quality(one, concept)))
             or clause
         )
+
+    def _with_best_condition(self, search: Search, concept: Concept, state: _State, clause: Scored) -> _State | None:
+        """Add the literal that gains most over the examples, with its joins, which alone would all look alike."""
+        if not clause.positives:
+            return None
+        before = information(clause.positives, clause.negatives)
+
+        def gain(one: Scored) -> float:
+            return round(one.positives * (before - information(one.positives, one.negatives)), 9)
+
+        found = [one for _, one in search.refine([(search.space, clause)], concept)]
+        best = search.best((one for one in found if gain(one) > 0), gain)
+        return best and _State(best.body, state.bits + 1 + math.log2(len(found)), state.chosen + 1)
 
     def _following(self, search: Search, state: _State, ranked: Sequence[_Candidate], most: float) -> list[_State]:
         """The next state, and then others to back up to."""
@@ -103,8 +120,11 @@ class Foil(Strategy):
         families += map(Family, unequal)
         search.nodes -= sum(len(family.choices) for family in families)
         counted, examples = training.as_counted(body.literals), training.examples(concept)
-        rows = training.runner.fetch(training.bindings.extensions(counted, examples, [*families, _ALL]))
-        found = {(family, choice): figures for family, choice, *figures in rows}
+        found = {}
+        for start in range(0, len(families) + 1, _FAMILIES_A_STATEMENT):
+            share = [*families, _ALL][start : start + _FAMILIES_A_STATEMENT]
+            rows = training.runner.fetch(training.bindings.extensions(counted, examples, share))
+            found |= {(start + family, choice): figures for family, choice, *figures in rows}
         positives, negatives, *_ = found.get((len(families), 0), (0, 0))
         if not positives:
             return [], 0

@@ -18,11 +18,13 @@ from xdmsql.compile.relational.atomsets import (
 )
 from xdmsql.learn.relational.modes import Mode, Types
 from xdmsql.learn.relational.refinement import Bias
+from xdmsql.learn.relational.routes import Routes
 from xdmsql.learn.relational.subsumption import canonical, folds_into, unchanged
 from xdmsql.learn.rules.bottom import Bottom
 from xdmsql.learn.rules.training import Body
 from xdmsql.schema.layout import EXAMPLE
 
+_FEW_RELATIONS = 4
 _UNDER_NOT = ""  # the type of a variable that only a negation has, which no mode takes
 
 
@@ -79,6 +81,12 @@ class Space:
         brought = {row(mode) for mode in modes if not mode.operators}
         tests = (mode for mode in modes if mode.operators and all(sign == "+" for sign, _ in mode.variables.values()))
         return {mode.text for mode in tests if row(mode) in brought}
+
+    @cached_property
+    def has_many_paths(self) -> bool:
+        """Whether the modes lead along a tree of joins to more relations than backing up could try."""
+        modes = self.bias.modes
+        return len({mode.relation for mode in modes}) > _FEW_RELATIONS and Routes(modes, self.bias.key_types).is_tree
 
     def is_recursive(self, body: Body) -> bool:
         return bool(self.learned) and any(atom.relation in self.learned for atom in atoms_of(body.literals))

@@ -13,6 +13,7 @@ from xdmsql.learn.rules.space import Space
 from xdmsql.learn.rules.training import Concept, Scored, Seed, Training
 
 _BOTTOMS_KEPT = 32
+_FIRST_CONDITIONS = 100_000
 
 
 class Search:
@@ -39,7 +40,9 @@ class Search:
     def refine(self, parents: Sequence[tuple[Space, Scored]], concept: Concept) -> list[tuple[Space, Scored]]:
         """All children in one batch. A step that excludes no negative must bring a variable, and the next must pay."""
         found = ((space, parent, child) for space, parent in parents for child in space.children(parent.body))
-        children = list(islice(found, max(self.nodes, 0) + 1))
+        # Every first condition is counted, so that none loses by its place among the modes.
+        most = self.nodes if any(parent.body.literals for _, parent in parents) else max(self.nodes, _FIRST_CONDITIONS)
+        children = list(islice(found, max(most, 0) + 1))
         self.nodes -= len(children)
         scored = self.training.score([child for *_, child in children], concept)
         kept = []

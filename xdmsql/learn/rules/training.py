@@ -64,6 +64,7 @@ class Training:
         self.runner = runner
         self.engine = engine
         self.as_counted = as_counted
+        self.past_recall: set[str] = set()  # the relations of which a bottom clause has left out rows
         self._sets = runner.run(example_sets.class_sets(examples, classes, engine.people.rows))
         sizes = runner.fetch(example_sets.sizes(self._sets))
         self.classes = [ExampleSet(number, size) for number, (size,) in enumerate(sizes)]

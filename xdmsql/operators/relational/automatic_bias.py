@@ -1,18 +1,25 @@
 """The modes of a search: those that its statement writes, or else those that follow from the keys."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from lxml import etree
 
+from xdmsql.compile.private_values import private_note
+from xdmsql.compile.relational import categories
+from xdmsql.compile.relational.relations import MOMENT, TEXT, domain
 from xdmsql.errors import InputError, counted, listed
 from xdmsql.language.statement import Clause
 from xdmsql.learn.relational.coverage import CoverageEngine
-from xdmsql.learn.relational.key_bias import KeyBias
+from xdmsql.learn.relational.key_bias import FEW_VALUES, MAX_HOPS, KeyBias
 from xdmsql.learn.relational.modes import Mode, check_reachable, with_constants
+from xdmsql.learn.relational.profile import Column
 from xdmsql.operators.measures import min_count
 from xdmsql.operators.protocol import Context
+from xdmsql.operators.relational.constant_choice import with_chosen_constants
 from xdmsql.operators.relational.setting import Setting
+from xdmsql.steps import Sql, Step
 
 Wanted = Iterable[tuple[str, Iterable[str]]]  # relations, each with columns
 
@@ -29,7 +36,12 @@ def frequent_modes(
     least = min_count(support, engine.people.rows)
     context.note_support(f"The support comes to a count of {least:,}.", [engine.people.rows])
     key_type = setting.key_types[0] if len(setting.key_types) == 1 else ""
-    modes = with_constants(setting.modes, engine, key_type, least)
+
+    def commonest(mode: Mode, held: Sql) -> Step:
+        return categories.commonest(held, least, mode.most_constants)
+
+    chosen = with_chosen_constants(setting.modes, setting.key_types, engine, context, commonest, least)
+    modes = with_constants(chosen, engine, key_type, least)
     engine.blame = lambda name: f"the mode {listed((mode.text for mode in modes if mode.relation == name), most=2)}"
     return engine, modes, least
 
@@ -54,8 +66,35 @@ def infer_modes(
     inferred = KeyBias(relations, setting.key, setting.key_types, learning=learning)
     open_columns = ((n, relations[n].types.keys() - relations[n].ignored) for n in (*inferred.relations, *derived))
     engine = setting.engine([*open_columns, *also])
-    adopt_modes(setting, context, limits, inferred.modes(engine.profile, engine.sources, derived))
+    private = private_columns(setting, context, engine, inferred.testable_columns(engine.sources, derived))
+    adopt_modes(setting, context, limits, inferred.modes(engine.profile, engine.sources, derived, private))
+    _note_left_out(setting, context, inferred)
     return engine
+
+
+def private_columns(
+    setting: Setting, context: Context, engine: CoverageEngine, columns: Iterable[Column]
+) -> set[Column]:
+    """Find the columns whose values an automatic bias must not show, and note them."""
+    names = {
+        (name, column): column if name in setting.stored else setting.origins(name).get(column, (name, column))[1]
+        for name, column in columns
+        if domain(setting.relations[name].types[column]) != MOMENT
+    }
+    if private := engine.profile.private_columns(names):
+        context.note(private_note(map(".".join, private)))
+    return set(private)
+
+
+def _note_left_out(setting: Setting, context: Context, bias: KeyBias) -> None:
+    reached, relations = bias.relations, setting.relations
+    read = reached.union(*(stratum.needs for stratum in setting.strata))
+    if apart := [n for n, one in relations.items() if n in setting.stored - read and one.types.keys() - one.ignored]:
+        context.note(f"Left out, since no path of up to {MAX_HOPS} foreign keys leads there: {listed(apart)}.")
+    if bias.cut_short:
+        context.note(f"The paths are many, so some longer ones to {listed(sorted(bias.cut_short))} were left out.")
+    if arrays := [".".join(column) for column in setting.arrays if column[0] in reached]:
+        context.note(f"Left out as arrays: {listed(arrays)}.")
 
 
 def is_linked(setting: Setting) -> bool:
@@ -67,13 +106,18 @@ def is_linked(setting: Setting) -> bool:
 def adopt_modes(
     setting: Setting, context: Context, limits: Mapping[str, Any], texts: Sequence[str], origin: str = "keys"
 ) -> None:
-    setting.modes = [setting.read_mode(text, setting.bias) for text in texts]
+    modes = (setting.read_mode(text, setting.bias) for text in texts)
+    setting.modes = [replace(mode, most_constants=FEW_VALUES) if _takes_text(mode, setting) else mode for mode in modes]
     written = etree.Element("BIAS", {name: str(value) for name, value in limits.items()})
     for ignore in setting.bias.all("IGNORE"):
         etree.SubElement(written, "IGNORE", column=ignore["column"])
-    for text in texts:
-        etree.SubElement(written, "MODE").text = text
+    for text, mode in zip(texts, setting.modes, strict=True):
+        etree.SubElement(written, "MODE", {"max-constants": str(FEW_VALUES)} if mode.most_constants else {}).text = text
     context.complete_statement(written)
     context.note(
         f"The bias has {counted(len(texts), 'mode')} from the {origin}. It is in the derivation, ready to edit."
     )
+
+
+def _takes_text(mode: Mode, setting: Setting) -> bool:
+    return any(domain(setting.relations[mode.relation].types[column]) == TEXT for column in mode.operators)

@@ -23,6 +23,7 @@ from xdmsql.learn.rules.space import renumbered
 from xdmsql.learn.rules.strategy import Strategy
 from xdmsql.learn.rules.theory import Theory
 from xdmsql.learn.rules.training import Concept, Training
+from xdmsql.operators.relational.candidate_modes import candidate_modes
 from xdmsql.operators.relational.clause_text import rule_text
 from xdmsql.operators.relational.decision_list import Decision, DecisionList
 from xdmsql.operators.relational.labelling import TRUTH_VALUES
@@ -44,13 +45,14 @@ def learn_rules(task: Task, examples: Relation, method: Clause) -> DecisionList:
     training = Training(context.runner, task.engine, examples, len(task.classes), partial(_as_counted, setting))
     labels, spare = _labels(task, training, method)
     concepts = [_concept(training, label, method, complement=is_cnf) for label in labels]
+    modes = candidate_modes(task, examples, aggregates=False)
     bias = Bias(
-        [mode for mode in with_constants(setting.modes, task.engine) if mode.choices],
+        [mode for mode in with_constants(modes, task.engine) if mode.choices],
         setting.key_types,
         setting.bias.get("max-literals", MAX_LITERALS),
         identity=setting.identity,
     )
-    if not bias.modes:
+    if not bias.modes and not any(mode.most_constants for mode in setting.modes):
         raise InputError("The bias yields no test: the data has no constant for any mode.", setting.bias.place)
     most_facts = context.limit if _may_recurse(task, method) else None
     theory = Theory(training, bias, _predicates(task, [*labels, *spare]), most_facts)
@@ -65,6 +67,11 @@ def learn_rules(task: Task, examples: Relation, method: Clause) -> DecisionList:
         context.note(
             f"Warning: the search for a clause reached its limit of {counted(strategy.nodes, 'node')} in {cut_short} "
             f"of {counted(searches, 'round')}, so there may be better clauses. To search further, raise --nodes."
+        )
+    if training.past_recall:
+        context.note(
+            f"Some examples have more rows of {listed(sorted(training.past_recall))} than a bottom clause takes, "
+            "so clauses were sought among the first only. To take more, raise the setting recall."
         )
     if not theory.rules:
         context.note(

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import combinations
+from typing import Any
 
 from xdmsql.compile.relational import background, profiles, sources
 from xdmsql.compile.relational.atomsets import Atom, Atomset, Operation, atoms_in
 from xdmsql.compile.relational.query_text import individuals_query
 from xdmsql.compile.relational.relations import Key, Relations, RelationSchema, Source
 from xdmsql.compile.relational.resolving import KnownAtoms, Resolver, column_named, relation_named
-from xdmsql.errors import InputError, LimitError, counted, located
+from xdmsql.errors import InputError, LimitError, counted, listed, located
 from xdmsql.language.grammar import SOURCE, Attribute, Element
 from xdmsql.language.prolog import Program
 from xdmsql.language.statement import Clause
@@ -18,12 +19,15 @@ from xdmsql.learn.relational.coverage import CoverageEngine
 from xdmsql.learn.relational.key_bias import root_column
 from xdmsql.learn.relational.modes import Mode, read_mode
 from xdmsql.operators.protocol import Context
+from xdmsql.operators.relational.individuals import key_column
 from xdmsql.operators.relational.wording import Wording
 from xdmsql.operators.units import KEY
 from xdmsql.schema.layout import EXAMPLE, DocumentLayout, ForeignKey
 from xdmsql.schema.names import sql_name
 from xdmsql.shred.facts import MAX_PREDICATES
 from xdmsql.steps import Sql
+
+MAX_RELATIONS = 1000  # that one statement reads
 
 QueryOf = Callable[[Atomset, Key, Relations, Mapping[str, Source]], str]
 
@@ -42,7 +46,7 @@ BIAS = Element(
         Element(
             "MODE",
             "An atom that a search may add: +type is a known variable, -type a new one, # a constant.",
-            (Attribute("max-uses", COUNT),),
+            (Attribute("max-uses", COUNT), Attribute("max-constants", COUNT)),
             optional=True,
             repeats=True,
             has_text=True,
@@ -70,6 +74,7 @@ class Setting:
         self.bias = statement.find("BIAS") or Clause("BIAS", {}, (), statement.place)
         self.relations = self._source_relations(key["relation"], sole_name)
         self.stored = set(self.relations)
+        self.arrays = [(name, c) for name, one in self.relations.items() for c in one.types if c in one.ignored]
         for ignore in self.bias.all("IGNORE"):
             self._ignore(ignore)
         self.strata = background.read_background(Program(rules.text, rules.place), self.relations) if rules else []
@@ -78,8 +83,11 @@ class Setting:
         self.key_variables = [name.strip() for name in key.get("variable", "").split(",") if name.strip()]
         name, several = sql_name(self.key.relation), len(self.key.columns) > 1
         self.key_types = [
-            f"{name}_{sql_name(column)}" if several and column != EXAMPLE else name for column in self.key.columns
+            sql_name(f"{name}_{sql_name(column)}") if several and column != EXAMPLE else name
+            for column in self.key.columns
         ]
+        if len(set(self.key_types)) < len(self.key_types):  # long names were cut
+            self.key_types = [f"key_{number}" for number in range(1, len(self.key_types) + 1)]
         self.example_at = self.key.columns.index(EXAMPLE) if EXAMPLE in self.key.columns else 0
         if self.example_at:
             self.key_types = [name, "example"]
@@ -105,7 +113,8 @@ class Setting:
 
     def read_mode(self, text: str, clause: Clause) -> Mode:
         program = Program(text, clause.place)
-        return read_mode(program, self.relations, self.key_types[self.example_at], clause.get("max-uses"))
+        key_type = self.key_types[self.example_at]
+        return read_mode(program, self.relations, key_type, clause.get("max-uses"), clause.get("max-constants", 0))
 
     def engine(self, wanted: Iterable[tuple[str, Iterable[str]]]) -> CoverageEngine:
         """Copy what is needed of each wanted relation, all at one moment, and derive the background from that."""
@@ -117,6 +126,11 @@ class Setting:
             columns.setdefault(atom.relation, set()).update(column for column, _ in atom.arguments)
         runner, work, rows = self._context.runner, dict[str, Source](), 0
         stored = [self.relations[name] for name in self.relations if name in columns and name in self.stored]
+        if len(stored) > MAX_RELATIONS:
+            raise LimitError(
+                f"The search would read {len(stored):,} relations, and the limit is {MAX_RELATIONS:,}. "
+                "Write modes for those that matter, or select a part of the data first."
+            )
         with self._context.reading(self._source, [relation.name for relation in stored]):
             for relation in stored:
                 step, names = profiles.work_copy(relation, [c for c in relation.types if c in columns[relation.name]])
@@ -128,7 +142,18 @@ class Setting:
             self.relations[name].full = full
         people = f"{counted(engine.people.rows, 'individual')} of {self.key.relation}, by {', '.join(self.key.columns)}"
         self._context.note(f"Counted {people}." if engine.people.rows else f"Warning: {self.key.relation} is empty.")
+        self._note_missing_keys(engine)
         return engine
+
+    def _note_missing_keys(self, engine: CoverageEngine) -> None:
+        """Count the rows that are no individual, and those that name none."""
+        columns = [(self.key.relation, column) for column in self.key.columns]
+        for name in (name for name in engine.sources if name != self.key.relation):
+            keys = [key for key in self.relations[name].foreign_keys if key.table == self.key.relation]
+            columns += ((name, column) for key in keys for column in key.columns)
+        nulls = engine.profile.nulls
+        if rows := [f"{counted(nulls[one], 'row')} of {one[0]} without {one[1]}" for one in columns if one in nulls]:
+            self._context.note(f"A null key leads to no individual: {listed(dict.fromkeys(rows))}.")
 
     def derive(
         self, strata: Sequence[background.Stratum], relations: Relations, work: dict[str, Source], rows: int
@@ -161,7 +186,7 @@ class Setting:
         has_examples = any(EXAMPLE in one.types for one in self.relations.values())
         if not (has_examples and examples and examples.own and "class" in examples.types):
             return set()
-        query = profiles.combinations(Source(examples.own.code, {"class": "class"}), ["class"], [], 1, MAX_PREDICATES)
+        query = profiles.combinations(Source(examples.own.code, examples.own_columns), ["class"], [], 1, MAX_PREDICATES)
         ((heads,),) = self._context.runner.fetch(profiles.side_by_side("heads", [query]))
         return {name for (name,) in heads} & self.stored
 
@@ -179,7 +204,12 @@ class Setting:
 
     def sql(self, atomset: Atomset, write: QueryOf = individuals_query) -> str:
         """A query on the user's own tables for the individuals that an atomset covers."""
-        query = write(atomset, self.key, self.relations, self._public)
+        used: dict[str, dict[str, Any]] = {}
+        for atom in (self.key.atom, *atoms_in(atomset)):
+            used.setdefault(atom.relation, {}).update(atom.arguments)
+        parts = ((name, self.relations[name].public_part) for name in used)
+        tables = {name: part(used[name]) if part else self._public[name] for name, part in parts}
+        query = write(atomset, self.key, self.relations, tables)
         names = [self.key.relation, *(atom.relation for atom in atoms_in(atomset))] if self.strata else []
         definitions = background.public_definitions(self.strata, names, self.relations, self._public)
         return str(Sql(f"WITH {', '.join(definitions)} {query}" if definitions else query))
@@ -250,8 +280,7 @@ class Setting:
             relation = relation_named(table, self.relations) if table else next(iter(self.relations.values()))
             relation.ignored.add(column_named(column, relation))
 
-    @staticmethod
-    def _key(relation: RelationSchema, given: str | None) -> Key:
+    def _key(self, relation: RelationSchema, given: str | None) -> Key:
         columns = [column_named(name.strip(), relation) for name in given.split(",")] if given else relation.primary_key
-        columns = columns or [next(iter(relation.types))]
+        columns = columns or [key_column(relation, self._source, self._context)]
         return Key(relation.name, tuple(dict.fromkeys([*columns, *[EXAMPLE] * (EXAMPLE in relation.types)])))

@@ -17,7 +17,7 @@ from xdmsql.learn.relational.key_bias import root_column
 from xdmsql.learn.relational.profile import Column
 from xdmsql.learn.relational.type_bias import MAX_LITERALS, ColumnTypes
 from xdmsql.operators.protocol import Context
-from xdmsql.operators.relational.automatic_bias import Wanted, adopt_modes, is_linked
+from xdmsql.operators.relational.automatic_bias import Wanted, adopt_modes, is_linked, private_columns
 from xdmsql.operators.relational.clause_text import plain_name
 from xdmsql.operators.relational.setting import Setting
 from xdmsql.schema.layout import EXAMPLE
@@ -81,6 +81,9 @@ def infer_typed_modes(statement: Clause, setting: Setting, context: Context, als
     hidden = {key.relation, *(f"{key.relation}_{name}" for name in names)} - setting.stored
     relations = [name for name in setting.relations if name in engine.sources and name not in hidden]
     texts = types.modes(dict(zip(columns, names, strict=True)), relations)
+    tested = {text: [(m.relation, c) for c in m.operators] for text in texts for m in [setting.read_mode(text, given)]}
+    private = private_columns(setting, context, engine, (column for own in tested.values() for column in own))
+    texts = [text for text in texts if private.isdisjoint(tested[text])]
     # As if they were written, so that object identity goes by their types.
     written = (Clause("MODE", {}, (), given.place, text) for text in texts)
     limits = {"max-literals": MAX_LITERALS, **setting.bias.values}

@@ -1,14 +1,15 @@
 """A relational learning task: the individuals, their classes, and a bias from which the class cannot be reached."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 from xdmsql.compile import storing
 from xdmsql.compile.relational import deciding
 from xdmsql.errors import InputError, LimitError, counted, listed, located
 from xdmsql.language.statement import Clause
-from xdmsql.learn.amounts import are_amounts, warning_on_dates
+from xdmsql.learn.amounts import warning_on_dates
 from xdmsql.learn.relational.modes import check_reachable
+from xdmsql.operators.earlier import stays_amounts
 from xdmsql.operators.models import Data, Scores
 from xdmsql.operators.protocol import Context
 from xdmsql.operators.relational.automatic_bias import infer_modes
@@ -88,6 +89,9 @@ class Task:
             self.context.note(f"Left out {counted(len(leaking), 'mode')} that would read it: {listed(leaking)}.")
         setting.modes = list(filter(self.barred.admits, setting.modes))
 
+    def _are_amounts(self, numbers: Collection[str]) -> bool:
+        return stays_amounts(self.statement, self.context, self.name, numbers)
+
     def _checked_classes(self, labelling: Labelling, regression: bool | None) -> tuple[str, ...]:
         runner, key = self.context.runner, self.setting.key.relation
         counts = dict[Any, int](runner.fetch(deciding.class_counts(self.units, MAX_CLASSES + 2)))
@@ -95,7 +99,7 @@ class Task:
             self.context.note(f"Left out {counted(unlabelled, 'individual')} without a class.")
         if not counts:
             raise InputError(f"No individual of {key} has a class." if unlabelled else f"{key} is empty.")
-        if regression is None and (regression := labelling.is_number and are_amounts(self.name, counts)):
+        if regression is None and (regression := labelling.is_number and self._are_amounts(counts)):
             self.context.note(f"{self.name} holds amounts, so this is a regression. For classes, set OUTPUT's Type.")
         if regression:
             for unit, label in runner.fetch(deciding.no_number(self.units)):

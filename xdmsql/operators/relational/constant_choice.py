@@ -1,0 +1,85 @@
+"""The constants of the modes with max-constants: never a secret or a contact detail, and of many values the best."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from math import prod
+
+from xdmsql.compile.private_values import is_private
+from xdmsql.compile.relational import categories
+from xdmsql.compile.relational.atomsets import Test
+from xdmsql.compile.relational.relations import typed_value
+from xdmsql.errors import listed
+from xdmsql.learn.relational.coverage import CoverageEngine
+from xdmsql.learn.relational.modes import Mode, constant_lookups
+from xdmsql.learn.relational.routes import Routes
+from xdmsql.operators.protocol import Context
+from xdmsql.steps import Sql, Step
+
+# From a mode and its `categories.holders`, to a ranking of its values.
+Ranking = Callable[[Mode, Sql], Step]
+
+_JOIN_SHARE = 20  # a ranking's join may have a search's limit of rows over this, or this times the largest relation
+
+
+def with_chosen_constants(
+    modes: Sequence[Mode],
+    key_types: Sequence[str],
+    engine: CoverageEngine,
+    context: Context,
+    ranking: Ranking,
+    min_count: int | None = None,
+) -> list[Mode]:
+    """List the chosen constants in each such mode, and drop those that get none. `min_count` is a miner's support."""
+    key_type = key_types[0] if len(key_types) == 1 and min_count else ""
+    open_modes = [mode for mode in modes if mode.most_constants]
+    lookups = (constant_lookups(mode, engine.sources[mode.relation], key_type, min_count or 1) for mode in open_modes)
+    found = iter(engine.profile.answers("constants", [query for own in lookups for query in own.values()]))
+    routes, chosen = Routes(modes, key_types), list[Mode]()
+    private, ranked, by_rows = dict[str, None](), dict[str, None](), dict[str, None]()
+    for mode in modes:
+        if not mode.most_constants:
+            chosen.append(mode)
+            continue
+        (column,), texts = mode.operators, [text for (text,) in next(found)]
+        name, kind = f"{mode.relation}.{column}", engine.relations[mode.relation].types[column]
+        if len(texts) > mode.most_constants:
+            if held := _holders(mode, routes, engine):
+                step = ranking(mode, held)
+            else:
+                step = categories.commonest(
+                    categories.rows_with(engine.sources[mode.relation], column), 2, mode.most_constants
+                )
+                by_rows[name] = None
+            rows = context.runner.fetch(step)
+            texts = [text for text, _, _ in rows]
+            if held and (not min_count or (rows and rows[0][2] > len(rows))):
+                ranked[name] = None
+        if len(public := [text for text in texts if not is_private(text, column)]) < len(texts):
+            private[name] = None
+        if public:
+            tests = tuple(Test("=", typed_value(text, kind, column)) for text in public)
+            chosen.append(replace(mode, given={column: tests}))
+    if ranked:
+        which = "commonest of the frequent values" if min_count else "values that tell most, and more than chance,"
+        context.note(
+            f"Only the {which} were tried singly for {listed(ranked)}. For more, edit max-constants in the bias."
+        )
+    if by_rows:
+        context.note(
+            f"The values of {listed(by_rows)} could not be counted by individual on every path, so there only those "
+            "that repeat most were tried. To try others, write a mode."
+        )
+    if private:
+        context.note(f"Left out the secrets or contact details among the values of {listed(private)}.")
+    return chosen
+
+
+def _holders(mode: Mode, routes: Routes, engine: CoverageEngine) -> Sql | None:
+    """Give the mode's `categories.holders`, unless it has no route or the join is too large."""
+    if not routes.is_tree:
+        return None
+    atoms, (column,) = routes.atoms(mode), mode.operators
+    rows = engine.people.rows * prod(engine.fan_outs(atoms, ()))
+    if rows > max(engine.most_rows / _JOIN_SHARE, _JOIN_SHARE * engine.rows):
+        return None
+    return categories.holders(atoms, column, engine.key, engine.relations, engine.sources)
