@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 PRESENT = "IS NOT NULL"
+AMONG = "IN"  # the operator of a test whose value is a frozenset of constants
 
 
 class Test(NamedTuple):
@@ -11,6 +12,15 @@ class Test(NamedTuple):
 
     operator: str
     value: Any
+
+    @property
+    def constants(self) -> list[Any]:
+        return sorted(self.value) if self.operator == AMONG else [] if self.operator == PRESENT else [self.value]
+
+    @property
+    def comparison(self) -> str:
+        """The operator that must hold with one of the `constants`."""
+        return "=" if self.operator == AMONG else self.operator
 
 
 class Atom(NamedTuple):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from xdmsql.compile.relational.atomsets import Atom, Atomset, Operation, Test, independent_parts, variables
-from xdmsql.compile.relational.query_text import QueryWriter, Typed, constant_array
+from xdmsql.compile.relational.query_text import QueryWriter, Typed, choice_rows, constant_array
 from xdmsql.compile.relational.relations import Key, Relations, RelationSchema, Source
 from xdmsql.steps import HASH_JOINS, Sql, Step, joined, sql, union_all
 
@@ -70,10 +70,11 @@ class Bindings:
         if isinstance(literal, Atom) and tested:
             types = self.relations[literal.relation].types
             literal = Atom(literal.relation, (*literal.arguments, *((c, _TESTED + n) for n, c in enumerate(tested))))
-            lists = ", ".join(constant_array([one[c].value for one in family.choices], types[c]).code for c in tested)
+            given, ranks = choice_rows([[one[c] for c in tested] for one in family.choices])
+            lists = ", ".join(constant_array(own, types[c]).code for c, own in zip(tested, given, strict=True))
             names = ", ".join(f"c{n}" for n in range(len(tested)))
-            on = " AND ".join(f"v{_TESTED + n} {family.choices[0][c].operator} c{n}" for n, c in enumerate(tested))
-            join, choice = f" JOIN unnest({lists}) WITH ORDINALITY choice ({names}, place) ON {on}", "place - 1"
+            on = " AND ".join(f"v{_TESTED + n} {family.choices[0][c].comparison} c{n}" for n, c in enumerate(tested))
+            join, choice = f" JOIN unnest({lists}, {ranks}) choice ({names}, place) ON {on}", "place - 1"
         text, values = self._writer([literal], columns).select([literal], (), columns)
         outputs = ", ".join(f"{value.code} AS v{v}" for v, value in values.items() if v not in columns)
         found = sql(

@@ -1,6 +1,7 @@
 """The steps that rank the values of a column with many, so that a search takes only the best as constants.
 
-Each ranking gives rows of a value as text, its merit, and the number of values that qualified.
+Each ranking gives, best first: a value as text, whether it is worth a test alone, the number of the group of values
+that it belongs to or null, and how many values qualified.
 """
 
 from collections.abc import Mapping
@@ -11,6 +12,8 @@ from xdmsql.compile.relational.profiles import is_ordinary
 from xdmsql.compile.relational.query_text import QueryWriter
 from xdmsql.compile.relational.relations import Key, Relations, Source
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, sql
+
+_NATS_BY_CHANCE = 0.75  # a degree of freedom: a half for a common value, and up to this for a rare one
 
 
 def holders(route: Pattern, column: str, key: Key, relations: Relations, sources: Mapping[str, Source]) -> Sql:
@@ -33,7 +36,10 @@ def rows_with(source: Source, column: str) -> Sql:
 
 def commonest(held: Sql, least: int, most: int) -> Step:
     """Rank the values that have at least `least` holders by that number."""
-    merits = "SELECT value, count(*) AS merit FROM ({held}) holder GROUP BY value HAVING count(*) >= {least}"
+    merits = """
+        SELECT value, count(*) AS merit, true AS alone, NULL::integer AS side
+        FROM ({held}) holder GROUP BY value HAVING count(*) >= {least}
+        """
     return _ranked(sql(merits, held=held, least=least), most)
 
 
@@ -52,31 +58,42 @@ def outcomes(held: Sql, key: Key, people: Relation, examples: Relation) -> Sql:
     )
 
 
-def most_telling(held: Sql, examples: Relation, most: int, *, regression: bool) -> Step:
-    """Rank the values of `outcomes` by their log-likelihood ratio, if that is more than the best gets by chance."""
+def most_telling(held: Sql, examples: Relation, most: int, classes: int) -> Step:
+    """Rank the values of `outcomes` by their log-likelihood ratio. Without `classes`, the outcomes are numbers.
+
+    A value is worth a test alone if it tells more than the best of so many would by chance. Values are grouped by the
+    outcome that they lean to, if an example has about one, and together they tell clearly more than chance.
+    """
     of_numbers = """
-        SELECT value, count(*) AS holders, count(*) * (avg(outcome) - mean) ^ 2 / nullif(2 * variance, 0) AS nats
+        SELECT value, count(*) AS holders, (avg(outcome) > mean)::integer AS side,
+               count(*) * (avg(outcome) - mean) ^ 2 / nullif(2 * variance, 0) AS nats
         FROM ({held}) held, (SELECT avg(value) AS mean, var_pop(value) AS variance FROM {examples} example) overall
         GROUP BY value, mean, variance
         """
     of_classes = """
-        SELECT value, sum(count) AS holders, sum(count * ln(count / (holders * share))) AS nats
+        SELECT value, sum(count) AS holders, (array_agg(outcome ORDER BY nats DESC, outcome))[1] AS side,
+               sum(nats) AS nats
         FROM (SELECT value, outcome, count(*), sum(count(*)) OVER (PARTITION BY value)::float8 AS holders
               FROM ({held}) held GROUP BY value, outcome) cell
         JOIN (SELECT class AS outcome, count(*) / sum(count(*)) OVER ()::float8 AS share
-              FROM {examples} example GROUP BY class) overall USING (outcome)
+              FROM {examples} example GROUP BY class) overall USING (outcome),
+        LATERAL (SELECT count * ln(count / (holders * share)) AS nats) term
         GROUP BY value
         """
     merits = sql(
         """
-        SELECT value, merit
-        FROM (SELECT value, nats / nullif(1 - holders / (SELECT count(*)::float8 FROM {examples} example), 0) AS merit,
-                     count(*) OVER () AS rivals
-              FROM ({values}) one WHERE holders > 1) one
-        WHERE merit > ln(rivals)
+        SELECT value, merit, merit > ln(rivals) AS alone, CASE WHEN is_grouped THEN side END AS side
+        FROM (SELECT value, side, nats / nullif(1 - holders / total, 0) AS merit, count(*) OVER () AS rivals,
+                     sum(holders) OVER () <= total
+                     AND sum(nats - {chance}) OVER () > 3 * sqrt({freedom} * count(*) OVER ()) AS is_grouped
+              FROM ({values}) one, (SELECT count(*)::float8 AS total FROM {examples} example) everyone
+              WHERE holders > 1) one
+        WHERE merit > ln(rivals) OR (is_grouped AND merit > {chance})
         """,
-        values=sql(of_numbers if regression else of_classes, held=held, examples=examples),
+        values=sql(of_classes if classes else of_numbers, held=held, examples=examples),
         examples=examples,
+        freedom=(freedom := max(classes - 1, 1)),
+        chance=_NATS_BY_CHANCE * freedom,
     )
     return _ranked(merits, most)
 
@@ -85,7 +102,7 @@ def _ranked(merits: Sql, most: int) -> Step:
     return Step(
         "categories",
         """
-        SELECT value::text AS constant, merit, count(*) OVER () AS qualified
+        SELECT value::text AS constant, alone, side, count(*) OVER () AS qualified
         FROM ({merits} OFFSET 0) one WHERE {ordinary}
         ORDER BY round(merit::numeric, 6) DESC, value LIMIT {most}
         """,

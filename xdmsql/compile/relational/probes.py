@@ -6,6 +6,7 @@ the highest or lowest value answers "is there a row past it" for all thresholds 
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from itertools import count
 from math import prod
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from typing import NamedTuple
 from xdmsql.compile.relational.aggregates import aggregate_code
 from xdmsql.compile.relational.anchors import INDIVIDUAL, Anchor, Join
 from xdmsql.compile.relational.atomsets import Atom, Operation, Pattern, Test
-from xdmsql.compile.relational.query_text import Typed, as_type, constant_array
+from xdmsql.compile.relational.query_text import Typed, as_type, choice_rows, constant_array
 from xdmsql.compile.relational.relations import MOMENT, Relations, Source, domain
 from xdmsql.schema.layout import INTEGER_TYPES
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, sql, union_all
@@ -37,6 +38,7 @@ class Measure(NamedTuple):
     function: str  # EXISTS, or an aggregate's
     atom: Atom | None = None
     column: str = ""
+    origin: Decimal = Decimal(0)  # taken off its readings, where a float could not tell the values apart
 
 
 @dataclass(eq=False)
@@ -139,16 +141,16 @@ def _read(
     tested: dict[Atom, list[tuple[str, int]]] = {atom: [] for atom in probe.atoms}
     for atom, choices in probe.constants:
         columns, lists = {}, []
+        given, numbers = choice_rows([[test for _, test in choice] for choice in choices])
         for at, (column, test) in enumerate(choices[0]):
-            given = [choice[at][1].value for choice in choices]
-            code, kind = constant_array(given, relations[atom.relation].types[column])
+            code, kind = constant_array(given[at], relations[atom.relation].types[column])
             lists.append(code)
             tested[atom].append((column, own := next(fresh)))
-            columns[f"c{at}"] = (own if test.operator == "=" else next(fresh), kind)
-            if test.operator != "=":
+            columns[f"c{at}"] = (own if test.comparison == "=" else next(fresh), kind)
+            if test.comparison != "=":
                 join.literals.append(Operation(test.operator, (own, columns[f"c{at}"][0])))
         ranks.append(next(fresh))
-        table = f"(SELECT * FROM unnest({', '.join(lists)}) WITH ORDINALITY given ({', '.join(columns)}, rank))"
+        table = f"(SELECT * FROM unnest({', '.join(lists)}, {numbers}) given ({', '.join(columns)}, rank))"
         join.add(table, {**columns, "rank": (ranks[-1], "bigint")})
     for atom, more in tested.items():
         join.join(atom, more)
@@ -156,7 +158,7 @@ def _read(
     rank = "0"
     for variable, (_, choices) in zip(ranks, probe.constants, strict=True):
         rank = f"({rank}) * {len(choices)} + {values[variable].code}::integer - 1"
-    measures = [_reading(function, join.column(atom, c) if atom else None) for function, atom, c in probe.measures]
+    measures = [_reading(one, join.column(one.atom, one.column) if one.atom else None) for one in probe.measures]
     group = individual = values[INDIVIDUAL].code
     if ranks:  # one number sorts much faster than a pair
         group = f"({individual}::bigint * {PROBE_SERIES} + ({rank}))"
@@ -173,10 +175,13 @@ def _read(
     )
 
 
-def _reading(function: str, value: Typed | None) -> str:
+def _reading(measure: Measure, value: Typed | None) -> str:
+    function = measure.function
     if function == EXISTS:
         return "1::float8"
     code = aggregate_code(function, value)
+    if measure.origin:
+        code, value = f"({code}::numeric - ({measure.origin:f}))", Typed(code, "numeric")
     if function == "mean" and value and value.type in ("smallint", "integer"):  # spares a division of numerics
         return f"sum({value.code})::float8 / nullif(count({value.code}), 0)"
     if value is None or value.type in INTEGER_TYPES:

@@ -6,6 +6,8 @@ from xdmsql.compile.relational.relations import RelationSchema, Source
 from xdmsql.placement import by_shard, on_shards, placed
 from xdmsql.steps import Sql, Step, all_of, joined, sql
 
+_SAMPLED_ROWS = 5000
+
 
 def work_copy(relation: RelationSchema, columns: Sequence[str]) -> tuple[Step, dict[str, str]]:
     """Also gives each column's name in the copy."""
@@ -106,6 +108,20 @@ def quartiles(source: Source, column: str, operator: str) -> Sql:
         "SELECT ARRAY(SELECT ARRAY[quartile::text] FROM ({found}) found WHERE quartile <> {extreme} ORDER BY quartile)",
         found=by_shard(sql(from_rows, value=value, rows=rows), merge=sql(from_counts), instead=counts),
         extreme=Sql("least" if operator in (">=", "<") else "greatest"),
+    )
+
+
+def crowded_value(source: Source, column: str) -> Sql:
+    """Give as text a number with neighbours that agree with it in 15 digits, if the column's first rows have one."""
+    return sql(
+        """
+        SELECT min(value)::text FROM (SELECT {value} AS value FROM {rows} source LIMIT {most}) sample
+        WHERE abs(value::numeric) BETWEEN 1e-300 AND 1e300
+        GROUP BY value::float8::numeric HAVING min(value) <> max(value) ORDER BY count(*) DESC, 1 LIMIT 1
+        """,
+        value=_columns(source, [column])[0],
+        rows=Sql(source.table, temporary=True),
+        most=_SAMPLED_ROWS,
     )
 
 

@@ -8,10 +8,11 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from decimal import Decimal
 from functools import lru_cache
-from itertools import count
+from itertools import count, product
 from typing import Any, NamedTuple
 
 from xdmsql.compile.relational.atomsets import (
+    AMONG,
     PRESENT,
     Atom,
     Constant,
@@ -19,6 +20,7 @@ from xdmsql.compile.relational.atomsets import (
     Literal,
     Negation,
     Operation,
+    Test,
     atoms_in,
     independent_parts,
 )
@@ -73,6 +75,13 @@ def constant_array(values: Sequence[Any], kind: str) -> Typed:
         return Typed(array(map(int, values), "bigint").code, "bigint")
     kind = "numeric" if kind in INTEGER_TYPES else "timestamp" if kind == "date" else kind
     return Typed(array(map(value_text, values), kind).code, kind)
+
+
+def choice_rows(choices: Sequence[Sequence[Test]]) -> tuple[list[tuple[Any, ...]], str]:
+    """Spread choices into rows of one constant a test: the values by column, and an array of each row's rank from 1."""
+    rows = [(*row, rank) for rank, own in enumerate(choices, 1) for row in product(*(test.constants for test in own))]
+    *values, ranks = zip(*rows, strict=True)
+    return values, array(ranks, "bigint").code
 
 
 def as_type(value: Typed, kind: str) -> str:
@@ -164,7 +173,9 @@ class QueryWriter:
         conditions = []
         for column, term in atom.arguments:
             kind, code = relation.types[column], f"{alias}.{columns[column]}"
-            if not isinstance(term, int):
+            if not isinstance(term, int) and term.operator == AMONG:
+                conditions.append(f"{code} IN ({', '.join(value_code(value, kind) for value in term.constants)})")
+            elif not isinstance(term, int):
                 collation = ' COLLATE "C"' if term.operator not in ("=", "<>") and domain(kind) == TEXT else ""
                 conditions.append(f"{code} {term.operator} {value_code(term.value, kind)}{collation}")
             elif term in values:

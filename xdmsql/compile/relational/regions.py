@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from xdmsql.compile.relational.atomsets import PRESENT, Test
+from xdmsql.compile.relational.atomsets import AMONG, PRESENT, Test
 from xdmsql.compile.relational.join_tree import JoinNode
 from xdmsql.compile.relational.query_text import constant_array
 from xdmsql.compile.relational.relations import Relations, Source
@@ -31,7 +31,7 @@ def cuts_of(roots: Sequence[JoinNode]) -> Cuts:
         for (relation, _), alternatives in zip(node.shape[0], node.slots, strict=True):
             tested = values.setdefault(relation, defaultdict(set))
             for column, test in {pair for by_tests in alternatives.values() for tests in by_tests for pair in tests}:
-                tested[column].update(() if test.operator == PRESENT else [test.value])
+                tested[column].update(test.constants)
     return {name: {column: in_order(found) for column, found in tested.items()} for name, tested in values.items()}
 
 
@@ -81,7 +81,10 @@ def passing_by_region(members: int, tests: Mapping[Test, int], cuts: Sequence[An
     equal: dict[int, int] = defaultdict(int)
     for test, bits in tests.items():
         failing[0] |= bits
-        if test.operator != PRESENT:
+        if test.operator == AMONG:
+            passing = {2 * bisect_left(cuts, _rank(value), key=_rank) + 2 for value in test.value}
+            failing = [own if at in passing else own | bits for at, own in enumerate(failing)]
+        elif test.operator != PRESENT:
             own = 2 * bisect_left(cuts, _rank(test.value), key=_rank) + 2
             if test.operator == "=":
                 equal[own] |= bits

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from xdmsql.compile.relational.atomsets import Atom, Literal
-from xdmsql.errors import InputError
+from xdmsql.errors import InputError, listed
 from xdmsql.schema.layout import INTEGER_TYPES, NUMBER_TYPES, TIMESTAMP_TYPES, ForeignKey
 from xdmsql.schema.names import sql_name
 from xdmsql.steps import Sql
@@ -63,6 +63,8 @@ def _number(text: str, kind: str) -> Decimal | float:
 
 
 def value_text(value: Any) -> str:
+    if isinstance(value, frozenset):  # for people to read
+        return listed(map(value_text, sorted(value)), most=5)
     if isinstance(value, datetime):
         return value.isoformat().removesuffix("T00:00:00")
     return f"{value:f}" if isinstance(value, Decimal) else str(value)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from xdmsql.compile.relational.atomsets import (
+    AMONG,
     Atom,
     Atomset,
     Constant,
@@ -18,7 +19,7 @@ from xdmsql.compile.relational.atomsets import (
 from xdmsql.compile.relational.relations import TEXT, Relations, RelationSchema, domain, typed_value
 from xdmsql.compile.xpath.operators import MIRRORED
 from xdmsql.errors import InputError, did_you_mean, listed
-from xdmsql.language.prolog import COMPARISONS, COMPOUND, NUMBER, SYMBOL, VARIABLE, Program, Term
+from xdmsql.language.prolog import COMPARISONS, COMPOUND, LIST, NUMBER, SYMBOL, VARIABLE, Program, Term
 from xdmsql.schema.layout import EXAMPLE
 from xdmsql.schema.names import sql_name
 
@@ -226,7 +227,11 @@ class Resolver:
             return column_test("=", term, relation, column)
         if term.name in COMPARISONS and [inner.kind in (SYMBOL, NUMBER) for inner in term.arguments] == [True]:
             return column_test(COMPARISONS[term.name], term.arguments[0], relation, column)
-        raise InputError(f"An argument of {relation.name} is a variable, a constant, _, or a bound such as >= 5.")
+        if term.kind == LIST and term.arguments and all(inner.kind in (SYMBOL, NUMBER) for inner in term.arguments):
+            return Test(AMONG, frozenset(column_test("=", inner, relation, column).value for inner in term.arguments))
+        raise InputError(
+            f"An argument of {relation.name} is a variable, a constant, _, a list of constants, or a bound like >= 5."
+        )
 
 
 def _operations(expression: Expression) -> int:

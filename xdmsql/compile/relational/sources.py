@@ -22,6 +22,7 @@ from xdmsql.steps import Sql, Step, identifier, joined, literal, sql
 
 MAX_XML_COLUMNS = 1000
 
+_LONGEST_ALIAS = 63  # bytes, after which PostgreSQL cuts a name
 _SQL_TYPES = {"Integer": "bigint", "Real": "numeric", "Date": "timestamp"}
 
 
@@ -29,12 +30,12 @@ def table_relations(layout: TabularLayout, name: str, views: Mapping[str, str]) 
     """`views` has the qualified names of the item's SQL views. Array columns are left out, as if by IGNORE."""
     relations = {}
     for table in layout.tables:
-        # PostgreSQL cuts a name at 63 bytes, so users' names are no aliases.
-        own = {column.name: f"c{number}" for number, column in enumerate(table.columns, 1)}
+        names = [column.name for column in table.columns]
+        aliases = distinct(names, lambda name: name if len(name.encode()) <= _LONGEST_ALIAS else sql_name(name))
+        own = {name: identifier(alias).code for name, alias in zip(names, aliases, strict=True)}
         values = (sql("{v} AS {n}", v=columns.typed(Sql("source"), c), n=Sql(own[c.name])) for c in table.columns)
         rows = placement.attached(columns.rows_of(table))
         attached = isinstance(table.source, Attachment) and not table.source.query
-        names = [column.name for column in table.columns]
         public_names = names if attached else distinct(names, sql_name)
         relation = RelationSchema(
             table.name if layout.kind == TABLES else name,

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from decimal import Decimal
+from decimal import MAX_PREC, Context, Decimal
 from math import ceil, floor, isinf, log10
 from typing import Any
 
@@ -112,7 +112,13 @@ def _are_worthy(target: Target, statistics: Floats, nodes: Integers, yes: Floats
     return gains > np.maximum(costs, chance) + 1e-9
 
 
-def threshold(low: float, high: float, kind: str) -> Any:
+def threshold(low: float, high: float, kind: str, origin: Decimal = Decimal(0)) -> Any:
+    """Choose a constant that parts two readings, which are values less the `origin`."""
+    value = _round_between(low, high, kind)
+    return Context(prec=MAX_PREC).add(value, origin) if origin else value
+
+
+def _round_between(low: float, high: float, kind: str) -> Any:
     """A round constant of that type near the middle, which is above `low` and at most `high`."""
     is_moment = domain(kind) == MOMENT
     if is_moment:

@@ -114,10 +114,12 @@ class LogicalSplitter:
                 measure.function == "sum" and kind in ("real", "double precision")
             )
             subject = renumbered(variable) if measure.atom else None
-            test = Test(operator, threshold(*gap, "numeric" if is_exact else kind))
+            test = Test(operator, threshold(*gap, "numeric" if is_exact else kind, measure.origin))
             split.question = Aggregate(measure.function, subject, literals, test)
             return None
-        bound = [] if split.side == PRESENCE else [(measure.column, Test(operator, threshold(*gap, kind)))]
+        bound = (
+            [] if split.side == PRESENCE else [(measure.column, Test(operator, threshold(*gap, kind, measure.origin)))]
+        )
         split.question = atoms = with_terms(*bound)
         types = {v: kind for part in parts for v, kind in part.types.items()}
         types |= {renumbered(variable): kind for variable, kind in option.types.items()}

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import NamedTuple
 
 from xdmsql.compile.relational.atomsets import Atom, Pattern, variables
@@ -69,6 +70,7 @@ class Lookahead:
     depth: int | None  # atoms before a test's last. None is any number of bare joins, each to a new type.
     aggregates: bool
     max_literals: int | None
+    origins: Mapping[tuple[str, str], Decimal] = field(default_factory=dict)  # of measures, by relation and column
     is_cut_short: bool = False
 
     def prospects(self, parts: Sequence[Part]) -> list[Prospect]:
@@ -172,14 +174,15 @@ class Lookahead:
             if aggregates:
                 prospect.offer(Measure("count"), UPPER, aggregate)
             return
-        extreme = Measure("max" if move.side == UPPER or is_single else "min", atom, move.column)
+        origin = self.origins.get((atom.relation, move.column), Decimal(0))
+        extreme = Measure("max" if move.side == UPPER or is_single else "min", atom, move.column, origin)
         prospect.offer(extreme, move.side, chain)
         if aggregates:
             prospect.offer(extreme, UPPER + LOWER - move.side, aggregate)
             is_number = domain(self.relations[atom.relation].types[move.column]) == NUMBER
-            for function in ("sum", "mean") if is_number else ():
+            for measure in (Measure("sum", atom, move.column), extreme._replace(function="mean")) if is_number else ():
                 for side in (UPPER, LOWER):
-                    prospect.offer(Measure(function, atom, move.column), side, aggregate)
+                    prospect.offer(measure, side, aggregate)
 
     def _is_determinate(self, atoms: Pattern) -> bool:
         """Whether primary keys leave each individual at most one answer."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from xdmsql.compile.relational.atomsets import Atom, Pattern, Test, bound_variables, variables
+from xdmsql.compile.relational.atomsets import AMONG, Atom, Pattern, Test, bound_variables, variables
 
 Substitution = Mapping[int, int | Test]
 
@@ -11,6 +11,8 @@ Substitution = Mapping[int, int | Test]
 def implies(specific: int | Test, general: Test) -> bool:
     if specific == general:
         return True
+    if not isinstance(specific, int) and AMONG in (specific.operator, general.operator):
+        return general.operator == AMONG and specific.operator == "=" and specific.value in general.value
     if isinstance(specific, int) or general.operator in ("=", "<>") or specific.operator == "<>":
         return False
     upward = general.operator.startswith(">")

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from xdmsql.compile.relational.atomsets import (
+    AMONG,
     Atom,
     Atomset,
     Negation,
@@ -31,7 +32,7 @@ def tuned(clause: Scored, concept: Concept, search: Search, quality: Callable[[S
     free = {(m.relation, c) for m in search.space.bias.modes for c in m.operators if c not in m.given}
     for at, literal in enumerate(clause.body.literals):
         for atom, (column, term) in ((own, pair) for own in atoms_in([literal]) for pair in own.arguments):
-            if isinstance(term, Test) and term.operator not in ("=", "<>") and (atom.relation, column) in free:
+            if isinstance(term, Test) and term.comparison not in ("=", "<>") and (atom.relation, column) in free:
                 clause = _with_best_threshold(clause, at, column, concept, search, quality)
     return clause
 
@@ -98,7 +99,8 @@ def without_needless_negation(clause: Scored, concept: Concept, search: Search) 
         for atom in atoms_in([literal]) if isinstance(literal, Negation) else ():
             tested = [column for column, term in atom.arguments if isinstance(term, Test)]
             is_one_row = row_of(atom, search.training.engine.relations) and all(types[v] for v in variables(atom))
-            if len(tested) == 1 and is_one_row:
+            is_group = any(isinstance(term, Test) and term.operator == AMONG for _, term in atom.arguments)
+            if len(tested) == 1 and is_one_row and not is_group:
                 turned = Atom(
                     atom.relation, tuple((c, opposite(t) if isinstance(t, Test) else t) for c, t in atom.arguments)
                 )

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from decimal import Decimal
 
-from xdmsql.compile.relational import categories, levels
+from xdmsql.compile.relational import categories, levels, profiles
 from xdmsql.errors import InputError, counted, listed
 from xdmsql.learn.growing.trees import Statistics, Target
 from xdmsql.learn.relational.lookahead import LOWER, UPPER, Lookahead, Move
-from xdmsql.learn.relational.modes import Mode, with_constants
+from xdmsql.learn.relational.modes import MAX_CONSTANTS, Mode, with_constants
 from xdmsql.learn.relational.probing import Prober
+from xdmsql.learn.relational.profile import Column
 from xdmsql.learn.relational.routes import Routes
 from xdmsql.learn.relational.screening import MAX_MODES, best_modes
 from xdmsql.operators.relational.constant_choice import with_chosen_constants
@@ -24,7 +26,7 @@ def candidate_modes(task: Task, examples: Relation, *, aggregates: bool) -> list
 
     def most_telling(mode: Mode, held: Sql) -> Step:
         outcomes = categories.outcomes(held, engine.key, engine.people, examples)
-        return categories.most_telling(outcomes, examples, mode.most_constants, regression=not task.classes)
+        return categories.most_telling(outcomes, examples, MAX_CONSTANTS, len(task.classes))
 
     modes = with_chosen_constants(setting.modes, setting.key_types, engine, task.context, most_telling)
     routes = Routes(modes, setting.key_types)
@@ -38,6 +40,14 @@ def moves_of(modes: Sequence[Mode], task: Task) -> list[Move]:
     moves = list(map(_move, modes))
     filled = zip(moves, with_constants([move.mode for move in moves], task.engine), strict=True)
     return [move._replace(mode=mode) for move, mode in filled if mode.choices]
+
+
+def origins_of(moves: Sequence[Move], task: Task) -> dict[Column, Decimal]:
+    """Find a value to measure from, for each column whose values have more digits than a float can tell apart."""
+    engine, columns = task.engine, dict.fromkeys((move.mode.relation, move.column) for move in moves if move.column)
+    exact = [(name, c) for name, c in columns if engine.relations[name].types[c] in ("bigint", "numeric")]
+    found = engine.profile.answers("origins", [profiles.crowded_value(engine.sources[name], c) for name, c in exact])
+    return {column: Decimal(text) for column, text in zip(exact, found, strict=True) if text}
 
 
 def target_of(task: Task, examples: Relation) -> tuple[Target, Statistics]:
@@ -66,7 +76,9 @@ def note_large_joins(task: Task, prober: Prober) -> None:
 
 def _screened(task: Task, examples: Relation, modes: Sequence[Mode], routes: Routes, *, aggregates: bool) -> list[Mode]:
     runner, engine, moves = task.context.runner, task.engine, moves_of(modes, task)
-    lookahead = Lookahead(moves, engine.relations, engine.key, task.setting.key_types, None, aggregates, None)
+    lookahead = Lookahead(
+        moves, engine.relations, engine.key, task.setting.key_types, None, aggregates, None, origins_of(moves, task)
+    )
     (target, statistics), prober = target_of(task, examples), Prober(runner, engine)
     members = runner.run(at_root(task, examples, target), share=True)
     kept = [moves[place].declared for place in best_modes(lookahead, routes, prober, members, target, statistics)]

@@ -17,11 +17,13 @@ OPERATORS = {"<>": "\\=", "<=": "=<"}
 
 
 def constant_text(value: Any) -> str:
+    if isinstance(value, frozenset):
+        return f"[{', '.join(map(constant_text, sorted(value)))}]"
     return value_text(value) if isinstance(value, Decimal | float) else written_symbol(value_text(value))
 
 
 def bound_text(test: Test) -> str:
-    return f"{OPERATORS.get(test.operator, test.operator)} {constant_text(test.value)}"
+    return f"{OPERATORS.get(test.comparison, test.comparison)} {constant_text(test.value)}"
 
 
 def expression_text(expression: Expression, name: Names, symbol: Callable[[str], str] = written_symbol) -> str:

@@ -1,12 +1,13 @@
 """The constants of the modes with max-constants: never a secret or a contact detail, and of many values the best."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from math import prod
 
 from xdmsql.compile.private_values import is_private
 from xdmsql.compile.relational import categories
-from xdmsql.compile.relational.atomsets import Test
+from xdmsql.compile.relational.atomsets import AMONG, Test
 from xdmsql.compile.relational.relations import typed_value
 from xdmsql.errors import listed
 from xdmsql.learn.relational.coverage import CoverageEngine
@@ -51,8 +52,9 @@ def with_chosen_constants(
                 )
                 by_rows[name] = None
             rows = context.runner.fetch(step)
-            texts = [text for text, _, _ in rows]
-            if held and (not min_count or (rows and rows[0][2] > len(rows))):
+            texts = [text for text, alone, _, _ in rows if alone][: mode.most_constants]
+            chosen += _grouping(mode, [(text, side) for text, _, side, _ in rows if side is not None], kind)
+            if held and (not min_count or (rows and rows[0][-1] > len(rows))):
                 ranked[name] = None
         if len(public := [text for text in texts if not is_private(text, column)]) < len(texts):
             private[name] = None
@@ -60,10 +62,8 @@ def with_chosen_constants(
             tests = tuple(Test("=", typed_value(text, kind, column)) for text in public)
             chosen.append(replace(mode, given={column: tests}))
     if ranked:
-        which = "commonest of the frequent values" if min_count else "values that tell most, and more than chance,"
-        context.note(
-            f"Only the {which} were tried singly for {listed(ranked)}. For more, edit max-constants in the bias."
-        )
+        which = "commonest of the frequent values" if min_count else "values that tell most, alone or in groups,"
+        context.note(f"Only the {which} were tried for {listed(ranked)}. For more, edit max-constants in the bias.")
     if by_rows:
         context.note(
             f"The values of {listed(by_rows)} could not be counted by individual on every path, so there only those "
@@ -72,6 +72,17 @@ def with_chosen_constants(
     if private:
         context.note(f"Left out the secrets or contact details among the values of {listed(private)}.")
     return chosen
+
+
+def _grouping(mode: Mode, sides: Sequence[tuple[str, int]], kind: str) -> list[Mode]:
+    """Make the mode that tests for groups of values, if there is a group of several."""
+    (column,), groups = mode.operators, defaultdict[int, set[object]](set)
+    for text, side in sides:
+        if not is_private(text, column):
+            groups[side].add(typed_value(text, kind, column))
+    tests = tuple(Test(AMONG, frozenset(own)) for _, own in sorted(groups.items()) if len(own) > 1)
+    grouping = replace(mode, text=f"{mode.text} in groups", operators={column: AMONG}, given={column: tests})
+    return [grouping] if tests else []
 
 
 def _holders(mode: Mode, routes: Routes, engine: CoverageEngine) -> Sql | None:

@@ -7,6 +7,7 @@ from itertools import count
 
 from xdmsql.compile.relational.aggregates import Aggregate, Question, atoms_of
 from xdmsql.compile.relational.atomsets import (
+    AMONG,
     Atom,
     Constant,
     Expression,
@@ -216,6 +217,10 @@ class _Clause:
 
 
 def _compared(value: str, test: Test, kind: str) -> str:
+    if test.operator == AMONG and domain(kind) == NUMBER:
+        return f"({' ; '.join(_compared(value, Test('=', one), kind) for one in test.constants)})"
+    if test.operator == AMONG:
+        return f"lists:memberchk({value}, {constant_text(test.value)})"
     operators = _NUMERIC if domain(kind) == NUMBER else _STANDARD
     return f"{value} {operators.get(test.operator, test.operator)} {constant_text(test.value)}"
 

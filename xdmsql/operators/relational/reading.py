@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from xdmsql.compile.relational.atomsets import (
+    AMONG,
     Atom,
     Expression,
     Literal,
@@ -21,6 +22,7 @@ from xdmsql.schema.layout import EXAMPLE, ForeignKey
 BOOLEANS = ("true", "false")
 
 _WORDS = {"=": "is", "<>": "is not", "<": "is below", "<=": "is at most", ">": "is above", ">=": "is at least"}
+_WORDS[AMONG] = "is one of"
 _TIME_WORDS = _WORDS | {"<": "is before", "<=": "is on or before", ">": "is after", ">=": "is on or after"}
 _WHOSE, _THAT, _WITH = "whose", "that", "with"
 

@@ -9,7 +9,14 @@ from xdmsql.learn.growing.trees import Fork, Leaf, Tree
 from xdmsql.learn.relational.logical_splits import LogicalSplitter
 from xdmsql.learn.relational.lookahead import MAX_CHAINS, Lookahead
 from xdmsql.learn.relational.probing import Prober
-from xdmsql.operators.relational.candidate_modes import at_root, candidate_modes, moves_of, note_large_joins, target_of
+from xdmsql.operators.relational.candidate_modes import (
+    at_root,
+    candidate_modes,
+    moves_of,
+    note_large_joins,
+    origins_of,
+    target_of,
+)
 from xdmsql.operators.relational.logical_tree import LogicalTree
 from xdmsql.operators.relational.signature import Signature
 from xdmsql.operators.relational.task import Task
@@ -36,6 +43,7 @@ def learn_tree(task: Task, examples: Relation, method: Clause) -> LogicalTree:
         method.get("lookahead"),
         aggregates,
         setting.bias.get("max-literals"),
+        origins_of(moves, task),
     )
     if not lookahead.prospects(()) and not any(mode.most_constants for mode in setting.modes):
         raise task.no_test
