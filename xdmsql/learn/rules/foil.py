@@ -120,7 +120,7 @@ class Foil(Strategy):
         families += map(Family, unequal)
         search.nodes -= sum(len(family.choices) for family in families)
         counted, examples = training.as_counted(body.literals), training.examples(concept)
-        found = {}
+        found: dict[tuple[int, int], list[int]] = {}
         for start in range(0, len(families) + 1, _FAMILIES_A_STATEMENT):
             share = [*families, _ALL][start : start + _FAMILIES_A_STATEMENT]
             rows = training.runner.fetch(training.bindings.extensions(counted, examples, share))
