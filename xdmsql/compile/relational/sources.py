@@ -15,7 +15,7 @@ from xdmsql.compile.relational.relations import TEXT, RelationSchema, Source, do
 from xdmsql.compile.xpath.names import local_part
 from xdmsql.compile.xpath.scalars import Text, trimmed
 from xdmsql.errors import LimitError
-from xdmsql.schema.layout import TABLES, Attachment, DocumentLayout, ForeignKey, TabularLayout
+from xdmsql.schema.layout import TABLES, Attachment, DocumentLayout, ForeignKey, Table, TabularLayout
 from xdmsql.schema.names import distinct, sql_name, unused
 from xdmsql.schema.nodes import ELEMENT
 from xdmsql.steps import Sql, Step, identifier, joined, literal, sql
@@ -27,7 +27,7 @@ _SQL_TYPES = {"Integer": "bigint", "Real": "numeric", "Date": "timestamp"}
 
 
 def table_relations(layout: TabularLayout, name: str, views: Mapping[str, str]) -> dict[str, RelationSchema]:
-    """`views` has the qualified names of the item's SQL views. Array columns are left out, as if by IGNORE."""
+    """`views` has the qualified names of the item's SQL views. Arrays that join nothing are left out, as if by IGNORE."""
     relations = {}
     for table in layout.tables:
         names = [column.name for column in table.columns]
@@ -57,6 +57,11 @@ def table_relations(layout: TabularLayout, name: str, views: Mapping[str, str]) 
             relation.foreign_keys = tuple(ForeignKey(k.columns, name, k.references) for k in table.foreign_keys)
         relations[relation.name] = relation
     return relations
+
+
+def _joining_columns(layout: TabularLayout, table: Table) -> set[str]:
+    referring = (key for other in layout.tables for key in other.foreign_keys if key.table == table.name)
+    return {name for key in table.foreign_keys for name in key.columns}.union(*(key.references for key in referring))
 
 
 def _cast(kind: str, *, attached: bool) -> str:
