@@ -27,7 +27,7 @@ _SQL_TYPES = {"Integer": "bigint", "Real": "numeric", "Date": "timestamp"}
 
 
 def table_relations(layout: TabularLayout, name: str, views: Mapping[str, str]) -> dict[str, RelationSchema]:
-    """`views` has the qualified names of the item's SQL views. Arrays that join nothing are left out, as if by IGNORE."""
+    """`views` has the qualified names of the item's SQL views. Arrays that join nothing count as IGNOREd."""
     relations = {}
     for table in layout.tables:
         names = [column.name for column in table.columns]
@@ -42,7 +42,7 @@ def table_relations(layout: TabularLayout, name: str, views: Mapping[str, str]) 
             {column.name: "text" if domain(column.type) == TEXT else column.type for column in table.columns},
             table.primary_key,
             table.foreign_keys,
-            {column.name for column in table.columns if column.is_array},
+            {column.name for column in table.columns if column.is_array} - _joining_columns(layout, table),
             own=sql("(SELECT {own} FROM {rows} source)", own=joined(", ", values), rows=rows),
             own_columns=own,
             public=Source(
