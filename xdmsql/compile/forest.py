@@ -110,8 +110,8 @@ class Trees:
         if self.path_steps and None not in own:
             self.path_attributes = [{} for _ in summary.paths]
             for number in (inner | unit.paths) - frames if form.attributes else ():
-                shown = (a for a in summary.paths[number].attributes if number in inner or local_part(a) not in own)
-                self.path_attributes[number] = {one: self._numbers[f"@{local_part(one)}"] for one in shown}
+                present = (a for a in summary.paths[number].attributes if number in inner or local_part(a) not in own)
+                self.path_attributes[number] = {one: self._numbers[f"@{local_part(one)}"] for one in present}
 
         shown, self.unit_type = unit_name(selection, shown_name) if shown_name else (_NO_TEXT, "bigint")
         simple = simple_values(selection) if carried else {}
