@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.compile.xpath_oracle import assert_agrees, root_of
+
 pytestmark = pytest.mark.sql_heavy
 
 COLUMNS = 40
@@ -22,3 +24,12 @@ def test_every_column_is_an_item_after_one_scan(module_db, wide):
     )
     assert {row["items"][0]: row["count"] for row in found.rows()} == {row["item"]: row["count"] for row in counts}
     assert max(step.sql.count('"wide"') for step in found.steps) == 1
+
+
+def test_the_members_of_many_arrays_are_children_in_order(module_db):
+    arrays = ", ".join(f"(ARRAY[i, {n}, NULL])[1:(i + {n}) % 4] AS c{n}" for n in range(12))
+    module_db.sql(f"CREATE TABLE public.arrays AS SELECT i, {arrays} FROM generate_series(1, 5) i")
+    item = module_db.attach("public.arrays")
+    root = root_of(item)
+    for expression in ("ROW/*", "ROW[2]/c5/following-sibling::*", "string(.)", "ROW[*[last()] = 11]/@i"):
+        assert_agrees(item, root, expression)

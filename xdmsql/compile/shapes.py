@@ -10,6 +10,7 @@ from xdmsql.schema.stand_ins import NOT_IN_XML, STAND_INS
 from xdmsql.steps import Sql, Step, joined, literal, sql, union_all
 
 _ROW = Sql("source")
+_FEW_ARRAYS = 8  # for which each query can afford to add up the sizes of all before it
 
 
 @dataclass(frozen=True)
@@ -193,7 +194,28 @@ def _tag_nodes(shape: Shape, path: int, start: Sql, parent: Sql) -> Iterator[Sql
         path=path,
         attributes=inline_attributes({name: seen_column(table, column) for name, column in tag.attributes.items()}),
     )
+    children = dict(zip(sorted(shape.summary.children(frozenset([path]))), tag.children, strict=True))
+    if len(children) > _FEW_ARRAYS and all(child.members and not child.named for child in tag.children):
+        yield _member_nodes(table, children, start)
+        return
     next_start = sql("{start} + 1", start=start)
-    for child_path, child in zip(sorted(shape.summary.children(frozenset([path]))), tag.children, strict=True):
+    for child_path, child in children.items():
         yield from _tag_nodes(shape, child_path, next_start, start)
         next_start = sql("{start} + {size}", start=next_start, size=_size(table, child))
+
+
+def _member_nodes(table: Table, tags: Mapping[int, Tag], parent: Sql) -> Sql:
+    """The elements for the members of all of a row's arrays, in one query. `tags` go by their paths."""
+    arrays = (
+        sql("({path}, {members})", path=path, members=_seen_members(table, str(tag.members)))
+        for path, tag in tags.items()
+    )
+    return sql(
+        """
+        SELECT {parent} + 2 * place - 1, {parent} + 2 * place, {parent}, path, '', member
+        FROM (SELECT path, member, row_number() OVER (ORDER BY path, place) AS place
+              FROM (VALUES {arrays}) arrays (path, members), unnest(members) WITH ORDINALITY one (member, place)) one
+        """,
+        parent=parent,
+        arrays=joined(", ", arrays),
+    )
