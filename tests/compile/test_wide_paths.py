@@ -31,5 +31,5 @@ def test_the_members_of_many_arrays_are_children_in_order(module_db):
     module_db.sql(f"CREATE TABLE public.arrays AS SELECT i, {arrays} FROM generate_series(1, 5) i")
     item = module_db.attach("public.arrays")
     root = root_of(item)
-    for expression in ("ROW/*", "ROW[2]/c5/following-sibling::*", "string(.)", "ROW[*[last()] = 11]/@i"):
+    for expression in ("ROW/*", "ROW[2]/c5/following-sibling::*", "ROW/c3[2]/preceding::*[1]", "ROW[*[last()] = 11]/@i"):
         assert_agrees(item, root, expression)

@@ -76,6 +76,25 @@ class Summary:
             by_kind[path.kind].add(number)
         return by_kind
 
+    def named(self, name: str) -> Paths:
+        return frozenset(self._by_name.get(name, ()))
+
+    @cached_property
+    def _by_name(self) -> dict[str, set[int]]:
+        by_name = defaultdict(set)
+        for number, path in enumerate(self.paths):
+            by_name[path.name].add(number)
+        return by_name
+
+    @cached_property
+    def attribute_holders(self) -> dict[str, dict[str, set[int]]]:
+        """By an attribute's local name, and then by its name with the prefix: the paths that have it."""
+        holders: dict[str, dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
+        for number, path in enumerate(self.paths):
+            for name in path.attributes:
+                holders[name.rpartition(":")[2]][name].add(number)
+        return dict(holders)
+
     @cached_property
     def loose(self) -> Paths:
         return frozenset(self._below.get(None, ())) - self.of_kind(ROOT)

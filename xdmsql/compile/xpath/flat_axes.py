@@ -130,7 +130,8 @@ class FlatNavigator(Navigator):
     def _attribute(self, element: FlatNode, test: NameTest) -> NodeSet:
         (number,) = element.paths
         path, spot = self.summary.paths[number], self.shape.spots[number]
-        names = [name for name in path.attributes if attribute_matches(path, name, test)]
+        candidates = self.summary.attribute_holders.get(test.local, {}) if test.local else path.attributes
+        names = [name for name in candidates if name in path.attributes and attribute_matches(path, name, test)]
         if len(names) != 1:
             raise NeedsNodeTable
         node = replace(element, paths=frozenset(), name=names[0], up=element)

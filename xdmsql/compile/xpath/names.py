@@ -24,9 +24,10 @@ def paths_matching(summary: Summary, paths: Paths, test: NameTest | KindTest) ->
     if test == ANY_NODE:
         return paths
     kind, name, uri = (test.kind, test.target, None) if isinstance(test, KindTest) else (ELEMENT, test.local, test.uri)
-    paths &= summary.of_kind(kind)
-    if name is not None:
-        paths = frozenset(number for number in paths if summary.paths[number].name == name)
+    if name is None:
+        paths &= summary.of_kind(kind)
+    else:
+        paths = frozenset(number for number in paths & summary.named(name) if summary.paths[number].kind == kind)
     return paths if uri is None else frozenset(number for number in paths if summary.paths[number].uri == uri)
 
 
@@ -58,7 +59,8 @@ def check_names(tree: Expression, summary: Summary, context: Paths, item: str) -
         if not isinstance(test, NameTest) or test.local is None or step.axis == "namespace":
             continue
         if step.axis == "attribute":
-            known = any(attribute_matches(path, name, test) for path in summary.paths for name in path.attributes)
+            holders_by_name = summary.attribute_holders.get(test.local, {}).items()
+            known = any(attribute_matches(summary.paths[n], name, test) for name, on in holders_by_name for n in on)
         else:
             known = bool(paths_matching(summary, elements, test))
         if not known:

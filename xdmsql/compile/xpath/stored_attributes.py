@@ -28,13 +28,18 @@ from xdmsql.steps import Sql, joined, literal, lookup, sql
 def attributes(navigator: Navigator, element: StoredNode, test: NameTest | KindTest) -> NodeSet:
     holders: dict[str, set[int]] = defaultdict(set)
     everywhere = True  # no path has one of these names under another namespace
-    for number in element.paths:
-        path = navigator.summary.paths[number]
-        for written in path.attributes:
-            if attribute_matches(path, written, test):
-                holders[written].add(number)
-            elif isinstance(test, NameTest) and test.uri is not None:
-                everywhere = False
+    if isinstance(test, NameTest) and test.local and test.uri is None:
+        for written, paths in navigator.summary.attribute_holders.get(test.local, {}).items():
+            if own := paths & element.paths:
+                holders[written] = own
+    else:
+        for number in element.paths:
+            path = navigator.summary.paths[number]
+            for written in path.attributes:
+                if attribute_matches(path, written, test):
+                    holders[written].add(number)
+                elif isinstance(test, NameTest) and test.uri is not None:
+                    everywhere = False
     if not holders:
         return NOWHERE
     if len(holders) == 1 and everywhere:

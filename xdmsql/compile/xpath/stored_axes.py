@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from xdmsql.compile.shapes import Shape, Spot
-from xdmsql.compile.xpath.names import paths_matching, tables_named
+from xdmsql.compile.xpath.names import local_part, paths_matching, tables_named
 from xdmsql.compile.xpath.node_set import Compared, Navigator, Node, NodeSet
 from xdmsql.compile.xpath.reach import CONDITIONS, passing, reachable, summary_answers
 from xdmsql.compile.xpath.scalars import Text
@@ -178,7 +178,7 @@ class StoredNavigator(Navigator):
         """The paths of the elements that have the node as their attribute, or that are the node."""
         if not node.attribute:
             return node.paths
-        return frozenset(path for path in node.owners if node.attribute in self.summary.paths[path].attributes)
+        return node.owners & self.summary.attribute_holders[local_part(node.attribute)][node.attribute]
 
     def _column_text(self, node: StoredNode, column: Column) -> Text:
         """It must compare as it does without a node table. The planner may try the cast on any node, hence the CASE."""
