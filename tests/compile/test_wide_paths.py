@@ -3,6 +3,7 @@
 import pytest
 
 from tests.compile.xpath_oracle import assert_agrees, root_of
+from xdmsql.errors import LimitError
 
 pytestmark = pytest.mark.sql_heavy
 
@@ -31,5 +32,12 @@ def test_the_members_of_many_arrays_are_children_in_order(module_db):
     module_db.sql(f"CREATE TABLE public.arrays AS SELECT i, {arrays} FROM generate_series(1, 5) i")
     item = module_db.attach("public.arrays")
     root = root_of(item)
-    for expression in ("ROW/*", "ROW[2]/c5/following-sibling::*", "ROW/c3[2]/preceding::*[1]", "ROW[*[last()] = 11]/@i"):
+    for expression in ("ROW/*", "ROW[2]/c5/following-sibling::*", "ROW/c3[2]/preceding::*[1]", "ROW[* = 11]/@i"):
         assert_agrees(item, root, expression)
+
+
+def test_comparisons_that_need_too_much_sql_are_refused(wide, monkeypatch):
+    monkeypatch.setattr("xdmsql.compile.xpath.node_set.MAX_COMPARISON_SQL", 5000)
+    assert wide.xpath("count(ROW[@word > 1])") == 0
+    with pytest.raises(LimitError, match="5,000 characters of SQL"):
+        wide.xpath(f"ROW[{' or '.join(['@word > 1'] * 50)}]")

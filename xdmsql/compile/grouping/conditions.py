@@ -114,7 +114,7 @@ def pair_condition(selection: Selection, condition: XPath) -> Compiled:
         if wanted != "number":
             columns[name] = sql("nullif({v}, '')", v=trimmed(to_text(value)))
             return Text(column, trimmed=True, column=value.column if isinstance(value, Text) else None)
-        place = _place(value)
+        place = _ordinal(value)
         columns[name] = _exact(place)
         return replace(place, sql=sql("{column}::float8", column=column), exact=place.exact and column)
 
@@ -129,9 +129,10 @@ def cluster_columns(selection: Selection, path: XPath | None, is_ordered: bool) 
     text = sql("nullif({text}, '')", text=trimmed(to_text(value)))
     if not is_ordered:
         return {"cluster": text}
-    unordered = sql("CASE WHEN {place} IS NULL THEN {text} END", place=ordinal(value), text=text)
+    place = _exact(_ordinal(value))  # a double precision would make one cluster of neighbouring nanoseconds
+    unordered = sql("CASE WHEN {place} IS NULL THEN {text} END", place=place, text=text)
     is_typed = not isinstance(value, Text) or value.type in (*NUMBER_TYPES, *MOMENT_TYPES)
-    return {"cluster": ordinal(value), "unordered": Sql("NULL::text") if is_typed else unordered}
+    return {"cluster": place, "unordered": Sql("NULL::text") if is_typed else unordered}
 
 
 def side_path(tree: Expression) -> tuple[str, Path]:
@@ -150,12 +151,8 @@ def scalar(selection: Selection, path: XPath) -> Scalar:
     return text if text.native and not value.sources else Text(selection.first_value(path), trimmed=True)
 
 
-def ordinal(value: Scalar) -> Sql:
+def _ordinal(value: Scalar) -> Number:
     """A number as it is, and a date or a time in days, so that these can be ordered and subtracted."""
-    return _place(value).sql
-
-
-def _place(value: Scalar) -> Number:
     number = to_number(value)
     if not isinstance(value, Text) or value.type in NUMBER_TYPES:
         return number

@@ -92,9 +92,12 @@ class Compiler:
             case Call(name, (left, right), zone) if name in operators.COMPARISONS:
                 self._open_comparisons += 1
                 try:
-                    return Truth(self._compare(name, left, right, zone, focus))
+                    comparison = self._compare(name, left, right, zone, focus)
                 finally:
                     self._open_comparisons -= 1
+                if not self._open_comparisons:
+                    self.navigator.count_comparison(comparison)
+                return Truth(comparison)
             case Call(name, arguments):
                 return self._call(name, arguments or ((CONTEXT_NODE,) if name in _OF_THE_CONTEXT else ()), focus)
 

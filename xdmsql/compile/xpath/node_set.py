@@ -11,6 +11,7 @@ from xdmsql.schema.nodes import Paths, Summary
 from xdmsql.steps import Sql, all_of, joined, sql
 
 MAX_SCANS = 3000  # PostgreSQL's time to plan a query grows faster than their number
+MAX_COMPARISON_SQL = 6_000_000  # characters; planning takes about 50 bytes of memory for each
 
 
 class NeedsNodeTable(Exception):
@@ -76,6 +77,7 @@ class Navigator(ABC):
         self.compared: dict[object, Compared] = {}
         self._aliases = 0
         self._last_alias = MAX_SCANS
+        self._comparison_sql = 0
 
     def alias(self, purpose: str) -> Sql:
         self._aliases += 1
@@ -86,8 +88,18 @@ class Navigator(ABC):
             )
         return Sql(f"{purpose}{self._aliases}")
 
+    def count_comparison(self, comparison: Sql) -> None:
+        """Refuse an expression as soon as its comparisons have become too much SQL."""
+        self._comparison_sql += len(comparison.code)
+        if self._comparison_sql > MAX_COMPARISON_SQL:
+            raise LimitError(
+                f"is too large: its comparisons need over {MAX_COMPARISON_SQL:,} characters of SQL. "
+                "Split it over several SELECT-DATA statements, or load long lists of values as an item."
+            )
+
     def start_expression(self) -> None:
-        """Each expression may use up to `MAX_SCANS`."""
+        """Each expression may use up to `MAX_SCANS` and `MAX_COMPARISON_SQL`."""
+        self._comparison_sql = 0
         self._last_alias = self._aliases + MAX_SCANS
 
     @abstractmethod
