@@ -18,6 +18,7 @@ from xdmsql.operators.association.naming import QueryItems
 from xdmsql.operators.association.reading import read_baskets
 from xdmsql.operators.measures import rule_choice
 from xdmsql.operators.protocol import Context, Operator, Reasons
+from xdmsql.operators.unit_names import named_groups
 from xdmsql.results.association import PARTITION_COLUMN
 from xdmsql.results.rule_use import QUERIES
 from xdmsql.schema.layout import Column, Layout, row_count
@@ -90,7 +91,7 @@ def _why(statement: Clause, context: Context, row: Mapping[str, Any]) -> Reasons
     query = QueryText(row["query"]).parsed()
     # All the queries, since the ranges that they name decide together where numbers are cut.
     others = [QueryText(clause.text).parsed() for clause in statement.all("QUERY")]
-    asker, items = _data(statement, context, [query, *others])
+    asker, items = _data(named_groups(statement, context), context, [query, *others])
     return asker.reasons(asker.holding(query.body, query.head or ALWAYS, items), row.get("partition"))
 
 

@@ -23,6 +23,7 @@ from xdmsql.operators.association.clauses import SCHEMA_CONTENT
 from xdmsql.operators.association.naming import RuleItems
 from xdmsql.operators.association.reading import read_baskets
 from xdmsql.operators.protocol import Context, Reasons
+from xdmsql.operators.unit_names import named_groups
 from xdmsql.postgres.runner import Runner
 from xdmsql.results.association import RULE_SET
 from xdmsql.results.kind import Kind
@@ -195,6 +196,7 @@ def groups_behind(
 
     `beside` are the members of the rules that were measured with it, whose ranges bear on the weights.
     """
+    section = named_groups(section, context)
     body, head = formula_of(row["body"]), formula_of(row["head"])
     members = [str(atom.item) for side in (body, head) for atom in atoms(side)]
     asker, feature = data_for([*members, *beside], names, section, schema, context), section.find("EVALUATION-FEATURE")
