@@ -120,8 +120,8 @@ class Relatives:
             known = _looked_up(pairs, self.node.id, kind)
             return self._by_size(known, small) if small else known
 
-        exact = term.exact and total(term.exact, plain and plain.exact, "numeric")
-        return Number(total(term.sql, plain and plain.sql, "float8"), exact, is_short=counts)
+        exact = term.exact and total(term.exact, plain.exact if plain else None, "numeric")
+        return Number(total(term.sql, plain.sql if plain else None, "float8"), exact, is_short=counts)
 
     def exist(self, steps: Steps, plain: Callable[[], Sql]) -> Sql:
         if steps[0] != PARENT:

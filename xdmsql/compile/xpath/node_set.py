@@ -11,7 +11,7 @@ from xdmsql.schema.nodes import Paths, Summary
 from xdmsql.steps import Sql, all_of, joined, sql
 
 MAX_SCANS = 3000  # PostgreSQL's time to plan a query grows faster than their number
-MAX_COMPARISON_SQL = 6_000_000  # characters; planning takes about 50 bytes of memory for each
+MAX_COMPARISON_SQL = 6_000_000  # characters, which take a backend about 200 MB
 
 
 class NeedsNodeTable(Exception):
