@@ -5,28 +5,33 @@ is read in the commonest spelling of each value, and a column that refers to a k
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from xdmsql.schema.layout import COLUMN_TYPES, Attachment, Column, ForeignKey, Respelled, Table
+from xdmsql.errors import LimitError
+from xdmsql.schema.layout import COLUMN_TYPES, Attachment, Column, Equality, ForeignKey, Respelled, Table
 from xdmsql.schema.names import sql_name, unused
 from xdmsql.schema.type_equality import Comparison
 from xdmsql.steps import Sql, all_of, identifier, joined, sql, union_all
 
 _Place = tuple[str, str]  # a table and its column
 
-# A join takes any number of spellings, but many joins are slow to plan. Further columns look theirs up in a jsonb.
-_MOST_JOINS = 8
+# Each scan of a table costs the planner memory for all its columns, so further columns share scans.
+_MOST_SINGLE_SCANS = _MOST_SHARED_SCANS = 12
+_MOST_SCANS = 100  # with those of keys and arrays, which share none
+_FIRST_MARK = 10_000  # of the numbers, all as long, that keep apart the columns of a shared scan
 
 _TOKEN = re.compile(r'"(?:[^"]|"")*+"|\w+|[-+*/<>=~!@#%^&|`?]+|\S')
 _SYNTAX = re.findall(
     r"\S+",
     """
-    ALL AND AS BY CASE COLLATE DESC ELSE END FROM GROUP JOIN LEFT LIMIT OFFSET ON ORDER OVER PARTITION SELECT THEN UNION
-    WHEN WHERE array coalesce count first_value jsonb_object_agg min unnest ( ) [ ] , . : * = <> && ->> ?|
+    ALL AND ARRAY AS BY CASE COLLATE DESC ELSE END FROM GROUP JOIN LEFT LIMIT OFFSET ON ORDER ORDINALITY OVER PARTITION
+    SELECT THEN UNION WHEN WHERE WITH array coalesce count first_value jsonb_object_agg min true unnest
+    ( ) [ ] , . : * + = <> && || ->> ?|
     """,
 )
-_NAMES = {"member", "rank", "source", "spelled", "spelling", "target", "usual", "variants"}
+_NAMES = {"member", "ordinality", "rank", "source", "spelled", "spelling", "target", "usual", "variants"}
 _NAMES.update(word for kind in COLUMN_TYPES for word in kind.split())
 _OTHER_NAME = re.compile(r'"(?:[^"]|"")++"|variant[0-9]*|[0-9]+')
 
@@ -61,7 +66,7 @@ class _Item:
     def respelled(self, name: str) -> Table:
         table, read = self._tables[name], set(self._period_tables[name])
         columns, values, joins = [], [], list[Sql]()
-        is_changed = bool(read)
+        is_changed, shared = bool(read), self._shared_scans(table, joins)
         for column in table.columns:
             place, value = (name, column.name), sql("source.{name}", name=identifier(column.name))
             own = self._comparisons.get(place)
@@ -69,7 +74,9 @@ class _Item:
             deciding = self._comparisons.get(keys[0])
             text = value
             if own and deciding:
-                if deciding.has_variants and not (keys[0] == place and own.is_unique):
+                if column.name in shared:
+                    text = shared[column.name]
+                elif self._has_variants(place):
                     places = list(dict.fromkeys([*keys, place]))
                     read.update(one for other, _ in places for one in (other, *self._period_tables[other]))
                     text = self._usual_spelling(value, column, places, joins)
@@ -96,12 +103,41 @@ class _Item:
         source, others = _source(table), tuple(self._declared[other] for other in sorted(read - {name}))
         return replace(table, source=Respelled(source.relations, source.query, rows, self._declared[name], others))
 
+    def _has_variants(self, place: _Place) -> bool:
+        own, key = self._comparisons.get(place), self._keys.get(place, [place])[0]
+        return bool(own and self._comparisons[key].has_variants and not (key == place and own.is_unique))
+
+    def _shared_scans(self, table: Table, joins: list[Sql]) -> dict[str, Sql]:
+        """Write the columns that get no scan of their own in their usual spellings, and add the joins for that."""
+        varying = [column for column in table.columns if self._has_variants((table.name, column.name))]
+        plain = [column for column in varying if not column.is_array and (table.name, column.name) not in self._keys]
+        sharing = plain[_MOST_SINGLE_SCANS:]
+        if len(varying) - len(sharing) > _MOST_SCANS:
+            raise LimitError(
+                f"{table.name} has too many keys and arrays of types such as citext, whose values have several "
+                f"spellings; the limit is {_MOST_SCANS - _MOST_SINGLE_SCANS}. Attach a --query with fewer columns."
+            )
+        by_equality: dict[Equality, list[Column]] = defaultdict(list)
+        for column in sharing:
+            equality = self._comparisons[table.name, column.name].equality
+            assert equality
+            by_equality[equality].append(column)
+        size, texts = len(sharing) // _MOST_SHARED_SCANS + 1, {}
+        for equality, alike in by_equality.items():
+            for group in (alike[start : start + size] for start in range(0, len(alike), size)):
+                alias, spellings = Sql(f"variant{len(joins) + 1}"), [_spelling(column) for column in group]
+                variants = _shared_variants(self._rows[table.name], spellings, equality)
+                joins.append(sql("LEFT JOIN {variants} {alias} ON true", variants=variants, alias=alias))
+                for mark, (column, spelling) in enumerate(zip(group, spellings, strict=True), _FIRST_MARK + 1):
+                    template = "coalesce({alias}.usual ->> ({mark}::text || {spelling}), {spelling})::{type}"
+                    texts[column.name] = sql(template, alias=alias, mark=mark, spelling=spelling, type=Sql(column.type))
+        return texts
+
     def _usual_spelling(self, value: Sql, column: Column, places: Sequence[_Place], joins: list[Sql]) -> Sql:
         """Write a column's value in its usual spelling, and add the join that this takes."""
         variants, kind = self._variants(places), Sql(column.type)
-        spelling = sql('{value}::text COLLATE "C"', value=value)
-        usual = sql("(SELECT jsonb_object_agg(spelling, usual) FROM {variants} variant)", variants=variants)
         if column.is_array:
+            usual = sql("(SELECT jsonb_object_agg(spelling, usual) FROM {variants} variant)", variants=variants)
             # Only an array with a variant is made again, since that loses its dimensions.
             template = """
                 (SELECT CASE WHEN usual ?| {value}::text[] THEN array(
@@ -110,14 +146,10 @@ class _Item:
                  FROM (SELECT {usual} AS usual OFFSET 0) variants)
                 """
             return sql(template, value=value, usual=usual, type=kind)
-        if len(joins) < _MOST_JOINS:
-            alias = Sql(f"variant{len(joins) + 1}")
-            join = "LEFT JOIN {variants} {alias} ON {alias}.spelling = {spelling}"
-            joins.append(sql(join, variants=variants, alias=alias, spelling=spelling))
-            found = sql("{alias}.usual", alias=alias)
-        else:
-            found = sql("{usual} ->> ({spelling})", usual=usual, spelling=spelling)
-        return sql("coalesce({found}, {spelling})::{type}", found=found, spelling=spelling, type=kind)
+        alias, spelling = Sql(f"variant{len(joins) + 1}"), _spelling(column)
+        join = "LEFT JOIN {variants} {alias} ON {alias}.spelling = {spelling}"
+        joins.append(sql(join, variants=variants, alias=alias, spelling=spelling))
+        return sql("coalesce({alias}.usual, {spelling})::{type}", alias=alias, spelling=spelling, type=kind)
 
     def _variants(self, places: Sequence[_Place]) -> Sql:
         """Pair each rarer spelling in these columns with the commonest in the first column that has the value."""
@@ -187,6 +219,29 @@ class _Item:
             matches=all_of(matches),
             own=identifier(key.columns[-1]),
         )
+
+
+def _spelling(column: Column) -> Sql:
+    return sql('source.{name}::text COLLATE "C"', name=identifier(column.name))
+
+
+def _shared_variants(rows: Sql, spellings: Sequence[Sql], equality: Equality) -> Sql:
+    """Select one jsonb that gives the usual spelling for each rarer one, which follows the mark of its column."""
+    return sql(
+        """
+        (SELECT jsonb_object_agg(rank::text || spelling, usual) AS usual
+         FROM (SELECT rank, spelling,
+                      first_value(spelling) OVER (PARTITION BY rank, {value} ORDER BY count DESC, spelling) AS usual
+               FROM (SELECT member.ordinality + {first} AS rank, member.member AS spelling, count(*)
+                     FROM {rows} source, unnest(ARRAY[{spellings}]) WITH ORDINALITY member
+                     GROUP BY 1, 2) spelled) spelled
+         WHERE spelling <> usual)
+        """,
+        value=equality.applied(Sql("spelling")),
+        first=_FIRST_MARK,
+        rows=rows,
+        spellings=joined(", ", spellings),
+    )
 
 
 def _keys_by_column(links: Sequence[tuple[_Place, _Place]]) -> dict[_Place, list[_Place]]:
