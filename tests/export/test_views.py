@@ -157,7 +157,8 @@ def test_an_import_reads_no_table_unasked(db, pg, other, cli, write):
     export = export.replace('"public", "lines"', '"public", "pay"')
     reference, _ = other.apply(export)
     assert reference.kind == "REFERENCE" and "public.pay" in reference.notes[0]
-    other.refresh()
+    with pytest.raises(xdmsql.IncompleteRefreshError):
+        other.refresh()
     assert "secret" not in other.export(with_data=True)
     cli("apply", write("export.xml", export), "--attach", "--catalog", "other")
     assert other["lines"].rows() == [{"product": "secret"}]

@@ -115,3 +115,13 @@ def test_sql_loses_its_quoted_values():
     query = """SELECT "it's", ', ' -- a unit's name\nFROM t WHERE name = 'O''Hara'"""
     assert redacted_sql(query, with_data=False) == query.replace("O''Hara", "…")
     assert redacted_sql(query, with_data=True) == query
+
+
+def test_exported_rows_keep_the_groups_of_their_type(db, superuser, dsn):
+    superuser.execute("CREATE EXTENSION citext")
+    db.sql("CREATE TABLE buys AS SELECT who::citext, item FROM (VALUES ('Ann', 'tea'), ('ann', 'jam')) v (who, item)")
+    db.attach("buys")
+    with xdmsql.connect(dsn, catalog="other") as other:
+        other.apply(db.export(with_data=True))
+        found = other.mine_itemsets("buys", group="who", item="item", count=1)
+        assert ["jam", "tea"] in [sorted(row["items"]) for row in found]

@@ -96,7 +96,8 @@ def describe(name: str, format: str) -> None:
 def xpath(name: str, expression: str) -> None:
     """Evaluate XPath from an item's root element. Nodes are printed as their texts."""
     with connected() as database:
-        answer = database[name].iter_xpath(expression)
+        item = database[name]
+        answer = item.iter_xpath(expression)
         if isinstance(answer, bool | float):
             answer = str(answer).lower() if isinstance(answer, bool) else f"{Decimal(repr(answer + 0)).normalize():f}"
         printed = 0
@@ -105,6 +106,8 @@ def xpath(name: str, expression: str) -> None:
             printed += 1
         if not printed:
             say("Warning: nothing is selected.")
+        for note in item.notes:
+            say(note)
 
 
 @click.command()

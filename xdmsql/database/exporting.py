@@ -9,7 +9,7 @@ from xdmsql.export.endings import Target, check_page_ending, export_format
 from xdmsql.export.files import write_text
 from xdmsql.item import Item
 from xdmsql.language.values import ItemName
-from xdmsql.schema.layout import REFERENCE, TABLES
+from xdmsql.schema.layout import REFERENCE, TABLES, TabularLayout
 
 
 class Exporting(Connected):
@@ -48,12 +48,15 @@ class Exporting(Connected):
         references = set(items if abstract else ())
         if name and not with_data:
             references.update(withheld_inputs(items, state.get(ItemName.parse(name))))
-        live = [(item.name, item.layout) for item in items if item.live and with_data and not abstract]
+        wanted = (item for item in items if item.live and with_data and not abstract)
+        live = {item: (item.name, item.layout) for item in wanted if isinstance(item.layout, TabularLayout)}
+        main = self._catalogue.session.main
 
         def pieces() -> Generator[str, None, None]:
             # The moment is confirmed at its end, which must come before a file is replaced.
-            with self._runner() as runner, attaching.one_moment(runner, self._catalogue.session.main, live):
-                yield from xdm_view(runner, state, items, references=references, with_data=with_data)
+            with self._runner() as runner, attaching.one_moment(runner, main, list(live.values())):
+                copied = {item: attaching.as_copied(main, layout, item.name) for item, (_, layout) in live.items()}
+                yield from xdm_view(runner, state, items, references=references, copied=copied)
 
         return write_text(pieces(), to)
 

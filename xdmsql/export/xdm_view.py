@@ -28,22 +28,30 @@ DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>\n'
 
 
 def xdm_view(
-    runner: Runner, state: State, items: Sequence[ItemVersion], *, references: Collection[ItemVersion], with_data: bool
+    runner: Runner,
+    state: State,
+    items: Sequence[ItemVersion],
+    *,
+    references: Collection[ItemVersion],
+    copied: Mapping[ItemVersion, Layout],
 ) -> Generator[str, None, None]:
-    """Write the items, of which the `references` get only their names, dates and derivations."""
+    """Write the items, of which the `references` get only their names, dates and derivations.
+
+    An attached item gets its rows only if `copied` has the layout to read them by.
+    """
     database = f"{state.host}/{state.database}" if state.host else state.database
     yield f"{DECLARATION}<XDM{_attributes({'Database': database})}>\n"
     for item in items:
         abstract = item in references
-        has_content = not abstract and (with_data or not item.live)
+        has_content = not abstract and (item in copied or not item.live)
+        layout = None if abstract else copied.get(item, item.layout)
         described = {"Kind": item.kind} if not abstract else {}
-        if not abstract and isinstance(item.layout, TabularLayout):
-            described["Layout"] = json.dumps(_declarations(item.layout, has_content), ensure_ascii=False)
+        if isinstance(layout, TabularLayout):
+            described["Layout"] = json.dumps(_declarations(layout, has_content), ensure_ascii=False)
         yield f"<XDM-DATA-ITEM{_attributes(item_attributes(item) | described)}>\n"
         if item.derivation:
             yield _derivation(item.derivation)
-        if has_content:
-            layout = item.layout
+        if layout and has_content:
             if isinstance(layout, TabularLayout):
                 layout = replace(layout, tables=tuple(map(with_own_scales, layout.tables)))
             yield from content_xml(runner, layout, exact=True)
