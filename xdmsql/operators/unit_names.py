@@ -224,10 +224,9 @@ class KeySearch:
     @property
     def _advice(self) -> str:
         if self._option != "--id":
-            return f"Name the column that does with {self._option}, where the rules are mined or applied."
-        return "Name a key with --id COLUMN or --id A,B" + (
-            "." if self.is_live else ", or number them: --id 'position()'."
-        )
+            return f"Run the command that derives the item with {self._option}, and the column that does."
+        advice = "Run the command that derives the item with --id COLUMN or --id A,B"
+        return f"{advice}." if self.is_live else f"{advice}, or to number the units, --id 'position()'."
 
     def _no_key(self, name: str, counts: _Counts) -> InputError:
         message = f"{name} does not identify the units of {self._item}: {counts.fault}. {self._advice}"

@@ -103,7 +103,7 @@ def test_why_gives_weights_however_a_rule_was_counted(module_db, write):
     module_db.load(write("orders.xml", ORDERS))
     options = {"unit": "order", "item": "sku", "weight": "n * price"}
     rules = module_db.mine_rules("orders", count=5, confidence=1, name="heavy", **options)
-    expected = [{"group": 1, "weight": 32}]
+    expected = [{"group": "1", "weight": 32}]
     assert list(rules.why(1)) == list(module_db.evaluate("heavy", "orders").why(1)) == expected
     assert list(module_db.query("orders", "jam", **options).why(1)) == expected
 

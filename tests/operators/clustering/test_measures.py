@@ -143,7 +143,7 @@ def test_paths_beyond_the_items_summary_give_the_same(load, mined, monkeypatch, 
     assert exact[1, 2] == pytest.approx({"tree-edit": 1 - 2 / 12, "path": 1 - (1 / 4) / (37 / 12), "tag": 1}[measure])
 
 
-@pytest.mark.parametrize("options", [{"root": False}, {"id": "a/b", "class_": "@y"}, {"unit": "r"}])
+@pytest.mark.parametrize("options", [{"root": False}, {"id": "concat(a/b, '.')", "class_": "@y"}, {"unit": "r"}])
 def test_walked_trees_have_the_paths_that_subtree_mining_sees(module_db, load, mined, options):
     item = load('<all><r y="1">t<a x="2"><b>u</b><r z="3">v</r></a>w</r><r><a><b/></a></r></all>')
     first = mined(item, measure="path", values=True, **options)
@@ -236,7 +236,9 @@ def test_an_earlier_unit_at_no_distance_comes_before_an_equal_one(load, mined):
 
 
 def test_an_infinite_number_counts_as_missing(module_db, mined):
-    module_db.attach(query="SELECT unnest('{0,4,1,Infinity}'::float8[]) AS x", name="endless")
+    module_db.attach(
+        query="SELECT * FROM unnest('{0,4,1,Infinity}'::float8[]) WITH ORDINALITY t (x, id)", name="endless"
+    )
     assert sorted(values(mined("endless")).values()) == [0, 0, 0, 0, 0.25, 0.75]
 
 

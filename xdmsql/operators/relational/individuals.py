@@ -8,7 +8,7 @@ from xdmsql.operators.protocol import Context
 from xdmsql.operators.unit_names import own_id_names
 from xdmsql.schema.layout import EXAMPLE, TabularLayout, is_live
 from xdmsql.schema.names import sql_name
-from xdmsql.steps import identifier, sql
+from xdmsql.steps import Sql, sql
 
 
 def key_column(relation: RelationSchema, source: Clause, context: Context) -> str:
@@ -22,7 +22,9 @@ def key_column(relation: RelationSchema, source: Clause, context: Context) -> st
         return column
     with context.reading(source, [relation.name]):
         rows = sql("SELECT * FROM {own} own", own=relation.own)
-        ((*_, repeated),) = context.runner.fetch(name_counts(rows, identifier(column), relation.types[column]))
+        ((*_, repeated),) = context.runner.fetch(
+            name_counts(rows, Sql(relation.own_columns[column]), relation.types[column])
+        )
     if repeated is None:
         return column
     fault = f"{relation.name} has no primary key, and its {column} repeats, as {repeated[:80]!r} does"
