@@ -9,7 +9,6 @@ from xdmsql.schema.layout import (
     NUMBER_TYPES,
     TABLES,
     Attachment,
-    Column,
     DocumentLayout,
     Layout,
     ReferenceLayout,
@@ -17,7 +16,7 @@ from xdmsql.schema.layout import (
     TabularLayout,
     ViewDefinition,
 )
-from xdmsql.schema.names import distinct, sql_name, unused
+from xdmsql.schema.names import distinct, sql_name
 from xdmsql.schema.nodes import ATTRIBUTE_START, ATTRIBUTE_VALUE, ELEMENT
 from xdmsql.steps import Relation, Sql, Step, array, identifier, joined, lookup, sql
 
@@ -94,34 +93,6 @@ def labels_by_unit(content: Content, label: str, number: Sql) -> Step:
 def repeated_units(labels: Relation) -> Step:
     counts = "SELECT count(unit) - count(DISTINCT unit), count(number) - count(DISTINCT number) FROM {labels} label"
     return Step("repeated_units", counts, labels=labels)
-
-
-def with_exact_arrays(table: Table) -> Table:
-    """Adds an attribute with an array's SQL text, for what child elements cannot tell: empty, nested, with nulls."""
-    tags = [tag for tag in table.row.children if tag.members and not tag.named and tag.name not in table.row.attributes]
-    tags = [tag for tag in tags if table.column(tag.members or "").is_array]
-    if not tags:
-        return table
-    taken = {name for column in table.columns for name in (column.name, column.held_as)}
-    added = {tag.name: Column(unused(f"exact{number}", taken), "text") for number, tag in enumerate(tags)}
-    exact = """
-        CASE WHEN array_dims({a}) = '[1:' || cardinality({a}) || ']'
-             THEN CASE WHEN array_position({a}, NULL) > 0 THEN {a}::text END ELSE {a}::text END AS {name}
-        """
-    values = [
-        sql(exact, a=columns.typed(_ROW, table.column(tag.members or "")), name=identifier(added[tag.name].name))
-        for tag in tags
-    ]
-    query = sql(
-        "SELECT source.*, {values} FROM {rows} source", values=joined(", ", values), rows=columns.rows_of(table)
-    )
-    attached = table.source if isinstance(table.source, Attachment) else None
-    return replace(
-        table,
-        columns=(*table.columns, *added.values()),
-        row=replace(table.row, attributes={**table.row.attributes, **{name: c.name for name, c in added.items()}}),
-        source=replace(attached, query=str(query)) if attached else Relation(f"({query.code})"),
-    )
 
 
 def _sort_key(content: Content, sort: str) -> Sql:
