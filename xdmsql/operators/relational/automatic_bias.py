@@ -1,6 +1,6 @@
 """The modes of a search: those that its statement writes, or else those that follow from the keys."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -22,6 +22,8 @@ from xdmsql.operators.relational.setting import Setting
 from xdmsql.steps import Sql, Step
 
 Wanted = Iterable[tuple[str, Iterable[str]]]  # relations, each with columns
+
+_COMMONEST = 10  # values of a column with many that a miner takes, since it combines each two
 
 
 def frequent_modes(
@@ -66,8 +68,11 @@ def infer_modes(
     inferred = KeyBias(relations, setting.key, setting.key_types, learning=learning)
     open_columns = ((n, relations[n].types.keys() - relations[n].ignored) for n in (*inferred.relations, *derived))
     engine = setting.engine([*open_columns, *also])
-    private = private_columns(setting, context, engine, inferred.testable_columns(engine.sources, derived))
-    adopt_modes(setting, context, limits, inferred.modes(engine.profile, engine.sources, derived, private))
+    columns = inferred.testable_columns(engine.sources, derived)
+    private = private_columns(setting, context, engine, columns)
+    texts = inferred.modes(engine.profile, engine.sources, derived, private)
+    counts = {} if learning else engine.profile.different_values(c for c in columns if c not in private)
+    adopt_modes(setting, context, limits, texts, many={column for column in counts if counts[column] > FEW_VALUES})
     _note_left_out(setting, context, inferred)
     return engine
 
@@ -104,20 +109,31 @@ def is_linked(setting: Setting) -> bool:
 
 
 def adopt_modes(
-    setting: Setting, context: Context, limits: Mapping[str, Any], texts: Sequence[str], origin: str = "keys"
+    setting: Setting,
+    context: Context,
+    limits: Mapping[str, Any],
+    texts: Sequence[str],
+    origin: str = "keys",
+    many: Container[Column] = (),
 ) -> None:
+    """Read the modes, and write them into the derivation. The columns in `many` get only their commonest values."""
     modes = (setting.read_mode(text, setting.bias) for text in texts)
-    setting.modes = [replace(mode, most_constants=FEW_VALUES) if _takes_text(mode, setting) else mode for mode in modes]
+    setting.modes = [replace(mode, most_constants=_most_constants(mode, setting, many)) for mode in modes]
     written = etree.Element("BIAS", {name: str(value) for name, value in limits.items()})
     for ignore in setting.bias.all("IGNORE"):
         etree.SubElement(written, "IGNORE", column=ignore["column"])
     for text, mode in zip(texts, setting.modes, strict=True):
-        etree.SubElement(written, "MODE", {"max-constants": str(FEW_VALUES)} if mode.most_constants else {}).text = text
+        etree.SubElement(
+            written, "MODE", {"max-constants": str(mode.most_constants)} if mode.most_constants else {}
+        ).text = text
     context.complete_statement(written)
     context.note(
         f"The bias has {counted(len(texts), 'mode')} from the {origin}. It is in the derivation, ready to edit."
     )
 
 
-def _takes_text(mode: Mode, setting: Setting) -> bool:
-    return any(domain(setting.relations[mode.relation].types[column]) == TEXT for column in mode.operators)
+def _most_constants(mode: Mode, setting: Setting, many: Container[Column]) -> int:
+    for column in mode.operators:
+        if domain(setting.relations[mode.relation].types[column]) == TEXT:
+            return _COMMONEST if (mode.relation, column) in many else FEW_VALUES
+    return 0

@@ -7,7 +7,7 @@ from math import prod
 
 from xdmsql.compile.private_values import is_private
 from xdmsql.compile.relational import categories
-from xdmsql.compile.relational.atomsets import AMONG, Test
+from xdmsql.compile.relational.atomsets import AMONG, Pattern, Test
 from xdmsql.compile.relational.relations import typed_value
 from xdmsql.errors import listed
 from xdmsql.learn.relational.coverage import CoverageEngine
@@ -90,7 +90,20 @@ def _holders(mode: Mode, routes: Routes, engine: CoverageEngine) -> Sql | None:
     if not routes.is_tree:
         return None
     atoms, (column,) = routes.atoms(mode), mode.operators
-    rows = engine.people.rows * prod(engine.fan_outs(atoms, ()))
-    if rows > max(engine.most_rows / _JOIN_SHARE, _JOIN_SHARE * engine.rows):
+    if _estimated_rows(atoms, engine) > max(engine.most_rows / _JOIN_SHARE, _JOIN_SHARE * engine.rows):
         return None
     return categories.holders(atoms, column, engine.key, engine.relations, engine.sources)
+
+
+def _estimated_rows(atoms: Pattern, engine: CoverageEngine) -> float:
+    """Two foreign keys that meet may use few rows of their table, so there the values in use are counted."""
+    fan_outs, referred = engine.fan_outs(atoms, ()), set[object]()
+    for at, atom in enumerate(atoms):
+        foreign = {column for key in engine.relations[atom.relation].foreign_keys for column in key.columns}
+        own = {term: column for column, term in atom.arguments if column in foreign}
+        if len(met := own.keys() & referred) == 1:
+            (values,) = engine.profile.different_values([(atom.relation, own[met.pop()])]).values()
+            fan_outs[at] = engine.profile.sizes[atom.relation] / max(values, 1)
+        known = {*range(len(engine.key.columns)), *(term for one in atoms[:at] for _, term in one.arguments)}
+        referred |= own.keys() - known
+    return engine.people.rows * prod(fan_outs)
