@@ -277,7 +277,11 @@ CASES = {
             example("MINE-SUBTREES", "</MEASURES>", "<OCCURRENCES/></MEASURES>"),
         ),
     ),
-    "parameters": ("500 values", lambda db: changed(db, "TEST-CLASSIFICATION", "purchases", wide(db, 501))),
+    "parameters": ("500 values", lambda db: db.mine_clusters(wide(db, 501))),
+    "screened parameters": (
+        "2,000 values",
+        lambda db: db.mine_tree(load(db, "fields.xml", f"<r><u><y>a</y>{each('<c#/>', 2001, '')}</u></r>"), class_="y"),
+    ),
     "kept values": (
         "500 simple values",
         extended,

@@ -54,3 +54,10 @@ def test_secrets_and_contact_details_are_constants_only_if_named(module_db, tabl
     assert "@example" not in "".join(model.xml())
     assert "contact details: boss." in " ".join(model.notes) and "Some values of remark" in " ".join(model.notes)
     assert "@example" in "".join(module_db.mine_classifier(item, class_="y", param="boss", method=method).xml())
+
+
+def test_a_stray_contact_detail_describes_no_cluster(module_db, table):
+    remarks = ["late", "none", "paid", "ann@example.org"]
+    item = table([{"remark": remarks[n % 4], "size": n % 4} for n in range(40)])
+    described = str(module_db.mine_clusters(item, clusters=4).rows(table="paths"))
+    assert "remark = late" in described and "@example" not in described

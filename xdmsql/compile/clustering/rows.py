@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from xdmsql.compile.clustering.features import NO_NUMBERS
 from xdmsql.compile.parameters import DATE, Parameter, UnitRows
+from xdmsql.compile.private_values import private_value
 from xdmsql.steps import Relation, Sql, Step, array, joined, sql
 
 
@@ -54,12 +55,18 @@ def row_traits(units: Relation, parameters: Sequence[Parameter]) -> Sql:
               FROM {units} unit) quartile (cut)
         WHERE {value} IS NOT NULL
         """
-    categories = "SELECT id AS key, {name} || ' = ' || {value} AS trait FROM {units} unit WHERE {value} IS NOT NULL"
-    queries = (
-        sql(cuts if one.ordered else categories, name=one.name, value=one.field, units=units, shown=shown(one, "cut"))
-        for one in parameters
-    )
-    return joined("\nUNION ALL\n", queries)
+    categories = "SELECT id AS key, {name} || ' = ' || {value} AS trait FROM {units} unit WHERE {is_public}"
+    # The costly test is made once for each category.
+    public = "{value} IN (SELECT * FROM (SELECT DISTINCT {value} FROM {units} unit OFFSET 0) one WHERE NOT {private})"
+
+    def traits(one: Parameter) -> Sql:
+        parts = {"name": one.name, "value": one.field, "units": units}
+        if one.ordered:
+            return sql(cuts, shown=shown(one, "cut"), **parts)
+        test = "{value} IS NOT NULL" if one.named else public
+        return sql(categories, is_public=sql(test, private=private_value(one.field, one.name), **parts), **parts)
+
+    return joined("\nUNION ALL\n", map(traits, parameters))
 
 
 def shown(parameter: Parameter, column: str) -> Sql:
