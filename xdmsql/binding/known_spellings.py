@@ -40,13 +40,13 @@ def _known_texts(item: ItemVersion, runner: Runner) -> Iterator[tuple[str, Sql]]
             yield name, sql("SELECT unnest({texts})", texts=array(sorted(texts), "text"))
     elif isinstance(layout, TabularLayout) and layout.element_names:
         table = layout.tables[0]
-        attributes, text = member_parts(Sql("member"), Tag("", named=True), layout.element_names)
+        attributes, value = member_parts(Sql("member"), Tag("", named=True), layout.element_names)
         for column in table.row.named_columns():
             members = columns.members(Sql("result"), table.column(column))
             rows = sql("{rows} result, unnest({members}) member", rows=columns.rows_of(table), members=members)
             for name in layout.element_names:
                 query = "SELECT {text} FROM {rows} WHERE {own} = {name}"
-                yield name, sql(query, text=text, rows=rows, own=attributes["Name"], name=name)
+                yield name, sql(query, text=value, rows=rows, own=attributes["Name"], name=name)
 
 
 def _model_constants(item: ItemVersion, runner: Runner) -> Iterator[tuple[str, str]]:

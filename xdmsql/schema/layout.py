@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from xdmsql.errors import RunError
@@ -309,7 +309,7 @@ def _table(stored: dict[str, Any], relation: Callable[[dict[str, Any]], Relation
 def _column(stored: dict[str, Any]) -> Column:
     named = stored.get("equality")
     equality = named and Equality(tuple(named["type"]), named["collation"] and tuple(named["collation"]))
-    return Column(**stored | {"equality": equality})
+    return replace(Column(**stored), equality=equality)
 
 
 def tag_from_json(stored: dict[str, Any]) -> Tag:

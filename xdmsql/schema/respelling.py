@@ -7,12 +7,11 @@ is read in the commonest spelling of each value, and a column that refers to a k
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from xdmsql.errors import LimitError
-from xdmsql.schema.layout import COLUMN_TYPES, Attachment, Column, Equality, ForeignKey, Respelled, Table
+from xdmsql.schema.layout import COLUMN_TYPES, Attachment, Column, Equality, ForeignKey, QualifiedName, Respelled, Table
 from xdmsql.schema.names import sql_name, unused
-from xdmsql.schema.type_equality import Comparison
 from xdmsql.steps import Sql, all_of, identifier, joined, sql, union_all
 
 _Place = tuple[str, str]  # a table and its column
@@ -34,6 +33,25 @@ _SYNTAX = re.findall(
 _NAMES = {"member", "ordinality", "rank", "source", "spelled", "spelling", "target", "usual", "variants"}
 _NAMES.update(word for kind in COLUMN_TYPES for word in kind.split())
 _OTHER_NAME = re.compile(r'"(?:[^"]|"")++"|variant[0-9]*|[0-9]+')
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """What the equality of a column's values, or of its members, depends on."""
+
+    type: QualifiedName
+    equality: Equality | None  # None where the values' text is all that counts
+    has_variants: bool  # equal values can have different texts
+    has_collation: bool  # other than the database's
+    is_unique: bool  # a primary key by itself
+    is_period: bool  # the last column of a key WITHOUT OVERLAPS
+
+    def as_key(self, *, is_array: bool) -> "Comparison":
+        """Joins compare a jsonb or an array by its whole text, in which numbers keep their trailing zeros."""
+        schema, name = self.type
+        if schema == "pg_catalog" and (name == "jsonb" or (is_array and name in ("numeric", "float4", "float8"))):
+            return replace(self, equality=Equality(self.type), has_variants=True)
+        return self
 
 
 def respelled(tables: Sequence[Table], comparisons: Mapping[_Place, Comparison]) -> tuple[Table, ...]:

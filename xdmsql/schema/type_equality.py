@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from xdmsql.postgres.batch import Batch
 from xdmsql.postgres.connection import Connection, with_users_search_path
 from xdmsql.schema import user_tables
 from xdmsql.schema.layout import Attachment, Equality, QualifiedName, Table
+from xdmsql.schema.respelling import Comparison
 from xdmsql.steps import Sql, array, identifier, joined, sql, union_all, verbatim
 
 _BUILT_IN = "pg_catalog"
@@ -51,25 +51,6 @@ _PARTS = """
     WHERE typtype <> 'd' AND NOT (typcategory = 'A' AND typstorage <> 'p')
     ORDER BY depth
     """
-
-
-@dataclass(frozen=True)
-class Comparison:
-    """What the equality of a column's values, or of its members, depends on."""
-
-    type: QualifiedName
-    equality: Equality | None  # None where the values' text is all that counts
-    has_variants: bool  # equal values can have different texts
-    has_collation: bool  # other than the database's
-    is_unique: bool  # a primary key by itself
-    is_period: bool  # the last column of a key WITHOUT OVERLAPS
-
-    def as_key(self, *, is_array: bool) -> "Comparison":
-        """Joins compare a jsonb or an array by its whole text, in which numbers keep their trailing zeros."""
-        schema, name = self.type
-        if schema == _BUILT_IN and (name == "jsonb" or (is_array and name in ("numeric", "float4", "float8"))):
-            return replace(self, equality=Equality(self.type), has_variants=True)
-        return self
 
 
 class _Part(NamedTuple):
