@@ -88,7 +88,12 @@ def test_a_process_over_a_query_is_derived_again_elsewhere(cli, spenders):
 
     cli(*SPEND, "--catalog", "copy")
     cli("apply", "process.xml", "--attach", "--catalog", "copy")
-    assert "the same rows as the imported big@2" in cli("refresh", "--catalog", "copy").err
+    assert "the same as the imported big@2" in cli("refresh", "--catalog", "copy").err
+
+    # With the rows in the document, the model names the views of the other catalogue in place of the tables.
+    cli("export", "--with-data", "-o", "whole.xml")
+    cli("apply", "whole.xml", "--catalog", "whole")
+    assert "the same rows as the imported big@2" in cli("refresh", "--catalog", "whole").err
 
 
 def test_advice_on_rules_fits_what_was_typed(cli, write):
