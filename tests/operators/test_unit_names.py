@@ -168,3 +168,18 @@ def test_errors_of_tiny_amounts_do_not_underflow(db, run):
     db.mine_tree("amounts", class_="whole", param=["age"], name="sized")
     found = {row["metric"]: row["value"] for row in db.evaluate("sized", "amounts", class_="tiny")}
     assert found["baseline"] * 1e170 == pytest.approx(run("SELECT stddev_pop(id)::float8 FROM cust")[0][0])
+
+
+def test_classes_are_matched_by_the_equality_of_their_type(db, run):
+    run(
+        """
+        CREATE EXTENSION citext;
+        CREATE TABLE logins AS SELECT ('user' || id)::citext AS login, age FROM cust;
+        CREATE TABLE shouted AS SELECT ('USER' || id)::citext AS unit, churn AS class FROM cust
+        """
+    )
+    db.attach("logins")
+    db.attach("shouted")
+    db.mine_tree("logins", class_item="shouted", name="caseless")
+    db.classify("caseless", "logins")
+    assert right(run, "logins_classified", "cust", "unit = 'user' || t.id") == 60

@@ -29,7 +29,9 @@ class Classes:
                 raise self.clash
             return sql('class.number COLLATE "C" = {number}', number=as_number(unit, kind))
         if self.equality:
-            return sql("{own} = {unit}", own=self.equality.applied(Sql("class.unit")), unit=self.equality.applied(unit))
+            # Arrays compare by their members' own equality, which a bare = finds only on the search path.
+            own = self.equality.applied(Sql("class.unit"))
+            return sql("ARRAY[{own}] = ARRAY[{unit}]", own=own, unit=self.equality.applied(unit))
         if "uuid" in (kind, self.unit_type):
             return sql('lower(class.unit COLLATE "C") = lower(({unit})::text COLLATE "C")', unit=unit)
         return sql('class.unit COLLATE "C" = ({unit})::text COLLATE "C"', unit=unit)
