@@ -38,7 +38,9 @@ class MomentRunner(Runner):
             super().__exit__(*failure)
 
     def hold_moment(self) -> bool:
-        """Hold the present moment, and tell whether the server had a connection to spare for that."""
+        """Hold the present moment, and tell whether a connection could be had for that."""
+        if self._session.connections == 1:
+            return False
         with server_errors("Fixing the moment"), ExitStack() as holder:
             try:
                 connection = holder.enter_context(self._session.aside()).main
