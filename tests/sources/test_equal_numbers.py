@@ -38,7 +38,7 @@ def test_keys_and_items(module_db, names, source):
 def test_classes(module_db, names, learner):
     given = '<CLASS-PARAM select="@x"/>'
     if learner == "item":
-        module_db.attach(query=f"SELECT n + 1 AS unit, x AS class FROM {module_db['frozen'].views['']}", name="classes")
+        module_db.attach(query=f"SELECT n AS unit, x AS class FROM {module_db['frozen'].views['']}", name="classes")
         given = '<CLASS-PARAM item="classes"/>'
     operator, clauses = {
         "documents": ("MINE-STRUCTURAL-CLASSIFICATION", f'<TREE-UNIT select="ROW" values="YES">{given}</TREE-UNIT>'),
