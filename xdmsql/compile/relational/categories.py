@@ -64,11 +64,12 @@ def most_telling(held: Sql, examples: Relation, most: int, classes: int) -> Step
     A value is worth a test alone if it tells more than the best of so many would by chance. Values are grouped by the
     outcome that they lean to, if an example has about one, and together they tell clearly more than chance.
     """
+    # The totals are scalar subqueries, since a join might count them again for each value.
     of_numbers = """
-        SELECT value, count(*) AS holders, (avg(outcome) > mean)::integer AS side,
-               count(*) * (avg(outcome) - mean) ^ 2 / nullif(2 * variance, 0) AS nats
-        FROM ({held}) held, (SELECT avg(value) AS mean, var_pop(value) AS variance FROM {examples} example) overall
-        GROUP BY value, mean, variance
+        SELECT value, holders, (excess > 0)::integer AS side,
+               holders * excess ^ 2 / nullif(2 * (SELECT var_pop(value) FROM {examples} example), 0) AS nats
+        FROM (SELECT value, count(*) AS holders, avg(outcome) - (SELECT avg(value) FROM {examples} example) AS excess
+              FROM ({held}) held GROUP BY value) one
         """
     of_classes = """
         SELECT value, sum(count) AS holders, (array_agg(outcome ORDER BY nats DESC, outcome))[1] AS side,
@@ -86,7 +87,7 @@ def most_telling(held: Sql, examples: Relation, most: int, classes: int) -> Step
         FROM (SELECT value, side, nats / nullif(1 - holders / total, 0) AS merit, count(*) OVER () AS rivals,
                      sum(holders) OVER () <= total
                      AND sum(nats - {chance}) OVER () > 3 * sqrt({freedom} * count(*) OVER ()) AS is_grouped
-              FROM ({values}) one, (SELECT count(*)::float8 AS total FROM {examples} example) everyone
+              FROM (SELECT *, (SELECT count(*)::float8 FROM {examples} example) AS total FROM ({values}) one) one
               WHERE holders > 1) one
         WHERE merit > ln(rivals) OR (is_grouped AND merit > {chance})
         """,
