@@ -21,7 +21,7 @@ _MOST_SINGLE_SCANS = _MOST_SHARED_SCANS = 12
 _MOST_SCANS = 100  # with those of keys and arrays, which share none
 _FIRST_MARK = 10_000  # of the numbers, all as long, that keep apart the columns of a shared scan
 
-_TOKEN = re.compile(r'"(?:[^"]|"")*+"|\w+|[-+*/<>=~!@#%^&|`?]+|\S')
+_TOKEN = re.compile(r'"(?>[^"]|"")*+"|\w+|[-+*/<>=~!@#%^&|`?]+|\S')
 _SYNTAX = re.findall(
     r"\S+",
     """
@@ -32,7 +32,7 @@ _SYNTAX = re.findall(
 )
 _NAMES = {"member", "ordinality", "rank", "source", "spelled", "spelling", "target", "usual", "variants"}
 _NAMES.update(word for kind in COLUMN_TYPES for word in kind.split())
-_OTHER_NAME = re.compile(r'"(?:[^"]|"")++"|variant[0-9]*|[0-9]+')
+_OTHER_NAME = re.compile(r'"(?>[^"]|"")++"|variant[0-9]*|[0-9]+')
 
 
 @dataclass(frozen=True)
