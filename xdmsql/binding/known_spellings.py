@@ -37,13 +37,15 @@ def _known_texts(item: ItemVersion, runner: Runner) -> Iterator[tuple[str, Sql]]
         for name, text in _model_constants(item, runner):
             constants[name].add(text)
         for name, texts in constants.items():
-            yield name, sql("SELECT unnest({texts})", texts=array(sorted(texts), "text"))
+            yield name, sql("SELECT pg_catalog.unnest({texts})", texts=array(sorted(texts), "text"))
     elif isinstance(layout, TabularLayout) and layout.element_names:
         table = layout.tables[0]
         attributes, value = member_parts(Sql("member"), Tag("", named=True), layout.element_names)
         for column in table.row.named_columns():
             members = columns.members(Sql("result"), table.column(column))
-            rows = sql("{rows} result, unnest({members}) member", rows=columns.rows_of(table), members=members)
+            rows = sql(
+                "{rows} result, pg_catalog.unnest({members}) member", rows=columns.rows_of(table), members=members
+            )
             for name in layout.element_names:
                 query = "SELECT {text} FROM {rows} WHERE {own} = {name}"
                 yield name, sql(query, text=value, rows=rows, own=attributes["Name"], name=name)

@@ -70,7 +70,8 @@ def _respelled(value: Sql, column: Column, texts: Sql, joins: list[Sql]) -> Sql:
         return text
     template = """
         CASE WHEN {value} IS NOT NULL THEN array(
-            SELECT {text} FROM unnest({value}::text[]) WITH ORDINALITY members (member, place) {join} ORDER BY place
+            SELECT {text} FROM pg_catalog.unnest({value}::text[]) WITH ORDINALITY members (member, place)
+            {join} ORDER BY place
         ) END
         """
     return sql(template, value=value, text=text, join=join)

@@ -30,7 +30,7 @@ _SYNTAX = re.findall(
     ( ) [ ] , . : * + = <> && || ->> ?|
     """,
 )
-_NAMES = {"member", "ordinality", "rank", "source", "spelled", "spelling", "target", "usual", "variants"}
+_NAMES = {"member", "ordinality", "pg_catalog", "rank", "source", "spelled", "spelling", "target", "usual", "variants"}
 _NAMES.update(word for kind in COLUMN_TYPES for word in kind.split())
 _OTHER_NAME = re.compile(r'"(?>[^"]|"")++"|variant[0-9]*|[0-9]+')
 
@@ -155,11 +155,14 @@ class _Item:
         """Write a column's value in its usual spelling, and add the join that this takes."""
         variants, kind = self._variants(places), Sql(column.type)
         if column.is_array:
-            usual = sql("(SELECT jsonb_object_agg(spelling, usual) FROM {variants} variant)", variants=variants)
+            usual = sql(
+                "(SELECT pg_catalog.jsonb_object_agg(spelling, usual) FROM {variants} variant)", variants=variants
+            )
             # Only an array with a variant is made again, since that loses its dimensions.
             template = """
                 (SELECT CASE WHEN usual ?| {value}::text[] THEN array(
-                            SELECT coalesce(usual ->> member, member) COLLATE "C" FROM unnest({value}::text[]) member
+                            SELECT coalesce(usual ->> member, member) COLLATE "C"
+                            FROM pg_catalog.unnest({value}::text[]) member
                         )::{type} ELSE {value}::{type} END
                  FROM (SELECT {usual} AS usual OFFSET 0) variants)
                 """
@@ -178,7 +181,10 @@ class _Item:
             value, rows = sql("source.{name}", name=identifier(place[1])), sql("{r} source", r=self._rows[place[0]])
             if self._tables[place[0]].column(place[1]).is_array:
                 # In the select list, unnest does not take a row apart.
-                value, rows = Sql("member"), sql("(SELECT unnest({v}) AS member FROM {r}) source", v=value, r=rows)
+                value, rows = (
+                    Sql("member"),
+                    sql("(SELECT pg_catalog.unnest({v}) AS member FROM {r}) source", v=value, r=rows),
+                )
             return sql(
                 'SELECT {rank} AS rank, {value}::text COLLATE "C" AS spelling, count(*) FROM {rows} GROUP BY 2',
                 rank=rank,
@@ -191,7 +197,8 @@ class _Item:
             """
             (SELECT spelling, min(usual) AS usual
              FROM (SELECT spelling,
-                          first_value(spelling) OVER (PARTITION BY {value} ORDER BY rank, count DESC, spelling) AS usual
+                          pg_catalog.first_value(spelling)
+                              OVER (PARTITION BY {value} ORDER BY rank, count DESC, spelling) AS usual
                    FROM ({spellings}) spelled) spelled
              WHERE spelling <> usual GROUP BY spelling)
             """,
@@ -247,11 +254,12 @@ def _shared_variants(rows: Sql, spellings: Sequence[Sql], equality: Equality) ->
     """Select one jsonb that gives the usual spelling for each rarer one, which follows the mark of its column."""
     return sql(
         """
-        (SELECT jsonb_object_agg(rank::text || spelling, usual) AS usual
+        (SELECT pg_catalog.jsonb_object_agg(rank::text || spelling, usual) AS usual
          FROM (SELECT rank, spelling,
-                      first_value(spelling) OVER (PARTITION BY rank, {value} ORDER BY count DESC, spelling) AS usual
+                      pg_catalog.first_value(spelling)
+                          OVER (PARTITION BY rank, {value} ORDER BY count DESC, spelling) AS usual
                FROM (SELECT member.ordinality + {first} AS rank, member.member AS spelling, count(*)
-                     FROM {rows} source, unnest(ARRAY[{spellings}]) WITH ORDINALITY member
+                     FROM {rows} source, pg_catalog.unnest(ARRAY[{spellings}]) WITH ORDINALITY member
                      GROUP BY 1, 2) spelled) spelled
          WHERE spelling <> usual)
         """,
