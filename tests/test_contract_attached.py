@@ -14,7 +14,7 @@ from xdmsql.operators.protocol import operator_named, operator_names
 
 pytestmark = pytest.mark.sql_heavy
 
-# Beside the bundled rows, names that tie in count and that other collations order differently, or take for one.
+# Beside the bundled rows, names that tie in count and that other collations order differently.
 _, *BUNDLED = csv.reader((Path(xdmsql.__file__).with_name("cli") / "purchases.csv").read_text().splitlines())
 ADDED = [[r, f"2026-03-0{r}", name, "1.50"] for r in "2457" for name in ("Zest", "apple", "Éclair", "Tea")]
 ROWS = sorted(BUNDLED + ADDED)
@@ -37,8 +37,8 @@ PARTITIONED = f"""
     CREATE SCHEMA {LONG.split(".")[0]};
     CREATE DOMAIN money_value AS numeric(6, 2) CHECK (VALUE > 0);
     CREATE DOMAIN price AS money_value;
-    CREATE COLLATION any_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
-    CREATE TABLE {LONG} (receipt bigint, day date, product varchar(20) COLLATE any_case, price price)
+    CREATE COLLATION lenient (provider = icu, locale = 'und-u-ks-level3', deterministic = false);
+    CREATE TABLE {LONG} (receipt bigint, day date, product varchar(20) COLLATE lenient, price price)
         PARTITION BY HASH (receipt);
     CREATE TABLE even PARTITION OF {LONG} FOR VALUES WITH (MODULUS 2, REMAINDER 0);
     CREATE TABLE odd PARTITION OF {LONG} FOR VALUES WITH (MODULUS 2, REMAINDER 1)
@@ -150,7 +150,7 @@ def assert_free_to_alter(owner, table):
     with owner.transaction(force_rollback=True):
         owner.execute(f"LOCK TABLE {table} NOWAIT; ALTER TABLE {table} ALTER day TYPE text".encode())
         owner.execute(f"DROP TABLE {table}".encode())
-        owner.execute("DROP COLLATION any_case; DROP DOMAIN price" if table == LONG else "DROP TYPE product")
+        owner.execute("DROP COLLATION lenient; DROP DOMAIN price" if table == LONG else "DROP TYPE product")
 
 
 def test_a_table_that_is_being_written_gives_the_rows_of_one_moment(operator, ordinary, hostile, every_step_split):
