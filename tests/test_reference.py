@@ -13,7 +13,8 @@ OPENING = """\
 # Operator reference
 
 This page is what `xdmsql operators` prints, and `python tests/test_reference.py` writes it. After a name, `?` marks \
-what is optional, `+` what may repeat, and `*` both. The examples read the item `purchases` of `xdmsql demo`.
+what is optional, `+` what may repeat, and `*` both. Any clause with XPath also takes \
+`time-zone`. The examples read the item `purchases` of `xdmsql demo`.
 
 | operator | purpose |
 |---|---|
