@@ -24,21 +24,21 @@ from xdmsql.compile.shapes import Shape
 from xdmsql.compile.xpath.flat_axes import FlatNavigator
 from xdmsql.compile.xpath.node_set import NeedsNodeTable
 from xdmsql.compile.xpath.stored_axes import NodeTable, StoredNavigator, TabularPart
-from xdmsql.documents import address_of, read_document, statements_of
+from xdmsql.engine.documents import address_of, read_document, statements_of
 from xdmsql.errors import Place, XdmError
 from xdmsql.language.prolog import Program, with_values
-from xdmsql.language.query_parser import QueryText
 from xdmsql.language.xpath import AxisStep, NameTest, Path, Root, XPath
 from xdmsql.language.xpath_parser import parse_xpath
+from xdmsql.operators.association.query_parser import QueryText
 from xdmsql.operators.models import Prediction
 from xdmsql.operators.protocol import operator_named, operator_names
+from xdmsql.readers.baskets import read_baskets
+from xdmsql.readers.facts import Facts
+from xdmsql.readers.files import File
+from xdmsql.readers.sheet import SheetOptions
+from xdmsql.readers.xml_nodes import Shredder
 from xdmsql.results.kind import kind_of
 from xdmsql.schema.layout import Column, Table, plain_row, plain_tables
-from xdmsql.shred.baskets import read_baskets
-from xdmsql.shred.facts import Facts
-from xdmsql.shred.files import File
-from xdmsql.shred.sheet import SheetOptions
-from xdmsql.shred.xml_nodes import Shredder
 from xdmsql.steps import Relation, Sql
 
 CPU_SECONDS = 10  # for one input

@@ -14,7 +14,7 @@ from lxml import etree
 
 import xdmsql
 from xdmsql.cli import run
-from xdmsql.language.formulas import written_label
+from xdmsql.compile.association.formulas import written_label
 from xdmsql.language.prolog import written_symbol
 from xdmsql.operators.protocol import operator_named, operator_names
 from xdmsql.schema.names import xml_name

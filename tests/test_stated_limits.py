@@ -17,7 +17,7 @@ import pytest
 import xdmsql
 from xdmsql.errors import XdmError
 from xdmsql.language.prolog import Program
-from xdmsql.language.query_parser import QueryText
+from xdmsql.operators.association.query_parser import QueryText
 from xdmsql.operators.protocol import operator_named
 from xdmsql.operators.subtrees.patterns import Patterns
 

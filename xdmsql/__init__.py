@@ -14,8 +14,8 @@ from xdmsql.errors import (
 )
 
 if TYPE_CHECKING:
-    from xdmsql.database import Database, check, connect
-    from xdmsql.item import Item
+    from xdmsql.api import Database, check, connect
+    from xdmsql.api.item import Item
 
 __all__ = [
     "Database",
@@ -35,5 +35,5 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     # psycopg, SQLAlchemy and lxml are slow to import, and `xdmsql --help` needs none of them.
     if name in __all__:
-        return getattr(import_module("xdmsql.database"), name)
+        return getattr(import_module("xdmsql.api"), name)
     raise AttributeError(f"module 'xdmsql' has no attribute {name!r}")

@@ -13,8 +13,8 @@ from psycopg import ClientCursor
 
 import xdmsql
 from xdmsql.compile.association import groups
-from xdmsql.learn.association import encoding
-from xdmsql.learn.flat import binning
+from xdmsql.mining import basket_encoding
+from xdmsql.operators.classification import binning
 from xdmsql.steps import Step
 
 KEYS = {
@@ -70,7 +70,7 @@ def lines(twins):
 
 @pytest.fixture(params=["sparse", "dense"])
 def plan(request, monkeypatch):
-    monkeypatch.setattr(encoding, "prefers_bitmaps", lambda *_: request.param == "dense")
+    monkeypatch.setattr(basket_encoding, "prefers_bitmaps", lambda *_: request.param == "dense")
     return request.param
 
 
@@ -162,7 +162,7 @@ def test_ctrl_c_ends_the_step_on_the_workers(twins, lines, monkeypatch):
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
     slow = "SELECT 1 AS size, ARRAY[1] AS items FROM pg_sleep(60), ({positions}) line"
-    monkeypatch.setattr(encoding, "prefers_bitmaps", lambda *_: False)
+    monkeypatch.setattr(basket_encoding, "prefers_bitmaps", lambda *_: False)
     monkeypatch.setattr(groups, "baskets", lambda positions: Step("baskets", slow, positions=positions))
     with ThreadPoolExecutor() as pool, twins.connected() as db, pytest.raises(KeyboardInterrupt):
         pool.submit(interrupt)

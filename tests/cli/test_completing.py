@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from xdmsql.cli import completing
+from xdmsql.cli import completion
 from xdmsql.postgres.server import PrivateServer
 
 SALES = Path(__file__).parents[2] / "examples/sales.csv"
@@ -51,7 +51,7 @@ def test_it_creates_no_catalogue_and_is_silent_on_failure(offers, pg, tmp_path):
 
 def test_it_does_not_wait_for_a_lock(offers, cli, pg, monkeypatch):
     cli("load", SALES)
-    monkeypatch.setattr(completing, "PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr(completion, "PATIENCE_SECONDS", 0.1)
     with pg.transaction():
         pg.execute("LOCK xdm.item_versions")
         assert offers("show ") == []

@@ -41,7 +41,8 @@ def test_refresh_says_whether_an_imported_result_is_the_same(cli, write):
 
 
 def test_every_option_has_help_and_no_summary_is_cut(cli):
-    every = [*root_command.commands.values(), *root_command.commands["mine"].commands.values()]
+    context, groups = click.Context(root_command), (root_command, root_command.commands["mine"])
+    every = [group.get_command(context, name) for group in groups for name in group.list_commands(context)]
     options = [(one.name, option) for one in every for option in one.params if isinstance(option, click.Option)]
     assert [(name, option.name) for name, option in options if not option.help] == []
     assert not re.search(r"\w\.\.\.$", cli("--help").out + cli("mine", "--help").out, re.M)

@@ -11,9 +11,20 @@ import xdmsql
 PURCHASES = Path(xdmsql.__file__).with_name("cli") / "purchases.csv"
 COMMAND = "import sys; from xdmsql.cli import run; assert not run(sys.argv[1:]); print(*sys.modules, file=sys.stderr)"
 
-FOR_FEW = ["alembic", "numpy", "rich", "scipy", "sklearn", "sqlalchemy", "xdmsql.report"]
-FOR_STATEMENTS = ["lark", "lxml", "xdmsql.learn", "xdmsql.operators", "xdmsql.shortcuts", "xdmsql.transition"]
-OTHER_FAMILIES = [f"xdmsql.operators.{name}" for name in ("classification", "clustering", "relational", "subtrees")]
+FOR_FEW = ["alembic", "numpy", "rich", "scipy", "sklearn", "sqlalchemy", "xdmsql.output.report"]
+FOR_STATEMENTS = [
+    "lark",
+    "lxml",
+    "xdmsql.mining",
+    "xdmsql.operators.protocol",
+    "xdmsql.operators.shortcuts",
+    "xdmsql.engine.transition",
+]
+# Every family's options are imported, and these need more of it.
+OTHER_FAMILIES = [
+    f"xdmsql.operators.{name}"
+    for name in ("classification.models", "clustering.measure", "relational.setting", "subtrees.patterns")
+]
 
 
 @pytest.fixture(scope="module")

@@ -34,7 +34,7 @@ ON_TREES = expressions("abc", "xy", ["1", "t", ""], ("node()", "text()", "commen
 def test_random_trees(module_db, tmp_path_factory, exact_paths, large_family, xml, batch):
     path = tmp_path_factory.mktemp("trees") / f"tree{exact_paths}.xml"
     path.write_text(xml)
-    with patch("xdmsql.shred.xml_nodes.EXACT_PATHS", exact_paths):
+    with patch("xdmsql.readers.xml_nodes.EXACT_PATHS", exact_paths):
         item = module_db.load(path)
     with patch("xdmsql.compile.xpath.lookups.LARGE_FAMILY", large_family):
         for expression in batch:

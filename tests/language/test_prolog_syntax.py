@@ -7,7 +7,7 @@ import pytest
 
 from xdmsql.errors import InputError, Place
 from xdmsql.language.prolog import NUMBER, SYMBOL, Program, written_symbol
-from xdmsql.language.query_parser import QueryText
+from xdmsql.operators.association.query_parser import QueryText
 
 TEXTS = {
     r"'caf\u00e9'": "café",

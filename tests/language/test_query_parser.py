@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from xdmsql.compile.association.formulas import Atom, written_label
 from xdmsql.errors import InputError, LimitError, Place
-from xdmsql.language.formulas import Atom, written_label
-from xdmsql.language.query_parser import MAX_DEPTH, MAX_ITEMS, MAX_LENGTH, QueryText
+from xdmsql.operators.association.query_parser import MAX_DEPTH, MAX_ITEMS, MAX_LENGTH, QueryText
 
 
 @pytest.mark.parametrize(

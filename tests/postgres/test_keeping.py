@@ -11,10 +11,10 @@ import psycopg
 import pytest
 
 import xdmsql
-from xdmsql.postgres import keeping, kept, workspace
-from xdmsql.postgres.keeping import KeepingRunner
+from xdmsql.postgres import step_cache, step_cache_register, workspace
 from xdmsql.postgres.server import PrivateServer
 from xdmsql.postgres.session import Session
+from xdmsql.postgres.step_cache import KeepingRunner
 from xdmsql.steps import Sql, Step, in_shard
 
 pytestmark = pytest.mark.sql_heavy
@@ -90,7 +90,7 @@ def test_tables_and_answers_are_taken_again_along_a_chain(rows, running):
 def test_another_release_takes_nothing(rows, running, monkeypatch):
     with running() as runner:
         runner.run(positions(rows))
-    monkeypatch.setattr(keeping, "release", lambda: "next")
+    monkeypatch.setattr(step_cache, "release", lambda: "next")
     with running() as runner:
         assert not runner.run(positions(rows)).reused
 
@@ -142,7 +142,7 @@ def test_the_least_recently_used_go_first(rows, running, pg, monkeypatch):
         huge = runner.run(positions(rows, "huge", padding=10_000))
         runner.run(Step("part", "SELECT * FROM {huge} one LIMIT 45000", huge=huge).kept())
     assert work_tables(pg) == ["a", "c"]
-    monkeypatch.setattr(kept, "MOST_ENTRIES", 1)
+    monkeypatch.setattr(step_cache_register, "MOST_ENTRIES", 1)
     assert use("d", padding=0) == ["d"]
     assert use("d", padding=0, megabytes=0) == []
 

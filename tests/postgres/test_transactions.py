@@ -14,13 +14,13 @@ from psycopg.conninfo import make_conninfo
 
 import xdmsql
 from xdmsql.errors import InputError, NoDatabaseError, RunError
-from xdmsql.learn.association import itemset_search
-from xdmsql.operators.association import rules
-from xdmsql.operators.association.itemsets import MINE_ITEMSETS
-from xdmsql.operators.association.rules import MINE_RULE
-from xdmsql.postgres.moment import Access
+from xdmsql.mining import eclat
+from xdmsql.operators.association import mine_rule
+from xdmsql.operators.association.mine_itemsets import MINE_ITEMSETS
+from xdmsql.operators.association.mine_rule import MINE_RULE
 from xdmsql.postgres.runner import Runner
 from xdmsql.postgres.session import Session
+from xdmsql.postgres.snapshot import Access
 from xdmsql.steps import Sql, Step
 
 pytestmark = pytest.mark.sql_heavy
@@ -34,8 +34,8 @@ OTHERS = "FROM pg_stat_activity WHERE datname = current_database() AND applicati
 @pytest.fixture
 def purchases(db, pg, monkeypatch):
     """An attached table of ten receipts, on which every step that can be split is."""
-    monkeypatch.setattr(itemset_search, "SPLIT_ROWS", 0)
-    monkeypatch.setattr(rules, "_SPLIT_ITEMSETS", 0)
+    monkeypatch.setattr(eclat, "SPLIT_ROWS", 0)
+    monkeypatch.setattr(mine_rule, "_SPLIT_ITEMSETS", 0)
     pg.execute("CREATE TABLE purchases (receipt integer, product text);" + FILL.format(10))
     db.attach("purchases")
 

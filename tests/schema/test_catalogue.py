@@ -10,13 +10,13 @@ from psycopg.conninfo import make_conninfo
 from sqlalchemy import StaticPool, create_engine
 
 import xdmsql
+from xdmsql.engine.transition import Transition
 from xdmsql.errors import NoDatabaseError, RunError
 from xdmsql.schema import publishing
 from xdmsql.schema.catalogue import REVISION
 from xdmsql.schema.migrate import alembic_config
 from xdmsql.schema.tables import metadata
 from xdmsql.steps import StepRecord
-from xdmsql.transition import Transition
 
 pytestmark = pytest.mark.sql_heavy
 

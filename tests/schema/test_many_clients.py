@@ -4,11 +4,11 @@ import psycopg
 import pytest
 
 import xdmsql
+from xdmsql.engine.transition import Transition
 from xdmsql.errors import RunError, XdmError
 from xdmsql.language.values import ItemName
 from xdmsql.schema import publishing, views
 from xdmsql.schema.published import Published
-from xdmsql.transition import Transition
 
 SELECT_TWICE = """
     <XDM-TRANSITION>

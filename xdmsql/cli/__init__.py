@@ -9,42 +9,30 @@ from collections.abc import Sequence
 
 import click
 
-from xdmsql.cli import (
-    association,
-    classification,
-    clustering,
-    housekeeping,
-    reading,
-    relational,
-    rule_use,
-    subtrees,
-    writing,
-)
-from xdmsql.cli.completing import add_completion
-from xdmsql.cli.connecting import Settings, connection_options
-from xdmsql.cli.placeholders import add_placeholders
+from xdmsql.cli import admin_commands, read_commands, write_commands
+from xdmsql.cli.connection_options import Settings, connection_options
+from xdmsql.cli.family_commands import FamilyGroup, MineGroup
 from xdmsql.cli.printing import say
-from xdmsql.cli.running import mine
 from xdmsql.errors import XdmError
 
 INTERRUPTED = 130
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
+@click.group(cls=FamilyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
 @click.version_option(package_name="xdmsql")
 @connection_options
 def xdmsql() -> None:
     """Mine data where it lies, in PostgreSQL. To see it work: xdmsql demo"""
 
 
-xdmsql.add_command(mine)
-for module in (writing, reading, housekeeping, association, rule_use, classification, relational, subtrees, clustering):
-    for command in module.COMMANDS:
-        xdmsql.add_command(command)
-for command in (*xdmsql.commands.values(), *mine.commands.values()):
-    command.short_help = command.get_short_help_str(limit=200)  # a list of commands would cut it to one line
-    add_placeholders(command)
-add_completion(xdmsql)
+@xdmsql.group(cls=MineGroup)
+@connection_options
+def mine() -> None:
+    """Run an everyday statement without writing XML."""
+
+
+for command in (*write_commands.COMMANDS, *read_commands.COMMANDS, *admin_commands.COMMANDS):
+    xdmsql.add_command(command)
 
 
 def run(arguments: Sequence[str] | None = None) -> int:

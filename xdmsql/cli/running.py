@@ -1,45 +1,51 @@
-"""What the commands that make items share: options, running a shortcut, and the report."""
+"""What the commands that make items share: their options, and the report of what they made."""
 
 import shlex
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
-from click.core import ParameterSource
 
-from xdmsql.cli.connecting import connected, connection_options, options, progress
+from xdmsql.cli.connection_options import connection_options, options
 from xdmsql.cli.printing import harmless, print_rows, say, write
 from xdmsql.errors import counted
+from xdmsql.language.options import Option, Options, Syntax, option_name
+from xdmsql.operators.commands import LimitOption, NameOption, RunOptions
 
 if TYPE_CHECKING:
-    from xdmsql.item import Item
+    from xdmsql.api.item import Item
 
 _FIRST_ROWS = 10
 _FIRST_LINES = 40
 
-name_option = click.option("--name", help="The new item's name.")
-new_item_options = options(
-    click.option("--force", is_flag=True, help="Also do what is up to date."),
-    click.option("--date", metavar="DATE", help="The date of the new items, as day/month/year or ISO."),
-    connection_options,
-)
-source_argument = click.argument("source", metavar="ITEM")
-selection_options = options(
-    click.option("--unit", help="The elements or table to work on: a name or an XPath."),
-    click.option("--where", help='An XPath condition on each unit, such as "quantity > 0".'),
-)
-unit_options = options(source_argument, selection_options)
-shortcut_options = options(
-    click.option("--print", "print_only", is_flag=True, help="Show the statement and run nothing."), new_item_options
-)
+
+def declared_option(keyword: str, declared: Option) -> click.Option:
+    """Make a declared option into one of the command line."""
+    names, details = _click_declaration(keyword, declared)
+    return click.Option(names, **details)
 
 
-def limit_of(what: str, default: str = "5,000,000") -> Callable[[Any], Any]:
-    return click.option("--limit", type=int, help=f"{what} ({default}). A run past it is refused.")
+def _options_of(group: type[Options]) -> Callable[[Any], Any]:
+    declarations = (_click_declaration(*declared) for declared in group.declared.items())
+    return options(*(click.option(*names, **details) for names, details in declarations))
 
 
-limit_option = limit_of("The most that a search may find or try. Other limits of size follow it")
-result_options = options(name_option, limit_option, shortcut_options)
+def _click_declaration(keyword: str, declared: Option) -> tuple[list[str], dict[str, Any]]:
+    name = option_name(keyword)
+    details: dict[str, Any] = {"metavar": declared.placeholder, "multiple": declared.syntax is Syntax.REPEATED}
+    if declared.syntax is Syntax.FLAG:
+        name = f"--no-{name[2:]}" if declared.default else name
+        details = {"flag_value": not declared.default, "default": declared.default}
+    elif declared.syntax is Syntax.SWITCH:
+        name, details = f"{name}/--{declared.opposite or f'no-{name[2:]}'}", {"default": None}
+    elif keyword == "limit":
+        details["type"] = int
+    return [name, keyword], {"help": declared.description, "required": declared.required, **details}
+
+
+name_option = _options_of(NameOption)
+limit_option = _options_of(LimitOption)
+new_item_options = options(_options_of(RunOptions), connection_options)
 
 
 def report(items: Sequence["Item"], *, first_rows: bool = True, tables: Sequence[str] = ()) -> None:
@@ -75,23 +81,3 @@ def report(items: Sequence["Item"], *, first_rows: bool = True, tables: Sequence
 
 def _show(item: "Item") -> str:
     return f"xdmsql show {shlex.quote(item.name)}"
-
-
-def run_shortcut(kind: str, source: str, print_only: bool, tables: Sequence[str] = (), **arguments: Any) -> None:
-    """Only what was typed is passed on, so that the defaults stand in the shortcuts alone."""
-    source_of = click.get_current_context().get_parameter_source
-    arguments = {name: value for name, value in arguments.items() if source_of(name) is not ParameterSource.DEFAULT}
-    with connected() as database:
-        if print_only:
-            written = {name: value for name, value in arguments.items() if name not in ("force", "date", "limit")}
-            write(f"{database.statement(kind, source, **written)}\n")
-            return
-        with progress():
-            items = database.run_shortcut(kind, source, **arguments)
-        report(items, tables=tables)
-
-
-@click.group()
-@connection_options
-def mine() -> None:
-    """Run an everyday statement without writing XML."""

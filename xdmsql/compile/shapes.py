@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from xdmsql.compile import columns
-from xdmsql.schema.layout import Column, Table, TabularLayout, Tag
+from xdmsql.schema.layout import Column, DocumentLayout, Layout, Table, TabularLayout, Tag
 from xdmsql.schema.nodes import ATTRIBUTE_START, ATTRIBUTE_VALUE, ELEMENT, ROOT, ROOT_PATH, NodePath, Summary
 from xdmsql.schema.stand_ins import NOT_IN_XML, STAND_INS
 from xdmsql.steps import Sql, Step, joined, literal, sql, union_all
@@ -219,3 +219,10 @@ def _member_nodes(table: Table, tags: Mapping[int, Tag], parent: Sql) -> Sql:
         parent=parent,
         arrays=joined(", ", arrays),
     )
+
+
+def summary_of(layout: Layout) -> Summary:
+    """Return the paths that an item has when it is seen as XML."""
+    if isinstance(layout, TabularLayout):
+        return Shape(layout).summary
+    return layout.summary if isinstance(layout, DocumentLayout) else Summary([NodePath(ROOT)])

@@ -6,9 +6,9 @@ from dataclasses import replace
 from xdmsql.compile import columns
 from xdmsql.compile.shapes import inline_attributes, seen_rows
 from xdmsql.errors import LimitError
+from xdmsql.readers.type_inference import COMMA, MDY, MINUS, POINT, Reading
 from xdmsql.schema.layout import POSITION, Attachment, Column, DocumentLayout, ForeignKey, Table
 from xdmsql.schema.nodes import ELEMENT, ROOT, ROOT_PATH, NodePath, Summary
-from xdmsql.shred.readings import COMMA, MDY, MINUS, POINT, Reading
 from xdmsql.steps import Relation, Sql, Step, all_of, array_text, identifier, joined, literal, sql, union_all
 
 _ROW = Sql("source")

@@ -13,7 +13,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from xdmsql.errors import InputError, LimitError, Place
-from xdmsql.language.values import NO_CHARACTER, PLACEHOLDER
+from xdmsql.language.values import NO_CHARACTER
+from xdmsql.language.variables import PLACEHOLDER
 
 MAX_DEPTH = 100
 VARIABLE, SYMBOL, NUMBER, COMPOUND, LIST = "variable", "symbol", "number", "compound", "list"

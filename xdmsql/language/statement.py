@@ -12,7 +12,8 @@ from lxml import etree
 from xdmsql.errors import InputError, Place, did_you_mean, listed, located
 from xdmsql.language.grammar import TIME_ZONE, Attribute, Element
 from xdmsql.language.prolog import with_values
-from xdmsql.language.values import TEXT, XPATH, NewName, fill_text, fill_xpath
+from xdmsql.language.values import TEXT, XPATH, NewName
+from xdmsql.language.variables import fill_text, fill_xpath
 from xdmsql.language.xpath import UTC, XPath
 from xdmsql.language.xpath_parser import parse_xpath
 

@@ -1,20 +1,16 @@
 """The types that a statement's attributes can have."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
 from fractions import Fraction
 
 from xdmsql.errors import InputError, did_you_mean, listed
-from xdmsql.language.xpath import quoted
 
 MAX_NAME_LENGTH = 200
 
 NO_CHARACTER = re.compile(r"[\x00\ud800-\udfff]")  # what PostgreSQL's text cannot hold
-PLACEHOLDER = re.compile(r"\$([^\W\d]\w*)")
-_XPATH_PIECE = re.compile(rf"""{PLACEHOLDER.pattern}|"[^"]*"|'[^']*'""")
-_PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?")
 _DECIMAL = re.compile(r"[-+]?([0-9]{1,30}[.,]?[0-9]{0,30}|[.,][0-9]{1,30})([eE][-+]?[0-9]{1,2})?")
 _NOT_IN_NAMES = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
@@ -72,28 +68,6 @@ def format_date(day: date) -> str:
     return f"{day.day}/{day.month}/{day.year:04}"
 
 
-def fill_text(text: str, variables: Mapping[str, str]) -> str:
-    def value(match: re.Match[str]) -> str:
-        if match[1] not in variables:
-            raise InputError(f"uses {match[0]}, which has no value. Pass --set {match[1]}=VALUE.")
-        return variables[match[1]]
-
-    return PLACEHOLDER.sub(value, text)
-
-
-def fill_xpath(text: str, variables: Mapping[str, str]) -> str:
-    """Put values in as constants, so that none can change the expression around it."""
-
-    def constant(match: re.Match[str]) -> str:
-        if match[1] is None:
-            filled = PLACEHOLDER.sub(lambda inner: variables.get(inner[1], inner[0]), match[0][1:-1])
-            return match[0] if filled == match[0][1:-1] else quoted(filled)
-        value = variables.get(match[1])
-        return match[0] if value is None else value if _PLAIN_NUMBER.fullmatch(value) else quoted(value)
-
-    return _XPATH_PIECE.sub(constant, text)
-
-
 def _number(text: str) -> Fraction:
     digits = text.strip().removesuffix("%").strip()
     if not _DECIMAL.fullmatch(digits):
@@ -134,3 +108,4 @@ SHARE = ValueType("share", _share)
 COUNT = ValueType("count", lambda text: _whole(text, 1))
 SEED = ValueType("integer", lambda text: _whole(text, 0))
 COUNT_OR_N = ValueType("count|N", lambda text: None if text.strip().upper() == "N" else _whole(text, 1))
+YES_OR_NO = keyword("YES", "NO")

@@ -6,12 +6,12 @@ from collections.abc import Collection
 from fractions import Fraction
 
 from xdmsql.compile.measures import FISHER, MEASURES, P_VALUES, STANDARD
-from xdmsql.compile.pruning import CORRECTIONS
+from xdmsql.compile.rule_pruning import CORRECTIONS
 from xdmsql.errors import InputError, did_you_mean, listed
 from xdmsql.language.grammar import Attribute, Element
 from xdmsql.language.statement import Clause
 from xdmsql.language.values import COUNT, NUMBER, SHARE, ValueType, keyword
-from xdmsql.learn.rule_choice import RuleChoice, Significance, Top
+from xdmsql.mining.rule_choice import RuleChoice, Significance, Top
 
 DEFAULT_ALPHA = Fraction(1, 20)
 

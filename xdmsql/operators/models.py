@@ -6,12 +6,12 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from xdmsql.compile import scoring
+from xdmsql.compile.evaluation import scoring
 from xdmsql.errors import InputError
 from xdmsql.language.statement import Clause, XmlElement
 from xdmsql.language.xpath import XPath
 from xdmsql.operators.protocol import Context, Reasons
-from xdmsql.operators.unit_names import named_units
+from xdmsql.operators.units.unit_names import named_units
 from xdmsql.postgres.runner import Runner
 from xdmsql.results.kind import DocumentKind, Kind, Rows, kind_of
 from xdmsql.results.models import CLASS_RULES, IMPORTANCE, VALUE_RULES

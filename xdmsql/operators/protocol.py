@@ -3,12 +3,11 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import cache
-from importlib.metadata import EntryPoint, entry_points
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
+from xdmsql import registry
 from xdmsql.compile.selection import Selection
-from xdmsql.errors import InputError, RunError, did_you_mean, listed
+from xdmsql.errors import InputError, did_you_mean, listed
 from xdmsql.language.grammar import Element
 from xdmsql.language.statement import Clause, XmlElement
 from xdmsql.postgres.runner import Runner
@@ -93,22 +92,15 @@ class Operator:
     demands: Callable[[Clause], "Demands | None"] | None = None  # gives None where no filter would be exact
 
 
-@cache
-def _entry_points() -> dict[str, EntryPoint]:
-    return {point.name: point for point in entry_points(group="xdmsql.operators")}
-
-
 def operator_names() -> list[str]:
-    return sorted(_entry_points())
+    """List the elements of the installed operators."""
+    return registry.registered_names("operators")
 
 
 def operator_named(name: str) -> Operator:
-    names = operator_names()
-    if name.upper() not in names:
+    """Load an installed operator by its element's name, in any letter case."""
+    operator: Operator | None = registry.load("operators", name.upper())
+    if operator is None:
+        names = operator_names()
         raise InputError(f"There is no operator {name}. Installed are {listed(names)}.{did_you_mean(name, names)}")
-    point = _entry_points()[name.upper()]
-    try:
-        operator: Operator = point.load()
-    except (ImportError, AttributeError) as error:
-        raise RunError(f"The plug-in for {name} ({point.value}) does not load: {error}. Reinstall it.") from error
     return operator

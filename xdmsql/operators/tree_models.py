@@ -7,7 +7,7 @@ from typing import Generic
 
 from xdmsql.compile.classification import trees as tree_sql
 from xdmsql.errors import counted
-from xdmsql.learn.growing.trees import Fork, Leaf, Path, Statistics, T, Target, Tree, added
+from xdmsql.mining.trees.decision_tree import Fork, Leaf, Path, Statistics, T, Target, Tree, added
 from xdmsql.operators.models import Model, Prediction, Rule
 from xdmsql.steps import Sql, literal
 
@@ -68,7 +68,7 @@ class TreeModel(Model, Generic[T]):
             return {}
         import numpy as np
 
-        from xdmsql.learn.growing.impurity import gains
+        from xdmsql.mining.trees.impurity import gains
 
         tests, yes, no = zip(*splits, strict=True)
         sides = np.array([yes, no], float)

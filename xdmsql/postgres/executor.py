@@ -12,10 +12,10 @@ from psycopg.pq import TransactionStatus
 from xdmsql.errors import LimitError
 from xdmsql.postgres import step_settings
 from xdmsql.postgres.connection import Connection, execute, worded
+from xdmsql.postgres.parallel import together
 from xdmsql.postgres.passwords import without_passwords
 from xdmsql.postgres.session import Session
 from xdmsql.postgres.statement_size import OversizedStatement
-from xdmsql.postgres.together import together
 from xdmsql.steps import REFUSAL_MARK, Relation, Sql, Step, StepRecord, joined
 
 Row = tuple[Any, ...]

@@ -11,8 +11,8 @@ from xdmsql.postgres import step_settings
 from xdmsql.postgres.connection import Connection, encoded, execute, server_errors
 from xdmsql.postgres.copying import copied_text
 from xdmsql.postgres.executor import Chore, Executor, Job, Observer, Outcome, Row
-from xdmsql.postgres.moment import Access, Moment
 from xdmsql.postgres.session import Session
+from xdmsql.postgres.snapshot import Access, Moment
 from xdmsql.postgres.workspace import Workspace
 from xdmsql.steps import Relation, Sql, Step, sql, union_of
 

@@ -10,7 +10,7 @@ from itertools import count
 import psycopg
 
 from xdmsql.postgres.connection import Connection, execute, single
-from xdmsql.postgres.kept import REGISTER, Content, Entry, Register, run_of
+from xdmsql.postgres.step_cache_register import REGISTER, Content, Entry, Register, run_of
 from xdmsql.steps import Relation, Sql, array, identifier, joined, sql
 
 _TABLES_A_DROP = 100  # each takes several of the locks that the whole server shares

@@ -3,23 +3,22 @@
 import io
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
-from importlib.metadata import EntryPoint, entry_points
 from itertools import chain, islice
 
 from lxml import etree
 
+from xdmsql import registry
 from xdmsql.compile import storing
 from xdmsql.compile.columns import column_list
 from xdmsql.language.statement import XmlElement
 from xdmsql.postgres.runner import Runner
+from xdmsql.readers.copy_text import copy_line
+from xdmsql.readers.files import File
+from xdmsql.readers.xml_nodes import Shredder
+from xdmsql.readers.xml_stream import read_xml
 from xdmsql.schema.layout import COLUMN_TYPES, Column, DocumentLayout, Table, TabularLayout, Tag
 from xdmsql.schema.names import unused, xml_name
 from xdmsql.schema.nodes import NODE_COLUMNS
-from xdmsql.shred.copy_text import copy_line
-from xdmsql.shred.files import File
-from xdmsql.shred.xml_nodes import Shredder
-from xdmsql.shred.xml_stream import read_xml
 from xdmsql.steps import Relation
 
 Rows = Iterable[Sequence[object]]
@@ -120,19 +119,16 @@ def store_nodes(runner: Runner, shredder: Shredder, lines: Iterable[str]) -> Doc
     return DocumentLayout(nodes, shredder.summary)
 
 
-@cache
-def _entry_points() -> Mapping[str, EntryPoint]:
-    return {point.name: point for point in entry_points(group="xdmsql.kinds")}
-
-
 def kind_named(name: str) -> AnyKind | None:
-    return _entry_points()[name].load() if name in _entry_points() else None
+    """Load an installed kind."""
+    kind: AnyKind | None = registry.load("kinds", name)
+    return kind
 
 
 def kind_of(root: XmlElement) -> AnyKind | None:
     """Where several kinds have one root, all but the one that is named after it say so in the attribute Kind."""
     named = kind_named(root.get("Kind") or str(root.tag))
-    kinds = [named] if named else map(kind_named, _entry_points())
+    kinds = [named] if named else map(kind_named, registry.registered_names("kinds"))
     return next((kind for kind in kinds if kind and kind.root == root.tag), None)
 
 

@@ -13,12 +13,12 @@ from xdmsql.compile.xml_text import document_xml
 from xdmsql.errors import InputError, LimitError, RunError
 from xdmsql.language.statement import XmlElement
 from xdmsql.postgres.runner import Runner
+from xdmsql.readers.files import File
+from xdmsql.readers.tabular_xml import ShapedRows
+from xdmsql.readers.xml_stream import GrowingTree, read_xml
 from xdmsql.results.kind import AnyKind, DocumentKind, Kind, kind_named, kind_of
 from xdmsql.schema.layout import XML, DocumentLayout, Layout, TabularLayout
 from xdmsql.schema.nodes import ELEMENT, ROOT_PATH
-from xdmsql.shred.files import File
-from xdmsql.shred.shaped import ShapedRows
-from xdmsql.shred.xml_stream import GrowingTree, read_xml
 from xdmsql.steps import Relation, Sql
 
 

@@ -17,7 +17,7 @@ from xdmsql.postgres.connection import (
     users_search_path,
     with_users_search_path,
 )
-from xdmsql.postgres.moment import Access
+from xdmsql.postgres.snapshot import Access
 from xdmsql.schema import user_tables
 from xdmsql.schema.foreign_keys import foreign_keys
 from xdmsql.schema.layout import (

@@ -3,23 +3,23 @@ from contextlib import contextmanager
 import pytest
 
 from xdmsql.compile.association import itemset_plans, postings, sparse_plan
-from xdmsql.learn.association import encoding, itemset_search
-from xdmsql.operators.association import frequent, rules
+from xdmsql.mining import basket_encoding, eclat
+from xdmsql.operators.association import frequent, mine_rule
 
 
 @contextmanager
 def _forced(plan, split=False):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(encoding, "prefers_bitmaps", lambda *_: plan.startswith("dense"))
+        patch.setattr(basket_encoding, "prefers_bitmaps", lambda *_: plan.startswith("dense"))
         patch.setattr(sparse_plan, "_SHORT_BITMAP", 2 if plan == "sparse, in pieces" else 1024)
         if plan.endswith("in pieces"):
             patch.setattr(postings, "passes_for", lambda *_, **__: 2)
             patch.setattr(sparse_plan, "BYTES_A_PASS", 160)
             patch.setattr(itemset_plans, "_BUNDLE", 2)
             patch.setattr(itemset_plans, "_PROMISING", 10**6)
-            patch.setattr(encoding, "_SPREAD_OF_KEYS", 0)
-        patch.setattr(itemset_search, "SPLIT_ROWS", 0 if split else 10**9)
-        patch.setattr(rules, "_SPLIT_ITEMSETS", 0 if split else 10**9)
+            patch.setattr(basket_encoding, "_SPREAD_OF_KEYS", 0)
+        patch.setattr(eclat, "SPLIT_ROWS", 0 if split else 10**9)
+        patch.setattr(mine_rule, "_SPLIT_ITEMSETS", 0 if split else 10**9)
         patch.setattr(frequent, "_SPLIT_UNFOLDING", 0 if split else 10**9)
         yield
 

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from xdmsql.learn.association.itemset_search import fewest_itemsets
+from xdmsql.mining.eclat import fewest_itemsets
 
 pytestmark = pytest.mark.sql_heavy
 

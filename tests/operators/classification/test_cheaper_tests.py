@@ -7,7 +7,7 @@ from decimal import Decimal
 import pytest
 
 from xdmsql.compile.classification import rule_masks
-from xdmsql.operators import known_parameters
+from xdmsql.operators.units import known_parameters
 
 
 def predictions(db, name, tests):

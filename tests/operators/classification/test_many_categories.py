@@ -3,8 +3,8 @@
 import pytest
 
 import xdmsql
-from xdmsql.learn.flat import binning, categories, screening
-from xdmsql.operators import unit_fields
+from xdmsql.operators.classification import binning, categories, parameter_screening
+from xdmsql.operators.units import unit_fields
 
 pytestmark = pytest.mark.sql_heavy
 
@@ -56,7 +56,7 @@ def test_many_columns_are_screened_on_each_training_part(module_db, monkeypatch,
     """In each half another column decides, and the other is constant."""
     monkeypatch.setattr(unit_fields, "MAX_PARAMETERS", 8)
     monkeypatch.setattr(unit_fields, "_BATCH", 5)
-    monkeypatch.setattr(screening, "MOST_CHOSEN", 1)
+    monkeypatch.setattr(parameter_screening, "MOST_CHOSEN", 1)
     noise = ", ".join(f"hashint4(n * 20 + {c}) & 1 AS c{c}" for c in range(10))
     module_db.sql(f"""
         CREATE TABLE wide_{method} AS

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from lxml import etree
 
 from xdmsql.compile.classification import histograms as histogram_steps
-from xdmsql.learn.flat import binning, flat_splits, histograms
+from xdmsql.operators.classification import binning, flat_splits, histograms
 
 pytestmark = pytest.mark.sql_heavy
 

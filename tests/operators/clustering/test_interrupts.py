@@ -5,14 +5,14 @@ import sys
 
 import pytest
 
-from xdmsql.operators.clustering.editing import xted_distance
+from xdmsql.operators.clustering.tree_edit_distance import xted_distance
 
 pytest.importorskip("xted")
 
 # Such a tree takes x-ted minutes.
 INTERRUPTED = """
 import os, signal, threading
-from xdmsql.operators.clustering.editing import xted_distance
+from xdmsql.operators.clustering.tree_edit_distance import xted_distance
 
 # A spine of 500 nodes, each with a leaf before and a leaf after the next.
 parents = [-1, *(2 * (n // 2) for n in range(1000)), *range(998, -1, -2)]

@@ -11,11 +11,11 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from tests.operators.clustering import naive
 from xdmsql.compile.clustering import probes
-from xdmsql.operators.clustering import editing, overlap_search
+from xdmsql.operators.clustering import overlap_search, tree_edit_distance
 from xdmsql.operators.clustering.comparing import comparer
 from xdmsql.operators.clustering.measure import Measure, Profile
 from xdmsql.operators.subtrees.patterns import Patterns
-from xdmsql.shred import xml_nodes
+from xdmsql.readers import xml_nodes
 
 pytestmark = pytest.mark.sql_heavy
 
@@ -102,7 +102,7 @@ def test_the_77_published_edit_distances(shared, module_db, mined, monkeypatch):
     def unit(parent):
         return tuple((child.tag, unit(child)) for child in parent)
 
-    monkeypatch.setattr(editing, "_node_editor", lambda: editing.apted_distance)
+    monkeypatch.setattr(tree_edit_distance, "_node_editor", lambda: tree_edit_distance.apted_distance)
     for pair, distance in zip(etree.parse(path).getroot(), published, strict=True):
         block = comparer(Measure("TREE-EDIT"), [profile(unit(pair[0]))])([profile(unit(pair[1]))])
         assert round(block.refine(0, 0) * block.scales[0, 0]) == distance

@@ -6,7 +6,7 @@ import pytest
 
 import xdmsql
 from tests.operators.relational import naive
-from xdmsql.learn.relational import coverage
+from xdmsql.operators.relational import coverage
 
 pytestmark = pytest.mark.sql_heavy
 

@@ -202,5 +202,5 @@ def test_bad_input(firm, arguments, message):
 
 
 def test_a_search_says_when_it_reaches_a_limit(firm, monkeypatch):
-    monkeypatch.setattr("xdmsql.learn.relational.lookahead.MAX_CHAINS", 3)
+    monkeypatch.setattr("xdmsql.operators.relational.tilde.lookahead.MAX_CHAINS", 3)
     assert "reached its limit" in " ".join(firm.mine_tree("firm", key="staff", class_="floor").notes)

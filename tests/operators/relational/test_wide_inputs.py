@@ -5,8 +5,7 @@ import re
 import pytest
 
 from tests.operators.relational.test_learning_task import accuracy
-from xdmsql.learn.relational import screening
-from xdmsql.operators.relational import candidate_modes
+from xdmsql.operators.relational import candidate_modes, mode_screening
 
 pytestmark = pytest.mark.sql_heavy
 
@@ -58,8 +57,8 @@ def test_the_last_of_many_tables_decides(db):
 
 def test_very_many_modes_are_screened_by_merit(db, monkeypatch):
     monkeypatch.setattr(candidate_modes, "MAX_MODES", 4)
-    monkeypatch.setattr(screening, "BEST_MODES", 1)
-    monkeypatch.setattr(screening, "_MODES_A_ROUND", 5)
+    monkeypatch.setattr(mode_screening, "BEST_MODES", 1)
+    monkeypatch.setattr(mode_screening, "_MODES_A_ROUND", 5)
     model = learned(attached(db, people(40) + children(4)), "progol")
     assert errors(db, model) == 0
     assert any("Each of 8 modes was tried alone, and the search went on with the best 2" in one for one in model.notes)

@@ -6,8 +6,8 @@ from fractions import Fraction
 from itertools import combinations, product
 
 from xdmsql.compile.association.boolean_links import Use
-from xdmsql.language.formulas import AND, NOT, Atom, Formula
-from xdmsql.language.rule_shapes import Literal, interchangeable, literals
+from xdmsql.compile.association.formulas import AND, NOT, Atom, Formula
+from xdmsql.compile.association.rule_shapes import Literal, interchangeable, literals
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, all_of, joined, refuse_above, sql, union_all
 
 Variable = tuple[str, int]  # its side, and its number there

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
-from xdmsql.compile.pruning import COUNTS
+from xdmsql.compile.rule_pruning import COUNTS
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, all_of, array, joined, lookup, sql, union_all
 
 SHAPE_COLUMNS = ("id", "body_shape", "body", "head_shape", "head")

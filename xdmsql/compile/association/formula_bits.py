@@ -7,7 +7,7 @@ to end in one value, from which any of them is cut without a join. Formulas of o
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from xdmsql.language.formulas import AND, NOT, Atom, Formula
+from xdmsql.compile.association.formulas import AND, NOT, Atom, Formula
 from xdmsql.steps import Relation, Sql, Step, in_shard, joined, sql
 
 WEIGHTS = {"count": "both_bits", "body_count": "body_bits", "head_count": "head_bits"}

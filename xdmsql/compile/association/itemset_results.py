@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xdmsql.compile.association.baskets import Totals
-from xdmsql.compile.pruning import top_itemsets
+from xdmsql.compile.rule_pruning import top_itemsets
 from xdmsql.steps import Sql, Step, all_of, array, in_shard, joined, lookup, sql
 
 # By size and then by members: the binary form starts with the size, and bytes compare twice as fast as arrays.

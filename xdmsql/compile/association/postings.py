@@ -5,7 +5,7 @@ Postings depend on no threshold, and a later step unpacks only those of the item
 
 from collections.abc import Sequence
 
-from xdmsql.compile.grouping.gaps import gap_counts, gap_sums
+from xdmsql.compile.association.grouping.gaps import gap_counts, gap_sums
 from xdmsql.compile.selection import Values
 from xdmsql.placement import SHARD, SHARDS, looked_up, on_shards, placed
 from xdmsql.steps import Relation, Sql, Step, sql, union_all, union_of

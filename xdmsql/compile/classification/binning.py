@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from math import inf, nextafter
 
 from xdmsql.compile.classification.conditions import Number, decimal_of
-from xdmsql.compile.fields import Field
-from xdmsql.compile.parameters import Parameter, UnitRows
+from xdmsql.compile.units.fields import Field
+from xdmsql.compile.units.typed_parameters import Parameter, UnitRows
 from xdmsql.placement import by_shard, on_shards
 from xdmsql.steps import Sql, Step, array, joined, lookup, sql
 

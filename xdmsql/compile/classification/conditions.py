@@ -5,8 +5,17 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from functools import lru_cache
 
-from xdmsql.compile.fields import Field
-from xdmsql.compile.parameters import DATE, INTEGER, REAL, STRING, WHOLE_FLOATS, Parameter, as_decimal, typed
+from xdmsql.compile.units.fields import Field
+from xdmsql.compile.units.typed_parameters import (
+    DATE,
+    INTEGER,
+    REAL,
+    STRING,
+    WHOLE_FLOATS,
+    Parameter,
+    as_decimal,
+    typed,
+)
 from xdmsql.compile.xpath.scalars import Text, trimmed
 from xdmsql.steps import Sql, array_text, identifier, joined, literal, sql
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from xdmsql.compile.classification.binning import category_weight
 from xdmsql.compile.classification.conditions import Condition, on_field
-from xdmsql.compile.parameters import Parameter, UnitRows
+from xdmsql.compile.units.typed_parameters import Parameter, UnitRows
 from xdmsql.steps import Relation, Sql, Step, all_of, array, joined, sql, union_all
 
 _CELLS = 256

@@ -7,7 +7,7 @@ from dataclasses import replace
 from math import inf, nextafter
 
 from xdmsql.compile.classification.conditions import Condition, Value, decimal_of
-from xdmsql.compile.parameters import Parameter
+from xdmsql.compile.units.typed_parameters import Parameter
 from xdmsql.steps import Sql, array, joined, sql
 
 _FEWEST_RULES = 40

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from xdmsql.compile.clustering.overlaps import DECIMALS
 from xdmsql.compile.clustering.rows import shown
-from xdmsql.compile.parameters import Parameter
+from xdmsql.compile.units.typed_parameters import Parameter
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, joined, sql, union_all
 
 PAIR_COLUMNS = Sql("a integer, b integer, similarity float8, distance float8")

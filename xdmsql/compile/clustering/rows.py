@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from xdmsql.compile.clustering.features import NO_NUMBERS
-from xdmsql.compile.parameters import DATE, Parameter, UnitRows
 from xdmsql.compile.private_values import private_value
+from xdmsql.compile.units.typed_parameters import DATE, Parameter, UnitRows
 from xdmsql.steps import Relation, Sql, Step, array, joined, sql
 
 

@@ -1,7 +1,7 @@
 """Routes (see `shapes`) where an item's summary does not know them."""
 
-from xdmsql.compile.forest import Trees
-from xdmsql.compile.tree_scans import Scan
+from xdmsql.compile.units.labelled_trees import Trees
+from xdmsql.compile.units.tree_scans import Scan
 from xdmsql.steps import Relation, Sql, Step, in_shard, sql, union_all
 
 

@@ -6,7 +6,7 @@ A term's weight in a tree is (1 + ln tf) times its idf, which is ln(1 + trees / 
 from collections.abc import Sequence
 
 from xdmsql.compile.subtrees.voting import each_class
-from xdmsql.compile.words import word_counts
+from xdmsql.compile.units.words import word_counts
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, joined
 
 

@@ -3,20 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from xdmsql.compile import pruning
+from xdmsql.compile import rule_pruning
 from xdmsql.compile.association import rule_questions as steps
 from xdmsql.compile.association.baskets import Baskets
 from xdmsql.errors import counted
 from xdmsql.language.grammar import Element
 from xdmsql.language.statement import Clause
-from xdmsql.learn.rule_choice import RuleChoice, choose
-from xdmsql.operators.association.reading import min_weights
+from xdmsql.mining.rule_choice import RuleChoice, choose
+from xdmsql.operators.association.basket_reading import min_weights
+from xdmsql.operators.association.rule_use_kinds import ID
 from xdmsql.operators.measures import rule_measures
 from xdmsql.operators.protocol import Context
 from xdmsql.results.association import MEASURE_COLUMNS
 from xdmsql.results.kind import Kind
 from xdmsql.results.measures import with_measures
-from xdmsql.results.rule_use import ID
 from xdmsql.schema.layout import Column, TabularLayout
 from xdmsql.steps import Sql
 
@@ -31,7 +31,7 @@ def optional_measures(*without: str) -> Element:
 def meeting(rules: Sql, measures: Clause | None, choice: RuleChoice, baskets: Baskets) -> Sql:
     if measures and (support := measures.find("SUPPORT")):
         rules = steps.with_support(rules, min_weights(baskets, support))
-    return pruning.meeting(rules, choice.thresholds)
+    return rule_pruning.meeting(rules, choice.thresholds)
 
 
 def measured(

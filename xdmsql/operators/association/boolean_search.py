@@ -12,18 +12,18 @@ from xdmsql.compile.association import boolean_rules as steps
 from xdmsql.compile.association.boolean_candidates import Space, candidates, capped_uses
 from xdmsql.compile.association.boolean_rules import SHAPE_COLUMNS
 from xdmsql.compile.association.formula_bits import WEIGHTS, Incidence
+from xdmsql.compile.association.formulas import ALWAYS, Atom, Formula
 from xdmsql.compile.association.incidence import parts
 from xdmsql.compile.association.postings import united
 from xdmsql.compile.association.rule_questions import SIDES, stored
+from xdmsql.compile.association.rule_shapes import is_list_of_alternatives, literals, simpler_rules
 from xdmsql.compile.storing import analyze
 from xdmsql.errors import LimitError, counted
-from xdmsql.language.formulas import ALWAYS, Atom, Formula
-from xdmsql.language.rule_shapes import is_list_of_alternatives, literals, simpler_rules
 from xdmsql.language.statement import Clause
-from xdmsql.learn.association.itemset_search import DEFAULT_LIMIT
-from xdmsql.operators.association.asking import Asker, Numbering
+from xdmsql.mining.eclat import DEFAULT_LIMIT
+from xdmsql.operators.association.basket_reading import items_named
+from xdmsql.operators.association.formula_counting import Asker, Numbering
 from xdmsql.operators.association.omissions import Withholds, note_withheld
-from xdmsql.operators.association.reading import items_named
 from xdmsql.operators.protocol import Context
 from xdmsql.steps import Relation, Sql
 

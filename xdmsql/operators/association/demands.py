@@ -3,7 +3,7 @@
 from xdmsql.compile.filtering import Range
 from xdmsql.language.statement import Clause
 from xdmsql.operators.association.channels import has_wildcard
-from xdmsql.operators.association.clauses import cardinality
+from xdmsql.operators.association.grammar import cardinality
 from xdmsql.operators.demands import Demands, of_measures
 
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from xdmsql.compile.association import incidence as steps
 from xdmsql.compile.association.baskets import Baskets
-from xdmsql.compile.grouping.items import alike
+from xdmsql.compile.association.formulas import Atom, written_label
+from xdmsql.compile.association.grouping.items import alike
 from xdmsql.errors import InputError, did_you_mean, listed
-from xdmsql.language.formulas import Atom, written_label
 from xdmsql.postgres.runner import Runner
 
 

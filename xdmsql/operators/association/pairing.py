@@ -6,18 +6,18 @@ from dataclasses import replace
 from xdmsql.compile.association import itemset_results as results
 from xdmsql.compile.association.baskets import Baskets
 from xdmsql.compile.association.bitmaps import item_bitmaps
+from xdmsql.compile.association.grouping import clusters, conditions
+from xdmsql.compile.association.grouping import pairing as steps
+from xdmsql.compile.association.grouping.nesting import shared_steps
+from xdmsql.compile.association.grouping.pairing import Pairing
+from xdmsql.compile.association.grouping.recounting import index_bitmaps, together
 from xdmsql.compile.association.itemset_plans import MOST_BITS, dense_plan
 from xdmsql.compile.association.rules import RuleForm
-from xdmsql.compile.grouping import clusters, conditions
-from xdmsql.compile.grouping import pairing as steps
-from xdmsql.compile.grouping.nesting import shared_steps
-from xdmsql.compile.grouping.pairing import Pairing
-from xdmsql.compile.grouping.recounting import index_bitmaps, together
 from xdmsql.compile.selection import Selection
 from xdmsql.errors import InputError, LimitError
 from xdmsql.language.statement import Clause
 from xdmsql.language.xpath import Path, XPath, operands, walk
-from xdmsql.learn.association.itemset_search import ADVICE, max_bitmap_bytes
+from xdmsql.mining.eclat import ADVICE, max_bitmap_bytes
 from xdmsql.operators.association.frequent import find_frequent
 from xdmsql.operators.association.ranking import Ranked
 from xdmsql.operators.association.recounting import bitmaps_of, group_bitmaps

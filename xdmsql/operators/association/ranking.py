@@ -7,17 +7,17 @@ from typing import NamedTuple
 
 from xdmsql.compile.association.baskets import Baskets, Channel, Lines, Totals
 from xdmsql.compile.association.bitmaps import item_bitmaps
+from xdmsql.compile.association.grouping import encoding as steps
+from xdmsql.compile.association.grouping.recounting import group_marks, group_positions
 from xdmsql.compile.association.itemset_results import Member
-from xdmsql.compile.grouping import encoding as steps
-from xdmsql.compile.grouping.recounting import group_marks, group_positions
 from xdmsql.errors import InputError, LimitError, counted, listed
 from xdmsql.language.statement import Clause
-from xdmsql.learn.association import encoding as encodings
-from xdmsql.learn.association import itemset_search
-from xdmsql.learn.association.encoding import Encoding
-from xdmsql.learn.association.itemset_search import ADVICE, max_frequent_items
+from xdmsql.mining import basket_encoding as encodings
+from xdmsql.mining import eclat
+from xdmsql.mining.basket_encoding import Encoding
+from xdmsql.mining.eclat import ADVICE, max_frequent_items
+from xdmsql.operators.association.basket_reading import items_named, min_weights
 from xdmsql.operators.association.omissions import note_withheld, withholding
-from xdmsql.operators.association.reading import items_named, min_weights
 from xdmsql.operators.protocol import Context
 from xdmsql.postgres.runner import Runner
 from xdmsql.steps import Sql
@@ -179,7 +179,7 @@ def _encoded(runner: Runner, baskets: Baskets, lines: Lines, ranked: Sequence[Me
     if not ranked or not encodings.prefers_bitmaps(empty, width, heft):
         return replace(empty, baskets=runner.run(steps.ranked_baskets(lines, ranked).kept(), split=split, share=True))
     bitmaps = runner.run(item_bitmaps(group_marks(lines, ranked, first=1), width).kept(), split=split, share=True)
-    scale = itemset_search.scale_of(runner, group_positions(baskets)) if empty.weight_bits else None
+    scale = eclat.scale_of(runner, group_positions(baskets)) if empty.weight_bits else None
     return replace(empty, bitmaps=bitmaps, scale=scale)
 
 

@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
-from xdmsql.compile.grouping import reasons as steps
-from xdmsql.compile.grouping.pairing import linked_groups
+from xdmsql.compile.association.grouping import reasons as steps
+from xdmsql.compile.association.grouping.pairing import linked_groups
 from xdmsql.language.statement import Clause
+from xdmsql.operators.association.basket_reading import read_baskets
 from xdmsql.operators.association.pairing import Pairings
 from xdmsql.operators.association.plain import groups_holding, is_plain
-from xdmsql.operators.association.reading import read_baskets
 from xdmsql.operators.protocol import Context, Reasons
-from xdmsql.operators.unit_names import named_groups
+from xdmsql.operators.units.unit_names import named_groups
 
 _COLUMNS = {"ITEMSET-SCHEMA": "items", "BODY-SCHEMA": "body", "HEAD-SCHEMA": "head"}
 

@@ -2,11 +2,11 @@
 
 from xdmsql.compile.association.baskets import Baskets
 from xdmsql.compile.association.bitmaps import item_bitmaps
-from xdmsql.compile.grouping import recounting as steps
-from xdmsql.compile.grouping.clusters import Bitmaps
+from xdmsql.compile.association.grouping import recounting as steps
+from xdmsql.compile.association.grouping.clusters import Bitmaps
 from xdmsql.errors import LimitError
-from xdmsql.learn.association import itemset_search
-from xdmsql.learn.association.itemset_search import ADVICE, max_bitmap_bytes
+from xdmsql.mining import eclat
+from xdmsql.mining.eclat import ADVICE, max_bitmap_bytes
 from xdmsql.operators.association.ranking import Ranked
 from xdmsql.operators.protocol import Context
 from xdmsql.steps import Sql
@@ -15,7 +15,7 @@ from xdmsql.steps import Sql
 def bitmaps_of(context: Context, marks: Sql, positions: Sql, items: int, *, split: bool) -> Bitmaps:
     """`marks` has rows of position and item."""
     runner, most = context.runner, max_bitmap_bytes(context.limit)
-    scale = itemset_search.scale_of(runner, positions)
+    scale = eclat.scale_of(runner, positions)
     if items * scale.extent.bytes > most:
         raise LimitError(f"Counting the rules would pass the limit of {most / 2**30:.0f} GB of work tables. {ADVICE}")
     rows = runner.run(item_bitmaps(marks, scale.extent.width), split=split, share=True)

@@ -7,28 +7,28 @@ from typing import Any
 
 from xdmsql.compile.association import rule_questions as steps
 from xdmsql.compile.association.formula_bits import Questions
+from xdmsql.compile.association.formulas import ALWAYS, AND, OR, Atom, Compound, Formula, atoms
 from xdmsql.compile.association.rule_questions import SIDES
 from xdmsql.compile.columns import rows_of
 from xdmsql.compile.selection import Selection
 from xdmsql.errors import InputError, listed, located
-from xdmsql.language.formulas import ALWAYS, AND, OR, Atom, Compound, Formula, atoms
 from xdmsql.language.grammar import SOURCE, Attribute, Element
-from xdmsql.language.query_parser import Query, QueryText
 from xdmsql.language.statement import Clause
 from xdmsql.language.values import XPATH
 from xdmsql.language.xpath import XPath, attribute
 from xdmsql.language.xpath_parser import parse_xpath
-from xdmsql.operators.association.asking import Asker, Numbering
-from xdmsql.operators.association.clauses import SCHEMA_CONTENT
+from xdmsql.operators.association.basket_reading import read_baskets
+from xdmsql.operators.association.formula_counting import Asker, Numbering
+from xdmsql.operators.association.grammar import SCHEMA_CONTENT
 from xdmsql.operators.association.naming import RuleItems
-from xdmsql.operators.association.reading import read_baskets
+from xdmsql.operators.association.query_parser import Query, QueryText
+from xdmsql.operators.association.rule_use_kinds import BOOLEAN_RULE_SET, RULE_COLUMNS
 from xdmsql.operators.protocol import Context, Reasons
-from xdmsql.operators.unit_names import named_groups
+from xdmsql.operators.units.unit_names import named_groups
 from xdmsql.postgres.runner import Runner
 from xdmsql.results.association import RULE_SET
 from xdmsql.results.kind import Kind
 from xdmsql.results.reading import as_result
-from xdmsql.results.rule_use import BOOLEAN_RULE_SET, RULE_COLUMNS
 from xdmsql.schema.layout import Column, Layout, TabularLayout
 from xdmsql.steps import Sql
 

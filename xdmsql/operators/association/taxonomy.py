@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 
-from xdmsql.compile.grouping import taxonomy as steps
-from xdmsql.compile.grouping.source import fields
+from xdmsql.compile.association.grouping import taxonomy as steps
+from xdmsql.compile.association.grouping.source import fields
 from xdmsql.compile.selection import Selection
 from xdmsql.errors import InputError, LimitError, counted, did_you_mean, listed
 from xdmsql.language.statement import Clause

@@ -9,12 +9,12 @@ from functools import lru_cache
 from lxml import etree
 
 from xdmsql.compile.classification.conditions import EPOCH, Condition, Number, Value, date_text, decimal_of
-from xdmsql.compile.parameters import BOOLEAN, DATE, INTEGER, REAL, STRING, WHOLE_FLOATS, Parameter, is_word
+from xdmsql.compile.units.typed_parameters import BOOLEAN, DATE, INTEGER, REAL, STRING, WHOLE_FLOATS, Parameter, is_word
 from xdmsql.errors import InputError, did_you_mean, listed, located
 from xdmsql.language.statement import XmlElement, attributes_of, elements_in, tag_of
-from xdmsql.language.values import keyword, parse_date
-from xdmsql.learn.growing.tree_xml import number_text, read_number, required
-from xdmsql.operators.units import VALUE_TYPE, YES_OR_NO
+from xdmsql.language.values import YES_OR_NO, keyword, parse_date
+from xdmsql.mining.trees.tree_xml import number_text, read_number, required
+from xdmsql.operators.units.grammar import VALUE_TYPE
 from xdmsql.schema.names import sql_name
 from xdmsql.schema.stand_ins import restorable, restored
 

@@ -5,19 +5,19 @@ from dataclasses import dataclass
 from functools import partial
 
 from xdmsql.compile.classification import trees as tree_sql
-from xdmsql.compile.parameters import REAL, UnitRows
+from xdmsql.compile.units.typed_parameters import REAL, UnitRows
 from xdmsql.errors import InputError, listed
 from xdmsql.language.statement import Clause
-from xdmsql.learn.flat.categories import private_categories_note
-from xdmsql.learn.flat.census import Census, class_census, value_census
-from xdmsql.learn.flat.flat_cba import CBA_SETTINGS, cba
-from xdmsql.learn.growing.tree_settings import CLASS_WEIGHT, TREE_SETTINGS, Settings
-from xdmsql.learn.growing.trees import Leaf
-from xdmsql.learn.spellings import merged
+from xdmsql.mining.class_spellings import merged
+from xdmsql.mining.trees.decision_tree import Leaf
+from xdmsql.mining.trees.tree_settings import CLASS_WEIGHT, TREE_SETTINGS, Settings
+from xdmsql.operators.classification.categories import private_categories_note
+from xdmsql.operators.classification.census import Census, class_census, value_census
+from xdmsql.operators.classification.flat_cba import CBA_SETTINGS, cba
 from xdmsql.operators.classification.models import FlatModel, FlatTree, RuleList
 from xdmsql.operators.models import Data, Scores
-from xdmsql.operators.parameters import kept, read_units
 from xdmsql.operators.protocol import Context
+from xdmsql.operators.units.parameters import kept, read_units
 from xdmsql.steps import Relation
 
 TREE, RULES, REGRESSION = "CLASSIFICATION-TREE", "CLASSIFICATION-RULES", "REGRESSION-TREE"
@@ -70,9 +70,9 @@ class Learner:
             units = self._screened(units, census)
         if self.method.get("Name") == "CBA":
             return partial(self._by_association, kept(units.labelled(), self.context.runner), census)
-        from xdmsql.learn.flat.binning import encode
-        from xdmsql.learn.flat.flat_splits import FlatSplitter
-        from xdmsql.learn.growing.tree_growing import grow
+        from xdmsql.mining.trees.grower import grow
+        from xdmsql.operators.classification.binning import encode
+        from xdmsql.operators.classification.flat_splits import FlatSplitter
 
         runner, settings = self.context.runner, self.settings
         encoded = encode(runner, units, census, self.method.get("bins"))
@@ -92,7 +92,7 @@ class Learner:
         return grown
 
     def _screened(self, units: UnitRows, census: Census) -> UnitRows:
-        from xdmsql.learn.flat.screening import screened
+        from xdmsql.operators.classification.parameter_screening import screened
 
         chosen = screened(self.context.runner, units, census, self.settings, self.method.get("bins"))
         self.context.note(

@@ -13,18 +13,18 @@ from lxml import etree
 from xdmsql.compile.classification import trees as tree_sql
 from xdmsql.compile.classification.conditions import Condition, on_column, on_parameter
 from xdmsql.compile.classification.rule_masks import first_rule
-from xdmsql.compile.parameters import Parameter, UnitRows, fenced
+from xdmsql.compile.units.typed_parameters import Parameter, UnitRows, fenced
 from xdmsql.errors import InputError, LimitError
 from xdmsql.language.statement import XmlElement, elements_in, tag_of
-from xdmsql.learn.growing import tree_xml
-from xdmsql.learn.growing.trees import Leaf, Target, Tree
+from xdmsql.mining.trees import tree_xml
+from xdmsql.mining.trees.decision_tree import Leaf, Target, Tree
 from xdmsql.operators.classification import condition_xml
 from xdmsql.operators.classification.pmml import Pmml
 from xdmsql.operators.classification.wording import conjunctions, leaf_conditions, words
-from xdmsql.operators.known_parameters import read_known
 from xdmsql.operators.models import Data, Model, Prediction, Rule, Scores
 from xdmsql.operators.protocol import Context
 from xdmsql.operators.tree_models import TreeModel, leaf_rule, leaf_words, outcome_columns
+from xdmsql.operators.units.known_parameters import read_known
 from xdmsql.schema.layout import Column
 from xdmsql.steps import Sql, literal
 

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from xdmsql.compile.classification.conditions import Condition, Value, date_text
-from xdmsql.compile.parameters import BOOLEAN, DATE, STRING, Parameter
+from xdmsql.compile.units.typed_parameters import BOOLEAN, DATE, STRING, Parameter
 from xdmsql.language.statement import XmlElement
-from xdmsql.learn.growing.tree_xml import number_text
-from xdmsql.learn.growing.trees import Fork, Leaf, Target
+from xdmsql.mining.trees.decision_tree import Fork, Leaf, Target
+from xdmsql.mining.trees.tree_xml import number_text
 from xdmsql.results.pmml import markup, pmml_document, pmml_element
 from xdmsql.schema.names import unused
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from xdmsql.compile.classification.conditions import Condition, decimal_of
 from xdmsql.errors import listed
-from xdmsql.learn.growing.trees import Fork, Leaf
+from xdmsql.mining.trees.decision_tree import Fork, Leaf
 from xdmsql.operators.classification.condition_xml import value_text
 
 _NEEDS_QUOTES = re.compile(r"""[,{}"\n\t]| (and|or) |^$""")

@@ -5,22 +5,22 @@ from dataclasses import replace
 
 from xdmsql.compile.clustering import members
 from xdmsql.compile.contents import contents
-from xdmsql.compile.parameters import Parameter
+from xdmsql.compile.units.typed_parameters import Parameter
 from xdmsql.errors import InputError, counted, located
 from xdmsql.language.grammar import SOURCE, Element, output
 from xdmsql.language.statement import Clause
 from xdmsql.operators.clustering.clusters import MINE_CLUSTERS, reasons_for
 from xdmsql.operators.clustering.collection import Collection, as_rows, row_collection, tree_collection
 from xdmsql.operators.clustering.grammar import UNITS, clause_or_default, given_unit, measure_in
+from xdmsql.operators.clustering.kinds import ASSIGNMENTS, require_clusters, with_unit_type
 from xdmsql.operators.clustering.limits import check_node_pairs
 from xdmsql.operators.clustering.measure import GOWER, Measure, Profile
 from xdmsql.operators.clustering.spooling import loaded
-from xdmsql.operators.known_parameters import read_known
 from xdmsql.operators.models import Data
 from xdmsql.operators.protocol import Context, Operator
-from xdmsql.operators.unit_names import named_units
-from xdmsql.operators.units import UNIT_NAME, merged_unit
-from xdmsql.results.clustering import ASSIGNMENTS, require_clusters, with_unit_type
+from xdmsql.operators.units.grammar import UNIT_NAME, merged_unit
+from xdmsql.operators.units.known_parameters import read_known
+from xdmsql.operators.units.unit_names import named_units
 from xdmsql.schema.layout import Layout
 from xdmsql.steps import Sql
 

@@ -8,13 +8,13 @@ from xdmsql.compile.contents import contents
 from xdmsql.errors import InputError, counted
 from xdmsql.language.grammar import Element, output
 from xdmsql.language.statement import Clause, written
+from xdmsql.operators.clustering import kinds
 from xdmsql.operators.clustering.collection import Collection, read_collection
 from xdmsql.operators.clustering.grammar import DATA, METHOD, SIMILARITY, clause_or_default
 from xdmsql.operators.clustering.measure import AUTO
 from xdmsql.operators.clustering.methods import check_method, sample_size
 from xdmsql.operators.clustering.structures import WORTH_SPLITTING
 from xdmsql.operators.protocol import Context, Operator, Reasons
-from xdmsql.results import clustering as kinds
 from xdmsql.schema.layout import Layout
 
 _WEAK_SILHOUETTE = 0.25  # Kaufman and Rousseeuw's "no substantial structure"

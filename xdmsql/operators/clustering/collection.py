@@ -4,21 +4,21 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from xdmsql.compile.clustering import features, rows, words
-from xdmsql.compile.parameters import Parameter, UnitRows
-from xdmsql.compile.tree_scans import Scan
-from xdmsql.compile.words import word_counts
+from xdmsql.compile.units.tree_scans import Scan
+from xdmsql.compile.units.typed_parameters import Parameter, UnitRows
+from xdmsql.compile.units.words import word_counts
 from xdmsql.errors import InputError, listed
 from xdmsql.language.statement import Clause, written
-from xdmsql.operators.classes import named_like_classes
 from xdmsql.operators.clustering.choice import chosen_measure
 from xdmsql.operators.clustering.grammar import clause_or_default, given_unit, measure_in
 from xdmsql.operators.clustering.limits import check_largest
 from xdmsql.operators.clustering.measure import AUTO, CONTENT, GOWER, ORDERED, Measure
 from xdmsql.operators.clustering.structures import Structures, Traits
-from xdmsql.operators.forest import read_forest
-from xdmsql.operators.parameters import read_units
 from xdmsql.operators.protocol import Context
-from xdmsql.operators.unit_names import named_units
+from xdmsql.operators.units.class_items import named_like_classes
+from xdmsql.operators.units.forest import read_forest
+from xdmsql.operators.units.parameters import read_units
+from xdmsql.operators.units.unit_names import named_units
 from xdmsql.schema.layout import TabularLayout
 from xdmsql.steps import Relation, Sql, union_all
 

@@ -101,7 +101,7 @@ def comparer(measure: Measure, targets: Sequence[Profile]) -> Compare:
     if measure.name == GOWER:
         return _gower(measure, targets)
     if measure.name in ORDERED:
-        from xdmsql.operators.clustering.editing import tree_comparer
+        from xdmsql.operators.clustering.tree_edit_distance import tree_comparer
 
         structure = tree_comparer(measure.name, targets)
     else:

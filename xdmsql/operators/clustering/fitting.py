@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from xdmsql.compile.clustering import features, members
-from xdmsql.compile.parameters import DATE
+from xdmsql.compile.units.typed_parameters import DATE
 from xdmsql.language.statement import Clause
 from xdmsql.operators.clustering import describing
 from xdmsql.operators.clustering.collection import Collection

@@ -5,9 +5,9 @@ from dataclasses import replace
 from xdmsql.errors import InputError
 from xdmsql.language.grammar import SOURCE, Attribute, Element
 from xdmsql.language.statement import Clause
-from xdmsql.language.values import COUNT, NUMBER, SEED, SHARE, TEXT, ValueType, keyword
+from xdmsql.language.values import COUNT, NUMBER, SEED, SHARE, TEXT, YES_OR_NO, ValueType, keyword
 from xdmsql.operators.clustering.measure import AUTO, CONTENT, GOWER, MEASURES, Measure
-from xdmsql.operators.units import CLASSIFICATION_UNIT, TREE_UNIT, UNIT_NAME, YES_OR_NO
+from xdmsql.operators.units.grammar import CLASSIFICATION_UNIT, TREE_UNIT, UNIT_NAME
 
 LINKS = ("SINGLE-LINK", "COMPLETE-LINK", "AVERAGE-LINK")
 METHODS = (*LINKS, "DIVISIVE", "K-MEDOIDS", "K-MEANS", "DBSCAN", "MIXTURE", "CONCEPT-TREE", "SOM", "GRID", "FUZZY")

@@ -13,13 +13,13 @@ from xdmsql.language.statement import Clause
 from xdmsql.language.values import COUNT, SHARE
 from xdmsql.operators.clustering.collection import Collection, read_collection
 from xdmsql.operators.clustering.grammar import DATA, SIMILARITY, clause_or_default
+from xdmsql.operators.clustering.kinds import SIMILARITIES, with_unit_type
 from xdmsql.operators.clustering.limits import FEWER_PAIRS, MAX_SCANNED, check_found, check_node_pairs
 from xdmsql.operators.clustering.measure import CONTENT, GOWER, ORDERED, Profile
 from xdmsql.operators.clustering.overlap_search import OverlapSearch
 from xdmsql.operators.clustering.spooling import loaded
 from xdmsql.operators.demands import Demands
 from xdmsql.operators.protocol import Context, Operator, Reasons
-from xdmsql.results.clustering import SIMILARITIES, with_unit_type
 from xdmsql.schema.layout import Layout
 from xdmsql.steps import Relation
 

@@ -4,9 +4,9 @@ from functools import cached_property
 
 from xdmsql.compile import storing
 from xdmsql.compile.clustering import features, shapes, walks
-from xdmsql.compile.tree_scans import Scan
+from xdmsql.compile.units.tree_scans import Scan
 from xdmsql.operators.clustering.measure import ORDERED, Measure
-from xdmsql.operators.forest import Forest
+from xdmsql.operators.units.forest import Forest
 from xdmsql.postgres.runner import Runner
 from xdmsql.steps import Relation, Sql, Step
 

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from xdmsql.shred.xml_stream import MAX_DEPTH
+from xdmsql.readers.xml_stream import MAX_DEPTH
 
 _REMEMBERED = 1_000_000
 

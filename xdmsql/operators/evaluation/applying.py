@@ -8,7 +8,7 @@ from xdmsql.language.statement import Clause
 from xdmsql.language.values import keyword
 from xdmsql.operators.models import Model, ModelKind, stored_model
 from xdmsql.operators.protocol import Context
-from xdmsql.operators.units import CLASS_PARAM, CLASSIFICATION_UNIT, KEY, TREE_UNIT, merged_unit
+from xdmsql.operators.units.grammar import CLASS_PARAM, CLASSIFICATION_UNIT, KEY, TREE_UNIT, merged_unit
 
 _UNITS = (CLASSIFICATION_UNIT, TREE_UNIT, KEY)
 _MODEL_TYPE = keyword("CLASSIFICATION-TREE", "CLASSIFICATION-RULES", "REGRESSION-TREE")

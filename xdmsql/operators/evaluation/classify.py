@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from xdmsql.compile import scoring
+from xdmsql.compile.evaluation import scoring
 from xdmsql.errors import InputError, counted
 from xdmsql.language.grammar import Attribute, Element, output
 from xdmsql.language.statement import Clause
@@ -13,8 +13,8 @@ from xdmsql.operators.evaluation.applying import MODEL_AND_DATA, applied, named_
 from xdmsql.operators.evaluation.score_columns import ScoreColumns, parameter_values, prediction_columns
 from xdmsql.operators.models import Data, Prediction
 from xdmsql.operators.protocol import Context, Operator, Reasons
-from xdmsql.operators.unit_names import named_units
-from xdmsql.operators.units import UNIT_NAME
+from xdmsql.operators.units.grammar import UNIT_NAME
+from xdmsql.operators.units.unit_names import named_units
 from xdmsql.results.kind import Kind
 from xdmsql.results.models import CLASSIFIED_DATA
 from xdmsql.schema.layout import Column, DocumentLayout, Layout, TabularLayout, Tag

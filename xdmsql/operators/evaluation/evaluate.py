@@ -3,15 +3,15 @@
 import re
 from collections.abc import Sequence
 
-from xdmsql.compile import scoring
+from xdmsql.compile.evaluation import scoring
 from xdmsql.errors import InputError, LimitError, counted, listed, located
 from xdmsql.language.grammar import Attribute, Element, output
 from xdmsql.language.statement import Clause
 from xdmsql.language.values import COUNT, SEED, XPATH
-from xdmsql.learn.metrics import Metric, class_metrics, confusion, regression_metrics
-from xdmsql.learn.spellings import respellings
+from xdmsql.mining.class_spellings import respellings
 from xdmsql.operators.evaluation.applying import MODEL_AND_DATA, Applied, applied
 from xdmsql.operators.evaluation.classify import TEST_CLASSIFICATION
+from xdmsql.operators.evaluation.metrics import Metric, class_metrics, confusion, regression_metrics
 from xdmsql.operators.models import Data, Model
 from xdmsql.operators.protocol import Context, Operator
 from xdmsql.results.models import CONFUSION, EVALUATION, SCORES

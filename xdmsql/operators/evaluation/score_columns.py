@@ -5,22 +5,22 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from xdmsql.compile import scoring
-from xdmsql.compile.fields import field_at, is_read_by, last_name, nested_paths, simple_paths
+from xdmsql.compile.evaluation import scoring
 from xdmsql.compile.private_values import private_fields
 from xdmsql.compile.selection import Selection
-from xdmsql.compile.unit_names import key_parts, name_path
+from xdmsql.compile.units.fields import field_at, is_read_by, last_name, nested_paths, simple_paths
+from xdmsql.compile.units.unit_keys import key_parts, name_path
 from xdmsql.errors import InputError
 from xdmsql.language.statement import Clause
 from xdmsql.language.xpath import XPath
-from xdmsql.learn.amounts import KEY_NAME
-from xdmsql.learn.spellings import shown_order
-from xdmsql.operators.earlier import earlier_version, recorded
+from xdmsql.mining.amounts import KEY_NAME
+from xdmsql.mining.class_spellings import shown_order
 from xdmsql.operators.models import Model, Scores
 from xdmsql.operators.protocol import Context
-from xdmsql.operators.unit_fields import named_params
-from xdmsql.operators.unit_names import compiled_only
-from xdmsql.operators.units import FORMER_ID
+from xdmsql.operators.units.grammar import FORMER_ID
+from xdmsql.operators.units.last_version import earlier_version, recorded
+from xdmsql.operators.units.unit_fields import named_params
+from xdmsql.operators.units.unit_names import compiled_only
 from xdmsql.schema.layout import FLOAT, INTEGER_TYPES, Column, TabularLayout
 from xdmsql.schema.names import sql_name, unused
 from xdmsql.schema.state import ItemVersion

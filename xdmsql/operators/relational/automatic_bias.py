@@ -11,13 +11,13 @@ from xdmsql.compile.relational import categories
 from xdmsql.compile.relational.relations import MOMENT, TEXT, domain
 from xdmsql.errors import InputError, counted, listed
 from xdmsql.language.statement import Clause
-from xdmsql.learn.relational.coverage import CoverageEngine
-from xdmsql.learn.relational.key_bias import FEW_VALUES, MAX_HOPS, KeyBias
-from xdmsql.learn.relational.modes import Mode, check_reachable, with_constants
-from xdmsql.learn.relational.profile import Column
 from xdmsql.operators.measures import min_count
 from xdmsql.operators.protocol import Context
 from xdmsql.operators.relational.constant_choice import with_chosen_constants
+from xdmsql.operators.relational.coverage import CoverageEngine
+from xdmsql.operators.relational.key_bias import FEW_VALUES, MAX_HOPS, KeyBias
+from xdmsql.operators.relational.modes import Mode, check_reachable, with_constants
+from xdmsql.operators.relational.profile import Column
 from xdmsql.operators.relational.setting import Setting
 from xdmsql.steps import Sql, Step
 

@@ -6,15 +6,15 @@ from decimal import Decimal
 
 from xdmsql.compile.relational import categories, levels, profiles
 from xdmsql.errors import InputError, counted, listed
-from xdmsql.learn.growing.trees import Statistics, Target
-from xdmsql.learn.relational.lookahead import LOWER, UPPER, Lookahead, Move
-from xdmsql.learn.relational.modes import MAX_CONSTANTS, Mode, with_constants
-from xdmsql.learn.relational.probing import Prober
-from xdmsql.learn.relational.profile import Column
-from xdmsql.learn.relational.routes import Routes
-from xdmsql.learn.relational.screening import MAX_MODES, best_modes
+from xdmsql.mining.trees.decision_tree import Statistics, Target
 from xdmsql.operators.relational.constant_choice import with_chosen_constants
+from xdmsql.operators.relational.mode_screening import MAX_MODES, best_modes
+from xdmsql.operators.relational.modes import MAX_CONSTANTS, Mode, with_constants
+from xdmsql.operators.relational.profile import Column
+from xdmsql.operators.relational.routes import Routes
 from xdmsql.operators.relational.task import Task
+from xdmsql.operators.relational.tilde.lookahead import LOWER, UPPER, Lookahead, Move
+from xdmsql.operators.relational.tilde.probing import Prober
 from xdmsql.steps import Relation, Sql, Step
 
 _SIDES = {">=": UPPER, ">": UPPER, "<": LOWER, "<=": LOWER}

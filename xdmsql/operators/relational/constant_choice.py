@@ -10,10 +10,10 @@ from xdmsql.compile.relational import categories
 from xdmsql.compile.relational.atomsets import AMONG, Pattern, Test
 from xdmsql.compile.relational.relations import typed_value
 from xdmsql.errors import listed
-from xdmsql.learn.relational.coverage import CoverageEngine
-from xdmsql.learn.relational.modes import Mode, constant_lookups
-from xdmsql.learn.relational.routes import Routes
 from xdmsql.operators.protocol import Context
+from xdmsql.operators.relational.coverage import CoverageEngine
+from xdmsql.operators.relational.modes import Mode, constant_lookups
+from xdmsql.operators.relational.routes import Routes
 from xdmsql.steps import Sql, Step
 
 # From a mode and its `categories.holders`, to a ranking of its values.

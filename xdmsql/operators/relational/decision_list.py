@@ -10,8 +10,8 @@ from xdmsql.compile.relational.aggregates import Aggregate, Question
 from xdmsql.compile.relational.atomsets import Atomset, independent_parts
 from xdmsql.errors import InputError
 from xdmsql.language.statement import XmlElement, elements_in, tag_of
-from xdmsql.learn.growing.tree_xml import read_leaf, read_target, write_leaf, write_target
-from xdmsql.learn.growing.trees import Leaf, Target
+from xdmsql.mining.trees.decision_tree import Leaf, Target
+from xdmsql.mining.trees.tree_xml import read_leaf, read_target, write_leaf, write_target
 from xdmsql.operators.models import Rule
 from xdmsql.operators.relational.model import RelationalModel
 from xdmsql.operators.relational.signature import Signature, text_of

@@ -11,10 +11,10 @@ from xdmsql.errors import InputError, counted, listed, located
 from xdmsql.language.prolog import VARIABLE, Program, Term
 from xdmsql.language.statement import Clause
 from xdmsql.language.xpath import AxisStep, NameTest, Path, XPath
-from xdmsql.learn.relational.coverage import CoverageEngine
-from xdmsql.operators.classes import read_classes, refuse_positions
 from xdmsql.operators.protocol import Context
+from xdmsql.operators.relational.coverage import CoverageEngine
 from xdmsql.operators.relational.setting import Setting
+from xdmsql.operators.units.class_items import read_classes, refuse_positions
 from xdmsql.schema.layout import EXAMPLE
 from xdmsql.schema.names import sql_name
 from xdmsql.steps import Relation, Sql

@@ -10,8 +10,8 @@ from xdmsql.errors import InputError, listed, located
 from xdmsql.language.grammar import Attribute, Element
 from xdmsql.language.statement import Clause
 from xdmsql.language.values import TEXT
-from xdmsql.learn.relational.key_bias import root_column
-from xdmsql.learn.relational.modes import Mode
+from xdmsql.operators.relational.key_bias import root_column
+from xdmsql.operators.relational.modes import Mode
 from xdmsql.operators.relational.setting import Setting
 from xdmsql.operators.relational.views import Views
 

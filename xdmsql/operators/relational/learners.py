@@ -8,17 +8,18 @@ from pkgutil import resolve_name
 from xdmsql.errors import InputError, listed
 from xdmsql.language.grammar import Attribute, Element, output
 from xdmsql.language.statement import Clause
-from xdmsql.language.values import SEED, TEXT, keyword
-from xdmsql.learn.growing.tree_settings import CLASS_WEIGHT, TREE_SETTINGS
+from xdmsql.language.values import SEED, TEXT, YES_OR_NO, keyword
+from xdmsql.mining.trees.tree_settings import CLASS_WEIGHT, TREE_SETTINGS
 from xdmsql.operators.models import Data, model_kind
 from xdmsql.operators.protocol import Context, Operator
-from xdmsql.operators.relational import decision_list, logical_tree
+from xdmsql.operators.relational import decision_list
 from xdmsql.operators.relational.leaks import ALLOW
 from xdmsql.operators.relational.rule_settings import RULE_SETTINGS
 from xdmsql.operators.relational.setting import SETTING
 from xdmsql.operators.relational.targets import TARGET
 from xdmsql.operators.relational.task import Task
-from xdmsql.operators.units import CLASS_PARAM, KEY, YES_OR_NO
+from xdmsql.operators.relational.tilde import logical_tree
+from xdmsql.operators.units.grammar import CLASS_PARAM, KEY
 from xdmsql.schema.layout import Layout
 
 TREE, REGRESSION, RULES = "CLASSIFICATION-TREE", "REGRESSION-TREE", "CLASSIFICATION-RULES"
@@ -35,7 +36,7 @@ class Learner:
 LEARNERS = {
     "TILDE": Learner(
         (*TREE_SETTINGS, Attribute("lookahead", SEED), Attribute("aggregates", YES_OR_NO)),
-        "xdmsql.operators.relational.tilde:learn_tree",
+        "xdmsql.operators.relational.tilde.learner:learn_tree",
         (TREE, REGRESSION),
         (CLASS_WEIGHT,),
     ),

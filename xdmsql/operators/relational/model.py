@@ -12,10 +12,10 @@ from xdmsql.compile.relational.public_forms import only_reads
 from xdmsql.errors import InputError, counted
 from xdmsql.language.statement import Clause
 from xdmsql.language.xpath import Path
-from xdmsql.learn.growing.trees import Leaf, Target
-from xdmsql.learn.relational.coverage import CoverageEngine
+from xdmsql.mining.trees.decision_tree import Leaf, Target
 from xdmsql.operators.models import Data, Model, Scores
 from xdmsql.operators.protocol import Context
+from xdmsql.operators.relational.coverage import CoverageEngine
 from xdmsql.operators.relational.labelling import Labelling
 from xdmsql.operators.relational.prolog_program import prolog_program
 from xdmsql.operators.relational.setting import Setting

@@ -11,22 +11,22 @@ from xdmsql.compile.relational.background import Rule, strata_for
 from xdmsql.compile.relational.relations import merged_rows
 from xdmsql.errors import InputError, counted, did_you_mean, listed
 from xdmsql.language.statement import Clause
-from xdmsql.learn.relational.key_bias import MAX_LITERALS
-from xdmsql.learn.relational.modes import with_constants
-from xdmsql.learn.relational.refinement import Bias
-from xdmsql.learn.rules.atre import Atre
-from xdmsql.learn.rules.covering import cover
-from xdmsql.learn.rules.foil import Foil
-from xdmsql.learn.rules.icl import Icl
-from xdmsql.learn.rules.progol import Progol
-from xdmsql.learn.rules.space import renumbered
-from xdmsql.learn.rules.strategy import Strategy
-from xdmsql.learn.rules.theory import Theory
-from xdmsql.learn.rules.training import Concept, Training
 from xdmsql.operators.relational.candidate_modes import candidate_modes
 from xdmsql.operators.relational.clause_text import rule_text
 from xdmsql.operators.relational.decision_list import Decision, DecisionList
+from xdmsql.operators.relational.key_bias import MAX_LITERALS
 from xdmsql.operators.relational.labelling import TRUTH_VALUES
+from xdmsql.operators.relational.modes import with_constants
+from xdmsql.operators.relational.refinement import Bias
+from xdmsql.operators.relational.rule_learning.atre import Atre
+from xdmsql.operators.relational.rule_learning.covering import cover
+from xdmsql.operators.relational.rule_learning.foil import Foil
+from xdmsql.operators.relational.rule_learning.icl import Icl
+from xdmsql.operators.relational.rule_learning.progol import Progol
+from xdmsql.operators.relational.rule_learning.space import renumbered
+from xdmsql.operators.relational.rule_learning.strategy import Strategy
+from xdmsql.operators.relational.rule_learning.theory import Theory
+from xdmsql.operators.relational.rule_learning.training import Concept, Training
 from xdmsql.operators.relational.setting import Setting
 from xdmsql.operators.relational.task import Task
 from xdmsql.schema.layout import EXAMPLE

@@ -1,8 +1,7 @@
 """The settings of the rule learners, as attributes of METHOD."""
 
 from xdmsql.language.grammar import Attribute
-from xdmsql.language.values import COUNT, SEED, SHARE, TEXT, keyword
-from xdmsql.operators.units import YES_OR_NO
+from xdmsql.language.values import COUNT, SEED, SHARE, TEXT, YES_OR_NO, keyword
 
 _SHARED = (
     Attribute("positive", TEXT),

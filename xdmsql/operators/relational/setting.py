@@ -15,16 +15,16 @@ from xdmsql.language.grammar import SOURCE, Attribute, Element
 from xdmsql.language.prolog import Program
 from xdmsql.language.statement import Clause
 from xdmsql.language.values import COUNT, TEXT, keyword
-from xdmsql.learn.relational.coverage import CoverageEngine
-from xdmsql.learn.relational.key_bias import root_column
-from xdmsql.learn.relational.modes import Mode, read_mode
 from xdmsql.operators.protocol import Context
+from xdmsql.operators.relational.coverage import CoverageEngine
 from xdmsql.operators.relational.individuals import key_column
+from xdmsql.operators.relational.key_bias import root_column
+from xdmsql.operators.relational.modes import Mode, read_mode
 from xdmsql.operators.relational.wording import Wording
-from xdmsql.operators.units import KEY
+from xdmsql.operators.units.grammar import KEY
+from xdmsql.readers.facts import MAX_PREDICATES
 from xdmsql.schema.layout import EXAMPLE, DocumentLayout, ForeignKey
 from xdmsql.schema.names import sql_name
-from xdmsql.shred.facts import MAX_PREDICATES
 from xdmsql.steps import Sql
 
 MAX_RELATIONS = 1000  # that one statement reads

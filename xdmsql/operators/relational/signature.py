@@ -13,10 +13,10 @@ from xdmsql.compile.relational.resolving import column_named, relation_named
 from xdmsql.errors import InputError, listed
 from xdmsql.language.prolog import COMPOUND, SYMBOL, Program, Term
 from xdmsql.language.statement import XmlElement, elements_in, tag_of
-from xdmsql.learn.growing.tree_xml import required
+from xdmsql.mining.trees.tree_xml import required
 from xdmsql.operators.relational.clause_text import question_text, rule_text
+from xdmsql.operators.relational.english import compared
 from xdmsql.operators.relational.nouns import spaced
-from xdmsql.operators.relational.reading import compared
 from xdmsql.operators.relational.setting import Setting
 from xdmsql.operators.relational.tuple_wording import named_reading, needs_names
 from xdmsql.operators.relational.wording import Wording

@@ -12,14 +12,14 @@ from xdmsql.language.grammar import Attribute, Element
 from xdmsql.language.prolog import written_symbol
 from xdmsql.language.statement import Clause, set_attribute, set_text
 from xdmsql.language.values import TEXT
-from xdmsql.learn.relational.coverage import CoverageEngine
-from xdmsql.learn.relational.key_bias import root_column
-from xdmsql.learn.relational.profile import Column
-from xdmsql.learn.relational.type_bias import MAX_LITERALS, ColumnTypes
 from xdmsql.operators.protocol import Context
 from xdmsql.operators.relational.automatic_bias import Wanted, adopt_modes, is_linked, private_columns
 from xdmsql.operators.relational.clause_text import plain_name
+from xdmsql.operators.relational.coverage import CoverageEngine
+from xdmsql.operators.relational.key_bias import root_column
+from xdmsql.operators.relational.profile import Column
 from xdmsql.operators.relational.setting import Setting
+from xdmsql.operators.relational.type_bias import MAX_LITERALS, ColumnTypes
 from xdmsql.schema.layout import EXAMPLE
 from xdmsql.schema.names import sql_name, unused
 

@@ -7,18 +7,18 @@ from xdmsql.compile import storing
 from xdmsql.compile.relational import deciding
 from xdmsql.errors import InputError, LimitError, counted, listed, located
 from xdmsql.language.statement import Clause
-from xdmsql.learn.amounts import warning_on_dates
-from xdmsql.learn.relational.modes import check_reachable
-from xdmsql.operators.earlier import stays_amounts
+from xdmsql.mining.amounts import warning_on_dates
 from xdmsql.operators.models import Data, Scores
 from xdmsql.operators.protocol import Context
 from xdmsql.operators.relational.automatic_bias import infer_modes
 from xdmsql.operators.relational.labelling import TRUTH_VALUES, Labelling
 from xdmsql.operators.relational.leaks import bar
 from xdmsql.operators.relational.model import RelationalModel, analyze
+from xdmsql.operators.relational.modes import check_reachable
 from xdmsql.operators.relational.setting import Setting
 from xdmsql.operators.relational.targets import infer_typed_modes, needs_types, with_examples
 from xdmsql.operators.relational.views import Views
+from xdmsql.operators.units.last_version import stays_amounts
 from xdmsql.schema.names import sql_name
 from xdmsql.steps import Relation
 

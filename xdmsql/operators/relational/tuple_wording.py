@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from xdmsql.compile.relational.atomsets import Atom, Literal, Negation, atoms_in
 from xdmsql.compile.relational.relations import Key, Relations, merged_rows, value_text
 from xdmsql.operators.relational.clause_text import expression_text
+from xdmsql.operators.relational.english import compared
 from xdmsql.operators.relational.nouns import row_noun, spaced
-from xdmsql.operators.relational.reading import compared
 from xdmsql.schema.layout import EXAMPLE
 
 _UNNAMED = re.compile(r"arg\d+")

@@ -8,8 +8,8 @@ from dataclasses import replace
 from xdmsql.compile.relational.atomsets import Atom
 from xdmsql.compile.relational.views import columns_behind
 from xdmsql.language.statement import Clause
-from xdmsql.learn.relational.profile import Column
 from xdmsql.operators.protocol import Context
+from xdmsql.operators.relational.profile import Column
 from xdmsql.schema.layout import TABLES, Attachment, Table, TabularLayout
 
 

@@ -14,7 +14,7 @@ from xdmsql.compile.relational.atomsets import (
 from xdmsql.compile.relational.relations import Key, Relations, merged_rows, value_text
 from xdmsql.language.prolog import written_symbol
 from xdmsql.operators.relational.clause_text import bound_text
-from xdmsql.operators.relational.reading import BOOLEANS, Reading
+from xdmsql.operators.relational.english import BOOLEANS, Reading
 from xdmsql.schema.layout import EXAMPLE
 
 _symbol = lru_cache(maxsize=4096)(written_symbol)

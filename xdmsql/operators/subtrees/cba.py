@@ -6,15 +6,15 @@ from typing import NamedTuple
 from lxml import etree
 
 from xdmsql.compile.subtrees import nodes, voting
-from xdmsql.compile.tree_scans import Scan
+from xdmsql.compile.units.tree_scans import Scan
 from xdmsql.errors import InputError, counted
 from xdmsql.language.statement import XmlElement
-from xdmsql.learn import cba
-from xdmsql.operators.forest import Forest
+from xdmsql.mining import cba
 from xdmsql.operators.models import Prediction, Rule
 from xdmsql.operators.subtrees.model import ModelXml, TreeModel, spaced
 from xdmsql.operators.subtrees.patterns import Patterns
 from xdmsql.operators.subtrees.training import Classes, Training
+from xdmsql.operators.units.forest import Forest
 from xdmsql.postgres.runner import Runner
 from xdmsql.schema.stand_ins import restorable
 from xdmsql.steps import Relation, Step

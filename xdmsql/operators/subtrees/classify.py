@@ -8,14 +8,14 @@ from xdmsql.errors import counted, listed
 from xdmsql.language.grammar import SOURCE, Attribute, Element, output
 from xdmsql.language.statement import Clause, XmlElement
 from xdmsql.language.values import COUNT, COUNT_OR_N, NUMBER, TEXT, keyword
-from xdmsql.operators.forest import read_forest
 from xdmsql.operators.measures import SUPPORT
 from xdmsql.operators.models import Data, Scores, model_kind
 from xdmsql.operators.protocol import Context, Operator
 from xdmsql.operators.subtrees import cba, irc, xrules
 from xdmsql.operators.subtrees.model import ROOT, TreeModel, parsed
 from xdmsql.operators.subtrees.training import Training, method_of, training_set
-from xdmsql.operators.units import CLASS_PARAM, TREE_UNIT
+from xdmsql.operators.units.forest import read_forest
+from xdmsql.operators.units.grammar import CLASS_PARAM, TREE_UNIT
 from xdmsql.schema.layout import Layout
 from xdmsql.steps import Relation
 

@@ -7,14 +7,14 @@ from typing import NamedTuple
 from lxml import etree
 
 from xdmsql.compile.subtrees import centroids
-from xdmsql.compile.tree_scans import Scan
+from xdmsql.compile.units.tree_scans import Scan
 from xdmsql.errors import InputError, counted
 from xdmsql.language.statement import XmlElement
 from xdmsql.language.values import NUMBER
-from xdmsql.operators.forest import Forest
 from xdmsql.operators.models import Prediction, Rule
 from xdmsql.operators.subtrees.model import ModelXml, TreeModel, parsed, spaced
 from xdmsql.operators.subtrees.training import Classes, Training
+from xdmsql.operators.units.forest import Forest
 from xdmsql.postgres.runner import Runner
 from xdmsql.steps import Relation, Step
 

@@ -6,10 +6,10 @@ from typing import TypeVar
 
 from xdmsql.compile.subtrees import nodes, occurrences, scope_lists
 from xdmsql.compile.subtrees.scope_lists import LIST_ARRAYS, LIST_NUMBERS, Join, Minima, Tally
-from xdmsql.compile.tree_scans import Scan, extent
+from xdmsql.compile.units.tree_scans import Scan, extent
 from xdmsql.errors import LimitError
-from xdmsql.operators.forest import Forest
 from xdmsql.operators.subtrees.patterns import Pattern, by_size
+from xdmsql.operators.units.forest import Forest
 from xdmsql.postgres.runner import Row, Runner
 from xdmsql.steps import Relation, Sql, Step
 

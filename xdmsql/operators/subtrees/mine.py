@@ -12,16 +12,16 @@ from xdmsql.language.grammar import SOURCE, Attribute, Element, output
 from xdmsql.language.statement import Clause
 from xdmsql.language.values import COUNT, COUNT_OR_N, keyword
 from xdmsql.operators.demands import Demands, of_measures
-from xdmsql.operators.forest import Forest, read_forest
 from xdmsql.operators.measures import SUPPORT, min_count
 from xdmsql.operators.protocol import Context, Operator, Reasons
+from xdmsql.operators.subtrees.kinds import SUBTREES, WEIGHTED_SUBTREES
 from xdmsql.operators.subtrees.lists import Trees, matched
 from xdmsql.operators.subtrees.overview import overview
 from xdmsql.operators.subtrees.patterns import Pattern, Patterns, by_size
 from xdmsql.operators.subtrees.search import Search, bounds_of
-from xdmsql.operators.unit_names import named_units
-from xdmsql.operators.units import TREE_UNIT
-from xdmsql.results.subtrees import SUBTREES, WEIGHTED_SUBTREES
+from xdmsql.operators.units.forest import Forest, read_forest
+from xdmsql.operators.units.grammar import TREE_UNIT
+from xdmsql.operators.units.unit_names import named_units
 from xdmsql.schema.layout import Layout
 
 MAX_WEIGHED_ENTRIES = 50_000_000

@@ -12,10 +12,10 @@ from xdmsql.compile.subtrees import voting
 from xdmsql.errors import InputError, counted, listed, located
 from xdmsql.language.statement import XmlElement, attributes_of, elements_in, tag_of
 from xdmsql.language.values import COUNT, NUMBER, ValueType
-from xdmsql.operators.forest import Forest, read_forest
 from xdmsql.operators.models import Data, Model, Prediction, Rule, Scores
 from xdmsql.operators.protocol import Context
 from xdmsql.operators.subtrees.training import MAX_CLASSES, Classes
+from xdmsql.operators.units.forest import Forest, read_forest
 from xdmsql.postgres.runner import Runner
 from xdmsql.schema.stand_ins import restorable, restored
 from xdmsql.steps import Relation, Step

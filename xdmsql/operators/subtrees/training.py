@@ -8,9 +8,9 @@ from fractions import Fraction
 from xdmsql.compile.subtrees import voting
 from xdmsql.errors import InputError, LimitError, did_you_mean, listed
 from xdmsql.language.statement import Clause
-from xdmsql.operators.forest import Forest
 from xdmsql.operators.measures import min_count
 from xdmsql.operators.protocol import Context
+from xdmsql.operators.units.forest import Forest
 from xdmsql.steps import Relation
 
 MAX_CLASSES = 500

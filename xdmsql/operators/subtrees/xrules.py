@@ -13,13 +13,13 @@ from xdmsql.compile.subtrees.scope_lists import Minima
 from xdmsql.errors import InputError, counted
 from xdmsql.language.statement import XmlElement
 from xdmsql.language.values import COUNT, NUMBER, ValueType, keyword
-from xdmsql.operators.forest import Forest
 from xdmsql.operators.models import Prediction, Rule
 from xdmsql.operators.subtrees.lists import Trees, matched
 from xdmsql.operators.subtrees.model import ModelXml, TreeModel, spaced
 from xdmsql.operators.subtrees.patterns import Pattern, Patterns
 from xdmsql.operators.subtrees.search import Search, bounds_of
 from xdmsql.operators.subtrees.training import Classes, Training
+from xdmsql.operators.units.forest import Forest
 from xdmsql.postgres.runner import Runner
 from xdmsql.steps import Relation, Step
 

@@ -1,0 +1,102 @@
+"""Items and their derivations as text: exports, lineage and the report."""
+
+from collections.abc import Generator, Sequence
+
+from xdmsql.api.item import Item
+from xdmsql.api.open_catalogue import OpenCatalogue
+from xdmsql.errors import InputError, listed
+from xdmsql.language.values import ItemName
+from xdmsql.output.export import lineage
+from xdmsql.output.export.endings import Target, check_page_ending, export_format
+from xdmsql.output.export.files import write_text
+from xdmsql.schema.layout import REFERENCE, TABLES, TabularLayout
+
+
+class ExportApi(OpenCatalogue):
+    def export(
+        self,
+        name: str | None = None,
+        *,
+        only: Sequence[str] = (),
+        abstract: bool = False,
+        with_data: bool = False,
+        format: str | None = None,
+        to: Target = None,
+    ) -> str | None:
+        """An XDM view: of an item and all it derives from, of `only` some, or of the whole XDM database.
+
+        The data that an item derives from comes as references, and so do attached tables, unless `with_data` is set.
+        Any `format` but xml writes one item alone. By default the ending of `to` chooses it.
+        Gives the text, unless `to` is a path or a stream to write it to.
+        """
+        from xdmsql.engine.sources import attaching
+        from xdmsql.output.export import formats
+        from xdmsql.output.export.record_level import withheld_inputs
+        from xdmsql.output.export.xdm_view import xdm_view
+
+        if format is not None and (format := format.lower()) not in ("xml", *formats.FORMATS):
+            raise InputError(f"The formats of export are xml, {listed(formats.FORMATS)}, and not {format}.")
+        names = [only] if isinstance(only, str) else list(only)
+        if name and names:
+            raise InputError("Export either an item with its inputs, or --only some items.")
+        if (format := export_format(to, format)) != "xml":
+            named = [name] if name else names
+            if len(named) != 1 or abstract or (with_data and format not in formats.ROW_FORMATS):
+                raise InputError(f"The format {format} takes one ITEM, and no --abstract or --with-data.")
+            return write_text(self._alone(named[0], format), to)
+        state, items = self._directory.view(name, names)
+        references = set(items if abstract else ())
+        if name and not with_data:
+            references.update(withheld_inputs(items, state.get(ItemName.parse(name))))
+        wanted = (item for item in items if item.live and with_data and not abstract)
+        live = {item: (item.name, item.layout) for item in wanted if isinstance(item.layout, TabularLayout)}
+        main = self._catalogue.session.main
+
+        def pieces() -> Generator[str, None, None]:
+            # The moment is confirmed at its end, which must come before a file is replaced.
+            with self._runner() as runner, attaching.one_moment(runner, main, list(live.values())):
+                copied = {item: attaching.as_copied(main, layout, item.name) for item, (_, layout) in live.items()}
+                yield from xdm_view(runner, state, items, references=references, copied=copied)
+
+        return write_text(pieces(), to)
+
+    def withheld(self, name: str) -> list[str]:
+        """Name the stored items whose content `export(name)` leaves out unless it is given `with_data`."""
+        from xdmsql.output.export.record_level import withheld_inputs
+
+        state, item = self._directory.locate(name)
+        return [str(one.key) for one in withheld_inputs(state.with_ancestors([item]), item) if one.kind != REFERENCE]
+
+    def lineage(self, name: str | None = None, *, format: str = "text") -> str:
+        if (format := format.lower()) not in lineage.FORMATS:
+            raise InputError(f"The formats of lineage are {listed(lineage.FORMATS)}, and not {format}.")
+        return "\n".join(lineage.FORMATS[format](self._directory.view(name, [])[1]))
+
+    def report(self, name: str | None = None, *, with_data: bool = False, to: Target = None) -> str | None:
+        """One offline HTML page: of an item and all it derives from, or of the whole XDM database.
+
+        It shows rows about single people or records only `with_data`.
+        Gives the text, unless `to` is a path or a stream to write it to.
+        """
+        from xdmsql.output.report.page import page
+
+        check_page_ending(to)
+        state, item = self._directory.locate(name) if name else (self._directory.current(), None)
+        return write_text(page(self._catalogue, state, item, with_data=with_data), to)
+
+    def _alone(self, name: str, format: str) -> Generator[str, None, None]:
+        from xdmsql.output.export import formats
+
+        state, stored = self._directory.locate(name)
+        if format not in formats.ROW_FORMATS:
+            with self._runner() as runner:
+                yield from formats.written(runner, stored, format)
+            return
+        item = Item(self._catalogue, state, stored)
+        tables: Sequence[str | None] = item.tables if item.kind == TABLES else [None]
+        if len(tables) > 1:
+            raise InputError(
+                f"'{item.name}' has the tables {listed(tables)}, and a {format.upper()} file holds one. "
+                f"Export it as XML, or write each with: xdmsql show ITEM --table TABLE --format {format}"
+            )
+        yield from item.csv(table=tables[0]) if format == "csv" else item.json(table=tables[0])

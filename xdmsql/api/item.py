@@ -1,0 +1,285 @@
+"""One version of an item, as Python users see it. What only some methods need, those import."""
+
+import math
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import AbstractContextManager, closing
+from dataclasses import replace
+from itertools import chain, repeat
+from typing import Any
+
+from xdmsql.compile import contents, row_text
+from xdmsql.errors import InputError, did_you_mean, listed, located
+from xdmsql.output.export import frames
+from xdmsql.postgres.garbage import rare_collections
+from xdmsql.postgres.queries import Answer
+from xdmsql.postgres.runner import Row, Runner
+from xdmsql.postgres.session import Session
+from xdmsql.schema.attachments import as_compared, check_attachment
+from xdmsql.schema.catalogue import Catalogue
+from xdmsql.schema.layout import (
+    FLOAT,
+    INTEGER_TYPES,
+    TABLES,
+    Attachment,
+    DocumentLayout,
+    Layout,
+    ReferenceLayout,
+    Table,
+    TabularLayout,
+    plain_tables,
+)
+from xdmsql.schema.state import ItemVersion, State
+from xdmsql.steps import Step, StepRecord
+
+_SAME_IN_BINARY = (*INTEGER_TYPES, FLOAT, "text", "boolean")
+_FEW_ROWS = 2000
+_NODES = object()  # the first answer where the rest are the texts of nodes
+
+
+class Item:
+    def __init__(
+        self, catalogue: Catalogue, state: State, stored: ItemVersion, is_new: bool = False, notes: Sequence[str] = ()
+    ) -> None:
+        self.database = stored.database
+        self.name = stored.name
+        self.version = stored.version
+        self.kind = stored.kind
+        self.date = stored.date
+        self.derivation = stored.derivation
+        self.live = stored.live
+        self.is_new = is_new  # False where the call that gave this item found it up to date
+        self.notes = list(notes)
+        newest = state.is_newest(stored)
+        self.views = {table: f"{state.schema}.{view}" for table, view in stored.views.items()} if newest else {}
+        self.view = self.views.get("")
+        self._catalogue = catalogue
+        self._stored = stored
+
+    def __repr__(self) -> str:
+        return f"<Item {self._stored.key} of {self.database}: {self.kind}>"
+
+    def _repr_html_(self) -> str | None:
+        """For notebooks. Once the connection is closed, they show the plain `repr`."""
+        from xdmsql.output.report.page import fragment
+
+        return None if self._catalogue.session.main.closed else fragment(self._catalogue, self._stored)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __len__(self) -> int:
+        return self.count()
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return self._dictionaries(None, None, None)
+
+    @property
+    def stored_rows(self) -> int | None:
+        """Rows of all its tables, or nodes of its XML. None where it stores nothing."""
+        return self.count() if self._is_spread() else self._stored.rows
+
+    @property
+    def steps(self) -> list[StepRecord]:
+        """The SQL that derived it, with time and rows."""
+        return self._catalogue.steps(self.derivation) if self.derivation else []
+
+    @property
+    def is_model(self) -> bool:
+        from xdmsql.operators.models import ModelKind
+        from xdmsql.results.kind import kind_named
+
+        return isinstance(kind_named(self.kind), ModelKind)
+
+    @property
+    def tables(self) -> list[str]:
+        """What `table` may be."""
+        return [name for name in contents.contents(self._stored.layout) if name]
+
+    def columns(self, table: str | None = None) -> list[str]:
+        return list(self._content(table).columns)
+
+    def count(self, table: str | None = None) -> int:
+        is_stored = not self.live and self.kind != TABLES and isinstance(self._stored.layout, TabularLayout)
+        if is_stored and not table and not self._is_spread():
+            return self._stored.rows or 0
+        return int(self._runner().fetch(contents.counting(self._content(table)))[0][0])
+
+    def rows(
+        self, *, limit: int | None = None, sort: str | None = None, table: str | None = None
+    ) -> list[dict[str, Any]]:
+        with rare_collections():
+            return list(self._dictionaries(limit, sort, table))
+
+    def batches(
+        self, *, limit: int | None = None, sort: str | None = None, table: str | None = None
+    ) -> Iterator[list[Row]]:
+        """The rows as tuples, a few thousand at a time."""
+        content = self._content(table)
+        listing = contents.listing(content, sort, limit)
+        # An item's rows count those of its own table, or of all its plain tables.
+        is_counted = isinstance(self._stored.layout, TabularLayout) and not self._is_spread()
+        stored = self._stored.rows if is_counted and (not table or self.kind == TABLES) else None
+        are_few = any(most is not None and most <= _FEW_ROWS for most in (limit, stored))  # not worth a connection
+        # `fetch` reads its rows after the step's transaction, when the session has its own time zone again.
+        if are_few and not any(kind.startswith("timestamptz") for _, kind in content.columns.values()):
+            return filter(None, [self._runner().fetch(listing)])
+        return self._apart(content, listing)
+
+    def csv(self, *, limit: int | None = None, sort: str | None = None, table: str | None = None) -> Iterator[str]:
+        """The rows under a header, in pieces. A text that a spreadsheet would run as a formula starts with '."""
+        return self._text_apart(row_text.csv_cells(self._content(table), sort, limit), csv=True)
+
+    def json(self, *, limit: int | None = None, sort: str | None = None, table: str | None = None) -> Iterator[str]:
+        """An array with an object for each row, in pieces."""
+        with closing(self._text_apart(row_text.json_objects(self._content(table), sort, limit))) as pieces:
+            yield "[" + next(pieces, "").removeprefix(",")
+            yield from pieces
+        yield "\n]\n"
+
+    def to_pandas(self, table: str | None = None) -> Any:
+        return frames.pandas_frame(self._by_column(table))
+
+    def to_polars(self, table: str | None = None) -> Any:
+        return frames.polars_frame(self._by_column(table))
+
+    def xml(self, *, limit: int | None = None, sort: str | None = None, table: str | None = None) -> Iterator[str]:
+        """The content alone, in pieces."""
+        from xdmsql.output.export.xdm_view import content_xml
+
+        layout, listing = self._checked_layout(table), None
+        if limit is not None or sort or table:
+            if not isinstance(layout, TabularLayout) or (layout.kind == TABLES and not table):
+                raise InputError("Only the XML of one table or result can be cut or sorted. Use select, or --table.")
+            listing = contents.ordering(self._content(table), sort, limit)
+            chosen = next(one for one in layout.tables if table in (None, one.name))
+            if layout.is_nested:
+                layout = plain_tables([chosen]) if layout.is_plain else replace(layout, tables=(chosen,))
+        with self._catalogue.session.aside() as session:
+            yield from content_xml(self._runner(session), layout, listing)
+
+    def text(self) -> str:
+        """A model in plain words."""
+        from xdmsql.output.export.formats import written
+
+        return "".join(written(self._runner(), self._stored, "text"))
+
+    def xpath(self, expression: str, namespaces: dict[str, str] | None = None) -> str | float | bool | list[str]:
+        """Evaluate from the root element. Nodes come back as their texts."""
+        answer = self.iter_xpath(expression, namespaces)
+        return answer if isinstance(answer, str | float | bool) else list(answer)
+
+    def iter_xpath(
+        self, expression: str, namespaces: dict[str, str] | None = None
+    ) -> str | float | bool | Iterator[str]:
+        """Like `xpath`, without holding the texts of all nodes at once."""
+        answers = self._answers(expression, namespaces)
+        first = next(answers)
+        if first is _NODES:
+            return answers
+        answers.close()
+        return math.nan if first is None else first
+
+    def why(self, id: int) -> list[dict[str, Any]]:
+        """The groups or individuals behind one rule or pattern."""
+        with self.stream_why(id) as (names, batches):
+            return [dict(zip(names, row, strict=True)) for batch in batches for row in batch]
+
+    def stream_why(self, id: int) -> AbstractContextManager[Answer]:
+        """The column names, and the rows in batches."""
+        from xdmsql.engine.why import behind
+
+        return behind(self._catalogue, self.database, self._stored.key, id)
+
+    def describe(self) -> list[dict[str, Any]]:
+        """Each path that has values, with their number, type and commonest ones."""
+        from xdmsql.output.export.description import describe_document, describe_tables
+
+        layout = self._checked_layout()
+        if isinstance(layout, DocumentLayout):
+            return list(describe_document(self._runner(), layout))
+        assert isinstance(layout, TabularLayout)
+        compared = as_compared(self._catalogue.session.main, layout, self.name)
+        return list(describe_tables(self._runner(), compared, self._is_rereadable))
+
+    def _answers(self, expression: str, namespaces: dict[str, str] | None) -> Generator[Any, None, None]:
+        from xdmsql.engine.binding.context import BoundContext
+        from xdmsql.engine.binding.references import bind
+        from xdmsql.language.statement import Clause
+        from xdmsql.language.xpath import XPath
+        from xdmsql.language.xpath_parser import parse_xpath
+        from xdmsql.operators.time_zones import session_zone
+
+        subject = f'"{expression[:200]}"'
+        with located(None, subject):
+            path = XPath(parse_xpath(expression, namespaces, session_zone(self._catalogue.session.main)), subject)
+        source, query = Clause("SOURCE", {"item": self._stored.key}, (), None), Clause("", {"select": path}, (), None)
+        state = self._catalogue.state(self.database)
+        with self._catalogue.session.aside() as session, Runner(session, self._catalogue.work_schema) as runner:
+            bound = bind(Clause("", {}, (source, query), None), state, runner)
+            source, query = bound.root.children
+            context = BoundContext(bound, runner, session.main)
+            with context.select(source, lambda selection: selection.answer(query["select"])) as (step, is_list):
+                if is_list:
+                    yield _NODES
+                    with closing(runner.stream(step)) as batches:
+                        yield from (text for batch in batches for (text,) in batch)
+                else:
+                    ((value,),) = runner.fetch(step)
+            self.notes += [note for note in context.remarks.notes if note not in self.notes]
+            if not is_list:
+                yield value
+
+    def _dictionaries(self, limit: int | None, sort: str | None, table: str | None) -> Iterator[dict[str, Any]]:
+        names = self.columns(table)
+        batches = self.batches(limit=limit, sort=sort, table=table)
+        return map(dict, map(zip, repeat(names), chain.from_iterable(batches)))
+
+    def _by_column(self, table: str | None) -> frames.Columns:
+        content = self._content(table)
+        sent = row_text.for_frames(content)
+        if step := row_text.column_arrays(sent):
+            with self._catalogue.session.aside() as session:
+                stretches = list(chain.from_iterable(self._runner(session).stream(step, binary=True)))
+            if stretches:
+                return frames.from_arrays(content, stretches)
+        return frames.by_column(content, self._apart(sent, contents.listing(sent, None, None)))
+
+    def _apart(self, content: contents.Content, listing: Step) -> Iterator[list[Row]]:
+        binary = all(kind.removesuffix("[]") in _SAME_IN_BINARY for _, kind in content.columns.values())
+        with self._catalogue.session.aside() as session:
+            yield from self._runner(session).stream(listing, binary=binary)
+
+    def _text_apart(self, step: Step, *, csv: bool = False) -> Generator[str, None, None]:
+        with self._catalogue.session.aside() as session:
+            yield from self._runner(session).stream_text(step, csv=csv)
+
+    def _is_rereadable(self, table: Table) -> bool:
+        """Whether several scans in one statement are cheap, and see the same rows."""
+        if not isinstance(table.source, Attachment):
+            return True
+        access = check_attachment(self._catalogue.session.main, table, self.name)
+        return access.rereadable and not access.on_citus
+
+    def _is_spread(self) -> bool:
+        layout = self._stored.layout
+        return isinstance(layout, TabularLayout) and bool(layout.tables[0].row.spread_column())
+
+    def _runner(self, session: Session | None = None) -> Runner:
+        return Runner(session or self._catalogue.session, self._catalogue.work_schema, shows_attached=self.live)
+
+    def _content(self, table: str | None) -> contents.Content:
+        by_table = contents.contents(self._checked_layout(table or ""))
+        if (table or "") not in by_table:
+            names = [name for name in by_table if name]
+            near = did_you_mean(table or "", names)
+            raise InputError(f"'{self.name}' has no table {table}. It has {listed(names) or 'only its own'}.{near}")
+        return by_table[table or ""]
+
+    def _checked_layout(self, only_table: str | None = None) -> Layout:
+        layout = self._stored.layout
+        if isinstance(layout, ReferenceLayout):
+            raise InputError(f"'{self.name}' is only a reference, without content. Load or attach it again.")
+        for table in layout.tables if isinstance(layout, TabularLayout) else ():
+            if isinstance(table.source, Attachment) and (layout.kind != TABLES or only_table in (None, table.name)):
+                check_attachment(self._catalogue.session.main, table, self.name)
+        return layout

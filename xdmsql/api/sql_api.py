@@ -1,0 +1,39 @@
+"""A user's own SQL on the items' views."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from xdmsql.api.open_catalogue import OpenCatalogue
+from xdmsql.errors import InputError, listed
+from xdmsql.postgres.queries import Answer, run_query
+from xdmsql.schema.names import distinct
+
+_UNDEFINED_TABLE = "42P01"
+
+
+class SqlApi(OpenCatalogue):
+    def sql(self, query: str) -> list[dict[str, Any]]:
+        """Run SQL with the XDM database's views on the search path."""
+        with self.stream_sql(query) as (names, batches):
+            return [dict(zip(names, row, strict=True)) for batch in batches for row in batch]
+
+    @contextmanager
+    def stream_sql(self, query: str) -> Iterator[Answer]:
+        """The column names, and the rows in batches."""
+        with self._catalogue.session.for_users_sql() as connection:
+            try:
+                with run_query(connection, query, self.view_schemas()) as (names, batches):
+                    yield distinct(names), batches
+            except InputError as error:
+                if getattr(error.__cause__, "sqlstate", None) == _UNDEFINED_TABLE:
+                    views = [view for item in self.items() for view in item.views.values()]
+                    error.message += f" The items' views are {listed(views)}." if views else ""
+                raise
+
+    def view_schemas(self) -> list[str]:
+        return self._directory.view_schemas()
+
+    def client_environment(self) -> dict[str, str]:
+        """The variables with which psql reaches this server and sees the views."""
+        return self._catalogue.session.client_environment(self.view_schemas())

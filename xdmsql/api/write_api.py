@@ -1,0 +1,250 @@
+"""Storing, deriving and dropping items."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from datetime import date as Date
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from xdmsql.api.item import Item
+from xdmsql.api.open_catalogue import OpenCatalogue
+from xdmsql.compile.contents import view_definitions
+from xdmsql.errors import IncompleteRefreshError, InputError, listed
+from xdmsql.language.values import ItemName, parse_date
+from xdmsql.postgres.garbage import rare_collections
+from xdmsql.schema.layout import REFERENCE, Attachment, TabularLayout
+from xdmsql.schema.state import ItemVersion, State
+
+if TYPE_CHECKING:
+    from xdmsql.engine.documents import Address, Document
+    from xdmsql.engine.freshness import Status
+    from xdmsql.engine.transition import Options, Transition
+    from xdmsql.language.statement import Statement
+
+Variables = Mapping[str, object]
+
+
+class WriteApi(OpenCatalogue):
+    def apply(
+        self,
+        document: Document,
+        *,
+        variables: Variables | None = None,
+        attach: bool = False,
+        force: bool = False,
+        date: Date | str | None = None,
+        limit: int | None = None,
+    ) -> list[Item]:
+        """Run a transition, or load an <XDM> document: a path, XML text or a statement.
+
+        `attach` lets an <XDM> document attach tables that the XDM database has not attached yet.
+        """
+        from xdmsql.engine.documents import address_of, read_document, statements_of
+        from xdmsql.engine.sources import attaching
+        from xdmsql.engine.sources.importing import import_items
+        from xdmsql.language.statement import Statement, tag_of
+
+        options = checked_options(force, date, limit)
+        if isinstance(document, Statement):
+            state = self._directory.own(*_named_in([document]))
+            return self._change(state, options, lambda transition: transition.derive(document))
+        with read_document(document) as tree, rare_collections():
+            address, is_export = address_of(tree), tag_of(tree.root) == "XDM"
+            statements = [] if is_export else statements_of(tree, _texts(variables))
+            state = self._state_at(address, *_named_in(statements))
+            if len(statements) > 1:
+                # By the time a later one's path looks for items, another client may have replaced and dropped them.
+                _ = state.items
+
+            def may_attach(name: str, source: Attachment) -> bool:
+                here = state.find(ItemName(name))
+                is_free = not here or here.kind == REFERENCE or here in state.staged
+                is_same = here and isinstance(here.layout, TabularLayout) and source in here.layout.attachments
+                return attach or bool(is_same) or (is_free and attaching.is_attached(state, source))
+
+            def change(transition: Transition) -> None:
+                for imported in import_items(transition.runner, tree, may_attach) if is_export else ():
+                    transition.store_imported(imported)
+                transition.fix_moment(statements)
+                for statement in statements:
+                    transition.derive(statement)
+
+            return self._change(state, options, change)
+
+    def load(
+        self,
+        source: Any,
+        *more: Any,
+        name: str | None = None,
+        keys: Sequence[str] = (),
+        foreign_keys: Sequence[str] = (),
+        exclude: Sequence[str] = (),
+        force: bool = False,
+        date: Date | str | None = None,
+        **reading: Any,
+    ) -> Item:
+        """Store files, a folder or a data frame as one item. `reading` takes the fields of `SheetOptions`."""
+        from xdmsql.engine.documents import as_file
+        from xdmsql.engine.sources import loading
+        from xdmsql.readers.frames import is_frame
+        from xdmsql.readers.sheet import SheetOptions
+
+        given = [*source, *more] if isinstance(source, list | tuple) else [source, *more]
+        sources = [one if is_frame(one) else as_file(one) for one in given]
+        load = loading.Load(sources, name, SheetOptions(**reading), keys, foreign_keys, exclude)
+        if export := load.xdm_document():
+            if not (items := self.apply(export, force=force, date=date)):
+                raise InputError(f"{export.label} is an XDM document without items, so there is nothing to load.")
+            return items[-1]
+
+        def change(transition: Transition) -> None:
+            transition.store(load.name, load.store(transition.runner), load.notes)
+
+        return self._change(self._directory.own(ItemName(load.name)), checked_options(force, date), change)[0]
+
+    def attach(
+        self,
+        *tables: str,
+        schema: str | None = None,
+        query: str | None = None,
+        name: str | None = None,
+        snapshot: bool = False,
+        force: bool = False,
+        date: Date | str | None = None,
+    ) -> Item:
+        """Make tables, views or a query an item. Only `snapshot` copies them."""
+        from xdmsql.engine.sources import attaching
+
+        connection = self._catalogue.session.main
+        notes: list[str] = []
+        name, layout = attaching.inspect(connection, tables, schema, query, name, notes)
+
+        def change(transition: Transition) -> None:
+            copy = partial(attaching.snapshots, transition.runner, connection, lasting=True)
+            transition.store(name, copy([(name, layout)])[0] if snapshot else layout, notes)
+
+        return self._change(self._directory.own(ItemName(name)), checked_options(force, date), change)[0]
+
+    def explain(self, document: Document, *, variables: Variables | None = None) -> str:
+        """The SQL that a transition would start with. For what has run, see `Item.steps`."""
+        from xdmsql.engine.documents import address_of, read_document, statements_of
+        from xdmsql.engine.transition import Options, Transition
+
+        class FirstStep(Exception): ...
+
+        def stop(name: str, text: str) -> None:
+            raise FirstStep(f"-- {name}\n{text}")
+
+        with read_document(document) as tree:
+            state, statements = self._state_at(address_of(tree)), statements_of(tree, _texts(variables))
+        try:
+            with self._runner(stop) as runner:
+                Transition(self._catalogue, state, runner, Options(force=True)).derive(statements[0])
+        except FirstStep as step:
+            return str(step)
+        return ""
+
+    def status(self) -> list[Status]:
+        from xdmsql.engine.freshness import Freshness
+        from xdmsql.engine.transition import Options, Transition
+
+        with self._runner() as runner:
+            return Freshness(Transition(self._catalogue, self._directory.current(), runner, Options())).statuses()
+
+    def refresh(
+        self,
+        name: str | None = None,
+        *,
+        only: bool = False,
+        force: bool = False,
+        date: Date | str | None = None,
+        limit: int | None = None,
+    ) -> list[Item]:
+        """Derive again what is out of date: one item after its inputs, that item `only`, or everything.
+
+        If some items cannot be refreshed, the others are published, and then `IncompleteRefreshError` is raised.
+        """
+        from xdmsql.engine.freshness import Freshness
+
+        if only and not name:
+            raise InputError("--only needs the ITEM to refresh.")
+        state, target = self._directory.locate_input(name) if name else (self._directory.current(), None)
+        if target and not state.get(ItemName(target.name)).derivation:
+            raise InputError(
+                f"'{target.name}' is not derived, so there is nothing to refresh. Load or attach it again."
+            )
+        skipped: dict[str, str] = {}
+
+        def change(transition: Transition) -> None:
+            skipped.update(Freshness(transition).refresh(target, only=only))
+
+        items = self._change(state, checked_options(force, date, limit), change)
+        if skipped:
+            lines = [f"'{name}' cannot be refreshed: {reason.rstrip('.')}." for name, reason in skipped.items()]
+            advice = "Nothing else was skipped. Give each what it lacks, drop it, or name the ITEM to refresh."
+            raise IncompleteRefreshError("\n".join([*lines, advice]), list(skipped), items)
+        return items
+
+    def drop(self, name: str, *, cascade: bool = False) -> list[str]:
+        """Remove all versions of an item, or the one of `name@version`. Gives what was removed."""
+        from xdmsql.schema.publishing import Publisher
+
+        wanted = ItemName.parse(name)
+
+        def doomed(state: State) -> list[ItemVersion]:
+            named = [state.get(wanted)] if wanted.version else state.versions(state.get(wanted).name)
+            with_readers = state.with_descendants(named)
+            if not cascade and (readers := [item.key for item in with_readers if item not in named]):
+                raise InputError(f"'{wanted}' is an input of {listed(readers)}. Drop those first, or pass --cascade.")
+            return with_readers
+
+        state, _ = self._directory.locate(name, writing=True)
+        return [str(item.key) for item in Publisher(self._catalogue, view_definitions).remove(state.database, doomed)]
+
+    def _state_at(self, address: Address, *wanted: ItemName) -> State:
+        state = self._catalogue.state(address.database, *wanted) if address.database else self._directory.own(*wanted)
+        state.host = address.host or state.host
+        return state
+
+    def _change(self, state: State, options: Options, change: Callable[[Transition], None]) -> list[Item]:
+        from xdmsql.engine.transition import Transition
+
+        self._catalogue.check_writable()
+        with self._runner() as runner, rare_collections():
+            transition = Transition(self._catalogue, state, runner, options)
+            change(transition)
+            outcomes = transition.commit()
+        return [Item(self._catalogue, state, one.item, one.is_new, one.notes) for one in outcomes]
+
+
+def check(document: Document, *, variables: Variables | None = None) -> list[Statement]:
+    """Validate a transition against its operators' grammars. An <XDM> document is only checked to be well-formed."""
+    from xdmsql.engine.documents import address_of, read_document, statements_of
+    from xdmsql.language.statement import tag_of
+
+    with read_document(document) as tree:
+        address_of(tree)
+        if tag_of(tree.root) != "XDM":
+            return statements_of(tree, _texts(variables))
+        tree.skip_rest()
+        return []
+
+
+def checked_options(force: bool, date: Date | str | None, limit: int | None = None) -> Options:
+    from xdmsql.engine.transition import Options
+
+    if limit is not None and not 1 <= limit <= 10**15:
+        raise InputError(f"The limit must be a whole number from 1 up, and not {limit}.")
+    return Options(force, parse_date(date) if isinstance(date, str) else date, limit)
+
+
+def _named_in(statements: Sequence[Statement]) -> list[ItemName]:
+    """To be looked up in one query."""
+    values = (value for statement in statements for clause in statement.root.walk() for value in clause.values.values())
+    outputs = (ItemName(name) for statement in statements for name in statement.outputs)
+    return [*(value for value in values if isinstance(value, ItemName)), *outputs]
+
+
+def _texts(variables: Variables | None) -> dict[str, str]:
+    return {name: str(value) for name, value in (variables or {}).items()}

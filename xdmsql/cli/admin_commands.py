@@ -1,0 +1,84 @@
+"""The commands for dropping, checking, listing operators and running the private server."""
+
+from collections.abc import Sequence
+from textwrap import dedent
+
+import click
+
+from xdmsql.cli.connection_options import connected, connection_options, input_file, variables_option
+from xdmsql.cli.printing import harmless, say
+from xdmsql.errors import XdmError, counted
+
+
+@click.command()
+@click.argument("name", metavar="ITEM")
+@click.option("--cascade", is_flag=True, help="Also drop what derives from it.")
+@connection_options
+def drop(name: str, cascade: bool) -> None:
+    """Remove an item, or one version of it (ITEM@3). An attached table itself is never touched."""
+    with connected() as database:
+        say(f"Dropped {', '.join(database.drop(name, cascade=cascade))}.")
+
+
+@click.command()
+@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@variables_option
+@connection_options
+def check(files: Sequence[str], variables: dict[str, str]) -> int:
+    """Validate transitions without running them. It needs no server."""
+    from xdmsql.api import check
+
+    status = 0
+    documents = [input_file(name) for name in files]
+    for document in documents:
+        try:
+            statements = check(document, variables=variables)
+            print(harmless(f"{document.label}: valid, {counted(len(statements), 'statement')}"))
+        except XdmError as error:
+            say(str(error))
+            status = max(status, error.exit_status)
+    return status
+
+
+@click.command()
+@click.argument("name", required=False)
+@click.option("--xsd", is_flag=True, help="Print an XML Schema of transitions, for editors.")
+@connection_options
+def operators(name: str | None, xsd: bool) -> None:
+    """List the installed operators, or show one's grammar and an example."""
+    from xdmsql.language.grammar import outline
+    from xdmsql.language.xsd import transition_schema
+    from xdmsql.operators.protocol import operator_named, operator_names
+
+    chosen = [operator_named(one) for one in ([name] if name else operator_names())]
+    if xsd:
+        print(transition_schema(operator.grammar for operator in chosen), end="")
+    elif name:
+        print(*outline(chosen[0].grammar), "", dedent(chosen[0].example).strip(), sep="\n")
+    else:
+        width = max(len(operator.grammar.name) for operator in chosen)
+        print(*(f"{operator.grammar.name:{width}}  {operator.grammar.purpose}" for operator in chosen), sep="\n")
+
+
+@click.command()
+@click.argument("action", type=click.Choice(["start", "stop", "status", "dsn"], case_sensitive=False))
+@connection_options
+def server(action: str) -> None:
+    """Keep the private server running, stop it, or say how it is and how to reach it."""
+    from xdmsql.postgres.server import PrivateServer
+
+    private = PrivateServer()
+    if action == "start":
+        private.pin()
+    elif action == "stop":
+        private.stop()
+    if action == "dsn":
+        print(private.dsn)
+        if not private.running:
+            say("The server is not running. Start it with: xdmsql server start")
+    else:
+        state = "stopped" if not private.running else "running, pinned" if private.pinned else "running"
+        print(harmless(f"{state}: {private.home}"))
+
+
+COMMANDS = (drop, check, operators, server)

@@ -1,0 +1,149 @@
+"""The options that every command takes, and the connection that they describe."""
+
+import os
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from xdmsql.cli.printing import say
+from xdmsql.errors import InputError, OtherDatabasesWarning, XdmWarning
+from xdmsql.postgres.defaults import DEFAULT_CATALOGUE, DEFAULT_CONNECTIONS, DEFAULT_KEEP, DEFAULT_MEMORY
+
+if TYPE_CHECKING:
+    from xdmsql.api import Database
+    from xdmsql.readers.files import File
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+@dataclass
+class Settings:
+    dsn: str | None = None
+    database: str | None = None
+    catalog: str | None = None
+    connections: int = DEFAULT_CONNECTIONS
+    memory: int = DEFAULT_MEMORY
+    keep: int | None = None
+    debug: bool = False
+
+
+def options(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    """Several options as one decorator."""
+
+    def decorate(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+def _setting(name: str, **details: Any) -> Callable[[Any], Any]:
+    def remember(context: click.Context, option: click.Parameter, value: object) -> None:
+        if value is not None and value is not False:
+            setattr(context.ensure_object(Settings), name, value)
+
+    return click.option(f"--{name}", expose_value=False, callback=remember, **details)
+
+
+connection_options = options(
+    _setting("dsn", metavar="DSN", help="The PostgreSQL server [XDMSQL_DSN]. Without one, a private server."),
+    _setting("database", metavar="NAME", help="The XDM database (main) [XDMSQL_DATABASE]."),
+    _setting("catalog", metavar="NAME", help=f"The catalogue's schema ({DEFAULT_CATALOGUE}) [XDMSQL_CATALOG]."),
+    _setting(
+        "connections", type=int, metavar="NUMBER", help=f"How many connections share a step ({DEFAULT_CONNECTIONS})."
+    ),
+    _setting(
+        "memory", type=int, metavar="MB", help=f"For each sort ({DEFAULT_MEMORY}). A hash table may take twice as much."
+    ),
+    _setting("keep", type=int, metavar="MB", help=f"Of work tables, for later runs ({DEFAULT_KEEP}) [XDMSQL_KEEP]."),
+    _setting("debug", is_flag=True, help="Show a traceback with an error."),
+)
+
+
+def _parse_variables(context: click.Context, option: click.Parameter, given: Sequence[str]) -> dict[str, str]:
+    if malformed := [text for text in given if "=" not in text]:
+        raise InputError(f"--set {malformed[0]}: write it as NAME=VALUE.")
+    return {name.strip().removeprefix("$"): value for name, _, value in (text.partition("=") for text in given)}
+
+
+variables_option = click.option(
+    "--set", "variables", metavar="NAME=VALUE", multiple=True, callback=_parse_variables, help="Fill $NAME."
+)
+
+
+@contextmanager
+def connected() -> Iterator["Database"]:
+    from xdmsql.api import connect
+
+    settings = click.get_current_context().ensure_object(Settings)
+    chosen = settings.database or os.environ.get("XDMSQL_DATABASE") or None
+    with (
+        _printing_warnings(has_chosen_database=bool(chosen)),
+        connect(
+            settings.dsn,
+            chosen,
+            catalog=settings.catalog or os.environ.get("XDMSQL_CATALOG") or DEFAULT_CATALOGUE,
+            connections=settings.connections,
+            memory=settings.memory,
+            keep=settings.keep,
+            on_step=lambda name, _: progress.show(name),
+        ) as database,
+    ):
+        yield database
+
+
+@contextmanager
+def _printing_warnings(*, has_chosen_database: bool) -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", XdmWarning)
+        if has_chosen_database:
+            warnings.simplefilter("ignore", OtherDatabasesWarning)
+        warnings.showwarning = lambda message, *_: say(f"Warning: {message}")
+        yield
+
+
+class _Progress:
+    """The running step's name beside a spinner, on a terminal only."""
+
+    def __init__(self) -> None:
+        self.show: Callable[[str], object] = lambda name: None
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        if not sys.stderr.isatty():
+            yield
+            return
+        from rich.console import Console
+        from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
+
+        columns = SpinnerColumn(), TimeElapsedColumn(), "{task.description}"
+        with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as display:
+            task = display.add_task("starting", total=None)
+            self.show = lambda name: display.update(task, description=name.replace("_", " "), refresh=True)
+            try:
+                yield
+            finally:
+                self.show = lambda name: None
+
+
+progress = _Progress()
+
+
+def input_file(name: str) -> "File":
+    """- is standard input."""
+    from xdmsql.readers.files import File
+
+    path = Path(name)
+    if str(path) == "-":
+        return File.copy_of("standard input", sys.stdin.buffer)
+    if path.is_char_device():
+        with path.open("rb") as device:
+            return File.copy_of(str(path), device)
+    return File.at(path)

@@ -1,0 +1,1 @@
+"""The steps that apply and score models."""

@@ -1,0 +1,1 @@
+"""The steps that read units: rows with typed parameters, and labelled trees."""

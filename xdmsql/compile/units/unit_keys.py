@@ -1,0 +1,129 @@
+"""What names units in a result, and the steps that tell whether a value can."""
+
+from collections.abc import Sequence
+
+from xdmsql.compile.selection import Selection
+from xdmsql.compile.units.fields import field_at, key_path
+from xdmsql.compile.units.tree_units import file_around, folder_frames, type_of
+from xdmsql.language.statement import Clause
+from xdmsql.language.xpath import Call, Constant, XPath
+from xdmsql.schema.layout import INTEGER_TYPES, NUMBER_TYPES
+from xdmsql.steps import Sql, Step, joined, sql
+
+BY_POSITION = XPath(Call("position"))
+
+_NUMBER = r"^\s*[-+]?([0-9]{1,100}\.?[0-9]{0,100}|\.[0-9]{1,100})([eE][-+]?[0-9]{1,3})?\s*$"
+
+
+def own_name(selection: Selection) -> XPath | None:
+    """The units' primary key of one column, or their file."""
+    summary = selection.navigator.summary
+    return key_path(selection) or file_around(summary, selection.units.node.paths, folder_frames(summary))
+
+
+def name_path(statement: Clause, unit: Clause, selection: Selection) -> XPath | None:
+    """The unit's `id`, else what UNIT-NAME says, else its own name. With none, units go by their position."""
+    found = statement.find("UNIT-NAME")
+    path: XPath | None = unit.get("id") or (found["select"] if found else own_name(selection))
+    return None if path == BY_POSITION else path
+
+
+def composite(paths: Sequence[str]) -> str:
+    """The XPath of a key, from those of its columns."""
+    return "concat({})".format(", ',', ".join(paths)) if len(paths) > 1 else paths[0]
+
+
+def key_parts(path: XPath) -> list[XPath]:
+    """The columns of a `composite` key, or else the path itself."""
+    match path.tree:
+        case Call("concat", parts) if len(parts) % 2 and set(parts[1::2]) == {Constant(",")}:
+            return [XPath(part, path.subject, path.place) for part in parts[::2]]
+    return [path]
+
+
+def unit_name(selection: Selection, path: XPath) -> tuple[Sql, str]:
+    """A unit's name, and its type. That of a composite key is what concat_ws gives in the user's own SQL."""
+    parts = [_typed(selection, part) for part in key_parts(path)]
+    if len(parts) == 1:
+        return parts[0]
+    values = joined(", ", (value for value, _ in parts))
+    return sql("CASE WHEN num_nulls({values}) = 0 THEN concat_ws(',', {values}) END", values=values), "text"
+
+
+def _typed(selection: Selection, path: XPath) -> tuple[Sql, str]:
+    """A column keeps its type, also where the rows are read as nodes."""
+    value, kind = field_at(selection, "unit", path).shown
+    if kind == "text" and (kind := type_of(selection, path)) != "text":
+        return sql("({value})::{type}", value=value, type=Sql(kind)), kind
+    return value, kind
+
+
+def as_number(name: Sql, kind: str) -> Sql:
+    """A name as text in which 1 and 1.0 are alike. It is null where the name is no number."""
+    if kind in INTEGER_TYPES:
+        return sql("({name})::text", name=name)
+    template = """CASE WHEN ({name})::text COLLATE "C" ~ {number} THEN trim_scale(({name})::text::numeric)::text END"""
+    return sql(template, name=name, number=_NUMBER)
+
+
+def name_counts(rows: Sql, column: Sql, kind: str) -> Step:
+    """How many units there are, how many lack the name, how many names differ, and one that repeats."""
+    name = column if kind in NUMBER_TYPES else sql("""nullif({name}::text, '') COLLATE "C" """, name=column)
+    return Step(
+        "name_counts",
+        """
+        SELECT coalesce(sum(count), 0)::bigint, coalesce(sum(count) FILTER (WHERE name IS NULL), 0)::bigint,
+               count(name), min(name::text) FILTER (WHERE count > 1)
+        FROM (SELECT {name} AS name, count(*) FROM ({rows}) unit GROUP BY 1) named
+        """,
+        name=name,
+        rows=rows,
+    ).kept()
+
+
+def distinct_at_first(rows: Sql, columns: Sequence[Sql], first: int, longest: int) -> Step:
+    """The places of the columns in which the first units all have different, short values."""
+    return Step(
+        "distinct_at_first",
+        """
+        SELECT place - 1
+        FROM (SELECT ARRAY[{values}] AS cells FROM ({rows}) unit LIMIT {first}) unit,
+             unnest(cells) WITH ORDINALITY cell (value, place)
+        GROUP BY place HAVING count(DISTINCT value) = count(*) AND max(length(value)) <= {longest} ORDER BY place
+        """,
+        values=joined(", ", (sql('{column}::text COLLATE "C"', column=column) for column in columns)),
+        rows=rows,
+        first=first,
+        longest=longest,
+    )
+
+
+def fills_range(rows: Sql, column: Sql) -> Step:
+    """Whether whole numbers that all differ follow each other without a gap, as row numbers do."""
+    template = "SELECT max({column})::numeric - min({column}) + 1 = count(*) FROM ({rows}) unit"
+    return Step("fills_range", template, column=column, rows=rows).kept()
+
+
+def has_words(rows: Sql, column: Sql) -> Step:
+    """Whether most values are no numbers, as they are in a column of amounts with a few remarks."""
+    template = (
+        """SELECT 2 * count(*) FILTER (WHERE {column}::text COLLATE "C" !~ {amount}) > count(*) FROM ({rows}) unit"""
+    )
+    return Step("has_words", template, column=column, amount=r"^\W*[1-9][0-9]*([.,][0-9]+)*\W*$", rows=rows).kept()
+
+
+def unique_indexes(schema: str, relation: str) -> Step:
+    """The columns of each index that is unique over a whole table or materialized view, the narrowest first."""
+    return Step(
+        "unique_indexes",
+        """
+        SELECT ARRAY(SELECT attname::text FROM unnest(indkey::smallint[]) WITH ORDINALITY key (number, place)
+                     JOIN pg_attribute ON attrelid = indrelid AND attnum = number
+                     WHERE place <= indnkeyatts ORDER BY place)
+        FROM pg_index JOIN pg_class ON pg_class.oid = indrelid JOIN pg_namespace ON pg_namespace.oid = relnamespace
+        WHERE nspname = {schema} AND relname = {relation} AND indisunique AND indpred IS NULL AND indexprs IS NULL
+        ORDER BY indnkeyatts, indexrelid
+        """,
+        schema=schema,
+        relation=relation,
+    )

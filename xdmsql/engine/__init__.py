@@ -1,0 +1,1 @@
+"""Transitions: binding their statements to items, storing sources, and keeping results fresh."""

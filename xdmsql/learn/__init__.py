@@ -1,1 +1,0 @@
-"""The searches that families of operators share."""

@@ -1,1 +1,0 @@
-"""Biases, refinement, coverage and the searches over relations."""

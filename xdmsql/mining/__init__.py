@@ -1,0 +1,1 @@
+"""The searches and learners that two or more families use."""

@@ -1,0 +1,144 @@
+"""From a source's groups to what the search for itemsets starts from: a bitmap for each item, or sorted baskets."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+
+from xdmsql.compile.association import groups as grouping_steps
+from xdmsql.compile.association import postings as steps
+from xdmsql.compile.association.bitmaps import item_bitmaps, posting_bitmaps
+from xdmsql.compile.association.grouping.weighing import Scale
+from xdmsql.compile.association.groups import Groups, Item
+from xdmsql.compile.association.itemset_plans import MOST_BITS
+from xdmsql.compile.association.itemsets import Bounds
+from xdmsql.compile.selection import Values
+from xdmsql.placement import on_shards
+from xdmsql.postgres.runner import Runner
+from xdmsql.steps import Relation, Sql, Step
+
+_SPREAD_OF_KEYS = 2  # the most positions a group, where integer keys serve as positions
+_TOP_BAND = 64  # the items in more than one group in this many are always encoded together
+_SPARE_ITEMS = 3  # for each frequent one, the most that are encoded only to fill the last band
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """It has baskets or bitmaps, unless no item is frequent."""
+
+    groups: int
+    min_count: int
+    counts: Sequence[int]  # of each item's groups, by rank. Upper bounds, since an item may repeat in a group.
+    baskets: Relation | None = None
+    bitmaps: Sql | None = None
+    min_counts: Sequence[int] = ()  # these four are as in `Bounds`
+    weight_bits: int = 0
+    exclusions: Sequence[tuple[int, int]] = ()
+    realm_ends: Sequence[int] = ()
+    scale: Scale | None = None  # for bitmaps of groups that have weights
+    mixed: bool = False  # items of one basket may differ in their `min_counts`
+    gaps: Sequence[int] = ()  # the units with each of the source's
+    withheld: Sequence[Item] = ()  # frequent items that take no part
+
+    @property
+    def memberships(self) -> int:
+        return sum(self.counts)
+
+    def bounds(self, max_size: int | None, max_itemsets: int, max_bytes: int) -> Bounds:
+        shared = self.min_counts, self.weight_bits, self.exclusions, self.realm_ends
+        return Bounds(self.min_count, max_size, max_itemsets, max_bytes, *shared)
+
+
+@dataclass(frozen=True)
+class Postings:
+    """All that is read of a source."""
+
+    source: Groups
+    rows: Relation
+    groups: int
+    keys: range | Relation | None  # those that are positions already, or their positions, if they are known
+    split: bool  # it is worth several connections
+    gaps: Sequence[int] = ()  # the units with each of the source's, unless `keys` is a table that counts them
+
+
+def read_postings(runner: Runner, source: Groups, estimated_rows: int, *, split: bool) -> Postings:
+    are_integers = "group_key" in source.keys.integers
+    passes = steps.passes_for(estimated_rows, integers=are_integers, texts=not are_integers)
+    reads = [*map(on_shards, steps.postings(source.memberships.query, "value", ["group_key"], source.channels, passes))]
+    if not are_integers:
+        shared = split and not source.keys.query.temporary
+        numbering = steps.numbered_keys(source.keys, source.gaps)
+        *parts, numbered = runner.run_all([*reads, numbering], split=shared, share=split)
+        return Postings(source, steps.united(parts), 0, numbered, split)
+    first, ((groups, least, greatest, *gaps),) = runner.run_and_fetch(
+        reads[0], steps.key_range(source.keys, source.gaps), split=split, share=split
+    )
+    rows = steps.united([first, *(runner.run(step, share=split) for step in reads[1:])])
+    are_close = groups and greatest - least < _SPREAD_OF_KEYS * groups
+    return Postings(source, rows, groups, range(least, greatest + 1) if are_close else None, split, gaps)
+
+
+def encode_postings(
+    runner: Runner,
+    postings: Postings,
+    min_count_of: Callable[[int], int],
+    most_items: int,
+    withholds: Callable[[Item], bool],
+) -> tuple[Encoding, list[Item]]:
+    """With the frequent items, from rarest to commonest. If they are more than `most_items`, nothing is encoded."""
+    keys, split, gaps = postings.keys, postings.split, postings.gaps
+    groups, width = postings.groups, len(keys) if isinstance(keys, range) else postings.groups
+    if isinstance(keys, Relation):
+        ((groups, width, *gaps),) = runner.fetch(steps.key_count(keys, postings.source.gaps))
+    min_count = min_count_of(groups)
+    floors = _band_floors(groups, min_count) if postings.rows.kept else [min_count]
+    listing = grouping_steps.frequent_items(postings.source, postings.rows, floors[-1], most_items + 1)
+    known = [Item(channel, value, tuple(spelt), count) for channel, value, spelt, count in runner.fetch(listing)]
+    is_cut_short = len(known) > most_items and known[-1].count >= min_count
+    withheld = set() if is_cut_short else set(filter(withholds, known))
+    known = [item for item in known if item not in withheld]
+    ranked = [item for item in reversed(known) if item.count >= min_count and groups]
+    frequent = [item for item in withheld if item.count >= min_count]
+    encoding = Encoding(groups, min_count, [item.count for item in ranked], gaps=gaps, withheld=frequent)
+    if not 0 < len(ranked) <= most_items:
+        return encoding, ranked
+    if keys is None:
+        lines = Values(steps.unpacked(steps.every(postings.rows), [], ["group_key"]), postings.source.keys.integers)
+        keys = runner.run(steps.numbered_keys(lines), share=split)
+        ((_, width),) = runner.fetch(steps.key_count(keys))
+
+    numbered = partial(grouping_steps.numbered_postings, postings.source, postings.rows)
+    if not prefers_bitmaps(encoding, width):
+        step = on_shards(grouping_steps.baskets(steps.positions(numbered(ranked, 1), keys, postings.source.keys)))
+        return replace(encoding, baskets=runner.run(step.kept(), split=split, share=True)), ranked
+    if len(known) - len(ranked) > _SPARE_ITEMS * len(ranked) + _TOP_BAND:
+        floors[-1] = min_count
+    ends = sorted({0, *(sum(item.count >= floor for item in known) for floor in floors)})
+    chosen = (numbered(known[start:end], start + 1) for start, end in pairwise(ends))
+    bands = [runner.run(_bitmaps(one, keys, postings.source.keys, width), split=split, share=True) for one in chosen]
+    return replace(encoding, bitmaps=steps.rarest_first(bands, len(ranked))), ranked
+
+
+def prefers_bitmaps(encoding: Encoding, width: int, heft: float = 1) -> bool:
+    """Compare the microseconds that the two plans take, by their measured costs. `heft` is a group's mean weight."""
+    items, memberships = len(encoding.counts), encoding.memberships
+    # Groups of equal size would have the fewest pairs. Real ones have more, most of all where they are small.
+    partners = max(memberships / max(encoding.groups, 1) - 1, 4) / 2
+    needs = zip(encoding.counts, encoding.min_counts or [encoding.min_count] * items, strict=True)
+    by_bundles = 10 * items + 4 * partners * max(heft, 1) * sum(count / least for count, least in needs)
+    by_pairs = sum((end - start) ** 2 / 2 for start, end in pairwise([0, *(encoding.realm_ends or [items])]))
+    each = (0.3 + width / 11_000) * (1 + encoding.weight_bits)
+    dense = 0.3 * memberships + items * width / 1000 + min(by_bundles, by_pairs) * each
+    return items * width <= MOST_BITS and dense <= (1.15 + 0.3 * partners) * memberships
+
+
+def _bitmaps(postings: Sql, keys: range | Relation, source: Values, width: int) -> Step:
+    if isinstance(keys, range):
+        return on_shards(posting_bitmaps(postings, keys)).kept()
+    return on_shards(item_bitmaps(steps.positions(postings, keys, source), width)).kept()
+
+
+def _band_floors(groups: int, min_count: int) -> list[int]:
+    """Bitmaps that are kept are made in bands of counts, so that a run with a lower support only adds some bands."""
+    lowest = min_count.bit_length() - 1
+    return [2**power for power in range(max(lowest, (groups // _TOP_BAND).bit_length() - 1), lowest - 1, -1)]

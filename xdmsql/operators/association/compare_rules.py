@@ -1,0 +1,199 @@
+"""COMPARE-RULES."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from xdmsql.compile.association import comparison as steps
+from xdmsql.compile.association.comparison import NEW, OLD, ONLY_IN, Measured, Side
+from xdmsql.compile.columns import rows_of
+from xdmsql.errors import InputError
+from xdmsql.language.grammar import SOURCE, Element, output
+from xdmsql.language.statement import Clause
+from xdmsql.operators.association.basket_reading import (
+    READ_BASKETS,
+    read_baskets,
+    selections,
+    with_baskets,
+    with_ranges,
+)
+from xdmsql.operators.association.evaluate_rule import measure_rules
+from xdmsql.operators.association.mine_boolean_rule import MINE_BOOLEAN_RULE
+from xdmsql.operators.association.mine_rule import MINE_RULE
+from xdmsql.operators.association.pairing import Pairings
+from xdmsql.operators.association.rule_sets import RuleSet, data_for, groups_behind, read_rules, rule_set_of
+from xdmsql.operators.association.rule_use_kinds import RULE_COLUMNS, comparison
+from xdmsql.operators.protocol import Context, Operator, Reasons, Selecting
+from xdmsql.schema.layout import Column, Layout
+
+_MINERS = {miner.grammar.name: miner for miner in (MINE_RULE, MINE_BOOLEAN_RULE)}
+
+
+def compare_rules(statement: Clause, context: Context) -> dict[str, Layout]:
+    runner, clauses = context.runner, {side: _read_once(one, context) for side, one in _sides(statement).items()}
+    # Ranges match only if both sides have the same bounds, so the second takes them from the first's rules.
+    first, second = (NEW, OLD) if clauses[NEW].name not in _MINERS else (OLD, NEW)
+    sets = {first: _rules(first, clauses[first], context)}
+    if any(clause.get("bins") for clause in clauses[second].walk()):
+        clauses[second] = with_ranges(clauses[second], sets[first].named_members)
+    sets[second] = _rules(second, clauses[second], context)
+    old, new = sets[OLD], sets[NEW]
+    if old.kind is not new.kind:
+        raise InputError(
+            f"'{old.name}' is a {old.kind.name} and '{new.name}' a {new.kind.name}. Compare two of a kind."
+        )
+    if old.is_partitioned != new.is_partitioned:
+        raise InputError(f"Only one of '{old.name}' and '{new.name}' has partitions. Mine both in the same way.")
+    names = (
+        list(dict.fromkeys([*new.names, *old.names]))
+        if max(len(old.names), len(new.names)) > 1
+        else new.names or old.names
+    )
+    shown = [column for column in new.shown if column.name in old.columns]
+    measures = [
+        column if column == old.columns[name] else Column(name, "numeric")
+        for name, column in new.columns.items()
+        if name in old.columns and name not in ("id", *RULE_COLUMNS)
+    ]
+    shown_names, measure_names = [one.name for one in shown], [one.name for one in measures]
+    sides = {
+        side: Side(
+            rules.rows,
+            f"{rules.names[0]}=" if len(rules.names) == 1 < len(names) else "",
+            _sorts_members(clauses[side]),
+        )
+        for side, rules in ((OLD, old), (NEW, new))
+    }
+    matched = runner.run(steps.matched(sides, shown_names, measure_names, boolean=new.is_boolean), share=True)
+    either = replace(new, names=names, columns={column.name: column for column in shown})
+    absent = {
+        side: _measured(replace(either, name=f"{side} rules", rows=steps.absent_from(matched, side)), clause, context)
+        for side, clause in clauses.items()
+        if _can_measure(clause)
+    }
+    stored = [side for side, clause in clauses.items() if clause.name not in _MINERS]
+    rows = runner.store(steps.comparison_result(matched, shown_names, measure_names, absent, stored))
+    found: dict[str, int] = dict(runner.fetch(steps.status_counts(matched)))
+    tally = ", ".join(f"{found.get(status, 0):,} {status}" for status in (ONLY_IN[NEW], ONLY_IN[OLD], "kept"))
+    context.note(f"Rules: {tally}." if found else "Warning: the result is empty, because neither side has a rule.")
+    return {statement.one("OUTPUT")["Name"]: comparison(new.kind, shown, measures, stored).layout(rows, names)}
+
+
+def _sides(statement: Clause) -> dict[str, Clause]:
+    """The one clause within each."""
+    sides = {side: statement.one(side.upper()) for side in (OLD, NEW)}
+    for side in sides.values():
+        if len(side.children) != 1:
+            raise InputError(f"{side.name} takes exactly one of SOURCE, {' and '.join(_MINERS)}.", side.place)
+    return {name: side.children[0] for name, side in sides.items()}
+
+
+def _read_once(side: Clause, context: Context) -> Clause:
+    """Mining and measuring share their baskets, unless the other side's rules may cut the numbers anew."""
+    if not _can_measure(side) or any(clause.values.keys() & {"bins", "cuts"} for clause in side.walk()):
+        return side
+    return with_baskets(side, read_baskets(side, context, _schemas(side)))
+
+
+def _schemas(side: Clause) -> list[Clause]:
+    return [side.one("RULE-SCHEMA").one(name) for name in ("BODY-SCHEMA", "HEAD-SCHEMA")]
+
+
+def _selections(statement: Clause) -> list[Selecting]:
+    mined = (side for side in _sides(statement).values() if side.name in _MINERS)
+    return [one for side in mined for one in selections(side, _schemas(side), Pairings(side).details)]
+
+
+def _rules(side: str, clause: Clause, context: Context) -> RuleSet:
+    if clause.name not in _MINERS:
+        return read_rules(replace(clause, children=(clause,)), context)
+    target = Clause("OUTPUT", {"Name": side}, (), clause.place)
+    mined = _MINERS[clause.name].derive(replace(clause, children=(*clause.children, target)), context)
+    return rule_set_of(context.runner, side.upper(), mined[side])
+
+
+def _sorts_members(side: Clause) -> bool:
+    """Items of one name and role are numbered, and so listed, by their values."""
+    baskets, has_roles = side.get(READ_BASKETS), any(one.name in ("REQUIRE", "BAR", "TAXONOMY") for one in side.walk())
+    return bool(baskets) and len(baskets.channels) == 1 and not has_roles
+
+
+def _can_measure(side: Clause) -> bool:
+    """With clusters or a condition, a rule means more than that a group has its items."""
+    return side.name in _MINERS and not any(clause.name in ("CLUSTER", "CONDITION") for clause in side.walk())
+
+
+def _measured(rules: RuleSet, mining: Clause, context: Context) -> Measured:
+    """On the data of a side that was mined, with the columns that were asked for there."""
+    asker = data_for(rules.members, rules.names, mining, mining.one("RULE-SCHEMA"), context)
+    asked = [one for one in mining.one("MEASURES").children if one.name in ("MEASURE", "TOP")]
+    names = filter(None, (one.get("name") or one.get("by") for one in asked))
+    measures = Clause("MEASURES", {}, tuple(Clause("MEASURE", {"name": name}, (), None) for name in names), None)
+    (table,) = measure_rules(rules, asker, measures, context).tables
+    return Measured(rows_of(table), [column.name for column in table.columns])
+
+
+def _why(statement: Clause, context: Context, row: Mapping[str, Any]) -> Reasons:
+    """The rule's groups on the sides that were mined here, or else its ids in the sets that were given."""
+    groups = {
+        side: groups_behind(row, (), clause, clause.one("RULE-SCHEMA"), context).step.query()
+        for side, clause in _sides(statement).items()
+        if _can_measure(clause)
+    }
+    if groups:
+        return Reasons(["side", "group"], steps.groups_by_side(groups))
+    if ids := {side: row[f"{side}_id"] for side in (OLD, NEW) if f"{side}_id" in row}:
+        return Reasons(["side", "rule_id"], steps.rule_ids(ids))
+    raise InputError(
+        "Rules with clusters or conditions are explained by their own sets. Mine each side, and ask there."
+    )
+
+
+def _side(name: str, purpose: str) -> Element:
+    nested = (
+        replace(
+            miner.grammar, children=tuple(one for one in miner.grammar.children if one.name != "OUTPUT"), optional=True
+        )
+        for miner in _MINERS.values()
+    )
+    return Element(name, purpose, children=(replace(SOURCE, purpose="A rule set.", optional=True), *nested))
+
+
+COMPARE_RULES = Operator(
+    Element(
+        "COMPARE-RULES",
+        "Sets two rule sets side by side: which rules are new, gone and kept, with their measures on both sides.",
+        children=(
+            _side(
+                "OLD", "A rule set, or a statement without OUTPUT, whose data then measures the other side's rules too."
+            ),
+            _side("NEW", "Likewise."),
+            output("RULE-COMPARISON"),
+        ),
+    ),
+    compare_rules,
+    f"""
+    <XDM-TRANSITION>
+      <XDM-STATEMENT>{MINE_RULE.example}</XDM-STATEMENT>
+      <XDM-STATEMENT>
+        <COMPARE-RULES>
+          <OLD><SOURCE item="rules"/></OLD>
+          <NEW>
+            <MINE-RULE>
+              <SOURCE item="purchases"/>
+              <GROUPING select="ROW[@day >= '2026-03-04']" common-value="@receipt"/>
+              <RULE-SCHEMA>
+                <BODY-SCHEMA><RULE-ELEMENT name="product" select="@product"/></BODY-SCHEMA>
+                <HEAD-SCHEMA><RULE-ELEMENT name="product" select="@product"/></HEAD-SCHEMA>
+              </RULE-SCHEMA>
+              <MEASURES><SUPPORT threshold="0.25"/><CONFIDENCE threshold="75%"/></MEASURES>
+            </MINE-RULE>
+          </NEW>
+          <OUTPUT Name="changes"/>
+        </COMPARE-RULES>
+      </XDM-STATEMENT>
+    </XDM-TRANSITION>
+    """,
+    _why,
+    rereads=_selections,
+)

@@ -1,0 +1,100 @@
+"""What the operators that use rules and queries share: asking formulas of baskets, and wording the answers."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from xdmsql.compile.association import formula_bits, rule_questions
+from xdmsql.compile.association import incidence as steps
+from xdmsql.compile.association.baskets import Baskets
+from xdmsql.compile.association.bitmaps import item_bitmaps
+from xdmsql.compile.association.formula_bits import WEIGHTS, Incidence, Questions
+from xdmsql.compile.association.formulas import Atom, Formula, atoms, shape_of
+from xdmsql.compile.association.grouping.assembly import item_lists
+from xdmsql.compile.association.rule_questions import Filling
+from xdmsql.operators.protocol import Reasons
+from xdmsql.postgres.runner import Runner
+from xdmsql.steps import Relation, Sql
+
+BODY, HEAD = 0, 1
+ItemOf = Callable[[Atom, int], int | None]  # the item that an atom names on a side, if the data has it
+
+_SPLIT_BITS = 10**7  # below this, a second connection costs more than it gains
+_BITS_A_QUESTION = 5000  # what else a question costs, as the length of a bitmap that costs the same
+
+
+@dataclass
+class Numbering:
+    """Numbers for the items and the shapes that are asked about. An item that the data lacks is 0."""
+
+    items: dict[int, int] = field(default_factory=dict)
+    shapes: dict[Formula, int] = field(default_factory=dict)
+
+    def item(self, item: int | None) -> int:
+        return 0 if item is None else self.items.setdefault(item, len(self.items) + 1)
+
+    def shape(self, shape: Formula) -> int:
+        return self.shapes.setdefault(shape, len(self.shapes))
+
+    def filling(self, formula: Formula, item_of: ItemOf, side: int) -> Filling:
+        return self.shape(shape_of(formula)[0]), [self.item(item_of(atom, side)) for atom in atoms(formula)]
+
+
+class Asker:
+    def __init__(self, runner: Runner, baskets: Baskets) -> None:
+        self.runner = runner
+        self.baskets = baskets
+        self.parts = steps.parts(baskets)
+        self.groups = steps.placed_groups(baskets)
+
+    @cached_property
+    def item_lists(self) -> Relation:
+        return self.runner.run(item_lists(self.baskets.lines).kept(), split=self.baskets.split, share=True)
+
+    def worth_splitting(self, questions: int) -> bool:
+        return questions * (self.baskets.groups.rows + _BITS_A_QUESTION) >= _SPLIT_BITS
+
+    def incidence(self, numbers: Mapping[int, int], *, weighed: bool) -> Incidence:
+        """`numbers` gives the items that are asked about their numbers, from 1."""
+        baskets, runner, items = self.baskets, self.runner, max(numbers.values(), default=0)
+        heaviest = runner.fetch(steps.heaviest(baskets))[0][0] if weighed and baskets.weighted else None
+        digits = 0 if heaviest is None else max(1, heaviest.bit_length())
+        members = formula_bits.with_weight_digits(steps.memberships(baskets, numbers), self.groups, items, digits)
+        split = baskets.split
+        bitmaps = runner.run(item_bitmaps(members, baskets.groups.rows).kept(), split=split, share=True)
+        largest = max((one.groups for one in baskets.partitions), default=0)
+        return Incidence(bitmaps, self.parts, items, digits, baskets.groups.rows, largest)
+
+    def questions(self, rows: Relation, shapes: Iterable[Formula], *, by_part: bool) -> Questions:
+        if by_part and len(self.baskets.partitions) > 1:
+            self.runner.fetch(rule_questions.index_parts(rows))
+        return Questions(rows, list(shapes), by_part)
+
+    def counted(
+        self,
+        incidence: Incidence,
+        questions: Questions,
+        carried: Sequence[str] = ("id",),
+        wanted: Collection[str] = WEIGHTS,
+    ) -> Relation:
+        step = formula_bits.counted_rules(incidence, questions, carried, wanted)
+        return self.runner.run(step, split=self.worth_splitting(questions.rows.rows), share=True)
+
+    def about(self, rules: Sequence[tuple[Formula, Formula]], item_of: ItemOf) -> tuple[Numbering, Questions]:
+        """Questions with ids from 1."""
+        numbering = Numbering()
+        bodies, heads = ([numbering.filling(rule[side], item_of, side) for rule in rules] for side in (BODY, HEAD))
+        rows = self.runner.run(rule_questions.stored(rule_questions.of_queries(bodies, heads)), share=True)
+        return numbering, self.questions(rows, numbering.shapes, by_part=False)
+
+    def holding(self, body: Formula, head: Formula, item_of: ItemOf) -> Sql:
+        """The groups for which both hold."""
+        numbering, questions = self.about([(body, head)], item_of)
+        return formula_bits.holding_groups(self.incidence(numbering.items, weighed=False), questions, self.groups)
+
+    def reasons(self, groups: Sql, partition: str | None, feature: str | None = None) -> Reasons:
+        columns = {"feature": feature} if feature else {}
+        columns |= {"name": "group"}
+        weight = self.baskets.true_weight(Sql("weight")) if self.baskets.weighted else None
+        step = steps.listed_groups(groups, partition, self.parts, list(columns), weight)
+        return Reasons([*columns.values(), *["weight"] * self.baskets.weighted], step)

@@ -1,0 +1,144 @@
+"""Cutting the parameters of training units into bins, and encoding the units by them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from itertools import accumulate, groupby
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xdmsql.compile.classification import binning as steps
+from xdmsql.compile.classification.binning import Bins
+from xdmsql.compile.private_values import is_private
+from xdmsql.compile.units.typed_parameters import REAL, STRING, Parameter, UnitRows, is_word
+from xdmsql.mining.trees.impurity import Floats
+from xdmsql.operators.classification.categories import FEW_CATEGORIES, CategoryRoom
+from xdmsql.operators.classification.census import Census
+from xdmsql.operators.classification.ranges import edges_in, has_fractions
+from xdmsql.postgres.arrays import unpacked
+from xdmsql.postgres.runner import Runner
+from xdmsql.steps import Relation
+
+_SAMPLE = 80_000  # the most units that bins are cut from, on average
+_VALUES_AT_ONCE = 500_000  # of the sample, which bounds the client's memory
+_SPLIT_FROM = 300_000  # values, at which several connections pay
+
+
+@dataclass(frozen=True)
+class Encoded:
+    parts: Sequence[Relation]  # any connection can read each, where there are several
+    bins: Sequence[Bins]
+    private: Sequence[str] = ()  # the parameters of which some categories are secrets or contact details
+    pooled: Sequence[str] = ()  # those whose categories of one unit each were too many to tell apart
+
+
+def encode(runner: Runner, units: UnitRows, census: Census, most_bins: int | None) -> Encoded:
+    """Few units with few parameters get more bins by default, since those cost them little."""
+    count, target = census.labelled, census.target
+    units = units.labelled() if census.unlabelled else units
+    most_bins = most_bins or min(max(2**26 // (count * max(len(units.parameters), 16)), 255), 1024)
+    split = count * len(units.parameters) >= _SPLIT_FROM and not units.query.temporary
+    parts = runner.connections() if split else 1
+    one_in = 1 << ((count - 1) // _SAMPLE).bit_length()
+    rounds, drawn = _rounds(units, count // one_in), units
+    if units.may_repeat and one_in > 1:
+        drawn, one_in = units.over(runner.run(steps.sample_with_repeats(units, one_in))), 1
+    bins = [one for some in rounds for one in _cut(runner, drawn, some, one_in, most_bins, parts)]
+    if not bins:
+        return Encoded((), ())
+    room = CategoryRoom()
+    bins = [_with_every_category(runner, units, one, room) for one in bins]
+    private = [one.parameter.name for one in bins if _has_private(one)]
+    bins = [_without_private(one) if one.parameter.name in private else one for one in bins]
+    outcome = steps.class_number(target.classes) if target.classes else steps.target_from(target.origin, target.scale)
+    encodings = [steps.encoded(units, bins, outcome, part, parts) for part in range(parts)]
+    return Encoded(runner.run_all(encodings, split=split), bins, private, room.pooled)
+
+
+def _with_every_category(runner: Runner, units: UnitRows, bins: Bins, room: CategoryRoom) -> Bins:
+    """Count a parameter's categories on all units, if it has too many for a sample to show them."""
+    if len(bins.categories) <= FEW_CATEGORIES:
+        return bins
+    ((texts, counts, weights),) = runner.fetch(steps.all_categories(units, bins.parameter, room.left))
+    sizes = unpacked(counts, "i8")
+    taken = room.taken(bins.parameter.name, sizes.tolist(), unpacked(weights, "i4").tolist())
+    return _of_categories(bins.parameter, texts[:taken], sizes[:taken])
+
+
+def _has_private(bins: Bins) -> bool:
+    return not bins.parameter.named and any(is_private(text, bins.parameter.name) for text in bins.categories)
+
+
+def _without_private(bins: Bins) -> Bins:
+    """Leave secrets and contact details to the last bin, which no test lists."""
+    return replace(
+        bins, categories=tuple(text for text in bins.categories if not is_private(text, bins.parameter.name))
+    )
+
+
+def _rounds(units: UnitRows, sample: int) -> list[list[Parameter]]:
+    """The parameters that are looked at in one scan. Of categories, only the commonest come to the client."""
+    sizes = accumulate(max(sample if one.ordered else 0, _VALUES_AT_ONCE // 32) for one in units.parameters)
+    rounds = groupby(zip(units.parameters, sizes, strict=True), lambda pair: pair[1] // _VALUES_AT_ONCE)
+    return [[parameter for parameter, _ in pairs] for _, pairs in rounds]
+
+
+def _cut(runner: Runner, units: UnitRows, some: list[Parameter], one_in: int, most: int, parts: int) -> list[Bins]:
+    """None for a parameter without a value."""
+    reals = [one for one in some if one.type == REAL and not one.exact]
+    others = [one for one in some if one.type != REAL and not one.exact]
+    each = max(parts // (bool(reals) + bool(others) or 1), 1)
+    counting = [
+        *(
+            steps.value_counts(units, others[n::each], one_in, FEW_CATEGORIES + 1)
+            for n in range(min(each, len(others)))
+        ),
+        *(steps.sampled_numbers(units, reals[n::each], one_in) for n in range(min(each, len(reals)))),
+        *(steps.decimal_counts(units, one, one_in) for one in some if one.exact),
+    ]
+    found = {row[0]: row[1:] for rows in runner.fetch_all(counting, split=True) for row in rows}
+    return [_bins(one, most, *found[one.number]) for one in some if one.number in found]
+
+
+def _bins(parameter: Parameter, most: int, numbers: bytes | None, texts: list[str], packed: bytes | None) -> Bins:
+    """Without counts, each number stands for one unit."""
+    counts = None if packed is None else unpacked(packed, "i8")
+    if numbers is None:
+        assert counts is not None
+        if not parameter.exact:
+            return _of_categories(parameter, texts, counts)
+        values = np.array(list(map(Decimal, texts)), object)
+    elif counts is None:
+        values, counts = np.unique(unpacked(numbers, "f8"), return_counts=True)
+    else:
+        order = np.argsort(values := unpacked(numbers, "f8"))
+        values, counts = values[order], counts[order]
+    ends = _bin_ends(counts.astype(float), most)
+    below, above = values[ends].tolist(), values[ends + 1].tolist()
+    midway = has_fractions(parameter, [*below, *above])
+    edges = edges_in(parameter, list(zip(below, above, strict=True)), midway=midway)
+    sizes = np.add.reduceat(counts, np.concatenate(([0], ends + 1)))
+    return Bins(parameter, edges=edges, bits=_entropy(sizes), midway=midway)
+
+
+def _of_categories(parameter: Parameter, texts: Sequence[str], counts: NDArray[Any]) -> Bins:
+    mixed = parameter.type == STRING and not all(map(is_word, texts))
+    return Bins(replace(parameter, mixed=mixed), categories=tuple(texts), bits=_entropy(counts))
+
+
+def _bin_ends(counts: Floats, most: int) -> NDArray[np.intp]:
+    """The last value of each bin but the last. A very common value takes one bin, and not its share of them."""
+    if len(counts) <= most:
+        return np.arange(len(counts) - 1)
+    for _ in range(8):
+        counts = np.minimum(counts, max(counts.sum() / most, 1))
+    through = np.cumsum(counts)
+    ends = np.unique(np.searchsorted(through, through[-1] * np.arange(1, most) / most))
+    return ends[ends < len(counts) - 1]
+
+
+def _entropy(counts: NDArray[Any]) -> float:
+    shares = counts / counts.sum()
+    return float(-(shares * np.log2(shares)).sum())

@@ -1,0 +1,67 @@
+"""What there is to predict: the classes of training units, or the range of their values."""
+
+from dataclasses import dataclass
+from math import frexp, ldexp
+
+from xdmsql.compile.classification import binning as steps
+from xdmsql.compile.units.typed_parameters import UnitRows
+from xdmsql.errors import InputError, LimitError
+from xdmsql.mining.trees.decision_tree import Statistics, Target
+from xdmsql.postgres.runner import Runner
+
+MAX_CLASSES = 500
+_PARALLEL_FROM = 200_000
+_LARGEST_TARGET = 1e100  # so that sums of squares fit a float
+_SCALED_BELOW = 1e-30
+
+
+@dataclass(frozen=True)
+class Census:
+    target: Target
+    statistics: Statistics
+    unlabelled: int
+    is_exact: bool = True  # all statistics are whole numbers that a float holds, so subtracting loses nothing
+
+    @property
+    def labelled(self) -> int:
+        return int(self.target.count(self.statistics))
+
+    def checked(self) -> "Census":
+        name, classes = self.target.name, self.target.classes
+        if len(classes) > MAX_CLASSES:
+            raise LimitError(f"{name} has over {MAX_CLASSES} classes. Choose another class, or merge some.")
+        if len(classes) == 1:
+            raise InputError(f"There is only one class: {name} is always {classes[0]}. Select units of two or more.")
+        return self
+
+
+def class_census(runner: Runner, units: UnitRows, estimated_units: int) -> Census:
+    step = steps.class_counts(units, MAX_CLASSES + 2)
+    if estimated_units >= _PARALLEL_FROM:
+        step = runner.with_workers(step)
+    counts = {row[0]: row[1] for row in runner.fetch(step)}
+    unlabelled = counts.pop(None, 0)
+    _check_any(units, len(counts), unlabelled)
+    return Census(Target(units.class_name, tuple(counts)), tuple(map(float, counts.values())), unlabelled)
+
+
+def value_census(runner: Runner, units: UnitRows) -> Census:
+    """The sum of squares is left at 0, for whoever counts the root."""
+    ((everyone, count, least, greatest, total, is_whole),) = runner.fetch(steps.target_range(units))
+    _check_any(units, count, everyone - count)
+    if max(-least, greatest) > _LARGEST_TARGET:
+        raise InputError(f"{units.class_name} has a value beyond ±{_LARGEST_TARGET:g}. Leave out such units.")
+    if least == greatest:
+        raise InputError(f"There is only one value: {units.class_name} is always {least:g}. Select other units.")
+    origin = min(max(0.0, least), greatest)
+    is_exact = is_whole and count * (greatest - least) ** 2 < 2**53 / 1000  # totals also run over parameters
+    # A power of two, by which dividing is exact.
+    scale = ldexp(1, frexp(greatest - least)[1]) if greatest - least < _SCALED_BELOW else 1.0
+    statistics = (count, (total - count * origin) / scale, 0.0)
+    return Census(Target(units.class_name, origin=origin, scale=scale), statistics, everyone - count, is_exact)
+
+
+def _check_any(units: UnitRows, labelled: int, unlabelled: int) -> None:
+    if not labelled:
+        cause = f"No unit has a value for {units.class_name}" if unlabelled else "No units are selected"
+        raise InputError(f"{cause}, so the training set is empty. Check the unit and its class.")

@@ -1,0 +1,64 @@
+"""`mine tree` and `mine classifier` on flat units."""
+
+from xdmsql.errors import InputError
+from xdmsql.language.statement import XmlElement
+from xdmsql.operators.classification.options import MineClassifier, MineTree
+from xdmsql.operators.shortcuts.draft import Source, add, add_by_class, as_list, default_name, new_statement
+from xdmsql.operators.shortcuts.named_units import Units
+from xdmsql.operators.shortcuts.places import placed
+from xdmsql.operators.shortcuts.unit_ids import id_path
+from xdmsql.schema.layout import DocumentLayout
+
+_TYPES = ("integer", "real", "string", "boolean", "date")
+
+
+def tree_statement(source: Source, options: MineTree) -> XmlElement:
+    """Write a MINE-CLASSIFICATION that learns a tree."""
+    if options.regression and options.rules:
+        raise InputError("A regression tree cannot be stored as rules. Its SQL view has a row for each leaf anyway.")
+    kinds = {None: None, True: "REGRESSION-TREE", False: "CLASSIFICATION-TREE"}
+    return _learning(source, options, "TREE", "CLASSIFICATION-RULES" if options.rules else kinds[options.regression])
+
+
+def classifier_statement(source: Source, options: MineClassifier) -> XmlElement:
+    """Write a MINE-CLASSIFICATION that learns with CBA, or a tree with its defaults."""
+    if options.method == "tree":
+        return _learning(source, options, "TREE", None)
+    return _learning(source, options, "CBA", "CLASSIFICATION-RULES")
+
+
+def _learning(source: Source, options: MineTree | MineClassifier, method: str, kind: str | None) -> XmlElement:
+    class_, id = options.class_, options.id
+    if (class_ is None) == (options.class_item is None):
+        raise InputError("Say what to predict: either --class, a name or an XPath, or --class-item, such as clusters.")
+    params = [_with_type(text) for text in as_list(options.param)]
+    units = _units(source, options.unit, class_, [path for path, _ in params])
+    statement = new_statement("MINE-CLASSIFICATION", source)
+    clause = add(statement, "CLASSIFICATION-UNIT", select=units.restricted(options.where), id=id_path(units, id))
+    for text, value_type in params:
+        add(clause, "PARAM", name=None if units.has(text) else text, select=units.field(text), Type=value_type)
+    add(clause, "CLASS-PARAM", select=class_ and units.field(class_), item=options.class_item)
+    add_by_class(
+        add(statement, "METHOD", Name=method), "CLASS-WEIGHT", "weight", options.class_weight, "--class-weight"
+    )
+    usual_name = default_name(source, "classifier" if kind == "CLASSIFICATION-RULES" else "tree")
+    add(statement, "OUTPUT", Type=kind, Name=options.name or usual_name)
+    return placed(statement, options, units)
+
+
+def _units(source: Source, unit: str | None, class_: str | None, params: list[str]) -> Units:
+    """Where some parameters lie above or below the elements that have the class, those are still the units."""
+    units = Units(source, unit, None, [*as_list(class_ or ()), *params])
+    if not class_ or units.has(class_) or not isinstance(source.layout, DocumentLayout):
+        return units
+    by_class = Units(source, unit, None, [class_])
+    return by_class if by_class.has(class_) else units
+
+
+def _with_type(text: str) -> tuple[str, str | None]:
+    path, _, kind = text.rpartition(":")
+    return (
+        (path, kind.strip().title())
+        if kind.strip().lower() in _TYPES and path.strip(":") == path != ""
+        else (text, None)
+    )

@@ -1,0 +1,1 @@
+"""TILDE (Blockeel and De Raedt): first-order classification and regression trees."""

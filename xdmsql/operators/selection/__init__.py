@@ -1,0 +1,1 @@
+"""Filters, samples and splits of an item."""

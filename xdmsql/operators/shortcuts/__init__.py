@@ -1,0 +1,1 @@
+"""What the families' commands share in writing a statement from options."""

@@ -1,0 +1,130 @@
+"""The kinds of chart. Places are percentages and text has no scale, so each is legible at any width."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from xdmsql.language.statement import XmlElement
+from xdmsql.output.report.markup import Child, number, percent, scrolling, shortened, tag
+from xdmsql.output.report.scales import RAMP, Scale
+
+
+class Bar(NamedTuple):
+    label: str
+    value: float | None
+    colour: str | None = None
+    remark: str = ""
+
+
+class Dot(NamedTuple):
+    x: float
+    y: float
+    members: int
+    colour: str
+    title: str
+
+
+class Axis(NamedTuple):
+    name: str
+    scale: Scale
+
+
+def bars(rows: Sequence[Bar]) -> XmlElement:
+    lengths = [value if 0 < (value := float(bar.value or 0)) < math.inf else 0 for bar in rows]
+    longest = max(lengths, default=0) or 1
+    lines = (
+        [
+            tag("dt", shortened(bar.label, 160)),
+            tag(
+                "dd",
+                tag("span", tag("i", style=f"width:{percent(length / longest)};{_background(bar.colour)}")),
+                tag("b", number(bar.value), bar.remark and tag("small", f" {bar.remark}")),
+            ),
+        ]
+        for bar, length in zip(rows, lengths, strict=True)
+    )
+    return tag("dl", lines, class_="bars")
+
+
+def scatter(x: Axis, y: Axis, dots: Sequence[Dot], *, diagonal: bool = False) -> XmlElement:
+    """Later dots lie on top."""
+    smallest = 6 if len(dots) < 60 else 3
+    circles = (
+        tag(
+            "circle",
+            tag("title", dot.title),
+            cx=percent(x.scale.place(dot.x)),
+            cy=percent(1 - y.scale.place(dot.y)),
+            r=f"{smallest + math.log10(dot.members) * 1.3:.2g}",
+            fill=dot.colour,
+        )
+        for dot in dots
+    )
+    return _plot(x, y, [line(0, "100%", "100%", 0, style="guide") if diagonal else None, circles])
+
+
+def columns(x: Axis, y: Axis, counts: Mapping[int, int], bands: int) -> XmlElement:
+    """A histogram, from the counts by band."""
+    width = (x.scale.high - x.scale.low) / bands
+    shapes = (
+        tag(
+            "rect",
+            tag("title", f"{count:,} from {number(x.scale.low + band * width)}"),
+            x=percent((band + 0.04) / bands),
+            y=percent(1 - y.scale.place(count)),
+            width=percent(0.92 / bands),
+            height=percent(y.scale.place(count)),
+        )
+        for band, count in counts.items()
+    )
+    return _plot(x, y, shapes, "plot low")
+
+
+def heat_table(
+    label: str, corner: str, across: Iterable[str], rows: Iterable[tuple[str, Iterable[XmlElement]]], style: str
+) -> XmlElement:
+    head = tag("tr", tag("td", corner), (tag("th", name, scope="col") for name in across))
+    body = (tag("tr", tag("th", name, scope="row"), cells) for name, cells in rows)
+    return scrolling(label, tag("table", tag("thead", head), tag("tbody", body), class_=f"heat {style}"))
+
+
+def heat_cell(share: float, text: str | None = None, title: str | None = None, *, wrong: bool = False) -> XmlElement:
+    return tag("td", text, style=f"--share:{share:.2f}", title=title, class_="wrong" if wrong else None)
+
+
+def tiles(figures: Iterable[tuple[str, float | None]]) -> XmlElement:
+    return tag("dl", (tag("div", tag("dt", name), tag("dd", number(value))) for name, value in figures), class_="tiles")
+
+
+def legend(colours: Iterable[tuple[str, str]]) -> XmlElement:
+    entries = (tag("span", tag("i", style=_background(colour)), shortened(name, 60)) for name, colour in colours)
+    return tag("p", entries, class_="legend")
+
+
+def ramp_legend(name: str, low: float, high: float) -> XmlElement:
+    steps = tag("span", (tag("i", style=_background(colour)) for colour in RAMP), class_="ramp")
+    return tag("p", tag("span", f"{name} {number(low)}"), steps, tag("span", number(high)), class_="legend")
+
+
+def line(x1: object, y1: object, x2: object, y2: object, *, style: str | None = None) -> XmlElement:
+    return tag("line", x1=x1, y1=y1, x2=x2, y2=y2, class_=style)
+
+
+def _plot(x: Axis, y: Axis, marks: Child, style: str = "plot") -> XmlElement:
+    grid: list[Child] = []
+    for tick in x.scale.ticks:
+        at = percent(x.scale.place(tick))
+        grid += line(at, 0, at, "100%"), tag("text", number(tick), x=at, y="100%", dy=20, text_anchor="middle")
+    for tick in y.scale.ticks:
+        at = percent(1 - y.scale.place(tick))
+        grid += line(0, at, "100%", at), tag("text", number(tick), x=-10, y=at, dy=4, text_anchor="end")
+    grid += (
+        tag("text", x.name + " (logarithmic)" * x.scale.logarithmic, x="100%", y="100%", dy=38, text_anchor="end"),
+        tag("text", y.name + " (logarithmic)" * y.scale.logarithmic, x=-44, y=-16),
+    )
+    picture = tag("svg", tag("g", grid, class_="grid"), marks, role="img", aria_label=f"{y.name} against {x.name}")
+    return tag("div", picture, class_=style)
+
+
+def _background(colour: str | None) -> str:
+    return f"background:{colour}" if colour else ""

@@ -1,0 +1,84 @@
+"""The whole report, and one item for a notebook."""
+
+import base64
+import hashlib
+from collections.abc import Generator
+from importlib.resources import files
+
+from xdmsql.errors import InputError, counted
+from xdmsql.language.statement import XmlElement
+from xdmsql.output.report.graph import lineage_graph
+from xdmsql.output.report.markup import html, note, tag
+from xdmsql.output.report.section import DATA_KINDS, section
+from xdmsql.schema.catalogue import Catalogue
+from xdmsql.schema.state import ItemVersion, State
+
+
+def page(
+    catalogue: Catalogue, state: State, chosen: ItemVersion | None, *, with_data: bool
+) -> Generator[str, None, None]:
+    """Of one item or of each newest version, with all that they derive from."""
+    items = state.with_ancestors([chosen] if chosen else state.newest())
+    if not items:
+        raise InputError(f"The XDM database {state.database} is empty, so there is nothing to report. Load an item.")
+    # What the reader came for stands first, and the data last.
+    ordered = sorted(items, key=lambda item: (item is not chosen, item.kind in DATA_KINDS))
+    anchors = {item.key: f"item-{place}" for place, item in enumerate(ordered, 1)}
+    title = chosen.name if chosen else state.database
+    summary = f"{counted(len(items), 'item')} of the XDM database {state.database}."
+    if not chosen and (older := len(state.items) - len(items)):
+        summary += f" Left out: {counted(older, 'older version')}."
+    if with_data:
+        summary += " It includes rows about single people or records."
+    links = (tag("a", item.name, tag("small", f"@{item.version}"), href=f"#{anchors[item.key]}") for item in ordered)
+    sections = [section(catalogue, item, anchors, with_data=with_data) for item in ordered]
+    lineage = tag("section", tag("h2", "Lineage"), lineage_graph(items, anchors), _outdated(state, items), id="lineage")
+    script = _asset("report.js")
+    body = tag(
+        "body",
+        tag("header", tag("h1", title), note(summary)),
+        tag("nav", tag("a", "Lineage", href="#lineage"), links, aria_label="Items"),
+        tag("main", lineage, sections),
+        tag("script", script),
+        class_="xdmsql",
+    )
+    yield f"<!DOCTYPE html>\n{html(tag('html', _head(title, script), body, lang='en'))}\n"
+
+
+def fragment(catalogue: Catalogue, item: ItemVersion) -> str:
+    """Without a script, and with styles that reach nothing else in the notebook."""
+    # A notebook saves what a cell shows, and is passed on like a report.
+    shown = section(catalogue, item, {}, with_data=False, brief=True)
+    # Jupyter would typeset what stands between two dollar signs.
+    return html(tag("div", tag("style", _asset("item.css")), shown, class_="xdmsql tex2jax_ignore mathjax_ignore"))
+
+
+def _head(title: str, script: str) -> XmlElement:
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    policy = (
+        f"default-src 'none'; script-src 'sha256-{digest}'; style-src 'unsafe-inline'; img-src data:; "
+        "base-uri 'none'; form-action 'none'"
+    )
+    return tag(
+        "head",
+        tag("meta", charset="utf-8"),
+        tag("meta", http_equiv="Content-Security-Policy", content=policy),
+        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        tag("title", f"{title}: xdmsql report"),
+        tag("link", rel="icon", href="data:,"),  # or a browser asks the server for one
+        tag("style", _asset("item.css"), _asset("page.css")),
+    )
+
+
+def _outdated(state: State, items: list[ItemVersion]) -> list[XmlElement]:
+    newest = {item.name: item for item in state.newest()}
+    return [
+        tag("p", f"{item.key} is made from {source.key}, and there is now {newest[source.name].key}.", class_="warning")
+        for item in items
+        for source in state.inputs(item)
+        if newest[item.name] is item and newest[source.name] not in (source, item)
+    ]
+
+
+def _asset(name: str) -> str:
+    return files("xdmsql.output.report").joinpath(name).read_text(encoding="utf-8")

@@ -1,0 +1,239 @@
+"""A table of text on its way to COPY, and the types that its columns turn out to have."""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from xdmsql.errors import InputError, Place, did_you_mean, listed
+from xdmsql.readers.copy_text import copy_columns
+from xdmsql.readers.type_inference import COMMA, DECLARED, DMY, MDY, MISSING, POINT, READINGS, Reading
+from xdmsql.schema.layout import Column
+
+_RIVALS = {POINT: COMMA, COMMA: POINT, DMY: MDY, MDY: DMY}
+_AMOUNT = re.compile(r"-?[$€£¥] ?-?[0-9][0-9.,]*|-?[0-9][0-9.,]*\s?[%$€£¥]")
+_SIGN_OR_DATE = re.compile(r"[.,/]|\w-\w+-")  # not -2e-300
+_SPELLED = {
+    POINT: "numbers with a decimal point",
+    COMMA: "numbers with a decimal comma",
+    DMY: "dates with the day first",
+    MDY: "dates with the month first",
+}
+
+
+@dataclass(frozen=True)
+class SheetOptions:
+    """What settles a file that could be read in more than one way."""
+
+    encoding: str | None = None
+    separator: str | None = None
+    header_row: int | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+    types: Mapping[str, str] = field(default_factory=dict)
+    stack: bool = False  # several files are parts of one table
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, POINT, COMMA):
+            raise InputError(f"The decimal sign is . or , and not {self.decimal!r}.")
+        if self.date_order and self.date_order.upper() not in (DMY, MDY):
+            raise InputError(f"The date order is DMY or MDY, and not {self.date_order!r}.")
+        if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
+            raise InputError(f"The separator is one character, and not {self.separator!r}.")
+        if self.header_row is not None and self.header_row < 0:
+            raise InputError(f"The header row is counted from 1, with 0 for none, and is not {self.header_row}.")
+        for name in self.types.values():
+            if name.title() not in DECLARED:
+                raise InputError(f"{name} is not a type. The types are {listed(DECLARED)}.")
+
+
+@dataclass(frozen=True)
+class Batch:
+    columns: Sequence[Sequence[str]]  # trimmed, with "" for a missing value
+    line_of: Callable[[int], int | None]  # of a row of this batch
+
+
+@dataclass
+class _Guess:
+    name: str
+    readings: list[Reading]  # those that every value so far fits
+    declared: str | None
+    example: tuple[str, Place] | None = None  # a value with a decimal sign or a date
+    has_comma: bool = False
+    filled: int = 0
+    missing: set[str] = field(default_factory=set)
+
+
+class Sheet:
+    def __init__(
+        self,
+        label: str,
+        names: Sequence[str],
+        batches: Iterable[Batch],
+        options: SheetOptions,
+        notes: list[str],
+        *,
+        readings: Sequence[Reading] = READINGS,
+        likely_point: bool = True,
+        has_gaps: bool = True,
+        counters: Collection[str] = (),
+    ) -> None:
+        """`likely_point` says whether 1.234 is a fraction where nothing else in the file tells.
+
+        Unless it `has_gaps`, the empty text is a value like any other. `counters` are known to be integers.
+        """
+        self.null = "" if has_gaps else r"\N"
+        self.label = label
+        self.names = names
+        self._batches = batches
+        self._notes = notes
+        self._likely_point = likely_point
+        self._given = {options.decimal, (options.date_order or "").upper()}
+        declared = {name.lower(): kind.title() for name, kind in options.types.items()}
+        # Any other type is known only once all is copied, so those columns are held as text.
+        self.held = [
+            Column(f"c{number}", "bigint" if name in counters and name.lower() not in declared else "text")
+            for number, name in enumerate(names, 1)
+        ]
+        self._guesses = []
+        for name in names:
+            kind = declared.get(name.lower())
+            possible = [
+                r for r in (DECLARED[kind] if kind else readings) if _RIVALS.get(r.convention, 0) not in self._given
+            ]
+            self._guesses.append(_Guess(name, possible, kind))
+
+    def stack(self, parts: Iterable["Sheet"]) -> None:
+        """Go on with the rows of other sheets, so that a column's type comes from its values in all of them."""
+        self._batches = self._stacked(self._batches, parts)
+
+    def _stacked(self, own: Iterable[Batch], parts: Iterable["Sheet"]) -> Iterator[Batch]:
+        yield from own
+        differ_beyond_case = len({name.lower() for name in self.names}) == len(self.names)
+        fold: Callable[[str], str] = str.lower if differ_beyond_case else str
+        first, wanted = self.label, list(map(fold, self.names))
+        for part in parts:
+            names = list(map(fold, part.names))
+            if odd := sorted({name for name in (*names, *wanted) if names.count(name) != wanted.count(name)}):
+                raise InputError(
+                    f"Its columns differ from those of {first} in {listed(odd)}. "
+                    "--stack needs the same columns in each file: rename them, or leave the file out.",
+                    Place(part.label),
+                )
+            order = list(map(names.index, wanted))
+            self.label = part.label
+            self._likely_point &= part._likely_point
+            for batch in part._batches:
+                yield replace(batch, columns=[batch.columns[number] for number in order])
+        self.label = first
+
+    def lines(self) -> Iterator[str]:
+        """For a COPY into a position and the `held` columns."""
+        position = 1
+        for batch in self._batches:
+            rows = len(batch.columns[0])
+            for guess, cells in zip(self._guesses, batch.columns, strict=True):
+                if guess.readings:
+                    self._narrow(guess, cells, batch)
+            yield copy_columns([list(map(str, range(position, position + rows))), *batch.columns])
+            position += rows
+
+    def columns(self) -> list[tuple[Column, Reading | None]]:
+        """Once `lines` is spent: each column, with the reading by which it must still be converted."""
+        typed = [guess for guess in self._guesses if guess.filled and guess.readings]
+        settled = {
+            guess.readings[0].convention
+            for guess in typed
+            if not self._is_ambiguous(guess) and not self._is_dotted(guess)
+        }
+        columns = []
+        for held, guess in zip(self.held, self._guesses, strict=True):
+            reading = self._choose(guess, settled) if guess.readings and (guess.filled or guess.declared) else None
+            pending = reading if reading and not reading.usual else None
+            is_plain = pending and pending.convention == POINT and not guess.has_comma  # such as 1.5e-07
+            if pending and pending.convention in _SPELLED and guess.example and not (guess.declared or is_plain):
+                self._notes.append(f"{self.label}: {guess.name} was read as {_SPELLED[pending.convention]}.")
+            if reading and guess.missing:
+                pending = replace(reading, missing=tuple(sorted(guess.missing)))
+                self._notes.append(f"{self.label}: {listed(pending.missing)} in {guess.name} was read as no value.")
+            as_text = held.type == "text" and not pending
+            column = Column(guess.name, reading.type if reading else "text", held.name, as_text)
+            columns.append((column, pending))
+        return columns
+
+    def _narrow(self, guess: _Guess, cells: Sequence[str], batch: Batch) -> None:
+        values = set(cells) if self.null else set(cells) - {""}
+        guess.missing |= values & MISSING
+        values -= guess.missing
+        first = guess.readings[0]
+        if first.usual and first.fits(values) and not first.convention and guess.filled:
+            # What fits the narrowest reading fits the wider ones that are still possible.
+            guess.filled += len(values)
+            return
+        fitting = [reading for reading in guess.readings if reading.fits(values)]
+        if not fitting:
+            self._report_misfit(guess, cells, batch)
+        elif guess.example is None and (marked := list(filter(_SIGN_OR_DATE.search, values))):
+            example = min(marked, key=lambda value: (COMMA not in value, value))
+            guess.example = example, Place(self.label, batch.line_of(cells.index(example)))
+        if fitting and not (fitting[0].usual or guess.has_comma):
+            guess.has_comma = COMMA in "".join(values)
+        guess.readings = fitting
+        guess.filled += len(values)
+
+    def _report_misfit(self, guess: _Guess, cells: Sequence[str], batch: Batch) -> None:
+        values = [value for value in dict.fromkeys(cells) if (value or self.null) and value not in MISSING]
+        misfits, reading = min(
+            (([value for value in values if not reading.fits([value])], reading) for reading in guess.readings),
+            key=lambda found: len(found[0]),
+        )
+        place = Place(self.label, batch.line_of(cells.index(misfits[0])))
+        if guess.declared:
+            raise InputError(
+                f"{misfits[0][:80]!r} in the column {guess.name} does not fit the type {guess.declared}. "
+                "Mend it, or give the column another type.",
+                place,
+            )
+        if all(map(_AMOUNT.fullmatch, misfits)):
+            self._notes.append(f"{place}: {guess.name} stays text because of the unit in {misfits[0][:40]!r}.")
+        elif 2 * len(misfits) <= len(values) + guess.filled and not misfits[0].isdigit():
+            others = {"bigint": "numbers", "numeric": "numbers", "boolean": "true or false"}.get(reading.type, "dates")
+            self._notes.append(f"{place}: {guess.name} stays text because of {misfits[0][:40]!r}, among {others}.")
+
+    @staticmethod
+    def _is_ambiguous(guess: _Guess) -> bool:
+        rival = _RIVALS.get(guess.readings[0].convention)
+        return any(reading.convention == rival for reading in guess.readings)
+
+    @staticmethod
+    def _is_dotted(guess: _Guess) -> bool:
+        """Like 192.168.100.200, which is as likely a name as a number."""
+        example = guess.example[0] if guess.example else ""
+        return guess.readings[0].convention == COMMA and example.count(POINT) > 1 and COMMA not in example
+
+    def _choose(self, guess: _Guess, settled: set[str]) -> Reading | None:
+        first = guess.readings[0]
+        example, place = guess.example or ("", None)
+        if self._is_dotted(guess) and not guess.declared:
+            return first if COMMA in self._given | settled else None
+        if not self._is_ambiguous(guess) or not example:
+            return first
+        known = settled & {first.convention, _RIVALS[first.convention]}
+        if len(known) == 1:
+            return next(reading for reading in guess.readings if reading.convention in known)
+        if first.usual and self._likely_point:
+            return first
+        if first.convention == POINT:
+            doubt, remedy = "a fraction or thousands", "--decimal . or --decimal ,"
+        else:
+            doubt, remedy = "day/month or month/day", "--date-order DMY or --date-order MDY"
+        raise InputError(
+            f"{example} in the column {guess.name} may be {doubt}, and no other value tells. "
+            f"Pass {remedy}, or keep it as written with --type '{guess.name}=String'.",
+            place,
+        )
+
+
+def check_declared_columns(options: SheetOptions, names: Sequence[str]) -> None:
+    for name in options.types:
+        if name.lower() not in (known.lower() for known in names):
+            raise InputError(f"--type names {name}, and the columns are {listed(names)}.{did_you_mean(name, names)}")
