@@ -144,11 +144,11 @@ def test_wrong_calls_say_what_is_wrong(db, write):
         db.apply(io.StringIO(selection("copy")))
 
 
-def test_an_item_in_place_of_its_name_says_so(db, write):
-    item = db.load(write("few.csv", "a,b\n1,2\n"))
+def test_what_is_no_item_in_place_of_a_name_says_so(db, write):
+    db.load(write("few.csv", "a,b\n1,2\n"))
     for call in (db.mine_clusters, db.export, db.drop, lambda model: db.classify(model, "few")):
         with pytest.raises(xdmsql.InputError, match="not the name of an item"):
-            call(item)
+            call(7)
 
 
 def test_sql_gives_all_rows_wherever_a_batch_ends(db):

@@ -61,16 +61,17 @@ def test_regression_is_scored_as_scikit_learn_does(data):
     assert scores["baseline", None] == pytest.approx(truth.std(ddof=0))
 
 
-@pytest.mark.parametrize("learn", [{"method": "tree", "bins": 5, "prune": False}, {"method": "cba"}])
+@pytest.mark.parametrize("learn", [{"bins": 5, "prune": False}, {"method": "cba"}])
 def test_given_folds_equal_models_learned_on_the_other_rows_alone(data, learn):
     frame, right = noisy(300, 1), 0
     settings = {"class_": "y", "param": ["x", "colour"], **learn}
+    mine = data.mine_classifier if "method" in learn else data.mine_tree
     for part in range(4):
         data.load(frame[frame.part != part], name="rest")
         data.load(frame[frame.part == part], name="held")
-        data.mine_classifier("rest", name="rest model", **settings)
+        mine("rest", name="rest model", **settings)
         right += (data.classify("rest model", "held").to_pandas()["class"].values == frame.y[frame.part == part]).sum()
-    data.mine_classifier("train", name="whole model", **settings)
+    mine("train", name="whole model", **settings)
     scores = scores_of(data.evaluate("whole model", "train", folds="part"))
     assert (scores["accuracy", None], scores["folds", None]) == (right / 300, 4)
 
