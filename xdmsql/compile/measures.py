@@ -10,6 +10,7 @@ The formulas use the rule's 2 x 2 table:
 D is a * n - x * y, and m the number of cases that n stands for, which differs from n only under weights.
 """
 
+import math
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -18,6 +19,11 @@ from functools import cache
 
 from xdmsql.compile import fisher
 from xdmsql.steps import Sql, all_of, joined, sql
+
+
+def support_count(share: Fraction, total: int) -> int:
+    """Give the least count that is at least this share of a total, and at least 1. It is exact: 7% of 100 is 7."""
+    return max(1, math.ceil(share * total))
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,11 @@
 """The thresholds of a statement that only leave rows out, so that an earlier result can be filtered by them."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 
 from xdmsql.compile.filtering import Range
-from xdmsql.compile.measures import MEASURES
+from xdmsql.compile.measures import MEASURES, support_count
 from xdmsql.language.statement import Clause
 from xdmsql.operators.measures import thresholds
 
@@ -25,7 +24,7 @@ class Demands:
     fixed: object = None  # what of `parts` must agree all the same, by its repr
 
     def least_count(self, total: int) -> int:
-        return max(self.count, math.ceil(self.share * total))
+        return max(self.count, support_count(self.share, total))
 
     def implies(self, other: "Demands", totals: Sequence[int]) -> bool:
         """`totals` are the least and the greatest that a support is a share of."""

@@ -1,11 +1,10 @@
 """The MEASURES that all kinds of rules share."""
 
-import math
 import re
 from collections.abc import Collection
 from fractions import Fraction
 
-from xdmsql.compile.measures import FISHER, MEASURES, P_VALUES, STANDARD
+from xdmsql.compile.measures import FISHER, MEASURES, P_VALUES, STANDARD, support_count
 from xdmsql.compile.rule_pruning import CORRECTIONS
 from xdmsql.errors import InputError, did_you_mean, listed
 from xdmsql.language.grammar import Attribute, Element
@@ -117,7 +116,8 @@ ITEMSET_MEASURES = Element(
 
 
 def min_count(support: Clause, total: int) -> int:
-    return int(support.get("count") or max(1, math.ceil(support["threshold"] * total)))
+    """Give the least count that a SUPPORT clause asks of this many groups or individuals."""
+    return int(support.get("count") or support_count(support["threshold"], total))
 
 
 def thresholds(measures: Clause) -> dict[str, Fraction]:
