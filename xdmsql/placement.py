@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from textwrap import dedent
 
-from xdmsql.steps import MARK_BODY, MARK_END, MARK_START, Sql, Step
+from xdmsql.steps import MARK_BODY, MARK_END, MARK_START, Sql, Step, inputs_of
 
 _EDGE = re.compile(f"{MARK_START}([^{MARK_BODY}]*){MARK_BODY}|{MARK_END}")
 
@@ -37,7 +37,7 @@ class Mark:
 
 def _marked(kind: Kind, body: Sql, **details: Sql | None) -> Sql:
     head = json.dumps({"kind": kind} | {name: one.code for name, one in details.items() if one})
-    return Sql(f"{MARK_START}{head}{MARK_BODY}{body.code}{MARK_END}", body.temporary)
+    return Sql(f"{MARK_START}{head}{MARK_BODY}{body.code}{MARK_END}", body.temporary, inputs=inputs_of([body]))
 
 
 def by_shard(query: Sql, merge: Sql | None = None, instead: Sql | None = None) -> Sql:

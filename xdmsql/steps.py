@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cache
 from string import Formatter
 from textwrap import dedent
@@ -31,6 +31,7 @@ class Sql:
 
     code: str
     temporary: bool = False  # reads a table that no other connection can see
+    inputs: tuple["Relation", ...] = field(default=(), compare=False, repr=False, kw_only=True)  # that it is built on
 
     def __str__(self) -> str:
         code = _MARKS.sub("", self.code) if MARK_START in self.code else self.code
@@ -45,6 +46,26 @@ class Relation(Sql):
     name: str = ""
     kept: bool = False  # it will outlast the run, if it fits
     reused: bool = False  # an earlier step made it, and its indexes and statistics are there
+
+
+def subquery(query: Sql, rows: int = 0) -> Relation:
+    """Let a query stand in FROM like a table. `rows` is how many it gives, where that is known."""
+    return Relation(f"({query.code})", query.temporary, rows, inputs=inputs_of([query]))
+
+
+def inputs_of(parts: Iterable[object]) -> tuple[Relation, ...]:
+    """List the relations that some pieces of SQL read, as often as they name them."""
+    inputs: list[Relation] = []
+    for part in parts:
+        if isinstance(part, Sql):
+            inputs += (part,) if isinstance(part, Relation) else part.inputs
+    return tuple(inputs)
+
+
+def rows_read(*parts: object) -> int:
+    """Count the rows of the relations that some pieces of SQL read, each relation once."""
+    distinct = {relation.code: relation for relation in inputs_of(parts)}
+    return sum(relation.rows or rows_read(*relation.inputs) for relation in distinct.values())
 
 
 def verbatim(code: str) -> Sql:
@@ -99,6 +120,7 @@ def _pieces(template: str) -> list[tuple[str, str | None]]:
 def sql(template: str, /, **parts: object) -> Sql:
     """Fill a template. A part that is not Sql becomes a literal."""
     code, temporary = "", False
+    inputs: tuple[Relation, ...] = ()
     for text, name in _pieces(template):
         code += text
         if name is not None:
@@ -107,12 +129,14 @@ def sql(template: str, /, **parts: object) -> Sql:
             line = code[code.rfind("\n") + 1 :]
             code += part.code.replace("\n", "\n" + " " * (len(line) - len(line.lstrip(" "))))
             temporary |= part.temporary
-    return Sql(code, temporary)
+            inputs += (part,) if isinstance(part, Relation) else part.inputs
+    return Sql(code, temporary, inputs=inputs)
 
 
 def joined(separator: str, parts: Iterable[Sql], empty: str = "") -> Sql:
     pieces = list(parts)
-    return Sql(separator.join(part.code for part in pieces) or empty, any(part.temporary for part in pieces))
+    code = separator.join([part.code for part in pieces]) or empty
+    return Sql(code, any(part.temporary for part in pieces), inputs=inputs_of(pieces))
 
 
 def all_of(conditions: Iterable[Sql]) -> Sql:
@@ -158,6 +182,17 @@ class Step:
         self.settings: dict[str, str] = {}
         self.refusal: XdmError | None = None
         self.is_kept = False
+        self._stated_work: float | None = None
+
+    @property
+    def inputs(self) -> tuple[Relation, ...]:
+        """The relations that the step reads."""
+        return inputs_of(self.parts.values())
+
+    @property
+    def work(self) -> float:
+        """About how many rows the step handles: those of its inputs, unless `with_work` gave a better estimate."""
+        return rows_read(*self.parts.values()) if self._stated_work is None else self._stated_work
 
     @property
     def splittable(self) -> bool:
@@ -176,6 +211,21 @@ class Step:
         other = copy(self)
         other.name = name
         return other
+
+    def redirected(self, old: Sql, new: Sql) -> Self:
+        """The same step, reading one table in place of another."""
+        other = copy(self)
+        other.template = self.template.replace(old.code, new.code)
+        other.parts = {
+            name: replace(part, code=part.code.replace(old.code, new.code)) if isinstance(part, Sql) else part
+            for name, part in self.parts.items()
+        }
+        return other
+
+    def with_work(self, rows: float) -> Self:
+        """State the step's work, as the number of rows that a plain scan or join handles in the same time."""
+        self._stated_work = rows
+        return self
 
     def with_settings(self, **settings: str) -> Self:
         self.settings.update(settings)

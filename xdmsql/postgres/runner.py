@@ -5,7 +5,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from itertools import count
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Self
+
+from psycopg.pq import TransactionStatus
 
 from xdmsql.postgres import step_settings
 from xdmsql.postgres.connection import Connection, encoded, execute, server_errors
@@ -14,21 +16,31 @@ from xdmsql.postgres.executor import Chore, Executor, Job, Observer, Outcome, Ro
 from xdmsql.postgres.session import Session
 from xdmsql.postgres.snapshot import Access, Moment
 from xdmsql.postgres.workspace import Workspace
-from xdmsql.steps import Relation, Sql, Step, sql, union_of
+from xdmsql.steps import Relation, Sql, Step, sql, subquery, union_of
 
 if TYPE_CHECKING:
     from xdmsql.postgres.citus.cluster import Cluster
 
 __all__ = ["Chore", "Observer", "Row", "Runner"]
 
-Persistence = Literal["TEMPORARY", "UNLOGGED", ""]
+SPLIT_WORK = 30_000  # rows handled; below this, a second connection costs more than it gains
 
+_MOVE_TO_SHARED = """
+    CREATE UNLOGGED TABLE {shared} (LIKE {temporary} INCLUDING ALL);
+    INSERT INTO {shared} TABLE {temporary};
+    ANALYZE {shared};
+    DROP TABLE {temporary}
+    """
 _STREAM_BATCH = 2000
 _CURSOR_NUMBERS = count()
 
 
 class Runner(Executor):
-    """Runs the steps of one transition. Leaving it drops every table that was not published."""
+    """Runs the steps of one transition. Leaving it drops every table that was not published.
+
+    A run starts on one connection, with temporary tables, which are the cheapest. Work of `SPLIT_WORK` or more is
+    split over several connections, and from the first such work on, tables are made where all connections see them.
+    """
 
     def __init__(
         self,
@@ -45,6 +57,9 @@ class Runner(Executor):
         self.work_schema = work_schema
         self._find_helpers: Callable[[], list[Connection]] = lambda: session.helpers
         self._cluster: Cluster | None = None
+        self._shares_tables = False
+        self._moved: list[tuple[Relation, Relation]] = []  # temporary tables, and the shared ones that took over
+        self._uncommitted: set[str] = set()  # the names of tables made in the main connection's open transaction
 
     def __enter__(self) -> Self:
         self._runs_users_sql = False
@@ -65,37 +80,41 @@ class Runner(Executor):
         with server_errors("Starting the run"):
             return Workspace(self._session.main, self.work_schema)
 
-    def run(self, step: Step, *, split: bool = False, share: bool = False) -> Relation:
-        """Put a query's rows in a work table.
+    def expect(self, work: float) -> None:
+        """Prepare for work that is still to come: if it is heavy, open the helper connections in the background."""
+        if self._is_heavy(work):
+            self._session.open_helpers()
 
-        `split` says that the work is worth several connections, and `share` that a split step may read the table.
-        """
-        if self._cluster and (table := self._cluster.distributed(step)):
+    def parts_for(self, work: float) -> int:
+        """Say into how many steps to deal some work, in rows handled. On a cluster, one step keeps all workers busy."""
+        return self.connections() if self._is_heavy(work) else 1
+
+    def run(self, step: Step, *, split: bool | None = None, share: bool = False) -> Relation:
+        """Put a query's rows in a work table. A heavy step that uses `{shard}` runs on several connections."""
+        is_heavy = self._is_heavy(step.work, split)
+        if self._cluster and (table := self._cluster.distributed(self._redirected(step))):
             return table
         step = self._localized(step)
-        helpers = self._find_helpers() if split and step.splittable and not step.query().temporary else []
-        persistence: Persistence = "UNLOGGED" if share or helpers else "TEMPORARY"
+        helpers = self._helpers_for([step]) if is_heavy and step.splittable else []
         shards = len(helpers) + 1
-        jobs = [self._creation(step, step.query(shard, shards), persistence) for shard in range(shards)]
-        parts = [self._made(job, outcome) for job, outcome in zip(jobs, self._perform(jobs, helpers), strict=True)]
-        if shards == 1:
-            return parts[0]
-        whole = union_of(parts)
-        return Relation(f"({whole.code})", rows=sum(part.rows for part in parts))
+        step = self._redirected(step)
+        jobs = [self._work_table(step, step.query(shard, shards), share) for shard in range(shards)]
+        parts = list(map(self._made, jobs, self._perform(jobs, helpers)))
+        return parts[0] if shards == 1 else subquery(union_of(parts), sum(part.rows for part in parts))
 
     def run_all(
-        self, steps: Sequence[Step], *, split: bool, share: bool = False, meanwhile: Chore | None = None
+        self, steps: Sequence[Step], *, split: bool | None = None, share: bool = False, meanwhile: Chore | None = None
     ) -> list[Relation]:
-        """`run` steps that do not depend on each other. If `split`, all that they read must be shared.
+        """`run` steps that do not depend on each other, at the same time if together they are heavy.
 
         `meanwhile` is the client's own work, which may be done while it waits. It must not use the runner.
         """
+        is_heavy = self._is_heavy(sum(step.work for step in steps), split)
         if self._cluster and any(self.is_distributed(step.query()) for step in steps):
-            return [self.run(step, share=share or split) for step in steps]
-        helpers = self._find_helpers() if split and len(steps) > 1 else []
-        jobs = [self._creation(step, step.query(), "UNLOGGED" if share or helpers else "TEMPORARY") for step in steps]
-        outcomes = self._perform(jobs, helpers, meanwhile)
-        return [self._made(job, outcome) for job, outcome in zip(jobs, outcomes, strict=True)]
+            return [self.run(step, share=share) for step in steps]
+        helpers = self._helpers_for(steps) if is_heavy and len(steps) > 1 else []
+        jobs = [self._work_table(step, step.query(), share) for step in map(self._redirected, steps)]
+        return list(map(self._made, jobs, self._perform(jobs, helpers, meanwhile)))
 
     def drop(self, *tables: Relation) -> None:
         """Free work tables before the run ends."""
@@ -113,33 +132,34 @@ class Runner(Executor):
         step = self._localized(step)
         if parallel:
             step = self.with_workers(step).with_settings(parallel_tuple_cost="0")
-        job = self._creation(step, step.query(), "")
+        job = self._creation(step, step.query(), "TABLE")
         return self._made(job, self._perform([job], [])[0])
 
     def fetch(self, step: Step) -> list[Row]:
         """Run any statement. For results that grow with the data, use `stream`."""
         return self._directly(self._localized(step))[0]
 
-    def fetch_all(self, steps: Sequence[Step], *, split: bool) -> list[list[Row]]:
-        """`fetch` steps that do not depend on each other, at the same time if `split` and all they read is shared."""
+    def fetch_all(self, steps: Sequence[Step], *, split: bool | None = None) -> list[list[Row]]:
+        """`fetch` steps that do not depend on each other, at the same time if together they are heavy."""
+        is_heavy = self._is_heavy(sum(step.work for step in steps), split)
         steps = list(map(self._localized, steps))
-        shared = split and len(steps) > 1 and not any(step.query().temporary for step in steps)
-        jobs = [Job(step, step.query()) for step in steps]
-        return [outcome.rows for outcome in self._perform(jobs, self._find_helpers() if shared else [])]
+        helpers = self._helpers_for(steps) if is_heavy and len(steps) > 1 else []
+        jobs = [Job(step, step.query()) for step in map(self._redirected, steps)]
+        return [outcome.rows for outcome in self._perform(jobs, helpers)]
 
     def connections(self) -> int:
         """How many steps can run at the same time. On a cluster, one keeps all workers busy."""
         return 1 if self._cluster else len(self._find_helpers()) + 1
 
     def run_and_fetch(
-        self, table_step: Step, rows_step: Step, *, split: bool, share: bool = False
+        self, table_step: Step, rows_step: Step, *, split: bool | None = None, share: bool = False
     ) -> tuple[Relation, list[Row]]:
-        """`run` one step and `fetch` another that does not depend on it, at the same time if `split`."""
+        """`run` one step and `fetch` another that does not depend on it, at the same time if the first is heavy."""
         if self._cluster:
             return self.run(table_step, share=share), self.fetch(rows_step)
-        creation = self._creation(table_step, table_step.query(), "UNLOGGED" if share else "TEMPORARY")
-        jobs = [creation, Job(rows_step, rows_step.query())]
-        helpers = self._find_helpers()[:1] if split and not rows_step.query().temporary else []
+        helpers = self._helpers_for([rows_step])[:1] if self._is_heavy(table_step.work, split) else []
+        table_step, rows_step = self._redirected(table_step), self._redirected(rows_step)
+        jobs = [self._work_table(table_step, table_step.query(), share), Job(rows_step, rows_step.query())]
         table, rows = self._perform(jobs, helpers)
         return self._made(jobs[0], table), rows.rows
 
@@ -217,6 +237,7 @@ class Runner(Executor):
 
         What a split step makes here can be read only after the block.
         """
+        self._uncommitted.clear()
         _ = self._workspace  # its sweep must not run inside the transaction
         outside, ran_users_sql = self._find_helpers, self._runs_users_sql
         with server_errors("Reading the attached tables"), Moment(self._session.main, access) as moment:
@@ -231,13 +252,51 @@ class Runner(Executor):
             finally:
                 self._find_helpers, self._runs_users_sql = outside, ran_users_sql
 
+    def _is_heavy(self, work: float, split: bool | None = None) -> bool:
+        """Tell whether work is worth several connections. Once any is, the run's later tables are shared."""
+        is_heavy = work >= SPLIT_WORK if split is None else split
+        self._shares_tables |= is_heavy
+        return is_heavy
+
+    def _helpers_for(self, steps: Sequence[Step]) -> list[Connection]:
+        """Give the connections that can help with some steps, after moving their temporary inputs to shared tables.
+
+        Within a transaction nothing that the main connection writes reaches the others, so it may have to work alone.
+        """
+        code = " ".join(step.query().code for step in steps)
+        inputs = self._workspace.read_by(code) if "_workspace" in self.__dict__ else []
+        if self._in_transaction():
+            is_hidden = any(table.temporary or table.name in self._uncommitted for table in inputs)
+            return [] if is_hidden else self._find_helpers()
+        helpers = self._find_helpers()
+        for table in inputs:
+            if helpers and table.temporary:
+                shared = self._workspace.shared_twin(table)
+                self._directly(Step("share_table", _MOVE_TO_SHARED, shared=shared, temporary=table))
+                self._workspace.hand_over(shared)
+                self._moved.append((table, shared))
+        return helpers
+
+    def _in_transaction(self) -> bool:
+        return self._session.main.info.transaction_status != TransactionStatus.IDLE
+
+    def _redirected(self, step: Step) -> Step:
+        for temporary, shared in self._moved:
+            step = step.redirected(temporary, shared)
+        return step
+
     def _localized(self, step: Step) -> Step:
+        step = self._redirected(step)
         return self._cluster.localized(step) if self._cluster else step
 
-    def _creation(self, step: Step, query: Sql, persistence: Persistence) -> Job:
-        table = self._workspace.new_table(step.name, temporary=persistence == "TEMPORARY")
-        create = Sql(" ".join(filter(None, ("CREATE", persistence, "TABLE"))))
-        return Job(step, sql("{create} {table} AS\n{query}", create=create, table=table, query=query), table)
+    def _work_table(self, step: Step, query: Sql, share: bool) -> Job:
+        return self._creation(step, query, "UNLOGGED TABLE" if share or self._shares_tables else "TEMPORARY TABLE")
+
+    def _creation(self, step: Step, query: Sql, kind: str) -> Job:
+        table = self._workspace.new_table(step.name, temporary=kind == "TEMPORARY TABLE")
+        if self._in_transaction():
+            self._uncommitted.add(table.name)
+        return Job(step, sql("CREATE {kind} {table} AS\n{query}", kind=Sql(kind), table=table, query=query), table)
 
     @staticmethod
     def _made(job: Job, outcome: Outcome) -> Relation:

@@ -74,14 +74,15 @@ class KeepingRunner(MomentRunner):
         with self.keeping(None), super().reading(access):
             yield
 
-    def run(self, step: Step, *, split: bool = False, share: bool = False) -> Relation:
+    def run(self, step: Step, *, split: bool | None = None, share: bool = False) -> Relation:
+        self._is_heavy(step.work, split)  # later tables are shared alike, whether or not this one is made again
         request = self._request(step, "table")
         if table := self._earlier_table(request):
             return table
         return self._kept_table(request, super().run(step, split=split, share=share or bool(request.entry)))
 
     def run_all(
-        self, steps: Sequence[Step], *, split: bool, share: bool = False, meanwhile: Chore | None = None
+        self, steps: Sequence[Step], *, split: bool | None = None, share: bool = False, meanwhile: Chore | None = None
     ) -> list[Relation]:
         requests, run_all = [self._request(step, "table") for step in steps], super().run_all
         share = share or any(request.entry for request in requests)
@@ -96,12 +97,12 @@ class KeepingRunner(MomentRunner):
         rows = self._earlier_answer(request)
         return self._kept_answer(request, super().fetch(step)) if rows is None else rows
 
-    def fetch_all(self, steps: Sequence[Step], *, split: bool) -> list[list[Row]]:
+    def fetch_all(self, steps: Sequence[Step], *, split: bool | None = None) -> list[list[Row]]:
         requests, fetch_all = [self._request(step, "answer") for step in steps], super().fetch_all
         return _completed(requests, self._earlier_answer, lambda rest: fetch_all(rest, split=split), self._kept_answer)
 
     def run_and_fetch(
-        self, table_step: Step, rows_step: Step, *, split: bool, share: bool = False
+        self, table_step: Step, rows_step: Step, *, split: bool | None = None, share: bool = False
     ) -> tuple[Relation, list[Row]]:
         for_table, for_rows = self._request(table_step, "table"), self._request(rows_step, "answer")
         if table := self._earlier_table(for_table):

@@ -5,6 +5,7 @@ import secrets
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import count
 
 import psycopg
@@ -29,7 +30,7 @@ class Workspace:
         self._connection = connection
         self.schema = schema
         self._numbers = count(1)
-        self._tables: dict[str, Sql] = {}
+        self._tables: dict[str, Relation] = {}
         self._has_evicted = False
         self.register = Register(connection, schema)
         self._run = secrets.randbits(62)
@@ -41,6 +42,17 @@ class Workspace:
         table = Relation(identifier("pg_temp" if temporary else self.schema, name).code, temporary, name=name)
         self._tables[name] = table
         return table
+
+    def shared_twin(self, temporary: Relation) -> Relation:
+        """Name the table in the work schema that takes over from a temporary one."""
+        return replace(temporary, code=identifier(self.schema, temporary.name).code, temporary=False)
+
+    def hand_over(self, table: Relation) -> None:
+        """Let a table stand for the one of its name from now on."""
+        self._tables[table.name] = table
+
+    def read_by(self, code: str) -> list[Relation]:
+        return [self._tables[name] for name in self._names_in(code)]
 
     def tables(self) -> frozenset[str]:
         """Give the code of each table that this run has made and not dropped."""
@@ -101,7 +113,7 @@ class Workspace:
                 self._drop(left)
                 execute(self._connection, _for_each("pg_advisory_unlock", [run]))
 
-    def _drop(self, tables: list[Sql]) -> None:
+    def _drop(self, tables: Sequence[Sql]) -> None:
         for dropping in _droppings(tables):
             with suppress(psycopg.Error):
                 execute(self._connection, dropping)
@@ -119,7 +131,7 @@ class Workspace:
         return bool(single(self._connection, sql(attempt, run=run, tables=array(map(str, tables), "text"))))
 
 
-def _droppings(tables: list[Sql]) -> Iterator[Sql]:
+def _droppings(tables: Sequence[Sql]) -> Iterator[Sql]:
     statement = "SET LOCAL lock_timeout = '2s'; SET LOCAL synchronous_commit = off; DROP TABLE IF EXISTS {tables}"
     for first in range(0, len(tables), _TABLES_A_DROP):
         yield sql(statement, tables=joined(", ", tables[first : first + _TABLES_A_DROP]))
