@@ -11,7 +11,7 @@ from lxml import etree
 import xdmsql
 from tests.fuzzing import MODELS
 from xdmsql.errors import InputError
-from xdmsql.results.association import RULE_SET
+from xdmsql.operators.association.kinds import RULE_SET
 from xdmsql.results.kind import kind_of
 from xdmsql.schema.layout import to_json
 

@@ -7,11 +7,11 @@ from itertools import pairwise
 
 from xdmsql.compile.association import groups as grouping_steps
 from xdmsql.compile.association import postings as steps
-from xdmsql.compile.association.bitmaps import item_bitmaps, posting_bitmaps
-from xdmsql.compile.association.grouping.weighing import Scale
+from xdmsql.compile.association.dense_plan import MOST_BITS
+from xdmsql.compile.association.eclat_walk import Bounds
+from xdmsql.compile.association.grouping.weight_planes import Scale
 from xdmsql.compile.association.groups import Groups, Item
-from xdmsql.compile.association.itemset_plans import MOST_BITS
-from xdmsql.compile.association.itemsets import Bounds
+from xdmsql.compile.association.item_bitmaps import item_bitmaps, posting_bitmaps
 from xdmsql.compile.selection import Values
 from xdmsql.placement import on_shards
 from xdmsql.postgres.runner import Runner

@@ -4,14 +4,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from math import comb
 
+from xdmsql.compile.association import dense_plan as plans
+from xdmsql.compile.association import eclat_walk as steps
 from xdmsql.compile.association import groups as grouping_steps
-from xdmsql.compile.association import itemset_plans as plans
-from xdmsql.compile.association import itemsets as steps
 from xdmsql.compile.association import sparse_plan as sparse
-from xdmsql.compile.association.grouping import weighing
-from xdmsql.compile.association.grouping.weighing import Scale
+from xdmsql.compile.association.eclat_walk import Bounds, Plan, Walk
+from xdmsql.compile.association.grouping import weight_planes
+from xdmsql.compile.association.grouping.weight_planes import Scale
 from xdmsql.compile.association.groups import Groups, Item
-from xdmsql.compile.association.itemsets import Bounds, Plan, Walk
 from xdmsql.errors import LimitError
 from xdmsql.mining.basket_encoding import Encoding, Postings, encode_postings, read_postings
 from xdmsql.placement import on_shards
@@ -48,8 +48,8 @@ class Found:
 
 
 def scale_of(runner: Runner, positions: Sql) -> Scale:
-    extent = weighing.Extent(*runner.fetch(weighing.extent(positions).kept())[0])
-    return Scale(runner.run(weighing.masks(positions, extent).kept(), share=True), extent)
+    extent = weight_planes.Extent(*runner.fetch(weight_planes.extent(positions).kept())[0])
+    return Scale(runner.run(weight_planes.masks(positions, extent).kept(), share=True), extent)
 
 
 def read_groups(runner: Runner, groups: Groups, estimated_rows: int) -> Postings:

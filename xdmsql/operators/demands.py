@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 
-from xdmsql.compile.filtering import Range
 from xdmsql.compile.measures import MEASURES, support_count
+from xdmsql.compile.result_filter import Range
 from xdmsql.language.statement import Clause
 from xdmsql.operators.measures import thresholds
 

@@ -2,9 +2,9 @@ from contextlib import contextmanager
 
 import pytest
 
-from xdmsql.compile.association import itemset_plans, postings, sparse_plan
+from xdmsql.compile.association import dense_plan, postings, sparse_plan
 from xdmsql.mining import basket_encoding, eclat
-from xdmsql.operators.association import frequent, mine_rule
+from xdmsql.operators.association import itemset_search, mine_rule
 
 
 @contextmanager
@@ -15,12 +15,12 @@ def _forced(plan, split=False):
         if plan.endswith("in pieces"):
             patch.setattr(postings, "passes_for", lambda *_, **__: 2)
             patch.setattr(sparse_plan, "BYTES_A_PASS", 160)
-            patch.setattr(itemset_plans, "_BUNDLE", 2)
-            patch.setattr(itemset_plans, "_PROMISING", 10**6)
+            patch.setattr(dense_plan, "_BUNDLE", 2)
+            patch.setattr(dense_plan, "_PROMISING", 10**6)
             patch.setattr(basket_encoding, "_SPREAD_OF_KEYS", 0)
         patch.setattr(eclat, "SPLIT_ROWS", 0 if split else 10**9)
         patch.setattr(mine_rule, "_SPLIT_ITEMSETS", 0 if split else 10**9)
-        patch.setattr(frequent, "_SPLIT_UNFOLDING", 0 if split else 10**9)
+        patch.setattr(itemset_search, "_SPLIT_UNFOLDING", 0 if split else 10**9)
         yield
 
 

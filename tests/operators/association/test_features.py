@@ -6,7 +6,7 @@ import pytest
 
 import xdmsql
 from xdmsql.errors import InputError, LimitError
-from xdmsql.operators.association import pairing
+from xdmsql.operators.association import paired_rules
 
 SALES = """invoice,country,code,title,day,price,quantity
 1,UK,a,Tea,2024-01-01,0.1,1
@@ -233,11 +233,11 @@ def test_an_empty_result_says_why(data, arguments, reason):
 def test_limits_come_with_advice(data, monkeypatch):
     with pytest.raises(LimitError, match=r"smallest partition that is searched, FR.*--min-groups"):
         itemsets(data, "sales", **BASKETS, partition="country", limit=3)
-    monkeypatch.setattr(pairing, "PAIRS_PER_LIMIT", 0)
+    monkeypatch.setattr(paired_rules, "PAIRS_PER_LIMIT", 0)
     for arguments in ({"cluster": "price"}, {"condition": "BODY/@price > 0"}):
         with pytest.raises(LimitError, match="limit of 0 pairs"):
             data.mine_rules("sales", **BASKETS, count=1, **arguments)
-    monkeypatch.setattr(pairing, "MOST_BITS", 3)
+    monkeypatch.setattr(paired_rules, "MOST_BITS", 3)
     with pytest.raises(LimitError, match="items times the clusters"):
         data.mine_rules("sales", **BASKETS, count=1, cluster="price")
 

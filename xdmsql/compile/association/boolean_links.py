@@ -6,7 +6,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from fractions import Fraction
 
-from xdmsql.compile.association.baskets import Baskets
+from xdmsql.compile.association.basket_tables import Baskets
 from xdmsql.compile.association.incidence import renumbered
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, array_text, in_shard, joined, sql
 

@@ -8,7 +8,7 @@ Such a set can still be extended by an item before its first. The last such item
 too, so one hash join of each set with the others less their first item ends the search.
 """
 
-from xdmsql.compile.association.itemsets import Bounds, Plan, under_each_first
+from xdmsql.compile.association.eclat_walk import Bounds, Plan, under_each_first
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, sql
 
 _LATER_SIBLINGS = Sql(

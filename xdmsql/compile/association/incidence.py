@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from xdmsql.compile.association.baskets import Baskets
+from xdmsql.compile.association.basket_tables import Baskets
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, array_text, joined, sql
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from xdmsql.compile.association.baskets import Totals
+from xdmsql.compile.association.basket_tables import Totals
 from xdmsql.compile.rule_pruning import top_itemsets
 from xdmsql.steps import Sql, Step, all_of, array, in_shard, joined, lookup, sql
 

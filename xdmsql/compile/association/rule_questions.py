@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from xdmsql.compile.association.baskets import by_part
+from xdmsql.compile.association.basket_tables import by_part
 from xdmsql.compile.rule_pruning import COUNTS
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, array_text, identifier, joined, lookup, sql
 

@@ -8,9 +8,9 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import accumulate
 
-from xdmsql.compile.association.grouping.weighing import plane, weight_by_planes
-from xdmsql.compile.association.itemset_plans import least_by_item, least_under_first
-from xdmsql.compile.association.itemsets import Bounds, Plan
+from xdmsql.compile.association.dense_plan import least_by_item, least_under_first
+from xdmsql.compile.association.eclat_walk import Bounds, Plan
+from xdmsql.compile.association.grouping.weight_planes import plane, weight_by_planes
 from xdmsql.compile.association.postings import BYTES_A_PASS
 from xdmsql.compile.bit_packing import bitmap
 from xdmsql.placement import by_shard, placed, rewritten

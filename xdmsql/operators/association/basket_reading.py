@@ -6,21 +6,21 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from xdmsql.compile.association import postings
-from xdmsql.compile.association.baskets import Baskets, Channel, Partition, Totals
-from xdmsql.compile.association.grouping import assembly, items
-from xdmsql.compile.association.grouping import source as source_steps
-from xdmsql.compile.association.grouping.conditions import group_condition
+from xdmsql.compile.association.basket_tables import Baskets, Channel, Partition, Totals
+from xdmsql.compile.association.grouping import numbered_groups, numbered_items
+from xdmsql.compile.association.grouping import source_lines as source_steps
+from xdmsql.compile.association.grouping.ancestry import NO_ANCESTRY
 from xdmsql.compile.association.grouping.gaps import finds_nothing, gaps_of
-from xdmsql.compile.association.grouping.source import Keys
-from xdmsql.compile.association.grouping.taxonomy import NO_ANCESTRY
+from xdmsql.compile.association.grouping.group_conditions import group_condition
+from xdmsql.compile.association.grouping.source_lines import Keys
 from xdmsql.compile.selection import Selection, Values
 from xdmsql.errors import InputError, LimitError, counted, did_you_mean
 from xdmsql.language.statement import Clause
 from xdmsql.language.xpath import NameTest, Path, XPath, operands, walk
 from xdmsql.mining import eclat
 from xdmsql.operators.association.bins import cuts_of
-from xdmsql.operators.association.channels import channels_of, elements_of, names_of, paths_of
 from xdmsql.operators.association.omissions import note_gaps
+from xdmsql.operators.association.rule_elements import channels_of, elements_of, names_of, paths_of
 from xdmsql.operators.association.taxonomy import level_names, read_ancestry, report_coverage, taxonomy_links
 from xdmsql.operators.protocol import Context, Selecting
 from xdmsql.postgres.runner import Runner
@@ -69,30 +69,34 @@ def read_baskets(
         split = size >= eclat.SPLIT_ROWS
         read = _read(runner, reading, size, split=split)
     keys, names = reading.keys, names_of(reading.channels)
-    ((found_groups, *counts),) = runner.fetch(assembly.key_summary(read["keys"], keys, reading.gaps).kept())
+    ((found_groups, *counts),) = runner.fetch(numbered_groups.key_summary(read["keys"], keys, reading.gaps).kept())
     gaps = dict(zip(reading.gaps, counts, strict=True))
     note_gaps(context, statement, keys, gaps)
     scale = _checked_scale(statement.one("WEIGHT"), context, read, keys, gaps["no_weight"]) if "values" in read else 0
     ancestry = read_ancestry(taxonomy, context, names) if taxonomy else NO_ANCESTRY
     element_names = [*names, *level_names(taxonomy)]
 
-    spellings = runner.run(items.spellings(read["postings"], [channel.name for channel in reading.channels]).kept())
+    spellings = runner.run(
+        numbered_items.spellings(read["postings"], [channel.name for channel in reading.channels]).kept()
+    )
     cuts = cuts_of(context, spellings, reading.elements, [*ranges_of, *statement.get(KEPT_RANGES, ())])
-    meanings = runner.run(items.meanings(spellings, cuts, ancestry).kept(), share=split)
-    listing = items.items(meanings, ancestry, read.get("labels", items.NO_LABELS), several_names=len(element_names) > 1)
+    meanings = runner.run(numbered_items.meanings(spellings, cuts, ancestry).kept(), share=split)
+    listing = numbered_items.items(
+        meanings, ancestry, read.get("labels", numbered_items.NO_LABELS), several_names=len(element_names) > 1
+    )
     all_items = runner.run(listing.kept(), share=True)
     if taxonomy:
         report_coverage(taxonomy, context, all_items, names)
 
     least_groups = partition.get("min-groups", 1) if partition else 1
-    numbering = assembly.numbered(read["keys"], keys, least_groups, read.get("values"), scale)
+    numbering = numbered_groups.numbered(read["keys"], keys, least_groups, read.get("values"), scale)
     groups = runner.run(numbering.kept(), share=True)
     if left_out := found_groups - groups.rows:
         context.note(f"Left out {counted(left_out, 'group')} in partitions of fewer than {least_groups:,}.")
-    lines = assembly.item_lines(read["postings"], groups, meanings, keys, reading.lines, reading.details)
-    if weighting in assembly.BY_CONTENT:
-        filled = runner.run(assembly.contents(lines, weighting).kept(), split=split)
-        groups = runner.run(assembly.weighed(groups, filled, weighting).kept(), share=True)
+    lines = numbered_groups.item_lines(read["postings"], groups, meanings, keys, reading.lines, reading.details)
+    if weighting in numbered_groups.BY_CONTENT:
+        filled = runner.run(numbered_groups.contents(lines, weighting).kept(), split=split)
+        groups = runner.run(numbered_groups.weighed(groups, filled, weighting).kept(), share=True)
     return Baskets(
         _partitions(context, groups, partition, weighting),
         weighting,
@@ -136,9 +140,9 @@ def min_weights(totals: Totals, support: Clause, partition: Clause | None = None
 def items_named(context: Context, baskets: Baskets, clause: Clause) -> list[tuple[int, int, str]]:
     """The item, channel and text of what a REQUIRE or a BAR names."""
     text = clause["value"]
-    if (found := context.runner.fetch(items.matching(baskets.items, text))) or not baskets.items.rows:
+    if (found := context.runner.fetch(numbered_items.matching(baskets.items, text))) or not baskets.items.rows:
         return found
-    near = (one for (one,) in context.runner.fetch(items.alike(baskets.items, text)))
+    near = (one for (one,) in context.runner.fetch(numbered_items.alike(baskets.items, text)))
     hint = did_you_mean(text, near) + " For several items, repeat the option." * ("," in text)
     raise InputError(f'{clause.name} value="{text}" occurs nowhere among the selected items.{hint}', clause.place)
 
@@ -195,7 +199,7 @@ def _weighting(statement: Clause) -> str:
 
 def _checked_scale(weight: Clause, context: Context, read: Mapping[str, Relation], keys: Keys, unweighed: int) -> int:
     """Give the decimals that the weights keep. From `unweighed` units, the weight's path selects nothing."""
-    summary = assembly.value_summary(read["keys"], read["values"], keys)
+    summary = numbered_groups.value_summary(read["keys"], read["values"], keys)
     ((total, decimals, lacking, wrong, negatives, example),) = context.runner.fetch(summary.kept())
     subject = weight["select"].subject
     if wrong is not None:
@@ -226,7 +230,7 @@ def _only_positive(weight: XPath) -> str:
 
 
 def _partitions(context: Context, groups: Relation, partition: Clause | None, weighting: str) -> list[Partition]:
-    rows = context.runner.fetch(assembly.partitions(groups, MAX_PARTITIONS + 1).kept())
+    rows = context.runner.fetch(numbered_groups.partitions(groups, MAX_PARTITIONS + 1).kept())
     if partition and len(rows) > MAX_PARTITIONS:
         raise LimitError(
             f"PARTITION has more than {MAX_PARTITIONS:,} values. Choose a coarser one, or raise min-groups.",

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
-from xdmsql.compile.association.grouping.items import quantiles
+from xdmsql.compile.association.grouping.numbered_items import quantiles
 from xdmsql.errors import InputError, counted
 from xdmsql.language.statement import Clause
 from xdmsql.operators.protocol import Context

@@ -18,11 +18,11 @@ from xdmsql.operators.association.basket_reading import (
     with_ranges,
 )
 from xdmsql.operators.association.evaluate_rule import measure_rules
+from xdmsql.operators.association.kinds import RULE_COLUMNS, comparison
 from xdmsql.operators.association.mine_boolean_rule import MINE_BOOLEAN_RULE
 from xdmsql.operators.association.mine_rule import MINE_RULE
-from xdmsql.operators.association.pairing import Pairings
+from xdmsql.operators.association.paired_rules import Pairings
 from xdmsql.operators.association.rule_sets import RuleSet, data_for, groups_behind, read_rules, rule_set_of
-from xdmsql.operators.association.rule_use_kinds import RULE_COLUMNS, comparison
 from xdmsql.operators.protocol import Context, Operator, Reasons, Selecting
 from xdmsql.schema.layout import Column, Layout
 

@@ -10,17 +10,16 @@ from xdmsql.errors import InputError
 from xdmsql.language.grammar import SOURCE, Attribute, Element, output
 from xdmsql.language.statement import Clause
 from xdmsql.language.values import TEXT
-from xdmsql.operators.association.answers import measured, meeting, note_groups, optional_measures
 from xdmsql.operators.association.basket_reading import read_baskets
 from xdmsql.operators.association.formula_counting import Asker
 from xdmsql.operators.association.grammar import GROUP_CLAUSES, SCHEMA_CONTENT
-from xdmsql.operators.association.naming import QueryItems
+from xdmsql.operators.association.item_lookup import QueryItems
+from xdmsql.operators.association.kinds import PARTITION_COLUMN, QUERIES
+from xdmsql.operators.association.measured_results import measured, meeting, note_groups, optional_measures
 from xdmsql.operators.association.query_parser import Query, QueryText
-from xdmsql.operators.association.rule_use_kinds import QUERIES
 from xdmsql.operators.measures import rule_choice
 from xdmsql.operators.protocol import Context, Operator, Reasons
 from xdmsql.operators.units.unit_names import named_groups
-from xdmsql.results.association import PARTITION_COLUMN
 from xdmsql.schema.layout import Column, Layout, row_count
 from xdmsql.steps import identifier
 

@@ -4,15 +4,16 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from xdmsql.compile.association import features as feature_steps
+from xdmsql.compile.association import evaluation_features as feature_steps
 from xdmsql.compile.association import rule_questions as steps
 from xdmsql.errors import InputError, LimitError
 from xdmsql.language.grammar import SOURCE, Attribute, Element, output
 from xdmsql.language.statement import Clause
 from xdmsql.language.values import TEXT, XPATH
-from xdmsql.operators.association.answers import measured, meeting, note_groups, optional_measures
 from xdmsql.operators.association.formula_counting import Asker
 from xdmsql.operators.association.grammar import GROUP_CLAUSES
+from xdmsql.operators.association.kinds import PARTITION_COLUMN, with_features
+from xdmsql.operators.association.measured_results import measured, meeting, note_groups, optional_measures
 from xdmsql.operators.association.mine_rule import MINE_RULE
 from xdmsql.operators.association.rule_sets import (
     GIVEN_SCHEMA,
@@ -22,10 +23,8 @@ from xdmsql.operators.association.rule_sets import (
     groups_behind,
     read_rules,
 )
-from xdmsql.operators.association.rule_use_kinds import with_features
 from xdmsql.operators.measures import rule_choice
 from xdmsql.operators.protocol import Context, Operator, Reasons
-from xdmsql.results.association import PARTITION_COLUMN
 from xdmsql.schema.layout import Layout, TabularLayout, row_count
 from xdmsql.steps import identifier
 

@@ -6,11 +6,11 @@ from functools import cached_property
 
 from xdmsql.compile.association import formula_bits, rule_questions
 from xdmsql.compile.association import incidence as steps
-from xdmsql.compile.association.baskets import Baskets
-from xdmsql.compile.association.bitmaps import item_bitmaps
+from xdmsql.compile.association.basket_tables import Baskets
 from xdmsql.compile.association.formula_bits import WEIGHTS, Incidence, Questions
 from xdmsql.compile.association.formulas import Atom, Formula, atoms, shape_of
-from xdmsql.compile.association.grouping.assembly import item_lists
+from xdmsql.compile.association.grouping.numbered_groups import item_lists
+from xdmsql.compile.association.item_bitmaps import item_bitmaps
 from xdmsql.compile.association.rule_questions import Filling
 from xdmsql.operators.protocol import Reasons
 from xdmsql.postgres.runner import Runner

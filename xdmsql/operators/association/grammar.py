@@ -2,7 +2,7 @@
 
 import re
 
-from xdmsql.compile.association.rules import Cardinality
+from xdmsql.compile.association.head_growth import Cardinality
 from xdmsql.errors import InputError
 from xdmsql.language.grammar import Attribute, Element
 from xdmsql.language.statement import Clause

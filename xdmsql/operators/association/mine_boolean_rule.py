@@ -7,24 +7,23 @@ from fractions import Fraction
 from typing import Any
 
 from xdmsql.compile.association import boolean_rules as steps
-from xdmsql.compile.association.baskets import Baskets
+from xdmsql.compile.association.basket_tables import Baskets
 from xdmsql.compile.association.formulas import AND, NOT, OR, Formula, operands, written, written_label
 from xdmsql.compile.association.rule_shapes import is_roundabout, sides
 from xdmsql.errors import InputError, counted, did_you_mean
 from xdmsql.language.grammar import SOURCE, Attribute, Element, output
 from xdmsql.language.statement import Clause
 from xdmsql.language.values import COUNT, SHARE, YES_OR_NO, ValueType
-from xdmsql.operators.association.answers import measured, note_groups
 from xdmsql.operators.association.basket_reading import min_weights, read_baskets
 from xdmsql.operators.association.boolean_search import Search, find_rules
 from xdmsql.operators.association.formula_counting import Asker
 from xdmsql.operators.association.grammar import CONDITION, GROUP_CLAUSES, RULE_SCHEMA, cardinality
+from xdmsql.operators.association.kinds import BOOLEAN_RULE_SET, PARTITION_COLUMN
+from xdmsql.operators.association.measured_results import measured, note_groups
 from xdmsql.operators.association.omissions import withholding
 from xdmsql.operators.association.rule_sets import groups_behind
-from xdmsql.operators.association.rule_use_kinds import BOOLEAN_RULE_SET
 from xdmsql.operators.measures import rule_choice, rule_measures
 from xdmsql.operators.protocol import Context, Operator, Reasons
-from xdmsql.results.association import PARTITION_COLUMN
 from xdmsql.schema.layout import Column, Layout, row_count
 from xdmsql.steps import identifier
 

@@ -3,13 +3,13 @@
 from xdmsql.compile.association import itemset_results as steps
 from xdmsql.language.grammar import SOURCE, Element, output
 from xdmsql.language.statement import Clause
-from xdmsql.operators.association.demands import itemset_demands
-from xdmsql.operators.association.frequent import find_frequent, rank
 from xdmsql.operators.association.grammar import GROUP_CLAUSES, SCHEMA_CONTENT, cardinality
-from xdmsql.operators.association.reasons import groups_behind
+from xdmsql.operators.association.itemset_search import find_frequent, rank
+from xdmsql.operators.association.kinds import ITEMSETS, counted_on
+from xdmsql.operators.association.stricter_runs import itemset_demands
+from xdmsql.operators.association.supporting_groups import groups_behind
 from xdmsql.operators.measures import ITEMSET_MEASURES
 from xdmsql.operators.protocol import Context, Operator
-from xdmsql.results.association import ITEMSETS, counted_on
 from xdmsql.schema.layout import Layout
 
 _FAMILIES = {"ITEMSETS": "FREQUENT", "CLOSED-ITEMSETS": "CLOSED", "MAXIMAL-ITEMSETS": "MAXIMAL"}

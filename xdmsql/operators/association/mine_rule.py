@@ -5,27 +5,27 @@ from dataclasses import replace
 from functools import partial
 from itertools import count, pairwise
 
+from xdmsql.compile.association import head_growth as steps
 from xdmsql.compile.association import itemset_results as results
-from xdmsql.compile.association import rules as steps
-from xdmsql.compile.association.baskets import Baskets
-from xdmsql.compile.association.rules import RuleForm
+from xdmsql.compile.association.basket_tables import Baskets
+from xdmsql.compile.association.head_growth import RuleForm
 from xdmsql.errors import LimitError
 from xdmsql.language.grammar import SOURCE, Element, output
 from xdmsql.language.statement import Clause
 from xdmsql.mining.eclat import Found
 from xdmsql.mining.rule_choice import choose
-from xdmsql.operators.association.demands import rule_demands
-from xdmsql.operators.association.frequent import find_frequent, rank, with_required
 from xdmsql.operators.association.grammar import CLUSTER, GROUP_CLAUSES, RULE_SCHEMA, cardinality
-from xdmsql.operators.association.pairing import Pairings, cluster_rules, under_condition
-from xdmsql.operators.association.ranking import Ranked
-from xdmsql.operators.association.reasons import groups_behind
-from xdmsql.operators.association.recounting import with_subsets
+from xdmsql.operators.association.item_ranking import Ranked
+from xdmsql.operators.association.itemset_search import find_frequent, rank, with_required
+from xdmsql.operators.association.kinds import RULE_SET, counted_on
+from xdmsql.operators.association.paired_rules import Pairings, cluster_rules, under_condition
+from xdmsql.operators.association.stricter_runs import rule_demands
+from xdmsql.operators.association.subset_counts import with_subsets
+from xdmsql.operators.association.supporting_groups import groups_behind
 from xdmsql.operators.measures import RULE_MEASURES, rule_choice
 from xdmsql.operators.protocol import Context, Operator
 from xdmsql.postgres.runner import Runner
-from xdmsql.results.association import RULE_SET, counted_on
-from xdmsql.results.measures import with_measures
+from xdmsql.results.measure_columns import with_measures
 from xdmsql.schema.layout import Layout
 from xdmsql.steps import Relation, Sql, Step
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from xdmsql.compile.association.baskets import Channel
+from xdmsql.compile.association.basket_tables import Channel
 from xdmsql.compile.private_values import is_private, private_note
 from xdmsql.errors import counted
 from xdmsql.language.statement import Clause

@@ -9,11 +9,11 @@ from xdmsql.errors import InputError, listed
 from xdmsql.language.grammar import SOURCE, Attribute, Element, output
 from xdmsql.language.statement import Clause
 from xdmsql.language.values import COUNT
-from xdmsql.operators.association.answers import note_groups
 from xdmsql.operators.association.grammar import GROUP_CLAUSES
+from xdmsql.operators.association.kinds import recommendations
+from xdmsql.operators.association.measured_results import note_groups
 from xdmsql.operators.association.mine_rule import MINE_RULE
 from xdmsql.operators.association.rule_sets import GIVEN_SCHEMA, RULE_SECTION, RuleSet, data_for, read_rules
-from xdmsql.operators.association.rule_use_kinds import recommendations
 from xdmsql.operators.measures import MEASURE_NAME
 from xdmsql.operators.protocol import Context, Operator, Reasons
 from xdmsql.operators.units.grammar import UNIT_NAME

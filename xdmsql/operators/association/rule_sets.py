@@ -20,13 +20,12 @@ from xdmsql.language.xpath_parser import parse_xpath
 from xdmsql.operators.association.basket_reading import read_baskets
 from xdmsql.operators.association.formula_counting import Asker, Numbering
 from xdmsql.operators.association.grammar import SCHEMA_CONTENT
-from xdmsql.operators.association.naming import RuleItems
+from xdmsql.operators.association.item_lookup import RuleItems
+from xdmsql.operators.association.kinds import BOOLEAN_RULE_SET, RULE_COLUMNS, RULE_SET
 from xdmsql.operators.association.query_parser import Query, QueryText
-from xdmsql.operators.association.rule_use_kinds import BOOLEAN_RULE_SET, RULE_COLUMNS
 from xdmsql.operators.protocol import Context, Reasons
 from xdmsql.operators.units.unit_names import named_groups
 from xdmsql.postgres.runner import Runner
-from xdmsql.results.association import RULE_SET
 from xdmsql.results.kind import Kind
 from xdmsql.results.reading import as_result
 from xdmsql.schema.layout import Column, Layout, TabularLayout

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from functools import partial
 
-from xdmsql.compile.association.grouping import taxonomy as steps
-from xdmsql.compile.association.grouping.source import fields
+from xdmsql.compile.association.grouping import ancestry as steps
+from xdmsql.compile.association.grouping.source_lines import fields
 from xdmsql.compile.selection import Selection
 from xdmsql.errors import InputError, LimitError, counted, did_you_mean, listed
 from xdmsql.language.statement import Clause
 from xdmsql.language.xpath import AxisStep, NameTest, Path, XPath
-from xdmsql.operators.association.channels import checked_name
+from xdmsql.operators.association.rule_elements import checked_name
 from xdmsql.operators.protocol import Context
 from xdmsql.steps import Relation, Step
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from itertools import accumulate
 
-from xdmsql.compile.association.baskets import Totals
+from xdmsql.compile.association.basket_tables import Totals
 from xdmsql.compile.association.itemset_results import KEY_BYTES, partition_column
 from xdmsql.compile.measures import Counts
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, all_of, in_shard, refuse_above, sql, union_all

@@ -4,23 +4,23 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from xdmsql.compile.association import itemset_results as results
-from xdmsql.compile.association.baskets import Baskets
-from xdmsql.compile.association.bitmaps import item_bitmaps
-from xdmsql.compile.association.grouping import clusters, conditions
-from xdmsql.compile.association.grouping import pairing as steps
-from xdmsql.compile.association.grouping.nesting import shared_steps
-from xdmsql.compile.association.grouping.pairing import Pairing
-from xdmsql.compile.association.grouping.recounting import index_bitmaps, together
-from xdmsql.compile.association.itemset_plans import MOST_BITS, dense_plan
-from xdmsql.compile.association.rules import RuleForm
+from xdmsql.compile.association.basket_tables import Baskets
+from xdmsql.compile.association.dense_plan import MOST_BITS, dense_plan
+from xdmsql.compile.association.grouping import cluster_pairs, group_conditions
+from xdmsql.compile.association.grouping import item_links as steps
+from xdmsql.compile.association.grouping.item_links import Pairing
+from xdmsql.compile.association.grouping.set_counts import index_bitmaps, together
+from xdmsql.compile.association.grouping.shared_paths import shared_steps
+from xdmsql.compile.association.head_growth import RuleForm
+from xdmsql.compile.association.item_bitmaps import item_bitmaps
 from xdmsql.compile.selection import Selection
 from xdmsql.errors import InputError, LimitError
 from xdmsql.language.statement import Clause
 from xdmsql.language.xpath import Path, XPath, operands, walk
 from xdmsql.mining.eclat import ADVICE, max_bitmap_bytes
-from xdmsql.operators.association.frequent import find_frequent
-from xdmsql.operators.association.ranking import Ranked
-from xdmsql.operators.association.recounting import bitmaps_of, group_bitmaps
+from xdmsql.operators.association.item_ranking import Ranked
+from xdmsql.operators.association.itemset_search import find_frequent
+from xdmsql.operators.association.subset_counts import bitmaps_of, group_bitmaps
 from xdmsql.operators.protocol import Context
 from xdmsql.steps import Relation, Sql
 
@@ -47,9 +47,9 @@ class Pairings:
         if not self:
             return {}
         path = self.cluster["select"] if self.cluster else None
-        columns = conditions.cluster_columns(selection, path, self._is_ordered)
+        columns = group_conditions.cluster_columns(selection, path, self._is_ordered)
         if self.condition:
-            compiled = conditions.pair_condition(selection, self.condition["where"])
+            compiled = group_conditions.pair_condition(selection, self.condition["where"])
             self.pairing = Pairing(self.pairing.relation, compiled.test, list(compiled.columns))
             columns |= compiled.columns
         return columns
@@ -78,17 +78,19 @@ def cluster_rules(
     longest = form.body.most and form.head.most and max(form.body.most, form.head.most)
     groups = group_bitmaps(context, baskets, ranked)
     friends = _friends(context, baskets, ranked, groups)
-    encoding = replace(ranked.encoding, bitmaps=clusters.by_rank(bitmaps.rows, ranked.numbers), scale=bitmaps.scale)
+    encoding = replace(
+        ranked.encoding, bitmaps=cluster_pairs.by_rank(bitmaps.rows, ranked.numbers), scale=bitmaps.scale
+    )
     found = find_frequent(context, replace(ranked, encoding=encoding), longest).itemsets
     described = results.described(found, members, labelled=ranked.labelled, with_least=True)
     itemsets = runner.run(results.numbered_itemsets(described), share=True)
     sizes = enumerate((form.body, form.head))
-    sides = [runner.run(clusters.side(itemsets, members, side, size), share=True) for side, size in sizes]
+    sides = [runner.run(cluster_pairs.side(itemsets, members, side, size), share=True) for side, size in sizes]
     too_many = _too_many("Pairing the bodies and heads", context)
     if sides[0].rows * sides[1].rows > PAIRS_PER_LIMIT * context.limit:
         raise too_many
     related = [(ranked.numbers[low - 1], ranked.numbers[high - 1]) for low, high in ranked.related]
-    pairing = clusters.paired(sides, groups, bitmaps, friends, relation, related, form)
+    pairing = cluster_pairs.paired(sides, groups, bitmaps, friends, relation, related, form)
     rules = runner.run(pairing.refusing_with(too_many), split=baskets.split)
     if rules.rows > context.limit:
         raise too_many
@@ -109,11 +111,11 @@ def under_condition(
     return runner.run(steps.linked_rules(pairs, bitmaps.rows, bitmaps.scale), split=split)
 
 
-def _friends(context: Context, baskets: Baskets, ranked: Ranked, groups: clusters.Bitmaps) -> Relation:
+def _friends(context: Context, baskets: Baskets, ranked: Ranked, groups: cluster_pairs.Bitmaps) -> Relation:
     runner, bounds = context.runner, ranked.encoding.bounds(None, context.limit, max_bitmap_bytes(context.limit))
-    bitmaps = clusters.by_rank(groups.rows, ranked.numbers)
+    bitmaps = cluster_pairs.by_rank(groups.rows, ranked.numbers)
     plan = dense_plan(bitmaps, len(ranked.members), baskets.groups.rows, groups.scale, bounds)
-    pairs = runner.run(clusters.companions(plan, ranked.numbers), split=baskets.split)
+    pairs = runner.run(cluster_pairs.companions(plan, ranked.numbers), split=baskets.split)
     friends = runner.run(item_bitmaps(together(pairs), len(ranked.members)), share=True)
     runner.fetch(index_bitmaps(friends))
     return friends
@@ -140,7 +142,9 @@ def _check(statement: Clause, clause: Clause) -> None:
     paths: list[XPath] = [cluster["select"] for cluster in statement.all("CLUSTER")]
     for where in (condition["where"] for condition in schema.all("CONDITION")):
         with where.blamed():
-            trees = [conditions.side_path(part)[1] for part in walk(where.tree, operands) if isinstance(part, Path)]
+            trees = [
+                group_conditions.side_path(part)[1] for part in walk(where.tree, operands) if isinstance(part, Path)
+            ]
         paths += (XPath(tree, where.subject, where.place) for tree in trees)
     items = [one["select"] for one in schema.walk() if one.name == "RULE-ELEMENT"]
     for path in paths:

@@ -4,16 +4,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from xdmsql.compile.association import itemset_results as results
-from xdmsql.compile.association.grouping.encoding import without_ancestors
-from xdmsql.compile.association.itemsets import unfolded
+from xdmsql.compile.association.eclat_walk import unfolded
+from xdmsql.compile.association.grouping.ranked_baskets import without_ancestors
 from xdmsql.compile.association.postings import every
 from xdmsql.errors import LimitError
 from xdmsql.language.statement import Clause
 from xdmsql.mining.eclat import Found, search
 from xdmsql.operators.association.basket_reading import Details, read_baskets
 from xdmsql.operators.association.closed_search import search_closed
-from xdmsql.operators.association.plain import is_plain, rank_plain
-from xdmsql.operators.association.ranking import Ranked, rank_baskets, summary
+from xdmsql.operators.association.item_ranking import Ranked, rank_baskets, summary
+from xdmsql.operators.association.plain_baskets import is_plain, rank_plain
 from xdmsql.operators.protocol import Context
 from xdmsql.steps import Sql
 

@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from xdmsql.compile.association.grouping.weighing import Scale
-from xdmsql.compile.association.itemsets import Bounds, Plan, bit_count
+from xdmsql.compile.association.eclat_walk import Bounds, Plan, bit_count
+from xdmsql.compile.association.grouping.weight_planes import Scale
 from xdmsql.placement import SHARD, SHARDS
 from xdmsql.steps import Sql, Step, array, literal, sql
 

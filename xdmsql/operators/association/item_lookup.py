@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from xdmsql.compile.association import incidence as steps
-from xdmsql.compile.association.baskets import Baskets
+from xdmsql.compile.association.basket_tables import Baskets
 from xdmsql.compile.association.formulas import Atom, written_label
-from xdmsql.compile.association.grouping.items import alike
+from xdmsql.compile.association.grouping.numbered_items import alike
 from xdmsql.errors import InputError, did_you_mean, listed
 from xdmsql.postgres.runner import Runner
 

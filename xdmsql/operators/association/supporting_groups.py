@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-from xdmsql.compile.association.grouping import reasons as steps
-from xdmsql.compile.association.grouping.pairing import linked_groups
+from xdmsql.compile.association.grouping import holding_groups as steps
+from xdmsql.compile.association.grouping.item_links import linked_groups
 from xdmsql.language.statement import Clause
 from xdmsql.operators.association.basket_reading import read_baskets
-from xdmsql.operators.association.pairing import Pairings
-from xdmsql.operators.association.plain import groups_holding, is_plain
+from xdmsql.operators.association.paired_rules import Pairings
+from xdmsql.operators.association.plain_baskets import groups_holding, is_plain
 from xdmsql.operators.protocol import Context, Reasons
 from xdmsql.operators.units.unit_names import named_groups
 

@@ -1,13 +1,13 @@
 """Counting sets that the search did not find."""
 
-from xdmsql.compile.association.baskets import Baskets
-from xdmsql.compile.association.bitmaps import item_bitmaps
-from xdmsql.compile.association.grouping import recounting as steps
-from xdmsql.compile.association.grouping.clusters import Bitmaps
+from xdmsql.compile.association.basket_tables import Baskets
+from xdmsql.compile.association.grouping import set_counts as steps
+from xdmsql.compile.association.grouping.cluster_pairs import Bitmaps
+from xdmsql.compile.association.item_bitmaps import item_bitmaps
 from xdmsql.errors import LimitError
 from xdmsql.mining import eclat
 from xdmsql.mining.eclat import ADVICE, max_bitmap_bytes
-from xdmsql.operators.association.ranking import Ranked
+from xdmsql.operators.association.item_ranking import Ranked
 from xdmsql.operators.protocol import Context
 from xdmsql.steps import Sql
 

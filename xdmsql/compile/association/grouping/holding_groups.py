@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from xdmsql.compile.association.baskets import Baskets
+from xdmsql.compile.association.basket_tables import Baskets
 from xdmsql.steps import HASH_JOINS, Sql, Step, array, sql
 
 

@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from functools import partial
 
 from xdmsql.compile.association import groups as steps
-from xdmsql.compile.association.baskets import Channel, Partition, Totals
+from xdmsql.compile.association.basket_tables import Channel, Partition, Totals
 from xdmsql.compile.association.grouping.gaps import gaps_of
-from xdmsql.compile.association.grouping.source import lines, unit_keys
+from xdmsql.compile.association.grouping.source_lines import lines, unit_keys
 from xdmsql.compile.association.itemset_results import Member
 from xdmsql.compile.selection import Selection
 from xdmsql.language.statement import Clause
 from xdmsql.mining.eclat import encode, read_groups
 from xdmsql.operators.association.basket_reading import READ_BASKETS
-from xdmsql.operators.association.channels import channels_of, names_of, paths_of
+from xdmsql.operators.association.item_ranking import COMMONEST_ITEMS, Ranked, emptiness
 from xdmsql.operators.association.omissions import note_gaps, note_withheld, withholding
-from xdmsql.operators.association.ranking import COMMONEST_ITEMS, Ranked, emptiness
+from xdmsql.operators.association.rule_elements import channels_of, names_of, paths_of
 from xdmsql.operators.measures import min_count
 from xdmsql.operators.protocol import Context
 from xdmsql.steps import Step

@@ -5,18 +5,17 @@ from dataclasses import replace
 
 from xdmsql.compile import rule_pruning
 from xdmsql.compile.association import rule_questions as steps
-from xdmsql.compile.association.baskets import Baskets
+from xdmsql.compile.association.basket_tables import Baskets
 from xdmsql.errors import counted
 from xdmsql.language.grammar import Element
 from xdmsql.language.statement import Clause
 from xdmsql.mining.rule_choice import RuleChoice, choose
 from xdmsql.operators.association.basket_reading import min_weights
-from xdmsql.operators.association.rule_use_kinds import ID
+from xdmsql.operators.association.kinds import ID
 from xdmsql.operators.measures import rule_measures
 from xdmsql.operators.protocol import Context
-from xdmsql.results.association import MEASURE_COLUMNS
 from xdmsql.results.kind import Kind
-from xdmsql.results.measures import with_measures
+from xdmsql.results.measure_columns import MEASURE_COLUMNS, with_measures
 from xdmsql.schema.layout import Column, TabularLayout
 from xdmsql.steps import Sql
 

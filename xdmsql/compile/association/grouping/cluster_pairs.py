@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from xdmsql.compile.association.grouping.recounting import BY_INDEX, common_bits
-from xdmsql.compile.association.grouping.weighing import Scale
+from xdmsql.compile.association.eclat_walk import Plan, excluded
+from xdmsql.compile.association.grouping.set_counts import BY_INDEX, common_bits
+from xdmsql.compile.association.grouping.weight_planes import Scale
+from xdmsql.compile.association.head_growth import Cardinality, RuleForm
 from xdmsql.compile.association.itemset_results import Member, within
-from xdmsql.compile.association.itemsets import Plan, excluded
-from xdmsql.compile.association.rules import Cardinality, RuleForm
 from xdmsql.steps import Relation, Sql, Step, array, in_shard, refuse_above, sql
 
 

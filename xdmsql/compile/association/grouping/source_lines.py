@@ -6,10 +6,10 @@ from copy import copy
 from dataclasses import dataclass, replace
 from functools import cache
 
-from xdmsql.compile.association.baskets import Channel
-from xdmsql.compile.association.grouping.conditions import Compiled, scalar, terms
+from xdmsql.compile.association.basket_tables import Channel
 from xdmsql.compile.association.grouping.gaps import Gaps, gap_counts
-from xdmsql.compile.association.grouping.nesting import shared_steps, without_steps
+from xdmsql.compile.association.grouping.group_conditions import Compiled, scalar, terms
+from xdmsql.compile.association.grouping.shared_paths import shared_steps, without_steps
 from xdmsql.compile.selection import Selection, Values
 from xdmsql.compile.xpath.node_set import NodeSet
 from xdmsql.compile.xpath.scalars import Number, Scalar, Text, to_number, to_text, trimmed

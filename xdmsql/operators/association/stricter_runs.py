@@ -1,9 +1,9 @@
 """When itemsets and rules at stricter thresholds are a filter of earlier ones."""
 
-from xdmsql.compile.filtering import Range
+from xdmsql.compile.result_filter import Range
 from xdmsql.language.statement import Clause
-from xdmsql.operators.association.channels import has_wildcard
 from xdmsql.operators.association.grammar import cardinality
+from xdmsql.operators.association.rule_elements import has_wildcard
 from xdmsql.operators.demands import Demands, of_measures
 
 

@@ -7,10 +7,10 @@ item of the head: some element with the one and some element with the other meet
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from xdmsql.compile.association.baskets import Baskets
-from xdmsql.compile.association.grouping.encoding import numbered
-from xdmsql.compile.association.grouping.recounting import BY_INDEX, common_bits
-from xdmsql.compile.association.grouping.weighing import Scale
+from xdmsql.compile.association.basket_tables import Baskets
+from xdmsql.compile.association.grouping.ranked_baskets import numbered
+from xdmsql.compile.association.grouping.set_counts import BY_INDEX, common_bits
+from xdmsql.compile.association.grouping.weight_planes import Scale
 from xdmsql.compile.association.itemset_results import Member
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, in_shard, refuse_above, sql
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
-from xdmsql.compile.association.baskets import Baskets, Channel, Lines, Totals
-from xdmsql.compile.association.bitmaps import item_bitmaps
-from xdmsql.compile.association.grouping import encoding as steps
-from xdmsql.compile.association.grouping.recounting import group_marks, group_positions
+from xdmsql.compile.association.basket_tables import Baskets, Channel, Lines, Totals
+from xdmsql.compile.association.grouping import ranked_baskets as steps
+from xdmsql.compile.association.grouping.set_counts import group_marks, group_positions
+from xdmsql.compile.association.item_bitmaps import item_bitmaps
 from xdmsql.compile.association.itemset_results import Member
 from xdmsql.errors import InputError, LimitError, counted, listed
 from xdmsql.language.statement import Clause

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from xdmsql.compile.association.baskets import Channel
+from xdmsql.compile.association.basket_tables import Channel
 from xdmsql.compile.selection import Selection
 from xdmsql.errors import InputError, did_you_mean, listed
 from xdmsql.language.statement import Clause

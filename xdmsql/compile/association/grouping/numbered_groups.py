@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from xdmsql.compile.association.baskets import Lines
+from xdmsql.compile.association.basket_tables import Lines
 from xdmsql.compile.association.grouping.gaps import gap_sums
-from xdmsql.compile.association.grouping.source import Keys, has_keys, key_list
+from xdmsql.compile.association.grouping.source_lines import Keys, has_keys, key_list
 from xdmsql.compile.selection import Values
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, in_shard, sql
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import dataclass, replace
 
-from xdmsql.compile.association.grouping.nesting import SELF, goes_down, shared_steps, without_steps
+from xdmsql.compile.association.grouping.shared_paths import SELF, goes_down, shared_steps, without_steps
 from xdmsql.compile.selection import Selection
 from xdmsql.compile.xpath import comparisons, operators
 from xdmsql.compile.xpath.analysis import gives_nodes, gives_number

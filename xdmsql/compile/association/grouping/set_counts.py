@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from xdmsql.compile.association.baskets import Baskets, Lines
-from xdmsql.compile.association.grouping.encoding import numbered
-from xdmsql.compile.association.grouping.weighing import Scale
+from xdmsql.compile.association.basket_tables import Baskets, Lines
+from xdmsql.compile.association.grouping.ranked_baskets import numbered
+from xdmsql.compile.association.grouping.weight_planes import Scale
 from xdmsql.compile.association.itemset_results import Member, of_members
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, in_shard, refuse_above, sql, union_all
 

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from xdmsql.compile.association.baskets import Baskets, Lines, by_part
+from xdmsql.compile.association.basket_tables import Baskets, Lines, by_part
+from xdmsql.compile.association.eclat_walk import excluded
 from xdmsql.compile.association.itemset_results import Member
-from xdmsql.compile.association.itemsets import excluded
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, in_shard, lookup, sql
 
 

@@ -1,0 +1,163 @@
+"""The steps that find frequent itemsets.
+
+Items are ranked from rarest to commonest. Each itemset is found under its first item, by intersecting the bitmaps of
+siblings (Eclat). A plan gives the bitmaps of pairs, and a walk goes on from those.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from xdmsql.steps import Relation, Sql, Step, array, in_shard, lookup, refuse_above, sql
+
+
+@dataclass(frozen=True)
+class Bounds:
+    min_count: int
+    max_size: int | None
+    max_itemsets: int
+    max_bitmap_bytes: int
+    min_counts: Sequence[int] = ()  # by rank, where they differ; an itemset needs that of its first item
+    weight_bits: int = 0  # of the greatest weight, where baskets have weights
+    exclusions: Sequence[tuple[int, int]] = ()  # pairs of ranks that no itemset may have
+    realm_ends: Sequence[int] = ()  # the last rank of each run of items that go together, where there are several
+
+
+def bit_count(bits: Sql) -> Sql:
+    return sql("bit_count({bits})", bits=bits)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How to get the bitmaps of pairs. All but the first are for use where a row of `first_items` is `first`."""
+
+    first_items: Sql  # item, count, and more
+    partners: Sql  # the item and bits of later items
+    least: Sql  # the count that an itemset needs
+    weigh: Callable[[Sql], Sql] = bit_count  # the count of a bitmap; it may repeat its argument
+
+
+Walk = Callable[[Plan, Bounds], Step]
+
+
+def frequent_walk(plan: Plan, bounds: Bounds) -> Step:
+    """Each row stands for `items` together with any subset of `perfect`: items that leave its count unchanged."""
+    later_siblings = Sql(
+        "SELECT unnest(parent.others[place + 1:]) AS item, unnest(parent.bits[place + 1:]) & member.bits AS bits"
+    )
+    has_room = "{size} < {max_size}" if bounds.max_size else "true"
+    recursion = sql(
+        """
+        WITH RECURSIVE itemset (items, count, perfect, others, counts, bits) AS (
+            SELECT ARRAY[first.item], first.count, extensions.*
+            FROM ({first_extensions}) extensions
+            UNION ALL
+            SELECT parent.items || member.item, member.count, parent.perfect || extensions.perfect,
+                   extensions.others, extensions.counts, extensions.bits
+            FROM itemset parent,
+                 unnest(parent.others, parent.counts, parent.bits) WITH ORDINALITY member (item, count, bits, place),
+                 LATERAL ({later_extensions}) extensions
+        )
+        SELECT items, perfect, count, bits FROM itemset
+        """,
+        first_extensions=_extensions(
+            plan.partners, Sql("first"), sql(has_room, size=1, max_size=bounds.max_size), plan, bounds
+        ),
+        later_extensions=_extensions(
+            later_siblings,
+            Sql("member"),
+            sql(has_room, size=Sql("cardinality(parent.items) + 1"), max_size=bounds.max_size),
+            plan,
+            bounds,
+        ),
+    )
+    return under_each_first(plan, bounds, recursion)
+
+
+def under_each_first(plan: Plan, bounds: Bounds, itemsets: Sql, more: str = "") -> Step:
+    """`itemsets` gives the items, perfect, count and bits under `first`. A row without items only takes up room.
+
+    `more` is a further column to keep.
+    """
+    return Step(
+        "search",
+        f"""
+        SELECT items, perfect, count{{more}}
+        FROM (
+            SELECT found.*, sum(2 ^ least(cardinality(perfect), 99)) OVER (ROWS UNBOUNDED PRECEDING) AS itemsets
+            FROM (SELECT * FROM ({{first_items}}) item WHERE {in_shard("item")} OFFSET 0) first, LATERAL (
+                SELECT items, perfect, count{{more}}
+                FROM (SELECT items, coalesce(perfect, ARRAY[]::integer[]) AS perfect, count{{more}},
+                             sum(pg_column_size(bits)) OVER (ROWS UNBOUNDED PRECEDING) AS bytes
+                      FROM ({{itemsets}}) itemset) itemset
+                WHERE CASE WHEN bytes IS NULL OR {{bytes_fit}} THEN items IS NOT NULL END
+            ) found
+            WHERE first.count >= {{min_count}}
+        ) found
+        WHERE {{itemsets_fit}}
+        """,
+        itemsets=itemsets,
+        more=Sql(more and f", {more}"),
+        min_count=plan.least,
+        bytes_fit=refuse_above(Sql("bytes"), bounds.max_bitmap_bytes),
+        itemsets_fit=refuse_above(Sql("itemsets"), bounds.max_itemsets),
+        first_items=plan.first_items,
+    ).with_settings(enable_sort="off")
+
+
+def _extensions(candidates: Sql, last: Sql, has_room: Sql, plan: Plan, bounds: Bounds) -> Sql:
+    """Of an itemset whose last item and count are in the row `last`."""
+    # Under a limit on size or with exclusions, a row could not stand for all subsets of its perfect extensions.
+    is_perfect = Sql("false") if bounds.max_size or bounds.exclusions else sql("count = {last}.count", last=last)
+    return sql(
+        """
+        SELECT array_agg(item) FILTER (WHERE {is_perfect}) AS perfect,
+               array_agg(item) FILTER (WHERE NOT {is_perfect}) AS others,
+               array_agg(count) FILTER (WHERE NOT {is_perfect}) AS counts,
+               array_agg(bits::varbit) FILTER (WHERE NOT {is_perfect}) AS bits
+        FROM (SELECT item, bits, {count} AS count
+              FROM ({candidates} OFFSET 0) candidate WHERE {has_room} OFFSET 0) candidate
+        WHERE count >= {min_count} AND NOT {excluded}
+        """,
+        candidates=candidates,
+        is_perfect=is_perfect,
+        has_room=has_room,
+        count=plan.weigh(Sql("bits")),
+        min_count=plan.least,
+        excluded=excluded(bounds.exclusions, sql("{last}.item", last=last), Sql("item")),
+    )
+
+
+def excluded(pairs: Sequence[tuple[int, int]], one: Sql, other: Sql) -> Sql:
+    """Whether two numbers are among the pairs, in either order."""
+    if not pairs:
+        return Sql("false")
+    keys = lookup({f"{min(pair)} {max(pair)}": 0 for pair in pairs})
+    return sql("({keys} ? (least({a}, {b})::text || ' ' || greatest({a}, {b})::text))", keys=keys, a=one, b=other)
+
+
+def folded_sizes(found: Relation) -> Step:
+    """How many rows have each number of perfect extensions."""
+    return Step("folded_sizes", "SELECT cardinality(perfect), count(*) FROM {found} found GROUP BY 1", found=found)
+
+
+def unfolded(found: Relation, numbers: Sequence[int], labels: Sequence[str]) -> Sql:
+    """Each itemset with its `members` and `labels`. `numbers` gives each rank its place in `labels`."""
+    return sql(
+        """
+        SELECT members, labels, count
+        FROM (SELECT items, perfect, count, generate_series(0, (1::bigint << cardinality(perfect)) - 1) AS subset
+              FROM {found} found) found,
+             LATERAL (
+                 SELECT array_agg(number) AS members, array_agg({labels} ->> number) AS labels
+                 FROM (SELECT ({numbers})[rank] AS number
+                       FROM (SELECT unnest(items)
+                             UNION ALL
+                             SELECT perfect[place] FROM (SELECT generate_series(1, cardinality(perfect))) one (place)
+                             WHERE subset > 0 AND subset >> place - 1 & 1 = 1) member (rank)
+                       ORDER BY 1) member
+             ) itemset
+        """,
+        found=found,
+        numbers=array(numbers, "integer"),
+        labels=lookup(labels),
+    )
