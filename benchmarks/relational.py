@@ -15,7 +15,7 @@ import psycopg
 from harness import DATA, arguments, command, heading, median_seconds, row, scratch_database, seconds
 
 import xdmsql
-from xdmsql.operators.relational.coverage import CoverageEngine
+from xdmsql.operators.relational.coverage_engine import CoverageEngine
 
 RELATIONAL = DATA / "relational"
 NO_CHARGE = '<BIAS><IGNORE column="atom.charge"/></BIAS>'

@@ -16,8 +16,8 @@ from copy import deepcopy
 
 from lxml import etree
 
-from xdmsql.compile.relational.aggregates import passing_queries, read_question
 from xdmsql.compile.relational.background import public_definitions, public_sources, read_background
+from xdmsql.compile.relational.learning.aggregates import passing_queries, read_question
 from xdmsql.compile.relational.relations import Key, RelationSchema, Source
 from xdmsql.compile.selection import Selection
 from xdmsql.compile.shapes import Shape

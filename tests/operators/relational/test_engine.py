@@ -6,7 +6,7 @@ import pytest
 
 import xdmsql
 from tests.operators.relational import naive
-from xdmsql.operators.relational import coverage
+from xdmsql.operators.relational import coverage_engine
 
 pytestmark = pytest.mark.sql_heavy
 
@@ -63,8 +63,8 @@ def random_ring(draw):
 
 @pytest.mark.parametrize("split", [False, True])
 def test_many_atomsets_over_many_individuals(db, pg, monkeypatch, split):
-    monkeypatch.setattr(coverage, "_PARTS_A_STATEMENT", 70)
-    monkeypatch.setattr(coverage, "_SPLIT_ROWS", 0 if split else 10**9)
+    monkeypatch.setattr(coverage_engine, "_PARTS_A_STATEMENT", 70)
+    monkeypatch.setattr(coverage_engine, "_SPLIT_ROWS", 0 if split else 10**9)
     draw = random.Random(split)
     tables, atomsets = random_graphs(draw), [random_atomset(draw) for _ in range(220)]
     atomsets += (random_ring(draw) for _ in range(30))

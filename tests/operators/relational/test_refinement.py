@@ -5,8 +5,8 @@ from itertools import combinations
 import pytest
 
 from xdmsql.compile.relational import atomsets
-from xdmsql.operators.relational.modes import Mode
-from xdmsql.operators.relational.refinement import Bias
+from xdmsql.operators.relational.bias.modes import Mode
+from xdmsql.operators.relational.logic.refinement import Bias
 
 
 def mode(text):

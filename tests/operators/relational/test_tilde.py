@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from tests.operators.relational import swi
 from tests.operators.relational.naive import attach_folder
-from xdmsql.operators.relational.tilde.candidates import threshold
+from xdmsql.operators.relational.tilde.candidate_tests import threshold
 
 pytestmark = pytest.mark.sql_heavy
 
@@ -173,7 +173,7 @@ def test_large_data_takes_other_statements_to_the_same_tree(db, shared, monkeypa
     arguments = {"key": "train", "class_": "class", "prune": False, "max_depth": 3, "lookahead": lookahead}
     arguments["ignore"] = ["car.position", "car.roof_shape", "car.roof"]
     small = db.mine_tree("trains1000", **arguments).rows()
-    monkeypatch.setattr("xdmsql.operators.relational.tilde.probing.LARGE_ROWS", 1)
+    monkeypatch.setattr("xdmsql.operators.relational.tilde.probe_passes.LARGE_ROWS", 1)
     large = db.mine_tree("trains1000", **arguments)
     assert large.rows() == small and "trunk" in {step.name for step in large.steps}
     assert any("load" in leaf["condition"] for leaf in small)

@@ -6,7 +6,7 @@ from decimal import Decimal
 from tests.operators.relational import naive
 from xdmsql.compile.relational import atomsets
 from xdmsql.compile.relational.atomsets import Atom
-from xdmsql.compile.relational.bindings import Bindings, Family
+from xdmsql.compile.relational.learning.bindings import Bindings, Family
 from xdmsql.compile.relational.relations import Key, RelationSchema, Source
 from xdmsql.steps import Sql
 

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.operators.relational.test_learning_task import accuracy
-from xdmsql.operators.relational import candidate_modes, mode_screening
+from xdmsql.operators.relational.learning import candidate_modes, mode_screening
 
 pytestmark = pytest.mark.sql_heavy
 

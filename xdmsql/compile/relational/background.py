@@ -15,10 +15,10 @@ from xdmsql.compile.relational.atomsets import (
     independent_parts,
     variables,
 )
-from xdmsql.compile.relational.graphs import reachable
+from xdmsql.compile.relational.graph_closure import reachable
+from xdmsql.compile.relational.name_resolution import Resolver, relation_named
 from xdmsql.compile.relational.query_text import QueryWriter, Typed, as_type, expression_code
 from xdmsql.compile.relational.relations import Relations, RelationSchema, Source, common_type, variable_types
-from xdmsql.compile.relational.resolving import Resolver, relation_named
 from xdmsql.errors import Place, located
 from xdmsql.language.prolog import COMPARISONS, COMPOUND, SYMBOL, Clause, Program, Term
 from xdmsql.schema.layout import EXAMPLE

@@ -10,7 +10,7 @@ from xdmsql.compile import columns
 from xdmsql.compile.contents import contents
 from xdmsql.compile.describing import type_of_values
 from xdmsql.compile.relational.element_joins import MAX_JOINS, ElementJoins, Field, Names
-from xdmsql.compile.relational.graphs import reachable
+from xdmsql.compile.relational.graph_closure import reachable
 from xdmsql.compile.relational.relations import TEXT, RelationSchema, Source, domain
 from xdmsql.compile.xpath.names import local_part
 from xdmsql.compile.xpath.scalars import Text, trimmed

@@ -53,9 +53,9 @@ def _known_texts(item: ItemVersion, runner: Runner) -> Iterator[tuple[str, Sql]]
 
 def _model_constants(item: ItemVersion, runner: Runner) -> Iterator[tuple[str, str]]:
     """Give the categories and classes that a model names, each with its parameter or column."""
-    from xdmsql.compile.relational.aggregates import atoms_of
     from xdmsql.compile.relational.atomsets import Test
-    from xdmsql.operators.relational.model import RelationalModel
+    from xdmsql.compile.relational.learning.aggregates import atoms_of
+    from xdmsql.operators.relational.models.relational_model import RelationalModel
 
     _, model = stored_model(runner, item.name, item.layout)
     document = model.xml()

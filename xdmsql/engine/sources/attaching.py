@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from xdmsql.compile import storing
-from xdmsql.compile.relational.views import columns_behind
+from xdmsql.compile.relational.learning.view_catalog import columns_behind
 from xdmsql.errors import InputError
 from xdmsql.language.values import checked_name
 from xdmsql.postgres.connection import Connection

@@ -6,13 +6,13 @@ from functools import cache
 from typing import Any
 
 from xdmsql.compile.relational.atomsets import Atom, Atomset, atoms_in, variables
-from xdmsql.compile.relational.resolving import KnownAtoms
+from xdmsql.compile.relational.name_resolution import KnownAtoms
 from xdmsql.errors import InputError, LimitError
 from xdmsql.language.grammar import Element, output
 from xdmsql.language.prolog import Program, Term, simple_goals
 from xdmsql.language.statement import Clause
 from xdmsql.operators.protocol import Context, Operator, Reasons
-from xdmsql.operators.relational.coverage import CoverageEngine
+from xdmsql.operators.relational.coverage_engine import CoverageEngine
 from xdmsql.operators.relational.kinds import ATOMSETS
 from xdmsql.operators.relational.setting import SETTING, Setting
 from xdmsql.schema.layout import EXAMPLE, Layout

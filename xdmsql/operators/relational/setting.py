@@ -7,20 +7,20 @@ from typing import Any
 
 from xdmsql.compile.relational import background, profiles, sources
 from xdmsql.compile.relational.atomsets import Atom, Atomset, Operation, atoms_in
+from xdmsql.compile.relational.name_resolution import KnownAtoms, Resolver, column_named, relation_named
 from xdmsql.compile.relational.query_text import individuals_query
 from xdmsql.compile.relational.relations import Key, Relations, RelationSchema, Source
-from xdmsql.compile.relational.resolving import KnownAtoms, Resolver, column_named, relation_named
 from xdmsql.errors import InputError, LimitError, counted, listed, located
 from xdmsql.language.grammar import SOURCE, Attribute, Element
 from xdmsql.language.prolog import Program
 from xdmsql.language.statement import Clause
 from xdmsql.language.values import COUNT, TEXT, keyword
 from xdmsql.operators.protocol import Context
-from xdmsql.operators.relational.coverage import CoverageEngine
+from xdmsql.operators.relational.bias.key_bias import root_column
+from xdmsql.operators.relational.bias.modes import Mode, read_mode
+from xdmsql.operators.relational.coverage_engine import CoverageEngine
 from xdmsql.operators.relational.individuals import key_column
-from xdmsql.operators.relational.key_bias import root_column
-from xdmsql.operators.relational.modes import Mode, read_mode
-from xdmsql.operators.relational.wording import Wording
+from xdmsql.operators.relational.wording.atomset_text import Wording
 from xdmsql.operators.units.grammar import KEY
 from xdmsql.readers.facts import MAX_PREDICATES
 from xdmsql.schema.layout import EXAMPLE, DocumentLayout, ForeignKey

@@ -4,7 +4,7 @@ from dataclasses import replace
 from fractions import Fraction
 
 from xdmsql.compile import subsets
-from xdmsql.compile.relational.views import columns_behind
+from xdmsql.compile.relational.learning.view_catalog import columns_behind
 from xdmsql.compile.selection import Selection
 from xdmsql.compile.storing import analyze, index_nodes, selected_rows
 from xdmsql.compile.xpath.flat_axes import FlatNavigator, FlatNode

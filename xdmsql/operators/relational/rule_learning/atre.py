@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any, ClassVar
 
 from xdmsql.operators.relational.rule_learning.strategy import Search, Strategy, information
-from xdmsql.operators.relational.rule_learning.training import Concept, Scored
+from xdmsql.operators.relational.rule_learning.training_examples import Concept, Scored
 
 
 @dataclass(frozen=True, kw_only=True)

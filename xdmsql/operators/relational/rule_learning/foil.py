@@ -7,11 +7,11 @@ from itertools import combinations
 from typing import NamedTuple
 
 from xdmsql.compile.relational.atomsets import Atom, Operation
-from xdmsql.compile.relational.bindings import Family
-from xdmsql.operators.relational.rule_learning.space import atoms_of, negated, renumbered
+from xdmsql.compile.relational.learning.bindings import Family
+from xdmsql.operators.relational.logic.subsumption import folds_into, unchanged
+from xdmsql.operators.relational.rule_learning.body_space import atoms_of, negated, renumbered
 from xdmsql.operators.relational.rule_learning.strategy import Search, Strategy, information
-from xdmsql.operators.relational.rule_learning.training import Body, Concept, Scored
-from xdmsql.operators.relational.subsumption import folds_into, unchanged
+from xdmsql.operators.relational.rule_learning.training_examples import Body, Concept, Scored
 
 MAX_TUPLES = 100_000  # or twice the rows of the largest relation, if that is more
 

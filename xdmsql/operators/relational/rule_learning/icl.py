@@ -9,7 +9,7 @@ from statistics import NormalDist
 from typing import Any
 
 from xdmsql.operators.relational.rule_learning.strategy import Search, Strategy, m_estimate
-from xdmsql.operators.relational.rule_learning.training import Concept, Scored
+from xdmsql.operators.relational.rule_learning.training_examples import Concept, Scored
 
 _TELLING = 0.1 * 2 * math.log(2)  # a tenth of a bit for each example, in the units of the likelihood ratio statistic
 

@@ -7,9 +7,9 @@ from heapq import heappop, heappush
 from itertools import count
 from typing import Any, ClassVar
 
-from xdmsql.operators.relational.rule_learning.space import Space
+from xdmsql.operators.relational.rule_learning.body_space import Space
 from xdmsql.operators.relational.rule_learning.strategy import Search, Strategy
-from xdmsql.operators.relational.rule_learning.training import Concept, Scored
+from xdmsql.operators.relational.rule_learning.training_examples import Concept, Scored
 
 _NODES_A_BATCH = 4  # that are expanded together
 

@@ -8,9 +8,9 @@ from fractions import Fraction
 from itertools import islice
 from typing import Any, ClassVar
 
-from xdmsql.operators.relational.rule_learning.bottom import Bottom
-from xdmsql.operators.relational.rule_learning.space import Space
-from xdmsql.operators.relational.rule_learning.training import Concept, Scored, Seed, Training
+from xdmsql.operators.relational.rule_learning.body_space import Space
+from xdmsql.operators.relational.rule_learning.bottom_clause import Bottom
+from xdmsql.operators.relational.rule_learning.training_examples import Concept, Scored, Seed, Training
 
 _BOTTOMS_KEPT = 32
 _FIRST_CONDITIONS = 100_000

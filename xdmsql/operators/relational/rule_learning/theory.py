@@ -12,10 +12,10 @@ from xdmsql.compile.relational.atomsets import Atom, Atomset, atoms_in, bound_va
 from xdmsql.compile.relational.background import Allowance, Rule, Stratum
 from xdmsql.compile.relational.relations import RelationSchema
 from xdmsql.errors import LimitError
-from xdmsql.operators.relational.key_bias import root_column
-from xdmsql.operators.relational.modes import Mode
-from xdmsql.operators.relational.refinement import Bias
-from xdmsql.operators.relational.rule_learning.training import Concept, Training
+from xdmsql.operators.relational.bias.key_bias import root_column
+from xdmsql.operators.relational.bias.modes import Mode
+from xdmsql.operators.relational.logic.refinement import Bias
+from xdmsql.operators.relational.rule_learning.training_examples import Concept, Training
 from xdmsql.schema.layout import EXAMPLE
 from xdmsql.schema.names import unused
 from xdmsql.steps import Relation

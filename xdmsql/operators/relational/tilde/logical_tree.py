@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Sequence
 
-from xdmsql.compile.relational.aggregates import Aggregate, Question
 from xdmsql.compile.relational.atomsets import Atom
+from xdmsql.compile.relational.learning.aggregates import Aggregate, Question
 from xdmsql.language.statement import XmlElement
 from xdmsql.mining.trees.decision_tree import Leaf, Path, Tree
 from xdmsql.mining.trees.tree_xml import read_tree, tree_xml
-from xdmsql.operators.relational.model import RelationalModel
-from xdmsql.operators.relational.signature import Signature, text_of
-from xdmsql.operators.relational.subsumption import folds_into, unchanged
+from xdmsql.operators.relational.logic.subsumption import folds_into, unchanged
+from xdmsql.operators.relational.models.relational_model import RelationalModel
+from xdmsql.operators.relational.models.signature import Signature, text_of
 from xdmsql.operators.tree_models import TreeModel
 from xdmsql.schema.stand_ins import restorable
 from xdmsql.steps import Sql

@@ -7,9 +7,9 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from xdmsql.compile.relational.atomsets import Atom, Pattern, variables
-from xdmsql.compile.relational.probes import EXISTS, PROBE_SERIES, Constants, Measure, Probe
+from xdmsql.compile.relational.learning.probe_joins import EXISTS, PROBE_SERIES, Constants, Measure, Probe
 from xdmsql.compile.relational.relations import NUMBER, Key, Relations, domain, merged_rows
-from xdmsql.operators.relational.modes import Mode
+from xdmsql.operators.relational.bias.modes import Mode
 
 MAX_CHAINS = 2000  # that one node adds
 MAX_ROWS = 8  # that one test joins

@@ -4,21 +4,21 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 
-from xdmsql.compile.relational import levels
-from xdmsql.compile.relational.aggregates import Aggregate
-from xdmsql.compile.relational.anchors import Anchor
 from xdmsql.compile.relational.atomsets import Atom, Pattern, Test, substituted
-from xdmsql.compile.relational.probes import POSITION_CODE, PROBE_SERIES, Readings
+from xdmsql.compile.relational.learning import tree_levels
+from xdmsql.compile.relational.learning.aggregates import Aggregate
+from xdmsql.compile.relational.learning.anchors import Anchor
+from xdmsql.compile.relational.learning.probe_joins import POSITION_CODE, PROBE_SERIES, Readings
 from xdmsql.compile.relational.relations import merged_rows
 from xdmsql.mining.trees.decision_tree import Target
 from xdmsql.mining.trees.grower import LEAST_REMAINDER, Candidates
 from xdmsql.mining.trees.pruning import Bud
 from xdmsql.mining.trees.tree_settings import Settings
-from xdmsql.operators.relational.subsumption import implies
-from xdmsql.operators.relational.tilde.candidates import Offer, Split, candidates, threshold
+from xdmsql.operators.relational.logic.subsumption import implies
+from xdmsql.operators.relational.tilde.candidate_tests import Offer, Split, candidates, threshold
 from xdmsql.operators.relational.tilde.level_histograms import from_rows, summed
 from xdmsql.operators.relational.tilde.lookahead import FIRST_NEW, LOWER, PRESENCE, Lookahead, Part, Prospect
-from xdmsql.operators.relational.tilde.probing import Prober, Request
+from xdmsql.operators.relational.tilde.probe_passes import Prober, Request
 from xdmsql.steps import Relation
 
 
@@ -69,11 +69,11 @@ class LogicalSplitter:
         for bud in forks:
             yes, no = next(self._node_numbers), next(self._node_numbers)
             sides = (no, yes) if bud.test.side == LOWER else (yes, no)
-            routes.append(levels.Route(self._nodes[bud].number, bud.test.series, bud.test.code, *sides, no))
+            routes.append(tree_levels.Route(self._nodes[bud].number, bud.test.series, bud.test.code, *sides, no))
         tables = list(dict.fromkeys(self._readings[bud.test.prospect] for bud in forks))
-        self._members = self._prober.run_split(levels.routed(self._members, routes, tables, len(self._key)))
+        self._members = self._prober.run_split(tree_levels.routed(self._members, routes, tables, len(self._key)))
         classes = len(self._target.classes)
-        extremes = {node: rest for node, *rest in self._runner.fetch(levels.extremes(self._members, classes))}
+        extremes = {node: rest for node, *rest in self._runner.fetch(tree_levels.extremes(self._members, classes))}
         for bud, route in zip(forks, routes, strict=True):
             node, gap = self._nodes[bud], (extremes[route.lower_node][1], extremes[route.upper_node][0])
             yes_node = replace(node, number=route.other_node - 1)
@@ -130,7 +130,7 @@ class LogicalSplitter:
         requests = []
         for node, bud in nodes:
             part = node.parts[-1] if node.parts else None
-            members = Anchor(levels.at_node(self._members, node.number), self._key)
+            members = Anchor(tree_levels.at_node(self._members, node.number), self._key)
             prospects = self._lookahead.prospects(node.parts) if not part or part.types else []
             requests.append(Request(members, int(self._target.count(bud.statistics)), part, prospects))
         self._prober.read(requests)
@@ -167,7 +167,7 @@ class LogicalSplitter:
         steps, are_old = [], []
         for nodes, tables in ((recounted, old), (fresh, new)):
             for share in _dealt(tables, shares):
-                steps.append(levels.histogram(self._members, nodes, share, classes))
+                steps.append(tree_levels.histogram(self._members, nodes, share, classes))
                 are_old.append(tables is old)
         counted = [from_rows(rows, classes) for rows in self._runner.fetch_all(steps, split=self._prober.is_large)]
         siblings = (one.of_nodes(from_sibling, -1) for one, is_old in zip(counted, are_old, strict=True) if is_old)

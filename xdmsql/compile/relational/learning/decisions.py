@@ -1,0 +1,202 @@
+"""The individuals with their classes, and a relational model's decisions about them, as SQL."""
+
+from collections.abc import Mapping, Sequence
+
+from xdmsql.compile.columns import in_one_spelling
+from xdmsql.compile.relational.atomsets import Atomset
+from xdmsql.compile.relational.coverage import key_names
+from xdmsql.compile.relational.learning.aggregates import Question, passing_queries
+from xdmsql.compile.relational.query_text import QueryWriter, individuals_query
+from xdmsql.compile.relational.relations import Key, Relations, Source
+from xdmsql.compile.xpath.scalars import Text, trimmed
+from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, identifier, joined, sql, union_all
+
+
+def unit_name(key: Key) -> Sql:
+    return Sql("k0") if len(key.columns) == 1 else sql("concat_ws(',', {names})", names=key_names(key))
+
+
+def unit_type(key: Key, relations: Relations) -> str:
+    return relations[key.relation].types[key.columns[0]] if len(key.columns) == 1 else "text"
+
+
+def values_by_key(
+    atomset: Atomset, variable: int, key: Key, relations: Relations, sources: Mapping[str, Source]
+) -> Sql:
+    """For each individual, the `value` that a variable takes as trimmed text, and whether it takes `several`."""
+    literals = [key.atom, *atomset]
+    writer = QueryWriter(relations, sources, literals)
+    text, values = writer.select(literals, (), {})
+    value = sql("{value}::text", value=in_one_spelling(Sql(values[variable].code), values[variable].type))
+    found = """FROM (SELECT {keys}, nullif({value}, '') COLLATE "C" {rows}) found ({names}, value)"""
+    is_own_row = len(writer.rows) == 1 and relations[key.relation].primary_key == key.columns
+    return sql(
+        f"SELECT *, false AS several {found}"
+        if is_own_row
+        else f"SELECT {{names}}, min(value) AS value, min(value) <> max(value) AS several {found} GROUP BY {{names}}",
+        names=key_names(key),
+        keys=Sql(", ".join(values[number].code for number in range(len(key.columns)))),
+        value=trimmed(Text(value)) if values[variable].type == "text" else value,
+        rows=Sql(text),
+    )
+
+
+def truth_by_key(atomset: Atomset, key: Key, relations: Relations, sources: Mapping[str, Source]) -> Sql:
+    """Like `values_by_key`, for the individuals that an atomset holds for."""
+    return sql(
+        "SELECT *, 'true' AS value, false AS several FROM ({holding}) found ({names})",
+        holding=Sql(individuals_query(atomset, key, relations, sources)),
+        names=key_names(key),
+    )
+
+
+def labels_by_key(labels: Relation, match: Sql, people: Relation, key: Key) -> Sql:
+    """Like `values_by_key`, from a table with a `label`, which `match` joins as `class`."""
+    return sql(
+        """
+        SELECT {names}, label AS value, false AS several
+        FROM {people} individual JOIN {labels} class ON {match}
+        """,
+        names=key_names(key),
+        people=people,
+        labels=labels,
+        match=match,
+    )
+
+
+def units(people: Relation, key: Key, labels: Sql | None, otherwise: str | None, folds: Sql | None) -> Step:
+    """Ids count from 1, and individuals from 0. `otherwise` is the class of those that `labels` leaves out."""
+    columns, joins = [], []
+    for name, query, default in (("label", labels, otherwise), ("fold", folds, None)):
+        parts = {"name": Sql(name), "query": query, "default": default, "names": key_names(key)}
+        found = "coalesce({name}.value, {default}) AS {name}, {name}.several AS several_{name}s"
+        columns.append(sql(found if query else "NULL::text AS {name}, false AS several_{name}s", **parts))
+        joins += [sql("LEFT JOIN ({query}) {name} USING ({names})", **parts)] if query else []
+    return Step(
+        "units",
+        "SELECT individual::bigint + 1 AS id, {unit} AS unit, {columns}, {names} FROM {people} individual {joins}",
+        unit=unit_name(key),
+        columns=joined(", ", columns),
+        names=key_names(key),
+        people=people,
+        joins=joined("\n", joins),
+    ).with_settings(**HASH_JOINS)
+
+
+def ambiguous_units(table: Relation) -> Step:
+    return Step(
+        "ambiguous_units",
+        """
+        SELECT unit::text, CASE WHEN several_labels THEN 'classes' ELSE 'folds' END
+        FROM {table} unit WHERE several_labels OR several_folds ORDER BY id LIMIT 1
+        """,
+        table=table,
+    )
+
+
+def class_counts(table: Relation, most: int) -> Step:
+    return Step(
+        "classes",
+        'SELECT label, count(*) FROM {table} unit GROUP BY 1 ORDER BY label COLLATE "C" NULLS FIRST LIMIT {most}',
+        table=table,
+        most=most,
+    )
+
+
+def no_number(table: Relation) -> Step:
+    """The first unit whose label cannot be a regression's value."""
+    return Step(
+        "no_number",
+        "SELECT unit::text, label FROM {table} unit WHERE label !~ {number} ORDER BY id LIMIT 1",
+        table=table,
+        number=r"^[-+]?([0-9]{1,50}\.?[0-9]{0,200}|\.[0-9]{1,200})([eE][-+]?[0-9]{1,2})?$",
+    )
+
+
+def among(table: Relation, chosen: Relation | None) -> Sql:
+    if chosen is None:
+        return table
+    return sql("(SELECT * FROM {table} unit WHERE id IN (SELECT id FROM {chosen} chosen))", table=table, chosen=chosen)
+
+
+def examples(table: Sql, classes: Sequence[str]) -> Step:
+    """Each individual that has a label, with its `class` as a number from 0, or without classes its `value`."""
+    outcome = "array_position({classes}, label) - 1 AS class" if classes else "label::float8 AS value"
+    return Step(
+        "examples",
+        "SELECT id::integer - 1 AS individual, {outcome} FROM {table} unit WHERE label IS NOT NULL ORDER BY id",
+        outcome=sql(outcome, classes=array(classes, "text")),
+        table=table,
+    )
+
+
+def is_passed(number: int) -> Sql:
+    """Within `decided`: whether the question with this number, from 0, holds."""
+    return sql("{number} = ANY (passed)", number=number + 1)
+
+
+def decided(
+    people: Sql, questions: Sequence[Question], rule: Sql, key: Key, relations: Relations, sources: Mapping[str, Source]
+) -> Sql:
+    """The rows of `people`, which has k0, k1, …, with the number of their `rule`.
+
+    Each question is at most one pass over its tables, so nothing depends on indexes.
+    """
+    if not questions:
+        return sql("SELECT *, {rule} AS rule FROM {people} individual", rule=rule, people=people)
+    return sql(
+        """
+        SELECT individual.*,
+          {rule} AS rule
+        FROM {people} individual LEFT JOIN (
+          SELECT {names}, array_agg(test) AS passed FROM (
+            {passing}
+          ) passing ({names}, test) GROUP BY {names}
+        ) tests USING ({names})
+        """,
+        rule=rule,
+        people=people,
+        names=key_names(key),
+        passing=union_all(map(Sql, passing_queries(questions, key, relations, sources))),
+    )
+
+
+def first_that_holds(conditions: Sequence[Sql]) -> Sql:
+    """Its number from 1, or else the number after the last."""
+    whens = (sql("WHEN {condition} THEN {n}", condition=one, n=number) for number, one in enumerate(conditions, 1))
+    template = "CASE\n  {whens}\n  ELSE {last}\nEND" if conditions else "{last}"
+    return sql(template, whens=joined("\n", whens), last=len(conditions) + 1)
+
+
+def scores(decisions: Sql, outcomes: Sql) -> Sql:
+    return sql(
+        "SELECT id, unit, label, {outcomes}, rule FROM ({decisions} OFFSET 0) decided",
+        outcomes=outcomes,
+        decisions=decisions,
+    )
+
+
+def public_people(key: Key, relations: Relations, sources: Mapping[str, Source]) -> Sql:
+    return sql(
+        "(SELECT * FROM ({keys}) key ({names}))",
+        keys=Sql(individuals_query((), key, relations, sources)),
+        names=key_names(key),
+    )
+
+
+def standalone(definitions: Sequence[str], decisions: Sql, key: Key, outcomes: Sql, *, classes: bool) -> Sql:
+    keys = (sql("{k} AS {name}", k=Sql(f"k{n}"), name=identifier(column)) for n, column in enumerate(key.columns))
+    return sql(
+        """
+        {definitions}SELECT {keys}, {shown}, rule
+        FROM (
+          {decisions}
+          OFFSET 0
+        ) decided, LATERAL (SELECT {outcomes}) outcome
+        """,
+        definitions=Sql("WITH " + ",\n".join(definitions) + "\n" if definitions else ""),
+        keys=joined(", ", keys),
+        shown=Sql("prediction AS class, confidence" if classes else "prediction AS value"),
+        decisions=decisions,
+        outcomes=outcomes,
+    )

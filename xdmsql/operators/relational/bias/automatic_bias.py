@@ -1,0 +1,139 @@
+"""The modes of a search: those that its statement writes, or else those that follow from the keys."""
+
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from lxml import etree
+
+from xdmsql.compile.private_values import private_note
+from xdmsql.compile.relational.learning import category_ranks
+from xdmsql.compile.relational.relations import MOMENT, TEXT, domain
+from xdmsql.errors import InputError, counted, listed
+from xdmsql.language.statement import Clause
+from xdmsql.operators.measures import min_count
+from xdmsql.operators.protocol import Context
+from xdmsql.operators.relational.bias.key_bias import FEW_VALUES, MAX_HOPS, KeyBias
+from xdmsql.operators.relational.bias.modes import Mode, check_reachable, with_constants
+from xdmsql.operators.relational.column_profile import Column
+from xdmsql.operators.relational.coverage_engine import CoverageEngine
+from xdmsql.operators.relational.learning.best_constants import with_chosen_constants
+from xdmsql.operators.relational.setting import Setting
+from xdmsql.steps import Sql, Step
+
+Wanted = Iterable[tuple[str, Iterable[str]]]  # relations, each with columns
+
+_COMMONEST = 10  # values of a column with many that a miner takes, since it combines each two
+
+
+def frequent_modes(
+    setting: Setting, context: Context, support: Clause, limits: Mapping[str, Any]
+) -> tuple[CoverageEngine, list[Mode], int]:
+    """The modes with the constants that may reach the support, and the count that this comes to."""
+    if setting.modes:
+        check_reachable(setting.modes, setting.key_types)
+        engine = setting.engine((mode.relation, mode.columns) for mode in setting.modes)
+    else:
+        engine = infer_modes(setting, context, limits)
+    least = min_count(support, engine.people.rows)
+    context.note_support(f"The support comes to a count of {least:,}.", [engine.people.rows])
+    key_type = setting.key_types[0] if len(setting.key_types) == 1 else ""
+
+    def commonest(mode: Mode, held: Sql) -> Step:
+        return category_ranks.commonest(held, least, mode.most_constants)
+
+    chosen = with_chosen_constants(setting.modes, setting.key_types, engine, context, commonest, least)
+    modes = with_constants(chosen, engine, key_type, least)
+    engine.blame = lambda name: f"the mode {listed((mode.text for mode in modes if mode.relation == name), most=2)}"
+    return engine, modes, least
+
+
+def infer_modes(
+    setting: Setting, context: Context, limits: Mapping[str, Any], also: Wanted = (), *, learning: bool = False
+) -> CoverageEngine:
+    """Make the modes from the keys, and write them into the derivation. The engine `also` reads what is given."""
+    relations, key = setting.relations, setting.key.relation
+    derived = {
+        name: setting.origins(name)
+        for stratum in setting.strata
+        for name in stratum.predicates
+        if relations[name].types.keys() - relations[name].ignored and not (learning and name == key)
+    }
+    if len(setting.stored) > 1 and not derived and not is_linked(setting):
+        raise InputError(
+            f"No foreign key leads from or to {key}, so there is nothing to follow. Declare keys with "
+            "ALTER TABLE line ADD FOREIGN KEY (invoice_id) REFERENCES invoice and attach again, or with "
+            "load --key invoice.id --foreign-key line.invoice_id=invoice.id. Or write the BIAS yourself."
+        )
+    inferred = KeyBias(relations, setting.key, setting.key_types, learning=learning)
+    open_columns = ((n, relations[n].types.keys() - relations[n].ignored) for n in (*inferred.relations, *derived))
+    engine = setting.engine([*open_columns, *also])
+    columns = inferred.testable_columns(engine.sources, derived)
+    private = private_columns(setting, context, engine, columns)
+    texts = inferred.modes(engine.profile, engine.sources, derived, private)
+    counts = {} if learning else engine.profile.different_values(c for c in columns if c not in private)
+    adopt_modes(setting, context, limits, texts, many={column for column in counts if counts[column] > FEW_VALUES})
+    _note_left_out(setting, context, inferred)
+    return engine
+
+
+def private_columns(
+    setting: Setting, context: Context, engine: CoverageEngine, columns: Iterable[Column]
+) -> set[Column]:
+    """Find the columns whose values an automatic bias must not show, and note them."""
+    names = {
+        (name, column): column if name in setting.stored else setting.origins(name).get(column, (name, column))[1]
+        for name, column in columns
+        if domain(setting.relations[name].types[column]) != MOMENT
+    }
+    if private := engine.profile.private_columns(names):
+        context.note(private_note(map(".".join, private)))
+    return set(private)
+
+
+def _note_left_out(setting: Setting, context: Context, bias: KeyBias) -> None:
+    reached, relations = bias.relations, setting.relations
+    read = reached.union(*(stratum.needs for stratum in setting.strata))
+    if apart := [n for n, one in relations.items() if n in setting.stored - read and one.types.keys() - one.ignored]:
+        context.note(f"Left out, since no path of up to {MAX_HOPS} foreign keys leads there: {listed(apart)}.")
+    if bias.cut_short:
+        context.note(f"The paths are many, so some longer ones to {listed(sorted(bias.cut_short))} were left out.")
+    if arrays := [".".join(column) for column in setting.arrays if column[0] in reached]:
+        context.note(f"Left out as arrays: {listed(arrays)}.")
+
+
+def is_linked(setting: Setting) -> bool:
+    """Whether a foreign key joins the key relation and another."""
+    links = [(name, key.table) for name, relation in setting.relations.items() for key in relation.foreign_keys]
+    return any(setting.key.relation in link and len(setting.relations.keys() & link) == 2 for link in links)
+
+
+def adopt_modes(
+    setting: Setting,
+    context: Context,
+    limits: Mapping[str, Any],
+    texts: Sequence[str],
+    origin: str = "keys",
+    many: Container[Column] = (),
+) -> None:
+    """Read the modes, and write them into the derivation. The columns in `many` get only their commonest values."""
+    modes = (setting.read_mode(text, setting.bias) for text in texts)
+    setting.modes = [replace(mode, most_constants=_most_constants(mode, setting, many)) for mode in modes]
+    written = etree.Element("BIAS", {name: str(value) for name, value in limits.items()})
+    for ignore in setting.bias.all("IGNORE"):
+        etree.SubElement(written, "IGNORE", column=ignore["column"])
+    for text, mode in zip(texts, setting.modes, strict=True):
+        etree.SubElement(
+            written, "MODE", {"max-constants": str(mode.most_constants)} if mode.most_constants else {}
+        ).text = text
+    context.complete_statement(written)
+    context.note(
+        f"The bias has {counted(len(texts), 'mode')} from the {origin}. It is in the derivation, ready to edit."
+    )
+
+
+def _most_constants(mode: Mode, setting: Setting, many: Container[Column]) -> int:
+    for column in mode.operators:
+        if domain(setting.relations[mode.relation].types[column]) == TEXT:
+            return _COMMONEST if (mode.relation, column) in many else FEW_VALUES
+    return 0

@@ -1,0 +1,1 @@
+"""Clauses that hold in the data, found with CLAUDIEN."""

@@ -1,0 +1,154 @@
+"""MINE-CLAUSES."""
+
+from collections.abc import Iterator, Mapping
+from fractions import Fraction
+from typing import Any
+
+from xdmsql.compile.relational.atomsets import Atom, Atomset, bound_variables
+from xdmsql.compile.relational.violations import variable_columns, violations, violations_query
+from xdmsql.errors import InputError, counted
+from xdmsql.language.grammar import Attribute, Element, output
+from xdmsql.language.prolog import COMPOUND, Program, Term
+from xdmsql.language.statement import Clause
+from xdmsql.language.values import COUNT, SEED, SHARE, YES_OR_NO
+from xdmsql.operators.measures import SUPPORT
+from xdmsql.operators.protocol import Context, Operator, Reasons
+from xdmsql.operators.relational.bias.automatic_bias import frequent_modes
+from xdmsql.operators.relational.claudien.claudien import MAX_NODES, Claudien, Demands, Figures
+from xdmsql.operators.relational.clause_kinds import CLAUSES
+from xdmsql.operators.relational.evaluate_atomsets import engine_for
+from xdmsql.operators.relational.logic.entailment import Disjunction, Head, row_of
+from xdmsql.operators.relational.logic.refinement import Bias
+from xdmsql.operators.relational.setting import SETTING, Setting
+from xdmsql.operators.relational.wording.atomset_text import share_words
+from xdmsql.operators.relational.wording.nouns import row_noun, spaced
+from xdmsql.schema.layout import Layout
+
+MAX_BODY = 2
+MAX_HEAD = 2
+_LONGEST_HEAD = 10
+
+
+def mine_clauses(statement: Clause, context: Context) -> dict[str, Layout]:
+    setting, measures = Setting(statement, context), statement.one("MEASURES")
+    head = statement.find("HEAD") or Clause("HEAD", {}, (), statement.place)
+    sizes = range(head.get("min-literals", 0), head.get("max-literals", max(MAX_HEAD, head.get("min-literals", 0))) + 1)
+    if not sizes or sizes[-1] > _LONGEST_HEAD:
+        raise InputError(f"On HEAD, max-literals must lie between min-literals and {_LONGEST_HEAD}.", head.place)
+    if "max-conditions" in setting.bias.values:
+        raise InputError("Clauses have no max-conditions. Bound their bodies by max-literals.", setting.bias.place)
+    limits, confidence = {"max-literals": MAX_BODY, **setting.bias.values}, measures.find("CONFIDENCE")
+    engine, modes, least = frequent_modes(setting, context, measures.one("SUPPORT"), limits)
+    if not setting.modes and engine.people.rows:
+        raise InputError("The bias yields no test. Declare foreign keys, or write a MODE.", setting.bias.place)
+    bias = Bias(modes, setting.key_types, limits["max-literals"], identity=setting.identity)
+    nodes = (statement.find("SEARCH") or head).get("nodes", MAX_NODES)
+    demands = Demands(
+        least, confidence["threshold"] if confidence else Fraction(1), sizes, head.get("equality") == "YES", nodes
+    )
+    search = Claudien(engine, bias, demands, setting.as_counted)
+    found = search.search()
+    if search.stopped_at is not None:
+        context.note(
+            f"Warning: the search reached its limit of {nodes:,} nodes among the bodies of "
+            f"{counted(search.stopped_at, 'literal')}, so clauses with that many or more are missing. "
+            "Raise --nodes or the support, or lower --max-head."
+        )
+    elif not found:
+        context.note("Warning: no clause holds. Lower the support or the confidence.")
+    rows = _rows(found, setting, engine.people.rows)
+    return {statement.one("OUTPUT")["Name"]: CLAUSES.filled(context.runner, rows)}
+
+
+def _rows(found: Mapping[Disjunction, Figures], setting: Setting, total: int) -> Iterator[tuple[Any, ...]]:
+    """From short to long, and from those about many individuals to those about few."""
+    wording = setting.wording
+
+    def text(head: Head) -> str:
+        if isinstance(head, Atom):
+            return wording.prolog([head])
+        return " = ".join(wording.variable(side) for side in head.operands if isinstance(side, int))
+
+    for clause in sorted(found, key=lambda one: (len(one.body) + len(one.heads), -found[one].individuals)):
+        (count, violating), body = found[clause], wording.prolog(clause.body) or "true"
+        head, confidence = " ; ".join(map(text, clause.heads)) or "false", 1 - Fraction(violating, count)
+        query = setting.sql(setting.as_counted(clause.violation), violations_query)
+        reading = _reading(clause, setting, float(confidence))
+        yield f"{head} :- {body}", count, count / total, violating, float(confidence), reading, query
+
+
+def _reading(clause: Disjunction, setting: Setting, confidence: float) -> str:
+    wording = setting.wording
+    if not clause.heads or not all(isinstance(head, Atom) for head in clause.heads):
+        return f"there is {'never' if confidence == 1 else 'seldom'} {wording.reading(clause.violation)}"
+    known = bound_variables([setting.key.atom, *clause.body])
+
+    def conclusion(head: Atom) -> str:
+        new = [spaced(column) for column, term in head.arguments if isinstance(term, int) and term not in known]
+        row = row_of(head, setting.relations)
+        if new and row and known.issuperset(row[1:]) and len(new) + len(row[1:]) == len(head.arguments):
+            return f"the {row_noun(head.relation)} has a value for {' and '.join(new)}"
+        return wording.implication(clause.body, [head])[1]
+
+    conclusions = ", or ".join(conclusion(head) for head in clause.heads if isinstance(head, Atom))
+    return f"{wording.reading(clause.body)}: {share_words(confidence)}, {conclusions}"
+
+
+def violating_individuals(statement: Clause, context: Context, row: Mapping[str, Any]) -> Reasons:
+    """The clause is compiled again. The row's own SQL is never run, since it may come from an import."""
+    setting = Setting(statement, context)
+    violation = _violation(Program(row["clause"]), setting)
+    engine = engine_for(setting, [violation])
+    step = violations(violation, setting.key, setting.relations, engine.sources)
+    return Reasons(list(variable_columns(violation, setting.key).values()), step)
+
+
+def _violation(program: Program, setting: Setting) -> Atomset:
+    heads, body = program.disjunctive_clause()
+    failing = (
+        head._replace(name="\\=") if head.name == "=" else Term(COMPOUND, "not", (head,), head.at) for head in heads
+    )
+    return setting.as_counted(setting.resolver(program).atomset([*body, *failing]))
+
+
+MINE_CLAUSES = Operator(
+    Element(
+        "MINE-CLAUSES",
+        "Finds the most general clauses that hold in the data, exactly or nearly (CLAUDIEN).",
+        children=(
+            *SETTING,
+            Element(
+                "HEAD",
+                "How many alternatives a head has: by default 0, which denies the body, to 2. They may be equalities.",
+                (Attribute("min-literals", SEED), Attribute("max-literals", SEED), Attribute("equality", YES_OR_NO)),
+                optional=True,
+            ),
+            Element("SEARCH", "The most bodies and clauses to try.", (Attribute("nodes", COUNT, True),), optional=True),
+            Element(
+                "MEASURES",
+                "Thresholds, which are inclusive and exact.",
+                children=(
+                    SUPPORT,
+                    Element(
+                        "CONFIDENCE",
+                        "The least share of those with the body for which the clause holds. By default, all.",
+                        (Attribute("threshold", SHARE, required=True),),
+                        optional=True,
+                    ),
+                ),
+            ),
+            output("CLAUSES"),
+        ),
+    ),
+    mine_clauses,
+    """
+    <MINE-CLAUSES>
+      <SOURCE item="purchases"/>
+      <KEY relation="purchases" column="receipt"/>
+      <BIAS><MODE>purchases(receipt: +purchases, product: #)</MODE></BIAS>
+      <MEASURES><SUPPORT count="2"/><CONFIDENCE threshold="0.8"/></MEASURES>
+      <OUTPUT Type="CLAUSES" Name="clauses"/>
+    </MINE-CLAUSES>
+    """,
+    violating_individuals,
+)

@@ -1,0 +1,266 @@
+"""The coverage engine: which individuals each of many atomsets holds for."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from itertools import count
+from typing import Any, NamedTuple
+
+from xdmsql.compile.relational import coverage as steps
+from xdmsql.compile.relational import masks
+from xdmsql.compile.relational.atomsets import Atomset, Pattern, atoms_in, independent_parts, variables
+from xdmsql.compile.relational.join_tree import JoinNode, Shape, Tests, Tree, join_tree, without_tests
+from xdmsql.compile.relational.learning import regions
+from xdmsql.compile.relational.relations import Key, Relations, RelationSchema, Source, merged_rows
+from xdmsql.errors import LimitError
+from xdmsql.operators.relational.bias.key_bias import root_column
+from xdmsql.operators.relational.column_profile import Profile
+from xdmsql.placement import on_shards
+from xdmsql.postgres.runner import Chore, Row, Runner
+from xdmsql.steps import Relation, Sql, Step
+
+_PARTS_A_STATEMENT = 1024
+# Below these, a second connection costs more than it gains.
+_SPLIT_ROWS = 2000
+_SPLIT_PARTS = 512
+_EFFORT_A_STATEMENT = 1_000_000  # in rows, up to which several join trees share one
+_TREES_A_STATEMENT = 32
+# These keep a statement small enough to plan, however wide the data is.
+_COLUMNS_A_TREE = 128
+_RELATIONS_A_TREE = 24
+_BRANCHES_A_STATEMENT = 512  # nodes and tested columns
+_SPARE_CUTS = 200  # of earlier batches, that a column's regions keep
+_MASK_BYTES = 2**28  # over the rows of the largest relation, which bounds a statement's memory
+_BITMAP_BYTES = 2**26  # of the atomsets that one statement counts
+_KEPT_BYTES = 2**30  # of bitmaps, on the server's disk
+_LOOSE_TABLES = 24  # of bitmaps, before they are put in one
+_JOIN_ROWS_A_RESULT = 4  # times the limit
+
+
+class Coverage(NamedTuple):
+    individuals: int
+    fingerprint: bytes | None
+
+
+class _Part(NamedTuple):
+    number: int
+    tree: Tree
+    tests: tuple[Tests, ...]
+    joins: Atomset
+
+
+class CoverageEngine:
+    """Each independent part of an atomset is evaluated once, however many atomsets and calls have it."""
+
+    def __init__(
+        self,
+        runner: Runner,
+        relations: Relations,
+        sources: Mapping[str, Source],
+        key: Key,
+        rows: int,
+        limit: int,
+        *,
+        learning: bool = True,
+    ) -> None:
+        """`sources` are shared work tables, and `rows` is the size of the largest.
+
+        Only a caller that is `learning` reads bitmaps or the numbers in `people`. For any other, each shard of a
+        cluster may number its own individuals.
+        """
+        self._placed: Callable[[Step], Step] = (lambda step: step) if learning else on_shards
+        self.relations = relations
+        self.sources = sources
+        self.key = key
+        self.rows = rows
+        self.people = runner.run(self._placed(steps.individuals(key, sources[key.relation])).kept(), share=True)
+        self.profile = Profile(runner, sources, rows)
+        self.blame: Callable[[str], str] = lambda relation: f"the atoms of {relation}"
+        self._runner = runner
+        self.most_rows = max(_JOIN_ROWS_A_RESULT * limit, 20 * rows)  # of one join
+        self._batch = max(64, min(_PARTS_A_STATEMENT, 8 * _MASK_BYTES // max(rows, 1) // 64 * 64))
+        self._split = rows >= _SPLIT_ROWS
+        self._parts: dict[tuple[Atomset, tuple[Tests, ...]], int] = {}
+        self._numbers = count()
+        self._trees: dict[Atomset, Tree] = {}
+        self._cuts: dict[str, Mapping[str, Sequence[Any]]] = {}
+        self._coded = dict(sources)
+        self._coded_tables: dict[str, Relation] = {}
+        self._bitmaps: list[Relation] = []
+        self._store: Relation | None = None
+
+    def count(
+        self, atomsets: Sequence[Atomset], *, fingerprints: bool = False, meanwhile: Chore | None = None
+    ) -> list[Coverage]:
+        """`meanwhile` is called if there is time to spare while the server works."""
+        if not self.people.rows:
+            return [Coverage(0, None)] * len(atomsets)
+        counting = map(steps.summed, self._combining(atomsets, steps.counts(fingerprints=fingerprints), meanwhile))
+        return [Coverage(*row[:2]) for step in counting for row in self._runner.fetch(step)]
+
+    def measure(self, atomsets: Sequence[Atomset], outputs: Sql, meanwhile: Chore | None = None) -> list[Row]:
+        """For each atomset, `outputs` of the `bits` that stand for the individuals that it covers."""
+        return [row for step in self._combining(atomsets, outputs, meanwhile) for row in self._runner.fetch(step)]
+
+    def bitmaps(self, atomsets: Sequence[Atomset]) -> Sql:
+        """A query for the `bits` of each. It holds until the next call."""
+        return steps.combined(self._evaluated(atomsets), self._bitmaps, Sql("bits")).query()
+
+    def redefine(self, relations: Sequence[RelationSchema], sources: Mapping[str, Source]) -> None:
+        """Add relations, or give them other rows. Only this engine sees them."""
+        self.relations = {**self.relations, **{relation.name: relation for relation in relations}}
+        self.sources = {**self.sources, **sources}
+        for name, source in sources.items():
+            self._replace_coded(name, source, {})
+        stale = {joins for joins in self._trees if any(atom.relation in sources for atom in atoms_in(joins))}
+        self._trees = {joins: tree for joins, tree in self._trees.items() if joins not in stale}
+        self._parts = {part: number for part, number in self._parts.items() if part[0] not in stale}
+
+    def fan_outs(self, atoms: Pattern, bound: Iterable[int]) -> list[float]:
+        """Estimate the rows that each atom joins to one, if rows are spread evenly over what they refer to."""
+        known, sizes, fan_outs = {*range(len(self.key.columns)), *bound}, self.profile.sizes, []
+        for atom in atoms:
+            given, size = [column for column, term in atom.arguments if term in known], sizes[atom.relation]
+            tables = (root_column(self.relations, atom.relation, column)[0] for column in given)
+            fan_outs.append(max(size / max(math.prod(sizes.get(table, size) for table in tables), 1), 1))
+            known.update(variables(atom))
+        return fan_outs
+
+    def covered(self, atomset: Atomset) -> Step:
+        """The keys of the individuals."""
+        return steps.covered(self._evaluated([atomset])[0], self._bitmaps, self.people, self.key)
+
+    def _combining(self, atomsets: Sequence[Atomset], outputs: Sql, meanwhile: Chore | None) -> Iterator[Step]:
+        parts = self._evaluated(atomsets, meanwhile)
+        batch = max(1, 8 * _BITMAP_BYTES // self.people.rows)
+        return (steps.combined(parts[at : at + batch], self._bitmaps, outputs) for at in range(0, len(parts), batch))
+
+    def _evaluated(self, atomsets: Sequence[Atomset], meanwhile: Chore | None = None) -> list[list[int]]:
+        self._tidy()
+        key_variables = range(len(self.key.columns))
+        new: dict[Shape, list[_Part]] = defaultdict(list)
+        numbers = []
+
+        @cache  # the refinements of one atomset repeat all its parts but one
+        def part_of(literals: Atomset) -> tuple[Atomset, tuple[Tests, ...]]:
+            return without_tests(merged_rows(literals, self.relations), len(key_variables))
+
+        for atomset in atomsets:
+            own = []
+            for literals in independent_parts(atomset or (self.key.atom,), key_variables):
+                joins, tests = part = part_of(tuple(literals))
+                if (known := self._parts.get(part)) is None:
+                    known = self._parts[part] = next(self._numbers)
+                    if joins not in self._trees:
+                        self._trees[joins] = join_tree(joins, self.key, self.relations)
+                    tree = self._trees[joins]
+                    new[tree.shape].append(_Part(known, tree, tests, joins))
+                own.append(known)
+            numbers.append(own)
+        batches: list[list[_Part]] = []
+        for alike in new.values():
+            # Parts with like trees go together, so that each statement has few nodes.
+            alike.sort(key=lambda part: part.tree.outline)
+            fewest = 2 if self._split and len(alike) >= _SPLIT_PARTS else 1
+            size = math.ceil(len(alike) / max(fewest, math.ceil(len(alike) / self._batch)))
+            batches += _batches(alike, size)
+        self._evaluate(batches, meanwhile)
+        return numbers
+
+    def _tidy(self) -> None:
+        """A learner calls many times, and each table that is kept slows every later statement."""
+        if len(self._parts) * self.people.rows > 8 * _KEPT_BYTES:
+            self._runner.drop(*self._bitmaps)
+            self._parts, self._bitmaps, self._store = {}, [], None
+        if len(self._bitmaps) > _LOOSE_TABLES and not self._runner.is_distributed(self.people):
+            if self._store is None:
+                self._store = self._runner.run(steps.bitmap_store())
+                self._runner.fetch(steps.index_bitmaps(self._store))
+            loose = [table for table in self._bitmaps if table is not self._store]
+            self._runner.fetch(steps.keep_bitmaps(self._store, loose))
+            self._runner.drop(*loose)
+            self._bitmaps = [self._store]
+
+    def _evaluate(self, batches: list[list[_Part]], meanwhile: Chore | None) -> None:
+        roots = [JoinNode.of(batch[0].tree.shape) for batch in batches]
+        for root, batch in zip(roots, batches, strict=True):
+            for bit, part in enumerate(batch):
+                part.tree.lay_over(root, 1 << bit, part.tests)
+        for name, tested in regions.cuts_of(roots).items():
+            self._code(name, tested)
+        key_types = [self.relations[self.key.relation].types[column] for column in self.key.columns]
+        statements = []
+        for bundle in self._bundles(roots):
+            flows = [
+                (
+                    masks.MaskFlow(roots[at], self.relations, self._coded, self._cuts, self.most_rows, self.key),
+                    [part.number for part in batches[at]],
+                )
+                for at in bundle
+            ]
+            step = self._placed(steps.part_bitmaps(flows, self.people, key_types))
+            statements.append(step.refusing_with(self._too_large([roots[at] for at in bundle])))
+        self._bitmaps += self._runner.run_all(statements, split=self._split, meanwhile=meanwhile)
+
+    def _bundles(self, roots: Sequence[JoinNode]) -> list[list[int]]:
+        """The trees of each statement. The largest start first, so that the connections finish together."""
+        efforts = [root.effort * self.rows for root in roots]
+        most = min(_EFFORT_A_STATEMENT, sum(efforts) / (2 if self._split else 1))
+        bundles: list[list[int]] = []
+        room, branches = 0.0, 0
+        for at in sorted(range(len(roots)), key=lambda at: -efforts[at]):
+            if room <= efforts[at] / 2 or len(bundles[-1]) == _TREES_A_STATEMENT or branches > _BRANCHES_A_STATEMENT:
+                bundles.append([])
+                room, branches = most, 0
+            bundles[-1].append(at)
+            room -= efforts[at]
+            branches += _branches(roots[at])
+        return bundles
+
+    def _code(self, name: str, tested: Mapping[str, Sequence[Any]]) -> None:
+        """Later batches mostly repeat the constants of earlier ones, so a relation's regions are kept."""
+        known = self._cuts.setdefault(name, {})
+        if not regions.is_coded_ahead(self.sources[name]):
+            self._cuts[name] = tested
+        elif not all(column in known and set(values) <= set(known[column]) for column, values in tested.items()):
+            few = {column: values for column, values in known.items() if len(values) <= _SPARE_CUTS}
+            tested = few | {c: regions.in_order({*few.get(c, ()), *values}) for c, values in tested.items()}
+            source = self.sources[name]
+            coding = self._placed(regions.coded_rows(name, self.relations, source, tested))
+            coded = self._runner.run(coding, share=self._split)
+            self._replace_coded(name, Source(coded.code, source.columns), tested)
+            self._coded_tables[name] = coded
+
+    def _replace_coded(self, name: str, source: Source, cuts: Mapping[str, Sequence[Any]]) -> None:
+        if name in self._coded_tables:
+            self._runner.drop(self._coded_tables.pop(name))
+        self._cuts[name], self._coded[name] = cuts, source
+
+    def _too_large(self, roots: Sequence[JoinNode]) -> LimitError:
+        widest = max((node.shape[0] for root in roots for node in root.walk()), key=len)
+        ((relation, _),) = Counter(name for name, _ in widest).most_common(1)
+        return LimitError(
+            f"Joining {self.blame(relation)} in a cycle or under a comparison gives over {self.most_rows:,} rows. "
+            "Use fewer of them, add constants, or raise the limit with --limit."
+        )
+
+
+def _batches(parts: Sequence[_Part], size: int) -> list[list[_Part]]:
+    """Cut the parts into runs of at most `size`, each with few enough relations and tested columns for one tree."""
+    batches: list[list[_Part]] = [[]]
+    relations, columns = set[str](), set[str]()
+    for part in parts:
+        if len(batches[-1]) == size or len(relations) >= _RELATIONS_A_TREE or len(columns) >= _COLUMNS_A_TREE:
+            batches.append([])
+            relations, columns = set(), set()
+        batches[-1].append(part)
+        relations.update([atom.relation for atom in atoms_in(part.joins)])
+        columns.update([column for tests in part.tests for column, _ in tests])
+    return batches
+
+
+def _branches(root: JoinNode) -> int:
+    """Count the tree's ways to fill a slot, and the columns that each tests."""
+    ways = (by_tests for node in root.walk() for slot in node.slots for by_tests in slot.values())
+    return sum(1 + len({column for tests in by_tests for column, _ in tests}) for by_tests in ways)

@@ -1,0 +1,1 @@
+"""Operations on patterns that read no data: subsumption, entailment and refinement."""

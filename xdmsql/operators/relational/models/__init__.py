@@ -1,0 +1,1 @@
+"""Relational models: how they are stored, applied and printed."""

@@ -1,0 +1,1 @@
+"""Frequent atomsets and relational rules, found with WARMR."""

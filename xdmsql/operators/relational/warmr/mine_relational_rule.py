@@ -1,0 +1,155 @@
+"""MINE-RELATIONAL-RULE."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from xdmsql.compile.relational.atomsets import Atom, Pattern, variables
+from xdmsql.errors import InputError, counted
+from xdmsql.language.grammar import Element, output
+from xdmsql.language.statement import Clause
+from xdmsql.mining.rule_choice import RuleChoice, choose_listed
+from xdmsql.operators.demands import Demands, of_measures
+from xdmsql.operators.measures import rule_choice, rule_measures
+from xdmsql.operators.protocol import Context, Operator
+from xdmsql.operators.relational.bias import key_bias
+from xdmsql.operators.relational.bias.automatic_bias import frequent_modes
+from xdmsql.operators.relational.bias.modes import with_unique_columns
+from xdmsql.operators.relational.evaluate_atomsets import covered_individuals
+from xdmsql.operators.relational.kinds import ATOMSETS, RELATIONAL_RULES
+from xdmsql.operators.relational.logic.refinement import Bias, linked
+from xdmsql.operators.relational.setting import SETTING, Setting
+from xdmsql.operators.relational.warmr.warmr import MAX_CANDIDATES, Warmr
+from xdmsql.operators.relational.wording.atomset_text import Wording
+from xdmsql.results.measures import with_measures
+from xdmsql.schema.layout import Layout, row_count
+
+MAX_LITERALS = 5  # under written modes
+
+_FACTS_A_CANDIDATE = 50  # raising the limit of candidates raises those of facts and joins in proportion
+
+
+def mine_relational(statement: Clause, context: Context) -> dict[str, Layout]:
+    candidates = context.given_limit or MAX_CANDIDATES
+    setting = Setting(statement, context, limit=_FACTS_A_CANDIDATE * max(candidates, MAX_CANDIDATES))
+    result, measures = statement.one("OUTPUT"), statement.one("MEASURES")
+    choice, has_rule_measures = rule_choice(measures), len(measures.children) > 1
+    wants_rules = result.get("Type", "RULE-SET" if has_rule_measures else "ATOMSETS") == "RULE-SET"
+    if has_rule_measures and not wants_rules:
+        raise InputError(
+            'Atomsets have no measure but SUPPORT. Remove the others, or write Type="RULE-SET".', measures.place
+        )
+    limits = dict(setting.bias.values)
+    if not setting.modes:
+        limits = {"max-literals": key_bias.MAX_LITERALS, "max-conditions": key_bias.MAX_CONDITIONS} | limits
+    engine, modes, least = frequent_modes(setting, context, measures.one("SUPPORT"), limits)
+    modes = with_unique_columns(modes, engine.profile) if "max-conditions" in limits else modes
+    bias = Bias(
+        modes,
+        setting.key_types,
+        limits.get("max-literals", MAX_LITERALS),
+        limits.get("max-conditions"),
+        setting.identity,
+    )
+    search = Warmr(engine, bias, least, candidates, setting.as_counted)
+    frequent = search.search()
+    if search.reached_max_literals and "max-literals" not in limits:
+        context.note(
+            f"Patterns were searched up to {MAX_LITERALS} literals. For longer ones, set max-literals on BIAS.",
+            up_to=max(count for pattern, count in frequent.items() if len(pattern) == MAX_LITERALS),
+        )
+    if wants_rules:
+        kind = with_measures(RELATIONAL_RULES, choice.columns)
+        layout = kind.filled(context.runner, _rules(setting, search, context, choice))
+    else:
+        layout = ATOMSETS.filled(context.runner, _atomsets(setting, search))
+    if not frequent:
+        context.note(f"Warning: the result is empty. The highest count of a pattern is {search.highest_infrequent:,}.")
+    elif not row_count(layout):
+        context.note(
+            f"Warning: none of {counted(len(frequent), 'frequent pattern')} gives a rule that meets the thresholds."
+        )
+    return {result["Name"]: layout}
+
+
+def _demands(statement: Clause) -> Demands | None:
+    """Without a Type, the measures decide between rules and atomsets."""
+    measures, is_rule_set = statement.one("MEASURES"), statement.one("OUTPUT").get("Type") == "RULE-SET"
+    return of_measures(measures, {}, fixed=is_rule_set or len(measures.children) > 1)
+
+
+def _shown(atoms: Pattern, wording: Wording, bias: Bias) -> Sequence[Atom]:
+    """Modes for conditions take several atoms to say what one can."""
+    return wording.compact(atoms) if bias.max_conditions else atoms
+
+
+def _atomsets(setting: Setting, search: Warmr) -> Iterator[tuple[Any, ...]]:
+    """From short to long, and from common to rare."""
+    wording = setting.wording
+    shown = {pattern: _shown(pattern, wording, search.bias) for pattern in search.frequent}
+    texts = {pattern: wording.prolog(atoms) for pattern, atoms in shown.items()}
+    for pattern in sorted(shown, key=lambda one: (len(shown[one]), -search.frequent[one], texts[one])):
+        count, query = search.frequent[pattern], setting.sql(setting.as_counted(pattern))
+        support = count / search.engine.people.rows
+        yield texts[pattern], len(shown[pattern]), count, support, wording.reading(pattern), query
+
+
+def _rules(setting: Setting, search: Warmr, context: Context, choice: RuleChoice) -> Iterator[tuple[Any, ...]]:
+    wording, bias, counts = setting.wording, search.bias, dict(search.frequent)
+    rules = []
+    for pattern in search.frequent:
+        splits = (bias.split_off(pattern, atom) for atom in pattern)
+        for body, head in dict.fromkeys(split for split in splits if split and split[0]):
+            if (general := bias.normal(body)) in search.frequent:
+                rules.append((pattern, body, head, general, bias.normal(_with_links(head, body, bias.key_size))))
+    unknown = list(dict.fromkeys(alone for *_, alone in rules if alone not in counts))
+    counts |= {
+        form: found
+        for form, (found, _) in zip(unknown, search.engine.count(list(map(setting.as_counted, unknown))), strict=True)
+    }
+    figures = [(counts[pattern], counts[general], counts[alone]) for pattern, _, _, general, alone in rules]
+    accepted = choose_listed(context.runner, figures, search.engine.people.rows, choice, context.note)
+
+    def row(number: int, *values: float) -> tuple[Any, ...]:
+        pattern, body, head, *_ = rules[number]
+        reading = wording.rule_reading(body, head, values[1])
+        query = setting.sql(setting.as_counted(pattern))
+        texts = (wording.prolog(_shown(side, wording, bias)) for side in (body, head))
+        return *texts, counts[pattern], *values, reading, query
+
+    return (row(*found) for found in accepted)
+
+
+def _with_links(head: Pattern, body: Pattern, key_size: int) -> Pattern:
+    """The head on its own: with the atoms that lead to it from the individual, less their constants."""
+    leads, needed = linked(body, key_size), list[Atom]()
+    for variable in {v for atom in head for v in variables(atom) if v >= key_size}:
+        atom = next((atom for atom in leads if variable in variables(atom)), None)
+        while atom:
+            needed.append(Atom(atom.relation, tuple(pair for pair in atom.arguments if isinstance(pair[1], int))))
+            atom = leads[atom]
+    return tuple(dict.fromkeys([*reversed(needed), *head]))
+
+
+MINE_RELATIONAL_RULE = Operator(
+    Element(
+        "MINE-RELATIONAL-RULE",
+        "Finds frequent patterns across relations, and rules between them (WARMR).",
+        children=(*SETTING, rule_measures(without=["NON-REDUNDANT"]), output("RULE-SET", "ATOMSETS")),
+    ),
+    mine_relational,
+    """
+    <MINE-RELATIONAL-RULE>
+      <SOURCE item="purchases"/>
+      <KEY relation="purchases" column="receipt"/>
+      <BACKGROUND>dear(R) :- purchases(receipt: R, price: P), P > 4.</BACKGROUND>
+      <BIAS max-literals="3">
+        <MODE>purchases(receipt: +purchases, product: #)</MODE>
+        <MODE>dear(+purchases)</MODE>
+      </BIAS>
+      <MEASURES><SUPPORT count="3"/><CONFIDENCE threshold="0.9"/></MEASURES>
+      <OUTPUT Type="RULE-SET" Name="relational rules"/>
+    </MINE-RELATIONAL-RULE>
+    """,
+    covered_individuals,
+    demands=_demands,
+)

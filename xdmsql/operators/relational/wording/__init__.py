@@ -1,0 +1,1 @@
+"""Atomsets and clauses as text: in Prolog syntax, and in plain English."""
