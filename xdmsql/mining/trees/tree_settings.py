@@ -7,9 +7,8 @@ from xdmsql.errors import InputError, Place, did_you_mean, listed
 from xdmsql.language.grammar import Attribute, Element
 from xdmsql.language.statement import Clause
 from xdmsql.language.values import COUNT, COUNT_OR_N, NUMBER, TEXT, keyword
+from xdmsql.mining.trees.criteria import CRITERION
 from xdmsql.mining.trees.decision_tree import MAX_DEPTH, Statistics, Target
-
-CRITERION = keyword("GINI", "ENTROPY", "GAIN-RATIO", "VARIANCE")
 
 # For a METHOD element: its attributes, and its child.
 TREE_SETTINGS = (

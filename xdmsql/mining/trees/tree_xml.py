@@ -8,8 +8,8 @@ from lxml import etree
 
 from xdmsql.errors import InputError, LimitError, listed, located
 from xdmsql.language.statement import XmlElement, attributes_of, elements_in, tag_of
+from xdmsql.mining.trees.criteria import CRITERION
 from xdmsql.mining.trees.decision_tree import MAX_DEPTH, Fork, Leaf, T, Target, Tree
-from xdmsql.mining.trees.tree_settings import CRITERION
 from xdmsql.schema.stand_ins import restorable, restored
 
 MAX_AMOUNT = 10**50  # so that sums and products of counts and weights stay finite
