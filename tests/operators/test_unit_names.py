@@ -183,3 +183,24 @@ def test_classes_are_matched_by_the_equality_of_their_type(db, run):
     db.mine_tree("logins", class_item="shouted", name="caseless")
     db.classify("caseless", "logins")
     assert right(run, "logins_classified", "cust", "unit = 'user' || t.id") == 60
+
+
+def test_commas_in_a_composite_key_never_give_two_units_one_name(db, run):
+    run(f"CREATE TABLE pairs AS SELECT 'a,' || i AS one, 'b' AS two, {ROWS}")
+    run("ALTER TABLE pairs ADD PRIMARY KEY (one, two)")
+    db.attach("pairs")
+    db.classify("m", "pairs")
+    assert right(run, "pairs_classified", "pairs", "unit = concat_ws(',', t.one, t.two)") == 60
+    run("INSERT INTO pairs VALUES ('a', '1,b', 69, true)")
+    for named in ({}, {"id": "one,two"}):
+        with pytest.raises(InputError, match=r"named 'a,1,b'.*concat\(@one, '\|', @two\)"):
+            db.classify("m", "pairs", **named)
+    db.classify("m", "pairs", id="concat(@one, '|', @two)", name="barred")
+    assert right(run, "barred", "pairs", "unit = t.one || '|' || t.two") == 61
+
+
+def test_a_type_error_cites_no_position_of_a_live_row(db, run):
+    run("CREATE TABLE misfit AS SELECT * FROM (VALUES ('30', true), ('old', false)) given (age, churn)")
+    db.attach("misfit")
+    with pytest.raises(InputError, match="age is 'old', which is not a number"):
+        db.evaluate("m", "misfit")

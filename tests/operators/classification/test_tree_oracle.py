@@ -154,7 +154,7 @@ def test_bins_from_a_sample_still_count_every_unit_where_it_is_predicted(module_
     monkeypatch.setattr(binning, "FEW_CATEGORIES", 20)
     draw = random.Random(0)
     rows = [{"x": draw.random(), "town": f"t{draw.randrange(70)}", "y": draw.choice("ab")} for _ in range(900)]
-    module_db.sql(f"CREATE TABLE towns AS TABLE {table(rows)}")
+    module_db.sql(f"CREATE TABLE towns AS TABLE {table(rows)}; ALTER TABLE towns ADD id serial PRIMARY KEY")
     module_db.attach("towns")
     tree = module_db.mine_tree("towns", class_="y", bins=16, prune=False, name="sampled")
     reached = Counter(row["rule"] for row in module_db.classify("sampled", "towns").rows())

@@ -1,17 +1,18 @@
 """What names units in a result, and the steps that tell whether a value can."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from xdmsql.compile.selection import Selection
 from xdmsql.compile.units.fields import field_at, key_path
 from xdmsql.compile.units.tree_units import file_around, folder_frames, type_of
 from xdmsql.language.statement import Clause
 from xdmsql.language.xpath import Call, Constant, XPath
-from xdmsql.schema.layout import INTEGER_TYPES, NUMBER_TYPES
+from xdmsql.schema.layout import INTEGER_TYPES, NUMBER_TYPES, TIMESTAMP_TYPES
 from xdmsql.steps import Sql, Step, joined, sql
 
 BY_POSITION = XPath(Call("position"))
 
+_WITHOUT_COMMAS = (*NUMBER_TYPES, *TIMESTAMP_TYPES, "date", "boolean", "uuid")
 _NUMBER = r"^\s*[-+]?([0-9]{1,100}\.?[0-9]{0,100}|\.[0-9]{1,100})([eE][-+]?[0-9]{1,3})?\s*$"
 
 
@@ -79,6 +80,20 @@ def name_counts(rows: Sql, column: Sql, kind: str) -> Step:
         name=name,
         rows=rows,
     ).kept()
+
+
+def may_be_ambiguous(types: Iterable[str]) -> bool:
+    """Tell whether two keys with columns of these types could have one name, as ('a,b', 'c') and ('a', 'b,c') do."""
+    return sum(kind not in _WITHOUT_COMMAS for kind in types) > 1
+
+
+def ambiguous_name(rows: Sql, column: Sql, parts: int) -> Step:
+    """Find a name that several units of a composite key share. Only one with a comma within a part can be that."""
+    query = """
+        SELECT {name} COLLATE "C" FROM ({rows}) unit WHERE {name} COLLATE "C" LIKE {commas}
+        GROUP BY 1 HAVING count(*) > 1 ORDER BY 1 LIMIT 1
+        """
+    return Step("ambiguous_name", query, name=column, rows=rows, commas="%," * parts + "%").kept()
 
 
 def distinct_at_first(rows: Sql, columns: Sequence[Sql], first: int, longest: int) -> Step:

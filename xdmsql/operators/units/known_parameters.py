@@ -62,7 +62,7 @@ def read_known(
         as_strings = {name for name, tree in trees.items() if isinstance(tree, Call) and tree.name == "string"}
         wanted = [(one, REAL if parameter.type == INTEGER else parameter.type) for one, parameter in pairs]
         label = (found.label, REAL if numeric_class else _class_type(unit)) if found.label else None
-        check_types(context, rows, [*wanted, *filter(None, [label])], _ADVICE, unit.place)
+        check_types(context, replace(found, rows=rows), [*wanted, *filter(None, [label])], _ADVICE, unit.place)
         named = [one for one, known in pairs if known.type == STRING and not (known.mixed or one.name in as_strings)]
         _check_words(context, rows, named, unit)
         for one, known in pairs:

@@ -93,7 +93,7 @@ def read_units(
         if found.label and class_param:
             wanted.append((found.label, class_type or class_param.get("Type")))
         advice = "Mend the value, or choose another type."
-        check_types(context, found.rows, [(one, kind) for one, kind in wanted if kind], advice, unit.place)
+        check_types(context, found, [(one, kind) for one, kind in wanted if kind], advice, unit.place)
         typed = _with_types(context.runner, found.rows, wanted)
         label = typed.pop() if found.label else None
         if label and label[1] == BOOLEAN and not wanted[-1][1]:

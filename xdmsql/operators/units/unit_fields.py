@@ -32,6 +32,7 @@ class UnitFields:
     has_ids: bool
     is_live: bool  # then `rows` has a `lot`, and other connections see no table that is made within the block
     may_repeat: bool
+    is_citable: bool  # whether a message may name a unit by `unit`: a live row's position says nothing
 
 
 @contextmanager
@@ -81,7 +82,8 @@ def field_batches(
         rows = field_sql.unit_query(selection, number or lot, shown, columns)
         own = read[len(paths)] if label else None
         traits = number is not None, lot is not None, number is None and field_sql.may_repeat(selection)
-        return UnitFields(rows, read[: len(paths)], own, read[-1] if fold else None, kind, *traits)
+        is_citable = bool(name) or not any(item.live for item in context.items(statement.one("SOURCE")))
+        return UnitFields(rows, read[: len(paths)], own, read[-1] if fold else None, kind, *traits, is_citable)
 
     def with_class(found: UnitFields) -> UnitFields:
         if classes and class_param:
@@ -112,11 +114,11 @@ def _file_of(clause: Clause) -> str | None:
 
 
 def check_types(
-    context: Context, rows: Sql, wanted: Sequence[tuple[Field, str]], advice: str, at: Place | None
+    context: Context, found: UnitFields, wanted: Sequence[tuple[Field, str]], advice: str, at: Place | None
 ) -> None:
     unsure = [pair for pair in wanted if not steps.surely_fits(*pair)]
-    for number, value, unit in context.runner.fetch(checks.misfits(rows, unsure)) if unsure else ():
+    for number, value, unit in context.runner.fetch(checks.misfits(found.rows, unsure)) if unsure else ():
         one, kind = unsure[number]
-        where = "" if unit is None else f" in the unit {unit}"
+        where = f" in the unit {unit}" if found.is_citable and unit is not None else ""
         expected = "a number" if kind == steps.REAL else f"of the type {kind.title()}"
         raise InputError(f"{one.name} is {value[:80]!r}{where}, which is not {expected}. {advice}", at)

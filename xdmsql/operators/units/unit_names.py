@@ -184,7 +184,10 @@ class KeySearch:
                 raise InputError(f"The rows of {self._item} are live, so they have no position. Give --id a key.")
             return
         key = self.outline.primary_key
-        if path == self.outline.own_name or (key and set(key) <= set(map(_spelled, key_parts(path)))):
+        if path == self.outline.own_name:
+            return
+        if key and set(key) <= set(map(_spelled, key_parts(path))):
+            self._refuse_ambiguous(path)
             return
         with self._reading([path]) as (rows, [(column, kind)]):
             counts = self._counts(rows, column, kind)
@@ -194,7 +197,8 @@ class KeySearch:
     def found(self, usual: str | None = None) -> str:
         """As XPath. `usual` is the last run's choice, which holds for as long as the units have its columns."""
         if self.outline.primary_key:
-            return composite(self.outline.primary_key)
+            self._refuse_ambiguous(_parsed(key := composite(self.outline.primary_key)))
+            return key
         if usual and usual != POSITION and self.has(usual):
             self.check(_parsed(usual))
             return usual
@@ -231,6 +235,21 @@ class KeySearch:
     def _no_key(self, name: str, counts: _Counts) -> InputError:
         message = f"{name} does not identify the units of {self._item}: {counts.fault}. {self._advice}"
         return InputError(message, self._unit.place)
+
+    def _refuse_ambiguous(self, key: XPath) -> None:
+        """Refuse a primary key whose columns hold commas that give two units one name."""
+        parts = key_parts(key)
+        if not steps.may_be_ambiguous(self.outline.types.get(_spelled(part) or "", "text") for part in parts):
+            return
+        with self._reading([key]) as (rows, [(column, _)]):
+            shared = self._context.runner.fetch(steps.ambiguous_name(rows, column, len(parts)))
+        if shared:
+            columns = ", '|', ".join(_spelled(part) or "…" for part in parts)
+            raise InputError(
+                f"Several units of {self._item} would be named {shared[0][0][:80]!r}, since their key holds commas. "
+                f'Put another sign between its columns, as in {self._option} "concat({columns})".',
+                self._unit.place,
+            )
 
     def _is_own(self, path: str) -> bool:
         return sql_name(_bare(path)) in self._own
