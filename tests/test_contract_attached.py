@@ -38,7 +38,8 @@ PARTITIONED = f"""
     CREATE DOMAIN money_value AS numeric(6, 2) CHECK (VALUE > 0);
     CREATE DOMAIN price AS money_value;
     CREATE COLLATION lenient (provider = icu, locale = 'und-u-ks-level3', deterministic = false);
-    CREATE TABLE {LONG} (receipt bigint, day date, product varchar(20) COLLATE lenient, price price)
+    CREATE TABLE {LONG} (receipt bigint, day date, product varchar(20) COLLATE lenient, price price,
+                         PRIMARY KEY (receipt, day, product))
         PARTITION BY HASH (receipt);
     CREATE TABLE even PARTITION OF {LONG} FOR VALUES WITH (MODULUS 2, REMAINDER 0);
     CREATE TABLE odd PARTITION OF {LONG} FOR VALUES WITH (MODULUS 2, REMAINDER 1)
@@ -47,7 +48,7 @@ MANY_TYPES = """
     CREATE TYPE product AS ENUM ('tea', 'Éclair', 'milk', 'jam', 'Tea', 'butter', 'bread', 'apple', 'Zest');
     CREATE TABLE typed (
         receipt smallint, day date, product product, price float8, tags text[], extra jsonb, note json,
-        paid timestamptz, wait interval, code bytea)
+        paid timestamptz, wait interval, code bytea, PRIMARY KEY (receipt, day, product))
     """
 FILL_TYPES = """
     UPDATE typed SET tags = ARRAY[product::text, 'NULL', NULL], extra = jsonb_build_object('r', receipt % 2),
@@ -58,7 +59,7 @@ FILL_TYPES = """
 POLICY = """
     ALTER TABLE typed OWNER TO postgres;
     GRANT SELECT ON typed TO analyst;
-    INSERT INTO typed (receipt, product) SELECT 99, unnest(enum_range(NULL::product));
+    INSERT INTO typed (receipt, day, product) SELECT 99, '2026-03-09', unnest(enum_range(NULL::product));
     CREATE TABLE hidden AS SELECT 99 AS receipt;
     GRANT SELECT ON hidden TO analyst;
     CREATE FUNCTION may_see(integer) RETURNS boolean LANGUAGE plpgsql STABLE
@@ -96,7 +97,7 @@ def ordinary(module_dsn, tmp_path_factory):
     with psycopg.connect(dsn, autocommit=True) as pg:
         make_typed(pg)
     with xdmsql.connect(dsn, "partitioned") as loaded, xdmsql.connect(dsn, "typed") as typed:
-        loaded.load(path)
+        loaded.load(path, keys=["receipt,day,product"])
         typed.attach("typed", name="purchases", snapshot=True)
         yield {"partitioned": loaded, "typed": typed}
 

@@ -151,3 +151,18 @@ def test_xml_values_compare_as_written_and_the_rest_are_counted(dsn, write):
         assert item.xpath("count(o[@amt = 1800000000000000000])") == 0
         assert item.xpath("o[at < '2025-03-10']/@amt") == amounts[:2]
         assert "1 value of at, such as '10/3/2025'" in item.notes[-1]
+
+
+def test_only_text_columns_are_scanned_for_values_that_cannot_be_compared(db, pg):
+    pg.execute("""
+        CREATE TABLE kinds AS SELECT 1 AS whole, 1.5 AS part, 0.5::real AS rough, true AS paid, ARRAY[1] AS sizes,
+            date '2026-01-02' AS day, now() AS at, time '10:00' AS clock, interval '1 day' AS wait, '7' AS word""")
+    db.attach("kinds")
+    typed = (
+        "@whole > 0 and @part + @rough > @whole and @paid = 1 and sizes > 0 and @day > '2026-01-01' and @at > @day "
+        "and @clock > '09:00' and @wait > '1 hour'"
+    )
+    for where, scans in (typed, 0), (f"{typed} and @word > 5", 1):
+        (chosen,) = db.select("kinds", where=where, name="chosen")
+        assert len(chosen) == 1
+        assert [step.name for step in chosen.steps].count("incomparable_values") == scans

@@ -9,7 +9,7 @@ from xdmsql.compile.xpath.analysis import asks_position, gives_nodes
 from xdmsql.compile.xpath.compiler import Compiler, Focus, Value
 from xdmsql.compile.xpath.names import check_names, local_part
 from xdmsql.compile.xpath.node_set import Navigator, NodeSet
-from xdmsql.compile.xpath.scalars import Text, Truth, to_text, trimmed
+from xdmsql.compile.xpath.scalars import Text, Truth, as_key, to_text, trimmed
 from xdmsql.errors import InputError
 from xdmsql.language.xpath import XPath, attribute
 from xdmsql.schema.layout import INTEGER_TYPES
@@ -25,12 +25,13 @@ class Values:
 
     query: Sql
     integers: frozenset[str]  # the columns that are integers; the others are text
+    verbatim: frozenset[str] = frozenset()  # the keys that keep their outer white space
 
     def value(self, column: str) -> Sql:
-        """A column trimmed, and null where the value is missing."""
+        """Read a column: trimmed unless it is `verbatim`, and null where the value is missing."""
         if column in self.integers:
             return Sql(column)
-        return sql("nullif({text}, '')", text=trimmed(Text(Sql(column))))
+        return as_key(Text(Sql(column), is_verbatim=column in self.verbatim))
 
 
 class Selection:
@@ -87,9 +88,13 @@ class Selection:
             return self._compiler.value(path.tree, self._focus(path))
 
     def first_value(self, path: XPath) -> Sql:
-        """For one unit, as trimmed text."""
+        """Compile a path to its first value for one unit, as trimmed text."""
+        return trimmed(self.first_text(path))
+
+    def first_text(self, path: XPath) -> Text:
+        """Compile a path to its first value for one unit, as it is written."""
         with path.blamed():
-            return trimmed(to_text(self._compiler.scalar(path.tree, self._focus(path))))
+            return to_text(self._compiler.scalar(path.tree, self._focus(path)))
 
     def answer(self, path: XPath) -> tuple[Step, bool]:
         """The value of an expression from the one unit, and whether it is a list: the texts of nodes, in order."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 from xdmsql.compile import columns
 from xdmsql.compile.shapes import inline_attributes, seen_rows
 from xdmsql.errors import LimitError
-from xdmsql.readers.type_inference import COMMA, MDY, MINUS, POINT, Reading
+from xdmsql.readers.type_inference import COMMA, MDY, MINUS, POINT, SHORT_YEAR, Reading
 from xdmsql.schema.layout import POSITION, Attachment, Column, DocumentLayout, ForeignKey, Table
 from xdmsql.schema.nodes import ELEMENT, ROOT, ROOT_PATH, NodePath, Summary
 from xdmsql.steps import Relation, Sql, Step, all_of, array_text, identifier, joined, literal, sql, union_all
@@ -63,6 +63,12 @@ def convert(table: Relation, pending: Sequence[tuple[Column, Reading]]) -> list[
         if reading.convention in (POINT, COMMA):
             dropped = (POINT if reading.convention == COMMA else COMMA) + " \u00a0\u202f'\u2019"
             value = sql("translate({value}, {marks}, '-.')", value=value, marks=MINUS + reading.convention + dropped)
+        if reading.is_past:
+            template = """
+                (CASE WHEN {value} ~ {short} AND {value}::timestamp::date > current_date
+                      THEN {value}::timestamp - interval '100 years' ELSE {value}::timestamp END)
+                """
+            value = sql(template, value=value, short=SHORT_YEAR)
         return sql("ALTER {name} TYPE {type} USING {value}::{type}", name=name, value=value, type=Sql(column.type))
 
     by_order: dict[str, list[Sql]] = {}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from xdmsql.engine.transition import Transition
-from xdmsql.errors import XdmError, XdmWarning, listed
+from xdmsql.errors import InputError, XdmError, XdmWarning, listed
 from xdmsql.language.values import ItemName
 from xdmsql.operators.statement_reading import recorded_statement
 from xdmsql.postgres.step_cache_register import release
@@ -41,7 +41,7 @@ class Freshness:
     def refresh(self, target: ItemVersion | None, *, only: bool) -> dict[str, str]:
         """Derive the target again, or all items, and give the reason for each that had to be skipped.
 
-        An imported derivation counts as out of date.
+        An imported derivation counts as out of date. Without a target, a statement that is refused stops no other.
         """
         skipped: dict[str, str] = {}
         targets = [self._newest[target.name]] if target else list(self._newest.values())
@@ -57,9 +57,15 @@ class Freshness:
             if self._can_run(item) or (is_asked_for and not self._reads_itself(item)):
                 statement = self._statement(item)
                 foreign = [name for name in statement.outputs if not self._share_statement(item, name)]
-                self._transition.derive(statement, without=foreign)
+                outputs = [name for name in statement.outputs if name not in foreign]
+                try:
+                    self._transition.derive(statement, without=foreign)
+                except InputError as error:
+                    if target:
+                        raise
+                    skipped |= dict.fromkeys(outputs, error.message)
                 self._current_inputs.cache_clear()
-                done.update(set(statement.outputs) - set(foreign))
+                done.update(outputs)
             elif target and not is_asked_for and item.derivation.imported:
                 # Such as a model that was learned elsewhere: to what is asked for, it is data like any that was loaded.
                 message = f"'{item.name}' cannot be derived here, so it is used as it was imported."

@@ -90,6 +90,7 @@ class Transition:
         if may_skip and existing and all(_was_derived(item, statement, inputs) for item in existing):
             self._outcomes += (Outcome(i, False, i.derivation.notes) for i in existing if i and i.derivation)
             return
+        self.runner.records = []  # a statement that was refused may have left some
         started, operator = time.perf_counter(), operator_named(statement.operator)
         imported = [item for item in existing if item and _was_imported(item, statement)]
         may_reuse = may_skip and not imported  # a check must count for itself

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from xdmsql.errors import InputError, Place, did_you_mean, listed
 from xdmsql.readers.copy_text import copy_columns
-from xdmsql.readers.type_inference import COMMA, DECLARED, DMY, MDY, MISSING, POINT, READINGS, Reading
+from xdmsql.readers.type_inference import COMMA, DECLARED, DMY, DOUBTFUL_YEAR, MDY, MISSING, POINT, READINGS, Reading
 from xdmsql.schema.layout import Column
 
 _RIVALS = {POINT: COMMA, COMMA: POINT, DMY: MDY, MDY: DMY}
@@ -58,6 +58,7 @@ class _Guess:
     readings: list[Reading]  # those that every value so far fits
     declared: str | None
     example: tuple[str, Place] | None = None  # a value with a decimal sign or a date
+    doubtful_year: tuple[str, Place] | None = None  # a date that may be of either century
     has_comma: bool = False
     filled: int = 0
     missing: set[str] = field(default_factory=set)
@@ -177,6 +178,9 @@ class Sheet:
             guess.example = example, Place(self.label, batch.line_of(cells.index(example)))
         if fitting and not (fitting[0].usual or guess.has_comma):
             guess.has_comma = COMMA in "".join(values)
+        is_date = fitting and fitting[0].type in ("date", "timestamp") and not fitting[0].usual
+        if is_date and not guess.doubtful_year and (doubtful := min(filter(DOUBTFUL_YEAR.match, values), default="")):
+            guess.doubtful_year = doubtful, Place(self.label, batch.line_of(cells.index(doubtful)))
         guess.readings = fitting
         guess.filled += len(values)
 
@@ -211,6 +215,13 @@ class Sheet:
         return guess.readings[0].convention == COMMA and example.count(POINT) > 1 and COMMA not in example
 
     def _choose(self, guess: _Guess, settled: set[str]) -> Reading | None:
+        if guess.doubtful_year and not guess.declared:
+            raise InputError(
+                f"{guess.doubtful_year[0]} in the column {guess.name} may be in the 1900s or the 2000s. "
+                f"Pass --type '{guess.name}=Past' if no date lies in the future, or --type '{guess.name}=Date' "
+                "for the years 1970 to 2069.",
+                guess.doubtful_year[1],
+            )
         first = guess.readings[0]
         example, place = guess.example or ("", None)
         if self._is_dotted(guess) and not guess.declared:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import cached_property, partial
 
@@ -21,6 +21,7 @@ class Reading:
     usual: bool = False  # already spelled as xdmsql writes the type
     check: Callable[[str], object] | None = None  # raises ValueError for such as 31 February
     missing: tuple[str, ...] = ()  # the marks for no value that the column holds
+    is_past: bool = False  # a year of two digits is the last such one that does not put the date in the future
 
     @cached_property
     def _lines(self) -> re.Pattern[str]:
@@ -65,6 +66,9 @@ _UNMISTAKABLE = (
 )
 _EITHER_WAY = r"\d\d?/\d\d?/\d\d(?:\d\d)?|\d\d?-\d\d?-\d{4}"
 _DOTTED = r"\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d"  # no country puts the month first here
+SHORT_YEAR = "^[0-9][0-9]?[-/.][0-9A-Za-z]+[-/.][0-9][0-9](?![0-9])"  # how a date with a year of two digits starts
+# PostgreSQL reads 40 to 69 as 2040 to 2069, which suits the end of a loan and no date of birth.
+DOUBTFUL_YEAR = re.compile(rf"{SHORT_YEAR}(?<=[4-6][0-9])")
 
 
 def _calendar_day(order: str, text: str) -> date:
@@ -103,11 +107,14 @@ READINGS = (
     *_dates(MDY, f"{_UNMISTAKABLE}|{_EITHER_WAY}"),
 )
 
+_DATES = tuple(reading for reading in READINGS if reading.type in ("date", "timestamp", "timestamptz"))
+
 # What a column may be read as when the user names its type.
 DECLARED = {
     "Integer": (INTEGER, Reading("bigint", r"[-+]?\d{1,18}", POINT)),
     "Real": (*(r for r in READINGS if r.type == "numeric"), Reading("numeric", r"[-+]?\d+(?:\.\d+)?", POINT)),
     "Boolean": (Reading("boolean", "true|false|yes|no|t|f|y|n|1|0", usual=True),),
-    "Date": tuple(r for r in READINGS if r.type in ("date", "timestamp", "timestamptz")),
+    "Date": _DATES,
+    "Past": tuple(replace(reading, is_past=not reading.usual) for reading in _DATES),
     "String": (),
 }

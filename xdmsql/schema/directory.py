@@ -54,10 +54,12 @@ class Directory:
         return [state for state in self._filled(wanted, newest) if state.find(newest)]
 
     def locate(self, name: str, *, writing: bool = False) -> tuple[State, ItemVersion]:
-        """A command that writes stays in the chosen XDM database, if one was chosen."""
-        wanted = ItemName.parse(name)
+        """Find an item in any XDM database. For `writing`, it must be in the chosen one, or else in the default."""
+        return self._locate(ItemName.parse(name), (self._chosen or DEFAULT_DATABASE) if writing else None)
+
+    def _locate(self, wanted: ItemName, only_in: str | None) -> tuple[State, ItemVersion]:
         holders = self.holders(wanted)
-        if len(holders) > 1 or (holders and writing and self._chosen not in (None, holders[0].database)):
+        if len(holders) > 1 or (holders and only_in not in (None, holders[0].database)):
             raise InputError(f"'{wanted.name}' is in {listed(s.database for s in holders)}. Choose with --database.")
         state = holders[0] if holders else self._for_near_names()
         return state, state.get(wanted)
@@ -66,7 +68,7 @@ class Directory:
         """What a result is derived from. A namesake elsewhere does not stand in the way of an item just loaded."""
         wanted = ItemName.parse(name)
         own = self.own(wanted, newest := ItemName(wanted.name), *others)
-        return (own, own.get(wanted)) if own.find(newest) else self.locate(name, writing=True)
+        return (own, own.get(wanted)) if own.find(newest) else self._locate(wanted, self._chosen)
 
     def view(self, name: str | None, only: Sequence[str]) -> tuple[State, list[ItemVersion]]:
         """The items of a complete view, a partial one, or the whole XDM database, oldest first."""

@@ -307,9 +307,17 @@ def _table(stored: dict[str, Any], relation: Callable[[dict[str, Any]], Relation
 
 
 def _column(stored: dict[str, Any]) -> Column:
-    named = stored.get("equality")
-    equality = named and Equality(tuple(named["type"]), named["collation"] and tuple(named["collation"]))
-    return replace(Column(**stored), equality=equality)
+    return replace(Column(**stored), equality=equality_from_json(stored.get("equality")))
+
+
+def equality_from_json(stored: dict[str, Any] | None) -> Equality | None:
+    def qualified(parts: list[str]) -> QualifiedName:
+        schema, name = parts
+        return str(schema), str(name)
+
+    if not stored:
+        return None
+    return Equality(qualified(stored["type"]), qualified(stored["collation"]) if stored["collation"] else None)
 
 
 def tag_from_json(stored: dict[str, Any]) -> Tag:

@@ -82,7 +82,10 @@ def comparisons(connection: Connection, tables: Sequence[Table]) -> dict[tuple[s
 
 
 def usable(connection: Connection, equalities: Collection[Equality]) -> set[Equality]:
-    """Keep the equalities whose type and collation still exist, and are open to this role."""
+    """Keep the equalities whose type and collation still exist, and are open to this role.
+
+    `comparisons` never names a domain. An imported document may, and a cast to it would run its checks.
+    """
     template = """
         SELECT FROM {catalogue} JOIN pg_namespace space ON space.oid = {prefix}namespace
         WHERE nspname = {schema} AND {prefix}name = {name} AND has_schema_privilege(space.oid, 'USAGE')
@@ -94,9 +97,10 @@ def usable(connection: Connection, equalities: Collection[Equality]) -> set[Equa
         found = sql(template, catalogue=Sql(catalogue), prefix=Sql(prefix), schema=name[0], name=name[1])
         return sql("EXISTS ({found})", found=found)
 
+    types = "(SELECT * FROM pg_type WHERE typtype <> 'd') type"
     batch, answers = Batch(connection), {}
     for one in equalities:
-        both = [exists("pg_type", "typ", one.type), exists("pg_collation", "coll", one.collation)]
+        both = [exists(types, "typ", one.type), exists("pg_collation", "coll", one.collation)]
         answers[one] = batch.ask(sql("SELECT WHERE {both}", both=joined(" AND ", both)))
     return {one for one, answer in answers.items() if answer()}
 

@@ -55,6 +55,12 @@ CASES = {
     "array": ("citext[]", "citext[]", [["{a,b}", "{A,b}", "{a,B}"], ["{b,a}"], ["{c}", "{C}"]]),
     "numbers": ("numeric[]", "numeric[]", [["{1,2}", "{1.0,2}"], ["{2,1}"], ["{3.50}", "{3.5}"]]),
 }
+# Items are trimmed, so these are only keys.
+SPACED = [["a"], ["a "], [" a"], ["a\t"], ["b"]]
+KEYS = CASES | {
+    "spaced": ("text", "varchar(9)", SPACED),
+    "lenient_spaced": ("citext", "citext", [["a", "A"], ["a ", "A "], [" a", " A"]]),
+}
 SCALARS = [name for name, (kind, _, _) in CASES.items() if not kind.endswith("[]")]
 
 
@@ -86,9 +92,9 @@ def column(pg, query):
 def mixed(db, pg):
     """Attaches one table that has a column of each type, in each way."""
     draw = random.Random(1)
-    pg.execute(f"CREATE TABLE mixed (id int PRIMARY KEY, {', '.join(f'c_{n} {c[0]}' for n, c in CASES.items())})")
+    pg.execute(f"CREATE TABLE mixed (id int PRIMARY KEY, {', '.join(f'c_{n} {c[0]}' for n, c in KEYS.items())})")
     for number in range(40):
-        values = [draw.choice(draw.choice([*spellings, [None]])) for _, _, spellings in CASES.values()]
+        values = [draw.choice(draw.choice([*spellings, [None]])) for _, _, spellings in KEYS.values()]
         pg.execute(f"INSERT INTO mixed VALUES (%s{', %s' * len(values)})", [number, *values])
     pg.execute("CREATE VIEW viewed AS TABLE mixed")
     db.attach("mixed")
@@ -119,6 +125,34 @@ def test_groups_are_those_of_sql(db, pg, mixed, name):
     assert {row["items"][0]: row["count"] for row in found} == dict(pg.execute(query))
 
 
+@pytest.mark.parametrize("source", ["mixed", "frozen", "chosen"])
+@pytest.mark.parametrize("key", ["c_spaced", "c_lenient_spaced"])
+def test_white_space_tells_groups_and_partitions_apart(db, pg, mixed, source, key):
+    query = f"SELECT c_enum::text, count(DISTINCT {key}) FROM mixed WHERE c_enum IS NOT NULL GROUP BY 1"
+    for group, more in (key, {}), (key, {"having": "count(.) > 0"}), (f"concat(@{key}, '')", {}):
+        found = db.mine_itemsets(source, group=group, item="c_enum", count=1, max_size=1, name="found", **more)
+        assert {row["items"][0]: row["count"] for row in found} == dict(pg.execute(query))
+    found = db.mine_itemsets(source, group="id", item="c_enum", partition=key, count=1, name="found")
+    query = f"SELECT count(*) FROM mixed WHERE c_enum IS NOT NULL AND {key} IS NOT NULL GROUP BY {key}, c_enum"
+    assert sorted(row["count"] for row in found) == sorted(column(pg, query))
+
+
+@pytest.mark.parametrize("snapshot", [False, True])
+def test_white_space_tells_units_apart(db, pg, snapshot):
+    pg.execute("""
+        DROP TABLE IF EXISTS coded; CREATE TABLE coded (code text PRIMARY KEY, alias text, size int, big boolean);
+        INSERT INTO coded SELECT code, code, n, n > 3 FROM unnest('{a,"a "," a",b,"b "," b"}'::text[])
+                          WITH ORDINALITY codes (code, n)""")
+    db.attach("coded", snapshot=snapshot)
+    codes = sorted(column(pg, "SELECT code FROM coded"))
+    db.mine_tree("coded", class_="big", param=["size"], name="flat")
+    db.mine_tree("coded", key="coded", class_="big", name="logical")
+    for model, more in ("flat", {}), ("flat", {"id": "alias"}), ("logical", {}):
+        assert sorted(row["unit"] for row in db.classify(model, "coded", name="scores", **more)) == codes
+    for more in {"param": ["size"]}, {"measure": "path"}, {"measure": "path", "id": "alias"}:
+        assert sorted(row["unit"] for row in db.mine_clusters("coded", clusters=2, name="clusters", **more)) == codes
+
+
 def test_the_commonest_spelling_is_shown_and_the_view_keeps_each(db, pg):
     pg.execute(
         "CREATE TABLE drinks AS SELECT n, ('{TEA,tea,tea,Tea}'::citext[])[n] AS drink FROM generate_series(1, 4) n"
@@ -142,10 +176,10 @@ def test_many_such_columns_share_scans_and_stay_apart(db, pg):
 def linked(db, pg):
     """Makes a table with a key of each type, and for each key a table that refers to it. Gives SQL's counts."""
     draw, counts = random.Random(2), {}
-    keys = ", ".join(f"k_{name} {kind} UNIQUE" for name, (kind, _, _) in CASES.items())
+    keys = ", ".join(f"k_{name} {kind} UNIQUE" for name, (kind, _, _) in KEYS.items())
     pg.execute(f"CREATE SCHEMA linked; CREATE TABLE linked.hub (id int PRIMARY KEY, {keys})")
     pg.execute("INSERT INTO linked.hub SELECT generate_series(0, 5)")
-    for name, (kind, referring, spellings) in CASES.items():
+    for name, (kind, referring, spellings) in KEYS.items():
         pg.execute(f"CREATE TABLE linked.t_{name} (k {referring} REFERENCES linked.hub (k_{name}))")
         for number, equal in enumerate(spellings):
             own, *others = draw.sample(equal, len(equal))
@@ -162,7 +196,7 @@ def linked(db, pg):
 @pytest.mark.parametrize("snapshot", [False, True])
 def test_joins_are_those_of_sql(db, pg, linked, snapshot):
     db.attach(schema="linked", snapshot=snapshot)
-    atomsets = "".join(f"<ATOMSET>hub(id: H, k_{name}: K), t_{name}(k: K)</ATOMSET>" for name in CASES)
+    atomsets = "".join(f"<ATOMSET>hub(id: H, k_{name}: K), t_{name}(k: K)</ATOMSET>" for name in KEYS)
     (found,) = db.apply(
         f"""<EVALUATE-ATOMSETS><SOURCE item="linked"/><KEY relation="hub" variable="H"/>{atomsets}
         <OUTPUT Name="found"/></EVALUATE-ATOMSETS>"""

@@ -152,7 +152,8 @@ class FlatNavigator(Navigator):
 def _column_text(value: Sql, column: Column) -> Text:
     native = sql("{value}::{type}", value=value, type=Sql(column.type))
     trimmed = column.as_text or column.type not in ("text", "jsonb")
-    return Text(columns.as_text(value, column), trimmed=trimmed, type=column.type, native=native, column=column)
+    text = columns.as_text(value, column)
+    return Text(text, trimmed=trimmed, type=column.type, native=native, column=column, is_verbatim=not trimmed)
 
 
 def _flat(node: Node) -> FlatNode:

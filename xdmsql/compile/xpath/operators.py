@@ -68,7 +68,9 @@ def apply(name: str, arguments: Sequence[Scalar]) -> Scalar:
     if name in ("and", "or"):
         return Truth(sql("({all})", all=joined(f" {name.upper()} ", (to_truth(value).sql for value in arguments))))
     if name == "concat":
-        return Text(sql("({all})", all=joined(" || ", (to_text(value).sql for value in arguments))))
+        texts = [to_text(value) for value in arguments]
+        whole = sql("({all})", all=joined(" || ", (text.sql for text in texts)))
+        return Text(whole, is_verbatim=any(text.is_verbatim for text in texts))
     if name == "substring":
         first, *length = (apply("round", [value]) for value in arguments[1:])
         beyond = apply("+", [first, *length]).sql if length else Sql("'Infinity'::float8")

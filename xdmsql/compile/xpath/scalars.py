@@ -51,6 +51,7 @@ class Text:
     native: Sql | None = None  # the value as `type`
     parsed: Sql | None = None  # the same, where it has to be read back from the text
     column: Column | None = None
+    is_verbatim: bool = False  # it comes from a text column, so as a key it keeps its outer white space, as in SQL
 
     @property
     def typed(self) -> Sql | None:
@@ -113,6 +114,15 @@ def once(template: str, /, **parts: object) -> Sql:
 
 def trimmed(text: Text) -> Sql:
     return text.sql if text.trimmed else sql("btrim({text}, {white})", text=text.sql, white=WHITE_SPACE)
+
+
+def as_key(text: Text) -> Sql:
+    """Give the text by which groups and units are told apart, or null if it is blank. Only XML's keys are trimmed."""
+    if not text.is_verbatim:
+        return sql("nullif({text}, '')", text=trimmed(text))
+    # A text that starts with no white space is spared the trimming.
+    template = """CASE WHEN ({text}) COLLATE "C" >= '!' OR btrim({text}, {white}) <> '' THEN {text} END"""
+    return once(template, text=text.sql, white=WHITE_SPACE)
 
 
 def to_text(value: Scalar) -> Text:

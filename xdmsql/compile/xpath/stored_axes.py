@@ -185,7 +185,8 @@ class StoredNavigator(Navigator):
         kind = column.type.removesuffix("[]")
         template = "CASE WHEN {on} THEN nullif({text}, '')::{type} END"
         parsed = sql(template, on=has_path(node.path, self._holders(node)), text=node.text, type=Sql(kind))
-        return Text(node.text, type=kind, parsed=parsed, column=column)
+        is_verbatim = kind == "text" and not column.as_text
+        return Text(node.text, type=kind, parsed=parsed, column=column, is_verbatim=is_verbatim)
 
     def wanted(self, context: StoredNode, step: AxisStep) -> dict[str, Paths]:
         """For each form of node that the step can find, its paths."""

@@ -35,6 +35,7 @@ from xdmsql.schema.layout import (
     Table,
     TabularLayout,
     attachment_from_json,
+    equality_from_json,
     foreign_keys_from_json,
     plain_row,
     plain_tables,
@@ -227,7 +228,11 @@ class _ItemReader:
 
 def _declared_table(declared: dict[str, Any]) -> Table:
     loose = set(declared.get("any_scale", ()))
-    columns = tuple(Column(name, kind, any_scale=name in loose) for name, kind in declared["columns"].items())
+    equalities = declared.get("equality", {})
+    columns = tuple(
+        Column(name, kind, any_scale=name in loose, equality=equality_from_json(equalities.get(name)))
+        for name, kind in declared["columns"].items()
+    )
     source = attachment_from_json(declared["attached"]) if "attached" in declared else Relation("")
     table = Table(declared["name"], columns, plain_row(columns), source)
     table = replace(
