@@ -39,8 +39,6 @@ from xdmsql.schema.layout import (
 from xdmsql.schema.publishing import Publisher
 from xdmsql.schema.state import Derivation, ItemVersion, State
 
-_LIKELY_SPLIT = 50_000  # rows, from which helper connections are opened while the first steps are prepared
-
 
 @dataclass(frozen=True)
 class Options:
@@ -159,8 +157,7 @@ class Transition:
         return inputs
 
     def _mined(self, operator: Operator, bound: Bound, reads: LiveReads) -> Results:
-        if any((item.rows or 0) >= _LIKELY_SPLIT for item in bound.inputs.values()):
-            self._catalogue.session.open_helpers()
+        self.runner.expect(max((item.rows or 0 for item in bound.inputs.values()), default=0))
         context = BoundContext(bound, self.runner, self._catalogue.session.main, self._options.limit, reads)
         if operator.rereads:
             context.copy_attached(operator.rereads(bound.root))

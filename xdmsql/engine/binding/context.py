@@ -201,7 +201,7 @@ class BoundContext:
         return Use(key, layout, own, navigator)
 
     def _cluster_copy(self, table: Table, use: FlatNavigator, selection: Selection) -> Table:
-        copy = self.runner.run(cluster_copies.source_copy(table, use, selection.units), share=True)
+        copy = self.runner.run(cluster_copies.source_copy(table, use, selection.units))
         return cluster_copies.replaced(table, self.runner.work_schema, copy)
 
     def _content(self, key: str) -> TabularLayout | DocumentLayout:
@@ -247,7 +247,7 @@ class BoundContext:
             for key, table in live:
                 use = uses.get(key)
                 step = copy_of_read(table, use, may_filter=may_filter) if use else storing.copy_rows(table)
-                copies[key, table.name] = storing.copied(table, rows := self.runner.run(step, share=True))
+                copies[key, table.name] = storing.copied(table, rows := self.runner.run(step))
                 if self._reads:
                     self._reads.own_copies.append(rows)
         return {

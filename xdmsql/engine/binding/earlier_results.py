@@ -8,7 +8,7 @@ from typing import Any
 
 from lxml import etree
 
-from xdmsql.compile.filtering import Range, filtered
+from xdmsql.compile.result_filter import Range, filtered
 from xdmsql.engine.binding.remarks import Remarks, Results
 from xdmsql.language.statement import Statement, XmlElement, written
 from xdmsql.language.values import ItemName

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from functools import partial
 
 from xdmsql.compile import storing
 from xdmsql.compile.relational.learning.view_catalog import columns_behind
@@ -72,7 +71,7 @@ def snapshots(
     runner: Runner, connection: Connection, items: Sequence[tuple[str, TabularLayout]], *, lasting: bool
 ) -> list[TabularLayout]:
     """Copies of attached items, all of one moment. Only `lasting` ones can be published."""
-    keep = runner.store if lasting else partial(runner.run, share=True)
+    keep = runner.store if lasting else runner.run
 
     def copy(table: Table) -> Table:
         copied = storing.copied(table, keep(storing.copy_rows(table)))
