@@ -7,6 +7,8 @@ from xdmsql.steps import Relation, Sql, Step, lookup, sql
 
 _ADDRESS = r"[^\s@]+@[^\s@/]*[^\s@/.]\.[A-Za-z][A-Za-z]\S*"
 _TESTED_CHARACTERS = 1000
+# A short word or number is private only by its field's name. Telling one takes far less time than the whole test.
+SHORT_WORD, SHORT_WORD_LENGTH = r"^[A-Za-z0-9]*(?:\.[0-9]*)?$", 14
 
 
 def private_texts(texts: Sql, fields: Sequence[str]) -> Step:
@@ -25,7 +27,9 @@ def private_texts(texts: Sql, fields: Sequence[str]) -> Step:
                         AS is_private
               FROM (SELECT first, field, text, CASE WHEN strpos(text, '@') = 0 THEN text
                                                     ELSE btrim(regexp_replace(text, {address}, ' ', 'g')) END AS rest
-                    FROM (SELECT first, field, text COLLATE "C" FROM ({texts}) piece WHERE length(text) > 2) piece
+                    FROM (SELECT first, field, text COLLATE "C" FROM ({texts}) piece OFFSET 0) piece
+                    WHERE CASE WHEN length(text) > {word_length} THEN true WHEN length(text) <= 2 THEN false
+                               ELSE {chosen} ? field::text OR text !~ {word} END
                     OFFSET 0) piece
               OFFSET 0) piece
         WHERE is_private OR rest <> text
@@ -33,6 +37,8 @@ def private_texts(texts: Sql, fields: Sequence[str]) -> Step:
         texts=texts,
         tested=_TESTED_CHARACTERS,
         address=_ADDRESS,
+        word=SHORT_WORD,
+        word_length=SHORT_WORD_LENGTH,
         patterns=lookup(patterns),
         chosen=lookup({field: patterns.index(pattern) for field, pattern in others.items()}),
     )

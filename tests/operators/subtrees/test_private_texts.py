@@ -1,6 +1,13 @@
 """Secrets and contact details become neither leaves nor words."""
 
+import random
+import re
+import string
+
 import pytest
+
+from xdmsql.compile.private_texts import SHORT_WORD, SHORT_WORD_LENGTH
+from xdmsql.compile.private_values import is_private
 
 PRIVATE = ("example", "boss", "hunter2", "5550100", "c4ca4238")
 
@@ -50,3 +57,13 @@ def test_clusters_by_values(db):
 
 def test_structure_alone_reads_no_text(db):
     assert not any("private" in step.name for step in db.mine_subtrees("users", count=6, max_size=2).steps)
+
+
+def test_the_short_words_that_skip_the_test_would_pass_it():
+    draw = random.Random(0)
+    alphabets = (string.digits + ".", string.hexdigits, string.ascii_letters + string.digits + ".")
+    texts = [
+        "".join(draw.choices(one, k=n)) for one in alphabets for n in range(SHORT_WORD_LENGTH + 1) for _ in range(99)
+    ]
+    words = [text for text in [*texts, "1.2.3.4", "a@b.cc", "{MD5}", "37828224631000"] if re.search(SHORT_WORD, text)]
+    assert len(words) > 3000 and not any(map(is_private, words))

@@ -157,10 +157,14 @@ def _gower(measure: Measure, targets: Sequence[Profile]) -> Compare:
 
     def compare(profiles: Sequence[Profile]) -> Block:
         mine, total = table(profiles), np.zeros((len(profiles), len(targets)))
+        gaps = np.empty(total.shape)  # reused, since making a block of memory takes longer than the arithmetic
         for name, ours, others in zip(parameters, mine, theirs, strict=True):
-            gaps = np.abs(ours[:, None] - others)
-            span = measure.spans.get(name)
-            total += np.fmax(np.minimum(gaps / span, 1), 0) if span else gaps > 0
+            np.abs(np.subtract(ours[:, None], others, out=gaps), out=gaps)
+            if span := measure.spans.get(name):
+                gaps /= span
+                total += np.fmax(np.minimum(gaps, 1, out=gaps), 0, out=gaps)  # a missing value adds 0
+            else:
+                total += gaps > 0
         known = np.isfinite(mine).T.astype(float) @ np.isfinite(theirs)
         return Block(np.divide(total, known, out=np.ones(total.shape), where=known > 0))
 

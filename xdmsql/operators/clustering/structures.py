@@ -12,6 +12,7 @@ from xdmsql.steps import Relation, Sql, Step
 
 WORTH_SPLITTING = 1000  # trees, structures or points
 _FEW_NODES = 40  # of a tree, on average
+_FEW_ATTRIBUTES = 100  # of one path. Searching for each of them takes time with the square of their number.
 
 # The `members` of each `key`, and two queries: see `shapes.route_traits`.
 Traits = tuple[Relation, Sql, Sql | None]
@@ -95,7 +96,7 @@ class Structures:
 
     def _routes(self, steps: shapes.PathSteps, *, ordered: bool) -> Sql:
         attributes = self._queries.path_attributes
-        if ordered or not attributes or not any(attributes):
+        if ordered or not attributes or not 0 < max(map(len, attributes)) <= _FEW_ATTRIBUTES:
             return shapes.routes_of_nodes(self._queries.scopes(Scan(shapes.ONE_TREE), None), steps, ordered=ordered)
         return shapes.routes_of_rows(self._queries.stored_rows(shapes.ONE_TREE), steps, attributes)
 
