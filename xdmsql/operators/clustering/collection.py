@@ -4,10 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from xdmsql.compile.clustering import features, rows, words
+from xdmsql.compile.private_values import private_note
 from xdmsql.compile.units.tree_scans import Scan
-from xdmsql.compile.units.typed_parameters import Parameter, UnitRows
+from xdmsql.compile.units.typed_parameters import STRING, Parameter, UnitRows
 from xdmsql.compile.units.words import word_counts
-from xdmsql.errors import InputError, listed
+from xdmsql.errors import InputError, counted, listed
 from xdmsql.language.statement import Clause, written
 from xdmsql.operators.clustering.choice import chosen_measure
 from xdmsql.operators.clustering.grammar import clause_or_default, given_unit, measure_in
@@ -113,14 +114,27 @@ def row_collection(read: UnitRows, statement: Clause, context: Context) -> Colle
     runner, parameters = context.runner, read.parameters
     units = runner.run(rows.finite_rows(read))
     _require_units(units, statement, context)
+    if not any(clause.name == "PARAM" for clause in statement.walk()):
+        units = _without_private(units, parameters, context)
     scales = rows.parameter_scales(units, parameters)
-    spans = {
-        name: span or 0 for (name, _, span), one in zip(runner.fetch(scales), parameters, strict=True) if one.ordered
-    }
+    ranges = runner.fetch(scales)
+    spans = {one.name: span or 0 for one, (_, _, span, _) in zip(parameters, ranges, strict=True) if one.ordered}
+    if ranges and (infinite := ranges[0][3]):
+        context.note(f"An infinite number counts as missing, in {counted(infinite, 'unit')}.")
     profiles = runner.run(rows.row_profiles(units, parameters))
     points, measure = runner.run(features.points(profiles)), Measure(GOWER, spans=spans)
     traits = profiles, rows.row_traits(units, parameters), None
     return Collection(measure, units, read.unit_type, profiles, points, lambda: traits, scales.query(), parameters)
+
+
+def _without_private(units: Relation, parameters: Sequence[Parameter], context: Context) -> Relation:
+    """Let the few secrets and contact details in a field of mostly harmless values count as missing."""
+    runner, texts = context.runner, [one for one in parameters if one.type == STRING]
+    if not texts or not (private := runner.run(rows.private_categories(units, texts))).rows:
+        return units
+    counts = dict[str, int](runner.fetch(rows.private_counts(private)))
+    context.note(private_note(f"{counted(count, 'value')} of {name}" for name, count in counts.items()))
+    return runner.run(rows.public_rows(units, parameters, private, counts))
 
 
 def as_rows(statement: Clause) -> Clause:
