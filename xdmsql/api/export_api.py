@@ -7,8 +7,8 @@ from xdmsql.api.open_catalogue import OpenCatalogue
 from xdmsql.errors import InputError, listed
 from xdmsql.language.values import ItemName
 from xdmsql.output.export import lineage
-from xdmsql.output.export.endings import Target, check_page_ending, export_format
-from xdmsql.output.export.files import write_text
+from xdmsql.output.export.atomic_file import write_text
+from xdmsql.output.export.endings import EXPORT_FORMATS, ROW_FORMATS, Target, check_page_ending, export_format
 from xdmsql.schema.layout import REFERENCE, TABLES, TabularLayout
 
 
@@ -30,18 +30,17 @@ class ExportApi(OpenCatalogue):
         Gives the text, unless `to` is a path or a stream to write it to.
         """
         from xdmsql.engine.sources import attaching
-        from xdmsql.output.export import formats
-        from xdmsql.output.export.record_level import withheld_inputs
         from xdmsql.output.export.xdm_view import xdm_view
+        from xdmsql.output.presentations import withheld_inputs
 
-        if format is not None and (format := format.lower()) not in ("xml", *formats.FORMATS):
-            raise InputError(f"The formats of export are xml, {listed(formats.FORMATS)}, and not {format}.")
+        if format is not None and (format := format.lower()) not in EXPORT_FORMATS:
+            raise InputError(f"The formats of export are xml, {listed(EXPORT_FORMATS[1:])}, and not {format}.")
         names = [only] if isinstance(only, str) else list(only)
         if name and names:
             raise InputError("Export either an item with its inputs, or --only some items.")
         if (format := export_format(to, format)) != "xml":
             named = [name] if name else names
-            if len(named) != 1 or abstract or (with_data and format not in formats.ROW_FORMATS):
+            if len(named) != 1 or abstract or (with_data and format not in ROW_FORMATS):
                 raise InputError(f"The format {format} takes one ITEM, and no --abstract or --with-data.")
             return write_text(self._alone(named[0], format), to)
         state, items = self._directory.view(name, names)
@@ -62,7 +61,7 @@ class ExportApi(OpenCatalogue):
 
     def withheld(self, name: str) -> list[str]:
         """Name the stored items whose content `export(name)` leaves out unless it is given `with_data`."""
-        from xdmsql.output.export.record_level import withheld_inputs
+        from xdmsql.output.presentations import withheld_inputs
 
         state, item = self._directory.locate(name)
         return [str(one.key) for one in withheld_inputs(state.with_ancestors([item]), item) if one.kind != REFERENCE]
@@ -85,12 +84,12 @@ class ExportApi(OpenCatalogue):
         return write_text(page(self._catalogue, state, item, with_data=with_data), to)
 
     def _alone(self, name: str, format: str) -> Generator[str, None, None]:
-        from xdmsql.output.export import formats
+        from xdmsql.output.export import model_formats
 
         state, stored = self._directory.locate(name)
-        if format not in formats.ROW_FORMATS:
+        if format not in ROW_FORMATS:
             with self._runner() as runner:
-                yield from formats.written(runner, stored, format)
+                yield from model_formats.written(runner, stored, format)
             return
         item = Item(self._catalogue, state, stored)
         tables: Sequence[str | None] = item.tables if item.kind == TABLES else [None]

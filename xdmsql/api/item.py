@@ -9,7 +9,7 @@ from typing import Any
 
 from xdmsql.compile import contents, row_text
 from xdmsql.errors import InputError, did_you_mean, listed, located
-from xdmsql.output.export import frames
+from xdmsql.output.export import data_frames
 from xdmsql.postgres.garbage import rare_collections
 from xdmsql.postgres.queries import Answer
 from xdmsql.postgres.runner import Row, Runner
@@ -137,10 +137,10 @@ class Item:
         yield "\n]\n"
 
     def to_pandas(self, table: str | None = None) -> Any:
-        return frames.pandas_frame(self._by_column(table))
+        return data_frames.pandas_frame(self._by_column(table))
 
     def to_polars(self, table: str | None = None) -> Any:
-        return frames.polars_frame(self._by_column(table))
+        return data_frames.polars_frame(self._by_column(table))
 
     def xml(self, *, limit: int | None = None, sort: str | None = None, table: str | None = None) -> Iterator[str]:
         """The content alone, in pieces."""
@@ -159,7 +159,7 @@ class Item:
 
     def text(self) -> str:
         """A model in plain words."""
-        from xdmsql.output.export.formats import written
+        from xdmsql.output.export.model_formats import written
 
         return "".join(written(self._runner(), self._stored, "text"))
 
@@ -234,15 +234,15 @@ class Item:
         batches = self.batches(limit=limit, sort=sort, table=table)
         return map(dict, map(zip, repeat(names), chain.from_iterable(batches)))
 
-    def _by_column(self, table: str | None) -> frames.Columns:
+    def _by_column(self, table: str | None) -> data_frames.Columns:
         content = self._content(table)
         sent = row_text.for_frames(content)
         if step := row_text.column_arrays(sent):
             with self._catalogue.session.aside() as session:
                 stretches = list(chain.from_iterable(self._runner(session).stream(step, binary=True)))
             if stretches:
-                return frames.from_arrays(content, stretches)
-        return frames.by_column(content, self._apart(sent, contents.listing(sent, None, None)))
+                return data_frames.from_arrays(content, stretches)
+        return data_frames.by_column(content, self._apart(sent, contents.listing(sent, None, None)))
 
     def _apart(self, content: contents.Content, listing: Step) -> Iterator[list[Row]]:
         binary = all(kind.removesuffix("[]") in _SAME_IN_BINARY for _, kind in content.columns.values())

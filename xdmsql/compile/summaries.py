@@ -21,7 +21,7 @@ def first_rows(content: Content, names: Sequence[str], most: int, by: str | None
 
 
 def leading_ids(content: Content, measures: Sequence[str], group: str | None, most: int) -> Step:
-    """The `most` highest by each measure, or else the first. Groups take turns, so that small ones show too."""
+    """Find the `most` highest by each measure, or else the first. Groups take turns, so that small ones show too."""
 
     def leading(order: Sql) -> Sql:
         if group:
@@ -47,7 +47,7 @@ def rows_with_ids(content: Content, names: Sequence[str], ids: Sequence[int], by
 
 
 def tally(content: Content, names: Sequence[str], most: int) -> Step:
-    """The commonest combinations of values, each with its rows and the number of all combinations."""
+    """Count the rows of the commonest combinations of values, and all combinations."""
     return Step(
         "tally",
         """
@@ -62,13 +62,13 @@ def tally(content: Content, names: Sequence[str], most: int) -> Step:
 
 
 def extents(content: Content, names: Sequence[str]) -> Step:
-    """The rows in which all are finite, and then the least and greatest of each."""
+    """Count the rows in which all these columns are finite, and find the least and greatest of each."""
     ends = (sql("min({name})::float8, max({name})::float8", name=identifier(name)) for name in names)
     return Step("extents", "SELECT count(*), {ends} FROM {rows}", ends=joined(", ", ends), rows=_finite(content, names))
 
 
 def band(name: str, low: float, high: float, count: int, *, logarithmic: bool = False) -> Sql:
-    """From 0, which of so many equal bands a value lies in. Logarithmic bounds are given as their logarithms."""
+    """Number, from 0, the one of `count` equal bands that a value lies in. Logarithmic bounds are logarithms."""
     value = sql("log({name}::float8)" if logarithmic else "{name}::float8", name=identifier(name))
     template = "least(greatest(floor(({value} - {low}::float8) / {width}::float8 + 1e-9), 0), {last})::integer"
     return sql(template, value=value, low=low, width=(high - low) / count, last=count - 1)
@@ -80,7 +80,7 @@ def histogram(content: Content, name: str, bands: Sql) -> Step:
 
 
 def grid(content: Content, x: str, y: str, shade: str, bands: tuple[Sql, Sql]) -> Step:
-    """For each cell of a plot: its rows, and the id of the first one with the highest `shade`."""
+    """Count the rows in each cell of a plot, and find the first one with the highest `shade`."""
     return Step(
         "grid",
         """
@@ -94,7 +94,7 @@ def grid(content: Content, x: str, y: str, shade: str, bands: tuple[Sql, Sql]) -
 
 
 def top_merges(dendrogram: Content, merges: int) -> Step:
-    """The root and what its last merges join. A node's id is higher than its children's."""
+    """Read the root and what its last merges join. A node's id is higher than its children's."""
     return Step(
         "top_merges",
         """
@@ -110,7 +110,7 @@ def top_merges(dendrogram: Content, merges: int) -> Step:
 
 
 def drawn_units(pairs: Content, most: int) -> Step:
-    """Units at random, but the same on every run, each with the number of all."""
+    """Draw units at random, but the same on every run, and count them all."""
     return Step(
         "drawn_units",
         """
@@ -155,7 +155,7 @@ def pairs_among(pairs: Content, units: Sequence[str]) -> Step:
 
 
 def largest_confusion(cells: Content, most: int) -> Step:
-    """The cells among the commonest classes, each with all units of its true class and the number of all classes."""
+    """Read the cells among the commonest classes, with the units of each true class and the number of classes."""
     return Step(
         "largest_confusion",
         """
@@ -173,12 +173,12 @@ def largest_confusion(cells: Content, most: int) -> Step:
 
 
 def _order(content: Content, by: str | None) -> Sql:
-    """The rows' own, or from the highest `by`."""
+    """Order from the highest `by`, or else as the rows are."""
     return sql("{by} DESC NULLS LAST, {own}", by=content.columns[by][0], own=content.order) if by else content.order
 
 
 def _finite(content: Content, names: Sequence[str]) -> Sql:
-    """For FROM, and ends in a condition. PostgreSQL puts NaN above infinity."""
+    """Write what follows FROM, up to a condition that keeps finite rows. PostgreSQL puts NaN above infinity."""
     tests = (sql("abs({name}::float8) < 1e300", name=identifier(name)) for name in names)
     return sql("({query}) result WHERE {tests}", query=content.query(), tests=all_of(tests))
 
@@ -188,7 +188,7 @@ def _cells(content: Content, names: Sequence[str]) -> Sql:
 
 
 def _cell(value: Sql, kind: str) -> Sql:
-    """A number, or text of a bounded length."""
+    """Select a value as a number, or as text of a bounded length."""
     if kind in NUMBER_TYPES:
         return value
     text = sql("array_to_string({value}, ' · ', 'NULL')" if kind.endswith("[]") else "{value}::text", value=value)

@@ -8,8 +8,9 @@ from lxml import html
 from psycopg.conninfo import make_conninfo
 
 import xdmsql
+from xdmsql import registry
 from xdmsql.operators.protocol import operator_named, operator_names
-from xdmsql.output.report import pictures, tables
+from xdmsql.output.report import row_tables
 
 pytestmark = pytest.mark.sql_heavy
 
@@ -81,7 +82,7 @@ def test_many_rules_give_a_small_page_that_says_what_it_left_out(shop, shown):
     rules = shop.mine_rules("dense", group="basket", item="product", partition="shop", count=2, confidence=0.1)
     section = shown(shop, rules.name)
     listed = rows(section)
-    assert len(listed) <= tables.MOST_ROWS < len(rules) / 3 and len(shop.report(rules.name)) < 400_000
+    assert len(listed) <= row_tables.MOST_ROWS < len(rules) / 3 and len(shop.report(rules.name)) < 400_000
     assert f"{len(listed):,} of {len(rules):,} rows" in section.text_content()
     assert f"{len(rules):,} rules in" in figure(section, "Support").text_content()
     assert {row["partition"] for row in listed} == {"big", "small"}
@@ -160,7 +161,7 @@ def test_an_empty_result_and_an_unknown_kind(shop, shown, monkeypatch):
     shop.mine_rules("purchases", group="receipt", item="product", support=1, name="none")
     assert "It has no rows." in shown(shop, "none").text_content()
     sets = shop.mine_itemsets("purchases", group="receipt", item="product", count=2, name="foreign")
-    monkeypatch.delitem(pictures._BY_KIND, "ITEMSETS")
+    monkeypatch.delitem(registry._entry_points()["xdmsql.charts"], "ITEMSETS")
     section = shown(shop, "foreign")
     assert not section.xpath(".//figure") and len(rows(section)) == len(sets)
 

@@ -26,12 +26,12 @@ def describe_document(runner: Runner, layout: DocumentLayout) -> Iterator[Descri
         for name in ("", *dict.fromkeys(map(local_part, summary.attribute_names(groups[path])))):
             if profile := profiles.get((groups[path][0], name)):
                 count, distinct, kind, samples = profile
-                shown = path if not name else f"{path}/" * (path != ".") + f"@{name}"
-                yield _description(shown, kind, count, distinct, samples)
+                attribute = f"@{name}" if path == "." else f"{path}/@{name}"
+                yield _description(attribute if name else path, kind, count, distinct, samples)
 
 
 def _element_paths(summary: Summary) -> Iterator[tuple[int, str]]:
-    """From the root element, as in a statement. Elements that such a path does not tell apart get the same one."""
+    """Write each element's path as in a statement. Elements that such a path does not tell apart get the same one."""
     anywhere = {summary.paths[number].name for number in summary.loose & summary.containers}
     for number in sorted(summary.of_kind(ELEMENT)):
         path = summary.paths[number]

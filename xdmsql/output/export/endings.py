@@ -8,6 +8,8 @@ from xdmsql.errors import InputError, Place, listed
 
 Target = str | os.PathLike[str] | IO[str] | None
 
+ROW_FORMATS = ("csv", "json")
+EXPORT_FORMATS = ("xml", *ROW_FORMATS, "text", "sql", "pmml", "prolog")
 GZIP = ".gz"
 EXPORT_ENDINGS = {
     ".xml": "xml",

@@ -18,7 +18,7 @@ def _text(items: Sequence[ItemVersion]) -> Iterator[str]:
 
 
 def edges_of(items: Sequence[ItemVersion]) -> list[tuple[ItemName, str, ItemName]]:
-    """Each input, with the operator that read it and the item that came of it."""
+    """List each input, with the operator that read it and the item that came of it."""
     return [
         (source, item.derivation.operator, item.key)
         for item in items
@@ -28,7 +28,7 @@ def edges_of(items: Sequence[ItemVersion]) -> list[tuple[ItemName, str, ItemName
 
 
 def _graph(items: Sequence[ItemVersion]) -> tuple[dict[ItemName, str], list[tuple[str, str, str]]]:
-    """A safe id for each item, and the edges with their operators."""
+    """Give each item a safe id, and list the edges with their operators."""
     edges = edges_of(items)
     names = dict.fromkeys([*(item.key for item in items), *(source for source, _, _ in edges)])
     ids = {name: f"item{number}" for number, name in enumerate(names, 1)}

@@ -66,19 +66,21 @@ def item_attributes(item: ItemVersion) -> dict[str, str]:
 
 def content_xml(runner: Runner, layout: Layout, ordering: Sql | None = None, *, exact: bool = False) -> Iterator[str]:
     if isinstance(layout, DocumentLayout):
-        yield from streamed(runner, document_xml(layout), writable)
+        yield from _streamed(runner, document_xml(layout), writable)
         yield "\n"
     elif isinstance(layout, TabularLayout):
-        yield f"<{layout.root}>\n" * layout.is_nested
+        if layout.is_nested:
+            yield f"<{layout.root}>\n"
         for table in layout.tables:
             name, attributes = layout.holder(table)
             yield f"<{name}{_attributes(attributes)}>\n"
-            yield from streamed(runner, table_xml(table, layout.element_names, ordering, exact=exact), restorable)
+            yield from _streamed(runner, table_xml(table, layout.element_names, ordering, exact=exact), restorable)
             yield f"</{name}>\n"
-        yield f"</{layout.root}>\n" * layout.is_nested
+        if layout.is_nested:
+            yield f"</{layout.root}>\n"
 
 
-def streamed(runner: Runner, step: Step, spell: Callable[[str], str]) -> Iterator[str]:
+def _streamed(runner: Runner, step: Step, spell: Callable[[str], str]) -> Iterator[str]:
     with closing(runner.stream_text(step)) as pieces:
         yield from map(spell, pieces)
 
@@ -100,7 +102,7 @@ def _attachment(source: Attachment) -> Any:
 
 
 def _declarations(layout: TabularLayout, has_content: bool) -> dict[str, Any]:
-    """What the rows' XML does not tell: types, keys, and what an attached item is attached to."""
+    """Gather what the rows' XML does not tell: types, keys, and what an attached item is attached to."""
     if not layout.is_plain:
         return {"element_names": layout.element_names} | declared_shape(layout)
     tables = [

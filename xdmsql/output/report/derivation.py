@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from xdmsql.errors import counted
 from xdmsql.language.statement import XmlElement
-from xdmsql.output.report import charts
-from xdmsql.output.report.markup import folded, note, tag
 from xdmsql.output.report.redaction import redacted, redacted_sql
+from xdmsql.results.drawing import plots
+from xdmsql.results.drawing.markup import folded, note, tag
 from xdmsql.schema.state import Derivation
 from xdmsql.steps import StepRecord
 
@@ -45,10 +45,12 @@ def _timings(steps: Sequence[StepRecord]) -> XmlElement:
     if rest := [seconds for _, times in ranked[_MOST_TIMINGS:] for seconds in times]:
         ranked[_MOST_TIMINGS:] = [("other steps", rest)]
     bars = [
-        charts.Bar(name + f" ({len(times):,} times)" * (len(times) > 1), round(sum(times) * 1000, 1), remark="ms")
+        plots.Bar(
+            f"{name} ({len(times):,} times)" if len(times) > 1 else name, round(sum(times) * 1000, 1), remark="ms"
+        )
         for name, times in ranked
     ]
-    return charts.bars(bars)
+    return plots.bars(bars)
 
 
 def _step(place: int, step: StepRecord, *, with_data: bool) -> XmlElement:

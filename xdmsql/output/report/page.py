@@ -7,9 +7,9 @@ from importlib.resources import files
 
 from xdmsql.errors import InputError, counted
 from xdmsql.language.statement import XmlElement
-from xdmsql.output.report.graph import lineage_graph
-from xdmsql.output.report.markup import html, note, tag
+from xdmsql.output.report.lineage_graph import lineage_graph
 from xdmsql.output.report.section import DATA_KINDS, section
+from xdmsql.results.drawing.markup import html, note, tag
 from xdmsql.schema.catalogue import Catalogue
 from xdmsql.schema.state import ItemVersion, State
 
@@ -17,7 +17,7 @@ from xdmsql.schema.state import ItemVersion, State
 def page(
     catalogue: Catalogue, state: State, chosen: ItemVersion | None, *, with_data: bool
 ) -> Generator[str, None, None]:
-    """Of one item or of each newest version, with all that they derive from."""
+    """Write the page of one item, or of each newest version, with all that they derive from."""
     items = state.with_ancestors([chosen] if chosen else state.newest())
     if not items:
         raise InputError(f"The XDM database {state.database} is empty, so there is nothing to report. Load an item.")
@@ -46,7 +46,7 @@ def page(
 
 
 def fragment(catalogue: Catalogue, item: ItemVersion) -> str:
-    """Without a script, and with styles that reach nothing else in the notebook."""
+    """Show one item in a notebook, without a script, and with styles that reach nothing else there."""
     # A notebook saves what a cell shows, and is passed on like a report.
     shown = section(catalogue, item, {}, with_data=False, brief=True)
     # Jupyter would typeset what stands between two dollar signs.

@@ -5,15 +5,15 @@ from collections.abc import Iterator, Mapping
 from xdmsql.errors import InputError, RunError, counted
 from xdmsql.language.statement import XmlElement
 from xdmsql.language.values import ItemName
-from xdmsql.operators.clustering.kinds import CLUSTERS
-from xdmsql.output.export.record_level import holds_records
+from xdmsql.operators.models import ModelKind
+from xdmsql.output.presentations import presentation_of
 from xdmsql.output.report.derivation import derivation_parts, duration
-from xdmsql.output.report.markup import Child, note, tag
-from xdmsql.output.report.pictures import pictures_for
 from xdmsql.output.report.redaction import redacted
-from xdmsql.output.report.subject import Subject
-from xdmsql.output.report.tables import MOST_PLAIN_ROWS, all_tables, cluster_tables, table
+from xdmsql.output.report.row_tables import MOST_PLAIN_ROWS, all_tables, summary_tables, table
 from xdmsql.postgres.runner import Runner
+from xdmsql.results.drawing.markup import Child, note, tag
+from xdmsql.results.presentation import Subject
+from xdmsql.results.reading import apparent_kind
 from xdmsql.schema.attachments import check_attachment
 from xdmsql.schema.catalogue import Catalogue
 from xdmsql.schema.layout import TABLE, TABLES, XML, Attachment, DocumentLayout, ReferenceLayout, TabularLayout
@@ -65,12 +65,16 @@ def _content(catalogue: Catalogue, item: ItemVersion, *, with_data: bool, brief:
         yield note("It is only a reference, without content.")
         return
     runner = Runner(catalogue.session, catalogue.work_schema, shows_attached=item.live)
-    subject = Subject(runner, item, with_data=with_data)
-    if figures := [drawn for picture in pictures_for(layout) if (drawn := picture(subject)) is not None]:
-        yield tag("div", figures, class_="figures")
-    if holds_records(item) and not with_data:
-        if item.kind == CLUSTERS.name:
-            yield from cluster_tables(subject, brief=brief)
+    presentation = presentation_of(item.kind)
+    subject = Subject(runner, item, presentation, with_data=with_data)
+    # A model that was written by hand may be stored as plain XML.
+    kind = apparent_kind(layout)
+    charts = (presentation_of(kind.name) if isinstance(kind, ModelKind) else presentation).charts
+    if len(figures := tag("div", (chart(subject) for chart in charts), class_="figures")):
+        yield figures
+    if presentation.holds_records and not with_data:
+        if presentation.summary_tables:
+            yield from summary_tables(subject, brief=brief)
         else:
             yield from _structure(item.name, layout)
         remedy = "to_pandas() or rows() gives them" if brief else "A report made with --with-data shows some"

@@ -22,7 +22,7 @@ Columns = dict[str, tuple[str, Any]]  # by name, the type and the values: a list
 
 @rare_collections()
 def by_column(content: Content, batches: Iterable[Sequence[Row]]) -> Columns:
-    """The batches are those of `for_frames`."""
+    """Turn batches of rows, as `for_frames` sends them, into columns."""
     columns: Columns = {name: (kind, []) for name, (_, kind) in content.columns.items()}
     seen: dict[str, str] = {}  # a rule set has the same bodies and heads many times
     for rows in batches:
@@ -33,7 +33,7 @@ def by_column(content: Content, batches: Iterable[Sequence[Row]]) -> Columns:
 
 @rare_collections()
 def from_arrays(content: Content, stretches: Sequence[Row]) -> Columns:
-    """The rows are those of `column_arrays`."""
+    """Turn stretches of columns, as `column_arrays` sends them, into whole columns."""
     import numpy
 
     from xdmsql.postgres.arrays import unpacked
@@ -134,7 +134,7 @@ def _floats(values: Sequence[Any]) -> list[float | None]:
 
 
 def _is_long(number: Decimal | None) -> bool:
-    """Long whole numbers are keys, of which a float would make several alike."""
+    """Tell whether a number is too long for a float. Such numbers are keys, and several would become alike."""
     return number is not None and number.is_finite() and abs(number) > _EXACT_IN_FLOAT
 
 
@@ -143,10 +143,10 @@ def _loses_digits(texts: Sequence[str | None]) -> bool:
 
 
 def _is_past_python(texts: Sequence[str | None]) -> bool:
-    """Whether a moment is infinite, BC or after the year 9999."""
+    """Tell whether a moment is infinite, BC or after the year 9999."""
     return any(text[4] != "-" or text.endswith("BC") for text in set(texts) if text)
 
 
 def _has_text(values: Sequence[Any]) -> bool:
-    """Such as infinity or a year BC, which Python's dates cannot hold."""
+    """Tell whether a moment came as text, as do infinity and years BC, which Python's dates cannot hold."""
     return any(isinstance(value, str) for value in values)

@@ -1,12 +1,12 @@
-"""The kinds of chart. Places are percentages and text has no scale, so each is legible at any width."""
+"""Bars, scatter plots, histograms and heat maps. Places are percentages, so each is legible at any width."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from xdmsql.language.statement import XmlElement
-from xdmsql.output.report.markup import Child, number, percent, scrolling, shortened, tag
-from xdmsql.output.report.scales import RAMP, Scale
+from xdmsql.results.drawing.markup import Child, number, percent, scrolling, shortened, tag
+from xdmsql.results.drawing.scales import RAMP, Scale
 
 
 class Bar(NamedTuple):
@@ -28,6 +28,10 @@ class Axis(NamedTuple):
     name: str
     scale: Scale
 
+    @property
+    def label(self) -> str:
+        return f"{self.name} (logarithmic)" if self.scale.logarithmic else self.name
+
 
 def bars(rows: Sequence[Bar]) -> XmlElement:
     lengths = [value if 0 < (value := float(bar.value or 0)) < math.inf else 0 for bar in rows]
@@ -47,7 +51,7 @@ def bars(rows: Sequence[Bar]) -> XmlElement:
 
 
 def scatter(x: Axis, y: Axis, dots: Sequence[Dot], *, diagonal: bool = False) -> XmlElement:
-    """Later dots lie on top."""
+    """Draw a scatter plot, in which later dots lie on top."""
     smallest = 6 if len(dots) < 60 else 3
     circles = (
         tag(
@@ -64,7 +68,7 @@ def scatter(x: Axis, y: Axis, dots: Sequence[Dot], *, diagonal: bool = False) ->
 
 
 def columns(x: Axis, y: Axis, counts: Mapping[int, int], bands: int) -> XmlElement:
-    """A histogram, from the counts by band."""
+    """Draw a histogram from the counts by band."""
     width = (x.scale.high - x.scale.low) / bands
     shapes = (
         tag(
@@ -119,8 +123,8 @@ def _plot(x: Axis, y: Axis, marks: Child, style: str = "plot") -> XmlElement:
         at = percent(1 - y.scale.place(tick))
         grid += line(0, at, "100%", at), tag("text", number(tick), x=-10, y=at, dy=4, text_anchor="end")
     grid += (
-        tag("text", x.name + " (logarithmic)" * x.scale.logarithmic, x="100%", y="100%", dy=38, text_anchor="end"),
-        tag("text", y.name + " (logarithmic)" * y.scale.logarithmic, x=-44, y=-16),
+        tag("text", x.label, x="100%", y="100%", dy=38, text_anchor="end"),
+        tag("text", y.label, x=-44, y=-16),
     )
     picture = tag("svg", tag("g", grid, class_="grid"), marks, role="img", aria_label=f"{y.name} against {x.name}")
     return tag("div", picture, class_=style)

@@ -41,7 +41,7 @@ def write_text(pieces: Generator[str, None, None], to: Target) -> str | None:
 
 @contextmanager
 def _replacing(target: Path) -> Iterator[IO[bytes]]:
-    """A new file that takes the target's place once it is on the disk, and that no more people can read."""
+    """Open a new file that takes the target's place once it is on the disk, and that no more people can read."""
     unfinished = target.with_name(f".xdmsql-{secrets.token_hex(8)}")
     old = target.stat() if target.exists() else None
     try:

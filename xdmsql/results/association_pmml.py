@@ -1,6 +1,7 @@
 """Itemsets and association rules as PMML 4.4."""
 
 from collections.abc import Generator, Iterator, Mapping
+from contextlib import closing
 from fractions import Fraction
 from typing import cast
 
@@ -9,7 +10,6 @@ from lxml import etree
 from xdmsql.compile.association import pmml as steps
 from xdmsql.errors import InputError
 from xdmsql.language.values import SHARE
-from xdmsql.output.export.xdm_view import streamed
 from xdmsql.postgres.runner import Runner
 from xdmsql.results.pmml import markup, pmml_document, pmml_element
 from xdmsql.results.reading import as_result
@@ -22,7 +22,7 @@ _NO_ROWS = (None, 0, 0, 0, 0)
 
 
 def association_pmml(runner: Runner, item: ItemVersion) -> Generator[str, None, None]:
-    """One AssociationModel for each partition."""
+    """Write a document with one AssociationModel for each partition."""
     layout = as_result(runner, item.name, item.layout)
     assert isinstance(layout, TabularLayout)
     (table,) = layout.tables
@@ -55,14 +55,15 @@ def association_pmml(runner: Runner, item: ItemVersion) -> Generator[str, None, 
                 minimumConfidence=least("CONFIDENCE", confidence),
             )
             start = markup(model).removesuffix("/>\n")
-            yield from streamed(runner, steps.association_model(table, partition, names, start, schema), writable)
+            with closing(runner.stream_text(steps.association_model(table, partition, names, start, schema))) as pieces:
+                yield from map(writable, pieces)
             yield "</AssociationModel>\n"
 
     yield from pmml_document(f"{layout.kind} {item.key}", fields, models())
 
 
 def _stated(item: ItemVersion) -> dict[str, Mapping[str, str]]:
-    """The attributes of the derivation's clauses."""
+    """Read the attributes of each clause of the item's derivation."""
     if not item.derivation:
         return {}
     statement = etree.fromstring(item.derivation.statement, etree.XMLParser(huge_tree=True))

@@ -22,7 +22,7 @@ class Scale:
     logarithmic: bool = False
 
     def place(self, value: float) -> float:
-        """From 0 to 1."""
+        """Say where on the axis a value lies, from 0 to 1."""
         return ((math.log10(value) if self.logarithmic else float(value)) - self.low) / (self.high - self.low)
 
     def bands(self, column: str, count: int) -> Sql:
@@ -30,6 +30,7 @@ class Scale:
 
 
 def linear(low: float, high: float) -> Scale:
+    """Make an axis of about five round steps."""
     if high - low <= max(abs(high) * 1e-9, 1e-200):
         margin = max(abs(high) / 10, 0.01)
         low, high = low - margin * (low != 0), high + margin * (high != 1)
@@ -40,7 +41,7 @@ def linear(low: float, high: float) -> Scale:
 
 
 def fitting(low: float, high: float) -> Scale:
-    """Logarithmic where the values span so much that most would crowd at one end."""
+    """Make an axis that is logarithmic where the values span so much that most would crowd at one end."""
     if low <= 0 or high < 5 * low:
         return linear(low, high)
     decades = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)

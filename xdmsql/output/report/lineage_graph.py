@@ -8,7 +8,7 @@ from statistics import fmean
 from xdmsql.language.statement import XmlElement
 from xdmsql.language.values import ItemName
 from xdmsql.output.export.lineage import edges_of
-from xdmsql.output.report.markup import scrolling, shortened, tag
+from xdmsql.results.drawing.markup import scrolling, shortened, tag
 from xdmsql.schema.state import ItemVersion
 
 _WIDTH, _HEIGHT, _GAP, _ROW = 200, 44, 52, 54
@@ -35,7 +35,7 @@ def lineage_graph(items: Sequence[ItemVersion], anchors: Mapping[ItemName, str])
 
 
 def _levels(nodes: Sequence[Node], edges: Sequence[Edge]) -> dict[Node, int]:
-    """Each item stands right of its inputs, and data just left of its first reader."""
+    """Give each item a column right of its inputs, and data the column just left of its first reader."""
     levels = dict.fromkeys(nodes, 0)
     for source, target in edges:
         levels[target] = max(levels[target], levels[source] + 1)
@@ -45,7 +45,7 @@ def _levels(nodes: Sequence[Node], edges: Sequence[Edge]) -> dict[Node, int]:
 
 
 def _rows(levels: Mapping[Node, int], edges: Sequence[Edge]) -> dict[Node, float]:
-    """Unconnected processes lie one below another. In each, a node is as near to its inputs as there is room."""
+    """Give each node a row as near to its inputs as there is room. Unconnected processes lie one below another."""
     inputs, readers = defaultdict[Node, list[Node]](list), defaultdict[Node, list[Node]](list)
     for source, target in edges:
         inputs[target].append(source)

@@ -6,10 +6,10 @@ from typing import Any
 from xdmsql.compile import summaries
 from xdmsql.errors import counted, listed
 from xdmsql.language.statement import XmlElement
-from xdmsql.output.report.counts import labelled
-from xdmsql.output.report.markup import folded, note, number, scrolling, tag
-from xdmsql.output.report.subject import Subject
+from xdmsql.results.drawing.markup import folded, note, number, scrolling, tag
+from xdmsql.results.drawing.shared_charts import labelled
 from xdmsql.results.kind import kind_named
+from xdmsql.results.presentation import Subject
 from xdmsql.schema.layout import NUMBER_TYPES
 
 MOST_ROWS = 600
@@ -20,7 +20,6 @@ BRIEF_ROWS = 10
 _RANKED_BY = ("lift", "confidence", "support")
 _GROUPED_BY = ("partition", "status", "cluster", "class")
 _RESTATEMENTS = ("sql", "xml")  # a pattern once more, at length
-_INTERNAL_TABLES = {"CLUSTERS": ("dendrogram", "exemplars", "scales")}
 
 
 def table(
@@ -46,8 +45,8 @@ def table(
 
 
 def all_tables(subject: Subject, *, brief: bool) -> Iterator[XmlElement]:
-    """A `brief` showing has only the first rows of the item's own table."""
-    internal = _INTERNAL_TABLES.get(subject.item.kind, ())
+    """Show an item's tables. A `brief` showing has only the first rows of the item's own."""
+    internal = subject.presentation.internal_tables
     yield tag("div", _rows(subject, "", BRIEF_ROWS if brief else None))
     others = [name for name in subject.tables if name]
     for name in () if brief else others:
@@ -57,12 +56,13 @@ def all_tables(subject: Subject, *, brief: bool) -> Iterator[XmlElement]:
         yield note(f"Its other tables are left out: {listed(left_out)}.")
 
 
-def cluster_tables(subject: Subject, *, brief: bool) -> Iterator[XmlElement]:
-    """Show the tables that describe clusters as wholes, and name no member."""
-    yield tag("div", _rows(subject, "summary", BRIEF_ROWS if brief else None, without=["representative"]))
-    for name in () if brief else ("paths", "scores"):
+def summary_tables(subject: Subject, *, brief: bool) -> Iterator[XmlElement]:
+    """Show the tables that describe groups as wholes, and name no member."""
+    (first, *others), without = subject.presentation.summary_tables, subject.presentation.identifying_columns
+    yield tag("div", _rows(subject, first, BRIEF_ROWS if brief else None, without))
+    for name in () if brief else others:
         if count := subject.count(name):
-            yield folded(f"Table {name}, {counted(count, 'row')}", _rows(subject, name, None))
+            yield folded(f"Table {name}, {counted(count, 'row')}", _rows(subject, name, None, without))
 
 
 def _rows(subject: Subject, name: str, most: int | None, without: Collection[str] = ()) -> Iterator[XmlElement]:
@@ -93,19 +93,20 @@ def _rows(subject: Subject, name: str, most: int | None, without: Collection[str
 
 
 def _measures(columns: Collection[str]) -> list[str]:
-    """What ranks a result's rows. Recommendations have an order of their own."""
+    """List the measures that rank a result's rows. Recommendations have an order of their own."""
     if "support" in columns and "rank" not in columns:
         return [name for name in _RANKED_BY if name in columns]
     return ["similarity"] if {"a", "b", "similarity"} <= set(columns) else []
 
 
 def _leading(subject: Subject, name: str, measures: Sequence[str], own: Collection[str]) -> tuple[list[int], str]:
-    """The ids of the rows that are worth the room, and how they were chosen."""
+    """Choose the ids of the rows that are worth the room, and say how they were chosen."""
     content = subject.tables[name]
     group = next((column for column in _GROUPED_BY if column in own), None)
     each = (MOST_ROWS if "support" in measures or group == "status" else MOST_PLAIN_ROWS) // (len(measures) or 1)
     ids = [one for (one,) in subject.fetch(summaries.leading_ids(content, measures, group, each))]
-    choice = f"the {each} highest by {'each of ' * (len(measures) > 1)}{listed(measures)}" if measures else "the first"
+    criteria = f"each of {listed(measures)}" if len(measures) > 1 else listed(measures)
+    choice = f"the {each} highest by {criteria}" if measures else "the first"
     return ids, choice + (f", taken from each {group} in turn" if group else "")
 
 

@@ -1,4 +1,4 @@
-"""Pictures of clusters and similarities."""
+"""How clusters and similarities are shown."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -7,11 +7,11 @@ from typing import NamedTuple
 from xdmsql.compile import summaries
 from xdmsql.errors import counted
 from xdmsql.language.statement import XmlElement
-from xdmsql.output.report import charts, trees
-from xdmsql.output.report.counts import MOST_BARS
-from xdmsql.output.report.markup import Child, figure, number, percent, shortened, tag
-from xdmsql.output.report.scales import category, linear
-from xdmsql.output.report.subject import Subject
+from xdmsql.results.drawing import box_trees, plots
+from xdmsql.results.drawing.markup import Child, figure, number, percent, shortened, tag
+from xdmsql.results.drawing.scales import category, linear
+from xdmsql.results.drawing.shared_charts import MOST_BARS, histogram, scores, tally
+from xdmsql.results.presentation import Presentation, Subject
 
 MOST_BRANCHES = 30
 MOST_UNITS = 40
@@ -33,7 +33,7 @@ class _Node(NamedTuple):
         cluster = f"cluster {self.cluster}: " if self.cluster else ""
         if self.unit is None:
             return cluster + counted(self.size, "unit")
-        return cluster + self.unit + f" and {self.size - 1:,} like it" * (self.size > 1)
+        return cluster + self.unit + (f" and {self.size - 1:,} like it" if self.size > 1 else "")
 
 
 def cluster_colour(cluster: int | None) -> str:
@@ -45,14 +45,14 @@ def sizes(subject: Subject) -> XmlElement | None:
     if not subject.has(*names, table="summary") or not (rows := subject.first(names, MOST_BARS, table="summary")):
         return None
     bars = [
-        charts.Bar(
+        plots.Bar(
             shortened(f"{row['cluster']}: {row['paths'] or ''}", 100), row["size"], cluster_colour(row["cluster"])
         )
         for row in rows
     ]
     total = subject.count("summary")
-    remark = f"The first {len(bars)} of {total:,} clusters." * (total > len(bars))
-    return figure("Units of each cluster, and what marks it", charts.bars(bars), remark, wide=True)
+    remark = f"The first {len(bars)} of {total:,} clusters." if total > len(bars) else ""
+    return figure("Units of each cluster, and what marks it", plots.bars(bars), remark, wide=True)
 
 
 def dendrogram(subject: Subject) -> XmlElement | None:
@@ -67,7 +67,7 @@ def dendrogram(subject: Subject) -> XmlElement | None:
     for siblings in children.values():
         siblings.sort(key=lambda node: (-node.size, node.id))
     if children[root.id][0].condition:
-        return figure("Concept tree", trees.tree("Concept tree", _concept(root, children)), wide=True)
+        return figure("Concept tree", box_trees.tree("Concept tree", _concept(root, children)), wide=True)
     return _merges(root, children)
 
 
@@ -91,21 +91,22 @@ def similarity_map(subject: Subject) -> XmlElement | None:
     units = _seriated(sorted(units), known)
 
     def cell(a: str, b: str) -> XmlElement:
-        return charts.heat_cell(known[a, b], title=number(known[a, b])) if (a, b) in known else tag("td", "·")
+        return plots.heat_cell(known[a, b], title=number(known[a, b])) if (a, b) in known else tag("td", "·")
 
     def label(place: int, unit: str) -> str:
         return f"{_ending(unit)} · {place}" if subject.with_data else str(place)
 
     rows = [(label(place, a), [cell(a, b) for b in units]) for place, a in enumerate(units, 1)]
     across = [str(place) if place % 5 == 1 or len(units) < 10 else "" for place in range(1, len(units) + 1)]
-    remark += " A dot is a pair that the result does not list." * (len(known) < len(units) ** 2)
-    return figure("Similarity map", charts.heat_table("Similarity map", "", across, rows, "map"), remark, wide=True)
+    if len(known) < len(units) ** 2:
+        remark += " A dot is a pair that the result does not list."
+    return figure("Similarity map", plots.heat_table("Similarity map", "", across, rows, "map"), remark, wide=True)
 
 
 def _concept(node: _Node, children: Mapping[int | None, list[_Node]]) -> XmlElement:
     below = [_concept(child, children) for child in children[node.id] if node.cluster is None]
     box = [tag("b", node.condition or "all"), tag("small", node._replace(unit=None).words())]
-    return trees.branch(box, below, cluster_colour(node.cluster) if node.cluster else None)
+    return box_trees.branch(box, below, cluster_colour(node.cluster) if node.cluster else None)
 
 
 def _merges(root: _Node, children: Mapping[int | None, list[_Node]]) -> XmlElement:
@@ -117,10 +118,10 @@ def _merges(root: _Node, children: Mapping[int | None, list[_Node]]) -> XmlEleme
         return percent(1 - scale.place(node.height if children[node.id] else 0))
 
     def stroke(node: _Node, *ends: object) -> None:
-        lines.append(tag("g", charts.line(*ends), stroke=cluster_colour(node.cluster)))
+        lines.append(tag("g", plots.line(*ends), stroke=cluster_colour(node.cluster)))
 
     def place(node: _Node) -> float:
-        """Draws all below a node, and gives its distance from the top."""
+        """Draw all below a node, and return the node's distance from the top."""
         if not children[node.id]:
             leaves.append(node)
             return (len(leaves) - 0.5) * _LINE
@@ -135,7 +136,7 @@ def _merges(root: _Node, children: Mapping[int | None, list[_Node]]) -> XmlEleme
     grid: list[Child] = []
     for tick in scale.ticks:
         at = percent(1 - scale.place(tick))
-        grid += charts.line(at, 0, at, bottom), tag("text", number(tick), x=at, y=bottom + 15, text_anchor="middle")
+        grid += plots.line(at, 0, at, bottom), tag("text", number(tick), x=at, y=bottom + 15, text_anchor="middle")
     drawing = tag("svg", tag("g", grid, class_="grid"), lines, height=bottom + _LINE, aria_hidden="true")
     labels = tag("ol", (tag("li", leaf.words(), title=leaf.words()) for leaf in leaves))
     remark = "Branches join at their distance."
@@ -145,6 +146,7 @@ def _merges(root: _Node, children: Mapping[int | None, list[_Node]]) -> XmlEleme
 
 
 def _seriated(units: Sequence[str], similarities: Mapping[tuple[str, str], float]) -> list[str]:
+    """Order units so that similar ones stand together."""
     from scipy.cluster.hierarchy import leaves_list, linkage
 
     distances = [1 - similarities.get((a, b), 0) for place, a in enumerate(units) for b in units[place + 1 :]]
@@ -152,5 +154,20 @@ def _seriated(units: Sequence[str], similarities: Mapping[tuple[str, str], float
 
 
 def _ending(unit: str) -> str:
-    """Paths of files differ at their ends."""
+    """Shorten a unit's name at its start, since paths of files differ at their ends."""
     return shortened(unit[::-1], 28)[::-1]
+
+
+SIMILARITIES = Presentation([similarity_map, histogram("Similarity", "similarity", "pairs")])
+CLUSTERS = Presentation(
+    [scores("scores"), sizes, dendrogram],
+    summary_tables=("summary", "paths", "scores"),
+    identifying_columns=("representative",),
+    internal_tables=("dendrogram", "exemplars", "scales"),
+)
+CLUSTER_ASSIGNMENTS = Presentation(
+    [
+        tally("Units of each cluster", "cluster", colour=cluster_colour),
+        histogram("Similarity to the cluster", "similarity", "units"),
+    ]
+)

@@ -16,7 +16,7 @@ _UNSEEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud
 
 
 def tag(name: str, /, *children: Child, **attributes: object) -> XmlElement:
-    """`class_` is class, and `aria_label` aria-label. A child or attribute that is None is left out."""
+    """Make an element, without what is None. The attribute `class_` is class, and `aria_label` aria-label."""
     element = etree.Element(name)
     for key, value in attributes.items():
         if value is not None:
@@ -38,7 +38,7 @@ def figure(title: str, picture: Child, remark: str = "", *, wide: bool = False) 
 
 
 def scrolling(label: str, content: Child) -> XmlElement:
-    """What is wider than the screen scrolls on its own, also by keyboard."""
+    """Let what is wider than the screen scroll on its own, also by keyboard."""
     return tag("div", content, class_="scroll", tabindex=0, role="group", aria_label=label)
 
 
@@ -47,14 +47,14 @@ def folded(summary: str, *children: Child, is_open: bool = False) -> XmlElement:
 
 
 def number(value: float | Decimal | None) -> str:
-    """Whole from 1,000 up, and below that with four digits."""
+    """Write a number whole from 1,000 up, and below that with four digits."""
     if value is None:
         return ""
     return f"{value:,.0f}" if 1000 <= abs(float(value)) < 1e15 else f"{float(value):.4g}"
 
 
 def percent(share: float) -> str:
-    """For a place or a length."""
+    """Write a share as a place or a length in CSS."""
     return f"{share * 100:.4g}%" if abs(share) > 1e-4 else "0%"
 
 

@@ -1,0 +1,8 @@
+"""How atomsets, clauses and relational rules are shown."""
+
+from xdmsql.results.drawing.shared_charts import PATTERN_SIZES, RULE_CHARTS, most_frequent
+from xdmsql.results.presentation import Presentation
+
+ATOMSETS = Presentation([most_frequent("Support", "reading", "pattern"), PATTERN_SIZES], holds_records=False)
+CLAUSES = Presentation([most_frequent("Support", "reading", "clause")], holds_records=False)
+RELATIONAL_RULE_SET = Presentation(RULE_CHARTS, holds_records=False)

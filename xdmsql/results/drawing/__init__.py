@@ -1,0 +1,1 @@
+"""Drawing charts as HTML and SVG, for the families and the report."""
