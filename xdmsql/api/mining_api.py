@@ -116,7 +116,7 @@ class MiningApi(WriteApi):
         result = values.get("name") or f"{ItemName.parse(name).name}_{shortcut.kind}"
         others = [str(result), *(values[key] for key in values.keys() & shortcut.item_keywords)]
         state, item = self._directory.locate_input(str(name), *map(ItemName.parse, others))  # in one query
-        source = Source(str(name), item.layout, state)
+        source = Source(str(name), item.layout, state, self._runner)
         lists = (key for key, option in shortcut.options.items() if option.commas and key in values)
         values |= {key: separate_fields(source, values[key]) for key in lists}
         return state, statement_from(shortcut.chosen(source, values).statement(source), None, None)

@@ -3,8 +3,8 @@
 from typing import NoReturn
 
 from xdmsql.errors import InputError
+from xdmsql.operators.association.pmml_model import association_pmml
 from xdmsql.postgres.runner import Runner
-from xdmsql.results.association_pmml import association_pmml
 from xdmsql.results.drawing.shared_charts import PATTERN_SIZES, RULE_CHARTS, histogram, most_frequent, rule_plot, tally
 from xdmsql.results.presentation import Presentation
 from xdmsql.schema.state import ItemVersion

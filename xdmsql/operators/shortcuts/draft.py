@@ -1,6 +1,7 @@
 """The item that a command reads, and adding clauses to the statement that it drafts."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,7 @@ from xdmsql.language.xpath import UTC, Expression
 from xdmsql.language.xpath_parser import parse_xpath
 from xdmsql.operators.statement_reading import recorded_statement
 from xdmsql.operators.time_zones import with_zones_named
+from xdmsql.postgres.runner import Runner
 from xdmsql.schema.layout import DocumentLayout, Layout
 from xdmsql.schema.state import State
 
@@ -24,10 +26,11 @@ class Source:
     name: str  # as the user wrote it, perhaps with a version
     layout: Layout
     state: State
+    runner: Callable[[], AbstractContextManager[Runner]]  # for the rare question that only the data can answer
 
     def other(self, name: str) -> "Source":
-        """Another item of the same XDM database."""
-        return Source(name, self.state.get(ItemName.parse(name)).layout, self.state)
+        """Look up another item of the same XDM database."""
+        return Source(name, self.state.get(ItemName.parse(name)).layout, self.state, self.runner)
 
     @property
     def is_document(self) -> bool:
@@ -45,6 +48,7 @@ class Source:
 
 
 def checked_xpath(text: str, option: str) -> Expression:
+    """Parse XPath, with errors that name the option it came from."""
     with located(None, f'{option} "{text}"'):
         return parse_xpath(text)
 
@@ -86,6 +90,7 @@ def add_by_class(parent: XmlElement, tag: str, attribute: str, given: ByClass, o
 
 
 def add(parent: XmlElement, tag: str, /, **attributes: object) -> XmlElement:
+    """Add an element with the attributes that are not None."""
     element = etree.SubElement(parent, tag)
     for name, value in attributes.items():
         if value is not None:

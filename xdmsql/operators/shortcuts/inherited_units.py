@@ -13,7 +13,7 @@ _QUOTED = re.compile(r"""'[^']*'|"[^"]*\"""")
 
 
 def units_like(source: Source, unit: str | None, select: str) -> Units:
-    """Those given, or else those of the training data if the source has them, or else the root's children."""
+    """Take the given units, or else those of the training data if the source has them, or else the root's children."""
     if not unit and select:
         with suppress(InputError):
             if (units := Units(source, select, None, ())).exist:
@@ -22,7 +22,7 @@ def units_like(source: Source, unit: str | None, select: str) -> Units:
 
 
 def unfiltered(path: str) -> str:
-    """Without the predicates at its end."""
+    """Remove the predicates at the end of a path."""
     bare, depth = _QUOTED.sub(lambda match: "_" * len(match[0]), path), 0
     for place in reversed(range(len(bare))):
         if not depth and bare[place] not in "] ":
@@ -41,7 +41,7 @@ def add_units(
     *,
     as_learned: bool = False,
 ) -> Units:
-    """The source's units that are like those which the model was learned from."""
+    """Add a clause for the source's units that are like those which the model was learned from."""
     learned = source.other(model).derived_by
     own = None if learned is None else next(learned.iter("CLASSIFICATION-UNIT", "TREE-UNIT", "KEY"), None)
     if own is not None and own.tag == "KEY":
@@ -63,6 +63,6 @@ def add_units(
 
 
 def _key_units(source: Source, relation: str) -> Units:
-    """A single table goes by its item's name, which is no element."""
+    """Find the rows of a key's table. A single table goes by its item's name, which is no element."""
     units = Units(source, relation, None, ()) if relation.isidentifier() else None
     return units if units and units.exist else Units(source, "*", None, ())

@@ -29,14 +29,18 @@ class Units:
         self._summary = summary_of(source.layout)
         self._elements = self._summary.of_kind(ELEMENT)
         self.root = self._summary.children(frozenset([ROOT_PATH])) & self._elements
-        self._group = group
+        self.group = group
         self.path, self.paths = self._given(unit) if unit else self._inferred([*as_list(group or ()), *fields])
         if not fields and not group and self._find("basket", self.paths) and self._find("item", self.paths):
-            self._group = "basket"
+            self.group = "basket"
 
     @property
     def exist(self) -> bool:
         return bool(self.paths)
+
+    def fields(self) -> list[str]:
+        """List the units' attributes and children."""
+        return self._fields(self.paths)
 
     def has(self, field: str) -> bool:
         return bool(field and self._find(field, self.paths))
@@ -46,7 +50,7 @@ class Units:
         return restricted(self.path, where and self.expression(where))
 
     def expression(self, text: str, *, within: bool = False) -> str:
-        """XPath in which a field may go by its bare name, in any letter case. A child's exact name keeps its meaning.
+        """Turn the bare names of fields, in any letter case, into paths. A child's exact name keeps its meaning.
 
         The fields are those of the units and the elements around them, and with `within` of those inside them too.
         """
@@ -71,7 +75,7 @@ class Units:
     def statement(self, operator: str, where: str | None) -> XmlElement:
         statement = new_statement(operator, self._source)
         select = self.restricted(where)
-        add(statement, "GROUPING", **{"select": select, "common-value": self._group and self.field(self._group)})
+        add(statement, "GROUPING", **{"select": select, "common-value": self.group and self.field(self.group)})
         return statement
 
     def add_schema(self, parent: XmlElement, tag: str, fields: Sequence[str]) -> None:
@@ -84,7 +88,7 @@ class Units:
             add(schema, "RULE-ELEMENT", name=None if path == "@*" else element_name(path), select=path)
 
     def field(self, text: str) -> str:
-        """A column, attribute or child by its name in any letter case, or else XPath as it stands."""
+        """Write the path to a column, attribute or child that is named in any letter case. XPath stays as it is."""
         if found := self._find(text, self.paths) or self._find_nearby(text):
             return found
         is_element = any(self._summary.paths[path].name == text for path in self._elements)
@@ -103,7 +107,7 @@ class Units:
         )
 
     def _find_nearby(self, text: str, *, within: bool = True) -> str | None:
-        """A field of elements within the units, such as an order's lines, or else of those around them."""
+        """Find a field of elements within the units, such as an order's lines, or else of those around them."""
         if _LOOKS_LIKE_XPATH.search(text.removeprefix("@")):
             return None
         inside = self._summary.descendants(self.paths) if within else frozenset()
@@ -174,7 +178,7 @@ class Units:
 
 
 def separate_fields(source: Source, given: Texts) -> tuple[str, ...]:
-    """Commas part names, except in XPath and in a field's own name."""
+    """Split texts at the commas between names, but not at those in XPath or in a field's own name."""
 
     def parts(text: str) -> list[str]:
         if "," not in text or re.search(r"[(\[]", text):
@@ -190,6 +194,7 @@ def separate_fields(source: Source, given: Texts) -> tuple[str, ...]:
 
 
 def restricted(path: str, where: str | None) -> str:
+    """Write the path to the units that meet a condition."""
     if not where:
         return path
     checked_xpath(where, "--where")
@@ -197,7 +202,7 @@ def restricted(path: str, where: str | None) -> str:
 
 
 def element_name(path: str) -> str:
-    """The last name that the path selects."""
+    """Find the last name that a path selects."""
     match checked_xpath(path, "--item"):
         case Path(_, steps):
             names = [step.test.local for step in steps if isinstance(step.test, NameTest) and step.test.local]

@@ -26,7 +26,7 @@ def add_tree_unit(
 
 
 def _usual_unit(source: Source) -> str | None:
-    """A loose path may be that of a child of the root, so with those the children's names are not known."""
+    """Choose the trees where none are named, or return None to let them be inferred."""
     if isinstance(source.layout, TabularLayout):
         return None
     summary = summary_of(source.layout)
