@@ -87,8 +87,11 @@ def assert_same_patterns(found, expected, identity=False):
 
 
 def evaluation(source, key, atomsets, *more, variable="K"):
+    """`key` is a relation, or RELATION.COLUMN."""
+    relation, _, column = key.partition(".")
+    named = f'relation="{relation}" column="{column}"' if column else f'relation="{relation}"'
     return (
-        f'<EVALUATE-ATOMSETS><SOURCE item="{source}"/><KEY relation="{key}" variable="{variable}"/>{"".join(more)}'
+        f'<EVALUATE-ATOMSETS><SOURCE item="{source}"/><KEY {named} variable="{variable}"/>{"".join(more)}'
         + "".join(f"<ATOMSET>{escape(text)}</ATOMSET>" for text in atomsets)
         + '<OUTPUT Name="counts"/></EVALUATE-ATOMSETS>'
     )

@@ -1,5 +1,6 @@
 """The coverage engine on keyed tables, in many statements and on two connections."""
 
+import math
 import random
 
 import pytest
@@ -64,7 +65,7 @@ def random_ring(draw):
 @pytest.mark.parametrize("split", [False, True])
 def test_many_atomsets_over_many_individuals(db, pg, monkeypatch, split):
     monkeypatch.setattr(coverage_engine, "_PARTS_A_STATEMENT", 70)
-    monkeypatch.setattr(coverage_engine, "_SPLIT_ROWS", 0 if split else 10**9)
+    monkeypatch.setattr("xdmsql.postgres.runner.SPLIT_WORK", 0 if split else math.inf)
     draw = random.Random(split)
     tables, atomsets = random_graphs(draw), [random_atomset(draw) for _ in range(220)]
     atomsets += (random_ring(draw) for _ in range(30))
@@ -82,7 +83,7 @@ def test_many_atomsets_over_many_individuals(db, pg, monkeypatch, split):
 def test_independent_parts_are_never_multiplied(db, pg):
     pg.execute("CREATE TABLE visit AS SELECT 1 AS k, n FROM generate_series(1, 20000) n")
     db.attach("visit")
-    (counts,) = db.apply(naive.evaluation("visit", "visit", ["visit(K, A), visit(K, B), visit(K, C), A > 5, B > 6"]))
+    (counts,) = db.apply(naive.evaluation("visit", "visit.k", ["visit(K, A), visit(K, B), visit(K, C), A > 5, B > 6"]))
     assert counts.rows()[0]["count"] == 1
 
 
@@ -91,14 +92,14 @@ def test_a_join_that_explodes_is_stopped(db, pg):
     db.attach("visit")
     atomset = "visit(K, A), visit(K, B), visit(K, C), A < B, B < C"
     with pytest.raises(xdmsql.LimitError, match="Joining the atoms of visit"):
-        db.apply(naive.evaluation("visit", "visit", [atomset]), limit=1000)
+        db.apply(naive.evaluation("visit", "visit.k", [atomset]), limit=1000)
 
 
 def test_a_primary_key_is_relied_on_only_while_it_holds(db, pg):
     pg.execute("CREATE TABLE base (k int PRIMARY KEY, v int); CREATE TABLE heir () INHERITS (base)")
     pg.execute("INSERT INTO base VALUES (1, 1); INSERT INTO heir VALUES (1, 2)")
     db.attach("base")
-    assert db.apply(naive.evaluation("base", "base", ["base(K, 1), base(K, 2)"]))[0].rows()[0]["count"] == 1
+    assert db.apply(naive.evaluation("base", "base.k", ["base(K, 1), base(K, 2)"]))[0].rows()[0]["count"] == 1
     pg.execute("CREATE TABLE keyed (k int PRIMARY KEY, v int)")
     db.attach("keyed")
     pg.execute("ALTER TABLE keyed DROP CONSTRAINT keyed_pkey")

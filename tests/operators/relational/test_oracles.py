@@ -47,7 +47,7 @@ def conjunctions(draw, outer=("K",), own="ABCD", depth=0):
 @given(tables, st.lists(conjunctions().filter(lambda found: "K" in naive.written(found)), min_size=4, max_size=12))
 def test_counts_and_queries_agree_with_trying_every_row(module_db, rows, atomsets):
     keys = store(module_db, rows)
-    (counts,) = module_db.apply(naive.evaluation("world", "person", map(naive.written, atomsets)))
+    (counts,) = module_db.apply(naive.evaluation("world", "person.k", map(naive.written, atomsets)))
     listed = counts.rows()
     queries = (f"ARRAY(SELECT k FROM ({row['sql']}) found) AS q{row['id']}" for row in listed)
     # On tables without statistics, PostgreSQL would take far longer to compile these than to run them.
@@ -100,7 +100,7 @@ def test_warmr_finds_each_frequent_class_once(module_db, rows, chosen, least, id
         if count >= least and not any(n == count and naive.equivalent(atoms, o, identity) for o, n in expected):
             expected.append((atoms, count))
     found = module_db.mine_atomsets(
-        "world", key="person", count=least, mode=modes, max_literals=size, identity=identity
+        "world", key="person.k", count=least, mode=modes, max_literals=size, identity=identity
     )
     naive.assert_same_patterns([(naive.parsed(row["pattern"], "P"), row["count"]) for row in found], expected, identity)
 

@@ -21,7 +21,7 @@ ROWS = {name: [(1,) * len(columns)] for name, columns in SCHEMA.items()} | {
 
 
 def counts(db, modes, **options):
-    found = db.mine_atomsets("world", key="person", count=1, mode=modes, **options)
+    found = db.mine_atomsets("world", key="person.k", count=1, mode=modes, **options)
     return {row["pattern"]: row["count"] for row in found}
 
 
@@ -29,7 +29,7 @@ def counts(db, modes, **options):
 @given(tables, st.sampled_from(["0", "0.5", "1"]), st.sampled_from([None, "1.5"]), st.booleans())
 def test_rules_have_the_measures_of_their_definition(module_db, rows, confidence, lift, identity):
     keys = store(module_db, rows)
-    options = {"key": "person", "count": 1, "mode": [HAS, "kind(+thing, #)"], "max_literals": 4, "identity": identity}
+    options = {"key": "person.k", "count": 1, "mode": [HAS, "kind(+thing, #)"], "max_literals": 4, "identity": identity}
 
     def count(atoms):
         def differ(answer):
@@ -83,7 +83,7 @@ def test_max_uses_and_max_conditions_cut_the_search(module_db):
     assert counts(module_db, modes, max_conditions=1) == single
     assert counts(module_db, modes, max_conditions=2) == every
     (found,) = module_db.apply(
-        f"""<MINE-RELATIONAL-RULE><SOURCE item="world"/><KEY relation="person"/>
+        f"""<MINE-RELATIONAL-RULE><SOURCE item="world"/><KEY relation="person" column="k"/>
         <BIAS><MODE>{HAS}</MODE><MODE max-uses="1">kind(+thing, #)</MODE></BIAS>
         <MEASURES><SUPPORT count="1"/></MEASURES><OUTPUT Name="once"/></MINE-RELATIONAL-RULE>"""
     )
@@ -99,7 +99,7 @@ def test_max_uses_and_max_conditions_cut_the_search(module_db):
 )
 def test_the_mode_at_fault_is_named_with_its_line(module_db, write, mode, error, message):
     store(module_db, ROWS)
-    statement = f"""<MINE-RELATIONAL-RULE><SOURCE item="world"/><KEY relation="person"/>
+    statement = f"""<MINE-RELATIONAL-RULE><SOURCE item="world"/><KEY relation="person" column="k"/>
         <BIAS max-literals="30"><MODE>{HAS}</MODE>
         <MODE>{mode}</MODE></BIAS>
         <MEASURES><SUPPORT count="1"/></MEASURES><OUTPUT Name="none"/></MINE-RELATIONAL-RULE>"""

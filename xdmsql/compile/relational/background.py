@@ -15,12 +15,12 @@ from xdmsql.compile.relational.atomsets import (
     independent_parts,
     variables,
 )
-from xdmsql.compile.relational.graph_closure import reachable
 from xdmsql.compile.relational.name_resolution import Resolver, relation_named
 from xdmsql.compile.relational.query_text import QueryWriter, Typed, as_type, expression_code
 from xdmsql.compile.relational.relations import Relations, RelationSchema, Source, common_type, variable_types
 from xdmsql.errors import Place, located
 from xdmsql.language.prolog import COMPARISONS, COMPOUND, SYMBOL, Clause, Program, Term
+from xdmsql.schema.graph_closure import reachable
 from xdmsql.schema.layout import EXAMPLE
 from xdmsql.schema.names import sql_name
 from xdmsql.steps import Sql, Step, all_of, identifier, refuse_above
@@ -76,7 +76,7 @@ def read_background(program: Program, relations: dict[str, RelationSchema]) -> l
         name: {used for _, c in own for used in _names_used(program, c.body, relations)}
         for name, own in clauses.items()
     }
-    reach = {name: reachable(name, lambda user: uses.get(user, ())) for name in clauses}
+    reach = {name: reachable([name], lambda user: uses.get(user, ())) for name in clauses}
     groups = {
         name: tuple(o for o in clauses if o == name or (o in reach[name] and name in reach[o])) for name in clauses
     }
@@ -228,7 +228,7 @@ def derived_facts(stratum: Stratum, relations: Relations, sources: Mapping[str, 
         WHERE CASE WHEN {fits} THEN predicate >= 0 END
         """,
         columns=Sql(", ".join(["predicate", *(name for name, _, _ in _columns(stratum, relations))])),
-        rows=Sql(stratum_rows(stratum, relations, sources, most if stratum.inventing_rule else None), temporary=True),
+        rows=Sql(stratum_rows(stratum, relations, sources, most if stratum.inventing_rule else None)),
         fits=all_of(limits),
     )
 

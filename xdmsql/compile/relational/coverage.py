@@ -5,11 +5,12 @@ Each independent part of an atomset gets one bitmap of individuals, and parts ar
 
 from collections.abc import Sequence
 
+from xdmsql.compile.bit_packing import concatenated
 from xdmsql.compile.relational.masks import MaskFlow
 from xdmsql.compile.relational.query_text import Typed, as_type
 from xdmsql.compile.relational.relations import Key, Source, common_type
 from xdmsql.placement import SHARD, by_shard, on_shards, placed
-from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, sql, union_all, union_of
+from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, joined, sql, union_all, union_of
 
 
 def key_names(key: Key) -> Sql:
@@ -48,8 +49,7 @@ def _bitmaps(flow: MaskFlow, numbers: Sequence[int], people: Relation, key_types
     return sql(
         """
         WITH {messages}
-        SELECT ({numbers})[64 * at + bit] AS part,
-               ('x' || encode(string_agg(int8send(word), '' ORDER BY block), 'hex'))::varbit AS bits
+        SELECT ({numbers})[64 * at + bit] AS part, {bits} AS bits
         FROM (SELECT at, block, ARRAY[{turned}] AS words
               FROM (SELECT individual >> 6 AS block, 63 - (individual & 63) AS place, at,
                            coalesce(substring(mask FROM {width} - 64 * at - 63 FOR 64)::bit(64)::bigint, 0) AS word
@@ -60,8 +60,9 @@ def _bitmaps(flow: MaskFlow, numbers: Sequence[int], people: Relation, key_types
         WHERE 64 * at + bit <= {size}
         GROUP BY at, bit
         """,
-        messages=Sql(",\n".join(flow.messages)),
+        messages=joined(",\n", flow.messages),
         numbers=array(numbers, "integer"),
+        bits=concatenated("int8send(word)", "block"),
         turned=Sql(", ".join(turned)),
         width=flow.width,
         size=len(numbers),
@@ -96,7 +97,8 @@ def combined(parts: Sequence[Sequence[int]], bitmaps: Sequence[Relation], output
 def counts(*, fingerprints: bool) -> Sql:
     """First the count, and then a fingerprint that is equal for atomsets that cover the same individuals."""
     fingerprint = "sha256(varbit_send(bits))" if fingerprints else "NULL"
-    return Sql(f"bit_count(bits) AS count, {fingerprint}::bytea AS fingerprint, atomset, {SHARD.code} AS shard")
+    outputs = "bit_count(bits) AS count, {fingerprint}::bytea AS fingerprint, atomset, {shard} AS shard"
+    return sql(outputs, fingerprint=Sql(fingerprint), shard=SHARD)
 
 
 def summed(counting: Step) -> Step:

@@ -10,7 +10,7 @@ from xdmsql.compile.relational.learning.regions import Cuts, is_coded_ahead, pas
 from xdmsql.compile.relational.query_text import Typed, as_type, comparison_code
 from xdmsql.compile.relational.relations import Key, Relations, Source, common_type, domain
 from xdmsql.placement import looked_up
-from xdmsql.steps import Sql, array, refuse_above
+from xdmsql.steps import Sql, array, joined, refuse_above, sql
 
 
 class MaskFlow:
@@ -26,7 +26,7 @@ class MaskFlow:
         self._most_rows = most_rows
         self.width = -(-root.members.bit_length() // 64) * 64
         self.key_types = root.shape[1][: root.shape[2]]
-        self.messages: list[str] = []
+        self.messages: list[Sql] = []
         self.result = self._message(root)
 
     def _mask(self, bits: int) -> str:
@@ -40,30 +40,34 @@ class MaskFlow:
         rows = self._stage(node, last)
         is_lookup = len(slots) == len(node.slots[0]) == 1 and not node.children and self._is_unique(node, last)
         name = f"node_{len(self.messages) + 1}"
-        self.messages.append(f"{name} AS {'MATERIALIZED ' * (not is_lookup)}({rows})")
+        message = "{name} AS ({rows})" if is_lookup else "{name} AS MATERIALIZED ({rows})"
+        self.messages.append(sql(message, name=Sql(name), rows=rows))
         return name
 
-    def _stage(self, node: JoinNode, stage: Stage) -> str:
+    def _stage(self, node: JoinNode, stage: Stage) -> Sql:
         """Its kept variables, and `mask`."""
         slots, types, _ = node.shape
         if isinstance(stage.inputs, int):
             relation, given = slots[stage.inputs]
             alternatives = node.slots[stage.inputs].items()
             ways = (self._rows(relation, *pair, given, types, self._homes[id(node)]) for pair in alternatives)
-            inputs = [(" UNION ALL ".join(ways), given)]
+            inputs = [(joined(" UNION ALL ", ways), given)]
         else:  # OFFSET 0 has a mask computed before the join, which has more rows
-            inputs = [(f"{self._stage(node, one)} OFFSET 0", tuple(sorted(one.kept))) for one in stage.inputs]
+            inputs = [
+                (sql("{rows} OFFSET 0", rows=self._stage(node, one)), tuple(sorted(one.kept))) for one in stage.inputs
+            ]
         values: dict[int, Typed] = {}
         tables, masks, conditions = [], [], []
         for number, (rows, given) in enumerate(inputs):
             on = " AND ".join(f"s{number}.v{v} = {values[v].code}" for v in given if v in values) or "true"
-            tables.append(f"JOIN ({rows}) s{number} ON {on}" if number else f"({rows}) s0")
+            table = "JOIN ({rows}) s{number} ON {on}" if number else "({rows}) s0"
+            tables.append(sql(table, rows=rows, number=number, on=Sql(on)))
             values |= {v: Typed(f"s{number}.v{v}", types[v]) for v in given if v not in values}
             masks.append(f"s{number}.mask")
         for number, (link, child) in enumerate(node.children.items()):
             if number in stage.checks:
                 table, mask = self._subtree(node, link, child, f"c{number}", values)
-                tables.append(table)
+                tables.append(Sql(table))
                 masks.append(mask)
         for number, (comparison, members) in enumerate(node.comparisons.items(), len(node.children)):
             if number in stage.checks:
@@ -74,9 +78,10 @@ class MaskFlow:
                     conditions.append(code)
         kept, several = sorted(stage.kept), len(inputs) > 1
         outputs = [*(f"{values[v].code} AS v{v}" for v in kept), f"{' & '.join(masks)} AS mask"]
-        outputs += ["row_number() OVER () AS so_far"] * several
-        rows = f"SELECT {', '.join(outputs)}\n  FROM {(chr(10) + '  ').join(tables)}"
-        rows += f"\n  WHERE {' AND '.join(conditions)}" * bool(conditions)
+        if several:
+            outputs.append("row_number() OVER () AS so_far")
+        where = [Sql(f"WHERE {' AND '.join(conditions)}")] if conditions else []
+        rows = sql("SELECT {all}\n  FROM {rest}", all=Sql(", ".join(outputs)), rest=joined("\n  ", tables + where))
         if self._is_unique(node, stage) and (len(slots) > 1 or len(node.slots[0]) == 1):
             return rows
         return self._grouped(rows, kept, refuse_above(Sql("so_far"), self._most_rows).code if several else None)
@@ -106,11 +111,15 @@ class MaskFlow:
         return bool(relation.primary_key) and all(own.issuperset(relation.primary_key) for own in kept)
 
     @staticmethod
-    def _grouped(rows: str, kept: Sequence[int], condition: str | None = None) -> str:
+    def _grouped(rows: Sql, kept: Sequence[int], condition: str | None) -> Sql:
         names = [f"v{variable}" for variable in kept]
-        query = f"SELECT {', '.join([*names, 'bit_or(mask)::varbit AS mask'])} FROM ({rows}) found"
-        query += f" WHERE {condition}" * bool(condition) + f" GROUP BY {', '.join(names)}" * bool(names)
-        return f"{query} HAVING bit_count(bit_or(mask)) > 0"
+        return sql(
+            "SELECT {outputs} FROM ({rows}) found{where}{grouping} HAVING bit_count(bit_or(mask)) > 0",
+            outputs=Sql(", ".join([*names, "bit_or(mask)::varbit AS mask"])),
+            rows=rows,
+            where=Sql(f" WHERE {condition}" if condition else ""),
+            grouping=Sql(f" GROUP BY {', '.join(names)}" if names else ""),
+        )
 
     def _rows(
         self,
@@ -120,7 +129,7 @@ class MaskFlow:
         given: Sequence[int],
         types: Sequence[str],
         home: int | None,
-    ) -> str:
+    ) -> Sql:
         """A relation's rows, each with the atomsets whose tests it passes."""
         relation, source = self._relations[name], self._sources[name]
         values: dict[int, Typed] = {}
@@ -149,14 +158,18 @@ class MaskFlow:
             place = f"({array((places.get(bits, 0) for bits in passing), 'integer').code})[{own}]"
             texts = ",".join(f"x{bits:0{self.width // 4}x}" for bits in places)
             masks.append(f"('{{{texts}}}'::varbit[])[{place}]")
-            conditions += [f"{place} > 0"] * (0 in passing[1:] or (not passing[0] and column not in relation.full))
+            if 0 in passing[1:] or (not passing[0] and column not in relation.full):
+                conditions.append(f"{place} > 0")
         outputs = [
             *(f"{as_type(values[v], types[v])} AS v{v}" for v in given),
             f"{' & '.join(masks) or self._mask(members)} AS mask",
         ]
-        where = f" WHERE CASE WHEN {' AND '.join(conditions)} THEN true END" * bool(conditions)
+        where = f" WHERE CASE WHEN {' AND '.join(conditions)} THEN true END" if conditions else ""
         by = Sql(as_type(values[home], types[home])) if home is not None and home in given else None
-        return f"SELECT {', '.join(outputs)} FROM {looked_up(Sql(source.table), by).code} source{where}"
+        table = looked_up(Sql(source.table), by)
+        return sql(
+            "SELECT {all} FROM {table} source{where}", all=Sql(", ".join(outputs)), table=table, where=Sql(where)
+        )
 
 
 def _homes(node: JoinNode, variable: int | None, key_type: str) -> dict[int, int | None]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from xdmsql.compile.quantiles import QUARTILES, quantiles
 from xdmsql.compile.relational.relations import RelationSchema, Source
 from xdmsql.placement import by_shard, on_shards, placed
 from xdmsql.steps import Sql, Step, all_of, joined, sql
@@ -92,9 +93,7 @@ def quartiles(source: Source, column: str, operator: str) -> Sql:
     (value,) = _columns(source, [column])
     rows = sql("{table} source WHERE {ordinary}", table=Sql(source.table), ordinary=is_ordinary(value))
     from_rows = """
-        SELECT DISTINCT unnest(percentile_disc(ARRAY[0.25, 0.5, 0.75]) WITHIN GROUP (ORDER BY {value})) AS quartile,
-               min({value}) AS least, max({value}) AS greatest
-        FROM {rows}
+        SELECT DISTINCT unnest({quartiles}) AS quartile, min({value}) AS least, max({value}) AS greatest FROM {rows}
         """
     from_counts = """
         SELECT DISTINCT min(value) FILTER (WHERE 4 * through >= quarters * total) AS quartile,
@@ -103,10 +102,11 @@ def quartiles(source: Source, column: str, operator: str) -> Sql:
              generate_series(1, 3) quarters
         GROUP BY quarters
         """
+    direct = sql(from_rows, quartiles=quantiles(value, QUARTILES), value=value, rows=rows)
     counts = sql("SELECT {value} AS value, count(*) FROM {rows} GROUP BY 1", value=value, rows=rows)
     return sql(
         "SELECT ARRAY(SELECT ARRAY[quartile::text] FROM ({found}) found WHERE quartile <> {extreme} ORDER BY quartile)",
-        found=by_shard(sql(from_rows, value=value, rows=rows), merge=sql(from_counts), instead=counts),
+        found=by_shard(direct, merge=sql(from_counts), instead=counts),
         extreme=Sql("least" if operator in (">=", "<") else "greatest"),
     )
 
@@ -120,7 +120,7 @@ def crowded_value(source: Source, column: str) -> Sql:
         GROUP BY value::float8::numeric HAVING min(value) <> max(value) ORDER BY count(*) DESC, 1 LIMIT 1
         """,
         value=_columns(source, [column])[0],
-        rows=Sql(source.table, temporary=True),
+        rows=Sql(source.table),
         most=_SAMPLED_ROWS,
     )
 

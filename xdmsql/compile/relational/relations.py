@@ -1,7 +1,7 @@
 """The relations that a relational statement can name, and the types of their values."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -86,6 +86,7 @@ class RelationSchema:
     foreign_keys: tuple[ForeignKey, ...] = ()
     ignored: set[str] = field(default_factory=set)
     full: set[str] = field(default_factory=set)  # the columns that are known to hold no null
+    empty: Sequence[str] = ()  # the XML elements and attributes that never hold a value, and so are no columns
     own: Sql | None = None  # how a work table is filled with it; None for background predicates
     own_columns: Mapping[str, str] = field(default_factory=dict)  # each column's alias in `own`
     public: Source | None = None  # how users' SQL reaches it

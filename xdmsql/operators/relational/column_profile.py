@@ -11,7 +11,7 @@ from xdmsql.steps import Sql
 
 Column = tuple[str, str]  # with its relation
 
-LARGE_ROWS = 50_000  # from here on, each look at a table is a statement of its own, and connections share them
+LARGE_ROWS = 50_000  # from here on, each look at a table is a statement of its own
 
 _LOOKS_A_STATEMENT = 200
 
@@ -21,7 +21,7 @@ class Profile:
         """`rows` is the size of the largest source."""
         self._runner = runner
         self._sources = sources
-        self._is_large = rows >= LARGE_ROWS
+        self._rows = rows
         self._answers: dict[Sql, Any] = {}
         self.sizes: dict[str, int] = {}
         self.nulls: dict[Column, int] = {}  # of the columns that have some
@@ -45,20 +45,20 @@ class Profile:
             by_relation.setdefault(column[0], []).append(column)
         steps = (
             private_fields(
-                Sql(f"SELECT * FROM {self._sources[name].table} source", temporary=True),
+                Sql(f"SELECT * FROM {self._sources[name].table} source"),
                 [(columns[column], Sql(self._sources[name].columns[column[1]])) for column in own],
             ).kept()
             for name, own in by_relation.items()
         )
-        found = zip(by_relation.values(), self._runner.fetch_all(list(steps), split=False), strict=True)
+        found = zip(by_relation.values(), self._runner.fetch_all(list(steps)), strict=True)
         return [own[place] for own, places in found for (place,) in places]
 
     def answers(self, name: str, queries: Sequence[Sql]) -> list[Any]:
         """Each query gives one value, and all of one type."""
         new = [query for query in dict.fromkeys(queries) if query not in self._answers]
-        size = 1 if self._is_large else _LOOKS_A_STATEMENT
+        size = 1 if self._rows >= LARGE_ROWS else _LOOKS_A_STATEMENT
         batches = [new[at : at + size] for at in range(0, len(new), size)]
-        steps = [profiles.side_by_side(name, batch).kept() for batch in batches]
-        for batch, (row,) in zip(batches, self._runner.fetch_all(steps, split=self._is_large), strict=True):
+        steps = [profiles.side_by_side(name, batch).with_work(self._rows / len(batches)).kept() for batch in batches]
+        for batch, (row,) in zip(batches, self._runner.fetch_all(steps), strict=True):
             self._answers.update(zip(batch, row, strict=True))
         return [self._answers[query] for query in queries]

@@ -21,9 +21,8 @@ from xdmsql.postgres.runner import Chore, Row, Runner
 from xdmsql.steps import Relation, Sql, Step
 
 _PARTS_A_STATEMENT = 1024
-# Below these, a second connection costs more than it gains.
-_SPLIT_ROWS = 2000
-_SPLIT_PARTS = 512
+_WORK_A_ROW = 15  # what a batch of parts costs for each row of the largest relation, in rows handled
+_FEWEST_PARTS_TO_DEAL = 512  # of one shape; fewer are joined once, since each statement repeats the joins
 _EFFORT_A_STATEMENT = 1_000_000  # in rows, up to which several join trees share one
 _TREES_A_STATEMENT = 32
 # These keep a statement small enough to plan, however wide the data is.
@@ -74,13 +73,13 @@ class CoverageEngine:
         self.sources = sources
         self.key = key
         self.rows = rows
-        self.people = runner.run(self._placed(steps.individuals(key, sources[key.relation])).kept(), share=True)
+        self.people = runner.run(self._placed(steps.individuals(key, sources[key.relation])).kept())
         self.profile = Profile(runner, sources, rows)
         self.blame: Callable[[str], str] = lambda relation: f"the atoms of {relation}"
         self._runner = runner
         self.most_rows = max(_JOIN_ROWS_A_RESULT * limit, 20 * rows)  # of one join
         self._batch = max(64, min(_PARTS_A_STATEMENT, 8 * _MASK_BYTES // max(rows, 1) // 64 * 64))
-        self._split = rows >= _SPLIT_ROWS
+        self._work = rows * _WORK_A_ROW
         self._parts: dict[tuple[Atomset, tuple[Tests, ...]], int] = {}
         self._numbers = count()
         self._trees: dict[Atomset, Tree] = {}
@@ -162,10 +161,11 @@ class CoverageEngine:
         for alike in new.values():
             # Parts with like trees go together, so that each statement has few nodes.
             alike.sort(key=lambda part: part.tree.outline)
-            fewest = 2 if self._split and len(alike) >= _SPLIT_PARTS else 1
+            fewest = self._runner.parts_for(self._work) if len(alike) >= _FEWEST_PARTS_TO_DEAL else 1
             size = math.ceil(len(alike) / max(fewest, math.ceil(len(alike) / self._batch)))
             batches += _batches(alike, size)
-        self._evaluate(batches, meanwhile)
+        if batches:
+            self._evaluate(batches, meanwhile)
         return numbers
 
     def _tidy(self) -> None:
@@ -187,11 +187,12 @@ class CoverageEngine:
         for root, batch in zip(roots, batches, strict=True):
             for bit, part in enumerate(batch):
                 part.tree.lay_over(root, 1 << bit, part.tests)
+        bundles = self._bundles(roots)
         for name, tested in regions.cuts_of(roots).items():
             self._code(name, tested)
         key_types = [self.relations[self.key.relation].types[column] for column in self.key.columns]
         statements = []
-        for bundle in self._bundles(roots):
+        for bundle in bundles:
             flows = [
                 (
                     masks.MaskFlow(roots[at], self.relations, self._coded, self._cuts, self.most_rows, self.key),
@@ -199,14 +200,14 @@ class CoverageEngine:
                 )
                 for at in bundle
             ]
-            step = self._placed(steps.part_bitmaps(flows, self.people, key_types))
+            step = self._placed(steps.part_bitmaps(flows, self.people, key_types)).with_work(self._work / len(bundles))
             statements.append(step.refusing_with(self._too_large([roots[at] for at in bundle])))
-        self._bitmaps += self._runner.run_all(statements, split=self._split, meanwhile=meanwhile)
+        self._bitmaps += self._runner.run_all(statements, meanwhile=meanwhile)
 
     def _bundles(self, roots: Sequence[JoinNode]) -> list[list[int]]:
         """The trees of each statement. The largest start first, so that the connections finish together."""
         efforts = [root.effort * self.rows for root in roots]
-        most = min(_EFFORT_A_STATEMENT, sum(efforts) / (2 if self._split else 1))
+        most = min(_EFFORT_A_STATEMENT, sum(efforts) / self._runner.parts_for(self._work))
         bundles: list[list[int]] = []
         room, branches = 0.0, 0
         for at in sorted(range(len(roots)), key=lambda at: -efforts[at]):
@@ -228,7 +229,7 @@ class CoverageEngine:
             tested = few | {c: regions.in_order({*few.get(c, ()), *values}) for c, values in tested.items()}
             source = self.sources[name]
             coding = self._placed(regions.coded_rows(name, self.relations, source, tested))
-            coded = self._runner.run(coding, share=self._split)
+            coded = self._runner.run(coding)
             self._replace_coded(name, Source(coded.code, source.columns), tested)
             self._coded_tables[name] = coded
 

@@ -13,8 +13,9 @@ from xdmsql.language.prolog import Program, Term, simple_goals
 from xdmsql.language.statement import Clause
 from xdmsql.operators.protocol import Context, Operator, Reasons
 from xdmsql.operators.relational.coverage_engine import CoverageEngine
+from xdmsql.operators.relational.grammar import SETTING
 from xdmsql.operators.relational.kinds import ATOMSETS
-from xdmsql.operators.relational.setting import SETTING, Setting
+from xdmsql.operators.relational.setting import Setting
 from xdmsql.schema.layout import EXAMPLE, Layout
 
 

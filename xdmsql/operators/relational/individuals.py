@@ -29,6 +29,12 @@ def key_column(relation: RelationSchema, source: Clause, context: Context) -> st
         return column
     fault = f"{relation.name} has no primary key, and its {column} repeats, as {repeated[:80]!r} does"
     if is_live(layout):
-        raise InputError(f"{fault}. Say what the individuals go by, as in --key {relation.name}.{column}.")
-    context.note(f"Warning: {fault}. Rows that share it are one individual. For another, use --key TABLE.COLUMN.")
+        raise InputError(
+            f"{fault}. Say what the individuals go by, as in --key {relation.name}.{column}, or in a statement "
+            f'column="{column}" on KEY.'
+        )
+    context.note(
+        f"Warning: {fault}. Rows that share it are one individual. For another, use --key TABLE.COLUMN, or in a "
+        "statement column on KEY."
+    )
     return column

@@ -1,8 +1,8 @@
-"""Atomsets and relational rules."""
+"""The kinds of result of the relational miners: atomsets, rules and clauses."""
 
-from xdmsql.results.association import MEASURE_COLUMNS, MEASURE_TAGS
-from xdmsql.results.kind import Kind
-from xdmsql.schema.layout import Column, Tag
+from xdmsql.results.kind import Kind, flat_kind
+from xdmsql.results.measure_columns import MEASURE_COLUMNS, MEASURE_TAGS
+from xdmsql.schema.layout import FLOAT, Column, Tag
 
 _EXPLANATION_TAGS = (Tag("READING", {"value": "reading"}), Tag("SQL", {"value": "sql"}))
 _EXPLANATION_COLUMNS = (Column("reading", "text"), Column("sql", "text"))
@@ -29,4 +29,18 @@ RELATIONAL_RULES = Kind(
         (Tag("BODY", {"pattern": "body"}), Tag("HEAD", {"pattern": "head"}), *MEASURE_TAGS, *_EXPLANATION_TAGS),
     ),
     (Column("id", "bigint"), Column("body", "text"), Column("head", "text"), *MEASURE_COLUMNS, *_EXPLANATION_COLUMNS),
+)
+
+CLAUSES = flat_kind(
+    "CLAUSES",
+    "CLAUSE",
+    {
+        "clause": "text",
+        "count": "bigint",
+        "support": FLOAT,
+        "violations": "bigint",
+        "confidence": FLOAT,
+        "reading": "text",
+        "sql": "text",
+    },
 )

@@ -53,7 +53,8 @@ class MineAtomsets(PatternOptions, RuleChoiceOptions, SourceArgument, Command, h
     max_conditions: Whole | None = option(
         "The most conditions in a pattern (2 without --mode).", COUNT, at="BIAS/@max-conditions"
     )
-    limit: int | None = option("The most patterns to try. A run past it is refused.", COUNT, default=100_000)
+    # A candidate costs the client far more than an itemset costs the server.
+    limit: int = option("The most patterns to try. A run past it is refused.", COUNT, default=100_000)
 
     def statement(self, source: Source) -> XmlElement:
         from xdmsql.operators.relational.statements import atomsets_statement
@@ -106,7 +107,7 @@ class MineRelationalTree(LearningOptions, GrowthOptions, SourceArgument, Command
     max_depth: Whole | None = GrowthOptions.redeclared("max_depth", default=20)
     min_leaf: Whole | None = GrowthOptions.redeclared("min_leaf", default=2)
     lookahead: Whole | None = option("The most atoms before a test's last.", SEED, at="METHOD/@lookahead")
-    aggregates: bool | None = switch("Test counts, sums and the like.", at="METHOD/@aggregates")
+    aggregates: bool | None = switch("Test counts, sums and the like.", default=True, at="METHOD/@aggregates")
 
     @classmethod
     def suitability(cls, source: Source, given: Mapping[str, Any]) -> int:

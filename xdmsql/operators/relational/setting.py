@@ -1,65 +1,34 @@
 """What the relational operators share: the relations, the individuals, the background and the bias as written."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from functools import cached_property
 from itertools import combinations
 from typing import Any
 
-from xdmsql.compile.relational import background, profiles, sources
+from xdmsql.compile.relational import background, element_relations, profiles
 from xdmsql.compile.relational.atomsets import Atom, Atomset, Operation, atoms_in
 from xdmsql.compile.relational.name_resolution import KnownAtoms, Resolver, column_named, relation_named
 from xdmsql.compile.relational.query_text import individuals_query
 from xdmsql.compile.relational.relations import Key, Relations, RelationSchema, Source
+from xdmsql.compile.relational.table_relations import spanning_rows, table_relations, temporal_keys
 from xdmsql.errors import InputError, LimitError, counted, listed, located
-from xdmsql.language.grammar import SOURCE, Attribute, Element
 from xdmsql.language.prolog import Program
 from xdmsql.language.statement import Clause
-from xdmsql.language.values import COUNT, TEXT, keyword
 from xdmsql.operators.protocol import Context
 from xdmsql.operators.relational.bias.key_bias import root_column
 from xdmsql.operators.relational.bias.modes import Mode, read_mode
 from xdmsql.operators.relational.coverage_engine import CoverageEngine
+from xdmsql.operators.relational.grammar import SETTING as SETTING
 from xdmsql.operators.relational.individuals import key_column
-from xdmsql.operators.relational.wording.atomset_text import Wording
-from xdmsql.operators.units.grammar import KEY
+from xdmsql.operators.relational.wording.readings import Wording
 from xdmsql.readers.facts import MAX_PREDICATES
-from xdmsql.schema.layout import EXAMPLE, DocumentLayout, ForeignKey
+from xdmsql.schema.layout import EXAMPLE, DocumentLayout, ForeignKey, TabularLayout
 from xdmsql.schema.names import sql_name
 from xdmsql.steps import Sql
 
 MAX_RELATIONS = 1000  # that one statement reads
 
 QueryOf = Callable[[Atomset, Key, Relations, Mapping[str, Source]], str]
-
-BIAS = Element(
-    "BIAS",
-    "Which atomsets there are. Without a MODE, they follow the keys.",
-    (Attribute("max-literals", COUNT), Attribute("max-conditions", COUNT), Attribute("identity", keyword("YES", "NO"))),
-    (
-        Element(
-            "IGNORE",
-            "Leaves a column out: table.column.",
-            (Attribute("column", TEXT, True),),
-            optional=True,
-            repeats=True,
-        ),
-        Element(
-            "MODE",
-            "An atom that a search may add: +type is a known variable, -type a new one, # a constant.",
-            (Attribute("max-uses", COUNT), Attribute("max-constants", COUNT)),
-            optional=True,
-            repeats=True,
-            has_text=True,
-        ),
-    ),
-    optional=True,
-)
-SETTING = (
-    SOURCE,
-    KEY,
-    Element("BACKGROUND", "Datalog rules that define more relations.", optional=True, has_text=True),
-    BIAS,
-)
 
 
 class Setting:
@@ -72,6 +41,7 @@ class Setting:
         self._limit = limit or context.limit
         self._source, key, rules = statement.one("SOURCE"), statement.one("KEY"), statement.find("BACKGROUND")
         self.bias = statement.find("BIAS") or Clause("BIAS", {}, (), statement.place)
+        self._item = context.whole_item(self._source)
         self.relations = self._source_relations(key["relation"], sole_name)
         self.stored = set(self.relations)
         self.arrays = [(name, c) for name, one in self.relations.items() for c in one.types if c in one.ignored]
@@ -134,8 +104,9 @@ class Setting:
         with self._context.reading(self._source, [relation.name for relation in stored]):
             for relation in stored:
                 step, names = profiles.work_copy(relation, [c for c in relation.types if c in columns[relation.name]])
-                table = runner.run(step.kept(), share=True)
+                table = runner.run(step.kept())
                 work[relation.name], rows = Source(table.code, names), max(rows, table.rows)
+            self._note_spanning_rows(work.keys())
         rows = self.derive(strata, self.relations, work, rows)
         engine = CoverageEngine(runner, self.relations, work, self.key, rows, self._limit, learning=self._learning)
         for name, full in engine.profile.full.items():
@@ -144,6 +115,20 @@ class Setting:
         self._context.note(f"Counted {people}." if engine.people.rows else f"Warning: {self.key.relation} is empty.")
         self._note_missing_keys(engine)
         return engine
+
+    def _note_spanning_rows(self, read: Set[str]) -> None:
+        """Count the rows that a temporal foreign key joins to only one of several periods."""
+        layout = self._item.layout
+        if not isinstance(layout, TabularLayout):
+            return
+        for table, key in temporal_keys(layout):
+            if read >= {table.name, key.table} or len(layout.tables) == 1:
+                ((rows,),) = self._context.runner.fetch(spanning_rows(layout, table, key))
+                if rows:
+                    self._context.note(
+                        f"Warning: in {counted(rows, 'row')} of {table.name}, {key.columns[-1]} spans several periods "
+                        f"of {key.table}. Such a row joins only the first."
+                    )
 
     def _note_missing_keys(self, engine: CoverageEngine) -> None:
         """Count the rows that are no individual, and those that name none."""
@@ -162,7 +147,7 @@ class Setting:
         for stratum in strata:
             most = background.Allowance(self._limit + 20 * rows, max(self._limit // 500, 100))
             step = background.derived_facts(stratum, relations, work, most)
-            table = self._context.runner.run(step.refusing_with(self._too_much(stratum, most)).kept(), share=True)
+            table = self._context.runner.run(step.refusing_with(self._too_much(stratum, most)).kept())
             work |= background.stratum_sources(stratum, relations, table.code)
             rows = max(rows, table.rows)
         return rows
@@ -259,18 +244,16 @@ class Setting:
         )
 
     def _source_relations(self, key: str, sole_name: str) -> dict[str, RelationSchema]:
-        item, runner = self._context.whole_item(self._source), self._context.runner
+        item, runner = self._item, self._context.runner
         if not isinstance(item.layout, DocumentLayout):
-            return sources.table_relations(item.layout, sole_name or item.name, item.views)
-        elements, rows = (
-            sources.Elements(item.layout, runner.fetch(sources.nesting(item.layout).kept()), key),
-            sources.element_rows(item.layout),
-        )
-        relations = {}
-        for relation in map(elements.relation, elements.names):
-            relation, kinds = sources.without_empty(relation, runner.fetch(relation.value_types(rows).kept())[0])
-            relations[relation.name] = relation.schema(rows, item.views[""], kinds)
-        return relations
+            return table_relations(item.layout, sole_name or item.name, item.views)
+        rows = element_relations.element_rows(item.layout)
+        nesting = runner.fetch(element_relations.nesting(item.layout).kept())
+        elements = element_relations.Elements(item.layout, nesting, key)
+        return {
+            relation.name: relation.schema(rows, item.views[""], runner.fetch(relation.value_types(rows).kept())[0])
+            for relation in map(elements.relation, elements.names)
+        }
 
     def _ignore(self, clause: Clause) -> None:
         table, _, column = clause["column"].strip().rpartition(".")

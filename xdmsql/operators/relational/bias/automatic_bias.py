@@ -100,6 +100,10 @@ def _note_left_out(setting: Setting, context: Context, bias: KeyBias) -> None:
         context.note(f"The paths are many, so some longer ones to {listed(sorted(bias.cut_short))} were left out.")
     if arrays := [".".join(column) for column in setting.arrays if column[0] in reached]:
         context.note(f"Left out as arrays: {listed(arrays)}.")
+    if empty := [f"{name}.{column}" for name in sorted(reached) for column in relations[name].empty]:
+        context.note(f"Left out as empty XML elements or attributes: {listed(empty)}.")
+    if codes := sorted(map(".".join, bias.without_constants)):
+        context.note(f"Single values of {listed(codes)} were not tried. If those are codes, write a mode with #.")
 
 
 def is_linked(setting: Setting) -> bool:

@@ -57,6 +57,7 @@ class KeyBias:
         self._relations = relations
         self._types = set(key_types)
         self.cut_short: set[str] = set()  # the tables to which some paths were left out
+        self.without_constants: set[Column] = set()  # the numbers that may be codes, and are not tried one by one
         self._referring: dict[str, list[tuple[RelationSchema, ForeignKey]]] = defaultdict(list)
         for child in relations.values():
             for foreign in child.foreign_keys:
@@ -101,7 +102,12 @@ class KeyBias:
                 for column, values in counts[relation.name].items()
                 if self._is_open(place, column, counts, profile.sizes)
             }
-            for column, test in self._conditions(relation, own, rows, is_shared=place.is_shared):
+            conditions = self._conditions(relation, own, rows, is_shared=place.is_shared)
+            codes = [c for c, values in own.items() if relation.types[c] in INTEGER_TYPES and 2 < values < rows]
+            keys = (c for c in _key_columns(relation) - relation.ignored if domain(relation.types[c]) == NUMBER)
+            codes += (column for column in keys if self._is_open(place, column, counts, profile.sizes))
+            self.without_constants.update((relation.name, c) for c in codes if (c, "#") not in conditions)
+            for column, test in conditions:
                 inputs = _inputs(place.entry if column in place.handle else place.handle)
                 modes.append(mode_text(relation, inputs | {column: test}))
             for name, origins in derived.items():

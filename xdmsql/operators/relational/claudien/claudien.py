@@ -1,7 +1,7 @@
 """CLAUDIEN: the most general clauses that hold in the individuals, from short bodies to long ones."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cache
 from itertools import combinations, islice
@@ -14,13 +14,11 @@ from xdmsql.operators.relational.logic.entailment import Disjunction, Head, Theo
 from xdmsql.operators.relational.logic.refinement import Bias, linked
 from xdmsql.operators.relational.logic.subsumption import canonical, folds_into, unchanged
 
-MAX_NODES = 50_000
-
 _ATOMSETS_A_COUNT = 10_000
 
 
 @dataclass(frozen=True)
-class Demands:
+class ClauseDemands:
     min_count: int
     confidence: Fraction
     head_sizes: range
@@ -43,12 +41,13 @@ class _Body:
 
 class Claudien:
     def __init__(
-        self, engine: CoverageEngine, bias: Bias, demands: Demands, as_counted: Callable[[Atomset], Atomset]
+        self, engine: CoverageEngine, bias: Bias, demands: ClauseDemands, as_counted: Callable[[Atomset], Atomset]
     ) -> None:
         """The bias's `max_literals` is that of a body. `as_counted` adds what object identity asks for."""
         self.stopped_at: int | None = None  # the size of the bodies among which the nodes ran out
         self._engine = engine
         self._bias = bias
+        self._steps = replace(bias, max_literals=bias.max_literals + 1).steps  # the longest body still gets a head
         self._demands = demands
         self._as_counted = as_counted
         self._nodes = demands.nodes
@@ -99,26 +98,20 @@ class Claudien:
         return list(longer.values())
 
     def _next_atoms(self, body: _Body) -> Iterator[tuple[Atom, Types]]:
-        for mode in self._bias.modes:
-            if not mode.most_uses or sum(map(mode.allows, body.atoms)) < mode.most_uses:
-                for linking in mode.linkings(body.types):
-                    atoms = (mode.atom(linking, constants) for constants in mode.choices)
-                    types = {**body.types, **mode.typed(linking)}
-                    yield from ((a, types) for a in atoms if not any(self._overlap(a, other) for other in body.atoms))
+        for mode, linking in self._steps(body.atoms, body.types):
+            atoms = (mode.atom(linking, constants) for constants in mode.choices)
+            types = {**body.types, **mode.typed(linking)}
+            yield from ((a, types) for a in atoms if not any(self._overlap(a, other) for other in body.atoms))
 
     def _overlap(self, atom: Atom, other: Atom) -> bool:
         """Whether they are equal, or speak of the same column of one row."""
         if atom.relation != other.relation or atom == other:
             return atom == other
         relations = self._engine.relations
-        shared = dict(atom.arguments).keys() & dict(other.arguments).keys() - {*relations[atom.relation].primary_key}
-        row = row_of(atom, relations)
-        return bool(shared and row) and row == row_of(other, relations) and self._differ(atom, other, shared)
-
-    @staticmethod
-    def _differ(atom: Atom, other: Atom, columns: set[str]) -> bool:
-        ours, theirs = dict(atom.arguments), dict(other.arguments)
-        return any(ours[column] != theirs[column] for column in columns)
+        if not (row := row_of(atom, relations)) or row != row_of(other, relations):
+            return False
+        theirs = dict(other.arguments)
+        return any(theirs.get(column, term) != term for column, term in atom.arguments)
 
     def _parts(self, atoms: Pattern) -> list[Pattern]:
         """The bodies with one atom less that the search has met or ruled out."""

@@ -1,6 +1,7 @@
 """MINE-CLAUSES."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
@@ -10,29 +11,31 @@ from xdmsql.errors import InputError, counted
 from xdmsql.language.grammar import Attribute, Element, output
 from xdmsql.language.prolog import COMPOUND, Program, Term
 from xdmsql.language.statement import Clause
-from xdmsql.language.values import COUNT, SEED, SHARE, YES_OR_NO
+from xdmsql.language.values import SHARE
 from xdmsql.operators.measures import SUPPORT
 from xdmsql.operators.protocol import Context, Operator, Reasons
 from xdmsql.operators.relational.bias.automatic_bias import frequent_modes
-from xdmsql.operators.relational.claudien.claudien import MAX_NODES, Claudien, Demands, Figures
-from xdmsql.operators.relational.clause_kinds import CLAUSES
+from xdmsql.operators.relational.claudien.claudien import Claudien, ClauseDemands, Figures
 from xdmsql.operators.relational.evaluate_atomsets import engine_for
+from xdmsql.operators.relational.grammar import SETTING
+from xdmsql.operators.relational.kinds import CLAUSES
 from xdmsql.operators.relational.logic.entailment import Disjunction, Head, row_of
 from xdmsql.operators.relational.logic.refinement import Bias
-from xdmsql.operators.relational.setting import SETTING, Setting
-from xdmsql.operators.relational.wording.atomset_text import share_words
+from xdmsql.operators.relational.options import MineClauses
+from xdmsql.operators.relational.setting import Setting
 from xdmsql.operators.relational.wording.nouns import row_noun, spaced
+from xdmsql.operators.relational.wording.readings import share_words
 from xdmsql.schema.layout import Layout
 
 MAX_BODY = 2
-MAX_HEAD = 2
 _LONGEST_HEAD = 10
 
 
 def mine_clauses(statement: Clause, context: Context) -> dict[str, Layout]:
     setting, measures = Setting(statement, context), statement.one("MEASURES")
     head = statement.find("HEAD") or Clause("HEAD", {}, (), statement.place)
-    sizes = range(head.get("min-literals", 0), head.get("max-literals", max(MAX_HEAD, head.get("min-literals", 0))) + 1)
+    fewest = head.get("min-literals", MineClauses.min_head)
+    sizes = range(fewest, head.get("max-literals", max(fewest, MineClauses.max_head)) + 1)
     if not sizes or sizes[-1] > _LONGEST_HEAD:
         raise InputError(f"On HEAD, max-literals must lie between min-literals and {_LONGEST_HEAD}.", head.place)
     if "max-conditions" in setting.bias.values:
@@ -42,8 +45,8 @@ def mine_clauses(statement: Clause, context: Context) -> dict[str, Layout]:
     if not setting.modes and engine.people.rows:
         raise InputError("The bias yields no test. Declare foreign keys, or write a MODE.", setting.bias.place)
     bias = Bias(modes, setting.key_types, limits["max-literals"], identity=setting.identity)
-    nodes = (statement.find("SEARCH") or head).get("nodes", MAX_NODES)
-    demands = Demands(
+    nodes = (statement.find("SEARCH") or head).get("nodes", MineClauses.nodes)
+    demands = ClauseDemands(
         least, confidence["threshold"] if confidence else Fraction(1), sizes, head.get("equality") == "YES", nodes
     )
     search = Claudien(engine, bias, demands, setting.as_counted)
@@ -120,10 +123,15 @@ MINE_CLAUSES = Operator(
             Element(
                 "HEAD",
                 "How many alternatives a head has: by default 0, which denies the body, to 2. They may be equalities.",
-                (Attribute("min-literals", SEED), Attribute("max-literals", SEED), Attribute("equality", YES_OR_NO)),
+                MineClauses.grammar_attributes("HEAD"),
                 optional=True,
             ),
-            Element("SEARCH", "The most bodies and clauses to try.", (Attribute("nodes", COUNT, True),), optional=True),
+            Element(
+                "SEARCH",
+                "The most bodies and clauses to try.",
+                tuple(replace(one, required=True) for one in MineClauses.grammar_attributes("SEARCH")),
+                optional=True,
+            ),
             Element(
                 "MEASURES",
                 "Thresholds, which are inclusive and exact.",

@@ -15,12 +15,14 @@ from xdmsql.operators.relational.bias import key_bias
 from xdmsql.operators.relational.bias.automatic_bias import frequent_modes
 from xdmsql.operators.relational.bias.modes import with_unique_columns
 from xdmsql.operators.relational.evaluate_atomsets import covered_individuals
+from xdmsql.operators.relational.grammar import SETTING
 from xdmsql.operators.relational.kinds import ATOMSETS, RELATIONAL_RULES
 from xdmsql.operators.relational.logic.refinement import Bias, linked
-from xdmsql.operators.relational.setting import SETTING, Setting
-from xdmsql.operators.relational.warmr.warmr import MAX_CANDIDATES, Warmr
-from xdmsql.operators.relational.wording.atomset_text import Wording
-from xdmsql.results.measures import with_measures
+from xdmsql.operators.relational.options import MineAtomsets
+from xdmsql.operators.relational.setting import Setting
+from xdmsql.operators.relational.warmr.warmr import Warmr
+from xdmsql.operators.relational.wording.readings import Wording
+from xdmsql.results.measure_columns import with_measures
 from xdmsql.schema.layout import Layout, row_count
 
 MAX_LITERALS = 5  # under written modes
@@ -29,8 +31,8 @@ _FACTS_A_CANDIDATE = 50  # raising the limit of candidates raises those of facts
 
 
 def mine_relational(statement: Clause, context: Context) -> dict[str, Layout]:
-    candidates = context.given_limit or MAX_CANDIDATES
-    setting = Setting(statement, context, limit=_FACTS_A_CANDIDATE * max(candidates, MAX_CANDIDATES))
+    candidates = context.given_limit or MineAtomsets.limit
+    setting = Setting(statement, context, limit=_FACTS_A_CANDIDATE * max(candidates, MineAtomsets.limit))
     result, measures = statement.one("OUTPUT"), statement.one("MEASURES")
     choice, has_rule_measures = rule_choice(measures), len(measures.children) > 1
     wants_rules = result.get("Type", "RULE-SET" if has_rule_measures else "ATOMSETS") == "RULE-SET"

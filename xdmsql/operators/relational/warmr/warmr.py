@@ -11,8 +11,6 @@ from xdmsql.operators.relational.coverage_engine import CoverageEngine
 from xdmsql.operators.relational.logic.refinement import Bias
 from xdmsql.operators.relational.warmr.outlines import Outline, Outlines
 
-MAX_CANDIDATES = 100_000  # a candidate costs the client far more than an itemset costs the server
-
 _Typed = tuple[Pattern, Types]
 
 

@@ -1,74 +1,26 @@
-"""Tables and XML seen as relations."""
+"""An XML document seen as relations, one for each element that repeats."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from xdmsql import placement
-from xdmsql.compile import columns
 from xdmsql.compile.contents import contents
 from xdmsql.compile.describing import type_of_values
 from xdmsql.compile.relational.element_joins import MAX_JOINS, ElementJoins, Field, Names
-from xdmsql.compile.relational.graph_closure import reachable
-from xdmsql.compile.relational.relations import TEXT, RelationSchema, Source, domain
+from xdmsql.compile.relational.relations import RelationSchema, Source
 from xdmsql.compile.xpath.names import local_part
 from xdmsql.compile.xpath.scalars import Text, trimmed
 from xdmsql.errors import LimitError
-from xdmsql.schema.layout import TABLES, Attachment, DocumentLayout, ForeignKey, Table, TabularLayout
+from xdmsql.schema.graph_closure import reachable
+from xdmsql.schema.layout import DocumentLayout, ForeignKey
 from xdmsql.schema.names import distinct, sql_name, unused
 from xdmsql.schema.nodes import ELEMENT
 from xdmsql.steps import Sql, Step, identifier, joined, literal, sql
 
 MAX_XML_COLUMNS = 1000
 
-_LONGEST_ALIAS = 63  # bytes, after which PostgreSQL cuts a name
 _SQL_TYPES = {"Integer": "bigint", "Real": "numeric", "Date": "timestamp"}
-
-
-def table_relations(layout: TabularLayout, name: str, views: Mapping[str, str]) -> dict[str, RelationSchema]:
-    """`views` has the qualified names of the item's SQL views. Arrays that join nothing count as IGNOREd."""
-    relations = {}
-    for table in layout.tables:
-        names = [column.name for column in table.columns]
-        aliases = distinct(names, lambda name: name if len(name.encode()) <= _LONGEST_ALIAS else sql_name(name))
-        own = {name: identifier(alias).code for name, alias in zip(names, aliases, strict=True)}
-        values = (sql("{v} AS {n}", v=columns.typed(Sql("source"), c), n=Sql(own[c.name])) for c in table.columns)
-        rows = placement.attached(columns.rows_of(table))
-        attached = isinstance(table.source, Attachment) and not table.source.query
-        public_names = names if attached else distinct(names, sql_name)
-        relation = RelationSchema(
-            table.name if layout.kind == TABLES else name,
-            {column.name: "text" if domain(column.type) == TEXT else column.type for column in table.columns},
-            table.primary_key,
-            table.foreign_keys,
-            {column.name for column in table.columns if column.is_array} - _joining_columns(layout, table),
-            own=sql("(SELECT {own} FROM {rows} source)", own=joined(", ", values), rows=rows),
-            own_columns=own,
-            public=Source(
-                columns.rows_of(table).code if attached else views[table.name if layout.kind == TABLES else ""],
-                {
-                    c.name: identifier(public).code + _cast(c.type, attached=attached)
-                    for c, public in zip(table.columns, public_names, strict=True)
-                },
-            ),
-        )
-        if layout.kind != TABLES:  # its only table goes by the item's name
-            relation.foreign_keys = tuple(ForeignKey(k.columns, name, k.references) for k in table.foreign_keys)
-        relations[relation.name] = relation
-    return relations
-
-
-def _joining_columns(layout: TabularLayout, table: Table) -> set[str]:
-    referring = (key for other in layout.tables for key in other.foreign_keys if key.table == table.name)
-    return {name for key in table.foreign_keys for name in key.columns}.union(*(key.references for key in referring))
-
-
-def _cast(kind: str, *, attached: bool) -> str:
-    """An attached text may be an enum, and an attached numeric may be money. Neither compares without a cast."""
-    if domain(kind) == TEXT:
-        return "::text" * (attached or kind != "text")
-    return "::numeric" * (attached and kind == "numeric")
 
 
 def nesting(layout: DocumentLayout) -> Step:
@@ -106,7 +58,7 @@ class ElementRelation:
         return [f"{self.name}_id", *(key.columns[0] for key in self.foreign_keys)]
 
     def query(self, elements: str, types: Mapping[str, str], only: Iterable[str] = ()) -> str:
-        names = only or self.values
+        names = only or types or self.values
         values = (f"{self.values[name]}::{types.get(name, 'text')} AS {identifier(name).code}" for name in names)
         joins = self.joins.code(elements)
         return f"(SELECT {', '.join(values)} FROM {elements} e{joins} WHERE e.name = {literal(self.element).code})"
@@ -122,12 +74,17 @@ class ElementRelation:
         )
 
     def schema(self, elements: Sql, view: str, kinds: Sequence[str | None]) -> RelationSchema:
-        types = {name: _SQL_TYPES.get(kind or "", "text") for name, kind in zip(self.values, kinds, strict=True)}
+        """Make the relation from its `value_types`, without the columns that hold nothing."""
+        found = dict(zip(self.values, kinds, strict=True))
+        types = {name: _SQL_TYPES.get(kind or "", "text") for name, kind in found.items() if kind or name in self.keys}
         types |= dict.fromkeys(self.keys, "bigint")
         public = Source(self.query(view, types), {name: identifier(name).code for name in types})
         own = Sql(self.query(elements.code, types))
         schema = RelationSchema(self.name, types, (self.keys[0],), self.foreign_keys, own=own, public=public)
         schema.own_columns = public.columns
+        # An empty element still shows through its attributes, and the relation's own through its row.
+        empty = (name for name in found if name not in types and name != "text")
+        schema.empty = [name for name in empty if not any(other.startswith(f"{name}_") for other in types)]
         if len(types) > MAX_JOINS:
             schema.public_part = lambda used: Source(self.query(view, types, used or self.keys), public.columns)
         return schema
@@ -172,11 +129,11 @@ class Elements:
 
     def _nests_in_itself(self, name: str, relations: set[str]) -> bool:
         """With no relation in between, where the folding would stop."""
-        return name in reachable(name, lambda parent: set(self._children.get(parent, ())) - relations)
+        return name in reachable([name], lambda parent: set(self._children.get(parent, ())) - relations)
 
     def _relations_above(self, element: str) -> set[str]:
         above = reachable(
-            element, lambda name: self._parents[name] if name == element or name not in self.names else ()
+            [element], lambda name: self._parents[name] if name == element or name not in self.names else ()
         )
         return {name for name in above if name in self.names}
 
@@ -195,13 +152,3 @@ class Elements:
             yield Field(prefix.removesuffix("_") or "text", path, None)
         for child in (child for child in self._children[element] if child not in self.names):
             yield from self._fields(child, (*path, child), f"{prefix}{local_part(child)}_")
-
-
-def without_empty(relation: ElementRelation, kinds: Sequence[str | None]) -> tuple[ElementRelation, list[str | None]]:
-    """Without the columns that hold nothing, such as the text of an empty element."""
-    keep: Collection[str] = [
-        name for name, kind in zip(relation.values, kinds, strict=True) if kind or name in relation.keys
-    ]
-    values = {name: relation.values[name] for name in keep}
-    kept = [kind for name, kind in zip(relation.values, kinds, strict=True) if name in keep]
-    return ElementRelation(relation.name, relation.element, values, relation.joins, relation.foreign_keys), kept
