@@ -1,10 +1,10 @@
 """SQL as values: fragments, the relations that they read, and named steps."""
 
 import json
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from functools import cache
 from string import Formatter
 from textwrap import dedent
@@ -16,9 +16,6 @@ from xdmsql.errors import InputError, XdmError
 
 # A line break in quoted text is held as NUL, which text cannot contain, so that indenting leaves it alone.
 _QUOTED_BREAK = "\0"
-# Around what `placement` says of a piece of SQL. They are halves of surrogate pairs, which text cannot contain either.
-MARK_START, MARK_BODY, MARK_END = map(chr, range(0xD800, 0xD803))
-_MARKS = re.compile(f"{MARK_START}[^{MARK_BODY}]*{MARK_BODY}|{MARK_END}")
 REFUSAL_MARK = "xdmsql refuses at "
 
 # Settings for a step whose row estimates are too poor to choose a join by.
@@ -31,16 +28,29 @@ class Sql:
 
     code: str
     temporary: bool = False  # reads a table that no other connection can see
-    inputs: tuple["Relation", ...] = field(default=(), compare=False, repr=False, kw_only=True)  # that it is built on
+    inputs: tuple["Relation", ...] = field(default=(), compare=False, repr=False, kw_only=True)  # that it reads
+    placed: tuple["Piece", ...] = field(default=(), repr=False, kw_only=True)  # its `pieces`, if any has a placement
 
     def __str__(self) -> str:
-        code = _MARKS.sub("", self.code) if MARK_START in self.code else self.code
-        return code.replace(_QUOTED_BREAK, "\n")
+        return self.code.replace(_QUOTED_BREAK, "\n")
+
+    @property
+    def pieces(self) -> tuple["Piece", ...]:
+        """The outermost parts that have a placement, and the code between them."""
+        return self.placed or (self.code,)
+
+    def redirected(self, old: "Sql", new: "Sql") -> Self:
+        """Give the same SQL, reading one table in place of another."""
+        placed = (
+            piece.replace(old.code, new.code) if isinstance(piece, str) else piece.redirected(old, new)
+            for piece in self.placed
+        )
+        return replace(self, code=self.code.replace(old.code, new.code), placed=tuple(placed))
 
 
 @dataclass(frozen=True)
 class Relation(Sql):
-    """What a step made. It stands in FROM, always with an alias."""
+    """A table that a step made, or a subquery. It stands in FROM, always with an alias."""
 
     rows: int = 0
     name: str = ""
@@ -48,9 +58,43 @@ class Relation(Sql):
     reused: bool = False  # an earlier step made it, and its indexes and statistics are there
 
 
+class PlacementKind(Enum):
+    BY_SHARD = auto()
+    REWRITTEN = auto()
+    PLACED = auto()
+    LOOKED_UP = auto()
+    ATTACHED = auto()
+    SHARD = auto()
+    SHARDS = auto()
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where a cluster runs the SQL `body`, or keeps its rows. The function of each kind's name explains it."""
+
+    kind: PlacementKind
+    body: Sql = Sql("")
+    by: Sql | None = None
+    merge: Sql | None = None
+    instead: Sql | None = None
+
+    def around(self, body: Sql) -> Sql:
+        """Give a piece of SQL this placement."""
+        placement = Placement(self.kind, body, self.by, self.merge, self.instead)
+        return Sql(body.code, body.temporary, inputs=inputs_of([body]), placed=(placement,))
+
+    def redirected(self, old: Sql, new: Sql) -> "Placement":
+        others = (one and one.redirected(old, new) for one in (self.by, self.merge, self.instead))
+        return Placement(self.kind, self.body.redirected(old, new), *others)
+
+
+Piece = str | Placement
+
+
 def subquery(query: Sql, rows: int = 0) -> Relation:
     """Let a query stand in FROM like a table. `rows` is how many it gives, where that is known."""
-    return Relation(f"({query.code})", query.temporary, rows, inputs=inputs_of([query]))
+    placed = ("(", *query.placed, ")") if query.placed else ()
+    return Relation(f"({query.code})", query.temporary, rows, inputs=inputs_of([query]), placed=placed)
 
 
 def inputs_of(parts: Iterable[object]) -> tuple[Relation, ...]:
@@ -69,7 +113,7 @@ def rows_read(*parts: object) -> int:
 
 
 def verbatim(code: str) -> Sql:
-    """SQL that PostgreSQL or psycopg wrote."""
+    """Take SQL that PostgreSQL or psycopg wrote as it is."""
     return Sql(code.replace("\n", _QUOTED_BREAK))
 
 
@@ -93,7 +137,7 @@ def literal(value: object) -> Sql:
 
 
 def array_text(values: Iterable[int | str | None]) -> str:
-    """An array as PostgreSQL reads it."""
+    """Spell an array as PostgreSQL reads it."""
 
     def member(value: int | str | None) -> str:
         if isinstance(value, str):
@@ -108,12 +152,12 @@ def array(values: Iterable[int | str], element_type: str) -> Sql:
 
 
 def lookup(table: Sequence[object] | Mapping[str, object]) -> Sql:
-    """A constant to subscript with ->>. Unlike a text array, jsonb finds a member without walking to it."""
+    """Make a constant to subscript with ->>. Unlike a text array, jsonb finds a member without walking to it."""
     return Sql(f"{literal(json.dumps(table, ensure_ascii=False)).code}::jsonb")
 
 
 @cache
-def _pieces(template: str) -> list[tuple[str, str | None]]:
+def _parsed(template: str) -> list[tuple[str, str | None]]:
     return [(text, name) for text, name, _, _ in Formatter().parse(dedent(template).strip())]
 
 
@@ -121,22 +165,35 @@ def sql(template: str, /, **parts: object) -> Sql:
     """Fill a template. A part that is not Sql becomes a literal."""
     code, temporary = "", False
     inputs: tuple[Relation, ...] = ()
-    for text, name in _pieces(template):
+    placed: list[Piece] = []
+    settled = 0  # how much of the code `placed` covers
+    for text, name in _parsed(template):
         code += text
         if name is not None:
             given = parts[name]
             part = given if isinstance(given, Sql) else literal(given)
-            line = code[code.rfind("\n") + 1 :]
+            line, start = code[code.rfind("\n") + 1 :], len(code)
             code += part.code.replace("\n", "\n" + " " * (len(line) - len(line.lstrip(" "))))
+            if part.placed:
+                placed += code[settled:start], *part.placed
+                settled = len(code)
             temporary |= part.temporary
             inputs += (part,) if isinstance(part, Relation) else part.inputs
-    return Sql(code, temporary, inputs=inputs)
+    return Sql(code, temporary, inputs=inputs, placed=_without_blanks([*placed, code[settled:]]) if placed else ())
 
 
 def joined(separator: str, parts: Iterable[Sql], empty: str = "") -> Sql:
-    pieces = list(parts)
-    code = separator.join([part.code for part in pieces]) or empty
-    return Sql(code, any(part.temporary for part in pieces), inputs=inputs_of(pieces))
+    """Put a separator between pieces of SQL. `empty` stands for none at all."""
+    members = list(parts)
+    code = separator.join([part.code for part in members]) or empty
+    placed: tuple[Piece, ...] = ()
+    if any(part.placed for part in members):
+        placed = _without_blanks([piece for part in members for piece in (separator, *part.pieces)][1:])
+    return Sql(code, any(part.temporary for part in members), inputs=inputs_of(members), placed=placed)
+
+
+def _without_blanks(pieces: Iterable[Piece]) -> tuple[Piece, ...]:
+    return tuple(filter(None, pieces))
 
 
 def all_of(conditions: Iterable[Sql]) -> Sql:
@@ -148,12 +205,12 @@ def union_all(queries: Iterable[Sql]) -> Sql:
 
 
 def union_of(tables: Iterable[Sql]) -> Sql:
-    """A query for the rows of all these."""
+    """Write a query for the rows of several tables."""
     return union_all(sql("TABLE {table}", table=table) for table in tables)
 
 
 def refuse_above(total: Sql, limit: int) -> Sql:
-    """A condition that holds up to a limit, and past it stops the step with the step's `refusal`."""
+    """Write a condition that holds up to a limit, and past it stops the step with the step's `refusal`."""
     return sql(
         "CASE WHEN {total} <= {limit} THEN true ELSE ({mark} || {total})::boolean END",
         total=total,
@@ -163,7 +220,7 @@ def refuse_above(total: Sql, limit: int) -> Sql:
 
 
 def in_shard(number: str) -> str:
-    """For a step's template: the condition that deals rows out to its shards."""
+    """Write the condition, for a step's template, that deals rows out to its shards by a number."""
     # The planner takes a CASE to keep half the rows, and an equality to keep almost none.
     return f"CASE WHEN {{shards}} = 1 OR ({number}) % {{shards}} = {{shard}} THEN true ELSE false END"
 
@@ -172,7 +229,7 @@ class Step:
     """A named SQL statement.
 
     A template that uses `{shard}` and `{shards}` can be split: each connection runs it with its own `shard`,
-    and the result is the union of their rows.
+    and the result is the union of their rows. The runner does that if the step's `work` is worth it.
     """
 
     def __init__(self, name: str, template: str, /, **parts: object) -> None:
@@ -181,6 +238,7 @@ class Step:
         self.parts = parts
         self.settings: dict[str, str] = {}
         self.refusal: XdmError | None = None
+        self.placement: Placement | None = None  # of the whole statement, on a cluster
         self.is_kept = False
         self._stated_work: float | None = None
 
@@ -199,12 +257,13 @@ class Step:
         return "{shard}" in self.template
 
     def query(self, shard: int = 0, shards: int = 1) -> Sql:
-        return sql(self.template, shard=shard, shards=shards, **self.parts)
+        query = sql(self.template, shard=shard, shards=shards, **self.parts)
+        return self.placement.around(query) if self.placement else query
 
     def running(self, statement: Sql) -> Self:
-        """Another statement, under this step's name, settings and refusal."""
+        """Give a step that runs another statement under this step's name, settings and refusal."""
         other = copy(self)
-        other.template, other.parts = "{statement}", {"statement": statement}
+        other.template, other.parts, other.placement = "{statement}", {"statement": statement}, None
         return other
 
     def named(self, name: str) -> Self:
@@ -213,12 +272,12 @@ class Step:
         return other
 
     def redirected(self, old: Sql, new: Sql) -> Self:
-        """The same step, reading one table in place of another."""
+        """Give the same step, reading one table in place of another."""
         other = copy(self)
         other.template = self.template.replace(old.code, new.code)
+        other.placement = self.placement and self.placement.redirected(old, new)
         other.parts = {
-            name: replace(part, code=part.code.replace(old.code, new.code)) if isinstance(part, Sql) else part
-            for name, part in self.parts.items()
+            name: part.redirected(old, new) if isinstance(part, Sql) else part for name, part in self.parts.items()
         }
         return other
 
@@ -237,12 +296,15 @@ class Step:
         return self
 
     def refusing_with(self, error: XdmError) -> Self:
+        """Name the error to raise when a `refuse_above` stops the step."""
         self.refusal = error
         return self
 
 
 @dataclass(frozen=True)
 class StepRecord:
+    """What a derivation keeps of a step that has run."""
+
     name: str
     sql: str
     seconds: float

@@ -7,5 +7,5 @@ from numpy.typing import NDArray
 
 
 def unpacked(array: bytes, kind: str) -> NDArray[Any]:
-    """What array_send wrote: a header, and then each member after its length."""
+    """Read the numbers that array_send wrote: a header, and then each member after its length."""
     return np.frombuffer(array, [("length", ">i4"), ("value", f">{kind}")], offset=20)["value"].astype(kind)

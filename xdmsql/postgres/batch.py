@@ -25,7 +25,7 @@ class Batch:
 
     @property
     def connection(self) -> Connection:
-        """For statements that go alone, after all that waits."""
+        """The connection, for statements that go alone. All that waits is sent first."""
         self.send()
         return self._connection
 
@@ -34,7 +34,7 @@ class Batch:
             self.ask(statement)
 
     def ask(self, query: Sql) -> Callable[[], Rows]:
-        """What this gives is called for the rows."""
+        """Queue a query, and give a function that returns its rows."""
         if self._characters > _MOST_CHARACTERS:
             self.send()
         rows: Rows = []
@@ -52,7 +52,7 @@ class Batch:
         return self.ask(query)()
 
     def attempt(self, statement: Sql, tolerated: type[psycopg.Error]) -> bool:
-        """Whether it succeeded. Nothing that waits may fail in the `tolerated` way."""
+        """Run a statement, and tell whether it succeeded. Nothing that waits may fail in the `tolerated` way."""
         self.add(Sql("SAVEPOINT attempt"), statement, Sql("RELEASE attempt"))
         try:
             self.send()
@@ -71,7 +71,7 @@ class Batch:
 
 @contextmanager
 def batched(connection: Connection) -> Iterator[Batch]:
-    """The connection must not be in a transaction."""
+    """Run a block's statements in one transaction, on a connection that is not in one yet."""
     assert connection.pgconn.transaction_status != TransactionStatus.INTRANS
     batch = Batch(connection)
     try:

@@ -69,7 +69,7 @@ _REMEDIES = {
 
 
 def connect(dsn: str, memory: int, role: str | None = None, *, vetted: bool = False) -> Connection:
-    """`vetted` says that another connection to this DSN has found the server fit."""
+    """Open a connection with our settings. `vetted` says that another one to this DSN has found the server fit."""
     connection = _open(dsn)
     try:
         read_any_value(connection)
@@ -95,7 +95,7 @@ def connect(dsn: str, memory: int, role: str | None = None, *, vetted: bool = Fa
 
 
 def reset_or_close(connection: Connection, memory: int, role: str | None) -> None:
-    """Make it as `connect` gave it. Behind a pooler, RESET would go back to the pool's values and not the client's."""
+    """Restore a connection to what `connect` gave. Close it behind a pooler, where RESET gives the pool's values."""
     is_reset = False
     try:
         with suppress(psycopg.Error):
@@ -115,7 +115,7 @@ def take_role(connection: Connection, role: str) -> None:
 
 @contextmanager
 def users_search_path(connection: Connection) -> Iterator[None]:
-    """For a user's names, and for planning a user's views. Our own names in the block need pg_catalog."""
+    """Resolve names in the block as the user's own SQL would. Our own names there need pg_catalog."""
     with connection.transaction():
         execute(connection, Sql("SET LOCAL search_path TO DEFAULT"))
         yield
@@ -123,7 +123,7 @@ def users_search_path(connection: Connection) -> Iterator[None]:
 
 
 def with_users_search_path(connection: Connection, query: Sql) -> list[tuple[Any, ...]]:
-    """Like `users_search_path` around one query, in one exchange. An error ends any transaction around it."""
+    """Run one query under `users_search_path`, in one exchange. An error ends any transaction around it."""
     script = "SET LOCAL search_path TO DEFAULT; {query}; SET LOCAL {path}"
     return execute(connection, sql(script, query=query, path=Sql(_OWN_SEARCH_PATH))).set_result(1).fetchall()
 
@@ -144,7 +144,7 @@ def encoded(statement: Sql) -> bytes:
 
 
 def single(connection: psycopg.Connection[tuple[Any, ...]], query: Sql) -> Any:
-    """The first value of a query, or None where it has no row."""
+    """Give the first value of a query, or None where it has no row."""
     row = execute(connection, query).fetchone()
     return row[0] if row else None
 
@@ -158,6 +158,7 @@ def server_errors(doing: str) -> Iterator[None]:
 
 
 def worded(error: psycopg.Error, doing: str) -> XdmError:
+    """Turn a server's error into ours, which says what failed and what to do."""
     facts = (error.diag.message_primary or str(error), error.diag.message_detail, error.diag.message_hint)
     cause = " ".join(fact.strip().rstrip(".") + "." for fact in facts if fact)
     state = error.sqlstate or ""
@@ -181,7 +182,7 @@ def _buffers(memory: int) -> dict[str, str]:
 
 
 def _direct_preparation(connection: Connection, memory: int) -> Sql:
-    """Behind a proxy it gives no row and sets nothing."""
+    """Write the statement that prepares a session. Behind a proxy it gives no row and sets nothing."""
     return _preparation(_buffers(memory), sql("pg_backend_pid() = {pid}", pid=connection.info.backend_pid))
 
 
@@ -213,7 +214,7 @@ def _open(dsn: str) -> Connection:
 
 
 def _may_hold_password(key: str, value: str) -> bool:
-    """A bare @ or / in a password, or a wrong separator before it, moves it into another part of the DSN."""
+    """Tell whether a bare @ or / in a password, or a wrong separator, may have moved it into this part of a DSN."""
     misplaced = {"host": r"^[^/].*@", "port": r"[^\d,\s]", "dbname": "@"}.get(key)
     return "password" not in key and bool(re.search("|".join(filter(None, [r"(?i)password\s*=", misplaced])), value))
 
@@ -230,7 +231,7 @@ def _refuse_unfit_server(connection: Connection) -> None:
 
 
 def _refuse_shared_sessions(connection: Connection, dsn: str) -> None:
-    """If a proxy pools transactions, another client can take our backend while we idle."""
+    """Refuse a proxy that pools transactions, where another client can take our backend while we idle."""
     pid = _backend_pid(connection)
     with closing(_open(dsn)) as other:
         # In a busy pool, one attempt can leave us our backend by chance.
@@ -254,7 +255,7 @@ def _backend_pid(connection: Connection, first: str = "") -> bytes | None:
 
 
 def _first_answer(connection: Connection, query: str) -> bytes | None:
-    """A full pool accepts a client and then keeps its first query waiting, which connect_timeout does not cover."""
+    """Wait only so long for a query's value. A full pool accepts a client and then keeps its first query waiting."""
     wire, deadline, value = connection.pgconn, time.monotonic() + PATIENCE_SECONDS, None
     wire.send_query(query.encode())
     with selectors.DefaultSelector() as selector:

@@ -27,6 +27,8 @@ _LONGEST_RECORDED_SQL = 100_000
 
 @dataclass(frozen=True)
 class Job:
+    """One statement to send, under the name and settings of its step."""
+
     step: Step
     statement: Sql
     table: Relation | None = None  # what the statement creates
@@ -40,7 +42,7 @@ class Outcome:
 
 
 class Executor:
-    """What `Runner` builds on. It knows nothing of work tables."""
+    """Sends and records the statements of a `Runner`, and knows nothing of work tables."""
 
     def __init__(self, session: Session, observer: Observer | None, *, runs_users_sql: bool) -> None:
         self.records: list[StepRecord] = []

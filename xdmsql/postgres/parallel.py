@@ -20,7 +20,7 @@ def together(
     connections: Sequence[Connection],
     meanwhile: Callable[[], object] | None,
 ) -> list[Outcome]:
-    """Job n starts on connection n, and each later job on the first that is free. A failure cancels the others."""
+    """Start job n on connection n, and each later job on the first that is free. A failure cancels the others."""
     outcomes: dict[int, Outcome] = {}
     waiting = deque(range(len(connections), len(jobs)))
 

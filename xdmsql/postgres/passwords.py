@@ -1,4 +1,4 @@
-"""An attached query can name another server, as with dblink, and its text is part of the steps that read it."""
+"""Keeping passwords out of recorded SQL. An attached query can name another server, as with dblink."""
 
 import re
 

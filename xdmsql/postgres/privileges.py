@@ -14,7 +14,7 @@ def schema_exists(name: str) -> Sql:
 
 
 def create_private_schema(batch: Batch, name: str) -> None:
-    """Unless it is there. IF NOT EXISTS would need the right to create it even then."""
+    """Create a schema that grants nothing, unless it is there. IF NOT EXISTS would need the right to create it."""
     if not batch.fetch(sql("SELECT WHERE {exists}", exists=schema_exists(name))):
         batch.add(sql("CREATE SCHEMA {name}", name=identifier(name)))
         schema = "SELECT 'SCHEMA ' || quote_ident(nspname), nspacl, nspowner FROM pg_namespace WHERE nspname = {name}"
@@ -22,19 +22,19 @@ def create_private_schema(batch: Batch, name: str) -> None:
 
 
 def revocations(relations: Sequence[Sql]) -> Sql:
-    """A query for the statements that take back what ALTER DEFAULT PRIVILEGES granted on new relations of ours."""
+    """Query the statements that take back what ALTER DEFAULT PRIVILEGES granted on new relations of ours."""
     which = sql("oid = ANY ({relations})", relations=array(map(str, relations), "regclass"))
     return _revocations(sql(_RELATIONS, which=which))
 
 
 def revocations_in(schema: str) -> Sql:
-    """Likewise for all that this transaction made in a schema."""
+    """Query the `revocations` of all relations that this transaction made in a schema."""
     made = "relnamespace = quote_ident({schema})::regnamespace AND xmin = pg_current_xact_id()::xid"
     return _revocations(sql(_RELATIONS, which=sql(made, schema=schema)))
 
 
 def grants(view: Sql) -> Sql:
-    """A query for each grant on a view as a statement, beside the column that it is about, if any."""
+    """Query each grant on a view as a statement, beside the column that it is about, if any."""
     return sql(
         """
         SELECT format('GRANT %s%s ON %s TO %s%s', privilege_type, ' (' || quote_ident(attname) || ')', oid::regclass,
@@ -51,7 +51,7 @@ def grants(view: Sql) -> Sql:
 
 
 def add_statements(batch: Batch, statements: Rows) -> None:
-    """Those that a query wrote, in its first column."""
+    """Queue the statements that a query wrote in its first column."""
     batch.add(*(verbatim(statement) for statement, *_ in statements))
 
 

@@ -23,7 +23,7 @@ Answer = tuple[list[str], Iterator[list[tuple[Any, ...]]]]  # column names, and 
 
 @contextmanager
 def run_query(connection: Connection, query: str, schemas: Sequence[str]) -> Iterator[Answer]:
-    """In one transaction, with `schemas` ahead on the search path. The connection is then unfit for our own SQL."""
+    """Run a user's SQL in one transaction, with `schemas` ahead on the path. The connection is then unfit for ours."""
     try:
         with connection.cursor("xdmsql_query") as streamed, batched(connection) as batch:
             ours = str(joined(",", map(identifier, schemas))) or None
@@ -53,9 +53,10 @@ def _batches(cursor: psycopg.Cursor[tuple[Any, ...]]) -> Iterator[list[tuple[Any
 
 
 def _run_script(connection: Connection, query: str, schemas: Sequence[str]) -> psycopg.Cursor[tuple[Any, ...]]:
-    """The server creates in the first schema of the path, which must not be that of the views.
+    """Run a user's statements so that what they create lands in the user's own schema, and not among the views.
 
-    So the user's own goes first. If that would hide a view, what lands among the views is moved afterwards.
+    The server creates in the first schema of the path, so the user's own goes first. If that would hide a view, what
+    lands among the views is moved afterwards.
     """
     # Those that belong to a table, such as its indexes and sequences, move with it.
     among_views = sql(

@@ -11,7 +11,7 @@ from psycopg.pq import TransactionStatus
 
 from xdmsql.postgres import step_settings
 from xdmsql.postgres.connection import Connection, encoded, execute, server_errors
-from xdmsql.postgres.copying import copied_text
+from xdmsql.postgres.copy_stream import copied_text
 from xdmsql.postgres.executor import Chore, Executor, Job, Observer, Outcome, Row
 from xdmsql.postgres.session import Session
 from xdmsql.postgres.snapshot import Access, Moment
@@ -51,7 +51,7 @@ class Runner(Executor):
         *,
         shows_attached: bool = True,
     ) -> None:
-        """One that is never entered makes no tables, and may show an attached item outside `reading`."""
+        """A runner that is never entered makes no tables, and may show an attached item outside `reading`."""
         super().__init__(session, observer, runs_users_sql=shows_attached)
         self._make_work_schema = make_work_schema
         self.work_schema = work_schema
@@ -148,7 +148,7 @@ class Runner(Executor):
         return [outcome.rows for outcome in self._perform(jobs, helpers)]
 
     def connections(self) -> int:
-        """How many steps can run at the same time. On a cluster, one keeps all workers busy."""
+        """Say how many steps can run at the same time. On a cluster, one keeps all workers busy."""
         return 1 if self._cluster else len(self._find_helpers()) + 1
 
     def run_and_fetch(
@@ -164,7 +164,7 @@ class Runner(Executor):
         return self._made(jobs[0], table), rows.rows
 
     def stream(self, step: Step, *, binary: bool = False) -> Generator[list[Row], None, None]:
-        """A query's rows, in batches. `binary` is faster for numbers and arrays, and passes over `read_any_value`."""
+        """Yield a query's rows in batches. `binary` is faster for numbers and arrays, and skips `read_any_value`."""
         main, step = self._session.main, self._localized(step)
         self._announce(step.name, step.query())
         with self._running(step, main), main.transaction(), main.cursor(f"xdm_{next(_CURSOR_NUMBERS)}") as cursor:
@@ -176,7 +176,7 @@ class Runner(Executor):
                     break
 
     def stream_text(self, step: Step, *, csv: bool = False) -> Generator[str, None, None]:
-        """The texts of a query's one column, which has no nulls, or its rows as CSV with a header; in pieces.
+        """Yield in pieces the texts of a query's one column, which has no nulls, or its rows as CSV with a header.
 
         Unlike `stream`, the server does not wait for the client, so nothing else can run until this ends or is closed.
         """
@@ -213,19 +213,20 @@ class Runner(Executor):
             return replace(table, rows=cursor.rowcount)
 
     def distribute_like(self, access: Sequence[Access]) -> None:
-        """Before `reading`: let copies of distributed tables stay on their workers, and later steps run there."""
+        """Let copies of distributed tables stay on their workers, and later steps run there. Call before `reading`."""
         for table in (table for one in access if one.on_citus for table in one.tables):
             from xdmsql.postgres.citus.cluster import Cluster
-            from xdmsql.postgres.citus.tables import Tables
+            from xdmsql.postgres.citus.distributed_tables import DistributedTables
 
             if not self._cluster:
                 settings = partial(step_settings.for_workers, memory=self._session.memory)
-                tables = Tables(self._session.main, self._workspace, self._directly, settings)
+                tables = DistributedTables(self._session.main, self._workspace, self._directly, settings)
                 self._cluster = Cluster(tables, self._workspace)
+                self._shares_tables = True  # a copy stands in for an attached table by its name in the work schema
             self._cluster.add_source(table)
 
     def rows_a_shard(self, query: Sql) -> int | None:
-        """On average, of the largest distributed work table that a query reads."""
+        """Give the mean rows on a shard of the largest distributed work table that a query reads."""
         return self._cluster.rows_a_shard(query) if self._cluster else None
 
     def is_distributed(self, query: Sql) -> bool:
@@ -264,7 +265,7 @@ class Runner(Executor):
         Within a transaction nothing that the main connection writes reaches the others, so it may have to work alone.
         """
         code = " ".join(step.query().code for step in steps)
-        inputs = self._workspace.read_by(code) if "_workspace" in self.__dict__ else []
+        inputs = self._workspace.named_in(code) if "_workspace" in self.__dict__ else []
         if self._in_transaction():
             is_hidden = any(table.temporary or table.name in self._uncommitted for table in inputs)
             return [] if is_hidden else self._find_helpers()
@@ -290,7 +291,9 @@ class Runner(Executor):
         return self._cluster.localized(step) if self._cluster else step
 
     def _work_table(self, step: Step, query: Sql, share: bool) -> Job:
-        return self._creation(step, query, "UNLOGGED TABLE" if share or self._shares_tables else "TEMPORARY TABLE")
+        # A copy of live rows whose number nobody has estimated may be too large to move later.
+        is_shared = share or self._shares_tables or (self._in_transaction() and not step.work)
+        return self._creation(step, query, "UNLOGGED TABLE" if is_shared else "TEMPORARY TABLE")
 
     def _creation(self, step: Step, query: Sql, kind: str) -> Job:
         table = self._workspace.new_table(step.name, temporary=kind == "TEMPORARY TABLE")

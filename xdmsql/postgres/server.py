@@ -48,6 +48,8 @@ def _default_home() -> Path:
 
 
 class PrivateServer:
+    """The server in XDMSQL_HOME, which all clients of that folder share."""
+
     def __init__(self) -> None:
         self.home = Path(os.environ.get("XDMSQL_HOME") or _default_home()).expanduser().resolve()
         self._data = self.home / "data"
@@ -142,7 +144,7 @@ class PrivateServer:
         self._wait(is_up, "start")
 
     def _initialise(self, control: int) -> None:
-        """initdb shares the lock `control`, so that the next client waits for it even if this one is killed."""
+        """Run initdb, which shares the lock `control`, so that the next client waits even if this one is killed."""
         unfinished = self.home / "data.new"
         shutil.rmtree(unfinished, ignore_errors=True)
         self._make_private(unfinished)
@@ -153,7 +155,7 @@ class PrivateServer:
         unfinished.rename(self._data)
 
     def _launch(self, *, may_retry: bool) -> bool:
-        """False while the folder is held by a server that is just starting, or by what is left of a crashed one."""
+        """Start postgres. Give False while a starting server, or what is left of a crashed one, holds the folder."""
         folder = find_binaries(server_account(self._data), major=int((self._data / "PG_VERSION").read_text()))
         options = ["-h", "", "-k", str(self._sockets), "-p", "5432", *(f"--{setting}" for setting in _SETTINGS)]
         server = self._spawn([str(folder / "postgres"), *options], self._data)

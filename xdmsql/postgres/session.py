@@ -40,7 +40,7 @@ class Session:
 
     @property
     def main(self) -> Connection:
-        """A lost one is replaced, but never during a run, whose locks and work tables went with it."""
+        """The main connection. A lost one is replaced, but never during a run, whose locks and tables went with it."""
         if self._main.closed and not self.closed and not self.runs:
             self._close_others()
             self._main = self._connect()
@@ -52,7 +52,7 @@ class Session:
         self._close_others()
 
     def open_helpers(self) -> None:
-        """In the background, for a run that is likely to want them."""
+        """Start opening the helper connections in the background."""
         if self._opening is None:
             pool = ThreadPoolExecutor(_OPENED_AT_ONCE)
             self._opening = [pool.submit(self._connect) for _ in range(self.connections - 1)]
@@ -66,7 +66,7 @@ class Session:
 
     @contextmanager
     def aside(self) -> Iterator["Session"]:
-        """A session for streaming to a caller, who may go on using this one between rows, or never finish."""
+        """Lend a session for streaming to a caller, who may go on using this one between rows, or never finish."""
         session = self._spare.pop() if self._spare else Session(self._dsn, 1, self.memory, self._role, self._another())
         self._lent.append(session)
         try:
@@ -80,7 +80,7 @@ class Session:
 
     @contextmanager
     def for_users_sql(self) -> Iterator[Connection]:
-        """Its role, settings, locks and temporary tables reach nothing that comes later."""
+        """Lend a connection whose role, settings, locks and temporary tables reach nothing that comes later."""
         with self.aside() as session:
             connection = session.main
             try:
@@ -89,7 +89,7 @@ class Session:
                 reset_or_close(connection, self.memory, session._role)
 
     def client_environment(self, schemas: Sequence[str]) -> dict[str, str]:
-        """libpq's variables for this server. Unlike a command line, they do not show a password to other users."""
+        """Give libpq's variables for this server. Unlike a command line, they show no password to other users."""
         variables = {option.keyword.decode(): option.envvar for option in pq.Conninfo.get_defaults()}
         given = conninfo_to_dict(self._dsn)
         environment = {name.decode(): str(value) for key, value in given.items() if (name := variables.get(key))}
@@ -115,7 +115,7 @@ class Session:
         return connect(self._dsn, self.memory, self._role, vetted=True)
 
     def _another(self) -> Connection:
-        """Where our helpers have used up the role's connections, one of those that no run is using."""
+        """Open one more connection, or take an idle helper's if the helpers have used up the role's connections."""
         try:
             return self._connect()
         except NoDatabaseError:

@@ -8,6 +8,7 @@ from xdmsql.errors import NoDatabaseError
 from xdmsql.postgres.connection import execute, server_errors
 from xdmsql.postgres.runner import Runner
 from xdmsql.postgres.snapshot import Access
+from xdmsql.postgres.workspace import tables_named_in
 from xdmsql.steps import Sql, sql
 
 # It takes no locks: a reading would queue behind an ALTER TABLE that waits for them, and nothing would end that.
@@ -82,6 +83,6 @@ class MomentRunner(Runner):
             self._hidden_tables = outside
 
     def _announce(self, name: str, statement: Sql) -> None:
-        if self._hidden_tables and self._hidden_tables.intersection(self._workspace.named_in(statement.code)):
+        if self._hidden_tables and self._hidden_tables.intersection(tables_named_in(statement.code).values()):
             raise HiddenWorkTable(name)
         super()._announce(name, statement)

@@ -47,7 +47,7 @@ class Access:
 
 
 class Moment(ExitStack):
-    """Leaving it ends the transaction of each connection that shares it."""
+    """One snapshot of users' tables. Leaving it ends the transaction of each connection that shares it."""
 
     def __init__(self, main: Connection, access: Sequence[Access]) -> None:
         super().__init__()
@@ -74,7 +74,7 @@ class Moment(ExitStack):
             one.check_again()  # the lock may have waited for an ALTER TABLE
 
     def joined_by(self, helpers: Sequence[Connection]) -> list[Connection]:
-        """Those that could join."""
+        """Let helper connections share the snapshot, and give those that could."""
         snapshot = single(self._main, Sql("SELECT pg_export_snapshot()"))
         # Waiting behind an owner's ALTER, which itself waits for us, would never end.
         start = [sql("SET TRANSACTION SNAPSHOT {snapshot}", snapshot=snapshot)]
@@ -95,14 +95,14 @@ class Moment(ExitStack):
             self._refuse_changes(connection)
 
     def _repeatable_read(self, connection: Connection, first: Sequence[Sql]) -> None:
-        """A transaction that stays open only if its first statements succeed."""
+        """Begin a transaction that stays open only if its first statements succeed."""
         with ExitStack() as attempt:
             attempt.enter_context(connection.transaction())
             execute(connection, joined("; ", [Sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"), *first]))
             self.push(attempt.pop_all())
 
     def _lock_by_reading(self) -> None:
-        """For a role that may read only some columns, and so may not LOCK. The snapshot then comes before the locks."""
+        """Lock the tables for a role that may read only some columns, and so may not LOCK. The snapshot comes first."""
         with users_search_path(self._main):
             execute(self._main, joined("; ", (sql("SELECT FROM {t} LIMIT 0", t=table) for table in self._tables)))
         self._refuse_changes(self._main)

@@ -1,7 +1,6 @@
 """A runner that answers a kept step with what an earlier run made of the same SQL."""
 
 import json
-import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -16,13 +15,12 @@ from xdmsql.postgres.session import Session
 from xdmsql.postgres.shared_snapshot import MomentRunner
 from xdmsql.postgres.snapshot import Access
 from xdmsql.postgres.step_cache_register import Content, Entry, release
+from xdmsql.postgres.workspace import tables_named_in
 from xdmsql.steps import Relation, Sql, Step, sql
 
 T = TypeVar("T")
 
 _ANSWER_CHARACTERS = 16_000_000  # that one run keeps
-# No two tables ever have one name, so the text of a query says all that its rows depend on.
-_TABLE = re.compile(r'"\w+"\."run_\d+_\d+_\w*"')
 
 
 @dataclass(frozen=True)
@@ -32,7 +30,7 @@ class _Request:
 
 
 class KeepingRunner(MomentRunner):
-    """What it makes is kept only if the whole transition succeeds."""
+    """The runner with the step cache. What it makes is kept only if the whole transition succeeds."""
 
     def __init__(
         self,
@@ -62,7 +60,7 @@ class KeepingRunner(MomentRunner):
 
     @contextmanager
     def keeping(self, item_schema: str | None) -> Iterator[None]:
-        """Within, steps are kept that read only the tables of that schema, which never change, and kept ones."""
+        """Within the block, keep the steps that read only kept tables and those of a schema, which never change."""
         outside, self._item_prefix = self._item_prefix, item_schema and f'"{item_schema}".'
         try:
             yield
@@ -118,8 +116,9 @@ class KeepingRunner(MomentRunner):
     def _request(self, step: Step, form: str) -> _Request:
         if not (step.is_kept and self._item_prefix and self._most_bytes):
             return _Request(step, None)
+        # No two tables ever have one name, so the text of a query says all that its rows depend on.
         text = str(step.query())
-        read = set(_TABLE.findall(text))
+        read = tables_named_in(text)
         if not read or not all(table.startswith(self._item_prefix) or table in self._needs for table in read):
             return _Request(step, None)
         needs = sorted({need for table in read for need in self._needs.get(table, [table])})
@@ -150,14 +149,14 @@ class KeepingRunner(MomentRunner):
     def _earlier_table(self, request: _Request) -> Relation | None:
         if not (found := self._earlier(request)):
             return None
-        entry, content = found
-        name = content.text.split('"')[3] if content.text in entry.tables else ""
+        _, content = found
+        name = tables_named_in(content.text).get(content.text, "")  # a union of tables has none
         return Relation(content.text, rows=content.rows, name=name, kept=True, reused=True)
 
     def _kept_table(self, request: _Request, table: Relation) -> Relation:
         if not request.entry:
             return table
-        own = _TABLE.findall(table.code)
+        own = list(tables_named_in(table.code))
         entry = replace(request.entry, tables=own, needs=[*request.entry.needs, *own])
         return replace(table, kept=self._add(entry, Content(request.step.name, table.rows, table.code)))
 
@@ -173,7 +172,7 @@ class KeepingRunner(MomentRunner):
         return rows
 
     def _add(self, entry: Entry, content: Content) -> bool:
-        """Not the second of two equal steps that ran side by side."""
+        """Note an entry to be kept, unless an equal step that ran beside it came first. Tell whether it was noted."""
         if entry.key in self._new:
             return False
         self._new[entry.key] = entry, content
@@ -187,6 +186,7 @@ def _completed(
     perform: Callable[[list[Step]], list[T]],
     keep: Callable[[_Request, T], T],
 ) -> list[T]:
+    """Answer each request with what was kept, and perform the remaining ones together."""
     found = [(request, earlier(request)) for request in requests]
     made = iter(perform([request.step for request, value in found if value is None]))
     return [keep(request, next(made)) if value is None else value for request, value in found]
@@ -201,7 +201,7 @@ def _tagged(value: object) -> dict[str, str]:
 
 
 def _untagged(value: dict[str, Any]) -> object:
-    """No key that PostgreSQL gives has a NUL."""
+    """Undo `_tagged`. No key that PostgreSQL gives has a NUL."""
     if "\0numeric" in value:
         return Decimal(value["\0numeric"])
     return bytes.fromhex(value["\0bytea"]) if "\0bytea" in value else value

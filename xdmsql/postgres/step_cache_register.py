@@ -51,6 +51,8 @@ _EVICTION = """
 
 @dataclass(frozen=True)
 class Entry:
+    """What every run reads of a kept step."""
+
     key: str
     tables: Sequence[str]  # qualified names, as are `needs`
     needs: Sequence[str]  # its own tables, and all that they were made from
@@ -59,6 +61,8 @@ class Entry:
 
 @dataclass(frozen=True)
 class Content:
+    """What a run reads of a kept step only when it takes it."""
+
     name: str
     rows: int
     text: str  # SQL for its tables, or its answer as JSON
@@ -66,14 +70,14 @@ class Content:
 
 @cache
 def release() -> str:
-    """Nothing is reused across releases. Another may index a table differently, mine other rows or reword them."""
+    """Name this release. Another may index a table differently or mine other rows, so nothing of it is reused."""
     from importlib.metadata import version
 
     return version("xdmsql")
 
 
 def run_of(table: str) -> int | None:
-    """The lock that a work table is named after."""
+    """Give the number of the lock that a work table is named after."""
     match = re.match(r'(?:"\w+"\.")?run_(\d{1,19})_\d+_', table)
     return int(match[1]) if match else None
 
@@ -91,7 +95,7 @@ class Register:
         self._exists = True
 
     def claim(self, entry: Entry, lock: Sql) -> Content | None:
-        """Unless it has gone since it was read. `lock` is a statement that then keeps its tables from the sweep."""
+        """Read an entry's content, unless it has gone. `lock` is a statement that keeps its tables from the sweep."""
         query = sql(
             "{lock}; SELECT name, rows, content FROM {register} WHERE {this} AND tables = {tables} AND {intact}",
             lock=lock,
@@ -106,15 +110,15 @@ class Register:
     def update(
         self, new: Sequence[tuple[Entry, Content]], used: Collection[Entry], most_bytes: int = 2**62
     ) -> int | None:
-        """Gives the number of entries that had to go, or None if it failed. No result depends on this."""
+        """Add entries and evict old ones. Give how many had to go, or None on a failure, which spoils no result."""
         if not (new or self._exists):
             return 0
         statements = [
             "SET LOCAL lock_timeout = '2s'; SET LOCAL synchronous_commit = off; SET LOCAL jit = off",
             "SELECT pg_advisory_xact_lock(hashtext('xdmsql'), hashtext({name}))",
-            *[_CREATION] * (not self._exists),
+            *([] if self._exists else [_CREATION]),
             "UPDATE {register} SET used = now() WHERE {used}",
-            *["DELETE FROM {register} WHERE {replaced}", _INSERTION] * bool(new),
+            *(["DELETE FROM {register} WHERE {replaced}", _INSERTION] if new else []),
             _EVICTION,
         ]
         parts = {
@@ -128,7 +132,9 @@ class Register:
             "most_entries": MOST_ENTRIES,
         }
         with suppress(psycopg.Error):
-            made = [Sql(table) for entry, _ in new for table in entry.tables] + [self._table] * (not self._exists)
+            made = [Sql(table) for entry, _ in new for table in entry.tables]
+            if not self._exists:
+                made.append(self._table)
             script = [*(sql(one, **parts) for one in statements), revocations(made)]
             cursor = execute(self._connection, joined(";\n", script))
             evicted = sum(result.rowcount for result in cursor.results() if "DELETE" in (result.statusmessage or ""))

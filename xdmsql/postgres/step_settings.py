@@ -31,18 +31,18 @@ _FOR_OUR_SQL = "SET LOCAL TimeZone = 'UTC'; SELECT {calls}"
 
 
 def applied(step: Step, memory: int, *, runs_users_sql: bool) -> Sql:
-    """Statements for the start of the step's transaction."""
+    """Write the statements that put a step's settings in force for its transaction."""
     calls = setting_calls(_values(step, memory), local=True)
     return sql(_FOR_USERS_SQL if runs_users_sql else _FOR_OUR_SQL, calls=calls)
 
 
 def for_workers(step: Step, memory: int) -> dict[str, str]:
-    """The sessions of a cluster's workers have none of ours."""
+    """List all the settings that a step needs on a cluster's workers, whose sessions have none of ours."""
     return SPELLINGS | SYNTAX | {"TimeZone": "UTC", "search_path": "pg_catalog, pg_temp"} | _values(step, memory)
 
 
 def pass_to_workers(connection: Connection, *, runs_users_sql: bool) -> None:
-    """For the rest of a transaction in which Citus plans a query on users' tables, and may spell values elsewhere."""
+    """Have workers spell values as we do, for the rest of a transaction in which Citus reads users' tables."""
     zone = {"TimeZone": connection.info.parameter_status("TimeZone") if runs_users_sql else "UTC"}
     for name, value in [(_PASSING, "local"), *(SPELLINGS | zone).items(), (_PASSING, "none"), _ANY_SIZE]:
         # Citus passes on only this form, and each must be sent alone.

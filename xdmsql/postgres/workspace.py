@@ -21,6 +21,16 @@ _TABLES = """
     WHERE refclassid = 'pg_namespace'::regclass AND refobjid = (SELECT to_regnamespace(quote_ident({schema})))
       AND classid = 'pg_class'::regclass AND relkind = 'r' AND NOT pg_is_in_recovery()
     """
+_TABLE = re.compile(r'"\w+"\."(run_\d+_\d+_\w*)"')
+
+
+def tables_named_in(code: str) -> dict[str, str]:
+    """Find the work tables and stored items' tables in some SQL, and give each one's name by its qualified name.
+
+    A step's `inputs` may lack some, where its SQL was put together from strings. That only spoils an estimate, but
+    keeping, moving or distributing a step needs them all. No two tables ever have one name, so this is exact.
+    """
+    return {match[0]: match[1] for match in _TABLE.finditer(code)}
 
 
 class Workspace:
@@ -44,34 +54,33 @@ class Workspace:
         return table
 
     def shared_twin(self, temporary: Relation) -> Relation:
-        """Name the table in the work schema that takes over from a temporary one."""
+        """Name a table of the work schema that is to take over from a temporary one."""
         return replace(temporary, code=identifier(self.schema, temporary.name).code, temporary=False)
 
-    def hand_over(self, table: Relation) -> None:
-        """Let a table stand for the one of its name from now on."""
-        self._tables[table.name] = table
-
-    def read_by(self, code: str) -> list[Relation]:
-        return [self._tables[name] for name in self._names_in(code)]
+    def hand_over(self, twin: Relation) -> None:
+        """Let a `shared_twin` stand for its temporary table from now on."""
+        self._tables[twin.name] = twin
 
     def tables(self) -> frozenset[str]:
-        """Give the code of each table that this run has made and not dropped."""
-        return frozenset(table.code for table in self._tables.values())
+        """Give the name of each table that this run has made and not dropped."""
+        return frozenset(self._tables)
 
-    def named_in(self, code: str) -> list[str]:
-        """The code of each of this run's tables that some SQL names."""
-        return [self._tables[name].code for name in self._names_in(code)]
+    def named_in(self, code: str) -> list[Relation]:
+        """Find this run's tables in some SQL."""
+        names = dict.fromkeys(tables_named_in(code).values())
+        return [self._tables[name] for name in names if name in self._tables]
 
     def drop(self, tables: Sequence[Relation]) -> None:
-        """A relation may be the union of several tables."""
-        self._drop([self._tables.pop(name) for name in self._names_in(" ".join(table.code for table in tables))])
+        """Drop the tables of some relations, each of which may be a union of several."""
+        named = self.named_in(" ".join(table.code for table in tables))
+        self._drop([self._tables.pop(table.name) for table in named])
 
     def claim(self, entry: Entry) -> Content | None:
-        """What an earlier run kept. It then stays until this one ends."""
+        """Take what an earlier run kept, which then stays until this run ends."""
         return self.register.claim(entry, self._holding({run for run in map(run_of, entry.tables) if run is not None}))
 
     def keep(self, new: Sequence[tuple[Entry, Content]], used: Collection[Entry], most_bytes: int = 2**62) -> None:
-        """Just before `close`. It also forgets what was kept of dropped items."""
+        """Register kept steps, just before `close`, and forget what was kept of dropped items."""
         evicted = self.register.update(new, used, most_bytes)
         if evicted is not None:
             kept = {table for entry, _ in new for table in entry.tables}
@@ -89,9 +98,6 @@ class Workspace:
                 execute(self._connection, unlocking)
             if self._has_evicted:
                 self._sweep()
-
-    def _names_in(self, code: str) -> list[str]:
-        return [name for name in dict.fromkeys(re.findall(rf"run_{self._run}_\w+", code)) if name in self._tables]
 
     def _holding(self, runs: Collection[int]) -> Sql:
         self._held += runs

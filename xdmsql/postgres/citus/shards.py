@@ -68,7 +68,7 @@ class Shards:
         return Varying([literal(number).code for number in numbers], "0")
 
     def hash_of(self, value: Sql, kind: str) -> Sql:
-        """As Citus hashes it. Steps read a uuid as text, which must still find the shard that it came from."""
+        """Hash a value as Citus does. Steps read a uuid as text, which must still find the shard that it came from."""
         if (self.key_type, kind) != ("uuid", "text"):
             return sql("coalesce(worker_hash({value}), 0)", value=value)
         either = "CASE WHEN {value} ~ {uuid} THEN worker_hash(({value})::uuid) ELSE worker_hash({value}) END"
@@ -79,7 +79,7 @@ class Shards:
         return sql("width_bucket({hashed}, {starts})", hashed=hashed, starts=starts)
 
     def first_on_node(self) -> list[int]:
-        """For each shard, the first on its node, from 1."""
+        """Give for each shard the number, from 1, of the first shard on its node."""
         nodes = [one.node for one in self.members]
         return [nodes.index(node) + 1 for node in nodes]
 
@@ -87,7 +87,7 @@ class Shards:
         return sql("({homes})[{shard}]", homes=array((one.home for one in self.members), self.key_type), shard=shard)
 
     def answers(self, query: ShardQuery, columns: Columns, settings: Mapping[str, str]) -> Sql:
-        """For FROM: `anchor`, and beside it as `answer` the rows that the query gives on each shard."""
+        """Write a FROM with `anchor`, and beside it as `answer` the rows that the query gives on each shard."""
         texts = (
             literal(str(Sql(piece)))
             if isinstance(piece, str)
@@ -104,7 +104,7 @@ class Shards:
         )
 
     def creation(self, table: Relation, columns: Columns, beside: Sql | None = None) -> Sql:
-        """It gives the names of the new table's shards."""
+        """Write the statements that create a co-located table, and end by giving the names of its shards."""
         return sql(
             """
             CREATE UNLOGGED TABLE {table} ({home} {type}, {columns});
@@ -123,14 +123,14 @@ class Shards:
 
 
 def column_list(columns: Columns) -> Sql:
-    """Steps compare all text byte by byte."""
-    kinds = (Sql(kind + ' COLLATE "C"' * (kind in ("text", "text[]"))) for _, kind in columns)
+    """Declare columns so that steps compare all text byte by byte."""
+    kinds = (Sql(f'{kind} COLLATE "C"' if kind in ("text", "text[]") else kind) for _, kind in columns)
     names = (identifier(name) for name, _ in columns)
     return joined(", ", (sql("{name} {kind}", name=name, kind=kind) for name, kind in zip(names, kinds, strict=True)))
 
 
 def shard_names(table: Sql, beside: Sql) -> Sql:
-    """With their least hashes, in that order. None unless the two tables are co-located.
+    """Query the least hash and the name of each of a table's shards, if it is co-located with the other table.
 
     Citus leaves out the schema `public`, which is not on a step's search path.
     """
@@ -149,7 +149,7 @@ def shard_names(table: Sql, beside: Sql) -> Sql:
 
 
 def distribution(table: Sql) -> Sql:
-    """The group, and the key with its type, if the table is distributed by hash and has each shard once."""
+    """Query a table's co-location group, key and key type, if it is distributed by hash and has each shard once."""
     return sql(
         """
         SELECT colocationid, attname, format_type(atttypid, NULL)
@@ -164,9 +164,9 @@ def distribution(table: Sql) -> Sql:
 
 
 def members(table: Sql, key: str, key_type: str) -> Sql:
-    """The fields of each `Shard`. One with a very narrow range, as of an isolated tenant, lends a value of its own.
+    """Query the fields of each `Shard` of a table.
 
-    If it is empty too, it has no home.
+    One with a very narrow range, as of an isolated tenant, lends a value of its own. If it is empty, it has no home.
     """
     return sql(
         """
@@ -196,7 +196,7 @@ def members(table: Sql, key: str, key_type: str) -> Sql:
 
 
 def reads_text_alike(table: Sql) -> Sql:
-    """Citus quotes a step as the coordinator would read it. A worker that takes a backslash as an escape would not."""
+    """Ask whether no worker takes a backslash as an escape. Citus quotes a step as the coordinator would read it."""
     return sql(
         "SELECT bool_and(result = 'on') FROM run_command_on_shards({table}, 'SHOW standard_conforming_strings')",
         table=str(table),

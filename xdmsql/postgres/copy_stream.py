@@ -31,7 +31,7 @@ def copied_text(connection: Connection, query: Sql, *, csv: bool) -> Generator[s
 
 
 def _rows(wire: PGconn) -> Iterator[memoryview]:
-    """psycopg's own loop takes longer for a row than the server does."""
+    """Yield the rows of a running COPY. psycopg's own loop takes longer for a row than the server does."""
     with selectors.DefaultSelector() as selector:
         selector.register(wire.socket, selectors.EVENT_READ)
         while True:

@@ -22,13 +22,17 @@ _TARGET = "shard that it goes to"
 
 @dataclass(frozen=True)
 class Distributed:
+    """A work table whose rows are on the shards."""
+
     table: Relation
     shards: Shards
     columns: Columns
     names: Sequence[str]  # what each shard reads it as
 
 
-class Tables:
+class DistributedTables:
+    """Makes the work tables that lie beside a source's shards, and runs queries on them."""
+
     def __init__(self, connection: Connection, workspace: Workspace, perform: Perform, settings: Settings) -> None:
         self.made: dict[str, Distributed] = {}  # by code
         self._connection = connection
@@ -38,7 +42,7 @@ class Tables:
         self._groups: dict[int, Shards | None] = {}
 
     def shards_of(self, table: Sql) -> Shards | None:
-        """Of a user's table, if work tables can lie beside it."""
+        """Give the shards of a user's table, if work tables can lie beside them."""
         with server_errors("Looking up the shards"):
             found = execute(self._connection, statements.distribution(table)).fetchone()
             if found and found[0] not in self._groups:
@@ -50,7 +54,7 @@ class Tables:
             return _checked(execute(self._connection, statements.shard_names(table, shards.anchor)).fetchall(), shards)
 
     def fill(self, step: Step, query: ShardQuery, shards: Shards) -> Distributed:
-        """Each shard keeps the rows that it makes."""
+        """Make a table in which each shard keeps the rows that a query gives there."""
         columns = self.columns(query)
         rows = sql(
             "SELECT {home}, answer.* FROM {answers}",
@@ -60,7 +64,7 @@ class Tables:
         return self._filled(step, rows, columns, shards)
 
     def send(self, step: Step, rows: ShardQuery, start: Shards | None, end: Shards, by: Sql | None) -> Distributed:
-        """From the shards of `start`, or from the coordinator. Without `by`, each node gets one copy of all rows."""
+        """Move rows from the shards `start`, or from the coordinator. Without `by`, each node gets a copy of all."""
         firsts = end.first_on_node()
         everywhere = sql("unnest({firsts})", firsts=array(sorted(set(firsts)), "integer"))
         target = end.shard_of(self._hash(rows, by, end)) if by else everywhere
@@ -78,7 +82,7 @@ class Tables:
         return made
 
     def lies_by(self, step: Step, rows: ShardQuery, shards: Shards, by: Sql) -> bool:
-        """Whether `send` would leave each row where it is."""
+        """Tell whether `send` would leave each row where it is."""
         least, greatest = zip(*((one.least_hash, one.greatest_hash) for one in shards.members), strict=True)
         start = f"SELECT true AS stray FROM (SELECT {self._hash(rows, by, shards).code} AS hash FROM "
         bounds: ShardQuery = [shards.varying(least), " AND ", shards.varying(greatest)]
@@ -86,7 +90,7 @@ class Tables:
         return not self._perform(step.running(self.collected(step, query, shards)))[0]
 
     def collected(self, step: Step, query: ShardQuery, shards: Shards) -> Sql:
-        """A query for the coordinator, with the rows of all shards."""
+        """Write a query for the coordinator that gives the rows of all shards."""
         return sql("SELECT answer.* FROM {answers}", answers=self._answers(step, query, self.columns(query), shards))
 
     def on_coordinator(self, step: Step, query: Sql) -> Relation:
@@ -95,10 +99,10 @@ class Tables:
         return replace(table, rows=count)
 
     def named_in(self, code: str) -> list[Distributed]:
-        return [self.made[table] for table in self._workspace.named_in(code) if table in self.made]
+        return [self.made[table.code] for table in self._workspace.named_in(code) if table.code in self.made]
 
     def columns(self, query: ShardQuery) -> Columns:
-        """The coordinator can tell them of any query, since it does not plan it. Names that repeat get a number."""
+        """Find a query's columns, which the coordinator can tell without planning it. Repeated names get a number."""
         wire = self._connection.pgconn
         with server_errors("Describing a step for the workers"), self._connection.lock:
             result = wire.prepare(b"", str(Sql(_example(self._with_own_shards(query)))).encode())
@@ -110,7 +114,8 @@ class Tables:
         for number in range(result.nfields):
             name, oid = (result.fname(number) or b"").decode(), result.ftype(number)
             kind = psycopg.postgres.types[oid]
-            columns[f"{name} {number}" if name in columns else name] = kind.name + "[]" * (oid == kind.array_oid)
+            distinct = f"{name} {number}" if name in columns else name
+            columns[distinct] = f"{kind.name}[]" if oid == kind.array_oid else kind.name
         return [(name, re.sub(r"^bit\b", '"bit"', kind)) for name, kind in columns.items()]
 
     def _joined_group(self, table: Sql, key: str, key_type: str) -> Shards | None:
@@ -142,7 +147,7 @@ class Tables:
         return shards.answers(self._with_own_shards(query), columns, self._settings(step))
 
     def _with_own_shards(self, query: ShardQuery) -> ShardQuery:
-        """Each distributed table gives way to a WITH query of its name, for one shard and without the extra column."""
+        """Replace each distributed table by a WITH query of its name, on one shard and without the extra column."""
         read = self.named_in(" ".join(piece for piece in query if isinstance(piece, str)))
         whole: list[str | Varying] = []
         for one in read:
