@@ -2,7 +2,6 @@
 
 import csv
 import re
-import sys
 from pathlib import Path
 
 import psycopg
@@ -130,11 +129,8 @@ def hostile(module_dsn):
 
 
 @pytest.fixture
-def every_step_split(monkeypatch, operator):
-    for name, module in list(sys.modules.items()):
-        for constant, value in vars(module).items() if name.startswith("xdmsql.") else ():
-            if re.fullmatch(r"_?(SPLIT_\w+|WORTH_SPLITTING)", constant) and isinstance(value, int):
-                monkeypatch.setattr(module, constant, 0)
+def every_step_split(monkeypatch):
+    monkeypatch.setattr("xdmsql.postgres.runner.SPLIT_WORK", 0)
 
 
 def outcome(db, operator):
@@ -144,6 +140,8 @@ def outcome(db, operator):
     except xdmsql.InputError as error:
         return str(error)
     tables = [item.rows(table=table) for item in items for table in (None, *item.tables)]
+    # In scores, a loaded file's whole numbers are numerics, since its next version may have decimals.
+    tables = [[row | {"receipt": int(row["receipt"])} if "receipt" in row else row for row in rows] for rows in tables]
     return [[{k: repr(v) for k, v in row.items() if k != "sql"} for row in rows] for rows in tables]
 
 

@@ -6,13 +6,12 @@ A limit that is slow to reach at its real size is lowered, by `limit` or by patc
 import gzip
 import json
 import os
+import re
 import resource
 import subprocess
 import sys
 from pathlib import Path
 from unittest.mock import patch
-
-import pytest
 
 import xdmsql
 from xdmsql.errors import XdmError
@@ -22,7 +21,8 @@ from xdmsql.operators.protocol import operator_named
 from xdmsql.operators.subtrees.patterns import Patterns
 
 MEMORY, CPU_SECONDS = 2**30, 120
-PURCHASES = Path(xdmsql.__file__).with_name("cli") / "purchases.csv"
+PACKAGE = Path(xdmsql.__file__).parent
+PURCHASES = PACKAGE / "cli" / "purchases.csv"
 
 
 def each(template, count, separator=""):
@@ -50,8 +50,14 @@ def changed(db, operator, *pairs, limit=None):
 
 
 def lowered(constant, value, attempt):
+    """Patches a constant in the one module that defines it. If several do, a folder or file stands before its name."""
+    place, _, name = constant.rpartition("/")
+
     def attempt_lowered(db):
-        with patch(f"xdmsql.{constant}", value):
+        definition = re.compile(rf"^(\w+, )*{name}(, \w+)* = ", re.MULTILINE)
+        files = [PACKAGE / place] if place.endswith(".py") else (PACKAGE / place).rglob("*.py")
+        (file,) = (file for file in files if name in (text := file.read_text()) and definition.search(text))
+        with patch(".".join([*file.relative_to(PACKAGE.parent).with_suffix("").parts, name]), value):
             attempt(db)
 
     return attempt_lowered
@@ -210,26 +216,26 @@ CASES = {
     "rules": ("300 rules", lambda db: changed(db, "MINE-RULE", "purchases", baskets(db, 8), limit=300)),
     "frequent items": (
         "More than 2 items",
-        lowered("learn.association.itemset_search._MAX_FREQUENT_ITEMS", 2, example("MINE-ITEMSETS")),
+        lowered("_MAX_FREQUENT_ITEMS", 2, example("MINE-ITEMSETS")),
     ),
     "work tables": (
         "0 GB",
-        lowered("learn.association.itemset_search._MAX_BITMAP_BYTES", 1, example("MINE-ITEMSETS", '"3"', '"1"')),
+        lowered("_MAX_BITMAP_BYTES", 1, example("MINE-ITEMSETS", '"3"', '"1"')),
     ),
     "links": (
         "0 pairs",
-        lowered("operators.association.pairing.PAIRS_PER_LIMIT", 0, rules(condition="BODY/@price > 0")),
+        lowered("PAIRS_PER_LIMIT", 0, rules(condition="BODY/@price > 0")),
     ),
     "Boolean candidates": ("10 candidates", example("MINE-BOOLEAN-RULE", limit=10)),
     "Boolean items": (
         "2 items",
-        lowered("operators.association.boolean_search.MAX_ITEMS", 2, example("MINE-BOOLEAN-RULE")),
+        lowered("operators/association/boolean_search.py/MAX_ITEMS", 2, example("MINE-BOOLEAN-RULE")),
     ),
     "rules with data": ("1 pairs of rule and day", with_data),
     "ancestors": ("100 pairs of a value and an ancestor", taxonomy),
     "partitions": (
         "more than 2 values",
-        lowered("operators.association.reading.MAX_PARTITIONS", 2, rules(partition="day")),
+        lowered("MAX_PARTITIONS", 2, rules(partition="day")),
     ),
     "relational candidates": ("2 candidates", example("MINE-RELATIONAL-RULE", limit=2)),
     "join rows": (
@@ -255,24 +261,22 @@ CASES = {
     ),
     "constants": (
         "over 1 constants",
-        lowered(
-            "learn.relational.modes.MAX_CONSTANTS", 1, example("MINE-RELATIONAL-RULE", "product: #", "price: >= #")
-        ),
+        lowered("operators/relational/MAX_CONSTANTS", 1, example("MINE-RELATIONAL-RULE", "product: #", "price: >= #")),
     ),
     "element columns": ("1,000 columns", xml_relation),
     "subtrees": ("over 3 subtrees", example("MINE-SUBTREES", limit=3)),
     "subtree candidates": (
         "2 nodes may be frequent",
-        lowered("operators.subtrees.search._CANDIDATES_PER_PATTERN", 0, example("MINE-SUBTREES")),
+        lowered("operators/subtrees/_CANDIDATES_PER_PATTERN", 0, example("MINE-SUBTREES")),
     ),
     "scope lists": (
         "The search is too large",
-        lowered("operators.subtrees.search._ENTRIES_PER_PATTERN", -1, example("MINE-SUBTREES")),
+        lowered("_ENTRIES_PER_PATTERN", -1, example("MINE-SUBTREES")),
     ),
     "occurrences": (
         "0 matches",
         lowered(
-            "operators.subtrees.mine.MAX_WEIGHED_ENTRIES",
+            "MAX_WEIGHED_ENTRIES",
             0,
             example("MINE-SUBTREES", "</MEASURES>", "<OCCURRENCES/></MEASURES>"),
         ),
@@ -288,29 +292,29 @@ CASES = {
     ),
     "evaluated classes": (
         "over 2 classes",
-        lowered("operators.evaluation.evaluate.MAX_CLASSES", 2, example("EVALUATE-CLASSIFICATION")),
+        lowered("operators/evaluation/MAX_CLASSES", 2, example("EVALUATE-CLASSIFICATION")),
     ),
     "folds": (
         "over 2 folds",
         lowered(
-            "operators.evaluation.evaluate.MAX_FOLDS",
+            "MAX_FOLDS",
             2,
             example("EVALUATE-CLASSIFICATION", 'count="2"', 'select="@receipt"'),
         ),
     ),
     "cells": (
         "bins times the classes",
-        lowered("learn.flat.histograms._CELLS_OF_A_NODE", 2, example("MINE-CLASSIFICATION")),
+        lowered("_CELLS_OF_A_NODE", 2, example("MINE-CLASSIFICATION")),
     ),
-    "leaves": ("past 2 leaves", lowered("learn.growing.tree_growing.MAX_LEAVES", 2, example("MINE-CLASSIFICATION"))),
+    "leaves": ("past 2 leaves", lowered("MAX_LEAVES", 2, example("MINE-CLASSIFICATION"))),
     "similar pairs": ("the limit is 3 ", example("MINE-SIMILARITY", limit=3)),
     "feature pairs": (
         "pairs of features",
-        lowered("operators.clustering.overlap_search.MAX_JOINED", 1, compared("PATH")),
+        lowered("MAX_JOINED", 1, compared("PATH")),
     ),
     "scanned units": (
         "up to 2 different",
-        lowered("operators.clustering.similarity.MAX_SCANNED", 2, compared("SEQUENCE")),
+        lowered("MAX_SCANNED", 2, compared("SEQUENCE")),
     ),
     "edited pairs": (
         "pairs of nodes",
@@ -326,18 +330,18 @@ CASES = {
     "tree-edit pairs": (
         "pairs of nodes",
         lowered(
-            "operators.clustering.limits.MAX_NODE_PAIRS",
+            "MAX_NODE_PAIRS",
             1,
-            lowered("operators.clustering.limits.MAX_PYTHON_NODE_PAIRS", 1, compared("TREE-EDIT")),
+            lowered("MAX_PYTHON_NODE_PAIRS", 1, compared("TREE-EDIT")),
         ),
     ),
     "sequence pairs": (
         "pairs of nodes",
-        lowered("operators.clustering.limits.MAX_SEQUENCE_PAIRS", 1, compared("SEQUENCE")),
+        lowered("MAX_SEQUENCE_PAIRS", 1, compared("SEQUENCE")),
     ),
     "element names": (
         "100 different element",
-        lowered("shred.xml_nodes.MAX_NAMES", 100, lambda db: load(db, "a.xml", f"<a>{each('<e#/>', 101)}</a>")),
+        lowered("readers/MAX_NAMES", 100, lambda db: load(db, "a.xml", f"<a>{each('<e#/>', 101)}</a>")),
     ),
     "attributes": (
         "200,000 different attributes",
@@ -345,7 +349,7 @@ CASES = {
     ),
     "elements in an item": (
         "at most 50 elements",
-        lowered("shred.xml_nodes.LAST_ID", 101, lambda db: load(db, "a.xml", f"<a>{'<b/>' * 51}</a>")),
+        lowered("LAST_ID", 101, lambda db: load(db, "a.xml", f"<a>{'<b/>' * 51}</a>")),
     ),
     "row": ("8 kB", lambda db: load(db, "a.csv", each("c#", 1400, ",") + "\n" + each("text of #", 1400, ","))),
     "XPath scans": (
@@ -366,22 +370,19 @@ CASES = {
 }
 
 
-@pytest.fixture(scope="module")
-def child(module_dsn, tmp_path_factory):
-    return subprocess.run(
-        [sys.executable, __file__, module_dsn()],
-        cwd=tmp_path_factory.mktemp("limits"),
+def test_each_case_is_refused(dsn, tmp_path):
+    """One test for all, or each of pytest's workers would run the process that tries them."""
+    child = subprocess.run(
+        [sys.executable, __file__, dsn],
+        cwd=tmp_path,
         env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "MALLOC_ARENA_MAX": "2"},
         capture_output=True,
         text=True,
         timeout=900,
     )
-
-
-@pytest.mark.parametrize("case", CASES)
-def test_it_is_refused(case, child):
     refusals = dict(map(json.loads, child.stdout.splitlines()))
-    assert CASES[case][0] in refusals.get(case, ""), child.stderr
+    missed = {case: refusals.get(case) for case, (words, _) in CASES.items() if words not in refusals.get(case, "")}
+    assert not missed, child.stderr
 
 
 if __name__ == "__main__":

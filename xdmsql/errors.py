@@ -80,7 +80,7 @@ def located(place: Place | None, subject: str = "") -> Iterator[None]:
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """A sentence with a leading space that names the nearest known word, or nothing."""
+    """Name the nearest known word in a sentence with a leading space, or give "" if none is near."""
     by_folded = {name.casefold(): name for name in known}
     nearest = get_close_matches(word.casefold(), by_folded, n=1)
     return f" Did you mean {by_folded[nearest[0]]}?" if nearest else ""

@@ -11,7 +11,7 @@ from xdmsql.steps import Relation, Sql, Step, identifier, joined, sql
 
 
 def source_copy(table: Table, use: FlatNavigator, units: NodeSet) -> Step:
-    """The columns that the navigator's queries read. They stay on the workers if those queries take a row at a time."""
+    """Copy the columns that the queries read. The copy stays on the workers if they take a row at a time."""
     needed = set(use.columns_read[table.name])
     needed.update(table.primary_key or (column.name for column in table.columns if use.needs_order or use.draws_rows))
     values = [
@@ -28,7 +28,7 @@ def source_copy(table: Table, use: FlatNavigator, units: NodeSet) -> Step:
 
 
 def replaced(table: Table, schema: str, copy: Relation) -> Table:
-    """Still as an attached table, so that its rows get the same order and ids."""
+    """Put a copy in a table's place, still as an attached table, so that its rows get the same order and ids."""
     return replace(table, source=Attachment(((schema, copy.name),)))
 
 

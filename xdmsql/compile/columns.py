@@ -12,7 +12,7 @@ _TRAILING_ZEROS_IN_JSON = r'("(?:[^"\\]|\\.)*")|(\.[0-9]*[1-9])0+\M|\.0+\M'  # a
 
 
 def rows_of(table: Table) -> Sql:
-    """For FROM. Within a statement, values that the server takes as equal have the same text there."""
+    """Give a table's rows for FROM. Within a statement, values that the server takes as equal have one text there."""
     source = table.source
     if isinstance(source, Respelled):
         return source.rows
@@ -35,12 +35,12 @@ def typed(row: Sql, column: Column) -> Sql:
 
 
 def members(row: Sql, column: Column) -> Sql:
-    """As an array, in which a plain value is the only member."""
+    """Read a column as an array, in which a plain value is the only member."""
     return typed(row, column) if column.is_array else sql("array_remove(ARRAY[{v}], NULL)", v=typed(row, column))
 
 
 def as_text(value: Sql, column: Column) -> Sql:
-    """A value, or one member of an array, as XML shows it."""
+    """Write a value, or one member of an array, as XML shows it."""
     kind = column.type.removesuffix("[]")
     if kind in TIMESTAMP_TYPES:
         return sql("replace(replace({value}::{type}::text, ' ', 'T'), 'TBC', ' BC')", value=value, type=Sql(kind))
@@ -52,7 +52,7 @@ def as_text(value: Sql, column: Column) -> Sql:
 
 
 def in_one_spelling(value: Sql, kind: str) -> Sql:
-    """So that equal numbers have the same text: 1.0 is 1, and -0 is 0."""
+    """Give equal numbers the same text: 1.0 becomes 1, and -0 becomes 0."""
     if kind in ("real", FLOAT):
         return sql("({value} + 0::{type})", value=value, type=Sql(kind))
     if kind == "jsonb":
@@ -62,7 +62,7 @@ def in_one_spelling(value: Sql, kind: str) -> Sql:
 
 
 def seen(row: Sql, column: Column) -> Sql:
-    """Text, or for an array column the texts of its members."""
+    """Read a column as XML shows it: as text, or for an array as the texts of its members."""
     if not column.is_array:
         return as_text(field(row, column.held_as), column)
     return sql(
@@ -73,7 +73,7 @@ def seen(row: Sql, column: Column) -> Sql:
 
 
 def row_order(row: Sql, table: Table) -> Sql:
-    """Attached rows have no position, so they go by primary key, or else by all their columns."""
+    """Give the sort key of a table's rows. Attached rows go by primary key, or else by all their columns."""
     if not isinstance(table.source, Attachment):
         return field(row, table.order)
     columns = [table.column(name) for name in table.primary_key] or table.columns
@@ -87,7 +87,7 @@ def in_order(key: Sql, limit: int | None = None) -> Sql:
 
 
 def concatenated(pieces: Sequence[Sql]) -> Sql:
-    """Nulls are left out."""
+    """Concatenate any number of texts, leaving out nulls."""
     if len(pieces) > _MOST_ARGUMENTS:
         starts = range(0, len(pieces), _MOST_ARGUMENTS)
         return concatenated([concatenated(pieces[start : start + _MOST_ARGUMENTS]) for start in starts])
@@ -95,7 +95,7 @@ def concatenated(pieces: Sequence[Sql]) -> Sql:
 
 
 def column_list(columns: Sequence[Column]) -> Sql:
-    """For CREATE TABLE."""
+    """Write the names and types of columns for CREATE TABLE."""
     types = (Sql("text" if column.as_text else column.type) for column in columns)
     return joined(", ", (sql("{n} {t}", n=identifier(c.held_as), t=t) for c, t in zip(columns, types, strict=True)))
 
@@ -106,7 +106,7 @@ def _in_fixed_order(row: Sql, column: Column) -> Sql:
 
 
 def without_name(member: Sql) -> Sql:
-    """A rule element's name=value as the bare value."""
+    """Turn a rule element's name=value into the bare value."""
     return sql("substr({member}, strpos({member}, '=') + 1)", member=member)
 
 

@@ -25,6 +25,8 @@ _ROW = Sql("source")
 
 @dataclass(frozen=True)
 class Content:
+    """One table of an item, as SQL and the commands show it."""
+
     columns: dict[str, tuple[Sql, str]]  # by name, the value and its type
     rows: Sql  # FROM and WHERE
     order: Sql
@@ -38,7 +40,7 @@ class Content:
 
 
 def contents(layout: Layout) -> dict[str, Content]:
-    """By table; "" is the item's own."""
+    """Give an item's tables by name. The item's own has the name ""."""
     if isinstance(layout, ReferenceLayout):
         return {}
     if isinstance(layout, DocumentLayout) and not layout.tables:
@@ -77,7 +79,7 @@ def counting(content: Content) -> Step:
 
 
 def labels_by_unit(content: Content, label: str, number: Sql) -> Step:
-    """`number` is the unit as the text of a number."""
+    """Select each unit's label. `number` is the unit as the text of a number."""
     graded = "membership" in content.columns
     return Step(
         "labels",
@@ -96,7 +98,7 @@ def repeated_units(labels: Relation) -> Step:
 
 
 def _sort_key(content: Content, sort: str) -> Sql:
-    """Numbers go from the highest, since most are measures, unless the name ends in :asc."""
+    """Parse a --sort. Numbers go from the highest, since most are measures, unless the name ends in :asc."""
     written, _, direction = sort.rpartition(":") if sort.lower().endswith((":asc", ":desc")) else (sort, "", "")
     name = sql_name(written)
     if name not in content.columns:
@@ -119,7 +121,7 @@ def _table(table: Table) -> Content:
 
 
 def _spread(layout: TabularLayout) -> Content:
-    """One row for each member of the spread column, with the id of its element, as in rule_id."""
+    """Show one row for each member of the spread column, with the id of its element, as in rule_id."""
     (table,) = layout.tables
     content, key = _table(table), sql_name(f"{table.row.name}_id")
     shown = {key if name == "id" else name: column for name, column in content.columns.items()}

@@ -18,7 +18,7 @@ _TYPES = {_INTEGER: "Integer", _REAL: "Real", _INTEGER | _REAL: "Real", _BOOLEAN
 
 
 def column_profiles(table: Table, with_names: Collection[str] = (), *, rereadable: bool = False) -> Step:
-    """Keyed by each column's number. The members of `with_names` are held as name=value, and XPath sees the value."""
+    """Profile each column under its number. Of `with_names`, held as name=value, only the values count."""
     are_plain = not any(column.is_array or column.name in with_names for column in table.columns)
     if rereadable and are_plain and len(table.columns) <= _MOST_SCANS:
         width = len(table.columns)
@@ -49,7 +49,7 @@ def column_profiles(table: Table, with_names: Collection[str] = (), *, rereadabl
 
 
 def _profile(table: Table, number: int) -> Sql:
-    """A scan for one column costs less than taking each row apart, and its values need no full sort."""
+    """Profile one column in a scan of its own, which costs less than taking rows apart and needs no full sort."""
     column, row = table.columns[number], Sql("source")
     grouping = "SELECT {value} AS value, count(*) FROM {rows} source WHERE {value} IS NOT NULL GROUP BY 1"
     if column.type in _SPELLED_ONE_WAY and not column.as_text:
@@ -78,7 +78,7 @@ def _profile(table: Table, number: int) -> Sql:
 
 
 def node_profiles(layout: DocumentLayout, keys: Sequence[int]) -> Step:
-    """Keyed by each path's key, and by an attribute's local name or "" for the element itself."""
+    """Profile XML's values by their path's key, and by an attribute's local name or "" for the element itself."""
     # Equal texts are counted before they are taken apart. The element's own text goes first, as a pair with no name.
     values = sql(
         """
@@ -98,7 +98,7 @@ def node_profiles(layout: DocumentLayout, keys: Sequence[int]) -> Step:
 
 
 def type_of_values(value: Sql) -> Sql:
-    """An aggregate over trimmed texts. Null where there are none."""
+    """Aggregate trimmed texts to the name of the type that fits them all, or to null if there are none."""
     return sql(
         """
         coalesce({types} ->> bit_or(

@@ -20,7 +20,7 @@ _FORMULA_STARTS = Sql(", ".join(str(ord(character)) for character in "=@\t\r-+")
 
 
 def csv_cells(content: Content, sort: str | None, limit: int | None) -> Step:
-    """For COPY's CSV format, which quotes an empty text and not a null."""
+    """Select rows for COPY's CSV format, which quotes an empty text and not a null."""
     cells = {name: _cell(field(_ROW, name), kind) for name, (_, kind) in content.columns.items()}
     if len(cells) == 1:  # readers skip a blank line
         cells = {name: sql("coalesce({cell}::text, '')", cell=cell) for name, cell in cells.items()}
@@ -29,7 +29,7 @@ def csv_cells(content: Content, sort: str | None, limit: int | None) -> Step:
 
 
 def json_objects(content: Content, sort: str | None, limit: int | None) -> Step:
-    """Each stands after a comma and a line break."""
+    """Write each row as a JSON object, after a comma and a line break."""
     pieces: list[Sql] = []
     for name, (_, kind) in content.columns.items():
         key = (", " if pieces else ",\n{") + json.dumps(name, ensure_ascii=False)
@@ -38,7 +38,7 @@ def json_objects(content: Content, sort: str | None, limit: int | None) -> Step:
 
 
 def for_frames(content: Content) -> Content:
-    """With text for what a data frame parses a whole column of in one call. Arrays of text become JSON."""
+    """Turn into text the columns that a data frame parses in one call. Arrays of text become JSON."""
     forms = dict.fromkeys(("jsonb", "uuid", "numeric", "date", "timestamp"), ("{value}::text", "text"))
     forms |= dict.fromkeys(("jsonb[]", "uuid[]"), ("{value}::text[]", "text[]"))
     forms["timestamptz"] = "({value} AT TIME ZONE 'UTC')::text", "text"
@@ -52,7 +52,7 @@ def for_frames(content: Content) -> Content:
 
 
 def column_arrays(content: Content) -> Step | None:
-    """A row for each stretch of a stored table's pages, in no order. None where the columns do not allow that.
+    """Select a row of arrays for each stretch of a stored table's pages, if its columns allow that.
 
     It has two values for the order and for each column, of which one is null: what array_send makes of numbers that
     are all present, or else an array. There are no rows if long values lie outside the pages, as an array ends at 1 GB.
@@ -101,7 +101,7 @@ def _cell(value: Sql, kind: str) -> Sql:
 
 
 def _spelled(value: Sql, kind: str) -> Sql:
-    """As Python spells it, where that differs from the type's own text."""
+    """Write a value as Python spells it, where that differs from the type's own text."""
     if kind == "real":
         return _spelled(sql("{value}::text::float8", value=value), FLOAT)
     if kind in ("time", *TIMESTAMP_TYPES):
@@ -120,7 +120,7 @@ def _spelled(value: Sql, kind: str) -> Sql:
 
 
 def _json(value: Sql, kind: str) -> Sql:
-    """A string where a JSON number would lose digits, or cannot be."""
+    """Write a value as JSON, with a string for a number that JSON would round or cannot hold."""
     if kind in (*INTEGER_TYPES, "boolean", "jsonb"):
         template = "{value}::text"
     elif kind in ("real", FLOAT):

@@ -35,10 +35,12 @@ class Values:
 
 
 class Selection:
+    """The units that a statement selects from its source, on which an operator compiles its paths."""
+
     def __init__(
         self, navigator: Navigator, shape: Shape | None, items: tuple[str, ...], label: str, source: XPath
     ) -> None:
-        """Starts with the nodes of `source` as its units. `shape` is there when they come from one tabular item."""
+        """Start with the nodes of `source` as units. `shape` is given if they come from one tabular item."""
         self.navigator = navigator
         self.shape = shape
         self._compiler = Compiler(navigator, items)
@@ -54,6 +56,7 @@ class Selection:
             self.units = self._compiler.reached(self.units, path.tree)
 
     def keep(self, condition: XPath) -> None:
+        """Narrow the units to those that meet a condition."""
         with condition.blamed():
             self._check(condition)
             self.units = self._compiler.kept(self.units, condition.tree)
@@ -62,7 +65,7 @@ class Selection:
         return list(dict.fromkeys(map(local_part, self.navigator.summary.attribute_names(self.units.node.paths))))
 
     def key_columns(self) -> list[XPath]:
-        """The paths to the columns of the units' primary key."""
+        """Give the paths to the columns of the units' primary key."""
         paths = self.units.node.paths
         spot = self.shape.spots[min(paths)] if self.shape and len(paths) == 1 else None
         if not (spot and spot.table and spot.tag is spot.table.row):
@@ -72,18 +75,17 @@ class Selection:
         return [XPath(attribute(names[column])) for column in key] if names.keys() >= set(key) else []
 
     def unit_name(self) -> XPath | None:
-        """The path to a unit's primary key or file, if it has one. If not, units are numbered in document order."""
-        paths = self.units.node.paths
+        """Give the path to a unit's primary key or file. Units without one are numbered in document order."""
         if len(key := self.key_columns()) == 1:
             return key[0]
-        locations = map(self.navigator.summary.location, paths)
+        locations = map(self.navigator.summary.location, self.units.node.paths)
         if all(one == "/DOCUMENTS/DOCUMENT" for one in locations) and "File" in self.attribute_names():
             return XPath(attribute("File"))
         self.navigator.order(self.units.node)  # so that live rows are numbered in their order
         return None
 
     def value(self, path: XPath) -> Value:
-        """For one unit."""
+        """Compile a path for one unit."""
         with path.blamed():
             return self._compiler.value(path.tree, self._focus(path))
 
@@ -97,7 +99,7 @@ class Selection:
             return to_text(self._compiler.scalar(path.tree, self._focus(path)))
 
     def answer(self, path: XPath) -> tuple[Step, bool]:
-        """The value of an expression from the one unit, and whether it is a list: the texts of nodes, in order."""
+        """Select an expression's value from the one unit, and tell whether it is a list of nodes' texts, in order."""
         with path.blamed():
             self._check(path)
             if not gives_nodes(path.tree):
@@ -109,7 +111,7 @@ class Selection:
         return Step("values", "{texts} ORDER BY {order}", texts=texts, order=self.navigator.order(nodes.node)), True
 
     def values(self, paths: Mapping[str, XPath | None], where: XPath | None = None) -> Values:
-        """One row for each unit and each combination of its paths' values. None stands for the unit itself."""
+        """Select a row for each unit and each combination of its paths' values. None stands for the unit itself."""
         if where:
             restricted = copy(self)
             restricted.keep(where)

@@ -22,7 +22,7 @@ class Spot:
     constants: Mapping[str, str] = field(default_factory=dict)  # their attributes
 
     def column(self, attribute: str | None) -> Column | None:
-        """The column behind an attribute, or with None behind the element's text."""
+        """Find the column behind an attribute, or for None the one behind the element's text."""
         name = self.tag and (self.tag.attributes.get(attribute) if attribute else self.tag.members)
         return self.table.column(name) if self.table and name else None
 
@@ -46,7 +46,7 @@ class Shape:
             self._add_tag(table, table.row, self.holders[-1])
 
     def row_tables(self) -> dict[int, Table]:
-        """By the path of their rows."""
+        """Give the tables by the path of their rows."""
         return {holder + 1: table for holder, table in zip(self.holders, self.layout.tables, strict=True)}
 
     def _add_tag(self, table: Table, tag: Tag, parent: int) -> None:
@@ -63,7 +63,7 @@ class Shape:
 
 
 def member_parts(member: Sql, tag: Tag, element_names: Sequence[str]) -> tuple[dict[str, Sql], Sql]:
-    """The attributes and the text of the element for one member of an array."""
+    """Give the attributes and the text of the element that shows one member of an array."""
     if not tag.named or len(element_names) == 1:
         return ({"Name": sql("{name}::text", name=element_names[0])} if tag.named else {}), member
     name = sql("split_part({member}, '=', 1)", member=member)
@@ -71,7 +71,7 @@ def member_parts(member: Sql, tag: Tag, element_names: Sequence[str]) -> tuple[d
 
 
 def seen_rows(table: Table) -> Sql:
-    """The rows with `position`, and each column as XML shows it under the name that `seen_column` gives."""
+    """Select `position`, and each column as XML shows it under the name that `seen_column` gives."""
     values = (
         sql("{value} AS {name}", value=columns.seen(_ROW, column), name=Sql(f"v{number}"))
         for number, column in enumerate(table.columns)
@@ -94,7 +94,7 @@ def _seen_members(table: Table, name: str) -> Sql:
 
 
 def inline_attributes(attributes: Mapping[str, Sql]) -> Sql:
-    """As the node table holds them. A null is an absent attribute."""
+    """Write attributes as the node table holds them. A null is an absent attribute."""
     marks = ATTRIBUTE_START + ATTRIBUTE_VALUE
     pairs = (
         sql(
@@ -119,7 +119,7 @@ def count_tags(table: Table) -> Step:
 
 
 def tabular_nodes(shape: Shape, tag_counts: Sequence[int]) -> Step:
-    """A node table for stored tables. Its extra column `position` leads back to their rows."""
+    """Make a node table of stored tables. Its extra column `position` leads back to their rows."""
     several = shape.layout.is_nested
     queries, at = [], int(several)
     for table, holder, tags in zip(shape.layout.tables, shape.holders, tag_counts, strict=True):
@@ -164,7 +164,7 @@ def _frame_node(start: int, end: int, parent: int | None, path: int, attributes:
 
 
 def _size(table: Table, tag: Tag) -> Sql:
-    """How many start and end tags one row has for this tag."""
+    """Count the start and end tags that one row has for this tag."""
     if tag.members:
         return sql("2 * cardinality({members})", members=_seen_members(table, tag.members))
     return joined(" + ", [Sql("2"), *(_size(table, child) for child in tag.children)])
@@ -205,7 +205,7 @@ def _tag_nodes(shape: Shape, path: int, start: Sql, parent: Sql) -> Iterator[Sql
 
 
 def _member_nodes(table: Table, tags: Mapping[int, Tag], parent: Sql) -> Sql:
-    """The elements for the members of all of a row's arrays, in one query. `tags` go by their paths."""
+    """Select the elements for the members of all of a row's arrays, in one query. `tags` go by their paths."""
     arrays = (
         sql("({path}, {members})", path=path, members=_seen_members(table, str(tag.members)))
         for path, tag in tags.items()

@@ -20,7 +20,7 @@ def numbered_columns(held: Sequence[Column]) -> Sql:
 
 
 def given_rows(held: Sequence[Column], rows: Sequence[Sequence[str | list[str | None] | None]]) -> Step:
-    """One or more rows, whose cells are spelled as their types read them."""
+    """Select one or more rows from cells that are spelled as their types read them."""
     types = [Sql("text" if column.as_text else column.type) for column in held]
 
     def line(row: Sequence[str | list[str | None] | None]) -> Sql:
@@ -83,7 +83,7 @@ def convert(table: Relation, pending: Sequence[tuple[Column, Reading]]) -> list[
 
 
 def key_violation(table: Table) -> Step:
-    """A value of the primary key that repeats or is missing, and how often."""
+    """Find a value of the primary key that repeats or is missing, with its count and last position."""
     key = _values(_ROW, table, table.primary_key)
     return Step(
         "key_violation",
@@ -99,6 +99,7 @@ def key_violation(table: Table) -> Step:
 
 
 def dangling_references(table: Table, key: ForeignKey, target: Table) -> Step:
+    """Count the rows whose foreign key matches no row of the target, and name one such key."""
     pairs = zip(key.columns, key.references, strict=True)
     matches = (
         sql("{own} = {other}", own=_values(_ROW, table, [own]), other=_values(Sql("target"), target, [other]))
@@ -126,7 +127,7 @@ def copied_columns(table: Table) -> tuple[Column, ...]:
 
 
 def copy_rows(table: Table, wanted: Collection[str] | None = None, *, ordered: bool = True) -> Step:
-    """The rows under `copied_columns`, with their positions."""
+    """Select a table's rows under the names of `copied_columns`, with their positions."""
     values = [
         sql("{value} AS {name}", value=columns.typed(_ROW, column), name=identifier(copy.held_as))
         for column, copy in zip(table.columns, copied_columns(table), strict=True)
@@ -156,7 +157,7 @@ def copied(table: Table, rows: Relation) -> Table:
 
 
 def selected_rows(table: Table, row: Sql, select: Callable[[Sql], Sql]) -> tuple[Step, Table]:
-    """A copy of the rows that `select` makes a query for, and what it will be. A result's rows keep their ids."""
+    """Copy the rows that `select` makes a query for, and describe the copy. A result's rows keep their ids."""
     is_attached, order = isinstance(table.source, Attachment), columns.row_order(row, table)
     copy = copied(table, Relation("")) if is_attached else table
     values = [
@@ -171,7 +172,7 @@ def selected_rows(table: Table, row: Sql, select: Callable[[Sql], Sql]) -> tuple
 
 
 def drop_element_names(table: Table, names: Sequence[str]) -> Step:
-    """name=value to the bare value, in the given array columns."""
+    """Turn name=value into the bare value in the given array columns."""
     held = {column.name: identifier(column.held_as) for column in table.columns}
     values = (
         sql("{bare} AS {field}", bare=columns.without_names(field), field=field) if name in names else field
@@ -181,7 +182,7 @@ def drop_element_names(table: Table, names: Sequence[str]) -> Step:
 
 
 def with_own_scales(table: Table) -> Table:
-    """Its numbers are then seen with all the digits that they have."""
+    """Let a table's numbers be seen with all the digits that they have."""
     return replace(table, columns=tuple(replace(column, any_scale=False) for column in table.columns))
 
 
@@ -194,12 +195,12 @@ def same_nodes(one: DocumentLayout, other: DocumentLayout) -> Step:
 
 
 def _same(one: Sql, other: Sql) -> Step:
-    """For equally many rows, each with its position."""
+    """Tell whether two queries with equally many rows, each with its position, have the same rows."""
     return Step("same_content", "SELECT NOT EXISTS (({one}) EXCEPT ({other}))", one=one, other=other)
 
 
 def combined_nodes(items: Sequence[tuple[Mapping[str, str], DocumentLayout]]) -> tuple[Step, Summary, list[int]]:
-    """Several items under one root, each as an XDM-DATA-ITEM with the given attributes. Gives their paths too."""
+    """Put several items under one root, each as an XDM-DATA-ITEM with its attributes, and give their paths."""
     summary, roots, queries, at = Summary([NodePath(ROOT)]), [], [], 1
     for attributes, layout in items:
         first = len(summary.paths)

@@ -27,13 +27,15 @@ class Rows:
 
 @dataclass(frozen=True)
 class Elements:
+    """Units that are elements of a node table."""
+
     nodes: Sql
     summary: Summary
     paths: Paths
 
 
 def units_of(selection: Selection, stratum: XPath | None) -> tuple[Sql, Rows | Elements]:
-    """A query for each unit's `unit` (its position or node id, in document order) and `stratum`, and what they are."""
+    """Select each unit's `unit` (its position or node id) and `stratum`, and say what kind of units they are."""
     navigator, units = selection.navigator, selection.units
     unit = navigator.order(units.node)
     origin: Rows | Elements | None = None
@@ -64,7 +66,7 @@ def _rows(shape: Shape, paths: Paths) -> Rows | None:
 
 
 def shuffled(units: Sql, seed: int) -> Step:
-    """`draw` is a random order that depends only on the seed and on each unit's place among the units."""
+    """Give the units a random order, `draw`, that depends only on the seed and on each unit's place among them."""
     return Step(
         "units",
         "SELECT unit, stratum, hashint8extended(row_number() OVER (ORDER BY unit), {seed}) AS draw FROM ({units}) unit",
@@ -95,7 +97,7 @@ def part(marked: Relation, *, chosen: bool) -> Sql:
 
 
 def kept_rows(table: Table, units: Sql) -> Step:
-    """A result's rows keep their ids; a table's are numbered again."""
+    """Copy the chosen rows. A result's rows keep their ids, and a table's are numbered again."""
     row = Sql("source")
     values = [columns.field(row, column.held_as) for column in table.columns]
     if table.order == POSITION:
@@ -111,7 +113,7 @@ def kept_rows(table: Table, units: Sql) -> Step:
 
 
 def kept_elements(elements: Elements, units: Sql) -> tuple[Step, Summary]:
-    """Copies of the units under one root, which has their parents' name if they have only one."""
+    """Copy the chosen elements under one root, which has their parents' name if they have only one."""
     old, tops = elements.summary, elements.paths
     below = old.descendants(tops)
     parent_names = {old.paths[parent].name for parent in old.parents(tops)}

@@ -29,7 +29,7 @@ def table_xml(table: Table, element_names: Sequence[str], ordering: Sql | None, 
 
 
 def document_xml(layout: DocumentLayout) -> Step:
-    """One row for each start tag with its text, and one for the end tag of each element that has children."""
+    """Select a row for each start tag with its text, and one for the end tag of each element with children."""
     summary = layout.summary
     attributes = sql(
         """replace(replace(substr({escaped}, 2), {value}, '="'), {start}, '" ')""",
@@ -100,7 +100,7 @@ def _exact_arrays(table: Table, row: Tag) -> Iterator[Sql]:
 
 
 def _members(column: Column, tag: Tag, element_names: Sequence[str]) -> Sql:
-    """An element for each. Few arrays need an escape, and the others go several times as fast without."""
+    """Write an element for each member of an array. Most need no escapes, and go several times as fast without."""
     members = columns.members(_ROW, column)
     attributes, text = member_parts(columns.as_text(Sql("member"), column), tag, element_names)
 
@@ -148,7 +148,7 @@ def _start(path: NodePath, summary: Summary) -> str:
     inherited = {"": ""} | dict(summary.paths[path.parent].namespaces) if path.parent is not None else {}
     needed = {"": ""} | dict(path.namespaces)
     declared = (
-        f" xmlns{':' * bool(prefix)}{prefix}={quoteattr(uri)}"
+        f" xmlns:{prefix}={quoteattr(uri)}" if prefix else f" xmlns={quoteattr(uri)}"
         for prefix, uri in needed.items()
         if inherited.get(prefix) != uri
     )

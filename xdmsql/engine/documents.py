@@ -27,7 +27,7 @@ Document = str | os.PathLike[str] | Statement | File | IO[bytes]
 
 @dataclass(frozen=True)
 class Address:
-    """host.xdm/Shop. The host is kept for export and never contacted."""
+    """The XDM database that a document names, as in host.xdm/Shop. The host is kept for export, never contacted."""
 
     database: str | None = None
     host: str | None = None

@@ -25,6 +25,8 @@ class Status:
 
 
 class Freshness:
+    """Judges and refreshes the newest items of one XDM database."""
+
     def __init__(self, transition: Transition) -> None:
         self._transition = transition
         self._state = transition.state
@@ -94,12 +96,12 @@ class Freshness:
         return [source.key for source in self._other_inputs(item) if read and source.key not in read]
 
     def _share_statement(self, item: ItemVersion, name: str) -> bool:
-        """False for a statement's other output once that has been dropped or replaced."""
+        """Tell whether a statement's other output is still its own, and has not been dropped or replaced."""
         own, other = item.derivation, self._newest[name].derivation if name in self._newest else None
         return bool(own and other and own.statement == other.statement)
 
     def _reads_itself(self, item: ItemVersion) -> bool:
-        """As where a split keeps its source's name."""
+        """Tell whether an item took the name of its own input, as where a split keeps its source's name."""
         return any(source.name in self._statement(item).outputs for source in self._current_inputs(item))
 
     def _can_run(self, item: ItemVersion) -> bool:
@@ -113,7 +115,7 @@ class Freshness:
         return list(self._transition.bind(self._statement(item)).inputs.values())
 
     def _inputs_first(self, items: Sequence[ItemVersion]) -> list[ItemVersion]:
-        """The items, each after the newest versions that its statement now reads."""
+        """Order the items so that each comes after the newest versions that its statement now reads."""
         seen: set[ItemVersion] = set()
         order, stack = [], [(item, False) for item in reversed(items)]
         while stack:

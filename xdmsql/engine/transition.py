@@ -71,12 +71,12 @@ class Transition:
         return self._bound(statement.root)
 
     def fix_moment(self, statements: Sequence[Statement]) -> None:
-        """Before several statements, so that those which read the same attached data see it at one moment."""
+        """Plan several statements, so that those which read the same attached data see it at one moment."""
         if len(statements) > 1 and self.state.has_live:
             self._moments.plan((statement.xml, self._known_inputs(statement)) for statement in statements)
 
     def derive(self, statement: Statement, *, without: Collection[str] = ()) -> None:
-        """`without` names outputs that are not wanted."""
+        """Run a statement, unless it is up to date, and stage its outputs other than those in `without`."""
         planned_as, bound = statement.xml, self.bind(statement)
         zoned = in_zone(statement, bound.root, bound.inputs.values(), session_zone(self._catalogue.session.main))
         if zoned is not statement:
@@ -120,7 +120,7 @@ class Transition:
             self._stage(name, layout, notes)
 
     def store_imported(self, imported: Imported) -> None:
-        """An item keeps its version where that is free, and the derivations after it follow where it is not."""
+        """Stage an imported item under its own version if that is free. If not, later derivations follow it."""
         derivation = imported.derivation
         if derivation:
             derivation.inputs = tuple(self._imported_as.get(name, name) for name in derivation.inputs)
@@ -196,7 +196,7 @@ class Transition:
         return own == other and self._is_up_to_date(item, imported.layout)
 
     def _identities(self, derivation: Derivation, item: ItemVersion) -> list[ItemName]:
-        """Of the inputs. One that the item knows only as a reference is the same when it comes with its content."""
+        """Name a derivation's inputs. One that the item knows only as a reference matches any version."""
         references = {one.name for one in self.state.inputs(item) if isinstance(one.layout, ReferenceLayout)}
         return [ItemName(one.name) if one.name in references else one for one in derivation.inputs]
 
@@ -241,7 +241,7 @@ def _stands_for(item: ItemVersion, imported: Imported) -> bool:
 
 
 def _was_imported(item: ItemVersion, statement: Statement) -> bool:
-    """With its content, as a result of this statement."""
+    """Tell whether an item was imported with its content, as a result of this statement."""
     derivation = item.derivation
     has_content = not isinstance(item.layout, ReferenceLayout)
     return bool(derivation and derivation.imported and has_content and derivation.statement == statement.xml)

@@ -25,7 +25,7 @@ from xdmsql.schema.state import ItemVersion, State
 
 @contextmanager
 def behind(catalogue: Catalogue, database: str, name: ItemName, row_id: int) -> Iterator[Answer]:
-    """Runs the operator's `why` on the versions that the item was derived from."""
+    """Run the operator's `why` for one row, on the versions that the item was derived from."""
     state = catalogue.state(database)
     item = state.get(name)
     origin = _origin(state, item)
@@ -75,7 +75,7 @@ def _subject(source: Attachment) -> str:
 
 
 def _origin(state: State, item: ItemVersion) -> ItemVersion:
-    """A selection of a result's rows leads back to the result."""
+    """Follow a selection of a result's rows back to the result."""
     seen = {item}
     while alike := [source for source in state.inputs(item) if source.kind == item.kind and source not in seen]:
         if operator_named(recorded_statement(item).operator).why:  # mined from another result

@@ -20,6 +20,8 @@ TIME_ZONE = Attribute("time-zone", TEXT)
 
 @dataclass(frozen=True)
 class Element:
+    """The grammar of one element of a statement."""
+
     name: str
     purpose: str
     attributes: tuple[Attribute, ...] = ()
@@ -51,14 +53,15 @@ def output(*types: str) -> Element:
 
 
 def outline(element: Element, depth: int = 0) -> Iterator[str]:
-    """The grammar as help: ? marks what is optional, + and * what repeats."""
+    """Write a grammar as help, in which ? marks what is optional, and + and * what repeats."""
     mark = {(False, False): "", (True, False): "?", (False, True): "+", (True, True): "*"}
     choice = " | ".join(f"{a.name}={a.type.name}" for a in element.attributes if a.name in element.one_of)
     others = [
         f"{a.name}={a.type.name}{'' if a.required else '?'}" for a in element.attributes if a.name not in element.one_of
     ]
     words = [element.name + mark[element.optional, element.repeats], *([f"({choice})"] if choice else []), *others]
-    words += ["(text)"] * element.has_text
+    if element.has_text:
+        words.append("(text)")
     yield "  " * depth + " ".join(words)
     yield "  " * depth + f"    {element.purpose}"
     for child in element.children:

@@ -80,7 +80,7 @@ class Unfinished(InputError):
 
 @dataclass(frozen=True)
 class Program:
-    """A text, and where it starts."""
+    """A Prolog text, with the place where it starts."""
 
     text: str
     place: Place | None = None
@@ -100,7 +100,7 @@ class Program:
             yield parser.clause(several_heads)
 
     def disjunctive_clause(self) -> tuple[tuple[Term, ...], tuple[Term, ...]]:
-        """The heads and the body of `a ; b :- c, d`. The head `false` and the body `true` are empty."""
+        """Parse `a ; b :- c, d` into heads and body. The head `false` and the body `true` are empty."""
         parser = _Parser(self)
         heads = () if parser.take("false") else parser.goals(";")
         parser.expect(":-", ":-")
@@ -118,7 +118,7 @@ class Program:
 
 
 def simple_goals(text: str) -> list[str]:
-    """The text of each goal, if no quote, comment or nesting makes them hard to tell apart. Otherwise none."""
+    """Split a text into goals, or give none if a quote, comment or nesting makes them hard to tell apart."""
     return _SIMPLE_GOAL.findall(text) if _SIMPLE_GOALS.fullmatch(text) else []
 
 

@@ -44,7 +44,7 @@ class Clause:
         return next(iter(self.all(name)), None)
 
     def one(self, name: str) -> Clause:
-        """A child that the grammar requires."""
+        """Give the one child of a name that the grammar requires."""
         (child,) = self.all(name)
         return child
 
@@ -57,7 +57,7 @@ class Clause:
         return replace(self, children=tuple(child.pruned(keep) for child in self.children if keep(child)))
 
     def changed(self, change: Callable[[Clause], Mapping[str, Any]]) -> Clause:
-        """A copy in which each clause has the values that `change` gives it."""
+        """Make a copy in which each clause has the values that `change` gives it."""
         return replace(self, values=change(self), children=tuple(child.changed(change) for child in self.children))
 
 
@@ -80,19 +80,24 @@ class Statement:
         return self.xml
 
 
+def parsed_xml(text: str) -> XmlElement:
+    """Parse the XML of a statement that has been checked before."""
+    return etree.fromstring(text, etree.XMLParser(huge_tree=True))
+
+
 def written(name: str, values: Mapping[str, object]) -> XmlElement:
-    """A clause with these values, but for those that are None."""
+    """Make the XML of a clause with these values, leaving out those that are None."""
     texts = {key: str(float(value) if isinstance(value, Fraction) else value) for key, value in values.items()}
     return etree.Element(name, {key: text for key, text in texts.items() if values[key] is not None})
 
 
 def tag_of(element: XmlElement) -> str:
-    """Names of the XDM language are read in any letter case and any namespace."""
+    """Give an element's name in upper case, since the language is read in any letter case and any namespace."""
     return str(element.tag).rpartition("}")[2].upper()
 
 
 def elements_in(element: XmlElement, file: str | None) -> list[XmlElement]:
-    """The child elements of an element that may not hold text."""
+    """List the child elements of an element, and refuse any text between them."""
     for text in (element.text, *(child.tail for child in element)):
         if text and text.strip():
             raise InputError(
@@ -107,7 +112,7 @@ def place_of(element: XmlElement, file: str | None) -> Place | None:
 
 
 def attributes_of(element: XmlElement, known: list[str], file: str | None) -> dict[str, str]:
-    """An element's attributes under their known spellings. Any other is an error."""
+    """Give an element's attributes under their known spellings, and refuse any other."""
     spellings = {name.lower(): name for name in known}
     found: dict[str, str] = {}
     for name, value in element.items():
@@ -128,7 +133,7 @@ def attributes_of(element: XmlElement, known: list[str], file: str | None) -> di
 def read_statement(
     element: XmlElement, grammar: Element, file: str | None, variables: Mapping[str, str] | None
 ) -> Statement:
-    """With `variables` of None, a $ is plain text: the statement has been filled before."""
+    """Check a statement against its grammar. With `variables` of None, a $ is plain text."""
     root, written = _read_clause(element, grammar, file, variables)
     etree.indent(written)
     return Statement(root, etree.tostring(written, encoding="unicode"))

@@ -24,7 +24,7 @@ class ValueType:
 
 @dataclass(frozen=True)
 class ItemName:
-    """`sales`, or `sales@3` for one version."""
+    """The name of an item, such as `sales`, or `sales@3` for one version."""
 
     name: str
     version: int | None = None
@@ -45,7 +45,7 @@ class NewName(str):
 
 
 def checked_name(text: str) -> str:
-    """The name of a new item or XDM database."""
+    """Trim the name of a new item or XDM database, and refuse one that cannot be a name."""
     name = text.strip()
     if not name or len(name) > MAX_NAME_LENGTH or _NOT_IN_NAMES.search(name):
         raise InputError(f"{text!r} cannot be a name: use 1 to {MAX_NAME_LENGTH} characters, none of them a control.")
@@ -55,7 +55,7 @@ def checked_name(text: str) -> str:
 
 
 def parse_date(text: str) -> date:
-    """Day/month/year, as the XDM paper writes it, or ISO."""
+    """Parse a date in day/month/year, as the XDM paper writes it, or in ISO form."""
     try:
         if match := re.fullmatch(r"(\d{1,2})[/.-](\d{1,2})[/.-](\d{4})", text.strip()):
             return date(int(match[3]), int(match[2]), int(match[1]))

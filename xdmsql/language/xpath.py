@@ -92,7 +92,7 @@ class XPath:
 
 
 def operands(tree: Expression) -> tuple[Expression, ...]:
-    """The parts that are evaluated in the same context as the whole."""
+    """Give the parts of an expression that are evaluated in the same context as the whole."""
     match tree:
         case Path(start) if start is not None:
             return (start,)
@@ -104,7 +104,7 @@ def operands(tree: Expression) -> tuple[Expression, ...]:
 
 
 def parts(tree: Expression) -> tuple[Expression, ...]:
-    """The operands and the predicates."""
+    """Give an expression's operands and predicates."""
     match tree:
         case Path(_, steps):
             return (*operands(tree), *(predicate for step in steps for predicate in step.predicates))
@@ -120,7 +120,7 @@ def walk(tree: Expression, into: Callable[[Expression], tuple[Expression, ...]] 
 
 
 def with_parts(tree: Expression, change: Callable[[Expression], Expression]) -> Expression:
-    """The same expression with each of its `parts` changed."""
+    """Rebuild an expression with each of its `parts` changed."""
     match tree:
         case Path(start, steps):
             changed = tuple(replace(step, predicates=tuple(map(change, step.predicates))) for step in steps)
@@ -137,7 +137,7 @@ def attribute(name: str | None) -> Path:
 
 
 def quoted(text: str) -> str:
-    """An expression whose value is exactly this text. XPath has no escapes, so some texts need concat()."""
+    """Write an expression whose value is exactly this text. XPath has no escapes, so some texts need concat()."""
     if "'" not in text:
         return f"'{text}'"
     if '"' not in text:

@@ -38,6 +38,8 @@ class Reasons:
 
 
 class Context(Protocol):
+    """What an operator is given to read its sources with, run its steps and say what it noticed."""
+
     runner: Runner
     limit: int  # the most patterns that a search may find
     given_limit: int | None  # for a search whose own default is another
@@ -51,19 +53,19 @@ class Context(Protocol):
         """
 
     def whole_item(self, source: Clause) -> WholeItem:
-        """For an operator that reads an item's tables itself, within `reading`."""
+        """Give a source's item, for an operator that reads its tables itself within `reading`."""
 
     def reading(self, source: Clause, tables: Collection[str]) -> AbstractContextManager[None]:
-        """A block that sees those of the source's tables at one moment."""
+        """Open a block that sees those of the source's tables at one moment."""
 
     def items(self, source: Clause) -> list[ItemVersion]:
-        """Those that a source reads."""
+        """List the item versions that a source reads."""
 
     def derivation(self, source: Clause, keep: Callable[[Clause], bool]) -> Clause | None:
-        """The statement that derived an item, with the clauses to `keep`. Its paths read what they read then."""
+        """Give the statement that derived an item, with the clauses to `keep`. Its paths read what they did then."""
 
     def aside(self, *, notes: bool) -> "Context":
-        """For running a part of another statement, which cannot complete this one."""
+        """Make a context for running a part of another statement, which cannot complete this one."""
 
     def complete_statement(self, clause: XmlElement) -> None:
         """Write what the operator chose itself into the derivation, in place of any clause of that name."""
@@ -77,11 +79,13 @@ class Context(Protocol):
         """
 
     def note_support(self, message: str, totals: Collection[int]) -> None:
-        """The note that ends on the count that the support comes to: "1,500", or "3 to 40" of several totals."""
+        """Add the note that ends on the count that the support comes to: "1,500", or "3 to 40" of several."""
 
 
 @dataclass(frozen=True)
 class Operator:
+    """A statement's grammar, and the function that derives its items."""
+
     grammar: Element
     derive: Callable[[Clause, Context], Mapping[str, Layout]]  # gives the new items by name
     example: str  # a statement that runs on the bundled item `purchases`

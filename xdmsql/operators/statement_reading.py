@@ -7,7 +7,7 @@ from dataclasses import replace
 from lxml import etree
 
 from xdmsql.errors import InputError, located
-from xdmsql.language.statement import Statement, XmlElement, place_of, read_statement, tag_of
+from xdmsql.language.statement import Statement, XmlElement, parsed_xml, place_of, read_statement, tag_of
 from xdmsql.operators.protocol import operator_named
 from xdmsql.readers.files import File
 from xdmsql.readers.xml_stream import read_xml
@@ -23,14 +23,14 @@ def statement_from(element: XmlElement, label: str | None, variables: Mapping[st
 
 
 def completed(statement: Statement, clauses: Sequence[XmlElement]) -> Statement:
-    """With each clause in place of those of its name."""
-    root = etree.fromstring(statement.xml, etree.XMLParser(huge_tree=True))
+    """Put each of the clauses into a statement, in place of those of its name."""
+    root = parsed_xml(statement.xml)
     root[:] = [*(child for child in root if child.tag not in {clause.tag for clause in clauses}), *clauses]
     return statement_from(root, None, None)
 
 
 def recorded_statement(item: ItemVersion) -> Statement:
-    """The statement that derived an item, ready to run again."""
+    """Read the statement that derived an item, ready to run again."""
     assert item.derivation
     label = f"the derivation of {item.key}"
     with read_xml(File(label, stream=io.BytesIO(item.derivation.statement.encode()))) as tree:

@@ -9,7 +9,7 @@ from xdmsql.compile.xpath.names import local_part
 from xdmsql.compile.xpath.operators import COMPARISONS, EQUALITIES
 from xdmsql.compile.xpath.scalars import LOCAL_TYPES, has_offset, moment_kind
 from xdmsql.language.grammar import TIME_ZONE
-from xdmsql.language.statement import Clause, Statement, XmlElement
+from xdmsql.language.statement import Clause, Statement, XmlElement, parsed_xml
 from xdmsql.language.xpath import UTC, AxisStep, Call, Constant, Expression, NameTest, Path, XPath, walk
 from xdmsql.operators.statement_reading import statement_from
 from xdmsql.postgres.connection import Connection
@@ -23,13 +23,13 @@ _MOMENTS_OF = {**dict.fromkeys(LOCAL_TYPES, _LOCAL), "timestamptz": _WITH_OFFSET
 
 
 def session_zone(connection: Connection) -> str:
-    """Outside a step, since those run in UTC."""
+    """Give the session's time zone. It must be asked outside a step, since steps run in UTC."""
     name = connection.info.parameter_status("TimeZone") or UTC
     return UTC if name.upper().removeprefix("ETC/") in _NAMES_OF_UTC else name
 
 
 def in_zone(statement: Statement, bound: Clause, inputs: Iterable[ItemVersion], zone: str) -> Statement:
-    """The statement as its derivation records it: a clause that depends on a zone names it, unless that is UTC."""
+    """Write a statement as its derivation records it: a clause that depends on a zone names it, unless it is UTC."""
     if statement.is_recorded or (zone == UTC and TIME_ZONE.name not in statement.xml):
         return statement
     root = with_zones_named(statement, bound, inputs, zone)
@@ -45,8 +45,8 @@ def in_zone(statement: Statement, bound: Clause, inputs: Iterable[ItemVersion], 
 
 
 def with_zones_named(statement: Statement, bound: Clause, inputs: Iterable[ItemVersion], zone: str) -> XmlElement:
-    """The statement's XML, with `zone` on each clause that depends on a zone and names none."""
-    root, items = etree.fromstring(statement.xml, etree.XMLParser(huge_tree=True)), list(inputs)
+    """Give a statement's XML, with `zone` on each clause that depends on a zone and names none."""
+    root, items = parsed_xml(statement.xml), list(inputs)
     for element, clause in zip(root.iter(), bound.walk(), strict=True):
         trees = (value.tree for value in clause.values.values() if isinstance(value, XPath))
         parts = (part for tree in trees for part in walk(tree) if isinstance(part, Call))
@@ -56,7 +56,7 @@ def with_zones_named(statement: Statement, bound: Clause, inputs: Iterable[ItemV
 
 
 def _depends_on_zone(call: Call, items: list[ItemVersion]) -> bool:
-    """Whether it may compare a moment that has an offset with one that has none."""
+    """Tell whether a call may compare a moment that has an offset with one that has none."""
     if call.name not in COMPARISONS:
         return False
     constants = [side for side in call.arguments if isinstance(side, Constant)]
@@ -68,7 +68,7 @@ def _depends_on_zone(call: Call, items: list[ItemVersion]) -> bool:
 
 
 def _moments(tree: Expression, items: list[ItemVersion]) -> frozenset[str]:
-    """The sorts of moment that an expression may give."""
+    """Give the sorts of moment that an expression may have as its value."""
     match tree:
         case Constant(str(text)) if moment_kind(text) == "timestamptz":
             return _WITH_OFFSET if has_offset(text) else _LOCAL
@@ -81,7 +81,7 @@ def _moments(tree: Expression, items: list[ItemVersion]) -> frozenset[str]:
 
 
 def _types_of(name: str, item: ItemVersion) -> Iterator[str]:
-    """The types of the item's attributes and elements of that name."""
+    """Give the types of an item's attributes and elements of one name."""
     if isinstance(layout := item.layout, TabularLayout):
         for table in layout.tables:
             yield from _column_types(name, table, table.row)

@@ -24,7 +24,7 @@ _REMARK_AMONG_NUMBERS = re.compile("[#%@]")
 
 @contextmanager
 def read_baskets(file: File, options: SheetOptions, notes: list[str]) -> Iterator[Sheet]:
-    """`header_row` is the last of the lines above the baskets."""
+    """Read a file of baskets as a sheet. `header_row` is the last of the lines above the baskets."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_FIELD))
     with text_lines(file, options.encoding, notes) as all_lines:
         lines = filter(None, map(str.strip, islice(all_lines, options.header_row or 0, None)))
@@ -63,7 +63,7 @@ def _uncommented(lines: Iterable[str], comment: re.Pattern[str], label: str, not
 
 
 def _separator(lines: list[str]) -> str:
-    """One for the whole file, or a basket of only `whole milk` would have two items."""
+    """Choose one separator for the whole file, or a basket of only `whole milk` would have two items."""
     for mark in _MARKS:
         others = [line for line in lines if mark not in line]
         with_mark = len(lines) - len(others)

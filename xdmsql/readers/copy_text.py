@@ -20,18 +20,18 @@ def copy_marked(rows: str) -> str:
 
 
 def marked_array(members: Sequence[str]) -> str:
-    """Of one or more texts from XML."""
+    """Write one or more texts from XML as an array."""
     return array_text([_MEMBER_END.join(members)]).replace(_MEMBER_END, '","')
 
 
 def copy_line(cells: Iterable[str | list[str | None] | None]) -> str:
-    """None is null, and a list is an array."""
+    """Write one row for COPY. None is null, and a list is an array."""
     texts = (array_text(cell) if isinstance(cell, list) else cell for cell in cells)
     return "\t".join(r"\N" if text is None else escaped(text) for text in texts) + "\n"
 
 
 def copy_columns(columns: Sequence[Sequence[str]]) -> str:
-    """Many rows at once, for a COPY in which the empty text is null, or in which nothing is."""
+    """Write many rows at once, for a COPY in which the empty text is null, or in which nothing is."""
     # Text holds no NUL, so NUL can part the cells while all are escaped in one go.
     lines = list(map("\0".join, zip(*columns, strict=True)))
     whole = "".join(lines)

@@ -91,7 +91,7 @@ def _sample(lines: Iterator[str], count: int) -> list[str]:
 
 
 def _leniently(sample: list[str], separator: str) -> Rows:
-    """A sample may end within a field. What is really wrong is found when the whole file is read."""
+    """Parse a sample, which may end within a field. Real faults are found when the whole file is read."""
     rows: Rows = []
     with suppress(csv.Error):
         rows += (
@@ -102,7 +102,7 @@ def _leniently(sample: list[str], separator: str) -> Rows:
 
 def _separator(sample: list[str]) -> str:
     def fitness(separator: str) -> tuple[int, int]:
-        """The longest run of lines that it parts, and the most that it parts alike.
+        """Give the longest run of lines that a separator parts, and the most that it parts alike.
 
         A mark that stands in values is missing from the header, so its run is the shorter.
         """
@@ -121,7 +121,7 @@ def _separator(sample: list[str]) -> str:
 
 
 def _header(rows: Rows, at: int) -> list[str]:
-    """Columns with no name count only where they hold something."""
+    """Give the header's cells. Columns with no name count only where they hold something."""
     reach = max((number for row in rows[max(at, 0) :] for number in filled(row)[-1:]), default=1)
     return (rows[at] or [""])[:reach] if at >= 0 else [""] * reach
 
@@ -164,7 +164,7 @@ class _Body:
             self._notes.append(f"{Place(self._label, first)}: {counted(total, 'row')} {oddity}.")
 
     def _fitted(self, row: list[str]) -> list[str]:
-        """An odd row cut or padded to the header's width, or nothing where it holds no data."""
+        """Cut or pad an odd row to the header's width, or give nothing if it holds no data."""
         cells, width = [cell.strip() for cell in row], len(self._header)
         if any(cells[width:]):
             raise InputError(

@@ -76,7 +76,7 @@ class Facts:
             )
 
     def _clauses(self, file: File) -> Iterator[tuple[Program, Clause]]:
-        """A block of lines at a time. One that ends within a clause is read again with more."""
+        """Parse a file a block of lines at a time. A block that ends within a clause is read again with more."""
         with text_lines(file, self._options.encoding, self._notes) as lines:
             block: list[str] = []
             first, size, wanted, ended = 1, 0, _BLOCK, False
@@ -102,7 +102,7 @@ class Facts:
                     first, size, wanted, block = first + len(block), 0, _BLOCK, []
 
     def _add_example(self, program: Program, head: Term, body: tuple[Term, ...]) -> None:
-        """Its facts get a hidden column, so that two examples can both have a car c1."""
+        """Add a clause as one example. Its facts get a hidden column, so two examples can both have a car c1."""
         named = head.arguments and not head.arguments[0].arguments
         example = self._value(program, head.arguments[0]) if named else str(len(self._examples) + 1)
         if example in self._examples:
@@ -137,7 +137,7 @@ class Facts:
             self._add("proposition", [fact.name], ["name"])
 
     def _value(self, program: Program, term: Term) -> str:
-        """A compound or list becomes an id, and its parts rows of arg and member."""
+        """Give a term's cell. A compound or list becomes an id, and its parts become rows of arg and member."""
         if term.kind == VARIABLE:
             raise program.error(term, f"{term.name} is a variable, and facts have none. Rules go in BACKGROUND.")
         if term.kind not in (COMPOUND, LIST):
@@ -175,7 +175,9 @@ class Facts:
             )
             taken = [known.name for known in self._predicates.values()]
             table = unused(f"{name}_{len(values)}" if name in taken else name, taken)
-            predicate = self._predicates[identity] = _Predicate(table, [*columns, *[EXAMPLE] * (example is not None)])
+            predicate = self._predicates[identity] = _Predicate(
+                table, columns if example is None else [*columns, EXAMPLE]
+            )
         predicate.rows.append(values if example is None else [*values, example])
         self._held += 1
         if self._held >= _HELD_ROWS:

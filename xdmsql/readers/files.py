@@ -51,7 +51,7 @@ class File:
 
     @classmethod
     def copy_of(cls, label: str, pipe: IO[bytes]) -> "File":
-        """A file is read more than once, and a pipe would go on from where the last reading stopped."""
+        """Copy a pipe to a temporary file, since an input is read more than once."""
         copy = tempfile.TemporaryFile()  # noqa: SIM115
         shutil.copyfileobj(pipe, copy)
         file = cls(label, stream=copy)
@@ -102,7 +102,7 @@ class File:
 
 
 def format_of(file: File) -> str:
-    """The format of a file that the user named."""
+    """Tell the format of a file that the user named."""
     if file.ending in _BINARY:
         raise InputError(f"xdmsql does not read {file.ending} files. Save the data as CSV or XML.", Place(file.label))
     return file.format or DELIMITED
@@ -110,7 +110,7 @@ def format_of(file: File) -> str:
 
 @contextmanager
 def text_lines(file: File, encoding: str | None, notes: list[str]) -> Iterator[Iterator[str]]:
-    """The lines of a text file with their ends, and with accents composed, since macOS stores them apart."""
+    """Read a text file's lines with their ends, and with accents composed, since macOS stores them apart."""
     chosen = encoding or _detect_encoding(file)
     if not encoding and not chosen.lower().startswith("utf"):
         notes.append(f"{file.label} was read as {chosen}. If letters look wrong, pass --encoding.")
@@ -194,7 +194,7 @@ def read_folder(folder: Path) -> Folder:
 
 
 def _entries(folder: Path, prefix: str, top: Path) -> Iterator[tuple[str, File, bool]]:
-    """What lies under a folder, with its relative path and whether it may be read."""
+    """Walk a folder, giving each file with its relative path and whether it may be read."""
     try:
         with os.scandir(folder) as entries:
             for entry in entries:

@@ -65,7 +65,7 @@ class Frame:
             position += len(batch[0])
 
     def _batches(self) -> Iterator[list[list[Any]]]:
-        """Columns of Python values, with None for what is missing."""
+        """Give batches of columns of Python values, with None for what is missing."""
         if hasattr(self._frame, "iter_slices"):
             for piece in self._frame.iter_slices(_BATCH_ROWS):
                 yield [_widened(series).to_list() for series in piece.fill_nan(None).get_columns()]
@@ -76,13 +76,13 @@ class Frame:
 
 
 def _name(label: object) -> str:
-    """A column of pandas may have a label of several levels."""
+    """Make a column's name of its label, which in pandas may have several levels."""
     levels = label if isinstance(label, tuple) else (label,)
     return "_".join(filter(None, (str(level).strip() for level in levels)))
 
 
 def _widened(series: Any) -> Any:
-    """Single precision goes by way of its text, or 0.1 would become 0.10000000149."""
+    """Widen single precision by way of its text, or 0.1 would become 0.10000000149."""
     if str(series.dtype).lower() != "float32":
         return series
     return (
@@ -114,7 +114,8 @@ def _types_of(values: list[Any]) -> set[str]:
 def _common(types: set[str]) -> str:
     scalars = types - {"[]"}
     widest = (max(scalars, key=chain.index) for chain in _WIDENING if scalars and scalars <= set(chain))
-    return next(widest, next(iter(scalars)) if len(scalars) == 1 else "text") + "[]" * ("[]" in types)
+    common = next(widest, next(iter(scalars)) if len(scalars) == 1 else "text")
+    return f"{common}[]" if "[]" in types else common
 
 
 def _cell(value: Any, column: Column) -> str | list[str | None] | None:

@@ -17,12 +17,12 @@ _EXAMINED_CELLS = 3000
 
 
 def filled(row: list[str]) -> list[int]:
-    """The columns that hold something, counted from 1."""
+    """List the columns of a row that hold something, counted from 1."""
     return [number for number, cell in enumerate(row, 1) if cell]
 
 
 def find_header(rows: Rows, label: str, notes: list[str]) -> int:
-    """The first row that is about as full as the table. Where that may be data, the user must say."""
+    """Find the first row that is about as full as the table. Where that may be data, the user must say."""
     at = _below_titles(rows, label)
     header, place = rows[at], Place(label, at + 1)
     body = [row for row in rows[at + 1 :] if any(row) and row != header][: max(8, _EXAMINED_CELLS // len(header))]
@@ -80,7 +80,7 @@ def _is_title(rows: Rows, at: int, reach: int) -> bool:
 
 
 def _starts_table(rows: Rows, reach: int) -> bool:
-    """Whether a full row of words stands above numbers or dates."""
+    """Tell whether a full row of words stands above numbers or dates."""
     words = [cell for cell in rows[0] if _kind(cell) == _WORD]
     return len(words) >= reach and _stands_above_values(rows[0], rows[1:_MOST_TITLE_ROWS])
 
@@ -96,7 +96,7 @@ def _kind(cell: str) -> str | None:
 
 
 def _columns(top: list[str], body: Rows) -> list[tuple[str, list[str]]]:
-    """Each cell of a row with the values below it, where there are some."""
+    """Pair each cell of a row with the values below it, where there are some."""
     columns = zip(top, zip_longest(*body, fillvalue=""), strict=False)
     return [(name, values) for name, cells in columns if (values := [c for c in cells if c and c not in MISSING])]
 
@@ -106,7 +106,7 @@ def _has_no_words(cells: list[str]) -> bool:
 
 
 def _stands_above_values(top: list[str], body: Rows) -> bool:
-    """Whether a word stands above numbers or dates, or several years or dates above plain numbers."""
+    """Tell whether a word stands above numbers or dates, or several years or dates above numbers."""
     periods = 0
     for name, cells in _columns(top, body):
         if _kind(name) == _WORD and _has_no_words(cells):

@@ -78,7 +78,7 @@ class Sheet:
         has_gaps: bool = True,
         counters: Collection[str] = (),
     ) -> None:
-        """`likely_point` says whether 1.234 is a fraction where nothing else in the file tells.
+        """Start a sheet. `likely_point` says whether 1.234 is a fraction where nothing else tells.
 
         Unless it `has_gaps`, the empty text is a value like any other. `counters` are known to be integers.
         """
@@ -128,7 +128,7 @@ class Sheet:
         self.label = first
 
     def lines(self) -> Iterator[str]:
-        """For a COPY into a position and the `held` columns."""
+        """Give the lines for a COPY into a position and the `held` columns, and learn the types on the way."""
         position = 1
         for batch in self._batches:
             rows = len(batch.columns[0])
@@ -139,7 +139,7 @@ class Sheet:
             position += rows
 
     def columns(self) -> list[tuple[Column, Reading | None]]:
-        """Once `lines` is spent: each column, with the reading by which it must still be converted."""
+        """Give each column with the reading by which it must still be converted, once `lines` is spent."""
         typed = [guess for guess in self._guesses if guess.filled and guess.readings]
         settled = {
             guess.readings[0].convention
@@ -210,7 +210,7 @@ class Sheet:
 
     @staticmethod
     def _is_dotted(guess: _Guess) -> bool:
-        """Like 192.168.100.200, which is as likely a name as a number."""
+        """Tell whether a column's values are like 192.168.100.200, which is as likely a name as a number."""
         example = guess.example[0] if guess.example else ""
         return guess.readings[0].convention == COMMA and example.count(POINT) > 1 and COMMA not in example
 

@@ -38,7 +38,7 @@ class ShapedRows:
         self._rows = {row.name: self._reader(replace(row, attributes={**exact, **row.attributes}))}
 
     def lines(self, container: XmlElement, order: str) -> Iterator[str]:
-        """For a COPY into the columns, after a position unless `order` names one of them."""
+        """Give the lines for a COPY into the columns, after a position unless `order` names one of them."""
         own = None if order == POSITION else self._numbers[order]
         arrays = [number for number, column in enumerate(self._columns) if column.is_array]
         position = 0
@@ -70,7 +70,7 @@ class ShapedRows:
         )
 
     def _read(self, parent: XmlElement, nodes: Iterable[Any], readers: Mapping[str, _Reader], cells: list[Any]) -> None:
-        """The loop that an import spends its time in."""
+        """Fill a row's cells from its nodes. An import spends its time in this loop."""
         for node in nodes:
             if node.tail and not node.tail.isspace():
                 elements_in(parent, self._tree.label)
@@ -103,7 +103,7 @@ class ShapedRows:
                 self._read(node, node, reader.children, cells)
 
     def _prefix(self, element: XmlElement) -> tuple[str, list[tuple[str, str]]]:
-        """What stands before a rule element's value, and its attributes other than the name."""
+        """Give what stands before a rule element's value, and its attributes other than the name."""
         attributes = dict(element.items())
         name = attributes.pop("Name", None) or attributes.pop("name", "")
         if not name or "=" in name or self._only_name not in (None, name):

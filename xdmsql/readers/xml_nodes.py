@@ -117,7 +117,7 @@ class Shredder:
             del element[0]
 
     def _whole_nodes(self, tree: GrowingTree, top: Iterable[Any], top_parent: str, top_path: int, depth: int) -> None:
-        """The loop that loading spends its time in, hence the local names."""
+        """Shred nodes that are complete. Loading spends its time in this loop, hence the local names."""
         forms, add_row, plain = self._forms, self._rows.append, tree.names_tell_prefixes
 
         def walk(nodes: Iterable[Any], parent: str, parent_path: int, position: int, depth: int) -> int:
@@ -194,7 +194,7 @@ class Shredder:
 
 
 def _attribute_names(node: XmlElement) -> list[str]:
-    """As written. lxml gives an attribute's URI, and its prefix only through XPath."""
+    """Give attributes' names as written. lxml gives a URI, and the prefix only through XPath."""
     names = node.keys()
     if not any(name.startswith("{") for name in names):
         return names

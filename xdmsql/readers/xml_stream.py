@@ -119,7 +119,7 @@ class GrowingTree:
             self._check_limits()
 
     def is_complete(self, node: XmlElement) -> bool:
-        """Whether the node and the text after it have been parsed."""
+        """Tell whether a node and the text after it have been parsed."""
         if self.finished or node.getnext() is not None:
             return True
         return any(ancestor.getnext() is not None for ancestor in node.iterancestors())
@@ -133,7 +133,7 @@ class GrowingTree:
         raise LimitError(f"The element is larger than {MAX_FIELD:,} bytes.", place_of(node, self.label))
 
     def children(self, element: XmlElement) -> Iterator[XmlElement]:
-        """Each child as soon as it starts, of an element that may not hold text."""
+        """Give each child of an element as soon as it starts, and refuse text between them."""
         while (child := next(iter(element), None)) is not None or not self.is_complete(element):
             if child is None:
                 self.grow()
@@ -145,7 +145,7 @@ class GrowingTree:
         elements_in(element, self.label)
 
     def complete_children(self, element: XmlElement) -> Iterator[Iterator[XmlElement]]:
-        """The child elements of one that may not hold text, as many at a time as have been parsed to their end."""
+        """Give an element's children, as many at a time as have been parsed to their end. Text is refused."""
         for _ in self.children(element):
             self.complete(element[0])
             ready = max(len(element) - (not self.is_complete(element)), 1)
@@ -155,7 +155,7 @@ class GrowingTree:
             del element[1:ready]
 
     def top_level(self) -> Iterator[XmlElement]:
-        """The root element, with the comments and processing instructions around it."""
+        """Give the root element, with the comments and processing instructions around it."""
         yield from reversed(list(self.root.itersiblings(preceding=True)))
         yield self.root
         self.finish()

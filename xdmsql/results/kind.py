@@ -28,7 +28,7 @@ _FEW_ROWS, _FEW_CHARACTERS = 64, 5000  # which go in one statement, where COPY t
 
 @dataclass(frozen=True)
 class Kind:
-    """A typed table and its XML. The SQL view, the export, the import and what XPath sees all come from this."""
+    """A kind of result: a typed table and its XML, from which come its SQL view, export, import and XPath."""
 
     name: str
     root: str
@@ -45,7 +45,7 @@ class Kind:
             raise ValueError(f"{self.name} has the types {unknown}; a column's type must be one of {COLUMN_TYPES}.")
 
     def with_columns(self, columns: Iterable[Column]) -> "Kind":
-        """With just these, in their order and types. One that has no place in the XML becomes an attribute."""
+        """Give the kind just these columns, in their order. One with no place in the XML becomes an attribute."""
         columns = tuple(columns)
         row = self.row.restricted({column.name for column in columns})
         placed, attributes, children = row.columns(), dict(row.attributes), list(row.children)
@@ -108,7 +108,7 @@ AnyKind = Kind | Bundle | DocumentKind
 
 
 def flat_kind(name: str, row: str, types: Mapping[str, str]) -> Kind:
-    """With `id` and then columns of these types, each as an attribute, or as child elements if it is an array."""
+    """Make a kind with `id` and these columns, each as an attribute, or as child elements if it is an array."""
     numbered = Kind(name, name, Tag(row, {"id": "id"}), (Column("id", "bigint"),))
     return numbered.with_columns([*numbered.columns, *(Column(*column) for column in types.items())])
 
@@ -126,7 +126,7 @@ def kind_named(name: str) -> AnyKind | None:
 
 
 def kind_of(root: XmlElement) -> AnyKind | None:
-    """Where several kinds have one root, all but the one that is named after it say so in the attribute Kind."""
+    """Find the kind of a document by its root. Kinds that are not named after their root have the attribute Kind."""
     named = kind_named(root.get("Kind") or str(root.tag))
     kinds = [named] if named else map(kind_named, registry.registered_names("kinds"))
     return next((kind for kind in kinds if kind and kind.root == root.tag), None)

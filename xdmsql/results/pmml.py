@@ -12,7 +12,7 @@ NAMESPACE = "http://www.dmg.org/PMML-4_4"
 
 
 def pmml_element(tag: str, /, *children: XmlElement, **attributes: object) -> XmlElement:
-    """It takes the namespace of the document that it is written into. An attribute that is None is left out."""
+    """Make an element that takes its document's namespace. An attribute that is None is left out."""
     element = etree.Element(tag, {name: writable(str(one)) for name, one in attributes.items() if one is not None})
     element.extend(children)
     return element
@@ -23,7 +23,7 @@ def markup(element: XmlElement) -> str:
 
 
 def pmml_document(description: str, fields: Sequence[XmlElement], models: Iterable[str]) -> Generator[str, None, None]:
-    """`fields` are the DataField elements, and `models` the text of the models, in pieces."""
+    """Write a PMML document in pieces, from its DataField elements and the text of its models."""
     application = pmml_element("Application", name="xdmsql", version=version("xdmsql"))
     yield f'<?xml version="1.0" encoding="UTF-8"?>\n<PMML xmlns="{NAMESPACE}" version="4.4">\n'
     yield markup(pmml_element("Header", application, description=description))

@@ -23,7 +23,7 @@ from xdmsql.steps import Relation, Sql
 
 
 def apparent_kind(layout: Layout) -> AnyKind | None:
-    """An item's own kind, or for plain XML the kind whose root it has."""
+    """Find an item's own kind, or for plain XML the kind whose root it has."""
     if not isinstance(layout, DocumentLayout) or layout.kind != XML:
         return kind_named(layout.kind)
     roots = (path.name for path in layout.summary.paths if path.parent == ROOT_PATH and path.kind == ELEMENT)
@@ -31,13 +31,13 @@ def apparent_kind(layout: Layout) -> AnyKind | None:
 
 
 def whole_document(runner: Runner, layout: DocumentLayout) -> XmlElement:
-    """For a model, which is small."""
+    """Read a small document, such as a model, into memory."""
     text = "".join(runner.stream_text(document_xml(layout)))
     return etree.fromstring(text, etree.XMLParser(huge_tree=True, remove_comments=True, remove_pis=True))
 
 
 def recognized(runner: Runner, name: str, layout: DocumentLayout, notes: list[str]) -> DocumentLayout:
-    """Plain XML with the root of a model gets that model's tables."""
+    """Give plain XML that has the root of a model that model's tables."""
     if not isinstance(apparent_kind(layout), DocumentKind):
         return layout
     document = whole_document(runner, layout)
@@ -51,7 +51,7 @@ def recognized(runner: Runner, name: str, layout: DocumentLayout, notes: list[st
 
 
 def as_result(runner: Runner, name: str, layout: Layout) -> Layout:
-    """A result that was written by hand and loaded as plain XML, in a work table. Any other item as it is."""
+    """Read a result that was loaded as plain XML into a work table. Any other item stays as it is."""
     if not isinstance(layout, DocumentLayout) or not isinstance(kind := apparent_kind(layout), Kind):
         return layout
     with tempfile.TemporaryFile() as spool:
@@ -64,13 +64,14 @@ def as_result(runner: Runner, name: str, layout: Layout) -> Layout:
 def read_result(
     runner: Runner, tree: GrowingTree, kind: Kind, holder: XmlElement, names: Sequence[str], item: str
 ) -> TabularLayout:
-    """`names` are those of its rule elements, as far as they are known."""
+    """Store the rows of a result's XML. `names` are those of its rule elements, as far as they are known."""
     columns = (*kind.columns, *kind.optional)
     reader = ShapedRows(tree, kind.row, columns, names)
     rows = copy_rows(runner, column_list(columns), reader.lines(holder, "id"), item)
     kind = kind.with_columns([*kind.columns, *(one for one in kind.optional if one.name in reader.seen_columns)])
     table = replace(kind.layout(rows).tables[0], primary_key=("id",))
-    for value, _, _ in runner.fetch(storing.key_violation(table)):
+    if repeated := runner.fetch(storing.key_violation(table)):
+        value = repeated[0][0]
         raise InputError(f"More than one {kind.row.name} has the id {value}. Give each its own, or none an id.")
     if not names and len(reader.seen_names) == 1:
         rows = runner.store(storing.drop_element_names(table, kind.row.named_columns()))

@@ -12,6 +12,7 @@ _SYSTEM_COLUMNS = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid")
 
 
 def declared_shape(layout: TabularLayout) -> dict[str, Any]:
+    """Describe a result's shape for an export, unless it is its kind's usual one."""
     kind = kind_named(layout.kind)
     if isinstance(kind, Kind) and _shape(kind.layout(Relation(""))) == _shape(layout):
         return {}
@@ -19,7 +20,7 @@ def declared_shape(layout: TabularLayout) -> dict[str, Any]:
 
 
 def as_declared(kind: Kind | Bundle, declared: Mapping[str, Any]) -> Kind | Bundle:
-    """Raises what reading bad JSON raises: KeyError, TypeError, ValueError or AttributeError."""
+    """Give a kind the shape that an export declares. Bad JSON raises KeyError, TypeError, ValueError and the like."""
     if "tables" not in declared:
         return kind
     root, parts = declared["root"], []
@@ -37,7 +38,7 @@ def as_declared(kind: Kind | Bundle, declared: Mapping[str, Any]) -> Kind | Bund
 
 
 def _column(number: int, name: str, kind: str) -> Column:
-    """PostgreSQL cuts a long name short, and keeps a few for its system columns."""
+    """Give a column another field if PostgreSQL would cut its name short, or has a system column of that name."""
     fits = 0 < len(name.encode()) < 64 and name not in _SYSTEM_COLUMNS
     return Column(name, kind, "" if fits else f"xdm column {number}")
 

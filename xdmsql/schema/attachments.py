@@ -66,7 +66,7 @@ def inspect_schema(connection: Connection, schema: str, notes: list[str]) -> lis
 
 
 def inspect_query(connection: Connection, query: str, name: str) -> Table:
-    """A temporary view spells the query out with every name qualified, so it means the same on any search path."""
+    """Describe a query. A temporary view qualifies all its names, so it means the same on any search path."""
     with server_errors("Attaching"), connection.transaction(force_rollback=True):
         try:
             with users_search_path(connection):
@@ -167,7 +167,7 @@ def estimated_rows(connection: Connection, query: Sql) -> int:
 
 
 def _find(connection: Connection, name: str) -> Found:
-    """By the name as SQL reads it, or else exactly as written."""
+    """Find a relation by its name as SQL reads it, or else exactly as written."""
     for spelling in (name, str(identifier(name))):
         with suppress(psycopg.errors.InvalidName, psycopg.errors.SyntaxError, psycopg.errors.FeatureNotSupported):
             with users_search_path(connection):
@@ -196,7 +196,7 @@ def _with_keys(connection: Connection, tables: dict[int, Table], notes: list[str
 
 
 def _linked(table: Table, keys: tuple[ForeignKey, ...]) -> Table:
-    """A jsonb or an array is plain, unless it is joined by."""
+    """Add a table's foreign keys. Joining by a jsonb or an array needs `Respelled` rows."""
     kinds = (table.column(name).type for key in keys for name in key.columns)
     plain = table.plain_types and not any(kind == "jsonb" or kind.endswith("[]") for kind in kinds)
     return replace(table, foreign_keys=keys, plain_types=plain)

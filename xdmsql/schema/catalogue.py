@@ -75,7 +75,7 @@ class Catalogue:
 
     @contextmanager
     def errors(self, doing: str) -> Iterator[None]:
-        """Like `server_errors`, for SQL on tables that a newer client may have changed."""
+        """Report failures as `server_errors` does, in SQL on tables that a newer client may have changed."""
         with server_errors(doing):
             try:
                 yield
@@ -97,7 +97,7 @@ class Catalogue:
         return [name for (name,) in self._read(self.sql(query))]
 
     def state(self, database: str, *wanted: ItemName, fetch: Callable[[Sql], Rows] | None = None) -> State:
-        """The `wanted` versions come with it, and others cost a query each. `fetch` runs the first query."""
+        """Read an XDM database's state with the `wanted` versions; others cost a query each. `fetch` runs the first."""
         published = Published(self.schema, database, self._read)
         query = self.sql(
             _STATE,
@@ -109,9 +109,8 @@ class Catalogue:
         )
         if not (rows := (fetch or self._read)(query)):
             return State(database, self.schema)
-        revision, host, view_schema, is_empty, has_live, last_id, self._has_work_schema, self._publications = rows[0][
-            :8
-        ]
+        revision, host, view_schema, is_empty, has_live, last_id = rows[0][:6]
+        self._has_work_schema, self._publications = rows[0][6:8]
         self._checked(revision)
         published.begin(last_id, wanted, (row[8:] for row in rows if row[8]))
         return State(database, self.schema, published, host, view_schema, is_empty, has_live)
@@ -162,7 +161,7 @@ class Catalogue:
         return self._checked(single(self.session.main, self._revision_query))
 
     def _checked(self, revision: str) -> str:
-        """Refuses a newer one, which another client may bring at any time."""
+        """Refuse a newer revision, which another client may bring at any time."""
         if revision > REVISION:
             raise NoDatabaseError(f"The catalogue {self.schema} was made by a newer xdmsql. Upgrade xdmsql.")
         return revision

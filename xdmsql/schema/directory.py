@@ -17,11 +17,11 @@ class Directory:
         self._chosen = chosen
 
     def own(self, *wanted: ItemName) -> State:
-        """Where new items go."""
+        """Give the state of the XDM database that new items go to."""
         return self._catalogue.state(self._chosen or DEFAULT_DATABASE, *wanted)
 
     def current(self) -> State:
-        """What a command is about when it names no item: the chosen one, or the only one that has items.
+        """Give the XDM database of a command that names no item: the chosen one, or the only one with items.
 
         Where the default stands in for a choice, a warning names the XDM databases that are left out.
         """
@@ -65,13 +65,13 @@ class Directory:
         return state, state.get(wanted)
 
     def locate_input(self, name: str, *others: ItemName) -> tuple[State, ItemVersion]:
-        """What a result is derived from. A namesake elsewhere does not stand in the way of an item just loaded."""
+        """Find what a result is derived from. A namesake elsewhere does not hide an item that was just loaded."""
         wanted = ItemName.parse(name)
         own = self.own(wanted, newest := ItemName(wanted.name), *others)
         return (own, own.get(wanted)) if own.find(newest) else self._locate(wanted, self._chosen)
 
     def view(self, name: str | None, only: Sequence[str]) -> tuple[State, list[ItemVersion]]:
-        """The items of a complete view, a partial one, or the whole XDM database, oldest first."""
+        """List the items of a complete view, a partial one, or the whole XDM database, oldest first."""
         if name:
             state, item = self.locate(name)
             return state, state.with_ancestors([item])

@@ -86,7 +86,7 @@ def _constraints(connection: Connection, attached: Sequence[int]) -> list[_Const
 
 
 def _has(table: Table, names: Sequence[str]) -> bool:
-    """A child may have more columns than the table that it inherits from."""
+    """Tell whether a table has these columns. A child may have more than the table that it inherits from."""
     return set(names) <= {column.name for column in table.columns}
 
 

@@ -6,7 +6,7 @@ from xdmsql.steps import Sql, identifier, sql
 
 
 def item_names(dsn: str, catalogue: str) -> list[tuple[str, str, int, str]]:
-    """The database, name, version and kind of each, oldest first."""
+    """List the database, name, version and kind of each item version, oldest first."""
     with Connection.connect(dsn, connect_timeout=2, client_encoding="UTF8") as connection:
         connection.read_only = True
         execute(connection, Sql("SET LOCAL search_path = pg_catalog, pg_temp"))

@@ -79,7 +79,7 @@ class Tag:
         return own + [column for child in self.children for column in child.columns()]
 
     def restricted(self, columns: Collection[str]) -> Tag:
-        """Without what shows other columns."""
+        """Leave out the attributes and children that show other columns than these."""
         children = (child.restricted(columns) for child in self.children)
         attributes = {name: column for name, column in self.attributes.items() if column in columns}
         members = self.members if self.members in columns else None
@@ -110,7 +110,7 @@ class Attachment:
 
     @property
     def own_rows(self) -> Sql:
-        """For FROM, with the values as they are spelled there."""
+        """The rows for FROM, with the values as they are spelled there."""
         return verbatim(f"({self.query})") if self.query else identifier(*self.relations[0])
 
 
@@ -157,7 +157,7 @@ class TabularLayout:
 
     @property
     def is_plain(self) -> bool:
-        """Loaded or attached tables, and no kind of result."""
+        """Whether the item is loaded or attached tables, and no kind of result."""
         return self.kind in (TABLE, TABLES)
 
     @property
@@ -166,7 +166,7 @@ class TabularLayout:
         return self.kind == TABLES or len(self.tables) > 1
 
     def holder(self, table: Table) -> tuple[str, dict[str, str]]:
-        """The name and attributes of the element around a table's rows."""
+        """Give the name and attributes of the element around a table's rows."""
         if self.is_plain:
             return TABLE, {"Name": table.name}
         return table.name.upper() if self.is_nested else self.root, {}
@@ -232,7 +232,7 @@ def equalities(layout: Layout) -> set[Equality]:
 
 
 def stored_relations(layout: Layout) -> list[Relation]:
-    """Those of the tables come first."""
+    """List the relations that hold an item, those of its tables first."""
     if isinstance(layout, ReferenceLayout):
         return []
     relations = [table.source for table in layout.tables if isinstance(table.source, Relation)]
@@ -240,14 +240,14 @@ def stored_relations(layout: Layout) -> list[Relation]:
 
 
 def row_count(layout: Layout) -> int | None:
-    """Rows of plain tables, or of a result's first table, or nodes below a document's root. Unknown for live tables."""
+    """Count the rows of plain tables or of a result's first table, or a document's nodes. Live tables give None."""
     if not (relations := stored_relations(layout)):
         return None
     return sum(one.rows for one in relations) if layout.kind == TABLES else relations[0].rows - (layout.kind == XML)
 
 
 def to_json(value: Any) -> Any:
-    """Mappings become lists of pairs where their order matters, because jsonb sorts keys."""
+    """Convert a layout or a part of it to JSON. Ordered mappings become lists of pairs, since jsonb sorts keys."""
     match value:
         case str() | int() | None:
             return value

@@ -13,7 +13,7 @@ _NOT_IN_XML_NAMES = re.compile(
 
 
 def sql_name(name: str) -> str:
-    """Lower case with _ for other characters, so that it needs no quotes."""
+    """Spell a name in lower case with _ for other characters, so that it needs no quotes."""
     folded = re.sub(r"\W", "_", name.lower())
     return ("_" + folded if folded[:1].isdigit() else folded).encode()[:_LONGEST_SQL_NAME].decode(errors="ignore")
 
@@ -28,7 +28,7 @@ def unused(name: str, taken: Container[str]) -> str:
 
 
 def distinct(names: Iterable[str], spell: Callable[[str], str] = str) -> list[str]:
-    """Each name as `spell` writes it, with a number where that is taken. A name that can stay as it is, does."""
+    """Spell each name with `spell`, and add a number where that is taken. A name that can stay as it is, does."""
     spelled = [(name, spell(name)) for name in names]
     reserved = {name for name, spelling in spelled if name == spelling}
     taken = set(reserved)
@@ -41,5 +41,5 @@ def distinct(names: Iterable[str], spell: Callable[[str], str] = str) -> list[st
 
 
 def view_name(item: str, table: str) -> str:
-    """Unless it is taken."""
+    """Give the name that the view of an item's table gets, unless that is taken."""
     return sql_name(f"{item}_{table}" if table else item)

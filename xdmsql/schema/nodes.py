@@ -88,7 +88,7 @@ class Summary:
 
     @cached_property
     def attribute_holders(self) -> dict[str, dict[str, set[int]]]:
-        """By an attribute's local name, and then by its name with the prefix: the paths that have it."""
+        """The paths that have an attribute, by its local name and then by its name with the prefix."""
         holders: dict[str, dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
         for number, path in enumerate(self.paths):
             for name in path.attributes:
@@ -135,7 +135,7 @@ class Summary:
         return list(dict.fromkeys(name for path in sorted(paths) for name in self.paths[path].attributes))
 
     def location(self, number: int) -> str:
-        """The path as XPath."""
+        """Write a path as XPath."""
         steps = []
         at: int | None = number
         while at:
@@ -146,7 +146,7 @@ class Summary:
 
 
 def summary_to_json(summary: Summary) -> dict[str, Any]:
-    """By column, which is several times faster to read than an object for each path."""
+    """Convert a summary to JSON by column, which is several times faster to read than by path."""
     columns = {one.name: [getattr(path, one.name) for path in summary.paths] for one in fields(NodePath)}
     columns["namespaces"] = [list(scope.items()) for scope in columns["namespaces"]]  # jsonb would sort the keys
     return {"paths": columns, "id_attributes": summary.id_attributes}

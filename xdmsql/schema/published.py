@@ -29,7 +29,7 @@ _ONE_ID = """
 
 
 class Published(Versions):
-    """What was published after `begin` stays out of sight. Ids grow in the order of publishing."""
+    """The versions that were published before `begin`. Ids grow in the order of publishing."""
 
     def __init__(self, schema: str, database: str, read: Callable[[Sql], Rows]) -> None:
         super().__init__(())
@@ -41,7 +41,7 @@ class Published(Versions):
         self._derivations: dict[int, Derivation] = {}
 
     def query(self, wanted: Sequence[ItemName]) -> Sql:
-        """For the rows that `begin` takes."""
+        """Select the rows of the wanted versions, which `begin` takes."""
         ids = (
             self._sql(
                 _ONE_ID,
@@ -86,7 +86,7 @@ class Published(Versions):
         self._answers |= {item.key: item for item in found.every()} | {one: found.one(one) for one in wanted}
 
     def _versions(self, rows: Iterable[Sequence[Any]]) -> list[ItemVersion]:
-        """Each version is one object, however often it is read."""
+        """Make versions of rows. Each version is one object, however often it is read."""
         return [self._by_id.get(row[0]) or self._by_id.setdefault(row[0], self._version(*row)) for row in rows]
 
     def _version(self, item_id: int, name: str, *facts: Any) -> ItemVersion:

@@ -80,7 +80,7 @@ class Publisher:
 
 
 class _Change:
-    """One attempt. It asks all its questions first, so that they reach the server together."""
+    """One attempt at a change. It asks all its questions first, so that they reach the server together."""
 
     def __init__(self, catalogue: Catalogue, batch: Batch, define_views: DefineViews) -> None:
         self._catalogue = catalogue
@@ -148,7 +148,7 @@ class _Change:
         return self._catalogue.state(database, *wanted, fetch=self._batch.fetch)
 
     def _stop_autovacuum(self, tables: Sequence[Sql]) -> None:
-        """It yields only to a wait longer than deadlock_timeout. Waiting for this lock holds up no reader."""
+        """Wait longer than deadlock_timeout for a lock, so that autovacuum yields. No reader is held up."""
         if tables:
             locking = sql("LOCK TABLE {tables} IN SHARE UPDATE EXCLUSIVE MODE", tables=joined(", ", tables))
             self._batch.add(_PAST_AUTOVACUUM, locking, _SHORT_WAITS)

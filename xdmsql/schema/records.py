@@ -12,7 +12,7 @@ _STEPS_A_STATEMENT = 100
 
 
 def new_ids(schema: str, count: int) -> Sql:
-    """A query for so many pairs of an item's and a derivation's."""
+    """Draw so many pairs of an item's id and a derivation's id."""
     return sql(
         """
         SELECT nextval(pg_get_serial_sequence({items}, 'id')), nextval(pg_get_serial_sequence({derivations}, 'id'))
@@ -82,7 +82,7 @@ def views_of(schema: str, version: ItemVersion) -> Sql:
 
 
 def removal(schema: str, versions: Sequence[ItemVersion]) -> Iterator[Sql]:
-    """With the derivations that no other version shares."""
+    """Delete versions, and the derivations that no other version shares."""
     items, derivations = identifier(schema, "item_versions"), identifier(schema, "derivation_records")
     ids = array((version.id or 0 for version in versions), "bigint")
     yield sql("DELETE FROM {items} WHERE id = ANY ({ids})", items=items, ids=ids)

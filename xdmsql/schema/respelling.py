@@ -47,7 +47,7 @@ class Comparison:
     is_period: bool  # the last column of a key WITHOUT OVERLAPS
 
     def as_key(self, *, is_array: bool) -> "Comparison":
-        """Joins compare a jsonb or an array by its whole text, in which numbers keep their trailing zeros."""
+        """Adapt the comparison to a key. Joins compare a jsonb or an array by its text, with any trailing zeros."""
         schema, name = self.type
         if schema == "pg_catalog" and (name == "jsonb" or (is_array and name in ("numeric", "float4", "float8"))):
             return replace(self, equality=Equality(self.type), has_variants=True)

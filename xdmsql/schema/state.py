@@ -73,7 +73,7 @@ class Versions:
         return [item for item in self._every if item.derivation and (item.derivation.demands or {}).get("form") == form]
 
     def add(self, item: ItemVersion) -> None:
-        """After the other versions of its name."""
+        """Add a version after the other versions of its name."""
         self._every.append(item)
         self._by_name.setdefault(item.name, []).append(item)
         self._by_key[item.key] = self._by_key[ItemName(item.name)] = item
@@ -133,7 +133,7 @@ class State:
         return newest.views if newest else {}
 
     def with_form(self, form: str) -> list[ItemVersion]:
-        """The latest of those whose derivations' demands have this form, oldest first."""
+        """List the latest versions whose derivations' demands have this form, oldest first."""
         return self._published.with_form(form) + self._staged.with_form(form)
 
     def get(self, wanted: ItemName) -> ItemVersion:
@@ -158,20 +158,21 @@ class State:
         return item
 
     def inputs(self, item: ItemVersion) -> list[ItemVersion]:
-        """Those that are here: an imported derivation's inputs may be absent."""
+        """List those of an item's inputs that are here. An imported derivation's inputs may be absent."""
         found = (self.find(name) for name in (item.derivation.inputs if item.derivation else ()))
         return [source for source in found if source and source is not item]
 
     def as_seen_by(self, item: ItemVersion) -> "State":
-        """In which each name stands for the version that the item was derived from."""
+        """Give the state in which each name stands for the version that an item was derived from."""
         inputs = self.inputs(item)
         return replace(self, _published=Versions(inputs), _staged=Versions(())) if inputs else self
 
     def with_ancestors(self, items: list[ItemVersion]) -> list[ItemVersion]:
-        """The items and all that they derive from, oldest first."""
+        """List the items and all that they derive from, oldest first."""
         return self._closure(items, self.inputs)
 
     def with_descendants(self, items: list[ItemVersion]) -> list[ItemVersion]:
+        """List the items and all that derives from them, oldest first."""
         readers: dict[ItemVersion, list[ItemVersion]] = {item: [] for item in self.items}
         for item in self.items:
             for source in self.inputs(item):

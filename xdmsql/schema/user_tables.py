@@ -53,7 +53,7 @@ def fields_of(oid: Sql) -> Sql:
 
 
 def ask_relations(batch: Batch, condition: Sql, *, has_citus: bool) -> Callable[[], list[Found]]:
-    """Those that can be read like a table."""
+    """Ask for the relations that meet a condition and can be read like a table."""
     on_citus = "pg_class.oid IN (SELECT logicalrelid FROM pg_dist_partition)" if has_citus else "false"
     query = sql(
         """
@@ -70,7 +70,7 @@ def ask_relations(batch: Batch, condition: Sql, *, has_citus: bool) -> Callable[
 
 
 def ask_columns(batch: Batch, fields: Sql) -> Callable[[], Columns]:
-    """Domains give way to their base types; a type that is not on our list is read as text."""
+    """Ask for a relation's columns. Domains give way to base types, and a type not on our list reads as text."""
     query = sql(
         """
         WITH RECURSIVE typed (number, name, type, modifier, collation_oid, is_array, depth) AS (
@@ -94,7 +94,7 @@ def ask_columns(batch: Batch, fields: Sql) -> Callable[[], Columns]:
 
     def column(name: str, type_name: str, is_array: bool, is_unconstrained: bool) -> Column:
         known = _TYPE_NAMES.get(type_name, type_name)
-        kind = (known if known in COLUMN_TYPES else "text") + "[]" * is_array
+        kind = (known if known in COLUMN_TYPES else "text") + ("[]" if is_array else "")
         return Column(name, kind, any_scale=type_name == "jsonb" or (type_name == "numeric" and is_unconstrained))
 
     rows = batch.ask(query)

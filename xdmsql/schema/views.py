@@ -32,10 +32,10 @@ class ViewSchema:
     def define(self, name: str, definition: ViewDefinition, item_id: int, *, exists: bool) -> None:
         # Once Citus has copied a view to its workers, that view can never show a table of the coordinator's.
         self._batch.add(Sql("SET LOCAL citus.enable_ddl_propagation = off"))
-        self._define(name, definition, item_id, exists)
+        self._define(name, definition, item_id, exists=exists)
         self._batch.add(Sql("SET LOCAL citus.enable_ddl_propagation TO DEFAULT"))
 
-    def _define(self, name: str, definition: ViewDefinition, item_id: int, exists: bool) -> None:
+    def _define(self, name: str, definition: ViewDefinition, item_id: int, *, exists: bool) -> None:
         view, query = identifier(self._name, name), definition.query
         if definition.live_columns:
             # A view would stop the owner from altering or dropping the table. A function with a quoted body
@@ -102,7 +102,7 @@ class ViewSchema:
         add_statements(self._batch, self._batch.fetch(revocations([view])))
 
     def _recreate(self, name: str, query: Sql) -> None:
-        """With what was granted on it, and on those of its columns that stay."""
+        """Drop and create a view, keeping what was granted on it and on those of its columns that stay."""
         view = identifier(self._name, name)
         granted = self._batch.ask(grants(view))
         self.drop(name, "The new version has other columns", "Drop or change that first, or use another name.")

@@ -37,14 +37,14 @@ def with_predicate(path: Path, predicate: Expression) -> Path:
 
 
 def only_nearest(tree: Expression) -> Expression:
-    """As a condition, the same. The index finds the nearest sibling at once, where a join would try them all."""
+    """Narrow a condition on siblings to the nearest one, which the index finds without trying them all."""
     if isinstance(tree, Path) and tree.steps and tree.steps[-1].axis.endswith("sibling"):
         return with_predicate(tree, Constant(1.0))
     return tree
 
 
 def reaches_relatives(tree: Expression) -> bool:
-    """Whether a path leads to many nodes that it also leads to from the context's siblings."""
+    """Tell whether a path leads to many nodes that it also leads to from the context's siblings."""
     match tree:
         case Path(None, (first, second, *_)) if first == PARENT:
             return second.axis.startswith(("child", "descendant"))
@@ -60,5 +60,5 @@ def is_absolute(tree: Expression) -> bool:
 
 
 def adds_up_by_start(path: Path) -> bool:
-    """Whether a count or sum over it is that over each node of its first step, added up."""
+    """Tell whether a count or sum over a path adds up from those over each node of its first step."""
     return path.steps[0] == PARENT or all(step.axis in ("child", "attribute", "self") for step in path.steps[1:])

@@ -43,7 +43,7 @@ _COMPARED_NATIVELY = ("boolean", "uuid", "interval", "time", "jsonb")
 
 
 def compare(operator: str, left: Scalar, right: Scalar, relate: Relate | None = None, zone: str = UTC) -> Sql:
-    """`relate` replaces the plain comparison of the two converted values.
+    """Compile a comparison of two values. `relate` replaces the plain comparison of the converted values.
 
     A date or time without an offset is taken in `zone`, where it meets one that has an offset.
     """
@@ -58,20 +58,20 @@ def compare(operator: str, left: Scalar, right: Scalar, relate: Relate | None = 
 
 
 def readings(operator: str, left: Scalar, right: Scalar) -> tuple[str, ...]:
-    """What a text has to be for this comparison: some of `ORDERED`, or nothing where it is taken as it is."""
+    """List what a text must be for a comparison: some of `ORDERED`, or nothing if it is taken as it is."""
     kinds = (kind for *_, kind in _pairs(operator, left, right, UTC))
     named = ({"float8": NUMBER, "numeric": NUMBER, "timestamp": "timestamptz"}.get(kind, kind) for kind in kinds)
     return tuple(kind for kind in named if kind in ORDERED)
 
 
 def always_reads(column: Column, wanted: Collection[str]) -> bool:
-    """Whether the column's type makes each of its values one of the `wanted` readings."""
+    """Tell whether a column's type makes each of its values one of the `wanted` readings."""
     kind = column.type.removesuffix("[]")
     return (NUMBER if kind in (*NUMBER_TYPES, "boolean") else "timestamptz" if kind in MOMENT_TYPES else kind) in wanted
 
 
 def _pairs(operator: str, left: Scalar, right: Scalar, zone: str) -> list[Pair]:
-    """The comparison holds if it does for any of these."""
+    """Convert two values in each way that they can be compared. The comparison holds if it does for any pair."""
     if pair := _by_column_type(operator, left, right):
         return [pair]
     if pair := _by_column_type(operator, right, left):
@@ -129,7 +129,7 @@ def _as_moments(left: Text, right: Text, kind: str, zone: str) -> Pair:
 
 
 def _by_column_type(operator: str, value: Scalar, other: Scalar) -> Pair | None:
-    """Where a column's type, and not its text, says how it compares with the other value."""
+    """Convert two values where a column's type, and not its text, says how they compare."""
     if not isinstance(value, Text):
         return None
     if value.type == "boolean" and value.typed and not isinstance(other, Text):
@@ -159,7 +159,7 @@ def _by_column_type(operator: str, value: Scalar, other: Scalar) -> Pair | None:
 
 
 def _as_constant_of(kind: str, constant: str, column: str, operator: str) -> str | None:
-    """The constant as PostgreSQL reads that type, or None where the usual rules apply."""
+    """Spell a constant as PostgreSQL reads a type, or give None where the usual rules apply."""
     if kind == "boolean" and constant.lower() in _TRUTH_WORDS:
         return str(_TRUTH_WORDS[constant.lower()])
     if kind == "interval" or (kind in MOMENT_TYPES and constant.lower() in ("infinity", "-infinity")):

@@ -65,12 +65,16 @@ _MOST_JOINS = 20
 
 @dataclass(frozen=True)
 class Focus:
+    """XPath's context: the node, its position, and the number of nodes that it is among."""
+
     node: Node
     position: Sql = _ONE
     size: Sql = _ONE
 
 
 class Compiler:
+    """Compiles XPath's syntax trees to SQL."""
+
     def __init__(self, navigator: Navigator, items: tuple[str, ...]) -> None:
         """`items` are where an absolute path starts that names none."""
         self.navigator = navigator
@@ -116,7 +120,7 @@ class Compiler:
         return value.exists() if isinstance(value, NodeSet) else to_truth(value).sql
 
     def scalar(self, tree: Expression, focus: Focus) -> Scalar:
-        """A node-set gives the text of its first node."""
+        """Compile an expression to one value. A node-set gives the text of its first node."""
         return self._as_scalar(self.value(tree, focus))
 
     def _as_scalar(self, value: Value) -> Scalar:
@@ -128,7 +132,7 @@ class Compiler:
         return replace(text, sql=first, native=native, parsed=parsed)
 
     def reached(self, origins: NodeSet | None, tree: Expression) -> NodeSet:
-        """The nodes that an expression selects from any of the origins, each once. None is for absolute paths."""
+        """Find the nodes that an expression selects from any of the origins, each once. None is for absolute paths."""
         match tree:
             case Path(None, steps) if origins:
                 found = self._follow(origins, steps)
@@ -141,7 +145,7 @@ class Compiler:
         return deduplicated(self.navigator, found)
 
     def kept(self, nodes: NodeSet, condition: Expression) -> NodeSet:
-        """The nodes that meet a condition, in which position() counts through all of them."""
+        """Keep the nodes that meet a condition, in which position() counts through all of them."""
         if gives_number(condition):
             raise InputError("gives a number, and must be a condition. Compare it: position() = 3, or count(a) > 0.")
         return self._filter(nodes, (condition,))
@@ -164,7 +168,7 @@ class Compiler:
         return nodes
 
     def _by_position(self, origin: Node, step: AxisStep) -> NodeSet:
-        """A step from one node. Where only the first or last few can pass, no others are read."""
+        """Take a step from one node. Where only the first or last few can pass, no others are read."""
         backwards = step.axis in _BACKWARD_AXES
         plain = tuple(takewhile(lambda predicate: not is_positional(predicate), step.predicates))
         rest = step.predicates[len(plain) :]
@@ -279,7 +283,7 @@ class Compiler:
         return lookups.Relatives(self.navigator, node, self._follow) if node.only_rows and node.paths else None
 
     def _from_the_top(self, tree: Expression, focus: Focus) -> Expression:
-        """Where .. or ../.. can only be the root element, the path is the same for every node, and is followed once."""
+        """Make a path absolute whose .. or ../.. can only be the root element, so that it is followed once."""
         node, summary = focus.node, self.navigator.summary
         if not isinstance(tree, Path) or tree.start or tree.steps[:1] != (PARENT,) or ROOT_PATH in node.paths:
             return tree
@@ -329,7 +333,7 @@ class Compiler:
         )
 
     def _first(self, nodes: NodeSet, value: Sql) -> Sql:
-        """Null where there is no node."""
+        """Select a value of the first node, or null if there is no node."""
         if not nodes.sources:
             return sql("CASE WHEN {present} THEN {value} END", present=all_of(nodes.conditions), value=value)
         if nodes.single:

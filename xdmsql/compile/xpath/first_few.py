@@ -27,7 +27,7 @@ def first_few(
     *,
     backwards: bool,
 ) -> NodeSet:
-    """Nodes on the axis that include the first `most` of those that `keep` lets pass."""
+    """Find nodes on an axis that include the first `most` of those that `keep` lets pass."""
 
     def first(found: NodeSet, columns: Sql, n: Sql) -> Sql:
         template = "{found} ORDER BY {n}.id {direction} LIMIT {most}"

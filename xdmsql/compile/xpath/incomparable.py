@@ -13,7 +13,7 @@ _EXAMPLE_LENGTH = 40
 
 
 def count_incomparable(navigator: Navigator) -> Iterator[tuple[Step, list[Compared]]]:
-    """Each step gives one row, with an array of counts and an array of examples for the values that it comes with."""
+    """Make steps that each give an array of counts and one of examples, for the values yielded with them."""
     by_rows = defaultdict(list)
     for one in navigator.compared.values():
         by_rows[one.rows].append(one)
@@ -34,7 +34,7 @@ def count_incomparable(navigator: Navigator) -> Iterator[tuple[Step, list[Compar
 
 
 def _unreadable(one: Compared) -> Sql:
-    """The text where it is neither blank nor any of the readings, and else null."""
+    """Give a text that is neither blank nor any of the readings, and else null."""
     text = Text(one.text)
     number = to_number(text)
     read = (number.exact or number.sql if kind == NUMBER else to_moment(text, kind) for kind in one.readings)

@@ -33,7 +33,7 @@ _RUNNING_TOTALS = """
 
 
 def compare_with_any(operator: str, left: Scalar, right: Text, nodes: NodeSet, zone: str) -> Sql:
-    """`right` is the text of each of the nodes, which are the same in every context."""
+    """Compare a value with any of some nodes that are the same in every context. `right` is their text."""
     template = _WITH_ANY.get(operator, "({a} {operator} (SELECT {extreme}(value) FROM ({values}) side))")
 
     def relate(a: Sql, b: Sql, _: str) -> Sql:
@@ -44,7 +44,7 @@ def compare_with_any(operator: str, left: Scalar, right: Text, nodes: NodeSet, z
 
 
 def with_ids(navigator: StoredNavigator, tokens: Sql) -> NodeSet:
-    """The elements whose ID is one of the words of a text."""
+    """Find the elements whose ID is one of the words of a text."""
     by_attribute = defaultdict(set)
     for number, path in enumerate(navigator.summary.paths):
         for name in path.attributes:
@@ -86,7 +86,7 @@ class Relatives:
     follow: Callable[[NodeSet, Steps], NodeSet]
 
     def total(self, steps: Steps, aggregate: Callable[[NodeSet], Number]) -> Number:
-        """The steps start with .. here."""
+        """Count or sum over a path that starts with the parent, once for each large parent."""
         parents = self._large_parents()
         number = aggregate(self.follow(NodeSet(parents.node), steps[1:]))
         plain = aggregate(self.follow(NodeSet(self.node), steps))
@@ -99,7 +99,7 @@ class Relatives:
         return replace(plain, sql=either(number.sql, plain.sql, "float8"), exact=exact)
 
     def running_total(self, steps: Steps, aggregate: Callable[[NodeSet], Number], *, counts: bool) -> Number:
-        """A count or sum on one side of the node, from one pass over all such nodes and all that they could reach."""
+        """Count or sum on one side of the node, in one pass over all such nodes and all that they could reach."""
         siblings, backwards = _side(steps[0])
         top, start, found = self._from_any_node(steps)
         term = whole_number(Sql("1")) if counts else to_number(self.navigator.text(found.node))
@@ -148,7 +148,7 @@ class Relatives:
         return self._by_size(known, plain())
 
     def _on_one_side(self, steps: Steps, text: Sql | None, plain: Callable[[], Sql]) -> Sql:
-        """Whether the path finds a node, which has the text if one is given. Only the outermost can decide that."""
+        """Test whether the path finds a node, with the text if one is given. The outermost such node decides."""
         siblings, backwards = _side(steps[0])
         top, start, found = self._from_any_node(steps)
         key, own_key = top.id, self.node.parent if siblings else top.id
@@ -161,7 +161,7 @@ class Relatives:
         return self._by_size(known, plain()) if siblings else known
 
     def _from_any_node(self, steps: Steps) -> tuple[StoredNode, StoredNode, NodeSet]:
-        """What the steps find on either side: under which parent or document, by which first node, and all of it."""
+        """Follow the steps on either side. Give the parent or document, the first node, and all that is found."""
         siblings, _ = _side(steps[0])
         tops = self._large_parents() if siblings else self.navigator.document()
         downwards = replace(steps[0], axis="child" if siblings else "descendant")
@@ -183,17 +183,17 @@ class Relatives:
 
 
 def _side(step: AxisStep) -> tuple[bool, bool]:
-    """Whether it stays among siblings, and whether it goes backwards."""
+    """Tell whether a step stays among siblings, and whether it goes backwards."""
     return step.axis.endswith("sibling"), step.axis.startswith("preceding")
 
 
 def _extreme(operator: str) -> Sql:
-    """The one of several values that an ordering holds for, if it does for any."""
+    """Name the aggregate for the one of several values that an ordering holds for, if it does for any."""
     return Sql("max" if "<" in operator else "min")
 
 
 def _beyond(value: Sql, operator: str, pairs: Sql, key: Sql, kind: str) -> Sql:
-    """Whether an ordering holds between a value and any that has the key."""
+    """Test whether an ordering holds between a value and any value that has the key."""
     extremes = sql(
         "SELECT key, {f}(value) AS value FROM ({pairs}) pairs GROUP BY key", f=_extreme(operator), pairs=pairs
     )

@@ -32,7 +32,7 @@ def paths_matching(summary: Summary, paths: Paths, test: NameTest | KindTest) ->
 
 
 def tables_named(spots: Mapping[int, Spot], paths: Paths, step: AxisStep) -> Paths:
-    """TABLE[@Name = 'car'] is one table."""
+    """Narrow the paths of tables by a predicate on their name, so that TABLE[@Name = 'car'] is one table."""
     match step.predicates:
         case (Call("=", (path, Constant(str(name))) | (Constant(str(name)), path)), *_) if path == attribute("Name"):
             names = {number: spots.get(number, Spot()).constants.get("Name", name) for number in paths}
@@ -72,7 +72,7 @@ def check_names(tree: Expression, summary: Summary, context: Paths, item: str) -
 def _advice(step: AxisStep, test: NameTest, summary: Summary, context: Paths) -> str:
     elements = summary.of_kind(ELEMENT)
     wants_attribute = step.axis == "attribute"
-    word = "@" * wants_attribute + (test.local or "")
+    word = f"@{test.local}" if wants_attribute else str(test.local)
 
     def names(holders: Paths, children: Paths) -> tuple[list[str], list[str]]:
         attributes = [local_part(name) for name in summary.attribute_names(holders)]

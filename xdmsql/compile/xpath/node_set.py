@@ -27,6 +27,8 @@ class Node:
 
 @dataclass(frozen=True)
 class NodeSet:
+    """A set of nodes, as the FROM and WHERE of a query with one row for each."""
+
     node: Node
     sources: tuple[Sql, ...] = ()
     conditions: tuple[Sql, ...] = ()
@@ -48,9 +50,9 @@ class NodeSet:
         )
 
     def select(self, columns: Sql) -> Sql:
-        query = (
-            "SELECT {columns}" + " FROM {sources}" * bool(self.sources) + " WHERE {conditions}" * bool(self.conditions)
-        )
+        query = "SELECT {columns} FROM {sources}" if self.sources else "SELECT {columns}"
+        if self.conditions:
+            query += " WHERE {conditions}"
         return sql(query, columns=columns, sources=joined(", ", self.sources), conditions=all_of(self.conditions))
 
     def exists(self) -> Sql:
@@ -82,20 +84,14 @@ class Navigator(ABC):
     def alias(self, purpose: str) -> Sql:
         self._aliases += 1
         if self._aliases > self._last_alias:
-            raise LimitError(
-                f"is too large: it needs over {MAX_SCANS:,} scans. "
-                "Split it over several SELECT-DATA statements, or load long lists of values as an item."
-            )
+            raise _too_large(f"it needs over {MAX_SCANS:,} scans")
         return Sql(f"{purpose}{self._aliases}")
 
     def count_comparison(self, comparison: Sql) -> None:
         """Refuse an expression as soon as its comparisons have become too much SQL."""
         self._comparison_sql += len(comparison.code)
         if self._comparison_sql > MAX_COMPARISON_SQL:
-            raise LimitError(
-                f"is too large: its comparisons need over {MAX_COMPARISON_SQL:,} characters of SQL. "
-                "Split it over several SELECT-DATA statements, or load long lists of values as an item."
-            )
+            raise _too_large(f"its comparisons need over {MAX_COMPARISON_SQL:,} characters of SQL")
 
     def start_expression(self) -> None:
         """Each expression may use up to `MAX_SCANS` and `MAX_COMPARISON_SQL`."""
@@ -114,7 +110,7 @@ class Navigator(ABC):
 
     @abstractmethod
     def column(self, node: Node) -> Column | None:
-        """The column that the node is a value of, if there is one."""
+        """Find the column that a node is a value of, if there is one."""
 
     @abstractmethod
     def record_compared(self, node: Node, readings: tuple[str, ...]) -> None:
@@ -122,15 +118,20 @@ class Navigator(ABC):
 
     @abstractmethod
     def name(self, node: Node) -> Sql:
-        """With its prefix."""
+        """Give a node's name, with its prefix."""
 
     @abstractmethod
     def namespace_uri(self, node: Node) -> Sql: ...
 
     @abstractmethod
     def order(self, node: Node) -> Sql:
-        """A number that sorts nodes in document order."""
+        """Give a number that sorts nodes in document order."""
 
     def identity(self, node: Node) -> Sql:
-        """A number that tells nodes apart."""
+        """Give a number that tells nodes apart."""
         return self.order(node)
+
+
+def _too_large(cause: str) -> LimitError:
+    remedy = "Split it over several SELECT-DATA statements, or load long lists of values as an item."
+    return LimitError(f"is too large: {cause}. {remedy}")

@@ -34,7 +34,7 @@ CONDITIONS = {
 
 
 def reachable(summary: Summary, context: StoredNode, axis: str) -> dict[str, Paths]:
-    """The paths of the rows that `CONDITIONS` can find."""
+    """Give the paths of the rows that `CONDITIONS` can find on an axis."""
     own = context.paths
     parents = summary.parents(own) | context.owners
     if axis == "parent":
@@ -51,6 +51,7 @@ def reachable(summary: Summary, context: StoredNode, axis: str) -> dict[str, Pat
 
 
 def passing(summary: Summary, form: str, paths: Paths, test: NameTest | KindTest) -> Paths:
+    """Keep the paths whose rows, texts or tails can pass a node test."""
     if form == ROW:
         return paths_matching(summary, paths, test)
     if test not in (ANY_NODE, KindTest("text")):
@@ -59,6 +60,7 @@ def passing(summary: Summary, form: str, paths: Paths, test: NameTest | KindTest
 
 
 def summary_answers(summary: Summary, context: StoredNode, axis: str, wanted: Mapping[str, Paths]) -> bool:
+    """Tell whether the summary alone can take a step from all the nodes of some paths, without a join."""
     if axis.startswith("descendant") and ROOT_PATH in context.paths:
         return True
     downwards = axis == "child" or axis.startswith("descendant")

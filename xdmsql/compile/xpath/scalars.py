@@ -42,7 +42,7 @@ _FLOAT_DIGITS = 15  # decimals with no more than these are different floats
 
 @dataclass(frozen=True)
 class Text:
-    """Never null. A column knows more of itself than its text, which saves parsing."""
+    """An XPath string, which is never null. A column knows more of itself than its text, which saves parsing."""
 
     sql: Sql
     constant: str | None = None
@@ -61,7 +61,7 @@ class Text:
 
 @dataclass(frozen=True)
 class Number:
-    """A double precision. Null stands for NaN, which PostgreSQL would find equal to itself."""
+    """An XPath number, as a double precision. Null stands for NaN, which PostgreSQL would find equal to itself."""
 
     sql: Sql
     exact: Sql | None = None  # as an integer or a numeric, unless it comes from a floating-point column
@@ -71,7 +71,7 @@ class Number:
 
 @dataclass(frozen=True)
 class Truth:
-    """Null counts as false."""
+    """An XPath Boolean, in which null counts as false."""
 
     sql: Sql
 
@@ -92,7 +92,7 @@ def constant_number(value: float, exact: Decimal | None = None) -> Number:
 
 
 def whole_number(count: Sql) -> Number:
-    """A count, a position or a length."""
+    """Make a number of a count, a position or a length."""
     return Number(sql("{count}::float8", count=count), count, is_short=True)
 
 
@@ -174,7 +174,7 @@ def to_truth(value: Scalar) -> Truth:
 
 
 def to_moment(text: Text, kind: str, zone: Sql | None = None) -> Sql:
-    """A `timestamptz` or a `time`, or null where the text is none. Without an offset it is in `zone`, or else UTC."""
+    """Read a text as a `timestamptz` or `time`, or as null. Without an offset it is in `zone`, or else in UTC."""
     if kind == "time":
         parse = "CASE WHEN {text} ~ {pattern} THEN {text}::time END"
         return (text.type == kind and text.typed) or once(parse, text=text.sql, pattern=MOMENT_PATTERNS[kind])

@@ -69,7 +69,7 @@ class StoredNavigator(Navigator):
         return replace(self.all_of_paths(paths), single=len(paths) == 1)
 
     def document(self) -> NodeSet:
-        """The node above all others."""
+        """Give the node above all others."""
         root = StoredNode(frozenset([ROOT_PATH]), frozenset([ROW]), Sql("0"), literal(LAST_ID), Sql("NULL::integer"))
         return NodeSet(root, complete=True)
 
@@ -152,7 +152,7 @@ class StoredNavigator(Navigator):
         return stored(node).order
 
     def column(self, node: Node) -> Column | None:
-        """One of them, where it stands for several that compare alike."""
+        """Find the column that a node is a value of. Of several that compare alike, it gives one."""
         node = stored(node)
         if not self._spots or not (node.only_rows or node.attribute):
             return None
@@ -175,13 +175,13 @@ class StoredNavigator(Navigator):
         self.compared[key] = Compared(name, rows, text, readings)
 
     def _holders(self, node: StoredNode) -> Paths:
-        """The paths of the elements that have the node as their attribute, or that are the node."""
+        """Give the paths of the elements that have the node as their attribute, or that are the node."""
         if not node.attribute:
             return node.paths
         return node.owners & self.summary.attribute_holders[local_part(node.attribute)][node.attribute]
 
     def _column_text(self, node: StoredNode, column: Column) -> Text:
-        """It must compare as it does without a node table. The planner may try the cast on any node, hence the CASE."""
+        """Read a column's node so that it compares as in its table. The CASE keeps the cast from other nodes."""
         kind = column.type.removesuffix("[]")
         template = "CASE WHEN {on} THEN nullif({text}, '')::{type} END"
         parsed = sql(template, on=has_path(node.path, self._holders(node)), text=node.text, type=Sql(kind))
@@ -189,14 +189,14 @@ class StoredNavigator(Navigator):
         return Text(node.text, type=kind, parsed=parsed, column=column, is_verbatim=is_verbatim)
 
     def wanted(self, context: StoredNode, step: AxisStep) -> dict[str, Paths]:
-        """For each form of node that the step can find, its paths."""
+        """Give the paths of each form of node that a step can find."""
         reached = reachable(self.summary, context, step.axis)
         wanted = {form: passing(self.summary, form, paths, step.test) for form, paths in reached.items()}
         wanted[ROW] = tables_named(self._spots, wanted[ROW], step)
         return {form: paths for form, paths in wanted.items() if paths}
 
     def _starting_points(self, nodes: NodeSet, step: AxisStep) -> NodeSet:
-        """Without the nodes that reach nothing new, or these axes would take quadratic time."""
+        """Leave out the nodes that reach nothing new, or these axes would take quadratic time."""
         node = stored(nodes.node)
         if step.axis.endswith("sibling"):
             nodes = nodes.where(*node.is_one_of(ROW, TEXT))
@@ -219,7 +219,7 @@ class StoredNavigator(Navigator):
         n: Sql | None = None,
         path: Sql | None = None,
     ) -> NodeSet:
-        """`n` is the alias to use, and `path` the one of the paths to read."""
+        """Read the nodes of one form on an axis. `n` is the alias to use, and `path` the one of the paths to read."""
         n = n or self.alias("n")
         node = row = row_node(n, paths)
         conditions = [sql("{own} = {path}", own=row.path, path=path) if path else has_path(row.path, paths)]
@@ -251,7 +251,7 @@ class StoredNavigator(Navigator):
         return replace(nodes.where(*node.is_one_of(ROW), has_path(node.path, paths)), node=rows)
 
     def upwards(self, start: Sql, n: Sql) -> Sql:
-        """For FROM: the row with this id, and those above it."""
+        """Give, for FROM, the row with an id and the rows above it."""
         return sql(
             """
             LATERAL (WITH RECURSIVE up AS (

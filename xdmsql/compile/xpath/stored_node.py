@@ -39,7 +39,7 @@ class StoredNode(Node):
         return self.kinds <= {ROW}
 
     def is_one_of(self, *kinds: str) -> tuple[Sql, ...]:
-        """Conditions, where they are needed."""
+        """Give the condition that the node is of one of these kinds, or no condition if it always is."""
         if self.kinds <= set(kinds):
             return ()
         tests = {
@@ -67,7 +67,7 @@ class StoredNode(Node):
         return joined(", ", (sql("{value} AS {name}", value=getattr(self, n), name=Sql(n)) for n in _COLUMNS))
 
     def under(self, alias: Sql) -> "StoredNode":
-        """This node, as the columns of a subquery that selects its `columns`."""
+        """Give this node as the columns of a subquery that selects its `columns`."""
         return replace(self, **{name: Sql(f"{alias.code}.{name}") for name in _COLUMNS})  # type: ignore[arg-type]
 
 
@@ -114,7 +114,7 @@ def union(navigator: Navigator, sets: Sequence[NodeSet], *, disjoint: bool) -> N
 
 
 def one_for_each(navigator: Navigator, nodes: NodeSet, key: Sql, preference: Sql) -> NodeSet:
-    """Of the nodes with the same key, the first by `preference`."""
+    """Keep, of the nodes with the same key, the first by `preference`."""
     node = stored(nodes.node)
     query = sql(
         "{query} ORDER BY {key}, {preference}",
@@ -145,7 +145,7 @@ def nth(navigator: Navigator, nodes: NodeSet, place: int, key: Sql, *, backwards
 
 
 def numbered(navigator: Navigator, nodes: NodeSet, *, by_parent: bool, backwards: bool) -> tuple[NodeSet, Sql, Sql]:
-    """The nodes, the position of each, and how many there are."""
+    """Give the nodes again, with the position of each and their number."""
     node = stored(nodes.node)
     columns = sql(
         "{columns}, row_number() OVER ({among} ORDER BY {order} {direction}) AS position, "

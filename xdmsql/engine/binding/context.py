@@ -13,12 +13,11 @@ from xdmsql.compile.shapes import Shape
 from xdmsql.compile.xpath.flat_axes import FlatNavigator
 from xdmsql.compile.xpath.node_set import Navigator, NeedsNodeTable
 from xdmsql.compile.xpath.stored_axes import StoredNavigator
-from xdmsql.engine.binding.incomparable import incomparable_notes
 from xdmsql.engine.binding.known_spellings import spelled_like
 from xdmsql.engine.binding.live_reads import LiveReads
 from xdmsql.engine.binding.node_tables import node_table
 from xdmsql.engine.binding.references import Bound, bind, items_of
-from xdmsql.engine.binding.remarks import Remarks
+from xdmsql.engine.binding.remarks import Remarks, incomparable_notes
 from xdmsql.errors import InputError, listed, located
 from xdmsql.language.statement import Clause, XmlElement
 from xdmsql.language.xpath import AxisStep, Path, Root, XPath
@@ -48,7 +47,7 @@ class BoundContext:
         limit: int | None = None,
         reads: LiveReads | None = None,
     ) -> None:
-        """`reads` is given where the statement derives an item."""
+        """Make a context. `reads` is given where the statement derives an item."""
         self.runner = runner
         self.given_limit = limit
         self.limit = limit or DEFAULT_LIMIT
@@ -177,7 +176,7 @@ class BoundContext:
             yield flat[0]
 
     def copy_attached(self, selections: Sequence[Selecting]) -> None:
-        """At one moment. Of an item that only these selections name, only as much as they read."""
+        """Copy the live inputs at one moment. Of an item that only these selections name, copy what they read."""
         inputs = self._bound.inputs
         layouts = {key: self._content(key) for key, item in inputs.items() if item.live and item not in self._copies}
         uses = {key: use for key in layouts if (use := self._use_of(key, selections))}
@@ -185,7 +184,7 @@ class BoundContext:
         self._copies = {**self._copies, **{inputs[key]: copy for key, copy in copies.items()}}
 
     def _use_of(self, key: str, selections: Sequence[Selecting]) -> Use | None:
-        """None where the item may be read in another way."""
+        """Find what some selections read of an item, or give None if it may be read in another way too."""
         bound, layout = self._bound, self._content(key)
         own = [(source["select"], build) for source, build in selections if items_of(source["select"].tree) == (key,)]
         is_named_elsewhere = len(own) < bound.mentions.count(bound.inputs[key])
@@ -229,7 +228,7 @@ class BoundContext:
     def _with_live_tables_copied(
         self, layouts: Mapping[str, TabularLayout | DocumentLayout], uses: Mapping[str, Use] | None = None
     ) -> dict[str, TabularLayout | DocumentLayout]:
-        """All at one moment. Of an item in `uses`, only as much as its queries read."""
+        """Copy the live tables at one moment. Of an item in `uses`, copy only what its queries read."""
         uses = uses or {}
         live = [
             (key, table)

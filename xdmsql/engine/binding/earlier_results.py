@@ -6,11 +6,9 @@ from fractions import Fraction
 from hashlib import sha256
 from typing import Any
 
-from lxml import etree
-
 from xdmsql.compile.result_filter import Range, filtered
 from xdmsql.engine.binding.remarks import Remarks, Results
-from xdmsql.language.statement import Statement, XmlElement, written
+from xdmsql.language.statement import Statement, XmlElement, parsed_xml, written
 from xdmsql.language.values import ItemName
 from xdmsql.operators.demands import Demands
 from xdmsql.postgres.runner import Runner
@@ -24,11 +22,11 @@ class Request:
 
     def __init__(self, statement: Statement, demands: Demands, inputs: tuple[ItemName, ...], limit: int | None) -> None:
         self._statement, self._demands, self._inputs, self._limit = statement, demands, inputs, limit
-        rest = _without(_parsed(statement.xml), {*demands.parts, "OUTPUT@Name"})
+        rest = _without(parsed_xml(statement.xml), {*demands.parts, "OUTPUT@Name"})
         self.form = sha256(repr((release(), inputs, rest, demands.fixed)).encode()).hexdigest()[:32]
 
     def record(self, remarks: Remarks) -> dict[str, Any]:
-        """For the derivation, as JSON."""
+        """Give what the derivation keeps of the request, as JSON."""
         demands = self._demands
         return {
             "form": self.form,
@@ -44,11 +42,11 @@ class Request:
         }
 
     def best_of(self, results: Iterable[ItemVersion]) -> ItemVersion | None:
-        """Of those of this form, the smallest that has all the rows."""
+        """Choose the smallest of some results of this form that has all the wanted rows."""
         return min(filter(self._is_served_by, results), key=lambda item: item.rows or 0, default=None)
 
     def filtered_from(self, earlier: ItemVersion, runner: Runner) -> Results | None:
-        """None where no row is left, since only the search can say why."""
+        """Filter an earlier result. Give None if no row is left, since only the search can say why."""
         layout, derivation, new = earlier.layout, earlier.derivation, self._demands
         assert isinstance(layout, TabularLayout) and derivation and derivation.demands
         (table,), (name,) = layout.tables, self._statement.outputs
@@ -63,7 +61,7 @@ class Request:
             runner.records.pop()
             return None
         remarks = _remarks(derivation, old, new)
-        chosen = (clause for clause in _parsed(derivation.statement) if clause.tag in derivation.demands["chosen"])
+        chosen = (clause for clause in parsed_xml(derivation.statement) if clause.tag in derivation.demands["chosen"])
         remarks.chosen_clauses += map(self._with_own_thresholds, chosen)
         return {name: replace(layout, tables=(replace(table, source=rows),))}, remarks
 
@@ -92,7 +90,7 @@ def _demands_in(record: Mapping[str, Any]) -> Demands:
 
 
 def _remarks(earlier: Derivation, old: Demands, new: Demands) -> Remarks:
-    """Those of a run at the new support."""
+    """Rewrite an earlier run's notes as those of a run at the new support."""
     record = earlier.demands or {}
     totals, up_to = record["totals"], dict(record["up_to"])
 
@@ -106,10 +104,6 @@ def _remarks(earlier: Derivation, old: Demands, new: Demands) -> Remarks:
         elif place not in up_to or up_to[place] >= new.least_count(min(totals)):
             remarks.note(note, up_to.get(place))
     return remarks
-
-
-def _parsed(statement: str) -> XmlElement:
-    return etree.fromstring(statement, etree.XMLParser(huge_tree=True))
 
 
 def _part(clause: XmlElement, attribute: str) -> str:

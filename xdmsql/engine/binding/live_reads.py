@@ -12,7 +12,7 @@ from xdmsql.steps import Relation
 
 @dataclass
 class LiveReads:
-    """All contexts of one statement share it."""
+    """The state of one statement's reading of attached tables, which all its contexts share."""
 
     earlier_marks: Mapping[Attachment, Mark] = field(default_factory=dict)  # of a moment that it shares
     whole_copies: Mapping[ItemVersion, Layout] = field(default_factory=dict)  # to read in place of attached items

@@ -17,6 +17,7 @@ from xdmsql.steps import Relation, Step
 def node_table(
     runner: Runner, bound: Bound, layouts: Mapping[str, TabularLayout | DocumentLayout]
 ) -> tuple[NodeTable, Shape | None]:
+    """Give the items as one node table, and their shape if they are a single tabular item."""
     if len(layouts) > 1 or bound.sees_item_elements:
         documents = {key: _as_nodes(runner, layout) for key, layout in layouts.items()}
         items = [(item_attributes(bound.inputs[key]), document) for key, document in documents.items()]

@@ -8,6 +8,7 @@ from xdmsql.compile.selection import Selection
 from xdmsql.compile.shapes import Shape, summary_of
 from xdmsql.compile.xpath.analysis import is_positional
 from xdmsql.compile.xpath.flat_axes import FlatNavigator
+from xdmsql.compile.xpath.operators import COMPARISONS
 from xdmsql.errors import InputError, listed, located
 from xdmsql.language.statement import Clause
 from xdmsql.language.values import ItemName, format_date, parse_date
@@ -51,6 +52,7 @@ class Bound:
 
 
 def bind(statement: Clause, state: State, runner: Runner) -> Bound:
+    """Find the item versions that a statement's paths name, and write them into the paths."""
     binder = _Binder(state, runner)
     root = statement.changed(binder.values)
     beside = (
@@ -125,12 +127,11 @@ class _Binder:
         return Path(Filter(root, others) if others else root, steps.steps)
 
     def _anchored(self, tree: Expression) -> Expression:
-        """A source that names no item, such as //PRODUCT, starts from each item that has its elements."""
+        """Start a source that names no item, such as //PRODUCT, from each item that has its elements."""
         match tree:
             case Path(Root(()) | None, steps):
-                wanted = {s.test.local for s in steps if isinstance(s.test, NameTest) and s.axis != "attribute"} - {
-                    None
-                }
+                tests = (step.test for step in steps if step.axis != "attribute")
+                wanted = {test.local for test in tests if isinstance(test, NameTest) and test.local}
                 newest = self._state.newest()
                 items = [item for item in newest if wanted <= {path.name for path in summary_of(item.layout).paths}]
                 if not items:
@@ -165,7 +166,7 @@ class _Binder:
         )
 
     def _evaluate(self, predicates: Sequence[Expression], items: Sequence[ItemVersion]) -> list[ItemVersion]:
-        """The predicates are compiled like any others, against the catalogue as a table."""
+        """Keep the items that meet the predicates, which are compiled against the catalogue as a table."""
         rows = sql(
             '(SELECT * FROM unnest({names}, {dates}, {versions}, {derived}) WITH ORDINALITY item ("Name", "Date", '
             '"Version", "Derived", position))',
@@ -182,7 +183,7 @@ class _Binder:
 
 
 def _conjuncts(predicate: Expression) -> list[Expression]:
-    """[a and b] as [a][b], where positions do not tell them apart."""
+    """Split [a and b] into [a][b], where positions do not tell them apart."""
     if isinstance(predicate, Call) and predicate.name == "and" and not any(map(is_positional, predicate.arguments)):
         return [part for argument in predicate.arguments for part in _conjuncts(argument)]
     return [predicate]
@@ -196,8 +197,8 @@ def _tests_only_the_item(predicate: Expression) -> bool:
 
 
 def _with_iso_dates(tree: Expression) -> Expression:
-    """@Date is written day/month/year."""
-    if isinstance(tree, Call) and tree.name in ("=", "!=", "<", "<=", ">", ">=") and _DATE in tree.arguments:
+    """Rewrite the dates that @Date is compared with from day/month/year to ISO."""
+    if isinstance(tree, Call) and tree.name in COMPARISONS and _DATE in tree.arguments:
         sides = (
             Constant(parse_date(str(side.value)).isoformat()) if isinstance(side, Constant) else side
             for side in tree.arguments

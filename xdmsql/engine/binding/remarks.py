@@ -1,11 +1,17 @@
 """What a run says beside its results."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
+from xdmsql.compile.xpath.incomparable import count_incomparable
+from xdmsql.compile.xpath.node_set import Navigator
+from xdmsql.errors import counted
 from xdmsql.language.statement import XmlElement
+from xdmsql.postgres.runner import Runner
 from xdmsql.schema.layout import Layout
 from xdmsql.schema.live_marks import Mark
+
+_WANTED = {"number": "a number", "timestamptz": "an ISO date", "time": "a time of day"}
 
 
 @dataclass
@@ -26,6 +32,19 @@ class Remarks:
     def note_support(self, message: str, totals: Collection[int]) -> None:
         self.support_note, self.totals = len(self.notes), [min(totals, default=0), max(totals, default=0)]
         self.notes.append(message)
+
+
+def incomparable_notes(runner: Runner, navigator: Navigator) -> Iterator[str]:
+    """Warn of values that are compared as numbers or dates and are none. Typed columns need no scan for that."""
+    for step, compared in count_incomparable(navigator):
+        (row,) = runner.fetch(step.kept())
+        for one, count, example in zip(compared, *row, strict=True):
+            if count:
+                wanted = " or ".join(_WANTED[kind] for kind in one.readings)
+                yield (
+                    f"Warning: {counted(count, 'value')} of {one.name}, such as {example!r}, cannot be compared as "
+                    f"{wanted}. Such a value passes only !=."
+                )
 
 
 Results = tuple[Mapping[str, Layout], Remarks]  # the new items by name

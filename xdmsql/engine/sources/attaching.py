@@ -70,7 +70,7 @@ def as_copied(connection: Connection, layout: TabularLayout, name: str) -> Tabul
 def snapshots(
     runner: Runner, connection: Connection, items: Sequence[tuple[str, TabularLayout]], *, lasting: bool
 ) -> list[TabularLayout]:
-    """Copies of attached items, all of one moment. Only `lasting` ones can be published."""
+    """Copy attached items, all at one moment. Only `lasting` copies can be published."""
     keep = runner.store if lasting else runner.run
 
     def copy(table: Table) -> Table:

@@ -221,7 +221,8 @@ class _ItemReader:
         lines = ShapedRows(self._tree, table.row, table.columns, ()).lines(holder, table.order)
         columns = storing.numbered_columns(storing.copied_columns(table))
         table = storing.copied(table, copy_rows(self._runner, columns, lines, self._given["Name"]))
-        for value, _, row in self._runner.fetch(storing.key_violation(table)) if table.primary_key else ():
+        if table.primary_key and (violations := self._runner.fetch(storing.key_violation(table))):
+            value, _, row = violations[0]
             raise InputError(f"Row {row} of {table.name} repeats or lacks its key ({value}). Give each row its own.")
         return table
 

@@ -12,14 +12,15 @@ from xdmsql.schema.layout import ForeignKey, Table
 def with_keys(
     runner: Runner, tables: Sequence[Table], keys: Sequence[str], foreign_keys: Sequence[str], notes: list[str]
 ) -> list[Table]:
-    """A key is `table.column[,column]`. A foreign key is two of those with = between, or `table.column=table`."""
+    """Check and add keys (`table.column[,column]`) and foreign keys (two of those, or one and a table, with =)."""
     by_name = {table.name: table for table in tables}
     for key in keys:
         table, columns = _columns(key, by_name)
         if table.primary_key or not columns:
             raise InputError(f"--key {key}: give each table one key, as {table.name}.column or {table.name}.a,b.")
         by_name[table.name] = table = replace(table, primary_key=columns)
-        for value, count, row in runner.fetch(storing.key_violation(table)):
+        if violations := runner.fetch(storing.key_violation(table)):
+            value, count, row = violations[0]
             fault = f"{value!r} stands in {count:,} rows" if value and count > 1 else "a value is missing"
             raise InputError(
                 f"--key {key} is no key: {fault}, such as row {row:,} of {table.name}. Add a column to it."

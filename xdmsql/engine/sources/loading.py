@@ -74,7 +74,7 @@ class Load:
         self.notes.append(f"Left out {counted(len(matching), 'file')} for {pattern}: {listed(matching)}.")
 
     def xdm_document(self) -> File | None:
-        """The file, if it is an <XDM> document. That names its own items, so with a name it is plain XML."""
+        """Give the file if it is an <XDM> document. That names its own items, so with a name it is plain XML."""
         if not self._is_xml or not self._is_one_file or self._given_name:
             return None
         (file,) = self._files.values()
@@ -115,7 +115,7 @@ class Load:
 
 
 def _gather(sources: Sequence[File], notes: list[str]) -> tuple[bool, dict[str, File]]:
-    """Whether the files are XML, and the files by the names that they have within the item."""
+    """Tell whether the files are XML, and give them by the names that they have within the item."""
     files: list[tuple[str, File]] = []
     formats = set()
     for source in sources:
@@ -171,7 +171,7 @@ def _store_file(runner: Runner, name: str, file: File, options: SheetOptions, no
 
 
 def _sheets(files: Iterable[File], options: SheetOptions, notes: list[str]) -> Generator[Sheet, None, None]:
-    """One file is open at a time."""
+    """Read the files as sheets, with one open at a time."""
     for file in files:
         with read_delimited(file, options, notes) as sheet:
             yield sheet

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from fractions import Fraction
+from typing import Any
 
 from xdmsql.compile import subsets
 from xdmsql.compile.relational.learning.view_catalog import columns_behind
@@ -11,9 +12,10 @@ from xdmsql.compile.xpath.flat_axes import FlatNavigator, FlatNode
 from xdmsql.errors import InputError, counted
 from xdmsql.language.grammar import SOURCE, Attribute, Element, output
 from xdmsql.language.statement import Clause
-from xdmsql.language.values import COUNT, NEW_NAME, SEED, SHARE, XPATH
+from xdmsql.language.values import XPATH
 from xdmsql.language.xpath import AxisStep, NameTest, Path, XPath
 from xdmsql.operators.protocol import Context, Operator
+from xdmsql.operators.selection.options import Select
 from xdmsql.schema.layout import (
     Attachment,
     DocumentLayout,
@@ -30,6 +32,7 @@ _CHILDREN = XPath(Path(None, (AxisStep("child", NameTest(None)),)))
 
 
 def select_data(statement: Clause, context: Context) -> dict[str, Layout]:
+    """Copy the selected units to a new item, or with SPLIT to two."""
     source, unit, name = statement.one("SOURCE"), statement.find("DATA-UNIT"), statement.one("OUTPUT")["Name"]
     sample, split, draw = statement.find("SAMPLE"), statement.find("SPLIT"), statement.find("DRAW")
     if draw and not (sample or split):
@@ -50,7 +53,8 @@ def select_data(statement: Clause, context: Context) -> dict[str, Layout]:
         if isinstance(query, Step):
             selected = context.runner.store(query)
         else:
-            selected = context.runner.run(subsets.shuffled(query, draw.get("seed", 0) if draw else 0))
+            seed: Any = draw.get("seed", Select.seed) if draw else Select.seed
+            selected = context.runner.run(subsets.shuffled(query, seed))
     found = f"{'Sampled from' if sample else 'Selected'} {counted(selected.rows, 'unit')}."
     context.note(found if selected.rows else "Warning: nothing is selected.")
     if isinstance(origin, subsets.Rows):
@@ -71,7 +75,7 @@ def select_data(statement: Clause, context: Context) -> dict[str, Layout]:
 
 
 def _plain_rows(selection: Selection) -> tuple[Step, subsets.Rows] | None:
-    """Where a table's own columns tell which rows to keep, one step copies just those."""
+    """Copy the rows in one step, where a table's own columns tell which to keep."""
     navigator, node = selection.navigator, selection.units.node
     if not (isinstance(navigator, FlatNavigator) and isinstance(node, FlatNode) and node.table and node.row):
         return None
@@ -84,7 +88,7 @@ def _plain_rows(selection: Selection) -> tuple[Step, subsets.Rows] | None:
 
 
 def _traced(copy: Table, source: Clause, context: Context) -> Table:
-    """Like a snapshot, a copy of attached rows tells a learner what its class is made of."""
+    """Record where a copy of attached rows came from, which tells a learner what its class is made of."""
     layouts = (item.layout for item in context.items(source))
     for table in (table for layout in layouts if isinstance(layout, TabularLayout) for table in layout.tables):
         if isinstance(table.source, Attachment) and (table.name, table.row) == (copy.name, copy.row):
@@ -125,20 +129,20 @@ SELECT_DATA = Operator(
             Element(
                 "SAMPLE",
                 "Keeps a random share or number of the units.",
-                (Attribute("share", SHARE), Attribute("count", COUNT)),
+                Select.grammar_attributes("SAMPLE"),
                 optional=True,
                 one_of=("share", "count"),
             ),
             Element(
                 "SPLIT",
                 "Moves a random share of the units to a second item.",
-                (Attribute("test", SHARE, required=True), Attribute("Name", NEW_NAME, required=True)),
+                tuple(replace(attribute, required=True) for attribute in Select.grammar_attributes("SPLIT")),
                 optional=True,
             ),
             Element(
                 "DRAW",
-                "How SAMPLE and SPLIT draw: the seed (0 by default), and a value whose shares they keep.",
-                (Attribute("seed", SEED), Attribute("stratify", XPATH)),
+                f"How SAMPLE and SPLIT draw: the seed ({Select.seed} by default), and a value whose shares they keep.",
+                Select.grammar_attributes("DRAW"),
                 optional=True,
             ),
             output(),
