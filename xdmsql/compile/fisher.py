@@ -14,7 +14,7 @@ _LEAST_LOG = -700
 
 
 def log_p_value(a: Sql, b: Sql, c: Sql, d: Sql, *, of_interest: Sql | None = None) -> Sql:
-    """The log of the chance of an `a` this high or higher, given the margins. The cells are whole float8s.
+    """Compute the log of the chance of an `a` this high or higher, given the margins. Cells are whole float8s.
 
     It may be null where the log is above `of_interest`, which saves summing the longest tails.
     """
@@ -43,17 +43,17 @@ def log_p_value(a: Sql, b: Sql, c: Sql, d: Sql, *, of_interest: Sql | None = Non
 
 
 def p_value(log_p: Sql) -> Sql:
-    """Like `from_log`, for an expression that is worth evaluating only once."""
+    """Turn a logarithm into a chance as `from_log` does, but evaluate its expression only once."""
     return sql("(SELECT {p} FROM (SELECT {log_p} AS log_p OFFSET 0) test)", p=from_log(Sql("log_p")), log_p=log_p)
 
 
 def from_log(log_p: Sql) -> Sql:
-    """A chance below 1e-304 becomes 0."""
+    """Turn a logarithm into a chance. One below 1e-304 becomes 0."""
     return sql("CASE WHEN {log_p} < {least} THEN 0 ELSE exp({log_p}) END", log_p=log_p, least=_LEAST_LOG)
 
 
 def _log_chance() -> Sql:
-    """Of exactly this table."""
+    """Compute the log of the chance of exactly the table a, b, c, d."""
     margins = joined(" + ", map(_log_factorial, ("a + b", "c + d", "a + c", "b + d")))
     return joined(" - ", [margins, *map(_log_factorial, ("a + b + c + d", "a", "b", "c", "d"))])
 

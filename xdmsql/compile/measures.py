@@ -36,7 +36,7 @@ class Measure:
 
     @property
     def ratio_above(self) -> str:
-        """Over `below`, it is the measure, or for a root its square with its sign."""
+        """The numerator that, over `below`, gives the measure, or for a root its square with its sign."""
         return f"({self.above}) * abs({self.above})" if self.root else f"({self.above})"
 
     def guarded(self, quotient: str) -> str:
@@ -45,7 +45,7 @@ class Measure:
 
 
 def _information(*cells: str) -> str:
-    """Each of `cells` names a cell, its row and its column. 0 log 0 is 0."""
+    """Write the sum of cells' terms of mutual information. Each names a cell, its row and its column."""
     term = "CASE WHEN {0} > 0 THEN {0} * ln({0} * n / nullif({1} * {2}, 0)) ELSE 0 END"
     return " + ".join(term.format(*cell) for cell in cells)
 
@@ -124,24 +124,24 @@ class Counts:
     cases: Sql | None = None  # where weights are not frequencies: the effective sample size, sum(w)^2 / sum(w^2)
 
     def value(self, name: str) -> Sql:
-        """Infinite where only the divisor is 0, and null where both parts are."""
+        """Compute a measure. It is infinite where only the divisor is 0, and null where both parts are."""
         measure = MEASURES[name]
-        quotient = f"({measure.above}) / {'sqrt' * measure.root}({measure.below})"
+        quotient = f"({measure.above}) / {'sqrt' if measure.root else ''}({measure.below})"
         return self._filled(measure.guarded(quotient) if measure.below != "1" else f"({measure.above})", "float8")
 
     def columns(self, names: Iterable[str]) -> Sql:
-        """A select list. The P_VALUES must be there already."""
+        """Write a select list of measures. The P_VALUES must be columns already."""
         values = ((Sql(name) if name in P_VALUES else self.value(name), Sql(name)) for name in names)
         return joined(",\n", (sql("{value} AS {name}", value=value, name=name) for value, name in values))
 
     def reaches(self, name: str, threshold: Fraction) -> Sql:
-        """Whether the measure is as good as the threshold, or better. One that is null is not."""
+        """Test whether a measure is as good as the threshold, or better. One that is null is not."""
         measure = MEASURES[name]
         sign = -1 if measure.lower_is_better else 1
         if not measure.rational:
             lenient = sign * float(threshold) - abs(float(threshold)) * ROUNDING
             return sql("{sign} * {value} >= {bound}::float8", sign=sign, value=self.value(name), bound=lenient)
-        above = "-" * measure.lower_is_better + measure.ratio_above
+        above = f"-{measure.ratio_above}" if measure.lower_is_better else measure.ratio_above
         least = sign * threshold * (abs(threshold) if measure.root else 1)
         small = name == "confidence" and least.denominator <= _FITS_BIGINT and 0 <= least <= 1 and self.cases is None
         held_as = "bigint" if small else "numeric"
@@ -155,7 +155,7 @@ class Counts:
         return all_of(self.reaches(name, threshold) for name, threshold in thresholds.items())
 
     def best_first(self, name: str) -> Sql:
-        """For ORDER BY. Equal ratios tie, as floats might not, and logarithms tell the least p-values apart."""
+        """Order by a measure. Equal ratios tie, as floats might not, and logarithms tell tiny p-values apart."""
         if name in (FISHER, HYPER_CONFIDENCE):
             return self.log_p_value()
         measure = MEASURES[name]

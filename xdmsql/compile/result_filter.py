@@ -30,7 +30,7 @@ class Range(NamedTuple):
 def filtered(
     table: Table, origin: str, count: int, measures: Mapping[str, Fraction], ranges: Mapping[str, Range]
 ) -> Step:
-    """`origin` names the earlier result. Its rows keep their order, and are numbered again."""
+    """Keep the rows of the earlier result `origin` that meet the thresholds, in their order and numbered again."""
     conditions = [sql("count >= {count}", count=count)] if count > 1 else []
     conditions += (_within(table, name, bounds) for name, bounds in ranges.items())
     conditions += (_reaches(name, threshold) for name, threshold in measures.items())

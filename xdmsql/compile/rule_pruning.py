@@ -26,7 +26,7 @@ CORRECTIONS = tuple(_CORRECTIONS)
 
 
 def listed_rules(rules: Sequence[tuple[int, int, int]], groups: int) -> Sql:
-    """From the counts of each rule, its body and its head. `tie` is its place in the list, from 0."""
+    """Make rules from the counts of each rule, its body and its head. `tie` is the place in the list, from 0."""
     return sql(
         """
         (SELECT 0 AS part, number - 1 AS tie, count, body_count, head_count, {groups}::bigint AS groups,
@@ -39,7 +39,7 @@ def listed_rules(rules: Sequence[tuple[int, int, int]], groups: int) -> Sql:
 
 
 def listed_measures(chosen: Relation, names: Sequence[str], *, ranked: bool) -> Step:
-    """Of `listed_rules` that were chosen: each one's place in the list, and its measures."""
+    """Give each chosen one of the `listed_rules` as its place in the list, and its measures."""
     return Step(
         "measures",
         "SELECT tie, {measures} FROM {chosen} rule ORDER BY {order}",
@@ -78,7 +78,7 @@ def tests_made(tables: Relation) -> Step:
 
 
 def p_values(tables: Relation, alpha: Fraction, correction: str) -> Step:
-    """Leaves out tables above alpha, which no correction makes significant and which change no other's."""
+    """Test each table. Those above alpha are left out: no correction saves them, and they change no other's."""
     bound = sql("{alpha} - ln({tests})", alpha=_log(alpha), tests=Sql("tests" if correction == "BONFERRONI" else "1"))
     return Step(
         "p_values",
@@ -119,7 +119,7 @@ def _log(alpha: Fraction) -> Sql:
     return sql("(ln({alpha}::float8) + {rounding}::float8)", alpha=float(alpha), rounding=ROUNDING)
 
 
-_FEW_RULES = 12
+_FEW_RULES = 12  # the short rules of each head and size that `without_outdone` tries
 _AS_CONFIDENT = Sql(
     "general.count::float8 * rule.body_count >= rule.count::float8 * general.body_count * 0.999999 "
     "AND general.count::numeric * rule.body_count >= rule.count::numeric * general.body_count"
@@ -157,7 +157,7 @@ def without_neighbours(rules: Relation) -> Step:
 
 
 def without_redundant(rules: Relation) -> Step:
-    """A more general rule is looked up by the first and last items of its body."""
+    """Drop every redundant rule. A more general one is looked up by the first and last items of its body."""
     ends = """
         SELECT *, unnest(body[place:]) AS last_item
         FROM (SELECT *, unnest(body) AS first_item, generate_series(1, cardinality(body)) AS place
@@ -190,13 +190,13 @@ def _undominated(name: str, rules: Relation, probes: Sql, more_general: Sql) -> 
 
 
 def placed(rules: Sql, by: str | None, most: int | None) -> Sql:
-    """With `place`, from 1 in each part. Of rules that measure the same, the commoner comes first."""
+    """Rank rules as `place`, from 1 in each part. Of those that measure the same, the commoner comes first."""
     order = sql("{best}, count DESC, tie", best=COUNTS.best_first(by)) if by else Sql("tie")
     return _first(rules, order, most)
 
 
 def top_itemsets(itemsets: Sql, most: int) -> Sql:
-    """Of rows with `part`, `count` and `members`: the commonest of each part, with `place`."""
+    """Keep the commonest itemsets of each part, ranked as `place`. They have `part`, `count` and `members`."""
     return _first(itemsets, Sql("count DESC, cardinality(members), members"), most)
 
 

@@ -21,10 +21,21 @@ _SPREAD_OF_KEYS = 2  # the most positions a group, where integer keys serve as p
 _TOP_BAND = 64  # the items in more than one group in this many are always encoded together
 _SPARE_ITEMS = 3  # for each frequent one, the most that are encoded only to fill the last band
 
+# The measured costs of the search's two plans, in microseconds.
+_DENSE_US_PER_MEMBERSHIP = 0.3
+_DENSE_BITS_BUILT_PER_US = 1000
+_DENSE_US_PER_INTERSECTION = 0.3
+_DENSE_BITS_INTERSECTED_PER_US = 11_000
+_SPARSE_US_PER_MEMBERSHIP = 1.15
+_SPARSE_US_PER_PAIR = 0.3
+# The intersections that the dense plan makes with bundles: for each item, and for each partner that may be frequent.
+_INTERSECTIONS_PER_ITEM, _INTERSECTIONS_PER_PARTNER = 10, 4
+_FEWEST_COMPANIONS = 4  # that an item is taken to have in a group
+
 
 @dataclass(frozen=True)
 class Encoding:
-    """It has baskets or bitmaps, unless no item is frequent."""
+    """The groups as the search takes them: it has baskets or bitmaps, unless no item is frequent."""
 
     groups: int
     min_count: int
@@ -34,7 +45,7 @@ class Encoding:
     min_counts: Sequence[int] = ()  # these four are as in `Bounds`
     weight_bits: int = 0
     exclusions: Sequence[tuple[int, int]] = ()
-    realm_ends: Sequence[int] = ()
+    partition_ends: Sequence[int] = ()
     scale: Scale | None = None  # for bitmaps of groups that have weights
     mixed: bool = False  # items of one basket may differ in their `min_counts`
     gaps: Sequence[int] = ()  # the units with each of the source's
@@ -45,13 +56,13 @@ class Encoding:
         return sum(self.counts)
 
     def bounds(self, max_size: int | None, max_itemsets: int, max_bytes: int) -> Bounds:
-        shared = self.min_counts, self.weight_bits, self.exclusions, self.realm_ends
+        shared = self.min_counts, self.weight_bits, self.exclusions, self.partition_ends
         return Bounds(self.min_count, max_size, max_itemsets, max_bytes, *shared)
 
 
 @dataclass(frozen=True)
 class Postings:
-    """All that is read of a source."""
+    """For each item of a source, the keys of the groups that have it."""
 
     source: Groups
     rows: Relation
@@ -85,7 +96,7 @@ def encode_postings(
     most_items: int,
     withholds: Callable[[Item], bool],
 ) -> tuple[Encoding, list[Item]]:
-    """With the frequent items, from rarest to commonest. If they are more than `most_items`, nothing is encoded."""
+    """Encode the frequent items, and list them from the rarest. More than `most_items` are only listed."""
     keys, split, gaps = postings.keys, postings.split, postings.gaps
     groups, width = postings.groups, len(keys) if isinstance(keys, range) else postings.groups
     if isinstance(keys, Relation):
@@ -119,17 +130,20 @@ def encode_postings(
     return replace(encoding, bitmaps=steps.rarest_first(bands, len(ranked))), ranked
 
 
-def prefers_bitmaps(encoding: Encoding, width: int, heft: float = 1) -> bool:
-    """Compare the microseconds that the two plans take, by their measured costs. `heft` is a group's mean weight."""
+def prefers_bitmaps(encoding: Encoding, width: int, mean_weight: float = 1) -> bool:
+    """Tell whether the dense plan would be faster than the sparse one, with bitmaps of this width."""
     items, memberships = len(encoding.counts), encoding.memberships
     # Groups of equal size would have the fewest pairs. Real ones have more, most of all where they are small.
-    partners = max(memberships / max(encoding.groups, 1) - 1, 4) / 2
+    partners = max(memberships / max(encoding.groups, 1) - 1, _FEWEST_COMPANIONS) / 2
     needs = zip(encoding.counts, encoding.min_counts or [encoding.min_count] * items, strict=True)
-    by_bundles = 10 * items + 4 * partners * max(heft, 1) * sum(count / least for count, least in needs)
-    by_pairs = sum((end - start) ** 2 / 2 for start, end in pairwise([0, *(encoding.realm_ends or [items])]))
-    each = (0.3 + width / 11_000) * (1 + encoding.weight_bits)
-    dense = 0.3 * memberships + items * width / 1000 + min(by_bundles, by_pairs) * each
-    return items * width <= MOST_BITS and dense <= (1.15 + 0.3 * partners) * memberships
+    frequent_partners = partners * max(mean_weight, 1) * sum(count / least for count, least in needs)
+    by_bundles = _INTERSECTIONS_PER_ITEM * items + _INTERSECTIONS_PER_PARTNER * frequent_partners
+    by_pairs = sum((end - start) ** 2 / 2 for start, end in pairwise([0, *(encoding.partition_ends or [items])]))
+    intersection = (_DENSE_US_PER_INTERSECTION + width / _DENSE_BITS_INTERSECTED_PER_US) * (1 + encoding.weight_bits)
+    building = _DENSE_US_PER_MEMBERSHIP * memberships + items * width / _DENSE_BITS_BUILT_PER_US
+    dense = building + min(by_bundles, by_pairs) * intersection
+    sparse = (_SPARSE_US_PER_MEMBERSHIP + _SPARSE_US_PER_PAIR * partners) * memberships
+    return items * width <= MOST_BITS and dense <= sparse
 
 
 def _bitmaps(postings: Sql, keys: range | Relation, source: Values, width: int) -> Step:

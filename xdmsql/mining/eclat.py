@@ -1,4 +1,8 @@
-"""The search for frequent itemsets, within its limits."""
+"""Eclat: the search for frequent itemsets, by intersecting the bitmaps of the groups that have each item.
+
+This file chooses the dense or the sparse plan and keeps the search within its limits. `basket_encoding` prepares its
+input, and `compile.association.eclat_walk` has the SQL of the walk.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -30,7 +34,9 @@ ADVICE = "Raise the support, cap the size (CARD, --max-size or --max-body), or r
 
 
 @dataclass(frozen=True)
-class Found:
+class FrequentItemsets:
+    """The search's rows. Each stands for its items with any subset of its perfect extensions."""
+
     rows: Relation
     folded: Mapping[int, int]  # how many rows have each number of perfect extensions
 
@@ -39,7 +45,7 @@ class Found:
         return sum(rows << size for size, rows in self.folded.items())
 
     def certain_rules(self, max_head: int | None) -> int:
-        """Those with only perfect extensions as their head, which have a confidence of 1."""
+        """Count the rules with only perfect extensions as their head, whose confidence is 1."""
         return sum(
             rows * comb(size, head) << size - head
             for size, rows in self.folded.items()
@@ -53,7 +59,7 @@ def scale_of(runner: Runner, positions: Sql) -> Scale:
 
 
 def read_groups(runner: Runner, groups: Groups, estimated_rows: int) -> Postings:
-    """The only steps that read the source."""
+    """Read the source into postings. No later step of the search reads it."""
     return read_postings(runner, groups, estimated_rows, split=estimated_rows >= SPLIT_ROWS)
 
 
@@ -64,7 +70,7 @@ def encode(
     limit: int,
     withholds: Callable[[Item], bool] = lambda _: False,
 ) -> tuple[Encoding, list[Item]]:
-    """With the frequent items, from rarest to commonest."""
+    """Encode the groups for the search, and list the frequent items from rarest to commonest."""
     most = max_frequent_items(limit)
     encoding, ranked = encode_postings(runner, postings, min_count_of, most, withholds)
     if len(ranked) > most:
@@ -73,34 +79,32 @@ def encode(
 
 
 def search(
-    runner: Runner,
-    encoding: Encoding,
-    max_size: int | None,
-    limit: int,
-    walk: Walk = steps.frequent_walk,
-) -> Found:
+    runner: Runner, encoding: Encoding, max_size: int | None, limit: int, walk: Walk = steps.frequent_walk
+) -> FrequentItemsets:
+    """Find the itemsets that reach the encoding's counts, or refuse as soon as they would pass the limit."""
     most_bytes = max_bitmap_bytes(limit)
     bounds = encoding.bounds(max_size, limit, most_bytes)
     is_count = not (encoding.min_counts or encoding.weight_bits or encoding.scale)
+    wanted = f"itemsets with a count of {encoding.min_count:,} or more" if is_count else "itemsets"
     too_many = LimitError(
-        f"The search for itemsets{f' with a count of {encoding.min_count:,} or more' * is_count} would pass its limit "
-        f"of {limit:,} itemsets or {most_bytes / 2**30:.0f} GB of work tables. {ADVICE}"
+        f"The search for {wanted} would pass its limit of {limit:,} itemsets or {most_bytes / 2**30:.0f} GB of work "
+        f"tables. {ADVICE}"
     )
     split = encoding.memberships >= SPLIT_ROWS
-    lists_all = walk is steps.frequent_walk and is_count and not (encoding.exclusions or encoding.realm_ends)
+    lists_all = walk is steps.frequent_walk and is_count and not (encoding.exclusions or encoding.partition_ends)
     plan = _chosen_plan(runner, encoding, bounds, split, lists_all)
     if plan is None:
         raise too_many
     step = on_shards(walk(plan, bounds))
     rows = runner.run(step.refusing_with(too_many).kept(), split=split)
-    found = Found(rows, dict(runner.fetch(steps.folded_sizes(rows))))
+    found = FrequentItemsets(rows, dict(runner.fetch(steps.folded_sizes(rows))))
     if found.itemsets > limit:
         raise too_many
     return found
 
 
 def fewest_itemsets(items: int, groups: int, memberships: int, min_count: int, max_size: int | None) -> int:
-    """A lower bound on the frequent itemsets, however the memberships are spread.
+    """Give a lower bound on the number of frequent itemsets, however the memberships are spread.
 
     Groups of equal size hold the fewest sets of k items. The sets that are not frequent can take up only
     `min_count - 1` of those each, and a frequent one at most one a group.
@@ -113,7 +117,7 @@ def fewest_itemsets(items: int, groups: int, memberships: int, min_count: int, m
 
 
 def _chosen_plan(runner: Runner, encoding: Encoding, bounds: Bounds, split: bool, lists_all: bool) -> Plan | None:
-    """None where the search is sure to pass its bounds."""
+    """Make the plan that fits the encoding, or None where the search is sure to pass its bounds."""
     items = len(encoding.counts)
 
     def explodes(groups: int, memberships: int) -> bool:

@@ -40,7 +40,7 @@ class RuleChoice:
 
 
 def choose(runner: Runner, rules: Sql, choice: RuleChoice, note: Callable[[str], None]) -> Relation:
-    """`rules` meet the thresholds, and are as `compile.pruning` describes. Those kept gain `place` and any p-values."""
+    """Keep the chosen of some rules, which are as `rule_pruning` describes. They gain `place` and any p-values."""
     if choice.significance:
         rules = _significant(runner, _table(runner, rules), choice.significance, note)
     if choice.non_redundant:
@@ -56,7 +56,7 @@ def choose(runner: Runner, rules: Sql, choice: RuleChoice, note: Callable[[str],
 def choose_listed(
     runner: Runner, rules: Sequence[tuple[int, int, int]], groups: int, choice: RuleChoice, note: Callable[[str], None]
 ) -> list[Row]:
-    """From the counts of each rule, its body and its head: the place in `rules` and the columns of those to keep.
+    """Choose among rules given as the counts of rule, body and head, and return their places and measures.
 
     Without TOP they go from the highest leverage down, which favours rules that are both common and surprising.
     """

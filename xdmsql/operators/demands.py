@@ -14,7 +14,7 @@ _MEASURE_PARTS = ("SUPPORT", "CONFIDENCE", "LIFT", "LEVERAGE", "CONVICTION", "ME
 
 @dataclass(frozen=True)
 class Demands:
-    """An operator promises that raising these removes just the rows that fail them, and changes no order or note."""
+    """Thresholds which, when raised, remove just the rows that fail them, and change no order or note."""
 
     parts: Sequence[str]  # the CLAUSEs and CLAUSE@attributes that state them; all else in the statement must agree
     count: int = 1  # the support is at least this count, and at least this share
@@ -27,7 +27,7 @@ class Demands:
         return max(self.count, support_count(self.share, total))
 
     def implies(self, other: "Demands", totals: Sequence[int]) -> bool:
-        """`totals` are the least and the greatest that a support is a share of."""
+        """Tell whether these are at least as strict. Supports are shares of totals within `totals`."""
 
         def measure_implies(name: str, threshold: Fraction) -> bool:
             sign = -1 if MEASURES[name].lower_is_better else 1
@@ -48,7 +48,7 @@ class Demands:
 def of_measures(
     measures: Clause, ranges: Mapping[str, Range], parts: Sequence[str] = (), *, fixed: object = None, floor: int = 1
 ) -> Demands | None:
-    """For a MEASURES with a SUPPORT. `parts` state the `ranges`, and no support comes to less than `floor`.
+    """Read the demands of a MEASURES. `parts` state the `ranges`, and no support comes to less than `floor`.
 
     None where rules are weighed against each other: those left out change which are best, redundant or significant.
     """

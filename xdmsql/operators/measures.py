@@ -5,12 +5,12 @@ from collections.abc import Collection
 from fractions import Fraction
 
 from xdmsql.compile.measures import FISHER, MEASURES, P_VALUES, STANDARD, support_count
-from xdmsql.compile.rule_pruning import CORRECTIONS
 from xdmsql.errors import InputError, did_you_mean, listed
 from xdmsql.language.grammar import Attribute, Element
 from xdmsql.language.statement import Clause
 from xdmsql.language.values import COUNT, NUMBER, SHARE, ValueType, keyword
 from xdmsql.mining.rule_choice import RuleChoice, Significance, Top
+from xdmsql.operators.shared_options import RuleChoiceOptions
 
 DEFAULT_ALPHA = Fraction(1, 20)
 
@@ -28,7 +28,7 @@ _NAMES = {name.replace("_", ""): name for name in MEASURES} | {
 
 
 def _measure_name(text: str) -> str:
-    """odds_ratio is also oddsRatio, ODDS-RATIO and "odds ratio"."""
+    """Read a measure's name in any spelling: odds_ratio is also oddsRatio, ODDS-RATIO and "odds ratio"."""
     if name := _NAMES.get(re.sub(r"[\s_'’-]", "", text.lower())):
         return name
     raise InputError(
@@ -75,7 +75,7 @@ _PRUNING = (
         "Keeps the rules that pass Fisher's exact test; by default at 0.05, with BONFERRONI for the rules tested.",
         (
             Attribute("alpha", ValueType("share", _alpha)),
-            Attribute("correction", keyword(*CORRECTIONS, "FDR")),
+            Attribute("correction", RuleChoiceOptions.declared["correction"].type),
             Attribute("tests", COUNT),
         ),
         optional=True,
@@ -121,7 +121,7 @@ def min_count(support: Clause, total: int) -> int:
 
 
 def thresholds(measures: Clause) -> dict[str, Fraction]:
-    """Those beside that of SUPPORT."""
+    """Read the thresholds of a MEASURES by measure, except that of SUPPORT."""
     named = [(one.name.lower(), clause) for one in _NAMED_THRESHOLDS for clause in measures.all(one.name)]
     found: dict[str, Fraction] = {}
     for name, clause in [*named, *((clause["name"], clause) for clause in measures.all("MEASURE"))]:
@@ -130,8 +130,10 @@ def thresholds(measures: Clause) -> dict[str, Fraction]:
         if name in ("support", "confidence") and not 0 <= threshold <= 1:
             raise InputError(f"The threshold of {name} is not between 0 and 1. Write it like 0.5 or 50%.", clause.place)
         if name in found:
-            own = f" It has its own clause and option, {name.upper()} and --{name}." * (name in ("confidence", "lift"))
-            raise InputError(f"There are two thresholds for {name}. Give only one.{own}", clause.place)
+            message = f"There are two thresholds for {name}. Give only one."
+            if name in ("confidence", "lift"):
+                message += f" It has its own clause and option, {name.upper()} and --{name}."
+            raise InputError(message, clause.place)
         found[name] = threshold
     return found
 
@@ -141,12 +143,12 @@ def rule_choice(measures: Clause | None) -> RuleChoice:
         return RuleChoice()
     test, best = measures.find("SIGNIFICANCE"), measures.find("TOP")
     significance = _significance(test) if test else None
-    top = Top(best["count"], best.get("by", "lift")) if best else None
+    top = Top(best["count"], best.get("by", RuleChoiceOptions.by)) if best else None
     asked = [*(clause["name"] for clause in measures.all("MEASURE")), *([top.by] if top else [])]
     columns = tuple(dict.fromkeys([*STANDARD, *asked, *(P_VALUES if significance else ())]))
     return RuleChoice(thresholds(measures), columns, significance, bool(measures.find("NON-REDUNDANT")), top)
 
 
 def _significance(test: Clause) -> Significance:
-    correction = test.get("correction", "BONFERRONI").replace("FDR", "BH")
+    correction = test.get("correction", RuleChoiceOptions.correction).replace("FDR", "BH")
     return Significance(test.get("alpha", DEFAULT_ALPHA), correction, test.get("tests", 1))

@@ -16,7 +16,7 @@ MEASURE_TAGS = (
 
 
 def with_measures(kind: Kind, names: Iterable[str]) -> Kind:
-    """Those that the kind lacks follow its standard measures, as columns and as elements."""
+    """Add the measures that a kind lacks after its standard ones, as columns and as elements."""
     columns, tags, last = list(kind.columns), list(kind.row.children), STANDARD[-1]
     known = {column.name for column in columns}
     added = [name for name in names if name not in known]

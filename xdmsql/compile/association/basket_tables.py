@@ -29,7 +29,7 @@ class Partition:
 
 @dataclass(frozen=True)
 class Totals:
-    """What supports are shares of. A `part` is a place in `partitions`."""
+    """The weights of the partitions, which supports are shares of. A `part` is a place in `partitions`."""
 
     partitions: Sequence[Partition]
     weighting: str = "FREQUENCY"
@@ -49,13 +49,17 @@ class Totals:
         return by_part([repr(one.cases or 0) for one in self.partitions], "float8", part)
 
     def true_weight(self, weight: Sql) -> Sql:
-        """A numeric under VALUE, and else a bigint."""
+        """Undo a weight's scaling. The result is a numeric under VALUE, and else a bigint."""
         if self.weighting != "VALUE":
             return weight
         return sql("({weight} * {unit}::numeric)", weight=weight, unit=f"1e{-self.scale}")
 
     def written(self, weight: int) -> str:
         return f"{Decimal(weight).scaleb(-self.scale):,f}"
+
+    @property
+    def noun(self) -> str:
+        return "weight" if self.weighted else "count"
 
 
 @dataclass(frozen=True)
@@ -70,8 +74,9 @@ class Lines:
     partitioned: bool
 
     def rows(self, *carried: str) -> Sql:
-        """The id, part, weight, item and details of each, and more columns of its posting. An item may repeat."""
+        """Select each line's id, part, weight, item, details and `carried` columns. An item may repeat."""
         packed, plain = [*self.more_keys, *self.details], ["part", "item", *carried]
+        keys = ["group_key", *self.more_keys]
         return sql(
             """
             (SELECT {columns} FROM (SELECT {key} AS group_key, {others} FROM ({lines}) line) line
@@ -82,11 +87,11 @@ class Lines:
             others=Sql(", ".join([*plain, *packed])),
             lines=unpacked(self.postings, plain, ["group_key", *packed]),
             groups=self.groups,
-            keys=Sql(", ".join([*["part"] * self.partitioned, "group_key", *self.more_keys])),
+            keys=Sql(", ".join(["part", *keys] if self.partitioned else keys)),
         )
 
     def where(self, condition: Sql) -> "Lines":
-        """Those whose posting meets it."""
+        """Keep the lines whose posting meets a condition."""
         chosen = sql("SELECT * FROM ({postings}) posting WHERE {test}", postings=self.postings, test=condition)
         return replace(self, postings=chosen)
 
@@ -94,7 +99,7 @@ class Lines:
         return self.where(sql("item = ANY ({items})", items=array(items, "integer")))
 
     def holders(self, items: Collection[int]) -> Sql:
-        """The ids of the groups that have all the items. Without items there are none."""
+        """Select the ids of the groups that have all the items. Without items there are none."""
         return sql(
             "SELECT id FROM {lines} line GROUP BY id HAVING count(DISTINCT item) = {size}",
             lines=self.of_items(items).rows(),
@@ -104,7 +109,7 @@ class Lines:
 
 @dataclass(frozen=True, kw_only=True)
 class Baskets(Totals):
-    """`groups` has id (from 0), name, part, partition, feature and weight.
+    """The work tables of a statement. `groups` has id (from 0), name, part, partition, feature and weight.
 
     `items` has item, channel, name, value, text (as in a result), label, level, and ancestors as an array of items.
     A value has a line for its own item, and one for each ancestor.
@@ -121,7 +126,7 @@ class Baskets(Totals):
 
 
 def by_part(values: Iterable[int | str], element_type: str, part: Sql) -> Sql:
-    """Each partition's own value."""
+    """Look up a partition's own value in a list that has one for each."""
     listed = list(values) or [0]
     if len(listed) == 1:
         return sql("{value}::{type}", value=listed[0], type=Sql(element_type))

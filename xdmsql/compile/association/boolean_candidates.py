@@ -14,7 +14,7 @@ Variable = tuple[str, int]  # its side, and its number there
 
 
 @dataclass(frozen=True)
-class Space:
+class CandidateSpace:
     links: Relation
     related: Relation  # pairs of items, one and other, that no rule has both of
     confidence: Fraction
@@ -29,9 +29,9 @@ class _Link:
 
 
 def candidates(
-    rules: Sequence[tuple[Formula, Formula]], numbers: Mapping[Formula, int], space: Space, most: int
+    rules: Sequence[tuple[Formula, Formula]], numbers: Mapping[Formula, int], space: CandidateSpace, most: int
 ) -> Step:
-    """All that can meet the support and confidence, as far as pairs tell. `numbers` are those of the shapes."""
+    """List the rules that can meet support and confidence, as far as pairs tell. `numbers` number the shapes."""
     queries = (
         sql("({ways})", ways=joined("\nUNION\n", (_filled(body, head, links, numbers, space) for links in ways)))
         for body, head in rules
@@ -46,7 +46,7 @@ def candidates(
 
 
 def capped_uses(rules: Sequence[tuple[Formula, Formula]]) -> set[Use]:
-    """The uses of links that these shapes need, and of which a literal has only so many."""
+    """List the uses of links that these shapes need, and of which a literal has only so many."""
     return {
         (use, negated[link.one], negated[link.other])
         for body, head in rules
@@ -89,10 +89,14 @@ def _ways_to_link(body: list[Literal], head: list[Literal], *, prunes: bool) -> 
 def _uses(body: Literal, head: Literal, size: int) -> tuple[str, ...]:
     if body.is_plain and head.is_plain:
         return ("crosses",)
-    return ("bears",) if size == 2 else (*["in_body"] * (not body.is_plain), *["in_head"] * (not head.is_plain))
+    if size == 2:
+        return ("bears",)
+    return tuple(use for use, literal in (("in_body", body), ("in_head", head)) if not literal.is_plain)
 
 
-def _filled(body: Formula, head: Formula, links: list[_Link], numbers: Mapping[Formula, int], space: Space) -> Sql:
+def _filled(
+    body: Formula, head: Formula, links: list[_Link], numbers: Mapping[Formula, int], space: CandidateSpace
+) -> Sql:
     sides = {"body": body, "head": head}
     negated = _negations(body, head)
     items: dict[Variable, str] = {}
@@ -100,7 +104,7 @@ def _filled(body: Formula, head: Formula, links: list[_Link], numbers: Mapping[F
     for n, link in enumerate(links):
         conditions += [*(f"l{n}.{use}" for use in link.uses), *([f"l{n}.part = l0.part"] if n else [])]
         for end, variable in (("one", link.one), ("other", link.other)):
-            conditions.append(f"{'NOT ' * (not negated[variable])}l{n}.{end}_negated")
+            conditions.append(f"{'' if negated[variable] else 'NOT '}l{n}.{end}_negated")
             if items.setdefault(variable, f"l{n}.{end}") != f"l{n}.{end}":
                 conditions.append(f"l{n}.{end} = {items[variable]}")
     conditions += [f"{items[name, a]} < {items[name, b]}" for name in sides for a, b in interchangeable(sides[name])]
@@ -153,7 +157,7 @@ def _may_suffice(body: Formula, head: Formula, joint: Mapping[tuple[Variable, Va
 
 
 def _bound(side: Formula, of_variable: Callable[[int], str]) -> str:
-    """`least` passes over a NULL, which stands for what is not known."""
+    """Bound a side's count by its variables'. `least` passes over a NULL, which stands for what is not known."""
     if isinstance(side, Atom):
         return of_variable(int(side.item))
     parts = [_bound(part, of_variable) for part in side.parts]

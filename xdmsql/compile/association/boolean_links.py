@@ -22,7 +22,7 @@ def _memberships(lists: Relation) -> Sql:
 
 
 def item_counts(lists: Relation, parts: Sql) -> Step:
-    """Of the items that reach the floor in a part. They are numbered from 1, and `known` in the baskets."""
+    """Count the items that reach the floor in a part. They are numbered from 1, and `known` in the baskets."""
     return Step(
         "item_counts",
         """
@@ -50,7 +50,7 @@ def counted_items(baskets: Baskets, counts: Relation, most: int) -> Step:
 
 
 def choices(baskets: Baskets, lists: Relation) -> Step:
-    """The channels and names of which no group has two values, and whether each group has one of just two."""
+    """Find the channels and names of which no group has two values, and whether each group has one of just two."""
     return Step(
         "choices",
         """
@@ -65,7 +65,7 @@ def choices(baskets: Baskets, lists: Relation) -> Step:
 
 
 def item_roles(roles: Sequence[tuple[bool, bool, bool, str | None]]) -> Sql:
-    """For each item from 1: for_body, for_head, negatable, and the `choice` of which it is one value."""
+    """Select, for each item from 1: for_body, for_head, negatable, and the `choice` of which it is one value."""
     flags = (array((str(role[column]) for role in roles), "boolean") for column in range(3))
     return sql(
         "(SELECT * FROM unnest({flags}, {choices}) WITH ORDINALITY item (for_body, for_head, negatable, choice, item))",
@@ -75,7 +75,7 @@ def item_roles(roles: Sequence[tuple[bool, bool, bool, str | None]]) -> Sql:
 
 
 def related_items(related: Collection[tuple[int, int]]) -> Step:
-    """In both orders."""
+    """Store pairs of related items, each in both orders."""
     both = sorted({*related, *((other, one) for one, other in related)})
     return Step(
         "related_items",
@@ -132,7 +132,7 @@ def frequent_pairs(
 
 
 def expected_pairs(counts: Relation, parts: Sql, shape: int) -> Sql:
-    """Questions about the pairs that would reach the floor if their items were independent. `shape` is one item."""
+    """Ask about the pairs that would reach the floor if their items were independent. `shape` is one item."""
     return sql(
         """
         SELECT row_number() OVER () AS id, part, {shape} AS body_shape, {shape} AS head_shape,
@@ -157,7 +157,7 @@ def pairs(expected: Relation, frequent: Relation | None) -> Sql:
 def links(
     pairs: Sql, counts: Relation, items: Sql, parts: Sql, related: Sql, gain: Fraction | None, partners: int
 ) -> Step:
-    """For each order of a pair and each choice of NOTs: the `joint` count of the two literals, and their uses.
+    """Give, for each order of a pair and each choice of NOTs, the `joint` count of the two literals and their uses.
 
     frequent   the two items may stand side by side
     crosses    one item may stand in a body, and the other in its head
@@ -230,7 +230,7 @@ def links(
 
 
 def _compared(left: str, operator: str, right: str) -> str:
-    """Whether one sum of products of counts is the greater. Floats decide quickly, unless the two are close."""
+    """Compare two sums of products of counts. Floats decide quickly, unless the two are close."""
     (a, b), exact = ([side.format(type=kind) for side in (left, right)] for kind in ("float8", "numeric"))
     return (
         f"CASE WHEN {a} < 0.999999 * ({b}) THEN false WHEN {a} > 1.000001 * ({b}) THEN true "
@@ -239,7 +239,7 @@ def _compared(left: str, operator: str, right: str) -> str:
 
 
 def crowded_items(found: Relation, uses: Collection[Use]) -> Step:
-    """How many items have more partners or companions than the caps allow, in one of these uses."""
+    """Count the items with more partners or companions than the caps allow, in one of these uses."""
     past = (
         f"WHEN past_{use} AND (one_negated, other_negated) = ({one}, {other}) "
         f"THEN {'other' if use == 'in_body' else 'one'}"
@@ -282,5 +282,5 @@ def _literal_pairs(pairs: Sql, counts: Relation, items: Sql, parts: Sql, related
         items=items,
         parts=parts,
         related=related,
-        both=Sql(", (true, true)" * both_negated),
+        both=Sql(", (true, true)" if both_negated else ""),
     )

@@ -18,7 +18,7 @@ def supported(counted: Relation, parts: Sql) -> Sql:
 
 
 def distinct_sides(rules: Sql) -> Sql:
-    """Questions that have each body and each head once, as their body."""
+    """Make questions that have each body and each head of some rules once, as their body."""
     return sql(
         """
         SELECT row_number() OVER () AS id, *, body_shape AS head_shape, body AS head
@@ -46,7 +46,7 @@ def with_side_counts(rules: Sql, sides: Relation) -> Step:
 def accepted(
     counted: Sql, parts: Sql, thresholds: Mapping[str, Fraction], plain: Sequence[bool], gain: Fraction | None
 ) -> Step:
-    """Those that meet the thresholds and, with a `gain`, beat the rule that has no body.
+    """Keep the rules that meet the thresholds and, with a `gain`, beat the rule that has no body.
 
     `plain` says of each shape whether it has neither NOT nor OR.
     """
@@ -68,7 +68,7 @@ def accepted(
 
 
 def simpler_questions(rules: Relation, shapes: Sequence[tuple[int, int, int, int]]) -> Step:
-    """Each of `shapes` has those of a rule's body and head, and of the body and head of a simpler rule."""
+    """Ask about each rule's simpler ones. Each of `shapes` has a body and head, and the simpler two."""
     return Step(
         "simpler_rules",
         """
@@ -82,7 +82,7 @@ def simpler_questions(rules: Relation, shapes: Sequence[tuple[int, int, int, int
 
 
 def unbeaten(rules: Relation, simpler: Relation, gain: Fraction) -> Step:
-    """Those that beat each simpler rule that has the support."""
+    """Keep the rules that beat each simpler rule that has the support."""
     return Step(
         "unbeaten_rules",
         """
@@ -97,7 +97,7 @@ def unbeaten(rules: Relation, simpler: Relation, gain: Fraction) -> Step:
 
 
 def best_alternatives(rules: Relation, lists: Sequence[int]) -> Step:
-    """Of rules that differ only in an OR and share one of its items, the most confident. `lists` are the ORs' shapes.
+    """Keep the most confident of rules that differ only in an OR (of a shape in `lists`) and share an item of it.
 
     Otherwise n items that can stand for each other would make n * n rules.
     """
@@ -131,7 +131,7 @@ def _beats(count: str, body: str, gain: Fraction) -> Sql:
 
 
 def in_order(rules: Relation) -> Sql:
-    """With `tie`: by leverage, which favours what is both common and surprising, and then the simplest first."""
+    """Rank rules as `tie`: by leverage, which favours the common and surprising, and then the simplest first."""
     return sql(
         """
         (SELECT *, row_number() OVER (ORDER BY part, count::numeric * groups - body_count::numeric * head_count DESC,
@@ -143,7 +143,7 @@ def in_order(rules: Relation) -> Sql:
 
 
 def with_items(rules: Relation, required: Mapping[str, Sequence[Sequence[int]]]) -> Sql:
-    """`required` has, for a side, lists of items of which it must name one each."""
+    """Keep the rules that name, on each side, an item from each of that side's `required` lists."""
     conditions = (
         sql("{side} && {items}", side=Sql(side), items=array(items, "integer"))
         for side, lists in required.items()
@@ -153,7 +153,7 @@ def with_items(rules: Relation, required: Mapping[str, Sequence[Sequence[int]]])
 
 
 def side_text(side: str, templates: Sequence[str], labels: Sequence[str]) -> Sql:
-    """`templates` has each shape with %s for its items, and `labels` the items from 1, as a query writes them."""
+    """Write a side as a query. `templates` has each shape with %s for its items, and `labels` the items from 1."""
     return sql(
         "format({templates} ->> {side}_shape, "
         "VARIADIC array(SELECT {labels} ->> item - 1 FROM unnest(rule.{side}) item))",

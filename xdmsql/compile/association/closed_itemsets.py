@@ -8,12 +8,9 @@ Such a set can still be extended by an item before its first. The last such item
 too, so one hash join of each set with the others less their first item ends the search.
 """
 
-from xdmsql.compile.association.eclat_walk import Bounds, Plan, under_each_first
+from xdmsql.compile.association.eclat_walk import LATER_SIBLINGS, Bounds, Plan, under_each_first
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, sql
 
-_LATER_SIBLINGS = Sql(
-    "SELECT unnest(parent.others[place + 1:]) AS item, unnest(parent.bits[place + 1:]) & member.bits AS bits"
-)
 _PASSED = Sql("(SELECT unnest(parent.passed || parent.bits[:place - 1]) AS bits) passed")
 
 
@@ -28,7 +25,7 @@ def closed_walk(plan: Plan, bounds: Bounds) -> Step:
 
 
 def maximal_walk(plan: Plan, bounds: Bounds) -> Step:
-    """A branch ends where all its extensions together are frequent. Only such a set has a count."""
+    """Walk to the maximal sets. A branch ends, and has a count, where all its extensions together are frequent."""
     node = """
         SELECT {items} || perfect || CASE WHEN ends THEN extensions.others END,
                {digest} + coalesce(CASE WHEN ends THEN whole_digest ELSE perfect_digest END, 0),
@@ -64,7 +61,10 @@ def _still_passed(plan: Plan, goes_on: Sql, matters: Sql) -> Sql:
 
 
 def _walk(node: str, passed: Sql, is_new: Sql, plan: Plan, bounds: Bounds, *, by_count: bool) -> Step:
-    """`digest` sums the hashes of the items after the first. A set one past the size may rule out one within it."""
+    """Walk down from each first item, to one past the size, since such a set may rule out one within it.
+
+    `digest` sums the hashes of the items after the first.
+    """
     itemsets = sql(
         """
         WITH RECURSIVE itemset (items, digest, count, others, counts, bits, passed) AS (
@@ -92,7 +92,7 @@ def _walk(node: str, passed: Sql, is_new: Sql, plan: Plan, bounds: Bounds, *, by
             count=Sql("member.count"),
         ),
         first_extensions=_extensions(plan.partners, Sql("first.count"), plan, by_count=True),
-        later_extensions=_extensions(_LATER_SIBLINGS, Sql("member.count"), plan, by_count=by_count),
+        later_extensions=_extensions(LATER_SIBLINGS, Sql("member.count"), plan, by_count=by_count),
         has_room=sql("cardinality(items) <= {most}", most=bounds.max_size) if bounds.max_size else Sql("true"),
         passed=passed,
         siblings=_PASSED,
@@ -102,7 +102,7 @@ def _walk(node: str, passed: Sql, is_new: Sql, plan: Plan, bounds: Bounds, *, by
 
 
 def _extensions(candidates: Sql, own_count: Sql, plan: Plan, *, by_count: bool) -> Sql:
-    """With the rarest first, few siblings cover a later one. The planner drops the columns left unread."""
+    """Gather a set's extensions. Rarest first, few cover a later one. The planner drops the columns left unread."""
     return sql(
         """
         SELECT *, whole >= {least} AS ends
@@ -123,20 +123,20 @@ def _extensions(candidates: Sql, own_count: Sql, plan: Plan, *, by_count: bool) 
         whole=plan.weigh(Sql("core")),
         least=plan.least,
         own=own_count,
-        order=Sql("ORDER BY count" * by_count),
-        fence=Sql("OFFSET 0" * by_count),
+        order=Sql("ORDER BY count" if by_count else ""),
+        fence=Sql("OFFSET 0" if by_count else ""),
     )
 
 
 def unextended(found: Relation, max_size: int | None, *, maximal: bool) -> Step:
-    """Without the sets that an item before their first extends."""
+    """Drop the sets that an item before their first extends."""
     same_count = "" if maximal else "AND longer.count = itemset.count"
     within = f"longer.digest = itemset.digest + hashint4(itemset.items[1]) {same_count}"
     return _without_supersets(found, found, Sql(f"{within} AND longer.items[2:] @> itemset.items"), max_size)
 
 
 def uncontained(found: Relation, max_size: int | None) -> Step:
-    """Without the sets that lie within another. Slower, but right where an earlier item lowers the count needed."""
+    """Drop the sets that lie within another. This is slower, but right where an earlier item lowers the count."""
     members = sql("(SELECT items, count, unnest(items[2:]) AS item FROM {found} itemset)", found=found)
     within = Sql("longer.item = itemset.items[1] AND longer.items @> itemset.items")
     return _without_supersets(found, members, within, max_size)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from xdmsql.compile.association.rule_questions import SIDES, with_prefix
+from xdmsql.compile.association.rule_questions import SIDES, select_list, with_prefix
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, identifier, joined, sql, union_all
 
 OLD, NEW = "old", "new"
@@ -25,7 +25,7 @@ class Measured:
 
 
 def matched(sides: Mapping[str, Side], shown: Sequence[str], measures: Sequence[str], *, boolean: bool) -> Step:
-    """Each rule of either side once, with its `status`, the `shown` columns, and each side's id and measures."""
+    """List each rule of either side once, with its `status`, the `shown` columns, and each side's id and measures."""
 
     keys = [name for name in shown if name in _KEYS]
 
@@ -43,11 +43,8 @@ def matched(sides: Mapping[str, Side], shown: Sequence[str], measures: Sequence[
                 """
             return sql(template, members=written(name), is_sorted=side.is_sorted)
 
-        columns = [
-            *(sql("{value} AS {name}", value=written(name), name=identifier(name)) for name in [*shown, *measures]),
-            *(_named(key(name), "key", name) for name in keys),
-        ]
-        return sql("(SELECT id, {columns} FROM {rules} rule OFFSET 0)", columns=joined(", ", columns), rules=side.rules)
+        columns = {name: written(name) for name in [*shown, *measures]} | {f"key_{name}": key(name) for name in keys}
+        return sql("(SELECT id, {columns} FROM {rules} rule OFFSET 0)", columns=select_list(columns), rules=side.rules)
 
     either = "coalesce(new.{name}, old.{name}) AS {name}"
     return Step(
@@ -61,16 +58,12 @@ def matched(sides: Mapping[str, Side], shown: Sequence[str], measures: Sequence[
         old_only=ONLY_IN[OLD],
         new_only=ONLY_IN[NEW],
         shown=joined(", ", (sql(either, name=identifier(name)) for name in shown)),
-        measures=joined(
-            ", ", (_named(identifier(side, name), side, name) for name in ("id", *measures) for side in sides)
+        measures=select_list(
+            {f"{side}_{name}": identifier(side, name) for name in ("id", *measures) for side in sides}
         ),
         keys=Sql(", ".join(f"key_{name}" for name in keys)),
         **{name: keyed(side) for name, side in sides.items()},
     ).with_settings(**HASH_JOINS)
-
-
-def _named(value: Sql, side: str, name: str) -> Sql:
-    return sql("{value} AS {name}", value=value, name=identifier(f"{side}_{name}"))
 
 
 def absent_from(rules: Relation, side: str) -> Sql:
@@ -84,7 +77,7 @@ def comparison_result(
     absent: Mapping[str, Measured],
     stored: Sequence[str],
 ) -> Step:
-    """The greatest changes lead. `stored` are the sides whose ids are shown.
+    """Write the comparison, with the greatest changes first. `stored` are the sides whose ids are shown.
 
     `absent` has, for a side, the measures there of the rules that only the other side has.
     """
@@ -93,7 +86,7 @@ def comparison_result(
         own, is_known = identifier(f"{side}_{name}"), side in absent and name in absent[side].columns
         return sql("coalesce({own}, {found})", own=own, found=identifier(side, name)) if is_known else own
 
-    values = [_named(value(side, name), side, name) for name in measures for side in (OLD, NEW)]
+    values = {f"{side}_{name}": value(side, name) for name in measures for side in (OLD, NEW)}
     joins = (
         sql("LEFT JOIN {rows} {side} ON {side}.id = rule.id", rows=one.rows, side=Sql(side))
         for side, one in absent.items()
@@ -109,7 +102,7 @@ def comparison_result(
             "abs(coalesce({new}, 0) - coalesce({old}, 0))", new=value(NEW, "support"), old=value(OLD, "support")
         ),
         shown=joined(", ", (identifier("rule", name) for name in shown)),
-        values=joined(", ", [*values, *(Sql(f"{side}_id") for side in stored)]),
+        values=select_list(values | {f"{side}_id": Sql(f"{side}_id") for side in stored}),
         rules=rules,
         joins=joined(" ", joins),
     ).with_settings(**HASH_JOINS)

@@ -1,4 +1,4 @@
-"""The bitmaps of pairs of items in dense data: intersections of the items' own."""
+"""Eclat's plan for dense data, where the bitmap of a pair of items is the intersection of their own."""
 
 from functools import partial
 
@@ -93,15 +93,15 @@ def _with_bundles(arrays: Sql, level: int) -> Sql:
 
 
 def _last_partner(bounds: Bounds) -> Sql:
-    """Its place among `items`."""
-    if not bounds.realm_ends:
+    """Give the place among `items` of the last item that may go with the first."""
+    if not bounds.partition_ends:
         return Sql("cardinality(items)")
-    ends = array(bounds.realm_ends, "integer")
+    ends = array(bounds.partition_ends, "integer")
     return sql("width_bucket(({ends})[width_bucket(item - 1, {ends}) + 1], items)", ends=ends)
 
 
 def _later_places(level: int) -> dict[str, str]:
-    """The bitmaps of a level that have an item after the first."""
+    """Give the range of a level's bitmaps that have an item after the first."""
     return {"start": f"first.own / {_BUNDLE**level} + 1", "stop": f"(first.last - 1) / {_BUNDLE**level} + 1"}
 
 

@@ -1,4 +1,4 @@
-"""The steps that find frequent itemsets.
+"""The SQL of Eclat's depth-first walk, which finds the frequent itemsets.
 
 Items are ranked from rarest to commonest. Each itemset is found under its first item, by intersecting the bitmaps of
 siblings (Eclat). A plan gives the bitmaps of pairs, and a walk goes on from those.
@@ -8,6 +8,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from xdmsql.steps import Relation, Sql, Step, array, in_shard, lookup, refuse_above, sql
+
+LATER_SIBLINGS = Sql(
+    "SELECT unnest(parent.others[place + 1:]) AS item, unnest(parent.bits[place + 1:]) & member.bits AS bits"
+)
 
 
 @dataclass(frozen=True)
@@ -19,7 +23,7 @@ class Bounds:
     min_counts: Sequence[int] = ()  # by rank, where they differ; an itemset needs that of its first item
     weight_bits: int = 0  # of the greatest weight, where baskets have weights
     exclusions: Sequence[tuple[int, int]] = ()  # pairs of ranks that no itemset may have
-    realm_ends: Sequence[int] = ()  # the last rank of each run of items that go together, where there are several
+    partition_ends: Sequence[int] = ()  # the last rank of each partition (and level, if levels stay apart), if several
 
 
 def bit_count(bits: Sql) -> Sql:
@@ -40,10 +44,7 @@ Walk = Callable[[Plan, Bounds], Step]
 
 
 def frequent_walk(plan: Plan, bounds: Bounds) -> Step:
-    """Each row stands for `items` together with any subset of `perfect`: items that leave its count unchanged."""
-    later_siblings = Sql(
-        "SELECT unnest(parent.others[place + 1:]) AS item, unnest(parent.bits[place + 1:]) & member.bits AS bits"
-    )
+    """Find the frequent itemsets. A row is `items` with any subset of `perfect`, which leave its count as it is."""
     has_room = "{size} < {max_size}" if bounds.max_size else "true"
     recursion = sql(
         """
@@ -63,7 +64,7 @@ def frequent_walk(plan: Plan, bounds: Bounds) -> Step:
             plan.partners, Sql("first"), sql(has_room, size=1, max_size=bounds.max_size), plan, bounds
         ),
         later_extensions=_extensions(
-            later_siblings,
+            LATER_SIBLINGS,
             Sql("member"),
             sql(has_room, size=Sql("cardinality(parent.items) + 1"), max_size=bounds.max_size),
             plan,
@@ -74,9 +75,9 @@ def frequent_walk(plan: Plan, bounds: Bounds) -> Step:
 
 
 def under_each_first(plan: Plan, bounds: Bounds, itemsets: Sql, more: str = "") -> Step:
-    """`itemsets` gives the items, perfect, count and bits under `first`. A row without items only takes up room.
+    """Run a walk under each frequent item, within the bounds, and keep any further column `more`.
 
-    `more` is a further column to keep.
+    `itemsets` gives the items, perfect, count and bits under `first`. A row without items only takes up room.
     """
     return Step(
         "search",
@@ -105,7 +106,7 @@ def under_each_first(plan: Plan, bounds: Bounds, itemsets: Sql, more: str = "") 
 
 
 def _extensions(candidates: Sql, last: Sql, has_room: Sql, plan: Plan, bounds: Bounds) -> Sql:
-    """Of an itemset whose last item and count are in the row `last`."""
+    """Gather the frequent extensions of an itemset whose last item and count are in the row `last`."""
     # Under a limit on size or with exclusions, a row could not stand for all subsets of its perfect extensions.
     is_perfect = Sql("false") if bounds.max_size or bounds.exclusions else sql("count = {last}.count", last=last)
     return sql(
@@ -128,7 +129,7 @@ def _extensions(candidates: Sql, last: Sql, has_room: Sql, plan: Plan, bounds: B
 
 
 def excluded(pairs: Sequence[tuple[int, int]], one: Sql, other: Sql) -> Sql:
-    """Whether two numbers are among the pairs, in either order."""
+    """Test whether two numbers are among the pairs, in either order."""
     if not pairs:
         return Sql("false")
     keys = lookup({f"{min(pair)} {max(pair)}": 0 for pair in pairs})
@@ -136,12 +137,12 @@ def excluded(pairs: Sequence[tuple[int, int]], one: Sql, other: Sql) -> Sql:
 
 
 def folded_sizes(found: Relation) -> Step:
-    """How many rows have each number of perfect extensions."""
+    """Count the rows that have each number of perfect extensions."""
     return Step("folded_sizes", "SELECT cardinality(perfect), count(*) FROM {found} found GROUP BY 1", found=found)
 
 
 def unfolded(found: Relation, numbers: Sequence[int], labels: Sequence[str]) -> Sql:
-    """Each itemset with its `members` and `labels`. `numbers` gives each rank its place in `labels`."""
+    """Select each itemset with its `members` and `labels`. `numbers` gives each rank its place in `labels`."""
     return sql(
         """
         SELECT members, labels, count

@@ -1,9 +1,10 @@
 """The steps that find the values of a feature, such as the customers, for which each rule holds."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 from xdmsql.compile.association.formula_bits import Incidence, Questions, blocks, positions
-from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, identifier, in_shard, joined, refuse_above, sql
+from xdmsql.compile.association.rule_questions import select_list
+from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, in_shard, refuse_above, sql
 
 
 def numbered_features(groups: Sql) -> Step:
@@ -18,7 +19,7 @@ def numbered_features(groups: Sql) -> Step:
 
 
 def holding_features(incidence: Incidence, questions: Questions, groups: Sql, features: Relation, most: int) -> Step:
-    """For each rule and block, the `numbers` of the features that have a group in which the rule holds."""
+    """Find, for each rule and block, the `numbers` of the features with a group in which the rule holds."""
     by_position = sql(
         """
         (SELECT array_agg(coalesce(number, -1) ORDER BY position)
@@ -50,10 +51,8 @@ def pair_count(holding: Relation) -> Step:
     return Step("pair_count", "SELECT coalesce(sum(cardinality(numbers)), 0) FROM {holding} rule", holding=holding)
 
 
-def feature_result(
-    rules: Sql, shown: Sequence[tuple[str, Sql]], holding: Relation, features: Relation, name: str
-) -> Step:
-    """Each rule with the `shown` columns, and its features as rule elements of that `name`."""
+def feature_result(rules: Sql, shown: Mapping[str, Sql], holding: Relation, features: Relation, name: str) -> Step:
+    """Write each rule with the `shown` columns, and its features as rule elements of that `name`."""
     return Step(
         "rules_with_features",
         """
@@ -64,7 +63,7 @@ def feature_result(
         FROM {rules} rule
         LEFT JOIN (SELECT id, array_agg(ROW(numbers)) AS found FROM {holding} rule GROUP BY id) holding USING (id)
         """,
-        shown=joined(", ", (sql("{value} AS {name}", value=value, name=identifier(name)) for name, value in shown)),
+        shown=select_list(shown),
         prefix=f"{name}=",
         features=features,
         rules=rules,

@@ -46,7 +46,7 @@ class Questions:
     by_part: bool  # each has a `part`, and is asked only there
 
     def with_bits(self) -> Sql:
-        """Those of a `block`, with `body_bits` and `head_bits`. It ends in a condition."""
+        """Select the questions of a `block`, with `body_bits` and `head_bits`. It ends in a condition."""
         return sql(
             "SELECT *, {body} AS body_bits, {head} AS head_bits FROM {rows} question WHERE {in_part}",
             body=self.bits("body"),
@@ -79,7 +79,7 @@ def with_weight_digits(memberships: Sql, groups: Sql, items: int, digits: int) -
 
 
 def blocks(incidence: Incidence) -> Sql:
-    """Each with its `matrix`, in which the item 0 is in no group."""
+    """Select the blocks of groups, each with its `matrix`, in which the item 0 is in no group."""
     # Appending nothing unpacks a stored bitmap once, where each block would otherwise do it again. The bitmaps
     # of very many items are nearly empty, and stay compressed.
     is_sparse = incidence.block_width < _WIDEST_BLOCK and incidence.items * incidence.groups > _MOST_UNPACKED
@@ -106,7 +106,7 @@ def blocks(incidence: Incidence) -> Sql:
 
 
 def counted_rules(incidence: Incidence, questions: Questions, carried: Sequence[str], wanted: Collection[str]) -> Step:
-    """For each question and part: the `carried` columns, and those of the WEIGHTS that are `wanted`."""
+    """Give, for each question and part, the `carried` columns and those of the WEIGHTS that are `wanted`."""
     digits = [
         sql(", {bits} AS digit_{n}", bits=_row(Sql(str(incidence.items + 1 + n))), n=n) for n in range(incidence.digits)
     ]
@@ -132,7 +132,7 @@ def counted_rules(incidence: Incidence, questions: Questions, carried: Sequence[
 
 
 def positions(bits: Sql) -> Sql:
-    """The `position` of each group whose bit is set, within a `block`."""
+    """Select the `position` of each group whose bit is set, within a `block`."""
     return sql(
         """
         SELECT position
@@ -145,7 +145,7 @@ def positions(bits: Sql) -> Sql:
 
 
 def holding_groups(incidence: Incidence, questions: Questions, groups: Sql) -> Sql:
-    """The groups in which the body and head of the one question hold."""
+    """Select the groups in which the body and head of the one question hold."""
     return sql(
         """
         SELECT * FROM {groups} one WHERE position IN (

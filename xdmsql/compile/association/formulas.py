@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import count
 
 AND, OR, NOT = "AND", "OR", "NOT"
 
@@ -31,7 +32,7 @@ ALWAYS = Compound(AND, ())
 
 
 def connected(connective: str, parts: Iterable[Formula]) -> Formula:
-    """An AND or OR, without the brackets that say nothing."""
+    """Join formulas by AND or OR, without the brackets that say nothing."""
     flat = [inner for part in parts for inner in operands(part, connective)]
     return flat[0] if len(flat) == 1 else Compound(connective, tuple(flat))
 
@@ -54,15 +55,10 @@ def substituted(formula: Formula, replacement: Callable[[Atom], Formula]) -> For
     return Compound(formula.connective, tuple(substituted(part, replacement) for part in formula.parts))
 
 
-def shape_of(formula: Formula) -> tuple[Formula, list[str | int]]:
-    """The formula over the variables 0, 1, … from left to right, and the item that each stands for."""
-    items: list[str | int] = []
-
-    def variable(atom: Atom) -> Atom:
-        items.append(atom.item)
-        return Atom(len(items) - 1)
-
-    return substituted(formula, variable), items
+def shape_of(formula: Formula) -> Formula:
+    """Replace a formula's items by the variables 0, 1, … from left to right."""
+    variables = count()
+    return substituted(formula, lambda _: Atom(next(variables)))
 
 
 def written_label(label: str) -> str:
@@ -73,7 +69,7 @@ def written_label(label: str) -> str:
 
 
 def written(formula: Formula, item: Callable[[str | int], str] = lambda label: written_label(str(label))) -> str:
-    """Text that parses back to the formula. Mixed connectives are always bracketed."""
+    """Write a formula as text that parses back to it. Mixed connectives are always bracketed."""
     if isinstance(formula, Atom):
         return item(formula.item)
     parts = [

@@ -28,7 +28,7 @@ class Item:
 
 
 def grouped(keys: Values, channels: Sequence[Sequence[Values]]) -> Groups:
-    """`channels` has, for each channel, the queries that give its group_key and value."""
+    """Unite the queries that give the group_key and value of each channel."""
     parts = [(number, values) for number, channel in enumerate(channels) for values in channel]
     integers = frozenset.intersection(*(values.integers for _, values in parts))
     template = "SELECT group_key, {number} AS channel, {value} AS value FROM ({query}) found"
@@ -38,7 +38,7 @@ def grouped(keys: Values, channels: Sequence[Sequence[Values]]) -> Groups:
 
 
 def frequent_items(groups: Groups, postings: Relation, min_count: int, most: int) -> Step:
-    """From the commonest down, each with its spellings before trimming."""
+    """List the frequent items from the commonest down, each with its spellings before trimming."""
     return Step(
         "frequent_items",
         """
@@ -73,7 +73,7 @@ def commonest_items(groups: Groups, most: int) -> Step:
 
 
 def groups_holding(groups: Groups, items: Sequence[tuple[int, str]], *, by_position: bool) -> Step:
-    """The groups that have all the items, each given by channel and value."""
+    """Find the groups that have all the items, each given by channel and value."""
     return Step(
         "groups_holding",
         """
@@ -101,7 +101,7 @@ def listed_groups(names: Relation) -> Step:
 
 
 def numbered_postings(groups: Groups, postings: Relation, items: Sequence[Item], first: int) -> Sql:
-    """Those of some items, with a number for each as `item`."""
+    """Select the postings of some items, with a number for each as `item`."""
     spelt = [(item.channel, one, n) for n, item in enumerate(items, first) for one in sorted(set(item.spellings))]
     channels, values, numbers = zip(*spelt, strict=True)
     return sql(
@@ -118,7 +118,7 @@ def numbered_postings(groups: Groups, postings: Relation, items: Sequence[Item],
 
 
 def baskets(positions: Sql) -> Step:
-    """Each group as the sorted ranks of its frequent items."""
+    """Encode each group as the sorted ranks of its frequent items."""
     return Step(
         "baskets",
         f"""

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import accumulate
+from typing import NamedTuple
 
 from xdmsql.compile.association.basket_tables import Totals
 from xdmsql.compile.association.itemset_results import KEY_BYTES, partition_column
@@ -14,15 +15,14 @@ from xdmsql.compile.measures import Counts
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, all_of, in_shard, refuse_above, sql, union_all
 
 
-@dataclass(frozen=True)
-class Cardinality:
+class Cardinality(NamedTuple):
     least: int
     most: int | None
 
 
 @dataclass(frozen=True)
 class RuleForm:
-    """Items are numbered by role: first those for bodies only, then those for both, then those for heads only."""
+    """What rules must be like. Items are numbered by role: for bodies only, for both, then for heads only."""
 
     body: Cardinality
     head: Cardinality
@@ -43,12 +43,12 @@ def headless(itemsets: Relation, form: RuleForm) -> Sql:
         """,
         first=form.first_for_head,
         itemsets=itemsets,
-        only=Sql(" WHERE listed" * form.has_subsets),
+        only=Sql(" WHERE listed" if form.has_subsets else ""),
     )
 
 
 def grown_heads(rules: Sql, itemsets: Relation, form: RuleForm) -> Sql:
-    """With the last member moved first, the rules of one itemset come sorted already."""
+    """Move one more item to each head, if the rule stays confident. Last first, an itemset's rules come sorted."""
     confidence = form.thresholds.get("confidence", Fraction(0))
     return sql(
         """
@@ -74,7 +74,7 @@ def confident_rules(rules: Sql, head_size: int, most: int) -> Step:
 
 
 def accepted_rules(levels: Sequence[Sql], itemsets: Relation, form: RuleForm) -> Sql:
-    """The rules that meet all thresholds and sizes, as the ids of their parts."""
+    """Select the rules that meet all thresholds and sizes, as the ids of their parts."""
     counts = _counts(Sql("body_count"), form.totals)
     conditions = [
         *([sql("cardinality(head.members) >= {least}", least=form.head.least)] if form.head.least > 1 else []),
@@ -104,14 +104,14 @@ def accepted_rules(levels: Sequence[Sql], itemsets: Relation, form: RuleForm) ->
 
 
 def of_itemsets(accepted: Sql, ids: range, most: int) -> Sql:
-    """The rules that come from some of the itemsets."""
+    """Select the rules that come from some of the itemsets."""
     some = "SELECT * FROM ({rules}) rule WHERE itemset BETWEEN {low} AND {high}"
     rules = sql(some, rules=accepted, low=ids.start, high=ids.stop - 1)
     return sql("({rules})", rules=at_most("accepted_rules", rules, most).query())
 
 
 def meeting_thresholds(recounted: Relation, itemsets: Relation, form: RuleForm) -> Step:
-    """Of rules whose count is not that of an itemset, and so may fall short of the support too."""
+    """Filter rules whose count is not that of an itemset, and so may fall short of the support too."""
     return Step(
         "accepted_rules",
         """
@@ -127,7 +127,7 @@ def meeting_thresholds(recounted: Relation, itemsets: Relation, form: RuleForm) 
 
 
 def in_order(accepted: Sql) -> Sql:
-    """Only the ids are sorted, and the wide labels joined afterwards."""
+    """Number the rules. Only the ids are sorted, and the wide labels joined afterwards."""
     return sql(
         """
         (SELECT body_id, head_id, count, row_number() OVER (ORDER BY itemset, body_id) AS id
@@ -138,7 +138,7 @@ def in_order(accepted: Sql) -> Sql:
 
 
 def to_choose_from(accepted: Relation, itemsets: Relation, form: RuleForm, *, with_bodies: bool) -> Sql:
-    """As `compile.pruning` takes them."""
+    """Select the rules as `rule_pruning` takes them."""
     counts = _counts(Sql("body.count"), form.totals)
     return sql(
         """
@@ -172,7 +172,7 @@ def rule_result(rules: Sql, itemsets: Relation, form: RuleForm, measures: Sequen
         JOIN {itemsets} head ON head.id = head_id AND {short_head}
         """,
         partition=partition_column(form.totals, Sql("head.part")),
-        labels=Sql("body.titles AS body_labels, head.titles AS head_labels, " * labelled),
+        labels=Sql("body.titles AS body_labels, head.titles AS head_labels, " if labelled else ""),
         count=form.totals.true_weight(Sql("rule.count")),
         measures=_counts(Sql("body.count"), form.totals).columns(measures),
         rules=rules,
@@ -182,7 +182,7 @@ def rule_result(rules: Sql, itemsets: Relation, form: RuleForm, measures: Sequen
 
 
 def in_sequence(parts: Sequence[Relation], columns: Sequence[str]) -> Step:
-    """Results whose ids each start from 1, as one. `columns` are all but the id."""
+    """Append results whose ids each start from 1, and number them as one. `columns` are all but the id."""
     template = f"SELECT id + {{before}} AS id, {', '.join(columns)} FROM {{part}} rule"
     starts = accumulate((part.rows for part in parts), initial=0)
     queries = (sql(template, before=before, part=part) for part, before in zip(parts, starts, strict=False))
@@ -190,7 +190,7 @@ def in_sequence(parts: Sequence[Relation], columns: Sequence[str]) -> Step:
 
 
 def best_confidence(itemsets: Relation, form: RuleForm) -> Step:
-    """Of the rules with one item as head, or null where there are none; and the highest count of an itemset."""
+    """Find the highest confidence of a rule with one item as head, and the highest count of an itemset."""
     return Step(
         "best_confidence",
         "SELECT max(count::float8 / body_count), (SELECT max(count) FROM {itemsets} itemset) FROM {rules} rule",

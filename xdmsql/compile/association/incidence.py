@@ -13,7 +13,7 @@ def placed_groups(baskets: Baskets) -> Sql:
 
 
 def parts(baskets: Baskets, **bounds: Sequence[int]) -> Sql:
-    """Each with its `partition`, the `start` and `size` of its positions, its weight as `groups`, and `bounds`."""
+    """Select each part's `partition`, the `start` and `size` of its positions, its weight as `groups`, and `bounds`."""
     each = baskets.partitions
     numbers = {"size": [one.groups for one in each], "groups": [one.weight for one in each], **bounds}
     return sql(
@@ -35,13 +35,13 @@ def heaviest(baskets: Baskets) -> Step:
 
 
 def renumbered(known: Sql, numbers: Mapping[int, int]) -> Sql:
-    """An item of the baskets under its number among those that are asked about, or else 0."""
+    """Give an item of the baskets its number among those that are asked about, or else 0."""
     table = array((numbers.get(item, 0) for item in range(max(numbers, default=0) + 1)), "integer")
     return sql("coalesce(({table})[{known} + 1], 0)", table=table, known=known)
 
 
 def memberships(baskets: Baskets, numbers: Mapping[int, int]) -> Sql:
-    """The `position` and `item` of each membership of the items that `numbers` renumbers. One may come repeatedly."""
+    """Select the `position` and `item` of each membership of the items in `numbers`. One may come repeatedly."""
     lines = baskets.lines.of_items(numbers)
     number = renumbered(Sql("item"), numbers)
     numbered = sql("SELECT *, {number} AS number FROM ({postings}) posting", number=number, postings=lines.postings)
@@ -52,7 +52,7 @@ def memberships(baskets: Baskets, numbers: Mapping[int, int]) -> Sql:
 
 
 def items_called(items: Relation, words: Collection[str], *, any_case: bool) -> Step:
-    """Those with one of the words as their value or label: item, channel, name, value and label."""
+    """Find the item, channel, name, value and label of the items with one of the words as value or label."""
     fold = 'lower({} COLLATE "C")' if any_case else "{}"
     matches = (f"{fold.format(column)} IN (SELECT {fold.format('word')} FROM word)" for column in ("value", "label"))
     return Step(

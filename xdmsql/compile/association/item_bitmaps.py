@@ -6,7 +6,7 @@ from xdmsql.steps import HASH_JOINS, Sql, Step, in_shard, literal, sql
 
 
 def item_bitmaps(positions: Sql, width: int) -> Step:
-    """Of rows with `item` and `position`."""
+    """Make each item's bitmap from rows with `item` and `position`."""
     return Step(
         "item_bitmaps",
         f"""
@@ -21,7 +21,7 @@ def item_bitmaps(positions: Sql, width: int) -> Step:
 
 
 def posting_bitmaps(postings: Sql, keys: range) -> Step:
-    """Of postings with `item`, whose integer keys lie so close together that they serve as positions."""
+    """Make each item's bitmap from postings whose integer keys lie so close that they serve as positions."""
     position = sql("(number - {least}::bigint)::integer", least=keys.start) if keys.start else NUMBER_AS_POSITION
     return Step(
         "item_bitmaps",

@@ -27,7 +27,7 @@ class Member:
 
 
 def of_members(values: Sequence[str]) -> Sql:
-    """An array with the value for each number in `members`."""
+    """Make an array with the value for each number in `members`."""
     return sql("ARRAY(SELECT {values} ->> number FROM unnest(members) number)", values=lookup(values))
 
 
@@ -38,7 +38,7 @@ def of_first_member(values: Sequence[int]) -> Sql:
 
 
 def within(members: Sequence[Member], side: int, least: int, most: int | None) -> Sql:
-    """Whether an itemset has the required items of a schema, and a size that fits."""
+    """Test whether an itemset has the required items of a schema, and a size that fits."""
     conditions = [sql("cardinality(members) >= {least}", least=least)] if least > 1 else []
     conditions += [sql("cardinality(members) <= {most}", most=most)] if most else []
     return all_of([*conditions, has_required([one.required and one.roles[side] for one in members], members)])
@@ -66,7 +66,7 @@ def such_that(itemsets: Sql, condition: Sql) -> Sql:
 
 
 def numbered_itemsets(itemsets: Sql) -> Step:
-    """`key` has KEY_BYTES for each member. It hashes several times as fast as an array."""
+    """Give itemsets an id, and a `key` of KEY_BYTES a member, which hashes far faster than an array."""
     return Step(
         "itemsets",
         f"""
@@ -91,7 +91,7 @@ def itemset_result(itemsets: Sql, totals: Totals, top: int | None, *, labelled: 
         """,
         order=Sql("place" if top else _SHORTEST_FIRST),
         partition=partition_column(totals, Sql("part")),
-        labels=Sql("titles AS labels," * labelled),
+        labels=Sql("titles AS labels," if labelled else ""),
         count=totals.true_weight(Sql("count")),
         groups=totals.weight(Sql("part")),
         itemsets=top_itemsets(itemsets, top) if top else itemsets,
@@ -99,7 +99,7 @@ def itemset_result(itemsets: Sql, totals: Totals, top: int | None, *, labelled: 
 
 
 def partition_column(totals: Totals, part: Sql) -> Sql:
-    """With its comma, or nothing."""
+    """Write the column `partition` with its comma for a select list, or nothing without partitions."""
     if not totals.partitioned:
         return Sql("")
     values = lookup([one.value for one in totals.partitions])

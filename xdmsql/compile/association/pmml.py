@@ -11,7 +11,7 @@ _RULE_MEASURES = ("lift", "leverage")
 
 
 def partitions(table: Table) -> Step:
-    """For each, in order: its value, its number of groups, its least support and confidence, and its rows without."""
+    """List each partition's value, number of groups, least support and confidence, and rows without a support."""
     held = {column.name for column in table.columns}
     return Step(
         "partitions",
@@ -27,7 +27,7 @@ def partitions(table: Table) -> Step:
 
 
 def association_model(table: Table, partition: str | None, names: Sequence[str], start: str, schema: str) -> Step:
-    """Up to the end tag. `start` is the start tag without the sizes and the >, and `schema` the MiningSchema."""
+    """Write a model up to its end tag. `start` is its start tag without the sizes and the >."""
     held = {column.name for column in table.columns}
     has_rules = "body" in held
     sides = {"body": "body_labels", "head": "head_labels"} if has_rules else {"items": "labels"}

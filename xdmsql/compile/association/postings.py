@@ -19,16 +19,16 @@ def passes_for(rows: int, *, integers: int = 0, texts: int = 0) -> int:
 
 
 def by_channel(columns: str, channels: int) -> dict[str, Sql]:
-    """The `channel` to select and the `key` to group by. Hashing a constant channel would take a fifth of the time."""
+    """Give the `channel` to select and the `key` to group by. Hashing a constant one takes a fifth of the time."""
     if channels == 1:
         return {"channel": Sql("0 AS channel"), "key": Sql(columns)}
     return {"channel": Sql("channel"), "key": Sql(f"channel, {columns}")}
 
 
 def postings(lines: Sql, by: str, packed: Sequence[str], channels: int, passes: int) -> list[Step]:
-    """Each of the `packed` columns, of which one is group_key, becomes an array. Each pass takes some of the groups."""
+    """Gather each `packed` column, one of them group_key, into arrays. Each pass takes some of the groups."""
     arrays = ", ".join(f"array_agg({column}) AS {column}" for column in packed)
-    chosen = "WHERE (hash_array(ARRAY[group_key]) & 1048575) % {passes} = {number}" * (passes > 1)
+    chosen = "WHERE (hash_array(ARRAY[group_key]) & 1048575) % {passes} = {number}" if passes > 1 else ""
     template = f"SELECT {{channel}}, {by}, count(*), {arrays} FROM ({{lines}}) line {chosen} GROUP BY {{key}}"
     return [
         Step("postings", template, lines=lines, passes=passes, number=number, **by_channel(by, channels))
@@ -50,14 +50,14 @@ def every(rows: Sql) -> Sql:
 
 
 def unpacked(rows: Sql, carried: Sequence[str], packed: Sequence[str]) -> Sql:
-    """The lines of some postings."""
+    """Select the lines of some postings."""
     # The planner expects 10 rows of an array and 1,000 of a series, so with this empty one it does not hash the lines.
     outputs = [*carried, *(f"unnest({column}) AS {column}" for column in packed), "generate_series(1, -count) AS many"]
     return sql(f"SELECT {', '.join(outputs)} FROM ({{rows}}) posting", rows=rows)
 
 
 def numbered_keys(keys: Values, gaps: Sequence[str] = ()) -> Step:
-    """The `position` of each group, and each of its spellings as `group_key`. On a cluster, positions skip some.
+    """Give each group a `position`, beside each of its spellings as `group_key`. On a cluster, they skip some.
 
     Text keys also count their units' `gaps`, and those that are missing or blank stay as nulls.
     """
@@ -79,7 +79,7 @@ def numbered_keys(keys: Values, gaps: Sequence[str] = ()) -> Step:
 
 
 def by_group(lines: Sql, keys: Values) -> Sql:
-    """For FROM."""
+    """Make lines a FROM item in which, on a cluster, those of one group lie on one shard."""
     return placed(sql("({lines})", lines=lines), by=keys.value("group_key"))
 
 
@@ -103,7 +103,7 @@ def key_range(keys: Values, gaps: Sequence[str]) -> Step:
 
 
 def positions(rows: Sql, keys: range | Relation, source: Values) -> Sql:
-    """The `item` and `position` of each line of some postings. `keys` are numbered, or else positions already."""
+    """Select the `item` and `position` of each line of some postings. `keys` are numbered, or positions already."""
     lines = by_group(unpacked(rows, ["item"], ["group_key"]), source)
     if isinstance(keys, range):
         template = "SELECT item, (group_key - {least}::bigint)::integer AS position FROM {lines} line"
@@ -112,7 +112,7 @@ def positions(rows: Sql, keys: range | Relation, source: Values) -> Sql:
 
 
 def rarest_first(bitmaps: Sequence[Relation], items: int) -> Sql:
-    """Of bitmaps that are numbered from the commonest item, the first `items` by their ranks."""
+    """Take the first `items` of bitmaps that are numbered from the commonest, and rank them from the rarest."""
     ranked = sql(
         "(SELECT {items} + 1 - item AS item, bits FROM ({bitmaps}) bitmap WHERE item <= {items})",
         items=items,

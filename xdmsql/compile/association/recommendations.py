@@ -6,7 +6,7 @@ from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, identifier, in_shard, 
 
 
 def ranked_questions(questions: Sql, rules: Sql, by: str) -> Step:
-    """With `place`, from the best rule, and `offer`, which is the same for rules with the same head."""
+    """Add `place`, from the best rule, and `offer`, which is the same for rules with the same head."""
     return Step(
         "ranked_rules",
         """
@@ -25,7 +25,7 @@ def ranked_questions(questions: Sql, rules: Sql, by: str) -> Step:
 
 
 def offers(incidence: Incidence, questions: Questions, most: int) -> Step:
-    """For each group, the best rule of each of its best heads. A question's head asks for any of the head's items.
+    """Find the best rule of each of a group's best heads. A question's head asks for any of the head's items.
 
     A rule is unpacked only to the groups that no better rule with its head has taken.
     """
@@ -56,7 +56,7 @@ def offers(incidence: Incidence, questions: Questions, most: int) -> Step:
 
 
 def recommendation_result(offered: Relation, groups: Sql, rules: Sql, most: int, shown: list[str]) -> Step:
-    """`shown` are the columns of the rules that follow each offer."""
+    """Write each group's best offers, each followed by the `shown` columns of its rule."""
     return Step(
         "recommendations",
         """
@@ -92,7 +92,7 @@ def with_same_head(rules: Sql, rule_id: int) -> Step:
 def offering_rules(
     incidence: Incidence, questions: Questions, groups: Sql, unit: str, rules: Sql, shown: list[str]
 ) -> Step:
-    """The ranked questions that make an offer to the group of that name, from the best."""
+    """List the ranked questions that make an offer to the group of that name, from the best."""
     return Step(
         "offering_rules",
         """

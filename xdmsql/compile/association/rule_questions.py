@@ -21,7 +21,7 @@ def chosen_rules(rules: Sql, ids: Sql) -> Step:
 
 
 def members(rules: Sql, side: str) -> Step:
-    """The different members of one side, and the most that a rule has."""
+    """List the different members of one side, each with the size of the longest side that has it."""
     return Step(
         f"{side}_members",
         """
@@ -36,14 +36,14 @@ def members(rules: Sql, side: str) -> Step:
 
 
 def side_texts(rules: Sql, side: str) -> Step:
-    """Of a Boolean rule set: each text, and the first rule with it."""
+    """List each text on one side of a Boolean rule set, and the first rule with it."""
     return Step(
         f"{side}_texts", "SELECT {side}, min(id) FROM {rules} rule GROUP BY 1 ORDER BY 2", side=Sql(side), rules=rules
     )
 
 
 def of_itemsets(rules: Sql, numbers: Sequence[Mapping[str, int]], first_head_shape: int) -> Sql:
-    """Shapes go by size. `numbers` has, for each side, the item of each member."""
+    """Make questions of plain rules, whose shapes go by size. `numbers` has each side's item for each member."""
     items = "array(SELECT ({numbers} ->> member)::integer FROM unnest({side}) member)"
     body, head = (sql(items, numbers=lookup(one), side=Sql(side)) for one, side in zip(numbers, SIDES, strict=True))
     return sql(
@@ -60,7 +60,7 @@ def of_itemsets(rules: Sql, numbers: Sequence[Mapping[str, int]], first_head_sha
 
 
 def of_formulas(rules: Sql, fillings: Sequence[Mapping[str, Filling]]) -> Sql:
-    """`fillings` has, for each side, what each text stands for."""
+    """Make questions of Boolean rules. `fillings` has, for each side, what each text stands for."""
     body, head = (
         sql("unnest({texts}, {rest})", texts=array(side, "text"), rest=_columns(list(side.values())))
         for side in fillings
@@ -91,7 +91,7 @@ def of_queries(bodies: Sequence[Filling], heads: Sequence[Filling]) -> Sql:
 
 
 def listed(cells: Mapping[str, Sequence[str | None]]) -> Sql:
-    """Rows with these columns of text, and an id from 1."""
+    """Select rows with these columns of text, and an id from 1."""
     return sql(
         "(SELECT * FROM unnest({columns}) WITH ORDINALITY listed ({names}, id))",
         columns=joined(", ", (sql("{texts}::text[]", texts=array_text(texts)) for texts in cells.values())),
@@ -105,7 +105,7 @@ def _columns(fillings: Sequence[Filling]) -> Sql:
 
 
 def in_own_parts(questions: Sql, rules: Sql, parts: Sql) -> Sql:
-    """Without those whose partition the data lacks."""
+    """Give each question the part of its rule, and drop those whose partition the data lacks."""
     return sql(
         """
         SELECT question.*, part FROM ({questions}) question JOIN {rules} rule USING (id)
@@ -126,7 +126,10 @@ def index_parts(questions: Relation) -> Step:
 
 
 def with_counts(rules: Sql, shown: Sequence[str], counted: Relation, parts: Sql, *, in_each_part: bool) -> Sql:
-    """The rules as `compile.pruning` takes them, with their id as `tie`. One that meets no group has counts of 0."""
+    """Select rules as `rule_pruning` takes them, with their id as `tie`. One that meets no group counts 0."""
+    columns = [identifier("rule", name) for name in shown]
+    if in_each_part:
+        columns.append(Sql("part.partition::text"))
     return sql(
         """
         (SELECT id AS tie, {shown}, coalesce(part, 0) AS part, coalesce(counted.count, 0) AS count,
@@ -134,9 +137,7 @@ def with_counts(rules: Sql, shown: Sequence[str], counted: Relation, parts: Sql,
                 coalesce(groups, 0) AS groups, cases
          FROM {rules} rule {join} {counted} counted USING (id) LEFT JOIN {parts} part USING (part))
         """,
-        shown=joined(
-            ", ", [*(identifier("rule", name) for name in shown), *[Sql("part.partition::text")] * in_each_part]
-        ),
+        shown=joined(", ", columns),
         rules=rules,
         join=Sql("JOIN" if in_each_part else "LEFT JOIN"),
         counted=counted,
@@ -150,12 +151,12 @@ def with_support(rules: Sql, min_weights: Sequence[int]) -> Sql:
 
 
 def with_prefix(side: str, prefix: str) -> Sql:
-    """Bare members as name=value."""
+    """Write a side's bare members as name=value."""
     return sql("array(SELECT {prefix} || unnest({side}))", prefix=prefix, side=identifier(side))
 
 
 def measure_columns(names: Sequence[str], *, some_headless: bool) -> Sql:
-    """A query without a head has only the first, which is the support."""
+    """Write a select list of measures. A query without a head has only the first, which is the support."""
     if not some_headless:
         return COUNTS.columns(names)
     template = "CASE WHEN head IS NOT NULL THEN {value} END AS {name}"
@@ -163,13 +164,17 @@ def measure_columns(names: Sequence[str], *, some_headless: bool) -> Sql:
     return joined(",\n", [COUNTS.columns(names[:1]), *of_rules])
 
 
+def select_list(columns: Mapping[str, Sql]) -> Sql:
+    return joined(", ", (sql("{v} AS {n}", v=value, n=identifier(name)) for name, value in columns.items()))
+
+
 def measured_result(rules: Sql, order: str | None, shown: Mapping[str, Sql], measures: Sql) -> Step:
-    """Numbered in that `order`, or else by `tie`."""
+    """Write rules with their measures, numbered in that `order`, or else by `tie`."""
     return Step(
         "rules",
         "SELECT {id} AS id, {shown}, {measures} FROM {rules} rule",
         id=Sql(f"row_number() OVER (ORDER BY {order})" if order else "tie"),
-        shown=joined(", ", (sql("{v} AS {n}", v=value, n=identifier(name)) for name, value in shown.items())),
+        shown=select_list(shown),
         measures=measures,
         rules=rules,
     ).with_settings(**HASH_JOINS)

@@ -35,8 +35,8 @@ class Literal:
 
 
 def sides(size: int, allowed: Collection[str]) -> list[Formula]:
-    """With that many literals, over the variables 0, 1, … from left to right."""
-    return [shape_of(form)[0] for form in _forms(size, allowed, None)]
+    """List the shapes with that many literals, over the variables 0, 1, … from left to right."""
+    return [shape_of(form) for form in _forms(size, allowed, None)]
 
 
 def _forms(size: int, allowed: Collection[str], within: str | None) -> list[Formula]:
@@ -65,10 +65,10 @@ def literals(side: Formula, *, alternative: bool = False) -> list[Literal]:
 
 
 def interchangeable(side: Formula) -> Iterator[tuple[int, int]]:
-    """Pairs of variables that start operands of one shape. With their items in rising order, no formula comes twice."""
+    """Yield the variables that start two operands of one shape. If their items rise, no formula comes twice."""
     if isinstance(side, Compound):
         for one, other in pairwise(side.parts):
-            if shape_of(one)[0] == shape_of(other)[0]:
+            if shape_of(one) == shape_of(other):
                 yield _first_variable(one), _first_variable(other)
         for part in side.parts:
             yield from interchangeable(part)
@@ -79,13 +79,13 @@ def is_list_of_alternatives(side: Formula) -> bool:
 
 
 def is_roundabout(body: Formula, head: Formula) -> bool:
-    """Whether a rule with fewer NOTs says it: NOT a => NOT b is b => a, and a => b OR NOT c is a AND c => b."""
+    """Tell whether fewer NOTs say it: NOT a => NOT b is b => a, and a => b OR NOT c is a AND c => b."""
     negated = [[one for one in literals(side) if one.negated] for side in (body, head)]
     return all(negated) or any(one.alternative for side in negated for one in side)
 
 
 def simpler_rules(body: Formula, head: Formula) -> list[tuple[Formula, Formula]]:
-    """With fewer literals in the body, down to none, or with fewer alternatives in the head."""
+    """List the rules with fewer literals in the body, down to none, or with fewer alternatives in the head."""
     variables = [literal.variable for literal in literals(body)]
     kept = (subset for size in range(len(variables)) for subset in combinations(variables, size))
     options = operands(head, OR)

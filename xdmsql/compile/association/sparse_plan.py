@@ -1,4 +1,4 @@
-"""The bitmaps of pairs of items in sparse data, from what follows their first item in each basket: its rests.
+"""Eclat's plan for sparse data, where a pair's bitmap comes from what follows its first item in baskets: its rests.
 
 An item's rests are joined into one bytea, which is written and read in order. An array of arrays lies scattered in
 memory, and each of its members costs more as it grows.
@@ -33,10 +33,7 @@ def sparse_plan(encoded: Relation, counts: Sequence[int], pairs: float, connecti
     weighted = bool(bounds.weight_bits)
     lows = _pass_starts(counts, pairs, connections)
     first_items = sql(
-        """
-        SELECT *, {least} AS least, rpad('1', least(width, {short}), '0')::varbit AS one
-        FROM ({rests}) item
-        """,
+        "SELECT *, {least} AS least, rpad('1', least(width, {short}), '0')::varbit AS one FROM ({rests}) item",
         short=_SHORT_BITMAP,
         rests=rewritten(_rests(encoded, lows, len(counts), weighted), instead=_placed_rests(encoded, weighted)),
         least=least_by_item(bounds),
@@ -44,10 +41,7 @@ def sparse_plan(encoded: Relation, counts: Sequence[int], pairs: float, connecti
     partners = _partners(len(counts), bounds)
     if not weighted:
         return Plan(first_items, partners, least_under_first(bounds))
-    length = sql(
-        "CASE WHEN width <= {short} THEN width ELSE (width | 255) + 1 END",
-        short=_SHORT_BITMAP,
-    )
+    length = sql("CASE WHEN width <= {short} THEN width ELSE (width | 255) + 1 END", short=_SHORT_BITMAP)
     first_items = sql(
         "SELECT * FROM ({first_items}) item, LATERAL (SELECT {planes} FROM unnest(weights) weight) planes",
         first_items=first_items,
@@ -58,12 +52,12 @@ def sparse_plan(encoded: Relation, counts: Sequence[int], pairs: float, connecti
 
 
 def may_overflow(counts: Sequence[int], longest: int) -> bool:
-    """Whether `most_members` could pass MOST_MEMBERS, where no basket is longer than `longest`."""
+    """Tell whether `most_members` could pass MOST_MEMBERS, where no basket is longer than `longest`."""
     return any(count * min(longest, len(counts) - rank) > MOST_MEMBERS for rank, count in enumerate(counts))
 
 
 def most_members(encoded: Relation) -> Step:
-    """The most that an item and its rests have."""
+    """Find the most members that one item and its rests have."""
     members = sql(
         """
         SELECT item, sum(members) AS members
@@ -112,7 +106,7 @@ def _partners(items: int, bounds: Bounds) -> Sql:
 
 
 def _pass_starts(counts: Sequence[int], pairs: float, connections: int) -> list[int]:
-    """Large data is taken in passes, each for a range of items."""
+    """Cut the items into ranges, so that large data is taken in one pass for each."""
     so_far = list(accumulate(counts, initial=0))
     # The rarest items have rests of twice the mean length.
     each = _REST_BYTES + 2 * _MEMBER_BYTES * pairs / max(so_far[-1], 1)
@@ -121,10 +115,10 @@ def _pass_starts(counts: Sequence[int], pairs: float, connections: int) -> list[
 
 
 def _gathered(memberships: Sql, weighted: bool, *, sort: bool = False) -> Sql:
-    """Each item with its `rests`, their number as `width`, and in the same order their `weights`."""
-    order = " ORDER BY item" * sort
+    """Select each item with its `rests`, their number as `width`, and in the same order their `weights`."""
+    order = " ORDER BY item" if sort else ""
     count = f"sum(weight{order})::bigint" if weighted else f"count(item{order})"
-    weights = ", array_agg(weight) FILTER (WHERE rest IS NOT NULL) AS weights" * weighted
+    weights = ", array_agg(weight) FILTER (WHERE rest IS NOT NULL) AS weights" if weighted else ""
     return sql(
         f"""
         SELECT item, {count} AS count, string_agg(rest, '') AS rests, count(rest)::integer AS width{weights}
@@ -135,8 +129,8 @@ def _gathered(memberships: Sql, weighted: bool, *, sort: bool = False) -> Sql:
 
 
 def _memberships(encoded: Relation, weighted: bool, *, in_passes: bool = False) -> Sql:
-    """Each `item` of each basket, and its `rest` or null. A basket's last member starts with a byte of 1, not 0."""
-    weight = ", weight" * weighted
+    """Select each `item` of each basket, and its `rest` or null. A basket's last member starts with a byte 1."""
+    weight = ", weight" if weighted else ""
     start, stop = ("width_bucket(low, items) + 1", "width_bucket(high, items)") if in_passes else ("1", "size")
     return sql(
         f"""
@@ -164,5 +158,5 @@ def _rests(encoded: Relation, lows: Sequence[int], items: int, weighted: bool) -
 
 
 def _placed_rests(encoded: Relation, weighted: bool) -> Sql:
-    """For a cluster, where each item's rests go to one shard. There they are sorted, which needs no passes."""
+    """Gather rests on a cluster, where each item's go to one shard. They are sorted, which needs no passes."""
     return _gathered(placed(_memberships(encoded, weighted), by=Sql("item")), weighted, sort=True)

@@ -37,7 +37,7 @@ class BasketWriter:
             raise InputError("--min-groups leaves out small partitions. Add --partition.")
 
     def expression(self, text: str) -> str:
-        """Over a group's elements, and those within them."""
+        """Resolve the bare names in XPath over a group's elements, and over those within them."""
         if (re.fullmatch(r"[\w ]+", text) and self.units.has(text)) or re.fullmatch(r"\s*@?[^\W\d]\w*\s*", text):
             return self.units.field(text)
         return self.units.expression(text, within=True)
@@ -94,7 +94,7 @@ class BasketWriter:
             set_attribute(element, "except", " ".join([*element.get("except", "").split(), *names]))
 
     def _add_bins(self) -> None:
-        """Each is 4, age=4 or age=18,30,65."""
+        """Write --bins, each of which is like 4, age=4 or age=18,30,65."""
         bins = self._options.bins
         if isinstance(bins, Mapping):
             bins = [
@@ -115,7 +115,7 @@ class BasketWriter:
         return elements
 
     def _elements_for(self, field: str) -> list[XmlElement]:
-        """A column of @* gets elements of its own."""
+        """Find the RULE-ELEMENTs of a field. A column of @* gets elements of its own."""
         path = self.units.field(field)
         name = element_name(path)
         found = [element for element in self.statement.iter("RULE-ELEMENT") if element.get("name") == name]
@@ -162,7 +162,7 @@ class BasketWriter:
 
 
 def _beside(item: str, label: str) -> str:
-    """The label under the item's own predicate, if both are fields of the same elements."""
+    """Put a label's path under the item's own predicate, if both are fields of the same elements."""
     (holder, _, _), (same, _, field) = item.rpartition("/"), label.rpartition("/")
     return f"{holder}/{field}" if same and unfiltered(holder) == same else label
 

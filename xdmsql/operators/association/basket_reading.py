@@ -1,6 +1,5 @@
 """From GROUPING, WEIGHT, PARTITION, TAXONOMY and some schemas to baskets."""
 
-import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,6 +12,7 @@ from xdmsql.compile.association.grouping.ancestry import NO_ANCESTRY
 from xdmsql.compile.association.grouping.gaps import finds_nothing, gaps_of
 from xdmsql.compile.association.grouping.group_conditions import group_condition
 from xdmsql.compile.association.grouping.source_lines import Keys
+from xdmsql.compile.measures import support_count
 from xdmsql.compile.selection import Selection, Values
 from xdmsql.errors import InputError, LimitError, counted, did_you_mean
 from xdmsql.language.statement import Clause
@@ -35,7 +35,7 @@ Details = Callable[[Selection], Mapping[str, Sql]]
 
 
 @dataclass(frozen=True)
-class _Reading:
+class _SourceQueries:
     keys: Keys
     channels: list[Channel]
     elements: list[tuple[str, Clause]]
@@ -55,15 +55,16 @@ def read_baskets(
     ranges_of: Iterable[str] = (),
     details: Details | None = None,
 ) -> Baskets:
-    """`feature` parts groups as a partition does. `details` gives more columns for `lines`.
+    """Read a statement's groups and items into work tables.
 
-    `ranges_of` are items as results show them. Numbers are cut so that the ranges among those are kept.
+    `feature` parts groups as a partition does, and `details` gives more columns for the lines. Numbers are cut so that
+    the ranges among the items `ranges_of` are kept.
     """
     if isinstance(known := statement.get(READ_BASKETS), Baskets):
         return known
     runner, weighting = context.runner, _weighting(statement)
     taxonomy, partition = statement.find("TAXONOMY"), statement.find("PARTITION")
-    build = partial(_reading, statement, schemas, feature, details)
+    build = partial(_source_queries, statement, schemas, feature, details)
     with context.select(source or statement.one("SOURCE"), build) as reading:
         size = context.estimated_rows(reading.lines.query)
         split = size >= eclat.SPLIT_ROWS
@@ -114,42 +115,42 @@ def read_baskets(
 
 
 def selections(statement: Clause, schemas: Sequence[Clause], details: Details) -> list[Selecting]:
-    """Those that `read_baskets` makes."""
+    """List the selections that `read_baskets` makes of its sources."""
     taxonomies = ((one, partial(taxonomy_links, one, ())) for one in statement.all("TAXONOMY"))
-    return [(statement.one("SOURCE"), partial(_reading, statement, schemas, None, details)), *taxonomies]
+    return [(statement.one("SOURCE"), partial(_source_queries, statement, schemas, None, details)), *taxonomies]
 
 
 def with_ranges(statement: Clause, members: Iterable[str]) -> Clause:
-    """A statement whose numbers are cut so that the ranges among these items are kept."""
+    """Make a statement cut its numbers so that the ranges among these items are kept."""
     return replace(statement, values={**statement.values, KEPT_RANGES: tuple(members)})
 
 
 def with_baskets(statement: Clause, baskets: Baskets) -> Clause:
-    """A statement that need not read its source again."""
+    """Give a statement its baskets, so that it need not read its source again."""
     return replace(statement, values={**statement.values, READ_BASKETS: baskets})
 
 
 def min_weights(totals: Totals, support: Clause, partition: Clause | None = None) -> list[int]:
-    """For each partition, what the threshold or count of a SUPPORT or a LEVEL comes to."""
+    """Give, for each partition, the weight that the threshold or count of a SUPPORT or a LEVEL comes to."""
     least = max(support.get("count", 0), partition.get("min-count", 0) if partition else 0)
     whole = least * 10**totals.scale if totals.scale >= 0 else -(-least // 10**-totals.scale)
-    shares = (math.ceil(support.get("threshold", 0) * one.weight) for one in totals.partitions)
-    return [min(max(1, whole, share), 2**62) for share in shares]
+    shares = (support_count(support.get("threshold", 0), one.weight) for one in totals.partitions)
+    return [min(max(whole, share), 2**62) for share in shares]
 
 
 def items_named(context: Context, baskets: Baskets, clause: Clause) -> list[tuple[int, int, str]]:
-    """The item, channel and text of what a REQUIRE or a BAR names."""
+    """Find the item, channel and text of what a REQUIRE or a BAR names."""
     text = clause["value"]
     if (found := context.runner.fetch(numbered_items.matching(baskets.items, text))) or not baskets.items.rows:
         return found
     near = (one for (one,) in context.runner.fetch(numbered_items.alike(baskets.items, text)))
-    hint = did_you_mean(text, near) + " For several items, repeat the option." * ("," in text)
+    hint = did_you_mean(text, near) + (" For several items, repeat the option." if "," in text else "")
     raise InputError(f'{clause.name} value="{text}" occurs nowhere among the selected items.{hint}', clause.place)
 
 
-def _reading(
+def _source_queries(
     statement: Clause, schemas: Sequence[Clause], feature: XPath | None, details: Details | None, selection: Selection
-) -> _Reading:
+) -> _SourceQueries:
     grouping, weight, partition = statement.one("GROUPING"), statement.find("WEIGHT"), statement.find("PARTITION")
     selection.descend(grouping["select"])
     key = grouping.get("common-value") or selection.unit_name()
@@ -171,11 +172,11 @@ def _reading(
     if distinct := list(dict.fromkeys(labelled)):
         steps["labels"] = source_steps.labels(selection, distinct)
     named = [(name, element) for name, _, element in elements]
-    return _Reading(keys, channels, named, list(columns), lines, steps, list(gaps))
+    return _SourceQueries(keys, channels, named, list(columns), lines, steps, list(gaps))
 
 
-def _read(runner: Runner, reading: _Reading, size: int, *, split: bool) -> dict[str, Relation]:
-    """The `postings`, and what the other steps make."""
+def _read(runner: Runner, reading: _SourceQueries, size: int, *, split: bool) -> dict[str, Relation]:
+    """Run the steps that read the source, and give their tables by name, with the `postings`."""
     by = "partition, value" if "partition" in reading.keys else "value"
     packed = [*(key for key in reading.keys if key != "partition"), *reading.details]
     integers = "group_key" in reading.lines.integers
@@ -222,7 +223,7 @@ def _checked_scale(weight: Clause, context: Context, read: Mapping[str, Relation
 
 
 def _only_positive(weight: XPath) -> str:
-    """Advice, where the weight is made of attributes."""
+    """Suggest a --where that leaves out negative weights, if the weight is made of attributes."""
     paths = (part for part in walk(weight.tree, operands) if isinstance(part, Path))
     tests = (path.steps[0].test for path in paths if [step.axis for step in path.steps] == ["attribute"])
     names = dict.fromkeys(f"@{test.local} >= 0" for test in tests if isinstance(test, NameTest) and test.local)

@@ -22,7 +22,7 @@ _RANGE = re.compile(rf"(?:([^=]*)=)?\[({_BOUND}), ?({_BOUND})\)")
 def cuts_of(
     context: Context, spellings: Relation, elements: Sequence[tuple[str, Clause]], known_items: Iterable[str]
 ) -> dict[str, Sequence[float]]:
-    """By element name. Ranges among `known_items` keep their bounds, so that rules mean the same on other data."""
+    """Find each element's bounds. Ranges among `known_items` keep theirs, so rules mean the same on other data."""
     if not (binned := _binned(elements)):
         return {}
     known: dict[str, set[Range]] = {}
@@ -43,12 +43,12 @@ def cuts_of(
             context.note(f"{name} is not cut into ranges, because of {counted(wrongs, 'value')} other than numbers.")
         has_few = values <= bins[name] and name not in known
         if wrong is None and not (is_one_of_all and (has_few or name in plain)):
-            cuts[name] = _keeping(name, sorted(known.get(name, ())), element.get("cuts") or starts)
+            cuts[name] = _cuts_keeping_ranges(name, sorted(known.get(name, ())), element.get("cuts") or starts)
     return cuts
 
 
-def _keeping(name: str, ranges: Sequence[Range], own: Iterable[float]) -> list[float]:
-    """The element's `own` bounds still cut what lies between the ranges, since weights depend on every item."""
+def _cuts_keeping_ranges(name: str, ranges: Sequence[Range], own: Iterable[float]) -> list[float]:
+    """Keep some ranges whole. The `own` bounds still cut between them, since weights depend on every item."""
     for one, other in pairwise(ranges):
         if other[0] < one[1]:
             both = " and ".join(f"[{low:g},{high:g})" for low, high in (one, other))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from xdmsql.compile.association import boolean_links as linking
 from xdmsql.compile.association import boolean_rules as steps
-from xdmsql.compile.association.boolean_candidates import Space, candidates, capped_uses
+from xdmsql.compile.association.boolean_candidates import CandidateSpace, candidates, capped_uses
 from xdmsql.compile.association.boolean_rules import SHAPE_COLUMNS
 from xdmsql.compile.association.formula_bits import WEIGHTS, Incidence
 from xdmsql.compile.association.formulas import ALWAYS, Atom, Formula
@@ -22,7 +22,7 @@ from xdmsql.errors import LimitError, counted
 from xdmsql.language.statement import Clause
 from xdmsql.mining.eclat import DEFAULT_LIMIT
 from xdmsql.operators.association.basket_reading import items_named
-from xdmsql.operators.association.formula_counting import Asker, Numbering
+from xdmsql.operators.association.formula_counting import FormulaCounter, Numbering
 from xdmsql.operators.association.omissions import Withholds, note_withheld
 from xdmsql.operators.protocol import Context
 from xdmsql.steps import Relation, Sql
@@ -53,41 +53,43 @@ class Item(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Found:
+class BooleanRules:
     rules: Relation
     shapes: Sequence[Formula]
     items: Sequence[Item]  # the first has the number 1
     weaker: int  # rules that met the thresholds and were dropped for a simpler or better one
 
 
-def find_rules(asker: Asker, search: Search, context: Context) -> Found:
-    runner, baskets, gain = asker.runner, asker.baskets, search.gain
+def find_rules(counter: FormulaCounter, search: Search, context: Context) -> BooleanRules:
+    runner, baskets, gain = counter.runner, counter.baskets, search.gain
     too_many = LimitError(
         f"The search for Boolean rules would pass its limit of {context.limit:,} candidates or {MAX_ITEMS:,} items. "
         "Raise the support or the gain, allow fewer literals or connectives, or raise the limit with --limit."
     )
     bounds = parts(baskets, min_count=search.min_weights, floor=search.floors)
-    counts = runner.run(linking.item_counts(asker.item_lists, bounds).kept(), share=True)
+    counts = runner.run(linking.item_counts(counter.item_lists, bounds).kept(), share=True)
     items = list(map(Item._make, runner.fetch(linking.counted_items(baskets, counts, MAX_ITEMS + 1))))
     if len(items) > MAX_ITEMS or (gain is None and 4 * len(items) ** 2 > context.limit):
         raise too_many
     numbering = Numbering({item.known: number for number, item in enumerate(items, 1)})
     for shape in (Atom(0), *(side for rule in search.shapes for side in rule)):
         numbering.shape(shape)
-    incidence = asker.incidence(numbering.items, weighed=True)
-    space = _space(asker, search, context, items, counts, bounds, incidence)
+    incidence = counter.incidence(numbering.items, weighed=True)
+    space = _space(counter, search, context, items, counts, bounds, incidence)
     filled = runner.run(
         candidates(search.shapes, numbering.shapes, space, context.limit).refusing_with(too_many), share=True
     )
-    weighed = _counted(asker, incidence, filled, list(numbering.shapes), bounds)
+    weighed = _counted(counter, incidence, filled, list(numbering.shapes), bounds)
     required = {
-        side: [[numbering.items.get(item, 0) for item in named] for named in _named(context, asker, schema, "REQUIRE")]
+        side: [
+            [numbering.items.get(item, 0) for item in named] for named in _named(context, counter, schema, "REQUIRE")
+        ]
         for side, schema in zip(SIDES, search.schemas, strict=True)
     }
     plain = [all(one.is_plain for one in literals(shape)) for shape in numbering.shapes]
     rules = runner.run(steps.accepted(steps.with_items(weighed, required), bounds, search.thresholds, plain, gain))
     if gain is None:
-        return Found(rules, list(numbering.shapes), items, 0)
+        return BooleanRules(rules, list(numbering.shapes), items, 0)
     pairs = [
         (numbering.shape(body), numbering.shape(head), numbering.shape(simpler[0]), numbering.shape(simpler[1]))
         for body, head in search.shapes
@@ -95,30 +97,38 @@ def find_rules(asker: Asker, search: Search, context: Context) -> Found:
         if simpler[0] != ALWAYS
     ]
     simpler = runner.run(steps.simpler_questions(rules, pairs), share=True)
-    questions = asker.questions(simpler, numbering.shapes, by_part=True)
-    rivals = asker.counted(incidence, questions, SHAPE_COLUMNS, ("count", "body_count"))
+    questions = counter.questions(simpler, numbering.shapes, by_part=True)
+    rivals = counter.counted(incidence, questions, SHAPE_COLUMNS, ("count", "body_count"))
     lists = [number for shape, number in numbering.shapes.items() if is_list_of_alternatives(shape)]
     kept = runner.run(steps.best_alternatives(runner.run(steps.unbeaten(rules, rivals, gain)), lists))
-    return Found(kept, list(numbering.shapes), items, rules.rows - kept.rows)
+    return BooleanRules(kept, list(numbering.shapes), items, rules.rows - kept.rows)
 
 
-def _counted(asker: Asker, bits: Incidence, rules: Relation, shapes: Sequence[Formula], bounds: Sql) -> Relation:
-    """Weighing takes a pass for each binary digit. So then only rules with the support get sides, each weighed once."""
+def _counted(
+    counter: FormulaCounter, bits: Incidence, rules: Relation, shapes: Sequence[Formula], bounds: Sql
+) -> Relation:
+    """Count candidates. Weighing takes a pass a binary digit, so then only supported rules get their sides weighed."""
 
     def count(rows: Relation, *wanted: str) -> Relation:
-        return asker.counted(bits, asker.questions(rows, shapes, by_part=True), SHAPE_COLUMNS, wanted)
+        return counter.counted(bits, counter.questions(rows, shapes, by_part=True), SHAPE_COLUMNS, wanted)
 
     if bits.digits <= 1:
         return count(rules, *WEIGHTS)
     supported = steps.supported(count(rules, "count"), bounds)
-    sides = count(asker.runner.run(stored(steps.distinct_sides(supported)), share=True), "body_count")
-    return asker.runner.run(steps.with_side_counts(supported, sides))
+    sides = count(counter.runner.run(stored(steps.distinct_sides(supported)), share=True), "body_count")
+    return counter.runner.run(steps.with_side_counts(supported, sides))
 
 
 def _space(
-    asker: Asker, search: Search, context: Context, items: list[Item], counts: Relation, bounds: Sql, bits: Incidence
-) -> Space:
-    runner, baskets, prunes = asker.runner, asker.baskets, search.gain is not None
+    counter: FormulaCounter,
+    search: Search,
+    context: Context,
+    items: list[Item],
+    counts: Relation,
+    bounds: Sql,
+    bits: Incidence,
+) -> CandidateSpace:
+    runner, baskets, prunes = counter.runner, counter.baskets, search.gain is not None
     numbers = {item.known: number for number, item in enumerate(items, 1)}
     expected = runner.run(stored(linking.expected_pairs(counts, bounds, shape=0)), share=True)
     if expected.rows > (most := max(context.limit, DEFAULT_LIMIT) // 2):
@@ -126,14 +136,14 @@ def _space(
             f"The search for Boolean rules would link {expected.rows:,} pairs of common items, and its limit is "
             f"{most:,}. Take fewer columns or items, or raise the limit with --limit."
         )
-    weighed = asker.counted(bits, asker.questions(expected, [Atom(0)], by_part=True), SHAPE_COLUMNS, ("count",))
+    weighed = counter.counted(bits, counter.questions(expected, [Atom(0)], by_part=True), SHAPE_COLUMNS, ("count",))
     frequent = None
     if prunes:
-        ((passes,),) = runner.fetch(linking.pair_passes(asker.item_lists).kept())
-        reads = (linking.frequent_pairs(baskets, asker.item_lists, numbers, bounds, passes, n) for n in range(passes))
+        ((passes,),) = runner.fetch(linking.pair_passes(counter.item_lists).kept())
+        reads = (linking.frequent_pairs(baskets, counter.item_lists, numbers, bounds, passes, n) for n in range(passes))
         frequent = united([runner.run(step.kept(), split=baskets.split) for step in reads])
     related = runner.run(linking.related_items(_related(items, numbers)))
-    roles = linking.item_roles(_roles(asker, search, context, items))
+    roles = linking.item_roles(_roles(counter, search, context, items))
     pairs = linking.pairs(weighed, frequent)
     links = runner.run(linking.links(pairs, counts, roles, bounds, related, search.gain, search.partners))
     runner.fetch(analyze(links))
@@ -143,21 +153,23 @@ def _space(
             f"Longer rules with NOT or OR were tried only with the best partners of {counted(crowded, 'item')}, "
             f"so some may be missing. For more, raise --partners, which is {search.partners:,}."
         )
-    return Space(links, related, search.thresholds.get("confidence", Fraction(0)), prunes)
+    return CandidateSpace(links, related, search.thresholds.get("confidence", Fraction(0)), prunes)
 
 
 def _roles(
-    asker: Asker, search: Search, context: Context, items: list[Item]
+    counter: FormulaCounter, search: Search, context: Context, items: list[Item]
 ) -> list[tuple[bool, bool, bool, str | None]]:
     """A name with one value a group is a choice: sex=m => NOT sex=f says nothing, and NOT sex=f is just sex=m."""
-    baskets = asker.baskets
+    baskets = counter.baskets
     has_choices = search.gain is not None and len(baskets.element_names) > 1
-    found = asker.runner.fetch(linking.choices(baskets, asker.item_lists).kept()) if has_choices else []
+    found = counter.runner.fetch(linking.choices(baskets, counter.item_lists).kept()) if has_choices else []
     is_binary = {(channel, name): binary for channel, name, binary in found}
-    barred = [{item for named in _named(context, asker, schema, "BAR") for item in named} for schema in search.schemas]
+    barred = [
+        {item for named in _named(context, counter, schema, "BAR") for item in named} for schema in search.schemas
+    ]
     withheld = {one.known: one.name for one in items if search.withholds(one.name, one.value)}
     if withheld:
-        required = (named for schema in search.schemas for named in _named(context, asker, schema, "REQUIRE"))
+        required = (named for schema in search.schemas for named in _named(context, counter, schema, "REQUIRE"))
         for item in chain.from_iterable(required):
             withheld.pop(item, None)
         note_withheld(context, ((name, 1) for name in withheld.values()))
@@ -174,7 +186,7 @@ def _roles(
 
 
 def _related(items: list[Item], numbers: Mapping[int, int]) -> list[tuple[int, int]]:
-    """An item and its ancestors, and items that read the same."""
+    """List the pairs that no rule has both of: an item and its ancestor, and items that read the same."""
     by_text = defaultdict(list)
     for item in items:
         by_text[item.text].append(numbers[item.known])
@@ -182,5 +194,5 @@ def _related(items: list[Item], numbers: Mapping[int, int]) -> list[tuple[int, i
     return above + [pair for alike in by_text.values() for pair in combinations(alike, 2)]
 
 
-def _named(context: Context, asker: Asker, schema: Clause, tag: str) -> list[list[int]]:
-    return [[item for item, _, _ in items_named(context, asker.baskets, clause)] for clause in schema.all(tag)]
+def _named(context: Context, counter: FormulaCounter, schema: Clause, tag: str) -> list[list[int]]:
+    return [[item for item, _, _ in items_named(context, counter.baskets, clause)] for clause in schema.all(tag)]

@@ -1,4 +1,4 @@
-"""COMPARE-RULES."""
+"""COMPARE-RULES, which finds the rules that are new, gone and kept between two rule sets."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -18,11 +18,12 @@ from xdmsql.operators.association.basket_reading import (
     with_ranges,
 )
 from xdmsql.operators.association.evaluate_rule import measure_rules
+from xdmsql.operators.association.grammar import side_schemas
 from xdmsql.operators.association.kinds import RULE_COLUMNS, comparison
 from xdmsql.operators.association.mine_boolean_rule import MINE_BOOLEAN_RULE
 from xdmsql.operators.association.mine_rule import MINE_RULE
 from xdmsql.operators.association.paired_rules import Pairings
-from xdmsql.operators.association.rule_sets import RuleSet, data_for, groups_behind, read_rules, rule_set_of
+from xdmsql.operators.association.rule_sets import RuleSet, counter_for, groups_behind_rule, read_rules, rule_set_of
 from xdmsql.operators.protocol import Context, Operator, Reasons, Selecting
 from xdmsql.schema.layout import Column, Layout
 
@@ -44,11 +45,9 @@ def compare_rules(statement: Clause, context: Context) -> dict[str, Layout]:
         )
     if old.is_partitioned != new.is_partitioned:
         raise InputError(f"Only one of '{old.name}' and '{new.name}' has partitions. Mine both in the same way.")
-    names = (
-        list(dict.fromkeys([*new.names, *old.names]))
-        if max(len(old.names), len(new.names)) > 1
-        else new.names or old.names
-    )
+    names = new.names or old.names
+    if max(len(old.names), len(new.names)) > 1:
+        names = list(dict.fromkeys([*new.names, *old.names]))
     shown = [column for column in new.shown if column.name in old.columns]
     measures = [
         column if column == old.columns[name] else Column(name, "numeric")
@@ -80,7 +79,7 @@ def compare_rules(statement: Clause, context: Context) -> dict[str, Layout]:
 
 
 def _sides(statement: Clause) -> dict[str, Clause]:
-    """The one clause within each."""
+    """Find the one clause within OLD, and that within NEW."""
     sides = {side: statement.one(side.upper()) for side in (OLD, NEW)}
     for side in sides.values():
         if len(side.children) != 1:
@@ -92,16 +91,12 @@ def _read_once(side: Clause, context: Context) -> Clause:
     """Mining and measuring share their baskets, unless the other side's rules may cut the numbers anew."""
     if not _can_measure(side) or any(clause.values.keys() & {"bins", "cuts"} for clause in side.walk()):
         return side
-    return with_baskets(side, read_baskets(side, context, _schemas(side)))
-
-
-def _schemas(side: Clause) -> list[Clause]:
-    return [side.one("RULE-SCHEMA").one(name) for name in ("BODY-SCHEMA", "HEAD-SCHEMA")]
+    return with_baskets(side, read_baskets(side, context, side_schemas(side)))
 
 
 def _selections(statement: Clause) -> list[Selecting]:
     mined = (side for side in _sides(statement).values() if side.name in _MINERS)
-    return [one for side in mined for one in selections(side, _schemas(side), Pairings(side).details)]
+    return [one for side in mined for one in selections(side, side_schemas(side), Pairings(side).details)]
 
 
 def _rules(side: str, clause: Clause, context: Context) -> RuleSet:
@@ -124,19 +119,19 @@ def _can_measure(side: Clause) -> bool:
 
 
 def _measured(rules: RuleSet, mining: Clause, context: Context) -> Measured:
-    """On the data of a side that was mined, with the columns that were asked for there."""
-    asker = data_for(rules.members, rules.names, mining, mining.one("RULE-SCHEMA"), context)
+    """Measure rules on the data of a side that was mined, with the columns that were asked for there."""
+    counter = counter_for(rules.members, rules.names, mining, mining, context)
     asked = [one for one in mining.one("MEASURES").children if one.name in ("MEASURE", "TOP")]
     names = filter(None, (one.get("name") or one.get("by") for one in asked))
     measures = Clause("MEASURES", {}, tuple(Clause("MEASURE", {"name": name}, (), None) for name in names), None)
-    (table,) = measure_rules(rules, asker, measures, context).tables
+    (table,) = measure_rules(rules, counter, measures, context).tables
     return Measured(rows_of(table), [column.name for column in table.columns])
 
 
 def _why(statement: Clause, context: Context, row: Mapping[str, Any]) -> Reasons:
-    """The rule's groups on the sides that were mined here, or else its ids in the sets that were given."""
+    """List the rule's groups on the sides that were mined here, or else its ids in the sets that were given."""
     groups = {
-        side: groups_behind(row, (), clause, clause.one("RULE-SCHEMA"), context).step.query()
+        side: groups_behind_rule(clause, context, row).step.query()
         for side, clause in _sides(statement).items()
         if _can_measure(clause)
     }
@@ -151,10 +146,8 @@ def _why(statement: Clause, context: Context, row: Mapping[str, Any]) -> Reasons
 
 def _side(name: str, purpose: str) -> Element:
     nested = (
-        replace(
-            miner.grammar, children=tuple(one for one in miner.grammar.children if one.name != "OUTPUT"), optional=True
-        )
-        for miner in _MINERS.values()
+        replace(grammar, children=tuple(one for one in grammar.children if one.name != "OUTPUT"), optional=True)
+        for grammar in (miner.grammar for miner in _MINERS.values())
     )
     return Element(name, purpose, children=(replace(SOURCE, purpose="A rule set.", optional=True), *nested))
 

@@ -1,4 +1,4 @@
-"""EVALUATE-QUERY."""
+"""EVALUATE-QUERY, which counts the groups for which Boolean queries hold."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -11,7 +11,7 @@ from xdmsql.language.grammar import SOURCE, Attribute, Element, output
 from xdmsql.language.statement import Clause
 from xdmsql.language.values import TEXT
 from xdmsql.operators.association.basket_reading import read_baskets
-from xdmsql.operators.association.formula_counting import Asker
+from xdmsql.operators.association.formula_counting import FormulaCounter
 from xdmsql.operators.association.grammar import GROUP_CLAUSES, SCHEMA_CONTENT
 from xdmsql.operators.association.item_lookup import QueryItems
 from xdmsql.operators.association.kinds import PARTITION_COLUMN, QUERIES
@@ -29,21 +29,23 @@ def evaluate_queries(statement: Clause, context: Context) -> dict[str, Layout]:
     texts = [QueryText(clause.text, clause.place) for clause in clauses]
     given, names, choice = [text.parsed() for text in texts], _names(clauses), rule_choice(measures)
     if choice.thresholds or choice.prunes or (measures and measures.find("MEASURE")):
-        for text in (text for text, query in zip(texts, given, strict=True) if not query.head):
-            raise text.error(0, "only a rule, such as a => b, has measures other than the support.")
-    asker, items = _data(statement, context, given)
+        headless = [text for text, query in zip(texts, given, strict=True) if not query.head]
+        if headless:
+            raise headless[0].error(0, "only a rule, such as a => b, has measures other than the support.")
+    counter, items = _data(statement, context, given)
     queries = [_spelled(query, text, items) for query, text in zip(given, texts, strict=True)]
-    baskets = asker.baskets
+    baskets = counter.baskets
     note_groups(context, baskets)
-    numbering, questions = asker.about([(query.body, query.head or ALWAYS) for query in given], items)
-    counted = asker.counted(asker.incidence(numbering.items, weighed=True), questions)
+    numbering, questions = counter.about([(query.body, query.head or ALWAYS) for query in given], items)
+    counted = counter.counted(counter.incidence(numbering.items, weighed=True), questions)
     cells: dict[str, Sequence[str | None]] = {"name": names, "query": list(map(str, queries))}
     rules = [query if query.head else None for query in queries]
     if has_rules := any(rules):
         cells["body"] = [written(rule.body) if rule else None for rule in rules]
         cells["head"] = [written(rule.head or ALWAYS) if rule else None for rule in rules]
-    rows = steps.with_counts(steps.listed(cells), list(cells), counted, asker.parts, in_each_part=baskets.partitioned)
-    columns = [*[PARTITION_COLUMN] * baskets.partitioned, *(Column(name, "text") for name in cells)]
+    rows = steps.with_counts(steps.listed(cells), list(cells), counted, counter.parts, in_each_part=baskets.partitioned)
+    columns = [PARTITION_COLUMN] if baskets.partitioned else []
+    columns += (Column(name, "text") for name in cells)
     layout = measured(
         context,
         baskets,
@@ -68,14 +70,14 @@ def _names(clauses: Sequence[Clause]) -> list[str]:
     return list(names)
 
 
-def _data(statement: Clause, context: Context, queries: Sequence[Query]) -> tuple[Asker, QueryItems]:
+def _data(statement: Clause, context: Context, queries: Sequence[Query]) -> tuple[FormulaCounter, QueryItems]:
     members = {str(atom.item) for one in queries for side in (one.body, one.head or ALWAYS) for atom in atoms(side)}
     baskets = read_baskets(statement, context, [statement.one("ITEMSET-SCHEMA")], ranges_of=members)
-    return Asker(context.runner, baskets), QueryItems(context.runner, baskets, members)
+    return FormulaCounter(context.runner, baskets), QueryItems(context.runner, baskets, members)
 
 
 def _spelled(query: Query, text: QueryText, items: QueryItems) -> Query:
-    """With each item as results write it."""
+    """Write each item of a query as results write it."""
 
     def spelled(atom: Atom) -> Formula:
         try:
@@ -90,8 +92,8 @@ def _why(statement: Clause, context: Context, row: Mapping[str, Any]) -> Reasons
     query = QueryText(row["query"]).parsed()
     # All the queries, since the ranges that they name decide together where numbers are cut.
     others = [QueryText(clause.text).parsed() for clause in statement.all("QUERY")]
-    asker, items = _data(named_groups(statement, context), context, [query, *others])
-    return asker.reasons(asker.holding(query.body, query.head or ALWAYS, items), row.get("partition"))
+    counter, items = _data(named_groups(statement, context), context, [query, *others])
+    return counter.reasons(counter.holding(query.body, query.head or ALWAYS, items), row.get("partition"))
 
 
 EVALUATE_QUERY = Operator(

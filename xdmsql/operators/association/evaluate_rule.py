@@ -1,4 +1,4 @@
-"""EVALUATE-RULE."""
+"""EVALUATE-RULE, which measures given rules on any data, or lists for whom each holds (Meo and Psaila's XDM)."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -6,11 +6,12 @@ from typing import Any
 
 from xdmsql.compile.association import evaluation_features as feature_steps
 from xdmsql.compile.association import rule_questions as steps
+from xdmsql.compile.association.formula_bits import Questions
 from xdmsql.errors import InputError, LimitError
 from xdmsql.language.grammar import SOURCE, Attribute, Element, output
 from xdmsql.language.statement import Clause
 from xdmsql.language.values import TEXT, XPATH
-from xdmsql.operators.association.formula_counting import Asker
+from xdmsql.operators.association.formula_counting import FormulaCounter, Numbering
 from xdmsql.operators.association.grammar import GROUP_CLAUSES
 from xdmsql.operators.association.kinds import PARTITION_COLUMN, with_features
 from xdmsql.operators.association.measured_results import measured, meeting, note_groups, optional_measures
@@ -19,8 +20,8 @@ from xdmsql.operators.association.rule_sets import (
     GIVEN_SCHEMA,
     RULE_SECTION,
     RuleSet,
-    data_for,
-    groups_behind,
+    counter_for,
+    groups_behind_rule,
     read_rules,
 )
 from xdmsql.operators.measures import rule_choice
@@ -41,75 +42,73 @@ def evaluate_rules(statement: Clause, context: Context) -> dict[str, Layout]:
     if feature and (measures or target.get("Type", WITH_DATA) != WITH_DATA):
         raise InputError(f"With an EVALUATION-FEATURE the result is {WITH_DATA}, which has no measures.", feature.place)
     rules = read_rules(statement.one("RULE-SECTION"), context)
-    asker = data_for(rules.members, rules.names, section, statement.one("RULE-SCHEMA"), context)
-    note_groups(context, asker.baskets)
-    layout = _features(rules, asker, feature, context) if feature else measure_rules(rules, asker, measures, context)
+    counter = counter_for(rules.members, rules.names, section, statement, context)
+    note_groups(context, counter.baskets)
+    layout = (
+        _features(rules, counter, feature, context) if feature else measure_rules(rules, counter, measures, context)
+    )
     if not row_count(layout):
-        context.note(
-            f"Warning: the result is empty, because '{rules.name}' has no rules{' that pass' * bool(measures)}."
-        )
+        lacking = "rules that pass" if measures else "rules"
+        context.note(f"Warning: the result is empty, because '{rules.name}' has no {lacking}.")
     return {target["Name"]: layout}
 
 
-def measure_rules(rules: RuleSet, asker: Asker, measures: Clause | None, context: Context) -> TabularLayout:
-    """Rules keep their ids, unless a PARTITION that they lack makes several of each."""
-    numbering, questions = rules.questions(asker)
-    _note_absent(rules, len(numbering.items), context)
-    counted = asker.counted(asker.incidence(numbering.items, weighed=True), questions)
-    in_each_part = asker.baskets.partitioned and not rules.is_partitioned
-    if in_each_part and questions.rows.rows * len(asker.baskets.partitions) > context.limit:
+def measure_rules(rules: RuleSet, counter: FormulaCounter, measures: Clause | None, context: Context) -> TabularLayout:
+    """Measure rules on baskets. They keep their ids, unless a PARTITION that they lack makes several of each."""
+    numbering, questions = _questions(rules, counter, context)
+    counted = counter.counted(counter.incidence(numbering.items, weighed=True), questions)
+    in_each_part = counter.baskets.partitioned and not rules.is_partitioned
+    if in_each_part and questions.rows.rows * len(counter.baskets.partitions) > context.limit:
         raise LimitError(f"Each rule in each partition would pass the limit of {context.limit:,} rules. Raise --limit.")
-    rows = steps.with_counts(rules.rows, [c.name for c in rules.shown], counted, asker.parts, in_each_part=in_each_part)
-    shown = [(column, identifier(column.name)) for column in [*[PARTITION_COLUMN] * in_each_part, *rules.shown]]
+    rows = steps.with_counts(
+        rules.rows, [c.name for c in rules.shown], counted, counter.parts, in_each_part=in_each_part
+    )
+    columns = [PARTITION_COLUMN, *rules.shown] if in_each_part else rules.shown
+    shown = [(column, identifier(column.name)) for column in columns]
     choice = rule_choice(measures)
-    rows = meeting(rows, measures, choice, asker.baskets)
-    layout = measured(context, asker.baskets, rules.kind, rows, choice, shown, keeps_ids=not in_each_part)
+    rows = meeting(rows, measures, choice, counter.baskets)
+    layout = measured(context, counter.baskets, rules.kind, rows, choice, shown, keeps_ids=not in_each_part)
     return replace(layout, element_names=tuple(rules.names) or layout.element_names)
 
 
-def _features(rules: RuleSet, asker: Asker, feature: Clause, context: Context) -> TabularLayout:
+def _features(rules: RuleSet, counter: FormulaCounter, feature: Clause, context: Context) -> TabularLayout:
     runner, name = context.runner, feature["name"].strip()
-    names = list(rules.names or asker.baskets.element_names)
+    names = list(rules.names or counter.baskets.element_names)
     if not name or "=" in name or name in names:
         raise InputError(
             f'EVALUATION-FEATURE needs a name without =, that no rule element has: not "{name}".', feature.place
         )
-    numbering, questions = rules.questions(asker)
-    _note_absent(rules, len(numbering.items), context)
-    features = runner.run(feature_steps.numbered_features(asker.groups), share=True)
+    numbering, questions = _questions(rules, counter, context)
+    features = runner.run(feature_steps.numbered_features(counter.groups), share=True)
     too_many = LimitError(
         f"The rules hold for more than the limit of {context.limit:,} pairs of rule and {name}. "
         "Take fewer rules (RULES, or --rule), or raise the limit with --limit."
     )
-    incidence = asker.incidence(numbering.items, weighed=False)
-    step = feature_steps.holding_features(incidence, questions, asker.groups, features, context.limit)
-    holding = runner.run(step.refusing_with(too_many), split=asker.worth_splitting(questions.rows.rows))
+    incidence = counter.incidence(numbering.items, weighed=False)
+    step = feature_steps.holding_features(incidence, questions, counter.groups, features, context.limit)
+    holding = runner.run(step.refusing_with(too_many), split=counter.worth_splitting(questions.rows.rows))
     if runner.fetch(feature_steps.pair_count(holding))[0][0] > context.limit:
         raise too_many
     if questions.rows.rows and not holding.rows:
         context.note(f"Warning: no rule holds for any {name}.")
     # Beside the feature's, even a single element name is one of several, which are stored with their members.
-    bare = ("body", "head") if len(names) == 1 and not rules.is_boolean else ()
-    shown = [
-        (
-            column.name,
-            steps.with_prefix(column.name, f"{names[0]}=") if column.name in bare else identifier(column.name),
-        )
-        for column in rules.shown
-    ]
+    shown = {column.name: identifier(column.name) for column in rules.shown}
+    if len(names) == 1 and not rules.is_boolean:
+        shown |= {side: steps.with_prefix(side, f"{names[0]}=") for side in steps.SIDES}
     rows = runner.store(feature_steps.feature_result(rules.rows, shown, holding, features, name))
     return with_features(rules.kind, rules.shown).layout(rows, [*names, name])
 
 
-def _note_absent(rules: RuleSet, found: int, context: Context) -> None:
-    if rules.members and not found:
+def _questions(rules: RuleSet, counter: FormulaCounter, context: Context) -> tuple[Numbering, Questions]:
+    numbering, questions = rules.questions(counter)
+    if rules.members and not numbering.items:
         context.note(f"Warning: the data has none of the items of '{rules.name}', such as {rules.members[0]}.")
+    return numbering, questions
 
 
 def _why(statement: Clause, context: Context, row: Mapping[str, Any]) -> Reasons:
     rules = read_rules(statement.one("RULE-SECTION"), context)
-    section, schema = statement.one("DATA-SECTION"), statement.one("RULE-SCHEMA")
-    return groups_behind(row, rules.names, section, schema, context, rules.members)
+    return groups_behind_rule(statement, context, row, rules.names, rules.members)
 
 
 _FEATURE = Element(

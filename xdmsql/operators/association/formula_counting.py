@@ -1,4 +1,4 @@
-"""What the operators that use rules and queries share: asking formulas of baskets, and wording the answers."""
+"""Counting Boolean formulas on baskets, which all operators that use rules and queries share."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -37,10 +37,10 @@ class Numbering:
         return self.shapes.setdefault(shape, len(self.shapes))
 
     def filling(self, formula: Formula, item_of: ItemOf, side: int) -> Filling:
-        return self.shape(shape_of(formula)[0]), [self.item(item_of(atom, side)) for atom in atoms(formula)]
+        return self.shape(shape_of(formula)), [self.item(item_of(atom, side)) for atom in atoms(formula)]
 
 
-class Asker:
+class FormulaCounter:
     def __init__(self, runner: Runner, baskets: Baskets) -> None:
         self.runner = runner
         self.baskets = baskets
@@ -55,7 +55,7 @@ class Asker:
         return questions * (self.baskets.groups.rows + _BITS_A_QUESTION) >= _SPLIT_BITS
 
     def incidence(self, numbers: Mapping[int, int], *, weighed: bool) -> Incidence:
-        """`numbers` gives the items that are asked about their numbers, from 1."""
+        """Make the bitmaps of the items that are asked about, under their `numbers` from 1."""
         baskets, runner, items = self.baskets, self.runner, max(numbers.values(), default=0)
         heaviest = runner.fetch(steps.heaviest(baskets))[0][0] if weighed and baskets.weighted else None
         digits = 0 if heaviest is None else max(1, heaviest.bit_length())
@@ -81,20 +81,19 @@ class Asker:
         return self.runner.run(step, split=self.worth_splitting(questions.rows.rows), share=True)
 
     def about(self, rules: Sequence[tuple[Formula, Formula]], item_of: ItemOf) -> tuple[Numbering, Questions]:
-        """Questions with ids from 1."""
+        """Turn pairs of a body and a head into questions, with ids from 1."""
         numbering = Numbering()
         bodies, heads = ([numbering.filling(rule[side], item_of, side) for rule in rules] for side in (BODY, HEAD))
         rows = self.runner.run(rule_questions.stored(rule_questions.of_queries(bodies, heads)), share=True)
         return numbering, self.questions(rows, numbering.shapes, by_part=False)
 
     def holding(self, body: Formula, head: Formula, item_of: ItemOf) -> Sql:
-        """The groups for which both hold."""
+        """Select the groups for which both a body and a head hold."""
         numbering, questions = self.about([(body, head)], item_of)
         return formula_bits.holding_groups(self.incidence(numbering.items, weighed=False), questions, self.groups)
 
     def reasons(self, groups: Sql, partition: str | None, feature: str | None = None) -> Reasons:
-        columns = {"feature": feature} if feature else {}
-        columns |= {"name": "group"}
+        columns = {"feature": feature, "name": "group"} if feature else {"name": "group"}
         weight = self.baskets.true_weight(Sql("weight")) if self.baskets.weighted else None
         step = steps.listed_groups(groups, partition, self.parts, list(columns), weight)
-        return Reasons([*columns.values(), *["weight"] * self.baskets.weighted], step)
+        return Reasons([*columns.values(), "weight"] if weight else list(columns.values()), step)

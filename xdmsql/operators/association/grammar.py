@@ -6,7 +6,8 @@ from xdmsql.compile.association.head_growth import Cardinality
 from xdmsql.errors import InputError
 from xdmsql.language.grammar import Attribute, Element
 from xdmsql.language.statement import Clause
-from xdmsql.language.values import COUNT, COUNT_OR_N, ITEM, NUMBER, SHARE, TEXT, XPATH, YES_OR_NO, ValueType, keyword
+from xdmsql.language.values import COUNT, ITEM, NUMBER, SHARE, TEXT, XPATH, YES_OR_NO, ValueType, keyword
+from xdmsql.operators.association.options import MineItemsets, RuleShapeOptions
 
 
 def _cuts(text: str) -> tuple[float, ...]:
@@ -72,7 +73,7 @@ GROUP_CLAUSES = (GROUPING, WEIGHT, PARTITION, TAXONOMY)
 CLUSTER = Element(
     "CLUSTER",
     "Members of a group with one value are a cluster. The body lies in one, and the head in one that `head` allows.",
-    (_SELECT, Attribute("head", keyword("ANY", "SAME", "LATER", "NOT-EARLIER", "EARLIER", "NOT-LATER"))),
+    (_SELECT, Attribute("head", RuleShapeOptions.declared["head_cluster"].type)),
     optional=True,
 )
 CONDITION = Element(
@@ -98,12 +99,7 @@ SCHEMA_CONTENT = (
     ),
     Element("REQUIRE", "An item that must be there.", (_VALUE,), optional=True, repeats=True),
     Element("BAR", "An item that may not be there.", (_VALUE,), optional=True, repeats=True),
-    Element(
-        "CARD",
-        "How many items; N is any number.",
-        (Attribute("min", COUNT), Attribute("max", COUNT_OR_N)),
-        optional=True,
-    ),
+    Element("CARD", "How many items; N is any number.", MineItemsets.grammar_attributes("CARD"), optional=True),
 )
 RULE_SCHEMA = Element(
     "RULE-SCHEMA",
@@ -117,7 +113,17 @@ RULE_SCHEMA = Element(
 )
 
 
-def cardinality(schema: Clause, default_most: int | None) -> Cardinality:
+def side_schemas(statement: Clause) -> list[Clause]:
+    """Find the BODY-SCHEMA and the HEAD-SCHEMA of a statement."""
+    return [statement.one("RULE-SCHEMA").one(name) for name in ("BODY-SCHEMA", "HEAD-SCHEMA")]
+
+
+def has_own_support(level: Clause) -> bool:
+    return "threshold" in level.values or "count" in level.values
+
+
+def cardinality(schema: Clause, default_most: int | None = None) -> Cardinality:
+    """Read how many items a schema takes. The default maximum gives way to the least size and to required items."""
     card, required = schema.find("CARD"), len({clause["value"] for clause in schema.all("REQUIRE")})
     least = card.get("min", 1) if card else 1
     default = default_most and max(default_most, least, required)

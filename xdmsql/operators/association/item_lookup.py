@@ -11,7 +11,7 @@ from xdmsql.errors import InputError, did_you_mean, listed
 from xdmsql.postgres.runner import Runner
 
 
-class Known(NamedTuple):
+class KnownItem(NamedTuple):
     item: int
     channel: int
     name: str
@@ -20,7 +20,7 @@ class Known(NamedTuple):
 
 
 def name_and_value(member: str, names: Sequence[str]) -> tuple[str, str]:
-    """Of a member of a result whose rule elements have these names."""
+    """Split a member of a result whose rule elements have these names."""
     if len(names) == 1:
         return names[0], member
     name, _, value = member.partition("=")
@@ -34,7 +34,7 @@ class RuleItems:
         self._names = names or baskets.element_names
         self._by_name = len(self._names) > 1 or len(baskets.element_names) > 1
         values = {name_and_value(member, self._names)[1] for member in members}
-        found = map(Known._make, runner.fetch(steps.items_called(baskets.items, values, any_case=False)))
+        found = map(KnownItem._make, runner.fetch(steps.items_called(baskets.items, values, any_case=False)))
         self._items = {
             (side, known.name if self._by_name else "", known.value): known.item
             for known in found
@@ -70,15 +70,15 @@ class QueryItems:
         words = {word.strip() for text in texts for word in (text, text.partition("=")[2])}
         # The server folds only ASCII, so the usual spellings of other letters are asked for too.
         words |= {spelled for word in words for spelled in (word.lower(), word.upper(), word.capitalize())}
-        self._known = list(map(Known._make, runner.fetch(steps.items_called(baskets.items, words, any_case=True))))
+        self._known = list(map(KnownItem._make, runner.fetch(steps.items_called(baskets.items, words, any_case=True))))
 
     def __call__(self, atom: Atom, side: int = 0) -> int:
         return self.known(atom).item
 
-    def text(self, known: Known) -> str:
+    def text(self, known: KnownItem) -> str:
         return f"{known.name}={known.value}" if len(self._baskets.element_names) > 1 else known.value
 
-    def known(self, atom: Atom) -> Known:
+    def known(self, atom: Atom) -> KnownItem:
         text = str(atom.item).strip()
         name, _, value = (word.strip() for word in text.partition("="))
         for fold in (str, str.casefold):

@@ -17,6 +17,7 @@ from xdmsql.mining import eclat
 from xdmsql.mining.basket_encoding import Encoding
 from xdmsql.mining.eclat import ADVICE, max_frequent_items
 from xdmsql.operators.association.basket_reading import items_named, min_weights
+from xdmsql.operators.association.grammar import has_own_support
 from xdmsql.operators.association.omissions import note_withheld, withholding
 from xdmsql.operators.protocol import Context
 from xdmsql.postgres.runner import Runner
@@ -26,7 +27,7 @@ COMMONEST_ITEMS = 100  # among which the warning of an empty result looks for on
 
 
 @dataclass(frozen=True)
-class Ranked:
+class RankedItems:
     totals: Totals
     least: Sequence[int]  # what SUPPORT comes to in each partition
     encoding: Encoding
@@ -43,7 +44,7 @@ class Ranked:
         return isinstance(self.totals, Baskets) and self.totals.labelled
 
 
-class _Counted(NamedTuple):
+class _CountedItem(NamedTuple):
     part: int
     item: int
     groups: int
@@ -58,13 +59,13 @@ class _Counted(NamedTuple):
     weight: int
 
 
-def rank_baskets(statement: Clause, context: Context, schemas: Sequence[Clause], baskets: Baskets) -> Ranked:
-    """With CLUSTER, the encoding has no baskets, since the search goes by clusters."""
+def rank_baskets(statement: Clause, context: Context, schemas: Sequence[Clause], baskets: Baskets) -> RankedItems:
+    """Rank and encode the frequent items. With CLUSTER no baskets are encoded, as the search goes by clusters."""
     runner, by_clusters = context.runner, bool(statement.find("CLUSTER"))
-    required, barred = _demands(context, schemas, baskets)
+    required, barred = _required_and_barred(context, schemas, baskets)
     lines, weighed = _counted_lines(runner, baskets, [] if by_clusters else sorted(required))
     supports, most = _level_supports(statement, baskets), max_frequent_items(context.limit)
-    counts = [_Counted(*row) for row in runner.fetch(steps.frequent_items(baskets, weighed, supports[0], most + 1))]
+    counts = [_CountedItem(*row) for row in runner.fetch(steps.frequent_items(baskets, weighed, supports[0], most + 1))]
     if len(counts) > most:
         raise LimitError(f"More than {most:,} items reach the support. {ADVICE}")
     withholds = withholding(baskets.channels, statement)
@@ -76,11 +77,11 @@ def rank_baskets(statement: Clause, context: Context, schemas: Sequence[Clause],
     by_level = bool(taxonomy and taxonomy.get("cross-level") == "NO")
     levels = 1 + max((one.level for one in counts), default=0)
 
-    def member(one: _Counted) -> Member:
+    def member(one: _CountedItem) -> Member:
         takers = enumerate(baskets.channels[one.channel].schemas)
         roles = (takes and (one.item, n) not in barred and required.get(one.item, n) == n for n, takes in takers)
         least = supports[min(one.level, len(supports) - 1)][one.part]
-        realm = one.part * levels + one.level * by_level
+        realm = one.part * levels + (one.level if by_level else 0)
         return Member(one.text, tuple(roles), one.item, one.part, realm, least, one.label, one.item in required)
 
     # Without all the required items, a partition has no itemsets.
@@ -103,7 +104,7 @@ def rank_baskets(statement: Clause, context: Context, schemas: Sequence[Clause],
         [one.groups for _, one in pairs],
         min_counts=least if len(set(least)) > 1 else (),
         weight_bits=heaviest.bit_length() if heaviest > 1 else 0,
-        realm_ends=ends if len(ends) > 1 else (),
+        partition_ends=ends if len(ends) > 1 else (),
         mixed=any(a.realm == b.realm and a.least != b.least for a, b in pairwise(ranked)),
     )
     if not by_clusters:
@@ -121,28 +122,32 @@ def rank_baskets(statement: Clause, context: Context, schemas: Sequence[Clause],
         nowhere = {item for item, _ in barred} - allowed
         commonest = runner.fetch(steps.commonest_items(baskets, nowhere, COMMONEST_ITEMS))
         shown = [row[2:] for row in commonest if not withholds(*row[:2])]
-        return emptiness(baskets, shown[:1], has_barred=bool(nowhere), has_withheld=len(shown) < len(commonest))
+        return empty_result_warning(
+            baskets, shown[:1], has_barred=bool(nowhere), has_withheld=len(shown) < len(commonest)
+        )
 
     in_ranks = [numbers[one] for one in ranked]
     names = baskets.element_names
-    return Ranked(
+    return RankedItems(
         baskets, supports[0], encoding, members, in_ranks, baskets.channels, names, why_empty, related, implied
     )
 
 
-def summary(ranked: Ranked) -> str:
+def support_note(ranked: RankedItems) -> str:
     totals, least = ranked.totals, ranked.least or [1]
     groups = counted(sum(one.groups for one in totals.partitions), "group")
-    groups += f" in {counted(len(totals.partitions), 'partition')}" * totals.partitioned
-    groups += f", which weigh {totals.written(sum(one.weight for one in totals.partitions))}" * totals.weighted
+    if totals.partitioned:
+        groups += f" in {counted(len(totals.partitions), 'partition')}"
+    if totals.weighted:
+        groups += f", which weigh {totals.written(sum(one.weight for one in totals.partitions))}"
     amounts = " to ".join(dict.fromkeys(map(totals.written, (min(least), max(least)))))
-    return f"Counted {groups}; the support comes to a {'weight' if totals.weighted else 'count'} of {amounts}."
+    return f"Counted {groups}; the support comes to a {totals.noun} of {amounts}."
 
 
-def emptiness(
+def empty_result_warning(
     totals: Totals, commonest: Sequence[tuple[str, int, int]], *, has_barred: bool = False, has_withheld: bool = False
 ) -> str:
-    """`commonest` has the text, part and weight of the item with the highest support, if there is one."""
+    """Say why nothing is frequent. `commonest` has the text, part and weight of any best item."""
     if not any(one.groups for one in totals.partitions):
         return "Warning: the result is empty, because GROUPING selects no groups."
     if not any(one.weight for one in totals.partitions):
@@ -150,19 +155,19 @@ def emptiness(
     if not commonest and has_withheld:
         return "Warning: the result is empty. The commonest items are secrets or contact details, which take no part."
     if not commonest:
-        allowed = " and BAR allows" * has_barred
+        allowed = " and BAR allows" if has_barred else ""
         return f"Warning: the result is empty, because no group has an item that RULE-ELEMENT selects{allowed}."
     ((text, part, weight),) = commonest
     partition = totals.partitions[part]
+    where = f" in {partition.value}" if totals.partitioned else ""
     return (
         f"Warning: the result is empty. The highest support is {weight / partition.weight:.4g} "
-        f"(a {'weight' if totals.weighted else 'count'} of {totals.written(weight)}), of {text}"
-        f"{f' in {partition.value}' * totals.partitioned}."
+        f"(a {totals.noun} of {totals.written(weight)}), of {text}{where}."
     )
 
 
 def _counted_lines(runner: Runner, baskets: Baskets, required: Sequence[int]) -> tuple[Lines, Sql]:
-    """Those of the groups that can add to the count of an itemset with these items, and what each item weighs there."""
+    """Keep the lines of groups that can count for an itemset with the required items, and weigh each item."""
     lines = baskets.lines
     if not (baskets.weighted or baskets.filtered or required):
         return lines, steps.counted_postings(lines)
@@ -175,8 +180,8 @@ def _counted_lines(runner: Runner, baskets: Baskets, required: Sequence[int]) ->
 
 def _encoded(runner: Runner, baskets: Baskets, lines: Lines, ranked: Sequence[Member], empty: Encoding) -> Encoding:
     split, width = baskets.split, baskets.groups.rows
-    heft = sum(one.weight for one in baskets.partitions) / max(width, 1)
-    if not ranked or not encodings.prefers_bitmaps(empty, width, heft):
+    mean_weight = sum(one.weight for one in baskets.partitions) / max(width, 1)
+    if not ranked or not encodings.prefers_bitmaps(empty, width, mean_weight):
         return replace(empty, baskets=runner.run(steps.ranked_baskets(lines, ranked).kept(), split=split, share=True))
     bitmaps = runner.run(item_bitmaps(group_marks(lines, ranked, first=1), width).kept(), split=split, share=True)
     scale = eclat.scale_of(runner, group_positions(baskets)) if empty.weight_bits else None
@@ -184,11 +189,11 @@ def _encoded(runner: Runner, baskets: Baskets, lines: Lines, ranked: Sequence[Me
 
 
 def _level_supports(statement: Clause, baskets: Baskets) -> list[list[int]]:
-    """By level and partition. A level that states none has that of the level under it."""
+    """Give the least weights by level and partition. A level that states none has that of the one under it."""
     partition, taxonomy = statement.find("PARTITION"), statement.find("TAXONOMY")
     supports = [min_weights(baskets, statement.one("MEASURES").one("SUPPORT"), partition)]
     for level in taxonomy.all("LEVEL") if taxonomy else ():
-        own = min_weights(baskets, level, partition) if level.values.keys() & {"threshold", "count"} else supports[-1]
+        own = min_weights(baskets, level, partition) if has_own_support(level) else supports[-1]
         if any(high < low for low, high in zip(supports[-1], own, strict=True)):
             raise InputError(
                 "LEVEL has a lower support than the level under it, though categories are commoner than their members. "
@@ -199,10 +204,10 @@ def _level_supports(statement: Clause, baskets: Baskets) -> list[list[int]]:
     return supports
 
 
-def _demands(
+def _required_and_barred(
     context: Context, schemas: Sequence[Clause], baskets: Baskets
 ) -> tuple[Mapping[int, int], Mapping[tuple[int, int], int]]:
-    """The schema that requires each required item, and the channel of each item that is barred from a schema."""
+    """Find the schema that requires each required item, and the channel of each item barred from one."""
     barred = {
         (item, side): channel
         for side, schema in enumerate(schemas)
@@ -224,7 +229,7 @@ def _demands(
     return required, barred
 
 
-def _ancestry(ranked: Sequence[tuple[Member, _Counted]]) -> tuple[list[tuple[int, int]], list[tuple[int, int]]]:
+def _ancestry(ranked: Sequence[tuple[Member, _CountedItem]]) -> tuple[list[tuple[int, int]], list[tuple[int, int]]]:
     ranks = {(member.realm, member.item): rank for rank, (member, _) in enumerate(ranked, 1)}
     related = [
         (rank, ranks[member.realm, ancestor])

@@ -1,18 +1,18 @@
 """From a statement to its frequent, closed or maximal itemsets."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from xdmsql.compile.association import closed_itemsets
 from xdmsql.compile.association import itemset_results as results
 from xdmsql.compile.association.eclat_walk import unfolded
 from xdmsql.compile.association.grouping.ranked_baskets import without_ancestors
 from xdmsql.compile.association.postings import every
 from xdmsql.errors import LimitError
 from xdmsql.language.statement import Clause
-from xdmsql.mining.eclat import Found, search
+from xdmsql.mining.eclat import FrequentItemsets, search
 from xdmsql.operators.association.basket_reading import Details, read_baskets
-from xdmsql.operators.association.closed_search import search_closed
-from xdmsql.operators.association.item_ranking import Ranked, rank_baskets, summary
+from xdmsql.operators.association.item_ranking import RankedItems, rank_baskets, support_note
 from xdmsql.operators.association.plain_baskets import is_plain, rank_plain
 from xdmsql.operators.protocol import Context
 from xdmsql.steps import Sql
@@ -20,29 +20,28 @@ from xdmsql.steps import Sql
 _SPLIT_UNFOLDING = 10_000  # itemsets; below this, writing them out costs more than a second connection gains
 
 
-@dataclass(frozen=True)
-class Frequent:
-    found: Found
-    itemsets: Sql  # members, labels and count
-
-
-def rank(statement: Clause, context: Context, schemas: Sequence[Clause], details: Details | None = None) -> Ranked:
+def rank_items(
+    statement: Clause, context: Context, schemas: Sequence[Clause], details: Details | None = None
+) -> RankedItems:
     if is_plain(statement):
         ranked = rank_plain(statement, context, schemas)
     else:
         ranked = rank_baskets(statement, context, schemas, read_baskets(statement, context, schemas, details=details))
-    context.note_support(summary(ranked), [one.weight for one in ranked.totals.partitions])
+    context.note_support(support_note(ranked), [one.weight for one in ranked.totals.partitions])
     return ranked
 
 
 def find_frequent(
     context: Context,
-    ranked: Ranked,
+    ranked: RankedItems,
     max_size: int | None,
     family: str = "FREQUENT",
-    check: Callable[[Found], None] = lambda _: None,
-) -> Frequent:
-    """Closed and maximal sets may be larger than `max_size`. `check` can refuse them before they are written out."""
+    check: Callable[[FrequentItemsets], None] = lambda _: None,
+) -> tuple[Sql, int]:
+    """Select the members, labels and count of the frequent, closed or maximal itemsets, and say how many they are.
+
+    Closed and maximal sets may be larger than `max_size`. `check` can refuse them before they are written out.
+    """
     try:
         if family == "FREQUENT":
             encoding = replace(ranked.encoding, exclusions=ranked.related)
@@ -58,30 +57,31 @@ def find_frequent(
     itemsets = unfolded(found.rows, ranked.numbers, [one.text for one in ranked.members])
     if found.itemsets >= _SPLIT_UNFOLDING and not found.rows.temporary and context.runner.connections() > 1:
         itemsets = every(context.runner.run(results.written_out(itemsets), split=True))
-    return Frequent(found, itemsets)
+    return itemsets, found.itemsets
 
 
-def with_required(ranked: Ranked, itemsets: Sql) -> Sql:
+def with_required(ranked: RankedItems, itemsets: Sql) -> Sql:
     return results.such_that(itemsets, results.has_required([one.required for one in ranked.members], ranked.members))
 
 
-def _closed(context: Context, ranked: Ranked, max_size: int | None, *, maximal: bool) -> Found:
-    runner = context.runner
-    found = search_closed(
-        runner,
-        ranked.encoding,
-        None if ranked.related else max_size,
-        context.limit,
-        maximal=maximal,
-        by_level=ranked.encoding.mixed,
-    )
-    if not ranked.related:
-        return found
-    rows = runner.run(without_ancestors(found.rows, ranked.implied, ranked.related))
-    return Found(rows, {0: rows.rows})
+def _closed(context: Context, ranked: RankedItems, max_size: int | None, *, maximal: bool) -> FrequentItemsets:
+    """Find the closed or maximal itemsets. `max_size` only filters: a set is closed or maximal among all."""
+    runner, encoding = context.runner, ranked.encoding
+    walk = closed_itemsets.maximal_walk if maximal else closed_itemsets.closed_walk
+    if ranked.related:  # the sets shrink when they lose their ancestors
+        max_size = None
+    if maximal and encoding.mixed:
+        kept = closed_itemsets.uncontained(search(runner, encoding, None, context.limit, walk).rows, max_size)
+    else:
+        found = search(runner, encoding, max_size, context.limit, walk)
+        kept = closed_itemsets.unextended(found.rows, max_size, maximal=maximal)
+    rows = runner.run(kept, share=True)
+    if ranked.related:
+        rows = runner.run(without_ancestors(rows, ranked.implied, ranked.related))
+    return FrequentItemsets(rows, {0: rows.rows})
 
 
-def _advice(ranked: Ranked) -> str:
+def _advice(ranked: RankedItems) -> str:
     if not ranked.totals.partitioned:
         return ""
     # One that weighs less than its least count has no itemsets, so it is not the cause.

@@ -70,7 +70,7 @@ QUERIES = Kind(
 
 
 def counted_on(kind: Kind, totals: Totals, *, labelled: bool) -> Kind:
-    """With a partition after the id, labels after the items, and a count that can hold a sum of values."""
+    """Add a partition after the id, labels after the items, and a count for sums of values, where needed."""
     columns = list(kind.columns)
     if totals.weighting == "VALUE":
         columns = [replace(column, type="numeric") if column.name == "count" else column for column in columns]
@@ -83,7 +83,7 @@ def counted_on(kind: Kind, totals: Totals, *, labelled: bool) -> Kind:
 
 
 def with_features(rules: Kind, shown: Sequence[Column]) -> Kind:
-    """`shown` are the columns that it takes from a kind of rule set."""
+    """Make the kind of rules with their features, from the `shown` columns of a kind of rule set."""
     own = rules.with_columns([ID, *shown])
     features = Tag("EVALUATED-FOR", children=(Tag("ELEMENT", members="feature", named=True, spread=True),))
     row = replace(own.row, children=(*own.row.children, features))

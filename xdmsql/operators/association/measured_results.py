@@ -21,7 +21,7 @@ from xdmsql.steps import Sql
 
 
 def optional_measures(*without: str) -> Element:
-    """For statements that measure what they are given."""
+    """Make the MEASURES of statements that measure what they are given, in which all is optional."""
     measures = rule_measures(without=["NON-REDUNDANT", *without])
     children = tuple(replace(child, optional=True) for child in measures.children)
     return replace(measures, purpose="More measures, and any thresholds.", children=children, optional=True)
@@ -44,7 +44,7 @@ def measured(
     keeps_ids: bool,
     some_headless: bool = False,
 ) -> TabularLayout:
-    """`rules` are as `compile.pruning` takes them. `shown` are the result's columns between id and count."""
+    """Store counted rules, as `rule_pruning` takes them, with measures. `shown` lie between id and count."""
     if choice.prunes:
         rules = choose(context.runner, rules, choice, context.note)
     count = Column("count", "numeric" if baskets.weighting == "VALUE" else "bigint")
@@ -61,9 +61,6 @@ def measured(
 def note_groups(context: Context, baskets: Baskets) -> None:
     if not baskets.groups.rows:
         context.note("Warning: GROUPING selects no groups.")
-    elif baskets.partitioned:
-        context.note(
-            f"Counted {counted(baskets.groups.rows, 'group')} in {counted(len(baskets.partitions), 'partition')}."
-        )
     else:
-        context.note(f"Counted {counted(baskets.groups.rows, 'group')}.")
+        parts = f" in {counted(len(baskets.partitions), 'partition')}" if baskets.partitioned else ""
+        context.note(f"Counted {counted(baskets.groups.rows, 'group')}{parts}.")

@@ -12,11 +12,11 @@ from xdmsql.compile.association.head_growth import RuleForm
 from xdmsql.errors import LimitError
 from xdmsql.language.grammar import SOURCE, Element, output
 from xdmsql.language.statement import Clause
-from xdmsql.mining.eclat import Found
+from xdmsql.mining.eclat import FrequentItemsets
 from xdmsql.mining.rule_choice import choose
-from xdmsql.operators.association.grammar import CLUSTER, GROUP_CLAUSES, RULE_SCHEMA, cardinality
-from xdmsql.operators.association.item_ranking import Ranked
-from xdmsql.operators.association.itemset_search import find_frequent, rank, with_required
+from xdmsql.operators.association.grammar import CLUSTER, GROUP_CLAUSES, RULE_SCHEMA, cardinality, side_schemas
+from xdmsql.operators.association.item_ranking import RankedItems
+from xdmsql.operators.association.itemset_search import find_frequent, rank_items, with_required
 from xdmsql.operators.association.kinds import RULE_SET, counted_on
 from xdmsql.operators.association.paired_rules import Pairings, cluster_rules, under_condition
 from xdmsql.operators.association.stricter_runs import rule_demands
@@ -34,9 +34,9 @@ _SPLIT_ITEMSETS = 2000  # below this, a second connection costs more than it gai
 
 def mine_rules(statement: Clause, context: Context) -> dict[str, Layout]:
     runner, schema, choice = context.runner, statement.one("RULE-SCHEMA"), rule_choice(statement.one("MEASURES"))
-    schemas, pairings = [schema.one("BODY-SCHEMA"), schema.one("HEAD-SCHEMA")], Pairings(statement)
-    body, head = cardinality(schemas[0], default_most=None), cardinality(schemas[1], default_most=1)
-    ranked, family = rank(statement, context, schemas, pairings.details), schema.get("itemsets", "FREQUENT")
+    schemas, pairings = side_schemas(statement), Pairings(statement)
+    body, head = cardinality(schemas[0]), cardinality(schemas[1], default_most=1)
+    ranked, family = rank_items(statement, context, schemas, pairings.details), schema.get("itemsets", "FREQUENT")
     form = RuleForm(
         body,
         head,
@@ -71,7 +71,7 @@ def mine_rules(statement: Clause, context: Context) -> dict[str, Layout]:
 
 
 def _itemset_rules(
-    context: Context, ranked: Ranked, form: RuleForm, family: str = "FREQUENT", *, with_least: bool = False
+    context: Context, ranked: RankedItems, form: RuleForm, family: str = "FREQUENT", *, with_least: bool = False
 ) -> tuple[Relation, Sql, int]:
     """The itemsets, the rules among them that meet the thresholds, and a size that no head passes."""
     runner, body, head = context.runner, form.body, form.head
@@ -79,19 +79,21 @@ def _itemset_rules(
     takes_any_item = all(all(one.roles) for one in ranked.members)
     takes_any_rule = body == steps.Cardinality(1, None) and head.least == 1 and form.thresholds.keys() <= {"confidence"}
 
-    def check(found: Found) -> None:
+    def check(found: FrequentItemsets) -> None:
         if takes_any_item and takes_any_rule and found.certain_rules(head.most) > context.limit:
             raise too_many
 
-    frequent = find_frequent(context, ranked, body.most and head.most and body.most + head.most, family, check)
-    found = with_required(ranked, frequent.itemsets)
+    frequent, how_many = find_frequent(
+        context, ranked, body.most and head.most and body.most + head.most, family, check
+    )
+    found = with_required(ranked, frequent)
     if form.has_subsets:
         assert isinstance(ranked.totals, Baskets)
         found = with_subsets(context, ranked.totals, ranked, found, head.most)
-    split = frequent.found.itemsets >= _SPLIT_ITEMSETS
+    split = how_many >= _SPLIT_ITEMSETS
     described = results.described(found, ranked.members, labelled=ranked.labelled, with_least=with_least)
     itemsets = runner.run(results.numbered_itemsets(described), share=split)
-    if frequent.found.itemsets and not itemsets.rows:
+    if how_many and not itemsets.rows:
         context.note(ranked.why_empty())
     levels = _grow_heads(runner, itemsets, form, too_many)
     return itemsets, steps.accepted_rules(levels, itemsets, form), len(levels)
@@ -131,7 +133,9 @@ def _too_many(context: Context) -> LimitError:
     )
 
 
-def _paired_rules(context: Context, ranked: Ranked, form: RuleForm, pairings: Pairings) -> tuple[Relation, Relation]:
+def _paired_rules(
+    context: Context, ranked: RankedItems, form: RuleForm, pairings: Pairings
+) -> tuple[Relation, Relation]:
     """A condition can only lower support and confidence, so it is tested on the rules that have enough of those."""
     baskets = ranked.totals
     assert isinstance(baskets, Baskets)
@@ -173,7 +177,7 @@ def _why_empty(statement: Clause, context: Context, itemsets: Relation, form: Ru
     if confidence is None:
         return (
             "Warning: the result is empty, because no frequent itemset is large enough for a rule. "
-            f"The highest support of one item is a {'weight' if form.totals.weighted else 'count'} of "
+            f"The highest support of one item is a {form.totals.noun} of "
             f"{form.totals.written(single)}. Lower the support, or check the grouping."
         )
     return (
@@ -185,14 +189,7 @@ MINE_RULE = Operator(
     Element(
         "MINE-RULE",
         "Finds association rules: groups that have the body tend to have the head.",
-        children=(
-            SOURCE,
-            *GROUP_CLAUSES,
-            CLUSTER,
-            RULE_SCHEMA,
-            RULE_MEASURES,
-            output("RULE-SET"),
-        ),
+        children=(SOURCE, *GROUP_CLAUSES, CLUSTER, RULE_SCHEMA, RULE_MEASURES, output("RULE-SET")),
     ),
     mine_rules,
     """

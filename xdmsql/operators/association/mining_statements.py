@@ -25,7 +25,7 @@ def rules_statement(source: Source, options: MineRules) -> XmlElement:
         add(statement, "CLUSTER", head=options.head_cluster)
     elif "head_cluster" in options.given:
         raise InputError("--head-cluster says in which cluster a head lies. Add --cluster.")
-    schema = add(statement, "RULE-SCHEMA", itemsets=_family(options))
+    schema = add(statement, "RULE-SCHEMA", itemsets=_itemset_family(options))
     writer.add_schema(schema, "BODY-SCHEMA", options.body, where=options.body_where, bar=options.bar)
     writer.add_schema(schema, "HEAD-SCHEMA", options.head, where=options.head_where, bar=options.bar)
     if options.condition:
@@ -48,7 +48,7 @@ def itemsets_statement(source: Source, options: MineItemsets) -> XmlElement:
     writer = BasketWriter("MINE-ITEMSETS", source, options)
     writer.add_schema(writer.statement, "ITEMSET-SCHEMA", bar=options.bar)
     writer.add_support(options.support, options.count)
-    kind = f"{family}-ITEMSETS" if (family := _family(options)) else "ITEMSETS"
+    kind = f"{family}-ITEMSETS" if (family := _itemset_family(options)) else "ITEMSETS"
     add(writer.statement, "OUTPUT", Type=kind, Name=options.name or default_name(source, "itemsets"))
     return writer.finish()
 
@@ -58,7 +58,7 @@ def _with_fields(condition: str, units: Units) -> str:
     return _SIDE_FIELD.sub(lambda match: match[1] + units.expression(match[2]) if match[1] else match[0], condition)
 
 
-def _family(options: SearchOptions) -> str | None:
+def _itemset_family(options: SearchOptions) -> str | None:
     if options.closed and options.maximal:
         raise InputError("Give --closed or --maximal, and not both. Every maximal itemset is closed.")
     return "CLOSED" if options.closed else "MAXIMAL" if options.maximal else None

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from xdmsql.errors import InputError, did_you_mean
 from xdmsql.language.options import (
     FIELD,
     Data,
@@ -18,7 +20,7 @@ from xdmsql.language.options import (
     option,
     repeated,
 )
-from xdmsql.language.values import COUNT, COUNT_OR_N, ITEM, SHARE, TEXT, XPATH, keyword
+from xdmsql.language.values import COUNT, COUNT_OR_N, ITEM, SHARE, TEXT, XPATH, ValueType, keyword
 from xdmsql.operators.commands import SEARCH_LIMIT, Command, LimitOption, SourceArgument
 from xdmsql.operators.shared_options import MeasureOption, RuleChoiceOptions, UnitOptions
 
@@ -28,7 +30,16 @@ if TYPE_CHECKING:
 
 Bins = int | str | Sequence[int | str] | Mapping[str, int | Sequence[float]]
 
+CONNECTIVES = ("AND", "OR", "NOT")
 _BODY, _HEAD = "RULE-SCHEMA/BODY-SCHEMA", "RULE-SCHEMA/HEAD-SCHEMA"
+
+
+def _connectives(text: str) -> tuple[str, ...]:
+    words = re.findall(r"[^\s,]+", text.upper())
+    for word in words or [""]:
+        if word not in CONNECTIVES:
+            raise InputError(f"is not a list of AND, OR and NOT.{did_you_mean(word, CONNECTIVES)}")
+    return tuple(words)
 
 
 class TaxonomyOptions(Options, heading="Taxonomy"):
@@ -103,7 +114,10 @@ class SearchOptions(Options, heading="The search"):
 
 class BooleanOptions(Options, heading="Boolean rules"):
     connectives: Texts | None = option(
-        'Find Boolean rules with these, such as "AND OR NOT".', into="CONNECTIVES/@allow"
+        'Find Boolean rules with these, such as "AND OR NOT".',
+        ValueType("connectives", _connectives),
+        shown="TEXT",
+        into="CONNECTIVES/@allow",
     )
     max_literals: Whole | None = option("The most items in a rule.", COUNT, default=3, at="CONNECTIVES/@max-literals")
     gain: Number | None = option(
@@ -154,7 +168,7 @@ class RuleShapeOptions(SideOptions, heading="Body and head"):
 
 
 class RuleOptions(BasketOptions, SearchOptions, ConfidenceOptions, RuleShapeOptions, BooleanOptions):
-    """All that says how rules are mined."""
+    """All the options that say how rules are mined."""
 
 
 class MineRules(RuleOptions, SourceArgument, Command):

@@ -18,7 +18,7 @@ from xdmsql.errors import InputError, LimitError
 from xdmsql.language.statement import Clause
 from xdmsql.language.xpath import Path, XPath, operands, walk
 from xdmsql.mining.eclat import ADVICE, max_bitmap_bytes
-from xdmsql.operators.association.item_ranking import Ranked
+from xdmsql.operators.association.item_ranking import RankedItems
 from xdmsql.operators.association.itemset_search import find_frequent
 from xdmsql.operators.association.subset_counts import bitmaps_of, group_bitmaps
 from xdmsql.operators.protocol import Context
@@ -30,7 +30,7 @@ _LINK_PLACES = ("body_cluster", "head_cluster")
 
 
 class Pairings:
-    """What a statement says of them."""
+    """The CLUSTER and the CONDITION of a statement. It is false if there is neither."""
 
     def __init__(self, statement: Clause) -> None:
         self.cluster = statement.find("CLUSTER")
@@ -54,7 +54,7 @@ class Pairings:
             columns |= compiled.columns
         return columns
 
-    def lines(self, context: Context, baskets: Baskets, ranked: Ranked) -> Relation:
+    def lines(self, context: Context, baskets: Baskets, ranked: RankedItems) -> Relation:
         if self.cluster and self._is_ordered and (text := context.runner.fetch(steps.unordered_cluster(baskets))[0][0]):
             raise InputError(
                 f"{self.cluster['select'].subject} gives {text!r}, which has no order, being neither a number nor an "
@@ -66,9 +66,9 @@ class Pairings:
 
 
 def cluster_rules(
-    context: Context, baskets: Baskets, ranked: Ranked, lines: Relation, relation: str, form: RuleForm
+    context: Context, baskets: Baskets, ranked: RankedItems, lines: Relation, relation: str, form: RuleForm
 ) -> tuple[Relation, Relation]:
-    """The itemsets that lie within clusters, and the confident rules between them."""
+    """Find the itemsets that lie within clusters, and the confident rules between them."""
     runner, members = context.runner, ranked.members
     backwards = relation in ("EARLIER", "NOT-LATER")
     spots = runner.run(steps.positions(baskets, lines, ["cluster"], backwards=backwards), share=True)
@@ -77,11 +77,11 @@ def cluster_rules(
     bitmaps = bitmaps_of(context, steps.marks(lines, spots, ["cluster"]), spots, len(members), split=baskets.split)
     longest = form.body.most and form.head.most and max(form.body.most, form.head.most)
     groups = group_bitmaps(context, baskets, ranked)
-    friends = _friends(context, baskets, ranked, groups)
+    friends = _companion_bitmaps(context, baskets, ranked, groups)
     encoding = replace(
         ranked.encoding, bitmaps=cluster_pairs.by_rank(bitmaps.rows, ranked.numbers), scale=bitmaps.scale
     )
-    found = find_frequent(context, replace(ranked, encoding=encoding), longest).itemsets
+    found, _ = find_frequent(context, replace(ranked, encoding=encoding), longest)
     described = results.described(found, members, labelled=ranked.labelled, with_least=True)
     itemsets = runner.run(results.numbered_itemsets(described), share=True)
     sizes = enumerate((form.body, form.head))
@@ -100,7 +100,7 @@ def cluster_rules(
 def under_condition(
     context: Context, baskets: Baskets, lines: Relation, pairing: Pairing, itemsets: Relation, rules: Relation
 ) -> Relation:
-    """The same rules, counted only where the condition holds."""
+    """Count rules again, only in the groups where the condition holds."""
     runner, split = context.runner, baskets.split
     pairs = runner.run(steps.item_pairs(rules, itemsets), share=True)
     linking = steps.links(pairs, lines, pairing, PAIRS_PER_LIMIT * context.limit)
@@ -111,7 +111,9 @@ def under_condition(
     return runner.run(steps.linked_rules(pairs, bitmaps.rows, bitmaps.scale), split=split)
 
 
-def _friends(context: Context, baskets: Baskets, ranked: Ranked, groups: cluster_pairs.Bitmaps) -> Relation:
+def _companion_bitmaps(
+    context: Context, baskets: Baskets, ranked: RankedItems, groups: cluster_pairs.Bitmaps
+) -> Relation:
     runner, bounds = context.runner, ranked.encoding.bounds(None, context.limit, max_bitmap_bytes(context.limit))
     bitmaps = cluster_pairs.by_rank(groups.rows, ranked.numbers)
     plan = dense_plan(bitmaps, len(ranked.members), baskets.groups.rows, groups.scale, bounds)

@@ -12,7 +12,7 @@ from xdmsql.compile.selection import Selection
 from xdmsql.language.statement import Clause
 from xdmsql.mining.eclat import encode, read_groups
 from xdmsql.operators.association.basket_reading import READ_BASKETS
-from xdmsql.operators.association.item_ranking import COMMONEST_ITEMS, Ranked, emptiness
+from xdmsql.operators.association.item_ranking import COMMONEST_ITEMS, RankedItems, empty_result_warning
 from xdmsql.operators.association.omissions import note_gaps, note_withheld, withholding
 from xdmsql.operators.association.rule_elements import channels_of, names_of, paths_of
 from xdmsql.operators.measures import min_count
@@ -33,7 +33,7 @@ def is_plain(statement: Clause) -> bool:
     )
 
 
-def rank_plain(statement: Clause, context: Context, schemas: Sequence[Clause]) -> Ranked:
+def rank_plain(statement: Clause, context: Context, schemas: Sequence[Clause]) -> RankedItems:
     support = statement.one("MEASURES").one("SUPPORT")
     build = partial(_groups, statement.one("GROUPING"), schemas)
     source = statement.one("SOURCE")
@@ -56,23 +56,21 @@ def rank_plain(statement: Clause, context: Context, schemas: Sequence[Clause]) -
         with context.select(source, build) as (groups, _):
             commonest = context.runner.fetch(steps.commonest_items(groups, COMMONEST_ITEMS))
         shown = [(value, 0, count) for n, value, count in commonest if not withholds(channels[n].name, value)]
-        return emptiness(totals, shown[:1], has_withheld=len(shown) < len(commonest))
+        return empty_result_warning(totals, shown[:1], has_withheld=len(shown) < len(commonest))
 
     in_order = sorted(ranked, key=lambda item: (item.channel, str(item.value)))
     numbers = {item: number for number, item in enumerate(in_order)}
     names = names_of(channels)
-    members = [
-        Member(f"{channels[item.channel].name}=" * (len(names) > 1) + str(item.value), channels[item.channel].schemas)
-        for item in in_order
-    ]
+    prefixes = [f"{channel.name}=" if len(names) > 1 else "" for channel in channels]
+    members = [Member(f"{prefixes[item.channel]}{item.value}", channels[item.channel].schemas) for item in in_order]
     ranks = [numbers[item] for item in ranked]
-    return Ranked(totals, [encoding.min_count], encoding, members, ranks, channels, names, why_empty)
+    return RankedItems(totals, [encoding.min_count], encoding, members, ranks, channels, names, why_empty)
 
 
 def groups_holding(
     statement: Clause, context: Context, schemas: Sequence[Clause], sides: Sequence[Sequence[str]]
 ) -> Step:
-    """`sides` has, for each schema, the items that a group must have under it."""
+    """List the groups that have all the items of `sides`, each under its own schema."""
     grouping = statement.one("GROUPING")
 
     def build(selection: Selection) -> Step:
@@ -95,7 +93,7 @@ def groups_holding(
 def _groups(
     grouping: Clause, schemas: Sequence[Clause], selection: Selection, *, named: bool = False
 ) -> tuple[steps.Groups, list[Channel]]:
-    """`named` asks for keys by which users know the groups."""
+    """Compile the queries for groups and their items. `named` asks for keys by which users know the groups."""
     selection.descend(grouping["select"])
     channels = channels_of(selection, schemas)
     key = {"group_key": grouping.get("common-value") or (selection.unit_name() if named else None)}

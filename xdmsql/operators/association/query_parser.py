@@ -38,7 +38,7 @@ _EXAMPLE = 'Write it like: beer AND NOT (milk OR "salt and pepper")'
 
 @dataclass(frozen=True)
 class Query:
-    """With a head, it is a rule."""
+    """A Boolean query, or with a head a rule between two."""
 
     body: Formula
     head: Formula | None
@@ -49,7 +49,7 @@ class Query:
 
 @dataclass(frozen=True)
 class QueryText:
-    """A text, and where it starts."""
+    """The text of a query, and where it starts in its statement."""
 
     text: str
     place: Place | None = None
@@ -83,7 +83,7 @@ class QueryText:
         return query
 
     def _check_depth(self) -> None:
-        """Each bracket and each NOT is a level."""
+        """Refuse a query that nests too deeply. Each bracket and each NOT is a level."""
         outer: list[int] = []
         base = depth = 0
         for token in _parser().lex(self.text):

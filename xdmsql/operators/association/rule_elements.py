@@ -15,7 +15,7 @@ def names_of(channels: Iterable[Channel]) -> list[str]:
 
 
 def channels_of(selection: Selection, schemas: Sequence[Clause]) -> list[Channel]:
-    """Those of the first schema only, then those that schemas share, then the rest."""
+    """List the channels: those of the first schema only, then those that schemas share, then the rest."""
     taken, named = [], set()
     for schema in schemas:
         by_name: dict[str, set[tuple[XPath, XPath | None]]] = {}
@@ -30,7 +30,7 @@ def channels_of(selection: Selection, schemas: Sequence[Clause]) -> list[Channel
 
 
 def elements_of(selection: Selection, schemas: Sequence[Clause]) -> list[tuple[str, XPath, Clause]]:
-    """The name and path of each RULE-ELEMENT, or of each attribute that it stands for."""
+    """List the name and path of each RULE-ELEMENT, or of each attribute that it stands for."""
     elements = (element for schema in schemas for element in schema.all("RULE-ELEMENT"))
     return [(name, path, element) for element in elements for name, path in _named_paths(selection, element)]
 

@@ -27,7 +27,7 @@ def mining_statement(source: Source, options: Mapping[str, Any]) -> XmlElement:
 
 
 def derivations(rules: Source) -> Iterator[tuple[XmlElement, ItemVersion]]:
-    """The statement that made a rule set, then that of the set that it measured or selected from, and so on."""
+    """Yield the statement that made a rule set, then that of the set that it measured or selected from, and so on."""
     item: ItemVersion | None = rules.state.get(ItemName.parse(rules.name))
     seen = set()
     while item and item not in seen and (statement := rules.other(str(item.key)).derived_by) is not None:
@@ -38,7 +38,7 @@ def derivations(rules: Source) -> Iterator[tuple[XmlElement, ItemVersion]]:
 
 
 def data_clauses(source: Source, rules: Source, options: Mapping[str, Any], *, keeps_filter: bool) -> XmlElement:
-    """A MINE-RULE with the groups and elements under which to see `source`.
+    """Write a MINE-RULE with the groups and elements under which to see `source`.
 
     With `keeps_filter`, what restricted the data that the rules came from restricts that same item again.
     """

@@ -18,8 +18,8 @@ from xdmsql.language.values import XPATH
 from xdmsql.language.xpath import XPath, attribute
 from xdmsql.language.xpath_parser import parse_xpath
 from xdmsql.operators.association.basket_reading import read_baskets
-from xdmsql.operators.association.formula_counting import Asker, Numbering
-from xdmsql.operators.association.grammar import SCHEMA_CONTENT
+from xdmsql.operators.association.formula_counting import FormulaCounter, Numbering
+from xdmsql.operators.association.grammar import SCHEMA_CONTENT, side_schemas
 from xdmsql.operators.association.item_lookup import RuleItems
 from xdmsql.operators.association.kinds import BOOLEAN_RULE_SET, RULE_COLUMNS, RULE_SET
 from xdmsql.operators.association.query_parser import Query, QueryText
@@ -86,14 +86,14 @@ class RuleSet:
 
     @property
     def named_members(self) -> list[str]:
-        """Each as name=value."""
+        """The members, each written as name=value."""
         return [f"{self.names[0]}={member}" for member in self.members] if len(self.names) == 1 else self.members
 
-    def questions(self, asker: Asker, *, any_of_head: bool = False) -> tuple[Numbering, Questions]:
-        """With the rules' ids."""
-        if self.is_partitioned and not asker.baskets.partitioned:
+    def questions(self, counter: FormulaCounter, *, any_of_head: bool = False) -> tuple[Numbering, Questions]:
+        """Turn the rules into questions about the counter's baskets, under the rules' own ids."""
+        if self.is_partitioned and not counter.baskets.partitioned:
             raise InputError(f"'{self.name}' has rules for each partition, so the data needs PARTITION (--partition).")
-        item_of, numbering = RuleItems(self.runner, asker.baskets, self.members, self.names), Numbering()
+        item_of, numbering = RuleItems(self.runner, counter.baskets, self.members, self.names), Numbering()
         if self.is_boolean:
             fillings = [
                 {text: numbering.filling(formula, item_of, side) for text, formula in formulas.items()}
@@ -112,13 +112,13 @@ class RuleSet:
             )
             query, shapes = steps.of_itemsets(self.rows, numbers, len(bodies)), [*bodies, *heads]
         if self.is_partitioned:
-            query = steps.in_own_parts(query, self.rows, asker.parts)
+            query = steps.in_own_parts(query, self.rows, counter.parts)
         rows = self.runner.run(steps.stored(query), share=True)
-        return numbering, asker.questions(rows, shapes, by_part=self.is_partitioned)
+        return numbering, counter.questions(rows, shapes, by_part=self.is_partitioned)
 
     @cached_property
     def _sizes(self) -> list[dict[str, int]]:
-        """For each side, each member and the longest such side with it."""
+        """For each side, the size of the longest one that has each member."""
         return [dict(self.runner.fetch(steps.members(self.rows, side))) for side in SIDES]
 
     @cached_property
@@ -164,7 +164,7 @@ def read_rules(section: Clause, context: Context) -> RuleSet:
 
 
 def formula_of(side: str | Sequence[str] | None) -> Formula:
-    """Of a row's body or head: a query, or the members of an itemset."""
+    """Read a row's body or head, which is a query or the members of an itemset."""
     if not isinstance(side, str):
         return Compound(AND, tuple(map(Atom, side or ())))
     query = QueryText(side).parsed() if side.strip() else Query(ALWAYS, None)
@@ -173,31 +173,29 @@ def formula_of(side: str | Sequence[str] | None) -> Formula:
     return query.body
 
 
-def data_for(members: Iterable[str], names: Sequence[str], section: Clause, schema: Clause, context: Context) -> Asker:
-    """The groups of `section`, with numbers cut into the ranges among the `members` of rules with those `names`."""
-    schemas, feature = [schema.one("BODY-SCHEMA"), schema.one("HEAD-SCHEMA")], section.find("EVALUATION-FEATURE")
+def counter_for(
+    members: Iterable[str], names: Sequence[str], section: Clause, statement: Clause, context: Context
+) -> FormulaCounter:
+    """Read the groups of `section`, with numbers cut into the ranges among the `members` of some rules."""
+    schemas, feature = side_schemas(statement), section.find("EVALUATION-FEATURE")
     own = {element.get("name") for side in schemas for element in side.all("RULE-ELEMENT")}
     if len(names) == 1 and (len(own) > 1 or None in own):
         members = (f"{names[0]}={member}" for member in members)
     baskets = read_baskets(section, context, schemas, feature=feature["select"] if feature else None, ranges_of=members)
-    return Asker(context.runner, baskets)
+    return FormulaCounter(context.runner, baskets)
 
 
-def groups_behind(
-    row: Mapping[str, Any],
-    names: Sequence[str],
-    section: Clause,
-    schema: Clause,
-    context: Context,
-    beside: Iterable[str] = (),
+def groups_behind_rule(
+    statement: Clause, context: Context, row: Mapping[str, Any], names: Sequence[str] = (), beside: Iterable[str] = ()
 ) -> Reasons:
-    """Those for which a rule holds. Without `names`, its members are written as the schema's own.
+    """List the groups for which a rule holds. Without `names`, its members are written as the schema's own.
 
     `beside` are the members of the rules that were measured with it, whose ranges bear on the weights.
     """
-    section = named_groups(section, context)
+    section = named_groups(statement.find("DATA-SECTION") or statement, context)
     body, head = formula_of(row["body"]), formula_of(row["head"])
     members = [str(atom.item) for side in (body, head) for atom in atoms(side)]
-    asker, feature = data_for([*members, *beside], names, section, schema, context), section.find("EVALUATION-FEATURE")
-    groups = asker.holding(body, head, RuleItems(context.runner, asker.baskets, members, names))
-    return asker.reasons(groups, row.get("partition"), feature["name"].strip() if feature else None)
+    counter = counter_for([*members, *beside], names, section, statement, context)
+    feature = section.find("EVALUATION-FEATURE")
+    groups = counter.holding(body, head, RuleItems(context.runner, counter.baskets, members, names))
+    return counter.reasons(groups, row.get("partition"), feature["name"].strip() if feature else None)

@@ -37,7 +37,7 @@ RULE_KINDS = ("RULE-SET", "BOOLEAN-RULE-SET")
 def rule_evaluation_statement(source: Source, options: EvaluateRules) -> XmlElement:
     """Write an EVALUATE-RULE, which measures the rules or lists the values of a feature for which each holds."""
     rules, name = _rule_set(source, str(options.model)), options.name
-    statement = _using("EVALUATE-RULE", source, rules, options)
+    statement = _start_statement("EVALUATE-RULE", source, rules, options)
     if options.feature:
         section = next(statement.iterchildren("DATA-SECTION"))
         units = Units(source, unfiltered(next(section.iter("GROUPING")).attrib["select"]), None, ())
@@ -54,7 +54,7 @@ def rule_evaluation_statement(source: Source, options: EvaluateRules) -> XmlElem
 
 def recommendation_statement(source: Source, options: Recommend) -> XmlElement:
     """Write a RECOMMEND."""
-    statement = _using("RECOMMEND", source, _rule_set(source, str(options.rules)), options)
+    statement = _start_statement("RECOMMEND", source, _rule_set(source, str(options.rules)), options)
     _drop_weight(statement, options, "offers go by the measures that the rules have")
     if not options.having:  # every group gets offers, and not only those that would be mined
         next(statement.iter("GROUPING")).attrib.pop("having", "")
@@ -77,7 +77,7 @@ def comparison_statement(source: Source, options: Compare) -> XmlElement:
     for tag, other, condition in (("OLD", source.name, old_where), ("NEW", new, new_where)):
         side = add(statement, tag)
         if condition:
-            side.append(_mining(source, condition, mining))
+            side.append(_side_statement(source, condition, mining))
         else:
             add(side, "SOURCE", item=_rule_set(source, str(other)).name)
     add(statement, "OUTPUT", Name=options.name or default_name(source.other(str(new)) if new else source, "changes"))
@@ -106,7 +106,7 @@ def is_rule_set(item: Source) -> bool:
     return bool(kind and kind.name in RULE_KINDS)
 
 
-def _using(operator: str, source: Source, rules: Source, options: GivenRuleOptions) -> XmlElement:
+def _start_statement(operator: str, source: Source, rules: Source, options: GivenRuleOptions) -> XmlElement:
     """Start a statement with its DATA-SECTION, RULE-SECTION and RULE-SCHEMA."""
     baskets = options.given_of(BasketOptions, SideOptions)
     like = data_clauses(source, rules, baskets, keeps_filter=operator == "EVALUATE-RULE")
@@ -139,8 +139,8 @@ def _ids(ids: Whole | Iterable[Whole]) -> list[object]:
         return [COUNT.parse(word) for word in words]
 
 
-def _mining(source: Source, condition: str, options: Mapping[str, Any]) -> XmlElement:
-    """A mining statement without OUTPUT, for the units that meet a condition."""
+def _side_statement(source: Source, condition: str, options: Mapping[str, Any]) -> XmlElement:
+    """Write a mining statement without OUTPUT, for the units that meet a condition."""
     where = f"({options['where']}) and ({condition})" if "where" in options else condition
     if not is_rule_set(source):
         statement = mining_statement(source, {**options, "where": where})

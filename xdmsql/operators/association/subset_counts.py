@@ -1,4 +1,4 @@
-"""Counting sets that the search did not find."""
+"""Counting the bodies and heads that the search for itemsets did not find."""
 
 from xdmsql.compile.association.basket_tables import Baskets
 from xdmsql.compile.association.grouping import set_counts as steps
@@ -7,13 +7,13 @@ from xdmsql.compile.association.item_bitmaps import item_bitmaps
 from xdmsql.errors import LimitError
 from xdmsql.mining import eclat
 from xdmsql.mining.eclat import ADVICE, max_bitmap_bytes
-from xdmsql.operators.association.item_ranking import Ranked
+from xdmsql.operators.association.item_ranking import RankedItems
 from xdmsql.operators.protocol import Context
 from xdmsql.steps import Sql
 
 
 def bitmaps_of(context: Context, marks: Sql, positions: Sql, items: int, *, split: bool) -> Bitmaps:
-    """`marks` has rows of position and item."""
+    """Make indexed bitmaps from `marks`, which has rows of position and item."""
     runner, most = context.runner, max_bitmap_bytes(context.limit)
     scale = eclat.scale_of(runner, positions)
     if items * scale.extent.bytes > most:
@@ -25,12 +25,12 @@ def bitmaps_of(context: Context, marks: Sql, positions: Sql, items: int, *, spli
     return Bitmaps(rows, scale)
 
 
-def group_bitmaps(context: Context, baskets: Baskets, ranked: Ranked) -> Bitmaps:
+def group_bitmaps(context: Context, baskets: Baskets, ranked: RankedItems) -> Bitmaps:
     marks = steps.group_marks(baskets.lines, ranked.members)
     return bitmaps_of(context, marks, steps.group_positions(baskets), len(ranked.members), split=baskets.split)
 
 
-def with_subsets(context: Context, baskets: Baskets, ranked: Ranked, itemsets: Sql, max_head: int | None) -> Sql:
+def with_subsets(context: Context, baskets: Baskets, ranked: RankedItems, itemsets: Sql, max_head: int | None) -> Sql:
     """Adds the bodies and heads that are not among the itemsets themselves."""
     runner = context.runner
     too_many = LimitError(f"The bodies and heads of the rules would pass the limit of {context.limit:,}. {ADVICE}")

@@ -33,5 +33,6 @@ def groups_behind(statement: Clause, context: Context, row: Mapping[str, Any]) -
     ]
     all_occur = list(map(len, items)) == list(map(len, sides))
     among = linked_groups(baskets, pairings.pairing, *items) if pairings else None
-    step = steps.holders(baskets, [item for side in items for item in side] * all_occur, row.get("partition"), among)
+    wanted = [item for side in items for item in side] if all_occur else []
+    step = steps.holders(baskets, wanted, row.get("partition"), among)
     return Reasons(["group", "weight"] if baskets.weighted else ["group"], step)

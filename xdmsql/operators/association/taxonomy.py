@@ -17,7 +17,7 @@ _CHILDREN = Path(None, (AxisStep("child", NameTest(None)),))
 
 
 def level_names(taxonomy: Clause | None) -> list[str]:
-    """Parents go by the name of their members."""
+    """List the names of a taxonomy's levels. Parents have none, since they go by the name of their members."""
     return [checked_name(level) for level in taxonomy.all("LEVEL") if level.get("select")] if taxonomy else []
 
 
@@ -89,4 +89,5 @@ def _cycle(links: Sequence[tuple[str, str]]) -> str:
         places[value] = len(places)
         value = parents[value]
     values = list(places)[places[value] :]
-    return " is under ".join([*values[:10], *["…"] * (len(values) > 10), value])
+    shown = values if len(values) <= 10 else [*values[:10], "…"]
+    return " is under ".join([*shown, value])

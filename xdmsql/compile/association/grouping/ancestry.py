@@ -6,7 +6,7 @@ from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, lookup, refuse_above, 
 
 
 def links(by_level: Sequence[Sql]) -> Step:
-    """Each query gives a `member` and what is `above` it."""
+    """Store a taxonomy's links. Each level's query gives a `member` and what is `above` it."""
     template = "SELECT member, above, {level} AS level FROM ({query}) link"
     return Step(
         "taxonomy",
@@ -16,7 +16,7 @@ def links(by_level: Sequence[Sql]) -> Step:
 
 
 def level_ancestry(found: Relation, names: Sequence[str]) -> Step:
-    """`names` start with that of the members. A category is below another only if all of its members are."""
+    """Make ancestry of levels, named from the members up. A category is below another if all its members are."""
     return Step(
         "ancestry",
         """
@@ -49,7 +49,7 @@ def paths_up(found: Relation, most: int) -> Step:
 
 
 def cycle_links(found: Relation, paths: Relation) -> Step:
-    """The links among the values that share a cycle with the first one that is its own ancestor."""
+    """Find the links among the values that share a cycle with the first one that is its own ancestor."""
     return Step(
         "cycle",
         """
@@ -66,7 +66,7 @@ def cycle_links(found: Relation, paths: Relation) -> Step:
 
 
 def parent_ancestry(found: Relation, paths: Relation, name: str) -> Step:
-    """The level of a value is the length of the longest way down from it."""
+    """Make ancestry of parent links. The level of a value is the length of the longest way down from it."""
     return Step(
         "ancestry",
         """
@@ -83,7 +83,7 @@ def parent_ancestry(found: Relation, paths: Relation, name: str) -> Step:
 
 
 def coverage(items: Relation, name: str) -> Step:
-    """How many values of the data there are, how many of them the taxonomy lacks, and one of those."""
+    """Count the data's values and those that the taxonomy lacks, and give one of those."""
     return Step(
         "taxonomy_coverage",
         """

@@ -22,7 +22,7 @@ class Bitmaps:
 
 
 def companions(plan: Plan, numbers: Sequence[int]) -> Step:
-    """The pairs of members that share enough groups, in any clusters. No other pair can be in a rule."""
+    """Find the pairs of members that share enough groups, in any clusters. No other pair can be in a rule."""
     return Step(
         "companions",
         f"""
@@ -41,7 +41,7 @@ def companions(plan: Plan, numbers: Sequence[int]) -> Step:
 
 
 def by_rank(bitmaps: Relation, numbers: Sequence[int]) -> Sql:
-    """Of bitmaps by member. `numbers` gives each rank its member."""
+    """Renumber the bitmaps of members by rank. `numbers` gives each rank its member."""
     return sql(
         """
         (SELECT rank::integer AS item, bits
@@ -53,7 +53,7 @@ def by_rank(bitmaps: Relation, numbers: Sequence[int]) -> Sql:
 
 
 def side(itemsets: Relation, members: Sequence[Member], number: int, size: Cardinality) -> Step:
-    """The itemsets that can be a body (0) or a head (1)."""
+    """Keep the itemsets that can be a body (0) or a head (1)."""
     return Step(
         ("bodies", "heads")[number],
         "SELECT *, members[1] AS leader FROM {itemsets} itemset WHERE {fits} AND NOT members && {barred}",
@@ -72,7 +72,7 @@ def paired(
     related: Sequence[tuple[int, int]],
     form: RuleForm,
 ) -> Step:
-    """The rules with enough support and confidence; `itemset` only orders them.
+    """Pair bodies and heads into rules with enough support and confidence; `itemset` only orders them.
 
     Few pairs get past `friends` and the bitmaps of whole groups.
     """

@@ -37,12 +37,12 @@ Leaf = Callable[[Expression, str], Scalar | None]  # is told whether a "truth", 
 
 
 @dataclass(frozen=True)
-class Compiled:
+class CompiledCondition:
     columns: Mapping[str, Sql]  # to be read for each element
     test: Sql  # on those columns
 
 
-def group_condition(selection: Selection, condition: XPath) -> Compiled:
+def group_condition(selection: Selection, condition: XPath) -> CompiledCondition:
     """count() and sum() range over a group's members, and any other test holds if it does for one of them."""
     columns: dict[str, Sql] = {}
 
@@ -70,11 +70,11 @@ def group_condition(selection: Selection, condition: XPath) -> Compiled:
             raise InputError("mixes a total with the value of one member. Put that value in sum() or count() too.")
         return Truth(total("bool_or({})", "boolean", tree))
 
-    return Compiled(columns, _truth(condition, leaf))
+    return CompiledCondition(columns, _truth(condition, leaf))
 
 
 def terms(selection: Selection, formula: XPath) -> tuple[NodeSet, Scalar] | None:
-    """Of arithmetic such as line/@quantity * line/@price: a unit's lines, and the value for one of them.
+    """Split arithmetic such as line/@quantity * line/@price into a unit's lines and the value for one of them.
 
     XPath itself would take the first line's alone.
     """
@@ -99,8 +99,8 @@ def terms(selection: Selection, formula: XPath) -> tuple[NodeSet, Scalar] | None
     return nodes, _value(formula.tree, "number", leaf)
 
 
-def pair_condition(selection: Selection, condition: XPath) -> Compiled:
-    """The test is on two rows of the columns, `body` and `head`."""
+def pair_condition(selection: Selection, condition: XPath) -> CompiledCondition:
+    """Compile a CONDITION into columns, and a test on two rows of them, `body` and `head`."""
     columns: dict[str, Sql] = {}
     names: dict[tuple[Expression, bool], str] = {}
 
@@ -118,11 +118,11 @@ def pair_condition(selection: Selection, condition: XPath) -> Compiled:
         columns[name] = _exact(place)
         return replace(place, sql=sql("{column}::float8", column=column), exact=place.exact and column)
 
-    return Compiled(columns, _truth(condition, leaf))
+    return CompiledCondition(columns, _truth(condition, leaf))
 
 
 def cluster_columns(selection: Selection, path: XPath | None, is_ordered: bool) -> dict[str, Sql]:
-    """`cluster` is null for an element in none, and `unordered` has any text that is no number or time."""
+    """Make `cluster`, null for an element in none, and `unordered`, with any text that is no number or time."""
     if not path:
         return {"cluster": Sql("0")}
     value = scalar(selection, path)
@@ -143,7 +143,7 @@ def side_path(tree: Expression) -> tuple[str, Path]:
 
 
 def scalar(selection: Selection, path: XPath) -> Scalar:
-    """For one unit. Several nodes give the text of the first."""
+    """Compile a path's value for one unit. Several nodes give the text of the first."""
     value = selection.value(path)
     if not isinstance(value, NodeSet):
         return value
@@ -152,7 +152,7 @@ def scalar(selection: Selection, path: XPath) -> Scalar:
 
 
 def _ordinal(value: Scalar) -> Number:
-    """A number as it is, and a date or a time in days, so that these can be ordered and subtracted."""
+    """Take a number as it is, and a date or a time in days, so that these can be ordered and subtracted."""
     number = to_number(value)
     if not isinstance(value, Text) or value.type in NUMBER_TYPES:
         return number

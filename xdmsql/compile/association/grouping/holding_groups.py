@@ -17,7 +17,7 @@ def items_with_texts(baskets: Baskets, texts: Sequence[str], side: int) -> Step:
 
 
 def holders(baskets: Baskets, items: Sequence[int], partition: str | None, among: Sql | None) -> Step:
-    """Without items, as where one of them no longer occurs, there are none."""
+    """List the groups that have all the items. Without items, as where one no longer occurs, there are none."""
     return Step(
         "groups",
         "SELECT name{weight} FROM {groups} basket WHERE id IN ({holders}) AND {in_partition} AND {among} ORDER BY name",

@@ -42,11 +42,11 @@ def unordered_cluster(baskets: Baskets) -> Step:
 
 
 def placed_lines(baskets: Baskets, members: Sequence[Member], columns: Sequence[str]) -> Step:
-    """Repeated lines matter only to a condition, which joins them with each other."""
+    """List the members' lines in clusters. Repeated ones matter only to a condition, which joins them."""
     return Step(
         "placed_lines",
         f"""
-        SELECT {"DISTINCT" * bool(columns)} {", ".join(["id, number, cluster", *columns])} FROM {{lines}} line
+        SELECT {"DISTINCT" if columns else ""} {", ".join(["id, number, cluster", *columns])} FROM {{lines}} line
         WHERE cluster IS NOT NULL AND {in_shard("id")}
         """,
         lines=numbered(baskets.lines, members),
@@ -54,7 +54,7 @@ def placed_lines(baskets: Baskets, members: Sequence[Member], columns: Sequence[
 
 
 def positions(baskets: Baskets, rows: Relation, places: Sequence[str], *, backwards: bool = False) -> Step:
-    """One for each group and value of the `places`, as `weighing` takes them."""
+    """Number a position for each group and value of the `places`, as `weight_planes` takes them."""
     return Step(
         "positions",
         """
@@ -63,7 +63,7 @@ def positions(baskets: Baskets, rows: Relation, places: Sequence[str], *, backwa
         FROM (SELECT DISTINCT id, {places} FROM {rows} line) spot JOIN {groups} basket USING (id)
         """,
         places=Sql(", ".join(places)),
-        order=Sql(", ".join(place + " DESC" * backwards for place in places)),
+        order=Sql(", ".join(f"{place} DESC" if backwards else place for place in places)),
         rows=rows,
         groups=baskets.groups,
     ).with_settings(**HASH_JOINS)
@@ -79,7 +79,7 @@ def marks(rows: Relation, spots: Relation, places: Sequence[str]) -> Sql:
 
 
 def item_pairs(rules: Relation, itemsets: Relation) -> Step:
-    """Each item of a rule's body with each of its head. Equal pairs have one `number`."""
+    """Pair each item of a rule's body with each of its head. Equal pairs have one `number`."""
     return Step(
         "item_pairs",
         """
@@ -96,7 +96,7 @@ def item_pairs(rules: Relation, itemsets: Relation) -> Step:
 
 
 def links(pairs: Relation, lines: Relation, pairing: Pairing, most: int) -> Step:
-    """Where each pair is linked. Starting from the pairs avoids the product of all the lines of a group."""
+    """Find where each pair is linked. Starting from the pairs avoids the product of all the lines of a group."""
     return Step(
         "links",
         f"""
@@ -134,7 +134,7 @@ def linked_rules(pairs: Relation, bitmaps: Relation, scale: Scale) -> Step:
 
 
 def linked_groups(baskets: Baskets, pairing: Pairing, body: Sequence[int], head: Sequence[int]) -> Sql:
-    """The ids of those in which one rule holds, which is given by its items."""
+    """Select the ids of the groups in which one rule holds, which is given by its items."""
     return sql(
         """
         WITH line AS MATERIALIZED (

@@ -25,7 +25,7 @@ def key_summary(found: Relation, keys: Keys, gaps: Iterable[str]) -> Step:
 
 
 def value_summary(found: Relation, values: Relation, keys: Keys) -> Step:
-    """The total and its decimals; how many values are lacking; a wrong one; the negative ones, with the first."""
+    """Give the weights' total and decimals, how many lack, a wrong one, and how many are negative, with one."""
     return Step(
         "value_summary",
         """
@@ -78,7 +78,8 @@ def item_lines(
         meant=meant,
         parts=parts if partitioned else Sql(""),
     )
-    return Lines(meaningful, groups, read.value("group_key"), ["feature"] * ("feature" in keys), details, partitioned)
+    more_keys = ["feature"] if "feature" in keys else []
+    return Lines(meaningful, groups, read.value("group_key"), more_keys, details, partitioned)
 
 
 def contents(lines: Lines, weighting: str) -> Step:
@@ -86,7 +87,7 @@ def contents(lines: Lines, weighting: str) -> Step:
 
 
 def item_lists(lines: Lines) -> Step:
-    """Each group that has items, with those as a sorted array."""
+    """List each group that has items, with those as a sorted array."""
     columns = "id, min(part) AS part, min(weight) AS weight, array_agg(DISTINCT item ORDER BY item) AS items"
     return _gathered("group_items", columns, lines)
 
@@ -97,7 +98,7 @@ def _gathered(name: str, columns: str, lines: Lines) -> Step:
 
 
 def weighed(groups: Relation, filled: Relation, weighting: str) -> Step:
-    """Of equal groups under DISTINCT, the first has all the weight."""
+    """Weigh groups by their contents. Of equal groups under DISTINCT, the first has all the weight."""
     return Step(
         "groups",
         """
@@ -111,7 +112,7 @@ def weighed(groups: Relation, filled: Relation, weighting: str) -> Step:
 
 
 def partitions(groups: Relation, most: int) -> Step:
-    """With Kish's effective sample size."""
+    """List each partition's value, groups, weight, and Kish's effective sample size."""
     return Step(
         "partitions",
         """

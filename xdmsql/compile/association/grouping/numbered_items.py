@@ -27,7 +27,7 @@ def spellings(postings: Relation, channel_names: Sequence[str]) -> Step:
 
 
 def quantiles(spelt: Relation, bins: Mapping[str, int]) -> Step:
-    """For each name: a value that is no number and how often those occur, how many values there are, and the starts.
+    """Give for each name: a value that is no number, how often those occur, how many values there are, and the cuts.
 
     Equal values stay together, in the range that their middle falls in.
     """
@@ -56,7 +56,7 @@ def range_names(cuts: Sequence[float]) -> list[str]:
 
 
 def meanings(spelt: Relation, cuts: Mapping[str, Sequence[float]], ancestry: Sql) -> Step:
-    """What each spelling stands for: its `own` item, and that item's ancestors. Equal `thing`s read the same."""
+    """List what each spelling stands for: its `own` item, and that one's ancestors. Equal `thing`s read the same."""
     ranges = (
         sql(
             "WHEN name = {name} THEN {ranges} ->> width_bucket({number}, {cuts})",
@@ -108,7 +108,7 @@ def items(meant: Relation, ancestry: Sql, labels: Sql, *, several_names: bool) -
 
 
 def matching(found: Relation, text: str) -> Step:
-    """The items that a user may mean: by their text, value or label, or else by those in any letter case.
+    """Find the items that a user may mean: by their text, value or label, or else by those in any letter case.
 
     A category gives way to a member of the same name.
     """
@@ -136,7 +136,7 @@ def matching(found: Relation, text: str) -> Step:
 
 
 def alike(found: Relation, text: str) -> Step:
-    """Some items to suggest in place of one that there is not."""
+    """List some items to suggest in place of one that there is not."""
     return Step(
         "alike_items",
         "SELECT text FROM {items} item ORDER BY abs(length(text) - {length}), text LIMIT 5000",

@@ -23,7 +23,7 @@ def groups_with(lines: Lines, required: Collection[int]) -> Step:
 
 
 def counted_postings(lines: Lines) -> Sql:
-    """As `weighed_items`, where each line counts 1."""
+    """Select the columns of `weighed_items` straight from the postings, where each line counts 1."""
     return sql(
         """
         (SELECT part, item, sum(count)::bigint AS groups, sum(count) AS weight, 1 AS heaviest
@@ -34,7 +34,7 @@ def counted_postings(lines: Lines) -> Sql:
 
 
 def weighed_items(lines: Lines) -> Step:
-    """Upper bounds, since an item may repeat in a group. The exact weights come with the search."""
+    """Bound each item's weight from above, since it may repeat in a group. The search finds the exact ones."""
     return Step(
         "item_weights",
         f"""
@@ -80,7 +80,7 @@ def commonest_items(baskets: Baskets, barred: Collection[int], most: int) -> Ste
 
 
 def numbered(lines: Lines, members: Sequence[Member], first: int = 0) -> Sql:
-    """The lines of the members, with the `realm` and `number` of each."""
+    """Select the lines of the members, with the `realm` and `number` of each."""
     postings = sql(
         """
         SELECT * FROM ({postings}) posting
@@ -96,7 +96,7 @@ def numbered(lines: Lines, members: Sequence[Member], first: int = 0) -> Sql:
 
 
 def ranked_baskets(lines: Lines, ranked: Sequence[Member]) -> Step:
-    """One for each group and realm."""
+    """Encode one basket of sorted ranks for each group and realm."""
     return Step(
         "baskets",
         f"""

@@ -27,15 +27,14 @@ def index_bitmaps(bitmaps: Relation) -> Step:
     return Step("index_bitmaps", "CREATE INDEX ON {bitmaps} (item)", bitmaps=bitmaps)
 
 
-def common_bits(bitmaps: Relation, members: str = "members") -> Sql:
-    """Null where a member has no bitmap."""
+def common_bits(bitmaps: Relation) -> Sql:
+    """Intersect the bitmaps of a row's `members`. The result is null where one has no bitmap."""
     return sql(
         """
-        (SELECT bit_and(bits)::varbit FROM {bitmaps} bitmap WHERE item = ANY ({members})
-         HAVING count(*) = cardinality({members}))
+        (SELECT bit_and(bits)::varbit FROM {bitmaps} bitmap WHERE item = ANY (members)
+         HAVING count(*) = cardinality(members))
         """,
         bitmaps=bitmaps,
-        members=Sql(members),
     )
 
 
@@ -44,7 +43,7 @@ def listed_itemsets(itemsets: Sql) -> Step:
 
 
 def lacking_subsets(itemsets: Relation, known: Sequence[Relation], most: int, *, with_singles: bool) -> Step:
-    """Those with one member less."""
+    """Find the sets with one member less than an itemset that are not known yet."""
     return Step(
         "lacking_subsets",
         """
@@ -58,7 +57,7 @@ def lacking_subsets(itemsets: Relation, known: Sequence[Relation], most: int, *,
         WHERE {fits}
         """,
         itemsets=itemsets,
-        singles=Sql("UNION ALL SELECT DISTINCT ARRAY[number] FROM parted" * with_singles),
+        singles=Sql("UNION ALL SELECT DISTINCT ARRAY[number] FROM parted" if with_singles else ""),
         known=union_all(sql("SELECT members FROM {one} itemset", one=one) for one in known),
         fits=refuse_above(Sql("so_far"), most),
     ).with_settings(enable_sort="off", **HASH_JOINS)

@@ -10,13 +10,13 @@ _DOWNWARD = ("child", "descendant")
 
 
 def goes_down(tree: Expression) -> bool:
-    """Whether it leads only to what is within the unit's elements."""
+    """Tell whether a path leads only to what is within the unit's elements."""
     axes = {step.axis for step in tree.steps} if isinstance(tree, Path) and tree.start is None else set()
     return bool(axes & {*_DOWNWARD}) and axes <= {*_DOWNWARD, "descendant-or-self", "self", "attribute"}
 
 
 def shared_steps(*paths: XPath) -> tuple[AxisStep, ...]:
-    """The steps down to the elements that all the paths go through."""
+    """Find the steps down to the elements that all the paths go through."""
     each = (path.tree.steps if isinstance(path.tree, Path) and path.tree.start is None else () for path in paths)
     shared = [first for first, *_ in takewhile(lambda steps: len(set(steps)) == 1, zip(*each, strict=False))]
     if shared and shared[-1].axis == "attribute":

@@ -8,7 +8,7 @@ from functools import cache
 
 from xdmsql.compile.association.basket_tables import Channel
 from xdmsql.compile.association.grouping.gaps import Gaps, gap_counts
-from xdmsql.compile.association.grouping.group_conditions import Compiled, scalar, terms
+from xdmsql.compile.association.grouping.group_conditions import CompiledCondition, scalar, terms
 from xdmsql.compile.association.grouping.shared_paths import shared_steps, without_steps
 from xdmsql.compile.selection import Selection, Values
 from xdmsql.compile.xpath.node_set import NodeSet
@@ -25,7 +25,7 @@ _MOST_SCANS = 16
 
 
 @dataclass(frozen=True)
-class _Reading:
+class _PathValues:
     """What one path finds from each unit that meets `where`."""
 
     channel: int
@@ -51,7 +51,9 @@ def unit_keys(selection: Selection, keys: Keys, gaps: Gaps) -> Values:
     return Values(query, frozenset(["group_key"] if integer else []))
 
 
-def group_keys(selection: Selection, keys: Keys, having: Compiled | None, gaps: Gaps, *, by_position: bool) -> Step:
+def group_keys(
+    selection: Selection, keys: Keys, having: CompiledCondition | None, gaps: Gaps, *, by_position: bool
+) -> Step:
     """List the groups with the counts of their units' gaps. Units that lack a key give rows in which it is null."""
     rows, columns = _keyed(selection, keys)
     positions = """
@@ -89,7 +91,7 @@ def _of_all_units(units: NodeSet, keyed: NodeSet, keys: Mapping[str, Sql], more:
 
 
 def group_values(selection: Selection, keys: Keys, path: XPath) -> Step:
-    """The sum over each group's members, and what is wrong with them. The cast keeps 15 digits: 3 * 0.1 is 0.3.
+    """Sum a path over each group, and find what is wrong with its values. 15 digits are kept: 3 * 0.1 is 0.3.
 
     It goes by way of text, which numbers are spared that have four decimals at most, within those 15 digits.
     """
@@ -116,14 +118,14 @@ def group_values(selection: Selection, keys: Keys, path: XPath) -> Step:
 
 
 def lines(selection: Selection, keys: Keys, channels: Sequence[Channel], details: Mapping[str, Sql]) -> Values:
-    """Each has its keys, channel, value and details. The value and the group_key are not trimmed yet."""
+    """Select a line for each item of each unit: keys, channel, value and details. Value and group_key are untrimmed."""
     keyed = cache(lambda where: _keyed_units(selection, keys, where))
     readings = []
     for number, channel in enumerate(channels):
         for path, where in sorted(channel.paths, key=repr):
             restricted, rows, texts = keyed(where)
             found, value = _each(restricted, NodeSet(rows.node), path)
-            readings.append(_Reading(number, where, found, texts | {"value": to_text(value)}))
+            readings.append(_PathValues(number, where, found, texts | {"value": to_text(value)}))
     untrimmed = ("group_key", "value")
     integers = frozenset(name for name in untrimmed if all(_integer(one.texts[name]) for one in readings))
 
@@ -132,7 +134,7 @@ def lines(selection: Selection, keys: Keys, channels: Sequence[Channel], details
             return _text(text)
         return text.native if text.native and name in integers else sql('({text}) COLLATE "C"', text=text.sql)
 
-    def columns(one: _Reading) -> dict[str, Sql]:
+    def columns(one: _PathValues) -> dict[str, Sql]:
         return {"channel": Sql(str(one.channel)), **details} | {
             name: column(name, one.texts[name]) for name in one.texts
         }
@@ -151,7 +153,7 @@ def lines(selection: Selection, keys: Keys, channels: Sequence[Channel], details
     return Values(union_all(queries), integers)
 
 
-def _unpivoted(rows: NodeSet, columns: Mapping[str, Sql], values: Sequence[tuple[_Reading, Sql]]) -> Sql:
+def _unpivoted(rows: NodeSet, columns: Mapping[str, Sql], values: Sequence[tuple[_PathValues, Sql]]) -> Sql:
     """Make a line of each of the values that a row has, in one scan. The other `columns` are the same for all."""
     members = (
         sql("CASE WHEN {present} THEN {value} END", present=all_of(one.found.conditions), value=value)
@@ -165,7 +167,7 @@ def _unpivoted(rows: NodeSet, columns: Mapping[str, Sql], values: Sequence[tuple
 
 
 def labels(selection: Selection, labelled: Sequence[tuple[str, XPath, XPath | None, XPath]]) -> Step:
-    """The commonest label of each value. Each of `labelled` has an element's name, select, where and label."""
+    """Find the commonest label of each value. Each of `labelled` has an element's name, select, where and label."""
     queries = []
     for name, path, where, label in labelled:
         holders = _restricted(selection, where)
@@ -193,7 +195,7 @@ def labels(selection: Selection, labelled: Sequence[tuple[str, XPath, XPath | No
 
 
 def fields(selection: Selection, paths: Mapping[str, XPath]) -> Sql:
-    """Each combination of the paths' values, for each unit, as trimmed text."""
+    """Select each combination of the paths' values, for each unit, as trimmed text."""
     rows, columns = selection.units, {}
     for name, path in paths.items():
         rows, value = _each(selection, rows, path)

@@ -12,7 +12,7 @@ from xdmsql.steps import Relation, Sql, Step, joined, literal, sql
 
 
 def plane(bit: int, length: Sql) -> Sql:
-    """An aggregate over rows with `weight`, in the order of their positions."""
+    """Aggregate rows with `weight`, in the order of their positions, into the plane of one binary digit."""
     return _bits(f"weight & {1 << bit} <> 0", length, f"plane{bit}")
 
 
@@ -35,7 +35,7 @@ class Extent:
 
     @property
     def fine_planes(self) -> int:
-        """How many of the lowest add up to a small part of the mean weight."""
+        """How many of the lowest planes add up to a small part of the mean weight."""
         return max(0, self.mean.bit_length() - 4)
 
     @property
@@ -48,7 +48,7 @@ class Extent:
 
 
 def extent(positions: Sql) -> Step:
-    """`positions` has position (from 0), weight, and earlier: how many of its group come before it."""
+    """Measure rows with position (from 0), weight, and earlier: how many of its group come before it."""
     return Step(
         "extent",
         """
@@ -92,20 +92,20 @@ class Scale:
         return sql("(SELECT {weight} FROM {last} last)", weight=self.weigh_marks(Sql("marks")), last=last)
 
     def weigh_marks(self, bits: Sql) -> Sql:
-        """Of a bitmap with at most one bit in each group."""
+        """Weigh a bitmap with at most one bit in each group."""
         if self.extent.lightest == self.extent.heaviest == 1:
             return sql("bit_count({bits})", bits=bits)
         return weight_by_planes(bits, [self._mask(f"plane{bit}") for bit in self.extent.planes])
 
     def bound(self, bits: Sql) -> Sql:
-        """At least the weight, and cheaper: it counts every position of a group, and takes the fine planes as set."""
+        """Bound the weight cheaply from above: every position of a group counts, and the fine planes are all set."""
         if not (fine := self.extent.fine_planes):
             return self.weigh_marks(bits)
         coarse = weight_by_planes(bits, [self._mask(f"plane{bit}") for bit in self.extent.planes[fine:]])
         return sql("(({coarse} + bit_count({bits})) * {unit}::float8)", coarse=coarse, bits=bits, unit=2**fine)
 
     def weigh_if_enough(self, bits: Sql, least: Sql) -> Sql:
-        """0 where a quick bound misses `least`. Like `weigh`, it is null where there is no bitmap."""
+        """Weigh a bitmap, or give 0 where a quick bound misses `least`. No bitmap gives null."""
         most = sql("bit_count({bits}) * {heaviest}::float8", bits=bits, heaviest=self.extent.heaviest)
         if 3 * self.extent.fine_planes >= len(self.extent.planes):
             most = self.bound(bits)
@@ -122,7 +122,7 @@ class Scale:
         return sql("(({bits} >> 1) & {within})", bits=self.from_then_on(bits), within=self._mask("within1"))
 
     def last_marks(self, bits: Sql) -> Sql:
-        """Only the last bit of each group."""
+        """Keep only the last set bit of each group."""
         template = "(SELECT marks & ~(({until} & {within}) << 1) FROM (SELECT {bits} AS marks OFFSET 0) given)"
         return sql(template, until=self.until_then(Sql("given.marks")), within=self._mask("within1"), bits=bits)
 
