@@ -52,8 +52,11 @@ def test_rows_as_groups_go_by_position_or_key(db, pg, sales):
 def test_xml(db, write):
     baskets = (f'<b id=" {r}">{"".join(f"<p> {p} </p>" for p in own)}</b>' for r, own in BASKETS.items())
     db.load(write("shop.xml", f"<shop><b id='r0'/>{''.join(baskets)}</shop>"))
-    check(db.mine_rules("shop", unit="b", item="p", count=2), dict(enumerate(BASKETS.values(), 2)))
+    check(db.mine_rules("shop", unit="b", item="p", count=2), BASKETS)
     check(db.mine_rules("shop", unit="b", group="@id", item="p", count=2), BASKETS)
+    keyless = (f"<b>{''.join(f'<p>{p}</p>' for p in own)}</b>" for own in BASKETS.values())
+    db.load(write("keyless.xml", f"<shop><b/>{''.join(keyless)}</shop>"))
+    check(db.mine_rules("keyless", unit="b", item="p", count=2), dict(enumerate(BASKETS.values(), 2)))
 
 
 def test_a_selection_of_rules(db, sales):

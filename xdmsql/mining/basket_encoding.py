@@ -114,7 +114,7 @@ def encode_postings(
     if not 0 < len(ranked) <= most_items:
         return encoding, ranked
     if keys is None:
-        lines = Values(steps.unpacked(steps.every(postings.rows), [], ["group_key"]), postings.source.keys.integers)
+        lines = replace(postings.source.keys, query=steps.unpacked(steps.every(postings.rows), [], ["group_key"]))
         keys = runner.run(steps.numbered_keys(lines), share=split)
         ((_, width),) = runner.fetch(steps.key_count(keys))
 

@@ -54,7 +54,7 @@ def mine_rules(statement: Clause, context: Context) -> dict[str, Layout]:
         itemsets, accepted = _paired_rules(context, ranked, form, pairings)
     else:
         itemsets, accepted, longest_head = _itemset_rules(context, ranked, form, family)
-        form = replace(form, head=replace(head, most=longest_head))
+        form = replace(form, head=head._replace(most=longest_head))
     result = partial(steps.rule_result, itemsets=itemsets, form=form, measures=choice.columns, labelled=ranked.labelled)
     if choice.prunes or pairings:
         accepted = _written_out(context, accepted, itemsets)

@@ -12,7 +12,7 @@ from xdmsql.compile.association.grouping.group_conditions import CompiledConditi
 from xdmsql.compile.association.grouping.shared_paths import shared_steps, without_steps
 from xdmsql.compile.selection import Selection, Values
 from xdmsql.compile.xpath.node_set import NodeSet
-from xdmsql.compile.xpath.scalars import Number, Scalar, Text, to_number, to_text, trimmed
+from xdmsql.compile.xpath.scalars import Number, Scalar, Text, as_key, to_number, to_text, trimmed
 from xdmsql.language.xpath import Path, XPath
 from xdmsql.schema.layout import INTEGER_TYPES
 from xdmsql.steps import HASH_JOINS, Sql, Step, all_of, array, joined, sql, union_all
@@ -48,7 +48,7 @@ def unit_keys(selection: Selection, keys: Keys, gaps: Gaps) -> Values:
     integer = _integer(texts["group_key"])
     key = integer or sql('({text}) COLLATE "C"', text=texts["group_key"].sql)
     query = _of_all_units(selection.units, rows, {"group_key": key}, {}, gaps)
-    return Values(query, frozenset(["group_key"] if integer else []))
+    return Values(query, frozenset(["group_key"] if integer else []), _verbatim(texts["group_key"]))
 
 
 def group_keys(
@@ -131,7 +131,7 @@ def lines(selection: Selection, keys: Keys, channels: Sequence[Channel], details
 
     def column(name: str, text: Text) -> Sql:
         if name not in untrimmed:
-            return _text(text)
+            return _key(text)
         return text.native if text.native and name in integers else sql('({text}) COLLATE "C"', text=text.sql)
 
     def columns(one: _PathValues) -> dict[str, Sql]:
@@ -150,7 +150,7 @@ def lines(selection: Selection, keys: Keys, channels: Sequence[Channel], details
     for where, alike in side_by_side.items():
         values = [(one, column("value", one.texts["value"])) for one in alike]
         queries.append(_unpivoted(keyed(where)[1], columns(alike[0]), values))
-    return Values(union_all(queries), integers)
+    return Values(union_all(queries), integers, _verbatim(readings[0].texts["group_key"]))
 
 
 def _unpivoted(rows: NodeSet, columns: Mapping[str, Sql], values: Sequence[tuple[_PathValues, Sql]]) -> Sql:
@@ -217,7 +217,7 @@ def _keyed_units(selection: Selection, keys: Keys, where: XPath | None) -> tuple
 
 def _keyed(selection: Selection, keys: Keys) -> tuple[NodeSet, dict[str, Sql]]:
     rows, texts = _key_texts(selection, keys)
-    return rows, {name: (name == "group_key" and _integer(text)) or _text(text) for name, text in texts.items()}
+    return rows, {name: (name == "group_key" and _integer(text)) or _key(text) for name, text in texts.items()}
 
 
 def _key_texts(selection: Selection, keys: Keys) -> tuple[NodeSet, dict[str, Text]]:
@@ -241,6 +241,14 @@ def _each(selection: Selection, rows: NodeSet, path: XPath) -> tuple[NodeSet, Sc
     if isinstance(value, NodeSet):
         return rows.then(value, disjoint=False), selection.navigator.text(value.node)
     return rows, value
+
+
+def _key(text: Text) -> Sql:
+    return sql('{key} COLLATE "C"', key=as_key(text))
+
+
+def _verbatim(key: Text) -> frozenset[str]:
+    return frozenset(["group_key"] if key.is_verbatim else [])
 
 
 def _text(value: Scalar) -> Sql:
