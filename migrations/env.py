@@ -2,7 +2,7 @@
 
 from alembic import context
 
-from xdmsql.schema.tables import metadata
+from xdmsql.schema.catalogue_tables import metadata
 
 context.configure(connection=context.config.attributes["connection"], target_metadata=metadata)
 with context.begin_transaction():

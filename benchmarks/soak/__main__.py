@@ -72,7 +72,7 @@ def settle(server: PrivateServer) -> None:
 
 
 def run_faults(workload: Workload, server: PrivateServer, dice: Random, wanted: int) -> Counter[tuple[str, str]]:
-    outcomes, checked, waits = Counter(), set(), dict.fromkeys(FAULTY_VERBS, LAST_WAITS)
+    outcomes, checked, waits = Counter(), set(), dict[str, int]()
     # Each run of five has every fault and every verb, and five such runs have every pair.
     plan = cycle((FAULTS[n], FAULTY_VERBS[(n + shift) % 5]) for shift, n in product(range(5), repeat=2))
     fault, verb = next(plan)
@@ -85,9 +85,10 @@ def run_faults(workload: Workload, server: PrivateServer, dice: Random, wanted: 
         ):
             assert not reported(workload, workload.action(dice, preparation, action.database)).refusal
         before = Counter() if verb == "migrate" else workload.audit(server.dsn, checked)
-        moment = dice.randint(dice.choice([1, max(1, waits[verb] - LAST_WAITS)]), waits[verb])
-        is_trial = waits[verb] == LAST_WAITS  # shows how long such an action is
-        client = Client(partial(reported, workload, action), 0 if is_trial else moment)
+        # The first action of each verb runs undisturbed, and shows how long such an action is.
+        length = waits.get(verb)
+        moment = dice.randint(dice.choice([1, max(1, length - LAST_WAITS)]), length) if length else 0
+        client = Client(partial(reported, workload, action), moment)
         was_hit = inject(fault, client, server, dice)
         report, waited = client.finish()
         settle(server)
@@ -96,7 +97,7 @@ def run_faults(workload: Workload, server: PrivateServer, dice: Random, wanted: 
         told = f"{fault} at wait {moment} of {action}: {report}, yet {added} came and {removed} went"
         if report and not report.refusal:
             assert (added, removed) == (Counter(report.added), Counter(report.removed)), told
-            waits[verb] = max(waited, LAST_WAITS + 1)
+            waits[verb] = waited
         else:
             assert not report or AFTER_A_FAULT.search(report.refusal), told
             assert not (added if verb == "drop" else removed), told

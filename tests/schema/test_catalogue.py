@@ -14,8 +14,8 @@ from xdmsql.engine.transition import Transition
 from xdmsql.errors import NoDatabaseError, RunError
 from xdmsql.schema import publishing
 from xdmsql.schema.catalogue import REVISION
+from xdmsql.schema.catalogue_tables import metadata
 from xdmsql.schema.migrate import alembic_config
-from xdmsql.schema.tables import metadata
 from xdmsql.steps import StepRecord
 
 pytestmark = pytest.mark.sql_heavy

@@ -7,8 +7,8 @@ import xdmsql
 from xdmsql.engine.transition import Transition
 from xdmsql.errors import RunError, XdmError
 from xdmsql.language.values import ItemName
-from xdmsql.schema import publishing, views
-from xdmsql.schema.published import Published
+from xdmsql.schema import publishing, view_schema
+from xdmsql.schema.published_versions import Published
 
 SELECT_TWICE = """
     <XDM-TRANSITION>
@@ -98,7 +98,7 @@ def test_a_later_statement_does_not_fall_back_on_an_older_version(dsn, other, wr
 
 
 def test_a_client_that_stops_halfway_through_publishing_frees_the_views(db, other, pg, write, monkeypatch):
-    usual, seen = views.ViewSchema.define, []
+    usual, seen = view_schema.ViewSchema.define, []
 
     def define(*arguments, **options):
         usual(*arguments, **options)
@@ -106,7 +106,7 @@ def test_a_client_that_stops_halfway_through_publishing_frees_the_views(db, othe
         seen.extend(pg.execute("TABLE xdm_main.sales"))
 
     monkeypatch.setattr(publishing, "MOST_IDLE_SECONDS", 0.5)
-    monkeypatch.setattr(views.ViewSchema, "define", define)
+    monkeypatch.setattr(view_schema.ViewSchema, "define", define)
     with pytest.raises(XdmError, match="Publishing"):
         db.load(write("sales.csv", "x\n2\n"))
     assert seen == [(1,)] and db["sales"].version == 1

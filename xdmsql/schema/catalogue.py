@@ -13,7 +13,7 @@ from xdmsql.postgres.batch import Batch, Rows
 from xdmsql.postgres.connection import execute, server_errors, single
 from xdmsql.postgres.privileges import create_private_schema, schema_exists
 from xdmsql.postgres.session import Session
-from xdmsql.schema.published import Published
+from xdmsql.schema.published_versions import Published
 from xdmsql.schema.replication import publications_of, refuse_publications
 from xdmsql.schema.state import Derivation, State
 from xdmsql.steps import Sql, StepRecord, identifier, sql

@@ -14,12 +14,12 @@ from xdmsql.postgres.batch import Batch, batched
 from xdmsql.postgres.connection import server_errors
 from xdmsql.postgres.privileges import add_statements, create_private_schema, revocations
 from xdmsql.postgres.workspace import Workspace
-from xdmsql.schema import records
+from xdmsql.schema import catalogue_rows
 from xdmsql.schema.catalogue import Catalogue
 from xdmsql.schema.layout import Layout, ViewDefinition, from_json, stored_relations, to_json
 from xdmsql.schema.names import unused, view_name
 from xdmsql.schema.state import ItemVersion, State
-from xdmsql.schema.views import ViewSchema
+from xdmsql.schema.view_schema import ViewSchema
 from xdmsql.steps import Sql, array, joined, sql, verbatim
 
 T = TypeVar("T")
@@ -95,7 +95,7 @@ class _Change:
         self._stop_autovacuum(tables)
         collations = batch.ask(sql(_WITHOUT_COLLATIONS, tables=array(map(str, tables), "regclass")))
         default_grants = batch.ask(revocations(tables))
-        ids = batch.ask(records.new_ids(schema, len(state.staged)))
+        ids = batch.ask(catalogue_rows.new_ids(schema, len(state.staged)))
         read = {source.key for sources in inputs.values() for source in sources if source.id is not None}
         current = self._current(state.database, *read, *{ItemName(staged.name) for staged in state.staged})
         self._catalogue.check_writable()  # a publication may have been created during the run
@@ -113,13 +113,13 @@ class _Change:
             if (derivation := staged.derivation) and derivation not in recorded:
                 recorded.add(derivation)
                 derivation.id = derivation_id
-                for statement in records.derivation(schema, derivation, renumbered):
+                for statement in catalogue_rows.derivation(schema, derivation, renumbered):
                     batch.add(statement)
             previous, layout = current.find(ItemName(staged.name)), from_json(to_json(staged.layout), schema)
             item = published[staged] = current.stage(staged.name, layout, staged.date, derivation, staged.version)
             item.id, renumbered[staged.key] = item_id, item.key
             self._name_views(item, previous, views)
-            batch.add(records.item(schema, item))
+            batch.add(catalogue_rows.item(schema, item))
             self._show(item, previous, views)
             for view in item.views.values() if item.live else ():
                 views.check_readable(view)
@@ -139,9 +139,11 @@ class _Change:
             heir = next((item for item in reversed(current.versions(shown.name)) if item not in gone), None)
             if heir:
                 self._name_views(heir, shown, views)
-                batch.add(records.views_of(schema, heir))
+                batch.add(catalogue_rows.views_of(schema, heir))
             self._show(heir, shown, views)
-        batch.add(*(sql("DROP TABLE {table}", table=table) for table in tables), *records.removal(schema, doomed))
+        batch.add(
+            *(sql("DROP TABLE {table}", table=table) for table in tables), *catalogue_rows.removal(schema, doomed)
+        )
         return doomed
 
     def _current(self, database: str, *wanted: ItemName) -> State:
@@ -157,7 +159,7 @@ class _Change:
         taken = {name for (name,) in self._schemas()}
         if current.schema is None or host != current.host:
             current.schema, current.host = current.schema or unused(current.view_schema, taken), host
-            self._batch.add(records.database(self._catalogue.schema, current))
+            self._batch.add(catalogue_rows.database(self._catalogue.schema, current))
         if current.schema not in taken:
             create_private_schema(self._batch, current.schema)
         return ViewSchema(self._batch, current.schema)

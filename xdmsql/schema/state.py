@@ -8,6 +8,7 @@ from typing import Any
 
 from xdmsql.errors import InputError, did_you_mean, listed
 from xdmsql.language.values import ItemName
+from xdmsql.schema.graph_closure import reachable
 from xdmsql.schema.layout import Layout, is_live, row_count
 from xdmsql.schema.names import sql_name
 from xdmsql.steps import StepRecord
@@ -182,10 +183,6 @@ class State:
     def _closure(
         self, items: list[ItemVersion], neighbours: Callable[[ItemVersion], list[ItemVersion]]
     ) -> list[ItemVersion]:
-        found, waiting = set(items), list(items)
-        while waiting:
-            new = set(neighbours(waiting.pop())) - found
-            found |= new
-            waiting += new
+        found = set(items) | reachable(items, neighbours)
         published = sorted(found.difference(self.staged), key=lambda item: item.id or 0)
         return published + [item for item in self.staged if item in found]

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from xdmsql.compile.xpath.axis_conditions import TAIL
 from xdmsql.compile.xpath.node_set import NodeSet
-from xdmsql.compile.xpath.reach import TAIL
 from xdmsql.compile.xpath.stored_axes import StoredNavigator
 from xdmsql.compile.xpath.stored_node import ROW, TEXT, StoredNode, stored, subquery, union
 from xdmsql.language.xpath import AxisStep

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from xdmsql.compile.shapes import Shape, Spot
+from xdmsql.compile.xpath.axis_conditions import CONDITIONS, passing, reachable, summary_answers
 from xdmsql.compile.xpath.names import local_part, paths_matching, tables_named
 from xdmsql.compile.xpath.node_set import Compared, Navigator, Node, NodeSet
-from xdmsql.compile.xpath.reach import CONDITIONS, passing, reachable, summary_answers
 from xdmsql.compile.xpath.scalars import Text
 from xdmsql.compile.xpath.stored_attributes import attribute, attributes, namespaces, scopes
 from xdmsql.compile.xpath.stored_node import (

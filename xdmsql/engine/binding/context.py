@@ -13,8 +13,8 @@ from xdmsql.compile.shapes import Shape
 from xdmsql.compile.xpath.flat_axes import FlatNavigator
 from xdmsql.compile.xpath.node_set import Navigator, NeedsNodeTable
 from xdmsql.compile.xpath.stored_axes import StoredNavigator
-from xdmsql.engine.binding.known_spellings import spelled_like
 from xdmsql.engine.binding.live_reads import LiveReads
+from xdmsql.engine.binding.model_spellings import spelled_like
 from xdmsql.engine.binding.node_tables import node_table
 from xdmsql.engine.binding.references import Bound, bind, items_of
 from xdmsql.engine.binding.remarks import Remarks, incomparable_notes

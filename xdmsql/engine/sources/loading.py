@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from xdmsql.compile import storing
-from xdmsql.engine.sources.keys import with_keys
+from xdmsql.engine.sources.declared_keys import with_keys
 from xdmsql.errors import InputError, LimitError, RunError, counted, listed
 from xdmsql.language.statement import tag_of
 from xdmsql.language.values import checked_name
