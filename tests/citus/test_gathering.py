@@ -9,8 +9,9 @@ import xdmsql
 from xdmsql.operators.protocol import operator_named, operator_names
 
 PURCHASES = Path(xdmsql.__file__).with_name("cli") / "purchases.csv"
-_, *ROWS = csv.reader(PURCHASES.read_text().splitlines())
-COLUMNS = "receipt integer, day date, product text, price numeric"
+# Results that name live rows need a column that identifies them.
+ROWS = [(line, *row) for line, row in enumerate(csv.reader(PURCHASES.read_text().splitlines()))][1:]
+COLUMNS = "id integer, receipt integer, day date, product text, price numeric"
 SOURCES = {
     "distributed": lambda db: db.attach("by_receipt", name="purchases"),
     "by another column": lambda db: db.attach("by_product", name="purchases"),

@@ -12,6 +12,7 @@ import pytest
 
 import xdmsql
 from xdmsql.postgres import step_cache, step_cache_register, workspace
+from xdmsql.postgres.runner import SPLIT_WORK
 from xdmsql.postgres.server import PrivateServer
 from xdmsql.postgres.session import Session
 from xdmsql.postgres.step_cache import KeepingRunner
@@ -71,10 +72,10 @@ def reused(item):
 
 def test_tables_and_answers_are_taken_again_along_a_chain(rows, running):
     def chain(runner):
-        table = runner.run(positions(rows), split=True)
+        table = runner.run(positions(rows).with_work(SPLIT_WORK))
         template = "SELECT sum(position), 0.1::float8, 'NaN'::float8, ARRAY['a', NULL], '\\x00'::bytea FROM {table} one"
-        (again,) = runner.run_all([Step("again", "SELECT * FROM {table} one", table=table).kept()], split=False)
-        return table, repr(runner.fetch_all([Step("sum", template, table=again).kept()], split=False))
+        (again,) = runner.run_all([Step("again", "SELECT * FROM {table} one", table=table).kept()])
+        return table, repr(runner.fetch_all([Step("sum", template, table=again).kept()]))
 
     with running() as first:
         made, answer = chain(first)
@@ -126,7 +127,7 @@ def test_a_run_that_fails_keeps_nothing_and_loses_nothing(rows, running, pg, fai
     with running() as runner:
         runner.run(positions(rows, "old"))
     with pytest.raises(failure), running() as runner:
-        runner.run_all([positions(rows, "old"), positions(rows, "new")], split=False)
+        runner.run_all([positions(rows, "old"), positions(rows, "new")])
         raise failure("stop")
     assert work_tables(pg) == ["old"]
 
@@ -177,7 +178,7 @@ def test_a_table_is_not_taken_under_the_lock_of_one_that_it_replaced(rows, runni
 
 def test_a_table_that_goes_after_the_register_is_read_is_made_again(rows, running, pg):
     with running() as first:
-        made = first.run_all([positions(rows, name) for name in "ab"], split=False)
+        made = first.run_all([positions(rows, name) for name in "ab"])
     with running() as second:
         second.run(positions(rows, "other"))
         pg.execute("DELETE FROM xdm__work.kept_steps WHERE name = 'a'")

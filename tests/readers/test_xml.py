@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from lxml import etree
 
 from xdmsql.errors import InputError, LimitError
-from xdmsql.postgres.garbage import rare_collections
 from xdmsql.readers import files, xml_nodes, xml_stream
 
 pytestmark = pytest.mark.sql_heavy
@@ -58,7 +57,6 @@ def public_document(path):
     return etree.parse(path, parser)
 
 
-@rare_collections()
 def test_the_public_documents_export_equal_to_their_input(db, shared):
     folders = [path for path in (shared / "data/xml").iterdir() if path.is_dir() and path.name != "ill-formed"]
     item = db.load(folders, name="documents")

@@ -9,6 +9,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import cache
 
+from xdmsql.placement import by_shard
 from xdmsql.steps import Sql, Step, joined, sql
 
 SAMPLED_ROWS = 200
@@ -109,23 +110,26 @@ def private_fields(rows: Sql, fields: Sequence[tuple[str, Sql]]) -> Step:
     `rows` is a query, and each field a name with an expression over that query's columns.
     """
     patterns = list(dict.fromkeys(private_pattern(name) for name, _ in fields))
+    sample = sql(
+        "SELECT ARRAY[{values}]::text[] AS held FROM ({rows}) unit LIMIT {most}",
+        values=joined(", ", (sql('({value})::text COLLATE "C"', value=value) for _, value in fields)),
+        rows=rows,
+        most=SAMPLED_ROWS,
+    )
     return Step(
         "private_fields",
         """
         SELECT place::integer - 1 AS place
         FROM (
             SELECT DISTINCT place, left(value, 1000) COLLATE "C" AS value
-            FROM (SELECT ARRAY[{values}]::text[] AS held FROM ({rows}) unit LIMIT {most}) sample,
-                unnest(held) WITH ORDINALITY field (value, place)
+            FROM ({sample}) sample, unnest(held) WITH ORDINALITY field (value, place)
             WHERE value <> ''
         ) found
         GROUP BY place
         HAVING 2 * count(*) FILTER (WHERE value ~ ({patterns}::text[])[({chosen}::integer[])[place]]) >= count(*)
         ORDER BY place
         """,
-        values=joined(", ", (sql('({value})::text COLLATE "C"', value=value) for _, value in fields)),
-        rows=rows,
-        most=SAMPLED_ROWS,
+        sample=by_shard(sample),
         patterns=patterns,
         chosen=[patterns.index(private_pattern(name)) + 1 for name, _ in fields],
     )
