@@ -51,7 +51,7 @@ def test_a_database_that_is_not_utf8_is_refused(dsn, superuser):
 
 
 def test_one_connection_is_enough(dsn, superuser, write, monkeypatch):
-    monkeypatch.setattr("xdmsql.mining.eclat.SPLIT_ROWS", 0)
+    monkeypatch.setattr("xdmsql.postgres.runner.SPLIT_WORK", 0)
     with xdmsql.connect(dsn) as db:
         db.load(write("two.dat", "1 2\n1\n"))
         superuser.execute(f"ALTER DATABASE {conninfo_to_dict(dsn)['dbname']} CONNECTION LIMIT 1")

@@ -200,7 +200,7 @@ def pooled(dsn, server_folder):
 
 
 def test_a_pool_of_sessions_works_with_any_memory(pooled, db, monkeypatch):
-    monkeypatch.setattr("xdmsql.mining.eclat.SPLIT_ROWS", 0)
+    monkeypatch.setattr("xdmsql.postgres.runner.SPLIT_WORK", 0)
     through = pooled("session", size=3)
     for memory in (64, 32, 16, 8):  # on sessions that an earlier client has used
         with xdmsql.connect(through, memory=memory) as client:
@@ -252,7 +252,7 @@ def test_a_users_sql_through_a_pool_leaves_nothing_either(pooled):
 
 
 def test_a_helper_gives_way_to_the_reading_of_rows(dsn, superuser, write, monkeypatch):
-    monkeypatch.setattr("xdmsql.engine.transition._LIKELY_SPLIT", 0)
+    monkeypatch.setattr("xdmsql.postgres.runner.SPLIT_WORK", 0)
     superuser.execute(f"ALTER DATABASE {superuser.info.dbname} CONNECTION LIMIT 3")  # one is the superuser's
     with xdmsql.connect(dsn, connections=2) as db:
         db.load(write("two.dat", "1 2\n1\n"))

@@ -14,8 +14,6 @@ from psycopg.conninfo import make_conninfo
 
 import xdmsql
 from xdmsql.errors import InputError, NoDatabaseError, RunError
-from xdmsql.mining import eclat
-from xdmsql.operators.association import mine_rule
 from xdmsql.operators.association.mine_itemsets import MINE_ITEMSETS
 from xdmsql.operators.association.mine_rule import MINE_RULE
 from xdmsql.postgres.runner import Runner
@@ -34,8 +32,7 @@ OTHERS = "FROM pg_stat_activity WHERE datname = current_database() AND applicati
 @pytest.fixture
 def purchases(db, pg, monkeypatch):
     """An attached table of ten receipts, on which every step that can be split is."""
-    monkeypatch.setattr(eclat, "SPLIT_ROWS", 0)
-    monkeypatch.setattr(mine_rule, "_SPLIT_ITEMSETS", 0)
+    monkeypatch.setattr("xdmsql.postgres.runner.SPLIT_WORK", 0)
     pg.execute("CREATE TABLE purchases (receipt integer, product text);" + FILL.format(10))
     db.attach("purchases")
 

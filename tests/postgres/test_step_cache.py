@@ -113,8 +113,8 @@ def test_a_dump_holds_up_no_run(rows, running, pg, monkeypatch):
 
 def test_what_could_change_or_not_be_read_back_is_not_kept(rows, running, pg):
     with running() as runner:
-        for share in (False, True):
-            copy = runner.run(Step("copy", "TABLE {rows}", rows=rows), share=share)
+        for work in (0, SPLIT_WORK):  # in a temporary table, and in a shared one
+            copy = runner.run(Step("copy", "TABLE {rows}", rows=rows).with_work(work))
             runner.run(Step("both", "SELECT 1 FROM {rows} one, {copy} other", rows=rows, copy=copy).kept())
         assert runner.fetch(Step("day", "SELECT date '2026-01-02' FROM {rows} one LIMIT 1", rows=rows).kept())
         with runner.reading([]):
