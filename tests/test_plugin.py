@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import os
 import shutil
 import subprocess
@@ -11,6 +12,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from lxml import html
 
 ROOT = Path(__file__).parents[1]
 PURCHASES = ROOT / "xdmsql/cli/purchases.csv"
@@ -28,9 +30,10 @@ def with_plugin(tmp_path, dsn):
         for group, points in project["entry-points"].items():
             print(f"[{group}]", *(f"{name} = {target}" for name, target in points.items()), sep="\n", file=file)
 
-    def command(*words, stdin=None):
-        environment = os.environ | {"PYTHONPATH": str(site), "XDMSQL_DSN": dsn}
-        call = [sys.executable, "-m", "xdmsql", *words]
+    def command(*words, stdin=None, script=None):
+        path = os.pathsep.join(filter(None, [str(site), os.environ.get("PYTHONPATH")]))
+        environment = os.environ | {"PYTHONPATH": path, "XDMSQL_DSN": dsn}
+        call = [sys.executable, *(["-c", script] if script else ["-m", "xdmsql"]), *words]
         return subprocess.run(call, env=environment, input=stdin, text=True, stdout=subprocess.PIPE, check=True).stdout
 
     return command
@@ -54,3 +57,31 @@ def test_the_operator_runs_and_its_item_outlives_the_plugin(with_plugin, cli, db
     assert db.sql("TABLE xdm_copy.products ORDER BY id") == db["products"].rows()
     without = cli("apply", write("bare.xml", export.replace('Database="main"', 'Database="bare"')))
     assert "The plug-in for VALUE-COUNTS is not installed" in without.err
+
+
+SESSION = """
+import inspect, json, sys, xdmsql
+from xdmsql.cli import run
+
+assert not run(["mine", "values", sys.argv[1], "--field", "PRODUCT", "--min-count", "4", "--name", "typed"])
+with xdmsql.connect() as db:
+    called = db.mine_values(db["purchases"], field="product", min_count=4)
+    keywords = list(inspect.signature(db.mine_values).parameters)
+    print(json.dumps([keywords, db.report(called), db.report(called, with_data=True)]))
+"""
+
+
+def test_it_brings_a_command_a_method_and_a_chart(with_plugin, db):
+    keywords, plain, with_data = json.loads(with_plugin(PURCHASES, script=SESSION).splitlines()[-1])
+    counts = Counter(row["product"] for row in csv.DictReader(io.StringIO(PURCHASES.read_text())))
+    expected = {value: count for value, count in counts.items() if count >= 4}
+    assert {row["value"]: row["count"] for row in db["typed"]} == expected
+    assert db["purchases_values"].rows() == db["typed"].rows()
+    assert {"source", "field", "min_count", "where", "name"} <= set(keywords)
+
+    def bars(page):
+        (chart,) = html.fromstring(page).xpath("//figure[figcaption = 'Commonest values']")
+        return dict(zip(chart.xpath(".//dt/text()"), map(int, chart.xpath(".//dd/b/text()")), strict=True))
+
+    assert bars(with_data) == expected
+    assert sorted(bars(plain).values()) == sorted(expected.values()) and not bars(plain).keys() & expected.keys()

@@ -1,4 +1,4 @@
-"""The reference is what `xdmsql operators` prints. Run this file to write it again."""
+"""The references come from the grammars and the declared options. Run this file to write them again."""
 
 import re
 from pathlib import Path
@@ -6,6 +6,8 @@ from pathlib import Path
 from click.testing import CliRunner
 
 from xdmsql.cli import xdmsql as root_command
+from xdmsql.language.options import Syntax
+from xdmsql.operators.commands import shortcut_named, shortcut_names
 
 ROOT = Path(__file__).parents[1]
 REFERENCE = ROOT / "docs/reference.md"
@@ -18,6 +20,15 @@ what is optional, `+` what may repeat, and `*` both. Any clause with XPath also 
 
 | operator | purpose |
 |---|---|
+"""
+OPTIONS = ROOT / "docs/options.md"
+OPTIONS_OPENING = """\
+# Option reference
+
+These are the options of the commands that write a statement. `python tests/test_reference.py` writes this page from \
+their declarations. An option's place is a path from the operator's element in the [operator reference](reference.md); \
+one without a place shapes several clauses, or the run. `…` marks what may be repeated. Each command also takes \
+`--print` and the [options of every command](commands.md#options-of-every-command).
 """
 
 
@@ -32,6 +43,36 @@ def reference():
     return "".join([OPENING, *rows, *sections])
 
 
+def option_row(keyword, option):
+    value = "" if option.syntax in (Syntax.FLAG, Syntax.SWITCH, Syntax.ARGUMENT) else option.placeholder
+    value = ", ".join(option.choices) or value
+    place = option.at or option.into
+    cells = (
+        f"`{option.spelling(keyword)}`",
+        f"{value} …" if option.syntax is Syntax.REPEATED else value,
+        "required" if option.required else option.default_text,
+        option.help.replace("*", r"\*").replace("<", "&lt;"),
+        place and f"`{place}`",
+    )
+    return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |\n"
+
+
+def option_reference():
+    parts = [OPTIONS_OPENING]
+    for shortcut in map(shortcut_named, shortcut_names()):
+        parts.append(f"\n## {shortcut.name}\n\n{shortcut.help}\n\n")
+        parts.append("| option | type | default | meaning | place |\n|---|---|---|---|---|\n")
+        parts += (option_row(*one) for one in shortcut.arguments.items())
+        for heading, options in shortcut.groups().items():
+            parts.append("" if heading == "Options" else f"| **{heading}** | | | | |\n")
+            parts += (option_row(*one) for one in options.items())
+    return "".join(parts)
+
+
+def test_the_option_reference_is_what_is_declared():
+    assert OPTIONS.read_text(encoding="utf-8") == option_reference(), "Run: python tests/test_reference.py"
+
+
 def test_the_reference_is_what_the_command_prints():
     assert REFERENCE.read_text(encoding="utf-8") == reference(), "Run: python tests/test_reference.py"
 
@@ -43,3 +84,4 @@ def test_the_modules_that_the_papers_lead_to_exist():
 
 if __name__ == "__main__":
     REFERENCE.write_text(reference(), encoding="utf-8")
+    OPTIONS.write_text(option_reference(), encoding="utf-8")

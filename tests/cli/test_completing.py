@@ -40,6 +40,7 @@ def test_items_and_their_versions(offers, cli):
         cli("load", SALES, *options)
     for command in ("show", "report", "drop", "refresh", "mine rules", "classify", "classify m", "export --only a"):
         assert offers(f"{command} s") == ["sales", "'so $(far)'", "stock"]
+    assert offers("mine tree x --class-item st") == offers("mine rules x --taxonomy st") == ["stock"]
     assert offers("show sales@") == ["sales@1", "sales@2"]
     assert offers("show --database other ") == offers("--database other show ") == ["stock"]
 

@@ -1,5 +1,6 @@
 """Commands start quickly because they import only what they use."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -11,7 +12,16 @@ import xdmsql
 PURCHASES = Path(xdmsql.__file__).with_name("cli") / "purchases.csv"
 COMMAND = "import sys; from xdmsql.cli import run; assert not run(sys.argv[1:]); print(*sys.modules, file=sys.stderr)"
 
-FOR_FEW = ["alembic", "numpy", "rich", "scipy", "sklearn", "sqlalchemy", "xdmsql.output.report"]
+FOR_FEW = [
+    "alembic",
+    "numpy",
+    "rich",
+    "scipy",
+    "sklearn",
+    "sqlalchemy",
+    "xdmsql.output.report",
+    "xdmsql.results.drawing",
+]
 FOR_STATEMENTS = [
     "lark",
     "lxml",
@@ -20,11 +30,8 @@ FOR_STATEMENTS = [
     "xdmsql.operators.shortcuts",
     "xdmsql.engine.transition",
 ]
-# Every family's options are imported, and these need more of it.
-OTHER_FAMILIES = [
-    f"xdmsql.operators.{name}"
-    for name in ("classification.models", "clustering.measure", "relational.setting", "subtrees.patterns")
-]
+FAMILIES = [file.parent.name for file in Path(xdmsql.__file__).parent.glob("operators/*/entry_points.txt")]
+EVERY_FAMILY = [f"xdmsql.operators.{name}" for name in FAMILIES]
 
 
 @pytest.fixture(scope="module")
@@ -35,15 +42,15 @@ def loaded(module_dsn):
 
 
 @pytest.mark.parametrize(
-    ("line", "unwanted"),
+    ("line", "unwanted", "own_family"),
     [
-        ("--help", [*FOR_FEW, *FOR_STATEMENTS, "psycopg"]),
-        ("show purchases", [*FOR_FEW, *FOR_STATEMENTS]),
-        ("list", [*FOR_FEW, *FOR_STATEMENTS]),
-        ("mine rules purchases --group receipt --item product --count 3", [*FOR_FEW, *OTHER_FAMILIES]),
+        ("--help", [*FOR_FEW, *FOR_STATEMENTS, "psycopg"], None),
+        ("show purchases", [*FOR_FEW, *FOR_STATEMENTS, *EVERY_FAMILY], None),
+        ("list", [*FOR_FEW, *FOR_STATEMENTS, *EVERY_FAMILY], None),
+        ("mine rules purchases --group receipt --item product --count 3", FOR_FEW, "association"),
     ],
 )
-def test_a_command_imports_only_what_it_uses(loaded, line, unwanted):
+def test_a_command_imports_only_what_it_uses(loaded, line, unwanted, own_family):
     done = subprocess.run(
         [sys.executable, "-c", COMMAND, "--dsn", loaded, *line.split()], capture_output=True, text=True
     )
@@ -51,3 +58,6 @@ def test_a_command_imports_only_what_it_uses(loaded, line, unwanted):
     imported = done.stderr.splitlines()[-1].split()
     assert "xdmsql.cli" in imported
     assert [name for name in unwanted if name in imported] == []
+    others = "|".join(name for name in FAMILIES if name != own_family)
+    foreign = re.compile(rf"xdmsql\.(operators\.({others})\.(?!options$)|compile\.({others})\.)")
+    assert len(FAMILIES) > 1 and list(filter(foreign.match, imported)) == []

@@ -20,7 +20,16 @@ from xdmsql.schema.catalogue import Catalogue
 
 
 class Database(MiningApi, ExportApi, SqlApi):
-    """A connection to a catalogue, from `connect`."""
+    """A connection to a catalogue, from `connect`. Wherever an item's name goes, an `Item` goes too.
+
+    The examples of its methods, and of those of `Item`, follow this one:
+
+    >>> import xdmsql
+    >>> db = xdmsql.connect()
+    >>> sales = db.load("examples/sales.csv")
+    >>> rules = db.mine_rules(sales, group="invoice", item="product", count=2, name="rules")
+    >>> model = db.mine_tree("examples/loans.csv", class_="repaid", name="risk")
+    """
 
 
 def connect(
@@ -33,11 +42,15 @@ def connect(
     keep: int | None = None,
     on_step: Observer | None = None,
 ) -> Database:
-    """With no `dsn` and no XDMSQL_DSN, use the private server. `on_step` is told each step's name and SQL.
+    """Connect to a PostgreSQL server. With no `dsn` and no XDMSQL_DSN, that is the private one.
 
     `database` is the XDM database for what names none. With None it is main, but an item that several have is an error.
     `memory` is the megabytes that each connection may use for one sort or hash table, and for temporary tables.
     `keep` is the megabytes of work tables that are kept for later runs, or else XDMSQL_KEEP; 0 keeps none.
+    `on_step` is told each step's name and SQL.
+
+    >>> with xdmsql.connect(database="shop") as shop:
+    ...     print(shop.items())
     """
     if not 1 <= connections <= 64:
         raise InputError(f"A run needs at least one connection and takes at most 64, and not {connections}.")

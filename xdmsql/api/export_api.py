@@ -9,25 +9,29 @@ from xdmsql.language.values import ItemName
 from xdmsql.output.export import lineage
 from xdmsql.output.export.atomic_file import write_text
 from xdmsql.output.export.endings import EXPORT_FORMATS, ROW_FORMATS, Target, check_page_ending, export_format
+from xdmsql.schema.directory import Directory
 from xdmsql.schema.layout import REFERENCE, TABLES, TabularLayout
 
 
 class ExportApi(OpenCatalogue):
     def export(
         self,
-        name: str | None = None,
+        name: str | Item | None = None,
         *,
-        only: Sequence[str] = (),
+        only: str | Item | Sequence[str | Item] = (),
         abstract: bool = False,
         with_data: bool = False,
         format: str | None = None,
         to: Target = None,
     ) -> str | None:
-        """An XDM view: of an item and all it derives from, of `only` some, or of the whole XDM database.
+        """Write an XDM view: of an item and all it derives from, of `only` some, or of the whole XDM database.
 
         The data that an item derives from comes as references, and so do attached tables, unless `with_data` is set.
         Any `format` but xml writes one item alone. By default the ending of `to` chooses it.
-        Gives the text, unless `to` is a path or a stream to write it to.
+        Returns the text, unless `to` is a path or a stream to write it to.
+
+        >>> db.export(rules, to="rules.xml")
+        >>> db.export(model, format="sql")
         """
         from xdmsql.engine.sources import attaching
         from xdmsql.output.export.xdm_view import xdm_view
@@ -35,18 +39,18 @@ class ExportApi(OpenCatalogue):
 
         if format is not None and (format := format.lower()) not in EXPORT_FORMATS:
             raise InputError(f"The formats of export are xml, {listed(EXPORT_FORMATS[1:])}, and not {format}.")
-        names = [only] if isinstance(only, str) else list(only)
-        if name and names:
+        directory, (chosen, *names) = self._place_of(name, *([only] if isinstance(only, str | Item) else only))
+        if chosen and names:
             raise InputError("Export either an item with its inputs, or --only some items.")
         if (format := export_format(to, format)) != "xml":
-            named = [name] if name else names
+            named = [chosen] if chosen else names
             if len(named) != 1 or abstract or (with_data and format not in ROW_FORMATS):
                 raise InputError(f"The format {format} takes one ITEM, and no --abstract or --with-data.")
-            return write_text(self._alone(named[0], format), to)
-        state, items = self._directory.view(name, names)
+            return write_text(self._alone(directory, named[0], format), to)
+        state, items = directory.view(chosen, names)
         references = set(items if abstract else ())
-        if name and not with_data:
-            references.update(withheld_inputs(items, state.get(ItemName.parse(name))))
+        if chosen and not with_data:
+            references.update(withheld_inputs(items, state.get(ItemName.parse(chosen))))
         wanted = (item for item in items if item.live and with_data and not abstract)
         live = {item: (item.name, item.layout) for item in wanted if isinstance(item.layout, TabularLayout)}
         main = self._catalogue.session.main
@@ -59,34 +63,47 @@ class ExportApi(OpenCatalogue):
 
         return write_text(pieces(), to)
 
-    def withheld(self, name: str) -> list[str]:
-        """Name the stored items whose content `export(name)` leaves out unless it is given `with_data`."""
+    def withheld(self, name: str | Item) -> list[str]:
+        """Name the stored items whose content `export(name)` leaves out unless it is given `with_data`.
+
+        >>> db.withheld(rules)
+        ['sales@1']
+        """
         from xdmsql.output.presentations import withheld_inputs
 
-        state, item = self._directory.locate(name)
+        directory, (wanted,) = self._place_of(name)
+        state, item = directory.locate(wanted)
         return [str(one.key) for one in withheld_inputs(state.with_ancestors([item]), item) if one.kind != REFERENCE]
 
-    def lineage(self, name: str | None = None, *, format: str = "text") -> str:
+    def lineage(self, name: str | Item | None = None, *, format: str = "text") -> str:
+        """Say how an item, or every item, was derived: as text, mermaid or dot.
+
+        >>> print(db.lineage(rules, format="mermaid"))
+        """
         if (format := format.lower()) not in lineage.FORMATS:
             raise InputError(f"The formats of lineage are {listed(lineage.FORMATS)}, and not {format}.")
-        return "\n".join(lineage.FORMATS[format](self._directory.view(name, [])[1]))
+        directory, (wanted,) = self._place_of(name)
+        return "\n".join(lineage.FORMATS[format](directory.view(wanted, [])[1]))
 
-    def report(self, name: str | None = None, *, with_data: bool = False, to: Target = None) -> str | None:
-        """One offline HTML page: of an item and all it derives from, or of the whole XDM database.
+    def report(self, name: str | Item | None = None, *, with_data: bool = False, to: Target = None) -> str | None:
+        """Write one offline HTML page: of an item and all it derives from, or of the whole XDM database.
 
         It shows rows about single people or records only `with_data`.
-        Gives the text, unless `to` is a path or a stream to write it to.
+        Returns the text, unless `to` is a path or a stream to write it to.
+
+        >>> db.report(rules, to="rules.html")
         """
         from xdmsql.output.report.page import page
 
         check_page_ending(to)
-        state, item = self._directory.locate(name) if name else (self._directory.current(), None)
+        directory, (wanted,) = self._place_of(name)
+        state, item = directory.locate(wanted) if wanted else (directory.current(), None)
         return write_text(page(self._catalogue, state, item, with_data=with_data), to)
 
-    def _alone(self, name: str, format: str) -> Generator[str, None, None]:
+    def _alone(self, directory: Directory, name: str, format: str) -> Generator[str, None, None]:
         from xdmsql.output.export import model_formats
 
-        state, stored = self._directory.locate(name)
+        state, stored = directory.locate(name)
         if format not in ROW_FORMATS:
             with self._runner() as runner:
                 yield from model_formats.written(runner, stored, format)

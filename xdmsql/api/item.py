@@ -10,7 +10,6 @@ from typing import Any
 from xdmsql.compile import contents, row_text
 from xdmsql.errors import InputError, did_you_mean, listed, located
 from xdmsql.output.export import data_frames
-from xdmsql.postgres.garbage import rare_collections
 from xdmsql.postgres.queries import Answer
 from xdmsql.postgres.runner import Row, Runner
 from xdmsql.postgres.session import Session
@@ -37,6 +36,8 @@ _NODES = object()  # the first answer where the rest are the texts of nodes
 
 
 class Item:
+    """One version of an item: data or a result. The examples go on from that of `Database`."""
+
     def __init__(
         self, catalogue: Catalogue, state: State, stored: ItemVersion, is_new: bool = False, notes: Sequence[str] = ()
     ) -> None:
@@ -59,7 +60,7 @@ class Item:
         return f"<Item {self._stored.key} of {self.database}: {self.kind}>"
 
     def _repr_html_(self) -> str | None:
-        """For notebooks. Once the connection is closed, they show the plain `repr`."""
+        """Show it in a notebook. Once the connection is closed, the notebook shows the plain `repr`."""
         from xdmsql.output.report.page import fragment
 
         return None if self._catalogue.session.main.closed else fragment(self._catalogue, self._stored)
@@ -75,16 +76,17 @@ class Item:
 
     @property
     def stored_rows(self) -> int | None:
-        """Rows of all its tables, or nodes of its XML. None where it stores nothing."""
+        """The number of rows in all its tables, or of nodes in its XML. It is None where nothing is stored."""
         return self.count() if self._is_spread() else self._stored.rows
 
     @property
     def steps(self) -> list[StepRecord]:
-        """The SQL that derived it, with time and rows."""
+        """The SQL steps that derived it, each with its time and rows."""
         return self._catalogue.steps(self.derivation) if self.derivation else []
 
     @property
     def is_model(self) -> bool:
+        """Whether `classify` and `evaluate` can apply it."""
         from xdmsql.operators.models import ModelKind
         from xdmsql.results.kind import kind_named
 
@@ -92,13 +94,23 @@ class Item:
 
     @property
     def tables(self) -> list[str]:
-        """What `table` may be."""
+        """The names that the argument `table` may have."""
         return [name for name in contents.contents(self._stored.layout) if name]
 
     def columns(self, table: str | None = None) -> list[str]:
+        """List the columns of the item, or of one of its tables.
+
+        >>> sales.columns()
+        ['invoice', 'customer', 'day', 'product', 'price']
+        """
         return list(self._content(table).columns)
 
     def count(self, table: str | None = None) -> int:
+        """Count the rows of the item, as `len` does, or of one of its tables.
+
+        >>> sales.count()
+        14
+        """
         is_stored = not self.live and self.kind != TABLES and isinstance(self._stored.layout, TabularLayout)
         if is_stored and not table and not self._is_spread():
             return self._stored.rows or 0
@@ -107,13 +119,20 @@ class Item:
     def rows(
         self, *, limit: int | None = None, sort: str | None = None, table: str | None = None
     ) -> list[dict[str, Any]]:
-        with rare_collections():
-            return list(self._dictionaries(limit, sort, table))
+        """Return the rows as dictionaries. `sort` is a column, and puts numbers highest first unless it ends in :asc.
+
+        >>> rules.rows(sort="lift", limit=3)
+        """
+        return list(self._dictionaries(limit, sort, table))
 
     def batches(
         self, *, limit: int | None = None, sort: str | None = None, table: str | None = None
     ) -> Iterator[list[Row]]:
-        """The rows as tuples, a few thousand at a time."""
+        """Read the rows as tuples, a few thousand at a time.
+
+        >>> sum(len(batch) for batch in sales.batches())
+        14
+        """
         content = self._content(table)
         listing = contents.listing(content, sort, limit)
         # An item's rows count those of its own table, or of all its plain tables.
@@ -126,24 +145,41 @@ class Item:
         return self._apart(content, listing)
 
     def csv(self, *, limit: int | None = None, sort: str | None = None, table: str | None = None) -> Iterator[str]:
-        """The rows under a header, in pieces. A text that a spreadsheet would run as a formula starts with '."""
+        """Write the rows under a header, in pieces. A text that a spreadsheet would run as a formula starts with '.
+
+        >>> print("".join(rules.csv(sort="lift")))
+        """
         return self._text_apart(row_text.csv_cells(self._content(table), sort, limit), csv=True)
 
     def json(self, *, limit: int | None = None, sort: str | None = None, table: str | None = None) -> Iterator[str]:
-        """An array with an object for each row, in pieces."""
+        """Write an array with an object for each row, in pieces.
+
+        >>> print("".join(rules.json(limit=2)))
+        """
         with closing(self._text_apart(row_text.json_objects(self._content(table), sort, limit))) as pieces:
             yield "[" + next(pieces, "").removeprefix(",")
             yield from pieces
         yield "\n]\n"
 
     def to_pandas(self, table: str | None = None) -> Any:
+        """Read the rows into a pandas frame.
+
+        >>> rules.to_pandas().nlargest(3, "lift")
+        """
         return data_frames.pandas_frame(self._by_column(table))
 
     def to_polars(self, table: str | None = None) -> Any:
+        """Read the rows into a Polars frame.
+
+        >>> rules.to_polars().top_k(3, by="lift")
+        """
         return data_frames.polars_frame(self._by_column(table))
 
     def xml(self, *, limit: int | None = None, sort: str | None = None, table: str | None = None) -> Iterator[str]:
-        """The content alone, in pieces."""
+        """Write the content alone as XML, in pieces.
+
+        >>> print("".join(rules.xml(limit=1)))
+        """
         from xdmsql.output.export.xdm_view import content_xml
 
         layout, listing = self._checked_layout(table), None
@@ -158,20 +194,30 @@ class Item:
             yield from content_xml(self._runner(session), layout, listing)
 
     def text(self) -> str:
-        """A model in plain words."""
+        """Write a model in plain words.
+
+        >>> print(model.text())
+        """
         from xdmsql.output.export.model_formats import written
 
         return "".join(written(self._runner(), self._stored, "text"))
 
     def xpath(self, expression: str, namespaces: dict[str, str] | None = None) -> str | float | bool | list[str]:
-        """Evaluate from the root element. Nodes come back as their texts."""
+        """Evaluate XPath from the root element. Nodes come back as their texts.
+
+        >>> sales.xpath("count(ROW)")
+        14.0
+        """
         answer = self.iter_xpath(expression, namespaces)
         return answer if isinstance(answer, str | float | bool) else list(answer)
 
     def iter_xpath(
         self, expression: str, namespaces: dict[str, str] | None = None
     ) -> str | float | bool | Iterator[str]:
-        """Like `xpath`, without holding the texts of all nodes at once."""
+        """Evaluate like `xpath`, without holding the texts of all nodes at once.
+
+        >>> set(sales.iter_xpath("ROW/@product"))
+        """
         answers = self._answers(expression, namespaces)
         first = next(answers)
         if first is _NODES:
@@ -180,18 +226,28 @@ class Item:
         return math.nan if first is None else first
 
     def why(self, id: int) -> list[dict[str, Any]]:
-        """The groups or individuals behind one rule or pattern."""
+        """List the groups or individuals behind one rule, pattern or leaf, or the path to one prediction.
+
+        >>> rules.why(1)
+        """
         with self.stream_why(id) as (names, batches):
             return [dict(zip(names, row, strict=True)) for batch in batches for row in batch]
 
     def stream_why(self, id: int) -> AbstractContextManager[Answer]:
-        """The column names, and the rows in batches."""
+        """Answer like `why`, and give the column names, and the rows in batches.
+
+        >>> with rules.stream_why(1) as (names, batches):
+        ...     groups = sum(map(len, batches))
+        """
         from xdmsql.engine.why import behind
 
         return behind(self._catalogue, self.database, self._stored.key, id)
 
     def describe(self) -> list[dict[str, Any]]:
-        """Each path that has values, with their number, type and commonest ones."""
+        """List each path that has values, with their number, their type and the commonest ones.
+
+        >>> [(one["path"], one["type"]) for one in sales.describe()]
+        """
         from xdmsql.output.export.description import describe_document, describe_tables
 
         layout = self._checked_layout()
@@ -200,6 +256,14 @@ class Item:
         assert isinstance(layout, TabularLayout)
         compared = as_compared(self._catalogue.session.main, layout, self.name)
         return list(describe_tables(self._runner(), compared, self._is_rereadable))
+
+    def _is_stored_in(self, catalogue: Catalogue) -> bool:
+        """Tell whether a catalogue has this very version, and not just one of the same name and number."""
+        own, key = self._catalogue, self._stored.key
+        if (own.session._dsn, own.schema) != (catalogue.session._dsn, catalogue.schema):
+            return False
+        found = catalogue.state(self.database, key).find(key)
+        return found is not None and found.id == self._stored.id
 
     def _answers(self, expression: str, namespaces: dict[str, str] | None) -> Generator[Any, None, None]:
         from xdmsql.engine.binding.context import BoundContext
@@ -254,7 +318,7 @@ class Item:
             yield from self._runner(session).stream_text(step, csv=csv)
 
     def _is_rereadable(self, table: Table) -> bool:
-        """Whether several scans in one statement are cheap, and see the same rows."""
+        """Tell whether several scans in one statement are cheap, and see the same rows."""
         if not isinstance(table.source, Attachment):
             return True
         access = check_attachment(self._catalogue.session.main, table, self.name)

@@ -6,55 +6,52 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from xdmsql.api.declared_methods import ItemMethod, ItemsMethod, command_method, method_name
 from xdmsql.api.item import Item
-from xdmsql.api.methods import ItemMethod, ItemsMethod, command_method, method_name
 from xdmsql.api.write_api import WriteApi, checked_options
+from xdmsql.errors import InputError
 from xdmsql.language.options import Data
 from xdmsql.language.values import ItemName
-from xdmsql.operators.association.options import Compare, EvaluateRules, MineItemsets, MineRules, Query, Recommend
-from xdmsql.operators.classification.options import MineClassifier, MineTree
-from xdmsql.operators.clustering.options import Assign, MineClusters, MineSimilarity
-from xdmsql.operators.commands import Shortcut, shortcut_named, shortcut_names
-from xdmsql.operators.evaluation.options import Classify, Evaluate
-from xdmsql.operators.relational.options import MineAtomsets, MineClauses, MineRelationalRules, MineRelationalTree
-from xdmsql.operators.selection.options import Select
-from xdmsql.operators.subtrees.options import MineDocumentClassifier, MineSubtrees
-from xdmsql.postgres.garbage import rare_collections
+from xdmsql.operators.commands import LoadOptions, Shortcut, shortcut_named, shortcut_names
 from xdmsql.schema.state import State
 
 if TYPE_CHECKING:
     from xdmsql.language.statement import Statement
+    from xdmsql.operators.association.options import Compare, EvaluateRules, MineItemsets, MineRules, Query, Recommend
+    from xdmsql.operators.classification.options import MineClassifier, MineTree
+    from xdmsql.operators.clustering.options import Assign, MineClusters, MineSimilarity
+    from xdmsql.operators.evaluation.options import Classify, Evaluate
+    from xdmsql.operators.relational.options import MineAtomsets, MineClauses, MineRelationalRules, MineRelationalTree
+    from xdmsql.operators.selection.options import Select
+    from xdmsql.operators.subtrees.options import MineDocumentClassifier, MineSubtrees
 
+    # For type checkers, a command of several forms takes the options of them all.
+    class _AnyTree(MineTree, MineRelationalTree): ...
 
-# For type checkers, a command of several forms takes the options of them all.
-class _AnyTree(MineTree, MineRelationalTree): ...
+    class _AnyClassifier(MineClassifier, MineRelationalRules, MineDocumentClassifier): ...
 
-
-class _AnyClassifier(MineClassifier, MineRelationalRules, MineDocumentClassifier): ...
-
-
-class _AnyEvaluation(Evaluate, EvaluateRules): ...
+    class _AnyEvaluation(Evaluate, EvaluateRules): ...
 
 
 class MiningApi(WriteApi):
     """Every installed command is a method. Those that are listed here are known to type checkers and editors too."""
 
-    mine_rules = ItemMethod(MineRules)
-    mine_itemsets = ItemMethod(MineItemsets)
-    mine_tree = ItemMethod(_AnyTree)
-    mine_classifier = ItemMethod(_AnyClassifier)
-    mine_atomsets = ItemMethod(MineAtomsets)
-    mine_clauses = ItemMethod(MineClauses)
-    mine_subtrees = ItemMethod(MineSubtrees)
-    mine_similarity = ItemMethod(MineSimilarity)
-    mine_clusters = ItemMethod(MineClusters)
-    classify = ItemMethod(Classify)
-    evaluate = ItemMethod(_AnyEvaluation)
-    recommend = ItemMethod(Recommend)
-    assign = ItemMethod(Assign)
-    compare = ItemMethod(Compare)
-    query = ItemMethod(Query)
-    select = ItemsMethod(Select)
+    mine_rules = ItemMethod(lambda: MineRules)
+    mine_itemsets = ItemMethod(lambda: MineItemsets)
+    mine_tree = ItemMethod(lambda: _AnyTree)
+    mine_classifier = ItemMethod(lambda: _AnyClassifier)
+    mine_atomsets = ItemMethod(lambda: MineAtomsets)
+    mine_clauses = ItemMethod(lambda: MineClauses)
+    mine_subtrees = ItemMethod(lambda: MineSubtrees)
+    mine_similarity = ItemMethod(lambda: MineSimilarity)
+    mine_clusters = ItemMethod(lambda: MineClusters)
+    classify = ItemMethod(lambda: Classify)
+    evaluate = ItemMethod(lambda: _AnyEvaluation)
+    recommend = ItemMethod(lambda: Recommend)
+    assign = ItemMethod(lambda: Assign)
+    compare = ItemMethod(lambda: Compare)
+    query = ItemMethod(lambda: Query)
+    select = ItemsMethod(lambda: Select)
 
     if not TYPE_CHECKING:
 
@@ -66,57 +63,93 @@ class MiningApi(WriteApi):
     def statement(self, kind: str, source: Data, **options: object) -> Statement:
         """Write the statement that a command would run. `kind` is its last word, such as "rules" or "classify".
 
-        >>> print(db.statement("itemsets", db.load("examples/sales.csv"), group="invoice", item="product", count=2))
+        The options are those of the command's own method. It stores nothing, so its data must be loaded.
+
+        >>> print(db.statement("itemsets", sales, group="invoice", item="product", count=2))
         """
         shortcut = shortcut_named(kind)
-        return self._statement(shortcut, self._with_names(shortcut, source, options, None))[1]
+        values = _given(shortcut, source, options)
+        if any(_is_loadable(values[key]) for key in values.keys() & shortcut.item_keywords):
+            raise InputError("A statement reads items. Load the file or data frame first, and pass its item.")
+        return self._statement(shortcut, values)[1]
 
-    def run_shortcut(self, kind: str, source: Data, **options: Any) -> list[Item]:
+    def run_shortcut(self, kind: str, source: Data, **options: object) -> list[Item]:
         """Run a command that is named by its last word, and return all the items that it makes.
 
-        >>> db.run_shortcut("itemsets", "examples/sales.csv", group="invoice", item="product", count=2)
+        >>> db.run_shortcut("itemsets", sales, group="invoice", item="product", count=2)
         """
         shortcut = shortcut_named(kind)
-        notes: list[str] = []
-        run = checked_options(options.get("force", False), options.get("date"), options.get("limit"))
-        state, statement = self._statement(shortcut, self._with_names(shortcut, source, options, notes))
+        values = _given(shortcut, source, options)
+        run = checked_options(values.get("force", False), values.get("date"), values.get("limit"))
+        notes = self._load_inputs(shortcut, values)
+        state, statement = self._statement(shortcut, values)
         items = self._change(state, run, lambda transition: transition.derive(statement))
         for item in items:
             item.notes[:0] = notes
         return items
 
-    def _with_names(
-        self, shortcut: Shortcut, source: Data, options: Mapping[str, Any], notes: list[str] | None
-    ) -> dict[str, Any]:
-        """Gather the options that are not None, with a name for each item. With `notes`, files are loaded."""
-        values = {
-            name: one for name, one in {shortcut.main.source_argument: source, **options}.items() if one is not None
-        }
-        for name in values.keys() & shortcut.item_keywords:
-            values[name] = self._name_of(values[name], options.get("date"), notes)
-        return values
+    def _load_inputs(self, shortcut: Shortcut, values: dict[str, Any]) -> list[str]:
+        """Replace each path and data frame among the values by its item, and return the notes of loading them."""
+        inputs = {key: data for key, data in values.items() if key in shortcut.item_keywords}
+        if not any(_is_loadable(data) or _names_file(data) for data in inputs.values()):
+            return []
+        directory, _ = self._place_of(*inputs.values())
+        notes = []
+        for key, data in inputs.items():
+            if _is_loadable(data) or (_names_file(data) and not directory.holders(ItemName.parse(data))):
+                is_path = isinstance(data, str | os.PathLike)
+                options = LoadOptions(
+                    source=data, name=None if is_path else _name_by_content(data), date=values.get("date")
+                )
+                item = values[key] = self._load(directory, options)
+                label = os.fspath(data) if is_path else "The data frame"
+                notes += [*item.notes, f"{label} is the item {item.name}@{item.version}."]
+        return notes
 
-    def _name_of(self, data: Any, date: Any, notes: list[str] | None) -> str:
-        if isinstance(data, Item):
-            return data.name if self[data.name].version == data.version else f"{data.name}@{data.version}"
-        name = os.fspath(data) if isinstance(data, os.PathLike) else data
-        if ItemName.parse(name).name and notes is not None and os.path.exists(name) and name not in self:  # noqa: PTH110
-            loaded = self.load(name, date=date)
-            notes += [*loaded.notes, f"{name} is the item {loaded.name}@{loaded.version}."]
-            return loaded.name
-        return str(name)
-
-    @rare_collections()
     def _statement(self, shortcut: Shortcut, values: dict[str, Any]) -> tuple[State, Statement]:
         from xdmsql.operators.shortcuts.draft import Source
         from xdmsql.operators.shortcuts.named_units import separate_fields
         from xdmsql.operators.statement_reading import statement_from
 
-        name = values.get(shortcut.main.source_argument)
-        result = values.get("name") or f"{ItemName.parse(name).name}_{shortcut.kind}"
-        others = [str(result), *(values[key] for key in values.keys() & shortcut.item_keywords)]
-        state, item = self._directory.locate_input(str(name), *map(ItemName.parse, others))  # in one query
-        source = Source(str(name), item.layout, state, self._runner)
+        inputs = {key: data for key, data in values.items() if key in shortcut.item_keywords}
+        directory, texts = self._place_of(*inputs.values())
+        names, main = dict(zip(inputs, texts, strict=True)), shortcut.main.source_argument
+        result = values.get("name") or f"{ItemName.parse(names[main]).name}_{shortcut.kind}"
+        state, item = directory.locate_input(names[main], *map(ItemName.parse, [str(result), *texts]))  # in one query
+        for key, data in inputs.items():
+            # The newest version goes by its bare name, so that `refresh` follows later ones.
+            if isinstance(data, Item) and state.is_newest(state.get(ItemName(data.name, data.version))):
+                names[key] = data.name
+        source = Source(names[main], item.layout, state, self._runner)
         lists = (key for key, option in shortcut.options.items() if option.commas and key in values)
-        values |= {key: separate_fields(source, values[key]) for key in lists}
+        values = values | names | {key: separate_fields(source, values[key]) for key in lists}
         return state, statement_from(shortcut.chosen(source, values).statement(source), None, None)
+
+
+def _given(shortcut: Shortcut, source: Data, options: Mapping[str, object]) -> dict[str, Any]:
+    given = {name: value for name, value in options.items() if value is not None}
+    return {shortcut.main.source_argument: source, **given}
+
+
+def _is_loadable(data: object) -> bool:
+    """Tell whether a value is a path or a data frame, and so cannot be an item's name."""
+    from xdmsql.readers.frames import is_frame
+
+    return isinstance(data, os.PathLike) or is_frame(data)
+
+
+def _names_file(data: object) -> bool:
+    return isinstance(data, str) and os.path.exists(data)  # noqa: PTH110 - Path would take "" for the folder
+
+
+def _name_by_content(data: object) -> str:
+    """Name a data frame after its columns and rows, so that no other frame ever becomes a new version of it."""
+    from hashlib import sha256
+
+    from xdmsql.readers.frames import Frame
+
+    frame = Frame(data)
+    digest = sha256(repr([(column.name, column.type) for column in frame.columns]).encode())
+    for text in frame.lines():
+        digest.update(text.encode())
+    return f"frame_{digest.hexdigest()[:12]}"

@@ -1,11 +1,11 @@
 """An open catalogue, and the items in it."""
 
 import weakref
-from collections.abc import Callable
 from contextlib import ExitStack
-from typing import Self
+from typing import Any, Self
 
 from xdmsql.api.item import Item
+from xdmsql.errors import InputError, listed
 from xdmsql.language.values import ItemName, checked_name
 from xdmsql.postgres.runner import Observer
 from xdmsql.postgres.step_cache import KeepingRunner
@@ -14,6 +14,8 @@ from xdmsql.schema.directory import Directory
 
 
 class OpenCatalogue:
+    """The part of `Database` that holds the connections and finds items."""
+
     def __init__(
         self, catalogue: Catalogue, chosen: str | None, keep: int, observer: Observer | None, resources: ExitStack
     ) -> None:
@@ -21,7 +23,7 @@ class OpenCatalogue:
         self._keep = keep
         self._observer = observer
         # Tied to the catalogue, which items share, so that an item outlives a Database that was never closed.
-        self.close: Callable[[], object] = weakref.finalize(catalogue, resources.close)
+        self._release = weakref.finalize(catalogue, resources.close)
         self._directory = Directory(catalogue, chosen and checked_name(chosen.rpartition("/")[2]))
 
     def __enter__(self) -> Self:
@@ -30,15 +32,43 @@ class OpenCatalogue:
     def __exit__(self, *failure: object) -> None:
         self.close()
 
-    def __getitem__(self, name: str) -> Item:
-        return Item(self._catalogue, *self._directory.locate(name))
+    def close(self) -> None:
+        """Close the connections. A `with` block does this at its end.
 
-    def __contains__(self, name: str) -> bool:
+        >>> xdmsql.connect().close()
+        """
+        self._release()
+
+    def __getitem__(self, name: str | Item) -> Item:
+        directory, (wanted,) = self._place_of(name)
+        return Item(self._catalogue, *directory.locate(wanted))
+
+    def __contains__(self, name: str | Item) -> bool:
+        if isinstance(name, Item):
+            return name._is_stored_in(self._catalogue)
         return bool(self._directory.holders(ItemName.parse(name)))
 
     def items(self, *, all_versions: bool = False) -> list[Item]:
+        """List the newest version of each item, or all versions.
+
+        >>> [item.name for item in db.items()]
+        """
         states = self._directory.listed_states()
         return [Item(self._catalogue, s, item) for s in states for item in (s.items if all_versions else s.newest())]
+
+    def _place_of(self, *named: Any) -> tuple[Directory, list[Any]]:
+        """Find where to look for some items, and give each `Item` among them as the name of its version.
+
+        An `Item` chooses its own XDM database. All else is returned as it is.
+        """
+        items = [one for one in named if isinstance(one, Item)]
+        for item in items:
+            if item not in self:
+                raise InputError(f"{item!r} was dropped, or is from a connection to another catalogue. Pass a name.")
+        if len(databases := sorted({item.database for item in items})) > 1:
+            raise InputError(f"The items are in the XDM databases {listed(databases)}, and one call works in only one.")
+        directory = Directory(self._catalogue, databases[0]) if databases else self._directory
+        return directory, [f"{one.name}@{one.version}" if isinstance(one, Item) else one for one in named]
 
     def _runner(self, observer: Observer | None = None) -> KeepingRunner:
         catalogue, observer = self._catalogue, observer or self._observer

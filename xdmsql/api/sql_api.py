@@ -14,13 +14,21 @@ _UNDEFINED_TABLE = "42P01"
 
 class SqlApi(OpenCatalogue):
     def sql(self, query: str) -> list[dict[str, Any]]:
-        """Run SQL with the XDM database's views on the search path."""
+        """Run SQL with the XDM database's views on the search path.
+
+        >>> db.sql("SELECT count(*) AS lines FROM sales")
+        [{'lines': 14}]
+        """
         with self.stream_sql(query) as (names, batches):
             return [dict(zip(names, row, strict=True)) for batch in batches for row in batch]
 
     @contextmanager
     def stream_sql(self, query: str) -> Iterator[Answer]:
-        """The column names, and the rows in batches."""
+        """Run SQL like `sql`, and give the column names, and the rows in batches.
+
+        >>> with db.stream_sql("SELECT * FROM sales") as (names, batches):
+        ...     lines = sum(map(len, batches))
+        """
         with self._catalogue.session.for_users_sql() as connection:
             try:
                 with run_query(connection, query, self.view_schemas()) as (names, batches):
@@ -32,8 +40,16 @@ class SqlApi(OpenCatalogue):
                 raise
 
     def view_schemas(self) -> list[str]:
+        """List the schemas that `sql` puts on the search path.
+
+        >>> db.view_schemas()
+        ['xdm_main']
+        """
         return self._directory.view_schemas()
 
     def client_environment(self) -> dict[str, str]:
-        """The variables with which psql reaches this server and sees the views."""
+        """Return the variables with which psql reaches this server and sees the views.
+
+        >>> sorted(db.client_environment())
+        """
         return self._catalogue.session.client_environment(self.view_schemas())

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields
 from datetime import date as Date
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from xdmsql.api.declared_methods import takes
 from xdmsql.api.item import Item
 from xdmsql.api.open_catalogue import OpenCatalogue
 from xdmsql.compile.contents import view_definitions
 from xdmsql.errors import IncompleteRefreshError, InputError, listed
+from xdmsql.language.options import Texts
 from xdmsql.language.values import ItemName, parse_date
-from xdmsql.postgres.garbage import rare_collections
+from xdmsql.operators.commands import LoadOptions
+from xdmsql.schema.directory import Directory
 from xdmsql.schema.layout import REFERENCE, Attachment, TabularLayout
 from xdmsql.schema.state import ItemVersion, State
 
@@ -39,6 +43,9 @@ class WriteApi(OpenCatalogue):
         """Run a transition, or load an <XDM> document: a path, XML text or a statement.
 
         `attach` lets an <XDM> document attach tables that the XDM database has not attached yet.
+
+        >>> db.load("examples/orders.xml")
+        >>> db.apply("examples/shop-itemsets.xml", variables={"shop": "north", "support": "50%"})
         """
         from xdmsql.engine.documents import address_of, read_document, statements_of
         from xdmsql.engine.sources import attaching
@@ -49,7 +56,7 @@ class WriteApi(OpenCatalogue):
         if isinstance(document, Statement):
             state = self._directory.own(*_named_in([document]))
             return self._change(state, options, lambda transition: transition.derive(document))
-        with read_document(document) as tree, rare_collections():
+        with read_document(document) as tree:
             address, is_export = address_of(tree), tag_of(tree.root) == "XDM"
             statements = [] if is_export else statements_of(tree, _texts(variables))
             state = self._state_at(address, *_named_in(statements))
@@ -72,36 +79,14 @@ class WriteApi(OpenCatalogue):
 
             return self._change(state, options, change)
 
-    def load(
-        self,
-        source: Any,
-        *more: Any,
-        name: str | None = None,
-        keys: Sequence[str] = (),
-        foreign_keys: Sequence[str] = (),
-        exclude: Sequence[str] = (),
-        force: bool = False,
-        date: Date | str | None = None,
-        **reading: Any,
-    ) -> Item:
-        """Store files, a folder or a data frame as one item. `reading` takes the fields of `SheetOptions`."""
-        from xdmsql.engine.documents import as_file
-        from xdmsql.engine.sources import loading
-        from xdmsql.readers.frames import is_frame
-        from xdmsql.readers.sheet import SheetOptions
+    @takes(LoadOptions)
+    def load(self, options: LoadOptions) -> Item:
+        """Store files, a folder or a data frame as one item.
 
-        given = [*source, *more] if isinstance(source, list | tuple) else [source, *more]
-        sources = [one if is_frame(one) else as_file(one) for one in given]
-        load = loading.Load(sources, name, SheetOptions(**reading), keys, foreign_keys, exclude)
-        if export := load.xdm_document():
-            if not (items := self.apply(export, force=force, date=date)):
-                raise InputError(f"{export.label} is an XDM document without items, so there is nothing to load.")
-            return items[-1]
-
-        def change(transition: Transition) -> None:
-            transition.store(load.name, load.store(transition.runner), load.notes)
-
-        return self._change(self._directory.own(ItemName(load.name)), checked_options(force, date), change)[0]
+        >>> db.load("examples/loans.csv", name="coded", types={"loan_id": "String"})
+        >>> db.load(["examples/member.csv", "examples/visit.csv"], name="club")
+        """
+        return self._load(self._directory, options)
 
     def attach(
         self,
@@ -113,7 +98,10 @@ class WriteApi(OpenCatalogue):
         force: bool = False,
         date: Date | str | None = None,
     ) -> Item:
-        """Make tables, views or a query an item. Only `snapshot` copies them."""
+        """Make tables, views or a query an item. Only `snapshot` copies them.
+
+        >>> db.attach(query="SELECT n, n % 2 AS odd FROM generate_series(1, 9) n", name="numbers")
+        """
         from xdmsql.engine.sources import attaching
 
         connection = self._catalogue.session.main
@@ -127,7 +115,10 @@ class WriteApi(OpenCatalogue):
         return self._change(self._directory.own(ItemName(name)), checked_options(force, date), change)[0]
 
     def explain(self, document: Document, *, variables: Variables | None = None) -> str:
-        """The SQL that a transition would start with. For what has run, see `Item.steps`."""
+        """Return the SQL that a transition would start with. For what has run, see `Item.steps`.
+
+        >>> print(db.explain(db.statement("itemsets", sales, group="invoice", item="product", count=2)))
+        """
         from xdmsql.engine.documents import address_of, read_document, statements_of
         from xdmsql.engine.transition import Options, Transition
 
@@ -146,6 +137,10 @@ class WriteApi(OpenCatalogue):
         return ""
 
     def status(self) -> list[Status]:
+        """Say of each item whether it is up to date, and if not, why.
+
+        >>> [(one.name, one.status) for one in db.status()]
+        """
         from xdmsql.engine.freshness import Freshness
         from xdmsql.engine.transition import Options, Transition
 
@@ -154,7 +149,7 @@ class WriteApi(OpenCatalogue):
 
     def refresh(
         self,
-        name: str | None = None,
+        name: str | Item | None = None,
         *,
         only: bool = False,
         force: bool = False,
@@ -164,12 +159,15 @@ class WriteApi(OpenCatalogue):
         """Derive again what is out of date: one item after its inputs, that item `only`, or everything.
 
         If some items cannot be refreshed, the others are published, and then `IncompleteRefreshError` is raised.
+
+        >>> db.refresh(rules)
         """
         from xdmsql.engine.freshness import Freshness
 
         if only and not name:
             raise InputError("--only needs the ITEM to refresh.")
-        state, target = self._directory.locate_input(name) if name else (self._directory.current(), None)
+        directory, (wanted,) = self._place_of(name)
+        state, target = directory.locate_input(wanted) if wanted else (directory.current(), None)
         if target and not state.get(ItemName(target.name)).derivation:
             raise InputError(
                 f"'{target.name}' is not derived, so there is nothing to refresh. Load or attach it again."
@@ -186,11 +184,16 @@ class WriteApi(OpenCatalogue):
             raise IncompleteRefreshError("\n".join([*lines, advice]), list(skipped), items)
         return items
 
-    def drop(self, name: str, *, cascade: bool = False) -> list[str]:
-        """Remove all versions of an item, or the one of `name@version`. Gives what was removed."""
+    def drop(self, name: str | Item, *, cascade: bool = False) -> list[str]:
+        """Remove all versions of a name, or the one version that `name@3` or an `Item` is. Returns what was removed.
+
+        >>> db.drop(db.load("examples/sales.csv", name="spare"))
+        ['spare@1']
+        """
         from xdmsql.schema.publishing import Publisher
 
-        wanted = ItemName.parse(name)
+        directory, (text,) = self._place_of(name)
+        wanted = ItemName.parse(text)
 
         def doomed(state: State) -> list[ItemVersion]:
             named = [state.get(wanted)] if wanted.version else state.versions(state.get(wanted).name)
@@ -199,8 +202,30 @@ class WriteApi(OpenCatalogue):
                 raise InputError(f"'{wanted}' is an input of {listed(readers)}. Drop those first, or pass --cascade.")
             return with_readers
 
-        state, _ = self._directory.locate(name, writing=True)
+        state, _ = directory.locate(text, writing=True)
         return [str(item.key) for item in Publisher(self._catalogue, view_definitions).remove(state.database, doomed)]
+
+    def _load(self, directory: Directory, options: LoadOptions) -> Item:
+        from xdmsql.engine.documents import as_file
+        from xdmsql.engine.sources import loading
+        from xdmsql.readers.frames import is_frame
+        from xdmsql.readers.sheet import SheetOptions
+
+        sources = [one if is_frame(one) else as_file(one) for one in _flattened(options.source)]
+        reading = {field.name: getattr(options, field.name) for field in fields(SheetOptions)}
+        reading["types"] = _declared_types(options.types)
+        load = loading.Load(
+            sources, options.name, SheetOptions(**reading), options.keys, options.foreign_keys, options.exclude
+        )
+        if export := load.xdm_document():
+            if not (items := self.apply(export, force=options.force, date=options.date)):
+                raise InputError(f"{export.label} is an XDM document without items, so there is nothing to load.")
+            return items[-1]
+
+        def change(transition: Transition) -> None:
+            transition.store(load.name, load.store(transition.runner), load.notes)
+
+        return self._change(directory.own(ItemName(load.name)), checked_options(options.force, options.date), change)[0]
 
     def _state_at(self, address: Address, *wanted: ItemName) -> State:
         state = self._catalogue.state(address.database, *wanted) if address.database else self._directory.own(*wanted)
@@ -211,7 +236,7 @@ class WriteApi(OpenCatalogue):
         from xdmsql.engine.transition import Transition
 
         self._catalogue.check_writable()
-        with self._runner() as runner, rare_collections():
+        with self._runner() as runner:
             transition = Transition(self._catalogue, state, runner, options)
             change(transition)
             outcomes = transition.commit()
@@ -219,7 +244,10 @@ class WriteApi(OpenCatalogue):
 
 
 def check(document: Document, *, variables: Variables | None = None) -> list[Statement]:
-    """Validate a transition against its operators' grammars. An <XDM> document is only checked to be well-formed."""
+    """Validate a transition against its operators' grammars. An <XDM> document is only checked to be well-formed.
+
+    >>> xdmsql.check("examples/shop-itemsets.xml", variables={"shop": "north", "support": "50%"})
+    """
     from xdmsql.engine.documents import address_of, read_document, statements_of
     from xdmsql.language.statement import tag_of
 
@@ -240,7 +268,7 @@ def checked_options(force: bool, date: Date | str | None, limit: int | None = No
 
 
 def _named_in(statements: Sequence[Statement]) -> list[ItemName]:
-    """To be looked up in one query."""
+    """List the items that statements read or make, which are then looked up in one query."""
     values = (value for statement in statements for clause in statement.root.walk() for value in clause.values.values())
     outputs = (ItemName(name) for statement in statements for name in statement.outputs)
     return [*(value for value in values if isinstance(value, ItemName)), *outputs]
@@ -248,3 +276,15 @@ def _named_in(statements: Sequence[Statement]) -> list[ItemName]:
 
 def _texts(variables: Variables | None) -> dict[str, str]:
     return {name: str(value) for name, value in (variables or {}).items()}
+
+
+def _flattened(sources: Any) -> list[Any]:
+    return [one for part in sources for one in _flattened(part)] if isinstance(sources, list | tuple) else [sources]
+
+
+def _declared_types(given: Mapping[str, str] | Texts) -> dict[str, str]:
+    if isinstance(given, Mapping):
+        return dict(given)
+    if malformed := [text for text in _flattened(given) if "=" not in text]:
+        raise InputError(f"--type {malformed[0]}: write it as COLUMN=TYPE.")
+    return dict(text.rsplit("=", 1) for text in _flattened(given))

@@ -66,12 +66,12 @@ def run(arguments: Sequence[str] | None = None) -> int:
 
 
 def _discard_output() -> None:
-    """Or each later flush would fail too."""
+    """Send standard output nowhere, or each later flush would fail too."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def main() -> None:
-    gc.set_threshold(100_000)  # looking for cycles slows the imports by a fifth
+    gc.set_threshold(500_000)  # imports, rows and patterns make many small objects, and few cycles
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # exports say that they are UTF-8, whatever the locale
     status = run()

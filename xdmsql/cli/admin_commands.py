@@ -5,25 +5,24 @@ from textwrap import dedent
 
 import click
 
-from xdmsql.cli.connection_options import connected, connection_options, input_file, variables_option
+from xdmsql.cli.completion import ITEM_NAME, OPERATOR_NAME, PATH
+from xdmsql.cli.connection_options import command, connected, input_file, variables_option
 from xdmsql.cli.printing import harmless, say
 from xdmsql.errors import XdmError, counted
 
 
-@click.command()
-@click.argument("name", metavar="ITEM")
+@command()
+@click.argument("name", metavar="ITEM", type=ITEM_NAME)
 @click.option("--cascade", is_flag=True, help="Also drop what derives from it.")
-@connection_options
 def drop(name: str, cascade: bool) -> None:
     """Remove an item, or one version of it (ITEM@3). An attached table itself is never touched."""
     with connected() as database:
         say(f"Dropped {', '.join(database.drop(name, cascade=cascade))}.")
 
 
-@click.command()
-@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@command()
+@click.argument("files", metavar="FILE...", type=PATH, nargs=-1, required=True)
 @variables_option
-@connection_options
 def check(files: Sequence[str], variables: dict[str, str]) -> int:
     """Validate transitions without running them. It needs no server."""
     from xdmsql.api import check
@@ -40,10 +39,9 @@ def check(files: Sequence[str], variables: dict[str, str]) -> int:
     return status
 
 
-@click.command()
-@click.argument("name", required=False)
+@command()
+@click.argument("name", type=OPERATOR_NAME, required=False)
 @click.option("--xsd", is_flag=True, help="Print an XML Schema of transitions, for editors.")
-@connection_options
 def operators(name: str | None, xsd: bool) -> None:
     """List the installed operators, or show one's grammar and an example."""
     from xdmsql.language.grammar import outline
@@ -60,9 +58,8 @@ def operators(name: str | None, xsd: bool) -> None:
         print(*(f"{operator.grammar.name:{width}}  {operator.grammar.purpose}" for operator in chosen), sep="\n")
 
 
-@click.command()
+@command()
 @click.argument("action", type=click.Choice(["start", "stop", "status", "dsn"], case_sensitive=False))
-@connection_options
 def server(action: str) -> None:
     """Keep the private server running, stop it, or say how it is and how to reach it."""
     from xdmsql.postgres.server import PrivateServer

@@ -1,4 +1,4 @@
-"""What the shell offers for an argument: items, operators or files."""
+"""The types of parameter that the shell can complete: items, operators and files."""
 
 import os
 import shlex
@@ -16,8 +16,6 @@ from xdmsql.postgres.defaults import DEFAULT_CATALOGUE
 
 PATIENCE_SECONDS = 2
 
-_ITEM_ARGUMENTS = ("name", "names", "source", "model", "clusters", "rules", "old", "new", "subject")
-_FILE_PARAMETERS = ("files", "paths", "output")
 
 Offers = Callable[[click.Context, str], list[CompletionItem]]
 
@@ -28,17 +26,6 @@ class _Completed(click.types.StringParamType):
 
     def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> list[CompletionItem]:
         return self._offers(ctx, incomplete)
-
-
-def add_completion(command: click.Command) -> None:
-    """Let the shell complete a command's parameters. It goes by their names, so a new command needs to say nothing."""
-    for parameter in (one for one in command.params if one.type is click.STRING):
-        if parameter.name in _FILE_PARAMETERS:
-            parameter.type = _Completed(_files)
-        elif isinstance(parameter, click.Argument) and parameter.name in _ITEM_ARGUMENTS:
-            takes_files = parameter.name in ("source", "subject", "old")
-            offers = _operators if command.name == "operators" else _items_or_files if takes_files else _items
-            parameter.type = _Completed(offers)
 
 
 def _files(context: click.Context, typed: str) -> list[CompletionItem]:
@@ -65,7 +52,7 @@ def _items(context: click.Context, typed: str) -> list[CompletionItem]:
 
 
 def _stored(settings: Settings) -> list[Any]:
-    """Nothing where the server fails or is slow, since a message would garble the line that is being typed."""
+    """List the stored items, or none where the server fails or is slow: a message would garble the typed line."""
     found: list[Any] = []
     with suppress(Exception), ExitStack() as resources:
         if not (dsn := settings.dsn or os.environ.get("XDMSQL_DSN")):
@@ -96,3 +83,9 @@ def _matching(names: Iterable[tuple[str, str | None]], typed: str) -> list[Compl
         for name, kind in sorted(dict(names).items())
         if name.casefold().startswith(typed.casefold()) and name.isprintable() and not (is_bash and "\\" in name)
     ]
+
+
+ITEM_NAME = _Completed(_items)
+ITEM_OR_PATH = _Completed(_items_or_files)
+PATH = _Completed(_files)
+OPERATOR_NAME = _Completed(_operators)

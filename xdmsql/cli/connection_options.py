@@ -3,7 +3,7 @@
 import os
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +24,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 @dataclass
 class Settings:
+    """The values of the options that every command takes."""
+
     dsn: str | None = None
     database: str | None = None
     catalog: str | None = None
@@ -34,7 +36,7 @@ class Settings:
 
 
 def options(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
-    """Several options as one decorator."""
+    """Join several options into one decorator."""
 
     def decorate(function: F) -> F:
         for decorator in reversed(decorators):
@@ -54,17 +56,53 @@ def _setting(name: str, **details: Any) -> Callable[[Any], Any]:
 
 connection_options = options(
     _setting("dsn", metavar="DSN", help="The PostgreSQL server [XDMSQL_DSN]. Without one, a private server."),
-    _setting("database", metavar="NAME", help="The XDM database (main) [XDMSQL_DATABASE]."),
-    _setting("catalog", metavar="NAME", help=f"The catalogue's schema ({DEFAULT_CATALOGUE}) [XDMSQL_CATALOG]."),
+    _setting("database", metavar="NAME", help="The XDM database [XDMSQL_DATABASE]. Default: main."),
+    _setting("catalog", metavar="NAME", help=f"The catalogue's schema [XDMSQL_CATALOG]. Default: {DEFAULT_CATALOGUE}."),
     _setting(
-        "connections", type=int, metavar="NUMBER", help=f"How many connections share a step ({DEFAULT_CONNECTIONS})."
+        "connections",
+        type=int,
+        metavar="NUMBER",
+        help=f"How many connections share a step. Default: {DEFAULT_CONNECTIONS}.",
     ),
     _setting(
-        "memory", type=int, metavar="MB", help=f"For each sort ({DEFAULT_MEMORY}). A hash table may take twice as much."
+        "memory",
+        type=int,
+        metavar="MB",
+        help=f"The memory for each sort; twice that for a hash table. Default: {DEFAULT_MEMORY}.",
     ),
-    _setting("keep", type=int, metavar="MB", help=f"Of work tables, for later runs ({DEFAULT_KEEP}) [XDMSQL_KEEP]."),
+    _setting(
+        "keep",
+        type=int,
+        metavar="MB",
+        help=f"The room for work tables that later runs reuse [XDMSQL_KEEP]. Default: {DEFAULT_KEEP}.",
+    ),
     _setting("debug", is_flag=True, help="Show a traceback with an error."),
 )
+
+
+class ConnectedCommand(click.Command):
+    """A command that takes the connection options. Its help lists them last, under a heading of their own."""
+
+    def __init__(self, name: str | None, **details: Any) -> None:
+        super().__init__(name, **details)
+        self._own_count = len(self.params)
+        connection_options(self)
+
+    def option_groups(self) -> Mapping[str, Sequence[click.Parameter]]:
+        """Group the command's own options under the headings of its help."""
+        return {"Options": self.params[: self._own_count]}
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        groups = {**self.option_groups(), "Every command": self.get_params(ctx)[self._own_count :]}
+        for heading, parameters in groups.items():
+            if records := [record for one in parameters if (record := one.get_help_record(ctx))]:
+                with formatter.section(heading):
+                    formatter.write_dl(records)
+
+
+def command(name: str | None = None, **details: Any) -> Callable[[Callable[..., Any]], ConnectedCommand]:
+    """Make a function into a command that takes the connection options."""
+    return click.command(name, ConnectedCommand, **details)
 
 
 def _parse_variables(context: click.Context, option: click.Parameter, given: Sequence[str]) -> dict[str, str]:
@@ -74,12 +112,13 @@ def _parse_variables(context: click.Context, option: click.Parameter, given: Seq
 
 
 variables_option = click.option(
-    "--set", "variables", metavar="NAME=VALUE", multiple=True, callback=_parse_variables, help="Fill $NAME."
+    "--set", "variables", metavar="NAME=VALUE", multiple=True, callback=_parse_variables, help="Give $NAME a value."
 )
 
 
 @contextmanager
 def connected() -> Iterator["Database"]:
+    """Connect as the options and the environment say, and print warnings as messages."""
     from xdmsql.api import connect
 
     settings = click.get_current_context().ensure_object(Settings)
@@ -137,7 +176,7 @@ progress = _Progress()
 
 
 def input_file(name: str) -> "File":
-    """- is standard input."""
+    """Open a file that a command names, where - is standard input."""
     from xdmsql.readers.files import File
 
     path = Path(name)

@@ -1,16 +1,16 @@
 """The commands that families and plug-ins register, made from their declared options when they are first used."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import click
 from click.core import ParameterSource
 
-from xdmsql.cli.completion import add_completion
-from xdmsql.cli.connection_options import connected, connection_options, progress
+from xdmsql.cli.connection_options import ConnectedCommand, connected, progress
+from xdmsql.cli.declared_options import declared_parameter
+from xdmsql.cli.item_summary import summarize
 from xdmsql.cli.printing import write
-from xdmsql.cli.running import declared_option, report
-from xdmsql.operators.commands import Shortcut, shortcut_named, shortcut_names
+from xdmsql.operators.commands import RUN_HEADING, Shortcut, shortcut_named, shortcut_names
 
 _WHOLE_SUMMARY = 200  # a list of commands would otherwise cut each to one line
 
@@ -38,7 +38,6 @@ class FamilyGroup(click.Group):
 
     def add_command(self, cmd: click.Command, name: str | None = None) -> None:
         cmd.short_help = cmd.get_short_help_str(limit=_WHOLE_SUMMARY)
-        add_completion(cmd)
         super().add_command(cmd, name)
 
     def _registered(self) -> list[str]:
@@ -50,31 +49,26 @@ class MineGroup(FamilyGroup):
     prefix = "mine "
 
 
-class FamilyCommand(click.Command):
+class FamilyCommand(ConnectedCommand):
     """A command that writes a statement and runs it. Its help groups the options, with the everyday ones first."""
 
     def __init__(self, shortcut: Shortcut) -> None:
-        super().__init__(shortcut.kind, callback=self._run, help=shortcut.help)
         self._shortcut = shortcut
-        for keyword, one in shortcut.arguments.items():
-            click.argument(keyword, metavar=one.shown, required=one.required, nargs=-1 if one.is_variadic else 1)(self)
-        self.params += [declared_option(*declared) for declared in shortcut.options.items()]
-        click.option("--print", "print_only", is_flag=True, help="Show the statement and run nothing.")(self)
-        connection_options(self)
+        self._print = click.Option(["--print", "print_only"], is_flag=True, help="Show the statement and run nothing.")
+        declared = [declared_parameter(*one) for one in (shortcut.arguments | shortcut.options).items()]
+        super().__init__(shortcut.kind, callback=self._run, help=shortcut.help, params=[*declared, self._print])
 
-    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+    def option_groups(self) -> Mapping[str, Sequence[click.Parameter]]:
         # An option that several forms declare is shown for each with its own help.
-        sections: dict[str, Sequence[click.Parameter]] = {
-            heading: [declared_option(*declared) for declared in group.items()]
-            for heading, group in self._shortcut.groups().items()
-        }
-        own = self._shortcut.arguments | self._shortcut.options
-        sections["Every command"] = sorted(
-            (one for one in self.get_params(ctx) if one.name not in own), key=lambda one: one.opts[-1]
-        )
-        for heading, options in sections.items():
-            with formatter.section(heading):
-                formatter.write_dl([record for one in options if (record := one.get_help_record(ctx))])
+        declared = self._shortcut.groups().items()
+        groups = {heading: [declared_parameter(*one) for one in group.items()] for heading, group in declared}
+        groups[RUN_HEADING].append(self._print)
+        return groups
+
+    def format_help_text(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        super().format_help_text(ctx, formatter)
+        with formatter.section("Arguments"):
+            formatter.write_dl([(one.shown, one.help) for one in self._shortcut.arguments.values()])
 
     def _run(self, print_only: bool, **options: Any) -> None:
         """Pass on only what was typed, so that the form which runs has its own defaults."""
@@ -87,4 +81,4 @@ class FamilyCommand(click.Command):
                 return
             with progress():
                 items = database.run_shortcut(shortcut.name, source, **typed)
-            report(items, tables=shortcut.main.shown_tables)
+            summarize(items, tables=shortcut.main.shown_tables)

@@ -24,11 +24,12 @@ Batches = Iterable[Sequence[Sequence[Any]]]
 
 
 def harmless(text: str) -> str:
-    """With escapes in place of the characters that would steer a terminal."""
+    """Replace the characters that would steer a terminal by escapes."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def say(message: str) -> None:
+    """Print a message, which goes to standard error."""
     sys.stdout.flush()
     print(harmless(message), file=sys.stderr)
 
@@ -44,12 +45,12 @@ class _Terminal(io.TextIOBase):
 
 
 def output() -> IO[str]:
-    """For what writes to a stream."""
+    """Return standard output as a stream that is harmless to a terminal."""
     return cast(IO[str], _Terminal()) if sys.stdout.isatty() else sys.stdout
 
 
 def print_rows(names: Sequence[str], batches: Batches, format: str, *, whole: Collection[str] = ()) -> None:
-    """A table shortens long text, but not in the columns that are to stay `whole`."""
+    """Print rows in a format. A table shortens long text, but not in the columns that are to stay `whole`."""
     if format == "table":
         _print_table(names, batches, whole)
     else:
@@ -134,7 +135,7 @@ def _print_json(names: Sequence[str], batches: Batches) -> None:
 
 
 def _text(value: Any) -> str:
-    """As PostgreSQL writes it."""
+    """Write a value as PostgreSQL does."""
     match value:
         case str():
             return value

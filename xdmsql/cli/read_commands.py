@@ -13,15 +13,16 @@ from typing import Any
 import click
 
 from xdmsql.cli import printing
-from xdmsql.cli.connection_options import connected, connection_options, input_file, progress, variables_option
+from xdmsql.cli.completion import ITEM_NAME, ITEM_OR_PATH, PATH
+from xdmsql.cli.connection_options import command, connected, input_file, progress, variables_option
 from xdmsql.cli.printing import FORMATS, TABLE_ROWS, harmless, print_records, print_rows, say, write
 from xdmsql.errors import InputError, counted, listed
-from xdmsql.output.export.endings import export_format
+from xdmsql.output.export.endings import EXPORT_FORMATS, export_format
 
 
 def _format_option(*formats: str) -> Callable[[Any], Any]:
     choice = click.Choice(formats, case_sensitive=False)
-    return click.option("--format", type=choice, default=formats[0], help=f"How to write it ({formats[0]}).")
+    return click.option("--format", type=choice, default=formats[0], help=f"How to write it. Default: {formats[0]}.")
 
 
 def _say_written(output: str | None) -> None:
@@ -31,16 +32,19 @@ def _say_written(output: str | None) -> None:
 
 _format = _format_option(*FORMATS)
 _output = click.option(
-    "-o", "--output", metavar="FILE", help="The file to write, gzipped if it ends in .gz; - is standard output."
+    "-o",
+    "--output",
+    metavar="FILE",
+    type=PATH,
+    help="The file to write, gzipped if it ends in .gz; - is standard output.",
 )
-_item = click.argument("name", metavar="ITEM")
-_optional_item = click.argument("name", metavar="[ITEM]", required=False)
+_item = click.argument("name", metavar="ITEM", type=ITEM_NAME)
+_optional_item = click.argument("name", metavar="[ITEM]", type=ITEM_NAME, required=False)
 
 
-@click.command("list")
+@command("list")
 @click.option("--versions", is_flag=True, help="Also the older versions.")
 @_format
-@connection_options
 def list_items(versions: bool, format: str) -> None:
     """List the items."""
     with connected() as database:
@@ -52,15 +56,14 @@ def list_items(versions: bool, format: str) -> None:
     print_rows(("database", "name", "version", "kind", "rows", "date", "origin", "view"), [rows], format)
 
 
-@click.command()
+@command()
 @_item
 @_format_option(*FORMATS, "xml", "text")
 @click.option(
     "--limit", type=click.IntRange(0), help=f"The most rows. Only a table is cut by default, at {TABLE_ROWS}."
 )
 @click.option("--sort", metavar="COLUMN", help="Numbers go from the highest; COLUMN:asc and COLUMN:desc say which way.")
-@click.option("--table", help="One table of an item that has several.")
-@connection_options
+@click.option("--table", metavar="NAME", help="One table of an item that has several.")
 def show(name: str, format: str, limit: int | None, sort: str | None, table: str | None) -> None:
     """Print an item's content."""
     with connected() as database:
@@ -79,20 +82,18 @@ def show(name: str, format: str, limit: int | None, sort: str | None, table: str
             say(f"The first {shown:,} of {total:,} rows. For more, pass --limit or --format csv.")
 
 
-@click.command()
+@command()
 @_item
 @_format
-@connection_options
 def describe(name: str, format: str) -> None:
     """List an item's paths or columns, with counts, types and common values."""
     with connected() as database:
         print_records(("path", "type", "count", "distinct", "samples"), database[name].describe(), format)
 
 
-@click.command(context_settings={"ignore_unknown_options": True})
+@command(context_settings={"ignore_unknown_options": True})
 @_item
 @click.argument("expression")
-@connection_options
 def xpath(name: str, expression: str) -> None:
     """Evaluate XPath from an item's root element. Nodes are printed as their texts."""
     with connected() as database:
@@ -110,10 +111,9 @@ def xpath(name: str, expression: str) -> None:
             say(note)
 
 
-@click.command()
+@command()
 @click.argument("query", required=False)
 @_format
-@connection_options
 def sql(query: str | None, format: str) -> int:
     """Run SQL with the items' views on the search path. Without a query, open psql."""
     with connected() as database:
@@ -129,18 +129,17 @@ def sql(query: str | None, format: str) -> int:
     return 0
 
 
-@click.command()
-@click.argument("names", metavar="[ITEM]...", nargs=-1)
+@command()
+@click.argument("names", metavar="[ITEM]...", type=ITEM_NAME, nargs=-1)
 @click.option("--only", is_flag=True, help="Just the named items, without what they derive from.")
 @click.option("--abstract", is_flag=True, help="References and derivations, without content.")
 @click.option("--with-data", is_flag=True, help="Also the data that ITEM derives from, and attached items' rows.")
 @click.option(
     "--format",
-    type=click.Choice(("xml", "csv", "json", "pmml", "sql", "prolog", "text"), case_sensitive=False),
-    help="How to write it (as the file's ending says, or else xml).",
+    type=click.Choice(EXPORT_FORMATS, case_sensitive=False),
+    help="How to write it. By default, as the file's ending says, or else as xml.",
 )
 @_output
-@connection_options
 def export(names: Sequence[str], only: bool, output: str | None, **arguments: Any) -> None:
     """Write an XDM view: an item and all it derives from, --only some items, or everything.
 
@@ -158,21 +157,19 @@ def export(names: Sequence[str], only: bool, output: str | None, **arguments: An
     _say_written(output)
 
 
-@click.command()
+@command()
 @_optional_item
 @_format_option("text", "mermaid", "dot")
-@connection_options
 def lineage(name: str | None, format: str) -> None:
     """Print how an item, or every item, was derived."""
     with connected() as database:
         write(database.lineage(name, format=format) + "\n")
 
 
-@click.command()
+@command()
 @_optional_item
 @click.option("--with-data", is_flag=True, help="Also rows about single people or records, and the SQL's constants.")
 @_output
-@connection_options
 def report(name: str | None, with_data: bool, output: str | None) -> None:
     """Write one offline HTML page of an item and all it derives from, or of every item."""
     if output is None and sys.stdout.isatty():
@@ -182,10 +179,9 @@ def report(name: str | None, with_data: bool, output: str | None) -> None:
     _say_written(output)
 
 
-@click.command()
-@click.argument("subject", metavar="ITEM|FILE")
+@command()
+@click.argument("subject", metavar="ITEM|FILE", type=ITEM_OR_PATH)
 @variables_option
-@connection_options
 def explain(subject: str, variables: dict[str, str]) -> None:
     """Print the SQL that derived an item, or the SQL that a transition would start with."""
     with connected() as database:
@@ -200,20 +196,18 @@ def explain(subject: str, variables: dict[str, str]) -> None:
             say(harmless(f"No SQL ran for '{item.name}': it was loaded, attached or imported."))
 
 
-@click.command()
+@command()
 @_format
-@connection_options
 def status(format: str) -> None:
     """Say which items are out of date."""
     with connected() as database:
         print_records(("name", "version", "status", "reason"), map(asdict, database.status()), format, whole=["reason"])
 
 
-@click.command()
+@command()
 @_item
 @click.argument("row_id", metavar="ID", type=int)
 @_format
-@connection_options
 def why(name: str, row_id: int, format: str) -> None:
     """List who is behind one rule, pattern or leaf, or the path to one prediction."""
     with connected() as database, database[name].stream_why(row_id) as (names, batches):

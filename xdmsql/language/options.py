@@ -21,6 +21,7 @@ _TYPING_ERROR = 0.75  # below this likeness, a name is rather an option of anoth
 # XPath in which a field may go by its bare name: a path to one field, and any expression.
 FIELD = ValueType("field")
 EXPRESSION = ValueType("XPath")
+PYTHON_INT = ValueType("count", int)  # a number that Python code uses, and no statement
 
 
 class StoredItem(Protocol):
@@ -71,6 +72,7 @@ class Option(NamedTuple):
     into: str = ""
     always: bool = False  # the default is written into the statement, and not left to the operator
     word: str = ""  # what a flag writes, if not YES or NO
+    typed_as: str = ""  # its name on the command line, if not that of its keyword
     opposite: str = ""  # the name of a switch's other side, if not no-NAME
     commas: bool = False  # one text may list several fields
     required: bool = False
@@ -90,14 +92,33 @@ class Option(NamedTuple):
     @property
     def description(self) -> str:
         """The help, with the choices and the default."""
-        has_value = self.syntax is not Syntax.FLAG and self.syntax is not Syntax.SWITCH
-        choices = f" One of {', '.join(self.type.choices).lower()}." if has_value and self.type.choices else ""
+        choices = f" One of {', '.join(self.choices)}." if self.choices else ""
+        return self.help + choices + (f" Default: {self.default_text}." if self.default_text else "")
+
+    @property
+    def choices(self) -> list[str]:
+        """The words that its value may be, as users type them."""
+        return [] if self.syntax in (Syntax.FLAG, Syntax.SWITCH) else [word.lower() for word in self.type.choices]
+
+    @property
+    def default_text(self) -> str:
+        """The default as help shows it. A flag shows none."""
         if self.syntax is Syntax.FLAG or self.default in (None, ()):
-            return self.help + choices
+            return ""
         if isinstance(self.default, bool):
-            return f"{self.help} Default: {'yes' if self.default else 'no'}."
-        default = f"{self.default:,}" if isinstance(self.default, int) else str(self.default)
-        return f"{self.help}{choices} Default: {default.lower() if choices else default}."
+            return "yes" if self.default else "no"
+        text = f"{self.default:,}" if isinstance(self.default, int) else str(self.default)
+        return text.lower() if self.choices else text
+
+    def spelling(self, keyword: str) -> str:
+        """Spell it as it is typed: ITEM, --max-depth, --no-root, or --prune/--no-prune."""
+        if self.syntax is Syntax.ARGUMENT:
+            return self.shown
+        name = self.typed_as or option_name(keyword)
+        negated = f"--{self.opposite}" if self.opposite else f"--no-{name[2:]}"
+        if self.syntax is Syntax.SWITCH:
+            return f"{name}/{negated}"
+        return negated if self.syntax is Syntax.FLAG and self.default else name
 
     def is_given(self, value: object) -> bool:
         """Tell whether a value says anything: None, an empty list and a flag at its default do not."""
@@ -161,6 +182,8 @@ class Options:
             setattr(cls, name, one.default)
 
     def __init__(self, **values: object) -> None:
+        if unknown := sorted(values.keys() - self.declared.keys()):
+            raise TypeError(f"There is no option {unknown[0]}. The options are {', '.join(self.declared)}.")
         vars(self).update((name, value) for name, value in values.items() if self.declared[name].is_given(value))
 
     @property
@@ -171,6 +194,11 @@ class Options:
     def given_of(self, *groups: type[Options]) -> dict[str, Any]:
         """Return those given options that belong to these groups."""
         return {name: value for name, value in self.given.items() if any(name in one.declared for one in groups)}
+
+    @classmethod
+    def arguments(cls) -> dict[str, Option]:
+        """Return the positional arguments, in their order."""
+        return {name: one for name, one in cls.declared.items() if one.syntax is Syntax.ARGUMENT}
 
     @classmethod
     def redeclared(cls, name: str, **changes: Any) -> Any:

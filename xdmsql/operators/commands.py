@@ -6,39 +6,74 @@ of it, and the options and the source decide which form runs.
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from datetime import date as Date
 from functools import cache
 from inspect import cleandoc
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import IO, TYPE_CHECKING, Any, ClassVar
 
 from xdmsql import registry
 from xdmsql.errors import InputError, did_you_mean, listed
-from xdmsql.language.options import Data, Option, Options, Syntax, argument, flag, option, option_name, refuse_unknown
-from xdmsql.language.values import COUNT, ITEM, NEW_NAME
+from xdmsql.language.options import (
+    PYTHON_INT,
+    Data,
+    DataFrame,
+    Option,
+    Options,
+    Syntax,
+    Texts,
+    argument,
+    flag,
+    option,
+    refuse_unknown,
+    repeated,
+)
+from xdmsql.language.values import ITEM, NEW_NAME
 
 if TYPE_CHECKING:
     from xdmsql.language.statement import XmlElement
     from xdmsql.operators.shortcuts.draft import Source
 
 SEARCH_LIMIT = 5_000_000
+RUN_HEADING = "The run"
+
+Loadable = str | os.PathLike[str] | IO[bytes] | DataFrame
 
 
-class RunOptions(Options, heading="The run"):
+class RunOptions(Options, heading=RUN_HEADING):
     force: bool = flag("Also do what is up to date.")
     date: Date | str | None = option("The date of the new items, as day/month/year or ISO.", shown="DATE")
 
 
-class LimitOption(Options, heading="The run"):
+class LimitOption(Options, heading=RUN_HEADING):
     limit: int | None = option(
         "The most that a search may find or try. Other limits of size follow it, and a run past it is refused.",
-        COUNT,
+        PYTHON_INT,
         default=SEARCH_LIMIT,
     )
 
 
-class NameOption(Options, heading="The run"):
+class NameOption(Options, heading=RUN_HEADING):
     name: str | None = option("The new item's name.", NEW_NAME, into="OUTPUT/@Name")
+
+
+class LoadOptions(NameOption, RunOptions):
+    source: Loadable | Sequence[Loadable] = argument("PATH...", "Files, a folder or a data frame.", kw_only=False)
+    keys: Texts = repeated("A table's primary key.", shown="TABLE.COLUMN[,…]", typed_as="--key")
+    foreign_keys: Texts = repeated("A reference between tables.", shown="A.COLUMN=B.COLUMN", typed_as="--foreign-key")
+    exclude: Texts = repeated("Leave out a folder's files or subfolders.", shown="PATTERN")
+    stack: bool = flag("Make one table of CSV files with the same columns, such as one a month.")
+    encoding: str | None = option("The encoding of CSV, where it is not UTF-8, UTF-16 or Windows-1252.", shown="NAME")
+    separator: str | None = option("The separator of CSV, where it is not found.", shown="CHARACTER")
+    header_row: int | None = option("The row with the column names; 0 for none.", PYTHON_INT, shown="ROW")
+    decimal: str | None = option("The decimal sign.", shown=".|,")
+    date_order: str | None = option("Whether 01/02/2024 starts with the day or the month.", shown="DMY|MDY")
+    types: Mapping[str, str] | Texts = repeated(
+        "A column's type: Integer, Real, String, Boolean, Date, or Past for dates of birth with two-digit years.",
+        shown="COLUMN=TYPE",
+        typed_as="--type",
+    )
 
 
 class SourceArgument(Options):
@@ -82,7 +117,7 @@ class Shortcut:
         self.main = self.forms[0]
         self.help, _, example = cleandoc(self.main.__doc__ or "").partition("\n\n>>> ")
         self.example = example and f">>> {example}"
-        self.arguments = {name: one for name, one in self.main.declared.items() if one.syntax is Syntax.ARGUMENT}
+        self.arguments = self.main.arguments()
         self.options: dict[str, Option] = {}
         for form in self.forms:
             for keyword, one in form.declared.items():
@@ -104,8 +139,7 @@ class Shortcut:
                     seen.add((name, one))
                     heading = ": ".join(filter(None, (form.form, one.heading))) or "More options"
                     groups.setdefault(heading.capitalize(), {})[name] = one
-        last = RunOptions.declared["force"].heading
-        groups[last] = groups.pop(last)
+        groups[RUN_HEADING] = groups.pop(RUN_HEADING)
         return groups
 
     def chosen(self, source: Source, values: Mapping[str, Any]) -> Command:
@@ -127,8 +161,7 @@ class Shortcut:
         command = form(**values)
         for name, one in form.declared.items():
             if one.required and name not in command.given:
-                typed = one.shown if one.syntax is Syntax.ARGUMENT else option_name(name)
-                raise InputError(f"{typed} is needed for {subject}.")
+                raise InputError(f"{one.spelling(name)} is needed for {subject}.")
         return command
 
 
@@ -141,6 +174,7 @@ def shortcut_names() -> list[str]:
 def shortcut_named(name: str) -> Shortcut:
     """Find a command by its whole name, or by its last word."""
     names = {one.rpartition(" ")[2]: one for one in shortcut_names()}
-    if not (forms := registry.load_all("commands", names.get(name, name))):
+    whole = name if name in shortcut_names() else names.get(name, name)
+    if not (forms := registry.load_all("commands", whole)):
         raise InputError(f"There is no shortcut {name}, only {listed(names, 20)}.")
-    return Shortcut(names.get(name, name), forms)
+    return Shortcut(whole, forms)

@@ -8,7 +8,6 @@ from typing import Any
 
 from xdmsql.compile.contents import Content
 from xdmsql.compile.row_text import PACKED
-from xdmsql.postgres.garbage import rare_collections
 from xdmsql.postgres.runner import Row
 from xdmsql.schema.layout import INTEGER_TYPES
 
@@ -20,7 +19,6 @@ _DIGITS_IN_FLOAT = len(str(_EXACT_IN_FLOAT))
 Columns = dict[str, tuple[str, Any]]  # by name, the type and the values: a list, or a NumPy array of numbers
 
 
-@rare_collections()
 def by_column(content: Content, batches: Iterable[Sequence[Row]]) -> Columns:
     """Turn batches of rows, as `for_frames` sends them, into columns."""
     columns: Columns = {name: (kind, []) for name, (_, kind) in content.columns.items()}
@@ -31,7 +29,6 @@ def by_column(content: Content, batches: Iterable[Sequence[Row]]) -> Columns:
     return columns
 
 
-@rare_collections()
 def from_arrays(content: Content, stretches: Sequence[Row]) -> Columns:
     """Turn stretches of columns, as `column_arrays` sends them, into whole columns."""
     import numpy
@@ -55,7 +52,6 @@ def from_arrays(content: Content, stretches: Sequence[Row]) -> Columns:
     return columns
 
 
-@rare_collections()
 def pandas_frame(columns: Columns) -> Any:
     import numpy
     import pandas

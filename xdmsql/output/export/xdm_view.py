@@ -110,6 +110,7 @@ def _declarations(layout: TabularLayout, has_content: bool) -> dict[str, Any]:
             "name": table.name,
             "columns": {column.name: column.type for column in table.columns},
             "any_scale": [column.name for column in table.columns if column.any_scale],
+            "equality": {column.name: to_json(column.equality) for column in table.columns if column.equality},
             "primary_key": table.primary_key,
             "foreign_keys": to_json(table.foreign_keys),
             "attached": _attachment(table.source) if isinstance(table.source, Attachment) and not has_content else None,

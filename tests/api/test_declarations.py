@@ -1,0 +1,82 @@
+"""What is declared of an option reaches Python's signatures and type checkers, and fits the grammars."""
+
+import ast
+import inspect
+
+import pytest
+
+from xdmsql import Database, registry
+from xdmsql.api import mining_api
+from xdmsql.api.declared_methods import method_name
+from xdmsql.operators.commands import LoadOptions, shortcut_named, shortcut_names
+from xdmsql.operators.protocol import operator_named, operator_names
+
+BUILT_IN = [one for one in map(shortcut_named, shortcut_names()) if one.main.__module__.startswith("xdmsql.")]
+every_command = pytest.mark.parametrize("shortcut", BUILT_IN, ids=lambda shortcut: shortcut.name)
+
+
+@pytest.fixture(scope="module")
+def typed_methods():
+    """The class whose annotated attributes a type checker takes for each method's keywords."""
+    module, names = ast.parse(inspect.getsource(mining_api)), dict(vars(mining_api))
+    (for_checkers,) = (node for node in module.body if isinstance(node, ast.If))
+    exec(compile(ast.Module(for_checkers.body, []), "mining_api", "exec"), names)
+    calls = (node for node in ast.walk(module) if isinstance(node, ast.Assign) and isinstance(node.value, ast.Call))
+    lambdas = ((one.targets[0], argument) for one in calls for argument in one.value.args)
+    return {target.id: names[one.body.id] for target, one in lambdas if isinstance(one, ast.Lambda)}
+
+
+def annotated(group):
+    annotations = (one for base in group.__mro__ for one in vars(base).get("__annotations__", {}).items())
+    return {name for name, annotation in annotations if not annotation.startswith("ClassVar")}
+
+
+@every_command
+def test_signatures_and_type_checkers_have_every_keyword(shortcut, typed_methods):
+    name, declared = method_name(shortcut.name), {keyword for form in shortcut.forms for keyword in form.declared}
+    _, *parameters = inspect.signature(getattr(Database, name)).parameters.values()
+    assert {one.name for one in parameters if one.annotation is not one.empty} == declared
+    assert annotated(typed_methods[name]) == declared
+
+
+def test_load_has_every_keyword_and_no_other(db):
+    assert set(inspect.signature(db.load).parameters) == annotated(LoadOptions) == set(LoadOptions.declared)
+    with pytest.raises(TypeError, match="There is no option seperator"):
+        db.load("sales.csv", seperator=";")
+
+
+def test_only_the_methods_that_are_told_a_command_take_any_keyword():
+    methods = {name: one for name, one in inspect.getmembers(Database, callable) if not name.startswith("_")}
+    kinds = {
+        name: [one.kind for one in inspect.signature(method).parameters.values()] for name, method in methods.items()
+    }
+    assert [name for name in methods if inspect.Parameter.VAR_KEYWORD in kinds[name]] == ["run_shortcut", "statement"]
+
+
+@every_command
+def test_the_forms_of_a_command_spell_a_shared_option_alike(shortcut):
+    for form in shortcut.forms:
+        for name in form.declared.keys() & shortcut.options.keys():
+            own, shown = form.declared[name], shortcut.options[name]
+            assert (own.syntax, own.spelling(name)) == (shown.syntax, shown.spelling(name)), (form, name)
+
+
+def has_place(element, place):
+    step, _, rest = place.partition("/")
+    if step.startswith("@"):
+        return step[1:] in [attribute.name for attribute in element.accepted]
+    if step in ("", "text()"):
+        return not step or element.has_text
+    return any(has_place(child, rest) for child in element.children if child.name in step.split("|"))
+
+
+@every_command
+def test_each_place_is_in_the_grammar(shortcut):
+    for form in shortcut.forms:
+        family = form.__module__.removesuffix("options")
+        own = [name for name in operator_names() if registry._targets("operators", name)[0].startswith(family)]
+        places = {option.at or option.into for option in form.declared.values()}
+        missing = {name: {one for one in places if not has_place(operator_named(name).grammar, one)} for name in own}
+        # The operator that fits best is the command's. Only `mine rules` writes one of two.
+        best = sorted(missing.values(), key=len)[: 2 if shortcut.name == "mine rules" else 1]
+        assert set.intersection(*best) == set(), form

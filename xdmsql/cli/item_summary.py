@@ -1,0 +1,50 @@
+"""What a command prints of the items that it made: notes, a line for each, and their first rows."""
+
+import shlex
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from xdmsql.cli.printing import harmless, print_rows, say, write
+from xdmsql.errors import counted
+
+if TYPE_CHECKING:
+    from xdmsql.api.item import Item
+
+_FIRST_ROWS = 10
+_FIRST_LINES = 40
+
+
+def summarize(items: Sequence["Item"], *, first_rows: bool = True, tables: Sequence[str] = ()) -> None:
+    """Print what was made. Of the `tables`, those that an item has are shown in place of its own, which is ""."""
+    said: list[str] = []
+    for item in items:
+        for note in item.notes if item.notes != said else ():
+            say(note)
+        said = item.notes
+        size = (
+            ""
+            if item.stored_rows is None
+            else ", " + counted(item.stored_rows, "node" if item.kind == "XML" else "row")
+        )
+        view = f", in the SQL view {item.view}" if item.view else ""
+        print(harmless(f"{item.name}@{item.version}{'' if item.is_new else ' is up to date'}: {item.kind}{size}{view}"))
+        if not (first_rows and item.is_new and item.view and item.stored_rows) or item.kind == "XML":
+            continue
+        if item.is_model:
+            lines = item.text().splitlines(keepends=True)
+            write("".join(lines[:_FIRST_LINES]))
+            if len(lines) > _FIRST_LINES:
+                say(f"The first {_FIRST_LINES} of {len(lines):,} lines. For more: {_show(item)} --format text")
+            continue
+        shown = [table for table in tables if table in ("", *item.tables) and item.count(table)]
+        for number, table in enumerate(shown or [""]):
+            most, option = _FIRST_LINES if shown else _FIRST_ROWS, f" --table {table}" if table else ""
+            if number:
+                write("\n")
+            print_rows(item.columns(table), item.batches(limit=most, table=table), "table")
+            if (total := item.count(table)) > most:
+                say(f"The first {most} of {total:,} rows. For more: {_show(item)}{option}")
+
+
+def _show(item: "Item") -> str:
+    return f"xdmsql show {shlex.quote(item.name)}"
