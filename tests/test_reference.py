@@ -26,7 +26,7 @@ OPTIONS_OPENING = """\
 # Option reference
 
 These are the options of the commands that write a statement. `python tests/test_reference.py` writes this page from \
-their declarations. An option's place is a path from the operator's element in the [operator reference](reference.md); \
+their declarations. An option's place is an element or attribute in the [operator reference](reference.md); \
 one without a place shapes several clauses, or the run. `…` marks what may be repeated. Each command also takes \
 `--print` and the [options of every command](commands.md#options-of-every-command).
 """

@@ -6,11 +6,10 @@ the file entry_points.txt of its own folder.
 
 import sys
 from collections.abc import Mapping, Sequence
-from configparser import ConfigParser
 from functools import cache
-from glob import escape, glob
+from importlib import import_module
+from operator import attrgetter
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any
 
 from xdmsql.errors import RunError
@@ -20,16 +19,16 @@ from xdmsql.errors import RunError
 def _entry_points() -> Mapping[str, Mapping[str, Sequence[str]]]:
     """Read the files directly, since importing importlib.metadata would make `--help` a third slower."""
     built_in = sorted(Path(__file__).parent.glob("operators/*/entry_points.txt"))
-    installed = [Path(file) for folder in sys.path for file in glob(f"{escape(folder or '.')}/*-info/entry_points.txt")]  # noqa: PTH207
+    installed = [file for folder in sys.path for file in Path(folder).glob("*-info/entry_points.txt")]
     groups: dict[str, dict[str, list[str]]] = {}
-    for text in (file.read_text(encoding="utf-8") for file in (*built_in, *installed)):
-        if "[xdmsql." in text:
-            sections = ConfigParser(delimiters=["="], interpolation=None)
-            sections.optionxform = str  # type: ignore[assignment, method-assign]
-            sections.read_string(text)
-            for group in sections.sections():
-                for name, target in sections.items(group):
-                    groups.setdefault(group, {}).setdefault(name, []).append(target)
+    for file in (*built_in, *installed):
+        group = ""
+        for line in map(str.strip, file.read_text(encoding="utf-8").splitlines()):
+            if line.startswith("["):
+                group = line.strip("[]")
+            elif group.startswith("xdmsql.") and line and not line.startswith(("#", ";")):
+                name, _, target = map(str.strip, line.partition("="))
+                groups.setdefault(group, {}).setdefault(name, []).append(target)
     return groups
 
 
@@ -54,7 +53,8 @@ def _targets(group: str, name: str) -> Sequence[str]:
 
 
 def _imported(name: str, target: str) -> Any:
+    module, _, attribute = target.partition(":")
     try:
-        return resolve_name(target)
+        return attrgetter(attribute)(import_module(module))
     except (ImportError, AttributeError) as error:
         raise RunError(f"The plug-in for {name} ({target}) does not load: {error}. Reinstall it.") from error

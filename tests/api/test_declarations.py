@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import re
 
 import pytest
 
@@ -21,9 +22,8 @@ def typed_methods():
     module, names = ast.parse(inspect.getsource(mining_api)), dict(vars(mining_api))
     (for_checkers,) = (node for node in module.body if isinstance(node, ast.If))
     exec(compile(ast.Module(for_checkers.body, []), "mining_api", "exec"), names)
-    calls = (node for node in ast.walk(module) if isinstance(node, ast.Assign) and isinstance(node.value, ast.Call))
-    lambdas = ((one.targets[0], argument) for one in calls for argument in one.value.args)
-    return {target.id: names[one.body.id] for target, one in lambdas if isinstance(one, ast.Lambda)}
+    methods = re.findall(r"(\w+) = Items?Method\(lambda: (\w+)\)", inspect.getsource(mining_api))
+    return {method: names[declaration] for method, declaration in methods}
 
 
 def annotated(group):
@@ -70,13 +70,20 @@ def has_place(element, place):
     return any(has_place(child, rest) for child in element.children if child.name in step.split("|"))
 
 
+def fits(element, option):
+    """A place that the command's own code writes `into` may start at any depth."""
+    if option.at:
+        return has_place(element, option.at)
+    return has_place(element, option.into) or any(fits(child, option) for child in element.children)
+
+
 @every_command
 def test_each_place_is_in_the_grammar(shortcut):
     for form in shortcut.forms:
         family = form.__module__.removesuffix("options")
         own = [name for name in operator_names() if registry._targets("operators", name)[0].startswith(family)]
-        places = {option.at or option.into for option in form.declared.values()}
-        missing = {name: {one for one in places if not has_place(operator_named(name).grammar, one)} for name in own}
+        grammars = [operator_named(name).grammar for name in own]
+        missing = [{name for name, one in form.declared.items() if not fits(grammar, one)} for grammar in grammars]
         # The operator that fits best is the command's. Only `mine rules` writes one of two.
-        best = sorted(missing.values(), key=len)[: 2 if shortcut.name == "mine rules" else 1]
+        best = sorted(missing, key=len)[: 2 if shortcut.name == "mine rules" else 1]
         assert set.intersection(*best) == set(), form

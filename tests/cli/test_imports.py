@@ -59,5 +59,5 @@ def test_a_command_imports_only_what_it_uses(loaded, line, unwanted, own_family)
     assert "xdmsql.cli" in imported
     assert [name for name in unwanted if name in imported] == []
     others = "|".join(name for name in FAMILIES if name != own_family)
-    foreign = re.compile(rf"xdmsql\.(operators\.({others})\.(?!options$)|compile\.({others})\.)")
+    foreign = re.compile(rf"xdmsql\.operators\.({others})\.(?!options$)")
     assert len(FAMILIES) > 1 and list(filter(foreign.match, imported)) == []

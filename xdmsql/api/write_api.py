@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
 from datetime import date as Date
@@ -259,10 +260,13 @@ def check(document: Document, *, variables: Variables | None = None) -> list[Sta
         return []
 
 
-def checked_options(force: bool, date: Date | str | None, limit: int | None = None) -> Options:
+def checked_options(force: bool, date: Date | str | None, limit: int | str | None = None) -> Options:
+    """Check the options of a run, which may come as the texts of a command line."""
     from xdmsql.engine.transition import Options
 
-    if limit is not None and not 1 <= limit <= 10**15:
+    if isinstance(limit, str) and re.fullmatch("[0-9]{1,16}", limit):
+        limit = int(limit)
+    if isinstance(limit, str) or (limit is not None and not 1 <= limit <= 10**15):
         raise InputError(f"The limit must be a whole number from 1 up, and not {limit}.")
     return Options(force, parse_date(date) if isinstance(date, str) else date, limit)
 

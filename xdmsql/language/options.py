@@ -61,7 +61,8 @@ class Option(NamedTuple):
     """One option of a command.
 
     Its place in the statement is a path from the operator's element, such as METHOD/@max-depth. An option `at` a place
-    is written there as it is. One that goes `into` a place is written by the command's own code.
+    is written there as it is. One that goes `into` a place is written by the command's own code, and its path may start
+    at any depth.
     """
 
     help: str
