@@ -67,14 +67,14 @@ def has_place(element, place):
         return step[1:] in [attribute.name for attribute in element.accepted]
     if step in ("", "text()"):
         return not step or element.has_text
-    return any(has_place(child, rest) for child in element.children if child.name in step.split("|"))
+    return any(
+        has_place(child, rest) for child in element.children if {child.name, *child.aliases} & {*step.split("|")}
+    )
 
 
 def fits(element, option):
-    """A place that the command's own code writes `into` may start at any depth."""
-    if option.at:
-        return has_place(element, option.at)
-    return has_place(element, option.into) or any(fits(child, option) for child in element.children)
+    """A place may start below the operator's element, as in the statements that `compare` nests."""
+    return has_place(element, option.at or option.into) or any(fits(child, option) for child in element.children)
 
 
 @every_command

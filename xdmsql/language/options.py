@@ -60,9 +60,8 @@ class Syntax(Enum):
 class Option(NamedTuple):
     """One option of a command.
 
-    Its place in the statement is a path from the operator's element, such as METHOD/@max-depth. An option `at` a place
-    is written there as it is. One that goes `into` a place is written by the command's own code, and its path may start
-    at any depth.
+    Its place in the statement is a path such as METHOD/@max-depth. An option `at` a place is written there as it is, by
+    `placed` and from the element that is given to that. One that goes `into` a place is written by the command's code.
     """
 
     help: str
