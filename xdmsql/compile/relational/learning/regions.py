@@ -4,17 +4,20 @@ import operator
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from math import isqrt
 from typing import Any
 
+from xdmsql.compile.quantiles import region_among
 from xdmsql.compile.relational.atomsets import AMONG, PRESENT, Test
 from xdmsql.compile.relational.join_tree import JoinNode
 from xdmsql.compile.relational.query_text import constant_array
-from xdmsql.compile.relational.relations import Relations, Source
-from xdmsql.steps import Sql, Step, joined, sql
+from xdmsql.compile.relational.relations import Relations, Source, value_text
+from xdmsql.steps import Sql, Step, array, joined, sql
 
 Cuts = Mapping[str, Mapping[str, Sequence[Any]]]  # by relation and column, the constants that it is tested against
 
 _MOST_CODED_COLUMNS = 200
+_MOST_WALKED_CUTS = 256
 _COMPARE: dict[str, Callable[[int, int], bool]] = {
     "=": operator.eq,
     "<>": operator.ne,
@@ -54,13 +57,21 @@ def region(source: Source, column: str, kind: str, values: Sequence[Any]) -> Sql
 
     Region 1 is null, 2 is below the first constant, 3 is equal to it, 4 is above it, and so on.
     """
-    constants = constant_array(values, kind)
-    typed = '{value} COLLATE "C"' if constants.type == "text" else "{value}::{kind}"
-    return sql(
-        "coalesce(2 + 2 * width_bucket({value}, {cuts}) - ({value} = ANY ({cuts}))::integer, 1)",
-        value=sql(typed, value=Sql(f"source.{source.columns[column]}"), kind=Sql(constants.type)),
-        cuts=Sql(constants.code),
+    constants, name = constant_array(values, kind), f"source.{source.columns[column]}"
+    value = Sql(f'{name} COLLATE "C"' if constants.type == "text" else f"{name}::{constants.type}")
+    if constants.type not in ("text", "numeric") or len(values) <= _MOST_WALKED_CUTS:
+        return region_among(value, Sql(constants.code))
+
+    # width_bucket walks an array whose members vary in length, so it first finds a block, and then a place in that.
+    def cuts(some: Sequence[Any]) -> Sql:
+        return array(map(value_text, some), constants.type)
+
+    size = isqrt(len(values))
+    blocks = (
+        f"WHEN {number} THEN {2 * start} + {region_among(value, cuts(values[start : start + size])).code}"
+        for number, start in enumerate(range(0, len(values), size))
     )
+    return Sql(f"(CASE width_bucket({value.code}, {cuts(values[size::size]).code}) {' '.join(blocks)} ELSE 1 END)")
 
 
 def coded_rows(name: str, relations: Relations, source: Source, cuts: Mapping[str, Sequence[Any]]) -> Step:
