@@ -27,6 +27,7 @@ class Bottom:
     """It is kept as ground facts. A body subsumes it where the body's variables can be matched to their values."""
 
     def __init__(self, training: Training, bias: Bias, seed: Seed, depth: int, recall: int) -> None:
+        self._training = training
         self._individual = dict(enumerate(seed.key))
         self._facts: dict[_Form, dict[tuple[Any, ...], Fact]] = defaultdict(dict)
         self._indexes: dict[tuple[_Form, tuple[str, ...]], dict[tuple[str, ...], list[Fact]]] = {}
@@ -40,7 +41,7 @@ class Bottom:
         newest, layer, kinds = dict(known), 1, training.kinds(bias.modes)
         while newest:
             met = {kinds.get(kind) for kind, values in known.items() if values}
-            found = self._saturate(training, bias.modes, known, newest, recall)
+            found = self._saturate(bias.modes, known, newest, recall)
             # Past the depth, only paths to new kinds of object go on, and those end.
             newest = {kind: new for kind, new in found.items() if new and (layer <= depth or kinds[kind] not in met)}
             for kind, new in newest.items():
@@ -48,15 +49,10 @@ class Bottom:
             layer += 1
 
     def _saturate(
-        self,
-        training: Training,
-        modes: Sequence[Mode],
-        known: Mapping[str, set[str]],
-        newest: Mapping[str, set[str]],
-        recall: int,
+        self, modes: Sequence[Mode], known: Mapping[str, set[str]], newest: Mapping[str, set[str]], recall: int
     ) -> dict[str, set[str]]:
         """Add the facts that touch the newest values, and give the values that they bring."""
-        queries = {}
+        training, queries = self._training, {}
         for number, mode in enumerate(modes):
             types = {column: kind for column, (_, kind) in mode.variables.items()}
             inputs = [column for column, (sign, _) in mode.variables.items() if sign == "+"]
@@ -105,7 +101,10 @@ class Bottom:
         if not atoms:
             return [self._individual]
         if atoms not in self._matches:
-            self._matches[atoms] = list(islice(self._extended(self._matched(atoms[:-1]), atoms[-1]), MAX_MATCHES))
+            matches = self._extended(self._matched(atoms[:-1]), atoms[-1])
+            self._matches[atoms] = list(islice(matches, MAX_MATCHES))
+            if next(matches, None):
+                self._training.past_matches.add(atoms[-1].relation)
         return self._matches[atoms]
 
     def _extended(self, matches: Sequence[Match], atom: Atom) -> Iterator[Match]:

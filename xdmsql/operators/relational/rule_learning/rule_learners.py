@@ -20,6 +20,7 @@ from xdmsql.operators.relational.logic.refinement import Bias
 from xdmsql.operators.relational.models.decision_list import Decision, DecisionList
 from xdmsql.operators.relational.rule_learning.atre import Atre
 from xdmsql.operators.relational.rule_learning.body_space import renumbered
+from xdmsql.operators.relational.rule_learning.bottom_clause import MAX_MATCHES
 from xdmsql.operators.relational.rule_learning.covering_loop import cover
 from xdmsql.operators.relational.rule_learning.foil import Foil
 from xdmsql.operators.relational.rule_learning.icl import Icl
@@ -72,6 +73,11 @@ def learn_rules(task: Task, examples: Relation, method: Clause) -> DecisionList:
         context.note(
             f"Some examples have more rows of {listed(sorted(training.past_recall))} than a bottom clause takes, "
             "so clauses were sought among the first only. To take more, raise the setting recall."
+        )
+    if training.past_matches:
+        context.note(
+            f"Some bodies with {listed(sorted(training.past_matches))} fit a bottom clause in over {MAX_MATCHES} ways, "
+            "so their next literals were sought among the first only. To have fewer ways, lower the setting recall."
         )
     if not theory.rules:
         context.note(

@@ -102,7 +102,7 @@ class Theory:
         refusal = LimitError(
             f'The learned clauses derive over {self._most_facts:,} facts. Set recursion="NO", or raise --limit.'
         )
-        stale, self._facts = self._facts, training.runner.run(step.refusing_with(refusal), share=True)
+        stale, self._facts = self._facts, training.runner.run(step.refusing_with(refusal))
         engine.redefine(schemas, background.stratum_sources(stratum, relations, self._facts.code))
         training.runner.drop(*filter(None, [stale]))
 

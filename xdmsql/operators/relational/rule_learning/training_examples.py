@@ -65,6 +65,7 @@ class Training:
         self.engine = engine
         self.as_counted = as_counted
         self.past_recall: set[str] = set()  # the relations of which a bottom clause has left out rows
+        self.past_matches: set[str] = set()  # those at which a body matched one in more ways than were followed
         self._sets = runner.run(example_sets.class_sets(examples, classes, engine.people.rows))
         sizes = runner.fetch(example_sets.sizes(self._sets))
         self.classes = [ExampleSet(number, size) for number, (size,) in enumerate(sizes)]
