@@ -118,7 +118,7 @@ class Bindings:
             most=most,
             examples=examples,
             value=Sql(values[variable].code),
-            text=Sql(text, temporary=True),
+            text=Sql(text),
         ).with_settings(**HASH_JOINS)
 
     def _individual(self) -> dict[int, Typed]:
@@ -146,7 +146,7 @@ def _answers(number: int, own: Mapping[int, Typed], text: str) -> Sql:
         before=number - 1,
         values=Sql(", ".join(["example.individual", *(f"{value.code} AS v{v}" for v, value in own.items())])),
         # Under LATERAL, a negation would be run once a row.
-        text=Sql(f",{text.removeprefix(' FROM')}" if text.startswith(" FROM") else text, temporary=True),
+        text=Sql(f",{text.removeprefix(' FROM')}" if text.startswith(" FROM") else text),
     )
 
 

@@ -24,14 +24,14 @@ def holders(route: Pattern, column: str, key: Key, relations: Relations, sources
     return sql(
         "SELECT * FROM (SELECT DISTINCT {values}{rows}) holder ({names}, value)",
         values=Sql(", ".join(values[variable].code for variable in (*range(len(key.columns)), value))),
-        rows=Sql(text, temporary=True),
+        rows=Sql(text),
         names=key_names(key),
     )
 
 
 def rows_with(source: Source, column: str) -> Sql:
     """Give the `value` of each row, which stands in for `holders` where those are too many to list."""
-    return Sql(f"SELECT source.{source.columns[column]} AS value FROM {source.table} source", temporary=True)
+    return Sql(f"SELECT source.{source.columns[column]} AS value FROM {source.table} source")
 
 
 def commonest(held: Sql, least: int, most: int) -> Step:

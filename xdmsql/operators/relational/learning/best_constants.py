@@ -6,20 +6,19 @@ from dataclasses import replace
 from math import prod
 
 from xdmsql.compile.private_values import is_private
-from xdmsql.compile.relational.atomsets import AMONG, Pattern, Test
+from xdmsql.compile.relational.atomsets import AMONG, Test
 from xdmsql.compile.relational.learning import category_ranks
 from xdmsql.compile.relational.relations import typed_value
 from xdmsql.errors import listed
 from xdmsql.operators.protocol import Context
 from xdmsql.operators.relational.bias.modes import Mode, constant_lookups
 from xdmsql.operators.relational.coverage_engine import CoverageEngine
+from xdmsql.operators.relational.learning.join_estimates import estimate_join, most_optional_rows
 from xdmsql.operators.relational.learning.mode_routes import Routes
 from xdmsql.steps import Sql, Step
 
 # From a mode and its `categories.holders`, to a ranking of its values.
 Ranking = Callable[[Mode, Sql], Step]
-
-_JOIN_SHARE = 20  # a ranking's join may have a search's limit of rows over this, or this times the largest relation
 
 
 def with_chosen_constants(
@@ -90,20 +89,6 @@ def _holders(mode: Mode, routes: Routes, engine: CoverageEngine) -> Sql | None:
     if not routes.is_tree:
         return None
     atoms, (column,) = routes.atoms(mode), mode.operators
-    if _estimated_rows(atoms, engine) > max(engine.most_rows / _JOIN_SHARE, _JOIN_SHARE * engine.rows):
+    if engine.people.rows * prod(estimate_join(atoms, engine).fan_outs) > most_optional_rows(engine):
         return None
     return category_ranks.holders(atoms, column, engine.key, engine.relations, engine.sources)
-
-
-def _estimated_rows(atoms: Pattern, engine: CoverageEngine) -> float:
-    """Two foreign keys that meet may use few rows of their table, so there the values in use are counted."""
-    fan_outs, referred = engine.fan_outs(atoms, ()), set[object]()
-    for at, atom in enumerate(atoms):
-        foreign = {column for key in engine.relations[atom.relation].foreign_keys for column in key.columns}
-        own = {term: column for column, term in atom.arguments if column in foreign}
-        if len(met := own.keys() & referred) == 1:
-            (values,) = engine.profile.different_values([(atom.relation, own[met.pop()])]).values()
-            fan_outs[at] = engine.profile.sizes[atom.relation] / max(values, 1)
-        known = {*range(len(engine.key.columns)), *(term for one in atoms[:at] for _, term in one.arguments)}
-        referred |= own.keys() - known
-    return engine.people.rows * prod(fan_outs)

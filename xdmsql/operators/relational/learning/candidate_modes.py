@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from xdmsql.compile.relational import profiles
 from xdmsql.compile.relational.learning import category_ranks, tree_levels
-from xdmsql.errors import InputError, counted, listed
+from xdmsql.errors import InputError, counted
 from xdmsql.mining.trees.decision_tree import Statistics, Target
 from xdmsql.operators.relational.bias.modes import MAX_CONSTANTS, Mode, with_constants
 from xdmsql.operators.relational.column_profile import Column
@@ -67,24 +67,16 @@ def at_root(task: Task, examples: Relation, target: Target) -> Step:
     return tree_levels.at_root(examples, task.engine.people, len(task.engine.key.columns), origin)
 
 
-def note_large_joins(task: Task, prober: Prober) -> None:
-    if prober.too_large:
-        task.context.note(
-            f"Warning: joins to {listed(sorted(prober.too_large))} would pass {task.engine.most_rows:,} rows, "
-            "and were left out. To try them, raise --limit."
-        )
-
-
 def _screened(task: Task, examples: Relation, modes: Sequence[Mode], routes: Routes, *, aggregates: bool) -> list[Mode]:
     runner, engine, moves = task.context.runner, task.engine, moves_of(modes, task)
     lookahead = Lookahead(
         moves, engine.relations, engine.key, task.setting.key_types, None, aggregates, None, origins_of(moves, task)
     )
     (target, statistics), prober = target_of(task, examples), Prober(runner, engine)
-    members = runner.run(at_root(task, examples, target), share=True)
+    members = runner.run(at_root(task, examples, target))
     kept = [moves[place].declared for place in best_modes(lookahead, routes, prober, members, target, statistics)]
     runner.drop(members)
-    note_large_joins(task, prober)
+    prober.note_left_out(task.context)
     task.context.note(
         f"Each of {counted(len(modes), 'mode')} was tried alone, and the search went on with the best {len(kept):,}. "
         "A test that tells only together with another may be among the rest; write the modes to keep it."

@@ -69,7 +69,7 @@ class Labelling:
             match = self._from_item.match(decisions.unit_name(key), decisions.unit_type(key, engine.relations))
             labels = decisions.labels_by_key(self._from_item.table, match, engine.people, key)
         otherwise = TRUTH_VALUES[0] if self.is_truth else self._otherwise
-        units = runner.run(decisions.units(engine.people, key, labels, otherwise, folds), share=True)
+        units = runner.run(decisions.units(engine.people, key, labels, otherwise, folds))
         for unit, what in runner.fetch(decisions.ambiguous_units(units)):
             raise InputError(
                 f"The individual {unit} of {key.relation} has several {what}. Choose a KEY with one row for each, "

@@ -69,7 +69,7 @@ class Task:
     def labelled(self, training: Relation | None) -> Relation:
         """With `individual`, and `class` as a place in `classes`, or for regression `value`."""
         runner = self.context.runner
-        examples = runner.run(decisions.examples(decisions.among(self.units, training), self.classes), share=True)
+        examples = runner.run(decisions.examples(decisions.among(self.units, training), self.classes))
         runner.fetch(storing.analyze(examples))
         return examples
 

@@ -1,7 +1,7 @@
-"""Reading probes, in as few passes over the data as their joins allow."""
+"""Reading the probes of a first-order tree, in as few passes over the data as their joins allow."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import count
 from math import prod
 from typing import NamedTuple
@@ -10,9 +10,11 @@ from xdmsql.compile import storing
 from xdmsql.compile.relational.atomsets import Pattern
 from xdmsql.compile.relational.learning import anchors, probe_joins, tree_levels
 from xdmsql.compile.relational.learning.anchors import Anchor
-from xdmsql.errors import LimitError
+from xdmsql.errors import LimitError, listed
+from xdmsql.operators.protocol import Context
 from xdmsql.operators.relational.column_profile import LARGE_ROWS
 from xdmsql.operators.relational.coverage_engine import CoverageEngine
+from xdmsql.operators.relational.learning.join_estimates import JoinEstimate, estimate_join, most_optional_rows
 from xdmsql.operators.relational.tilde.lookahead import Part, Prospect
 from xdmsql.postgres.runner import Runner
 from xdmsql.steps import Relation, Step
@@ -21,7 +23,7 @@ _PROBES_A_STATEMENT = 64
 
 
 class Request(NamedTuple):
-    """A node's new prospects."""
+    """The prospects that a node has gained, which are to be read for its members."""
 
     members: Anchor
     individuals: int
@@ -30,31 +32,36 @@ class Request(NamedTuple):
 
 
 class Prober:
+    """Reads probes into work tables, and leaves out those whose joins would be too large."""
+
     def __init__(self, runner: Runner, engine: CoverageEngine) -> None:
         self.runner, self.engine = runner, engine
-        self.is_large = engine.rows >= LARGE_ROWS  # then a probe has a statement of its own
-        self.readings: dict[Prospect, probe_joins.Readings] = {}  # a prospect whose join is too large has none
-        self.too_large: set[str] = set()  # the relations at which a join was left out
-        self.tables: list[Relation] = []
-        self._most_rows = engine.most_rows
+        self.readings: dict[Prospect, probe_joins.Readings] = {}  # a prospect that was left out has none
+        self._plans_each_probe = engine.rows >= LARGE_ROWS  # in a statement of its own, on analyzed tables
+        self._tables: list[Relation] = []
+        self._probed: set[str] = set()  # the relations in which some probe ends
+        self._too_large: set[str] = set()  # the relations at which a join was left out
+        self._detours: set[str] = set()  # the same, for those that smaller probes have read
         self._anchors: dict[Part, Anchor] = {}
         self._answers: dict[Part, float] = {}  # for each individual
         self._numbers = count()
 
     def read(self, requests: Sequence[Request]) -> None:
+        """Add the requests' prospects to `readings`."""
         self._bind([(request, request.part) for request in requests if request.part and request.prospects])
+        request_of = {prospect: request for request in requests for prospect in request.prospects}
+        joins = {prospect: self._estimate(prospect) for prospect in request_of}
+        rows = {
+            one: request.individuals * prod(self._answers[part] for part in one.parts) * prod(joins[one].fan_outs)
+            for one, request in request_of.items()
+        }
+        admitted = {one for one in sorted(rows, key=rows.__getitem__) if self._admit(one, rows[one], joins[one])}
         starts: dict[Prospect, list[Anchor]] = {}
-        rows, individuals = dict[Prospect, float](), dict[Prospect, int]()
-        for request, prospect in ((one, prospect) for one in requests for prospect in one.prospects):
-            answers = prod(self._answers[part] for part in prospect.parts)
-            rows[prospect] = request.individuals * answers * prod(self._fan_outs(prospect))
-            if rows[prospect] > self._most_rows:
-                self.too_large.add(prospect.probe.atoms[-1].relation)
-                continue
-            prospect.probe.number, individuals[prospect] = next(self._numbers), request.individuals
-            starts[prospect] = [self._anchors[part] for part in prospect.parts] or [request.members]
-        if self.is_large:
-            self._share_joins(starts)
+        for prospect in filter(admitted.__contains__, request_of):
+            prospect.probe.number = next(self._numbers)
+            starts[prospect] = [self._anchors[part] for part in prospect.parts] or [request_of[prospect].members]
+        if self._plans_each_probe:
+            self._share_joins(starts, joins)
             # The largest start first, so that the connections finish together.
             batches = [[prospect] for prospect in sorted(starts, key=lambda prospect: -rows[prospect])]
         else:
@@ -63,54 +70,99 @@ class Prober:
             batches = [alike[at : at + size] for alike in kinds for at in range(0, len(alike), size)]
         relations, sources = self.engine.relations, self.engine.sources
         steps = [
-            probe_joins.readings([(one.probe, starts[one]) for one in batch], individuals[batch[0]], relations, sources)
+            probe_joins.readings(
+                [(one.probe, starts[one]) for one in batch], request_of[batch[0]].individuals, relations, sources
+            )
             for batch in batches
         ]
-        for batch, table in zip(batches, self.run(steps, analyzed=False), strict=True):
+        for batch, table in zip(batches, self.run_all(steps, analyzed=False), strict=True):
             cells = table.rows * max(len(one.probe.measures) for one in batch)
             self.readings |= dict.fromkeys(batch, probe_joins.Readings(table, batch[0].probe.only_counts, cells))
 
-    def run(self, steps: Sequence[Step], *, analyzed: bool = True) -> list[Relation]:
-        if self.is_large and (len(steps) == 1 or self.runner.connections() == 1):
-            tables = [self.runner.run(step, share=True) for step in steps]
-        else:
-            tables = self.runner.run_all(steps, split=self.is_large)
-        for table in tables if analyzed and self.is_large else ():
-            self.runner.fetch(storing.analyze(table))
-        self.tables += tables
-        return tables
+    @property
+    def work(self) -> int:
+        """The work of one pass over the data, in rows handled."""
+        return self.engine.rows
 
-    def forget(self) -> None:
-        """Drop all that has been read."""
-        self.runner.drop(*self.tables)
-        self.tables.clear()
-        self.readings.clear()
-
-    def run_split(self, step: Step) -> Relation:
-        self.tables.append(table := self.runner.run(step, split=self.is_large, share=self.is_large))
+    def run(self, step: Step) -> Relation:
+        """Make a work table that lasts until `forget`."""
+        self._tables.append(table := self.runner.run(step.with_work(self.work)))
         return table
 
+    def run_all(self, steps: Sequence[Step], *, analyzed: bool = True) -> list[Relation]:
+        """Make such tables side by side, with statistics where the data is large."""
+        tables = self.runner.run_all([step.with_work(self.work / len(steps)) for step in steps])
+        if analyzed and self._plans_each_probe:
+            for table in tables:
+                self.runner.fetch(storing.analyze(table))
+        self._tables += tables
+        return tables
+
+    def forget(self, *also: Relation) -> None:
+        """Drop all that has been read, along with some other tables."""
+        self.runner.drop(*also, *self._tables)
+        self._tables.clear()
+        self.readings.clear()
+
+    def note_left_out(self, context: Context) -> None:
+        if self._too_large:
+            context.note(
+                f"Warning: joins to {listed(sorted(self._too_large))} would pass {self.engine.most_rows:,} rows, "
+                "and were left out. To try them, raise --limit."
+            )
+        if self._detours:
+            context.note(
+                f"Left out some paths to {listed(sorted(self._detours))}, which fan out past "
+                f"{most_optional_rows(self.engine):,} rows through rows that many individuals share. Other paths "
+                "there were tried. To try all, raise --limit."
+            )
+
+    def _estimate(self, prospect: Prospect) -> JoinEstimate:
+        """Estimate the joins of a probe's own atoms, which go on from the answers of its parts."""
+        before = tuple(atom for part in prospect.parts for atom in part.atoms)
+        whole = estimate_join((*before, *prospect.probe.atoms), self.engine)
+        return whole._replace(fan_outs=whole.fan_outs[len(before) :])
+
+    def _admit(self, prospect: Prospect, rows: float, join: JoinEstimate) -> bool:
+        """Decide whether to read a probe, after the smaller ones.
+
+        A path through shared rows gives many individuals the same large answer, and a schema has many such paths. So
+        it has a lower limit, unless it is the only way to its table.
+        """
+        last = prospect.probe.atoms[-1]
+        if join.is_shared and last.relation in self._probed and rows > most_optional_rows(self.engine):
+            self._detours.add(last.relation)
+            return False
+        if rows > self.engine.most_rows:
+            self._too_large.add(last.relation)
+            return False
+        if not join.is_shared or rows <= most_optional_rows(self.engine):
+            self._probed.add(last.relation)
+        return True
+
     def _bind(self, parts: Sequence[tuple[Request, Part]]) -> None:
-        engine, most = self.engine, self._most_rows
+        """Store the answers of each new part, which the probes that use its variables start from."""
+        engine, most = self.engine, self.engine.most_rows
         refusal = LimitError(f"A test of the tree has over {most:,} answers. Lower max-literals, or raise --limit.")
         members = [request.members for request, _ in parts]
-        if self.is_large:  # without statistics of its own, the planner hashes the large tables instead of the node
-            copies = self.run([tree_levels.copied(own.rows) for own in members])
+        # Without statistics of its own, the planner hashes the large tables instead of the node.
+        if self._plans_each_probe:
+            copies = self.run_all([tree_levels.copied(own.rows) for own in members])
             members = [own._replace(rows=copy) for own, copy in zip(members, copies, strict=True)]
         made = [
             anchors.bindings(own, part.atoms, [*own.types, *part.types], engine.relations, engine.sources, most)
             for own, (_, part) in zip(members, parts, strict=True)
         ]
-        tables = self.run([step.refusing_with(refusal) for step, _ in made])
+        tables = self.run_all([step.refusing_with(refusal) for step, _ in made])
         for (request, part), (_, types), table in zip(parts, made, tables, strict=True):
             self._anchors[part], self._answers[part] = Anchor(table, types), table.rows / request.individuals
 
-    def _share_joins(self, starts: dict[Prospect, list[Anchor]]) -> None:
-        """Probes that are the same up to their last join to many rows start from one table of that."""
+    def _share_joins(self, starts: dict[Prospect, list[Anchor]], joins: Mapping[Prospect, JoinEstimate]) -> None:
+        """Let probes that are the same up to their last join to many rows start from one table of that."""
         engine = self.engine
         alike: dict[tuple[Pattern, tuple[str, ...]], list[Prospect]] = defaultdict(list)
         for prospect, own in starts.items():
-            probe, many = prospect.probe, [at for at, rows in enumerate(self._fan_outs(prospect)) if rows > 1]
+            probe, many = prospect.probe, [at for at, rows in enumerate(joins[prospect].fan_outs) if rows > 1]
             atoms = probe.atoms[: many[-1] + 1] if many else ()
             if atoms and not any(
                 atom.relation == earlier.relation for atom, _ in probe.columns for earlier in atoms[:-1]
@@ -121,8 +173,5 @@ class Prober:
                 later = [atom for one in prospects for atom in one.probe.atoms[len(atoms) :]]
                 read = [column for one in prospects for column in one.probe.columns]
                 step, types = anchors.trunk(starts[prospects[0]], atoms, later, read, engine.relations, engine.sources)
-                table = self.run_split(step)
+                table = self.run(step)
                 starts |= {prospect: [Anchor(table, types, atoms)] for prospect in prospects}
-
-    def _fan_outs(self, prospect: Prospect) -> list[float]:
-        return self.engine.fan_outs(prospect.probe.atoms, (v for part in prospect.parts for v in part.types))

@@ -71,7 +71,7 @@ class LogicalSplitter:
             sides = (no, yes) if bud.test.side == LOWER else (yes, no)
             routes.append(tree_levels.Route(self._nodes[bud].number, bud.test.series, bud.test.code, *sides, no))
         tables = list(dict.fromkeys(self._readings[bud.test.prospect] for bud in forks))
-        self._members = self._prober.run_split(tree_levels.routed(self._members, routes, tables, len(self._key)))
+        self._members = self._prober.run(tree_levels.routed(self._members, routes, tables, len(self._key)))
         classes = len(self._target.classes)
         extremes = {node: rest for node, *rest in self._runner.fetch(tree_levels.extremes(self._members, classes))}
         for bud, route in zip(forks, routes, strict=True):
@@ -163,13 +163,14 @@ class LogicalSplitter:
                 from_parent[self._nodes[parent].number] = from_sibling[small] = large
             elif large in numbers:
                 recounted.append(large)
-        shares = self._runner.connections() if self._prober.is_large else 1
+        shares = self._runner.parts_for(self._prober.work)
         steps, are_old = [], []
         for nodes, tables in ((recounted, old), (fresh, new)):
             for share in _dealt(tables, shares):
                 steps.append(tree_levels.histogram(self._members, nodes, share, classes))
                 are_old.append(tables is old)
-        counted = [from_rows(rows, classes) for rows in self._runner.fetch_all(steps, split=self._prober.is_large)]
+        steps = [step.with_work(self._prober.work / len(steps)) for step in steps]
+        counted = [from_rows(rows, classes) for rows in self._runner.fetch_all(steps)]
         siblings = (one.of_nodes(from_sibling, -1) for one, is_old in zip(counted, are_old, strict=True) if is_old)
         whole = summed([*counted, *siblings, self._histogram.of_nodes(from_parent)], classes)
         self._histogram = whole.of_nodes({number: number for number in numbers})

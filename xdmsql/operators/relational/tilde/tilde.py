@@ -10,7 +10,6 @@ from xdmsql.operators.relational.learning.candidate_modes import (
     at_root,
     candidate_modes,
     moves_of,
-    note_large_joins,
     origins_of,
     target_of,
 )
@@ -49,10 +48,10 @@ def learn_tree(task: Task, examples: Relation, method: Clause) -> LogicalTree:
         raise task.no_test
     target, statistics = target_of(task, examples)
     prober = Prober(runner, task.engine)
-    (members,) = prober.run([at_root(task, examples, target)])
+    (members,) = prober.run_all([at_root(task, examples, target)])
     splitter = LogicalSplitter(prober, lookahead, members, settings.weighing(target, statistics), settings)
     grown = grow(target, statistics, splitter, settings)
-    runner.drop(examples, *prober.tables)
+    prober.forget(examples)
 
     def leaf(_: int, own: Leaf) -> Fork[Question] | Leaf:
         return own
@@ -62,7 +61,7 @@ def learn_tree(task: Task, examples: Relation, method: Clause) -> LogicalTree:
         context.note(
             f"Warning: the search reached its limit of {MAX_CHAINS:,} tests at a node, and left out the longest."
         )
-    note_large_joins(task, prober)
+    prober.note_left_out(context)
     if isinstance(tree.root, Leaf):
         remedy = " To let it use what was barred, pass --allow." * bool(str(task.barred))
         context.note(f"Warning: no test tells more than chance would, so the tree is one leaf.{remedy}")
