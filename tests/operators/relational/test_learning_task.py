@@ -204,3 +204,13 @@ def test_bad_input(firm, arguments, message):
 def test_a_search_says_when_it_reaches_a_limit(firm, monkeypatch):
     monkeypatch.setattr("xdmsql.operators.relational.tilde.lookahead.MAX_CHAINS", 3)
     assert "reached its limit" in " ".join(firm.mine_tree("firm", key="staff", class_="floor").notes)
+
+
+def test_individuals_whose_keys_join_to_one_name_are_learned_from_but_not_classified(db):
+    db.sql("CREATE TABLE public.pair (a text, b text, x int, y bool, PRIMARY KEY (a, b))")
+    db.sql("INSERT INTO public.pair SELECT i, i, i, i > 10 FROM generate_series(1, 20) i")
+    db.sql("INSERT INTO public.pair VALUES ('a,b', 'c', 1, false), ('a', 'b,c', 20, true)")
+    db.attach("public.pair")
+    tree = db.mine_tree("pair", key="pair", class_="y")
+    with pytest.raises(xdmsql.InputError, match="would go by the name a,b,c"):
+        db.classify(tree.name, "pair")

@@ -25,7 +25,7 @@ FUNCTIONS = ("count", "sum", "mean", "min", "max")
 
 
 class Aggregate(NamedTuple):
-    """Over the answers of `literals` for one individual. With no answer, the test fails."""
+    """A test on an aggregate over the answers of `literals` for one individual. With no answer, it fails."""
 
     function: str
     variable: int | None  # None for count
@@ -50,7 +50,7 @@ def atoms_of(questions: Iterable[Question]) -> Iterator[Atom]:
 
 
 def aggregate_code(function: str, value: Typed | None) -> str:
-    """Sums are exact, so that the order of the rows never decides a test."""
+    """Write an aggregate. Sums are exact, so that the order of the rows never decides a test."""
     if value is None:
         return "count(*)"
     if function in ("min", "max"):
@@ -62,7 +62,7 @@ def aggregate_code(function: str, value: Typed | None) -> str:
 def passing_queries(
     questions: Sequence[Question], key: Key, relations: Relations, sources: Mapping[str, Source]
 ) -> Iterator[str]:
-    """Together they give a key and a question's number, from 1, for each yes. A key may be no individual's.
+    """Write queries that give a key and a question's number, from 1, for each yes. A key may be no individual's.
 
     Aggregates over the same rows share a query, since a tree often asks about one with several bounds.
     """
@@ -75,7 +75,7 @@ def passing_queries(
     kinds = [relations[key.relation].types[column] for column in key.columns]
     for literals, aggregates in alike.items():
         text, values = QueryWriter(relations, sources, literals).select(literals, (), {})
-        keys = ", ".join(values[n].code + "::text" * (domain(kind) == TEXT) for n, kind in enumerate(kinds))
+        keys = ", ".join(values[n].code + ("::text" if domain(kind) == TEXT else "") for n, kind in enumerate(kinds))
         tests = {number: _test_code(one, values, relations) for number, one in aggregates.items()}
         passed = ", ".join(f"CASE WHEN {test} THEN {number} END" for number, test in tests.items())
         numbers = f"unnest(array_remove(ARRAY[{passed}], NULL))" if len(tests) > 1 else min(tests)
@@ -88,7 +88,7 @@ def _test_code(aggregate: Aggregate, values: Mapping[int, Typed], relations: Rel
 
 
 def read_question(program: Program, relations: Relations, key_variables: Sequence[str], example: str) -> Question:
-    """An aggregate is written count((Goals)) >= 3, or sum(X, (Goals)) < 10."""
+    """Parse goals, or an aggregate such as count((Goals)) >= 3 or sum(X, (Goals)) < 10."""
     resolver, goals = Resolver(program, relations, key_variables, example), program.goals()
     if [(goal.kind, goal.name) for goal in goals] == [(SYMBOL, "true")]:
         return ()

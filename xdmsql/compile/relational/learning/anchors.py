@@ -20,7 +20,7 @@ class Anchor(NamedTuple):
 
 
 class Join:
-    """Anchors and lists of constants are made relations, so that one writer joins them all."""
+    """A join from anchors. Those and lists of constants are made relations, so that one writer joins them all."""
 
     def __init__(self, anchors: Sequence[Anchor], relations: Relations, sources: Mapping[str, Source]) -> None:
         self.relations, self._sources = dict(relations), dict(sources)
@@ -38,9 +38,10 @@ class Join:
         self.literals.append(Atom(name, tuple(zip(types, (variable for variable, _ in columns.values()), strict=True))))
 
     def join(self, atom: Atom, more: Sequence[tuple[str, int]] = ()) -> None:
-        """The atom with more arguments, unless the trunk has its row already."""
+        """Join an atom with more arguments, unless the trunk has its row already."""
         if not self._is_trunk_row(atom):
-            self.literals += [Atom(atom.relation, (*atom.arguments, *more))] * (atom not in self._trunk)
+            if atom not in self._trunk:
+                self.literals.append(Atom(atom.relation, (*atom.arguments, *more)))
             return
         trunk = self.literals[0]
         assert isinstance(trunk, Atom)
@@ -56,7 +57,7 @@ class Join:
         return self._writer.select(self.literals, (), {})
 
     def alias(self, atom: Atom) -> str:
-        """Of the row that the atom is part of."""
+        """Give the alias of the row that an atom is part of."""
         if self._is_trunk_row(atom):
             return self._writer.rows[0][1]
         rows = (
@@ -67,7 +68,7 @@ class Join:
         return min(rows)[1]
 
     def column(self, atom: Atom, column: str) -> Typed:
-        """Unlike a variable, it may be null."""
+        """Write a column of an atom's row. Unlike a variable, it may be null."""
         name = self._sources[atom.relation].columns[column]
         return Typed(f"{self.alias(atom)}.{name}", self.relations[atom.relation].types[column])
 
@@ -82,7 +83,7 @@ def _are_one_row(atom: Atom, other: Atom, relations: Relations) -> bool:
 def bindings(
     anchor: Anchor, atoms: Pattern, kept: Sequence[int], relations: Relations, sources: Mapping[str, Source], most: int
 ) -> tuple[Step, dict[int, str]]:
-    """The answers of a passed test, as the rows and the types of an anchor."""
+    """List the answers of a passed test, as the rows and the types of an anchor."""
     join = Join([anchor], relations, sources)
     join.literals += atoms
     text, values = join.written()
@@ -106,7 +107,7 @@ def trunk(
     relations: Relations,
     sources: Mapping[str, Source],
 ) -> tuple[Step, dict[int, str]]:
-    """A join that several probes begin with, with just what their `later` atoms and the columns `read` need.
+    """Make the join that several probes begin with, with just what their `later` atoms and the columns `read` need.
 
     An individual's rows lie together, which keeps grouping in the cache.
     """

@@ -26,10 +26,10 @@ class Bindings:
     sources: Mapping[str, Source]
 
     def extensions(self, body: Atomset, examples: Sql, families: Sequence[Family]) -> Step:
-        """A tuple is a way in which the body holds for an example. For each family and choice that extends one: how
-        many positive and negative tuples it extends, how many of each come of that, and the most that come of one.
+        """Count how each family and choice extends the tuples of a body, which are its ways of holding for an example.
 
-        Tuples are the product of the body's independent parts, so they are counted and never listed.
+        A row has the positive and negative tuples that are extended, how many of each come of that, and the most that
+        come of one. Tuples are the product of the body's independent parts, so they are counted and never listed.
         """
         individual, writer = self._individual(), self._writer(body)
         columns = {variable: Typed(f"tuple.v{variable}", value.type) for variable, value in individual.items()}
@@ -63,7 +63,7 @@ class Bindings:
     def _extended(
         self, tuples: Sql, columns: Mapping[int, Typed], number: int, family: Family, by_value: dict[Sql, Sql]
     ) -> Sql:
-        """`by_value` gets the queries that families on the same columns of one row share, with their names."""
+        """Extend the tuples by a family. `by_value` gets the named queries that families on one row share."""
         literal, tested = family.literal, list(family.choices[0])
         new = sorted(set(variables(literal)) - columns.keys())
         join, choice = "", "0"
@@ -104,7 +104,7 @@ class Bindings:
         return bool(key) and {column for column, term in atom.arguments if term in known}.issuperset(key)
 
     def values_between(self, body: Atomset, variable: int, examples: Sql, most: int) -> Step:
-        """As text and in order, a variable's different values in the examples, or `most` that are evenly spread."""
+        """List a variable's values in the examples, as text and in order, or `most` that are evenly spread."""
         text, values = self._writer(body).select(body, (), self._individual())
         return Step(
             "thresholds",
@@ -126,7 +126,7 @@ class Bindings:
         return {at: Typed(f"example.k{at}", types[column]) for at, column in enumerate(self.key.columns)}
 
     def _writer(self, literals: Sequence[Any], outer: Mapping[int, Typed] | None = None) -> QueryWriter:
-        """A variable's type depends on all its columns, so those that come from outside stand in a relation too."""
+        """Make a writer in which the outer variables stand in a relation too, since a type depends on all columns."""
         outer = outer or self._individual()
         given = RelationSchema("", {f"v{variable}": value.type for variable, value in outer.items()})
         atom = Atom("", tuple((f"v{variable}", variable) for variable in outer))
@@ -134,7 +134,7 @@ class Bindings:
 
 
 def _answers(number: int, own: Mapping[int, Typed], text: str) -> Sql:
-    """A part's answers, for the examples that the parts before it leave. Then those examples that have some."""
+    """Write a part's answers for the examples that the parts before it leave, and then the examples that have some."""
     return sql(
         """
         part_{n} AS MATERIALIZED (SELECT DISTINCT {values} FROM example_{before} example{text}),
@@ -151,7 +151,7 @@ def _answers(number: int, own: Mapping[int, Typed], text: str) -> Sql:
 
 
 def _group(name: Sql, known: Sequence[int], owners: Sequence[set[int]], key_size: int) -> Sql:
-    """The values that some variables take together, each with its numbers of tuples."""
+    """Write the values that some variables take together, each with its numbers of tuples."""
     used = [number for number, own in enumerate(owners, 1) if not own.isdisjoint(known)]
     others = [f"answers_{number}" for number in range(1, len(owners) + 1) if number not in used]
     return sql(
@@ -173,7 +173,7 @@ def _group(name: Sql, known: Sequence[int], owners: Sequence[set[int]], key_size
 
 
 def _summed(found: Sql, tested: int) -> Sql:
-    """Each value then meets the constants once, however many rows have it."""
+    """Sum the tuples by value, so that each value meets the constants once, however many rows have it."""
     return sql(
         "SELECT {values}, sum(positives)::bigint AS positives, sum(negatives)::bigint AS negatives "
         "FROM {found} GROUP BY {values}",

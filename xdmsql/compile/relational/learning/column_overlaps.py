@@ -7,7 +7,7 @@ from xdmsql.steps import Sql, Step, union_all
 
 
 def shared_values(columns: Sequence[tuple[Source, str]]) -> Step:
-    """For each two columns, by their places, the number of values that both have."""
+    """Count the values that each two columns, given by their places, both have."""
     values = (
         Sql(f'SELECT DISTINCT {place}, source.{source.columns[column]}::text COLLATE "C" FROM {source.table} source')
         for place, (source, column) in enumerate(columns)

@@ -23,7 +23,7 @@ def unit_type(key: Key, relations: Relations) -> str:
 def values_by_key(
     atomset: Atomset, variable: int, key: Key, relations: Relations, sources: Mapping[str, Source]
 ) -> Sql:
-    """For each individual, the `value` that a variable takes as trimmed text, and whether it takes `several`."""
+    """Give each individual the `value` that a variable takes as trimmed text, and whether it takes `several`."""
     literals = [key.atom, *atomset]
     writer = QueryWriter(relations, sources, literals)
     text, values = writer.select(literals, (), {})
@@ -42,7 +42,7 @@ def values_by_key(
 
 
 def truth_by_key(atomset: Atomset, key: Key, relations: Relations, sources: Mapping[str, Source]) -> Sql:
-    """Like `values_by_key`, for the individuals that an atomset holds for."""
+    """Give the `value` 'true' to the individuals that an atomset holds for, as rows like those of `values_by_key`."""
     return sql(
         "SELECT *, 'true' AS value, false AS several FROM ({holding}) found ({names})",
         holding=Sql(individuals_query(atomset, key, relations, sources)),
@@ -51,7 +51,7 @@ def truth_by_key(atomset: Atomset, key: Key, relations: Relations, sources: Mapp
 
 
 def labels_by_key(labels: Relation, match: Sql, people: Relation, key: Key) -> Sql:
-    """Like `values_by_key`, from a table with a `label`, which `match` joins as `class`."""
+    """Give rows like those of `values_by_key` from a table with a `label`, which `match` joins as `class`."""
     return sql(
         """
         SELECT {names}, label AS value, false AS several
@@ -65,13 +65,14 @@ def labels_by_key(labels: Relation, match: Sql, people: Relation, key: Key) -> S
 
 
 def units(people: Relation, key: Key, labels: Sql | None, otherwise: str | None, folds: Sql | None) -> Step:
-    """Ids count from 1, and individuals from 0. `otherwise` is the class of those that `labels` leaves out."""
+    """List the individuals, with ids from 1, labels and folds. Those that `labels` leaves out get `otherwise`."""
     columns, joins = [], []
     for name, query, default in (("label", labels, otherwise), ("fold", folds, None)):
         parts = {"name": Sql(name), "query": query, "default": default, "names": key_names(key)}
         found = "coalesce({name}.value, {default}) AS {name}, {name}.several AS several_{name}s"
         columns.append(sql(found if query else "NULL::text AS {name}, false AS several_{name}s", **parts))
-        joins += [sql("LEFT JOIN ({query}) {name} USING ({names})", **parts)] if query else []
+        if query:
+            joins.append(sql("LEFT JOIN ({query}) {name} USING ({names})", **parts))
     return Step(
         "units",
         "SELECT individual::bigint + 1 AS id, {unit} AS unit, {columns}, {names} FROM {people} individual {joins}",
@@ -104,7 +105,7 @@ def class_counts(table: Relation, most: int) -> Step:
 
 
 def no_number(table: Relation) -> Step:
-    """The first unit whose label cannot be a regression's value."""
+    """Find the first unit whose label cannot be a regression's value."""
     return Step(
         "no_number",
         "SELECT unit::text, label FROM {table} unit WHERE label !~ {number} ORDER BY id LIMIT 1",
@@ -120,7 +121,7 @@ def among(table: Relation, chosen: Relation | None) -> Sql:
 
 
 def examples(table: Sql, classes: Sequence[str]) -> Step:
-    """Each individual that has a label, with its `class` as a number from 0, or without classes its `value`."""
+    """List each individual that has a label, with its `class` as a number from 0, or without classes its `value`."""
     outcome = "array_position({classes}, label) - 1 AS class" if classes else "label::float8 AS value"
     return Step(
         "examples",
@@ -131,14 +132,14 @@ def examples(table: Sql, classes: Sequence[str]) -> Step:
 
 
 def is_passed(number: int) -> Sql:
-    """Within `decided`: whether the question with this number, from 0, holds."""
+    """Write, for the rule of `decided`, the condition that the question with a number from 0 holds."""
     return sql("{number} = ANY (passed)", number=number + 1)
 
 
 def decided(
     people: Sql, questions: Sequence[Question], rule: Sql, key: Key, relations: Relations, sources: Mapping[str, Source]
 ) -> Sql:
-    """The rows of `people`, which has k0, k1, …, with the number of their `rule`.
+    """Give the rows of `people`, which has k0, k1, …, the number of their `rule`.
 
     Each question is at most one pass over its tables, so nothing depends on indexes.
     """
@@ -162,7 +163,7 @@ def decided(
 
 
 def first_that_holds(conditions: Sequence[Sql]) -> Sql:
-    """Its number from 1, or else the number after the last."""
+    """Write the number, from 1, of the first condition that holds, or else the number after the last."""
     whens = (sql("WHEN {condition} THEN {n}", condition=one, n=number) for number, one in enumerate(conditions, 1))
     template = "CASE\n  {whens}\n  ELSE {last}\nEND" if conditions else "{last}"
     return sql(template, whens=joined("\n", whens), last=len(conditions) + 1)

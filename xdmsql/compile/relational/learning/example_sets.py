@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 
+from xdmsql.compile.bit_packing import concatenated
 from xdmsql.steps import Relation, Sql, Step, array, joined, sql
 
 
 def class_sets(examples: Relation, classes: int, individuals: int) -> Step:
-    """Set n has the examples of class n."""
+    """Make the table of sets, in which set n has the examples of class n."""
     return Step(
         "example_sets",
         """
-        SELECT number,
-               ('x' || encode(string_agg(int8send(coalesce(word, 0)), '' ORDER BY block), 'hex'))::varbit AS bits
+        SELECT number, {bits} AS bits
         FROM generate_series(0, {classes} - 1) number
         CROSS JOIN generate_series(0, ({individuals} - 1) / 64) block
         LEFT JOIN (SELECT class AS number, individual >> 6 AS block,
@@ -19,6 +19,7 @@ def class_sets(examples: Relation, classes: int, individuals: int) -> Step:
                    FROM {examples} example GROUP BY 1, 2) word USING (number, block)
         GROUP BY number
         """,
+        bits=concatenated("int8send(coalesce(word, 0))", "block"),
         examples=examples,
         classes=classes,
         individuals=individuals,
@@ -35,7 +36,7 @@ def bits_of(sets: Relation, number: int) -> Sql:
 
 
 def new_set(sets: Relation, number: int, united: Sequence[int], covered: Sql | None) -> Step:
-    """The union of some sets, without the `bits` of a query. Gives its size."""
+    """Add the union of some sets, without the `bits` of a query, and give its size."""
     left = sql("& ~ (SELECT bit_or(bits) FROM ({covered}) covered)", covered=covered) if covered else Sql("")
     return Step(
         "example_set",
@@ -51,11 +52,12 @@ def new_set(sets: Relation, number: int, united: Sequence[int], covered: Sql | N
 
 
 def counts_in(sets: Relation, numbers: Sequence[int]) -> Sql:
+    """Count the members of each set among an atomset's `bits`."""
     return joined(", ", (sql("bit_count(bits & {set})", set=bits_of(sets, number)) for number in numbers))
 
 
 def first_members(sets: Relation, number: int, after: int, most: int, people: Relation, key_size: int) -> Step:
-    """Each with its key as text."""
+    """List the first members of a set after some individual, each with its key as text."""
     return Step(
         "seeds",
         """
@@ -71,7 +73,7 @@ def first_members(sets: Relation, number: int, after: int, most: int, people: Re
 
 
 def examples_in(sets: Relation, positives: int, negatives: int, people: Relation) -> Sql:
-    """The individuals of two sets, with `positive`."""
+    """List the individuals of two sets, and say which are `positive`."""
     return sql(
         """
         (SELECT *, get_bit({positives}, individual) = 1 AS positive FROM {people} individual
@@ -84,7 +86,7 @@ def examples_in(sets: Relation, positives: int, negatives: int, people: Relation
 
 
 def counts_in_turn(sets: Relation, numbers: Sequence[int]) -> Sql:
-    """As `counts_in`, without what an earlier atomset covers."""
+    """Count as `counts_in` does, without what an earlier atomset covers."""
     earlier = "bit_or(bits) OVER (ORDER BY atomset ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)"
     first = Sql(f"coalesce(bits & ~ {earlier}, bits)")
     return joined(", ", (sql("bit_count({first} & {set})", first=first, set=bits_of(sets, n)) for n in numbers))

@@ -58,12 +58,12 @@ class Probe:
 
     @property
     def columns(self) -> list[tuple[Atom, str]]:
-        """Those that it compares with constants, or measures."""
+        """The columns that the probe compares with constants, or measures."""
         tested = ((one.atom, column) for one in self.constants for column, _ in one.choices[0])
         return [*tested, *((one.atom, one.column) for one in self.measures if one.atom)]
 
     def tests(self, rank: int) -> list[tuple[Atom, tuple[tuple[str, Test], ...]]]:
-        """Each atom that takes constants, with those of this rank."""
+        """List each atom that takes constants, with the constants of this rank."""
         chosen = []
         for one in reversed(self.constants):
             rank, at = divmod(rank, len(one.choices))
@@ -85,7 +85,7 @@ def readings(
     relations: Relations,
     sources: Mapping[str, Source],
 ) -> Step:
-    """Gives `series`, `individual`, and by measure the `readings` and their `codes`. Bins are a probe's quantiles.
+    """Read probes, as `series`, `individual`, and by measure the `readings` and their `codes`, which are quantiles.
 
     Probes that only count give most of the rows, and have a plain `reading` and `code`, which are quicker to read.
     """
@@ -114,12 +114,12 @@ def readings(
         stride=max(individuals // _SAMPLE, 1),
         series=PROBE_SERIES,
         codes=Sql(", ".join(codes)),
-        own=Sql("[:width]" * (len(probes) > 1)),
+        own=Sql("[:width]" if len(probes) > 1 else ""),
     ).with_settings(**HASH_JOINS)
 
 
 def _counted(rows: Sql) -> Step:
-    """Counts need no quantiles: each is a bin up to 128, and from there on a bin is 4% wide."""
+    """Code counts without quantiles: each is a bin up to 128, and from there on a bin is 4% wide."""
     return Step(
         "readings",
         """

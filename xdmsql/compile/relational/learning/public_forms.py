@@ -17,7 +17,7 @@ _ALIAS = r"e[0-9]*"
 
 
 def only_reads(source: Source) -> bool:
-    """Whether it is a table's name, a respelled table or an `ElementRelation.query`, with columns that are names."""
+    """Tell whether a source is a table's name, a respelled table or an `ElementRelation.query`, with plain columns."""
     is_relation = bool(_relation().fullmatch(source.table)) or only_respells(source.table)
     return is_relation and all(map(_COLUMN.fullmatch, source.columns.values()))
 

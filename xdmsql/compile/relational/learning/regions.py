@@ -43,12 +43,12 @@ def in_order(values: Iterable[Any]) -> list[Any]:
 
 
 def _rank(value: Any) -> tuple[bool, Any]:
-    """PostgreSQL puts NaN above all numbers."""
+    """Order a value as PostgreSQL does, which puts NaN above all numbers."""
     return (True, 0) if value != value else (False, value)
 
 
 def is_coded_ahead(source: Source) -> bool:
-    """Whether a table of `coded_rows` is sure to fit. If not, each statement finds the regions that it tests."""
+    """Tell whether a table of `coded_rows` is sure to fit. If not, each statement finds the regions that it tests."""
     return len(source.columns) <= _MOST_CODED_COLUMNS
 
 
@@ -75,7 +75,7 @@ def region(source: Source, column: str, kind: str, values: Sequence[Any]) -> Sql
 
 
 def coded_rows(name: str, relations: Relations, source: Source, cuts: Mapping[str, Sequence[Any]]) -> Step:
-    """The relation, with each tested column also as its `region`."""
+    """Copy a relation, with each tested column also as its `region`."""
     regions = (
         sql("{region} AS region_{n}", region=region(source, column, relations[name].types[column], values), n=number)
         for number, (column, values) in enumerate(cuts.items())
@@ -86,7 +86,7 @@ def coded_rows(name: str, relations: Relations, source: Source, cuts: Mapping[st
 
 
 def passing_by_region(members: int, tests: Mapping[Test, int], cuts: Sequence[Any]) -> list[int]:
-    """For each region of a column, the atomsets that no test on that column rules out."""
+    """List, for each region of a column, the atomsets that no test on that column rules out."""
     regions = 2 * len(cuts) + 2
     failing = [0] * regions
     equal: dict[int, int] = defaultdict(int)

@@ -13,7 +13,7 @@ _QUERIES_A_STEP = 100
 def facts_about(
     source: Source, columns: Sequence[str], known: Values, newest: Values, inputs: Sequence[str], most: int
 ) -> Sql:
-    """The rows with a known value in each input and a newest one somewhere, the best linked first."""
+    """Select the rows with a known value in each input and a newest one somewhere, the best linked first."""
 
     def among(column: str, values: Values) -> str:
         return f"source.{source.columns[column]}::text = ANY ({array(values[column], 'text').code})"
@@ -29,7 +29,7 @@ def facts_about(
 
 
 def saturation(queries: Mapping[int, Sql]) -> list[Step]:
-    """The rows of several `facts_about`, each with its number."""
+    """Fetch the rows of several `facts_about`, each with the number of its query."""
     numbered = [sql("SELECT {n}, fact FROM ({rows}) fact", n=number, rows=rows) for number, rows in queries.items()]
     shares = (numbered[at : at + _QUERIES_A_STEP] for at in range(0, len(numbered), _QUERIES_A_STEP))
     return [Step("bottom_clause", "{facts}", facts=union_all(share)) for share in shares]

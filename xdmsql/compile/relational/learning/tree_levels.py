@@ -17,7 +17,7 @@ class Route(NamedTuple):
 
 
 def at_root(examples: Relation, people: Relation, key_size: int, origin: float | None) -> Step:
-    """With `node`, the key's values v0, v1, …, and `outcome`: a class, or a value less the `origin`."""
+    """List the examples with `node`, the key's values v0, v1, …, and `outcome`: a class, or a value less `origin`."""
     return Step(
         "members",
         """
@@ -44,7 +44,7 @@ def class_sizes(examples: Relation) -> Step:
 
 
 def spread(examples: Relation) -> Step:
-    """The median as an origin, and the statistics of the values less that."""
+    """Take the median as an origin, and sum up the values less that."""
     return Step(
         "spread",
         """
@@ -58,7 +58,7 @@ def spread(examples: Relation) -> Step:
 
 
 def histogram(members: Relation, nodes: Sequence[int], tables: Sequence[Readings], classes: int) -> Step:
-    """By node, series and code: a class and its count, or without `classes` the count, sum and sum of squares.
+    """Count each class by node, series and code, or without `classes` give the count, sum and sum of squares.
 
     Arrays by individual take the place of a join with the members, so the scan itself drops the rows of other nodes.
     """
@@ -98,7 +98,7 @@ def histogram(members: Relation, nodes: Sequence[int], tables: Sequence[Readings
 
 
 def routed(members: Relation, routes: Sequence[Route], tables: Sequence[Readings], key_size: int) -> Step:
-    """The members of the next level, each with the `reading` that sent it there."""
+    """List the members of the next level, each with the `reading` that sent it there."""
     lists = (array(column, "integer").code for column in zip(*routes, strict=True))
     is_own = in_shard("individual")
     as_arrays = "SELECT series, individual, ARRAY[code] AS codes, ARRAY[reading] AS readings FROM {table} counted"
@@ -125,7 +125,7 @@ def routed(members: Relation, routes: Sequence[Route], tables: Sequence[Readings
 
 
 def extremes(members: Relation, classes: int) -> Step:
-    """Of each node's readings. Without `classes`, also the count, sum and sum of squares of its outcomes."""
+    """Give each node's least and greatest reading, and without `classes` the count, sum and squares of its outcomes."""
     return Step(
         "extremes",
         "SELECT node, min(reading), max(reading){totals} FROM {members} member GROUP BY node",

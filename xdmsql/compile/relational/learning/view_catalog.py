@@ -6,7 +6,7 @@ from xdmsql.steps import Step, array
 
 
 def columns_behind(relations: Sequence[tuple[str, str]]) -> Step:
-    """Rows of a schema, a relation and a column, and then the schema, table and column of something that it reads.
+    """List a schema, a relation and a column, and then the schema, table and column of something that it reads.
 
     A generated column reads for itself, and a view as a whole, under the column ''.
     Views on views are followed. A view that names no column of a table, as in count(*), counts as reading them all.

@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
-from xdmsql.compile.relational.graph_closure import reachable
 from xdmsql.compile.relational.learning import column_overlaps
 from xdmsql.compile.relational.relations import TEXT, RelationSchema, domain
 from xdmsql.errors import LimitError
@@ -16,6 +15,7 @@ from xdmsql.operators.relational.bias.key_bias import learned_tests, mode_text, 
 from xdmsql.operators.relational.column_profile import Column
 from xdmsql.operators.relational.coverage_engine import CoverageEngine
 from xdmsql.postgres.runner import Runner
+from xdmsql.schema.graph_closure import reachable
 from xdmsql.schema.layout import EXAMPLE, INTEGER_TYPES
 from xdmsql.schema.names import sql_name, unused
 
@@ -27,10 +27,10 @@ _FEW_VALUES = 20  # that a property has, and a kind of object has not
 
 
 class ColumnTypes:
-    """Foreign keys say which columns are about the same objects. Where there are none, their values do."""
+    """The groups of columns that are about the same objects, by their foreign keys or else by their values."""
 
     def __init__(self, runner: Runner, engine: CoverageEngine, origins: Mapping[Column, Column]) -> None:
-        """`origins` has the stored column behind each argument of a background predicate."""
+        """Link the columns. `origins` has the stored column behind each argument of a background predicate."""
         relations, sources, profile = engine.relations, engine.sources, engine.profile
         self._relations = relations
         columns = ((name, column) for name, source in sources.items() for column in source.columns if column != EXAMPLE)
@@ -52,11 +52,11 @@ class ColumnTypes:
                 self.link(*pair)
 
     def like(self, column: Column) -> list[Column]:
-        """The columns of its type, itself included."""
-        return sorted({column, *reachable(column, self._links.__getitem__)})
+        """List the columns of a column's type, itself included."""
+        return sorted({column, *reachable([column], self._links.__getitem__)})
 
     def name(self, column: Column) -> str:
-        """After the table of such objects, or else a column's name."""
+        """Name a column's type after the table of such objects, or else after a column."""
         alike = self.like(column)
         tables = (name for name, own in alike if self._relations[name].primary_key == (own,))
         columns = (own.removesuffix("_id") for _, own in alike if not _is_unnamed(own))
@@ -64,7 +64,7 @@ class ColumnTypes:
         return name if name.isascii() and name[:1].isalpha() else "object"
 
     def modes(self, key_types: Mapping[Column, str], names: Sequence[str]) -> list[str]:
-        """For those of the named relations that joins lead to."""
+        """Write the modes for those of the named relations that joins lead to."""
         types = {alike: kind for column, kind in key_types.items() for alike in self.like(column)}
         modes = self._with_objects(types, self._holds_objects, names, set(key_types.values()))
         if len(key_types) > 1:  # two objects may have to share a value, whichever it is
@@ -74,7 +74,7 @@ class ColumnTypes:
     def _with_objects(
         self, types: dict[Column, str], holds_objects: Callable[[Column], bool], names: Sequence[str], start: set[str]
     ) -> list[str]:
-        """The modes, after more columns have got `types`."""
+        """Give `types` to more columns, and write the modes that then follow."""
         for column in self._counts:
             if column not in types and holds_objects(column):
                 types |= dict.fromkeys(self.like(column), unused(self.name(column), {*types.values(), "example"}))
@@ -83,7 +83,7 @@ class ColumnTypes:
         def neighbours(kind: str) -> set[str]:
             return {other for own in objects.values() if kind in own.values() for other in own.values()}
 
-        reached = start.union(*(reachable(kind, neighbours) for kind in start))
+        reached = start | reachable(start, neighbours)
         usable = {name: own for name, own in objects.items() if not reached.isdisjoint(own.values())}
         return [text for name, own in usable.items() for text in self._modes_of(self._relations[name], own)]
 
@@ -96,21 +96,17 @@ class ColumnTypes:
                 yield mode({column: sign + objects[column] for column, sign in zip(columns, signs, strict=True)})
         unique = [column for column in columns if len(set(self._counts[relation.name, column])) == 1]
         unique.sort(key=lambda column: column not in relation.primary_key)
-        for handle in (
-            [unique[:1]]
-            if unique
-            else [columns, *([column] for column in columns[: len(columns) * (len(columns) > 1)])]
-        ):
+        singles = [[column] for column in columns] if len(columns) > 1 else []
+        for handle in [unique[:1]] if unique else [columns, *singles]:
             for column in (column for column in self._open_columns(relation.name) if column not in objects):
                 values, rows = self._counts[relation.name, column]
                 for test in learned_tests(relation, column, values, rows):
                     yield mode({**{own: f"+{objects[own]}" for own in handle}, column: test})
 
     def _open_columns(self, name: str) -> list[str]:
+        relation = self._relations[name]
         return [
-            c
-            for c in self._relations[name].types
-            if (name, c) in self._counts and c not in self._relations[name].ignored
+            column for column in relation.types if (name, column) in self._counts and column not in relation.ignored
         ]
 
     def link(self, one: Column, other: Column) -> None:
@@ -124,11 +120,11 @@ class ColumnTypes:
         return is_free and is_name and root_column(self._relations, *column) == column
 
     def _are_alike(self, one: Column, other: Column) -> bool:
-        """Small numbers are everywhere, so for those the names must agree too."""
+        """Tell whether columns with shared values have one type. Small numbers are everywhere, so need like names."""
         kinds = {domain(self._relations[name].types[column]) for name, column in (one, other)}
         if kinds == {TEXT} or len(kinds) > 1:
             return len(kinds) == 1
-        names = [{sql_name(c), sql_name(f"{r}_{c}"), *[sql_name(r)] * (c == "id")} - {"id"} for r, c in (one, other)]
+        names = [{sql_name(c), sql_name(f"{r}_{c}"), sql_name(r if c == "id" else c)} - {"id"} for r, c in (one, other)]
         return not names[0].isdisjoint(names[1]) or _is_unnamed(one[1]) or _is_unnamed(other[1])
 
     def _holds_objects(self, column: Column) -> bool:

@@ -14,7 +14,7 @@ from xdmsql.operators.protocol import Context
 from xdmsql.operators.relational.bias.modes import Mode, constant_lookups
 from xdmsql.operators.relational.coverage_engine import CoverageEngine
 from xdmsql.operators.relational.learning.join_estimates import estimate_join, most_optional_rows
-from xdmsql.operators.relational.learning.mode_routes import Routes
+from xdmsql.operators.relational.learning.mode_routes import ModeRoutes
 from xdmsql.steps import Sql, Step
 
 # From a mode and its `categories.holders`, to a ranking of its values.
@@ -34,7 +34,7 @@ def with_chosen_constants(
     open_modes = [mode for mode in modes if mode.most_constants]
     lookups = (constant_lookups(mode, engine.sources[mode.relation], key_type, min_count or 1) for mode in open_modes)
     found = iter(engine.profile.answers("constants", [query for own in lookups for query in own.values()]))
-    routes, chosen = Routes(modes, key_types), list[Mode]()
+    routes, chosen = ModeRoutes(modes, key_types), list[Mode]()
     private, ranked, by_rows = dict[str, None](), dict[str, None](), dict[str, None]()
     for mode in modes:
         if not mode.most_constants:
@@ -84,7 +84,7 @@ def _grouping(mode: Mode, sides: Sequence[tuple[str, int]], kind: str) -> list[M
     return [grouping] if tests else []
 
 
-def _holders(mode: Mode, routes: Routes, engine: CoverageEngine) -> Sql | None:
+def _holders(mode: Mode, routes: ModeRoutes, engine: CoverageEngine) -> Sql | None:
     """Give the mode's `categories.holders`, unless it has no route or the join is too large."""
     if not routes.is_tree:
         return None

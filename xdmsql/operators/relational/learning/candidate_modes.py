@@ -11,7 +11,7 @@ from xdmsql.mining.trees.decision_tree import Statistics, Target
 from xdmsql.operators.relational.bias.modes import MAX_CONSTANTS, Mode, with_constants
 from xdmsql.operators.relational.column_profile import Column
 from xdmsql.operators.relational.learning.best_constants import with_chosen_constants
-from xdmsql.operators.relational.learning.mode_routes import Routes
+from xdmsql.operators.relational.learning.mode_routes import ModeRoutes
 from xdmsql.operators.relational.learning.mode_screening import MAX_MODES, best_modes
 from xdmsql.operators.relational.learning.task import Task
 from xdmsql.operators.relational.tilde.lookahead import LOWER, UPPER, Lookahead, Move
@@ -30,7 +30,7 @@ def candidate_modes(task: Task, examples: Relation, *, aggregates: bool) -> list
         return category_ranks.most_telling(outcomes, examples, MAX_CONSTANTS, len(task.classes))
 
     modes = with_chosen_constants(setting.modes, setting.key_types, engine, task.context, most_telling)
-    routes = Routes(modes, setting.key_types)
+    routes = ModeRoutes(modes, setting.key_types)
     if len(modes) > MAX_MODES and routes.is_tree and all(len(_open_thresholds(mode)) < 2 for mode in modes):
         return _screened(task, examples, modes, routes, aggregates=aggregates)
     return modes
@@ -67,7 +67,9 @@ def at_root(task: Task, examples: Relation, target: Target) -> Step:
     return tree_levels.at_root(examples, task.engine.people, len(task.engine.key.columns), origin)
 
 
-def _screened(task: Task, examples: Relation, modes: Sequence[Mode], routes: Routes, *, aggregates: bool) -> list[Mode]:
+def _screened(
+    task: Task, examples: Relation, modes: Sequence[Mode], routes: ModeRoutes, *, aggregates: bool
+) -> list[Mode]:
     runner, engine, moves = task.context.runner, task.engine, moves_of(modes, task)
     lookahead = Lookahead(
         moves, engine.relations, engine.key, task.setting.key_types, None, aggregates, None, origins_of(moves, task)

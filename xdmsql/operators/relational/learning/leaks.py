@@ -1,4 +1,4 @@
-"""Keeping a learner from what its class is made of."""
+"""Barring from a learner the relations and columns that its class is made of."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ from xdmsql.language.statement import Clause
 from xdmsql.language.values import TEXT
 from xdmsql.operators.relational.bias.key_bias import root_column
 from xdmsql.operators.relational.bias.modes import Mode
-from xdmsql.operators.relational.learning.view_definitions import Views
+from xdmsql.operators.relational.learning.view_definitions import ViewDefinitions
 from xdmsql.operators.relational.setting import Setting
 
 ALLOW = Element(
@@ -26,7 +26,10 @@ ALLOW = Element(
 
 @dataclass
 class Barred:
-    """Barred for every individual, so no route leads back to an individual's own class, or to a test fold's."""
+    """The relations and columns that a model may not read.
+
+    They are barred for every individual, so no route leads back to an individual's own class, or to a test fold's.
+    """
 
     relations: set[str] = field(default_factory=set)
     columns: set[tuple[str, str]] = field(default_factory=set)
@@ -43,9 +46,9 @@ class Barred:
 
 
 def bar(
-    setting: Setting, views: Views, label: Sequence[Atom], fold: Sequence[Atom], allowed: Sequence[Clause]
+    setting: Setting, views: ViewDefinitions, label: Sequence[Atom], fold: Sequence[Atom], allowed: Sequence[Clause]
 ) -> Barred:
-    """From the atoms that give the class and the fold. What is barred becomes ignored in the setting."""
+    """Find what the atoms of the class and the fold would leak through, and make the setting ignore it."""
     own = _read_by(setting, [*label, *fold])
     below = strata_for(setting.strata, (atom.relation for atom in label))
     read = [atom for stratum in below for rule in stratum.rules for atom in atoms_in(rule.body)]
@@ -85,7 +88,7 @@ def bar(
 
 
 def _referring(setting: Setting, barred: Barred) -> set[tuple[str, str]]:
-    """A foreign key holds the values of a barred column, or tells which individuals a barred relation has."""
+    """Find foreign keys that hold the values of a barred column, or tell which individuals a barred relation has."""
     relations, found = setting.relations, set()
     individuals = {root_column(relations, setting.key.relation, column) for column in setting.key.columns}
     for name in setting.stored:
@@ -97,30 +100,34 @@ def _referring(setting: Setting, barred: Barred) -> set[tuple[str, str]]:
     return found
 
 
-def _generated(setting: Setting, views: Views, barred: Barred) -> set[tuple[str, str]]:
+def _generated(setting: Setting, views: ViewDefinitions, barred: Barred) -> set[tuple[str, str]]:
     found = (column for column, inputs in views.generated.items() if barred.covers(column[0], inputs))
     return {(name, column) for name, column in found if column not in _identity(setting, name)}
 
 
-def _bar_views(setting: Setting, views: Views, barred: Barred, defining: set[str]) -> None:
-    """PostgreSQL tells what a view reads, but not for which of its columns. So the individuals' own goes by name."""
+def _bar_views(setting: Setting, views: ViewDefinitions, barred: Barred, defining: set[str]) -> None:
+    """Bar the views that read something barred.
+
+    PostgreSQL does not tell for which of its columns a view reads, so the individuals' own view loses those by name.
+    """
     for name in sorted(setting.stored):
         atoms = (atom for atom in views.body(name) if barred.covers(atom.relation, dict(atom.arguments)))
         read = {column for atom in atoms for column, _ in atom.arguments}
         if not (identity := _identity(setting, name)):
-            barred.relations.update([name] if read else [])
+            if read:
+                barred.relations.add(name)
         elif name not in defining:  # else what it reads was barred for its sake
             barred.columns |= {(name, column) for column in read & setting.relations[name].types.keys() - identity}
 
 
 def _reads_values(setting: Setting, atom: Atom) -> bool:
-    """Whether it says more than that an individual is one."""
+    """Tell whether an atom says more than that an individual is one."""
     identity = _identity(setting, atom.relation)
     return not identity or not identity.issuperset(dict(atom.arguments))
 
 
 def _read_by(setting: Setting, atoms: Iterable[Atom]) -> Barred:
-    """The individuals' own tables lose the columns that are read, and any other relation is barred whole."""
+    """Bar what atoms read: in the individuals' own tables just those columns, and any other relation whole."""
     barred = Barred()
     for atom in atoms:
         if identity := _identity(setting, atom.relation):
@@ -131,7 +138,7 @@ def _read_by(setting: Setting, atoms: Iterable[Atom]) -> Barred:
 
 
 def _identity(setting: Setting, name: str) -> set[str]:
-    """The columns of a relation that say which individual a row is."""
+    """Give the columns of a relation that say which individual a row is."""
     key = setting.key
     roots = [(key.relation, column) for column in key.columns]
     roots += [root_column(setting.relations, *root) for root in roots]

@@ -1,62 +1,64 @@
 """MINE-RELATIONAL-CLASSIFICATION, its methods, and the kinds of model that they give."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from pkgutil import resolve_name
 
 from xdmsql.errors import InputError, listed
 from xdmsql.language.grammar import Attribute, Element, output
 from xdmsql.language.statement import Clause
-from xdmsql.language.values import SEED, TEXT, YES_OR_NO, keyword
-from xdmsql.mining.trees.tree_settings import CLASS_WEIGHT, TREE_SETTINGS
+from xdmsql.language.values import COUNT, SEED, SHARE, TEXT, YES_OR_NO, keyword
 from xdmsql.operators.models import Data, model_kind
 from xdmsql.operators.protocol import Context, Operator
+from xdmsql.operators.relational.grammar import SETTING
 from xdmsql.operators.relational.learning.leaks import ALLOW
 from xdmsql.operators.relational.learning.targets import TARGET
 from xdmsql.operators.relational.learning.task import Task
 from xdmsql.operators.relational.models import decision_list
-from xdmsql.operators.relational.rule_learning.rule_settings import RULE_SETTINGS
-from xdmsql.operators.relational.setting import SETTING
+from xdmsql.operators.relational.options import MineRelationalRules, MineRelationalTree
 from xdmsql.operators.relational.tilde import logical_tree
+from xdmsql.operators.tree_growth import CLASS_WEIGHT, TREE_SETTINGS
 from xdmsql.operators.units.grammar import CLASS_PARAM, KEY
 from xdmsql.schema.layout import Layout
 
 TREE, REGRESSION, RULES = "CLASSIFICATION-TREE", "REGRESSION-TREE", "CLASSIFICATION-RULES"
 
+_RULE_SETTINGS = tuple(one for one in MineRelationalRules.grammar_attributes("METHOD") if one.name != "Name")
+_NEGATION, _BEAM = Attribute("negation", YES_OR_NO), Attribute("beam", COUNT)
+_BOTTOM_CLAUSE = (Attribute("depth", SEED), Attribute("recall", COUNT))
 
-@dataclass(frozen=True)
-class Learner:
-    attributes: tuple[Attribute, ...]  # of METHOD. Two methods' attributes of one name must have one type.
-    function: str  # a `task.Learn`, by name so that it is imported only to run
-    outputs: tuple[str, ...] = (RULES,)
-    children: tuple[Element, ...] = ()
-
-
-LEARNERS = {
-    "TILDE": Learner(
-        (*TREE_SETTINGS, Attribute("lookahead", SEED), Attribute("aggregates", YES_OR_NO)),
-        "xdmsql.operators.relational.tilde.tilde:learn_tree",
-        (TREE, REGRESSION),
-        (CLASS_WEIGHT,),
+# What each learner takes as attributes of METHOD. Those of one name must have one type.
+_SETTINGS = {
+    "TILDE": tuple(dict.fromkeys((*TREE_SETTINGS, *MineRelationalTree.grammar_attributes("METHOD")))),
+    "FOIL": (*_RULE_SETTINGS, _NEGATION),
+    "ICL": (
+        *_RULE_SETTINGS,
+        _NEGATION,
+        _BEAM,
+        Attribute("significance", SHARE),
+        Attribute("form", keyword("DNF", "CNF")),
     ),
-    **{
-        name: Learner(own, "xdmsql.operators.relational.rule_learning.rule_learners:learn_rules")
-        for name, own in RULE_SETTINGS.items()
-    },
+    "PROGOL": (*_RULE_SETTINGS, *_BOTTOM_CLAUSE, Attribute("noise", SEED)),
+    "ATRE": (*_RULE_SETTINGS, *_BOTTOM_CLAUSE, _BEAM, Attribute("seeds", COUNT)),
 }
 
 
 def _task(data: Data, context: Context, *, regression: bool | None) -> Task:
+    # The learners need numpy, which reading a model does not.
+    from xdmsql.operators.relational.rule_learning.rule_learners import learn_rules
+    from xdmsql.operators.relational.tilde.tilde import learn_tree
+
     method = _method(data.statement)
-    return Task(data, context, method, resolve_name(LEARNERS[method["Name"]].function), regression=regression)
+    return Task(data, context, method, learn_tree if method["Name"] == "TILDE" else learn_rules, regression=regression)
 
 
 def _method(statement: Clause) -> Clause:
+    """Return METHOD with its Name filled in, and refuse the settings of other learners."""
     method = statement.find("METHOD") or Clause("METHOD", {}, (), statement.place)
     method = replace(method, values={"Name": "TILDE", **method.values})
-    learner = LEARNERS[method["Name"]]
-    known = [part.name for parts in (learner.attributes, learner.children) for part in parts]
+    known = [attribute.name for attribute in _SETTINGS[method["Name"]]]
+    if method["Name"] == "TILDE":
+        known.append(CLASS_WEIGHT.name)
     for name in (*method.values, *(child.name for child in method.children)):
         if name not in ("Name", *known):
             raise InputError(f"{method['Name']} has no setting {name}. It takes {listed(known, 20)}.", method.place)
@@ -75,7 +77,8 @@ _KINDS = {TREE: RELATIONAL_TREE, REGRESSION: RELATIONAL_REGRESSION_TREE, RULES: 
 
 def mine_classification(statement: Clause, context: Context) -> Mapping[str, Layout]:
     result, method = statement.one("OUTPUT"), _method(statement)
-    name, outputs, wanted = method["Name"], LEARNERS[method["Name"]].outputs, result.get("Type")
+    name, wanted = method["Name"], result.get("Type")
+    outputs = (TREE, REGRESSION) if name == "TILDE" else (RULES,)
     if wanted and wanted not in outputs:
         raise InputError(f"{name} gives {' or '.join(outputs)}, and no {wanted}. Change or drop Type.", result.place)
     regression = wanted == REGRESSION if wanted or REGRESSION not in outputs else _implies_regression(statement, method)
@@ -84,6 +87,7 @@ def mine_classification(statement: Clause, context: Context) -> Mapping[str, Lay
 
 
 def _implies_regression(statement: Clause, method: Clause) -> bool | None:
+    """Tell whether the statement asks for a regression, or give None if the class is to decide."""
     kind = next((clause.get("Type") for clause in statement.all("CLASS-PARAM")), None)
     if method.get("criterion") == "VARIANCE" or kind == "REAL":
         return True
@@ -95,10 +99,10 @@ METHOD = Element(
     "METHOD",
     "The learner, by default TILDE, and its settings.",
     (
-        Attribute("Name", keyword(*LEARNERS)),
-        *{one.name: one for learner in LEARNERS.values() for one in learner.attributes}.values(),
+        Attribute("Name", keyword(*_SETTINGS)),
+        *{one.name: one for own in _SETTINGS.values() for one in own}.values(),
     ),
-    tuple({one.name: one for learner in LEARNERS.values() for one in learner.children}.values()),
+    (CLASS_WEIGHT,),
     optional=True,
 )
 # `types` are those of the key's variables in modes, and `otherwise` is the class of individuals that have none.

@@ -6,8 +6,8 @@ from xdmsql.compile.relational.atomsets import Atom, Pattern
 from xdmsql.operators.relational.bias.modes import Mode
 
 
-class Routes:
-    """The bias from keys is always such a tree. In any other bias, no mode has a route."""
+class ModeRoutes:
+    """The routes of a bias that is a tree, as the bias from keys always is. In any other, no mode has a route."""
 
     def __init__(self, modes: Sequence[Mode], key_types: Sequence[str]) -> None:
         new = [(kind, mode) for mode in modes for sign, kind in mode.variables.values() if "-" in sign]

@@ -10,7 +10,7 @@ from xdmsql.mining.trees.decision_tree import Statistics, Target
 from xdmsql.mining.trees.grower import Candidates, run_starts
 from xdmsql.mining.trees.pruning import Bud
 from xdmsql.mining.trees.tree_settings import Settings
-from xdmsql.operators.relational.learning.mode_routes import Routes
+from xdmsql.operators.relational.learning.mode_routes import ModeRoutes
 from xdmsql.operators.relational.tilde.candidate_tests import Split
 from xdmsql.operators.relational.tilde.lookahead import Lookahead
 from xdmsql.operators.relational.tilde.probe_passes import Prober
@@ -25,7 +25,7 @@ _UNPRUNED = Settings(criterion="ENTROPY", max_depth=1, min_leaf=1, prune=False)
 
 
 def best_modes(
-    lookahead: Lookahead, routes: Routes, prober: Prober, members: Relation, target: Target, statistics: Statistics
+    lookahead: Lookahead, routes: ModeRoutes, prober: Prober, members: Relation, target: Target, statistics: Statistics
 ) -> list[int]:
     """Give the places of the best moves, the best first, each after the joins that it needs."""
     moves, merits = lookahead.moves, dict[int, float]()

@@ -1,4 +1,4 @@
-"""Relations as what is to be learned, and the bias that suits them."""
+"""Learning the definitions of relations: the examples of a TARGET, and the bias that suits them."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -35,7 +35,7 @@ TARGET = Element(
 
 
 def with_examples(statement: Clause, context: Context) -> Clause:
-    """With a KEY and a CLASS-PARAM for its targets. They are written into the derivation, with their BACKGROUND."""
+    """Add a KEY, a CLASS-PARAM and their BACKGROUND for the targets, to the statement and to the derivation."""
     targets, key = statement.all("TARGET"), statement.find("KEY")
     if not targets and not key:
         raise InputError(f"{statement.name} needs KEY, which names the individuals, or TARGET.", statement.place)
@@ -46,7 +46,7 @@ def with_examples(statement: Clause, context: Context) -> Clause:
     place = targets[0].place
     probe = key or Clause("KEY", {"relation": targets[0]["relation"]}, (), place)
     setting = Setting(_with(statement, probe), context.aside(notes=False), learning=True)
-    writer = _Writer(setting, targets)
+    writer = _ExampleRules(setting, targets)
     clauses = [Clause("CLASS-PARAM", writer.class_param(), (), place)]
     if not key:
         clauses.append(Clause("KEY", writer.key(context), (), place))
@@ -59,7 +59,7 @@ def with_examples(statement: Clause, context: Context) -> Clause:
 
 
 def needs_types(statement: Clause, setting: Setting) -> bool:
-    """Whether the bias from keys, which follows paths from one row, cannot serve."""
+    """Tell whether the bias from keys, which follows paths from one row, cannot serve."""
     is_tuple = len(set(setting.key.columns) - {EXAMPLE}) > 1 and not setting.relations[setting.key.relation].own
     has_no_keys = not any(relation.primary_key for relation in setting.relations.values())
     is_pairs = len(setting.key_types) > len(set(setting.key_types))
@@ -75,7 +75,7 @@ def infer_typed_modes(statement: Clause, setting: Setting, context: Context, als
     names = setting.key_types[: len(columns)]
     if not given.get("types"):
         names = _type_names(setting, types, columns)
-        setting.key_types = [*names, *["example"] * (EXAMPLE in key.columns)]
+        setting.key_types = [*names, "example"] if EXAMPLE in key.columns else [*names]
         _record(replace(given, values={**given.values, "types": ", ".join(names)}), context)
     # What only says who the examples are would be true of all.
     hidden = {key.relation, *(f"{key.relation}_{name}" for name in names)} - setting.stored
@@ -92,8 +92,8 @@ def infer_typed_modes(statement: Clause, setting: Setting, context: Context, als
     return engine
 
 
-class _Writer:
-    """Of the background rules that say which tuples are examples, and of which target."""
+class _ExampleRules:
+    """Writes the background rules that say which tuples are examples, and of which target."""
 
     def __init__(self, setting: Setting, targets: Sequence[Clause]) -> None:
         self.rules: list[str] = []
@@ -138,7 +138,7 @@ class _Writer:
         return {"relation": name, "column": arguments, "types": ", ".join(kinds)}
 
     def _objects(self, types: ColumnTypes, column: Column) -> list[str]:
-        """Atoms for all objects of a column's type: their own table, or else each column that mentions some."""
+        """Write atoms for all objects of a column's type: their own table, or else each column that mentions some."""
         relations, targets = self._setting.relations, [target.name for target in self._targets]
         alike = [
             (name, own) for name, own in types.like(column) if name in self._setting.stored and name not in targets
@@ -168,7 +168,7 @@ class _Writer:
 def _column_types(
     setting: Setting, context: Context, also: Wanted, same_columns: Sequence[RelationSchema] = ()
 ) -> tuple[CoverageEngine, ColumnTypes]:
-    """`same_columns` are relations whose columns have the same types, place by place."""
+    """Read the relations and type their columns. The relations in `same_columns` have equal types, place by place."""
     relations = setting.relations
     wanted = ((name, relation.types.keys() - relation.ignored) for name, relation in relations.items())
     engine = setting.engine([*((name, columns) for name, columns in wanted if columns), *also])
@@ -182,7 +182,7 @@ def _column_types(
 
 
 def _type_names(setting: Setting, types: ColumnTypes, columns: Sequence[Column]) -> list[str]:
-    """Written modes have the last word."""
+    """Name the types of some columns. Written modes have the last word."""
     declared = {(mode.relation, c): kind for mode in setting.modes for c, (_, kind) in mode.variables.items()}
     names: dict[Column, str] = {}
     for alike in map(types.like, columns):

@@ -12,10 +12,10 @@ from xdmsql.operators.models import Data, Scores
 from xdmsql.operators.protocol import Context
 from xdmsql.operators.relational.bias.automatic_bias import infer_modes
 from xdmsql.operators.relational.bias.modes import check_reachable
-from xdmsql.operators.relational.learning.class_sources import TRUTH_VALUES, Labelling
+from xdmsql.operators.relational.learning.class_sources import TRUTH_VALUES, ClassSource
 from xdmsql.operators.relational.learning.leaks import bar
 from xdmsql.operators.relational.learning.targets import infer_typed_modes, needs_types, with_examples
-from xdmsql.operators.relational.learning.view_definitions import Views
+from xdmsql.operators.relational.learning.view_definitions import ViewDefinitions
 from xdmsql.operators.relational.models.relational_model import RelationalModel, analyze
 from xdmsql.operators.relational.setting import Setting
 from xdmsql.operators.units.last_version import stays_amounts
@@ -29,32 +29,32 @@ Learn = Callable[["Task", Relation, Clause], RelationalModel]
 
 
 class Task:
-    """The `Examples` of every relational method."""
+    """The `Examples` of every relational method, from which models are learned and scored."""
 
     def __init__(self, data: Data, context: Context, method: Clause, learn: Learn, *, regression: bool | None) -> None:
-        """With None, it is a regression if the class holds amounts."""
+        """Read the data and the classes. If `regression` is None, it is one where the class holds amounts."""
         statement = with_examples(data.statement, context)
         self.statement, self.context, self.method, self._learn = statement, context, method, learn
         self.setting = setting = Setting(statement, context, learning=True)
         if not (clause := statement.find("CLASS-PARAM")):
             raise InputError(f"{statement.name} needs CLASS-PARAM, which says what to predict.", statement.place)
-        labelling = Labelling(setting, context, clause, data.fold)
-        self.name = labelling.name
-        views = Views(statement, context)
-        self.barred = bar(setting, views, labelling.label_atoms, labelling.fold_atoms, statement.all("ALLOW"))
+        self._class_source = class_source = ClassSource(setting, context, clause, data.fold)
+        self.name = class_source.name
+        views = ViewDefinitions(statement, context)
+        self.barred = bar(setting, views, class_source.label_atoms, class_source.fold_atoms, statement.all("ALLOW"))
         if str(self.barred):
             context.note(f"Barred from the model, since the class would leak: {self.barred}.")
         if setting.modes:
             self._drop_leaking_modes()
-            self.engine = setting.engine([*((m.relation, m.columns) for m in setting.modes), *labelling.wanted])
+            self.engine = setting.engine([*((m.relation, m.columns) for m in setting.modes), *class_source.wanted])
         elif needs_types(statement, setting):
-            self.engine = infer_typed_modes(statement, setting, context, labelling.wanted)
+            self.engine = infer_typed_modes(statement, setting, context, class_source.wanted)
         else:
-            self.engine = infer_modes(setting, context, setting.bias.values, labelling.wanted, learning=True)
+            self.engine = infer_modes(setting, context, setting.bias.values, class_source.wanted, learning=True)
         analyze(setting, self.engine, context)
-        self.units = labelling.units(self.engine)
+        self.units = class_source.units(self.engine)
         with located(clause.place):
-            self.classes = self._checked_classes(labelling, regression)
+            self.classes = self._checked_classes(regression)
         if not setting.modes:
             raise self.no_test
 
@@ -67,7 +67,7 @@ class Task:
         )
 
     def labelled(self, training: Relation | None) -> Relation:
-        """With `individual`, and `class` as a place in `classes`, or for regression `value`."""
+        """Make the table of examples: `individual`, and `class` as a place in `classes` or a regression's `value`."""
         runner = self.context.runner
         examples = runner.run(decisions.examples(decisions.among(self.units, training), self.classes))
         runner.fetch(storing.analyze(examples))
@@ -77,6 +77,7 @@ class Task:
         return self._learn(self, self.labelled(training), self.method)
 
     def scores(self, model: RelationalModel, testing: Relation) -> Scores:
+        self._class_source.refuse_shared_names(self.units)
         return model.scores_of(decisions.among(self.units, testing), self.setting, self.engine)
 
     def _drop_leaking_modes(self) -> None:
@@ -92,22 +93,24 @@ class Task:
     def _are_amounts(self, numbers: Collection[str]) -> bool:
         return stays_amounts(self.statement, self.context, self.name, numbers)
 
-    def _checked_classes(self, labelling: Labelling, regression: bool | None) -> tuple[str, ...]:
-        runner, key = self.context.runner, self.setting.key.relation
+    def _checked_classes(self, regression: bool | None) -> tuple[str, ...]:
+        """List the classes, which a regression has none of, and refuse those that cannot be learned."""
+        runner, key, class_source = self.context.runner, self.setting.key.relation, self._class_source
         counts = dict[Any, int](runner.fetch(decisions.class_counts(self.units, MAX_CLASSES + 2)))
         if unlabelled := counts.pop(None, 0):
             self.context.note(f"Left out {counted(unlabelled, 'individual')} without a class.")
         if not counts:
             raise InputError(f"No individual of {key} has a class." if unlabelled else f"{key} is empty.")
-        if regression is None and (regression := labelling.is_number and self._are_amounts(counts)):
+        if regression is None and (regression := class_source.is_number and self._are_amounts(counts)):
             self.context.note(f"{self.name} holds amounts, so this is a regression. For classes, set OUTPUT's Type.")
         if regression:
-            for unit, label in runner.fetch(decisions.no_number(self.units)):
+            if unfit := runner.fetch(decisions.no_number(self.units)):
+                ((unit, label),) = unfit
                 raise InputError(f"A regression needs numbers, but {self.name} is {label[:40]!r} for {unit}.")
             return ()
         if len(counts) > MAX_CLASSES:
             raise LimitError(f"{self.name} has over {MAX_CLASSES:,} classes. For a number, learn a REGRESSION-TREE.")
-        if len(counts) == 1 and labelling.is_truth:
+        if len(counts) == 1 and class_source.is_truth:
             side, which = ("positive", "no") if TRUTH_VALUES[0] in counts else ("negative", "every")
             raise InputError(f"There are no {side} examples: {self.name} holds for {which} individual of {key}.")
         if len(counts) == 1:

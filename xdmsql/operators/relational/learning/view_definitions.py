@@ -13,7 +13,9 @@ from xdmsql.operators.relational.column_profile import Column
 from xdmsql.schema.layout import TABLES, Attachment, Table, TabularLayout
 
 
-class Views:
+class ViewDefinitions:
+    """What the views, queries and generated columns among a statement's relations are computed from."""
+
     def __init__(self, statement: Clause, context: Context) -> None:
         classes = [clause for clause in statement.all("CLASS-PARAM") if "item" in clause.values]
         tables = _attached(statement.one("SOURCE"), context)
@@ -33,11 +35,11 @@ class Views:
         self.class_body = [atom for _, source in of_class for atom in self._read_by(source)]
 
     def body(self, relation: str) -> list[Atom]:
-        """An atom for each column that a view reads. A table has none."""
+        """Give an atom for each column that a view reads. A table has none."""
         return self._bodies.get(relation, [])
 
     def inputs(self, atoms: Iterable[Atom]) -> list[Atom]:
-        """An atom for each column from which one that these read is generated."""
+        """Give an atom for each column from which a column of these atoms is generated."""
         read = ((atom.relation, column) for atom in atoms for column, _ in atom.arguments)
         return [Atom(name, ((used, 0),)) for name, column in read for used in self.generated.get((name, column), ())]
 
@@ -46,7 +48,7 @@ class Views:
         return [Atom(table.name, ((column, 0),)) for table, column in known]
 
     def _read_by(self, source: Attachment) -> list[Atom]:
-        """A query is kept as PostgreSQL spells it out, so it names each column that it reads."""
+        """Give atoms for what an attachment reads. A query is kept as PostgreSQL spells it, naming each column."""
         atoms = [atom for name in source.relations for atom in self._read_by_view(name)]
         for table in (self._tables[name] for name in source.relations if name in self._tables):
             names = (column.name for column in table.columns)
@@ -56,7 +58,7 @@ class Views:
 
 
 def _attached(clause: Clause, context: Context) -> Sequence[tuple[Table, Attachment]]:
-    """As they were attached, though this run may read a copy. A single table goes by its item's name."""
+    """List an item's tables as attached, though this run may read a copy. A single table goes by the item's name."""
     item = context.items(clause)[0]
     tables = item.layout.tables if isinstance(item.layout, TabularLayout) else ()
     if item.layout.kind != TABLES:

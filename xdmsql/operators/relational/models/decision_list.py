@@ -37,7 +37,7 @@ class DecisionList(RelationalModel):
 
     @classmethod
     def learned(cls, task: Task, decisions: Sequence[Decision], definitions: str = "") -> "DecisionList":
-        """The last decision is the default. `definitions` are learned Datalog rules that the bodies may use."""
+        """Make the model of some decisions, the default last. Their bodies may use the Datalog `definitions`."""
         target = Target(task.name, task.classes)
         leaves = [
             (one.body, Leaf(one.prediction or target.best(tuple(one.counts)), tuple(one.counts))) for one in decisions

@@ -67,7 +67,7 @@ _VARIABLE = re.compile("\0([0-9]+)\0")  # until its clause is whole, and shows w
 def prolog_program(
     signature: Signature, target: str, decisions: Sequence[tuple[Sequence[Question], str | float]]
 ) -> str:
-    """Each decision has the questions that must all hold. The first that fits an individual decides."""
+    """Write the program. Each decision has questions that must all hold, and the first that fits decides."""
     relations, size = signature.relations, len(signature.key.columns)
     predicate = unused("predicted", relations)
     lines = [
@@ -83,7 +83,7 @@ def prolog_program(
     # Tabling ends any recursion, and gives each answer once.
     for stratum in signature.strata:
         lines += ["", *(line for name in stratum.predicates for line in _freed(name, relations))]
-        lines += [*(f":- table {_indicator(name, relations)}." for name in stratum.predicates)]
+        lines += (f":- table {_indicator(name, relations)}." for name in stratum.predicates)
         rules = sorted(stratum.rules, key=lambda rule: stratum.predicates.index(rule.predicate))
         lines += (_Clause(relations, 0).rule(rule) for rule in rules)
     clauses = [_Clause(relations, size).decision(predicate, *decision) for decision in decisions]
@@ -94,7 +94,7 @@ def prolog_program(
 
 
 def _predicate(name: str, relations: Relations) -> str:
-    """A relation such as `call` or `:-` goes by another name."""
+    """Name a relation's predicate. One such as `call` or `:-` goes by another name."""
     is_free = name[:1].isalnum() or name[:1] == "_"
     is_taken = name in _RESERVED or name.startswith("xdm_") or not is_free
     return written_symbol(unused(f"table_{name}", relations) if is_taken else name)
@@ -105,9 +105,9 @@ def _indicator(name: str, relations: Relations) -> str:
 
 
 def _freed(name: str, relations: Relations) -> list[str]:
-    """Prolog keeps the names of its standard predicates, unless it is asked for them."""
+    """Write the directive by which Prolog gives up the name of a standard predicate, if one is needed."""
     arity = len(relations[name].types)
-    return [f":- redefine_system_predicate({name}({', '.join('_' * arity)}))."] * _is_standard(name, arity)
+    return [f":- redefine_system_predicate({name}({', '.join('_' * arity)}))."] if _is_standard(name, arity) else []
 
 
 def _is_standard(name: str, arity: int) -> bool:
@@ -191,7 +191,8 @@ class _Clause:
             arguments.append(value := own[0] if own else self._new())
             after += [f"{value} \\== []"] if tests and not own else []
             after += (f"{other} = {value}" for other in own[1:])
-            after += (f"{value} \\== [], " * bool(own) + _compared(value, test, kind) for test in tests)
+            guard = f"{value} \\== [], " if own else ""
+            after += (guard + _compared(value, test, kind) for test in tests)
         # The compiler would put its own code in place of a direct call.
         opening = "call({}, " if _is_standard(atom.relation, len(arguments)) else "{}("
         return [f"{opening.format(_predicate(atom.relation, self._relations))}{', '.join(arguments)})", *after]
@@ -200,7 +201,7 @@ class _Clause:
         return domain(expression_code(expression, {v: Typed("", kind) for v, kind in self._types.items()}).type)
 
     def _expression(self, expression: Expression, before: list[str]) -> str:
-        """Adds to `before` the goals that must come first."""
+        """Write an expression, and add to `before` the goals that must come first."""
         if isinstance(expression, int | Constant):
             return expression_text(expression, self._variable)
         operands = [self._expression(operand, before) for operand in expression.operands]

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from xdmsql.compile import storing
 from xdmsql.compile.relational import background
-from xdmsql.compile.relational.learning import decisions as deciding
+from xdmsql.compile.relational.learning import decisions
 from xdmsql.compile.relational.learning.aggregates import Question, atoms_of
 from xdmsql.compile.relational.learning.public_forms import only_reads
 from xdmsql.errors import InputError, counted
@@ -17,7 +17,7 @@ from xdmsql.mining.trees.decision_tree import Leaf, Target
 from xdmsql.operators.models import Data, Model, Scores
 from xdmsql.operators.protocol import Context
 from xdmsql.operators.relational.coverage_engine import CoverageEngine
-from xdmsql.operators.relational.learning.class_sources import Labelling
+from xdmsql.operators.relational.learning.class_sources import ClassSource
 from xdmsql.operators.relational.models.prolog_program import prolog_program
 from xdmsql.operators.relational.models.signature import Signature
 from xdmsql.operators.relational.setting import Setting
@@ -32,37 +32,39 @@ class RelationalModel(Model):
 
     @abstractmethod
     def questions(self) -> Sequence[Question]:
-        """Each once."""
+        """List the different questions that the model asks of an individual."""
 
     @abstractmethod
     def rule_number(self, holds: Callable[[Question], Sql]) -> Sql: ...
 
     @abstractmethod
     def decision_list(self) -> Sequence[tuple[Sequence[Question], Leaf]]:
-        """One entry for each of the `rules`. The first whose questions all hold decides."""
+        """List the questions and the leaf of each of the `rules`. The first whose questions all hold decides."""
 
     @contextmanager
     def scores(self, data: Data, context: Context) -> Iterator[Scores]:
         setting = self._setting(data, context)
         classes = (clause for clause in data.statement.walk() if clause.name == "CLASS-PARAM" and data.labelled)
-        labelling = Labelling(setting, context, next(classes, None), None)
-        engine = setting.engine([*self.signature.wanted(self.questions(), setting), *labelling.wanted])
+        class_source = ClassSource(setting, context, next(classes, None), None)
+        engine = setting.engine([*self.signature.wanted(self.questions(), setting), *class_source.wanted])
         analyze(setting, engine, context)
-        yield self.scores_of(labelling.units(engine), setting, engine)
+        units = class_source.units(engine)
+        class_source.refuse_shared_names(units)
+        yield self.scores_of(units, setting, engine)
 
     def scores_of(self, units: Sql, setting: Setting, engine: CoverageEngine) -> Scores:
-        """For rows of `Labelling.units`."""
+        """Score some rows of `ClassSource.units`."""
         learned, key, sources = self.signature.learned, setting.key, dict(engine.sources)
         own = {name: self.signature.relations[name] for stratum in learned for name in stratum.predicates}
         relations = setting.relations | own
         setting.derive(learned, relations, sources, engine.rows)
-        decisions = deciding.decided(units, self.questions(), self._rule(), key, relations, sources)
-        return Scores(deciding.scores(decisions, self._outcomes()), deciding.unit_type(key, relations))
+        decided = decisions.decided(units, self.questions(), self._rule(), key, relations, sources)
+        return Scores(decisions.scores(decided, self._outcomes()), decisions.unit_type(key, relations))
 
     def written(self, format: str) -> str:
         if format == "prolog":
-            decisions = [(questions, leaf.prediction) for questions, leaf in self.decision_list()]
-            return prolog_program(self.signature, self.target.name, decisions)
+            predictions = [(questions, leaf.prediction) for questions, leaf in self.decision_list()]
+            return prolog_program(self.signature, self.target.name, predictions)
         if format != "sql":
             raise InputError(f"A relational model cannot be written as {format}. Choose sql, prolog or text.")
         key, relations, strata = self.signature.key, self.signature.relations, self.signature.strata
@@ -71,20 +73,20 @@ class RelationalModel(Model):
                 raise InputError(f"An Sql of the RELATION {name} is more than a name. Name a table or a column there.")
         sources = background.public_sources(strata, relations)
         names = [key.relation, *(atom.relation for atom in atoms_of(self.questions()))]
-        people = deciding.public_people(key, relations, sources)
-        decided = deciding.decided(people, self.questions(), self._rule(), key, relations, sources)
+        people = decisions.public_people(key, relations, sources)
+        decided = decisions.decided(people, self.questions(), self._rule(), key, relations, sources)
         definitions = background.public_definitions(strata, names, relations, sources)
-        return str(deciding.standalone(definitions, decided, key, self._outcomes(), classes=bool(self.classes)))
+        return str(decisions.standalone(definitions, decided, key, self._outcomes(), classes=bool(self.classes)))
 
     def _rule(self) -> Sql:
         numbers = {question: number for number, question in enumerate(self.questions())}
-        return self.rule_number(lambda question: deciding.is_passed(numbers[question]))
+        return self.rule_number(lambda question: decisions.is_passed(numbers[question]))
 
     def _outcomes(self) -> Sql:
         return outcome_columns(self.target, [leaf for _, leaf in self.decision_list()], Sql("rule"))
 
     def _own_key(self, statement: Clause) -> Clause:
-        """A model without a derivation is given some unit, which stands for its key unless it says more."""
+        """Make the model's own KEY. One without a derivation is given some unit, which must say no more than that."""
         for unit in (clause for clause in statement.children if clause.name.endswith("-UNIT")):
             path = unit["select"].tree
             if "id" in unit.values or not isinstance(path, Path) or (path.steps[-1:] and path.steps[-1].predicates):
@@ -92,7 +94,7 @@ class RelationalModel(Model):
         return Clause("KEY", {"relation": self.signature.key.relation}, (), statement.place)
 
     def _setting(self, data: Data, context: Context) -> Setting:
-        """Only a class that is read may need more than the model has itself."""
+        """Read the data with the model's background, or the statement's if a class is read, which may need more."""
         signature, statement = self.signature, data.statement
         key = statement.find("KEY") or self._own_key(statement)
         columns = [column for column in signature.key.columns if column != EXAMPLE]
@@ -115,6 +117,6 @@ class RelationalModel(Model):
 
 
 def analyze(setting: Setting, engine: CoverageEngine, context: Context) -> None:
-    """Plain joins need statistics to be planned well."""
+    """Gather the statistics of the work tables, which plain joins need to be planned well."""
     tables = (source.table for name, source in engine.sources.items() if name in setting.stored)
     context.runner.fetch(storing.analyze(Relation(", ".join(tables))))

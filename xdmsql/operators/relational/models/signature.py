@@ -15,10 +15,10 @@ from xdmsql.language.prolog import COMPOUND, SYMBOL, Program, Term
 from xdmsql.language.statement import XmlElement, elements_in, tag_of
 from xdmsql.mining.trees.tree_xml import required
 from xdmsql.operators.relational.setting import Setting
-from xdmsql.operators.relational.wording.atomset_text import Wording
 from xdmsql.operators.relational.wording.clause_text import question_text, rule_text
 from xdmsql.operators.relational.wording.english import compared
 from xdmsql.operators.relational.wording.nouns import spaced
+from xdmsql.operators.relational.wording.readings import Wording
 from xdmsql.operators.relational.wording.tuple_english import named_reading, needs_names
 from xdmsql.schema.layout import EXAMPLE, NUMBER_TYPES, ForeignKey
 from xdmsql.schema.stand_ins import restorable, restored
@@ -27,7 +27,7 @@ from xdmsql.steps import Sql, identifier, verbatim
 
 class Signature:
     def __init__(self, stored: Iterable[RelationSchema], key: Key, background: str, definitions: str) -> None:
-        """`definitions` are learned rules. Their predicates hide any stored relation of the same name."""
+        """Read the rules. The predicates of the learned `definitions` hide any stored relation of the same name."""
         self.background, self.definitions = background, definitions
         self.relations = {one.name: replace(one, ignored=set(), full=set(one.primary_key)) for one in stored}
         self.stored = list(self.relations)
@@ -40,7 +40,7 @@ class Signature:
 
     @classmethod
     def of(cls, setting: Setting, questions: Iterable[Question], definitions: str = "") -> "Signature":
-        """With only what the questions need."""
+        """Take from a setting only the relations and rules that the questions need."""
         clauses = list(Program(definitions).clauses())
         names = {setting.key.relation, *(atom.relation for atom in atoms_of(questions))}
         names |= {name for clause in clauses for name in _names_in(clause.body)}
@@ -55,7 +55,7 @@ class Signature:
         return cls(stored, setting.key, "\n".join(rules), definitions)
 
     def wanted(self, questions: Iterable[Question], setting: Setting) -> list[tuple[str, list[str]]]:
-        """What must be read from a setting, which is checked to have it."""
+        """List the relations and columns that must be read from a setting, and check that it has them."""
         own = {name for stratum in self.learned for name in stratum.predicates}
         atoms = [*atoms_of(questions), *(a for s in self.learned for rule in s.rules for a in atoms_in(rule.body))]
         wanted = [(atom.relation, list(dict(atom.arguments))) for atom in atoms if atom.relation not in own]
@@ -82,7 +82,7 @@ class Signature:
         return self._aggregate(question, True) if isinstance(question, Aggregate) else self.wording.reading(question)
 
     def denial(self, question: Question) -> str:
-        """It also holds where a value is missing, so "not at least" never becomes "below"."""
+        """Say that a question fails. It also does where a value is missing, so "not at least" never becomes "below"."""
         if isinstance(question, Aggregate):
             return self._aggregate(question, False)
         if needs_names(question, self.key):
@@ -105,10 +105,11 @@ class Signature:
         name = column if column.startswith(relation) else f"{relation} {column}".strip()
         measure = f"{question.function} of {spaced(name)}"
         is_plain = len(question.literals) == 1 and not is_named and not any(self._tested(question.literals))
-        return f"{subject} whose {compared(measure, question.test, holds=holds)}" + f" (over {rows})" * (not is_plain)
+        text = f"{subject} whose {compared(measure, question.test, holds=holds)}"
+        return text if is_plain else f"{text} (over {rows})"
 
     def subject(self, question: Question) -> str:
-        """The column or relation that a question is about in the end."""
+        """Name the column or relation that a question is about in the end."""
         atoms = list(atoms_of([question]))
         if isinstance(question, Aggregate) and question.variable is not None:
             return next(f"{a.relation}.{c}" for a in atoms for c, term in a.arguments if term == question.variable)
@@ -117,7 +118,7 @@ class Signature:
         return next(iter(self._tested(atoms[-1:])[::-1]), atoms[-1].relation if atoms else self.key.relation)
 
     def _is_many(self, atom: Atom, atoms: Sequence[Atom]) -> bool:
-        """Whether the atoms before it leave more than one of its rows."""
+        """Tell whether the atoms before an atom leave more than one of its rows."""
         known = {*range(len(self.key.columns)), *(t for a in atoms[: atoms.index(atom)] for _, t in a.arguments)}
         given = {column for column, term in atom.arguments if isinstance(term, int) and term in known}
         return not given >= set(self.relations[atom.relation].primary_key or [""])
@@ -194,7 +195,9 @@ def _relation(element: XmlElement) -> RelationSchema:
         pairs = [required(column, "Name", "References") for column in _children(link, "COLUMN")]
         own = tuple(column_named(pair["Name"], relation) for pair in pairs)
         targets = tuple(pair.get("References", pair["Name"]) for pair in pairs)
-        relation.foreign_keys += (ForeignKey(own, required(link, "Relation")["Relation"], targets),) * bool(own)
+        foreign = ForeignKey(own, required(link, "Relation")["Relation"], targets)
+        if own:
+            relation.foreign_keys += (foreign,)
     return relation
 
 

@@ -1,4 +1,4 @@
-"""The bodies that a search may go on to."""
+"""The refinement operator of the rule learners: the bodies that a search may go on to."""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
@@ -17,10 +17,10 @@ from xdmsql.compile.relational.atomsets import (
     substituted,
 )
 from xdmsql.operators.relational.bias.modes import Mode, Types
-from xdmsql.operators.relational.learning.mode_routes import Routes
+from xdmsql.operators.relational.learning.mode_routes import ModeRoutes
 from xdmsql.operators.relational.logic.refinement import Bias
 from xdmsql.operators.relational.logic.subsumption import canonical, folds_into, unchanged
-from xdmsql.operators.relational.rule_learning.bottom_clause import Bottom
+from xdmsql.operators.relational.rule_learning.bottom_clause import BottomClause
 from xdmsql.operators.relational.rule_learning.training_examples import Body
 from xdmsql.schema.layout import EXAMPLE
 
@@ -37,21 +37,21 @@ def negated(body: Body, atom: Atom, wider: Types) -> Body:
 
 
 @dataclass(frozen=True)
-class Space:
+class BodySpace:
     bias: Bias
     kinds: Mapping[str, str]  # of object, by type
     learned: Collection[str] = ()  # the predicates that the theory so far defines
     negation: bool = False
-    bottom: Bottom | None = None  # that all bodies must subsume
+    bottom: BottomClause | None = None  # that all bodies must subsume
 
     @property
     def top(self) -> Body:
         return Body((), dict(enumerate(self.bias.key_types)))
 
     def steps(self, body: Body, newest: Collection[int] = ()) -> Iterator[tuple[Mode, dict[str, int]]]:
-        """A clause gets at most one learned atom, so that its recursion is linear.
+        """List the modes and variables for one more atom. A clause gets at most one learned atom, for linear recursion.
 
-        With `newest`, only the steps that use some of those variables, and beside them only the key.
+        With `newest`, a step must use some of those variables, and beside them only the key.
         """
         atoms = atoms_of(body.literals)
         has_recursion = self.is_recursive(body)
@@ -86,13 +86,15 @@ class Space:
     def has_many_paths(self) -> bool:
         """Whether the modes lead along a tree of joins to more relations than backing up could try."""
         modes = self.bias.modes
-        return len({mode.relation for mode in modes}) > _FEW_RELATIONS and Routes(modes, self.bias.key_types).is_tree
+        return (
+            len({mode.relation for mode in modes}) > _FEW_RELATIONS and ModeRoutes(modes, self.bias.key_types).is_tree
+        )
 
     def is_recursive(self, body: Body) -> bool:
         return bool(self.learned) and any(atom.relation in self.learned for atom in atoms_of(body.literals))
 
     def children(self, body: Body, newest: Collection[int] = (), path: frozenset[str] = frozenset()) -> Iterator[Body]:
-        """With one more condition: a literal, and the joins that lead to it, since a join alone seldom gains.
+        """List the bodies with one more condition: a literal and the joins to it, since a join alone seldom gains.
 
         A second join follows the first only on the way to kinds of object that the path has not met. What follows a
         join may lead back to the individual, but not to other objects of the body.
@@ -115,12 +117,12 @@ class Space:
                     yield from self.children(longer, new, path | used)
 
     def plainness(self, body: Body) -> tuple[int, bool, int]:
-        """Of equally good bodies, the better is shorter, recursive, or has fewer thresholds, which fit by chance."""
+        """Rank equally good bodies: the better is shorter, recursive, or has fewer thresholds, which fit by chance."""
         tests = (term for atom in atoms_in(body.literals) for _, term in atom.arguments if isinstance(term, Test))
         return -len(body.literals), self.is_recursive(body), -sum(test.operator != "=" for test in tests)
 
     def is_new(self, body: Body, seen: set[Any]) -> bool:
-        """Whether `seen` lacks it, but for names and order. It is added."""
+        """Add a body to `seen`, and tell whether that lacked it, but for names and order."""
         size = len(seen)
         seen.add(canonical(tuple(map(_as_atom, body.literals)), self.bias.key_size))
         return len(seen) > size

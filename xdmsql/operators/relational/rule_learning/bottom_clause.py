@@ -23,8 +23,8 @@ Match = Mapping[int, str]
 _Form = tuple[str, tuple[str, ...], tuple[str, ...]]  # a relation, the columns used, and those with variables
 
 
-class Bottom:
-    """It is kept as ground facts. A body subsumes it where the body's variables can be matched to their values."""
+class BottomClause:
+    """A bottom clause, as ground facts. A body subsumes it where its variables can be matched to their values."""
 
     def __init__(self, training: Training, bias: Bias, seed: Seed, depth: int, recall: int) -> None:
         self._training = training
@@ -72,15 +72,14 @@ class Bottom:
             with suppress(InputError):  # such as NaN, for which no constant can be written
                 pairs = zip(mode.columns, texts, strict=True)
                 fact = {c: text if c in mode.variables else typed_value(text, types[c], c) for c, text in pairs}
-                self._facts[mode.relation, mode.columns, tuple(c for c in mode.columns if c in mode.variables)][
-                    tuple(texts)
-                ] = fact
+                form = mode.relation, mode.columns, tuple(c for c in mode.columns if c in mode.variables)
+                self._facts[form][tuple(texts)] = fact
                 for column, (_, kind) in mode.variables.items():
                     found[kind] |= {fact[column]} - known[kind]
         return found
 
     def choices(self, body: Pattern, mode: Mode, linking: Mapping[str, int]) -> list[dict[str, Test]]:
-        """The constants with which the body and one more atom still subsume the bottom clause."""
+        """List the constants with which the body and one more atom still subsume the bottom clause."""
         if body is not self._body:  # its refinements are asked for one after another
             parts = independent_parts(body, self._individual)
             self._body, self._parts = body, [(part, bound_variables(part) - self._individual.keys()) for part in parts]
@@ -130,7 +129,7 @@ def _passes(value: Any, test: Test) -> bool:
 
 
 def _tests(mode: Mode, column: str, value: Any) -> list[Test]:
-    """A threshold that the mode leaves open is the example's own value."""
+    """List a mode's tests that a value passes. A threshold that the mode leaves open is the value itself."""
     operator = mode.operators[column]
     if column in mode.given or operator in ("=", "<>"):
         return [test for test in mode.tests[column] if _passes(value, test)]

@@ -40,15 +40,12 @@ def tuned(clause: Scored, concept: Concept, search: Search, quality: Callable[[S
 def _with_best_threshold(
     clause: Scored, at: int, column: str, concept: Concept, search: Search, quality: Callable[[Scored], Any]
 ) -> Scored:
-    """Each round looks between the neighbours of the last one's best value."""
+    """Tune one threshold, in rounds that each look between the neighbours of the last one's best value."""
     training, (literals, types) = search.training, clause.body
     literal = literals[at]
     atom: Any = literal.literals[0] if isinstance(literal, Negation) else literal
-    operator, value, kind = (
-        dict(atom.arguments)[column].operator,
-        max(types) + 1,
-        training.engine.relations[atom.relation].types[column],
-    )
+    operator, value = dict(atom.arguments)[column].operator, max(types) + 1
+    kind = training.engine.relations[atom.relation].types[column]
 
     def changed(*terms: int | Test) -> Atom:
         pairs = ((c, new) for c, term in atom.arguments for new in (terms if c == column else [term]))
@@ -83,7 +80,7 @@ def _with_best_threshold(
 
 
 def simplified(clause: Scored, concept: Concept, search: Search) -> Scored:
-    """Without each literal that keeps out no negative."""
+    """Drop each literal that keeps out no negative."""
     while shorter := list(_shorter(clause.body, search.space.bias.key_size)):
         fitting = (one for one in search.training.score(shorter, concept) if one.negatives <= clause.negatives)
         if not (best := search.best(fitting, lambda one: one.positives)):
@@ -93,7 +90,7 @@ def simplified(clause: Scored, concept: Concept, search: Search) -> Scored:
 
 
 def without_needless_negation(clause: Scored, concept: Concept, search: Search) -> Scored:
-    """A negated test of one row reads better as the opposite test, which differs only where the value is missing."""
+    """Turn each negated test of one row into the opposite test, unless a missing value makes them differ."""
     literals, types = clause.body
     for at, literal in enumerate(literals):
         for atom in atoms_in([literal]) if isinstance(literal, Negation) else ():
@@ -106,12 +103,12 @@ def without_needless_negation(clause: Scored, concept: Concept, search: Search) 
                 )
                 own = clause.body.literals
                 (other,) = search.training.score([Body((*own[:at], turned, *own[at + 1 :]), types)], concept)
-                clause = other if other[1:3] == clause[1:3] else clause
+                clause = other if (other.positives, other.negatives) == (clause.positives, clause.negatives) else clause
     return clause
 
 
 def _shorter(body: Body, key_size: int) -> Iterator[Body]:
-    """The rest must still hang together, and give a value to each variable that it gave one before."""
+    """Drop each literal in turn, where the rest hangs together and still gives its variables values."""
     given = bound_variables(body.literals) - set(range(key_size))
     for at in reversed(range(len(body.literals))):
         rest: Atomset = body.literals[:at] + body.literals[at + 1 :]

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from xdmsql.operators.relational.rule_learning.body_space import Space
-from xdmsql.operators.relational.rule_learning.bottom_clause import Bottom
+from xdmsql.operators.relational.rule_learning.body_space import BodySpace
+from xdmsql.operators.relational.rule_learning.bottom_clause import BottomClause
 from xdmsql.operators.relational.rule_learning.clause_simplification import simplified, tuned, without_needless_negation
 from xdmsql.operators.relational.rule_learning.strategy import Search, Strategy
 from xdmsql.operators.relational.rule_learning.theory import Theory
@@ -11,12 +11,12 @@ from xdmsql.operators.relational.rule_learning.training_examples import Concept,
 
 
 def cover(training: Training, concepts: Sequence[Concept], strategy: Strategy, theory: Theory) -> tuple[int, int]:
-    """Fills the theory. Gives the number of searches, and of those that the limit of nodes cut short."""
+    """Fill the theory, and give the number of searches, and of those that the limit of nodes cut short."""
     searches = cut_short = 0
-    bottoms: dict[Seed, Bottom] = {}
+    bottoms: dict[Seed, BottomClause] = {}
     while waiting := [c for c in concepts if c.uncovered.size >= c.min_cover and c.failures < strategy.patience]:
         bias = theory.bias
-        space = Space(bias, training.kinds(bias.modes), theory.predicates, strategy.negation)
+        space = BodySpace(bias, training.kinds(bias.modes), theory.predicates, strategy.negation)
         search = Search(training, space, strategy.nodes, {} if theory.predicates else bottoms)
         searched, clause = strategy.find(search, waiting)
         searches, cut_short = searches + 1, cut_short + (search.nodes < 0)

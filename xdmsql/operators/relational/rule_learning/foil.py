@@ -94,7 +94,7 @@ class Foil(Strategy):
         return best and _State(best.body, state.bits + 1 + math.log2(len(found)), state.chosen + 1)
 
     def _following(self, search: Search, state: _State, ranked: Sequence[_Candidate], most: float) -> list[_State]:
-        """The next state, and then others to back up to."""
+        """Choose the next state, and then others to back up to."""
         best = ranked[0].gain if ranked else 0
         determinate = [one for one in ranked if one.is_determinate]
         if best < _NEAR_THE_MOST * most and determinate and state.weak < _WEAK_LITERALS:
@@ -112,7 +112,7 @@ class Foil(Strategy):
         return [*states[:1], *others, *states[1:]] if states else others
 
     def _candidates(self, search: Search, concept: Concept, body: Body) -> tuple[list[_Candidate], float]:
-        """Each next literal, from one statement, and the most that one could gain."""
+        """Count each possible next literal, and give them with the most that one could gain."""
         training, space, atoms = search.training, search.space, atoms_of(body.literals)
         steps = [(mode, linking) for mode, linking in space.steps(body) if mode.choices]
         families = [Family(Atom(m.relation, tuple(linking.items())), m.choices) for m, linking in steps]
@@ -167,7 +167,7 @@ def _inequalities(body: Body) -> Iterator[Operation]:
 
 
 def _with_all(body: Body, determinate: Sequence[_Candidate], search: Search) -> Body:
-    """Each literal gets new variables of its own. Half of the room that is left stays free for tests."""
+    """Add determinate literals, each with new variables of its own. Half of the room left stays free for tests."""
     literals, types = list(body.literals), dict(body.types)
     for one in determinate[: max(1, (search.space.bias.max_literals - len(literals)) // 2)]:
         numbers = {old: len(types) + at for at, old in enumerate(one.body.types.keys() - body.types.keys())}
@@ -177,7 +177,7 @@ def _with_all(body: Body, determinate: Sequence[_Candidate], search: Search) -> 
 
 
 def _bits_to_list(clause: Scored, concept: Concept) -> float:
-    """To say which of the examples the covered positives are."""
+    """Count the bits that it takes to say which of the examples the covered positives are."""
     total, covered = concept.uncovered.size + concept.negatives.size, clause.positives
     choices = math.lgamma(total + 1) - math.lgamma(covered + 1) - math.lgamma(total - covered + 1)
     return math.log2(total) + choices / math.log(2)

@@ -47,7 +47,7 @@ class Icl(Strategy):
         return m_estimate(clause, concept)
 
     def is_significant(self, clause: Scored, concept: Concept, search: Search) -> bool:
-        """The likelihood ratio statistic, against chi-squared with one degree of freedom.
+        """Test the likelihood ratio statistic against chi-squared with one degree of freedom.
 
         The best of many bodies passes a single test by chance, so the level is for all that the search has counted
         (Sidak). Few examples could never reach that level, so there it is enough to tell much about each.

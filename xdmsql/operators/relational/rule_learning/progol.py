@@ -7,7 +7,7 @@ from heapq import heappop, heappush
 from itertools import count
 from typing import Any, ClassVar
 
-from xdmsql.operators.relational.rule_learning.body_space import Space
+from xdmsql.operators.relational.rule_learning.body_space import BodySpace
 from xdmsql.operators.relational.rule_learning.strategy import Search, Strategy
 from xdmsql.operators.relational.rule_learning.training_examples import Concept, Scored
 
@@ -24,12 +24,12 @@ class Progol(Strategy):
 
     def find(self, search: Search, concepts: Sequence[Concept]) -> tuple[Sequence[Concept], Scored | None]:
         concept = concepts[0]
-        for seed in search.training.seeds(concept, 1):
-            concept.seed = seed.individual
-            return [concept], self._best_above(search.below(seed, self.depth, self.recall), search, concept)
-        return [concept], None
+        if not (seeds := search.training.seeds(concept, 1)):
+            return [concept], None
+        concept.seed = seeds[0].individual
+        return [concept], self._best_above(search.below(seeds[0], self.depth, self.recall), search, concept)
 
-    def _best_above(self, space: Space, search: Search, concept: Concept) -> Scored | None:
+    def _best_above(self, space: BodySpace, search: Search, concept: Concept) -> Scored | None:
         compression = partial(self.quality, concept=concept)
         best: Scored | None = None
         waiting: list[tuple[int, int, Scored]] = []
@@ -46,7 +46,8 @@ class Progol(Strategy):
                 *_, one = heappop(waiting)
                 # A refinement has one more literal, and at best loses all the negatives and no positive.
                 is_hopeful = compression(one) + one.negatives - 1 > (compression(best) if best else 0)
-                batch += [one] if is_hopeful and space.is_new(one.body, seen) else []
+                if is_hopeful and space.is_new(one.body, seen):
+                    batch.append(one)
         return best
 
     def quality(self, clause: Scored, concept: Concept) -> int:

@@ -11,6 +11,7 @@ from xdmsql.compile.relational.background import Rule, strata_for
 from xdmsql.compile.relational.relations import merged_rows
 from xdmsql.errors import InputError, counted, did_you_mean, listed
 from xdmsql.language.statement import Clause
+from xdmsql.operators.protocol import Context
 from xdmsql.operators.relational.bias.key_bias import MAX_LITERALS
 from xdmsql.operators.relational.bias.modes import with_constants
 from xdmsql.operators.relational.learning.candidate_modes import candidate_modes
@@ -41,6 +42,7 @@ _FEW_FOR_ATRE = 50  # since a recursion may start from a single example
 
 
 def learn_rules(task: Task, examples: Relation, method: Clause) -> DecisionList:
+    """Learn a decision list with the strategy that METHOD names."""
     setting, context, strategy = task.setting, task.context, _strategy(task, method)
     is_cnf = method.get("form") == "CNF"
     training = Training(context.runner, task.engine, examples, len(task.classes), partial(_as_counted, setting))
@@ -64,6 +66,18 @@ def learn_rules(task: Task, examples: Relation, method: Clause) -> DecisionList:
         concepts += (_concept(training, label, method, complement=False) for label in spare)
         more, more_cut_short = cover(training, concepts, strategy, theory)
         searches, cut_short = searches + more, cut_short + more_cut_short
+    _note_limits(context, training, strategy, theory, searches, cut_short)
+    rules = [(concept.label, training.as_counted(body)) for concept in concepts for body in theory.bodies(concept)]
+    if is_cnf:
+        rules = [(c.label, _none_of([body for own, body in rules if own == c.label], task)) for c in concepts]
+    decisions = _decisions(task, training, [rule for rule in rules if rule[1]], labels)
+    definitions = (rule_text(_example_first(rule, task), task.engine.relations) for rule in theory.definitions)
+    return DecisionList.learned(task, decisions, "\n".join(definitions))
+
+
+def _note_limits(
+    context: Context, training: Training, strategy: Strategy, theory: Theory, searches: int, cut_short: int
+) -> None:
     if cut_short:
         context.note(
             f"Warning: the search for a clause reached its limit of {counted(strategy.nodes, 'node')} in {cut_short} "
@@ -83,12 +97,6 @@ def learn_rules(task: Task, examples: Relation, method: Clause) -> DecisionList:
         context.note(
             "Warning: no clause is good enough, so the model has only its default. Lower --accuracy or --min-cover."
         )
-    rules = [(concept.label, training.as_counted(body)) for concept in concepts for body in theory.bodies(concept)]
-    if is_cnf:
-        rules = [(c.label, _none_of([body for own, body in rules if own == c.label], task)) for c in concepts]
-    decisions = _decisions(task, training, [rule for rule in rules if rule[1]], labels)
-    definitions = (rule_text(_example_first(rule, task), task.engine.relations) for rule in theory.definitions)
-    return DecisionList.learned(task, decisions, "\n".join(definitions))
 
 
 def _strategy(task: Task, method: Clause) -> Strategy:
@@ -102,7 +110,7 @@ def _strategy(task: Task, method: Clause) -> Strategy:
 
 
 def _as_counted(setting: Setting, body: Atomset) -> Atomset:
-    """Object identity goes by the setting's types, which do not know the learned predicates."""
+    """Add what object identity asks for. It goes by the setting's types, which lack the learned predicates."""
     if not setting.identity:
         return body
     known = tuple(one for one in body if not isinstance(one, Atom) or one.relation in setting.relations)
@@ -119,14 +127,14 @@ def _may_recurse(task: Task, method: Clause) -> bool:
 
 
 def _background_class(task: Task) -> str | None:
-    """The class of those of which nothing is known, if there is one."""
+    """Give the class of the individuals of which nothing is known, if there is one."""
     clause = task.statement.one("CLASS-PARAM")
     given: str | None = clause.get("otherwise")
     return TRUTH_VALUES[0] if task.classes == TRUTH_VALUES and "predicate" in clause.values else given
 
 
 def _labels(task: Task, training: Training, method: Clause) -> tuple[list[int], list[int]]:
-    """The classes that get clauses, the rarest first, and any that the default may serve."""
+    """List the classes that get clauses, the rarest first, and any that the default may serve."""
     if (positive := method.get("positive")) is not None:
         exact = [label for label in task.classes if label == positive.strip()]
         alike = exact or [label for label in task.classes if label.casefold() == positive.strip().casefold()]
@@ -145,7 +153,7 @@ def _labels(task: Task, training: Training, method: Clause) -> tuple[list[int], 
 
 
 def _concept(training: Training, label: int, method: Clause, *, complement: bool) -> Concept:
-    """A class in CNF is learned as the ways of not belonging to it."""
+    """Make the concept of a class. In CNF, a class is learned as the ways of not belonging to it."""
     own, others = training.classes[label], training.united([one for one in training.classes if one.number != label])
     positives, negatives = (others, own) if complement else (own, others)
     least = 1 if positives.size < (_FEW_FOR_ATRE if method["Name"] == "ATRE" else _FEW_POSITIVES) else 2
@@ -155,7 +163,7 @@ def _concept(training: Training, label: int, method: Clause, *, complement: bool
 
 
 def _predicates(task: Task, labels: Sequence[int]) -> Mapping[int, str]:
-    """A learned predicate takes the name of its target, unless something else still needs that."""
+    """Name each learned predicate after its target, unless something else still needs that name."""
     setting = task.setting
     needed = {name for stratum in strata_for(setting.strata, [setting.key.relation]) for name in stratum.needs}
     hidden = task.barred.relations - needed - {setting.key.relation}
@@ -170,6 +178,7 @@ def _predicates(task: Task, labels: Sequence[int]) -> Mapping[int, str]:
 
 
 def _none_of(bodies: Sequence[Atomset], task: Task) -> Atomset:
+    """Negate each body, with variables of its own."""
     key_size = len(task.setting.key.columns)
     numbers: dict[tuple[int, int], int] = {}
     negations = []
@@ -185,7 +194,7 @@ def _none_of(bodies: Sequence[Atomset], task: Task) -> Atomset:
 def _decisions(
     task: Task, training: Training, rules: Sequence[tuple[int, Atomset]], labels: Sequence[int]
 ) -> list[Decision]:
-    """Where rules of several classes hold, the most accurate decides."""
+    """Order the rules so that the most accurate decides between classes, and add the default."""
     if len(labels) > 1:
         counts = training.count([body for _, body in rules], training.classes)
         laplace = {rule: (own[rule[0]] + 1) / (sum(own) + len(own)) for rule, own in zip(rules, counts, strict=True)}
@@ -199,7 +208,7 @@ def _decisions(
 
 
 def _example_first(rule: Rule, task: Task) -> Rule:
-    """In a background rule, the variable of a Prolog example is the first."""
+    """Renumber a rule as a background rule, in which the variable of a Prolog example is the first."""
     at = task.setting.example_at
     swap = {0: at, at: 0}
     head = tuple(swap.get(variable, variable) for variable in range(len(rule.head)))

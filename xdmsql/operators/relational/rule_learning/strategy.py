@@ -8,8 +8,8 @@ from fractions import Fraction
 from itertools import islice
 from typing import Any, ClassVar
 
-from xdmsql.operators.relational.rule_learning.body_space import Space
-from xdmsql.operators.relational.rule_learning.bottom_clause import Bottom
+from xdmsql.operators.relational.rule_learning.body_space import BodySpace
+from xdmsql.operators.relational.rule_learning.bottom_clause import BottomClause
 from xdmsql.operators.relational.rule_learning.training_examples import Concept, Scored, Seed, Training
 
 _BOTTOMS_KEPT = 32
@@ -19,8 +19,8 @@ _FIRST_CONDITIONS = 100_000
 class Search:
     """The search for one clause, with its allowance of nodes."""
 
-    def __init__(self, training: Training, space: Space, nodes: int, bottoms: dict[Seed, Bottom]) -> None:
-        """`bottoms` are those of earlier searches in the same space."""
+    def __init__(self, training: Training, space: BodySpace, nodes: int, bottoms: dict[Seed, BottomClause]) -> None:
+        """Start a search. `bottoms` keeps the bottom clauses of earlier searches in the same space."""
         self._bottoms = bottoms
         self.training = training
         self.space = space
@@ -29,16 +29,16 @@ class Search:
     def start(self, concept: Concept) -> Scored:
         return Scored(self.space.top, concept.uncovered.size, concept.negatives.size)
 
-    def below(self, seed: Seed, depth: int, recall: int) -> Space:
-        """The bodies that subsume a seed's bottom clause."""
-        bottom = self._bottoms.pop(seed, None) or Bottom(self.training, self.space.bias, seed, depth, recall)
+    def below(self, seed: Seed, depth: int, recall: int) -> BodySpace:
+        """Narrow the space to the bodies that subsume a seed's bottom clause."""
+        bottom = self._bottoms.pop(seed, None) or BottomClause(self.training, self.space.bias, seed, depth, recall)
         self._bottoms[seed] = bottom
         if len(self._bottoms) > _BOTTOMS_KEPT:
             del self._bottoms[next(iter(self._bottoms))]
         return replace(self.space, bottom=bottom)
 
-    def refine(self, parents: Sequence[tuple[Space, Scored]], concept: Concept) -> list[tuple[Space, Scored]]:
-        """All children in one batch. A step that excludes no negative must bring a variable, and the next must pay."""
+    def refine(self, parents: Sequence[tuple[BodySpace, Scored]], concept: Concept) -> list[tuple[BodySpace, Scored]]:
+        """Count all children at once. A step that excludes no negative must bring a variable, and the next must pay."""
         found = ((space, parent, child) for space, parent in parents for child in space.children(parent.body))
         # Every first condition is counted, so that none loses by its place among the modes.
         most = self.nodes if any(parent.body.literals for _, parent in parents) else max(self.nodes, _FIRST_CONDITIONS)
@@ -60,9 +60,9 @@ class Search:
         return lambda one: (quality(one), self.space.plainness(one.body))
 
     def beam(
-        self, found: Iterable[tuple[Space, Scored]], quality: Callable[[Scored], Any], width: int, seen: set[Any]
-    ) -> list[tuple[Space, Scored]]:
-        """The best that are not in `seen`."""
+        self, found: Iterable[tuple[BodySpace, Scored]], quality: Callable[[Scored], Any], width: int, seen: set[Any]
+    ) -> list[tuple[BodySpace, Scored]]:
+        """Pick the best bodies that are not in `seen`."""
         rank = self.ranking(quality)
         ranked = sorted(found, key=lambda pair: rank(pair[1]), reverse=True)
         return list(islice((pair for pair in ranked if self.space.is_new(pair[1].body, seen)), width))
@@ -70,7 +70,7 @@ class Search:
 
 @dataclass(frozen=True, kw_only=True)
 class Strategy(ABC):
-    """Its fields are the settings of the method."""
+    """A way to find one clause. Its fields are the settings of the method, with their defaults."""
 
     accuracy: Fraction = Fraction(4, 5)
     nodes: int = 20_000
@@ -80,11 +80,11 @@ class Strategy(ABC):
 
     @abstractmethod
     def find(self, search: Search, concepts: Sequence[Concept]) -> tuple[Sequence[Concept], Scored | None]:
-        """The best clause with its concept, or else None with the concepts for which none was found."""
+        """Give the best clause with its concept, or else None with the concepts for which none was found."""
 
     @abstractmethod
     def quality(self, clause: Scored, concept: Concept) -> Any:
-        """What thresholds are tuned for."""
+        """Rate a clause. Its thresholds are tuned for this."""
 
     def accepts(self, clause: Scored, concept: Concept) -> bool:
         covered = clause.positives + clause.negatives
@@ -92,16 +92,16 @@ class Strategy(ABC):
         return bool(clause.body.literals) and clause.positives >= concept.min_cover and is_accurate
 
     def is_significant(self, clause: Scored, concept: Concept, search: Search) -> bool:
-        """Whether it is more than the search would have found by chance, for a strategy that tests this."""
+        """Tell whether a clause is better than the search would find by chance, if the strategy tests this."""
         return True
 
 
 def information(positives: int, negatives: int) -> float:
-    """The bits that it takes to say that a covered example is positive."""
+    """Count the bits that it takes to say that a covered example is positive."""
     return -math.log2(positives / (positives + negatives))
 
 
 def m_estimate(clause: Scored, concept: Concept, m: int = 2) -> float:
-    """The accuracy, drawn toward the share of positives."""
+    """Estimate a clause's accuracy, drawn toward the share of positives."""
     prior = concept.uncovered.size / (concept.uncovered.size + concept.negatives.size)
     return (clause.positives + m * prior) / (clause.positives + clause.negatives + m)

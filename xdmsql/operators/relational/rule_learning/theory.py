@@ -23,7 +23,7 @@ from xdmsql.steps import Relation
 
 class Theory:
     def __init__(self, training: Training, bias: Bias, names: Mapping[int, str], most_facts: int | None) -> None:
-        """`names` has each concept's predicate. Without `most_facts` there is no recursion."""
+        """Start without clauses. `names` has each concept's predicate. Without `most_facts` there is no recursion."""
         self.rules: list[Rule] = []
         self._training = training
         self._bias = bias
@@ -37,7 +37,7 @@ class Theory:
 
     @property
     def predicates(self) -> list[str]:
-        """Those that a new clause may use."""
+        """The learned predicates that a new clause may use."""
         defined = {rule.predicate for rule in self.rules} if self._most_facts else ()
         return [name for name in self._names.values() if name in defined]
 
@@ -55,7 +55,7 @@ class Theory:
         return [rule.body for rule in self.rules if rule.predicate == self._names[concept.label]]
 
     def add(self, concept: Concept, body: Atomset, concepts: Sequence[Concept]) -> None:
-        """If the clause makes others cover more negatives, those are first set apart as a layer of their own."""
+        """Add a clause. If it makes the others cover more negatives, those are set apart as a layer of their own."""
         before, head = self.rules, tuple(range(len(self._columns)))
         new = Rule(self._names[concept.label], head, body, None)
         self.rules = [*before, new]
@@ -86,7 +86,7 @@ class Theory:
             self._derive()
 
     def _left(self, concepts: Sequence[Concept], *, positive: bool) -> list[int]:
-        """How many positives or negatives of each concept are not covered."""
+        """Count the positives or negatives of each concept that are not covered."""
         sets = (concept.positives if positive else concept.negatives for concept in concepts)
         return [self._training.united([one], self.bodies(c)).size for one, c in zip(sets, concepts, strict=True)]
 
@@ -118,7 +118,7 @@ class Theory:
         return Atom(predicate, tuple((column, at) for at, column in enumerate(self._columns)))
 
     def _argument_types(self) -> list[tuple[str, ...]]:
-        """The types of the variables that a learned predicate can be about. A bias from keys has one for each path."""
+        """List the types that the arguments of a learned predicate can have. A bias from keys has one a path."""
         relations, modes = self._training.engine.relations, self._bias.modes
         given = [
             (kind, root_column(relations, mode.relation, column))
@@ -155,7 +155,7 @@ def _renamed(rule: Rule, names: Mapping[str, str]) -> Rule:
 
 
 def _is_grounded(rules: Sequence[Rule], predicates: set[str]) -> bool:
-    """Whether each rule's use of the predicates leads back to rules that use none."""
+    """Tell whether each rule's use of the predicates leads back to rules that use none."""
     waiting, open_ = list(rules), set(predicates)
     while ready := [rule for rule in waiting if open_.isdisjoint(atom.relation for atom in atoms_in(rule.body))]:
         open_ -= {rule.predicate for rule in ready}

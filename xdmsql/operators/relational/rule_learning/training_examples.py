@@ -60,7 +60,7 @@ class Training:
         classes: int,
         as_counted: Callable[[Atomset], Atomset],
     ) -> None:
-        """`examples` has `individual` and `class`, a number. `as_counted` adds what object identity asks for."""
+        """Make a set of each `class`, a number, of the `examples`. `as_counted` adds what object identity asks for."""
         self.runner = runner
         self.engine = engine
         self.as_counted = as_counted
@@ -76,7 +76,7 @@ class Training:
         return Bindings(self.engine.key, self.engine.relations, self.engine.sources)
 
     def kinds(self, modes: Sequence[Mode]) -> dict[str, str]:
-        """The table of each type's objects, or the type itself. A bias from keys has a type for each path to one."""
+        """Map each type to the table of its objects, or else to itself. A bias from keys has a type for each path."""
         relations, kinds = self.engine.relations, dict[str, str]()
         for mode in modes:
             for column, (_, kind) in mode.variables.items():
@@ -85,19 +85,19 @@ class Training:
         return kinds
 
     def united(self, sets: Sequence[ExampleSet], without: Sequence[Atomset] = ()) -> ExampleSet:
-        """The members of the sets that none of the bodies covers."""
+        """Make the set of those members of some sets that none of the bodies covers."""
         number = next(self._numbers)
         covered = self.engine.bitmaps(list(map(self.as_counted, without))) if without else None
         step = example_sets.new_set(self._sets, number, [one.number for one in sets], covered)
         return ExampleSet(number, self.runner.fetch(step)[0][0])
 
     def count(self, bodies: Sequence[Atomset], sets: Sequence[ExampleSet]) -> list[tuple[int, ...]]:
-        """For each body, the members of each set that it covers."""
+        """Count, for each body, the members of each set that it covers."""
         outputs = example_sets.counts_in(self._sets, [one.number for one in sets])
         return self.engine.measure(list(map(self.as_counted, bodies)), outputs)
 
     def count_in_turn(self, bodies: Sequence[Atomset]) -> list[tuple[int, ...]]:
-        """For each body, the examples of each class that it is the first to cover."""
+        """Count, for each body, the examples of each class that it is the first to cover."""
         return self.engine.measure(bodies, example_sets.counts_in_turn(self._sets, range(len(self.classes))))
 
     def score(self, bodies: Sequence[Body], concept: Concept) -> list[Scored]:
@@ -105,7 +105,7 @@ class Training:
         return [Scored(body, found[0], found[1]) for body, found in zip(bodies, counts, strict=True)]
 
     def seeds(self, concept: Concept, most: int) -> list[Seed]:
-        """The first positives that are neither covered nor tried."""
+        """Fetch the first positives that are neither covered nor tried."""
         people, key_size = self.engine.people, len(self.engine.key.columns)
         step = example_sets.first_members(
             self._sets, concept.uncovered.number, concept.tried_up_to, most, people, key_size
@@ -113,7 +113,7 @@ class Training:
         return [Seed(individual, tuple(key)) for individual, *key in self.runner.fetch(step)]
 
     def examples(self, concept: Concept) -> Sql:
-        """The uncovered positives and the negatives, for `bindings`."""
+        """Write the query for the uncovered positives and the negatives, as `bindings` takes them."""
         return example_sets.examples_in(
             self._sets, concept.uncovered.number, concept.negatives.number, self.engine.people
         )

@@ -1,4 +1,4 @@
-"""From a level's histogram to the tests that a first-order tree chooses among."""
+"""The tests that a first-order tree chooses among, with their statistics, from the histogram of one level."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -33,6 +33,8 @@ Offer = tuple[Prospect, int, int]  # with a measure's position, and a side
 
 @dataclass(eq=False)
 class Split:
+    """A test at a node, as the place in a probe's readings at which it parts the individuals."""
+
     prospect: Prospect
     option: Option
     series: int
@@ -49,7 +51,10 @@ def candidates(
     target: Target,
     settings: Settings,
 ) -> Candidates[Split]:
-    """Each node has a rising number, and its offers, the preferred first."""
+    """List the tests that are worth making at the nodes of a level.
+
+    The nodes have rising `numbers` in the histogram, and each has its `offers`, the preferred first.
+    """
     keys, cells = histogram
     node, series, code = np.searchsorted(numbers, keys[:, 0]), keys[:, 1], keys[:, 2]
     position, probe = code // POSITION_CODE, series // PROBE_SERIES
@@ -94,7 +99,7 @@ def candidates(
 
 
 def _are_worthy(target: Target, statistics: Floats, nodes: Integers, yes: Floats, costs: Floats) -> Any:
-    """A test must gain more bits than it costs, and more than the best of so many would by chance.
+    """Tell which tests gain more bits than they cost, and more than the best of so many would by chance.
 
     Joins offer so many tests that one always fits the noise, which pruning afterwards takes for a finding.
     """
@@ -119,7 +124,7 @@ def threshold(low: float, high: float, kind: str, origin: Decimal = Decimal(0)) 
 
 
 def _round_between(low: float, high: float, kind: str) -> Any:
-    """A round constant of that type near the middle, which is above `low` and at most `high`."""
+    """Find a round constant of a type near the middle of two values: above `low`, and at most `high`."""
     is_moment = domain(kind) == MOMENT
     if is_moment:
         low, high = (min(max(value, _YEARS_1_TO_9999[0]), _YEARS_1_TO_9999[1]) for value in (low, high))

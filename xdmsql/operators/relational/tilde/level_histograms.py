@@ -14,7 +14,7 @@ class Histogram(NamedTuple):
     statistics: Floats
 
     def of_nodes(self, renumbered: Mapping[int, int], sign: int = 1) -> "Histogram":
-        """Some nodes' cells, under other numbers."""
+        """Keep the cells of some nodes, under new numbers."""
         kept, old = np.isin(self.keys[:, 0], list(renumbered)), sorted(renumbered)
         keys = self.keys[kept]
         keys[:, 0] = np.array([renumbered[node] for node in old], np.int64)[np.searchsorted(old, keys[:, 0])]
@@ -22,7 +22,7 @@ class Histogram(NamedTuple):
 
 
 def from_rows(rows: Sequence[Sequence[float]], classes: int) -> Histogram:
-    """Those of `levels.histogram`. A cell may repeat."""
+    """Make a histogram of the rows of `tree_levels.histogram`. A cell may repeat."""
     table = np.array(rows, np.float64).reshape(-1, 5 if classes else 6)
     keys = table[:, :3].astype(np.int64)
     if not classes:
@@ -33,7 +33,7 @@ def from_rows(rows: Sequence[Sequence[float]], classes: int) -> Histogram:
 
 
 def summed(histograms: Sequence[Histogram], classes: int) -> Histogram:
-    """Each cell that has individuals, once and in order."""
+    """Add histograms up, to each cell that has individuals, once and in order."""
     keys, statistics = map(np.concatenate, zip(*histograms, strict=True))
     if not len(keys):
         return Histogram(keys, statistics)
@@ -45,5 +45,5 @@ def summed(histograms: Sequence[Histogram], classes: int) -> Histogram:
 
 
 def starts_of(*columns: Integers) -> Integers:
-    """Where any of the columns changes."""
+    """Find the places at which any of the columns changes."""
     return np.unique(np.concatenate([run_starts(column) for column in columns]))

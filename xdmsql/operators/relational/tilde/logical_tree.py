@@ -53,14 +53,14 @@ class LogicalTree(TreeModel[Question], RelationalModel):
         return self.leaf_number(holds)
 
     def decision_list(self) -> list[tuple[list[Question], Leaf]]:
-        """A failed test needs no mention, since whoever passes it is taken by an earlier leaf."""
+        """List the leaves with their passed tests. Whoever passes a failed test is taken by an earlier leaf."""
         return [
             ([test for test, holds in self._without_implied(path) if holds and test], leaf)
             for path, leaf in self.tree.leaves()
         ]
 
     def _without_implied(self, path: Path[Question]) -> Path[Question]:
-        """Without the passed tests that a later passed test repeats."""
+        """Drop from a path the passed tests that a later passed test repeats."""
         key = unchanged((), len(self.signature.key.columns))
 
         def implies(specific: Question, general: Question) -> bool:

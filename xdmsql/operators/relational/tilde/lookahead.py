@@ -21,7 +21,7 @@ _MEASURES_A_PROBE = 40
 
 
 class Move(NamedTuple):
-    """A mode. One threshold may be left for the data at each node to choose."""
+    """A mode as a tree uses it: one threshold may be left for the data at each node to choose."""
 
     mode: Mode  # without that column, and with all its constants
     declared: Mode
@@ -31,7 +31,7 @@ class Move(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """Passed tests that share variables, and share only the key with any others."""
+    """A part of a node's query: passed tests that share variables, and share only the key with any others."""
 
     atoms: Pattern
     types: Mapping[int, str]  # of its own variables
@@ -39,7 +39,7 @@ class Part:
 
 
 class Option(NamedTuple):
-    """A test, but for its constants and threshold."""
+    """A chain of atoms that becomes a test once its constants and threshold are chosen."""
 
     moves: tuple[Move, ...]
     atoms: Pattern
@@ -49,7 +49,7 @@ class Option(NamedTuple):
 
 @dataclass(eq=False)
 class Prospect:
-    """A probe, and the tests that it counts."""
+    """A probe, with the tests that its readings count."""
 
     probe: Probe
     parts: tuple[Part, ...]  # those whose variables it uses
@@ -63,6 +63,8 @@ class Prospect:
 
 @dataclass
 class Lookahead:
+    """The refinement operator of a first-order tree."""
+
     moves: Sequence[Move]
     relations: Relations
     key: Key
@@ -74,7 +76,7 @@ class Lookahead:
     is_cut_short: bool = False
 
     def prospects(self, parts: Sequence[Part]) -> list[Prospect]:
-        """Without parts, those of the root. Otherwise those that use the last part."""
+        """Gather into probes the tests that use the last of the parts, or without parts those of the root."""
         found: dict[object, list[Prospect]] = {}
         for number, chain in enumerate(self._chains(parts)):
             if number == MAX_CHAINS:
@@ -97,12 +99,12 @@ class Lookahead:
         return [one for one in prospects if one.probe.combinations <= PROBE_SERIES]
 
     def allows(self, option: Option, parts: Sequence[Part]) -> bool:
-        """Whether no mode is then used more often than it may be."""
+        """Tell whether an option, beside the parts, uses no mode more often than it may."""
         modes = [move.declared for moves in (option.moves, *(part.moves for part in parts)) for move in moves]
         return all(not mode.most_uses or sum(other is mode for other in modes) <= mode.most_uses for mode in modes)
 
     def _chains(self, parts: Sequence[Part]) -> Iterator[Option]:
-        """The shortest first. Each atom after the first uses a variable that the chain has brought in."""
+        """List the chains, the shortest first. Each atom after the first uses a variable that the chain brought in."""
         known = dict(enumerate(self.key_types)) | {v: kind for part in parts for v, kind in part.types.items()}
         waiting = deque([Option((), (), {})])
         while waiting:
@@ -119,10 +121,11 @@ class Lookahead:
                     longer = Option((*chain.moves, move), (*chain.atoms, atom), {**chain.types, **new})
                     if self._fits(longer, parts):
                         yield longer
-                        waiting += [longer] * self._may_go_on(longer, new)
+                        if self._may_go_on(longer, new):
+                            waiting.append(longer)
 
     def _latest(self, chain: Option) -> set[int]:
-        """The variables that the next atom must use one of."""
+        """Give the variables of which the next atom must use one."""
         earlier = {v for atom in chain.atoms[:-1] for v in variables(atom)}
         return set(chain.types) if self.depth is not None else chain.types.keys() - earlier
 
@@ -145,7 +148,7 @@ class Lookahead:
         return bool(new) and not last.mode.operators and earlier.isdisjoint(new.values())
 
     def _always_holds(self, move: Move, atoms: Pattern, parts: Sequence[Part]) -> bool:
-        """Whether the last atom is only a step along foreign keys, from a row that is known or referred to."""
+        """Tell whether the last atom is only a step along foreign keys, from a row that is known or referred to."""
         known, last = [self.key.atom, *(atom for part in parts for atom in part.atoms), *atoms[:-1]], atoms[-1]
         relation, seen = self.relations[last.relation], {variable for atom in known for variable in variables(atom)}
         row = {(column, term) for column, term in last.arguments if term in seen}
@@ -164,6 +167,7 @@ class Lookahead:
         return has_no_repeats and is_one_row and (is_known or is_referred_to)
 
     def _offer(self, prospect: Prospect, chain: Option) -> None:
+        """Add to a probe the measures that a chain's test and its aggregates need."""
         move, atom = chain.moves[-1], chain.atoms[-1]
         is_single = not prospect.parts and self._is_determinate(chain.atoms)
         has_key = {v for one in chain.atoms for v in variables(one)} >= set(range(len(self.key.columns)))
@@ -185,7 +189,7 @@ class Lookahead:
                     prospect.offer(measure, side, aggregate)
 
     def _is_determinate(self, atoms: Pattern) -> bool:
-        """Whether primary keys leave each individual at most one answer."""
+        """Tell whether primary keys leave each individual at most one answer."""
         known = set(range(len(self.key.columns)))
         for atom in atoms:
             given = {column for column, term in atom.arguments if term in known}

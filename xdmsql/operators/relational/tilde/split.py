@@ -1,4 +1,7 @@
-"""The splitter of first-order trees. A level takes a few statements, however many nodes and tests it has."""
+"""TILDE's split: the tests at each node of a level are counted, and the individuals follow the chosen ones down.
+
+A level takes a few statements, however many nodes and tests it has.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -32,7 +35,10 @@ class _Node:
 
 
 class LogicalSplitter:
-    """A probe is read once, at the node whose test makes it possible, and serves all the nodes below."""
+    """Offers the tree grower the first-order tests of each level.
+
+    A probe is read once, at the node whose test makes it possible, and serves all the nodes below.
+    """
 
     def __init__(
         self, prober: Prober, lookahead: Lookahead, members: Relation, target: Target, settings: Settings
@@ -87,7 +93,7 @@ class LogicalSplitter:
                 child.statistics = tuple(extremes[self._nodes[child].number][2:])
 
     def _settle(self, split: Split, node: _Node, gap: tuple[float, float]) -> Part | None:
-        """Write the split's question. Gives the part that later tests can build on, if there is one."""
+        """Write the split's question, and give the part that later tests can build on, if there is one."""
         relations, option, parts = self._engine.relations, split.option, split.prospect.parts
         measure = split.prospect.probe.measures[split.code // POSITION_CODE]
         first = max([len(self._key) - 1, *(variable for part in node.parts for variable in part.types)]) + 1
@@ -99,7 +105,7 @@ class LogicalSplitter:
 
         def with_terms(*last: tuple[str, int | Test]) -> Pattern:
             atoms = list(bare := tuple(dict.fromkeys(option.atoms)))
-            for atom, terms in (*more, *[(measure.atom or atoms[-1], last)]):
+            for atom, terms in (*more, (measure.atom or atoms[-1], last)):
                 at = bare.index(atom)
                 atoms[at] = Atom(atom.relation, (*atoms[at].arguments, *terms))
             own = (substituted(atom, renumbered) for atom in atoms)
@@ -117,10 +123,11 @@ class LogicalSplitter:
             test = Test(operator, threshold(*gap, "numeric" if is_exact else kind, measure.origin))
             split.question = Aggregate(measure.function, subject, literals, test)
             return None
-        bound = (
-            [] if split.side == PRESENCE else [(measure.column, Test(operator, threshold(*gap, kind, measure.origin)))]
-        )
-        split.question = atoms = with_terms(*bound)
+        if split.side == PRESENCE:
+            atoms = with_terms()
+        else:
+            atoms = with_terms((measure.column, Test(operator, threshold(*gap, kind, measure.origin))))
+        split.question = atoms
         types = {v: kind for part in parts for v, kind in part.types.items()}
         types |= {renumbered(variable): kind for variable, kind in option.types.items()}
         return Part(atoms, types, (*(move for part in parts for move in part.moves), *option.moves))
@@ -139,7 +146,7 @@ class LogicalSplitter:
             node.is_probed = True
 
     def _offers(self, node: _Node) -> list[Offer]:
-        """Of equally good tests, one that leaves variables to build on wins, and then the shortest."""
+        """Rank the tests of a node for ties: one that leaves variables to build on wins, and then the shortest."""
         offers = [
             ((option.is_aggregate, len(option.moves), side), (prospect, position, side))
             for prospect in node.prospects
@@ -149,7 +156,10 @@ class LogicalSplitter:
         return [offer for _, offer in sorted(offers, key=lambda pair: pair[0])]
 
     def _count(self, level: Sequence[Bud[Split]], old: list[Readings], new: list[Readings], fresh: list[int]) -> None:
-        """In the old tables only the smaller of two siblings is counted. The larger has the rest of their parent."""
+        """Make the level's histogram.
+
+        In the old tables only the smaller of two siblings is counted. The larger has the rest of their parent.
+        """
         classes, numbers = len(self._target.classes), [self._nodes[bud].number for bud in level]
         recounted, from_parent, from_sibling = [], {}, {}
         for parent in dict.fromkeys(bud.parent for bud in level if bud.parent):
@@ -177,7 +187,7 @@ class LogicalSplitter:
 
 
 def _dealt(tables: Sequence[Readings], shares: int) -> list[list[Readings]]:
-    """In shares of about equal work, so that the connections finish together."""
+    """Deal tables into shares of about equal work, so that the connections finish together."""
     hands: list[list[Readings]] = [[] for _ in range(min(shares, len(tables)))]
     for one in sorted(tables, key=lambda one: -one.cells):
         min(hands, key=lambda hand: (sum(held.cells for held in hand), len(hand))).append(one)

@@ -1,11 +1,14 @@
-"""TILDE: first-order classification and regression trees."""
+"""TILDE (Blockeel and De Raedt): top-down induction of first-order classification and regression trees.
+
+`lookahead` lists the tests of a node, `probe_passes` reads their data, `candidate_tests` turns that into statistics
+for the shared tree grower, and `split` drives these for each level.
+"""
 
 from xdmsql.compile.relational.learning.aggregates import Question
 from xdmsql.errors import InputError
 from xdmsql.language.statement import Clause
 from xdmsql.mining.trees.decision_tree import Fork, Leaf, Tree
 from xdmsql.mining.trees.grower import grow
-from xdmsql.mining.trees.tree_settings import Settings
 from xdmsql.operators.relational.learning.candidate_modes import (
     at_root,
     candidate_modes,
@@ -15,24 +18,25 @@ from xdmsql.operators.relational.learning.candidate_modes import (
 )
 from xdmsql.operators.relational.learning.task import Task
 from xdmsql.operators.relational.models.signature import Signature
+from xdmsql.operators.relational.options import MineRelationalTree
 from xdmsql.operators.relational.tilde.logical_tree import LogicalTree
 from xdmsql.operators.relational.tilde.lookahead import MAX_CHAINS, Lookahead
 from xdmsql.operators.relational.tilde.probe_passes import Prober
 from xdmsql.operators.relational.tilde.split import LogicalSplitter
+from xdmsql.operators.tree_growth import growth_settings
 from xdmsql.steps import Relation
-
-DEFAULTS = Settings(criterion="GAIN-RATIO", max_depth=20, min_leaf=2)
 
 
 def learn_tree(task: Task, examples: Relation, method: Clause) -> LogicalTree:
-    setting, context, runner = task.setting, task.context, task.context.runner
+    """Grow and prune a first-order tree on the examples."""
+    setting, context = task.setting, task.context
     if setting.identity or "max-conditions" in setting.bias.values:
         raise InputError(
             "TILDE takes no identity and no max-conditions. Use max-literals or max-depth.", setting.bias.place
         )
-    settings = DEFAULTS.given(method, regression=not task.classes)
+    settings = growth_settings(method, MineRelationalTree, regression=not task.classes)
     settings.check_classes(task.classes)
-    aggregates = method.get("aggregates") != "NO"
+    aggregates = method.get("aggregates", "YES" if MineRelationalTree.aggregates else "NO") == "YES"
     moves = moves_of(candidate_modes(task, examples, aggregates=aggregates), task)
     lookahead = Lookahead(
         moves,
@@ -47,7 +51,7 @@ def learn_tree(task: Task, examples: Relation, method: Clause) -> LogicalTree:
     if not lookahead.prospects(()) and not any(mode.most_constants for mode in setting.modes):
         raise task.no_test
     target, statistics = target_of(task, examples)
-    prober = Prober(runner, task.engine)
+    prober = Prober(context.runner, task.engine)
     (members,) = prober.run_all([at_root(task, examples, target)])
     splitter = LogicalSplitter(prober, lookahead, members, settings.weighing(target, statistics), settings)
     grown = grow(target, statistics, splitter, settings)
@@ -63,6 +67,6 @@ def learn_tree(task: Task, examples: Relation, method: Clause) -> LogicalTree:
         )
     prober.note_left_out(context)
     if isinstance(tree.root, Leaf):
-        remedy = " To let it use what was barred, pass --allow." * bool(str(task.barred))
+        remedy = " To let it use what was barred, pass --allow." if str(task.barred) else ""
         context.note(f"Warning: no test tells more than chance would, so the tree is one leaf.{remedy}")
     return LogicalTree(Signature.of(setting, tree.tests()), tree)

@@ -57,8 +57,8 @@ def rule_text(rule: Rule, relations: Relations) -> str:
         return EXAMPLE if in_examples and not variable else plain_name(variable)
 
     arguments = ", ".join(expression_text(one, name) for one in (rule.head[:-1] if in_examples else rule.head))
-    body = _goals(rule.body, relations, name)
-    return f"{written_symbol(rule.predicate)}({arguments}){' :- ' * bool(body)}{body}."
+    head, body = f"{written_symbol(rule.predicate)}({arguments})", _goals(rule.body, relations, name)
+    return f"{head} :- {body}." if body else f"{head}."
 
 
 def _goals(literals: Sequence[Literal], relations: Relations, name: Names) -> str:

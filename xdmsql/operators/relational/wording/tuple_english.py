@@ -14,7 +14,10 @@ _UNNAMED = re.compile(r"arg\d+")
 
 
 def needs_names(literals: Sequence[Literal], key: Key) -> bool:
-    """Whether the individual is a tuple, an atom links by unnamed columns, or a negation is about a row at hand."""
+    """Tell whether a reading needs named variables.
+
+    It does if the individual is a tuple, an atom links by unnamed columns, or a negation is about a row at hand.
+    """
     at_hand = {key.relation, *(literal.relation for literal in literals if isinstance(literal, Atom))}
     if any(atom.relation in at_hand for one in literals if isinstance(one, Negation) for atom in atoms_in([one])):
         return True
@@ -26,7 +29,7 @@ def needs_names(literals: Sequence[Literal], key: Key) -> bool:
 
 
 def named_reading(literals: Sequence[Literal], key: Key, relations: Relations, name: Callable[[int], str]) -> str:
-    """Such as: A1 and A2 where parent holds for A1 and B, and ancestor holds for B and A2."""
+    """Word a body as in "A1 and A2 where parent holds for A1 and B, and ancestor holds for B and A2"."""
 
     def conjunction(parts: Sequence[Literal]) -> str:
         return ", and ".join(map(sentence, merged_rows(parts, relations)))
