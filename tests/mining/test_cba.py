@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from xdmsql.compile.classification.cba import first_rules
+from xdmsql.compile.subtrees.label_sets import first_rules
 from xdmsql.errors import LimitError
 from xdmsql.mining.cba import Settings, learn_cba
 from xdmsql.steps import Step, array, sql

@@ -12,7 +12,7 @@ SHORT_WORD, SHORT_WORD_LENGTH = r"^[A-Za-z0-9]*(?:\.[0-9]*)?$", 14
 
 
 def private_texts(texts: Sql, fields: Sequence[str]) -> Step:
-    """Find the private pieces of `Trees.texts`, whose `field` is a place in `fields` from 1, or else 0.
+    """Find the private pieces of `TreeQueries.all_texts`, whose `field` is a place in `fields` from 1, or else 0.
 
     Where only its e-mail addresses make a piece private, `rest` is the text around them.
     """
@@ -45,6 +45,7 @@ def private_texts(texts: Sql, fields: Sequence[str]) -> Step:
 
 
 def private_counts(private: Relation) -> Step:
+    """Count the private pieces of each field."""
     return Step("private_counts", "SELECT field, count(*) FROM {private} piece GROUP BY 1 ORDER BY 1", private=private)
 
 

@@ -7,8 +7,10 @@ from sklearn.metrics import adjusted_rand_score
 
 import xdmsql
 from tests.operators.clustering import naive
-from xdmsql.operators.clustering import clusters, fitting, methods, overlap_search, structures
-from xdmsql.operators.clustering.grammar import METHODS
+from xdmsql.operators.clustering import clustering_methods, overlap_search
+from xdmsql.operators.clustering.options import MineClusters
+
+METHODS = [name for name in MineClusters.declared["method"].type.choices if name != "AUTO"]
 
 KINDS = {"book": "title author year isbn", "film": "title director cast length", "song": "name band album track"}
 
@@ -168,8 +170,7 @@ def test_two_connections_draw_the_same_sample_and_find_the_same_paths(db, monkey
         return [found.rows(table=table) for table in (None, "paths", "exemplars")], [s.name for s in found.steps]
 
     expected, _ = tables()
-    for module in (clusters, fitting, structures):
-        monkeypatch.setattr(module, "WORTH_SPLITTING", 0)
+    monkeypatch.setattr("xdmsql.postgres.runner.SPLIT_WORK", 0)
     found, steps = tables()
     assert all(found) and found == expected
     assert [steps.count(name) for name in ("feature_sizes", "masses", "trait_counts")] == [2, 2, 2]
@@ -285,7 +286,7 @@ def test_a_wrong_call_says_why(db, arguments, message):
 
 
 def test_quadratic_jobs_are_refused_with_what_scales(db, load, monkeypatch):
-    monkeypatch.setattr(methods, "MAX_MATRIX", 10)
+    monkeypatch.setattr(clustering_methods, "MAX_MATRIX", 10)
     with pytest.raises(xdmsql.LimitError, match="AUTO or K-MEANS"):
         db.mine_clusters("media", method="complete-link")
     with pytest.raises(xdmsql.LimitError, match=r"990 pairs.*--nearest"):

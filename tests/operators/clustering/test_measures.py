@@ -10,11 +10,11 @@ from lxml import etree
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from tests.operators.clustering import naive
-from xdmsql.compile.clustering import probes
+from xdmsql.compile.clustering import inverted_index
 from xdmsql.operators.clustering import overlap_search, tree_edit_distance
-from xdmsql.operators.clustering.comparing import comparer
-from xdmsql.operators.clustering.measure import Measure, Profile
-from xdmsql.operators.subtrees.patterns import Patterns
+from xdmsql.operators.clustering.measure_comparers import comparer
+from xdmsql.operators.clustering.similarity_measure import Measure, Profile
+from xdmsql.operators.subtrees.subtree_patterns import Patterns
 from xdmsql.readers import xml_nodes
 
 pytestmark = pytest.mark.sql_heavy
@@ -207,8 +207,9 @@ def test_poor_guesses_narrow_sketches_and_scans_lose_no_pair(load, mined, monkey
         assert values(mined(item, nearest=2, force=True, **arguments)) == nearest
         assert values(mined(item, threshold=least, force=True, **arguments)) == above
 
-    check(_GUESS_MATCHES=-7, _SPARE_CANDIDATES=0, _SKETCH_BITS=(8, 8), _SKETCH_WEIGHTS=2, _WORTH_SPLITTING=0)
-    monkeypatch.setattr(probes, "_SCAN_COST", 0.1)
+    monkeypatch.setattr("xdmsql.postgres.runner.SPLIT_WORK", 0)
+    check(_GUESS_MATCHES=-7, _SPARE_CANDIDATES=0, _SKETCH_BITS=(8, 8), _SKETCH_WEIGHTS=2)
+    monkeypatch.setattr(inverted_index, "_SCAN_COST", 0.1)
     check(_GUESS_MATCHES=10, _SKETCH_BITS=(500, 500), _MOST_BITS=0)
     near_and_above = {pair: value for pair, value in nearest.items() if value >= least}
     assert values(mined(item, nearest=2, threshold=least, **arguments)) == near_and_above

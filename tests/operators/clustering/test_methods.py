@@ -4,7 +4,7 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import pdist, squareform
 from sklearn import metrics
 
-from xdmsql.operators.clustering import describing, hierarchies, prototypes
+from xdmsql.operators.clustering import agglomerative, cluster_scores, divisive, pam
 from xdmsql.operators.clustering.points import Points, silhouettes
 
 
@@ -24,12 +24,12 @@ def expanded(points):
 def test_linking_weighted_points_equals_scipy_on_all_the_units(points, link):
     units, distances = expanded(points)
     tree = linkage(squareform(distances), link)
-    found = getattr(hierarchies, f"{link}_link")(points, 4)
+    found = getattr(agglomerative, f"{link}_link")(points, 4)
     assert [merge.height for merge in found.hierarchy.merges] == pytest.approx(tree[tree[:, 2] > 0, 2])
     assert metrics.adjusted_rand_score(found.labels[units], fcluster(tree, 4, "maxclust")) == 1
 
 
-@pytest.mark.parametrize("method", [hierarchies.average_link, hierarchies.divisive])
+@pytest.mark.parametrize("method", [agglomerative.average_link, divisive.divisive])
 def test_the_chosen_cut_has_the_highest_merit(points, method):
     found = method(points)
     assert points.merit(found.labels) == max(points.merit(found.hierarchy.cut(k)) for k in range(2, 26))
@@ -37,7 +37,7 @@ def test_the_chosen_cut_has_the_highest_merit(points, method):
 
 def test_silhouettes_of_weighted_points_equal_scikit_learns(points):
     units, distances = expanded(points)
-    labels = hierarchies.average_link(points, 9).labels
+    labels = agglomerative.average_link(points, 9).labels
     expected = metrics.silhouette_samples(distances, labels[units], metric="precomputed")
     assert silhouettes(labels, *points.sums(labels))[units] == pytest.approx(expected)
 
@@ -48,7 +48,7 @@ def test_the_units_that_a_drawn_point_stands_for_are_not_its_copies(points):
 
 
 def test_no_swap_improves_the_medoids(points):
-    labels = prototypes.k_medoids(points, 3).labels
+    labels = pam.k_medoids(points, 3).labels
     sums = points.sums(labels)[0]
     medoids = [np.flatnonzero(labels == c)[sums[labels == c, c].argmin()] for c in range(3)]
 
@@ -62,7 +62,7 @@ def test_no_swap_improves_the_medoids(points):
 def test_divisive_splits_the_textbook_example():
     """The five objects of Kaufman and Rousseeuw's chapter on DIANA."""
     distances = squareform([2, 6, 10, 9, 5, 9, 8, 4, 5, 3]) / 10
-    found = hierarchies.divisive(Points(distances, np.ones(5), list), 5).hierarchy
+    found = divisive.divisive(Points(distances, np.ones(5), list), 5).hierarchy
     assert [merge.height for merge in found.merges] == [0.2, 0.3, 0.5, 1]
     assert metrics.adjusted_rand_score(found.cut(3), [0, 0, 1, 2, 2]) == 1
 
@@ -76,7 +76,7 @@ def test_scores_from_counts_equal_scikit_learns():
     clusters, classes = np.random.default_rng(0).integers(0, 3, (2, 60))
     classes[:30] = clusters[:30]
     table = metrics.cluster.contingency_matrix(clusters, classes)
-    found = describing.scores([(a, b, int(n), 0, 0, 0) for (a, b), n in np.ndenumerate(table) if n])
+    found = cluster_scores.scores([(a, b, int(n), 0, 0, 0) for (a, b), n in np.ndenumerate(table) if n])
     assert found["ari"] == pytest.approx(metrics.adjusted_rand_score(classes, clusters))
     assert found["nmi"] == pytest.approx(metrics.normalized_mutual_info_score(classes, clusters))
     assert found["purity"] == pytest.approx(table.max(axis=1).sum() / 60)

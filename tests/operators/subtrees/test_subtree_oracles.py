@@ -27,8 +27,9 @@ def load(module_db, tmp_path_factory):
 def plan(request, monkeypatch):
     """The other is split, looks each tree up, and joins upwards wherever it can."""
     if request.param == "other":
-        for name, value in {"_WORTH_SPLITTING": 0, "_WORTH_ONE_PASS": 2, "_UPWARD_COST": 0}.items():
-            monkeypatch.setattr(f"xdmsql.operators.subtrees.lists.{name}", value)
+        monkeypatch.setattr("xdmsql.postgres.runner.SPLIT_WORK", 0)
+        for name, value in {"_NODES_FOR_WORKERS": 0, "_WORTH_ONE_PASS": 2, "_UPWARD_COST": 0}.items():
+            monkeypatch.setattr(f"xdmsql.operators.subtrees.scope_list_tables.{name}", value)
 
 
 @pytest.mark.parametrize("induced", [False, True])

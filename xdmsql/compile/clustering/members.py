@@ -1,6 +1,6 @@
 """From the clusters of points to the tables of a clustering."""
 
-from xdmsql.compile.clustering.features import PROFILE
+from xdmsql.compile.clustering.unit_profiles import PROFILE, WORK_A_TREE
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, in_shard, sql
 
 # `clusters` starts with the point's own. Only exemplars have a `weight`, and only representatives a `fence`.
@@ -41,13 +41,14 @@ def members(placed: Relation) -> Step:
 
 
 def trait_counts(placed: Relation, holders: Relation, having: Sql) -> Step:
-    """How many units of each cluster have each trait. Each shard gives a part of the sum.
+    """Count the units of each cluster that have each trait. Each shard gives a part of the sum.
 
     `holders` has the `members` of each `key`, and `having` its each `trait`.
     """
-    return Step(
-        "trait_counts",
-        """
+    return (
+        Step(
+            "trait_counts",
+            """
         SELECT cluster, trait, sum(units) AS units
         FROM (SELECT key, cluster, count(*)::integer AS units
               FROM (SELECT key, unnest(members) AS id FROM {holders} holder WHERE SHARD) holder
@@ -55,14 +56,17 @@ def trait_counts(placed: Relation, holders: Relation, having: Sql) -> Step:
         JOIN (SELECT * FROM ({having}) trait WHERE SHARD) trait USING (key)
         GROUP BY cluster, trait
         """.replace("SHARD", in_shard("key")),
-        placed=placed,
-        holders=holders,
-        having=having,
-    ).with_settings(**HASH_JOINS)
+            placed=placed,
+            holders=holders,
+            having=having,
+        )
+        .with_settings(**HASH_JOINS)
+        .with_work(holders.rows * WORK_A_TREE)
+    )
 
 
 def distinguishing(placed: Relation, counts: Relation, names: Sql | None) -> Step:
-    """The traits whose share within a cluster most exceeds that among the other units, by their `names` if given.
+    """List the traits whose share in a cluster most exceeds that among the other units, by `names` if given.
 
     That query may read the `trait` of those that are in question from `best`.
     """
@@ -115,7 +119,7 @@ def summary(placed: Relation, paths: Relation) -> Step:
 
 
 def tallies(placed: Relation) -> Step:
-    """By cluster and class: the units, the outliers, and the count and sum of the silhouettes."""
+    """Count, by cluster and class, the units, the outliers and the silhouettes, and sum the silhouettes."""
     return Step(
         "tallies",
         """

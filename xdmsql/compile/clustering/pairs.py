@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from xdmsql.compile.clustering.overlaps import DECIMALS
-from xdmsql.compile.clustering.rows import shown
+from xdmsql.compile.clustering.feature_overlaps import DECIMALS
+from xdmsql.compile.clustering.row_profiles import shown
 from xdmsql.compile.units.typed_parameters import Parameter
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, joined, sql, union_all
 
@@ -12,7 +12,7 @@ _DISTANCE = sql("round(distance * {unit}) / {unit}", unit=10**DECIMALS)
 
 
 def with_own(found: Relation, points: Relation) -> Sql:
-    """A query for the pairs, and for each point with itself."""
+    """Make a query for the pairs, and for each point of several units with itself."""
     others = sql("SELECT a, b, similarity, distance FROM {pairs} pair", pairs=found)
     own = "SELECT point AS a, point AS b, 1::float8 AS similarity, 0::float8 AS distance FROM {points} p WHERE size > 1"
     return union_all([sql(own, points=points), others])
@@ -59,7 +59,7 @@ def each_pair(pairs: Sql, owners: Relation) -> Step:
 
 
 def neighbours(pairs: Sql, owners: Relation, count: int) -> Step:
-    """The units of a point share one list, which is one longer than wanted since a unit may find itself in it."""
+    """List each unit's nearest. A point's units share one list, which is one longer since a unit may be in it."""
     return Step(
         "similarities",
         """
@@ -85,7 +85,7 @@ def named_id(units: Relation, unit: object) -> Sql:
 
 
 def compared_features(profiles: Relation, a: Sql, b: Sql, *, as_counts: bool) -> Step:
-    """Two units' features and words side by side, with their weights, or their labels with their counts."""
+    """Set two units' features and words side by side with their weights, or their labels with their counts."""
     return Step(
         "reasons",
         """

@@ -5,13 +5,13 @@ A term's weight in a tree is (1 + ln tf) times its idf, which is ln(1 + trees / 
 
 from collections.abc import Sequence
 
-from xdmsql.compile.subtrees.voting import each_class
+from xdmsql.compile.subtrees.tree_decisions import each_class
 from xdmsql.compile.units.words import word_counts
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, joined
 
 
 def term_counts(markup: Sql, labels: Relation, content: Sql) -> Step:
-    """An element or attribute is the term <name>. A word has no < in it."""
+    """Give each tree's terms with their frequencies. An element or attribute is <name>, and no word has a <."""
     return Step(
         "term_counts",
         """
@@ -28,7 +28,7 @@ def term_counts(markup: Sql, labels: Relation, content: Sql) -> Step:
 
 
 def vocabulary(terms: Relation, training: Relation, least: Sequence[int], most: int) -> Step:
-    """Of the terms that are frequent in some class, those in the most trees."""
+    """Keep, of the terms that are frequent in some class, those that are in the most trees."""
     return Step(
         "vocabulary",
         """
@@ -46,7 +46,7 @@ def vocabulary(terms: Relation, training: Relation, least: Sequence[int], most: 
 
 
 def centroids(terms: Relation, training: Relation, known: Relation) -> Step:
-    """Each term's idf, and for each class that has it its weight in the class's centroid, of length 1."""
+    """Give each term's idf, and its weight in the centroid, of length 1, of each class that has it."""
     return Step(
         "centroids",
         """
@@ -66,7 +66,7 @@ def centroids(terms: Relation, training: Relation, known: Relation) -> Step:
 
 
 def nearest(terms: Relation, known: Sequence[str], weights: Sequence[Sequence[float]]) -> Step:
-    """Decisions by the cosine, which a tree's length scales alike for all classes.
+    """Decide each tree's class by the cosine, which a tree's length scales alike for all classes.
 
     `weights` has for each class, and each known term, the term's idf times its weight in the centroid.
     """

@@ -5,11 +5,12 @@ A row of `ways` says how many embeddings of a pattern start at one root and end 
 
 from collections.abc import Sequence
 
-from xdmsql.compile.subtrees.nodes import Nodes
+from xdmsql.compile.subtrees.node_arrays import Nodes
 from xdmsql.steps import Relation, Step, array, sql
 
 
 def ways_of_labels(lists: Relation, patterns: Sequence[int]) -> Step:
+    """Start the table of ways with the single nodes, each of which has one."""
     return Step(
         "ways",
         """
@@ -22,7 +23,7 @@ def ways_of_labels(lists: Relation, patterns: Sequence[int]) -> Step:
 
 
 def add_ways(ways: Relation, lists: Relation, nodes: Nodes, grafts: Sequence[tuple[int, int, int]]) -> Step:
-    """`grafts` has each pattern, its trunk and its branch.
+    """Add the ways of larger patterns. `grafts` has each pattern, its trunk and its branch.
 
     Below each root, a running sum gives each match of the branch the embeddings of the trunk that end before it.
     """
@@ -69,6 +70,7 @@ def totals(ways: Relation) -> Step:
 
 
 def by_tree(ways: Relation, nodes: Nodes, pattern: int, trees: Relation) -> Step:
+    """Count one pattern's embeddings in each tree that holds it."""
     return Step(
         "holders",
         """

@@ -1,4 +1,4 @@
-"""Scope lists, and the join that makes a pattern's from those of two smaller ones.
+"""TreeMiner's scope lists (Zaki), and the join that makes a pattern's list from those of two smaller ones.
 
 A pattern is a trunk with one more branch as the last child of its root. Its list has one entry for each node that
 its root can match, however many embeddings start there, and so is never longer than the list of the root's label:
@@ -16,17 +16,25 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple
 
-from xdmsql.compile.subtrees.nodes import NODE_ARRAYS, Nodes, uncompressed
+from xdmsql.compile.subtrees.node_arrays import NODE_ARRAYS, Nodes, uncompressed
 from xdmsql.steps import Relation, Sql, Step, array, joined, sql, union_all
 
 LIST_NUMBERS = ("pattern", "span")
 LIST_ARRAYS = ("counts", "roots", "frontiers", "priors", "inner_roots", "trees")
 
-# The pattern, one that it differs from only in its last branch, whether that has a last branch to give up, the branch.
-Join = tuple[int, int, bool, int]
+
+class Join(NamedTuple):
+    """The ids of a pattern, and of the two whose lists make its list."""
+
+    pattern: int
+    driver: int  # differs from the pattern only in its last branch
+    again: bool  # the driver has a last branch to give up
+    branch: int
 
 
 class Tally(NamedTuple):
+    """What the search needs to know of a frequent pattern's list."""
+
     counts: Sequence[int]  # trees, by class
     length: int  # entries
     span: int  # nodes between each entry's frontier and the end of its root
@@ -56,6 +64,7 @@ def prepare_tables(lists: Relation, nodes: Nodes) -> Step:
 
 
 def label_lists(lists: Relation, nodes: Nodes, minima: Minima) -> Step:
+    """Store the list of each frequent label."""
     found = sql(
         """
         SELECT pattern, array_agg(root) AS roots, array_agg({frontier}) AS frontiers, NULL::integer[] AS priors
@@ -65,7 +74,7 @@ def label_lists(lists: Relation, nodes: Nodes, minima: Minima) -> Step:
         """,
         nodes=nodes.table,
         frontier=Sql("after" if nodes.induced else "root"),
-        afters=Sql(", unnest(afters) AS after" * nodes.induced),
+        afters=Sql(", unnest(afters) AS after" if nodes.induced else ""),
     )
     # Hashing keeps each label's nodes in order, and sorting by label would not.
     return _storing("label_lists", found, lists, nodes, minima).with_settings(enable_hashagg="on", enable_sort="off")
@@ -74,7 +83,7 @@ def label_lists(lists: Relation, nodes: Nodes, minima: Minima) -> Step:
 def joined_lists(
     lists: Relation, nodes: Nodes, minima: Minima, downwards: Sequence[Join], upwards: Sequence[Join]
 ) -> Step:
-    """Those that go `upwards` must be embedded, and start from a pattern of which no root lies below another."""
+    """Store the lists that joins make. `upwards` is only for embedded drivers with no root below another."""
     ways = ((_downwards, downwards), (_upwards, upwards))
     found = union_all(way(lists, nodes, _wanted(joins)) for way, joins in ways if joins)
     return _storing("joined_lists", found, lists, nodes, minima).with_settings(**_BY_INDEX)
@@ -140,7 +149,7 @@ def _upwards(lists: Relation, nodes: Nodes, wanted: Sql) -> Sql:
 
 
 def following_labels(lists: Relation, nodes: Nodes, minima: Minima, patterns: Sequence[int]) -> Step:
-    """For each pattern, the labels that may be frequent as one more child of its root, by reading what lies there."""
+    """Find the labels that may be frequent as one more child of each pattern's root, by reading what lies there."""
     return Step(
         "following_labels",
         """
@@ -165,6 +174,7 @@ def following_labels(lists: Relation, nodes: Nodes, minima: Minima, patterns: Se
 
 
 def holders(lists: Relation, pattern: int, trees: Relation) -> Step:
+    """List the units that hold a pattern."""
     return Step(
         "holders",
         "SELECT unit FROM {trees} tree WHERE id IN (SELECT unnest(trees) FROM {lists} WHERE pattern = {n}) ORDER BY id",
@@ -179,7 +189,7 @@ _BY_INDEX = {"enable_seqscan": "off", "enable_bitmapscan": "off", "enable_memoiz
 
 
 def _storing(name: str, found: Sql, lists: Relation, nodes: Nodes, minima: Minima) -> Step:
-    """Keeps the lists that are frequent, and gives each one's `Tally`."""
+    """Keep the lists that are frequent, and give each one's `Tally`."""
     return Step(
         name,
         """

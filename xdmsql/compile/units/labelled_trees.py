@@ -11,12 +11,7 @@ from dataclasses import dataclass
 from xdmsql.compile.private_texts import without
 from xdmsql.compile.selection import Selection
 from xdmsql.compile.units.tree_scans import Scan
-from xdmsql.compile.units.tree_units import (
-    folder_frames,
-    own_attribute,
-    read_nodes,
-    simple_values,
-)
+from xdmsql.compile.units.tree_units import folder_frames, own_attribute, read_nodes, simple_values
 from xdmsql.compile.units.unit_keys import unit_name
 from xdmsql.compile.xpath.names import local_part
 from xdmsql.compile.xpath.node_set import NodeSet
@@ -24,10 +19,7 @@ from xdmsql.compile.xpath.scalars import WHITE_SPACE
 from xdmsql.compile.xpath.stored_axes import StoredNavigator
 from xdmsql.compile.xpath.stored_node import FIRST_ATTRIBUTE, ROW, TEXT_SUB, has_path, stored
 from xdmsql.errors import InputError
-from xdmsql.language.xpath import (
-    CONTEXT_NODE,
-    XPath,
-)
+from xdmsql.language.xpath import CONTEXT_NODE, XPath
 from xdmsql.schema.layout import Column
 from xdmsql.schema.nodes import ATTRIBUTE_START, ATTRIBUTE_VALUE, ELEMENT
 from xdmsql.steps import Relation, Sql, Step, all_of, array, joined, lookup, sql, union_all
@@ -37,14 +29,14 @@ _NO_TEXT = Sql("NULL::text")
 
 @dataclass(frozen=True)
 class TreeForm:
-    """Which nodes count."""
+    """Says which nodes of a unit count as nodes of its tree."""
 
     root: bool = True
     attributes: bool = True
     values: bool = False
 
 
-class Trees:
+class TreeQueries:
     """The queries on the units of a selection, as trees.
 
     A node is known by two keys, `first` and `last`, that rise in document order and have its descendants between them.
@@ -124,7 +116,7 @@ class Trees:
         self._unit = Sql("name" if shown_name else "id::bigint")
 
     def trees(self, classes: Callable[[Sql, str], Sql] | None) -> Step:
-        """`classes` adds a `given_label` to a query with a `unit` of some type."""
+        """Make the table of trees. `classes` adds a `given_label` to a query with a `unit` of some type."""
         node = stored(self._units.node)
         values = {"first": node.id, "last": node.last, **self._values}
         columns = joined(", ", (sql("{value} AS {name}", value=one, name=Sql(name)) for name, one in values.items()))
@@ -150,7 +142,7 @@ class Trees:
         )
 
     def labels(self, trees: Relation) -> Sql:
-        """Those of elements and attributes keep their places in `names`, and values follow."""
+        """Make a query for all labels. Those of elements and attributes keep their places in `names`."""
         values = """
             SELECT ({known} + row_number() OVER (ORDER BY text COLLATE "C"))::integer, to_json(text)::text, text
             FROM ({texts}) piece GROUP BY text
@@ -161,7 +153,7 @@ class Trees:
         return union_all(queries)
 
     def scopes(self, scan: Scan, labels: Relation | None) -> Sql:
-        """Each node's `tree`, `first`, `last`, `label`, and the `first` of its `parent`, which may be no node.
+        """Make a query for each node's `tree`, `first`, `last`, `label`, and the `first` of its `parent`, if any.
 
         `path` is that of an element, or of an attribute's element, in the summary. Only `labels` adds the values.
         """
@@ -176,7 +168,7 @@ class Trees:
         return sql(template, texts=self.texts(scan), labels=labels)
 
     def scopes_named(self, scan: Scan, numbers: Mapping[str, int]) -> Sql:
-        """Likewise, only the nodes with these labels, whose `label` is the given number."""
+        """Make `scopes` of only the nodes with these labels, whose `label` is the given number."""
         queries = self._markup(scan, numbers)
         values = {json.loads(name): number for name, number in numbers.items() if name.startswith('"')}
         if values and self.form.values:
@@ -190,7 +182,7 @@ class Trees:
         return union_all(queries)
 
     def element(self, numbers: Mapping[str, int] | None = None) -> tuple[Sql, Sql]:
-        """For a stored row `n`: its label or else 0, and whether it is not left out."""
+        """Give the SQL for a stored row `n`'s label or else 0, and the condition that it is not left out."""
         labels = array(self._path_labels(self._numbers if numbers is None else numbers), "integer")
         return sql("({labels})[n.path + 1]", labels=labels), self._visible(Sql("n.id::bigint << 32"), elements=True)
 
@@ -214,11 +206,11 @@ class Trees:
         return [numbers.get(name, 0) for name in self._path_names]
 
     def texts(self, scan: Scan) -> Sql:
-        """Those of `all_texts` that can be leaves."""
+        """Make a query for those of `all_texts` that can be leaves."""
         return without(self.all_texts(scan), self.private) if self.private else self.all_texts(scan)
 
     def all_texts(self, scan: Scan) -> Sql:
-        """Each text and attribute value that is not blank: `tree`, `first`, `parent` as in `scopes`, and `text`.
+        """Make a query for each `text` and attribute value that is not blank, with `tree`, `first` and `parent`.
 
         `field` is the label of its element or attribute, and 0 for a text that follows a child.
         """
@@ -253,7 +245,7 @@ class Trees:
         )
 
     def attribute_nodes(self, scan: Scan, numbers: Mapping[str, int] | None = None) -> Sql | None:
-        """As `scopes`, with `text` and no `last`, if there can be any."""
+        """Make `scopes` of the attributes, with their `text` and no `last`, if there can be any."""
         numbers = self._numbers if numbers is None else numbers
         labels = [numbers.get(f"@{local_part(name)}", 0) for name in self._attributes]
         places = {name: place for place, name in enumerate(self._attributes, 1) if labels[place - 1]}
@@ -285,7 +277,7 @@ class Trees:
         )
 
     def stored_rows(self, trees: Relation) -> Sql:
-        """The `path` and `attributes` of the node table's rows within the trees, whether they are nodes or not."""
+        """Make a query for the `path` and `attributes` of the stored rows within the trees, nodes or not."""
         return sql("SELECT n.path, n.attributes FROM {rows}", rows=Scan(trees).within(self.rows, all_of([]), root=True))
 
     def _visible(self, key: Sql, *, elements: bool = False) -> Sql:

@@ -21,17 +21,19 @@ _AS_ONE_TREE = "{rows} n JOIN (SELECT 0 AS id, 0 AS first) tree ON {wanted}"
 
 @dataclass(frozen=True)
 class Scan:
+    """A way to read the stored rows of some trees."""
+
     trees: Relation | None  # without any, all of the node table counts as one tree
     in_one_pass: bool = False  # over the table, and not a look-up for each tree. No tree may lie inside another.
 
     def within(self, rows: Sql, wanted: Sql, *, root: bool) -> Sql:
-        """For FROM: each `tree`, with those of its rows `n` that are `wanted`."""
+        """Write a FROM clause that has each `tree`, with those of its rows `n` that are `wanted`."""
         template = _AS_ONE_TREE if not self.trees else _IN_ONE_PASS if self.in_one_pass else _BY_INDEX
         return sql(template, trees=self.trees, rows=rows, wanted=wanted, skipped=int(not root))
 
 
 def extent(trees: Relation) -> Step:
-    """The trees' rows in all, whether each ends before the next starts, and whether their ids are in that order."""
+    """Count the trees' rows, and tell whether each ends before the next starts, and whether their ids rise so."""
     return Step(
         "extent",
         """

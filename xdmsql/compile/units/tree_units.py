@@ -27,13 +27,13 @@ _OF_THE_UNIT = ("name", "local-name", "namespace-uri", "string", "normalize-spac
 
 
 def folder_names(selection: Selection) -> list[XPath]:
-    """The paths to the names of a unit's file and subfolder, if the units are a folder's documents."""
+    """Give the paths to the names of a unit's file and subfolder, if the units are a folder's documents."""
     is_framed = selection.units.node.paths & folder_frames(selection.navigator.summary)
     return [XPath(attribute(name)) for name in _FRAME_ATTRIBUTES] if is_framed else []
 
 
 def folder_frames(summary: Summary) -> Paths:
-    """The paths of the elements that a folder puts around its documents. A selection may have left them loose."""
+    """Find the paths of the elements that a folder puts around its documents, which may have become loose."""
     return frozenset(
         frame
         for number, path in enumerate(summary.paths)
@@ -45,7 +45,7 @@ def folder_frames(summary: Summary) -> Paths:
 
 
 def read_nodes(path: XPath) -> Iterator[XPath]:
-    """The path, or if it computes a value, the paths that it computes it from."""
+    """Give the path itself, or if it computes a value, the paths that it computes it from."""
 
     def within(tree: Expression) -> Iterator[Expression]:
         if gives_nodes(tree):
@@ -60,7 +60,7 @@ def read_nodes(path: XPath) -> Iterator[XPath]:
 
 
 def simple_values(selection: Selection) -> dict[str, XPath]:
-    """A loose path's nodes may lie anywhere, so its name is not known as that of a child."""
+    """Find a unit's own attributes and simple children. A loose path may lie anywhere, so it is no child."""
     summary = selection.navigator.summary
     children = {summary.paths[path].name for path in summary.children(selection.units.node.paths) - summary.loose}
     simple = {
@@ -72,6 +72,7 @@ def simple_values(selection: Selection) -> dict[str, XPath]:
 
 
 def own_attribute(tree: Expression) -> str | None:
+    """Give the name of the attribute, if a path is just @name."""
     match tree:
         case Path(None, (AxisStep("attribute", NameTest(name, None), ()),)):
             return name
@@ -79,13 +80,14 @@ def own_attribute(tree: Expression) -> str | None:
 
 
 def file_around(summary: Summary, units: Paths, frames: Paths) -> XPath | None:
-    """The root element of a folder's document goes by its file."""
+    """Give the path to the file's name, if the units are the root elements of a folder's documents."""
     parents = {summary.paths[path].parent for path in units}
     is_root = units and not units & frames and parents <= frames
     return XPath(Path(None, (PARENT, *attribute("File").steps))) if is_root else None
 
 
 def type_of(selection: Selection, name: XPath) -> str:
+    """Give the SQL type of the column that names the units, or else text."""
     paths, own = selection.units.node.paths, own_attribute(name.tree)
     if not selection.shape or len(paths) != 1 or not own:
         return "text"

@@ -13,7 +13,10 @@ _LONGEST_WORD = 100
 
 
 def word_counts(content: Sql, *, shortest: int) -> Step:
-    """From each `tree` and `text`, the `count` of each `word`, in lower case."""
+    """Count each `word` of each `tree`, in lower case, from a query for `tree` and `text`.
+
+    Only words beyond ASCII are folded and grouped again, which saves the largest hash table.
+    """
     return Step(
         "word_counts",
         """
@@ -26,8 +29,9 @@ def word_counts(content: Sql, *, shortest: int) -> Step:
             SELECT word, translate(word, {capitals}, {small}) AS folded
             FROM written WHERE octet_length(word) > length(word) GROUP BY word
         )
-        SELECT tree, coalesce(folded, word) AS word, sum(count)::float8 AS count
-        FROM written LEFT JOIN folding USING (word) GROUP BY 1, 2
+        SELECT tree, word, count::float8 FROM written WHERE octet_length(word) = length(word)
+        UNION ALL
+        SELECT tree, folded, sum(count)::float8 FROM written JOIN folding USING (word) GROUP BY 1, 2
         """,
         content=content,
         between=_BETWEEN_WORDS,

@@ -3,17 +3,17 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from xdmsql.compile.clustering import features, rows, words
+from xdmsql.compile.clustering import row_profiles, unit_profiles, word_profiles
 from xdmsql.compile.private_values import private_note
 from xdmsql.compile.units.tree_scans import Scan
 from xdmsql.compile.units.typed_parameters import STRING, Parameter, UnitRows
 from xdmsql.compile.units.words import word_counts
 from xdmsql.errors import InputError, counted, listed
 from xdmsql.language.statement import Clause, written
-from xdmsql.operators.clustering.choice import chosen_measure
+from xdmsql.operators.clustering.comparison_limits import check_largest
 from xdmsql.operators.clustering.grammar import clause_or_default, given_unit, measure_in
-from xdmsql.operators.clustering.limits import check_largest
-from xdmsql.operators.clustering.measure import AUTO, CONTENT, GOWER, ORDERED, Measure
+from xdmsql.operators.clustering.measure_choice import chosen_measure
+from xdmsql.operators.clustering.similarity_measure import AUTO, CONTENT, GOWER, ORDERED, Measure
 from xdmsql.operators.clustering.structures import Structures, Traits
 from xdmsql.operators.protocol import Context
 from xdmsql.operators.units.class_items import named_like_classes
@@ -26,6 +26,8 @@ from xdmsql.steps import Relation, Sql, union_all
 
 @dataclass(frozen=True)
 class Collection:
+    """The units of a statement, their profiles under its measure, and the distinct profiles as points."""
+
     measure: Measure
     units: Relation  # `id`, `unit` and `label`
     unit_type: str
@@ -38,10 +40,11 @@ class Collection:
 
     @property
     def owners(self) -> Sql:
-        return features.owners(self.points, self.profiles)
+        return unit_profiles.owners(self.points, self.profiles)
 
 
 def read_collection(statement: Clause, context: Context, *, for_result: bool = True) -> Collection:
+    """Read a statement's units as rows or as trees, and choose the measure if it is AUTO."""
     similarity, unit = clause_or_default(statement, "SIMILARITY"), given_unit(statement)
     measure = measure_in(similarity)
     if not unit:
@@ -53,7 +56,8 @@ def read_collection(statement: Clause, context: Context, *, for_result: bool = T
     statement = named_units(statement, context, writing=writing, explaining=explaining)
 
     def record(chosen: Measure, reason: str) -> None:
-        context.note(f"Chose the measure {chosen.name}{' on summaries' * chosen.summary} ({reason}).")
+        name = f"{chosen.name} on summaries" if chosen.summary else chosen.name
+        context.note(f"Chose the measure {name} ({reason}).")
         choice = {"Measure": chosen.name, "summary": "YES" if chosen.summary else None, "dtd": None, "reason": reason}
         context.complete_statement(written("SIMILARITY", {**similarity.values, **choice}))
 
@@ -77,7 +81,7 @@ def read_collection(statement: Clause, context: Context, *, for_result: bool = T
 def tree_collection(
     statement: Clause, context: Context, given: Measure | Callable[[Structures], Measure], scales: Sql | None = None
 ) -> Collection:
-    """With the `scales` of an earlier collection, the class is not read."""
+    """Read trees, under a measure or a function that chooses one. With earlier `scales`, the class is not read."""
     runner, forest = context.runner, read_forest(statement, context, labelled=scales is None)
     _require_units(forest.trees, statement, context)
     structures = Structures(forest, runner)
@@ -85,25 +89,27 @@ def tree_collection(
     profiles, points = (None, None) if measure.name == CONTENT else structures.seen_by(measure)
     learned = []
     if measure.name == "BIT-VECTOR" and not scales:
-        length = int(runner.fetch(features.vector_length(structures.paths_for(measure)[1]).kept())[0][0])
-        measure, learned = replace(measure, length=length), [features.length_scale(length)]
+        length = int(runner.fetch(unit_profiles.vector_length(structures.paths_for(measure)[1]).kept())[0][0])
+        measure, learned = replace(measure, length=length), [unit_profiles.length_scale(length)]
     if measure.reads_words:
         counts = runner.run(word_counts(forest.prose(Scan(forest.trees)), shortest=2).kept())
         if not counts.rows:
             context.note("Warning: the documents have no words, so their content is all alike.")
         if not scales:
-            learned.append(features.all_scales(runner.run(words.word_scales(counts, forest.trees.rows).kept())))
-        profiles = runner.run(words.word_profiles(forest.trees, counts, scales or learned[-1], profiles).kept())
-        points = runner.run(features.points(profiles).kept(), share=True)
+            learned.append(
+                unit_profiles.all_scales(runner.run(word_profiles.word_scales(counts, forest.trees.rows).kept()))
+            )
+        profiles = runner.run(word_profiles.word_profiles(forest.trees, counts, scales or learned[-1], profiles).kept())
+        points = runner.run(unit_profiles.points(profiles).kept())
     assert profiles and points
     nodes = 0
     if measure.name in ORDERED:
-        nodes, largest = runner.fetch(features.sizes(points).kept())[0]
+        nodes, largest = runner.fetch(unit_profiles.sizes(points).kept())[0]
         check_largest(measure, largest)
 
     def traits() -> Traits:
         if measure.name == CONTENT:
-            return profiles, words.word_traits(profiles), None
+            return profiles, word_profiles.word_traits(profiles), None
         return structures.traits(measure)
 
     scales = union_all(learned) if learned else None
@@ -111,34 +117,35 @@ def tree_collection(
 
 
 def row_collection(read: UnitRows, statement: Clause, context: Context) -> Collection:
+    """Prepare rows for Gower's distance."""
     runner, parameters = context.runner, read.parameters
-    units = runner.run(rows.finite_rows(read))
+    units = runner.run(row_profiles.finite_rows(read))
     _require_units(units, statement, context)
     if not any(clause.name == "PARAM" for clause in statement.walk()):
         units = _without_private(units, parameters, context)
-    scales = rows.parameter_scales(units, parameters)
+    scales = row_profiles.parameter_scales(units, parameters)
     ranges = runner.fetch(scales)
     spans = {one.name: span or 0 for one, (_, _, span, _) in zip(parameters, ranges, strict=True) if one.ordered}
     if ranges and (infinite := ranges[0][3]):
         context.note(f"An infinite number counts as missing, in {counted(infinite, 'unit')}.")
-    profiles = runner.run(rows.row_profiles(units, parameters))
-    points, measure = runner.run(features.points(profiles)), Measure(GOWER, spans=spans)
-    traits = profiles, rows.row_traits(units, parameters), None
+    profiles = runner.run(row_profiles.row_profiles(units, parameters))
+    points, measure = runner.run(unit_profiles.points(profiles)), Measure(GOWER, spans=spans)
+    traits = profiles, row_profiles.row_traits(units, parameters), None
     return Collection(measure, units, read.unit_type, profiles, points, lambda: traits, scales.query(), parameters)
 
 
 def _without_private(units: Relation, parameters: Sequence[Parameter], context: Context) -> Relation:
     """Let the few secrets and contact details in a field of mostly harmless values count as missing."""
     runner, texts = context.runner, [one for one in parameters if one.type == STRING]
-    if not texts or not (private := runner.run(rows.private_categories(units, texts))).rows:
+    if not texts or not (private := runner.run(row_profiles.private_categories(units, texts))).rows:
         return units
-    counts = dict[str, int](runner.fetch(rows.private_counts(private)))
+    counts = dict[str, int](runner.fetch(row_profiles.private_counts(private)))
     context.note(private_note(f"{counted(count, 'value')} of {name}" for name, count in counts.items()))
-    return runner.run(rows.public_rows(units, parameters, private, counts))
+    return runner.run(row_profiles.public_rows(units, parameters, private, counts))
 
 
 def as_rows(statement: Clause) -> Clause:
-    """A TREE-UNIT can select rows as well."""
+    """Turn a statement's TREE-UNIT into a CLASSIFICATION-UNIT, since it can select rows as well."""
     children = (replace(c, name="CLASSIFICATION-UNIT") if c.name == "TREE-UNIT" else c for c in statement.children)
     return replace(statement, children=tuple(children))
 

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xdmsql.compile.clustering import features
-from xdmsql.compile.clustering.overlaps import DECIMALS
-from xdmsql.operators.clustering.comparing import Block, Compare, blocks, nearest
-from xdmsql.operators.clustering.measure import Profile
+from xdmsql.compile.clustering import unit_profiles
+from xdmsql.compile.clustering.feature_overlaps import DECIMALS
+from xdmsql.operators.clustering.distance_blocks import Block, Compare, blocks, nearest
 from xdmsql.operators.clustering.points import NOISE, Array, Points, membership_weights, silhouettes
+from xdmsql.operators.clustering.similarity_measure import Profile
 from xdmsql.postgres.runner import Runner
 from xdmsql.steps import Relation
 
@@ -21,6 +21,8 @@ _NOWHERE: Place = [], [], None, None, True
 
 
 class Exemplar(NamedTuple):
+    """A point that was clustered, with its clusters."""
+
     weight: float
     fence: float | None  # of a representative: a member that is less similar to it is an outlier
     clusters: list[int]  # from 1, with its own first
@@ -29,11 +31,14 @@ class Exemplar(NamedTuple):
 
 @dataclass(frozen=True)
 class Exemplars:
+    """Places points in the clusters of their nearest exemplars."""
+
     all: Sequence[Exemplar]
     reach: float | None = None  # how far from an exemplar its cluster extends. By default, to all that share something.
     is_foreign: Callable[[Profile], bool] = lambda _: False  # to all exemplars, though its distance does not show it
 
     def own_places(self, ids: Sequence[int], points: Points) -> Iterator[Place]:
+        """Give the places of the exemplars themselves."""
         scores = self._silhouettes(self._labels, points.distances, points.selves)
         for number, (point, exemplar) in enumerate(zip(ids, self.all, strict=True)):
             place = self._place(Block(points.distances), number, exemplar, scores[number])
@@ -42,7 +47,8 @@ class Exemplars:
     def places(
         self, runner: Runner, points: Relation, compare: Compare, without: Sequence[int] = ()
     ) -> Iterator[Place]:
-        with closing(runner.stream(features.listing(points, without), binary=True)) as batches:
+        """Stream a table's points, other than those `without`, and give the place of each."""
+        with closing(runner.stream(unit_profiles.listing(points, without), binary=True)) as batches:
             for rows in batches:
                 profiles = [Profile(*row[2:]) for row in rows]
                 for numbers, block in blocks(compare, profiles, len(self.all)):

@@ -5,14 +5,10 @@ from dataclasses import replace
 from xdmsql.errors import InputError
 from xdmsql.language.grammar import SOURCE, Attribute, Element
 from xdmsql.language.statement import Clause
-from xdmsql.language.values import COUNT, NUMBER, SEED, SHARE, TEXT, YES_OR_NO, ValueType, keyword
-from xdmsql.operators.clustering.measure import AUTO, CONTENT, GOWER, MEASURES, Measure
+from xdmsql.language.values import TEXT
+from xdmsql.operators.clustering.options import ComparisonOptions, MineClusters
+from xdmsql.operators.clustering.similarity_measure import AUTO, CONTENT, GOWER, Measure
 from xdmsql.operators.units.grammar import CLASSIFICATION_UNIT, TREE_UNIT, UNIT_NAME
-
-LINKS = ("SINGLE-LINK", "COMPLETE-LINK", "AVERAGE-LINK")
-METHODS = (*LINKS, "DIVISIVE", "K-MEDOIDS", "K-MEANS", "DBSCAN", "MIXTURE", "CONCEPT-TREE", "SOM", "GRID", "FUZZY")
-
-_COUNT_OR_SHARE = ValueType("count|share", lambda text: (COUNT if text.strip().isdigit() else SHARE).parse(text))
 
 UNITS = (replace(TREE_UNIT, optional=True), replace(CLASSIFICATION_UNIT, optional=True))
 DATA = (SOURCE, *UNITS, UNIT_NAME)
@@ -20,30 +16,14 @@ SIMILARITY = Element(
     "SIMILARITY",
     "The measure. summary collapses repeats and nesting, content mixes in that share of the words, collection is for "
     "LEVEL-EDGE, and dtd tells AUTO that the documents follow one DTD. AUTO writes its reason here.",
-    (
-        Attribute("Measure", keyword(AUTO, *MEASURES)),
-        Attribute("summary", YES_OR_NO),
-        Attribute("content", SHARE),
-        Attribute("collection", keyword("HOMOGENEOUS", "HETEROGENEOUS")),
-        Attribute("dtd", YES_OR_NO),
-        Attribute("reason", TEXT),
-    ),
+    (*ComparisonOptions.grammar_attributes("SIMILARITY"), Attribute("reason", TEXT)),
     optional=True,
 )
 METHOD = Element(
     "METHOD",
     "How to cluster, and on what sample of the different units. cut is the similarity at which to cut a dendrogram. "
     "radius and min-size are for DBSCAN, cells for GRID, and fuzziness and the least membership, threshold, for FUZZY.",
-    (
-        Attribute("Name", keyword(AUTO, *METHODS)),
-        Attribute("clusters", COUNT),
-        Attribute("sample", _COUNT_OR_SHARE),
-        Attribute("seed", SEED),
-        *(Attribute(name, SHARE) for name in ("cut", "radius")),
-        *(Attribute(name, COUNT) for name in ("min-size", "cells")),
-        Attribute("fuzziness", NUMBER),
-        Attribute("threshold", SHARE),
-    ),
+    MineClusters.grammar_attributes("METHOD"),
     optional=True,
 )
 

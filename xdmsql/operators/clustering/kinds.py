@@ -62,6 +62,6 @@ def require_clusters(name: str, layout: Layout) -> None:
 
 
 def with_unit_type(kind: Kind, unit_type: str) -> Kind:
-    """So that its units join the user's data without a cast."""
+    """Give a kind's columns of units their key's type, so that they join the user's data without a cast."""
     named = ("unit", "a", "b", "representative")
     return kind.with_columns(replace(one, type=unit_type) if one.name in named else one for one in kind.columns)

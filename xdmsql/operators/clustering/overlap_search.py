@@ -3,13 +3,13 @@
 from functools import cached_property
 from math import ceil
 
-from xdmsql.compile import storing
-from xdmsql.compile.clustering import bitmaps, nearest, overlaps, probes
+from xdmsql.compile.clustering import feature_bitmaps, feature_overlaps, inverted_index, nearest_lists
 from xdmsql.errors import LimitError
-from xdmsql.operators.clustering.limits import MAX_JOINED, MAX_PROBED
-from xdmsql.operators.clustering.measure import CONTENT, Measure
+from xdmsql.operators.clustering.comparison_limits import MAX_JOINED, MAX_PROBED
+from xdmsql.operators.clustering.similarity_measure import CONTENT, Measure
+from xdmsql.operators.units.forest import kept_table
 from xdmsql.postgres.runner import Runner
-from xdmsql.steps import Relation, Sql, Step
+from xdmsql.steps import Relation, Sql
 
 _MOST_BITS = 15_000  # a longer row would be compressed
 _MOST_BITMAP_BYTES = 2**28
@@ -19,104 +19,113 @@ _BITS_A_FEATURE = 16
 _SKETCH_WEIGHTS = 6
 _GUESS_MATCHES = 64
 _SPARE_CANDIDATES = 3
-_WORTH_SPLITTING = 500_000  # entries read, or features of pairs
-_ENTRIES_WORTH_SPLITTING = 50_000
+_READS_A_ROW = 16  # entries of the index, or features of pairs, that are read in the time of one row
 
 
 class OverlapSearch:
+    """Finds similar pairs of points by probing an inverted index, and then measuring the candidates."""
+
     def __init__(self, points: Relation, measure: Measure, runner: Runner, least: float) -> None:
         self._points, self._measure, self._runner, self._least = points, measure, runner, least
-        self._formula = overlaps.formula(measure.features or CONTENT, measure.length)
-        self._postings = self._kept(overlaps.postings(points, self._formula))
+        self._formula = feature_overlaps.formula(measure.features or CONTENT, measure.length)
+        self._postings = kept_table(feature_overlaps.postings(points, self._formula), runner)
 
     def above(self) -> Relation:
-        """Each pair once."""
+        """Find each pair that reaches the threshold, once."""
         if not self._least:
-            return self._runner.run(overlaps.with_strangers(self._sharing(), self._points, None))
-        return self._verified(self._candidates(nearest.all_asking(self._points, self._least), once=True), alone=True)
+            return self._runner.run(feature_overlaps.with_strangers(self._sharing(), self._points, None))
+        return self._verified(
+            self._candidates(nearest_lists.all_asking(self._points, self._least), once=True), alone=True
+        )
 
     def nearest(self, count: int) -> Relation:
-        """Guesses give each point its own threshold. Its likeliest candidates then mostly settle its list."""
+        """Find each point's nearest. Guesses give it a threshold, and its likeliest candidates mostly settle it."""
         runner, points, least, most = self._runner, self._points, self._least, count + _SPARE_CANDIDATES
         lists = self._guessed(count, most)
-        likeliest = self._candidates(nearest.asking(points, lists, count, least), most)
-        lists = runner.run(nearest.lists([lists, self._verified(likeliest)], count))
+        likeliest = self._candidates(nearest_lists.asking(points, lists, count, least), most)
+        lists = runner.run(nearest_lists.lists([lists, self._verified(likeliest)], count))
 
-        others = self._candidates(nearest.still_asking(nearest.asking(points, lists, count, least), likeliest, most))
+        others = self._candidates(
+            nearest_lists.still_asking(nearest_lists.asking(points, lists, count, least), likeliest, most)
+        )
         if others.rows:
-            lists = runner.run(nearest.lists([lists, self._verified(others)], count))
-        return lists if least else runner.run(overlaps.with_strangers(lists, points, count))
+            lists = runner.run(nearest_lists.lists([lists, self._verified(others)], count))
+        return lists if least else runner.run(feature_overlaps.with_strangers(lists, points, count))
 
     def _guessed(self, count: int, most: int) -> Relation:
-        """By the rarest features, and then by the commonest, since the rare ones may be only noise."""
+        """Guess the lists by the rarest features, and then by the commonest, since the rare may be only noise."""
 
         def lists(*found: Relation) -> Relation:
-            return self._runner.run(nearest.lists(found, count), share=True)
+            return self._runner.run(nearest_lists.lists(found, count))
 
-        asking = nearest.all_asking(self._points, 0, count)
+        asking = nearest_lists.all_asking(self._points, 0, count)
         by_rarest = self._verified(self._candidates(asking, most, budget=_GUESS_MATCHES + 4 * count))
         if not self._bitmaps:
             return lists(by_rarest)
         table, columns = self._bitmaps[0], len(self._widths)
-        first = lists(by_rarest, self._verified(self._runner.run(bitmaps.adjacent(table, columns, most), share=True)))
-        return lists(first, self._verified(self._runner.run(bitmaps.alike_at_core(table, columns, first), share=True)))
+        first = lists(by_rarest, self._verified(self._runner.run(feature_bitmaps.adjacent(table, columns, most))))
+        return lists(first, self._verified(self._runner.run(feature_bitmaps.alike_at_core(table, columns, first))))
 
     def _candidates(
         self, asking: Sql, most: int | None = None, *, once: bool = False, budget: int | None = None
     ) -> Relation:
         runner, formula, (entries, spreads) = self._runner, self._formula, self._index
-        plan = probes.planned(asking, entries, spreads, formula, None if budget else self._points.rows)
-        planned = runner.run(plan, split=entries.rows >= _ENTRIES_WORTH_SPLITTING, share=True)
-        ((reads,),) = runner.fetch(probes.reads(planned))
+        plan = inverted_index.planned(asking, entries, spreads, formula, None if budget else self._points.rows)
+        planned = runner.run(plan)
+        ((reads,),) = runner.fetch(inverted_index.reads(planned))
         if not budget:
             self._check(reads, MAX_PROBED if most else MAX_JOINED)
         weights = [] if formula.is_cosine else [weight for weight, _ in self._sketch]
-        probe = (probes.by_totals if formula.weights_agree else probes.by_weights)(entries, formula, weights, once=once)
-        return runner.run(probes.candidates(planned, probe, most, budget), split=reads >= _WORTH_SPLITTING, share=True)
+        probe = (inverted_index.by_totals if formula.weights_agree else inverted_index.by_weights)(
+            entries, formula, weights, once=once
+        )
+        return runner.run(inverted_index.candidates(planned, probe, most, budget).with_work(reads / _READS_A_ROW))
 
     def _verified(self, candidates: Relation, *, alone: bool = False) -> Relation:
-        """If they are the result `alone`, they must be one table, to be analysed."""
+        """Measure the candidates. If they are the result `alone`, they must stay one table, to be analysed."""
         runner, postings, formula, least = self._runner, self._postings, self._formula, self._least
         work = candidates.rows * postings.rows // self._points.rows
         if self._bitmaps:
-            step = bitmaps.verified_by_bits(candidates, *self._bitmaps, formula, least)
-            return runner.run(step, split=work >= _WORTH_SPLITTING and not alone)
+            step = feature_bitmaps.verified_by_bits(candidates, *self._bitmaps, formula, least)
+            return runner.run(step.with_work(0 if alone else work / _READS_A_ROW))
         if alone and self._joined < work:
             return self._sharing()
         self._check(work, MAX_JOINED)
-        return runner.run(overlaps.verified(candidates, postings, formula, least))
+        return runner.run(feature_overlaps.verified(candidates, postings, formula, least))
 
     def _sharing(self) -> Relation:
         self._check(self._joined, MAX_JOINED)
-        return self._runner.run(overlaps.overlapping(self._postings, self._formula, self._least))
+        return self._runner.run(feature_overlaps.overlapping(self._postings, self._formula, self._least))
 
     @cached_property
     def _joined(self) -> int:
-        return int(self._runner.fetch(overlaps.joined_rows(self._postings).kept())[0][0])
+        return int(self._runner.fetch(feature_overlaps.joined_rows(self._postings).kept())[0][0])
 
     @cached_property
     def _index(self) -> tuple[Relation, Relation]:
         if self._formula.is_cosine:
-            step = probes.entries(self._postings)
+            step = inverted_index.entries(self._postings)
         else:
-            step = probes.sketched_entries(self._postings, self._slots, self._sketch, self._formula, self._least)
-        entries = self._kept(step)
+            step = inverted_index.sketched_entries(
+                self._postings, self._slots, self._sketch, self._formula, self._least
+            )
+        entries = kept_table(step, self._runner)
         if not entries.reused:
-            self._runner.fetch(probes.index_entries(entries, self._formula))
-        return entries, self._kept(probes.spreads(entries))
+            self._runner.fetch(inverted_index.index_entries(entries, self._formula))
+        return entries, kept_table(inverted_index.spreads(entries), self._runner)
 
     @cached_property
     def _slots(self) -> Relation:
-        return self._kept(bitmaps.slots(self._postings))
+        return kept_table(feature_bitmaps.slots(self._postings), self._runner)
 
     @cached_property
     def _widths(self) -> list[tuple[float, int]]:
         """Each weight from the highest, and how many slots have it."""
-        return self._runner.fetch(bitmaps.widths(self._slots).kept())
+        return self._runner.fetch(feature_bitmaps.widths(self._slots).kept())
 
     @cached_property
     def _sketch(self) -> list[tuple[float, int]]:
-        """Likewise, the bits of a sketch. Its last weight stands for all lower ones too."""
+        """Each weight of a sketch, and its number of bits. The last weight stands for all lower ones too."""
         own, lower = self._widths[: _SKETCH_WEIGHTS - 1], self._widths[_SKETCH_WEIGHTS - 1 :]
         merged = [(lower[0][0], sum(width for _, width in lower))] if lower else []
         fewest, most = _SKETCH_BITS
@@ -126,21 +135,16 @@ class OverlapSearch:
 
     @cached_property
     def _bitmaps(self) -> tuple[Relation, list[float]] | None:
-        """With the weight of each column, where the features and their weights are few enough."""
+        """The points' bitmaps and the weight of each column, where features and weights are few enough."""
         if not (self._formula.weights_agree and 0 < len(self._widths) <= _MOST_WEIGHTS):
             return None
         if self._slots.rows > _MOST_BITS or self._slots.rows * self._points.rows > 8 * _MOST_BITMAP_BYTES:
             return None
-        table = self._kept(bitmaps.bitmaps(self._postings, self._slots, [width for _, width in self._widths]))
+        widths = [width for _, width in self._widths]
+        table = kept_table(feature_bitmaps.bitmaps(self._postings, self._slots, widths), self._runner)
         if not table.reused:
-            self._runner.fetch(bitmaps.index_points(table))
+            self._runner.fetch(feature_bitmaps.index_points(table))
         return table, [weight for weight, _ in self._widths]
-
-    def _kept(self, step: Step) -> Relation:
-        table = self._runner.run(step.kept(), share=True)
-        if not table.reused:
-            self._runner.fetch(storing.analyze(table))
-        return table
 
     def _check(self, pairs: int, limit: int) -> None:
         if pairs > limit:

@@ -56,12 +56,12 @@ class Points:
         return coordinates
 
     def sums(self, labels: Array) -> tuple[Array, Array]:
-        """Each point's total distance to the units of each cluster, and the clusters' sizes."""
+        """Give each point's total distance to the units of each cluster, and the clusters' sizes."""
         members = membership_weights(labels, self.weights)
         return np.asfortranarray(self.distances @ members), members.sum(axis=0)
 
     def merit(self, labels: Array, sums: tuple[Array, Array] | None = None) -> float:
-        """The mean silhouette after adding the mean distance to every distance.
+        """Compute the mean silhouette after adding the mean distance to every distance.
 
         The plain silhouette is perfect when each set of equal units is a cluster, however slightly the sets differ.
         """
@@ -102,18 +102,19 @@ class Partition:
 
 
 def renumbered(labels: Array) -> Array:
-    """From 0 and without gaps."""
+    """Number clusters from 0 and without gaps."""
     numbers: Array = np.unique(labels, return_inverse=True)[1] - int(NOISE in labels)
     return numbers
 
 
 def membership_weights(labels: Array, weights: Array) -> Array:
+    """Make the matrix, by point and cluster, that has each point's weight in its own cluster."""
     members: Array = (labels[:, None] == np.arange(labels.max() + 1)) * weights[:, None]
     return members
 
 
 def silhouettes(labels: Array, sums: Array, sizes: Array, selves: Array | int = 1, padding: float = 0) -> Array:
-    """Rousseeuw's, which is 0 for a unit that is alone. `selves` is what each point adds to its cluster's size."""
+    """Compute Rousseeuw's silhouettes, with 0 for a lone unit. `selves` is what a point adds to its cluster's size."""
     if np.count_nonzero(sizes) < 2:
         return np.zeros(len(labels))
     rows, others = np.arange(len(labels)), sizes[labels] - selves
@@ -127,7 +128,7 @@ def silhouettes(labels: Array, sums: Array, sizes: Array, selves: Array | int = 
 
 
 def best_of(points: Points, candidates: Iterable[Partition], patience: int | None = None) -> Partition:
-    """The one of highest merit; of equals, the last. With `patience`, the search ends after that many worse ones."""
+    """Choose the last partition of the highest merit. With `patience`, the search ends after that many worse ones."""
     best, highest, worse = None, -np.inf, 0
     for candidate in candidates:
         merit, worse = points.merit(candidate.labels), worse + 1
@@ -140,6 +141,7 @@ def best_of(points: Points, candidates: Iterable[Partition], patience: int | Non
 
 
 def with_best_count(points: Points, clusters: int | None, fit: Callable[[int], Partition]) -> Partition:
+    """Fit so many clusters, or else try rising numbers and keep the best."""
     if clusters:
         return fit(clusters)
     return best_of(points, map(fit, range(2, min(len(points), MOST_CHOSEN) + 1)), _PATIENCE)

@@ -1,4 +1,4 @@
-"""The measures that compare whole ordered trees."""
+"""The edit distances between whole ordered trees, by nodes, by subtrees or as sequences, with their lower bounds."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -14,17 +14,17 @@ from rapidfuzz.distance import Indel, Levenshtein
 from rapidfuzz.process import cdist
 
 from xdmsql.errors import LimitError
-from xdmsql.operators.clustering.comparing import Block, Columns, Compare
-from xdmsql.operators.clustering.limits import SCALING, most_node_pairs
-from xdmsql.operators.clustering.measure import Profile
+from xdmsql.operators.clustering.comparison_limits import SCALING, most_node_pairs
+from xdmsql.operators.clustering.distance_blocks import Block, Columns, Compare
 from xdmsql.operators.clustering.points import Array
-from xdmsql.operators.clustering.subtree_edit import SubtreeEditor, deep_recursion
+from xdmsql.operators.clustering.similarity_measure import Profile
+from xdmsql.operators.clustering.subtree_edit_distance import SubtreeEditor, deep_recursion
 
 _LONG_EDIT = 250_000  # pairs of nodes
 
 
 class Tree:
-    """In preorder, under an added root that lets a unit have several top nodes or none."""
+    """A tree in preorder, under an added root that lets a unit have several top nodes or none."""
 
     def __init__(self, profile: Profile, code: Callable[[object], int]) -> None:
         self.labels, self.parents = ["", *profile.names], [-1]
@@ -38,6 +38,7 @@ class Tree:
 
 
 def tree_comparer(measure: str, targets: Sequence[Profile]) -> Compare:
+    """Make a comparer that gives lower bounds at once, and an exact distance only where it is asked for."""
     # Small numbers let rapidfuzz use its fastest tables.
     code = defaultdict[object, int](count().__next__).__getitem__
     if measure == "SEQUENCE":

@@ -7,7 +7,7 @@ from xdmsql.errors import InputError
 from xdmsql.language.statement import XmlElement
 from xdmsql.operators.model_charts import decisions, model_presentation
 from xdmsql.operators.models import Model
-from xdmsql.operators.subtrees.patterns import Pattern, Patterns
+from xdmsql.operators.subtrees.subtree_patterns import Pattern, Patterns
 from xdmsql.results.drawing import box_trees
 from xdmsql.results.drawing.markup import figure, number, shortened, tag
 from xdmsql.results.drawing.shared_charts import PATTERN_SIZES, shown_of_all

@@ -12,13 +12,13 @@ from xdmsql.errors import InputError, counted
 from xdmsql.language.statement import XmlElement
 from xdmsql.language.values import NUMBER
 from xdmsql.operators.models import Prediction, Rule
-from xdmsql.operators.subtrees.model import ModelXml, TreeModel, parsed, spaced
-from xdmsql.operators.subtrees.training import Classes, Training
+from xdmsql.operators.subtrees.options import MineDocumentClassifier
+from xdmsql.operators.subtrees.structural_model import ModelXml, TreeModel, parsed, spaced
+from xdmsql.operators.subtrees.training_set import Classes, Training
 from xdmsql.operators.units.forest import Forest
 from xdmsql.postgres.runner import Runner
 from xdmsql.steps import Relation, Step
 
-_USUAL_TERMS = 20_000
 _SHOWN_TERMS = 5
 
 
@@ -28,6 +28,8 @@ class Term(NamedTuple):
 
 
 class Centroids(TreeModel):
+    """IRC's model has a centroid of weighted terms for each class."""
+
     method = "IRC"
 
     def __init__(self, known: Classes, terms: Mapping[str, Term], default: int, left: Sequence[int]) -> None:
@@ -67,7 +69,7 @@ def learn_irc(training: Training) -> Centroids:
     counts = _term_counts(runner, training.forest, trees)
     # Rare terms cost a centroid nothing, so only a support that was asked for leaves them out.
     least = training.least if training.has_support else [1] * len(classes.names)
-    most = training.method.get("max-terms", _USUAL_TERMS)
+    most = training.method.get("max-terms", MineDocumentClassifier.max_terms)
     known = runner.run(centroids.vocabulary(counts, trees, least, most))
     if known.rows == most:
         training.context.note(f"Kept the {most:,} terms that most trees have. For more, set max-terms.")

@@ -1,7 +1,7 @@
 """Frequent subtrees."""
 
-from xdmsql.results.association import MEASURE_COLUMNS, MEASURE_TAGS
 from xdmsql.results.kind import Kind
+from xdmsql.results.measure_columns import MEASURE_COLUMNS, MEASURE_TAGS
 from xdmsql.schema.layout import Column, Tag
 
 SUBTREES = Kind(

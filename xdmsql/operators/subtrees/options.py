@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from xdmsql.language.options import FIELD, ByClass, Number, Options, Whole, flag, option, repeated, switch
-from xdmsql.language.values import COUNT, COUNT_OR_N, NUMBER, SHARE, keyword
+from xdmsql.language.values import COUNT, COUNT_OR_N, NUMBER, SHARE, ValueType, keyword
 from xdmsql.operators.commands import Command, LimitOption, SourceArgument
 from xdmsql.operators.shared_options import (
     ClassOptions,
@@ -20,6 +20,15 @@ from xdmsql.operators.shared_options import (
 if TYPE_CHECKING:
     from xdmsql.language.statement import XmlElement
     from xdmsql.operators.shortcuts.draft import Source
+
+MAX_PATTERNS = 100_000
+SUBTREE_KIND = keyword("EMBEDDED", "INDUCED")
+_STRENGTHS = keyword("CONFIDENCE", "LIKELIHOOD", "WEIGHTED-CONFIDENCE")
+STRENGTH = ValueType(
+    _STRENGTHS.name,
+    lambda text: _STRENGTHS.parse("-".join(text.upper().replace("_", " ").split()).removesuffix("-RATIO")),
+    _STRENGTHS.choices,
+)
 
 
 class SupportOptions(Options, heading="The search"):
@@ -57,7 +66,7 @@ class MineSubtrees(
         "Like --weighted, and list only subtrees with at least this many.", COUNT, at="MEASURES/OCCURRENCES/@count"
     )
     limit: int | None = option(
-        "How many frequent subtrees a search may find. A run past it is refused.", COUNT, default=100_000
+        "How many frequent subtrees a search may find. A run past it is refused.", COUNT, default=MAX_PATTERNS
     )
 
     def statement(self, source: Source) -> XmlElement:
@@ -85,7 +94,7 @@ class MineDocumentClassifier(
 
     strength: str | None = option(
         "What XRules ranks its rules by.",
-        keyword("CONFIDENCE", "LIKELIHOOD", "WEIGHTED-CONFIDENCE"),
+        STRENGTH,
         default="CONFIDENCE",
         at="METHOD/@strength",
     )
@@ -104,7 +113,7 @@ class MineDocumentClassifier(
     best: Whole | None = option("Let XRules average so many of the best that match.", COUNT, default=5, at="METHOD/@k")
     induced: bool = flag(
         "For XRules, a child in a subtree is a child, and not any descendant.",
-        keyword("EMBEDDED", "INDUCED"),
+        SUBTREE_KIND,
         word="INDUCED",
         at="METHOD/@subtrees",
     )

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 from itertools import groupby
 
-from xdmsql.operators.subtrees.patterns import Pattern
+from xdmsql.operators.subtrees.subtree_patterns import Pattern
 
 MOST_SHOWN = 50
 
 
 def overview(ranked: Sequence[Pattern], count: Callable[[Pattern], int]) -> list[Pattern]:
-    """From the highest count down, the pattern with the most edges that are not shown yet. Of equals, the first."""
+    """Choose, from the highest count down, each pattern with the most edges that are not shown yet."""
     chosen, shown = list[Pattern](), set[tuple[str, str]]()
     for _, equals in groupby(ranked, count):
         unseen = {pattern: (_edges(pattern) or {("", pattern.label)}) - shown for pattern in equals}

@@ -1,4 +1,7 @@
-"""XRules (Zaki and Aggarwal): the subtrees that are frequent in a class, as rules that vote."""
+"""XRules (Zaki and Aggarwal) learns the subtrees that are frequent in a class, as rules that vote.
+
+The vote itself is counted in `compile.subtrees.xrules_vote`.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -8,32 +11,24 @@ from typing import NamedTuple
 
 from lxml import etree
 
-from xdmsql.compile.subtrees import voting
+from xdmsql.compile.subtrees import xrules_vote
 from xdmsql.compile.subtrees.scope_lists import Minima
 from xdmsql.errors import InputError, counted
 from xdmsql.language.statement import XmlElement
-from xdmsql.language.values import COUNT, NUMBER, ValueType, keyword
+from xdmsql.language.values import COUNT, NUMBER
 from xdmsql.operators.models import Prediction, Rule
-from xdmsql.operators.subtrees.lists import Trees, matched
-from xdmsql.operators.subtrees.model import ModelXml, TreeModel, spaced
-from xdmsql.operators.subtrees.patterns import Pattern, Patterns
-from xdmsql.operators.subtrees.search import Search, bounds_of
-from xdmsql.operators.subtrees.training import Classes, Training
+from xdmsql.operators.subtrees.options import STRENGTH, SUBTREE_KIND, MineDocumentClassifier
+from xdmsql.operators.subtrees.scope_list_tables import TreeReader, matched
+from xdmsql.operators.subtrees.structural_model import ModelXml, TreeModel, spaced
+from xdmsql.operators.subtrees.subtree_patterns import Pattern, Patterns
+from xdmsql.operators.subtrees.training_set import Classes, Training
+from xdmsql.operators.subtrees.tree_miner import SubtreeSearch, bounds_of
 from xdmsql.operators.units.forest import Forest
 from xdmsql.postgres.runner import Runner
 from xdmsql.steps import Relation, Step
 
-_STRENGTHS = keyword("CONFIDENCE", "LIKELIHOOD", "WEIGHTED-CONFIDENCE")
-STRENGTH = ValueType(
-    _STRENGTHS.name,
-    lambda text: _STRENGTHS.parse("-".join(text.upper().replace("_", " ").split()).removesuffix("-RATIO")),
-    _STRENGTHS.choices,
-)
-SUBTREES = keyword("EMBEDDED", "INDUCED")
-
 _CERTAIN_LIKELIHOOD = 1000  # of a subtree that no other class has
 _ENOUGH_CANDIDATES = 50_000
-_USUAL_BEST = 5
 
 Ratio = tuple[int, int]
 
@@ -47,6 +42,8 @@ class SubtreeRule(NamedTuple):
 
 @dataclass(frozen=True)
 class Vote:
+    """The settings by which rules get their strengths, and by which those that match a tree are combined."""
+
     classes: Classes
     strength: str
     given_threshold: Fraction | None
@@ -67,6 +64,7 @@ class Vote:
 
     @property
     def neutral(self) -> Fraction:
+        """The strength of a rule that is no better than chance."""
         return Fraction(1, 1 if self.strength == "LIKELIHOOD" else len(self.classes.names))
 
     @property
@@ -74,6 +72,7 @@ class Vote:
         return self.neutral if self.given_threshold is None else self.given_threshold
 
     def rules(self, found: Sequence[tuple[Pattern, Sequence[int]]]) -> list[SubtreeRule]:
+        """Make a rule of each pattern and its counts by class, with its strength for each class."""
         sizes, known = self.classes.sizes, dict[tuple[int, ...], tuple[list[Ratio], int]]()
         total, multiple = sum(sizes), math.lcm(*sizes)
         for counts in {tuple(counts) for _, counts in found}:
@@ -143,16 +142,17 @@ class XRules(TreeModel):
 
 def learn_xrules(training: Training) -> XRules:
     method, classes, context = training.method, training.classes, training.context
-    combine = method.get("combine", "BEST-K" if method.get("k") else "AVERAGE")
+    combine = method.get("combine", "BEST-K" if method.get("k") else MineDocumentClassifier.combine)
     if method.get("k") and combine != "BEST-K":
         raise InputError(f"k is for the combination BEST-K, and not for {combine}. Drop one.", method.place)
-    best = {"AVERAGE": None, "BEST": 1, "BEST-K": method.get("k", _USUAL_BEST)}[combine]
+    best = {"AVERAGE": None, "BEST": 1, "BEST-K": method.get("k", MineDocumentClassifier.best)}[combine]
     threshold = training.strength["threshold"] if training.strength else None
-    vote = Vote(classes, method.get("strength", "CONFIDENCE"), threshold, best, method.get("subtrees") == "INDUCED")
+    strength = method.get("strength", MineDocumentClassifier.strength)
+    vote = Vote(classes, strength, threshold, best, method.get("subtrees") == "INDUCED")
 
     bounds = bounds_of(training.statement, induced=vote.induced, enough=_ENOUGH_CANDIDATES)
-    trees = Trees(context.runner, training.forest, training.trees)
-    search = Search(context, trees, Minima(classes.sizes, training.least), bounds)
+    trees = TreeReader(context.runner, training.forest, training.trees)
+    search = SubtreeSearch(context, trees, Minima(classes.sizes, training.least), bounds)
     top, bottom = vote.threshold.as_integer_ratio()
     rules = [
         rule
@@ -161,7 +161,7 @@ def learn_xrules(training: Training) -> XRules:
     ]
     rules.sort(key=_precedence)
     decided = context.runner.run(_votes(vote, rules, search.lists.table))
-    undecided = dict[int, int](context.runner.fetch(voting.undecided_counts(training.trees, decided)))
+    undecided = dict[int, int](context.runner.fetch(xrules_vote.undecided_counts(training.trees, decided)))
     left = [undecided.get(number, 0) for number in range(len(classes.names))]
     context.note(f"Of {counted(len(search.found), 'frequent subtree')}, {len(rules):,} are strong enough to be rules.")
     search.note_stop()
@@ -172,10 +172,10 @@ def read_xrules(root: XmlElement) -> XRules:
     xml, patterns = ModelXml(root, ["subtrees", "strength", "threshold", "k"], "RULE"), Patterns()
     vote = Vote(
         xml.classes,
-        xml.setting("strength", STRENGTH, "CONFIDENCE"),
+        xml.setting("strength", STRENGTH, MineDocumentClassifier.strength),
         xml.setting("threshold", NUMBER, None),
         xml.setting("k", COUNT, None),
-        xml.setting("subtrees", SUBTREES, None) == "INDUCED",
+        xml.setting("subtrees", SUBTREE_KIND, None) == "INDUCED",
     )
     given = xml.all("RULE", ["pattern", "counts"])
     rules = vote.rules([(patterns.parse(rule["pattern"]), xml.rule_counts(rule["counts"])) for rule in given])
@@ -183,7 +183,7 @@ def read_xrules(root: XmlElement) -> XRules:
 
 
 def _precedence(rule: SubtreeRule) -> tuple[float, int, int, str]:
-    """Stronger first, then commoner, then the longer encoding: the labels and the steps back between them."""
+    """Order rules: the stronger first, then the commoner, then the longer encoding of labels and steps back."""
     (above, below), last, encoding = rule.strengths[rule.favoured], rule.pattern, 2 * rule.pattern.size - 1
     while last.children:
         last, encoding = last.children[-1], encoding - 1
@@ -192,8 +192,8 @@ def _precedence(rule: SubtreeRule) -> tuple[float, int, int, str]:
 
 def _votes(vote: Vote, rules: Sequence[SubtreeRule], lists: Relation) -> Step:
     strengths = [
-        [round(rule.strengths[number][0] / rule.strengths[number][1] * voting.UNIT) for rule in rules]
+        [round(rule.strengths[number][0] / rule.strengths[number][1] * xrules_vote.UNIT) for rule in rules]
         for number in range(len(vote.classes.names))
     ]
     patterns, favoured = [rule.pattern.id for rule in rules], [rule.favoured for rule in rules]
-    return voting.votes(lists, patterns, favoured, strengths, vote.threshold, vote.best)
+    return xrules_vote.votes(lists, patterns, favoured, strengths, vote.threshold, vote.best)

@@ -17,15 +17,15 @@ from xdmsql.operators.units.class_items import named_like_classes, read_classes
 from xdmsql.operators.units.grammar import FORMER_ID
 from xdmsql.postgres.runner import Runner
 from xdmsql.schema.layout import Column
-from xdmsql.steps import Relation, Sql, Step
+from xdmsql.steps import Relation, Sql, Step, subquery
 
 
 @dataclass(frozen=True)
 class Forest:
-    """Any connection can read its tables."""
+    """The table of a statement's trees, and the queries for their nodes."""
 
     trees: Relation  # `id` from 1 in document order, `unit`, and as trimmed text or null `label` and `fold`
-    queries: labelled_trees.Trees
+    queries: labelled_trees.TreeQueries
     _context: Context
 
     @property
@@ -39,11 +39,11 @@ class Forest:
 
     @cached_property
     def labels(self) -> Relation:
-        """`id` and `name`. Without values they are constants, and need no table."""
+        """The `id` and `name` of each label. Without values they are constants, and need no table."""
         query = self.queries.labels(self.trees)
         if not self.queries.form.values:
-            return Relation(f"({query.code})", rows=len(self.queries.names))
-        return _made(Step("labels", "{query}", query=query), self._context.runner)
+            return subquery(query, len(self.queries.names))
+        return kept_table(Step("labels", "{query}", query=query), self._context.runner)
 
     def prose(self, scan: Scan) -> Sql:
         """Make a query for each `tree` and `text` to take words from, without secrets and contact details."""
@@ -53,7 +53,7 @@ class Forest:
     def private(self) -> Relation:
         """The texts that are secrets or contact details, of which the run is told."""
         runner, names = self._context.runner, self.queries.names
-        found = _made(private_texts.private_texts(self.queries.all_texts(Scan(self.trees)), names), runner)
+        found = kept_table(private_texts.private_texts(self.queries.all_texts(Scan(self.trees)), names), runner)
         if found.rows:
             counts = runner.fetch(private_texts.private_counts(found).kept())
             fields = listed(f"{names[field - 1] if field else 'other text'} ({count:,})" for field, count in counts)
@@ -61,14 +61,14 @@ class Forest:
         return found
 
     def scopes(self, scan: Scan) -> Sql:
-        """A query for the nodes of some rows of `trees`, which may have new ids: see `Trees.scopes`."""
+        """Make a query for the nodes of some rows of `trees`, which may have new ids: see `TreeQueries.scopes`."""
         return self.queries.scopes(scan, self.labels if self.queries.form.values else None)
 
 
 def read_forest(
     statement: Clause, context: Context, *, labelled: bool = True, fold: XPath | None = None, carried: bool = False
 ) -> Forest:
-    """Unless `labelled`, the source need not have the class. Where it has, that is still left out of the trees."""
+    """Select a statement's trees. Unless `labelled`, the source need not have the class, which is left out anyway."""
     unit = statement.one("TREE-UNIT")
     form = labelled_trees.TreeForm(
         unit.get("include-root") != "NO", unit.get("attributes") != "NO", unit.get("values") == "YES"
@@ -83,12 +83,12 @@ def read_forest(
             classes = read_classes(class_param, context)
             statement = named_like_classes(statement, class_param, context)
 
-    def build(selection: Selection) -> labelled_trees.Trees:
+    def build(selection: Selection) -> labelled_trees.TreeQueries:
         selection.descend(unit["select"])
         optional = (None if labelled else label, unit.get(FORMER_ID))
         unseen = [path for path in optional if path and _is_there(path, selection)]
         with located(unit.place):
-            return labelled_trees.Trees(
+            return labelled_trees.TreeQueries(
                 selection,
                 form,
                 name=None if unit.get("id") == BY_POSITION else unit.get("id"),
@@ -101,15 +101,16 @@ def read_forest(
 
     # Trees need a node table, which is never live, so its queries outlast the block.
     with context.select(statement.one("SOURCE"), build) as queries:
-        trees = _made(queries.trees(classes.given_to if classes else None), context.runner)
+        trees = kept_table(queries.trees(classes.given_to if classes else None), context.runner)
     found = Forest(trees, queries, context)
     if form.values:
         queries.private = found.private
     return found
 
 
-def _made(step: Step, runner: Runner) -> Relation:
-    table = runner.run(step.kept(), share=True)
+def kept_table(step: Step, runner: Runner) -> Relation:
+    """Run a step into a table that later runs can reuse, and analyse the table if it is new."""
+    table = runner.run(step.kept())
     if not table.reused:
         runner.fetch(storing.analyze(table))
     return table

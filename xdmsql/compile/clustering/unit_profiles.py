@@ -1,0 +1,242 @@
+"""Profiles: what a measure sees of a unit.
+
+A table of profiles has a `key`, the ids of its units as `members`, and the arrays of `PROFILE`.
+"""
+
+from collections.abc import Sequence
+
+from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, in_shard, lookup, sql, subquery
+
+PROFILE = Sql("names, weights, words, word_weights")
+WORK_A_TREE = 30  # rows handled, for one tree, structure or point with its features
+
+# Below level 30 the weights stop halving, since a sum would no longer show them.
+_HALVING = "0.5::float8 ^ least(greatest(level - 2, 0), 30)"
+# By measure, the name and the weight of the feature that a node gives. A feature counts once, at its highest weight.
+FEATURES = {
+    "TAG": ("tag", "1"),
+    "S-GRAPH": ("edge", "1"),
+    "PATH": ("path", "1 / level::float8"),
+    "BIT-VECTOR": ("path", "1"),
+    "LEVEL-EDGE": ("level - 1 || ':' || edge", _HALVING),
+    "ANY-LEVEL-EDGE": ("edge", _HALVING),
+}
+
+NO_TEXTS, NO_NUMBERS = Sql("ARRAY[]::text[]"), Sql("ARRAY[]::float8[]")
+
+
+def feature_profiles(structures: Relation, paths: Relation, measure: str) -> Step:
+    name, weight = FEATURES[measure]
+    # Only a tree without edges goes by its top nodes, which keeps <a/> apart from <b/>.
+    collect = (
+        "coalesce(array_agg({0}) FILTER (WHERE level > 1), array_agg({0}))" if "edge" in name else "array_agg({0})"
+    )
+    found = sql(
+        """
+        SELECT key, {names} AS names, {weights} AS weights
+        FROM (SELECT DISTINCT ON (key, number) key, name, weight, level
+              FROM (SELECT key, unnest(routes) AS route FROM part) node
+              JOIN (SELECT route, level, {name} AS name, ({weight})::float8 AS weight,
+                           dense_rank() OVER (ORDER BY {name})::integer AS number FROM {paths} path) path USING (route)
+              ORDER BY key, number, level) feature
+        GROUP BY key
+        """,
+        names=Sql(collect.format("name")),
+        weights=Sql(collect.format("weight")),
+        name=Sql(name),
+        weight=Sql(weight),
+        paths=paths,
+    )
+    return _of_structures(structures, found)
+
+
+def tag_profiles(structures: Relation, names: Sequence[str], paths: int) -> Step:
+    """Make TAG's profiles without a table of paths, from sorted routes that are a label times `paths`, and a rest."""
+    return Step(
+        "profiles",
+        f"""
+        SELECT key, members, names, array_fill(1::float8, ARRAY[cardinality(names)]) AS weights,
+               {{texts}} AS words, {{numbers}} AS word_weights
+        FROM (SELECT key, members,
+                     ARRAY(SELECT {{names}} ->> (route / {{paths}})::integer
+                           FROM (SELECT unnest(routes) AS route, unnest(0::bigint || routes) AS previous) node
+                           WHERE route / {{paths}} > previous / {{paths}}) COLLATE "C" AS names
+              FROM {{structures}} structure WHERE {in_shard("key")} OFFSET 0) structure
+        """,
+        structures=structures,
+        names=lookup(["", *names]),
+        paths=paths,
+        texts=NO_TEXTS,
+        numbers=NO_NUMBERS,
+    )
+
+
+def tree_profiles(structures: Relation, paths: Relation, *, summary: bool) -> Step:
+    """List labels and levels in preorder. A summary has each path once, and siblings in their first nodes' order."""
+    nodes = sql(
+        """
+        SELECT key, position, path.*
+        FROM part, unnest(routes) WITH ORDINALITY node (route, position)
+        JOIN {paths} path USING (route)
+        """,
+        paths=paths,
+    )
+    if summary:
+        nodes = sql(
+            """
+            WITH RECURSIVE merged AS MATERIALIZED (
+                SELECT key, min(position) AS first, tag, level, path, above FROM ({nodes}) node
+                GROUP BY key, tag, level, path, above
+            ), walk AS (
+                SELECT key, ARRAY[first] AS position, tag, level, path FROM merged WHERE level = 1
+                UNION ALL
+                SELECT node.key, position || first, node.tag, node.level, node.path
+                FROM walk JOIN merged node ON node.key = walk.key AND node.above = walk.path
+            )
+            TABLE walk
+            """,
+            nodes=nodes,
+        )
+    found = """
+        SELECT key, array_agg(tag ORDER BY position) AS names, array_agg(level::float8 ORDER BY position) AS weights
+        FROM ({nodes}) node GROUP BY key
+        """
+    return _of_structures(structures, sql(found, nodes=nodes))
+
+
+def _of_structures(structures: Relation, found: Sql) -> Step:
+    """Make a profile for each structure from the query `found`, which reads the structures as `part`."""
+    return Step(
+        "profiles",
+        """
+        WITH part AS NOT MATERIALIZED (SELECT * FROM {structures} structure WHERE SHARD)
+        SELECT key, members, coalesce(names, {texts}) AS names, coalesce(weights, {numbers}) AS weights,
+               {texts} AS words, {numbers} AS word_weights
+        FROM part LEFT JOIN ({found}) found USING (key)
+        """.replace("SHARD", in_shard("key")),
+        structures=structures,
+        found=found,
+        texts=NO_TEXTS,
+        numbers=NO_NUMBERS,
+    ).with_settings(**HASH_JOINS)
+
+
+def points(profiles: Relation) -> Step:
+    """List the distinct profiles. Each has its first unit as its `point`, and the `keys` that it stands for."""
+    return Step(
+        "points",
+        """
+        SELECT min(key) AS point, sum(cardinality(members)) AS size, array_agg(key) AS keys, {profile}
+        FROM {profiles} profile GROUP BY {profile} ORDER BY point
+        """,
+        profiles=profiles,
+        profile=PROFILE,
+    )
+
+
+def as_points(profiles: Relation) -> Relation:
+    """Take profiles of which no two are equal as `points`, which needs no table."""
+    template = """
+        SELECT key AS point, cardinality(members)::bigint AS size, ARRAY[key] AS keys, {profile} FROM {profiles} profile
+        """
+    return subquery(sql(template, profiles=profiles, profile=PROFILE), profiles.rows)
+
+
+def owners(points: Relation, profiles: Relation) -> Sql:
+    """Make a query for each unit's `id` and `point`."""
+    if points == as_points(profiles):
+        return sql("SELECT unnest(members) AS id, key AS point FROM {profiles} profile", profiles=profiles)
+    return sql(
+        """
+        SELECT unnest(members) AS id, point
+        FROM (SELECT point, unnest(keys) AS key FROM {points} point) point JOIN {profiles} profile USING (key)
+        """,
+        points=points,
+        profiles=profiles,
+    )
+
+
+def sizes(points: Relation) -> Step:
+    """Count the names that the points have in all, and the most that one has."""
+    return Step(
+        "sizes",
+        "SELECT sum(cardinality(names)), max(cardinality(names)) FROM {points} point",
+        points=points,
+    )
+
+
+def vector_length(paths: Relation) -> Step:
+    return Step("vector_length", "SELECT greatest(count(DISTINCT path), 1) FROM {paths} path", paths=paths)
+
+
+def length_scale(length: int) -> Sql:
+    return sql("SELECT 'paths' AS name, 'LENGTH' AS type, {length}::float8 AS scale", length=length)
+
+
+def all_scales(scales: Relation) -> Sql:
+    return sql("SELECT name, type, scale FROM {scales} scale", scales=scales)
+
+
+def listing(points: Relation, without: Sequence[int] = ()) -> Step:
+    return Step(
+        "profiles_of_points",
+        "SELECT point, size, {profile} FROM {points} point WHERE point <> ALL ({without}) ORDER BY point",
+        profile=PROFILE,
+        points=points,
+        without=array(without, "integer"),
+    )
+
+
+def feature_sizes(points: Relation) -> Step:
+    """Count the units that have each feature or word. Each shard gives a part of the sum."""
+    template = "SELECT name, sum(size) AS size FROM ({features}) feature WHERE SHARD GROUP BY name"
+    step = Step("feature_sizes", template.replace("SHARD", in_shard("point")), features=_features(points))
+    return step.with_work(points.rows * WORK_A_TREE)
+
+
+def masses(points: Relation, sizes: Relation) -> Step:
+    """Weigh each point by its units times the mean rarity of its features."""
+    return (
+        Step(
+            "masses",
+            """
+        SELECT point, size * sum(rarity)::float8 / count(*) AS mass
+        FROM ({features}) feature
+        JOIN (SELECT name, (1e9 / sum(size))::bigint + 1 AS rarity FROM {sizes} part GROUP BY name) known USING (name)
+        WHERE SHARD GROUP BY point, size
+        """.replace("SHARD", in_shard("point")),
+            features=_features(points),
+            sizes=sizes,
+        )
+        .with_settings(**HASH_JOINS)
+        .with_work(points.rows * WORK_A_TREE)
+    )
+
+
+def _features(points: Relation) -> Sql:
+    return sql("SELECT point, size, unnest(names || words) AS name FROM {points} point", points=points)
+
+
+def drawn(points: Relation, masses: Relation, count: int, seed: int) -> Step:
+    """Draw points by priority sampling (Duffield and others). The last columns are the chance and the priority.
+
+    Half of the chance follows a point's units, and half the rarity of its features, so a small kind is not missed.
+    """
+    return Step(
+        "sample",
+        """
+        WITH chance AS (
+            SELECT point, size / sum(size) OVER ()::float8 + coalesce(mass / sum(mass::numeric) OVER (), 0) AS chance
+            FROM {points} point LEFT JOIN {masses} mass USING (point)
+        ), chosen AS (
+            SELECT *, chance / ((hashint8extended(point, {seed}) & 2147483647) + 1) * 2147483648 AS priority
+            FROM chance ORDER BY priority DESC, point LIMIT {count}
+        )
+        SELECT point, size, {profile}, chance, priority FROM {points} point JOIN chosen USING (point) ORDER BY point
+        """,
+        points=points,
+        masses=masses,
+        profile=PROFILE,
+        count=count,
+        seed=seed,
+    ).with_settings(**HASH_JOINS)

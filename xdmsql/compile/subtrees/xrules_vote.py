@@ -1,0 +1,78 @@
+"""XRules' vote (Zaki and Aggarwal): a tree gets the class with the highest mean strength among its matching rules."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+
+from xdmsql.compile.subtrees.tree_decisions import each_class
+from xdmsql.steps import HASH_JOINS, Relation, Step, array, joined, sql
+
+# Strengths are summed as integers, so that the order of the rows cannot change a close vote.
+UNIT = 2**30
+
+
+def votes(
+    lists: Relation,
+    patterns: Sequence[int],
+    favoured: Sequence[int],
+    strengths: Sequence[Sequence[int]],
+    threshold: Fraction,
+    best: int | None,
+) -> Step:
+    """Decide each tree's class by the mean strengths of the rules that it matches, or of the `best` first ones.
+
+    `strengths` has for each class those of all rules, in `UNIT`s. Of two classes the first above the threshold wins,
+    as in XRules' own program; of more, the strongest.
+    """
+    classes = len(strengths)
+    matches = sql(
+        """
+        SELECT rule::integer, favoured, {strengths}, unnest((SELECT trees FROM {lists} WHERE pattern = wanted)) AS id
+        FROM unnest({columns}) WITH ORDINALITY rule (wanted, favoured, {strengths}, rule)
+        """,
+        lists=lists,
+        strengths=each_class("s{n}", classes),
+        columns=joined(
+            ", ", [array(patterns, "integer"), array(favoured, "integer"), *(array(one, "bigint") for one in strengths)]
+        ),
+    )
+    if best:
+        ranked = "SELECT *, row_number() OVER (PARTITION BY id ORDER BY rule) AS place FROM ({matches}) match"
+        matches = sql(f"SELECT * FROM ({ranked}) match WHERE place <= {{best}}", matches=matches, best=best)
+    return Step(
+        "votes",
+        """
+        SELECT id, class, coalesce((ARRAY[{firsts}])[class + 1], first) AS rule, {shares}
+        FROM (SELECT *, {total} AS total, CASE {winner} END AS class
+              FROM (SELECT *, {needed} AS needed
+                    FROM (SELECT id, count(*) AS matched, min(rule) AS first, {sums}, {first_rules}
+                          FROM ({matches}) match GROUP BY id) tree) tree OFFSET 0) tree
+        WHERE class IS NOT NULL
+        """,
+        matches=matches,
+        sums=each_class("sum(s{n}) AS s{n}", classes),
+        first_rules=each_class("min(rule) FILTER (WHERE favoured = {n}) AS r{n}", classes),
+        # One unit more than the threshold covers the rounding of the strengths.
+        needed=sql(
+            "matched * {least}::numeric" if classes == 2 else "greatest(matched * {least}::numeric, {sums})",
+            least=round(threshold * UNIT) + 1,
+            sums=each_class("s{n}", classes),
+        ),
+        winner=each_class("WHEN s{n} >= needed THEN {n}", classes, " "),
+        total=each_class("s{n}", classes, " + "),
+        firsts=each_class("r{n}", classes),
+        shares=each_class("s{n}::float8 / total::float8 AS p{n}", classes),
+    ).with_settings(enable_seqscan="off", enable_sort="on" if best else "off")
+
+
+def undecided_counts(training: Relation, decisions: Relation) -> Step:
+    """Count, by class, the training trees that no vote decides."""
+    return Step(
+        "undecided",
+        """
+        SELECT class, count(*) FROM {training} tree
+        WHERE NOT EXISTS (SELECT FROM {decisions} decision WHERE decision.id = tree.id)
+        GROUP BY class
+        """,
+        training=training,
+        decisions=decisions,
+    ).with_settings(**HASH_JOINS)
