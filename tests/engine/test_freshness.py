@@ -158,13 +158,15 @@ def test_what_is_not_derived_cannot_be_refreshed(db, chain):
         db.refresh("sales")
 
 
-def test_a_refused_statement_does_not_stop_the_refresh_of_the_others(db, pg, cli):
+def test_a_refused_statement_of_an_earlier_release_does_not_stop_the_refresh(db, pg, cli):
     pg.execute("CREATE TABLE people AS SELECT n AS id, n % 5 AS size, n % 5 > 2 AS big FROM generate_series(1, 30) n")
     db.attach("people")
     db.mine_tree("people", class_="big", param=["size"], name="model")
     db.classify("model", "people", name="scores")
     db.select("people", where="@big", name="tall")
     pg.execute("INSERT INTO people VALUES (1, 4, true)")  # so id is no key any more
+    assert cli("refresh").status == 2 and db["tall"].version == 1
+    pg.execute("UPDATE xdm.derivation_records SET demands = NULL")  # as 0.1.0 left it
     answer = cli("refresh")
     assert answer.status == 1 and "'scores' cannot be refreshed: id does not identify" in answer.err
     assert [db[name].version for name in ("model", "scores", "tall")] == [2, 1, 2]

@@ -43,7 +43,8 @@ class Freshness:
     def refresh(self, target: ItemVersion | None, *, only: bool) -> dict[str, str]:
         """Derive the target again, or all items, and give the reason for each that had to be skipped.
 
-        An imported derivation counts as out of date. Without a target, a statement that is refused stops no other.
+        An imported derivation counts as out of date. Without a target, a statement that another release ran and
+        this one refuses is skipped too, so that it does not hold up all others after an upgrade.
         """
         skipped: dict[str, str] = {}
         targets = [self._newest[target.name]] if target else list(self._newest.values())
@@ -63,7 +64,7 @@ class Freshness:
                 try:
                     self._transition.derive(statement, without=foreign)
                 except InputError as error:
-                    if target:
+                    if target or item.derivation.imported or item.derivation.release == release():
                         raise
                     skipped |= dict.fromkeys(outputs, error.message)
                 self._current_inputs.cache_clear()
