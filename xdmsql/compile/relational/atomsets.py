@@ -8,7 +8,7 @@ AMONG = "IN"  # the operator of a test whose value is a frozenset of constants
 
 
 class Test(NamedTuple):
-    """A column compared with a constant of its type."""
+    """A test compares a column with a constant of its type."""
 
     operator: str
     value: Any
@@ -19,7 +19,7 @@ class Test(NamedTuple):
 
     @property
     def comparison(self) -> str:
-        """The operator that must hold with one of the `constants`."""
+        """The operator that must hold between the column and one of the `constants`."""
         return "=" if self.operator == AMONG else self.operator
 
 
@@ -34,7 +34,7 @@ class Constant(NamedTuple):
 
 
 class Operation(NamedTuple):
-    """Arithmetic, or as a literal a comparison."""
+    """An operation is arithmetic or, where it stands as a literal, a comparison."""
 
     operator: str
     operands: tuple["Expression", ...]
@@ -51,7 +51,7 @@ Pattern = tuple[Atom, ...]
 
 
 def variables(part: Literal | Expression) -> list[int]:
-    """In order, with repeats."""
+    """List the variables of a literal or expression in order, with repeats."""
     if isinstance(part, Atom):
         return [term for _, term in part.arguments if isinstance(term, int)]
     if isinstance(part, int):
@@ -62,7 +62,7 @@ def variables(part: Literal | Expression) -> list[int]:
 
 
 def atoms_in(literals: Iterable[Literal]) -> Iterator[Atom]:
-    """Also the negated ones."""
+    """Yield the atoms of some literals, including the negated ones."""
     for literal in literals:
         if isinstance(literal, Atom):
             yield literal
@@ -71,11 +71,12 @@ def atoms_in(literals: Iterable[Literal]) -> Iterator[Atom]:
 
 
 def bound_variables(literals: Iterable[Literal]) -> set[int]:
+    """Collect the variables to which positive atoms give a value."""
     return {term for one in literals if isinstance(one, Atom) for _, term in one.arguments if isinstance(term, int)}
 
 
 def substituted(part: Any, change: Callable[[int], Any]) -> Any:
-    """A literal or expression with each variable changed."""
+    """Copy a literal or expression with each variable changed."""
     if isinstance(part, Atom):
         return Atom(part.relation, tuple([(c, change(t) if isinstance(t, int) else t) for c, t in part.arguments]))
     if isinstance(part, Negation):
@@ -86,7 +87,7 @@ def substituted(part: Any, change: Callable[[int], Any]) -> Any:
 
 
 def independent_parts(literals: Sequence[Literal], given: Collection[int]) -> list[list[Any]]:
-    """The groups of literals that share only `given` variables, each in the order written."""
+    """Group the literals so that groups share only `given` variables. Each keeps the order written."""
     part_of: dict[int, list[int]] = {}  # by variable, the numbers of its part's literals
     parts: list[list[int]] = []
     for number, literal in enumerate(literals):

@@ -30,7 +30,7 @@ MAX_DIGITS = 100  # of a number that a recursion computes
 
 @dataclass(frozen=True)
 class Allowance:
-    """How far one stratum may go."""
+    """The most facts and rounds that deriving one stratum may take."""
 
     facts: int  # also of the matches in one round, repeats included
     rounds: int
@@ -46,7 +46,7 @@ class Rule:
 
 @dataclass(frozen=True)
 class Stratum:
-    """Predicates that depend on each other, or one predicate."""
+    """A stratum is one predicate, or several that depend on each other, with their rules."""
 
     predicates: tuple[str, ...]
     rules: tuple[Rule, ...]
@@ -60,13 +60,13 @@ class Stratum:
 
     @property
     def inventing_rule(self) -> Rule | None:
-        """A recursive rule that computes new values. Without one, the recursion is sure to end."""
+        """A recursive rule that computes new values, if there is one. Otherwise the recursion is sure to end."""
         computing = (rule for rule in self.rules if any(isinstance(argument, Operation) for argument in rule.head))
         return next((rule for rule in computing if self.recursive_atoms(rule)), None)
 
 
 def read_background(program: Program, relations: dict[str, RelationSchema]) -> list[Stratum]:
-    """Adds the predicates to `relations`. Each stratum comes after those that it needs."""
+    """Read a program into strata, each after those that it needs, and add its predicates to `relations`."""
     clauses: dict[str, list[tuple[Term, Clause]]] = {}
     for clause in program.clauses():
         if head := clause.head:
@@ -123,9 +123,8 @@ def _stratum(
         for head, clause in clauses:
             if all(used in seen for used in _names_used(program, clause.body, relations) if used in group):
                 rules.append(rule := _rule(program, head, clause, relations))
-                if any(
-                    a.relation in group for part in rule.body if isinstance(part, Negation) for a in atoms_in([part])
-                ):
+                negations = (literal for literal in rule.body if isinstance(literal, Negation))
+                if any(atom.relation in group for atom in atoms_in(negations)):
                     raise _unstratified(program, head)
                 values = {v: Typed("", kind) for v, kind in variable_types(atoms_in(rule.body), relations).items()}
                 kinds = seen.setdefault(head.name, [set() for _ in rule.head])
@@ -135,14 +134,13 @@ def _stratum(
                 relations[head.name].types.update(zip(relations[head.name].types, map(common_type, kinds), strict=True))
         if before == {name: relations[name].types for name in seen}:
             break
-    for head, clause in clauses if len(rules) < len(clauses) else ():
+    for head, clause in clauses:  # also those that never became rules
         negated = _names_used(program, (goal for goal in clause.body if goal.name == "not"), relations)
         if set(negated) & set(group):
             raise _unstratified(program, head)
     if missing := next((head for head, _ in clauses if head.name not in seen), None):
-        raise program.error(
-            missing, f"{missing.name} can never hold: each of its clauses needs it. Add one that does not."
-        )
+        fault = f"{missing.name} can never hold: each of its clauses needs it. Add one that does not."
+        raise program.error(missing, fault)
     return Stratum(group, tuple(rules))
 
 
@@ -151,7 +149,7 @@ def _unstratified(program: Program, head: Term) -> Exception:
 
 
 def _rule(program: Program, head: Term, clause: Clause, relations: Relations) -> Rule:
-    resolver = Resolver(program, relations, [EXAMPLE] * (EXAMPLE in relations[head.name].types))
+    resolver = Resolver(program, relations, [EXAMPLE] if EXAMPLE in relations[head.name].types else [])
     body = resolver.atomset(clause.body)
     arguments = [resolver.defined(resolver.expression(argument)) for argument in head.arguments]
     if EXAMPLE in relations[head.name].types:
@@ -166,7 +164,7 @@ def _rule(program: Program, head: Term, clause: Clause, relations: Relations) ->
 def stratum_rows(
     stratum: Stratum, relations: Relations, sources: Mapping[str, Source], watched: Allowance | None = None
 ) -> str:
-    """All facts of the stratum, perhaps with repeats: `predicate` numbers the one that a row belongs to.
+    """Write a query for a stratum's facts, perhaps with repeats. `predicate` numbers the one that a row belongs to.
 
     A `watched` recursion also gives one row a round, whose `predicate` counts down from -1.
     """
@@ -176,7 +174,7 @@ def stratum_rows(
         with located(rule.place):
             (steps if stratum.recursive_atoms(rule) else starts).append(_rule_query(rule, stratum, relations, within))
     start, step = " UNION ALL ".join(starts), " UNION ALL ".join(steps)
-    columns = ", ".join(["predicate", *(name for name, _, _ in _columns(stratum, relations))])
+    columns = _column_list(stratum, relations)
     if not steps:
         return f"SELECT * FROM ({start}) fact ({columns})"
     known = "known AS (TABLE fact)"
@@ -203,7 +201,7 @@ def stratum_rows(
 
 
 def stratum_sources(stratum: Stratum, relations: Relations, table: str) -> dict[str, Source]:
-    """Its predicates, within a table of `stratum_rows`."""
+    """Say where each of a stratum's predicates is found within a table of `stratum_rows`."""
     shared = len(stratum.predicates) > 1
     return {
         predicate: Source(
@@ -215,6 +213,7 @@ def stratum_sources(stratum: Stratum, relations: Relations, table: str) -> dict[
 
 
 def derived_facts(stratum: Stratum, relations: Relations, sources: Mapping[str, Source], most: Allowance) -> Step:
+    """Derive a stratum's distinct facts, and fail as soon as they pass the allowance."""
     limits = [refuse_above(Sql("so_far"), most.facts)]
     if stratum.inventing_rule:
         limits.append(refuse_above(Sql("-predicate"), most.rounds))
@@ -227,7 +226,7 @@ def derived_facts(stratum: Stratum, relations: Relations, sources: Mapping[str, 
         SELECT DISTINCT {columns} FROM (SELECT *, row_number() OVER () AS so_far FROM ({rows}) fact) fact
         WHERE CASE WHEN {fits} THEN predicate >= 0 END
         """,
-        columns=Sql(", ".join(["predicate", *(name for name, _, _ in _columns(stratum, relations))])),
+        columns=Sql(_column_list(stratum, relations)),
         rows=Sql(stratum_rows(stratum, relations, sources, most if stratum.inventing_rule else None)),
         fits=all_of(limits),
     )
@@ -238,7 +237,7 @@ def public_name(stratum: Stratum) -> str:
 
 
 def strata_for(strata: Sequence[Stratum], names: Iterable[str]) -> list[Stratum]:
-    """Those that the named relations need."""
+    """Select the strata that the named relations need, in their order."""
     needed, found = set(names), []
     for stratum in reversed(strata):
         if needed & set(stratum.predicates):
@@ -248,7 +247,7 @@ def strata_for(strata: Sequence[Stratum], names: Iterable[str]) -> list[Stratum]
 
 
 def public_sources(strata: Sequence[Stratum], relations: Relations) -> dict[str, Source]:
-    """How users' SQL reaches each relation, after the `public_definitions`."""
+    """Say how users' SQL reaches each relation, once it starts with the `public_definitions`."""
     sources = {name: relation.public for name, relation in relations.items() if relation.public}
     for stratum in strata:
         sources |= stratum_sources(stratum, relations, public_name(stratum))
@@ -258,7 +257,7 @@ def public_sources(strata: Sequence[Stratum], relations: Relations) -> dict[str,
 def public_definitions(
     strata: Sequence[Stratum], names: Iterable[str], relations: Relations, sources: Mapping[str, Source]
 ) -> list[str]:
-    """The common table expressions that the named relations need."""
+    """Write the common table expressions that the named relations need."""
     return [
         f"{public_name(stratum)} AS (SELECT DISTINCT * FROM ({stratum_rows(stratum, relations, sources)}) fact)"
         for stratum in strata_for(strata, names)
@@ -266,12 +265,16 @@ def public_definitions(
 
 
 def _columns(stratum: Stratum, relations: Relations) -> Sequence[tuple[str, str, str]]:
-    """The name in the stratum's table, the predicate and its column."""
+    """List the columns of a stratum's table, each as its name there, its predicate, and its name in that."""
     return [
         (f"{column.strip('_')}{f'_of_{number}' if number else ''}", predicate, column)
         for number, predicate in enumerate(stratum.predicates)
         for column in relations[predicate].types
     ]
+
+
+def _column_list(stratum: Stratum, relations: Relations) -> str:
+    return ", ".join(["predicate", *(name for name, _, _ in _columns(stratum, relations))])
 
 
 def _rule_query(rule: Rule, stratum: Stratum, relations: Relations, sources: Mapping[str, Source]) -> str:

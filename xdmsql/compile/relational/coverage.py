@@ -18,6 +18,7 @@ def key_names(key: Key) -> Sql:
 
 
 def individuals(key: Key, source: Source) -> Step:
+    """Number the distinct keys without a null from 0. That number is an individual's place in each bitmap."""
     columns = Sql(", ".join(f"source.{source.columns[column]} AS k{n}" for n, column in enumerate(key.columns)))
     return Step(
         "individuals",
@@ -32,7 +33,7 @@ def individuals(key: Key, source: Source) -> Step:
 
 
 def part_bitmaps(flows: Sequence[tuple[MaskFlow, Sequence[int]]], people: Relation, key_types: Sequence[str]) -> Step:
-    """Each flow comes with the number of the part that each bit stands for, from the lowest bit up."""
+    """Make each part's bitmap of individuals. A flow comes with the parts that its bits stand for, lowest first."""
     queries = (sql("({query})", query=_bitmaps(flow, numbers, people, key_types)) for flow, numbers in flows)
     step = Step("part_bitmaps", "{queries}", queries=union_all(queries))
     return step.with_settings(**HASH_JOINS, enable_sort="off", join_collapse_limit="1")
@@ -73,7 +74,7 @@ def _bitmaps(flow: MaskFlow, numbers: Sequence[int], people: Relation, key_types
 
 
 def combined(parts: Sequence[Sequence[int]], bitmaps: Sequence[Relation], outputs: Sql) -> Step:
-    """For each atomset, `outputs` of the `bits` of the individuals that all its parts cover."""
+    """Compute, for each atomset, `outputs` of the `bits` of the individuals that all its parts cover."""
     return Step(
         "coverage",
         """
@@ -95,14 +96,14 @@ def combined(parts: Sequence[Sequence[int]], bitmaps: Sequence[Relation], output
 
 
 def counts(*, fingerprints: bool) -> Sql:
-    """First the count, and then a fingerprint that is equal for atomsets that cover the same individuals."""
+    """Write the outputs for `combined`: the count, and a fingerprint that is equal where the same individuals are."""
     fingerprint = "sha256(varbit_send(bits))" if fingerprints else "NULL"
     outputs = "bit_count(bits) AS count, {fingerprint}::bytea AS fingerprint, atomset, {shard} AS shard"
     return sql(outputs, fingerprint=Sql(fingerprint), shard=SHARD)
 
 
 def summed(counting: Step) -> Step:
-    """Of `combined` with `counts`, where each shard has bitmaps of its own individuals."""
+    """Add up the `counts` of a cluster's shards, each of which has bitmaps of its own individuals."""
     merge = """
         SELECT sum(count)::bigint, sha256(string_agg(fingerprint, '' ORDER BY shard))
         FROM partial GROUP BY atomset ORDER BY atomset
@@ -124,6 +125,7 @@ def keep_bitmaps(store: Relation, tables: Sequence[Relation]) -> Step:
 
 
 def covered(parts: Sequence[int], bitmaps: Sequence[Relation], people: Relation, key: Key) -> Step:
+    """List the keys of the individuals that all these parts cover."""
     found = sql(
         "SELECT {names} FROM {people} individual WHERE get_bit(({bits}), individual) = 1",
         names=key_names(key),

@@ -34,7 +34,7 @@ class Field(NamedTuple):
 
 
 class ElementJoins:
-    """It gives the SQL of each value, and gathers the joins that those need. The element's own alias is `e`."""
+    """Writes the SQL of an element's values, and gathers the joins that those need. The element's alias is `e`."""
 
     def __init__(self, element: str, relations: Iterable[str]) -> None:
         self._element, self._relations = element, relations

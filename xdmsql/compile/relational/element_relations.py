@@ -24,7 +24,7 @@ _SQL_TYPES = {"Integer": "bigint", "Real": "numeric", "Date": "timestamp"}
 
 
 def nesting(layout: DocumentLayout) -> Step:
-    """Each pair of a parent's and a child's name, and whether such a child repeats."""
+    """List each pair of a parent's and a child's name, and whether such a child repeats."""
     return Step(
         "nesting",
         """
@@ -39,13 +39,13 @@ def nesting(layout: DocumentLayout) -> Step:
 
 
 def element_rows(layout: DocumentLayout) -> Sql:
-    """The same rows as the item's SQL view."""
+    """Write a subquery for the same rows as the item's SQL view."""
     return sql("({query})", query=contents(layout)[""].query())
 
 
 @dataclass(frozen=True)
 class ElementRelation:
-    """A repeating element. What occurs in it only once is flattened into its columns."""
+    """A repeating element as a relation. What occurs in it only once is flattened into its columns."""
 
     name: str
     element: str
@@ -64,14 +64,10 @@ class ElementRelation:
         return f"(SELECT {', '.join(values)} FROM {elements} e{joins} WHERE e.name = {literal(self.element).code})"
 
     def value_types(self, elements: Sql) -> Step:
-        kinds = (type_of_values(identifier(name)) for name in self.values)
-        rows = Sql(self.query(elements.code, {}))
-        return Step(
-            "value_types",
-            "SELECT {kinds} FROM (SELECT * FROM {rows} element OFFSET 0) element",
-            kinds=joined(", ", kinds),
-            rows=rows,
-        )
+        """Find the type of each column's values, which is null where it has none."""
+        kinds = joined(", ", (type_of_values(identifier(name)) for name in self.values))
+        query = "SELECT {kinds} FROM (SELECT * FROM {rows} element OFFSET 0) element"
+        return Step("value_types", query, kinds=kinds, rows=Sql(self.query(elements.code, {})))
 
     def schema(self, elements: Sql, view: str, kinds: Sequence[str | None]) -> RelationSchema:
         """Make the relation from its `value_types`, without the columns that hold nothing."""
@@ -91,7 +87,7 @@ class ElementRelation:
 
 
 class Elements:
-    """Which elements are relations, and how the others fold into them."""
+    """Decides which elements are relations, and how the others fold into them."""
 
     def __init__(self, layout: DocumentLayout, edges: Sequence[tuple[str | None, str, bool]], key: str) -> None:
         self._children: dict[str | None, list[str]] = defaultdict(list)
@@ -128,7 +124,7 @@ class Elements:
         return ElementRelation(name, element, values, joins, tuple(foreign))
 
     def _nests_in_itself(self, name: str, relations: set[str]) -> bool:
-        """With no relation in between, where the folding would stop."""
+        """Tell whether an element occurs within itself with no relation in between, where the folding would stop."""
         return name in reachable([name], lambda parent: set(self._children.get(parent, ())) - relations)
 
     def _relations_above(self, element: str) -> set[str]:

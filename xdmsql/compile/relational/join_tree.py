@@ -38,6 +38,8 @@ _IS_PRESENT = Test(PRESENT, None)
 
 @dataclass
 class JoinNode:
+    """A node of the shared tree, which holds what each atomset asks at one place of its joins."""
+
     shape: Shape
     # Each number below has a bit for each atomset that it concerns.
     slots: list[dict[Columns, dict[Tests, int]]]
@@ -54,7 +56,7 @@ class JoinNode:
         return sum(len(node.slots) ** 2 for node in self.walk())
 
     def walk(self) -> list["JoinNode"]:
-        """Children before their parents."""
+        """List the nodes of this subtree, children before their parents."""
         return [*(node for child in self.children.values() for node in child.walk()), self]
 
 
@@ -69,11 +71,12 @@ class Tree:
 
     @cached_property
     def outline(self) -> tuple[Any, ...]:
-        """Sorts trees by their largest branches first."""
+        """A key that sorts trees by their largest branches first."""
         branches = sorted(((child.outline, on) for on, _, child in self.children), reverse=True)
         return 1 + max((branch[0] for branch, _ in branches), default=0), self.shape, branches
 
     def lay_over(self, node: JoinNode, bit: int, tests: Sequence[Tests]) -> None:
+        """Add one atomset, with its tests, to a shared tree under its bit."""
         node.members |= bit
         for alternatives, (columns, atom, own) in zip(node.slots, self.slots, strict=True):
             alternatives[columns][own if atom is None else tests[atom] + own] |= bit
@@ -100,7 +103,7 @@ class _Edge:
 
 
 def without_tests(literals: Sequence[Literal], key_size: int) -> tuple[Atomset, tuple[Tests, ...]]:
-    """The literals with their variables renumbered and their atoms' tests taken out, and those tests by literal."""
+    """Split literals into their joins, with the variables renumbered, and the tests of each."""
     numbers = {variable: variable for variable in range(key_size)}
     joins: list[Literal] = []
     tests: list[Tests] = []
@@ -117,7 +120,7 @@ def without_tests(literals: Sequence[Literal], key_size: int) -> tuple[Atomset, 
 
 
 def join_tree(joins: Atomset, key: Key, relations: Relations) -> Tree:
-    """For an independent part, as `without_tests` gives it."""
+    """Arrange the joins of an independent part, as `without_tests` gives them, in a tree."""
     key_variables, bound = range(len(key.columns)), bound_variables(joins)
     about_the_key = not bound or any(v in key_variables for literal in joins for v in variables(literal))
     literals = [*joins, key.atom] if about_the_key and not bound.issuperset(key_variables) else list(joins)
@@ -131,7 +134,7 @@ class _Builder:
         self._types = types
 
     def tree(self, literals: Sequence[Literal], upward: Sequence[int], numbered: int = 0) -> Tree:
-        """The result is grouped by `upward`. The first `numbered` literals get their tests later."""
+        """Build a tree whose result is grouped by `upward`. The first `numbered` literals get their tests later."""
         bound = bound_variables(literals)
         owned = [frozenset(variables(literal)) & bound for literal in literals]
         uses = Counter([*upward, *(variable for own in owned for variable in own)])
@@ -165,13 +168,14 @@ class _Builder:
                 child = self.tree(_self_contained(edge.literal, on, atoms), on)
             else:
                 child = self._node([edge], on, atoms)
-            tree.children.append(
-                (tuple([numbers[variable] for variable in on]), isinstance(edge.literal, Negation), child)
-            )
+            tree.children.append((tuple([numbers[v] for v in on]), isinstance(edge.literal, Negation), child))
         return tree
 
     def _split(self, atom: Atom, joining: frozenset[int], numbers: dict[int, int]) -> tuple[Columns, Tests]:
-        """A variable that joins nothing only asks for a value. One that only repeats here is numbered below 0."""
+        """Split an atom into its joining columns and its tests.
+
+        A variable that joins nothing only asks for a value. One that only repeats here is numbered below 0.
+        """
         columns, tests, own = [], [], variables(atom)
         full = self._relations[atom.relation].full
         for column, term in atom.arguments:

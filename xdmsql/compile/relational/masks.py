@@ -4,17 +4,20 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from xdmsql.compile.relational.atomsets import PRESENT, Test, variables
-from xdmsql.compile.relational.elimination import Stage, stages
 from xdmsql.compile.relational.join_tree import Columns, JoinNode, Link, Tests
 from xdmsql.compile.relational.learning.regions import Cuts, is_coded_ahead, passing_by_region, region
 from xdmsql.compile.relational.query_text import Typed, as_type, comparison_code
 from xdmsql.compile.relational.relations import Key, Relations, Source, common_type, domain
+from xdmsql.compile.relational.variable_elimination import Stage, stages
 from xdmsql.placement import looked_up
 from xdmsql.steps import Sql, array, joined, refuse_above, sql
 
 
 class MaskFlow:
-    """`messages` are common table expressions, one a node. `result` names the root's, with v0, v1, … and mask."""
+    """Writes a join tree as `messages`, which are common table expressions, one for each node.
+
+    `result` names the root's, which has the columns v0, v1, … and mask.
+    """
 
     def __init__(
         self, root: JoinNode, relations: Relations, sources: Mapping[str, Source], cuts: Cuts, most_rows: int, key: Key
@@ -33,7 +36,7 @@ class MaskFlow:
         return f"'x{bits:0{self.width // 4}x}'::varbit"
 
     def _message(self, node: JoinNode) -> str:
-        """For each value of the upward variables, the atomsets whose subtree holds."""
+        """Add the message that has, for each value of the upward variables, the atomsets whose subtree holds."""
         slots, _, upward = node.shape
         checks = [*(on for _, on, _, _ in node.children), *map(variables, node.comparisons)]
         last = stages([frozenset(given) for _, given in slots], list(map(frozenset, checks)), frozenset(range(upward)))
@@ -45,7 +48,7 @@ class MaskFlow:
         return name
 
     def _stage(self, node: JoinNode, stage: Stage) -> Sql:
-        """Its kept variables, and `mask`."""
+        """Write the query for a stage's kept variables and its `mask`."""
         slots, types, _ = node.shape
         if isinstance(stage.inputs, int):
             relation, given = slots[stage.inputs]
@@ -89,7 +92,7 @@ class MaskFlow:
     def _subtree(
         self, node: JoinNode, link: Link, child: JoinNode, alias: str, values: Mapping[int, Typed]
     ) -> tuple[str, str]:
-        """The join with a child's message, and the mask that comes of it."""
+        """Write the join with a child's message, and the mask that comes of it."""
         (_, on_variables, negated, _), others = link, node.members & ~child.members
         on = " AND ".join(f"{alias}.v{n} = {values[v].code}" for n, v in enumerate(on_variables)) or "true"
         join = f"{'LEFT JOIN' if negated or others else 'JOIN'} {self._message(child)} {alias} ON {on}"
@@ -99,7 +102,7 @@ class MaskFlow:
         return join, f"coalesce({alias}.mask | {free}, {free})" if others else f"{alias}.mask"
 
     def _is_unique(self, node: JoinNode, stage: Stage) -> bool:
-        """Whether it is a slot, and each way to fill that has at most one row for each value of what is kept."""
+        """Tell whether a stage is a slot, each filling of which has at most one row for each value of what is kept."""
         if not isinstance(stage.inputs, int):
             return False
         slots, types, _ = node.shape
@@ -130,7 +133,7 @@ class MaskFlow:
         types: Sequence[str],
         home: int | None,
     ) -> Sql:
-        """A relation's rows, each with the atomsets whose tests it passes."""
+        """Select a relation's rows, each with the atomsets whose tests it passes."""
         relation, source = self._relations[name], self._sources[name]
         values: dict[int, Typed] = {}
         conditions = []
@@ -173,7 +176,7 @@ class MaskFlow:
 
 
 def _homes(node: JoinNode, variable: int | None, key_type: str) -> dict[int, int | None]:
-    """By the id of each node, its variable that equals the key's first column, and so tells the shard of a row."""
+    """Find, by each node's id, its variable that equals the key's first column, and so tells the shard of a row."""
     if variable is not None and common_type([node.shape[1][variable]]) != common_type([key_type]):
         variable = None
     homes = {id(node): variable}

@@ -49,7 +49,10 @@ def column_named(name: str, relation: RelationSchema) -> str:
 
 
 def arguments_by_column(term: Term, relation: RelationSchema) -> list[tuple[str, Term]]:
-    """An atom names the columns that it uses, or gives all in order, with or without the ignored ones."""
+    """Pair an atom's arguments with columns. It names those that it uses, or gives all in order.
+
+    In the second form, the ignored columns may be left out.
+    """
     named = [argument.arguments for argument in term.arguments if argument.name == ":" and len(argument.arguments) == 2]
     if named and len(named) == len(term.arguments):
         pairs = [(column_named(name.name, relation), value) for name, value in named]
@@ -78,7 +81,7 @@ def column_test(operator: str, constant: Term | Constant, relation: RelationSche
 
 
 class Resolver:
-    """For the goals of one atomset or clause. `given` are the variables that have values from outside."""
+    """Resolves the goals of one atomset or clause. `given` are the variables that have values from outside."""
 
     def __init__(
         self,
@@ -111,7 +114,7 @@ class Resolver:
         if term.name == "-" and len(term.arguments) == 1:
             return Operation("-", (Constant("0", True), self.expression(term.arguments[0])))
         if ARITHMETIC.get(term.name) != len(term.arguments):
-            advice = " For a total over rows, attach a view that computes it." * (term.name in _TOTALS)
+            advice = " For a total over rows, attach a view that computes it." if term.name in _TOTALS else ""
             raise self._program.error(term, f"{term.name} is no arithmetic. There are {listed(ARITHMETIC)}.{advice}")
         return Operation(term.name, tuple(map(self.expression, term.arguments)))
 
@@ -120,12 +123,10 @@ class Resolver:
         return resolved
 
     def check_bound(self, part: Expression, bound: set[int], term: Term) -> None:
-        for name, number in self.numbers.items():
-            if number in variables(part) and number not in bound:
-                shown = name.split()[0]
-                raise self._program.error(
-                    term, f"{shown} is unsafe: no positive atom gives it a value. Add one that does."
-                )
+        """Refuse an expression with a variable that is not bound."""
+        if unsafe := set(variables(part)) - bound:
+            shown = next(name for name, number in self.numbers.items() if number in unsafe).split()[0]
+            raise self._program.error(term, f"{shown} is unsafe: no positive atom gives it a value. Add one that does.")
 
     def _conjunction(self, goals: Sequence[Term], outer: set[int]) -> Atomset:
         atoms, comparisons, negated = [], [], []
@@ -138,9 +139,8 @@ class Resolver:
                 atoms.append(self._atom(goal))
         self._literals += len(atoms) + len(comparisons)
         if self._literals > MAX_LITERALS:
-            raise self._program.error(
-                goals[0], f"There are more than {MAX_LITERALS} literals. Split them by BACKGROUND."
-            )
+            fault = f"There are more than {MAX_LITERALS} literals. Split them by BACKGROUND."
+            raise self._program.error(goals[0], fault)
         if not comparisons and not negated:
             return tuple(atoms)
         bound = outer | bound_variables(atoms)
@@ -162,7 +162,7 @@ class Resolver:
         return (*atoms, *others)
 
     def _without_definitions(self, goals: list[Term], bound: set[int]) -> list[tuple[Term, Operation]]:
-        """X is A + B gives X a value where no atom does. Every later use of X then stands for A + B."""
+        """Take out each X is A + B that gives X a value where no atom does, and put A + B wherever X is used."""
         waiting = [(g, Operation(COMPARISONS[g.name], tuple(map(self.expression, g.arguments)))) for g in goals]
         while definition := next(self._definitions_among(waiting, bound), None):
             at, variable, value = definition

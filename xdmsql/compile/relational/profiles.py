@@ -11,7 +11,7 @@ _SAMPLED_ROWS = 5000
 
 
 def work_copy(relation: RelationSchema, columns: Sequence[str]) -> tuple[Step, dict[str, str]]:
-    """Also gives each column's name in the copy."""
+    """Give the step that copies some columns of a relation, and each column's name in the copy."""
     assert relation.own
     names = {column: f"c{number}" for number, column in enumerate(columns, 1)}
     values = (
@@ -31,12 +31,12 @@ def _columns(source: Source, columns: Sequence[str]) -> list[Sql]:
 
 
 def side_by_side(name: str, queries: Sequence[Sql]) -> Step:
-    """One row, with the one value of each query."""
+    """Select one row, with the one value of each query."""
     return Step(name, "SELECT {values}", values=joined(",\n", (sql("({query})", query=query) for query in queries)))
 
 
 def value_counts(source: Source) -> Sql:
-    """An array with the number of rows, then of each column's values."""
+    """Select an array with the number of rows, and then the number of each column's values."""
     counts = (sql("count({value})", value=value) for value in _columns(source, list(source.columns)))
     query = sql(
         "SELECT ARRAY[{all}] FROM {rows} source", all=joined(", ", [Sql("count(*)"), *counts]), rows=Sql(source.table)
@@ -59,7 +59,7 @@ def different_values(source: Source, column: str) -> Sql:
 
 
 def combinations(source: Source, columns: Sequence[str], owner: Sequence[str], min_count: int, most: int) -> Sql:
-    """Rows of text in an array: the values that occur together, for `min_count` owners if there is an owner column."""
+    """Select as an array of text rows the values that occur together, for `min_count` owners if there is an owner."""
     values, rows = _columns(source, columns), Sql(source.table)
     owners = next(iter(_columns(source, owner)), None)
     parts = {
@@ -89,7 +89,7 @@ def combinations(source: Source, columns: Sequence[str], owner: Sequence[str], m
 
 
 def quartiles(source: Source, column: str, operator: str) -> Sql:
-    """Like `combinations`, those that part the values in two."""
+    """Select, in the form of `combinations`, those of a column's quartiles that part its values in two."""
     (value,) = _columns(source, [column])
     rows = sql("{table} source WHERE {ordinary}", table=Sql(source.table), ordinary=is_ordinary(value))
     from_rows = """
@@ -126,7 +126,7 @@ def crowded_value(source: Source, column: str) -> Sql:
 
 
 def is_ordinary(value: Sql) -> Sql:
-    """Neither null, nor a number or date that no constant can be written for."""
+    """Test that a value is neither null, nor a number or date that no constant can be written for."""
     return sql(
         """
         {value} IS NOT NULL

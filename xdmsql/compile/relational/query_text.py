@@ -55,22 +55,24 @@ _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 
 
 class Typed(NamedTuple):
+    """An SQL expression with its type."""
+
     code: str
     type: str
 
 
 @lru_cache(maxsize=4096, typed=True)
 def value_code(value: Any, kind: str) -> str:
+    """Write a constant for comparison with a column of some type."""
     text = value_text(value)
     if isinstance(value, Decimal) and value.is_finite():
         return text
-    return literal(text).code + (
-        "::timestamp" if isinstance(value, datetime) and kind == "date" and "T" in text else ""
-    )
+    has_time = isinstance(value, datetime) and kind == "date" and "T" in text
+    return literal(text).code + ("::timestamp" if has_time else "")
 
 
 def constant_array(values: Sequence[Any], kind: str) -> Typed:
-    """Constants for a column of that type, in one that holds them all: a whole number may be tested against 2.5."""
+    """Write a column's constants as an array whose type holds them all: an integer may be tested against 2.5."""
     if kind in INTEGER_TYPES and all(v.is_finite() and v == int(v) and abs(v) < 2**63 for v in values):
         return Typed(array(map(int, values), "bigint").code, "bigint")
     kind = "numeric" if kind in INTEGER_TYPES else "timestamp" if kind == "date" else kind
@@ -85,6 +87,7 @@ def choice_rows(choices: Sequence[Sequence[Test]]) -> tuple[list[tuple[Any, ...]
 
 
 def as_type(value: Typed, kind: str) -> str:
+    """Cast a value, where that is needed to compare it with one of another type."""
     if value.type == "real" and kind == "double precision":  # by its digits, or else 0.1 would not equal 0.1
         return f"{value.code}::text::float8"
     return value.code if domain(value.type) == domain(kind) else f"{value.code}::text"
@@ -137,7 +140,7 @@ def comparison_code(comparison: Operation, values: Mapping[int, Typed]) -> str:
 
 
 class QueryWriter:
-    """Writes one query."""
+    """Writes the joins and conditions of one query, with a new alias for each table."""
 
     def __init__(self, relations: Relations, sources: Mapping[str, Source], literals: Sequence[Literal]) -> None:
         self._relations = relations
@@ -149,7 +152,7 @@ class QueryWriter:
     def select(
         self, joined: Sequence[Literal], tested: Sequence[Literal], outer: Mapping[int, Typed]
     ) -> tuple[str, dict[int, Typed]]:
-        """FROM and WHERE, and the value of each variable. Each independent part of `tested` is an EXISTS."""
+        """Write FROM and WHERE, and give each variable's value. Each independent part of `tested` is an EXISTS."""
         values, tables, conditions = dict(outer), [], []
         for atom in merged_rows((one for one in joined if isinstance(one, Atom)), self._relations):
             alias = f"t{next(self._aliases)}"
@@ -163,10 +166,8 @@ class QueryWriter:
                 conditions.append(f"NOT EXISTS (SELECT{self.select(other.literals, (), values)[0]})")
         for part in independent_parts(tested, values):
             conditions.append(f"EXISTS (SELECT{self.select(part, (), values)[0]})")
-        text = (f" FROM {', '.join(tables)}" if tables else "") + (
-            f" WHERE {' AND '.join(conditions)}" if conditions else ""
-        )
-        return text, values
+        where = f" WHERE {' AND '.join(conditions)}" if conditions else ""
+        return (f" FROM {', '.join(tables)}{where}" if tables else where), values
 
     def _conditions(self, atom: Atom, alias: str, values: dict[int, Typed]) -> list[str]:
         relation, columns = self._relations[atom.relation], self._sources[atom.relation].columns
@@ -189,7 +190,7 @@ class QueryWriter:
 
 
 def individuals_query(atomset: Sequence[Literal], key: Key, relations: Relations, sources: Mapping[str, Source]) -> str:
-    """The keys of the individuals for which an atomset holds."""
+    """Write a query for the keys of the individuals for which an atomset holds."""
     text, values = QueryWriter(relations, sources, [key.atom, *atomset]).select([key.atom], atomset, {})
     distinct = "" if relations[key.relation].primary_key == key.columns else " DISTINCT"
     return f"SELECT{distinct} {', '.join(values[number].code for number in range(len(key.columns)))}{text}"

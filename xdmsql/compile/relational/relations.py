@@ -22,11 +22,12 @@ _FLOAT_RANGES = {"real": (1e-45, 3.4028235e38), "double precision": (5e-324, 1.7
 
 
 def domain(kind: str) -> str:
-    """Values of one domain can be compared with each other."""
+    """Class a type as NUMBER, MOMENT or TEXT. Values of one domain can be compared with each other."""
     return NUMBER if kind in NUMBER_TYPES else MOMENT if kind in MOMENT_TYPES else TEXT
 
 
 def common_type(kinds: Iterable[str]) -> str:
+    """Choose the type in which values of all these types are compared."""
     distinct = {"bigint" if kind in INTEGER_TYPES else kind for kind in kinds}
     domains = set(map(domain, distinct))
     if domains not in ({NUMBER}, {MOMENT}):
@@ -37,6 +38,7 @@ def common_type(kinds: Iterable[str]) -> str:
 
 
 def typed_value(text: str, kind: str, column: str) -> Any:
+    """Read a constant as a value of a column's type, or refuse it."""
     try:
         if domain(kind) == NUMBER:
             return _number(text, kind)
@@ -51,7 +53,7 @@ def typed_value(text: str, kind: str, column: str) -> Any:
 
 
 def _number(text: str, kind: str) -> Decimal | float:
-    """Python also reads nan, 1_000 and magnitudes that the server refuses."""
+    """Read a number strictly, since Python also takes nan, 1_000 and magnitudes that the server refuses."""
     if not _NUMERAL.fullmatch(text):
         raise ValueError(text)
     if kind not in _FLOAT_RANGES:
@@ -99,6 +101,8 @@ class RelationSchema:
 
 @dataclass(frozen=True)
 class Key:
+    """The relation whose rows are the individuals, and the columns that they go by."""
+
     relation: str
     columns: tuple[str, ...]
 
@@ -111,7 +115,7 @@ Relations = Mapping[str, RelationSchema]
 
 
 def variable_types(atoms: Iterable[Atom], relations: Relations) -> dict[int, str]:
-    """A variable that stands in columns of different domains compares them as text."""
+    """Give each variable's type. One that stands in columns of different domains compares them as text."""
     types: dict[int, str] = {}
     for atom in atoms:
         columns = relations[atom.relation].types
@@ -124,15 +128,14 @@ def variable_types(atoms: Iterable[Atom], relations: Relations) -> dict[int, str
 
 
 def merged_rows(literals: Iterable[Literal], relations: Relations) -> list[Any]:
-    """Atoms that agree on a relation's primary key are about one row, so one atom can say it all."""
+    """Merge the atoms that agree on a relation's primary key, since they are about one row."""
     merged: list[Literal] = []
     rows: dict[tuple[object, ...], int] = {}
     for literal in literals:
         if isinstance(literal, Atom) and (key := relations[literal.relation].primary_key):
             row = {column: term for column, term in literal.arguments if column in key and isinstance(term, int)}
-            if len(row) == len(key) and (
-                at := rows.setdefault((literal.relation, *map(row.get, key)), len(merged))
-            ) < len(merged):
+            identity = (literal.relation, *map(row.get, key))
+            if len(row) == len(key) and (at := rows.setdefault(identity, len(merged))) < len(merged):
                 earlier = merged[at]
                 assert isinstance(earlier, Atom)
                 merged[at] = Atom(literal.relation, tuple(dict.fromkeys(earlier.arguments + literal.arguments)))

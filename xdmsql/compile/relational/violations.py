@@ -10,7 +10,7 @@ from xdmsql.steps import Sql, Step, identifier
 
 
 def variable_columns(violation: Sequence[Literal], key: Key) -> dict[int, str]:
-    """A name for each variable of the key and the body, after the column in which it first stands."""
+    """Name each variable of the key and the body after the column in which it first stands."""
     names = dict(enumerate(key.columns))
     for atom in (literal for literal in violation if isinstance(literal, Atom)):
         for column, term in atom.arguments:
@@ -22,7 +22,7 @@ def variable_columns(violation: Sequence[Literal], key: Key) -> dict[int, str]:
 def violations_query(
     violation: Sequence[Literal], key: Key, relations: Relations, sources: Mapping[str, Source]
 ) -> str:
-    """Each individual for which the clause fails, with the values of the body's variables there."""
+    """Write a query for each individual for which a clause fails, with the values of the body's variables there."""
     literals = [key.atom, *violation]
     text, values = QueryWriter(relations, sources, literals).select(literals, (), {})
     names = variable_columns(violation, key)

@@ -17,6 +17,8 @@ _LOOKS_A_STATEMENT = 200
 
 
 class Profile:
+    """Answers questions about the values in the work tables, starting with their sizes and nulls."""
+
     def __init__(self, runner: Runner, sources: Mapping[str, Source], rows: int) -> None:
         """`rows` is the size of the largest source."""
         self._runner = runner
@@ -29,10 +31,9 @@ class Profile:
         counts = self.answers("value_counts", list(map(profiles.value_counts, sources.values())))
         for (name, source), (total, *present) in zip(sources.items(), counts, strict=True):
             self.sizes[name] = total
-            self.nulls |= {
-                (name, c): total - own for c, own in zip(source.columns, present, strict=True) if own < total
-            }
-            self.full[name] = {column for column in source.columns if (name, column) not in self.nulls}
+            values = dict(zip(source.columns, present, strict=True))
+            self.nulls |= {(name, column): total - own for column, own in values.items() if own < total}
+            self.full[name] = {column for column, own in values.items() if own == total}
 
     def different_values(self, columns: Iterable[Column]) -> dict[Column, int]:
         queries = {(name, column): profiles.different_values(self._sources[name], column) for name, column in columns}
@@ -54,7 +55,7 @@ class Profile:
         return [own[place] for own, places in found for (place,) in places]
 
     def answers(self, name: str, queries: Sequence[Sql]) -> list[Any]:
-        """Each query gives one value, and all of one type."""
+        """Give the one value of each query, and run only those that are new. All values must be of one type."""
         new = [query for query in dict.fromkeys(queries) if query not in self._answers]
         size = 1 if self._rows >= LARGE_ROWS else _LOOKS_A_STATEMENT
         batches = [new[at : at + size] for at in range(0, len(new), size)]

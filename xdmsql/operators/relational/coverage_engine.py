@@ -35,6 +35,7 @@ _BITMAP_BYTES = 2**26  # of the atomsets that one statement counts
 _KEPT_BYTES = 2**30  # of bitmaps, on the server's disk
 _LOOSE_TABLES = 24  # of bitmaps, before they are put in one
 _JOIN_ROWS_A_RESULT = 4  # times the limit
+_JOIN_ROWS_A_ROW = 20  # times the largest relation
 
 
 class Coverage(NamedTuple):
@@ -50,7 +51,7 @@ class _Part(NamedTuple):
 
 
 class CoverageEngine:
-    """Each independent part of an atomset is evaluated once, however many atomsets and calls have it."""
+    """Evaluates atomsets on the server. Each independent part is joined once, however many atomsets have it."""
 
     def __init__(
         self,
@@ -63,7 +64,7 @@ class CoverageEngine:
         *,
         learning: bool = True,
     ) -> None:
-        """`sources` are shared work tables, and `rows` is the size of the largest.
+        """`sources` are work tables, and `rows` is the size of the largest.
 
         Only a caller that is `learning` reads bitmaps or the numbers in `people`. For any other, each shard of a
         cluster may number its own individuals.
@@ -77,7 +78,7 @@ class CoverageEngine:
         self.profile = Profile(runner, sources, rows)
         self.blame: Callable[[str], str] = lambda relation: f"the atoms of {relation}"
         self._runner = runner
-        self.most_rows = max(_JOIN_ROWS_A_RESULT * limit, 20 * rows)  # of one join
+        self.most_rows = max(_JOIN_ROWS_A_RESULT * limit, _JOIN_ROWS_A_ROW * rows)  # of one join
         self._batch = max(64, min(_PARTS_A_STATEMENT, 8 * _MASK_BYTES // max(rows, 1) // 64 * 64))
         self._work = rows * _WORK_A_ROW
         self._parts: dict[tuple[Atomset, tuple[Tests, ...]], int] = {}
@@ -92,18 +93,18 @@ class CoverageEngine:
     def count(
         self, atomsets: Sequence[Atomset], *, fingerprints: bool = False, meanwhile: Chore | None = None
     ) -> list[Coverage]:
-        """`meanwhile` is called if there is time to spare while the server works."""
+        """Count the individuals that each atomset covers. `meanwhile` is called if the server leaves time to spare."""
         if not self.people.rows:
             return [Coverage(0, None)] * len(atomsets)
         counting = map(steps.summed, self._combining(atomsets, steps.counts(fingerprints=fingerprints), meanwhile))
         return [Coverage(*row[:2]) for step in counting for row in self._runner.fetch(step)]
 
     def measure(self, atomsets: Sequence[Atomset], outputs: Sql, meanwhile: Chore | None = None) -> list[Row]:
-        """For each atomset, `outputs` of the `bits` that stand for the individuals that it covers."""
+        """Compute, for each atomset, `outputs` of the `bits` that stand for the individuals that it covers."""
         return [row for step in self._combining(atomsets, outputs, meanwhile) for row in self._runner.fetch(step)]
 
     def bitmaps(self, atomsets: Sequence[Atomset]) -> Sql:
-        """A query for the `bits` of each. It holds until the next call."""
+        """Write a query for the `bits` of each atomset. It holds until the next call."""
         return steps.combined(self._evaluated(atomsets), self._bitmaps, Sql("bits")).query()
 
     def redefine(self, relations: Sequence[RelationSchema], sources: Mapping[str, Source]) -> None:
@@ -127,7 +128,7 @@ class CoverageEngine:
         return fan_outs
 
     def covered(self, atomset: Atomset) -> Step:
-        """The keys of the individuals."""
+        """Give the step that lists the keys of the individuals that an atomset covers."""
         return steps.covered(self._evaluated([atomset])[0], self._bitmaps, self.people, self.key)
 
     def _combining(self, atomsets: Sequence[Atomset], outputs: Sql, meanwhile: Chore | None) -> Iterator[Step]:
@@ -136,6 +137,7 @@ class CoverageEngine:
         return (steps.combined(parts[at : at + batch], self._bitmaps, outputs) for at in range(0, len(parts), batch))
 
     def _evaluated(self, atomsets: Sequence[Atomset], meanwhile: Chore | None = None) -> list[list[int]]:
+        """Make the bitmaps that are still missing, and give the numbers of each atomset's parts."""
         self._tidy()
         key_variables = range(len(self.key.columns))
         new: dict[Shape, list[_Part]] = defaultdict(list)
@@ -169,7 +171,7 @@ class CoverageEngine:
         return numbers
 
     def _tidy(self) -> None:
-        """A learner calls many times, and each table that is kept slows every later statement."""
+        """Merge or drop the tables of bitmaps. A learner calls many times, and each table slows later statements."""
         if len(self._parts) * self.people.rows > 8 * _KEPT_BYTES:
             self._runner.drop(*self._bitmaps)
             self._parts, self._bitmaps, self._store = {}, [], None
@@ -193,19 +195,16 @@ class CoverageEngine:
         key_types = [self.relations[self.key.relation].types[column] for column in self.key.columns]
         statements = []
         for bundle in bundles:
-            flows = [
-                (
-                    masks.MaskFlow(roots[at], self.relations, self._coded, self._cuts, self.most_rows, self.key),
-                    [part.number for part in batches[at]],
-                )
-                for at in bundle
-            ]
+            flows = [(self._flow(roots[at]), [part.number for part in batches[at]]) for at in bundle]
             step = self._placed(steps.part_bitmaps(flows, self.people, key_types)).with_work(self._work / len(bundles))
             statements.append(step.refusing_with(self._too_large([roots[at] for at in bundle])))
         self._bitmaps += self._runner.run_all(statements, meanwhile=meanwhile)
 
+    def _flow(self, root: JoinNode) -> masks.MaskFlow:
+        return masks.MaskFlow(root, self.relations, self._coded, self._cuts, self.most_rows, self.key)
+
     def _bundles(self, roots: Sequence[JoinNode]) -> list[list[int]]:
-        """The trees of each statement. The largest start first, so that the connections finish together."""
+        """Deal the trees into statements. The largest start first, so that the connections finish together."""
         efforts = [root.effort * self.rows for root in roots]
         most = min(_EFFORT_A_STATEMENT, sum(efforts) / self._runner.parts_for(self._work))
         bundles: list[list[int]] = []
@@ -220,7 +219,7 @@ class CoverageEngine:
         return bundles
 
     def _code(self, name: str, tested: Mapping[str, Sequence[Any]]) -> None:
-        """Later batches mostly repeat the constants of earlier ones, so a relation's regions are kept."""
+        """Code a relation's tested columns as regions. These are kept, since later batches mostly repeat constants."""
         known = self._cuts.setdefault(name, {})
         if not regions.is_coded_ahead(self.sources[name]):
             self._cuts[name] = tested

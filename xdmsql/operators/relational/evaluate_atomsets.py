@@ -1,4 +1,4 @@
-"""EVALUATE-ATOMSETS."""
+"""EVALUATE-ATOMSETS: the operator that counts the individuals of atomsets that a statement lists."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -40,20 +40,14 @@ def evaluate_atomsets(statement: Clause, context: Context) -> dict[str, Layout]:
     coverages = engine.count(atomsets, meanwhile=lambda: list(map(explanation, range(len(atomsets)))))
     total = engine.people.rows
     rows = (
-        (
-            clauses[number].text.strip(),
-            written[number][1],
-            count,
-            count / total if total else None,
-            *explanation(number),
-        )
-        for number, (count, _) in enumerate(coverages)
+        (clause.text.strip(), size, count, count / total if total else None, *explanation(number))
+        for number, (clause, (_, size), (count, _)) in enumerate(zip(clauses, written, coverages, strict=True))
     )
     return {statement.one("OUTPUT")["Name"]: ATOMSETS.filled(context.runner, rows)}
 
 
 def covered_individuals(statement: Clause, context: Context, row: Mapping[str, Any]) -> Reasons:
-    """The pattern is compiled again. The row's own SQL is never run, since it may come from an import."""
+    """List the individuals behind a row. Its pattern is compiled again, since its own SQL may come from an import."""
     setting = Setting(statement, context)
     text = row["pattern"] if "pattern" in row else f"{row['body']}, {row['head']}"
     atomset = setting.as_counted(_Reader(setting).atomset(Program(text))[0])
@@ -61,7 +55,7 @@ def covered_individuals(statement: Clause, context: Context, row: Mapping[str, A
 
 
 class _Reader:
-    """The atomsets of a batch are made of few different goals, so each is parsed and looked up once."""
+    """Reads a batch of atomsets. They are made of few different goals, so each is parsed and looked up once."""
 
     def __init__(self, setting: Setting) -> None:
         self._setting = setting
@@ -69,7 +63,7 @@ class _Reader:
         self._atoms: KnownAtoms = {}
 
     def atomset(self, program: Program) -> tuple[Atomset, int]:
-        """And its number of literals."""
+        """Read an atomset, and give it with its number of literals."""
         with suppress(InputError, LimitError):  # only the whole text can tell an error's place
             if texts := simple_goals(program.text):
                 return self._resolved(program, [goal for text in texts for goal in self._goal(text)])
@@ -86,6 +80,7 @@ class _Reader:
 
 
 def engine_for(setting: Setting, atomsets: Sequence[Atomset]) -> CoverageEngine:
+    """Make a coverage engine that reads only what these atomsets use."""
     atoms = (atom for atomset in atomsets for atom in atoms_in(atomset))
     return setting.engine((atom.relation, [column for column, _ in atom.arguments]) for atom in atoms)
 

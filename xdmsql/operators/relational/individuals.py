@@ -12,7 +12,7 @@ from xdmsql.steps import Sql, sql
 
 
 def key_column(relation: RelationSchema, source: Clause, context: Context) -> str:
-    """Its `id`, or else its first column. Rows that share that value would become one individual."""
+    """Choose a relation's `id`, or else its first column, and check it: rows that share it become one individual."""
     names = own_id_names([relation.name])
     own = [column for column in relation.types if sql_name(column) in names]
     column = min(own, key=lambda name: sql_name(name) != "id") if own else next(iter(relation.types))

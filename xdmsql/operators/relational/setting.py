@@ -28,10 +28,17 @@ from xdmsql.steps import Sql
 
 MAX_RELATIONS = 1000  # that one statement reads
 
+# A stratum may derive the limit's number of facts, and more for large data. Its rounds grow with that limit too.
+_FACTS_A_ROW = 20
+_FACTS_A_ROUND = 500
+_FEWEST_ROUNDS = 100
+
 QueryOf = Callable[[Atomset, Key, Relations, Mapping[str, Source]], str]
 
 
 class Setting:
+    """A relational statement's SOURCE, KEY, BACKGROUND and BIAS, read and checked against the data's schema."""
+
     def __init__(
         self, statement: Clause, context: Context, *, learning: bool = False, sole_name: str = "", limit: int = 0
     ) -> None:
@@ -77,7 +84,7 @@ class Setting:
         return Wording(self.relations, self.key, self.key_variables)
 
     def resolver(self, program: Program, known: KnownAtoms | None = None) -> Resolver:
-        """For goals in which the key has the variables of the `wording`."""
+        """Make a resolver for goals in which the key has the variables of the `wording`."""
         names = self.wording.key_variables
         return Resolver(program, self.relations, names, names[self.example_at], known)
 
@@ -145,7 +152,8 @@ class Setting:
     ) -> int:
         """Add the strata's predicates to `work`. `rows` and the result are the size of its largest table."""
         for stratum in strata:
-            most = background.Allowance(self._limit + 20 * rows, max(self._limit // 500, 100))
+            rounds = max(self._limit // _FACTS_A_ROUND, _FEWEST_ROUNDS)
+            most = background.Allowance(self._limit + _FACTS_A_ROW * rows, rounds)
             step = background.derived_facts(stratum, relations, work, most)
             table = self._context.runner.run(step.refusing_with(self._too_much(stratum, most)).kept())
             work |= background.stratum_sources(stratum, relations, table.code)
@@ -153,7 +161,7 @@ class Setting:
         return rows
 
     def origins(self, predicate: str) -> dict[str, tuple[str, str]]:
-        """For a background predicate's arguments that are values of a stored column, that column."""
+        """Find the stored column that each argument of a background predicate takes its values from, if any."""
         origins: dict[str, tuple[str, str]] = {}
         stratum = next(stratum for stratum in self.strata if predicate in stratum.predicates)
         for rule in (rule for rule in stratum.rules if rule.predicate == predicate):
@@ -166,7 +174,7 @@ class Setting:
         return origins
 
     def example_heads(self) -> set[str]:
-        """The predicates that head the clauses of a Prolog file of examples."""
+        """Find the predicates that head the clauses of a Prolog file of examples."""
         examples = self.relations.get("example")
         has_examples = any(EXAMPLE in one.types for one in self.relations.values())
         if not (has_examples and examples and examples.own and "class" in examples.types):
@@ -176,7 +184,7 @@ class Setting:
         return {name for (name,) in heads} & self.stored
 
     def as_counted(self, atomset: Atomset) -> Atomset:
-        """Under object identity, with each two variables of one type required to differ."""
+        """Under object identity, add to an atomset that each two variables of one type differ."""
         if not self.identity:
             return atomset
         types: dict[int, set[object]] = {}
@@ -188,7 +196,7 @@ class Setting:
         return (*atomset, *(Operation("<>", pair) for pair in pairs if pair[1] >= len(self.key.columns)))
 
     def sql(self, atomset: Atomset, write: QueryOf = individuals_query) -> str:
-        """A query on the user's own tables for the individuals that an atomset covers."""
+        """Write a query on the user's own tables for the individuals that an atomset covers."""
         used: dict[str, dict[str, Any]] = {}
         for atom in (self.key.atom, *atoms_in(atomset)):
             used.setdefault(atom.relation, {}).update(atom.arguments)
@@ -202,10 +210,10 @@ class Setting:
     def _name_key_types(self, names: list[str], key: Clause) -> None:
         if len(names) != len(set(self.key.columns) - {EXAMPLE}):
             raise InputError(f"KEY needs one of its types for each of {', '.join(self.key.columns)}.", key.place)
-        self.key_types = [*names, *["example"] * (EXAMPLE in self.key.columns)]
+        self.key_types = [*names, "example"] if EXAMPLE in self.key.columns else names
 
     def _link_key(self) -> None:
-        """Where the individuals are rows of other tables, or tuples of them, those tables are their types."""
+        """Where the individuals are rows of other tables, or tuples of them, take those tables as their types."""
         own = self.relations[self.key.relation]
         if own.name not in self.stored:
             own.foreign_keys = tuple(
@@ -219,13 +227,10 @@ class Setting:
 
     def _types_of(self, relation: str, column: str) -> set[object]:
         if self.bias.all("MODE"):
-            declared: set[object] = {
-                m.variables[column][1] for m in self.modes if m.relation == relation and column in m.variables
-            }
             if relation == self.key.relation and column in self.key.columns:
                 return {self.key_types[self.key.columns.index(column)]}
-            if declared:
-                return declared
+            if modes := [mode for mode in self.modes if mode.relation == relation and column in mode.variables]:
+                return {mode.variables[column][1] for mode in modes}
         return {root_column(self.relations, relation, column)}
 
     @staticmethod
@@ -266,4 +271,4 @@ class Setting:
     def _key(self, relation: RelationSchema, given: str | None) -> Key:
         columns = [column_named(name.strip(), relation) for name in given.split(",")] if given else relation.primary_key
         columns = columns or [key_column(relation, self._source, self._context)]
-        return Key(relation.name, tuple(dict.fromkeys([*columns, *[EXAMPLE] * (EXAMPLE in relation.types)])))
+        return Key(relation.name, tuple(dict.fromkeys([*columns, EXAMPLE] if EXAMPLE in relation.types else columns)))

@@ -29,7 +29,7 @@ _COMMONEST = 10  # values of a column with many that a miner takes, since it com
 def frequent_modes(
     setting: Setting, context: Context, support: Clause, limits: Mapping[str, Any]
 ) -> tuple[CoverageEngine, list[Mode], int]:
-    """The modes with the constants that may reach the support, and the count that this comes to."""
+    """Prepare a miner: give its engine, the modes with the constants that may be frequent, and the least count."""
     if setting.modes:
         check_reachable(setting.modes, setting.key_types)
         engine = setting.engine((mode.relation, mode.columns) for mode in setting.modes)
@@ -107,7 +107,7 @@ def _note_left_out(setting: Setting, context: Context, bias: KeyBias) -> None:
 
 
 def is_linked(setting: Setting) -> bool:
-    """Whether a foreign key joins the key relation and another."""
+    """Tell whether a foreign key joins the key relation and another."""
     links = [(name, key.table) for name, relation in setting.relations.items() for key in relation.foreign_keys]
     return any(setting.key.relation in link and len(setting.relations.keys() & link) == 2 for link in links)
 
@@ -127,13 +127,11 @@ def adopt_modes(
     for ignore in setting.bias.all("IGNORE"):
         etree.SubElement(written, "IGNORE", column=ignore["column"])
     for text, mode in zip(texts, setting.modes, strict=True):
-        etree.SubElement(
-            written, "MODE", {"max-constants": str(mode.most_constants)} if mode.most_constants else {}
-        ).text = text
+        attributes = {"max-constants": str(mode.most_constants)} if mode.most_constants else {}
+        etree.SubElement(written, "MODE", attributes).text = text
     context.complete_statement(written)
-    context.note(
-        f"The bias has {counted(len(texts), 'mode')} from the {origin}. It is in the derivation, ready to edit."
-    )
+    size = counted(len(texts), "mode")
+    context.note(f"The bias has {size} from the {origin}. It is in the derivation, ready to edit.")
 
 
 def _most_constants(mode: Mode, setting: Setting, many: Container[Column]) -> int:

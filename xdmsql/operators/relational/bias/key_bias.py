@@ -51,8 +51,10 @@ class _Hop(NamedTuple):
 
 
 class KeyBias:
+    """Follows the foreign keys from the individual, and writes modes for the joins and for the columns on the way."""
+
     def __init__(self, relations: Relations, key: Key, key_types: Sequence[str], *, learning: bool = False) -> None:
-        self.links: list[str] = []
+        self._links: list[str] = []
         self._learning = learning
         self._relations = relations
         self._types = set(key_types)
@@ -89,12 +91,15 @@ class KeyBias:
         derived: Mapping[str, Mapping[str, tuple[str, str]]],
         private: Collection[Column],
     ) -> list[str]:
-        """`derived` has, for each background predicate, the table and column that each argument's values come from."""
+        """Write the modes, with no constants from `private` columns.
+
+        `derived` has, for each background predicate, the table and column that each argument's values come from.
+        """
         counts: dict[str, dict[str, int]] = defaultdict(dict)
         columns = (column for column in self.testable_columns(sources, derived) if column not in private)
         for (name, column), values in profile.different_values(columns).items():
             counts[name][column] = values
-        modes = list(self.links)
+        modes = list(self._links)
         for place in self._places:
             relation, rows = place.relation, profile.sizes[place.relation.name]
             own = {
@@ -118,7 +123,10 @@ class KeyBias:
     def _is_open(
         self, place: _Place, column: str, counts: Mapping[str, Mapping[str, int]], sizes: Mapping[str, int]
     ) -> bool:
-        """Whether the column is tested here. A key is where it names what several rows share, and nothing else does."""
+        """Tell whether a column is tested at a place.
+
+        A key is tested only where it names what several rows share, and nothing else does.
+        """
         relation = place.relation
         if column not in _key_columns(relation):
             return column not in place.handle
@@ -144,11 +152,9 @@ class KeyBias:
             given = {column: f"+{own[origins[column]]}"}
             yield mode_text(predicate, given)
             identifying = {c for c, (table, name) in origins.items() if name in self._relations[table].primary_key}
-            yield from (
-                mode_text(predicate, given | {other: test})
-                for other, test in tests
-                if other not in {column, *identifying}
-            )
+            for other, test in tests:
+                if other != column and other not in identifying:
+                    yield mode_text(predicate, given | {other: test})
 
     def _follow_keys(self) -> None:
         """Take every shortest path to each table, and all the detours of each length while there is room for them."""
@@ -184,7 +190,7 @@ class KeyBias:
         joining = dict(zip(key.columns, self._expose(place, key.references, place.relation.name), strict=True))
         identity = [column for column in child.primary_key if column not in child.ignored]
         new = {c: self._new_type(child.name, c, len(identity) == 1) for c in identity if c not in joining}
-        self.links.append(mode_text(child, _inputs(joining) | {column: f"-{kind}" for column, kind in new.items()}))
+        self._links.append(mode_text(child, _inputs(joining) | {column: f"-{kind}" for column, kind in new.items()}))
         handle = {column: (joining | new)[column] for column in identity} or joining
         return _Place(child, handle, path, joining, place.is_shared)
 
@@ -194,18 +200,17 @@ class KeyBias:
         return child.ignored.isdisjoint(key.columns) and self._relations[key.table].ignored.isdisjoint(key.references)
 
     def _leads_home(self, place: _Place, key: ForeignKey) -> bool:
-        """Whether each table on the way names its one owner, as a molecule's atoms and bonds do."""
+        """Tell whether a key leads back to the individual, which each table on the way names as its one owner."""
         home = self._places[0].relation.name
         owners = ([one.table for one in self._relations[name].foreign_keys].count(home) for name, _ in place.path)
         return key.table == home != place.relation.name and all(number == 1 for number in owners)
 
     def _expose(self, place: _Place, columns: Sequence[str], about: str) -> list[str]:
-        """The types of some of a place's columns, after adding the mode that gives them values."""
+        """Give the types of some of a place's columns, after adding the mode that gives them values."""
         if missing := [column for column in columns if column not in place.handle | place.exposed]:
             place.exposed |= {column: self._new_type(about, column, len(columns) == 1) for column in missing}
-            self.links.append(
-                mode_text(place.relation, _inputs(place.handle) | {c: f"-{place.exposed[c]}" for c in missing})
-            )
+            outputs = {column: f"-{place.exposed[column]}" for column in missing}
+            self._links.append(mode_text(place.relation, _inputs(place.handle) | outputs))
         return [(place.handle | place.exposed)[column] for column in columns]
 
     def _new_type(self, relation: str, column: str, alone: bool) -> str:
@@ -217,7 +222,7 @@ class KeyBias:
     def _conditions(
         self, relation: RelationSchema, counts: Mapping[str, int], rows: int, *, is_shared: bool
     ) -> list[tuple[str, str]]:
-        """Constants from text and from numbers with few values, and thresholds on other numbers and dates."""
+        """Choose constants for text and for numbers with few values, and thresholds for other numbers and dates."""
         conditions, has_label = list[tuple[str, str]](), False
         for column, values in counts.items():
             kind = domain(relation.types[column])
@@ -237,7 +242,7 @@ class KeyBias:
 
 
 def learned_tests(relation: RelationSchema, column: str, values: int, rows: int) -> list[str]:
-    """A learner picks among tests itself. A whole number may be a code or an amount, so it gets both kinds."""
+    """Choose a column's tests for a learner. A whole number may be a code or an amount, so it gets both kinds."""
     kind = relation.types[column]
     if values < 2:  # a flag, if the other rows have no value
         return ["#"] if values and column not in relation.full else []
@@ -252,7 +257,7 @@ def _key_columns(relation: RelationSchema) -> set[str]:
 
 
 def root_column(relations: Relations, relation: str, column: str) -> tuple[str, str]:
-    """The column that a column refers to in the end."""
+    """Follow a column's foreign keys to the table and column that it refers to in the end."""
     seen = set()
     while (relation, column) not in seen:
         seen.add((relation, column))

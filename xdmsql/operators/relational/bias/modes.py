@@ -25,6 +25,8 @@ Types = Mapping[int, str]  # of a pattern's variables
 
 @dataclass(frozen=True)
 class Mode:
+    """A mode describes the atoms of one relation that a search may add: their variables and their constants."""
+
     text: str
     place: Place | None
     relation: str
@@ -40,11 +42,11 @@ class Mode:
 
     @cached_property
     def tests(self) -> dict[str, list[Test]]:
-        """By column, those that `choices` has."""
+        """The different tests that `choices` has, by column."""
         return {column: list(dict.fromkeys(one[column] for one in self.choices)) for column in self.operators}
 
     def linkings(self, types: Types) -> Iterator[dict[str, int]]:
-        """Each way to fill the variable columns. New variables are numbered after the known ones."""
+        """Yield each way to fill the variable columns. New variables are numbered after the known ones."""
         first_new = max(types) + 1
         options = [
             [*(v for v, own in types.items() if own == kind and "+" in sign), *([None] if "-" in sign else [])]
@@ -58,9 +60,11 @@ class Mode:
         return Atom(self.relation, tuple([(c, linking[c] if c in linking else constants[c]) for c in self.columns]))
 
     def typed(self, linking: Mapping[str, int]) -> dict[int, str]:
+        """Give the types of a linking's variables."""
         return {variable: self.variables[column][1] for column, variable in linking.items()}
 
     def allows(self, atom: Atom) -> bool:
+        """Tell whether an atom has this mode's form."""
         forms = [(column, "" if isinstance(term, int) else term.operator) for column, term in atom.arguments]
         return atom.relation == self.relation and forms == [(c, self.operators.get(c, "")) for c in self.columns]
 
@@ -77,9 +81,8 @@ def read_mode(
         for column, term in arguments_by_column(goals[0], relation):
             if column in variables or column in operators:
                 raise InputError(f"The mode uses {column} twice. Write two modes.")
-            if term.name in ("+", "-", "+-") and [inner.kind in (SYMBOL, VARIABLE) for inner in term.arguments] == [
-                True
-            ]:
+            has_type = len(term.arguments) == 1 and term.arguments[0].kind in (SYMBOL, VARIABLE)
+            if term.name in ("+", "-", "+-") and has_type:
                 variables[column] = term.name, sql_name(term.arguments[0].name)
             else:
                 operators[column], constants = _constants(term, relation, column)
@@ -109,6 +112,7 @@ def _constants(term: Term, relation: RelationSchema, column: str) -> tuple[str, 
 
 
 def check_reachable(modes: Sequence[Mode], key_types: Sequence[str]) -> None:
+    """Refuse a mode that needs a variable of a type which neither the key nor a usable mode gives."""
     known, waiting = set(key_types), list(modes)
 
     def lacks(mode: Mode) -> list[str]:
@@ -117,8 +121,8 @@ def check_reachable(modes: Sequence[Mode], key_types: Sequence[str]) -> None:
     while usable := [mode for mode in waiting if not lacks(mode)]:
         waiting = [mode for mode in waiting if lacks(mode)]
         known.update(kind for mode in usable for _, kind in mode.variables.values())
-    for mode in waiting:
-        kind = lacks(mode)[0]
+    if waiting:
+        mode, kind = waiting[0], lacks(waiting[0])[0]
         raise InputError(
             f"The mode {mode.text} can never apply: nothing gives a variable of the type {kind}. "
             f"The types are {listed(sorted(known))}.{did_you_mean(kind, known)}",
@@ -127,7 +131,7 @@ def check_reachable(modes: Sequence[Mode], key_types: Sequence[str]) -> None:
 
 
 def with_constants(modes: Sequence[Mode], engine: CoverageEngine, key_type: str = "", min_count: int = 1) -> list[Mode]:
-    """Values come from the data in the combinations that occur; thresholds are a column's quartiles."""
+    """Fill in the modes' `choices`: values in the combinations that occur, and quartiles as thresholds."""
     asked = [constant_lookups(mode, engine.sources[mode.relation], key_type, min_count) for mode in modes]
     answers = iter(engine.profile.answers("constants", [query for own in asked for query in own.values()]))
     return [
@@ -169,6 +173,7 @@ def _with_choices(mode: Mode, types: Mapping[str, str], found: Mapping[tuple[str
 
 
 def with_unique_columns(modes: Sequence[Mode], profile: Profile) -> list[Mode]:
+    """Tell each mode in which of its relation's tested columns no value repeats."""
     tested = ((mode.relation, c) for mode in modes for c, operator in mode.operators.items() if operator == "=")
     unique = [column for column, count in profile.different_values(tested).items() if count == profile.sizes[column[0]]]
     return [replace(mode, unique=frozenset(c for name, c in unique if name == mode.relation)) for mode in modes]

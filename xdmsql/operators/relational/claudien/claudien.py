@@ -1,4 +1,7 @@
-"""CLAUDIEN: the most general clauses that hold in the individuals, from short bodies to long ones."""
+"""CLAUDIEN: the search for the most general clauses that hold in the individuals.
+
+It goes from short bodies to long ones, and keeps a clause only if it does not follow from those kept so far.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -19,6 +22,8 @@ _ATOMSETS_A_COUNT = 10_000
 
 @dataclass(frozen=True)
 class ClauseDemands:
+    """What a clause must meet, and how many bodies and clauses the search may try."""
+
     min_count: int
     confidence: Fraction
     head_sizes: range
@@ -57,14 +62,15 @@ class Claudien:
         self._form = cache(lambda atoms: canonical(atoms, bias.key_size))
 
     def search(self) -> dict[Disjunction, Figures]:
+        """Find the clauses that hold, of which none follows from the others."""
         everyone = _Body((), dict(enumerate(self._bias.key_types)), self._engine.people.rows)
         level = [everyone] if everyone.count >= self._demands.min_count else []
         for size in range(self._bias.max_literals + 1):
             if len(level) * sum(len(mode.choices) for mode in self._bias.modes) > self._nodes:
                 level.sort(key=lambda body: -body.count)  # if the nodes run out, it is on the rarest bodies
             longer = self._extend(level)
-            for heads in (heads for heads in self._demands.head_sizes if heads):
-                self._try_heads(level, heads)
+            for head_size in filter(None, self._demands.head_sizes):
+                self._try_heads(level, head_size)
             if self._nodes < 0:
                 self.stopped_at = size
                 break
@@ -104,7 +110,7 @@ class Claudien:
             yield from ((a, types) for a in atoms if not any(self._overlap(a, other) for other in body.atoms))
 
     def _overlap(self, atom: Atom, other: Atom) -> bool:
-        """Whether they are equal, or speak of the same column of one row."""
+        """Tell whether two atoms are equal, or say different things of the same column of one row."""
         if atom.relation != other.relation or atom == other:
             return atom == other
         relations = self._engine.relations
@@ -114,12 +120,12 @@ class Claudien:
         return any(theirs.get(column, term) != term for column, term in atom.arguments)
 
     def _parts(self, atoms: Pattern) -> list[Pattern]:
-        """The bodies with one atom less that the search has met or ruled out."""
+        """List the bodies with one atom less that the search has met or ruled out."""
         parts = (atoms[:at] + atoms[at + 1 :] for at in range(len(atoms)) if self._is_leaf(atoms, at))
         return [self._form(part) for part in parts if len(linked(part, self._bias.key_size)) == len(part) or not part]
 
     def _is_leaf(self, atoms: Pattern, at: int) -> bool:
-        """Whether no later atom uses a variable that this one brings in."""
+        """Tell whether no later atom uses a variable that this one brings in."""
         new = set(variables(atoms[at])) - unchanged(atoms[:at], self._bias.key_size).keys()
         return all(new.isdisjoint(variables(later)) for later in atoms[at + 1 :])
 
@@ -136,6 +142,7 @@ class Claudien:
         return True
 
     def _try_heads(self, level: Sequence[_Body], size: int) -> None:
+        """Count the violations of each body with heads of one size, and accept the clauses that hold."""
         found = ((body, heads) for body in level for heads in self._head_sets(body, size))
         candidates = list(islice(found, max(self._nodes, 0) + 1))
         self._nodes -= len(candidates)
@@ -151,7 +158,7 @@ class Claudien:
             self._accept(clause, figures)
 
     def _head_sets(self, body: _Body, size: int) -> Iterator[tuple[Head, ...]]:
-        """Those that are common enough to cover the body between them, and that no clause so far gives at once."""
+        """Yield the sets of heads that are common enough to cover the body, and that no clause so far gives at once."""
         needed = body.count - self._allowed(body.count)
         heads = sorted(body.heads, key=lambda head: -body.heads[head])
         if sum(body.heads[head] for head in heads[:size]) < needed:
@@ -180,18 +187,19 @@ class Claudien:
             self._figures[clause] = figures
 
     def _allowed(self, individuals: int) -> int:
+        """Compute how many of so many individuals may violate a clause."""
         share = self._demands.confidence
         return individuals * (share.denominator - share.numerator) // share.denominator
 
     def _count(self, atomsets: Iterable[Atomset]) -> list[int]:
-        """A share at a time, which bounds the client's memory."""
+        """Count the individuals of each atomset, in batches that bound the client's memory."""
         waiting = map(self._as_counted, atomsets)
         shares = iter(lambda: list(islice(waiting, _ATOMSETS_A_COUNT)), [])
         return [found.individuals for share in shares for found in self._engine.count(share)]
 
 
 def _apart(heads: Sequence[Head], known: int) -> tuple[Head, ...]:
-    """Each head gets variables of its own for what the body does not have."""
+    """Give each head variables of its own for what the body does not have."""
     if all(variable < known for head in heads[1:] for variable in variables(head)):
         return tuple(heads)
     numbers: dict[tuple[int, int], int] = {}
@@ -202,7 +210,7 @@ def _apart(heads: Sequence[Head], known: int) -> tuple[Head, ...]:
 
 
 def _bound_one_value(one: Head, other: Head) -> bool:
-    """Such as x >= 5 or x < 9, which says nothing."""
+    """Tell whether two heads bound the same value, as in x >= 5 or x < 9, which says nothing."""
 
     def form(head: Head) -> object:
         if isinstance(head, Operation):

@@ -1,9 +1,9 @@
-"""MINE-CLAUSES."""
+"""MINE-CLAUSES: the operator that runs CLAUDIEN, and words the clauses that it finds."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from fractions import Fraction
-from typing import Any
+from typing import Any, cast
 
 from xdmsql.compile.relational.atomsets import Atom, Atomset, bound_variables
 from xdmsql.compile.relational.violations import variable_columns, violations, violations_query
@@ -35,7 +35,7 @@ def mine_clauses(statement: Clause, context: Context) -> dict[str, Layout]:
     setting, measures = Setting(statement, context), statement.one("MEASURES")
     head = statement.find("HEAD") or Clause("HEAD", {}, (), statement.place)
     fewest = head.get("min-literals", MineClauses.min_head)
-    sizes = range(fewest, head.get("max-literals", max(fewest, MineClauses.max_head)) + 1)
+    sizes = range(fewest, head.get("max-literals", max(fewest, cast(int, MineClauses.max_head))) + 1)
     if not sizes or sizes[-1] > _LONGEST_HEAD:
         raise InputError(f"On HEAD, max-literals must lie between min-literals and {_LONGEST_HEAD}.", head.place)
     if "max-conditions" in setting.bias.values:
@@ -64,7 +64,7 @@ def mine_clauses(statement: Clause, context: Context) -> dict[str, Layout]:
 
 
 def _rows(found: Mapping[Disjunction, Figures], setting: Setting, total: int) -> Iterator[tuple[Any, ...]]:
-    """From short to long, and from those about many individuals to those about few."""
+    """Yield the clauses from short to long, and from those about many individuals to those about few."""
     wording = setting.wording
 
     def text(head: Head) -> str:
@@ -98,7 +98,7 @@ def _reading(clause: Disjunction, setting: Setting, confidence: float) -> str:
 
 
 def violating_individuals(statement: Clause, context: Context, row: Mapping[str, Any]) -> Reasons:
-    """The clause is compiled again. The row's own SQL is never run, since it may come from an import."""
+    """List a clause's violations. It is compiled again, since the row's own SQL may come from an import."""
     setting = Setting(statement, context)
     violation = _violation(Program(row["clause"]), setting)
     engine = engine_for(setting, [violation])

@@ -39,17 +39,18 @@ class Disjunction(NamedTuple):
 
 
 def opposite(test: Test) -> Test:
+    """Give the test that a value passes exactly if it fails this one."""
     return Test(_OPPOSITE[test.operator], test.value)
 
 
 def row_of(atom: Atom, relations: Relations) -> tuple[object, ...] | None:
-    """Equal for atoms that are sure to be about one row."""
+    """Give a value that is equal for atoms that are sure to be about one row, or None without the primary key."""
     key, terms = relations[atom.relation].primary_key, dict(atom.arguments)
     return (atom.relation, *(terms[column] for column in key)) if key and all(c in terms for c in key) else None
 
 
 def _marks(atoms: Sequence[Atom]) -> frozenset[object]:
-    """Atoms fold only into those that have all their marks."""
+    """Collect the columns and constants of some atoms. Atoms fold only into those that have all their marks."""
     return frozenset(
         (atom.relation, column, term.value if isinstance(term, Test) and term.operator == "=" else None)
         for atom in atoms
@@ -62,7 +63,7 @@ def _offered_marks(facts: Sequence[Atom]) -> frozenset[object]:
 
 
 class Theory:
-    """It also knows that a row has one value in a column."""
+    """A set of clauses that can tell what follows from them. It also knows that a row has one value in a column."""
 
     def __init__(self, key: Key, relations: Relations, *, identity: bool) -> None:
         self.clauses: dict[Disjunction, frozenset[object]] = {}
@@ -77,6 +78,7 @@ class Theory:
         self.clauses[clause] = _marks(clause.body)
 
     def entails(self, clause: Disjunction) -> bool:
+        """Tell whether a clause is proved within `MAX_CASES` cases."""
         facts = [self._key.atom, *clause.body]
         known = unchanged(facts, 0)
         facts += [denied for head in clause.heads for denied in self._denied(head, facts)]
@@ -84,14 +86,14 @@ class Theory:
         return self._closes([], [], facts, [self.grounded(head, known) for head in clause.heads])
 
     def drop_implied(self) -> None:
-        """The last and longest go first."""
+        """Drop each clause that follows from the others, starting with the last and longest."""
         for clause in reversed(list(self.clauses)):
             marks = self.clauses.pop(clause)
             if not self.entails(clause):
                 self.clauses[clause] = marks
 
     def first_consequences(self, body: Pattern) -> set[frozenset[Head]]:
-        """What the clauses say at once of a body's variables, as sets of alternatives. This is the quick test."""
+        """Find what the clauses say at once of a body's variables, as sets of alternatives. This is the quick test."""
         return {frozenset(heads) for _, heads in self._open_instances([], [self._key.atom, *body])}
 
     def _denied(self, head: Head, facts: Sequence[Atom]) -> Iterator[Atom]:
@@ -102,12 +104,14 @@ class Theory:
             if len(others) == 1 and any(row_of(fact, self._relations) == row for fact in facts):
                 ((column, test),) = others
                 if isinstance(test, Test) and column in relation.full:
-                    yield Atom(
-                        head.relation, tuple((c, opposite(test) if c == column else t) for c, t in head.arguments)
-                    )
+                    arguments = ((c, opposite(test) if c == column else term) for c, term in head.arguments)
+                    yield Atom(head.relation, tuple(arguments))
 
     def _closes(self, facts: list[Atom], cases: list[_Case], new: list[Atom], goals: list[Head]) -> bool:
-        """Whether each model of the facts, the new ones and the clauses makes a goal true. `cases` are of the facts."""
+        """Tell whether each model of the facts, the new ones and the clauses makes a goal true.
+
+        `cases` are those that the old facts left open.
+        """
         while not self._is_settled(new, known := [*facts, *new], goals):
             cases, facts = self._cases_after(facts, cases, new, goals), known
             if not all(heads for _, heads in cases):
@@ -130,7 +134,7 @@ class Theory:
         return self._closes([], [], merged[: len(facts)], merged[len(facts) :])
 
     def _cases_after(self, facts: list[Atom], cases: list[_Case], new: list[Atom], goals: list[Head]) -> list[_Case]:
-        """Only the new facts can close a case, or open one. A head that would settle the proof is left out."""
+        """Update the open cases, which only new facts can close or open. Drop heads that would settle the proof."""
         holds, known = cache(lambda head: _holds(head, new)), [*facts, *new]
         now_settles = cache(lambda head: isinstance(head, Atom) and self._is_settled([head], new, ()))
         settles = cache(lambda head: isinstance(head, Atom) and self._is_settled([head], known, goals))
@@ -139,7 +143,7 @@ class Theory:
         return sorted(left, key=itemgetter(0))
 
     def _is_settled(self, new: Sequence[Atom], facts: Sequence[Atom], goals: Sequence[Head]) -> bool:
-        """Whether the new facts reach a goal, or contradict what is known of a row."""
+        """Tell whether the new facts reach a goal, or contradict what is known of a row."""
         return any(_holds(goal, new) for goal in goals) or any(self._clashes(one, facts) for one in new)
 
     def _clashes(self, one: Atom, facts: Sequence[Atom]) -> bool:
@@ -154,7 +158,7 @@ class Theory:
         )
 
     def _open_instances(self, old: list[Atom], new: list[Atom]) -> Iterator[_Case]:
-        """Each instance whose body holds only with the new facts, and whose heads do not yet."""
+        """Yield each instance of a clause whose body holds only with the new facts, and whose heads do not yet."""
         facts, fresh = [*old, *new], _offered_marks(new)
         marks, holds = fresh | _offered_marks(old), cache(lambda head: _holds(head, facts))
         answers = cache(lambda body: list(filter(self._is_instance, self._new_answers(body, old, new))))
@@ -166,7 +170,7 @@ class Theory:
                         yield at, heads
 
     def _new_answers(self, body: Pattern, old: list[Atom], new: list[Atom]) -> Iterator[Substitution]:
-        """By the first of the body's atoms that a new fact answers."""
+        """Yield a body's answers that use a new fact, by the first atom that one answers."""
         if not body and not old:
             yield self._individual
         for at, atom in enumerate(body):
@@ -175,13 +179,13 @@ class Theory:
                     yield from substitutions(body[at + 1 :], old + new, earlier)
 
     def _is_instance(self, values: Substitution) -> bool:
-        """A bound tells that there is a value but not which, so nothing more can be said of it."""
+        """Tell whether an answer can be used. A bound tells that there is a value but not which, so it cannot."""
         are_variables = all(isinstance(value, int) for value in values.values())
         return are_variables and (not self._identity or len(set(values.values())) == len(values))
 
     @staticmethod
     def grounded(head: Head, values: Substitution) -> Head:
-        """The variables that only the head has are numbered below 0."""
+        """Put values for a head's variables. Those that only the head has are numbered below 0."""
         own = dict(values)
         grounded: Head = substituted(head, lambda v: own.setdefault(v, len(values) - len(own) - 1))
         return grounded
@@ -199,7 +203,7 @@ def _holds(head: Head, facts: Sequence[Atom]) -> bool:
 
 
 def _invents_from_invented(head: Head) -> bool:
-    """Such as a parent's parent. Leaving these out keeps a model finite."""
+    """Tell whether a head asks for such as a parent's parent. Leaving these out keeps a model finite."""
     own = variables(head)
     return min(own, default=0) < 0 and max(own) >= _INVENTED
 

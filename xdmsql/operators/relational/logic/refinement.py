@@ -16,6 +16,8 @@ _Pieces = tuple[set[int], ...]  # the new variables of runs of redundant atoms
 
 @dataclass(frozen=True)
 class Bias:
+    """The modes and limits that say which patterns there are, and so how a pattern is refined."""
+
     modes: Sequence[Mode]
     key_types: Sequence[str]
     max_literals: int
@@ -28,7 +30,7 @@ class Bias:
 
     @cached_property
     def open_pieces(self) -> int:
-        """How many unconnected redundant pieces a later atom may join."""
+        """The number of unconnected redundant pieces that a later atom may join."""
         inputs = ([sign for sign, kind in mode.variables.values() if kind not in self._only_key] for mode in self.modes)
         return max([1, *(sum("+" in sign for sign in signs) for signs in inputs)])
 
@@ -38,23 +40,23 @@ class Bias:
         return set(self.key_types) - made
 
     def core(self, pattern: Pattern) -> Pattern:
+        """Drop a pattern's redundant atoms. Under object identity there are none."""
         return pattern if self.identity else reduced(pattern, self.key_size)
 
     def normal(self, pattern: Pattern) -> Pattern:
-        """One form for all patterns that mean the same."""
+        """Give the one form of all patterns that mean the same as this one."""
         return canonical(self.core(pattern), self.key_size)
 
     def refinements(self, pattern: Pattern, types: Types) -> Iterator[Refinement]:
+        """Yield the next more specific patterns: those with one more condition, or with the atoms for something new."""
         fixed = unchanged(pattern, self.key_size)
         if self.max_conditions:
             chains = self._chains(pattern, types, None)
-            return (
-                chain for chain in chains if self.identity or not folds_into(chain[0][len(pattern) :], pattern, fixed)
-            )
+            return (one for one in chains if self.identity or not folds_into(one[0][len(pattern) :], pattern, fixed))
         return self._past_redundancy(pattern, types)
 
     def steps(self, atoms: Pattern, types: Types) -> Iterator[tuple[Mode, dict[str, int]]]:
-        """Each mode that may still be used, with each way to fill its variables."""
+        """Yield each mode that may still be used, with each way to fill its variables."""
         for mode, linkings in self._linkings(tuple(types.items())) if len(atoms) < self.max_literals else ():
             if not mode.most_uses or sum(map(mode.allows, atoms)) < mode.most_uses:
                 for linking in linkings:
@@ -62,7 +64,7 @@ class Bias:
 
     @cached_property
     def _linkings(self) -> Callable[[tuple[tuple[int, str], ...]], list[tuple[Mode, list[dict[str, int]]]]]:
-        """Many patterns have variables of the same types."""
+        """A cache of the modes' linkings, since many patterns have variables of the same types."""
         modes = self.modes
 
         @lru_cache(maxsize=1024)
@@ -72,7 +74,7 @@ class Bias:
         return linkings
 
     def _chains(self, atoms: Pattern, types: Types, newest: set[int] | None) -> Iterator[tuple[Pattern, Types, Mode]]:
-        """A condition: one atom, with the atoms that lead to it."""
+        """Yield the pattern with each further condition, which is one atom with the atoms that lead to it."""
         for mode, linking in self.steps(atoms, types):
             if newest is None or not newest.isdisjoint(linking.values()):
                 wider = {**types, **mode.typed(linking)}
@@ -84,15 +86,13 @@ class Bias:
                             yield from self._chains((*atoms, atom), wider, new)
 
     def _adds_nothing(self, mode: Mode, atom: Atom, others: Pattern) -> bool:
-        """Whether the atom is about a row that another has the same columns of, or either picks out the row."""
+        """Tell whether another atom has the same columns of this one's row, or either picks out that row."""
         row = [pair for pair in atom.arguments if pair[0] in mode.row_key]
         if not row or len(row) < len(mode.row_key):
             return False
         for other in others:
             if other.relation == atom.relation and all(pair in other.arguments for pair in row):
-                tests = [
-                    (column, term) for one in (atom, other) for column, term in one.arguments if isinstance(term, Test)
-                ]
+                tests = [(c, term) for c, term in atom.arguments + other.arguments if isinstance(term, Test)]
                 picks_out = any(test.operator == "=" and column in mode.unique for column, test in tests)
                 if mode.allows(other) or (picks_out and len(tests) > 1):
                     return True
@@ -128,7 +128,7 @@ class Bias:
     def _steps_within_pieces(
         self, pattern: Pattern, pending: Pattern, types: Types, left_open: _Pieces
     ) -> Iterator[tuple[Mode, dict[str, int], _Pieces]]:
-        """A piece is left open only while another is built for an atom that joins both."""
+        """Yield the steps that leave a piece open only while another is built for an atom that joins both."""
         open_variables = self._open_variables(pattern, pending)
         for mode, linking in self.steps(pattern + pending, types):
             pieces = (*left_open, open_variables) if pending else ()
@@ -137,7 +137,7 @@ class Bias:
                 yield mode, linking, still_open
 
     def _open_variables(self, pattern: Pattern, pending: Pattern) -> set[int]:
-        """The new variables of the shortest run of last atoms that adds nothing to the atoms before it."""
+        """Find the new variables of the shortest run of last atoms that adds nothing to the atoms before it."""
         for start in reversed(range(len(pending))):
             before = pattern + pending[:start]
             fixed = unchanged(before, self.key_size)
@@ -146,7 +146,7 @@ class Bias:
         return set()
 
     def split_off(self, pattern: Pattern, head: Atom) -> tuple[Pattern, Pattern] | None:
-        """The pattern as a body, and a head that ends in this atom. None if the rest falls apart without it."""
+        """Split a pattern into a body and a head that ends in this atom, unless the rest falls apart without it."""
         body = [atom for atom in pattern if atom != head]
         if len(linked(body, self.key_size)) < len(body):
             return None
@@ -154,9 +154,8 @@ class Bias:
             reached = set(variables(head))
             for atom in reversed(body):  # the links that led only to the head go with it
                 others = {v for other in body if other != atom for v in variables(other)} | set(range(self.key_size))
-                if all(isinstance(term, int) for _, term in atom.arguments) and (reached - others) & set(
-                    variables(atom)
-                ):
+                is_link = all(isinstance(term, int) for _, term in atom.arguments)
+                if is_link and not (reached - others).isdisjoint(variables(atom)):
                     body.remove(atom)
                     reached.update(variables(atom))
         kept = self.core(tuple(body))
@@ -164,7 +163,7 @@ class Bias:
 
 
 def linked(atoms: Sequence[Atom], key_size: int) -> dict[Atom, Atom | None]:
-    """The atoms that joins lead to from the key, nearest first, each with the atom that leads to it."""
+    """Map each atom that joins lead to from the key, nearest first, to the atom that leads to it."""
     found: dict[Atom, Atom | None] = {}
     givers: dict[int, Atom | None] = dict.fromkeys(range(key_size))
     while layer := [atom for atom in atoms if atom not in found and not givers.keys().isdisjoint(variables(atom))]:

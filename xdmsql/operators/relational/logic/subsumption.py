@@ -9,6 +9,7 @@ Substitution = Mapping[int, int | Test]
 
 
 def implies(specific: int | Test, general: Test) -> bool:
+    """Tell whether each value that passes the specific test passes the general one."""
     if specific == general:
         return True
     if not isinstance(specific, int) and AMONG in (specific.operator, general.operator):
@@ -24,7 +25,7 @@ def implies(specific: int | Test, general: Test) -> bool:
 
 
 def folds_into(general: Sequence[Atom], specific: Sequence[Atom], fixed: Substitution) -> bool:
-    """Whether a substitution that extends `fixed` makes each general atom follow from a specific one."""
+    """Tell whether a substitution that extends `fixed` makes each general atom follow from a specific one."""
     if not general:
         return True
     for wider in matches(general[0], specific, fixed):  # noqa: SIM110
@@ -34,7 +35,7 @@ def folds_into(general: Sequence[Atom], specific: Sequence[Atom], fixed: Substit
 
 
 def substitutions(general: Sequence[Atom], specific: Sequence[Atom], fixed: Substitution) -> Iterator[Substitution]:
-    """Each way in which `folds_into` holds."""
+    """Yield each substitution by which `folds_into` holds."""
     if not general:
         yield fixed
         return
@@ -43,6 +44,7 @@ def substitutions(general: Sequence[Atom], specific: Sequence[Atom], fixed: Subs
 
 
 def matches(atom: Atom, specific: Sequence[Atom], fixed: Substitution) -> Iterator[Substitution]:
+    """Yield each extension of `fixed` by which one atom follows from a specific one."""
     relation, arguments = atom
     for target in specific:
         if target.relation == relation:
@@ -66,7 +68,7 @@ def matches(atom: Atom, specific: Sequence[Atom], fixed: Substitution) -> Iterat
 
 
 def _retracts(atom: Atom, waiting: Pattern, others: Pattern, fixed: Substitution) -> bool:
-    """Whether the atom folds into the others. Of those `waiting`, only one whose variable has moved must follow."""
+    """Tell whether an atom folds into the others. Of those `waiting`, only one whose variable has moved must follow."""
     for wider in matches(atom, others, fixed):
         moved = next((one for one in waiting if any(wider.get(v, v) != v for v in variables(one))), None)
         if moved is None or _retracts(moved, tuple([one for one in waiting if one is not moved]), others, wider):
@@ -75,12 +77,12 @@ def _retracts(atom: Atom, waiting: Pattern, others: Pattern, fixed: Substitution
 
 
 def unchanged(atoms: Sequence[Atom], key_size: int) -> dict[int, int | Test]:
-    """The substitution that fixes the key and the variables of these atoms."""
+    """Make the substitution that fixes the key and the variables of these atoms."""
     return {variable: variable for variable in (*range(key_size), *bound_variables(atoms))}
 
 
 def reduced(pattern: Pattern, key_size: int) -> Pattern:
-    """Without the atoms that the others imply."""
+    """Drop the atoms that the others imply."""
     key = unchanged((), key_size)
     for atom in reversed(pattern):
         others = tuple(other for other in pattern if other != atom)
@@ -90,7 +92,7 @@ def reduced(pattern: Pattern, key_size: int) -> Pattern:
 
 
 def canonical(pattern: Pattern, key_size: int) -> Pattern:
-    """The same for all patterns that differ only in order and in names. Each atom follows one that it joins."""
+    """Give one form to all patterns that differ only in order and in names. Each atom follows one that it joins."""
     return tuple(atom for _, atom in _least_order(pattern, {variable: variable for variable in range(key_size)}))
 
 

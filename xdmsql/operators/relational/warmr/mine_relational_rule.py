@@ -1,4 +1,4 @@
-"""MINE-RELATIONAL-RULE."""
+"""MINE-RELATIONAL-RULE: the operator that runs WARMR, and makes rules of the frequent atomsets."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -45,13 +45,8 @@ def mine_relational(statement: Clause, context: Context) -> dict[str, Layout]:
         limits = {"max-literals": key_bias.MAX_LITERALS, "max-conditions": key_bias.MAX_CONDITIONS} | limits
     engine, modes, least = frequent_modes(setting, context, measures.one("SUPPORT"), limits)
     modes = with_unique_columns(modes, engine.profile) if "max-conditions" in limits else modes
-    bias = Bias(
-        modes,
-        setting.key_types,
-        limits.get("max-literals", MAX_LITERALS),
-        limits.get("max-conditions"),
-        setting.identity,
-    )
+    max_literals = limits.get("max-literals", MAX_LITERALS)
+    bias = Bias(modes, setting.key_types, max_literals, limits.get("max-conditions"), setting.identity)
     search = Warmr(engine, bias, least, candidates, setting.as_counted)
     frequent = search.search()
     if search.reached_max_literals and "max-literals" not in limits:
@@ -80,12 +75,12 @@ def _demands(statement: Clause) -> Demands | None:
 
 
 def _shown(atoms: Pattern, wording: Wording, bias: Bias) -> Sequence[Atom]:
-    """Modes for conditions take several atoms to say what one can."""
+    """Merge the atoms about one row, where the modes for conditions take several to say what one can."""
     return wording.compact(atoms) if bias.max_conditions else atoms
 
 
 def _atomsets(setting: Setting, search: Warmr) -> Iterator[tuple[Any, ...]]:
-    """From short to long, and from common to rare."""
+    """Yield the rows of the atomsets, from short to long and from common to rare."""
     wording = setting.wording
     shown = {pattern: _shown(pattern, wording, search.bias) for pattern in search.frequent}
     texts = {pattern: wording.prolog(atoms) for pattern, atoms in shown.items()}
@@ -96,6 +91,7 @@ def _atomsets(setting: Setting, search: Warmr) -> Iterator[tuple[Any, ...]]:
 
 
 def _rules(setting: Setting, search: Warmr, context: Context, choice: RuleChoice) -> Iterator[tuple[Any, ...]]:
+    """Split each frequent pattern into bodies and heads, and give the rows of the rules that meet the measures."""
     wording, bias, counts = setting.wording, search.bias, dict(search.frequent)
     rules = []
     for pattern in search.frequent:
@@ -104,10 +100,8 @@ def _rules(setting: Setting, search: Warmr, context: Context, choice: RuleChoice
             if (general := bias.normal(body)) in search.frequent:
                 rules.append((pattern, body, head, general, bias.normal(_with_links(head, body, bias.key_size))))
     unknown = list(dict.fromkeys(alone for *_, alone in rules if alone not in counts))
-    counts |= {
-        form: found
-        for form, (found, _) in zip(unknown, search.engine.count(list(map(setting.as_counted, unknown))), strict=True)
-    }
+    coverages = search.engine.count(list(map(setting.as_counted, unknown)))
+    counts |= {form: found.individuals for form, found in zip(unknown, coverages, strict=True)}
     figures = [(counts[pattern], counts[general], counts[alone]) for pattern, _, _, general, alone in rules]
     accepted = choose_listed(context.runner, figures, search.engine.people.rows, choice, context.note)
 
@@ -122,7 +116,7 @@ def _rules(setting: Setting, search: Warmr, context: Context, choice: RuleChoice
 
 
 def _with_links(head: Pattern, body: Pattern, key_size: int) -> Pattern:
-    """The head on its own: with the atoms that lead to it from the individual, less their constants."""
+    """Let a head stand on its own, with the atoms that lead to it from the individual, less their constants."""
     leads, needed = linked(body, key_size), list[Atom]()
     for variable in {v for atom in head for v in variables(atom) if v >= key_size}:
         atom = next((atom for atom in leads if variable in variables(atom)), None)

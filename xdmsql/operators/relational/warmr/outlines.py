@@ -11,7 +11,10 @@ Outline = tuple[int, ...]
 
 
 class Outlines:
-    """Patterns with one outline mean the same. The reverse fails only where a part follows from several together."""
+    """Gives patterns outlines, which are equal only if the patterns mean the same.
+
+    The reverse fails only where a part follows from several together.
+    """
 
     def __init__(self, bias: Bias) -> None:
         self._bias = bias
@@ -23,7 +26,7 @@ class Outlines:
         self._shorter_parts = cache(self._without)
 
     def extending(self, pattern: Pattern) -> Callable[[Pattern], Outline]:
-        """What gives the outline of the pattern with more atoms."""
+        """Make a function that gives the outline of this pattern with more atoms."""
         parts = [tuple(part) for part in independent_parts(pattern, self._key)]
         known = [(part, bound_variables(part) - self._key.keys(), self._parts(part)) for part in parts]
 
@@ -41,14 +44,14 @@ class Outlines:
         return outline
 
     def form(self, outline: Outline) -> Pattern | None:
-        """The normal form, where it is known already."""
+        """Give an outline's normal form, where that is known already."""
         return self._forms[outline[0]] if len(outline) == 1 else None
 
     def size(self, outline: Outline) -> int:
         return sum([len(self._forms[number]) for number in outline])
 
     def generalisations(self, outline: Outline) -> Iterator[Outline]:
-        """Each with one atom less."""
+        """Yield the outlines that have one atom less."""
         for at, number in enumerate(outline):
             others = outline[:at] + outline[at + 1 :]
             for gone in range(len(self._forms[number])):
@@ -56,7 +59,7 @@ class Outlines:
                     yield self._with(others, shorter)
 
     def _with(self, outline: Outline, more: Iterable[int]) -> Outline:
-        """Without the parts that another implies."""
+        """Add parts to an outline, and drop those that another implies."""
         if self._bias.identity:
             return tuple(sorted((*outline, *more)))
         kept, follows = list(outline), self._follows
@@ -70,7 +73,7 @@ class Outlines:
         return tuple([self._number(self._renumbered(part)) for part in independent_parts(atoms, self._key)])
 
     def _renumbered(self, atoms: Sequence[Atom]) -> Pattern:
-        """Far cheaper than a normal form, and often enough to know a part again."""
+        """Number the variables in order, which is far cheaper than a normal form and often finds a known part."""
         numbers = dict(self._key)
         new = numbers.setdefault
         return tuple(
@@ -89,7 +92,7 @@ class Outlines:
         return number
 
     def _without(self, number: int, at: int) -> Outline | None:
-        """None if the part falls off the key without that atom."""
+        """Give the outline of a part without one atom, or None if it then falls off the key."""
         parts = independent_parts(self._forms[number][:at] + self._forms[number][at + 1 :], self._key)
         if any(bound_variables(part).isdisjoint(self._key) for part in parts):
             return None

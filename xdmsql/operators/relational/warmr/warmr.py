@@ -1,8 +1,9 @@
-"""WARMR: the level-wise search for frequent atomsets."""
+"""WARMR (Dehaspe and De Raedt, 1997): the level-wise search for frequent atomsets."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
+from itertools import count, islice
 
 from xdmsql.compile.relational.atomsets import Atomset, Pattern, Test, bound_variables, variables
 from xdmsql.errors import LimitError
@@ -37,10 +38,11 @@ class Warmr:
         self._candidates_by_mode = Counter[str]()
 
     def search(self) -> dict[Pattern, int]:
+        """Refine each level's frequent patterns, count the candidates, and return the frequent ones with counts."""
         bias = self.bias
         waiting: dict[Outline, _Typed] = {}
         level: list[_Typed] = [((), dict(enumerate(bias.key_types)))]
-        for number in range(1, (bias.max_conditions or 10**9) + 1):
+        for number in islice(count(1), bias.max_conditions):
             for pattern, types in level:
                 self._add_refinements(pattern, types, waiting, is_first=number == 1)
             if not waiting:
@@ -71,7 +73,7 @@ class Warmr:
                 waiting[outline] = refined, wider
 
     def _is_kept_alone(self, refined: Pattern) -> bool:
-        """Whether the newest condition, with only the atoms that lead to it, is a pattern of the first level."""
+        """Tell whether the newest condition, with only the atoms that lead to it, is a pattern of the first level."""
         own = list(map(variables, refined))
         givers = {v: at for at in reversed(range(len(own))) for v in own[at] if v >= self.bias.key_size}
         chain = {len(own) - 1}
@@ -81,6 +83,7 @@ class Warmr:
         return self._normal(tuple([refined[at] for at in sorted(chain)])) in self.frequent
 
     def _charge(self, mode: Mode, steps: int = 1) -> None:
+        """Count candidates toward the limit, and past it blame the mode that gave the most."""
         self._candidates_by_mode[mode.text] += steps
         self._candidates += steps
         if self._candidates > self._most_candidates:
@@ -92,7 +95,7 @@ class Warmr:
             )
 
     def _candidates_among(self, taken: Mapping[Outline, _Typed]) -> Iterator[tuple[Outline, Pattern, _Typed]]:
-        """Those that no infrequent pattern rules out, each with its normal form, and without its redundant atoms."""
+        """Yield those that no infrequent pattern rules out, each with its normal form and without redundant atoms."""
         bias = self.bias
         for outline, (refined, types) in taken.items():
             if not bias.max_conditions and not self._rejected.isdisjoint(self._outlines.generalisations(outline)):
@@ -109,20 +112,20 @@ class Warmr:
         candidates, screening = list(self._candidates_among(taken)), bool(self.bias.max_conditions)
         coverages = self.engine.count([self._as_counted(form) for _, form, _ in candidates], fingerprints=screening)
         kept = []
-        for (outline, form, typed), (count, fingerprint) in zip(candidates, coverages, strict=True):
+        for (outline, form, typed), (covered, fingerprint) in zip(candidates, coverages, strict=True):
             says_nothing = screening and (
-                count == self.engine.people.rows or self._repeats_another(form, fingerprint, is_first=is_first)
+                covered == self.engine.people.rows or self._repeats_another(form, fingerprint, is_first=is_first)
             )
-            if count < self._min_count or says_nothing:
+            if covered < self._min_count or says_nothing:
                 self._rejected.add(outline)
-                self.highest_infrequent = max(self.highest_infrequent, 0 if says_nothing else count)
+                self.highest_infrequent = max(self.highest_infrequent, 0 if says_nothing else covered)
             else:
-                self.frequent[form] = count
+                self.frequent[form] = covered
                 kept.append(typed)
         return kept
 
     def _repeats_another(self, form: Pattern, fingerprint: bytes | None, *, is_first: bool) -> bool:
-        """Whether an earlier pattern says the same of the same individuals. Other values for them are a finding."""
+        """Tell whether an earlier pattern says the same of the same individuals. Other values are a finding."""
         tests = [(atom.relation, c, term) for atom in form for c, term in atom.arguments if isinstance(term, Test)]
         earlier = self._tests_by_coverage.setdefault(fingerprint, set())
         if is_first:

@@ -4,16 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from xdmsql.compile.relational.atomsets import (
-    AMONG,
-    Atom,
-    Expression,
-    Literal,
-    Negation,
-    Operation,
-    Test,
-    variables,
-)
+from xdmsql.compile.relational.atomsets import AMONG, Atom, Expression, Literal, Negation, Operation, Test, variables
 from xdmsql.compile.relational.relations import Key, Relations, merged_rows, value_text
 from xdmsql.operators.relational.wording.clause_text import Names, expression_text
 from xdmsql.operators.relational.wording.nouns import PREPOSITIONS, as_verb, role_of, row_noun, spaced, with_article
@@ -28,7 +19,7 @@ _WHOSE, _THAT, _WITH = "whose", "that", "with"
 
 
 class _Phrase(NamedTuple):
-    """What is said of a thing. It may end in another thing, of which more is said."""
+    """A phrase says something of a thing. It may end in another thing, of which more is said."""
 
     opening: str
     text: str
@@ -36,7 +27,10 @@ class _Phrase(NamedTuple):
 
 
 class Reading:
-    """Follows the joins outward from the individual. A variable is named only if it closes a cycle or is compared."""
+    """Words an atomset by following its joins outward from the individual.
+
+    A variable is named only if it closes a cycle or is compared.
+    """
 
     def __init__(self, relations: Relations, key: Key, individual: str, name: Names) -> None:
         self._individual = individual
@@ -58,7 +52,7 @@ class Reading:
         return self._conjunction(literals)
 
     def addition(self, head: Sequence[Atom]) -> str | None:
-        """What more atoms say of one thing in the text, if they are about one that its noun picks out."""
+        """Word what more atoms say of one thing in the text, if they are about one that its noun picks out."""
         key = set(range(len(self._key.columns)))
         shared = {variable for atom in head for variable in variables(atom)} & self._seen
         things = [thing for thing in self._things if shared <= key.union(variables(thing[1]))]
@@ -103,7 +97,10 @@ class Reading:
     def _phrases(
         self, noun: str, atom: Atom, waiting: list[Literal], via: Collection[object], handed: Collection[int] = ()
     ) -> list[_Phrase]:
-        """`via` are the variables whose place is clear from the join. What else joins those `handed` belongs here."""
+        """Word what an atom, and all that joins it, says of a thing.
+
+        `via` are the variables whose place is clear from the join. What else joins those `handed` belongs here.
+        """
         self._things.append((noun, atom))
         relation, phrases, new, joins = self._relations[atom.relation], [], set(handed), set(via)
         for column, term in atom.arguments:
@@ -138,7 +135,7 @@ class Reading:
         return key.table in self._relations and not is_individual
 
     def _referred(self, atom: Atom, key: ForeignKey, waiting: list[Literal], new: set[int]) -> list[_Phrase]:
-        """The one row that a foreign key leads to, whether or not the atomset has an atom for it."""
+        """Word the one row that a foreign key leads to, whether or not the atomset has an atom for it."""
         is_certain = self._relations[atom.relation].full.issuperset(key.columns)
         if is_certain and all(new.isdisjoint(variables(literal)) for literal in waiting):
             return []
@@ -163,7 +160,7 @@ class Reading:
         return [_Phrase(_WITH, with_article(role), inner)]
 
     def _held(self, holder: Atom, new: set[int], waiting: list[Literal]) -> Iterator[_Phrase]:
-        """What joins the variables that an atom brings in. A negation must join nothing that comes later."""
+        """Word what joins the variables that an atom brings in. A negation must join nothing that comes later."""
         joining = [literal for literal in waiting if not new.isdisjoint(variables(_first(literal)))]
         if len(joining) > 1:  # a row comes before those that refer to it
             names = {literal.relation for literal in joining if isinstance(literal, Atom)}
@@ -202,7 +199,9 @@ class Reading:
         joining = [terms.get(column) for column in key.columns] if key else [v for v in variables(atom) if v in new][:1]
         inner = self._phrases(noun, atom, waiting, {*individual, *joining})
         if len(relation.types.keys() - {EXAMPLE}) == 1 and not inner:
-            return _Phrase(_THAT, f"is {'not ' * negated}{noun if relation.primary_key else spaced(atom.relation)}")
+            return _Phrase(
+                _THAT, f"is {'not ' if negated else ''}{noun if relation.primary_key else spaced(atom.relation)}"
+            )
         text = f"no {noun}" if negated else with_article(noun)
         if key and (role := role_of(key)) != row_noun(key.table):
             if role.endswith(PREPOSITIONS):
@@ -220,11 +219,7 @@ def _first(literal: Literal) -> Literal:
 
 
 def _says_more(literal: Literal, row: Atom) -> bool:
-    return (
-        isinstance(literal, Atom)
-        and literal.relation == row.relation
-        and all(pair in literal.arguments for pair in row.arguments)
-    )
+    return isinstance(literal, Atom) and literal.relation == row.relation and {*row.arguments} <= {*literal.arguments}
 
 
 def _tested(column: str, test: Test) -> _Phrase:
@@ -241,14 +236,11 @@ def compared(subject: str, test: Test, *, holds: bool = True) -> str:
 
 
 def _described(thing: str, phrases: Sequence[_Phrase], *, enclosed: bool = False) -> str:
-    """Brackets keep what is said of an inner thing apart from what is said of this one."""
+    """Join a thing and its phrases. Brackets keep what is said of an inner thing apart."""
     if not phrases:
         return thing
-    last = len(phrases) - 1
     text = " and ".join(
-        [
-            _described(f"{opening} {own}", inner, enclosed=at < last or len(inner) > 1)
-            for at, (opening, own, inner) in enumerate(phrases)
-        ]
+        _described(f"{opening} {own}", inner, enclosed=at < len(phrases) or len(inner) > 1)
+        for at, (opening, own, inner) in enumerate(phrases, 1)
     )
     return f"{thing} ({text})" if enclosed else f"{thing} {text}"

@@ -25,7 +25,7 @@ def spaced(name: str) -> str:
 
 @lru_cache(maxsize=4096)
 def row_noun(table: str) -> str:
-    """What one row is called: a member, though its table is members."""
+    """Say what one row of a table is called: a member, though its table is members."""
     words = spaced(table)
     for ending, singular in _SINGULARS:
         if re.search(ending, words, re.IGNORECASE):
@@ -35,7 +35,7 @@ def row_noun(table: str) -> str:
 
 @lru_cache(maxsize=4096)
 def role_of(key: ForeignKey) -> str:
-    """What a row is to those that refer to it, such as their support rep."""
+    """Say what a row is to those that refer to it by a key, such as their support rep."""
     noun = row_noun(key.table)
     if len(key.columns) > 1 or key.columns == key.references:
         return noun

@@ -4,10 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from string import ascii_uppercase
 
-from xdmsql.compile.relational.atomsets import (
-    Atom,
-    Test,
-)
+from xdmsql.compile.relational.atomsets import Atom, Test
 from xdmsql.compile.relational.relations import Key, Relations, merged_rows
 from xdmsql.language.prolog import written_symbol
 from xdmsql.operators.relational.wording.clause_text import bound_text
@@ -17,12 +14,14 @@ _symbol = lru_cache(maxsize=4096)(written_symbol)
 
 
 class PrologText:
+    """Names the variables of the atomsets about one kind of individual, and writes their atoms."""
+
     def __init__(self, relations: Relations, key: Key, key_variables: Sequence[str]) -> None:
         self._relations = relations
         initial = key.relation[:1].upper() if key.relation[:1].upper() in ascii_uppercase else "K"
         visible = len([column for column in key.columns if column != EXAMPLE])
         own = list(key_variables) or ([initial] if visible == 1 else [f"{initial}{n + 1}" for n in range(visible)])
-        self.key_variables = own + [EXAMPLE] * (EXAMPLE in key.columns)
+        self.key_variables = [*own, EXAMPLE] if EXAMPLE in key.columns else own
         self._letters = [letter for letter in ascii_uppercase if not any(name.startswith(letter) for name in own)]
 
     def variable(self, number: int) -> str:
@@ -35,7 +34,7 @@ class PrologText:
         return ", ".join(map(self._atom, atoms))
 
     def compact(self, atoms: Sequence[Atom]) -> Sequence[Atom]:
-        """With one atom a row, unless that would name a column twice."""
+        """Merge the atoms about each row into one, unless that would name a column twice."""
         rows: list[Atom] = merged_rows(atoms, self._relations)
         if len(rows) == len(atoms) or any(len(dict(row.arguments)) < len(row.arguments) for row in rows):
             return atoms
@@ -47,11 +46,8 @@ class PrologText:
         given = [(column, self._argument(term)) for column, term in atom.arguments if column != EXAMPLE]
         in_order = [column for column, _ in given] == columns
         arguments = ", ".join(term if in_order else f"{_symbol(column)}: {term}" for column, term in given)
-        return (
-            f"{_symbol(atom.relation)}({arguments or ', '.join('_' * len(columns))})"
-            if columns
-            else _symbol(atom.relation)
-        )
+        name = _symbol(atom.relation)
+        return f"{name}({arguments or ', '.join('_' * len(columns))})" if columns else name
 
     def _argument(self, term: int | Test) -> str:
         return self.variable(term) if isinstance(term, int) else bound_text(term).removeprefix("= ")

@@ -4,11 +4,7 @@ import re
 from collections.abc import Sequence
 from datetime import datetime
 
-from xdmsql.compile.relational.atomsets import (
-    Atom,
-    Literal,
-    Test,
-)
+from xdmsql.compile.relational.atomsets import Atom, Literal, Test
 from xdmsql.compile.relational.relations import Key, Relations, value_text
 from xdmsql.operators.relational.wording.english import BOOLEANS, Reading
 from xdmsql.operators.relational.wording.prolog_text import PrologText
@@ -28,7 +24,7 @@ class Wording(PrologText):
         self._shapes: dict[tuple[Literal, ...], list[str]] = {}
 
     def reading(self, atomset: Sequence[Literal]) -> str:
-        """Such as: a customer with an invoice whose total is at least 10."""
+        """Word an atomset, as in: a customer with an invoice whose total is at least 10."""
         values: list[str] = []
 
         def slot(test: Test) -> Test:
@@ -49,12 +45,12 @@ class Wording(PrologText):
         return "".join([values[int(part)] if at % 2 else part for at, part in enumerate(parts)])
 
     def rule_reading(self, body: Sequence[Atom], head: Sequence[Atom], confidence: float) -> str:
-        """Such as: a train with a car whose roof is flat: 90% of the time, that car's length is short."""
+        """Word a rule, as in: a train with a car whose roof is flat: 90% of the time, that car's length is short."""
         premise, conclusion = self.implication(body, head)
         return f"{premise}: {share_words(confidence)}, {conclusion}"
 
     def implication(self, body: Sequence[Atom], head: Sequence[Atom]) -> tuple[str, str]:
-        """The premise and the conclusion."""
+        """Word a rule's premise and its conclusion."""
         reading = self._reading()
         return reading.text(body), reading.addition(head) or f"it is {self.reading([*body, *head])}"
 

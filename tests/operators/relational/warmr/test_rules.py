@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import xdmsql
 from tests.operators.relational import naive
-from tests.operators.relational.test_oracles import SCHEMA, store, tables
+from tests.operators.relational.warmr.test_oracles import SCHEMA, store, tables
 
 pytestmark = pytest.mark.sql_heavy
 

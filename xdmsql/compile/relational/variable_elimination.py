@@ -7,7 +7,7 @@ Variables = frozenset[int]
 
 
 class Stage(NamedTuple):
-    """A slot's rows, or a join of earlier stages."""
+    """A stage is a slot's rows, or a join of earlier stages."""
 
     inputs: "int | tuple[Stage, ...]"
     checks: tuple[int, ...]  # those that are first possible here
@@ -16,7 +16,10 @@ class Stage(NamedTuple):
 
 
 def stages(slots: Sequence[Variables], checks: Sequence[Variables], upward: Variables) -> Stage:
-    """The last stage, which keeps only `upward`. A check is a comparison or a subtree, given by its variables."""
+    """Plan the stages, and return the last, which keeps only `upward`.
+
+    A check is a comparison or a subtree, given by its variables.
+    """
     waiting = dict(enumerate(checks))
 
     def possible(bound: Variables) -> tuple[int, ...]:
@@ -36,7 +39,10 @@ def stages(slots: Sequence[Variables], checks: Sequence[Variables], upward: Vari
 
 
 def _next_join(ready: list[Stage], checks: Collection[Variables], upward: Variables) -> list[Stage]:
-    """All that have one variable, with those that bring no other. Away from the key a join could pair all rows."""
+    """Choose the stages that have one variable, with those that bring no other.
+
+    The join must touch the key, since away from it a join could pair all rows.
+    """
     options = []
     for variable in sorted(_bound(ready) - upward):
         having = [stage for stage in ready if variable in stage.kept]
@@ -52,7 +58,7 @@ def _bound(joined: Sequence[Stage]) -> Variables:
 
 
 def _connected(joined: Sequence[Stage], upward: Variables) -> tuple[Stage, ...]:
-    """Each next one has the most variables in common with those before it."""
+    """Order stages so that each has the most variables in common with those before it."""
     order, left = list[Stage](), list(joined)
     while left:
         bound = _bound(order)

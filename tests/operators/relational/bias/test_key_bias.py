@@ -8,7 +8,7 @@ import xdmsql
 
 pytestmark = pytest.mark.sql_heavy
 
-EXAMPLES = Path(__file__).parents[3] / "examples"
+EXAMPLES = Path(__file__).parents[4] / "examples"
 
 FIRM = """
 CREATE SCHEMA firm; SET LOCAL search_path = firm;
