@@ -7,7 +7,7 @@ import pytest
 from lxml import etree
 
 import xdmsql
-from xdmsql.cli.printing import _member
+from xdmsql.cli.terminal_output import _member
 from xdmsql.language.xsd import transition_schema
 from xdmsql.operators.protocol import operator_named, operator_names
 from xdmsql.results.kind import DocumentKind, kind_named

@@ -8,7 +8,7 @@ from xdmsql.errors import InputError, listed
 from xdmsql.language.values import ItemName
 from xdmsql.output.export import lineage
 from xdmsql.output.export.atomic_file import write_text
-from xdmsql.output.export.endings import EXPORT_FORMATS, ROW_FORMATS, Target, check_page_ending, export_format
+from xdmsql.output.export.file_endings import EXPORT_FORMATS, ROW_FORMATS, Target, check_page_ending, export_format
 from xdmsql.schema.directory import Directory
 from xdmsql.schema.layout import REFERENCE, TABLES, TabularLayout
 

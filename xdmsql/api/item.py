@@ -248,7 +248,7 @@ class Item:
 
         >>> [(one["path"], one["type"]) for one in sales.describe()]
         """
-        from xdmsql.output.export.description import describe_document, describe_tables
+        from xdmsql.output.export.path_profiles import describe_document, describe_tables
 
         layout = self._checked_layout()
         if isinstance(layout, DocumentLayout):

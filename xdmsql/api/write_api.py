@@ -212,7 +212,7 @@ class WriteApi(OpenCatalogue):
         from xdmsql.readers.frames import is_frame
         from xdmsql.readers.sheet import SheetOptions
 
-        sources = [one if is_frame(one) else as_file(one) for one in _flattened(options.source)]
+        sources = [one if is_frame(one) else as_file(one) for one in _flattened(options.given.get("source", []))]
         reading = {field.name: getattr(options, field.name) for field in fields(SheetOptions)}
         reading["types"] = _declared_types(options.types)
         load = loading.Load(

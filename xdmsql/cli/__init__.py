@@ -12,7 +12,7 @@ import click
 from xdmsql.cli import admin_commands, read_commands, write_commands
 from xdmsql.cli.connection_options import Settings, connection_options
 from xdmsql.cli.family_commands import FamilyGroup, MineGroup
-from xdmsql.cli.printing import say
+from xdmsql.cli.terminal_output import say
 from xdmsql.errors import XdmError
 
 INTERRUPTED = 130

@@ -7,7 +7,7 @@ import click
 
 from xdmsql.cli.completion import ITEM_NAME, OPERATOR_NAME, PATH
 from xdmsql.cli.connection_options import command, connected, input_file, variables_option
-from xdmsql.cli.printing import harmless, say
+from xdmsql.cli.terminal_output import harmless, say
 from xdmsql.errors import XdmError, counted
 
 

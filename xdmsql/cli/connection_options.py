@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from xdmsql.cli.printing import say
+from xdmsql.cli.terminal_output import say
 from xdmsql.errors import InputError, OtherDatabasesWarning, XdmWarning
 from xdmsql.postgres.defaults import DEFAULT_CATALOGUE, DEFAULT_CONNECTIONS, DEFAULT_KEEP, DEFAULT_MEMORY
 
@@ -90,7 +90,7 @@ class ConnectedCommand(click.Command):
 
     def option_groups(self) -> Mapping[str, Sequence[click.Parameter]]:
         """Group the command's own options under the headings of its help."""
-        return {"Options": self.params[: self._own_count]}
+        return {"Options": [one for one in self.params[: self._own_count] if isinstance(one, click.Option)]}
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         groups = {**self.option_groups(), "Every command": self.get_params(ctx)[self._own_count :]}

@@ -9,7 +9,7 @@ from click.core import ParameterSource
 from xdmsql.cli.connection_options import ConnectedCommand, connected, progress
 from xdmsql.cli.declared_options import declared_parameter
 from xdmsql.cli.item_summary import summarize
-from xdmsql.cli.printing import write
+from xdmsql.cli.terminal_output import write
 from xdmsql.operators.commands import RUN_HEADING, Shortcut, shortcut_named, shortcut_names
 
 _WHOLE_SUMMARY = 200  # a list of commands would otherwise cut each to one line

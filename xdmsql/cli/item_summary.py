@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from xdmsql.cli.printing import harmless, print_rows, say, write
+from xdmsql.cli.terminal_output import harmless, print_rows, say, write
 from xdmsql.errors import counted
 
 if TYPE_CHECKING:

@@ -12,12 +12,12 @@ from typing import Any
 
 import click
 
-from xdmsql.cli import printing
+from xdmsql.cli import terminal_output
 from xdmsql.cli.completion import ITEM_NAME, ITEM_OR_PATH, PATH
 from xdmsql.cli.connection_options import command, connected, input_file, progress, variables_option
-from xdmsql.cli.printing import FORMATS, TABLE_ROWS, harmless, print_records, print_rows, say, write
+from xdmsql.cli.terminal_output import FORMATS, TABLE_ROWS, harmless, print_records, print_rows, say, write
 from xdmsql.errors import InputError, counted, listed
-from xdmsql.output.export.endings import EXPORT_FORMATS, export_format
+from xdmsql.output.export.file_endings import EXPORT_FORMATS, export_format
 
 
 def _format_option(*formats: str) -> Callable[[Any], Any]:
@@ -60,7 +60,10 @@ def list_items(versions: bool, format: str) -> None:
 @_item
 @_format_option(*FORMATS, "xml", "text")
 @click.option(
-    "--limit", type=click.IntRange(0), help=f"The most rows. Only a table is cut by default, at {TABLE_ROWS}."
+    "--limit",
+    type=click.IntRange(0),
+    metavar="ROWS",
+    help=f"The most rows. Only a table is cut by default, at {TABLE_ROWS}.",
 )
 @click.option("--sort", metavar="COLUMN", help="Numbers go from the highest; COLUMN:asc and COLUMN:desc say which way.")
 @click.option("--table", metavar="NAME", help="One table of an item that has several.")
@@ -147,7 +150,7 @@ def export(names: Sequence[str], only: bool, output: str | None, **arguments: An
     """
     if (only and not names) or (len(names) > 1 and not only):
         raise InputError("Export one ITEM with its inputs, or --only ITEM... without them.")
-    target = printing.output() if output in (None, "-") else output
+    target = terminal_output.output() if output in (None, "-") else output
     with connected() as database:
         database.export(None if only or not names else names[0], only=names if only else (), to=target, **arguments)
         is_view = export_format(target, arguments["format"]) == "xml"
@@ -175,7 +178,7 @@ def report(name: str | None, with_data: bool, output: str | None) -> None:
     if output is None and sys.stdout.isatty():
         raise InputError("Name the file to write, as in: xdmsql report -o report.html")
     with connected() as database, progress():
-        database.report(name, with_data=with_data, to=printing.output() if output in (None, "-") else output)
+        database.report(name, with_data=with_data, to=terminal_output.output() if output in (None, "-") else output)
     _say_written(output)
 
 

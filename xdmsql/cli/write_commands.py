@@ -10,7 +10,7 @@ from xdmsql.cli.completion import ITEM_NAME, PATH
 from xdmsql.cli.connection_options import command, connected, input_file, progress, variables_option
 from xdmsql.cli.declared_options import options_of
 from xdmsql.cli.item_summary import summarize
-from xdmsql.cli.printing import say
+from xdmsql.cli.terminal_output import say
 from xdmsql.errors import IncompleteRefreshError
 from xdmsql.operators.commands import LimitOption, LoadOptions, NameOption, RunOptions
 

@@ -137,8 +137,7 @@ class Shortcut:
             for name, one in form.declared.items():
                 if one.syntax is not Syntax.ARGUMENT and (name, one) not in seen:
                     seen.add((name, one))
-                    heading = ": ".join(filter(None, (form.form, one.heading))) or "More options"
-                    groups.setdefault(heading.capitalize(), {})[name] = one
+                    groups.setdefault(_heading(form, one), {})[name] = one
         groups[RUN_HEADING] = groups.pop(RUN_HEADING)
         return groups
 
@@ -163,6 +162,12 @@ class Shortcut:
             if one.required and name not in command.given:
                 raise InputError(f"{one.spelling(name)} is needed for {subject}.")
         return command
+
+
+def _heading(form: type[Command], option: Option) -> str:
+    if not form.form:
+        return option.heading or "More options"
+    return form.form[0].upper() + form.form[1:] + (f": {option.heading.lower()}" if option.heading else "")
 
 
 def shortcut_names() -> list[str]:

@@ -7,7 +7,7 @@ import json
 import pytest
 
 from xdmsql.errors import InputError
-from xdmsql.output.export.endings import export_format
+from xdmsql.output.export.file_endings import export_format
 
 
 @pytest.mark.parametrize(

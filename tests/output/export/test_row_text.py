@@ -8,7 +8,7 @@ import pytest
 from lxml import etree
 
 import xdmsql
-from xdmsql.cli.printing import print_rows
+from xdmsql.cli.terminal_output import print_rows
 
 pytestmark = pytest.mark.sql_heavy
 

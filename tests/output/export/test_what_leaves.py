@@ -125,3 +125,12 @@ def test_exported_rows_keep_the_groups_of_their_type(db, superuser, dsn):
         other.apply(db.export(with_data=True))
         found = other.mine_itemsets("buys", group="who", item="item", count=1)
         assert ["jam", "tea"] in [sorted(row["items"]) for row in found]
+
+
+def test_the_value_that_a_note_gives_as_an_example_stays_out_of_a_report(cli, db, write):
+    people = db.load(write("people.xml", """<people><p age="40"/><p age="ask O'Hara"/></people>"""))
+    assert 'such as "ask O\'Hara", cannot be compared' in cli("xpath", "people", "count(p[@age > 30])").err
+    (adults,) = db.select(people, unit="p", where="@age > 30", name="adults")
+    assert "O'Hara" in db.report(adults, with_data=True)
+    report = db.report(adults)
+    assert "cannot be compared" in report and "Hara" not in report + db.export(adults)

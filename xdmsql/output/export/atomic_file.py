@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from xdmsql.errors import InputError, Place
-from xdmsql.output.export.endings import Target, is_gzipped
+from xdmsql.output.export.file_endings import Target, is_gzipped
 
 _GZIP_LEVEL = 6  # as the gzip command; the module's 9 is several times slower
 

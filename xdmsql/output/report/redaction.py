@@ -8,6 +8,7 @@ from xdmsql.postgres.passwords import without_passwords
 _LONGEST_CONSTANT = 200
 _SERVER = re.compile(r"""(?i)postgres(?:ql)?://[^\s']+|(?<![\w@."])(?:host|hostaddr|dbname|user)=[^\s']+""")
 _QUOTED_IN_SQL = re.compile(r"""--[^\n]*|(?:"[^"]*")+|(?:'[^']*')+""")
+_EXAMPLE = re.compile(r"""(?<=, such as )(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""")  # in a note, one record's value
 # A quoted text or a word, with the name that it is compared with: @phone = '555 0134', or contains(@email, 'ann@').
 _VALUE = re.compile(
     r"""
@@ -19,9 +20,9 @@ _VALUE = re.compile(
 
 
 def redacted(text: str, *, with_data: bool) -> str:
-    """Hide connection strings in a statement or a message, and without `with_data` also secrets and contact details."""
+    """Hide connection strings in a statement or a message, and without `with_data` also values of single records."""
     text = _without_connections(text)
-    return text if with_data else _VALUE.sub(_unless_private, text)
+    return text if with_data else _VALUE.sub(_unless_private, _EXAMPLE.sub("'…'", text))
 
 
 def redacted_sql(text: str, *, with_data: bool) -> str:
