@@ -18,7 +18,7 @@ from xdmsql.errors import XdmError
 from xdmsql.language.prolog import Program
 from xdmsql.operators.association.query_parser import QueryText
 from xdmsql.operators.protocol import operator_named
-from xdmsql.operators.subtrees.patterns import Patterns
+from xdmsql.operators.subtrees.subtree_patterns import Patterns
 
 MEMORY, CPU_SECONDS = 2**30, 120
 PACKAGE = Path(xdmsql.__file__).parent
