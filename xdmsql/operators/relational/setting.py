@@ -18,7 +18,6 @@ from xdmsql.operators.protocol import Context
 from xdmsql.operators.relational.bias.key_bias import root_column
 from xdmsql.operators.relational.bias.modes import Mode, read_mode
 from xdmsql.operators.relational.coverage_engine import CoverageEngine
-from xdmsql.operators.relational.grammar import SETTING as SETTING
 from xdmsql.operators.relational.individuals import key_column
 from xdmsql.operators.relational.wording.readings import Wording
 from xdmsql.readers.facts import MAX_PREDICATES
