@@ -87,7 +87,7 @@ class OverlapSearch:
         work = candidates.rows * postings.rows // self._points.rows
         if self._bitmaps:
             step = feature_bitmaps.verified_by_bits(candidates, *self._bitmaps, formula, least)
-            return runner.run(step.with_work(0 if alone else work / _READS_A_ROW))
+            return runner.run(step.running(step.query()) if alone else step.with_work(work / _READS_A_ROW))
         if alone and self._joined < work:
             return self._sharing()
         self._check(work, MAX_JOINED)
