@@ -9,7 +9,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from xdmsql.compile.rule_pruning import CORRECTIONS
-from xdmsql.mining import rule_choice
 from xdmsql.mining.rule_choice import RuleChoice, Significance, Top, choose
 from xdmsql.steps import Sql, Step
 
@@ -117,7 +116,7 @@ def test_agrees_with_the_definitions_in_each_partition(module_db, some, choice, 
     some = [replace(rule, tie=number) for number, rule in enumerate(some)]
     expected = [row for part in GROUPS for row in naive_choice([rule for rule in some if rule.part == part], choice)]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(rule_choice, "_SPLIT_TABLES", split_from)
+        patch.setattr("xdmsql.postgres.runner.SPLIT_WORK", split_from)
         assert chosen(module_db, some, choice, weight) == expected
 
 

@@ -68,25 +68,26 @@ class Postings:
     rows: Relation
     groups: int
     keys: range | Relation | None  # those that are positions already, or their positions, if they are known
-    split: bool  # it is worth several connections
+    size: int  # about how many lines they hold
     gaps: Sequence[int] = ()  # the units with each of the source's, unless `keys` is a table that counts them
 
 
-def read_postings(runner: Runner, source: Groups, estimated_rows: int, *, split: bool) -> Postings:
+def read_groups(runner: Runner, source: Groups, estimated_rows: int) -> Postings:
+    """Read the source into postings. No later step of the search reads it."""
     are_integers = "group_key" in source.keys.integers
     passes = steps.passes_for(estimated_rows, integers=are_integers, texts=not are_integers)
-    reads = [*map(on_shards, steps.postings(source.memberships.query, "value", ["group_key"], source.channels, passes))]
+    parts = steps.postings(source.memberships.query, "value", ["group_key"], source.channels, passes)
+    reads = [on_shards(step).with_work(estimated_rows / passes) for step in parts]
     if not are_integers:
-        shared = split and not source.keys.query.temporary
-        numbering = steps.numbered_keys(source.keys, source.gaps)
-        *parts, numbered = runner.run_all([*reads, numbering], split=shared, share=split)
-        return Postings(source, steps.united(parts), 0, numbered, split)
+        numbering = steps.numbered_keys(source.keys, source.gaps).with_work(0)
+        *tables, numbered = runner.run_all([*reads, numbering])
+        return Postings(source, steps.united(tables), 0, numbered, estimated_rows)
     first, ((groups, least, greatest, *gaps),) = runner.run_and_fetch(
-        reads[0], steps.key_range(source.keys, source.gaps), split=split, share=split
+        reads[0], steps.key_range(source.keys, source.gaps)
     )
-    rows = steps.united([first, *(runner.run(step, share=split) for step in reads[1:])])
+    rows = steps.united([first, *map(runner.run, reads[1:])])
     are_close = groups and greatest - least < _SPREAD_OF_KEYS * groups
-    return Postings(source, rows, groups, range(least, greatest + 1) if are_close else None, split, gaps)
+    return Postings(source, rows, groups, range(least, greatest + 1) if are_close else None, estimated_rows, gaps)
 
 
 def encode_postings(
@@ -97,7 +98,7 @@ def encode_postings(
     withholds: Callable[[Item], bool],
 ) -> tuple[Encoding, list[Item]]:
     """Encode the frequent items, and list them from the rarest. More than `most_items` are only listed."""
-    keys, split, gaps = postings.keys, postings.split, postings.gaps
+    keys, gaps = postings.keys, postings.gaps
     groups, width = postings.groups, len(keys) if isinstance(keys, range) else postings.groups
     if isinstance(keys, Relation):
         ((groups, width, *gaps),) = runner.fetch(steps.key_count(keys, postings.source.gaps))
@@ -115,18 +116,18 @@ def encode_postings(
         return encoding, ranked
     if keys is None:
         lines = replace(postings.source.keys, query=steps.unpacked(steps.every(postings.rows), [], ["group_key"]))
-        keys = runner.run(steps.numbered_keys(lines), share=split)
+        keys = runner.run(steps.numbered_keys(lines))
         ((_, width),) = runner.fetch(steps.key_count(keys))
 
     numbered = partial(grouping_steps.numbered_postings, postings.source, postings.rows)
     if not prefers_bitmaps(encoding, width):
         step = on_shards(grouping_steps.baskets(steps.positions(numbered(ranked, 1), keys, postings.source.keys)))
-        return replace(encoding, baskets=runner.run(step.kept(), split=split, share=True)), ranked
+        return replace(encoding, baskets=runner.run(step.with_work(postings.size).kept())), ranked
     if len(known) - len(ranked) > _SPARE_ITEMS * len(ranked) + _TOP_BAND:
         floors[-1] = min_count
     ends = sorted({0, *(sum(item.count >= floor for item in known) for floor in floors)})
     chosen = (numbered(known[start:end], start + 1) for start, end in pairwise(ends))
-    bands = [runner.run(_bitmaps(one, keys, postings.source.keys, width), split=split, share=True) for one in chosen]
+    bands = [runner.run(_bitmaps(one, keys, postings.source.keys, width).with_work(postings.size)) for one in chosen]
     return replace(encoding, bitmaps=steps.rarest_first(bands, len(ranked))), ranked
 
 

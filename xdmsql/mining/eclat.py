@@ -15,9 +15,10 @@ from xdmsql.compile.association import sparse_plan as sparse
 from xdmsql.compile.association.eclat_walk import Bounds, Plan, Walk
 from xdmsql.compile.association.grouping import weight_planes
 from xdmsql.compile.association.grouping.weight_planes import Scale
-from xdmsql.compile.association.groups import Groups, Item
+from xdmsql.compile.association.groups import Item
 from xdmsql.errors import LimitError
-from xdmsql.mining.basket_encoding import Encoding, Postings, encode_postings, read_postings
+from xdmsql.mining.basket_encoding import Encoding, Postings, encode_postings
+from xdmsql.mining.basket_encoding import read_groups as read_groups
 from xdmsql.placement import on_shards
 from xdmsql.postgres.runner import Runner
 from xdmsql.steps import Relation, Sql
@@ -55,12 +56,7 @@ class FrequentItemsets:
 
 def scale_of(runner: Runner, positions: Sql) -> Scale:
     extent = weight_planes.Extent(*runner.fetch(weight_planes.extent(positions).kept())[0])
-    return Scale(runner.run(weight_planes.masks(positions, extent).kept(), share=True), extent)
-
-
-def read_groups(runner: Runner, groups: Groups, estimated_rows: int) -> Postings:
-    """Read the source into postings. No later step of the search reads it."""
-    return read_postings(runner, groups, estimated_rows, split=estimated_rows >= SPLIT_ROWS)
+    return Scale(runner.run(weight_planes.masks(positions, extent).kept()), extent)
 
 
 def encode(
@@ -90,13 +86,12 @@ def search(
         f"The search for {wanted} would pass its limit of {limit:,} itemsets or {most_bytes / 2**30:.0f} GB of work "
         f"tables. {ADVICE}"
     )
-    split = encoding.memberships >= SPLIT_ROWS
     lists_all = walk is steps.frequent_walk and is_count and not (encoding.exclusions or encoding.partition_ends)
-    plan = _chosen_plan(runner, encoding, bounds, split, lists_all)
+    plan = _chosen_plan(runner, encoding, bounds, lists_all)
     if plan is None:
         raise too_many
-    step = on_shards(walk(plan, bounds))
-    rows = runner.run(step.refusing_with(too_many).kept(), split=split)
+    step = on_shards(walk(plan, bounds)).with_work(encoding.memberships)
+    rows = runner.run(step.refusing_with(too_many).kept())
     found = FrequentItemsets(rows, dict(runner.fetch(steps.folded_sizes(rows))))
     if found.itemsets > limit:
         raise too_many
@@ -116,7 +111,7 @@ def fewest_itemsets(items: int, groups: int, memberships: int, min_count: int, m
     return sum(max(0, groups * comb(size, k) - rare * comb(items, k)) // (groups - rare) for k in lengths)
 
 
-def _chosen_plan(runner: Runner, encoding: Encoding, bounds: Bounds, split: bool, lists_all: bool) -> Plan | None:
+def _chosen_plan(runner: Runner, encoding: Encoding, bounds: Bounds, lists_all: bool) -> Plan | None:
     """Make the plan that fits the encoding, or None where the search is sure to pass its bounds."""
     items = len(encoding.counts)
 
@@ -142,7 +137,7 @@ def _chosen_plan(runner: Runner, encoding: Encoding, bounds: Bounds, split: bool
                 f"The groups of one item have {members:,} occurrences of it and of commoner items, and the limit is "
                 f"{sparse.MOST_MEMBERS:,}. Raise the support, leave out the commonest items, or mine fewer groups."
             )
-    return sparse.sparse_plan(baskets, encoding.counts, pairs, runner.connections() if split else 1, bounds)
+    return sparse.sparse_plan(baskets, encoding.counts, pairs, runner.parts_for(encoding.memberships), bounds)
 
 
 def max_frequent_items(limit: int) -> int:

@@ -10,7 +10,7 @@ from xdmsql.errors import counted
 from xdmsql.postgres.runner import Row, Runner
 from xdmsql.steps import Relation, Sql
 
-_SPLIT_TABLES = 2000  # below this, a second connection costs more than it gains
+_WORK_A_TEST = 15  # rows handled in the time of one Fisher's test
 
 
 @dataclass(frozen=True)
@@ -69,9 +69,9 @@ def _table(runner: Runner, rules: Sql) -> Relation:
 
 
 def _significant(runner: Runner, rules: Relation, test: Significance, note: Callable[[str], None]) -> Relation:
-    split = rules.rows >= _SPLIT_TABLES
-    tables = runner.run(steps.contingency_tables(rules, test.least_tests), share=split)
-    tested = runner.run(steps.p_values(tables, test.alpha, test.correction), split=split)
+    work = rules.rows * _WORK_A_TEST
+    tables = runner.run(steps.contingency_tables(rules, test.least_tests).with_work(work))
+    tested = runner.run(steps.p_values(tables, test.alpha, test.correction).with_work(work))
     kept = runner.run(steps.kept("significant_rules", steps.significant(rules, tested, test.alpha, test.correction)))
     if rules.rows:
         ((fewest, most),) = runner.fetch(steps.tests_made(tables))

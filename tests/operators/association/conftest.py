@@ -3,8 +3,7 @@ from contextlib import contextmanager
 import pytest
 
 from xdmsql.compile.association import dense_plan, postings, sparse_plan
-from xdmsql.mining import basket_encoding, eclat
-from xdmsql.operators.association import itemset_search, mine_rule
+from xdmsql.mining import basket_encoding
 
 
 @contextmanager
@@ -18,9 +17,7 @@ def _forced(plan, split=False):
             patch.setattr(dense_plan, "_BUNDLE", 2)
             patch.setattr(dense_plan, "_PROMISING", 10**6)
             patch.setattr(basket_encoding, "_SPREAD_OF_KEYS", 0)
-        patch.setattr(eclat, "SPLIT_ROWS", 0 if split else 10**9)
-        patch.setattr(mine_rule, "_SPLIT_ITEMSETS", 0 if split else 10**9)
-        patch.setattr(itemset_search, "_SPLIT_UNFOLDING", 0 if split else 10**9)
+        patch.setattr("xdmsql.postgres.runner.SPLIT_WORK", 0 if split else 10**18)
         yield
 
 

@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 
 from tests.operators.association import naive_use as naive
 from xdmsql.compile.association import formula_bits
-from xdmsql.operators.association import formula_counting
 
 pytestmark = pytest.mark.sql_heavy
 
@@ -170,7 +169,7 @@ def test_pruning_keeps_what_the_manual_says(module_db, baskets, weight, partitio
     with pytest.MonkeyPatch.context() as patch:
         if cut:
             patch.setattr(formula_bits, "_WIDEST_BLOCK", 8)
-            patch.setattr(formula_counting, "_SPLIT_BITS", 0)
+            patch.setattr("xdmsql.postgres.runner.SPLIT_WORK", 0)
         rows = mine(module_db, weight, partitioned, f'gain="{gain}%"', support, confidence)
     parts, expected = naive.weighed(baskets, weight, partitioned), []
     for partition, part in parts.items():

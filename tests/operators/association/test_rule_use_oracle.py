@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 from tests.operators.association import naive_use as naive
 from xdmsql.compile.association import formula_bits
-from xdmsql.operators.association import formula_counting
 
 pytestmark = pytest.mark.sql_heavy
 
@@ -23,7 +22,7 @@ def in_pieces(cut):
     with pytest.MonkeyPatch.context() as patch:
         if cut:
             patch.setattr(formula_bits, "_WIDEST_BLOCK", 8)
-            patch.setattr(formula_counting, "_SPLIT_BITS", 0)
+            patch.setattr("xdmsql.postgres.runner.SPLIT_WORK", 0)
         yield
 
 

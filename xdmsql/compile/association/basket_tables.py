@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from xdmsql.compile.association.postings import unpacked
 from xdmsql.language.xpath import XPath
-from xdmsql.steps import Relation, Sql, array, sql
+from xdmsql.steps import Relation, Sql, array, sql, subquery
 
 
 @dataclass(frozen=True)
@@ -72,15 +72,16 @@ class Lines:
     more_keys: Sequence[str]  # what else tells apart the groups of one part
     details: Sequence[str]
     partitioned: bool
+    size: int  # about how many lines there are, which the number of postings does not tell
 
     def rows(self, *carried: str) -> Sql:
         """Select each line's id, part, weight, item, details and `carried` columns. An item may repeat."""
         packed, plain = [*self.more_keys, *self.details], ["part", "item", *carried]
         keys = ["group_key", *self.more_keys]
-        return sql(
+        query = sql(
             """
-            (SELECT {columns} FROM (SELECT {key} AS group_key, {others} FROM ({lines}) line) line
-             JOIN {groups} basket USING ({keys}))
+            SELECT {columns} FROM (SELECT {key} AS group_key, {others} FROM ({lines}) line) line
+            JOIN {groups} basket USING ({keys})
             """,
             columns=Sql(", ".join(["id", "basket.part", "weight", "item", *self.details, *carried])),
             key=self.key,
@@ -89,6 +90,7 @@ class Lines:
             groups=self.groups,
             keys=Sql(", ".join(["part", *keys] if self.partitioned else keys)),
         )
+        return subquery(query, self.size)
 
     def where(self, condition: Sql) -> "Lines":
         """Keep the lines whose posting meets a condition."""
@@ -118,7 +120,6 @@ class Baskets(Totals):
     groups: Relation
     items: Relation
     lines: Lines
-    split: bool  # they are worth several connections
     filtered: bool  # a condition has left out groups, whose lines the postings still count
     channels: Sequence[Channel]
     element_names: Sequence[str]

@@ -4,18 +4,15 @@ import re
 from collections.abc import Mapping, Sequence
 from itertools import zip_longest
 
-from xdmsql.compile.shapes import summary_of
-from xdmsql.compile.xpath.names import local_part
 from xdmsql.errors import InputError, listed
 from xdmsql.language.options import Number, Texts, Values, Whole
 from xdmsql.language.statement import XmlElement, set_attribute
 from xdmsql.operators.association.options import BasketOptions
-from xdmsql.operators.shortcuts.draft import Source, add, as_list, several
+from xdmsql.operators.shortcuts.draft import Source, add, as_list, new_statement, several
 from xdmsql.operators.shortcuts.inherited_units import unfiltered
 from xdmsql.operators.shortcuts.measures_clause import add_support
 from xdmsql.operators.shortcuts.named_units import Units, element_name, restricted
 from xdmsql.operators.shortcuts.places import placed
-from xdmsql.schema.nodes import ELEMENT
 
 _WEIGHT_TYPES = ("FREQUENCY", "DISTINCT", "SIZE")
 
@@ -25,10 +22,12 @@ class BasketWriter:
 
     def __init__(self, operator: str, source: Source, options: BasketOptions, items: Sequence[str] = ()) -> None:
         self._source, self._options = source, options
-        self.units = Units(source, options.unit, options.group, [*as_list(options.item), *items])
-        self.statement = self.units.statement(operator, options.where)
+        self.units = units = Units(source, options.unit, options.group, [*as_list(options.item), *items])
+        self.statement = new_statement(operator, source)
+        keys = {"select": units.restricted(options.where), "common-value": units.group and units.field(units.group)}
+        grouping = add(self.statement, "GROUPING", **keys)
         if options.having:
-            set_attribute(self.statement[-1], "having", self.expression(options.having))
+            set_attribute(grouping, "having", self.expression(options.having))
         if weight := options.weight:
             is_type = weight.strip().upper() in _WEIGHT_TYPES
             value = None if is_type else self.expression(weight)
@@ -45,14 +44,18 @@ class BasketWriter:
     def add_schema(
         self, parent: XmlElement, tag: str, items: Texts = (), *, where: str | None = None, bar: Values = ()
     ) -> None:
-        self.units.add_schema(parent, tag, as_list(items) or as_list(self._options.item))
-        for element in parent[-1].iterchildren("RULE-ELEMENT"):
-            if element.get("select", "").lstrip().startswith("@*["):
-                del element.attrib["name"]
+        schema, fields = add(parent, tag), as_list(items) or as_list(self._options.item)
+        if not fields and not self.units.has("item"):
+            known = listed(self.units.fields())
+            raise InputError(f"Say what the items are with --item. '{self._source.name}' has {known}.")
+        for path in map(self.units.field, fields or ["item"]):
+            name = element_name(path)
+            is_wide = path == "@*" or path.lstrip().startswith("@*[")
+            element = add(schema, "RULE-ELEMENT", name=None if is_wide else name, select=path)
             if where:
                 self._restrict(element, where)
         for value in several(bar):
-            add(parent[-1], "BAR", value=value)
+            add(schema, "BAR", value=value)
 
     def _restrict(self, element: XmlElement, where: str) -> None:
         """Where a unit holds its lines, their fields by bare name pick lines, and not whole units."""
@@ -138,7 +141,7 @@ class BasketWriter:
             return
         source, levels = self._source.other(str(options.taxonomy)), as_list(options.level)
         units = Units(source, options.taxonomy_unit, None, [*filter(None, (options.member, options.parent)), *levels])
-        columns = _fields(source, units)
+        columns = list(dict.fromkeys(units.fields()))
         of = next((name for name in names if units.has(name)), None)
         member = units.field(options.member or of or next(iter(columns), "@*"))
         parent = options.parent or ("parent" if not levels and units.has("parent") else None)
@@ -165,10 +168,3 @@ def _beside(item: str, label: str) -> str:
     """Put a label's path under the item's own predicate, if both are fields of the same elements."""
     (holder, _, _), (same, _, field) = item.rpartition("/"), label.rpartition("/")
     return f"{holder}/{field}" if same and unfiltered(holder) == same else label
-
-
-def _fields(source: Source, units: Units) -> list[str]:
-    summary = summary_of(source.layout)
-    children = sorted(summary.children(units.paths) & summary.of_kind(ELEMENT))
-    attributes = (f"@{local_part(name)}" for name in summary.attribute_names(units.paths))
-    return list(dict.fromkeys([*attributes, *(summary.paths[path].name for path in children)]))

@@ -17,7 +17,6 @@ from xdmsql.compile.selection import Selection, Values
 from xdmsql.errors import InputError, LimitError, counted, did_you_mean
 from xdmsql.language.statement import Clause
 from xdmsql.language.xpath import NameTest, Path, XPath, operands, walk
-from xdmsql.mining import eclat
 from xdmsql.operators.association.bins import cuts_of
 from xdmsql.operators.association.omissions import note_gaps
 from xdmsql.operators.association.rule_elements import channels_of, elements_of, names_of, paths_of
@@ -67,8 +66,7 @@ def read_baskets(
     build = partial(_source_queries, statement, schemas, feature, details)
     with context.select(source or statement.one("SOURCE"), build) as reading:
         size = context.estimated_rows(reading.lines.query)
-        split = size >= eclat.SPLIT_ROWS
-        read = _read(runner, reading, size, split=split)
+        read = _read(runner, reading, size)
     keys, names = reading.keys, names_of(reading.channels)
     ((found_groups, *counts),) = runner.fetch(numbered_groups.key_summary(read["keys"], keys, reading.gaps).kept())
     gaps = dict(zip(reading.gaps, counts, strict=True))
@@ -81,23 +79,23 @@ def read_baskets(
         numbered_items.spellings(read["postings"], [channel.name for channel in reading.channels]).kept()
     )
     cuts = cuts_of(context, spellings, reading.elements, [*ranges_of, *statement.get(KEPT_RANGES, ())])
-    meanings = runner.run(numbered_items.meanings(spellings, cuts, ancestry).kept(), share=split)
+    meanings = runner.run(numbered_items.meanings(spellings, cuts, ancestry).kept())
     listing = numbered_items.items(
         meanings, ancestry, read.get("labels", numbered_items.NO_LABELS), several_names=len(element_names) > 1
     )
-    all_items = runner.run(listing.kept(), share=True)
+    all_items = runner.run(listing.kept())
     if taxonomy:
         report_coverage(taxonomy, context, all_items, names)
 
     least_groups = partition.get("min-groups", 1) if partition else 1
     numbering = numbered_groups.numbered(read["keys"], keys, least_groups, read.get("values"), scale)
-    groups = runner.run(numbering.kept(), share=True)
+    groups = runner.run(numbering.kept())
     if left_out := found_groups - groups.rows:
         context.note(f"Left out {counted(left_out, 'group')} in partitions of fewer than {least_groups:,}.")
-    lines = numbered_groups.item_lines(read["postings"], groups, meanings, keys, reading.lines, reading.details)
+    lines = numbered_groups.item_lines(read["postings"], groups, meanings, keys, reading.lines, reading.details, size)
     if weighting in numbered_groups.BY_CONTENT:
-        filled = runner.run(numbered_groups.contents(lines, weighting).kept(), split=split)
-        groups = runner.run(numbered_groups.weighed(groups, filled, weighting).kept(), share=True)
+        filled = runner.run(numbered_groups.contents(lines, weighting).kept())
+        groups = runner.run(numbered_groups.weighed(groups, filled, weighting).kept())
     return Baskets(
         _partitions(context, groups, partition, weighting),
         weighting,
@@ -106,7 +104,6 @@ def read_baskets(
         groups=groups,
         items=all_items,
         lines=replace(lines, groups=groups),
-        split=split,
         filtered=bool(statement.one("GROUPING").get("having")),
         channels=reading.channels,
         element_names=element_names,
@@ -175,18 +172,15 @@ def _source_queries(
     return _SourceQueries(keys, channels, named, list(columns), lines, steps, list(gaps))
 
 
-def _read(runner: Runner, reading: _SourceQueries, size: int, *, split: bool) -> dict[str, Relation]:
+def _read(runner: Runner, reading: _SourceQueries, size: int) -> dict[str, Relation]:
     """Run the steps that read the source, and give their tables by name, with the `postings`."""
     by = "partition, value" if "partition" in reading.keys else "value"
     packed = [*(key for key in reading.keys if key != "partition"), *reading.details]
     integers = "group_key" in reading.lines.integers
     passes = postings.passes_for(size, integers=integers, texts=len(packed) - integers)
-    steps = [
-        *postings.postings(reading.lines.query, by, packed, len(reading.channels), passes),
-        *reading.steps.values(),
-    ]
-    shared = not any(step.query().temporary for step in steps)
-    made = runner.run_all([step.kept() for step in steps], split=split and shared, share=split)
+    reads = postings.postings(reading.lines.query, by, packed, len(reading.channels), passes)
+    others = (step.with_work(0).kept() for step in reading.steps.values())
+    made = runner.run_all([*(step.with_work(size / passes) for step in reads), *others])
     return {"postings": postings.united(made[:passes])} | dict(zip(reading.steps, made[passes:], strict=True))
 
 

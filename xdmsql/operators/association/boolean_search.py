@@ -67,7 +67,7 @@ def find_rules(counter: FormulaCounter, search: Search, context: Context) -> Boo
         "Raise the support or the gain, allow fewer literals or connectives, or raise the limit with --limit."
     )
     bounds = parts(baskets, min_count=search.min_weights, floor=search.floors)
-    counts = runner.run(linking.item_counts(counter.item_lists, bounds).kept(), share=True)
+    counts = runner.run(linking.item_counts(counter.item_lists, bounds).kept())
     items = list(map(Item._make, runner.fetch(linking.counted_items(baskets, counts, MAX_ITEMS + 1))))
     if len(items) > MAX_ITEMS or (gain is None and 4 * len(items) ** 2 > context.limit):
         raise too_many
@@ -76,9 +76,7 @@ def find_rules(counter: FormulaCounter, search: Search, context: Context) -> Boo
         numbering.shape(shape)
     incidence = counter.incidence(numbering.items, weighed=True)
     space = _space(counter, search, context, items, counts, bounds, incidence)
-    filled = runner.run(
-        candidates(search.shapes, numbering.shapes, space, context.limit).refusing_with(too_many), share=True
-    )
+    filled = runner.run(candidates(search.shapes, numbering.shapes, space, context.limit).refusing_with(too_many))
     weighed = _counted(counter, incidence, filled, list(numbering.shapes), bounds)
     required = {
         side: [
@@ -96,7 +94,7 @@ def find_rules(counter: FormulaCounter, search: Search, context: Context) -> Boo
         for simpler in simpler_rules(body, head)
         if simpler[0] != ALWAYS
     ]
-    simpler = runner.run(steps.simpler_questions(rules, pairs), share=True)
+    simpler = runner.run(steps.simpler_questions(rules, pairs))
     questions = counter.questions(simpler, numbering.shapes, by_part=True)
     rivals = counter.counted(incidence, questions, SHAPE_COLUMNS, ("count", "body_count"))
     lists = [number for shape, number in numbering.shapes.items() if is_list_of_alternatives(shape)]
@@ -115,7 +113,7 @@ def _counted(
     if bits.digits <= 1:
         return count(rules, *WEIGHTS)
     supported = steps.supported(count(rules, "count"), bounds)
-    sides = count(counter.runner.run(stored(steps.distinct_sides(supported)), share=True), "body_count")
+    sides = count(counter.runner.run(stored(steps.distinct_sides(supported))), "body_count")
     return counter.runner.run(steps.with_side_counts(supported, sides))
 
 
@@ -130,7 +128,7 @@ def _space(
 ) -> CandidateSpace:
     runner, baskets, prunes = counter.runner, counter.baskets, search.gain is not None
     numbers = {item.known: number for number, item in enumerate(items, 1)}
-    expected = runner.run(stored(linking.expected_pairs(counts, bounds, shape=0)), share=True)
+    expected = runner.run(stored(linking.expected_pairs(counts, bounds, shape=0)))
     if expected.rows > (most := max(context.limit, DEFAULT_LIMIT) // 2):
         raise LimitError(
             f"The search for Boolean rules would link {expected.rows:,} pairs of common items, and its limit is "
@@ -141,7 +139,7 @@ def _space(
     if prunes:
         ((passes,),) = runner.fetch(linking.pair_passes(counter.item_lists).kept())
         reads = (linking.frequent_pairs(baskets, counter.item_lists, numbers, bounds, passes, n) for n in range(passes))
-        frequent = united([runner.run(step.kept(), split=baskets.split) for step in reads])
+        frequent = united([runner.run(step.with_work(baskets.lines.size).kept()) for step in reads])
     related = runner.run(linking.related_items(_related(items, numbers)))
     roles = linking.item_roles(_roles(counter, search, context, items))
     pairs = linking.pairs(weighed, frequent)

@@ -63,7 +63,7 @@ def compare_rules(statement: Clause, context: Context) -> dict[str, Layout]:
         )
         for side, rules in ((OLD, old), (NEW, new))
     }
-    matched = runner.run(steps.matched(sides, shown_names, measure_names, boolean=new.is_boolean), share=True)
+    matched = runner.run(steps.matched(sides, shown_names, measure_names, boolean=new.is_boolean))
     either = replace(new, names=names, columns={column.name: column for column in shown})
     absent = {
         side: _measured(replace(either, name=f"{side} rules", rows=steps.absent_from(matched, side)), clause, context)

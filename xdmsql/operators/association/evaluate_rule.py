@@ -79,14 +79,14 @@ def _features(rules: RuleSet, counter: FormulaCounter, feature: Clause, context:
             f'EVALUATION-FEATURE needs a name without =, that no rule element has: not "{name}".', feature.place
         )
     numbering, questions = _questions(rules, counter, context)
-    features = runner.run(feature_steps.numbered_features(counter.groups), share=True)
+    features = runner.run(feature_steps.numbered_features(counter.groups))
     too_many = LimitError(
         f"The rules hold for more than the limit of {context.limit:,} pairs of rule and {name}. "
         "Take fewer rules (RULES, or --rule), or raise the limit with --limit."
     )
     incidence = counter.incidence(numbering.items, weighed=False)
     step = feature_steps.holding_features(incidence, questions, counter.groups, features, context.limit)
-    holding = runner.run(step.refusing_with(too_many), split=counter.worth_splitting(questions.rows.rows))
+    holding = runner.run(step.refusing_with(too_many).with_work(counter.work(questions)))
     if runner.fetch(feature_steps.pair_count(holding))[0][0] > context.limit:
         raise too_many
     if questions.rows.rows and not holding.rows:

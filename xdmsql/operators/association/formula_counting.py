@@ -19,7 +19,7 @@ from xdmsql.steps import Relation, Sql
 BODY, HEAD = 0, 1
 ItemOf = Callable[[Atom, int], int | None]  # the item that an atom names on a side, if the data has it
 
-_SPLIT_BITS = 10**7  # below this, a second connection costs more than it gains
+_BITS_A_ROW = 333  # the bits of a question that take as long as handling one row
 _BITS_A_QUESTION = 5000  # what else a question costs, as the length of a bitmap that costs the same
 
 
@@ -49,10 +49,11 @@ class FormulaCounter:
 
     @cached_property
     def item_lists(self) -> Relation:
-        return self.runner.run(item_lists(self.baskets.lines).kept(), split=self.baskets.split, share=True)
+        return self.runner.run(item_lists(self.baskets.lines).kept())
 
-    def worth_splitting(self, questions: int) -> bool:
-        return questions * (self.baskets.groups.rows + _BITS_A_QUESTION) >= _SPLIT_BITS
+    def work(self, questions: Questions) -> float:
+        """Estimate the work of asking these of all groups, in rows handled."""
+        return questions.rows.rows * (self.baskets.groups.rows + _BITS_A_QUESTION) / _BITS_A_ROW
 
     def incidence(self, numbers: Mapping[int, int], *, weighed: bool) -> Incidence:
         """Make the bitmaps of the items that are asked about, under their `numbers` from 1."""
@@ -60,8 +61,7 @@ class FormulaCounter:
         heaviest = runner.fetch(steps.heaviest(baskets))[0][0] if weighed and baskets.weighted else None
         digits = 0 if heaviest is None else max(1, heaviest.bit_length())
         members = formula_bits.with_weight_digits(steps.memberships(baskets, numbers), self.groups, items, digits)
-        split = baskets.split
-        bitmaps = runner.run(item_bitmaps(members, baskets.groups.rows).kept(), split=split, share=True)
+        bitmaps = runner.run(item_bitmaps(members, baskets.groups.rows).with_work(baskets.lines.size).kept())
         largest = max((one.groups for one in baskets.partitions), default=0)
         return Incidence(bitmaps, self.parts, items, digits, baskets.groups.rows, largest)
 
@@ -78,13 +78,13 @@ class FormulaCounter:
         wanted: Collection[str] = WEIGHTS,
     ) -> Relation:
         step = formula_bits.counted_rules(incidence, questions, carried, wanted)
-        return self.runner.run(step, split=self.worth_splitting(questions.rows.rows), share=True)
+        return self.runner.run(step.with_work(self.work(questions)))
 
     def about(self, rules: Sequence[tuple[Formula, Formula]], item_of: ItemOf) -> tuple[Numbering, Questions]:
         """Turn pairs of a body and a head into questions, with ids from 1."""
         numbering = Numbering()
         bodies, heads = ([numbering.filling(rule[side], item_of, side) for rule in rules] for side in (BODY, HEAD))
-        rows = self.runner.run(rule_questions.stored(rule_questions.of_queries(bodies, heads)), share=True)
+        rows = self.runner.run(rule_questions.stored(rule_questions.of_queries(bodies, heads)))
         return numbering, self.questions(rows, numbering.shapes, by_part=False)
 
     def holding(self, body: Formula, head: Formula, item_of: ItemOf) -> Sql:

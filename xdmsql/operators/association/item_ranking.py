@@ -174,16 +174,16 @@ def _counted_lines(runner: Runner, baskets: Baskets, required: Sequence[int]) ->
     if baskets.weighted:
         lines = replace(lines, groups=steps.weighty_groups(baskets))
     if required:
-        lines = replace(lines, groups=runner.run(steps.groups_with(lines, required).kept(), share=True))
-    return lines, runner.run(steps.weighed_items(lines).kept(), split=baskets.split)
+        lines = replace(lines, groups=runner.run(steps.groups_with(lines, required).kept()))
+    return lines, runner.run(steps.weighed_items(lines).kept())
 
 
 def _encoded(runner: Runner, baskets: Baskets, lines: Lines, ranked: Sequence[Member], empty: Encoding) -> Encoding:
-    split, width = baskets.split, baskets.groups.rows
+    width = baskets.groups.rows
     mean_weight = sum(one.weight for one in baskets.partitions) / max(width, 1)
     if not ranked or not encodings.prefers_bitmaps(empty, width, mean_weight):
-        return replace(empty, baskets=runner.run(steps.ranked_baskets(lines, ranked).kept(), split=split, share=True))
-    bitmaps = runner.run(item_bitmaps(group_marks(lines, ranked, first=1), width).kept(), split=split, share=True)
+        return replace(empty, baskets=runner.run(steps.ranked_baskets(lines, ranked).kept()))
+    bitmaps = runner.run(item_bitmaps(group_marks(lines, ranked, first=1), width).kept())
     scale = eclat.scale_of(runner, group_positions(baskets)) if empty.weight_bits else None
     return replace(empty, bitmaps=bitmaps, scale=scale)
 

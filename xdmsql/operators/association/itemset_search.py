@@ -17,7 +17,7 @@ from xdmsql.operators.association.plain_baskets import is_plain, rank_plain
 from xdmsql.operators.protocol import Context
 from xdmsql.steps import Sql
 
-_SPLIT_UNFOLDING = 10_000  # itemsets; below this, writing them out costs more than a second connection gains
+_WORK_TO_UNFOLD = 3  # rows handled for each itemset
 
 
 def rank_items(
@@ -55,8 +55,8 @@ def find_frequent(
     if not found.itemsets:
         context.note(ranked.why_empty())
     itemsets = unfolded(found.rows, ranked.numbers, [one.text for one in ranked.members])
-    if found.itemsets >= _SPLIT_UNFOLDING and not found.rows.temporary and context.runner.connections() > 1:
-        itemsets = every(context.runner.run(results.written_out(itemsets), split=True))
+    if context.runner.parts_for(work := found.itemsets * _WORK_TO_UNFOLD) > 1:
+        itemsets = every(context.runner.run(results.written_out(itemsets).with_work(work)))
     return itemsets, found.itemsets
 
 
@@ -75,7 +75,7 @@ def _closed(context: Context, ranked: RankedItems, max_size: int | None, *, maxi
     else:
         found = search(runner, encoding, max_size, context.limit, walk)
         kept = closed_itemsets.unextended(found.rows, max_size, maximal=maximal)
-    rows = runner.run(kept, share=True)
+    rows = runner.run(kept)
     if ranked.related:
         rows = runner.run(without_ancestors(rows, ranked.implied, ranked.related))
     return FrequentItemsets(rows, {0: rows.rows})

@@ -11,7 +11,7 @@ from xdmsql.compile.association.grouping import item_links as steps
 from xdmsql.compile.association.grouping.item_links import Pairing
 from xdmsql.compile.association.grouping.set_counts import index_bitmaps, together
 from xdmsql.compile.association.grouping.shared_paths import shared_steps
-from xdmsql.compile.association.head_growth import RuleForm
+from xdmsql.compile.association.head_growth import RuleForm, meeting_thresholds
 from xdmsql.compile.association.item_bitmaps import item_bitmaps
 from xdmsql.compile.selection import Selection
 from xdmsql.errors import InputError, LimitError
@@ -20,6 +20,7 @@ from xdmsql.language.xpath import Path, XPath, operands, walk
 from xdmsql.mining.eclat import ADVICE, max_bitmap_bytes
 from xdmsql.operators.association.item_ranking import RankedItems
 from xdmsql.operators.association.itemset_search import find_frequent
+from xdmsql.operators.association.rule_generation import generate_rules, rule_table
 from xdmsql.operators.association.subset_counts import bitmaps_of, group_bitmaps
 from xdmsql.operators.protocol import Context
 from xdmsql.steps import Relation, Sql
@@ -62,19 +63,40 @@ class Pairings:
                 self.cluster.place,
             )
         placed = steps.placed_lines(baskets, ranked.members, self.pairing.columns)
-        return context.runner.run(placed, split=baskets.split, share=True)
+        return context.runner.run(placed)
 
 
-def cluster_rules(
+def paired_rules(
+    context: Context, ranked: RankedItems, form: RuleForm, pairings: Pairings
+) -> tuple[Relation, Relation]:
+    """Find the itemsets, and the rules between them that hold under a CLUSTER or a CONDITION.
+
+    A condition can only lower support and confidence, so it is tested on the rules that have enough of those.
+    """
+    baskets = ranked.totals
+    assert isinstance(baskets, Baskets)
+    lines = pairings.lines(context, baskets, ranked)
+    loose = replace(form, thresholds={name: least for name, least in form.thresholds.items() if name == "confidence"})
+    if pairings.cluster:
+        itemsets, rules = _cluster_rules(context, baskets, ranked, lines, pairings.pairing.relation, loose)
+    else:
+        itemsets, accepted, _ = generate_rules(context, ranked, loose, with_least=True)
+        rules = rule_table(context, accepted, itemsets)
+    if pairings.condition:
+        rules = _under_condition(context, baskets, lines, pairings.pairing, itemsets, rules)
+    return itemsets, context.runner.run(meeting_thresholds(rules, itemsets, form))
+
+
+def _cluster_rules(
     context: Context, baskets: Baskets, ranked: RankedItems, lines: Relation, relation: str, form: RuleForm
 ) -> tuple[Relation, Relation]:
     """Find the itemsets that lie within clusters, and the confident rules between them."""
     runner, members = context.runner, ranked.members
     backwards = relation in ("EARLIER", "NOT-LATER")
-    spots = runner.run(steps.positions(baskets, lines, ["cluster"], backwards=backwards), share=True)
+    spots = runner.run(steps.positions(baskets, lines, ["cluster"], backwards=backwards))
     if len(members) * spots.rows > MOST_BITS:
         raise LimitError(f"The frequent items times the clusters would pass the limit of {MOST_BITS:,}. {ADVICE}")
-    bitmaps = bitmaps_of(context, steps.marks(lines, spots, ["cluster"]), spots, len(members), split=baskets.split)
+    bitmaps = bitmaps_of(context, steps.marks(lines, spots, ["cluster"]), spots, len(members))
     longest = form.body.most and form.head.most and max(form.body.most, form.head.most)
     groups = group_bitmaps(context, baskets, ranked)
     friends = _companion_bitmaps(context, baskets, ranked, groups)
@@ -83,32 +105,32 @@ def cluster_rules(
     )
     found, _ = find_frequent(context, replace(ranked, encoding=encoding), longest)
     described = results.described(found, members, labelled=ranked.labelled, with_least=True)
-    itemsets = runner.run(results.numbered_itemsets(described), share=True)
+    itemsets = runner.run(results.numbered_itemsets(described))
     sizes = enumerate((form.body, form.head))
-    sides = [runner.run(cluster_pairs.side(itemsets, members, side, size), share=True) for side, size in sizes]
+    sides = [runner.run(cluster_pairs.side(itemsets, members, side, size)) for side, size in sizes]
     too_many = _too_many("Pairing the bodies and heads", context)
     if sides[0].rows * sides[1].rows > PAIRS_PER_LIMIT * context.limit:
         raise too_many
     related = [(ranked.numbers[low - 1], ranked.numbers[high - 1]) for low, high in ranked.related]
     pairing = cluster_pairs.paired(sides, groups, bitmaps, friends, relation, related, form)
-    rules = runner.run(pairing.refusing_with(too_many), split=baskets.split)
+    rules = runner.run(pairing.refusing_with(too_many).with_work(baskets.lines.size))
     if rules.rows > context.limit:
         raise too_many
     return itemsets, rules
 
 
-def under_condition(
+def _under_condition(
     context: Context, baskets: Baskets, lines: Relation, pairing: Pairing, itemsets: Relation, rules: Relation
 ) -> Relation:
     """Count rules again, only in the groups where the condition holds."""
-    runner, split = context.runner, baskets.split
-    pairs = runner.run(steps.item_pairs(rules, itemsets), share=True)
+    runner = context.runner
+    pairs = runner.run(steps.item_pairs(rules, itemsets))
     linking = steps.links(pairs, lines, pairing, PAIRS_PER_LIMIT * context.limit)
-    links = runner.run(linking.refusing_with(_too_many("Testing the condition", context)), split=split)
+    links = runner.run(linking.refusing_with(_too_many("Testing the condition", context)))
     spots = runner.run(steps.positions(baskets, links, _LINK_PLACES))
     ((distinct,),) = runner.fetch(steps.distinct_pairs(pairs))
-    bitmaps = bitmaps_of(context, steps.marks(links, spots, _LINK_PLACES), spots, distinct, split=split)
-    return runner.run(steps.linked_rules(pairs, bitmaps.rows, bitmaps.scale), split=split)
+    bitmaps = bitmaps_of(context, steps.marks(links, spots, _LINK_PLACES), spots, distinct)
+    return runner.run(steps.linked_rules(pairs, bitmaps.rows, bitmaps.scale).with_work(baskets.lines.size))
 
 
 def _companion_bitmaps(
@@ -117,8 +139,8 @@ def _companion_bitmaps(
     runner, bounds = context.runner, ranked.encoding.bounds(None, context.limit, max_bitmap_bytes(context.limit))
     bitmaps = cluster_pairs.by_rank(groups.rows, ranked.numbers)
     plan = dense_plan(bitmaps, len(ranked.members), baskets.groups.rows, groups.scale, bounds)
-    pairs = runner.run(cluster_pairs.companions(plan, ranked.numbers), split=baskets.split)
-    friends = runner.run(item_bitmaps(together(pairs), len(ranked.members)), share=True)
+    pairs = runner.run(cluster_pairs.companions(plan, ranked.numbers).with_work(baskets.lines.size))
+    friends = runner.run(item_bitmaps(together(pairs), len(ranked.members)).with_work(0))  # one table, to index
     runner.fetch(index_bitmaps(friends))
     return friends
 

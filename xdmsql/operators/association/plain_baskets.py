@@ -10,7 +10,8 @@ from xdmsql.compile.association.grouping.source_lines import lines, unit_keys
 from xdmsql.compile.association.itemset_results import Member
 from xdmsql.compile.selection import Selection
 from xdmsql.language.statement import Clause
-from xdmsql.mining.eclat import encode, read_groups
+from xdmsql.mining.basket_encoding import read_groups
+from xdmsql.mining.eclat import encode
 from xdmsql.operators.association.basket_reading import READ_BASKETS
 from xdmsql.operators.association.item_ranking import COMMONEST_ITEMS, RankedItems, empty_result_warning
 from xdmsql.operators.association.omissions import note_gaps, note_withheld, withholding

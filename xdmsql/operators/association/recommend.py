@@ -32,10 +32,10 @@ def recommend(statement: Clause, context: Context) -> dict[str, Layout]:
     counter = counter_for(rules.members, rules.names, data, statement, context)
     note_groups(context, counter.baskets)
     numbering, questions = rules.questions(counter, any_of_head=True)
-    ranked = runner.run(steps.ranked_questions(questions.rows, rules.rows, by), share=True)
+    ranked = runner.run(steps.ranked_questions(questions.rows, rules.rows, by))
     questions = counter.questions(ranked, questions.shapes, by_part=questions.by_part)
     step = steps.offers(counter.incidence(numbering.items, weighed=False), questions, most)
-    offers = runner.run(step, split=counter.worth_splitting(ranked.rows))
+    offers = runner.run(step.with_work(counter.work(questions)))
     shown = [rules.columns[name] for name in dict.fromkeys([*_SHOWN, by]) if name in rules.columns]
     rows = runner.store(steps.recommendation_result(offers, counter.groups, rules.rows, most, [c.name for c in shown]))
     if not rows.rows:
@@ -63,7 +63,7 @@ def _why(statement: Clause, context: Context, row: Mapping[str, Any]) -> Reasons
     """List every rule that offers this head to this group."""
     rules = read_rules(statement.one("RULE-SECTION"), context)
     by = _measure(rules, _top(statement))
-    rules = replace(rules, rows=context.runner.run(steps.with_same_head(rules.rows, row["rule_id"]), share=True))
+    rules = replace(rules, rows=context.runner.run(steps.with_same_head(rules.rows, row["rule_id"])))
     data = named_groups(statement.one("DATA-SECTION"), context, explaining=statement)
     counter = counter_for(rules.members, rules.names, data, statement, context)
     numbering, questions = rules.questions(counter, any_of_head=True)

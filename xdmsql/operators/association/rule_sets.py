@@ -113,7 +113,7 @@ class RuleSet:
             query, shapes = steps.of_itemsets(self.rows, numbers, len(bodies)), [*bodies, *heads]
         if self.is_partitioned:
             query = steps.in_own_parts(query, self.rows, counter.parts)
-        rows = self.runner.run(steps.stored(query), share=True)
+        rows = self.runner.run(steps.stored(query))
         return numbering, counter.questions(rows, shapes, by_part=self.is_partitioned)
 
     @cached_property
@@ -155,7 +155,7 @@ def read_rules(section: Clause, context: Context) -> RuleSet:
         return selection.values({"id": number}, chosen["where"]).query
 
     with context.select(source, ids) as query:
-        rows = context.runner.run(steps.chosen_rules(rules.rows, query), share=True)
+        rows = context.runner.run(steps.chosen_rules(rules.rows, query))
     if not rows.rows:
         raise InputError(
             f"No rule of '{item.name}' meets {chosen['where'].subject}. List them with show.", chosen.place

@@ -12,22 +12,22 @@ from xdmsql.operators.protocol import Context
 from xdmsql.steps import Sql
 
 
-def bitmaps_of(context: Context, marks: Sql, positions: Sql, items: int, *, split: bool) -> Bitmaps:
+def bitmaps_of(context: Context, marks: Sql, positions: Sql, items: int) -> Bitmaps:
     """Make indexed bitmaps from `marks`, which has rows of position and item."""
     runner, most = context.runner, max_bitmap_bytes(context.limit)
     scale = eclat.scale_of(runner, positions)
     if items * scale.extent.bytes > most:
         raise LimitError(f"Counting the rules would pass the limit of {most / 2**30:.0f} GB of work tables. {ADVICE}")
-    rows = runner.run(item_bitmaps(marks, scale.extent.width), split=split, share=True)
+    rows = runner.run(item_bitmaps(marks, scale.extent.width))
     # Split, they are several tables, and an index needs one.
-    rows = rows if rows.name else runner.run(steps.gathered_bitmaps(rows), share=True)
+    rows = rows if rows.name else runner.run(steps.gathered_bitmaps(rows))
     runner.fetch(steps.index_bitmaps(rows))
     return Bitmaps(rows, scale)
 
 
 def group_bitmaps(context: Context, baskets: Baskets, ranked: RankedItems) -> Bitmaps:
     marks = steps.group_marks(baskets.lines, ranked.members)
-    return bitmaps_of(context, marks, steps.group_positions(baskets), len(ranked.members), split=baskets.split)
+    return bitmaps_of(context, marks, steps.group_positions(baskets), len(ranked.members))
 
 
 def with_subsets(context: Context, baskets: Baskets, ranked: RankedItems, itemsets: Sql, max_head: int | None) -> Sql:
@@ -38,9 +38,9 @@ def with_subsets(context: Context, baskets: Baskets, ranked: RankedItems, itemse
     while known[-1].rows and (len(known) == 1 or max_head != 1):
         room = context.limit - sum(one.rows for one in known[1:])
         lacking = steps.lacking_subsets(known[-1], known, room, with_singles=max_head == 1)
-        known.append(runner.run(lacking.refusing_with(too_many), share=True))
+        known.append(runner.run(lacking.refusing_with(too_many)))
     if not any(one.rows for one in known[1:]):
         return steps.together(known[0])
     bitmaps = group_bitmaps(context, baskets, ranked)
     counting = steps.counted_subsets(known[1:], ranked.members, bitmaps.rows, bitmaps.scale)
-    return steps.together(known[0], runner.run(counting, split=baskets.split))
+    return steps.together(known[0], runner.run(counting.with_work(baskets.lines.size)))

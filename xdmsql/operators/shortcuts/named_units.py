@@ -7,9 +7,8 @@ from xdmsql.compile.shapes import summary_of
 from xdmsql.compile.xpath.names import local_part
 from xdmsql.errors import InputError, listed
 from xdmsql.language.options import Texts
-from xdmsql.language.statement import XmlElement
 from xdmsql.language.xpath import AxisStep, NameTest, Path, quoted
-from xdmsql.operators.shortcuts.draft import Source, add, as_list, checked_xpath, new_statement
+from xdmsql.operators.shortcuts.draft import Source, as_list, checked_xpath
 from xdmsql.schema.layout import TABLES, ReferenceLayout, TabularLayout
 from xdmsql.schema.names import xml_name
 from xdmsql.schema.nodes import ELEMENT, ROOT_PATH, Paths
@@ -71,21 +70,6 @@ class Units:
             return found or name
 
         return _TOKEN.sub(path, text)
-
-    def statement(self, operator: str, where: str | None) -> XmlElement:
-        statement = new_statement(operator, self._source)
-        select = self.restricted(where)
-        add(statement, "GROUPING", **{"select": select, "common-value": self.group and self.field(self.group)})
-        return statement
-
-    def add_schema(self, parent: XmlElement, tag: str, fields: Sequence[str]) -> None:
-        schema = add(parent, tag)
-        if not fields and not self._find("item", self.paths):
-            raise InputError(
-                f"Say what the items are with --item. '{self._source.name}' has {listed(self._fields(self.paths))}."
-            )
-        for path in map(self.field, fields or ["item"]):
-            add(schema, "RULE-ELEMENT", name=None if path == "@*" else element_name(path), select=path)
 
     def field(self, text: str) -> str:
         """Write the path to a column, attribute or child that is named in any letter case. XPath stays as it is."""

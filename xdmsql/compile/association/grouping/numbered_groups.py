@@ -63,7 +63,7 @@ def numbered(found: Relation, keys: Keys, least_groups: int, values: Relation | 
 
 
 def item_lines(
-    postings: Relation, groups: Relation, meant: Relation, keys: Keys, read: Values, details: Sequence[str]
+    postings: Relation, groups: Relation, meant: Relation, keys: Keys, read: Values, details: Sequence[str], size: int
 ) -> Lines:
     parts = sql("JOIN (SELECT DISTINCT partition, part FROM {groups} basket) part USING (partition)", groups=groups)
     partitioned = "partition" in keys
@@ -79,7 +79,7 @@ def item_lines(
         parts=parts if partitioned else Sql(""),
     )
     more_keys = ["feature"] if "feature" in keys else []
-    return Lines(meaningful, groups, read.value("group_key"), more_keys, details, partitioned)
+    return Lines(meaningful, groups, read.value("group_key"), more_keys, details, partitioned, size)
 
 
 def contents(lines: Lines, weighting: str) -> Step:
