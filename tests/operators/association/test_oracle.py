@@ -47,7 +47,7 @@ def random_rows(seed):
 
 @pytest.fixture(scope="module")
 def lines(module_db):
-    """Fills the item `lines`. Its @padded is the key again, as text with stray spaces."""
+    """Fills the item `lines`. Its @padded is the key as text, with a space in every other row."""
     module_db.sql("CREATE TABLE public.lines (key integer, padded text, a text, b integer)")
     module_db.attach("public.lines")
 
@@ -79,7 +79,8 @@ def baskets_of(rows, key, elements):
     for position, (group, a, b) in enumerate(rows):
         if group is not None or not key:
             taken = [(name, str(value).strip()) for e in elements for name, value in ELEMENTS[e](a, b) if value]
-            baskets.setdefault(group if key else position, set()).update(item for item in taken if item[1])
+            name = {"key": group, "padded": (group, position % 2), None: position}[key]  # as in SQL, ' 1' is not '1'
+            baskets.setdefault(name, set()).update(item for item in taken if item[1])
     return list(baskets.values())
 
 
