@@ -6,10 +6,11 @@ A limit that is slow to reach at its real size is lowered, by `limit` or by patc
 import gzip
 import json
 import os
-import re
 import resource
 import subprocess
 import sys
+from contextlib import ExitStack
+from importlib import import_module
 from pathlib import Path
 from unittest.mock import patch
 
@@ -50,14 +51,17 @@ def changed(db, operator, *pairs, limit=None):
 
 
 def lowered(constant, value, attempt):
-    """Patches a constant in the one module that defines it. If several do, a folder or file stands before its name."""
+    """Patches a constant in each module that has it. If others share its name, a folder or file stands before it."""
     place, _, name = constant.rpartition("/")
 
     def attempt_lowered(db):
-        definition = re.compile(rf"^(\w+, )*{name}(, \w+)* = ", re.MULTILINE)
         files = [PACKAGE / place] if place.endswith(".py") else (PACKAGE / place).rglob("*.py")
-        (file,) = (file for file in files if name in (text := file.read_text()) and definition.search(text))
-        with patch(".".join([*file.relative_to(PACKAGE.parent).with_suffix("").parts, name]), value):
+        paths = (file.relative_to(PACKAGE.parent).with_suffix("") for file in files if name in file.read_text())
+        modules = [import_module(".".join(path.parts)) for path in paths]
+        with ExitStack() as patches:
+            for module in modules:
+                if hasattr(module, name):
+                    patches.enter_context(patch.object(module, name, value))
             attempt(db)
 
     return attempt_lowered
@@ -349,7 +353,7 @@ CASES = {
     ),
     "elements in an item": (
         "at most 50 elements",
-        lowered("LAST_ID", 101, lambda db: load(db, "a.xml", f"<a>{'<b/>' * 51}</a>")),
+        lowered("readers/LAST_ID", 101, lambda db: load(db, "a.xml", f"<a>{'<b/>' * 51}</a>")),
     ),
     "row": ("8 kB", lambda db: load(db, "a.csv", each("c#", 1400, ",") + "\n" + each("text of #", 1400, ","))),
     "XPath scans": (
