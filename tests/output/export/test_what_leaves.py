@@ -134,3 +134,4 @@ def test_the_value_that_a_note_gives_as_an_example_stays_out_of_a_report(cli, db
     assert "O'Hara" in db.report(adults, with_data=True)
     report = db.report(adults)
     assert "cannot be compared" in report and "Hara" not in report + db.export(adults)
+    assert redacted("No category for 2 values, such as Dr. Who.", with_data=False).endswith("values, such as …")

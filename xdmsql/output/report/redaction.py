@@ -8,7 +8,8 @@ from xdmsql.postgres.passwords import without_passwords
 _LONGEST_CONSTANT = 200
 _SERVER = re.compile(r"""(?i)postgres(?:ql)?://[^\s']+|(?<![\w@."])(?:host|hostaddr|dbname|user)=[^\s']+""")
 _QUOTED_IN_SQL = re.compile(r"""--[^\n]*|(?:"[^"]*")+|(?:'[^']*')+""")
-_EXAMPLE = re.compile(r"""(?<=, such as )(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""")  # in a note, one record's value
+# One record's value, in a note. Without quotes its end is unknown, so the rest of the line goes.
+_EXAMPLE = re.compile(r"""(?<=, such as )(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|.*)""")
 # A quoted text or a word, with the name that it is compared with: @phone = '555 0134', or contains(@email, 'ann@').
 _VALUE = re.compile(
     r"""
@@ -22,7 +23,7 @@ _VALUE = re.compile(
 def redacted(text: str, *, with_data: bool) -> str:
     """Hide connection strings in a statement or a message, and without `with_data` also values of single records."""
     text = _without_connections(text)
-    return text if with_data else _VALUE.sub(_unless_private, _EXAMPLE.sub("'…'", text))
+    return text if with_data else _VALUE.sub(_unless_private, _EXAMPLE.sub("…", text))
 
 
 def redacted_sql(text: str, *, with_data: bool) -> str:
