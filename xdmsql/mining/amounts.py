@@ -10,7 +10,7 @@ KEY_NAME = re.compile(r"(^|[\W_])(?i:id|uuid|guid|key|rowid)$|[a-z](Id|ID)$|^(?i
 
 
 def are_amounts(name: str, numbers: Collection[str]) -> bool:
-    """From the name and the different values of a column of numbers."""
+    """Tell from its name and its different values whether a column of numbers holds amounts, and not classes."""
     values = set(map(float, numbers))
     if any(value % 1 for value in values):
         return len(values) > 2

@@ -1,14 +1,14 @@
 """CBA (Liu, Hsu and Ma): a list of class association rules, of which the first that matches decides."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 
-from xdmsql.compile.association.itemsets import unfolded
+from xdmsql.compile.association.eclat_walk import unfolded
 from xdmsql.compile.classification import cba as steps
+from xdmsql.compile.measures import support_count
 from xdmsql.errors import LimitError
-from xdmsql.mining.eclat import SPLIT_ROWS, encode, read_groups, search
+from xdmsql.mining.eclat import encode, read_groups, search
 from xdmsql.postgres.runner import Row, Runner
 from xdmsql.steps import Relation, Sql
 
@@ -23,6 +23,8 @@ class Settings:
 
 @dataclass(frozen=True)
 class ClassRule:
+    """A rule that gives a class to the units that have all its items."""
+
     items: tuple[int, ...]
     label: str
     class_counts: Mapping[str, int]  # of the units that have the items; for the default, of those left to it
@@ -44,21 +46,24 @@ class RuleList:
 
 
 def learn_cba(runner: Runner, units: Sql, memberships: Sql, settings: Settings, limit: int) -> RuleList:
-    """`units` has `id` and `label`, with at least one label. `memberships` has `id` and an integer `item`."""
-    numbered = runner.run(steps.numbered_units(units), share=True)
+    """Mine the class association rules, order them, and keep those that cover the units best.
+
+    `units` has `id` and `label`, with at least one label. `memberships` has `id` and an integer `item`.
+    """
+    numbered = runner.run(steps.numbered_units(units))
     sizes: dict[str, int] = dict(runner.fetch(steps.class_sizes(numbered)))
-    usual = max(1, math.ceil(settings.support * numbered.rows))
+    usual = support_count(settings.support, numbered.rows)
     needed = {label: max(1, settings.class_counts.get(label, usual)) for label in sizes}
     min_counts = [least if least <= sizes[label] else None for label, least in needed.items()]
     if not any(min_counts):
         return _shortest_best([], [], sizes, 0)
-    placed = runner.run(steps.placed_memberships(numbered, memberships), share=True)
+    placed = runner.run(steps.placed_memberships(numbered, memberships))
     items, bodies = _frequent_bodies(runner, numbered, placed, min(filter(None, min_counts)), settings, limit)
     if not items:
         return _shortest_best([], [], sizes, 0)
-    bitmaps = runner.run(steps.bitmaps(numbered, placed, items), share=True)
+    bitmaps = runner.run(steps.bitmaps(numbered, placed, items))
     confident = steps.confident_rules(bodies, bitmaps, min_counts, settings.confidence)
-    rules = runner.run(steps.by_precedence(runner.run(confident, split=placed.rows >= SPLIT_ROWS)))
+    rules = runner.run(steps.by_precedence(runner.run(confident.with_work(placed.rows))))
     runner.fetch(steps.index_by_place(rules))
     return _shortest_best(runner.fetch(steps.covering_rules(rules, bitmaps)), items, sizes, rules.rows)
 
@@ -66,7 +71,7 @@ def learn_cba(runner: Runner, units: Sql, memberships: Sql, settings: Settings, 
 def _frequent_bodies(
     runner: Runner, units: Relation, memberships: Relation, min_count: int, settings: Settings, limit: int
 ) -> tuple[list[int], Sql]:
-    """The frequent items in order, and the frequent sets of their places in that list."""
+    """Find the frequent items in order, and the frequent sets of their places in that list."""
     try:
         postings = read_groups(runner, steps.as_groups(units, memberships), memberships.rows)
         encoding, frequent = encode(runner, postings, lambda _: min_count, limit)

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from xdmsql.compile.evaluation import scoring
+from xdmsql.compile.evaluation import predictions
 from xdmsql.errors import InputError
 from xdmsql.language.statement import Clause, XmlElement
 from xdmsql.language.xpath import XPath
@@ -72,6 +72,8 @@ class Prediction:
 
 
 class Model(ABC):
+    """Something that predicts a class or a number for each unit, in SQL."""
+
     classes: Sequence[str]  # empty for regression
     has_importance = False  # whether its kind of model measures that
 
@@ -82,34 +84,34 @@ class Model(ABC):
 
     @abstractmethod
     def xml(self) -> XmlElement:
-        """All that applying it needs, but for the unit. Reading this back gives the same predictions."""
+        """Write all that applying the model needs, but for the unit. Reading this back gives the same predictions."""
 
     @abstractmethod
     def rules(self) -> Iterable[Rule]:
-        """With the default, if there is one, as the last."""
+        """List the leaves or rules. The default, if there is one, comes last."""
 
     @abstractmethod
     def text(self) -> str:
-        """In plain words."""
+        """Describe the model in plain words."""
 
     @abstractmethod
     def scores(self, data: Data, context: Context) -> AbstractContextManager[Scores]:
-        """The query may be run only within the block."""
+        """Open the query that applies the model to the data. It may be run only within the block."""
 
     def explain(self, prediction: Prediction) -> Sequence[str]:
-        """The steps to it."""
+        """List the steps that led to a prediction."""
         return [list(self.rules())[prediction.rule - 1].condition]
 
     def importance(self) -> Mapping[str, float]:
-        """Shares of 1, by parameter."""
+        """Give each parameter's share of what the model gains. The shares sum to 1."""
         return {}
 
     def class_weights(self, counts: Mapping[str, int]) -> Mapping[str, float] | None:
-        """For cost-weighted accuracy on units with these classes: what each class's recall counts, summing to 1."""
+        """Say what each class's recall counts in the cost-weighted accuracy on such units, summing to 1."""
         return None
 
     def written(self, format: str) -> str:
-        """As sql, pmml or prolog."""
+        """Write the model as sql, pmml or prolog."""
         raise InputError(f"This kind of model cannot be written as {format}.")
 
 
@@ -118,17 +120,19 @@ class Examples(Protocol):
 
     @property
     def units(self) -> Relation:
-        """With `id`, `unit` and `label` as in `Scores`, and `fold` as text where the data has one."""
+        """The units' table, with `id`, `unit` and `label` as in `Scores`, and `fold` as text where the data has one."""
 
     def learn(self, training: Relation | None) -> Model:
-        """From the units with a label whose `id` is in `training`, or from all. It sees nothing of the others."""
+        """Learn from the labelled units whose `id` is in `training`, or from all, and see nothing of the others."""
 
     def scores(self, model: Any, testing: Relation) -> Scores:
-        """For the units whose `id` is in `testing`, by a model that `learn` gave. Their labels stay hidden from it."""
+        """Score the units whose `id` is in `testing` by a model from `learn`. Their labels stay hidden from it."""
 
 
 @dataclass(frozen=True)
 class ModelKind(DocumentKind):
+    """A kind of model, which says how one is read back and how it is learned again."""
+
     read: Callable[[XmlElement], Model]  # raises InputError on what it cannot use
     examples: Callable[[Data, Context], Examples]
 
@@ -139,12 +143,12 @@ class ModelKind(DocumentKind):
 def model_kind(
     name: str, root: str, read: Callable[[XmlElement], Model], examples: Callable[[Data, Context], Examples]
 ) -> ModelKind:
-    """Where `name` differs from `root`, the model's root element has the attribute Kind=name."""
+    """Declare a kind of model. Where `name` differs from `root`, its root element has the attribute Kind=name."""
     return ModelKind(name, root, lambda document: _tables(read(document)), read, examples)
 
 
 def stored_model(runner: Runner, name: str, layout: Layout) -> tuple[ModelKind, Model]:
-    """A mined model, or XML that was written by hand."""
+    """Read an item as a model, whether it was mined or written by hand."""
     if isinstance(layout, DocumentLayout) and isinstance(apparent_kind(layout), ModelKind):
         document = whole_document(runner, layout)
         if isinstance(kind := kind_of(document), ModelKind):
@@ -156,10 +160,10 @@ def stored_model(runner: Runner, name: str, layout: Layout) -> tuple[ModelKind, 
 
 
 def units_decided_by(model: Model, rule: int, statement: Clause, context: Context) -> Reasons:
-    """Those of the training data that reach a leaf or rule."""
+    """List the training units that reach a leaf or rule."""
     with model.scores(Data(named_units(statement, context)), context) as scores:
-        units = context.runner.run(scoring.decided_by(scores.query, rule))
-    return Reasons(["unit", "class" if model.classes else "value"], scoring.listed_units(units))
+        units = context.runner.run(predictions.decided_by(scores.query, rule))
+    return Reasons(["unit", "class" if model.classes else "value"], predictions.listed_units(units))
 
 
 def _tables(model: Model) -> list[tuple[Kind, Rows]]:

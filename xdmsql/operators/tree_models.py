@@ -13,7 +13,9 @@ from xdmsql.steps import Sql, literal
 
 
 class TreeModel(Model, Generic[T]):
-    """A subclass words its tests, and supplies `xml` and `scores`."""
+    """A tree as a model. A subclass words its tests, and supplies `xml` and `scores`."""
+
+    has_importance = True
 
     def __init__(self, tree: Tree[T]) -> None:
         self.tree = tree
@@ -21,14 +23,14 @@ class TreeModel(Model, Generic[T]):
 
     @abstractmethod
     def words(self, test: T, holds: bool) -> str:
-        """A test, or its opposite."""
+        """Word a test, or its opposite."""
 
     @abstractmethod
     def subjects(self, test: T) -> Sequence[str]:
-        """The parameters that share the credit for what a test gains."""
+        """Name the parameters that share the credit for what a test gains."""
 
     def condition(self, path: Path[T]) -> str:
-        """All that holds at a leaf."""
+        """Word all that holds at a leaf."""
         return " and ".join(self.words(*step) for step in path) or "true"
 
     def rules(self) -> list[Rule]:
@@ -54,8 +56,6 @@ class TreeModel(Model, Generic[T]):
         ranked = sorted(self.importance().items(), key=lambda pair: -pair[1])
         importance = ["", "Importance:", *(f"{share:7.1%}  {name}" for name, share in ranked)] if ranked else []
         return "\n".join([f"Predicts {target.name}.", "", *body, *importance])
-
-    has_importance = True
 
     def importance(self) -> Mapping[str, float]:
         splits: list[tuple[T, Statistics, Statistics]] = []
@@ -84,15 +84,12 @@ class TreeModel(Model, Generic[T]):
         return {name: round(gain / total, 12) for name, gain in credit.items()} if total else {}
 
     def leaf_number(self, holds: Callable[[T], Sql]) -> Sql:
-        """A nested CASE, for the column `rule`."""
+        """Write the nested CASE that gives the column `rule`."""
         return self.tree.folded(lambda n, _: literal(n), lambda test, yes, no: tree_sql.fork(holds(test), yes, no))
-
-    def outcome_columns(self, rule: Sql) -> Sql:
-        return outcome_columns(self.tree.target, [leaf for _, leaf in self.tree.leaves()], rule)
 
 
 def outcome_columns(target: Target, leaves: Sequence[Leaf], rule: Sql) -> Sql:
-    """The columns of `Scores` that follow from the column `rule`."""
+    """Write the columns of `Scores` that follow from the column `rule`."""
     shares = [target.probabilities(leaf) for leaf in leaves] if target.classes else []
     return tree_sql.outcome_columns(rule, target.classes, [leaf.prediction for leaf in leaves], shares)
 

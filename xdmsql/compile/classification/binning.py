@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import inf, nextafter
 
 from xdmsql.compile.classification.conditions import Number, decimal_of
-from xdmsql.compile.units.fields import Field
+from xdmsql.compile.units.fields import cleaned
 from xdmsql.compile.units.typed_parameters import Parameter, UnitRows
 from xdmsql.placement import by_shard, on_shards
 from xdmsql.steps import Sql, Step, array, joined, lookup, sql
@@ -17,7 +17,7 @@ _MOST_COMPARED = 12  # categories that are found faster one by one than by a loo
 
 @dataclass(frozen=True)
 class Bins:
-    """Bin 0 holds the missing values, and the last one whatever lies beyond the edges or categories."""
+    """The bins of one parameter. Bin 0 holds the missing values, and the last whatever lies beyond all others."""
 
     parameter: Parameter
     edges: tuple[Number, ...] = ()  # bin n ends with the n-th edge
@@ -31,7 +31,7 @@ class Bins:
 
 
 def class_counts(units: UnitRows, most: int) -> Step:
-    """The units without a class come first, under null."""
+    """Count the units of each class. Those without one come first, under null."""
     return Step(
         "class_counts",
         """
@@ -39,13 +39,14 @@ def class_counts(units: UnitRows, most: int) -> Step:
         FROM ({counts}) label
         GROUP BY 1 ORDER BY 1 NULLS FIRST LIMIT {most}
         """,
-        label=_trimmed("untrimmed_label"),
+        label=cleaned(Sql("untrimmed_label")),
         counts=by_shard(sql("SELECT untrimmed_label, count(*) FROM ({units}) unit GROUP BY 1", units=units.query)),
         most=most,
     ).kept()
 
 
 def target_range(units: UnitRows) -> Step:
+    """Count the units and those with a target, and find its least and greatest value, its sum and if it is whole."""
     step = Step(
         "target_range",
         """
@@ -63,7 +64,7 @@ def target_range(units: UnitRows) -> Step:
 
 
 def sample_with_repeats(units: UnitRows, one_in: int) -> Step:
-    """For `UnitRows.over`. Rows that are alike are taken in turn, since their hash would take all of them or none.
+    """Draw a sample for `UnitRows.over`. Rows that are alike are taken in turn: a hash would take all or none.
 
     They agree in a cluster's distribution column too, and so lie on one shard.
     """
@@ -84,7 +85,7 @@ def sample_with_repeats(units: UnitRows, one_in: int) -> Step:
 
 
 def value_counts(units: UnitRows, parameters: Sequence[Parameter], one_in: int, most_categories: int) -> Step:
-    """In a sample. For each parameter: its number, then its values and their counts, numbers packed as bytes."""
+    """Count each parameter's values in a sample. A row has its number, values and counts, with numbers as bytes."""
     values = [one.field if one.ordered else one.untrimmed for one in parameters]
     pairs = list(zip(parameters, values, strict=True))
     counted = sql(
@@ -115,7 +116,7 @@ def value_counts(units: UnitRows, parameters: Sequence[Parameter], one_in: int, 
         WHERE rank <= {most} GROUP BY parameter
         """,
         counted=by_shard(counted, merge),
-        trimmed=_trimmed("text"),
+        trimmed=cleaned(Sql("text")),
         most=most_categories,
     )
     return step.with_settings(enable_sort="off").kept()
@@ -141,7 +142,7 @@ def all_categories(units: UnitRows, parameter: Parameter, room: int) -> Step:
         WHERE through - weight <= {room}
         """,
         counted=by_shard(counted),
-        trimmed=_trimmed("text"),
+        trimmed=cleaned(Sql("text")),
         weight=category_weight(Sql("text")),
         room=room,
     ).kept()
@@ -163,7 +164,7 @@ def decimal_counts(units: UnitRows, parameter: Parameter, one_in: int) -> Step:
 
 
 def sampled_numbers(units: UnitRows, parameters: Sequence[Parameter], one_in: int) -> Step:
-    """As `value_counts`, with no counts: real numbers seldom repeat, so grouping them would be work for nothing."""
+    """List a sample's values in the form of `value_counts`, but ungrouped, since real numbers seldom repeat."""
     packed = "array_send(array_agg({v}) FILTER (WHERE {v} IS NOT NULL))"
     values = joined(", ", (one.field for one in parameters))
     return Step(
@@ -181,7 +182,7 @@ def sampled_numbers(units: UnitRows, parameters: Sequence[Parameter], one_in: in
 
 
 def encoded(units: UnitRows, bins: Sequence[Bins], outcome: Sql, part: int, parts: int) -> Step:
-    """One of several parts: `y`, then each parameter's bin as `b0`, `b1`, …"""
+    """Encode one of several parts of the units: the outcome as `y`, and each parameter's bin as `b0`, `b1`, …"""
     columns = (
         sql("({bin})::{type} AS b{n}", bin=_bin(one), type=Sql("smallint" if one.size < 2**15 else "integer"), n=number)
         for number, one in enumerate(bins)
@@ -198,7 +199,7 @@ def encoded(units: UnitRows, bins: Sequence[Bins], outcome: Sql, part: int, part
 
 
 def class_number(classes: Sequence[str]) -> Sql:
-    """From 0."""
+    """Write the number of a unit's class, from 0."""
     return sql("({number})::smallint", number=_place(Sql("untrimmed_label"), Sql("label"), classes, 0))
 
 
@@ -218,10 +219,6 @@ def _sample(units: UnitRows, one_in: int) -> Sql:
     return sql("SELECT * FROM ({rows}) unit WHERE hashint8(id) & {mask} = 0", rows=units.query, mask=one_in - 1)
 
 
-def _trimmed(column: str) -> Sql:
-    return Field(column, Sql(column), is_trimmed=False).clean
-
-
 def _bin(bins: Bins) -> Sql:
     parameter = bins.parameter
     if not parameter.ordered:
@@ -237,7 +234,7 @@ def _bin(bins: Bins) -> Sql:
 
 
 def _place(untrimmed: Sql, value: Sql, texts: Sequence[str], first: int) -> Sql:
-    """0 for a missing value, and the number after the last for an unknown one."""
+    """Number a text by its place in a list. A missing value gets 0, and an unknown one the number after the last."""
     places = {"": 0} | {text: number for number, text in enumerate(texts, first)}
     found = sql(
         "coalesce(({places} ->> coalesce({value}, ''))::integer, {other})",

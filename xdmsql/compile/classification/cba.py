@@ -6,8 +6,8 @@ Units have `id` and `label`, and memberships `id` and an integer `item`. Each it
 from collections.abc import Sequence
 from fractions import Fraction
 
-from xdmsql.compile.association.bitmaps import item_bitmaps
 from xdmsql.compile.association.groups import Groups, grouped
+from xdmsql.compile.association.item_bitmaps import item_bitmaps
 from xdmsql.compile.measures import Counts
 from xdmsql.compile.selection import Values
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, in_shard, joined, sql, union_all
@@ -48,7 +48,7 @@ def as_groups(units: Relation, memberships: Relation) -> Groups:
 
 
 def bitmaps(units: Relation, memberships: Relation, items: Sequence[int]) -> Step:
-    """The frequent `items` go by their place from 1, and the classes by their numbers negated."""
+    """Make the bitmap of each frequent item, under its place from 1, and of each class, under its number negated."""
     positions = sql(
         """
         SELECT position, place::integer AS item
@@ -63,7 +63,7 @@ def bitmaps(units: Relation, memberships: Relation, items: Sequence[int]) -> Ste
 
 
 def _with_bitmaps(table: Relation) -> Sql:
-    """As two arrays in memory, which are subscripted without a copy."""
+    """Write a CTE that holds the bitmaps as two arrays in memory, which are subscripted without a copy."""
     return sql(
         """
         bitmap AS MATERIALIZED (
@@ -79,7 +79,7 @@ _BODY_BITS = Sql("(SELECT bit_and((SELECT items FROM bitmap)[item]) FROM unnest(
 
 
 def confident_rules(bodies: Sql, table: Relation, min_counts: Sequence[int | None], confidence: Fraction) -> Step:
-    """For each body, the rule with the commonest class among those that reach their count. None rules a class out."""
+    """Give each body the commonest class among those that reach their count. A count of None rules one out."""
     eligible = {number: least for number, least in enumerate(min_counts, 1) if least is not None}
     return Step(
         "class_rules",
@@ -105,7 +105,7 @@ def confident_rules(bodies: Sql, table: Relation, min_counts: Sequence[int | Non
 
 
 def by_precedence(rules: Relation) -> Step:
-    """Higher confidence first, then higher support, then the shorter body."""
+    """Number the rules by higher confidence, then higher support, then the shorter body."""
     return Step(
         "ordered_rules",
         """
@@ -122,7 +122,7 @@ def index_by_place(rules: Relation) -> Step:
 
 
 def covering_rules(rules: Relation, table: Relation) -> Step:
-    """In order, each rule that is right on a unit that no earlier one of them covers.
+    """List in order each rule that is right on a unit that no earlier one of them covers.
 
     With its body and class come the classes' sizes among the units that it matches, and among those that it decides.
     """

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from functools import lru_cache
 
-from xdmsql.compile.units.fields import Field
+from xdmsql.compile.units.fields import Field, cleaned
 from xdmsql.compile.units.typed_parameters import (
     DATE,
     INTEGER,
@@ -31,6 +31,8 @@ Value = str | Number
 
 @dataclass(frozen=True)
 class Condition:
+    """A test of one parameter against constants, or of whether it is missing."""
+
     parameter: Parameter
     op: str  # in, not in, <=, <, >, >=, missing or present
     values: tuple[Value, ...] = ()  # as `Parameter.field` has them
@@ -50,12 +52,12 @@ def decimal_of(number: Value) -> Decimal:
 
 
 def date_text(seconds: Number) -> str:
-    """ISO, in UTC."""
+    """Write seconds since 1970 as an ISO date or time in UTC."""
     return (EPOCH + timedelta(seconds=float(seconds))).replace(tzinfo=None).isoformat().removesuffix("T00:00:00")
 
 
 def on_field(condition: Condition, value: Sql) -> Sql:
-    """For a parameter's field. It may be null in place of false."""
+    """Write a condition on a parameter's field. It may be null in place of false."""
     # Without a type, the constants take the field's: float8, numeric or text.
     texts = list(map(str, condition.values))
     if len(texts) <= _MOST_LITERALS:
@@ -65,7 +67,7 @@ def on_field(condition: Condition, value: Sql) -> Sql:
 
 
 def on_parameter(condition: Condition, parameter: Parameter) -> Sql:
-    """As `on_field`, but spares most units the trimming, which costs ten times as much as a comparison."""
+    """Write a condition like `on_field`, but spare most units the trimming, which costs ten comparisons."""
     test = on_field(condition, parameter.field)
     if not parameter.common:
         return test
@@ -80,7 +82,7 @@ def _branch(text: str, holds: bool) -> Sql:
 
 
 def on_column(condition: Condition) -> Sql:
-    """For the user's own table."""
+    """Write a condition on the column of the user's own table."""
     parameter = condition.parameter
     value, tells_missing = identifier(parameter.column), condition.or_missing or condition.op != "in"
     value = sql("{value}::numeric", value=value) if parameter.decimal else value
@@ -90,7 +92,7 @@ def on_column(condition: Condition) -> Sql:
         read = as_decimal(held) if parameter.type in (INTEGER, REAL) else typed(held, parameter.type)
         return on_field(condition, sql("({value})", value=read))
     if parameter.type == STRING and not parameter.native:
-        value = Field("", text, is_trimmed=False).clean if tells_missing else trimmed(Text(text))
+        value = cleaned(text) if tells_missing else trimmed(Text(text))
     elif parameter.type == REAL and (condition.or_missing or condition.op not in ("<=", "<", "in")):
         value = sql("nullif({value}, 'NaN'::numeric)", value=value)  # which PostgreSQL holds to be the greatest
 

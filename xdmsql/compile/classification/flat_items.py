@@ -10,10 +10,6 @@ from xdmsql.steps import Relation, Sql, Step, all_of, array, joined, sql, union_
 _CELLS = 256
 
 
-def class_sizes(units: UnitRows) -> Step:
-    return Step("class_sizes", "SELECT label, count(*) FROM ({units}) unit GROUP BY label", units=units.query)
-
-
 def common_values(units: UnitRows, min_count: int) -> Step:
     """List each parameter's place with each category that enough units have, or with null, and with their number."""
     query = """
@@ -72,7 +68,7 @@ def categories_by_leaning(rare: Relation, leanings: Sequence[str]) -> Step:
 
 
 def class_histograms(units: UnitRows, places: Sequence[int]) -> Step:
-    """For each of these parameters' places, cell and class: the number of units, and their least and greatest value.
+    """Count the units by parameter, cell and class, and find their least and greatest value.
 
     A cell ends at each of some quantiles of the units and of the distinct values, so few values get a cell each.
     """
@@ -103,7 +99,7 @@ def labelled_ids(units: UnitRows) -> Sql:
 
 
 def memberships(units: UnitRows, items: Sequence[Sequence[Condition]]) -> Sql:
-    """Each unit's `id` with the place of each `item` whose conditions it meets. An item tests one parameter."""
+    """Select each unit's `id` with the place of each `item` that it meets. An item tests one parameter."""
     branches: dict[Sql, list[Sql]] = {}
     for place, conditions in enumerate(items):
         field = conditions[0].parameter.field

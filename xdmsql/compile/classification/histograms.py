@@ -39,13 +39,13 @@ def bin_among(parameter: int, bins: Collection[int], size: int) -> Sql:
 
 
 def histograms(encoded: Relation, node: Sql, packs: Sequence[Pack], classes: int) -> Step:
-    """One row of arrays as bytes: keys and counts, and with no `classes` the sums of `y` and of its squares.
+    """Count the units under each key. The one row has arrays as bytes: keys, counts, and for regression two sums.
 
     `node` is a unit's node from 0, or null if it is not to be counted.
     """
 
     def within_node(pack: Pack) -> str:
-        terms, scale = ["y"] * bool(classes), classes or 1
+        terms, scale = ["y"] if classes else [], classes or 1
         for member, size in zip(pack.members, pack.sizes, strict=True):
             terms.append(f"b{member} * {scale}")
             scale *= size

@@ -7,6 +7,7 @@ from dataclasses import replace
 from math import inf, nextafter
 
 from xdmsql.compile.classification.conditions import Condition, Value, decimal_of
+from xdmsql.compile.quantiles import region_among
 from xdmsql.compile.units.typed_parameters import Parameter
 from xdmsql.steps import Sql, array, joined, sql
 
@@ -18,7 +19,10 @@ Uses = dict[Condition, int]  # for each condition, a bit for each rule that has 
 
 
 def first_rule(rules: Sequence[Sequence[Condition]], parameters: Mapping[str, Parameter]) -> Sql | None:
-    """Its number from 1, or None where trying the rules in turn is better. The last rule has no conditions."""
+    """Write the number, from 1, of the first rule that holds, or give None where trying them in turn is better.
+
+    The last rule has no conditions.
+    """
     if len(rules) < _FEWEST_RULES:
         return None
     uses: dict[str, Uses] = defaultdict(lambda: defaultdict(int))
@@ -33,12 +37,13 @@ def first_rule(rules: Sequence[Sequence[Condition]], parameters: Mapping[str, Pa
 
 
 def _allowed(parameter: Parameter, values: Sequence[Value], uses: Uses, rules: int) -> Sql:
-    """A bit for each rule whose conditions on this parameter a unit meets."""
+    """Write a bit string with a bit for each rule whose conditions on this parameter a unit meets."""
 
     def mask(value: Value | None, tests: Uses = uses) -> str:
         bits = (1 << rules) - 1
         for condition, own in tests.items():
-            bits &= -1 if _holds(condition, value) else ~own
+            if not _holds(condition, value):
+                bits &= ~own
         return f"x{bits << -rules % 4:0{(rules + 3) // 4}x}"
 
     if parameter.exact:
@@ -49,10 +54,9 @@ def _allowed(parameter: Parameter, values: Sequence[Value], uses: Uses, rules: i
         for condition, own in uses.items():
             by_place[replace(condition, values=tuple(places[decimal_of(one)] for one in condition.values))] |= own
         return sql(
-            "({masks})[coalesce(2 * width_bucket({value}, {bounds}) - ({value} = ANY ({bounds}))::integer + 2, 1)]",
+            "({masks})[{region}]",
             masks=array((mask(place, by_place) for place in [None, *range(2 * len(bounds) + 1)]), "varbit"),
-            value=parameter.field,
-            bounds=array(map(str, bounds), "numeric"),
+            region=region_among(parameter.field, array(map(str, bounds), "numeric")),
         )
     if parameter.ordered:
         # From one start to the next, all values pass the same tests.

@@ -4,21 +4,21 @@ from collections.abc import Sequence
 
 from xdmsql.placement import by_shard
 from xdmsql.schema.layout import Column
-from xdmsql.steps import Relation, Sql, all_of, array, joined, sql
+from xdmsql.steps import Sql, all_of, array, inputs_of, joined, sql
 
 
 def fork(condition: Sql, yes: Sql, no: Sql) -> Sql:
-    """A condition that is null counts as false."""
+    """Write the CASE that chooses between two branches. A condition that is null counts as false."""
     # A CASE in the ELSE joins this one, which keeps long chains flat.
     rest = f"\n{no.code[5:]}" if no.code.startswith("CASE\n") else f"\n  ELSE {no.code}\nEND"
     head = sql("CASE\n  WHEN {condition} THEN {yes}", condition=condition, yes=yes)
-    return Sql(head.code + rest, head.temporary or no.temporary)
+    return Sql(head.code + rest, inputs=inputs_of([head, no]))
 
 
 def outcome_columns(
     rule: Sql, classes: Sequence[str], predictions: Sequence[str | float], probabilities: Sequence[Sequence[float]]
 ) -> Sql:
-    """`prediction`, and with classes `confidence`, `p0`, `p1`, …, looked up by the number of a leaf or rule."""
+    """Look up `prediction`, and with classes `confidence`, `p0`, `p1`, …, by the number of a leaf or rule."""
 
     def looked_up(numbers: Sequence[str | float], name: str) -> Sql:
         return sql("({all})[{rule}] AS {name}", all=array(map(str, numbers), "float8"), rule=rule, name=Sql(name))
@@ -39,14 +39,14 @@ def outcome_columns(
 
 
 def first_holding(cases: Sequence[tuple[Sequence[Sql], Sql]], default: Sql) -> Sql:
-    """The result of the first case whose conditions all hold."""
+    """Write the CASE that gives the result of the first case whose conditions all hold."""
     branches = [sql("WHEN {all} THEN {result}", all=all_of(conditions), result=result) for conditions, result in cases]
     template = "CASE\n  {branches}\n  ELSE {default}\nEND" if branches else "{default}"
     return sql(template, branches=joined("\n", branches), default=default)
 
 
 def scored(units: Sql, rule: Sql, outcomes: Sql, carried: Sequence[Column]) -> Sql:
-    """The rule is found once a unit, and all else is looked up by it."""
+    """Write the query of a model's scores. The rule is found once a unit, and all else is looked up by it."""
     query = sql(
         """
         SELECT *, {outcomes}
@@ -60,7 +60,3 @@ def scored(units: Sql, rule: Sql, outcomes: Sql, carried: Sequence[Column]) -> S
         units=units,
     )
     return by_shard(query)
-
-
-def as_relation(query: Sql) -> Relation:
-    return Relation(f"({query.code})", query.temporary)

@@ -5,35 +5,23 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from xdmsql.compile import columns
 from xdmsql.compile.selection import Selection
-from xdmsql.compile.xpath.flat_axes import FlatNavigator, FlatNode
+from xdmsql.compile.xpath.flat_axes import FlatNode
 from xdmsql.compile.xpath.names import local_part
 from xdmsql.compile.xpath.node_set import NodeSet
 from xdmsql.compile.xpath.scalars import Number, Text, Truth, to_text, trimmed
 from xdmsql.compile.xpath.stored_node import StoredNode
 from xdmsql.errors import InputError
-from xdmsql.language.xpath import (
-    ANY_NODE,
-    AxisStep,
-    Call,
-    KindTest,
-    NameTest,
-    Path,
-    XPath,
-    attribute,
-    operands,
-    walk,
-)
-from xdmsql.schema.layout import INTEGER_TYPES, Attachment, Table
+from xdmsql.language.xpath import ANY_NODE, AxisStep, Call, KindTest, NameTest, Path, XPath, attribute, operands, walk
+from xdmsql.schema.layout import Attachment, Table
 from xdmsql.schema.names import distinct, sql_name
 from xdmsql.schema.nodes import ELEMENT, Paths
-from xdmsql.steps import Sql, joined, sql
+from xdmsql.steps import Sql, sql
 
 
 @dataclass(frozen=True)
 class Field:
-    """One value of each unit."""
+    """One value of each unit, as the SQL that reads it."""
 
     name: str
     text: Sql  # null or blank where the value is missing
@@ -48,8 +36,8 @@ class Field:
 
     @property
     def clean(self) -> Sql:
-        """Trimmed, and null where it is missing."""
-        return self.text if self.is_trimmed else sql("nullif({text}, '')", text=trimmed(Text(self.text)))
+        """The text, trimmed, and null where the value is missing."""
+        return self.text if self.is_trimmed else cleaned(self.text)
 
     @property
     def copied(self) -> Sql:
@@ -57,12 +45,22 @@ class Field:
 
     @property
     def shown(self) -> tuple[Sql, str]:
-        """As a result has it, with its type: a column as it stands."""
+        """The value as a result has it, with its type: a column keeps its own."""
         return (self.native, self.type) if self.native and self.type else (self.text, "text")
 
 
+def cleaned(text: Sql) -> Sql:
+    """Trim a text, and make it null where nothing is left."""
+    return sql("nullif({text}, '')", text=trimmed(Text(text)))
+
+
+def all_paths(selection: Selection) -> dict[str, XPath]:
+    """Find every value of the units that can be a parameter, at any depth, by name."""
+    return simple_paths(selection) | _nested_paths(selection)
+
+
 def simple_paths(selection: Selection) -> dict[str, XPath]:
-    """The units' attributes, and their children that hold only text, by name."""
+    """Find the units' attributes, and their children that hold only text, by name."""
     summary, node = selection.navigator.summary, selection.units.node
     elements = summary.of_kind(ELEMENT)
     children = sorted(summary.children(node.paths) & elements)
@@ -73,7 +71,7 @@ def simple_paths(selection: Selection) -> dict[str, XPath]:
     return dict(zip(distinct([*attributes, *simple]), map(XPath, trees), strict=True))
 
 
-def nested_paths(selection: Selection) -> dict[str, XPath]:
+def _nested_paths(selection: Selection) -> dict[str, XPath]:
     """Find the values that lie deeper in the units than `simple_paths`, under names like info/age and price/@unit."""
     summary = selection.navigator.summary
     elements = summary.of_kind(ELEMENT) - summary.loose
@@ -95,7 +93,7 @@ def nested_paths(selection: Selection) -> dict[str, XPath]:
 def is_read_by(field: XPath, paths: Iterable[XPath]) -> bool:
     """Tell whether one of the expressions reads this simple or nested field, or an element that it lies in."""
     assert isinstance(field.tree, Path)
-    route = "".join(f"/{'@' * (step.axis == 'attribute')}{_name_in(step)}" for step in field.tree.steps) + "/"
+    route = "".join(f"/{'@' if step.axis == 'attribute' else ''}{_name_in(step)}" for step in field.tree.steps) + "/"
     parts = (part for path in paths for part in walk(path.tree, operands))
     relative = (part.steps for part in parts if isinstance(part, Path) and part.start is None)
     return any(
@@ -122,7 +120,7 @@ def _route_patterns(steps: Sequence[AxisStep]) -> Iterator[str]:
 
 
 def is_plain(path: XPath) -> bool:
-    """Whether it only names an attribute or child."""
+    """Tell whether a path only names an attribute or a child."""
     steps = path.tree.steps if isinstance(path.tree, Path) and path.tree.start is None else ()
     return sum(isinstance(step.test, NameTest) for step in steps) == 1 and not any(step.predicates for step in steps)
 
@@ -133,6 +131,7 @@ def last_name(path: XPath) -> str | None:
 
 
 def field_at(selection: Selection, name: str, path: XPath) -> Field:
+    """Compile the value that a path has in each unit."""
     value, column = selection.value(path), sql_name(name)
     if isinstance(value, Number):
         text = sql("({number})::text::numeric::text", number=value.sql)
@@ -159,12 +158,12 @@ def field_at(selection: Selection, name: str, path: XPath) -> Field:
 
 
 def _is_plain_column(nodes: NodeSet) -> bool:
-    """Its one condition is then that the column is not null."""
+    """Tell whether the nodes are a column's values, with no condition but that it is not null."""
     return not nodes.sources and len(nodes.conditions) == 1
 
 
 def _column_name(table: Table, own: str) -> str:
-    """In the user's own table, or else in the item's view."""
+    """Give a column's name in the user's own table, or else in the item's view."""
     names = tuple(column.name for column in table.columns)
     return own if isinstance(table.source, Attachment) else _in_view(names)[own]
 
@@ -172,63 +171,3 @@ def _column_name(table: Table, own: str) -> str:
 @lru_cache(8)  # or reading all columns of a wide table takes quadratic time
 def _in_view(names: tuple[str, ...]) -> dict[str, str]:
     return dict(zip(names, distinct(list(names), sql_name), strict=True))
-
-
-def live_rows(selection: Selection) -> tuple[Table, Sql] | None:
-    node = selection.units.node
-    if isinstance(node, FlatNode) and node.table and node.row and not node.member:
-        return (node.table, node.row) if isinstance(node.table.source, Attachment) else None
-    return None
-
-
-def key_path(selection: Selection) -> XPath | None:
-    """The units' primary key or file. Unlike `unit_name`, this never has a live table copied."""
-    live = live_rows(selection)
-    return None if live and len(live[0].primary_key) != 1 else selection.unit_name()
-
-
-def numbering(selection: Selection, *, needed: bool, as_position: bool) -> Sql | None:
-    """A number that rises in the units' order. Unless it is `needed`, none where that would take a sort."""
-    navigator, node, live = selection.navigator, selection.units.node, live_rows(selection)
-    if not live:
-        order = navigator.order(node)
-        is_row = isinstance(node, FlatNode) and not node.member
-        return sql("row_number() OVER (ORDER BY {order})", order=order) if needed and not is_row else order
-    table, row = live
-    assert isinstance(navigator, FlatNavigator)
-    navigator.needs_order |= needed  # in case the table is copied after all
-    key = table.column(table.primary_key[0]) if len(table.primary_key) == 1 else None
-    if key and key.type in INTEGER_TYPES:
-        return columns.typed(row, key)
-    if not needed:
-        return None
-    if as_position and selection.units.conditions:
-        return navigator.order(node)  # a row's position counts the rows that are not selected too
-    # As one record, since a query's columns and sort keys together may not pass 1,664.
-    ordered = (
-        "row_number() OVER (ORDER BY ROW({order}))"
-        if len(table.columns) > 100 and not table.primary_key
-        else "row_number() OVER (ORDER BY {order})"
-    )
-    return sql(ordered, order=columns.row_order(row, table))
-
-
-def lot(selection: Selection) -> Sql | None:
-    """A number to draw live rows by, which does not depend on where they lie. Only rows that are alike share one."""
-    if not (live := live_rows(selection)):
-        return None
-    assert isinstance(selection.navigator, FlatNavigator)
-    selection.navigator.draws_rows = True
-    key = numbering(selection, needed=False, as_position=False)
-    return key or sql("hash_record_extended(ROW({values}), 0)", values=columns.row_order(live[1], live[0]))
-
-
-def may_repeat(selection: Selection) -> bool:
-    """Whether the units are live rows, of which several may be alike."""
-    live = live_rows(selection)
-    return bool(live and not live[0].primary_key)
-
-
-def unit_query(selection: Selection, number: Sql | None, name: Sql | None, values: Iterable[Sql]) -> Sql:
-    own = sql("({id})::bigint AS id, {unit} AS unit", id=number, unit=name or Sql("NULL::bigint"))
-    return selection.units.select(joined(",\n", [own, *values]))

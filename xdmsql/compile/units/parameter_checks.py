@@ -3,19 +3,9 @@
 from collections.abc import Mapping, Sequence
 
 from xdmsql.compile.classification.binning import category_weight
+from xdmsql.compile.units import typed_parameters as types
 from xdmsql.compile.units.fields import Field
-from xdmsql.compile.units.typed_parameters import (
-    INTEGER,
-    LIKELY,
-    MARKS,
-    NO_WORD,
-    REAL,
-    STRING,
-    WHOLE_FLOATS,
-    as_decimal,
-    number_column,
-    typed,
-)
+from xdmsql.compile.units.typed_parameters import INTEGER, LIKELY, MARKS, REAL, STRING, as_decimal, typed
 from xdmsql.placement import by_shard, on_shards
 from xdmsql.steps import Sql, Step, array, joined, sql, union_all
 
@@ -23,7 +13,7 @@ VALUES_A_DRAW = 16
 
 
 def likely_types(rows: Sql, fields: Sequence[Field]) -> Step:
-    """For each field: whether it has a value, and then whether all its values suggest each of `LIKELY`."""
+    """Tell for each field whether it has a value, and then whether all its values suggest each of `LIKELY`."""
 
     def tests(one: Field) -> Sql:
         every = (sql("bool_and(value ~ {pattern})", pattern=pattern) for pattern in LIKELY.values())
@@ -43,7 +33,7 @@ def likely_types(rows: Sql, fields: Sequence[Field]) -> Step:
 
 
 def misfits(rows: Sql, wanted: Sequence[tuple[Field, str]]) -> Step:
-    """The first unit in which a value does not fit its type: the place in `wanted`, the value and the unit."""
+    """Find the first value that does not fit its type, with its field's place in `wanted` and its unit."""
 
     def case(number: int, one: Field, kind: str) -> Sql:
         fits = "{value} = trunc({value})" if kind == INTEGER else "{value} IS NOT NULL"
@@ -69,12 +59,15 @@ def misfits(rows: Sql, wanted: Sequence[tuple[Field, str]]) -> Step:
 
 
 def without_words(rows: Sql, fields: Sequence[Field]) -> Step:
-    """For each field whose values are all numbers, dates or truth values: its place, and one of them."""
+    """List the place and one value of each field whose values are all numbers, dates or truth values."""
 
     def example(number: int, one: Field) -> Sql:
         least = sql("SELECT min({text}) FROM ({rows}) unit", text=one.clean, rows=rows)
         word = sql(
-            "SELECT 1 FROM ({rows}) unit WHERE {text} !~ {other} LIMIT 1", text=one.clean, rows=rows, other=NO_WORD
+            "SELECT 1 FROM ({rows}) unit WHERE {text} !~ {other} LIMIT 1",
+            text=one.clean,
+            rows=rows,
+            other=types.NO_WORD,
         )
         return sql(
             "SELECT {number}, ({least}) WHERE NOT EXISTS ({word})",
@@ -88,7 +81,7 @@ def without_words(rows: Sql, fields: Sequence[Field]) -> Step:
 
 
 def misspelled_code(rows: Sql, one: Field, codes: Mapping[int, str]) -> Step:
-    """A value with the number of a code, and that number, unless some unit spells a code as given."""
+    """Find a value that has the number of a code, and that number, unless some unit spells a code as given."""
     spellings = sql(
         "SELECT DISTINCT {text} AS text, {native} AS number FROM ({rows}) unit WHERE {native} = ANY ({numbers})",
         text=one.clean,
@@ -104,6 +97,7 @@ def misspelled_code(rows: Sql, one: Field, codes: Mapping[int, str]) -> Step:
 
 
 def repeating(rows: Sql, fields: Sequence[Field]) -> Step:
+    """Tell for each field whether some unit has it more than once."""
     return _ever("repeating", rows, [sql("{count} > 1", count=one.occurrences) for one in fields])
 
 
@@ -112,13 +106,13 @@ def beyond_floats(rows: Sql, fields: Sequence[Field]) -> Step:
 
     def test(one: Field) -> Sql:
         if one.type == "bigint" and not one.as_text:
-            return sql("{value} NOT BETWEEN -{most} AND {most}", value=one.native, most=WHOLE_FLOATS - 1)
+            return sql("{value} NOT BETWEEN -{most} AND {most}", value=one.native, most=types.WHOLE_FLOATS - 1)
         changed = """
             CASE WHEN octet_length({text}) <= 15 THEN false
                  WHEN abs({value}) >= {most} OR scale({value}) > 300 THEN true
                  ELSE {value} <> {value}::float8::text::numeric END
             """
-        return sql(changed, text=one.text, value=as_decimal(one), most=WHOLE_FLOATS)
+        return sql(changed, text=one.text, value=as_decimal(one), most=types.WHOLE_FLOATS)
 
     return _ever("beyond_floats", rows, list(map(test, fields)))
 
@@ -142,7 +136,7 @@ def variety(rows: Sql, fields: Sequence[tuple[Field, str]], most: int, *, by_lot
         return sql(template, value=value, fraction=fraction)
 
     # Texts are trimmed only for the units that are taken.
-    held = [one.text if kind == STRING else number_column(one) for one, kind in fields]
+    held = [one.text if kind == STRING else types.number_column(one) for one, kind in fields]
     return Step(
         "variety",
         "SELECT count(*), {counts} FROM ({first}) unit",
@@ -172,15 +166,15 @@ def whole_variety(rows: Sql, one: Field) -> Step:
 
 
 def _first_units(rows: Sql, values: Sequence[Sql], most: int, *, by_lot: bool = False) -> Sql:
-    """Stored units lie in their order. Live rows may lie anyhow, so those with the lowest `lot` are the first."""
+    """Select the first units: stored ones lie in their order, and of live rows those with the lowest `lot` count."""
     parts = {"order": Sql("ORDER BY lot" if by_lot else ""), "most": most}
-    selected = joined(", ", [*values, *[Sql("lot")] * by_lot])
+    selected = joined(", ", [*values, Sql("lot")] if by_lot else values)
     first = sql("SELECT {values} FROM ({rows}) unit {order} LIMIT {most}", values=selected, rows=rows, **parts)
     return by_shard(first, sql("SELECT * FROM partial {order} LIMIT {most}", **parts))
 
 
 def consecutive(rows: Sql, fields: Sequence[Field], first: int, *, by_lot: bool) -> Step:
-    """For each field of whole numbers, whether there are as many as their range holds, and the first all differ."""
+    """Tell for each field of whole numbers whether they fill their range, and the first ones all differ."""
 
     def test(value: Sql) -> Sql:
         some = _first_units(rows, [sql("{value} AS value", value=value)], first, by_lot=by_lot)
@@ -198,7 +192,7 @@ def consecutive(rows: Sql, fields: Sequence[Field], first: int, *, by_lot: bool)
 
 
 def common_texts(rows: Sql, fields: Sequence[Field], first: int, most: int) -> Step:
-    """For each field, the commonest values among the first units that need no trimming, commonest first."""
+    """List each field's commonest values among the first units, of those that need no trimming."""
     found = """
         ARRAY(SELECT {text} FROM sample GROUP BY 1 HAVING {text} = {clean} ORDER BY count(*) DESC, 1 LIMIT {most})
         """

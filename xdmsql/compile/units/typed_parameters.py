@@ -31,6 +31,8 @@ MARKS = array(sorted(MISSING), "text")
 
 @dataclass(frozen=True)
 class Parameter:
+    """A named and typed value of each unit, which a model may test."""
+
     name: str
     type: str
     column: str = ""  # what the user's own SQL calls it
@@ -46,17 +48,17 @@ class Parameter:
 
     @property
     def ordered(self) -> bool:
-        """Then it is a float8 unless it is `exact`, and a date is in seconds since 1970. Otherwise it is text."""
+        """Whether it is a number or a date in seconds since 1970, held as a float8 unless `exact`, and not as text."""
         return self.type in (INTEGER, REAL, DATE)
 
     @property
     def field(self) -> Sql:
-        """Null where the value is missing."""
+        """Its column in `UnitRows`, which is null where the value is missing."""
         return Sql(f"v{self.number}")
 
     @property
     def untrimmed(self) -> Sql:
-        """For a category: cheaper than `field`, and mostly equal to it."""
+        """A category's second column, which is cheaper to read than `field` and mostly equal to it."""
         return Sql(f"u{self.number}")
 
 
@@ -87,20 +89,18 @@ class UnitRows:
             return self
         chosen = [(table, [one for one in batch if one.name in names]) for table, batch in self.batches]
         parameters = tuple(one for _, batch in chosen for one in batch)
-        values = (
-            sql(", {v}" if one.ordered else ", {v}, {v} AS {u}", v=one.field, u=one.untrimmed) for one in parameters
-        )
+        values = joined("", [*(sql(", {v}", v=one.field) for one in parameters), _as_untrimmed(parameters)])
         joins = (
             sql("\nJOIN {table} batch{n} USING (id)", table=table, n=number)
             for number, (table, batch) in enumerate(chosen)
             if batch
         )
         template = "SELECT unit.*{values}\nFROM ({query}) unit {joins}"
-        query = sql(template, values=joined("", values), query=self.query, joins=joined("\n", joins))
+        query = sql(template, values=values, query=self.query, joins=joined("\n", joins))
         return replace(self, query=query, parameters=parameters, batches=())
 
     def copy(self) -> Step:
-        """Units without ids get some, since what reads a copy may join by them."""
+        """Copy the units to a work table. Those without ids get some, since what reads a copy may join by them."""
         number = "id" if self.has_ids else "row_number() OVER (ORDER BY id) AS id"
         names = [number, "unit", "label", "target", "fold", *(parameter.field.code for parameter in self.parameters)]
         columns = joined(", ", map(Sql, names))
@@ -112,10 +112,10 @@ class UnitRows:
         return replace(self, query=sql(query, first=batches[0][0]), parameters=(), batches=tuple(batches))
 
     def over(self, copy: Relation) -> "UnitRows":
-        """The same, from the table that `copy` made."""
-        spare = (sql(", {v} AS {u}", v=one.field, u=one.untrimmed) for one in self.parameters if not one.ordered)
-        query = "SELECT *, label AS untrimmed_label{spare} FROM {copy} unit"
-        return replace(self, query=sql(query, spare=joined("", spare), copy=copy), has_ids=True, may_repeat=False)
+        """Read the same units from the table that `copy` made."""
+        template = "SELECT *, label AS untrimmed_label{untrimmed} FROM {copy} unit"
+        query = sql(template, untrimmed=_as_untrimmed(self.parameters), copy=copy)
+        return replace(self, query=query, has_ids=True, may_repeat=False)
 
     def among(self, ids: Relation) -> "UnitRows":
         query = "SELECT * FROM ({query}) unit WHERE id IN (SELECT id FROM {ids} chosen)"
@@ -131,12 +131,17 @@ class UnitRows:
         return replace(self, query=sql("SELECT * FROM ({query}) unit WHERE label IS NOT NULL", query=self.query))
 
 
+def _as_untrimmed(parameters: Sequence[Parameter]) -> Sql:
+    """Select each category once more as its untrimmed column, from a copy that holds only trimmed ones."""
+    return joined("", (sql(", {v} AS {u}", v=one.field, u=one.untrimmed) for one in parameters if not one.ordered))
+
+
 def respelled_label(spellings: Mapping[str, str]) -> Sql:
     return sql('coalesce({spellings} ->> label, label) COLLATE "C"', spellings=lookup(spellings))
 
 
 def as_columns(fields: Sequence[Field]) -> tuple[list[Sql], list[Field]]:
-    """The columns that a query must select, and the fields as a query around that one reads them."""
+    """List the columns that a query must select, and the fields as a query around that one reads them."""
     selected, outer = [], []
     for number, one in enumerate(fields):
         parts = {"text": one.text, "native": one.native if one.type != "text" else None, "occurrences": one.occurrences}
@@ -151,10 +156,12 @@ def is_word(text: str) -> bool:
 
 
 def column_type(one: Field) -> str | None:
-    """The type that follows from a field's column, if it has one."""
+    """Give the type that follows from a field's column, if it has one."""
     if one.type in NUMBER_TYPES:
         return INTEGER if one.type in INTEGER_TYPES else REAL
-    return DATE if one.type in ("date", *TIMESTAMP_TYPES) else BOOLEAN if one.type == "boolean" else one.type and STRING
+    if one.type in ("date", *TIMESTAMP_TYPES):
+        return DATE
+    return BOOLEAN if one.type == "boolean" else one.type and STRING
 
 
 def surely_fits(one: Field, kind: str) -> bool:
@@ -169,7 +176,7 @@ def parameter_of(one: Field, kind: str, number: int) -> Parameter:
 
 
 def typed(one: Field, kind: str) -> Sql:
-    """Null for a value that is missing or does not fit."""
+    """Read a field as a type. The value is null where it is missing or does not fit."""
     if kind == STRING:
         return sql('{text} COLLATE "C"', text=one.clean)
     if kind == BOOLEAN:
@@ -209,16 +216,12 @@ def as_decimal(one: Field) -> Sql:
 
 
 def fenced(rows: Sql) -> Sql:
-    """So that a value which is costly to find is found once, however often it is read."""
+    """Wrap a query so that a value which is costly to find is found once, however often it is read."""
     return sql("SELECT * FROM ({rows}) unit OFFSET 0", rows=rows)
 
 
 def stored_fields(rows: Sql) -> Step:
     return on_shards(Step("fields", "{rows}", rows=rows)).kept()
-
-
-def all_rows(table: Relation) -> Sql:
-    return sql("TABLE {table}", table=table)
 
 
 def typed_query(
@@ -228,7 +231,7 @@ def typed_query(
     fold: Field | None,
     carried: Sequence[Field] = (),
 ) -> Sql:
-    """The query of `UnitRows`. The `carried` fields are `c0`, `c1`, …"""
+    """Write the query of `UnitRows`. The `carried` fields become `c0`, `c1`, …"""
     nothing = Sql("NULL::text")
     is_number = label is not None and label[1] in (INTEGER, REAL)
     target = typed(*label) if label and is_number else Sql("NULL::float8")

@@ -3,13 +3,16 @@
 from collections.abc import Iterable, Sequence
 
 from xdmsql.compile.selection import Selection
-from xdmsql.compile.units.fields import field_at, key_path
-from xdmsql.compile.units.tree_units import file_around, folder_frames, type_of
+from xdmsql.compile.units.fields import field_at, is_plain, last_name
+from xdmsql.compile.units.tree_units import file_around, folder_frames, own_attribute, type_of
+from xdmsql.compile.units.unit_order import key_path
 from xdmsql.language.statement import Clause
 from xdmsql.language.xpath import Call, Constant, XPath
+from xdmsql.language.xpath_parser import parse_xpath
 from xdmsql.schema.layout import INTEGER_TYPES, NUMBER_TYPES, TIMESTAMP_TYPES
 from xdmsql.steps import Sql, Step, joined, sql
 
+POSITION = "position()"
 BY_POSITION = XPath(Call("position"))
 
 _WITHOUT_COMMAS = (*NUMBER_TYPES, *TIMESTAMP_TYPES, "date", "boolean", "uuid")
@@ -17,33 +20,49 @@ _NUMBER = r"^\s*[-+]?([0-9]{1,100}\.?[0-9]{0,100}|\.[0-9]{1,100})([eE][-+]?[0-9]
 
 
 def own_name(selection: Selection) -> XPath | None:
-    """The units' primary key of one column, or their file."""
+    """Find the path to the units' primary key of one column, or to their file."""
     summary = selection.navigator.summary
     return key_path(selection) or file_around(summary, selection.units.node.paths, folder_frames(summary))
 
 
 def name_path(statement: Clause, unit: Clause, selection: Selection) -> XPath | None:
-    """The unit's `id`, else what UNIT-NAME says, else its own name. With none, units go by their position."""
+    """Choose the unit's `id`, else UNIT-NAME's path, else its own name. With none, units go by their position."""
     found = statement.find("UNIT-NAME")
     path: XPath | None = unit.get("id") or (found["select"] if found else own_name(selection))
     return None if path == BY_POSITION else path
 
 
 def composite(paths: Sequence[str]) -> str:
-    """The XPath of a key, from those of its columns."""
+    """Write the XPath of a key from those of its columns."""
     return "concat({})".format(", ',', ".join(paths)) if len(paths) > 1 else paths[0]
 
 
 def key_parts(path: XPath) -> list[XPath]:
-    """The columns of a `composite` key, or else the path itself."""
+    """Split a `composite` key into its columns. Any other path is its own only part."""
     match path.tree:
         case Call("concat", parts) if len(parts) % 2 and set(parts[1::2]) == {Constant(",")}:
             return [XPath(part, path.subject, path.place) for part in parts[::2]]
     return [path]
 
 
+def key_text(path: XPath) -> str | None:
+    """Write a path as text, if it is a key's column, several of them, or the position."""
+    if path == BY_POSITION:
+        return POSITION
+    if len(parts := key_parts(path)) > 1:
+        texts = [text for part in parts if (text := key_text(part))]
+        return composite(texts) if len(texts) == len(parts) else None
+    if name := own_attribute(path.tree):
+        return f"@{name}"
+    return last_name(path) if is_plain(path) else None
+
+
+def parsed_key(text: str) -> XPath:
+    return XPath(parse_xpath(text))
+
+
 def unit_name(selection: Selection, path: XPath) -> tuple[Sql, str]:
-    """A unit's name, and its type. That of a composite key is what concat_ws gives in the user's own SQL."""
+    """Compile a unit's name, and give its type. A composite key's is what concat_ws gives in the user's own SQL."""
     parts = [_typed(selection, part) for part in key_parts(path)]
     if len(parts) == 1:
         return parts[0]
@@ -52,7 +71,7 @@ def unit_name(selection: Selection, path: XPath) -> tuple[Sql, str]:
 
 
 def _typed(selection: Selection, path: XPath) -> tuple[Sql, str]:
-    """A column keeps its type, also where the rows are read as nodes."""
+    """Compile one column of a key, which keeps its type also where the rows are read as nodes."""
     value, kind = field_at(selection, "unit", path).shown
     if kind == "text" and (kind := type_of(selection, path)) != "text":
         return sql("({value})::{type}", value=value, type=Sql(kind)), kind
@@ -60,7 +79,7 @@ def _typed(selection: Selection, path: XPath) -> tuple[Sql, str]:
 
 
 def as_number(name: Sql, kind: str) -> Sql:
-    """A name as text in which 1 and 1.0 are alike. It is null where the name is no number."""
+    """Write a name as text in which 1 and 1.0 are alike. It is null where the name is no number."""
     if kind in INTEGER_TYPES:
         return sql("({name})::text", name=name)
     template = """CASE WHEN ({name})::text COLLATE "C" ~ {number} THEN trim_scale(({name})::text::numeric)::text END"""
@@ -68,7 +87,7 @@ def as_number(name: Sql, kind: str) -> Sql:
 
 
 def name_counts(rows: Sql, column: Sql, kind: str) -> Step:
-    """How many units there are, how many lack the name, how many names differ, and one that repeats."""
+    """Count the units, those that lack the name, and the different names, and find one that repeats."""
     name = column if kind in NUMBER_TYPES else sql("""nullif({name}::text, '') COLLATE "C" """, name=column)
     return Step(
         "name_counts",
@@ -97,7 +116,7 @@ def ambiguous_name(rows: Sql, column: Sql, parts: int) -> Step:
 
 
 def distinct_at_first(rows: Sql, columns: Sequence[Sql], first: int, longest: int) -> Step:
-    """The places of the columns in which the first units all have different, short values."""
+    """List the places of the columns in which the first units all have different, short values."""
     return Step(
         "distinct_at_first",
         """
@@ -114,13 +133,13 @@ def distinct_at_first(rows: Sql, columns: Sequence[Sql], first: int, longest: in
 
 
 def fills_range(rows: Sql, column: Sql) -> Step:
-    """Whether whole numbers that all differ follow each other without a gap, as row numbers do."""
+    """Tell whether whole numbers that all differ follow each other without a gap, as row numbers do."""
     template = "SELECT max({column})::numeric - min({column}) + 1 = count(*) FROM ({rows}) unit"
     return Step("fills_range", template, column=column, rows=rows).kept()
 
 
 def has_words(rows: Sql, column: Sql) -> Step:
-    """Whether most values are no numbers, as they are in a column of amounts with a few remarks."""
+    """Tell whether most values are no numbers, unlike those of a column of amounts with a few remarks."""
     template = (
         """SELECT 2 * count(*) FILTER (WHERE {column}::text COLLATE "C" !~ {amount}) > count(*) FROM ({rows}) unit"""
     )
@@ -128,7 +147,7 @@ def has_words(rows: Sql, column: Sql) -> Step:
 
 
 def unique_indexes(schema: str, relation: str) -> Step:
-    """The columns of each index that is unique over a whole table or materialized view, the narrowest first."""
+    """List the columns of each index that is unique over a whole table or materialized view, narrowest first."""
     return Step(
         "unique_indexes",
         """

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from math import floor, log10
@@ -34,6 +35,7 @@ class Target:
         return tuple(n * w for n, w in zip(statistics, self.weights, strict=True)) if self.weights else statistics
 
     def best(self, statistics: Statistics) -> str | float:
+        """Give the class with the most weight, or for regression the mean."""
         if not self.classes:
             # Fewer digits than a float holds, so that the order of summing does not show.
             mean = statistics[1] / statistics[0] * self.scale
@@ -71,7 +73,7 @@ class Tree(Generic[T]):
     criterion: str = "GINI"
 
     def leaves(self) -> list[tuple[Path[T], Leaf]]:
-        """Each yes before its no. A leaf's number is its place here, from 1."""
+        """List the leaves with their paths, each yes before its no. A leaf's number is its place here, from 1."""
 
         def below(node: Fork[T] | Leaf, path: Path[T]) -> Iterator[tuple[Path[T], Leaf]]:
             if isinstance(node, Leaf):
@@ -84,12 +86,12 @@ class Tree(Generic[T]):
 
     def folded(self, leaf: Callable[[int, Leaf], R], fork: Callable[[T, R, R], R]) -> R:
         """Build something from the leaves up. `leaf` is also given the leaf's number."""
-        numbers = iter(range(1, 2**62))
+        numbers = itertools.count(1)
 
         def fold(node: Fork[T] | Leaf) -> R:
-            return (
-                leaf(next(numbers), node) if isinstance(node, Leaf) else fork(node.test, fold(node.yes), fold(node.no))
-            )
+            if isinstance(node, Leaf):
+                return leaf(next(numbers), node)
+            return fork(node.test, fold(node.yes), fold(node.no))
 
         return fold(self.root)
 

@@ -37,24 +37,14 @@ class Candidates(Generic[T]):
     classes: Sequence[int] | None = None  # those that `statistics` has columns for, where the nodes lack the others
     failing: Callable[[int], Floats] | None = None  # a test's other units, where subtracting could lose their digits
 
-    @staticmethod
-    def listed(by_node: Iterable[Iterable[tuple[T, Sequence[float]]]]) -> Candidates[T]:
-        """From each node of the level in turn: its tests, each with the statistics of the units that pass."""
-        rows = [(node, test, statistics) for node, tests in enumerate(by_node) for test, statistics in tests]
-        return Candidates(
-            np.array([row[0] for row in rows], np.int64),
-            np.array([row[2] for row in rows], np.float64),
-            lambda index: (rows[index][1], True),
-        )
-
 
 class Splitter(Protocol[T]):
     def __call__(self, level: Sequence[Bud[T]], /) -> Iterable[Candidates[T]]:
-        """Is called once for each depth, with the nodes that may still be split. They are split as it yields."""
+        """Give the tests for one depth's nodes that may still be split. They are split as it yields."""
 
 
 def grow(target: Target, statistics: Statistics, splitter: Splitter[T], settings: Settings) -> Tree[T]:
-    """`statistics` are those of all the units. The tree's target has the class weights of the settings."""
+    """Grow and prune a tree from the `statistics` of all the units. Its target has the settings' class weights."""
     target = settings.weighing(target, statistics)
     root: Bud[T] = Bud(tuple(statistics))
     level, leaves = [root], 1
@@ -74,7 +64,7 @@ def grow(target: Target, statistics: Statistics, splitter: Splitter[T], settings
 
 
 def difference(whole: Floats, part: Floats) -> Floats:
-    """Of sums of values. It is 0 where nothing but a rounding error would be left."""
+    """Subtract sums of values, and give 0 where nothing but a rounding error would be left."""
     rest = whole - part
     rest[np.abs(rest) < np.abs(whole) * _ROUNDING] = 0
     return rest
@@ -140,7 +130,7 @@ def _scored(
 def _best(
     target: Target, settings: Settings, level: Sequence[Bud[T]], candidates: Candidates[T]
 ) -> Iterator[tuple[Bud[T], int, int]]:
-    """For each node that has a test: the node, its best test's index, and how many tests it was chosen from."""
+    """Yield each node that has a test, with its best test's index and the number of tests that it was chosen from."""
     if not len(candidates.nodes):
         return
     indexes, scores, target, yes, no = _scored(target, settings, level, candidates)
@@ -164,12 +154,12 @@ def _best(
 
 
 def run_starts(values: Integers) -> Integers:
-    """Where each run of equal values begins."""
+    """Find where each run of equal values begins."""
     return np.flatnonzero(np.concatenate(([True], values[1:] != values[:-1])))
 
 
 def running_totals(runs: Integers, statistics: Floats, *, exact: bool) -> Floats:
-    """Within each run. `exact` says that the statistics are whole numbers."""
+    """Add up the statistics within each run. `exact` says that they are whole numbers."""
     if not len(runs):
         return statistics
     starts = run_starts(runs)

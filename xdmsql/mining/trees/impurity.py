@@ -18,7 +18,7 @@ def counts(target: Target, statistics: Floats) -> Floats:
 
 
 def gains(target: Target, criterion: str, yes: Floats, no: Floats) -> Floats:
-    """The fall in impurity, times the weight of the units."""
+    """Compute each split's fall in impurity, times the weight of its units."""
     if not target.classes:
         # An empty side comes from a subtraction, so its sum may be a rounding error and not 0.
         one, other = (side[:, 1] / np.maximum(side[:, 0], 1) for side in (yes, no))
@@ -31,7 +31,7 @@ def gains(target: Target, criterion: str, yes: Floats, no: Floats) -> Floats:
 
 
 def bits_told(target: Target, yes: Floats, no: Floats) -> Floats:
-    """What a split says about the units. For regression: its own bits, times the share of variance it explains."""
+    """Compute the bits that each split tells: for regression its own, times the share of variance it explains."""
     target = replace(target, weights=())
     if target.classes:
         return gains(target, "ENTROPY", yes, no)
@@ -43,7 +43,7 @@ def bits_told(target: Target, yes: Floats, no: Floats) -> Floats:
 
 
 def split_information(target: Target, yes: Floats, no: Floats) -> Floats:
-    """What gain ratio divides by."""
+    """Compute the entropy of each split's sides, which gain ratio divides by."""
     return _information(np.column_stack([_totals(weighted(target, side)) for side in (yes, no)]))
 
 

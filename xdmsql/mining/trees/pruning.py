@@ -25,7 +25,7 @@ class Bud(Generic[T]):
 
     @property
     def test(self) -> T:
-        """Of a node that is split."""
+        """The test of a node that is split."""
         return self.children[0].path[-1][0]
 
     def split(self, test: T, yes: Statistics, no: Statistics, tried: int) -> None:
@@ -34,8 +34,10 @@ class Bud(Generic[T]):
 
 
 def finished(root: Bud[T], target: Target, prune: bool) -> Fork[T] | Leaf:
+    """Turn a grown tree into forks and leaves. Pruning cuts each branch that is expected to err no less than a leaf."""
+
     def cut(node: Bud[T]) -> tuple[Fork[T] | Leaf, float]:
-        """Also gives the error that is expected of it."""
+        """Finish a node, and give the error that is expected of it."""
         leaf = Leaf(target.best(node.statistics), node.statistics)
         own = _class_errors(target, node.statistics) if target.classes else _squared_error(node.statistics)
         if not node.children:
@@ -48,7 +50,7 @@ def finished(root: Bud[T], target: Target, prune: bool) -> Fork[T] | Leaf:
 
 
 def _class_errors(target: Target, statistics: Statistics) -> float:
-    """Error-based pruning: the upper confidence limit of a leaf's error rate, times its weight."""
+    """Estimate a leaf's errors as C4.5 does: the upper confidence limit of its error rate, times its weight."""
     weights, count = target.weighted(statistics), sum(statistics)
     return sum(weights) * _upper_limit(count * (1 - max(weights) / sum(weights)), count)
 
@@ -68,7 +70,7 @@ def _squared_error(statistics: Statistics) -> float:
 
 
 def _chance_gain(node: Bud[T]) -> float:
-    """What the best of that many tests would gain on noise: a likelihood-ratio test, corrected for their number."""
+    """Estimate what the best of the tried tests would gain on noise, by a corrected likelihood-ratio test."""
     freedom = node.statistics[0] - 2
     if freedom <= 0:
         return _squared_error(node.statistics)

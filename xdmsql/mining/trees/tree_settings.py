@@ -1,4 +1,4 @@
-"""The settings of a tree learner, and how METHOD gives them."""
+"""The settings by which a tree is grown."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -58,8 +58,8 @@ class Settings:
         return Settings(criterion or self.criterion, depth, min_leaf, prune, balance, weights, method.place)
 
     def check_classes(self, classes: tuple[str, ...]) -> None:
-        """Against all the data, since a fold may lack a class."""
-        for name in sorted(self.weights.keys() - set(classes)):
+        """Refuse a weight for a class that no unit has. Give the classes of all the data, as a fold may lack one."""
+        if (name := min(self.weights.keys() - set(classes), default=None)) is not None:
             raise InputError(
                 f"No unit has the weighted class {name}. There are {listed(classes)}.{did_you_mean(name, classes)}",
                 self.place,
@@ -69,6 +69,7 @@ class Settings:
         return self.criterion if target.classes else "VARIANCE"
 
     def weighing(self, target: Target, statistics: Statistics) -> Target:
+        """Return the target with the weight of one unit of each class."""
         if not target.classes or not (self.weights or self.balance):
             return target
         even = sum(statistics) / len(statistics)

@@ -19,7 +19,7 @@ _FORK = ["CONDITION", "TRUE-BRANCH", "FALSE-BRANCH"]
 
 
 def tree_xml(tree: Tree[T], write_test: Callable[[T, XmlElement], object]) -> XmlElement:
-    """`write_test` fills a CONDITION element."""
+    """Write a tree as XML. `write_test` fills a CONDITION element."""
 
     def write(node: Fork[T] | Leaf, parent: XmlElement) -> None:
         if isinstance(node, Leaf):
@@ -36,7 +36,7 @@ def tree_xml(tree: Tree[T], write_test: Callable[[T, XmlElement], object]) -> Xm
 
 
 def read_tree(root: XmlElement, read_test: Callable[[XmlElement], T], others: Sequence[str] = ()) -> Tree[T]:
-    """`read_test` is given a CONDITION element. The caller reads the root's children that are named in `others`."""
+    """Read a tree. `read_test` is given each CONDITION, and the caller reads the root's children named in `others`."""
     target = read_target(root, regression=tag_of(root) == "REGRESSION-TREE")
 
     def read(parent: XmlElement, children: list[XmlElement], depth: int) -> Fork[T] | Leaf:
@@ -67,7 +67,7 @@ def write_target(target: Target, root: XmlElement) -> None:
 
 
 def read_target(root: XmlElement, *, regression: bool) -> Target:
-    """Without LABEL elements, the classes are those that the model predicts."""
+    """Read what a model predicts. Without LABEL elements, the classes are those of its leaves."""
     declared = [child for child in elements_in(root, None) if tag_of(child) == "CLASS-PARAM"]
     if len(declared) > 1:
         raise InputError(f"{tag_of(root)} takes only one CLASS-PARAM.")
@@ -111,7 +111,7 @@ def read_leaf(target: Target, element: XmlElement) -> Leaf:
 
 
 def required(element: XmlElement, name: str, *optional: str) -> dict[str, str]:
-    """The attributes of an element that must have the first one."""
+    """Read the attributes of an element, which must have the first one."""
     given = attributes_of(element, [name, *optional], None)
     if name not in given:
         raise InputError(f"{tag_of(element)} needs the attribute {name}.")
@@ -124,7 +124,7 @@ def read_number(text: str, attribute: str, least: float = float("-inf")) -> floa
             return number
     except ValueError:
         pass
-    raise InputError(f'{attribute}="{text[:40]}" is not a number{" of 0 or more" * (least == 0)}.')
+    raise InputError(f'{attribute}="{text[:40]}" is not a number{" of 0 or more" if least == 0 else ""}.')
 
 
 def _amount(text: str, attribute: str) -> float:
@@ -134,7 +134,7 @@ def _amount(text: str, attribute: str) -> float:
 
 
 def number_text(number: float | Decimal) -> str:
-    """Reads back as exactly that number."""
+    """Write a number so that it reads back as exactly that number."""
     if isinstance(number, Decimal):
         text = f"{number:f}"
         return text.rstrip("0").rstrip(".") if "." in text else text

@@ -1,6 +1,6 @@
 """Cutting the parameters of training units into bins, and encoding the units by them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import accumulate, groupby
@@ -13,8 +13,9 @@ from xdmsql.compile.classification import binning as steps
 from xdmsql.compile.classification.binning import Bins
 from xdmsql.compile.private_values import is_private
 from xdmsql.compile.units.typed_parameters import REAL, STRING, Parameter, UnitRows, is_word
+from xdmsql.errors import listed
 from xdmsql.mining.trees.impurity import Floats
-from xdmsql.operators.classification.categories import FEW_CATEGORIES, CategoryRoom
+from xdmsql.operators.classification.categories import FEW_CATEGORIES, CategoryRoom, private_categories_note
 from xdmsql.operators.classification.census import Census
 from xdmsql.operators.classification.ranges import edges_in, has_fractions
 from xdmsql.postgres.arrays import unpacked
@@ -23,38 +24,57 @@ from xdmsql.steps import Relation
 
 _SAMPLE = 80_000  # the most units that bins are cut from, on average
 _VALUES_AT_ONCE = 500_000  # of the sample, which bounds the client's memory
-_SPLIT_FROM = 300_000  # values, at which several connections pay
+_VALUES_A_ROW = 10  # that are binned or counted in the time that a scan handles one row
+# By default, a parameter gets as many bins as this affords for all units and parameters, within these bounds.
+_BIN_BUDGET, _FEWEST_BINS, _MOST_BINS = 2**26, 255, 1024
 
 
 @dataclass(frozen=True)
 class Encoded:
-    parts: Sequence[Relation]  # any connection can read each, where there are several
+    """Training units as their outcome and the bin of each parameter, in parts that can be scanned side by side."""
+
+    parts: Sequence[Relation]
     bins: Sequence[Bins]
-    private: Sequence[str] = ()  # the parameters of which some categories are secrets or contact details
-    pooled: Sequence[str] = ()  # those whose categories of one unit each were too many to tell apart
+    work: float  # of one scan of all parts
 
 
-def encode(runner: Runner, units: UnitRows, census: Census, most_bins: int | None) -> Encoded:
-    """Few units with few parameters get more bins by default, since those cost them little."""
-    count, target = census.labelled, census.target
-    units = units.labelled() if census.unlabelled else units
-    most_bins = most_bins or min(max(2**26 // (count * max(len(units.parameters), 16)), 255), 1024)
-    split = count * len(units.parameters) >= _SPLIT_FROM and not units.query.temporary
-    parts = runner.connections() if split else 1
+def learn_bins(
+    runner: Runner, units: UnitRows, census: Census, most_bins: int | None, note: Callable[[str], None]
+) -> list[Bins]:
+    """Cut each parameter that has a value into bins, from a sample of the units that have a class."""
+    count, units = census.labelled, _with_class(units, census)
+    affordable = _BIN_BUDGET // (count * max(len(units.parameters), 16))
+    most_bins = most_bins or min(max(affordable, _FEWEST_BINS), _MOST_BINS)
     one_in = 1 << ((count - 1) // _SAMPLE).bit_length()
     rounds, drawn = _rounds(units, count // one_in), units
     if units.may_repeat and one_in > 1:
         drawn, one_in = units.over(runner.run(steps.sample_with_repeats(units, one_in))), 1
-    bins = [one for some in rounds for one in _cut(runner, drawn, some, one_in, most_bins, parts)]
-    if not bins:
-        return Encoded((), ())
+    bins = [one for some in rounds for one in _cut(runner, drawn, some, one_in, most_bins, _work(units, census))]
     room = CategoryRoom()
     bins = [_with_every_category(runner, units, one, room) for one in bins]
-    private = [one.parameter.name for one in bins if _has_private(one)]
-    bins = [_without_private(one) if one.parameter.name in private else one for one in bins]
+    public = list(map(_without_private, bins))
+    if private := [one.parameter.name for one, kept in zip(bins, public, strict=True) if one.size != kept.size]:
+        note(private_categories_note(private))
+    if room.pooled:
+        note(f"Of {listed(room.pooled)}, the values that only one unit has count as one category.")
+    return public
+
+
+def encode(runner: Runner, units: UnitRows, census: Census, bins: Sequence[Bins]) -> Encoded:
+    """Store the outcome and the bins of each unit that has a class."""
+    target, units, work = census.target, _with_class(units, census), _work(units, census)
     outcome = steps.class_number(target.classes) if target.classes else steps.target_from(target.origin, target.scale)
-    encodings = [steps.encoded(units, bins, outcome, part, parts) for part in range(parts)]
-    return Encoded(runner.run_all(encodings, split=split), bins, private, room.pooled)
+    parts = runner.parts_for(work)
+    encodings = [steps.encoded(units, bins, outcome, part, parts).with_work(work / parts) for part in range(parts)]
+    return Encoded(runner.run_all(encodings), bins, work)
+
+
+def _with_class(units: UnitRows, census: Census) -> UnitRows:
+    return units.labelled() if census.unlabelled else units
+
+
+def _work(units: UnitRows, census: Census) -> float:
+    return census.labelled * len(units.parameters) / _VALUES_A_ROW
 
 
 def _with_every_category(runner: Runner, units: UnitRows, bins: Bins, room: CategoryRoom) -> Bins:
@@ -67,29 +87,26 @@ def _with_every_category(runner: Runner, units: UnitRows, bins: Bins, room: Cate
     return _of_categories(bins.parameter, texts[:taken], sizes[:taken])
 
 
-def _has_private(bins: Bins) -> bool:
-    return not bins.parameter.named and any(is_private(text, bins.parameter.name) for text in bins.categories)
-
-
 def _without_private(bins: Bins) -> Bins:
-    """Leave secrets and contact details to the last bin, which no test lists."""
-    return replace(
-        bins, categories=tuple(text for text in bins.categories if not is_private(text, bins.parameter.name))
-    )
+    """Leave secrets and contact details to the last bin, which no test lists, unless the user named the parameter."""
+    name = bins.parameter.name
+    if bins.parameter.named:
+        return bins
+    return replace(bins, categories=tuple(text for text in bins.categories if not is_private(text, name)))
 
 
 def _rounds(units: UnitRows, sample: int) -> list[list[Parameter]]:
-    """The parameters that are looked at in one scan. Of categories, only the commonest come to the client."""
+    """Group the parameters into those that one scan looks at. Of categories, only the commonest reach the client."""
     sizes = accumulate(max(sample if one.ordered else 0, _VALUES_AT_ONCE // 32) for one in units.parameters)
     rounds = groupby(zip(units.parameters, sizes, strict=True), lambda pair: pair[1] // _VALUES_AT_ONCE)
     return [[parameter for parameter, _ in pairs] for _, pairs in rounds]
 
 
-def _cut(runner: Runner, units: UnitRows, some: list[Parameter], one_in: int, most: int, parts: int) -> list[Bins]:
-    """None for a parameter without a value."""
+def _cut(runner: Runner, units: UnitRows, some: list[Parameter], one_in: int, most: int, work: float) -> list[Bins]:
+    """Cut some parameters into bins. One without a value gets none."""
     reals = [one for one in some if one.type == REAL and not one.exact]
     others = [one for one in some if one.type != REAL and not one.exact]
-    each = max(parts // (bool(reals) + bool(others) or 1), 1)
+    each = max(runner.parts_for(work) // (bool(reals) + bool(others) or 1), 1)
     counting = [
         *(
             steps.value_counts(units, others[n::each], one_in, FEW_CATEGORIES + 1)
@@ -98,12 +115,13 @@ def _cut(runner: Runner, units: UnitRows, some: list[Parameter], one_in: int, mo
         *(steps.sampled_numbers(units, reals[n::each], one_in) for n in range(min(each, len(reals)))),
         *(steps.decimal_counts(units, one, one_in) for one in some if one.exact),
     ]
-    found = {row[0]: row[1:] for rows in runner.fetch_all(counting, split=True) for row in rows}
+    answers = runner.fetch_all([step.with_work(work / len(counting)) for step in counting])
+    found = {row[0]: row[1:] for rows in answers for row in rows}
     return [_bins(one, most, *found[one.number]) for one in some if one.number in found]
 
 
 def _bins(parameter: Parameter, most: int, numbers: bytes | None, texts: list[str], packed: bytes | None) -> Bins:
-    """Without counts, each number stands for one unit."""
+    """Make a parameter's bins from its sampled values. Without counts, each number stands for one unit."""
     counts = None if packed is None else unpacked(packed, "i8")
     if numbers is None:
         assert counts is not None
@@ -129,7 +147,7 @@ def _of_categories(parameter: Parameter, texts: Sequence[str], counts: NDArray[A
 
 
 def _bin_ends(counts: Floats, most: int) -> NDArray[np.intp]:
-    """The last value of each bin but the last. A very common value takes one bin, and not its share of them."""
+    """Find the last value of each bin but the last. A very common value takes one bin, and not its share of them."""
     if len(counts) <= most:
         return np.arange(len(counts) - 1)
     for _ in range(8):

@@ -10,13 +10,15 @@ from xdmsql.mining.trees.decision_tree import Statistics, Target
 from xdmsql.postgres.runner import Runner
 
 MAX_CLASSES = 500
-_PARALLEL_FROM = 200_000
+_WORKERS_FROM = 200_000  # units, at which the server's parallel workers pay for their start
 _LARGEST_TARGET = 1e100  # so that sums of squares fit a float
 _SCALED_BELOW = 1e-30
 
 
 @dataclass(frozen=True)
 class Census:
+    """The target, with the statistics of all units that have a class or value."""
+
     target: Target
     statistics: Statistics
     unlabelled: int
@@ -37,16 +39,16 @@ class Census:
 
 def class_census(runner: Runner, units: UnitRows, estimated_units: int) -> Census:
     step = steps.class_counts(units, MAX_CLASSES + 2)
-    if estimated_units >= _PARALLEL_FROM:
+    if estimated_units >= _WORKERS_FROM:
         step = runner.with_workers(step)
-    counts = {row[0]: row[1] for row in runner.fetch(step)}
+    counts = dict(runner.fetch(step))
     unlabelled = counts.pop(None, 0)
     _check_any(units, len(counts), unlabelled)
     return Census(Target(units.class_name, tuple(counts)), tuple(map(float, counts.values())), unlabelled)
 
 
 def value_census(runner: Runner, units: UnitRows) -> Census:
-    """The sum of squares is left at 0, for whoever counts the root."""
+    """Find the range and sum of a regression's target. The sum of squares is left at 0, for whoever counts the root."""
     ((everyone, count, least, greatest, total, is_whole),) = runner.fetch(steps.target_range(units))
     _check_any(units, count, everyone - count)
     if max(-least, greatest) > _LARGEST_TARGET:

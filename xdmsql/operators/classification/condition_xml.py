@@ -47,7 +47,7 @@ def write_condition(condition: Condition, parent: XmlElement) -> None:
 
 
 def read_conditions(element: XmlElement) -> list[Condition]:
-    """Those of a CONDITION, which all must hold."""
+    """Read the tests of a CONDITION, which all must hold."""
     tests = elements_in(element, None)
     tests = elements_in(tests[0], None) if len(tests) == 1 and tag_of(tests[0]) == "AND" else tests
     return [_read(test) for test in tests]
@@ -67,7 +67,7 @@ def _read(test: XmlElement) -> Condition:
     op, count = _OPS[tag], len(children) - 1
     wanted = 0 if tag.startswith("IS-") else max(count, 1) if tag.endswith("IN") else 1
     if list(map(tag_of, children)) != ["PARAM", *["VALUE"] * wanted]:
-        raise InputError(f"{tag} must hold a PARAM{' and then its VALUE' * bool(wanted)}, and nothing else.")
+        raise InputError(f"{tag} must hold a PARAM{' and then its VALUE' if wanted else ''}, and nothing else.")
     typed = [_read_value(child) for child in children[1:]]
     values, kinds = tuple(value for _, value in typed), frozenset(kind for kind, _ in typed)
     mixed = STRING in kinds and not all(is_word(str(value)) for value in values)
@@ -81,7 +81,7 @@ def _read(test: XmlElement) -> Condition:
 
 @lru_cache(1000)  # a tree tests each many times
 def _read_parameter(attributes: tuple[tuple[str, str], ...], kinds: frozenset[str], mixed: bool) -> Parameter:
-    """`kinds` and `mixed` tell of the values that it is compared with."""
+    """Read a PARAM. `kinds` and `mixed` tell of the values that it is compared with."""
     element = etree.Element("PARAM", dict(attributes))
     param = required(element, "Name", "Type", "Column", "Mixed", "Parsed", "Decimal", "Native")
     name = param["Name"].strip()
@@ -89,10 +89,10 @@ def _read_parameter(attributes: tuple[tuple[str, str], ...], kinds: frozenset[st
         kinds = kinds or frozenset([str(VALUE_TYPE.parse(param.get("Type", STRING)))])
     marked, parsed, decimal, native = (_is_yes(param, flag) for flag in ("Mixed", "Parsed", "Decimal", "Native"))
     column = param.get("Column") or sql_name(name)
-    return Parameter(name, common_type(name, kinds), column, marked or mixed, parsed, decimal, native)
+    return Parameter(name, _common_type(name, kinds), column, marked or mixed, parsed, decimal, native)
 
 
-def common_type(name: str, kinds: Iterable[str]) -> str:
+def _common_type(name: str, kinds: Iterable[str]) -> str:
     different = sorted(set(kinds))
     if len(different) > 1 and different != [INTEGER, REAL]:
         raise InputError(f"{name} is tested as {' and as '.join(map(str.title, different))}. Give it one type.")
@@ -100,14 +100,14 @@ def common_type(name: str, kinds: Iterable[str]) -> str:
 
 
 def numbered(conditions: list[Condition]) -> dict[str, Parameter]:
-    """The parameters that the conditions test, by name, each once and with a field of its own."""
+    """List by name the parameters that the conditions test, each once and with a field of its own."""
     uses: dict[str, list[Condition]] = {}
     for condition in conditions:
         uses.setdefault(condition.parameter.name, []).append(condition)
     return {
         name: replace(
             own[0].parameter,
-            type=common_type(name, [one.parameter.type for one in [one for one in own if one.values] or own]),
+            type=_common_type(name, [one.parameter.type for one in [one for one in own if one.values] or own]),
             mixed=any(one.parameter.mixed for one in own) or not any(one.values for one in own),
             number=number,
         )

@@ -1,4 +1,4 @@
-"""CBA on units with parameters. An item is a category, a range, or a missing value."""
+"""CBA (Liu, Hsu and Ma) on units with parameters. An item is a category, a range, or a missing value."""
 
 import math
 from collections import Counter, defaultdict
@@ -9,32 +9,22 @@ from operator import itemgetter
 
 from xdmsql.compile.classification import flat_items as steps
 from xdmsql.compile.classification.conditions import Condition
+from xdmsql.compile.measures import support_count
 from xdmsql.compile.private_values import is_private
 from xdmsql.compile.units.typed_parameters import Parameter, UnitRows
 from xdmsql.errors import listed
-from xdmsql.language.grammar import Attribute
 from xdmsql.language.statement import Clause
-from xdmsql.language.values import COUNT, COUNT_OR_N, SHARE, keyword
+from xdmsql.language.values import SHARE
 from xdmsql.mining.cba import Settings, learn_cba
+from xdmsql.operators.classification import ranges
 from xdmsql.operators.classification.categories import CategoryRoom, private_categories_note
-from xdmsql.operators.classification.ranges import (
-    Cell,
-    class_bits,
-    edges_in,
-    entropy_cuts,
-    frequency_cuts,
-    has_fractions,
-)
+from xdmsql.operators.classification.census import Census
+from xdmsql.operators.classification.options import MineClassifier
+from xdmsql.operators.classification.ranges import Cell, class_bits
+from xdmsql.operators.protocol import Context
 from xdmsql.postgres.runner import Row, Runner
 
-CBA_SETTINGS = (
-    Attribute("support", SHARE),
-    Attribute("count", COUNT),
-    Attribute("per-class", keyword("YES", "NO")),
-    Attribute("confidence", SHARE),
-    Attribute("max-conditions", COUNT_OR_N),
-    Attribute("bins", COUNT),
-)
+CBA_SETTINGS = tuple(one for one in MineClassifier.grammar_attributes("METHOD") if one.name != "Name")
 
 # What the default of max-conditions keeps the search within: bodies, and bodies times units.
 _MOST_BODIES, _MOST_BITS = 300_000, 10**10
@@ -44,14 +34,14 @@ Item = tuple[Condition, ...]
 LearnedRule = tuple[list[Condition], str, Mapping[str, int]]  # the conditions, the class, and each class's units
 
 
-def cba(runner: Runner, units: UnitRows, method: Clause, limit: int, note: Callable[[str], None]) -> list[LearnedRule]:
-    """From labelled units, of which there is at least one. The last rule has no conditions."""
-    support, confidence = method.get("support", Settings.support), method.get("confidence", Settings.confidence)
-    sizes: dict[str, int] = dict(runner.fetch(steps.class_sizes(units)))
-    total, per_class = sum(sizes.values()), method.get("per-class") == "YES"
+def cba(context: Context, units: UnitRows, census: Census, method: Clause) -> list[LearnedRule]:
+    """Learn the rules from units that all have a class. The last rule has no conditions."""
+    runner, note, total = context.runner, context.note, census.labelled
+    support = method.get("support", SHARE.parse(str(MineClassifier.support)))
+    confidence = method.get("confidence", SHARE.parse(str(MineClassifier.confidence)))
     min_counts = {
-        label: method.get("count") or max(1, math.ceil(support * (size if per_class else total)))
-        for label, size in sizes.items()
+        label: method.get("count") or support_count(support, int(size) if method.get("per-class") == "YES" else total)
+        for label, size in zip(census.target.classes, census.statistics, strict=True)
     }
     min_count = min(min_counts.values())
     items = _without_private(_items(runner, units, total, min_count, method.get("bins")), note)
@@ -64,7 +54,7 @@ def cba(runner: Runner, units: UnitRows, method: Clause, limit: int, note: Calla
         note(f"CBA tried rules that test up to {longest} parameters. For longer ones, set max-conditions.")
     # Without a cap, the search can fold away the items that change no count.
     settings = Settings(support, confidence, longest if longest and longest < len(choices) else None, min_counts)
-    model = learn_cba(runner, steps.labelled_ids(units), steps.memberships(units, items), settings, limit)
+    model = learn_cba(runner, steps.labelled_ids(units), steps.memberships(units, items), settings, context.limit)
     note(f"CBA kept {len(model.rules):,} of the {model.candidates:,} rules that have the support and confidence.")
     if not model.rules:
         note("Warning: no rule does better than the commonest class. Lower the support or the confidence.")
@@ -82,14 +72,12 @@ def _items(runner: Runner, units: UnitRows, total: int, min_count: int, bins: in
         histograms = runner.fetch(steps.class_histograms(units, places)) if places else []
         for place, rows in groupby(histograms, itemgetter(0)):
             cells = [_cell(list(classes)) for _, classes in groupby(rows, itemgetter(1))]
-            cuts = frequency_cuts(cells, bins) if bins else entropy_cuts(cells)
+            cuts = ranges.frequency_cuts(cells, bins) if bins else ranges.entropy_cuts(cells)
             items[place] += _ranges(parameters[place], cells, cuts)
     rare_units, room = [total] * len(parameters), CategoryRoom()
     for place, value, count in runner.fetch(steps.common_values(units, min_count)):
-        parameter = parameters[place]
-        items[place].append(
-            (Condition(parameter, "missing") if value is None else Condition(parameter, "in", (value,)),)
-        )
+        op, values = ("missing", ()) if value is None else ("in", (value,))
+        items[place].append((Condition(parameters[place], op, values),))
         rare_units[place] -= count
     for place, parameter in enumerate(parameters):
         if not parameter.ordered and rare_units[place] >= min_count:
@@ -139,15 +127,15 @@ def _cell(classes: Sequence[Row]) -> Cell:
 
 
 def _ranges(parameter: Parameter, cells: Sequence[Cell], cuts: Sequence[int]) -> Iterator[Item]:
-    midway = has_fractions(parameter, [end for cell in cells for end in (cell.least, cell.greatest)])
-    bounds = edges_in(parameter, [(cells[cut - 1].greatest, cells[cut].least) for cut in cuts], midway=midway)
+    midway = ranges.has_fractions(parameter, [end for cell in cells for end in (cell.least, cell.greatest)])
+    bounds = ranges.edges_in(parameter, [(cells[cut - 1].greatest, cells[cut].least) for cut in cuts], midway=midway)
     for ends in pairwise([None, *bounds, None]) if bounds else ():
         tests = zip((">", "<="), ends, strict=True)
         yield tuple(Condition(parameter, op, (end,)) for op, end in tests if end is not None)
 
 
 def _affordable_size(choices: Sequence[int], disjoint: int, units: int) -> int:
-    """Bodies on the same parameters share no unit, so at most `disjoint` of them are frequent."""
+    """Find the longest body that keeps the search small. Of those on the same parameters, `disjoint` are frequent."""
     combinations = [1] + [0] * len(choices)  # by size, of items of different parameters
     for count in choices:
         combinations[1:] = [own + shorter * count for shorter, own in pairwise(combinations)]

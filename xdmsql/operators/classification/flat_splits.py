@@ -35,7 +35,7 @@ class _Cells:
         return _Cells(self.runs[indexes], self.bins[indexes], self.statistics.take(indexes, axis=0))
 
     def run_around(self, index: int) -> tuple[list[int], list[int]]:
-        """The bins up to and with this one, and the rest."""
+        """List the bins of a run up to and with this one, and the rest."""
         first, end = self._limits(self.runs[index])
         return self.bins[first : index + 1].tolist(), self.bins[index + 1 : end].tolist()
 
@@ -50,6 +50,8 @@ class _Cells:
 
 
 class FlatSplitter:
+    """The grower's splitter for flat units, which finds each level's candidate tests in its histograms."""
+
     def __init__(self, runner: Runner, encoded: Encoded, census: Census) -> None:
         target = census.target
         self._commonest = np.argsort(np.negative(census.statistics), kind="stable")[:_MOST_ORDERS].tolist()
@@ -69,7 +71,7 @@ class FlatSplitter:
             yield self._candidates(some, classes, np.array([places[node] for node in some]))
 
     def _batches(self, level: Sequence[Node]) -> Iterator[tuple[dict[Node, Histogram], list[int]]]:
-        """Each with the classes that its nodes have, since deep in a tree those are few of many."""
+        """Yield the histograms in batches, each with its nodes' classes, which deep in a tree are few of many."""
         some: dict[Node, Histogram] = {}
         classes, rows = set(self._commonest), 0
         for node, histogram in self._histograms.of(level):
@@ -82,7 +84,7 @@ class FlatSplitter:
         yield some, sorted(classes)
 
     def _cells(self, histograms: Collection[Histogram], classes: list[int]) -> tuple[_Cells, Integers]:
-        """Also gives each one's parameter."""
+        """Join the histograms into one list of cells, and give each cell's parameter."""
         width, bins = len(self._target.classes) or 1, len(self._owners)
         cells = np.concatenate([one.cells + np.int64(number * bins * width) for number, one in enumerate(histograms)])
         statistics = np.concatenate([one.totals for one in histograms])
@@ -146,7 +148,7 @@ class FlatSplitter:
         return found if self._is_exact else replace(found, failing=failing)
 
     def _orders(self, categories: _Cells, classes: list[int]) -> Iterator[_Cells]:
-        """With two classes, and for regression, the best subset is the start of one order (Breiman et al., 1984)."""
+        """Order the categories. For two classes or regression, the best subset starts one order (Breiman et al., 1984)."""
         target, statistics = self._target, categories.statistics
         sizes = impurity.counts(target, statistics)
         for column in map(classes.index, self._commonest) if len(target.classes) > 2 else [1]:
@@ -172,7 +174,7 @@ class FlatSplitter:
 def _threshold(
     bins: Bins, number: int, left: list[int], right: list[int], is_larger: bool, saw_missing: bool
 ) -> tuple[Condition, Sql, bool]:
-    """Where no value was missing, a missing one will go with the larger side."""
+    """Make the test of a threshold. Where no value was missing, a missing one will go with the larger side."""
     if left == [0] or not right:
         return Condition(bins.parameter, "missing"), steps.bin_among(number, [0], bins.size), left == [0]
     last = (left[-1] + right[0] - 1) // 2 if bins.midway else left[-1]
@@ -182,7 +184,7 @@ def _threshold(
 
 
 def _subset(bins: Bins, number: int, left: list[int], right: list[int], is_larger: bool) -> tuple[Condition, Sql, bool]:
-    """It lists the smaller side, so that any other category goes with the larger, or with the rare ones."""
+    """Make the test of a subset. It lists the smaller side, so other categories go with the larger, or the rare ones."""
     rare = bins.size - 1
     as_counted = rare in right or (rare not in left and not is_larger)
     listed = left if as_counted else right

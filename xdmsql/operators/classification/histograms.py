@@ -40,7 +40,7 @@ _KEPT_FROM = 100_000  # units, at which a later run gains more from a level's co
 
 @dataclass(frozen=True)
 class Histogram:
-    """Only the cells that hold units, as a small node fills few. A cell is `bin * classes + class`.
+    """The totals of a node's cells that hold units, as a small node fills few. A cell is `bin * classes + class`.
 
     Its totals are the count, and for regression also the sums of the values and of their squares.
     """
@@ -75,7 +75,7 @@ class Histograms:
             )
 
     def of(self, level: Sequence[Node]) -> Iterator[tuple[Node, Histogram]]:
-        """Of two siblings only the smaller is counted, and the other is their parent less that."""
+        """Yield each node's histogram. Of two siblings the smaller is counted, and subtracted from their parent."""
         parents, self._kept, room = self._kept, {}, _CELLS_KEPT
         wanted = set(level)
         plan: dict[Node, Node | None] = {}  # each node to count, with the sibling that follows from it
@@ -128,7 +128,7 @@ class Histograms:
             yield Histogram((cells[first:end] - number * self._cells).astype(np.int32), own, squares)
 
     def _by_parameter(self, node_number: Sql, packs: Sequence[Pack], nodes: int) -> Iterator[tuple[Integers, Floats]]:
-        """The cells, which here start with the node, and their totals."""
+        """Yield each parameter's cells, which here start with the node, and their totals."""
         classes = self._classes or 1
         keys, totals = self._groups(node_number, packs)
         limits = [*(pack.start for pack in packs), _MOST_KEYS]
@@ -142,11 +142,14 @@ class Histograms:
                 yield cells + cells // span * (self._cells - span) + self.starts[member] * classes, sums
 
     def _groups(self, node_number: Sql, packs: Sequence[Pack]) -> tuple[Integers, Floats]:
-        """The keys in order, once for each part that has them, and their totals."""
-        parts = [steps.histograms(part, node_number, packs, self._classes) for part in self._encoded.parts]
+        """Count the keys in SQL, and give them in order, once for each part that has them, with their totals."""
+        tables, work = self._encoded.parts, self._encoded.work
+        parts = [
+            steps.histograms(one, node_number, packs, self._classes).with_work(work / len(tables)) for one in tables
+        ]
         if self._census.labelled >= _KEPT_FROM:
             parts = [step.kept() for step in parts]
-        answers = [row for rows in self._runner.fetch_all(parts, split=True) for row in rows if row[0]]
+        answers = [row for rows in self._runner.fetch_all(parts) for row in rows if row[0]]
         keys, *totals = (
             np.concatenate([unpacked(packed, kind) for packed in column])
             for column, kind in zip(zip(*answers, strict=True), ("i4", "i4", "f8", "f8"), strict=False)
@@ -155,7 +158,7 @@ class Histograms:
         return keys[order].astype(np.int64), np.column_stack(totals).take(order, axis=0).astype(float)
 
     def _packs(self, nodes: Sequence[Node]) -> list[Pack]:
-        """Each parameter joins the first pack that has room for its entropy, the most varied first."""
+        """Put each parameter in the first pack that has room for its entropy, the most varied first."""
         bins, classes = self._encoded.bins, self._classes or 1
         rows = sum(map(self._size, nodes)) / len(self._encoded.parts)
         room = log2(min(rows / _ROWS_A_GROUP, _MOST_GROUPS) / len(nodes) / min(classes, 4))
@@ -176,7 +179,7 @@ class Histograms:
         ]
 
     def _node_number(self, nodes: Sequence[Node]) -> Sql:
-        """The part of the tree that leads to these nodes, which all lie at one depth."""
+        """Write the part of the tree that leads to these nodes, which all lie at one depth."""
         numbers, nothing = {node: Sql(str(number)) for number, node in enumerate(nodes)}, Sql("NULL")
         while parents := dict.fromkeys(node.parent for node in numbers if node.parent):
             numbers = {
@@ -188,13 +191,13 @@ class Histograms:
 
 
 def divided(numbers: Integers, by: int) -> tuple[Integers, Integers]:
-    """Several times faster than np.divmod."""
+    """Give quotients and remainders, several times faster than np.divmod."""
     quotients = numbers // by
     return quotients, numbers - quotients * by
 
 
 def _summed(keys: Integers, totals: Floats, possible: int) -> tuple[Integers, Floats]:
-    """Each key once, in order."""
+    """Sum the totals of each key, and give the keys in order."""
     if possible <= 8 * len(keys):
         sums = [np.bincount(keys, column) for column in totals.T]
         present = np.flatnonzero(sums[0] > 0)

@@ -4,21 +4,21 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from xdmsql.compile.classification import trees as tree_sql
 from xdmsql.compile.units.typed_parameters import REAL, UnitRows
 from xdmsql.errors import InputError, listed
 from xdmsql.language.statement import Clause
 from xdmsql.mining.class_spellings import merged
 from xdmsql.mining.trees.decision_tree import Leaf
-from xdmsql.mining.trees.tree_settings import CLASS_WEIGHT, TREE_SETTINGS, Settings
-from xdmsql.operators.classification.categories import private_categories_note
+from xdmsql.mining.trees.tree_settings import Settings
 from xdmsql.operators.classification.census import Census, class_census, value_census
 from xdmsql.operators.classification.flat_cba import CBA_SETTINGS, cba
 from xdmsql.operators.classification.models import FlatModel, FlatTree, RuleList
+from xdmsql.operators.classification.options import MineTree
 from xdmsql.operators.models import Data, Scores
 from xdmsql.operators.protocol import Context
-from xdmsql.operators.units.parameters import kept, read_units
-from xdmsql.steps import Relation
+from xdmsql.operators.tree_growth import CLASS_WEIGHT, TREE_SETTINGS, growth_settings
+from xdmsql.operators.units.parameters import read_units
+from xdmsql.steps import Relation, subquery
 
 TREE, RULES, REGRESSION = "CLASSIFICATION-TREE", "CLASSIFICATION-RULES", "REGRESSION-TREE"
 _OWN_SETTINGS = {
@@ -30,6 +30,8 @@ _MOST_BINS = 4096
 
 @dataclass(frozen=True)
 class Learner:
+    """A statement's method, checked, and the kind of model that it is to give."""
+
     method: Clause
     kind: str
     context: Context
@@ -37,7 +39,7 @@ class Learner:
     def __post_init__(self) -> None:
         name, place = self.method.get("Name", "TREE"), self.method.place
         given = [*self.method.values, *(child.name for child in self.method.children)]
-        for setting in (one for one in given if one not in ("Name", *_OWN_SETTINGS[name])):
+        if setting := next((one for one in given if one not in ("Name", *_OWN_SETTINGS[name])), None):
             raise InputError(f"{name} has no setting {setting}. It takes {listed(_OWN_SETTINGS[name])}.", place)
         if name != "TREE" and self.kind != RULES:
             raise InputError(f"{name} gives {RULES}, and no {self.kind}. Change the OUTPUT's Type.", place)
@@ -48,7 +50,7 @@ class Learner:
 
     @property
     def settings(self) -> Settings:
-        return Settings().given(self.method, regression=self.kind == REGRESSION)
+        return growth_settings(self.method, MineTree, regression=self.kind == REGRESSION)
 
     def census(self, units: UnitRows) -> Census:
         if self.kind == REGRESSION:
@@ -56,7 +58,7 @@ class Learner:
         return class_census(self.context.runner, units, self.context.estimated_rows(units.query))
 
     def spelled_once(self, units: UnitRows, census: Census) -> tuple[UnitRows, Census]:
-        """With one class for 1 and 1.0, and for True and true."""
+        """Make one class of 1 and 1.0, and of True and true."""
         spellings = merged(census.target.classes, numbers=units.class_type == REAL)
         if not spellings:
             return units, census
@@ -65,24 +67,20 @@ class Learner:
         return units, self.census(units)
 
     def started(self, units: UnitRows, census: Census) -> Callable[[], FlatModel]:
-        """Reads the units. What it gives does the rest, and so may be called when a live table is free again."""
+        """Read the units, and return the rest of the learning, which may run when a live table is free again."""
         if units.batches:
             units = self._screened(units, census)
         if self.method.get("Name") == "CBA":
-            return partial(self._by_association, kept(units.labelled(), self.context.runner), census)
+            return partial(self._by_association, units.over(self.context.runner.run(units.labelled().copy())), census)
         from xdmsql.mining.trees.grower import grow
-        from xdmsql.operators.classification.binning import encode
+        from xdmsql.operators.classification.binning import encode, learn_bins
         from xdmsql.operators.classification.flat_splits import FlatSplitter
 
         runner, settings = self.context.runner, self.settings
-        encoded = encode(runner, units, census, self.method.get("bins"))
-        if not encoded.bins:
+        if not (bins := learn_bins(runner, units, census, self.method.get("bins"), self.context.note)):
             names = listed(parameter.name for parameter in units.parameters)
             raise InputError(f"There is no usable parameter: no unit with a class has a value for {names}.")
-        if encoded.private:
-            self.context.note(private_categories_note(encoded.private))
-        if encoded.pooled:
-            self.context.note(f"Of {listed(encoded.pooled)}, the values that only one unit has count as one category.")
+        encoded = encode(runner, units, census, bins)
 
         def grown() -> FlatModel:
             tree = FlatTree(grow(census.target, census.statistics, FlatSplitter(runner, encoded, census), settings))
@@ -102,18 +100,11 @@ class Learner:
         return chosen
 
     def _by_association(self, units: UnitRows, census: Census) -> FlatModel:
-        """A default that no unit was left to takes its probabilities from all of them."""
-        context, classes = self.context, census.target.classes
-        rules = [
-            (
-                conditions,
-                Leaf(
-                    prediction,
-                    tuple(counts.get(name, 0) for name in classes) if any(counts.values()) else census.statistics,
-                ),
-            )
-            for conditions, prediction, counts in cba(context.runner, units, self.method, context.limit, context.note)
-        ]
+        """Learn rules by CBA. A default that no unit was left to takes its probabilities from all of them."""
+        rules = []
+        for conditions, prediction, counts in cba(self.context, units, census, self.method):
+            statistics = tuple(counts.get(name, 0) for name in census.target.classes)
+            rules.append((conditions, Leaf(prediction, statistics if any(statistics) else census.statistics)))
         return RuleList(census.target, rules).checked()
 
 
@@ -122,17 +113,19 @@ def method_of(statement: Clause) -> Clause:
 
 
 class FlatExamples:
+    """Flat units in a work table, to learn from each fold's complement."""
+
     def __init__(self, kind: str, data: Data, context: Context) -> None:
         self._learner = Learner(method_of(data.statement), kind, context)
         class_type = REAL if kind == REGRESSION else None
         with read_units(data.statement, context, fold=data.fold, class_type=class_type, to_learn=True) as units:
-            self._units = units if units.batches else kept(units, context.runner)
+            self._units = units if units.batches else units.over(context.runner.run(units.copy()))
         if kind != REGRESSION:
             self._units, _ = self._learner.spelled_once(self._units, self._learner.census(self._units))
 
     @property
     def units(self) -> Relation:
-        return tree_sql.as_relation(self._units.query)
+        return subquery(self._units.query)
 
     def learn(self, training: Relation | None) -> FlatModel:
         units = self._units.among(training) if training else self._units

@@ -1,4 +1,4 @@
-"""MINE-CLASSIFICATION."""
+"""MINE-CLASSIFICATION, which learns a tree or rules from flat units."""
 
 from xdmsql.compile.units.typed_parameters import INTEGER, REAL, UnitRows
 from xdmsql.errors import counted, listed
@@ -7,13 +7,14 @@ from xdmsql.language.statement import Clause
 from xdmsql.language.values import keyword
 from xdmsql.mining.amounts import warning_on_dates
 from xdmsql.mining.class_spellings import alike_but_for_case
-from xdmsql.mining.trees.tree_settings import CLASS_WEIGHT, TREE_SETTINGS
 from xdmsql.operators.classification.census import Census
 from xdmsql.operators.classification.flat_cba import CBA_SETTINGS
 from xdmsql.operators.classification.kinds import KINDS
 from xdmsql.operators.classification.learning import REGRESSION, RULES, TREE, Learner, method_of
 from xdmsql.operators.classification.models import FlatModel, FlatTree
+from xdmsql.operators.classification.options import MineTree
 from xdmsql.operators.protocol import Context, Operator
+from xdmsql.operators.tree_growth import CLASS_WEIGHT, TREE_SETTINGS
 from xdmsql.operators.units.grammar import CLASSIFICATION_UNIT
 from xdmsql.operators.units.last_version import stays_amounts
 from xdmsql.operators.units.parameters import read_units
@@ -46,7 +47,7 @@ def mine_classification(statement: Clause, context: Context) -> dict[str, Layout
 
 
 def _stated_kind(statement: Clause) -> str | None:
-    """What OUTPUT says, or else what follows from the method."""
+    """Give the kind of model that OUTPUT names, or else the one that follows from the method, if any does."""
     method, class_param = method_of(statement), statement.one("CLASSIFICATION-UNIT").find("CLASS-PARAM")
     if kind := statement.one("OUTPUT").get("Type"):
         return str(kind)
@@ -84,7 +85,7 @@ def _note_depth(context: Context, model: FlatTree, depth: int) -> None:
 
 def _warn_if_constant(context: Context, model: FlatModel) -> None:
     if len(predictions := {leaf.prediction for leaf in model.outcomes}) == 1:
-        advice = "If a class is rare, balance the classes. " * bool(model.classes)
+        advice = "If a class is rare, balance the classes. " if model.classes else ""
         context.note(f"Warning: the model always predicts {predictions.pop()}. {advice}See also min-leaf and prune.")
 
 
@@ -97,8 +98,8 @@ MINE_CLASSIFICATION = Operator(
             CLASSIFICATION_UNIT,
             Element(
                 "METHOD",
-                "The learner, by default a pruned TREE at most 10 deep. The settings from support on are CBA's; "
-                "bins is for both.",
+                f"The learner, by default a pruned TREE at most {MineTree.max_depth} deep. The settings from support "
+                "on are CBA's; bins is for both.",
                 (Attribute("Name", keyword("TREE", "CBA")), *TREE_SETTINGS, *CBA_SETTINGS),
                 (CLASS_WEIGHT,),
                 optional=True,

@@ -34,6 +34,8 @@ FlatRule = tuple[Sequence[Condition], Leaf]
 
 
 class FlatModel(Model):
+    """A model whose tests are conditions on parameters, and whose outcomes are leaves."""
+
     target: Target
     outcomes: Sequence[Leaf]  # by the number of the leaf or rule
     conditions: list[Condition]
@@ -76,7 +78,7 @@ class FlatModel(Model):
         return Scores(tree_sql.scored(units.query, rule, outcomes, carried), units.unit_type, carried)
 
     def _deciding(self, read: Mapping[str, Parameter]) -> Sql:
-        """The number of the leaf or rule."""
+        """Write the number of the leaf or rule that decides a unit."""
         holds = cache(lambda test: on_parameter(test, read[test.parameter.name]))
         return self.expression(holds, lambda number, _: literal(number))
 
@@ -134,7 +136,7 @@ class FlatTree(FlatModel, TreeModel[Condition]):
         return writer.tree(self.tree.root)
 
     def as_rules(self) -> "RuleList":
-        """The largest leaves come first. The rules exclude each other, so the default is never reached."""
+        """Make a rule of each leaf, largest first. They exclude each other, so the default is never reached."""
         leaves = zip(leaf_conditions(self.tree.root), self.outcomes, strict=True)
         rules: list[FlatRule] = sorted(leaves, key=lambda rule: -sum(rule[1].statistics))
         totals = tuple(map(sum, zip(*(leaf.statistics for leaf in self.outcomes), strict=True)))
@@ -152,7 +154,7 @@ class RuleList(FlatModel):
         self._rules = rules
 
     def scores_of(self, units: UnitRows, carried: Sequence[Column] = ()) -> Scores:
-        """A unit may meet each parameter in hundreds of rules, so its values are read once."""
+        """Score units with their values read once, since a unit may meet each parameter in hundreds of rules."""
         parameters = tuple(replace(parameter, common=()) for parameter in units.parameters)
         return super().scores_of(replace(units, query=fenced(units.query), parameters=parameters), carried)
 

@@ -3,7 +3,7 @@
 from xdmsql.compile.units.typed_parameters import UnitRows
 from xdmsql.mining.trees.grower import family_gains
 from xdmsql.mining.trees.tree_settings import Settings
-from xdmsql.operators.classification.binning import encode
+from xdmsql.operators.classification.binning import encode, learn_bins
 from xdmsql.operators.classification.census import Census
 from xdmsql.operators.classification.flat_splits import FlatSplitter
 from xdmsql.postgres.runner import Runner
@@ -16,10 +16,11 @@ def screened(runner: Runner, units: UnitRows, census: Census, settings: Settings
     """Keep the parameters that make the best first tests on these units, in one work table."""
     gains = {one.name: float("-inf") for one in units.all_parameters}
     for _, batch in units.batches:
-        encoded = encode(runner, units.with_parameters({one.name for one in batch}), census, bins)
-        if encoded.bins:
+        some = units.with_parameters({one.name for one in batch})
+        if binned := learn_bins(runner, some, census, bins, note=lambda _: None):
+            encoded = encode(runner, some, census, binned)
             found = family_gains(census.target, census.statistics, FlatSplitter(runner, encoded, census), settings)
-            gains |= {encoded.bins[number].parameter.name: gain for number, gain in found.items()}
+            gains |= {binned[number].parameter.name: gain for number, gain in found.items()}
             runner.drop(*encoded.parts)
     chosen = units.with_parameters(set(sorted(gains, key=lambda name: -gains[name])[:MOST_CHOSEN]))
-    return chosen.over(runner.run(chosen.copy().with_settings(**HASH_JOINS), share=True))
+    return chosen.over(runner.run(chosen.copy().with_settings(**HASH_JOINS)))

@@ -31,9 +31,8 @@ class Pmml:
         return self._document(node([], root), "binarySplit")
 
     def rules(self, rules: Sequence[tuple[Sequence[Condition], Leaf]]) -> str:
-        return self._document(
-            pmml_element("Node", pmml_element("True"), *(self._leaf(*r) for r in rules)), "multiSplit"
-        )
+        leaves = (self._leaf(*rule) for rule in rules)
+        return self._document(pmml_element("Node", pmml_element("True"), *leaves), "multiSplit")
 
     def _document(self, root: XmlElement, splits: str) -> str:
         target, names = self._target, [parameter.name for parameter in self._parameters]

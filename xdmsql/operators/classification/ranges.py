@@ -25,7 +25,7 @@ class Cell:
 
 
 def entropy_cuts(cells: Sequence[Cell]) -> list[int]:
-    """The cells that start a range, by Fayyad and Irani's rule: split while the gain pays for describing the cut."""
+    """Find the cells that start a range by Fayyad and Irani's rule: split while the gain pays for the cut."""
     before = list(accumulate((cell.classes for cell in cells), initial=Counter[str]()))
     cuts, pending = [], [(0, len(cells))]
     while pending:
@@ -39,7 +39,7 @@ def entropy_cuts(cells: Sequence[Cell]) -> list[int]:
 
 
 def frequency_cuts(cells: Sequence[Cell], ranges: int) -> list[int]:
-    """The cells that start a range, so that the ranges have about as many units each."""
+    """Find the cells that start a range, so that the ranges have about as many units each."""
     before = list(accumulate((cell.classes.total() for cell in cells), initial=0))
     if ranges >= len(cells):
         return list(range(1, len(cells)))
@@ -55,7 +55,7 @@ def has_fractions(parameter: Parameter, values: Sequence[Number]) -> bool:
 
 
 def edges_in(parameter: Parameter, gaps: Sequence[tuple[Number, Number]], *, midway: bool) -> tuple[Number, ...]:
-    """For each gap between two values, where the lower range ends, if that can be written.
+    """Choose where the lower range ends in each gap between two values, if that can be written.
 
     That is a short number near the middle, or else the lower value, as in the XDM paper.
     """
@@ -67,7 +67,7 @@ def edges_in(parameter: Parameter, gaps: Sequence[tuple[Number, Number]], *, mid
 
 
 def _near_middle(below: Any, above: Any) -> Number:
-    """Both numbers are floats, or both are decimals."""
+    """Find a short number near the middle of two floats or of two decimals, or else take the lower."""
     lower: Number = below
     if (gap := above - below) == inf:
         return lower

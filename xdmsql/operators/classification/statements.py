@@ -1,4 +1,4 @@
-"""`mine tree` and `mine classifier` on flat units."""
+"""The statements that `mine tree` and `mine classifier` write for flat units."""
 
 from xdmsql.errors import InputError
 from xdmsql.language.statement import XmlElement
@@ -7,9 +7,8 @@ from xdmsql.operators.shortcuts.draft import Source, add, add_by_class, as_list,
 from xdmsql.operators.shortcuts.named_units import Units
 from xdmsql.operators.shortcuts.places import placed
 from xdmsql.operators.shortcuts.unit_ids import id_path
+from xdmsql.operators.units.grammar import VALUE_TYPE
 from xdmsql.schema.layout import DocumentLayout
-
-_TYPES = ("integer", "real", "string", "boolean", "date")
 
 
 def tree_statement(source: Source, options: MineTree) -> XmlElement:
@@ -57,8 +56,5 @@ def _units(source: Source, unit: str | None, class_: str | None, params: list[st
 
 def _with_type(text: str) -> tuple[str, str | None]:
     path, _, kind = text.rpartition(":")
-    return (
-        (path, kind.strip().title())
-        if kind.strip().lower() in _TYPES and path.strip(":") == path != ""
-        else (text, None)
-    )
+    has_type = kind.strip().upper() in VALUE_TYPE.choices and path.strip(":") == path != ""
+    return (path, kind.strip().title()) if has_type else (text, None)

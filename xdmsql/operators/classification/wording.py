@@ -17,7 +17,7 @@ Tests = dict[tuple[str, str], Condition]  # by parameter and comparison
 
 
 def words(condition: Condition, most: int = 12) -> str:
-    """With at most so many categories."""
+    """Word a condition, with at most so many categories."""
     name, op = condition.parameter.name, condition.op
     texts = [_quoted(value_text(condition.parameter, value)) for value in condition.values]
     if not texts:
@@ -27,14 +27,14 @@ def words(condition: Condition, most: int = 12) -> str:
 
 
 def conjunctions(rules: Sequence[Sequence[Condition]]) -> list[str]:
-    """The leaves of a tree share most of their conditions, so each is worded once."""
+    """Word each rule's conditions. The leaves of a tree share most of them, so each is worded once."""
     different = {id(one): one for conditions in rules for one in conditions}
     worded = {key: words(one, _MOST_LISTED) for key, one in different.items()}
     return [" and ".join(worded[id(one)] for one in conditions) or "true" for conditions in rules]
 
 
 def leaf_conditions(node: Fork[Condition] | Leaf, above: Tests | None = None) -> Iterator[list[Condition]]:
-    """Each leaf's path, with one test for each bound and one for a parameter's categories. The same units pass."""
+    """Yield each leaf's path, shortened to one test for each bound and one for a parameter's categories."""
     if isinstance(node, Leaf):
         yield _in_order(above or {})
         return

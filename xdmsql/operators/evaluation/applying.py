@@ -46,6 +46,7 @@ def named_model(statement: Clause, context: Context) -> tuple[str, ModelKind, Mo
 
 
 def applied(statement: Clause, context: Context, *, labelled: bool) -> Applied:
+    """Read the model that a statement names, and complete the statement from the model's derivation."""
     name, kind, model = named_model(statement, context)
     units = [clause for unit in _UNITS for clause in statement.all(unit.name)]
     classes = [clause for clause in statement.walk() if clause.name == "CLASS-PARAM"]

@@ -1,9 +1,9 @@
-"""TEST-CLASSIFICATION."""
+"""TEST-CLASSIFICATION, which applies a model of any kind."""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from xdmsql.compile.evaluation import scoring
+from xdmsql.compile.evaluation import predictions
 from xdmsql.errors import InputError, counted
 from xdmsql.language.grammar import Attribute, Element, output
 from xdmsql.language.statement import Clause
@@ -30,7 +30,7 @@ def classify(statement: Clause, context: Context) -> dict[str, Layout]:
     data = Data(named, labelled=False, carried=bool(extension), shown=shown.wanted(named) if use.is_derived else {})
     with use.model.scores(data, context.aside(notes=True)) as scores:
         columns, carried = shown.of(scores)
-        rows = context.runner.store(scoring.classified(scores.query, columns, shown.constants), parallel=True)
+        rows = context.runner.store(predictions.classified(scores.query, columns, shown.constants), parallel=True)
     context.note(f"Classified {counted(rows.rows, 'unit')}." if rows.rows else "Warning: there are no units.")
     kind = _kind(use.statement, context, columns, carried, extension)
     return {statement.one("OUTPUT")["Name"]: kind.layout(rows)}
@@ -39,7 +39,7 @@ def classify(statement: Clause, context: Context) -> dict[str, Layout]:
 def _kind(
     statement: Clause, context: Context, columns: Sequence[Column], carried: Collection[str], extension: Clause | None
 ) -> Kind:
-    """The units keep their element's name, and each of their values stays an attribute or a child."""
+    """Shape the result so that the units keep their element's name, and each value stays an attribute or a child."""
     source = statement.one("SOURCE")
     unit = next((clause for clause in statement.children if clause.name.endswith("-UNIT")), None)
     row, root, children = _last_name(unit) or CLASSIFIED_DATA.row.name, _last_name(source), []
@@ -77,7 +77,7 @@ def _why(statement: Clause, context: Context, row: Mapping[str, Any]) -> Reasons
     outcome = decided["class" if model.classes else "value"]
     steps = model.explain(Prediction(decided["rule"], outcome, decided.get("confidence"), values))
     end = f"so the class is {outcome}" if model.classes else f"so the value is {outcome:g}"
-    return Reasons(["step", "reason"], scoring.numbered_texts([*steps, end]))
+    return Reasons(["step", "reason"], predictions.numbered_texts([*steps, end]))
 
 
 TEST_CLASSIFICATION = Operator(

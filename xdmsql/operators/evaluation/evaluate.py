@@ -1,27 +1,25 @@
-"""EVALUATE-CLASSIFICATION."""
+"""EVALUATE-CLASSIFICATION, which scores a model on labelled units or by cross-validation."""
 
-import re
-from collections.abc import Sequence
-
-from xdmsql.compile.evaluation import scoring
+from xdmsql.compile.evaluation import fold_dealing, outcome_counts
 from xdmsql.errors import InputError, LimitError, counted, listed, located
 from xdmsql.language.grammar import Attribute, Element, output
 from xdmsql.language.statement import Clause
-from xdmsql.language.values import COUNT, SEED, XPATH
+from xdmsql.language.values import COUNT, XPATH
 from xdmsql.mining.class_spellings import respellings
 from xdmsql.operators.evaluation.applying import MODEL_AND_DATA, Applied, applied
 from xdmsql.operators.evaluation.classify import TEST_CLASSIFICATION
 from xdmsql.operators.evaluation.metrics import Metric, class_metrics, confusion, regression_metrics
+from xdmsql.operators.evaluation.options import Evaluate
 from xdmsql.operators.models import Data, Model
 from xdmsql.operators.protocol import Context, Operator
 from xdmsql.results.models import CONFUSION, EVALUATION, SCORES
 from xdmsql.schema.layout import Layout
-from xdmsql.steps import Relation
+from xdmsql.steps import Relation, Sql
 
 MAX_FOLDS = 1000
 MAX_CLASSES = 10_000
 
-Outcomes = list[tuple[Model, Relation]]  # each model, and its `scoring.outcomes`
+Outcomes = list[tuple[Model, Relation]]  # each model, and its `outcome_counts.outcomes`
 
 
 def evaluate(statement: Clause, context: Context) -> dict[str, Layout]:
@@ -34,20 +32,19 @@ def evaluate(statement: Clause, context: Context) -> dict[str, Layout]:
         overall.append(("folds", None, len(outcomes)))
     else:
         with use.model.scores(Data(use.statement), context.aside(notes=True)) as scores:
-            counting = scoring.outcomes(scores.query, len(use.model.classes))
+            counting = outcome_counts.outcomes(scores.query, len(use.model.classes))
             outcomes = [(use.model, runner.run(runner.with_workers(counting)))]
         if warning := _training_warning(statement, context, use.name):
             context.note(warning)
             overall.append(("on_training_data", None, 1))
-    pooled = scoring.pooled([(model.classes, table) for model, table in outcomes])
-    ((labelled, unlabelled),) = runner.fetch(scoring.labelled_counts(pooled))
-    _note_unlabelled(context, labelled, unlabelled)
+    pooled = outcome_counts.pooled([(model.classes, table) for model, table in outcomes])
+    labelled = _count_labelled(context, pooled)
     cells = []
     if use.model.classes:
         cells = confusion(runner, pooled, MAX_CLASSES)
         learned = {name for model, _ in outcomes for name in model.classes}
         if spellings := respellings((actual for actual, _, _ in cells), learned):
-            pooled = scoring.respelled(pooled, spellings)
+            pooled = outcome_counts.respelled(pooled, spellings)
             cells = confusion(runner, pooled, MAX_CLASSES)
         # Each fold learns its own classes, whichever the stored model has.
         if not folds:
@@ -65,42 +62,44 @@ def _cross_validated(use: Applied, folds: Clause, context: Context) -> Outcomes:
         raise InputError(f"'{use.name}' has no derivation to learn it again by. Leave out the folds.", folds.place)
     runner = context.runner
     examples = use.kind.examples(Data(use.statement, fold=folds.get("select")), context.aside(notes=False))
-    ((labelled, unlabelled),) = runner.fetch(scoring.labelled_counts(scoring.each_once(examples.units)))
-    _note_unlabelled(context, labelled, unlabelled)
+    labelled = _count_labelled(context, outcome_counts.each_once(examples.units))
     if count := folds.get("count"):
         if not 2 <= count <= min(labelled, MAX_FOLDS):
             most = f"{min(labelled, MAX_FOLDS):,}"
             raise InputError(f"With {counted(labelled, 'unit')} there can be 2 to {most} folds.", folds.place)
-        step = scoring.drawn_folds(examples.units, count, folds.get("seed", 0), stratified=bool(use.model.classes))
+        seed = folds.get("seed", Evaluate.seed)
+        step = fold_dealing.drawn_folds(examples.units, count, seed, stratified=bool(use.model.classes))
     else:
-        step = scoring.given_folds(examples.units)
+        step = fold_dealing.given_folds(examples.units)
     dealt = runner.run(step)
-    names = [name for (name,) in runner.fetch(scoring.fold_names(dealt, MAX_FOLDS + 1))]
+    names = [name for (name,) in runner.fetch(fold_dealing.fold_names(dealt, MAX_FOLDS + 1))]
     if None in names or len(names) < 2:
         raise InputError("FOLDS must give every unit a fold, and there must be two or more.", folds.place)
     if len(names) > MAX_FOLDS:
         raise LimitError(f"FOLDS gives over {MAX_FOLDS:,} folds. Choose a value that many units share.", folds.place)
     outcomes: Outcomes = []
     for name in names:
-        training, testing = (runner.run(scoring.fold_part(dealt, name, inside), share=True) for inside in (False, True))
+        training, testing = (runner.run(fold_dealing.fold_part(dealt, name, inside)) for inside in (False, True))
         with located(None, f"Without the fold {name}:"):
             model = examples.learn(training)
-        outcomes.append(
-            (model, runner.run(scoring.outcomes(examples.scores(model, testing).query, len(model.classes))))
-        )
+        counting = outcome_counts.outcomes(examples.scores(model, testing).query, len(model.classes))
+        outcomes.append((model, runner.run(counting)))
     context.note(f"Learned again on each of {len(names)} folds. The scores pool the units that were held out.")
     return outcomes
 
 
-def _note_unlabelled(context: Context, labelled: int, unlabelled: int) -> None:
+def _count_labelled(context: Context, outcomes: Sql) -> int:
+    """Count the units that have a class, and tell of the others."""
+    ((labelled, unlabelled),) = context.runner.fetch(outcome_counts.labelled_counts(outcomes))
     if not labelled:
         raise InputError("No unit has a class, so the score would be empty. Check the unit and CLASS-PARAM.")
     if unlabelled:
         context.note(f"Left out {counted(unlabelled, 'unit')} without a class.")
+    return int(labelled)
 
 
 def _check_classes(use: Applied, context: Context, actual: set[str]) -> None:
-    known: Sequence[str] = use.model.classes
+    known = use.model.classes
     if unknown := sorted(actual - set(known)):
         if len(unknown) == len(actual):
             raise InputError(
@@ -130,7 +129,7 @@ EVALUATE_CLASSIFICATION = Operator(
             Element(
                 "FOLDS",
                 "Learn again on all but one fold, for each: so many stratified ones, or those that a value names.",
-                (Attribute("count", COUNT), Attribute("select", XPATH), Attribute("seed", SEED)),
+                (Attribute("count", COUNT), Attribute("select", XPATH), *Evaluate.grammar_attributes("FOLDS")),
                 optional=True,
                 one_of=("count", "select"),
             ),
@@ -138,9 +137,7 @@ EVALUATE_CLASSIFICATION = Operator(
         ),
     ),
     evaluate,
-    re.sub(
-        r'( *)<OUTPUT Name="classified"/>',
-        r'\1<FOLDS count="2"/>\n\1<OUTPUT Name="score"/>',
-        TEST_CLASSIFICATION.example,
-    ).replace("TEST-", "EVALUATE-"),
+    TEST_CLASSIFICATION.example.replace("TEST-", "EVALUATE-").replace(
+        '<OUTPUT Name="classified"/>', '<FOLDS count="2"/>\n          <OUTPUT Name="score"/>'
+    ),
 )

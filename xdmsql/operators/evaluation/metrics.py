@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
 
-from xdmsql.compile.evaluation import scoring
+from xdmsql.compile.evaluation import outcome_counts
 from xdmsql.errors import LimitError
 from xdmsql.mining.class_spellings import shown_order
 from xdmsql.postgres.runner import Runner
@@ -16,22 +16,22 @@ Weights = Callable[[Mapping[str, int]], Mapping[str, float] | None]
 
 
 def confusion(runner: Runner, outcomes: Sql, most_classes: int) -> list[Cell]:
-    if runner.fetch(scoring.class_count(outcomes))[0][0] > most_classes:
+    if runner.fetch(outcome_counts.class_count(outcomes))[0][0] > most_classes:
         raise LimitError(f"The data has over {most_classes:,} classes. Check that CLASS-PARAM selects the class.")
-    cells = runner.fetch(scoring.confusion(outcomes))
+    cells = runner.fetch(outcome_counts.confusion(outcomes))
     places = shown_order(name for cell in cells for name in cell[:2])
     return sorted(cells, key=lambda cell: (places[cell[0]], places[cell[1]]))
 
 
 def class_metrics(runner: Runner, outcomes: Sql, cells: Sequence[Cell], weights_for: Weights) -> list[Metric]:
-    """Overall precision, recall, F1 and AUC are means over the classes."""
+    """Compute the scores of a classifier. Overall precision, recall, F1 and AUC are means over the classes."""
     actual, predicted, right = Counter[str](), Counter[str](), Counter[str]()
     for truth, prediction, count in cells:
         actual[truth] += count
         predicted[prediction] += count
         right[truth] += count * (truth == prediction)
     total, classes = actual.total(), list(shown_order(actual | predicted))
-    areas: dict[str, float | None] = dict(runner.fetch(scoring.areas_under_curve(outcomes, sorted(actual))))
+    areas: dict[str, float | None] = dict(runner.fetch(outcome_counts.areas_under_curve(outcomes, sorted(actual))))
     by_class: dict[str, dict[str, float | None]] = {
         "precision": {name: _share(right[name], predicted[name]) for name in classes},
         "recall": {name: _share(right[name], actual[name]) for name in classes},
@@ -53,7 +53,7 @@ def class_metrics(runner: Runner, outcomes: Sql, cells: Sequence[Cell], weights_
 
 
 def regression_metrics(runner: Runner, outcomes: Sql) -> list[Metric]:
-    ((error, absolute, deviation),) = runner.fetch(scoring.regression_errors(outcomes))
+    ((error, absolute, deviation),) = runner.fetch(outcome_counts.regression_errors(outcomes))
     return [
         ("rmse", None, error),
         ("baseline", None, deviation),

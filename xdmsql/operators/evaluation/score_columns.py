@@ -5,10 +5,10 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from xdmsql.compile.evaluation import scoring
+from xdmsql.compile.evaluation import predictions
 from xdmsql.compile.private_values import private_fields
 from xdmsql.compile.selection import Selection
-from xdmsql.compile.units.fields import field_at, is_read_by, last_name, nested_paths, simple_paths
+from xdmsql.compile.units.fields import all_paths, field_at, is_read_by, last_name
 from xdmsql.compile.units.unit_keys import key_parts, name_path
 from xdmsql.errors import InputError
 from xdmsql.language.statement import Clause
@@ -18,9 +18,10 @@ from xdmsql.mining.class_spellings import shown_order
 from xdmsql.operators.models import Model, Scores
 from xdmsql.operators.protocol import Context
 from xdmsql.operators.units.grammar import FORMER_ID
+from xdmsql.operators.units.identifiers import FIRST_UNITS
 from xdmsql.operators.units.last_version import earlier_version, recorded
+from xdmsql.operators.units.outline import compiled_only
 from xdmsql.operators.units.unit_fields import named_params
-from xdmsql.operators.units.unit_names import compiled_only
 from xdmsql.schema.layout import FLOAT, INTEGER_TYPES, Column, TabularLayout
 from xdmsql.schema.names import sql_name, unused
 from xdmsql.schema.state import ItemVersion
@@ -33,23 +34,22 @@ _APART = "_2"
 _SIGNS = {"<=": "le_", ">=": "ge_", "<": "lt_", ">": "gt_", "+": "plus", "-": "minus_"}
 _SIGN = re.compile(r"[<>]=?|\+|^-")
 _EVER_WIDER = (*INTEGER_TYPES, "numeric", FLOAT)
-_FIRST_UNITS = 1000
 
 
 class ScoreColumns:
-    """They are those of the last version, if that came from the same statements, and after them any new ones."""
+    """A result's columns: those of its last version, if that came from the same statements, and then any new."""
 
     def __init__(self, statement: Clause, model: Model, context: Context) -> None:
         self._model, self._context, self._extension = model, context, statement.find("EXTEND-WITH-CLASS")
         self._before = _columns_before(statement, context)
         self._own = prediction_columns(model, self._extension, self._before)
-        self._taken = taken_names(self._own, self._extension)
+        self._taken = _taken_names(self._own, self._extension)
         self._keys: set[str] = set()
         self._is_named = True
         self.constants: dict[str, Sql] = {}  # by field, for the columns that this run has no values for
 
     def wanted(self, data: Clause) -> dict[str, XPath]:
-        """The columns of a composite key, and every parameter that the model might have tested."""
+        """Choose the columns of a composite key, and every parameter that the model might have tested."""
         unit = data.find("CLASSIFICATION-UNIT")
         if not unit or self._extension:
             return {}
@@ -71,7 +71,7 @@ class ScoreColumns:
         return {spellings.get(sql_name(name), name): path for name, path in (keys | parameters).items()}
 
     def of(self, scores: Scores) -> tuple[list[Column], set[str]]:
-        """Also gives the names of those that hold the units' own values."""
+        """List the result's columns, and the names of those that hold the units' own values."""
         left_out = self._unfit(scores)
         values = [
             replace(_roomy(one), name=self._apart(one.name), field=one.held_as)
@@ -89,22 +89,22 @@ class ScoreColumns:
         return [*kept, *now.values()], {column.name for column in values}
 
     def _apart(self, name: str) -> str:
-        return name + _APART * _clashes(name, self._taken)
+        return name + _APART if _clashes(name, self._taken) else name
 
     def _unfit(self, scores: Scores) -> set[str]:
-        """Untested values that would be no parameters: secrets, contact details and texts that name a unit."""
+        """Name the untested values that would be no parameters: secrets, contact details and names of units."""
         untested = [one for one in scores.parameters if one.name not in {*self._model.parameters, *self._keys}]
         if self._before or self._extension or not untested or self._is_named:
             return set()
         runner, fields = self._context.runner, [(one.name, identifier(one.held_as)) for one in untested]
-        sample = runner.run(scoring.first_values(scores.query, untested, _FIRST_UNITS))
+        sample = runner.run(predictions.first_values(scores.query, untested, FIRST_UNITS))
         private = runner.fetch(private_fields(union_of([sample]), fields))
         texts = [one for one in untested if one.type in ("text", "uuid")]
-        unique = runner.fetch(scoring.nearly_unique_words(sample, texts)) if texts else []
+        unique = runner.fetch(predictions.nearly_unique_words(sample, texts)) if texts else []
         return {untested[place].name for (place,) in private} | {texts[place].name for (place,) in unique}
 
     def _like(self, old: Column, new: Column, scores: Scores) -> Column:
-        """With the old type, if that holds the new values."""
+        """Give a new column the old one's type, if that holds the new values."""
         if old.type == new.type:
             return new
         if {old.type, new.type} <= set(_EVER_WIDER):
@@ -112,12 +112,13 @@ class ScoreColumns:
         elif new.name == "unit":
             fits = False  # it is another key, which users' joins must notice
         else:
-            fits = old.type == "text" or not self._context.runner.fetch(scoring.any_value(scores.query, new))
-            self.constants |= {new.held_as: Sql("NULL")} if fits and old.type != "text" else {}
+            fits = old.type == "text" or not self._context.runner.fetch(predictions.any_value(scores.query, new))
+            if fits and old.type != "text":
+                self.constants[new.held_as] = Sql("NULL")
         return replace(new, type=old.type, as_text=False) if fits else new
 
     def _absent(self, old: Column, number: int) -> Column:
-        """A class that the model now lacks has the probability 0, and a value that the units lack is null."""
+        """Keep a column without values. A class that the model now lacks has the probability 0, and others null."""
         is_class = old.type == FLOAT and old.name.startswith("p_") and not re.fullmatch(r"[cv]\d+", old.field)
         field = f"{'q' if is_class else 'v'}{number}"
         self.constants[field] = Sql("0" if is_class else "NULL")
@@ -125,7 +126,7 @@ class ScoreColumns:
 
 
 def prediction_columns(model: Model, extension: Clause | None, before: Sequence[Column] = ()) -> list[Column]:
-    """A class keeps the column that it had `before`, also where two classes would have the same name in SQL."""
+    """List a prediction's columns. A class keeps the one it had `before`, also if two have one name in SQL."""
     own = [Column("id", "bigint"), Column("unit", "text")]
     if model.classes:
         own += [Column("class", "text", "prediction"), Column("confidence", FLOAT)]
@@ -133,7 +134,7 @@ def prediction_columns(model: Model, extension: Clause | None, before: Sequence[
         own.append(Column("value", FLOAT, "prediction"))
     own.append(Column("rule", "integer"))
     known = [column.name for column in before if column.name.startswith("p_")]
-    taken = taken_names(own, extension) | set(map(sql_name, known))
+    taken = _taken_names(own, extension) | set(map(sql_name, known))
     numbers = {label: number for number, label in enumerate(model.classes)}
     names = {label: "p_" + _SIGN.sub(lambda sign: _SIGNS[sign[0]], label) for label in shown_order(model.classes)}
     for label, name in names.items():
@@ -148,27 +149,26 @@ def prediction_columns(model: Model, extension: Clause | None, before: Sequence[
     return own
 
 
-def taken_names(own: Sequence[Column], extension: Clause | None) -> set[str]:
+def _taken_names(own: Sequence[Column], extension: Clause | None) -> set[str]:
     return {sql_name(name) for name in (*(column.name for column in own), *([extension["Name"]] if extension else ()))}
 
 
 def parameter_values(cells: Mapping[str, object], own: Sequence[Column], extension: Clause | None) -> dict[str, object]:
-    """The other cells of a classified row, under the names that the model has for them."""
-    taken, names = taken_names(own, extension), {column.name for column in own}
-    return {
-        name.removesuffix(_APART * _clashes(name, taken)): value for name, value in cells.items() if name not in names
-    }
+    """Give the other cells of a classified row, under the names that the model has for them."""
+    taken, names = _taken_names(own, extension), {column.name for column in own}
+    others = ((name, value) for name, value in cells.items() if name not in names)
+    return {name.removesuffix(_APART) if _clashes(name, taken) else name: value for name, value in others}
 
 
 def _clashes(name: str, taken: Collection[str]) -> bool:
-    """A parameter that is called id must not take that column. Then id_2 moves too, so that the step can be undone."""
+    """Tell whether a parameter must step aside, as one called id must. Then id_2 moves too, so it can be undone."""
     while sql_name(name) not in taken and name.endswith(_APART):
         name = name.removesuffix(_APART)
     return sql_name(name) in taken
 
 
 def _roomy(column: Column) -> Column:
-    """The next file may have decimals where this one has whole numbers."""
+    """Widen a file's whole numbers, since the next file may have decimals there."""
     return replace(column, type="numeric") if column.as_text and column.type in INTEGER_TYPES else column
 
 
@@ -182,12 +182,12 @@ def _parameters(selection: Selection, unit: Clause, key: Sequence[XPath]) -> dic
         return present
     hidden = [*key, *selection.key_columns(), *filter(None, [unit.get(FORMER_ID)])]
     hidden += [child["select"] for child in unit.children if child.get("select")]
-    simple = (simple_paths(selection) | nested_paths(selection)).items()
+    simple = all_paths(selection).items()
     return {name: path for name, path in simple if not is_read_by(path, hidden) and not KEY_NAME.search(name)}
 
 
 def _columns_before(statement: Clause, context: Context) -> Sequence[Column]:
-    """Those of the last version, unless it was asked for in another way, or its model was."""
+    """List the last version's columns, unless it was asked for in another way, or its model was."""
     item, (model,) = earlier_version(statement, context), context.items(statement.one("CLASSIFICATION-MODEL"))
     if not item or not isinstance(item.layout, TabularLayout):
         return ()
@@ -200,7 +200,7 @@ def _columns_before(statement: Clause, context: Context) -> Sequence[Column]:
 
 
 def _asked(model: ItemVersion) -> object:
-    """What a model's statement says of its class and parameters."""
+    """Extract what a model's statement says of its class and parameters."""
     clauses = (recorded(model, tag) for tag in ("CLASSIFICATION-UNIT", "TREE-UNIT", "KEY", "CLASS-PARAM", "TARGET"))
     parts = (part for clause in clauses if clause is not None for part in clause.iter())
     return model.kind, [(part.tag, dict(part.attrib)) for part in parts if not str(part.tag).endswith("-UNIT")]

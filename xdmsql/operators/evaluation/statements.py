@@ -1,4 +1,4 @@
-"""`classify` and `evaluate`."""
+"""The statements that `classify` and `evaluate` write."""
 
 import re
 
@@ -40,7 +40,7 @@ def evaluation_statement(source: Source, options: Evaluate) -> XmlElement:
 
 
 def _respelled_class(model: Source, units: Units) -> str | None:
-    """The model's class, where these units have it as a child and not an attribute, or in another letter case."""
+    """Name the model's class, if these units have it as a child and not an attribute, or in another case."""
     learned = model.derived_by
     path = "" if learned is None else next((one.get("select", "") for one in learned.iter("CLASS-PARAM")), "")
     name = path.removeprefix("@").removesuffix("/.")

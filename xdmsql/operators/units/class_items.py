@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 
 from xdmsql.compile import contents
-from xdmsql.compile.units.unit_keys import BY_POSITION, as_number
+from xdmsql.compile.units.unit_keys import BY_POSITION, POSITION, as_number
 from xdmsql.errors import InputError, counted
 from xdmsql.language.statement import Clause
 from xdmsql.operators.protocol import Context
+from xdmsql.operators.units.key_search import KeySearch
 from xdmsql.operators.units.last_version import recorded
-from xdmsql.operators.units.unit_names import POSITION, KeySearch, unit_clause, with_name
+from xdmsql.operators.units.unit_names import unit_clause, with_name
 from xdmsql.schema.layout import NUMBER_TYPES, Equality, TabularLayout
 from xdmsql.schema.names import sql_name
 from xdmsql.schema.state import ItemVersion
@@ -17,13 +18,15 @@ from xdmsql.steps import Relation, Sql, sql
 
 @dataclass(frozen=True)
 class Classes:
+    """The class of each unit of another result."""
+
     table: Relation  # `label`, and each unit once: as the text `unit`, and as `number`
     unit_type: str
     equality: Equality | None  # of the units, where that is not the equality of texts
     clash: InputError | None  # where the units are not all different once they are read as numbers
 
     def match(self, unit: Sql, kind: str) -> Sql:
-        """The condition that joins a unit's name, of this type, to the `table` under the alias `class`."""
+        """Write the condition that joins a unit's name, of this type, to the `table` under the alias `class`."""
         if kind in NUMBER_TYPES or self.unit_type in NUMBER_TYPES:
             if self.clash:
                 raise self.clash
@@ -37,13 +40,13 @@ class Classes:
         return sql('class.unit COLLATE "C" = ({unit})::text COLLATE "C"', unit=unit)
 
     def given_to(self, rows: Sql, kind: str) -> Sql:
-        """A query with a `unit`, which gains `given_label`."""
+        """Add the column `given_label` to a query that has a `unit`."""
         query = "SELECT unit.*, class.label AS given_label FROM ({rows}) unit LEFT JOIN {table} class ON {match}"
         return sql(query, rows=rows, table=self.table, match=self.match(Sql("unit.unit"), kind))
 
 
 def read_classes(class_param: Clause, context: Context) -> Classes:
-    """For <CLASS-PARAM item="…"/>. Of a unit's several clusters, the one with the highest membership counts.
+    """Read the classes of <CLASS-PARAM item="…"/>. Of a unit's several clusters, the highest membership counts.
 
     Call it before `Context.select`.
     """
@@ -58,7 +61,7 @@ def read_classes(class_param: Clause, context: Context) -> Classes:
         )
     kind = content.columns["unit"][1]
     with context.reading(class_param, ()):
-        labels = context.runner.run(contents.labels_by_unit(content, label, as_number(Sql("unit"), kind)), share=True)
+        labels = context.runner.run(contents.labels_by_unit(content, label, as_number(Sql("unit"), kind)))
     ((repeated, as_numbers),) = context.runner.fetch(contents.repeated_units(labels))
     several = f"'{item.name}' gives {counted(repeated or as_numbers, 'unit')} several classes"
     if repeated:
@@ -69,11 +72,11 @@ def read_classes(class_param: Clause, context: Context) -> Classes:
 
 
 def named_like_classes(statement: Clause, class_param: Clause, context: Context) -> Clause:
-    """The statement, with its units named as those of the item that gives their classes."""
+    """Return the statement with its units named as those of the item that gives their classes."""
     unit = unit_clause(statement)
     assert unit
     source, (labels,) = statement.one("SOURCE"), context.items(class_param)
-    theirs, given = _naming_of(labels, context), unit.get("id")
+    theirs, given = _key_of(labels, context), unit.get("id")
     if given and given != BY_POSITION and theirs != POSITION:
         return statement  # it may repeat, as where each order takes the class of its customer
     search = KeySearch(source, unit, context, "--id")
@@ -100,7 +103,7 @@ def named_like_classes(statement: Clause, class_param: Clause, context: Context)
 def refuse_positions(class_param: Clause, context: Context) -> None:
     """Stop where classes that go by position would be matched to a key."""
     (labels,) = context.items(class_param)
-    if _naming_of(labels, context) == POSITION:
+    if _key_of(labels, context) == POSITION:
         raise _by_position(labels, class_param)
 
 
@@ -112,14 +115,16 @@ def _by_position(labels: ItemVersion, class_param: Clause) -> InputError:
     )
 
 
-def _naming_of(labels: ItemVersion, context: Context) -> str | None:
-    """As XPath. None for a user's own table, and for names that are a primary key or a file."""
+def _key_of(labels: ItemVersion, context: Context) -> str | None:
+    """Find the XPath that names a result's units. It is None for a user's own table, a primary key or a file."""
     units = (recorded(labels, tag) for tag in ("CLASSIFICATION-UNIT", "TREE-UNIT"))
     unit, found = next((one for one in units if one is not None), None), recorded(labels, "UNIT-NAME")
     if found is not None:
         return found.get("select")
-    if unit is None or unit.get("id") or not isinstance(labels.layout, TabularLayout):
-        return None if unit is None else unit.get("id")
+    if unit is None:
+        return None
+    if unit.get("id") or not isinstance(labels.layout, TabularLayout):
+        return unit.get("id")
     # Results of xdmsql 0.1 do not record that they went by position.
     layouts = [item.layout for item in context.state.inputs(labels)[:1]]
     tables = [table for layout in layouts if isinstance(layout, TabularLayout) for table in layout.tables]

@@ -61,6 +61,7 @@ KEY = Element(
 
 
 def merged_unit(given: Clause, own: Clause | None, model: str) -> Clause:
+    """Complete the unit clause of a statement that applies a model with what the model's `own` says."""
     if own is None:
         return given
     if own.name != given.name:

@@ -10,7 +10,7 @@ from xdmsql.compile.classification.conditions import Condition
 from xdmsql.compile.selection import Selection
 from xdmsql.compile.units import parameter_checks as checks
 from xdmsql.compile.units import typed_parameters as steps
-from xdmsql.compile.units.fields import Field, field_at, is_plain, is_read_by, last_name, nested_paths, simple_paths
+from xdmsql.compile.units.fields import Field, all_paths, field_at, is_plain, is_read_by, last_name, simple_paths
 from xdmsql.compile.units.typed_parameters import INTEGER, REAL, STRING, WHOLE_FLOATS, Parameter, UnitRows
 from xdmsql.errors import InputError, did_you_mean, listed
 from xdmsql.language.statement import Clause
@@ -22,6 +22,7 @@ from xdmsql.schema.layout import FLOAT, INTEGER_TYPES, Column
 from xdmsql.schema.names import sql_name
 from xdmsql.steps import Sql
 
+# A look at the common categories pays from so many units, and so many more for each of the model's tests.
 _SAMPLE_FROM, _UNITS_A_TEST = 20_000, 100
 _ADVICE = "The model needs that type: mend the value, or map another with PARAM."
 
@@ -35,7 +36,7 @@ def read_known(
     tests: Sequence[Condition] = (),
     numeric_class: bool = False,
 ) -> Iterator[tuple[UnitRows, list[Column]]]:
-    """Each parameter is under the field that it has. Also gives the columns of the query that a result should show.
+    """Read a model's parameters from the data, and give the columns of that query that a result should show.
 
     A parameter comes from the PARAM of its name, or else from the attribute or child of that name.
     """
@@ -43,10 +44,9 @@ def read_known(
     params = named_params(unit)
 
     def choose(selection: Selection) -> dict[str, XPath]:
-        simple = simple_paths(selection)
-        known = simple | nested_paths(selection)
+        simple, known = simple_paths(selection), all_paths(selection)
         alike = {sql_name(name): path for name, path in (known | simple).items()}
-        paths = {one.name: _path(selection, one.name, params, known, alike, unit) for one in parameters}
+        paths = {one.name: _parameter_path(selection, one.name, params, known, alike, unit) for one in parameters}
         if not data.carried:
             return {**data.shown, **paths}
         # In the source's order, under the model's names.
@@ -79,7 +79,7 @@ def read_known(
 def _for_cheaper_tests(
     context: Context, rows: Sql, pairs: Sequence[tuple[Field, Parameter]], tests: int
 ) -> list[tuple[Field, Parameter]]:
-    """Common categories are looked for only where the units are so many that the longer SQL pays."""
+    """Give text parameters their common categories, where the units are so many that the longer SQL pays."""
     texts = [one for one, parameter in pairs if parameter.type == STRING and not one.is_trimmed]
     common: dict[Field, list[str]] = {}
     if texts and context.estimated_rows(rows) >= _SAMPLE_FROM + _UNITS_A_TEST * tests:
@@ -101,7 +101,7 @@ def _compared_exactly(one: Field, parameter: Parameter, tests: Sequence[Conditio
 
 
 def _class_type(unit: Clause) -> str:
-    """True and false are spelled as they were in training."""
+    """Choose the type to read the class as, so that true and false are spelled as they were in training."""
     return steps.BOOLEAN if unit.one("CLASS-PARAM").get("Type") == steps.BOOLEAN else STRING
 
 
@@ -110,7 +110,7 @@ def _simple_name(path: XPath, simple: Mapping[str, XPath]) -> str | None:
     return name if name and name in simple and is_plain(path) and is_read_by(simple[name], [path]) else None
 
 
-def _path(
+def _parameter_path(
     selection: Selection,
     name: str,
     params: Mapping[str, Clause],
@@ -140,12 +140,13 @@ def _path(
 
 
 def _check_codes(context: Context, rows: Sql, one: Field, tests: Sequence[Condition], unit: Clause) -> None:
-    """A spreadsheet makes 1067 of the code 01067, and a data frame 1067.0. Either would pass as an unseen category."""
+    """Refuse codes that became numbers, as 01067 becomes 1067 in a spreadsheet. They would pass as unseen."""
     known = {str(value) for test in tests if test.parameter.name == one.name for value in test.values}
     codes = {int(code): code for code in sorted(known) if re.fullmatch("[0-9]{1,15}", code)}
     if steps.column_type(one) == INTEGER:
         codes = {number: code for number, code in codes.items() if str(number) not in known}
-    for value, number in context.runner.fetch(checks.misspelled_code(rows, one, codes)) if codes else ():
+    if codes and (misspelled := context.runner.fetch(checks.misspelled_code(rows, one, codes))):
+        ((value, number),) = misspelled
         raise InputError(
             f"{one.name} holds numbers here, such as {value}, where the model knows the code {codes[number]}. "
             "Spell the codes as in training.",
@@ -154,9 +155,10 @@ def _check_codes(context: Context, rows: Sql, one: Field, tests: Sequence[Condit
 
 
 def _check_words(context: Context, rows: Sql, fields: Sequence[Field], unit: Clause) -> None:
-    """Numbers where the model knows only words are another coding, in which every category would be unseen."""
+    """Refuse numbers where the model knows only words, since in that coding every category would be unseen."""
     unsure = [one for one in fields if steps.column_type(one) != STRING]
-    for number, value in context.runner.fetch(checks.without_words(rows, unsure)) if unsure else ():
+    if unsure and (wordless := context.runner.fetch(checks.without_words(rows, unsure))):
+        number, value = wordless[0]
         raise InputError(
             f"{unsure[number].name} holds another type than in the model, which knows it as words: here it has only "
             f'values like {value!r}. Use the same coding, or for new categories a PARAM with select="string(…)".',

@@ -14,7 +14,7 @@ _MOST_KEPT_CLASSES = 100
 
 
 def earlier_version(statement: Clause, context: Context) -> ItemVersion | None:
-    """The item that the statement replaces, if the same operator made it from a source of the same name."""
+    """Find the item that the statement replaces, if the same operator made it from a source of the same name."""
     output = statement.find("OUTPUT")
     item = context.state.find(ItemName(str(output["Name"]))) if output and output.get("Name") else None
     if not (item and item.derivation and item.derivation.operator == statement.name):
@@ -25,14 +25,14 @@ def earlier_version(statement: Clause, context: Context) -> ItemVersion | None:
 
 
 def recorded(item: ItemVersion | None, tag: str) -> XmlElement | None:
-    """The first clause of that name in the statement that derived an item."""
+    """Find the first clause with this tag in the statement that derived an item."""
     if not (item and item.derivation):
         return None
     return next(etree.fromstring(item.derivation.statement, etree.XMLParser(huge_tree=True)).iter(tag), None)
 
 
 def stays_amounts(statement: Clause, context: Context, name: str, numbers: Collection[str]) -> bool:
-    """Whether a class of numbers calls for regression. A model that is learned again stays what it was."""
+    """Tell whether a class of numbers calls for regression. A model that is learned again stays what it was."""
     item = earlier_version(statement, context)
     output, class_param = recorded(item, "OUTPUT"), recorded(item, "CLASS-PARAM")
     if not item or output is None or class_param is None or output.get("Type") or class_param.get("Type"):

@@ -3,14 +3,16 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 from xdmsql.compile.private_values import private_fields, private_note
 from xdmsql.compile.selection import Selection
 from xdmsql.compile.units import parameter_checks as checks
 from xdmsql.compile.units import typed_parameters as steps
-from xdmsql.compile.units.fields import Field, is_plain, is_read_by, key_path, nested_paths, simple_paths
+from xdmsql.compile.units.fields import Field, all_paths, is_plain, is_read_by, simple_paths
 from xdmsql.compile.units.tree_units import folder_names
 from xdmsql.compile.units.typed_parameters import BOOLEAN, INTEGER, REAL, STRING, UnitRows
+from xdmsql.compile.units.unit_order import key_path
 from xdmsql.errors import InputError, listed
 from xdmsql.language.statement import Clause
 from xdmsql.language.xpath import XPath
@@ -26,7 +28,7 @@ from xdmsql.operators.units.unit_fields import (
     named_params,
 )
 from xdmsql.postgres.runner import Runner
-from xdmsql.steps import Sql
+from xdmsql.steps import Sql, sql
 
 
 @dataclass
@@ -63,47 +65,44 @@ def read_units(
     digits, and very many parameters come in batches.
     """
     unit = statement.one("CLASSIFICATION-UNIT")
-    params, class_param = named_params(unit), unit.find("CLASS-PARAM")
-    class_paths = [class_param["select"]] if class_param and not class_param.get("item") else []
-    ignored = [one["select"] for one in unit.all("IGNORE")]
-    left_out = _LeftOut()
+    class_param, left_out = unit.find("CLASS-PARAM"), _LeftOut()
+    params, runner = named_params(unit), context.runner
 
     def choose(selection: Selection) -> dict[str, XPath]:
+        class_paths = [class_param["select"]] if class_param and not class_param.get("item") else []
+        ignored = [one["select"] for one in unit.all("IGNORE")]
         for path in ignored:
             selection.value(path)  # refuses a name that the source lacks
         unseen = [*class_paths, *ignored, *filter(None, [fold])]
         if params:
-            return _given(params, list(simple_paths(selection).values()), class_paths, unseen)
-        simple = simple_paths(selection) | nested_paths(selection)
+            return _named_paths(params, list(simple_paths(selection).values()), class_paths, unseen)
+        paths = {name: path for name, path in all_paths(selection).items() if not is_read_by(path, unseen)}
         ids = filter(None, (unit.get("id"), unit.get(FORMER_ID), key_path(selection)))
-        names = [*ids, *selection.key_columns(), *folder_names(selection)]
-        left_out.keys = [
-            name for name, path in simple.items() if is_read_by(path, names) and not is_read_by(path, unseen)
-        ]
-        return {name: path for name, path in simple.items() if not is_read_by(path, [*unseen, *names])}
+        keys = [*ids, *selection.key_columns(), *folder_names(selection)]
+        left_out.keys = [name for name, path in paths.items() if is_read_by(path, keys)]
+        return {name: path for name, path in paths.items() if name not in left_out.keys}
 
     def typed_units(found: UnitFields, first_number: int) -> UnitRows:
         if any(one.type is None for one in (*found.fields, found.label) if one):
-            table = context.runner.run(steps.stored_fields(found.rows), share=not found.is_live)
-            found = replace(found, rows=steps.all_rows(table))
-        declared = {name: param["Type"] for name, param in params.items() if param.get("Type")}
-        repeated = _repeated(context.runner, found, params, unit)
+            found = replace(found, rows=sql("TABLE {table}", table=runner.run(steps.stored_fields(found.rows))))
+        repeated = _repeated(runner, found, params, unit)
         left_out.repeated += repeated
+        declared = {name: param.get("Type") for name, param in params.items()}
         wanted = [(one, declared.get(one.name)) for one in found.fields if one.name not in repeated]
         if found.label and class_param:
             wanted.append((found.label, class_type or class_param.get("Type")))
         advice = "Mend the value, or choose another type."
         check_types(context, found, [(one, kind) for one, kind in wanted if kind], advice, unit.place)
-        typed = _with_types(context.runner, found.rows, wanted)
+        typed = _with_types(runner, found.rows, wanted)
         label = typed.pop() if found.label else None
         if label and label[1] == BOOLEAN and not wanted[-1][1]:
             label = (label[0], STRING)  # a class keeps its spelling
         if not params:
-            left_out.keys += identifiers(context.runner, found, typed)
+            left_out.keys += identifiers(runner, found.rows, typed, by_lot=found.has_lot)
             typed = [(one, kind) for one, kind in typed if one.name not in left_out.keys]
-            left_out.private += _private(context.runner, found.rows, typed)
+            left_out.private += _private(runner, found.rows, typed)
             typed = [(one, kind) for one, kind in typed if one.name not in left_out.private]
-        exact = _beyond_floats(context.runner, found.rows, typed) if to_learn else ()
+        exact = _beyond_floats(runner, found.rows, typed) if to_learn else ()
         pairs = [
             (one, replace(steps.parameter_of(one, kind, number), exact=one in exact, named=bool(params)))
             for number, (one, kind) in enumerate(typed, first_number)
@@ -130,18 +129,15 @@ def read_units(
         if len(batches) == 1:
             yield batches[0]
             return
-        tables = [(context.runner.run(one.copy(), share=True), one.parameters) for one in batches]
-    yield batches[0].in_batches(tables)  # after the block, where every connection sees the tables
+        tables = [(runner.run(one.copy()), one.parameters) for one in batches]
+    yield batches[0].in_batches(tables)  # after the block, where any connection may read the tables
 
 
-def kept(units: UnitRows, runner: Runner) -> UnitRows:
-    """In a work table, which outlasts the block and which any connection can read."""
-    return units.over(runner.run(units.copy(), share=True))
-
-
-def _given(
+def _named_paths(
     params: Mapping[str, Clause], simple: Sequence[XPath], classes: Sequence[XPath], unseen: Sequence[XPath]
 ) -> dict[str, XPath]:
+    """Give the paths of the PARAMs that the model may see, and refuse one that is the class."""
+
     def among(others: Sequence[XPath]) -> list[str]:
         read = [one for one in simple if is_read_by(one, filter(is_plain, others))]
         paths = {name: param["select"] for name, param in params.items()}
@@ -159,19 +155,19 @@ def _given(
 
 
 def _repeated(runner: Runner, found: UnitFields, params: Mapping[str, Clause], unit: Clause) -> list[str]:
+    """Name the fields that a unit has several of. That is an error for the class and for a named parameter."""
     unsure = [one for one in (*found.fields, found.label) if one and one.occurrences]
-    answers = runner.fetch(checks.repeating(found.rows, unsure))[0] if unsure else ()
-    repeated = [one for one, repeats in zip(unsure, answers, strict=True) if repeats]
-    for one in repeated:
-        if params or one is found.label:
-            raise InputError(
-                f"{one.name} has several values in one unit. Pick one with [1], or use count() or sum().",
-                (params.get(one.name) or unit).place,
-            )
+    repeated = list(compress(unsure, runner.fetch(checks.repeating(found.rows, unsure))[0])) if unsure else []
+    if needed := next((one for one in repeated if params or one is found.label), None):
+        raise InputError(
+            f"{needed.name} has several values in one unit. Pick one with [1], or use count() or sum().",
+            (params.get(needed.name) or unit).place,
+        )
     return [one.name for one in repeated]
 
 
 def _with_types(runner: Runner, rows: Sql, wanted: Sequence[tuple[Field, str | None]]) -> list[tuple[Field, str]]:
+    """Give each field its declared type, or else its column's, or else the one that its values suggest."""
     types = {one: kind or steps.column_type(one) for one, kind in wanted}
     if unknown := [one for one, kind in types.items() if not kind]:
         for one, (is_there, *fits) in zip(unknown, runner.fetch(checks.likely_types(rows, unknown))[0], strict=True):
@@ -186,5 +182,4 @@ def _private(runner: Runner, rows: Sql, typed: Sequence[tuple[Field, str]]) -> l
 
 def _beyond_floats(runner: Runner, rows: Sql, typed: Sequence[tuple[Field, str]]) -> list[Field]:
     unsure = [one for one, kind in typed if kind in (INTEGER, REAL) and one.type in ("bigint", "numeric", "text", None)]
-    answers = runner.fetch(checks.beyond_floats(rows, unsure))[0] if unsure else ()
-    return [one for one, is_beyond in zip(unsure, answers, strict=True) if is_beyond]
+    return list(compress(unsure, runner.fetch(checks.beyond_floats(rows, unsure))[0])) if unsure else []

@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from xdmsql.compile.selection import Selection
-from xdmsql.compile.units import fields as field_sql
 from xdmsql.compile.units import parameter_checks as checks
 from xdmsql.compile.units import typed_parameters as steps
+from xdmsql.compile.units import unit_order
 from xdmsql.compile.units.fields import Field, field_at, last_name
 from xdmsql.compile.units.unit_keys import name_path, unit_name
 from xdmsql.errors import InputError, LimitError, Place
@@ -30,7 +30,7 @@ class UnitFields:
     fold: Field | None
     unit_type: str
     has_ids: bool
-    is_live: bool  # then `rows` has a `lot`, and other connections see no table that is made within the block
+    has_lot: bool  # whether `rows` are live, and so have a `lot` to be drawn by
     may_repeat: bool
     is_citable: bool  # whether a message may name a unit by `unit`: a live row's position says nothing
 
@@ -58,6 +58,7 @@ def field_batches(
     if class_param and class_param.get("item"):
         classes, statement = read_classes(class_param, context), named_like_classes(statement, class_param, context)
     class_path: XPath | None = class_param["select"] if class_param and not classes else None
+    is_live = any(item.live for item in context.items(statement.one("SOURCE")))
 
     def build(selection: Selection) -> list[UnitFields]:
         selection.descend(unit["select"])
@@ -75,15 +76,16 @@ def field_batches(
         columns, read = steps.as_columns([*(field_at(selection, *named) for named in paths.items()), *label, *dealt])
         name = name_path(statement, unit, selection)
         needed = has_ids or classes is not None
-        number = field_sql.numbering(selection, needed=needed, as_position=not name)
+        number = unit_order.numbering(selection, needed=needed, as_position=not name)
         shown, kind = unit_name(selection, name) if name else (number, "bigint")
-        lot = field_sql.lot(selection)
+        lot = unit_order.lot(selection)
         columns += [sql("{lot} AS lot", lot=lot)] if lot else []
-        rows = field_sql.unit_query(selection, number or lot, shown, columns)
+        rows = unit_order.unit_query(selection, number or lot, shown, columns)
         own = read[len(paths)] if label else None
-        traits = number is not None, lot is not None, number is None and field_sql.may_repeat(selection)
-        is_citable = bool(name) or not any(item.live for item in context.items(statement.one("SOURCE")))
-        return UnitFields(rows, read[: len(paths)], own, read[-1] if fold else None, kind, *traits, is_citable)
+        traits = number is not None, lot is not None, number is None and unit_order.may_repeat(selection)
+        return UnitFields(
+            rows, read[: len(paths)], own, read[-1] if fold else None, kind, *traits, bool(name) or not is_live
+        )
 
     def with_class(found: UnitFields) -> UnitFields:
         if classes and class_param:
@@ -98,7 +100,7 @@ def field_batches(
 
 
 def named_params(unit: Clause) -> dict[str, Clause]:
-    """Those of a statement that applies a model come first, and replace those from the model's derivation."""
+    """List the PARAMs by name. Those of a statement that applies a model replace those of its derivation."""
     params: dict[str, Clause] = {}
     for param in unit.all("PARAM"):
         if not (name := param.get("name", "").strip() or last_name(param["select"])):
@@ -116,8 +118,10 @@ def _file_of(clause: Clause) -> str | None:
 def check_types(
     context: Context, found: UnitFields, wanted: Sequence[tuple[Field, str]], advice: str, at: Place | None
 ) -> None:
+    """Refuse the first value that does not fit the type that its field must have."""
     unsure = [pair for pair in wanted if not steps.surely_fits(*pair)]
-    for number, value, unit in context.runner.fetch(checks.misfits(found.rows, unsure)) if unsure else ():
+    if unsure and (misfits := context.runner.fetch(checks.misfits(found.rows, unsure))):
+        ((number, value, unit),) = misfits
         one, kind = unsure[number]
         where = f" in the unit {unit}" if found.is_citable and unit is not None else ""
         expected = "a number" if kind == steps.REAL else f"of the type {kind.title()}"

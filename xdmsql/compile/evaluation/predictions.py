@@ -1,0 +1,62 @@
+"""The steps that store a model's predictions, look at their columns, and list the reasons for one."""
+
+from collections.abc import Mapping, Sequence
+
+from xdmsql.compile.units.typed_parameters import NO_WORD
+from xdmsql.schema.layout import Column
+from xdmsql.steps import Relation, Sql, Step, array, identifier, joined, sql
+
+
+def classified(scores: Sql, columns: Sequence[Column], constants: Mapping[str, Sql]) -> Step:
+    """Select the columns of classified data. `constants` has the values of those that the scores lack."""
+    values = (
+        sql(
+            "{value}::{type} AS {name}",
+            value=constants.get(column.held_as, identifier(column.held_as)),
+            type=Sql("text" if column.as_text else column.type),
+            name=identifier(column.held_as),
+        )
+        for column in columns
+    )
+    return Step("classified", "SELECT {values} FROM ({scores}) score", values=joined(", ", values), scores=scores)
+
+
+def first_values(scores: Sql, columns: Sequence[Column], most: int) -> Step:
+    values = joined(", ", (identifier(column.held_as) for column in columns))
+    template = "SELECT {values} FROM ({scores}) score LIMIT {most}"
+    return Step("first_values", template, values=values, scores=scores, most=most)
+
+
+def nearly_unique_words(sample: Relation, columns: Sequence[Column]) -> Step:
+    """List the places of the columns in which nine values of ten are different, and no numbers or dates."""
+    return Step(
+        "nearly_unique_words",
+        """
+        SELECT place - 1 FROM {sample} unit, unnest(ARRAY[{values}]) WITH ORDINALITY cell (value, place)
+        GROUP BY place HAVING count(DISTINCT value) FILTER (WHERE value !~ {no_word}) >= greatest(0.9 * count(value), 6)
+        """,
+        sample=sample,
+        values=joined(", ", (sql('{value}::text COLLATE "C"', value=identifier(one.held_as)) for one in columns)),
+        no_word=NO_WORD,
+    )
+
+
+def any_value(scores: Sql, column: Column) -> Step:
+    template = "SELECT true FROM ({scores}) score WHERE {value} IS NOT NULL LIMIT 1"
+    return Step("any_value", template, scores=scores, value=identifier(column.held_as))
+
+
+def decided_by(scores: Sql, rule: int) -> Step:
+    return Step("decided", "SELECT id, unit, label FROM ({scores}) score WHERE rule = {rule}", scores=scores, rule=rule)
+
+
+def listed_units(units: Relation) -> Step:
+    return Step("units", "SELECT unit, label FROM {units} unit ORDER BY id", units=units)
+
+
+def numbered_texts(texts: Sequence[str]) -> Step:
+    return Step(
+        "texts",
+        "SELECT place, text FROM unnest({texts}) WITH ORDINALITY line (text, place)",
+        texts=array(texts, "text"),
+    )
