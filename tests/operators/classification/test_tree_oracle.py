@@ -13,6 +13,7 @@ from lxml import etree
 
 from xdmsql.compile.classification import histograms as histogram_steps
 from xdmsql.operators.classification import binning, flat_splits, histograms
+from xdmsql.postgres import runner
 
 pytestmark = pytest.mark.sql_heavy
 
@@ -134,7 +135,7 @@ def test_every_way_of_counting_grows_the_same_tree(module_db, table, monkeypatch
     module_db.attach("shuffled")
     expected = etree.tostring(grown(module_db, item, names, max_depth=5))
     for module, name, value in [
-        (binning, "_SPLIT_FROM", 0),
+        (runner, "SPLIT_WORK", 0),
         (binning, "_VALUES_AT_ONCE", 1),
         (histogram_steps, "_MOST_SETS", 1),
         (histograms, "_GROUPS_AT_ONCE", 100),

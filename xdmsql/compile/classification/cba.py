@@ -10,7 +10,7 @@ from xdmsql.compile.association.groups import Groups, grouped
 from xdmsql.compile.association.item_bitmaps import item_bitmaps
 from xdmsql.compile.measures import Counts
 from xdmsql.compile.selection import Values
-from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, in_shard, joined, sql, union_all
+from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, in_shard, sql
 
 
 def numbered_units(units: Sql) -> Step:
@@ -153,23 +153,3 @@ def covering_rules(rules: Relation, table: Relation) -> Step:
         decided=sizes("bits & uncovered"),
         rules=rules,
     ).with_settings(enable_sort="off")
-
-
-def first_rules(units: Sql, memberships: Sql, bodies: Sequence[Sequence[int]]) -> Sql:
-    """A query for each unit's `id` and `rule`: the first whose items it has, from 1, or one past the last."""
-    pairs = [(rule, item, len(set(body))) for rule, body in enumerate(bodies, 1) for item in sorted(set(body))]
-    matches = sql(
-        """
-        SELECT id, rule
-        FROM {memberships} membership JOIN unnest({columns}) wanted (rule, item, size) USING (item)
-        GROUP BY id, rule HAVING count(DISTINCT item) = min(size)
-        """,
-        memberships=memberships,
-        columns=joined(", ", (array((pair[part] for pair in pairs), "integer") for part in range(3))),
-    )
-    fallback = next((rule for rule, body in enumerate(bodies, 1) if not body), len(bodies) + 1)
-    return sql(
-        "SELECT id, min(rule) AS rule FROM ({found}) found GROUP BY id HAVING bool_or(rule = {fallback})",
-        found=union_all([matches, sql("SELECT id, {rule} FROM {units} unit", rule=fallback, units=units)]),
-        fallback=fallback,
-    )

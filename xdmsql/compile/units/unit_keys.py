@@ -6,6 +6,7 @@ from xdmsql.compile.selection import Selection
 from xdmsql.compile.units.fields import field_at, is_plain, last_name
 from xdmsql.compile.units.tree_units import file_around, folder_frames, own_attribute, type_of
 from xdmsql.compile.units.unit_order import key_path
+from xdmsql.compile.xpath.scalars import as_key
 from xdmsql.language.statement import Clause
 from xdmsql.language.xpath import Call, Constant, XPath
 from xdmsql.language.xpath_parser import parse_xpath
@@ -72,7 +73,10 @@ def unit_name(selection: Selection, path: XPath) -> tuple[Sql, str]:
 
 def _typed(selection: Selection, path: XPath) -> tuple[Sql, str]:
     """Compile one column of a key, which keeps its type also where the rows are read as nodes."""
-    value, kind = field_at(selection, "unit", path).shown
+    field = field_at(selection, "unit", path)
+    value, kind = field.shown
+    if not field.native and (text := selection.first_text(path)).is_verbatim:
+        value = as_key(text)
     if kind == "text" and (kind := type_of(selection, path)) != "text":
         return sql("({value})::{type}", value=value, type=Sql(kind)), kind
     return value, kind

@@ -148,7 +148,7 @@ class FlatSplitter:
         return found if self._is_exact else replace(found, failing=failing)
 
     def _orders(self, categories: _Cells, classes: list[int]) -> Iterator[_Cells]:
-        """Order the categories. For two classes or regression, the best subset starts one order (Breiman et al., 1984)."""
+        """Order the categories. For two classes or regression, the best subset starts one order (CART)."""
         target, statistics = self._target, categories.statistics
         sizes = impurity.counts(target, statistics)
         for column in map(classes.index, self._commonest) if len(target.classes) > 2 else [1]:
@@ -184,7 +184,7 @@ def _threshold(
 
 
 def _subset(bins: Bins, number: int, left: list[int], right: list[int], is_larger: bool) -> tuple[Condition, Sql, bool]:
-    """Make the test of a subset. It lists the smaller side, so other categories go with the larger, or the rare ones."""
+    """Make a subset's test. It lists the smaller side, so other categories go with the larger, or the rare ones."""
     rare = bins.size - 1
     as_counted = rare in right or (rare not in left and not is_larger)
     listed = left if as_counted else right
