@@ -8,7 +8,8 @@ from xdmsql.compile.association.eclat_walk import unfolded
 from xdmsql.compile.classification import cba as steps
 from xdmsql.compile.measures import support_count
 from xdmsql.errors import LimitError
-from xdmsql.mining.eclat import encode, read_groups, search
+from xdmsql.mining.basket_encoding import read_groups
+from xdmsql.mining.eclat import encode, search
 from xdmsql.postgres.runner import Row, Runner
 from xdmsql.steps import Relation, Sql
 
