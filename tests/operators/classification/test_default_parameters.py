@@ -61,3 +61,12 @@ def test_a_stray_contact_detail_describes_no_cluster(module_db, table):
     item = table([{"remark": remarks[n % 4], "size": n % 4} for n in range(40)])
     described = str(module_db.mine_clusters(item, clusters=4).rows(table="paths"))
     assert "remark = late" in described and "@example" not in described
+
+
+@pytest.mark.parametrize(("infos", "units"), [(1, 20), (2, 40)])
+def test_the_unit_is_the_record_around_a_nested_class_unless_that_repeats(module_db, infos, units):
+    info = "<info><plan>p{plan}</plan><churn>{y}</churn></info>" * infos
+    records = (f"<c><age>{n * 2}</age>{info.format(plan=n % 2, y='ny'[n > 9])}</c>" for n in range(20))
+    tree = module_db.mine_tree(loaded(module_db, f"nested{infos}", records), class_="churn")
+    assert sum(row["count"] for row in tree.rows()) == units
+    assert ([row["condition"] for row in tree.rows()] == ["age <= 18", "age > 18"]) == (infos == 1)

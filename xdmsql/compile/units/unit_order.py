@@ -7,7 +7,7 @@ from xdmsql.compile.selection import Selection
 from xdmsql.compile.xpath.flat_axes import FlatNavigator, FlatNode
 from xdmsql.language.xpath import XPath
 from xdmsql.schema.layout import INTEGER_TYPES, Attachment, Table
-from xdmsql.steps import Sql, joined, sql
+from xdmsql.steps import Relation, Sql, Step, array, joined, sql
 
 
 def _live_rows(selection: Selection) -> tuple[Table, Sql] | None:
@@ -66,3 +66,9 @@ def may_repeat(selection: Selection) -> bool:
 def unit_query(selection: Selection, number: Sql | None, name: Sql | None, values: Iterable[Sql]) -> Sql:
     own = sql("({id})::bigint AS id, {unit} AS unit", id=number, unit=name or Sql("NULL::bigint"))
     return selection.units.select(joined(",\n", [own, *values]))
+
+
+def repeating_paths(nodes: Relation, paths: Iterable[int]) -> Step:
+    """List those of a document's paths of which some element has several children."""
+    query = "SELECT DISTINCT path FROM {nodes} node WHERE path = ANY ({paths}) GROUP BY 1, parent HAVING count(*) > 1"
+    return Step("repeating_paths", query, nodes=nodes, paths=array(sorted(paths), "integer"))

@@ -41,7 +41,7 @@ def class_census(runner: Runner, units: UnitRows, estimated_units: int) -> Censu
     step = steps.class_counts(units, MAX_CLASSES + 2)
     if estimated_units >= _WORKERS_FROM:
         step = runner.with_workers(step)
-    counts = dict(runner.fetch(step))
+    counts = {row[0]: row[1] for row in runner.fetch(step)}
     unlabelled = counts.pop(None, 0)
     _check_any(units, len(counts), unlabelled)
     return Census(Target(units.class_name, tuple(counts)), tuple(map(float, counts.values())), unlabelled)

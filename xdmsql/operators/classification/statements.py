@@ -1,5 +1,6 @@
 """The statements that `mine tree` and `mine classifier` write for flat units."""
 
+from xdmsql.compile.units.unit_order import repeating_paths
 from xdmsql.errors import InputError
 from xdmsql.language.statement import XmlElement
 from xdmsql.operators.classification.options import MineClassifier, MineTree
@@ -9,6 +10,7 @@ from xdmsql.operators.shortcuts.places import placed
 from xdmsql.operators.shortcuts.unit_ids import id_path
 from xdmsql.operators.units.grammar import VALUE_TYPE
 from xdmsql.schema.layout import DocumentLayout
+from xdmsql.schema.nodes import ELEMENT, Paths
 
 
 def tree_statement(source: Source, options: MineTree) -> XmlElement:
@@ -46,12 +48,39 @@ def _learning(source: Source, options: MineTree | MineClassifier, method: str, k
 
 
 def _units(source: Source, unit: str | None, class_: str | None, params: list[str]) -> Units:
-    """Where some parameters lie above or below the elements that have the class, those are still the units."""
+    """Choose the units: the records that have the class, also where some parameters lie above or below them."""
     units = Units(source, unit, None, [*as_list(class_ or ()), *params])
-    if not class_ or units.has(class_) or not isinstance(source.layout, DocumentLayout):
+    if not class_ or not isinstance(source.layout, DocumentLayout):
         return units
-    by_class = Units(source, unit, None, [class_])
-    return by_class if by_class.has(class_) else units
+    if not units.has(class_):
+        by_class = Units(source, unit, None, [class_])
+        return by_class if by_class.has(class_) else units
+    record = None if unit or params else _record_around(source, source.layout, units)
+    return Units(source, record, None, [class_]) if record else units
+
+
+def _record_around(source: Source, layout: DocumentLayout, holders: Units) -> str | None:
+    """Name the record of which the elements with the class are only a part, as a customer's one `info` is.
+
+    That is the nearest element around them that repeats, if it has other values too.
+    """
+    summary, around = layout.summary, layout.summary.ancestors(holders.paths)
+    elements = summary.of_kind(ELEMENT)
+    outer = (around & elements) - holders.root
+
+    def has_other_values(paths: Paths) -> bool:
+        return bool(summary.attribute_names(paths) or (summary.children(paths) & elements) - around - holders.paths)
+
+    if holders.paths & summary.loose or not has_other_values(outer):
+        return None
+    with source.runner() as runner:
+        repeating = {path for (path,) in runner.fetch(repeating_paths(layout.nodes, outer | holders.paths))}
+    record, passed = holders.paths, frozenset[int]()
+    while record and record.isdisjoint(repeating):
+        record = summary.parents(record) & outer - passed
+        passed |= record
+    names = {summary.paths[path].name for path in record}
+    return names.pop() if len(names) == 1 and has_other_values(passed) else None
 
 
 def _with_type(text: str) -> tuple[str, str | None]:
