@@ -64,3 +64,11 @@ def test_rows_that_span_periods_are_counted(db, pg):
     db.attach(schema="timed")
     notes = db.mine_atomsets("timed", key="cust", count=1).notes
     assert "in 2 rows of ord, valid spans several periods of cust." in " ".join(notes)
+
+
+def test_proofs_among_very_many_clauses_are_refused(db, pg, monkeypatch):
+    monkeypatch.setattr("xdmsql.operators.relational.claudien.mine_clauses._COMPARISONS_A_NODE", 0)
+    pg.execute("CREATE TABLE t AS SELECT n AS id, n % 2 AS a, n % 4 AS b, n % 8 AS c FROM generate_series(1, 32) n")
+    db.attach("t")
+    with pytest.raises(xdmsql.LimitError, match=r"So many clauses hold .* Lower --max-head"):
+        db.mine_clauses("t", key="t")

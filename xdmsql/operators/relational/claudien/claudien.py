@@ -11,6 +11,7 @@ from itertools import combinations, islice
 from typing import NamedTuple
 
 from xdmsql.compile.relational.atomsets import Atom, Atomset, Operation, Pattern, Test, substituted, variables
+from xdmsql.errors import LimitError
 from xdmsql.operators.relational.bias.modes import Types
 from xdmsql.operators.relational.coverage_engine import CoverageEngine
 from xdmsql.operators.relational.logic.entailment import Disjunction, Head, Theory, row_of
@@ -22,13 +23,14 @@ _ATOMSETS_A_COUNT = 10_000
 
 @dataclass(frozen=True)
 class ClauseDemands:
-    """What a clause must meet, and how many bodies and clauses the search may try."""
+    """What a clause must meet, and how far the search may go."""
 
     min_count: int
     confidence: Fraction
     head_sizes: range
     equality: bool
     nodes: int
+    comparisons: int  # in all proofs together, which grow with the square of the clauses kept
 
 
 class Figures(NamedTuple):
@@ -182,6 +184,12 @@ class Claudien:
         yield from grown((), 0, 0)
 
     def _accept(self, clause: Disjunction, figures: Figures) -> None:
+        if self._theory.comparisons > self._demands.comparisons:
+            raise LimitError(
+                f"So many clauses hold ({len(self._theory.clauses):,} so far) that telling which follow from others "
+                f"passes the limit of {self._demands.comparisons:,} comparisons. Lower --max-head, raise the support, "
+                "leave out columns with --ignore, or raise --nodes."
+            )
         if not self._theory.entails(clause):
             self._theory.add(clause)
             self._figures[clause] = figures

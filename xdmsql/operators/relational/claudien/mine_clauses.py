@@ -29,6 +29,7 @@ from xdmsql.schema.layout import Layout
 
 MAX_BODY = 2
 _LONGEST_HEAD = 10
+_COMPARISONS_A_NODE = 100  # raising the limit of nodes raises that of the proofs in proportion
 
 
 def mine_clauses(statement: Clause, context: Context) -> dict[str, Layout]:
@@ -46,9 +47,9 @@ def mine_clauses(statement: Clause, context: Context) -> dict[str, Layout]:
         raise InputError("The bias yields no test. Declare foreign keys, or write a MODE.", setting.bias.place)
     bias = Bias(modes, setting.key_types, limits["max-literals"], identity=setting.identity)
     nodes = (statement.find("SEARCH") or head).get("nodes", MineClauses.nodes)
-    demands = ClauseDemands(
-        least, confidence["threshold"] if confidence else Fraction(1), sizes, head.get("equality") == "YES", nodes
-    )
+    comparisons = _COMPARISONS_A_NODE * max(nodes, cast(int, MineClauses.nodes))
+    threshold = confidence["threshold"] if confidence else Fraction(1)
+    demands = ClauseDemands(least, threshold, sizes, head.get("equality") == "YES", nodes, comparisons)
     search = Claudien(engine, bias, demands, setting.as_counted)
     found = search.search()
     if search.stopped_at is not None:

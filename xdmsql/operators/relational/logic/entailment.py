@@ -67,6 +67,7 @@ class Theory:
 
     def __init__(self, key: Key, relations: Relations, *, identity: bool) -> None:
         self.clauses: dict[Disjunction, frozenset[object]] = {}
+        self.comparisons = 0  # how often a proof has looked at a clause or an open case
         self._key = key
         self._relations = relations
         self._identity = identity
@@ -138,6 +139,7 @@ class Theory:
         holds, known = cache(lambda head: _holds(head, new)), [*facts, *new]
         now_settles = cache(lambda head: isinstance(head, Atom) and self._is_settled([head], new, ()))
         settles = cache(lambda head: isinstance(head, Atom) and self._is_settled([head], known, goals))
+        self.comparisons += len(self.clauses) + len(cases)
         left = [(at, list(filterfalse(now_settles, heads))) for at, heads in cases if not any(map(holds, heads))]
         left += ((at, list(filterfalse(settles, heads))) for at, heads in self._open_instances(facts, new))
         return sorted(left, key=itemgetter(0))
