@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from enum import Enum, auto
 from functools import cache
 from string import Formatter
@@ -27,9 +27,9 @@ class Sql:
     """A piece of SQL in which all outside text is already quoted."""
 
     code: str
-    temporary: bool = False  # reads a table that no other connection can see
-    inputs: tuple["Relation", ...] = field(default=(), compare=False, repr=False, kw_only=True)  # that it reads
-    placed: tuple["Piece", ...] = field(default=(), repr=False, kw_only=True)  # its `pieces`, if any has a placement
+    _: KW_ONLY
+    inputs: tuple["Relation", ...] = field(default=(), compare=False, repr=False)  # that it reads
+    placed: tuple["Piece", ...] = field(default=(), repr=False)  # its `pieces`, if any has a placement
 
     def __str__(self) -> str:
         return self.code.replace(_QUOTED_BREAK, "\n")
@@ -52,8 +52,10 @@ class Sql:
 class Relation(Sql):
     """A table that a step made, or a subquery. It stands in FROM, always with an alias."""
 
+    _: KW_ONLY
     rows: int = 0
     name: str = ""
+    temporary: bool = False  # no other connection can see it
     kept: bool = False  # it will outlast the run, if it fits
     reused: bool = False  # an earlier step made it, and its indexes and statistics are there
 
@@ -81,7 +83,7 @@ class Placement:
     def around(self, body: Sql) -> Sql:
         """Give a piece of SQL this placement."""
         placement = Placement(self.kind, body, self.by, self.merge, self.instead)
-        return Sql(body.code, body.temporary, inputs=inputs_of([body]), placed=(placement,))
+        return Sql(body.code, inputs=inputs_of([body]), placed=(placement,))
 
     def redirected(self, old: Sql, new: Sql) -> "Placement":
         others = (one and one.redirected(old, new) for one in (self.by, self.merge, self.instead))
@@ -94,7 +96,7 @@ Piece = str | Placement
 def subquery(query: Sql, rows: int = 0) -> Relation:
     """Let a query stand in FROM like a table. `rows` is how many it gives, where that is known."""
     placed = ("(", *query.placed, ")") if query.placed else ()
-    return Relation(f"({query.code})", query.temporary, rows, inputs=inputs_of([query]), placed=placed)
+    return Relation(f"({query.code})", rows=rows, inputs=inputs_of([query]), placed=placed)
 
 
 def inputs_of(parts: Iterable[object]) -> tuple[Relation, ...]:
@@ -163,7 +165,7 @@ def _parsed(template: str) -> list[tuple[str, str | None]]:
 
 def sql(template: str, /, **parts: object) -> Sql:
     """Fill a template. A part that is not Sql becomes a literal."""
-    code, temporary = "", False
+    code = ""
     inputs: tuple[Relation, ...] = ()
     placed: list[Piece] = []
     settled = 0  # how much of the code `placed` covers
@@ -177,9 +179,8 @@ def sql(template: str, /, **parts: object) -> Sql:
             if part.placed:
                 placed += code[settled:start], *part.placed
                 settled = len(code)
-            temporary |= part.temporary
             inputs += (part,) if isinstance(part, Relation) else part.inputs
-    return Sql(code, temporary, inputs=inputs, placed=_without_blanks([*placed, code[settled:]]) if placed else ())
+    return Sql(code, inputs=inputs, placed=_without_blanks([*placed, code[settled:]]) if placed else ())
 
 
 def joined(separator: str, parts: Iterable[Sql], empty: str = "") -> Sql:
@@ -189,7 +190,7 @@ def joined(separator: str, parts: Iterable[Sql], empty: str = "") -> Sql:
     placed: tuple[Piece, ...] = ()
     if any(part.placed for part in members):
         placed = _without_blanks([piece for part in members for piece in (separator, *part.pieces)][1:])
-    return Sql(code, any(part.temporary for part in members), inputs=inputs_of(members), placed=placed)
+    return Sql(code, inputs=inputs_of(members), placed=placed)
 
 
 def _without_blanks(pieces: Iterable[Piece]) -> tuple[Piece, ...]:

@@ -58,6 +58,7 @@ class Runner(Executor):
         self._find_helpers: Callable[[], list[Connection]] = lambda: session.helpers
         self._cluster: Cluster | None = None
         self._shares_tables = False
+        self._makes_kept_tables = False  # set by the step cache, whose tables must outlast the session
         self._moved: list[tuple[Relation, Relation]] = []  # temporary tables, and the shared ones that took over
         self._uncommitted: set[str] = set()  # the names of tables made in the main connection's open transaction
 
@@ -87,33 +88,31 @@ class Runner(Executor):
 
     def parts_for(self, work: float) -> int:
         """Say into how many steps to deal some work, in rows handled. On a cluster, one step keeps all workers busy."""
-        return self.connections() if self._is_heavy(work) else 1
+        return len(self._find_helpers()) + 1 if self._is_heavy(work) and not self._cluster else 1
 
-    def run(self, step: Step, *, split: bool | None = None, share: bool = False) -> Relation:
+    def run(self, step: Step) -> Relation:
         """Put a query's rows in a work table. A heavy step that uses `{shard}` runs on several connections."""
-        is_heavy = self._is_heavy(step.work, split)
+        is_heavy = self._is_heavy(step.work)
         if self._cluster and (table := self._cluster.distributed(self._redirected(step))):
             return table
         step = self._localized(step)
         helpers = self._helpers_for([step]) if is_heavy and step.splittable else []
         shards = len(helpers) + 1
         step = self._redirected(step)
-        jobs = [self._work_table(step, step.query(shard, shards), share) for shard in range(shards)]
+        jobs = [self._work_table(step, step.query(shard, shards)) for shard in range(shards)]
         parts = list(map(self._made, jobs, self._perform(jobs, helpers)))
         return parts[0] if shards == 1 else subquery(union_of(parts), sum(part.rows for part in parts))
 
-    def run_all(
-        self, steps: Sequence[Step], *, split: bool | None = None, share: bool = False, meanwhile: Chore | None = None
-    ) -> list[Relation]:
+    def run_all(self, steps: Sequence[Step], *, meanwhile: Chore | None = None) -> list[Relation]:
         """`run` steps that do not depend on each other, at the same time if together they are heavy.
 
         `meanwhile` is the client's own work, which may be done while it waits. It must not use the runner.
         """
-        is_heavy = self._is_heavy(sum(step.work for step in steps), split)
+        is_heavy = self._is_heavy(sum(step.work for step in steps))
         if self._cluster and any(self.is_distributed(step.query()) for step in steps):
-            return [self.run(step, share=share) for step in steps]
+            return [self.run(step) for step in steps]
         helpers = self._helpers_for(steps) if is_heavy and len(steps) > 1 else []
-        jobs = [self._work_table(step, step.query(), share) for step in map(self._redirected, steps)]
+        jobs = [self._work_table(step, step.query()) for step in map(self._redirected, steps)]
         return list(map(self._made, jobs, self._perform(jobs, helpers, meanwhile)))
 
     def drop(self, *tables: Relation) -> None:
@@ -139,27 +138,21 @@ class Runner(Executor):
         """Run any statement. For results that grow with the data, use `stream`."""
         return self._directly(self._localized(step))[0]
 
-    def fetch_all(self, steps: Sequence[Step], *, split: bool | None = None) -> list[list[Row]]:
+    def fetch_all(self, steps: Sequence[Step]) -> list[list[Row]]:
         """`fetch` steps that do not depend on each other, at the same time if together they are heavy."""
-        is_heavy = self._is_heavy(sum(step.work for step in steps), split)
+        is_heavy = self._is_heavy(sum(step.work for step in steps))
         steps = list(map(self._localized, steps))
         helpers = self._helpers_for(steps) if is_heavy and len(steps) > 1 else []
         jobs = [Job(step, step.query()) for step in map(self._redirected, steps)]
         return [outcome.rows for outcome in self._perform(jobs, helpers)]
 
-    def connections(self) -> int:
-        """Say how many steps can run at the same time. On a cluster, one keeps all workers busy."""
-        return 1 if self._cluster else len(self._find_helpers()) + 1
-
-    def run_and_fetch(
-        self, table_step: Step, rows_step: Step, *, split: bool | None = None, share: bool = False
-    ) -> tuple[Relation, list[Row]]:
+    def run_and_fetch(self, table_step: Step, rows_step: Step) -> tuple[Relation, list[Row]]:
         """`run` one step and `fetch` another that does not depend on it, at the same time if the first is heavy."""
         if self._cluster:
-            return self.run(table_step, share=share), self.fetch(rows_step)
-        helpers = self._helpers_for([rows_step])[:1] if self._is_heavy(table_step.work, split) else []
+            return self.run(table_step), self.fetch(rows_step)
+        helpers = self._helpers_for([rows_step])[:1] if self._is_heavy(table_step.work) else []
         table_step, rows_step = self._redirected(table_step), self._redirected(rows_step)
-        jobs = [self._work_table(table_step, table_step.query(), share), Job(rows_step, rows_step.query())]
+        jobs = [self._work_table(table_step, table_step.query()), Job(rows_step, rows_step.query())]
         table, rows = self._perform(jobs, helpers)
         return self._made(jobs[0], table), rows.rows
 
@@ -253,9 +246,9 @@ class Runner(Executor):
             finally:
                 self._find_helpers, self._runs_users_sql = outside, ran_users_sql
 
-    def _is_heavy(self, work: float, split: bool | None = None) -> bool:
+    def _is_heavy(self, work: float) -> bool:
         """Tell whether work is worth several connections. Once any is, the run's later tables are shared."""
-        is_heavy = work >= SPLIT_WORK if split is None else split
+        is_heavy = work >= SPLIT_WORK
         self._shares_tables |= is_heavy
         return is_heavy
 
@@ -290,9 +283,9 @@ class Runner(Executor):
         step = self._redirected(step)
         return self._cluster.localized(step) if self._cluster else step
 
-    def _work_table(self, step: Step, query: Sql, share: bool) -> Job:
+    def _work_table(self, step: Step, query: Sql) -> Job:
         # A copy of live rows whose number nobody has estimated may be too large to move later.
-        is_shared = share or self._shares_tables or (self._in_transaction() and not step.work)
+        is_shared = self._shares_tables or self._makes_kept_tables or (self._in_transaction() and not step.work)
         return self._creation(step, query, "UNLOGGED TABLE" if is_shared else "TEMPORARY TABLE")
 
     def _creation(self, step: Step, query: Sql, kind: str) -> Job:

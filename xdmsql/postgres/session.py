@@ -28,7 +28,7 @@ class Session:
         main: Connection | None = None,
     ) -> None:
         self.memory = memory
-        self._dsn = dsn
+        self.dsn = dsn
         self._role = role
         self._opening: list[Future[Connection]] | None = None
         self._spare: list[Session] = []
@@ -67,7 +67,7 @@ class Session:
     @contextmanager
     def aside(self) -> Iterator["Session"]:
         """Lend a session for streaming to a caller, who may go on using this one between rows, or never finish."""
-        session = self._spare.pop() if self._spare else Session(self._dsn, 1, self.memory, self._role, self._another())
+        session = self._spare.pop() if self._spare else Session(self.dsn, 1, self.memory, self._role, self._another())
         self._lent.append(session)
         try:
             yield session
@@ -91,7 +91,7 @@ class Session:
     def client_environment(self, schemas: Sequence[str]) -> dict[str, str]:
         """Give libpq's variables for this server. Unlike a command line, they show no password to other users."""
         variables = {option.keyword.decode(): option.envvar for option in pq.Conninfo.get_defaults()}
-        given = conninfo_to_dict(self._dsn)
+        given = conninfo_to_dict(self.dsn)
         environment = {name.decode(): str(value) for key, value in given.items() if (name := variables.get(key))}
         settings = {"search_path": ",".join([*schemas, '"$user"', "public"]), "role": self._role}
         options = (f"-c {name}=" + re.sub(r"([\\ ])", r"\\\1", value) for name, value in settings.items() if value)
@@ -112,7 +112,7 @@ class Session:
         self._main.close()
 
     def _connect(self) -> Connection:
-        return connect(self._dsn, self.memory, self._role, vetted=True)
+        return connect(self.dsn, self.memory, self._role, vetted=True)
 
     def _another(self) -> Connection:
         """Open one more connection, or take an idle helper's if the helpers have used up the role's connections."""

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import partial
 from hashlib import sha256
 from typing import Any, TypeVar
 
@@ -72,46 +73,49 @@ class KeepingRunner(MomentRunner):
         with self.keeping(None), super().reading(access):
             yield
 
-    def run(self, step: Step, *, split: bool | None = None, share: bool = False) -> Relation:
-        self._is_heavy(step.work, split)  # later tables are shared alike, whether or not this one is made again
+    def run(self, step: Step) -> Relation:
+        self._is_heavy(step.work)  # later tables are shared alike, whether or not this one is made again
         request = self._request(step, "table")
         if table := self._earlier_table(request):
             return table
-        return self._kept_table(request, super().run(step, split=split, share=share or bool(request.entry)))
+        with self._making([request]):
+            return self._kept_table(request, super().run(step))
 
-    def run_all(
-        self, steps: Sequence[Step], *, split: bool | None = None, share: bool = False, meanwhile: Chore | None = None
-    ) -> list[Relation]:
+    def run_all(self, steps: Sequence[Step], *, meanwhile: Chore | None = None) -> list[Relation]:
         requests, run_all = [self._request(step, "table") for step in steps], super().run_all
-        share = share or any(request.entry for request in requests)
-
-        def perform(missing: list[Step]) -> list[Relation]:
-            return run_all(missing, split=split, share=share, meanwhile=meanwhile)
-
-        return _completed(requests, self._earlier_table, perform, self._kept_table)
+        with self._making(requests):
+            return _completed(requests, self._earlier_table, partial(run_all, meanwhile=meanwhile), self._kept_table)
 
     def fetch(self, step: Step) -> list[Row]:
         request = self._request(step, "answer")
         rows = self._earlier_answer(request)
         return self._kept_answer(request, super().fetch(step)) if rows is None else rows
 
-    def fetch_all(self, steps: Sequence[Step], *, split: bool | None = None) -> list[list[Row]]:
-        requests, fetch_all = [self._request(step, "answer") for step in steps], super().fetch_all
-        return _completed(requests, self._earlier_answer, lambda rest: fetch_all(rest, split=split), self._kept_answer)
+    def fetch_all(self, steps: Sequence[Step]) -> list[list[Row]]:
+        requests = [self._request(step, "answer") for step in steps]
+        return _completed(requests, self._earlier_answer, super().fetch_all, self._kept_answer)
 
-    def run_and_fetch(
-        self, table_step: Step, rows_step: Step, *, split: bool | None = None, share: bool = False
-    ) -> tuple[Relation, list[Row]]:
+    def run_and_fetch(self, table_step: Step, rows_step: Step) -> tuple[Relation, list[Row]]:
         for_table, for_rows = self._request(table_step, "table"), self._request(rows_step, "answer")
         if table := self._earlier_table(for_table):
             return table, self.fetch(rows_step)
         if (rows := self._earlier_answer(for_rows)) is not None:
-            return self.run(table_step, share=share), rows
-        table, rows = super().run_and_fetch(table_step, rows_step, split=split, share=share or bool(for_table.entry))
+            return self.run(table_step), rows
+        with self._making([for_table]):
+            table, rows = super().run_and_fetch(table_step, rows_step)
         return self._kept_table(for_table, table), self._kept_answer(for_rows, rows)
 
     def drop(self, *tables: Relation) -> None:
         super().drop(*(table for table in tables if not table.kept))
+
+    @contextmanager
+    def _making(self, requests: Sequence[_Request]) -> Iterator[None]:
+        """Within the block, make no temporary table if one of these requests can be kept."""
+        outside, self._makes_kept_tables = self._makes_kept_tables, any(request.entry for request in requests)
+        try:
+            yield
+        finally:
+            self._makes_kept_tables = outside
 
     def _request(self, step: Step, form: str) -> _Request:
         if not (step.is_kept and self._item_prefix and self._most_bytes):

@@ -49,9 +49,9 @@ class Workspace:
 
     def new_table(self, purpose: str, *, temporary: bool) -> Relation:
         name = f"run_{self._run}_{next(self._numbers)}_{re.sub(r'[^a-z0-9]+', '_', purpose.lower())[:24]}"
-        table = Relation(identifier("pg_temp" if temporary else self.schema, name).code, temporary, name=name)
-        self._tables[name] = table
-        return table
+        code = identifier("pg_temp" if temporary else self.schema, name).code
+        self._tables[name] = Relation(code, name=name, temporary=temporary)
+        return self._tables[name]
 
     def shared_twin(self, temporary: Relation) -> Relation:
         """Name a table of the work schema that is to take over from a temporary one."""
