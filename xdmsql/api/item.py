@@ -260,7 +260,7 @@ class Item:
     def _is_stored_in(self, catalogue: Catalogue) -> bool:
         """Tell whether a catalogue has this very version, and not just one of the same name and number."""
         own, key = self._catalogue, self._stored.key
-        if (own.session._dsn, own.schema) != (catalogue.session._dsn, catalogue.schema):
+        if (own.session.dsn, own.schema) != (catalogue.session.dsn, catalogue.schema):
             return False
         found = catalogue.state(self.database, key).find(key)
         return found is not None and found.id == self._stored.id
