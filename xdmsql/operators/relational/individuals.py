@@ -5,7 +5,7 @@ from xdmsql.compile.units.unit_keys import name_counts
 from xdmsql.errors import InputError
 from xdmsql.language.statement import Clause
 from xdmsql.operators.protocol import Context
-from xdmsql.operators.units.unit_names import own_id_names
+from xdmsql.operators.units.identifiers import own_id_names
 from xdmsql.schema.layout import EXAMPLE, TabularLayout, is_live
 from xdmsql.schema.names import sql_name
 from xdmsql.steps import Sql, sql
