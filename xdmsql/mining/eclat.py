@@ -18,7 +18,6 @@ from xdmsql.compile.association.grouping.weight_planes import Scale
 from xdmsql.compile.association.groups import Item
 from xdmsql.errors import LimitError
 from xdmsql.mining.basket_encoding import Encoding, Postings, encode_postings
-from xdmsql.mining.basket_encoding import read_groups as read_groups
 from xdmsql.placement import on_shards
 from xdmsql.postgres.runner import Runner
 from xdmsql.steps import Relation, Sql
@@ -28,8 +27,6 @@ _MAX_FREQUENT_ITEMS = 200_000
 _MAX_BITMAP_BYTES = 8 * 2**30
 _PAIR_BYTES = 4  # the sparse plan holds, for each item, what follows it in each basket
 _LONGEST_BOUNDED = 64  # sets longer than this add nothing to a bound that matters
-
-SPLIT_ROWS = 30_000  # below this, a second connection costs more than it gains
 
 ADVICE = "Raise the support, cap the size (CARD, --max-size or --max-body), or raise the limit with --limit."
 

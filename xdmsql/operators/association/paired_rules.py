@@ -9,10 +9,9 @@ from xdmsql.compile.association.dense_plan import MOST_BITS, dense_plan
 from xdmsql.compile.association.grouping import cluster_pairs, group_conditions
 from xdmsql.compile.association.grouping import item_links as steps
 from xdmsql.compile.association.grouping.item_links import Pairing
-from xdmsql.compile.association.grouping.set_counts import index_bitmaps, together
+from xdmsql.compile.association.grouping.set_counts import together
 from xdmsql.compile.association.grouping.shared_paths import shared_steps
 from xdmsql.compile.association.head_growth import RuleForm, meeting_thresholds
-from xdmsql.compile.association.item_bitmaps import item_bitmaps
 from xdmsql.compile.selection import Selection
 from xdmsql.errors import InputError, LimitError
 from xdmsql.language.statement import Clause
@@ -21,7 +20,7 @@ from xdmsql.mining.eclat import ADVICE, max_bitmap_bytes
 from xdmsql.operators.association.item_ranking import RankedItems
 from xdmsql.operators.association.itemset_search import find_frequent
 from xdmsql.operators.association.rule_generation import generate_rules, rule_table
-from xdmsql.operators.association.subset_counts import bitmaps_of, group_bitmaps
+from xdmsql.operators.association.subset_counts import bitmaps_of, group_bitmaps, indexed_bitmaps
 from xdmsql.operators.protocol import Context
 from xdmsql.steps import Relation, Sql
 
@@ -140,9 +139,7 @@ def _companion_bitmaps(
     bitmaps = cluster_pairs.by_rank(groups.rows, ranked.numbers)
     plan = dense_plan(bitmaps, len(ranked.members), baskets.groups.rows, groups.scale, bounds)
     pairs = runner.run(cluster_pairs.companions(plan, ranked.numbers).with_work(baskets.lines.size))
-    friends = runner.run(item_bitmaps(together(pairs), len(ranked.members)).with_work(0))  # one table, to index
-    runner.fetch(index_bitmaps(friends))
-    return friends
+    return indexed_bitmaps(runner, together(pairs), len(ranked.members))
 
 
 def _too_many(work: str, context: Context) -> LimitError:

@@ -9,20 +9,25 @@ from xdmsql.mining import eclat
 from xdmsql.mining.eclat import ADVICE, max_bitmap_bytes
 from xdmsql.operators.association.item_ranking import RankedItems
 from xdmsql.operators.protocol import Context
-from xdmsql.steps import Sql
+from xdmsql.postgres.runner import Runner
+from xdmsql.steps import Relation, Sql
 
 
 def bitmaps_of(context: Context, marks: Sql, positions: Sql, items: int) -> Bitmaps:
-    """Make indexed bitmaps from `marks`, which has rows of position and item."""
+    """Make bitmaps that can be weighed, within the limit. `marks` has rows of position and item."""
     runner, most = context.runner, max_bitmap_bytes(context.limit)
     scale = eclat.scale_of(runner, positions)
     if items * scale.extent.bytes > most:
         raise LimitError(f"Counting the rules would pass the limit of {most / 2**30:.0f} GB of work tables. {ADVICE}")
-    rows = runner.run(item_bitmaps(marks, scale.extent.width))
+    return Bitmaps(indexed_bitmaps(runner, marks, scale.extent.width), scale)
+
+
+def indexed_bitmaps(runner: Runner, marks: Sql, width: int) -> Relation:
+    rows = runner.run(item_bitmaps(marks, width))
     # Split, they are several tables, and an index needs one.
     rows = rows if rows.name else runner.run(steps.gathered_bitmaps(rows))
     runner.fetch(steps.index_bitmaps(rows))
-    return Bitmaps(rows, scale)
+    return rows
 
 
 def group_bitmaps(context: Context, baskets: Baskets, ranked: RankedItems) -> Bitmaps:

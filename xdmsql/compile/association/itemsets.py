@@ -1,3 +1,0 @@
-"""Moved."""
-
-from xdmsql.compile.association.eclat_walk import unfolded as unfolded
