@@ -142,15 +142,20 @@ def as_points(profiles: Relation) -> Relation:
     return subquery(sql(template, profiles=profiles, profile=PROFILE), profiles.rows)
 
 
-def owners(points: Relation, profiles: Relation) -> Sql:
-    """Make a query for each unit's `id` and `point`."""
+def owners(points: Relation, profiles: Relation, units: int) -> Sql:
+    """Make a query for the `id` and `point` of each of so many `units`.
+
+    The LIMIT cuts nothing. Without it the planner expects their square, and spreads a hash table over as many files.
+    """
     if points == as_points(profiles):
         return sql("SELECT unnest(members) AS id, key AS point FROM {profiles} profile", profiles=profiles)
     return sql(
         """
         SELECT unnest(members) AS id, point
         FROM (SELECT point, unnest(keys) AS key FROM {points} point) point JOIN {profiles} profile USING (key)
+        LIMIT {units}
         """,
+        units=units,
         points=points,
         profiles=profiles,
     )

@@ -40,7 +40,7 @@ class Collection:
 
     @property
     def owners(self) -> Sql:
-        return unit_profiles.owners(self.points, self.profiles)
+        return unit_profiles.owners(self.points, self.profiles, self.units.rows)
 
 
 def read_collection(statement: Clause, context: Context, *, for_result: bool = True) -> Collection:
