@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 
 from xdmsql.compile.association.eclat_walk import unfolded
-from xdmsql.compile.classification import cba as steps
+from xdmsql.compile.classification import cba_rules as steps
 from xdmsql.compile.measures import support_count
 from xdmsql.errors import LimitError
 from xdmsql.mining.basket_encoding import read_groups

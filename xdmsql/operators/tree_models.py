@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Generic
 
-from xdmsql.compile.classification import trees as tree_sql
+from xdmsql.compile.classification import tree_expressions as tree_sql
 from xdmsql.errors import counted
 from xdmsql.mining.trees.decision_tree import Fork, Leaf, Path, Statistics, T, Target, Tree, added
 from xdmsql.operators.models import Model, Prediction, Rule

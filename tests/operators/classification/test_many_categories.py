@@ -3,7 +3,7 @@
 import pytest
 
 import xdmsql
-from xdmsql.operators.classification import binning, categories, parameter_screening
+from xdmsql.operators.classification import binning, category_limits, parameter_screening
 from xdmsql.operators.units import unit_fields
 
 pytestmark = pytest.mark.sql_heavy
@@ -46,7 +46,7 @@ def test_categories_are_grouped_by_the_training_part_alone(module_db, shops):
 
 
 def test_too_many_categories_are_refused(module_db, shops, monkeypatch):
-    monkeypatch.setattr(binning, "CategoryRoom", lambda: categories.CategoryRoom(shared=1500))
+    monkeypatch.setattr(binning, "CategoryRoom", lambda: category_limits.CategoryRoom(shared=1500))
     with pytest.raises(xdmsql.LimitError, match="With those of noise"):
         module_db.mine_tree(shops, class_="open", param=["shop", "noise"])
 

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from lxml import etree
 
-from xdmsql.compile.classification import histograms as histogram_steps
+from xdmsql.compile.classification import histogram_counts as histogram_steps
 from xdmsql.operators.classification import binning, flat_splits, histograms
 from xdmsql.postgres import runner
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from xdmsql.compile.classification.binning import category_weight
+from xdmsql.compile.classification.bin_encoding import category_weight
 from xdmsql.compile.classification.conditions import Condition, on_field
 from xdmsql.compile.units.typed_parameters import Parameter, UnitRows
 from xdmsql.steps import Relation, Sql, Step, all_of, array, joined, sql, union_all

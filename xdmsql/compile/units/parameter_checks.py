@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from xdmsql.compile.classification.binning import category_weight
+from xdmsql.compile.classification.bin_encoding import category_weight
 from xdmsql.compile.units import typed_parameters as types
 from xdmsql.compile.units.fields import Field
 from xdmsql.compile.units.typed_parameters import INTEGER, LIKELY, MARKS, REAL, STRING, as_decimal, typed

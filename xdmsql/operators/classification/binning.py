@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from xdmsql.compile.classification import binning as steps
-from xdmsql.compile.classification.binning import Bins
+from xdmsql.compile.classification import bin_encoding as steps
+from xdmsql.compile.classification.bin_encoding import Bins
 from xdmsql.compile.private_values import is_private
 from xdmsql.compile.units.typed_parameters import REAL, STRING, Parameter, UnitRows, is_word
 from xdmsql.errors import listed
 from xdmsql.mining.trees.impurity import Floats
-from xdmsql.operators.classification.categories import FEW_CATEGORIES, CategoryRoom, private_categories_note
+from xdmsql.operators.classification.category_limits import FEW_CATEGORIES, CategoryRoom, private_categories_note
 from xdmsql.operators.classification.census import Census
 from xdmsql.operators.classification.ranges import edges_in, has_fractions
 from xdmsql.postgres.arrays import unpacked

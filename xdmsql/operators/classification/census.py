@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from math import frexp, ldexp
 
-from xdmsql.compile.classification import binning as steps
+from xdmsql.compile.classification import bin_encoding as steps
 from xdmsql.compile.units.typed_parameters import UnitRows
 from xdmsql.errors import InputError, LimitError
 from xdmsql.mining.trees.decision_tree import Statistics, Target

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from xdmsql.compile.classification import histograms as steps
-from xdmsql.compile.classification.binning import Bins
+from xdmsql.compile.classification import histogram_counts as steps
+from xdmsql.compile.classification.bin_encoding import Bins
 from xdmsql.compile.classification.conditions import Condition
 from xdmsql.mining.trees import impurity
 from xdmsql.mining.trees.grower import FREE_CHOICE, Candidates, run_starts, running_totals
 from xdmsql.mining.trees.impurity import Floats, Integers
 from xdmsql.operators.classification.binning import Encoded
-from xdmsql.operators.classification.categories import FEW_CATEGORIES
+from xdmsql.operators.classification.category_limits import FEW_CATEGORIES
 from xdmsql.operators.classification.census import Census
 from xdmsql.operators.classification.histograms import Histogram, Histograms, Node, divided
 from xdmsql.postgres.runner import Runner

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from xdmsql.compile.classification import histograms as steps
-from xdmsql.compile.classification import trees as tree_sql
+from xdmsql.compile.classification import histogram_counts as steps
+from xdmsql.compile.classification import tree_expressions as tree_sql
 from xdmsql.compile.classification.conditions import Condition
-from xdmsql.compile.classification.histograms import Pack
+from xdmsql.compile.classification.histogram_counts import Pack
 from xdmsql.errors import LimitError
 from xdmsql.mining.trees.grower import LEAST_REMAINDER, difference, run_starts
 from xdmsql.mining.trees.impurity import Floats, Integers

@@ -9,9 +9,9 @@ from xdmsql.mining.amounts import warning_on_dates
 from xdmsql.mining.class_spellings import alike_but_for_case
 from xdmsql.operators.classification.census import Census
 from xdmsql.operators.classification.flat_cba import CBA_SETTINGS
+from xdmsql.operators.classification.flat_learner import REGRESSION, RULES, TREE, Learner, method_of
+from xdmsql.operators.classification.flat_models import FlatModel, FlatTree
 from xdmsql.operators.classification.kinds import KINDS
-from xdmsql.operators.classification.learning import REGRESSION, RULES, TREE, Learner, method_of
-from xdmsql.operators.classification.models import FlatModel, FlatTree
 from xdmsql.operators.classification.options import MineTree
 from xdmsql.operators.protocol import Context, Operator
 from xdmsql.operators.tree_growth import CLASS_WEIGHT, TREE_SETTINGS

@@ -9,7 +9,7 @@ from xdmsql.language.grammar import Attribute, Element, output
 from xdmsql.language.statement import Clause
 from xdmsql.language.values import TEXT, keyword
 from xdmsql.language.xpath import AxisStep, NameTest, Path
-from xdmsql.operators.evaluation.applying import MODEL_AND_DATA, applied, named_model
+from xdmsql.operators.evaluation.applied_model import MODEL_AND_DATA, applied, named_model
 from xdmsql.operators.evaluation.score_columns import ScoreColumns, parameter_values, prediction_columns
 from xdmsql.operators.models import Data, Prediction
 from xdmsql.operators.protocol import Context, Operator, Reasons

@@ -6,7 +6,7 @@ from xdmsql.language.grammar import Attribute, Element, output
 from xdmsql.language.statement import Clause
 from xdmsql.language.values import COUNT, XPATH
 from xdmsql.mining.class_spellings import respellings
-from xdmsql.operators.evaluation.applying import MODEL_AND_DATA, Applied, applied
+from xdmsql.operators.evaluation.applied_model import MODEL_AND_DATA, Applied, applied
 from xdmsql.operators.evaluation.classify import TEST_CLASSIFICATION
 from xdmsql.operators.evaluation.metrics import Metric, class_metrics, confusion, regression_metrics
 from xdmsql.operators.evaluation.options import Evaluate

@@ -10,7 +10,7 @@ from typing import Self
 
 from lxml import etree
 
-from xdmsql.compile.classification import trees as tree_sql
+from xdmsql.compile.classification import tree_expressions as tree_sql
 from xdmsql.compile.classification.conditions import Condition, on_column, on_parameter
 from xdmsql.compile.classification.rule_masks import first_rule
 from xdmsql.compile.units.typed_parameters import Parameter, UnitRows, fenced
@@ -19,8 +19,8 @@ from xdmsql.language.statement import XmlElement, elements_in, tag_of
 from xdmsql.mining.trees import tree_xml
 from xdmsql.mining.trees.decision_tree import Leaf, Target, Tree
 from xdmsql.operators.classification import condition_xml
-from xdmsql.operators.classification.pmml import Pmml
-from xdmsql.operators.classification.wording import conjunctions, leaf_conditions, words
+from xdmsql.operators.classification.condition_words import conjunctions, leaf_conditions, words
+from xdmsql.operators.classification.tree_pmml import Pmml
 from xdmsql.operators.models import Data, Model, Prediction, Rule, Scores
 from xdmsql.operators.protocol import Context
 from xdmsql.operators.tree_models import TreeModel, leaf_rule, leaf_words, outcome_columns

@@ -12,7 +12,7 @@ from xdmsql.mining.trees.decision_tree import Leaf
 from xdmsql.mining.trees.tree_settings import Settings
 from xdmsql.operators.classification.census import Census, class_census, value_census
 from xdmsql.operators.classification.flat_cba import CBA_SETTINGS, cba
-from xdmsql.operators.classification.models import FlatModel, FlatTree, RuleList
+from xdmsql.operators.classification.flat_models import FlatModel, FlatTree, RuleList
 from xdmsql.operators.classification.options import MineTree
 from xdmsql.operators.models import Data, Scores
 from xdmsql.operators.protocol import Context
