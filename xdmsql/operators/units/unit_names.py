@@ -8,7 +8,6 @@ from xdmsql.errors import InputError
 from xdmsql.language.statement import Clause, written
 from xdmsql.operators.protocol import Context
 from xdmsql.operators.units.grammar import UNIT_NAME
-from xdmsql.operators.units.identifiers import own_id_names as own_id_names
 from xdmsql.operators.units.key_search import KeySearch
 from xdmsql.operators.units.last_version import earlier_version, recorded
 
