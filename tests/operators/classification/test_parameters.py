@@ -120,7 +120,7 @@ def test_numerals_are_categories_where_training_had_some(module_db, table):
         ({"class_weight": "hihg=2"}, "Did you mean high"),
         ({"class_weight": "high=0"}, "more than 0"),
         ({"max_depth": 101}, "at most 100"),
-        ({"support": 0.1}, "TREE has no setting support"),
+        ({"support": 0.1}, "--support does not apply to the method tree"),
     ],
 )
 def test_bad_training_is_refused(module_db, risks, arguments, message):
@@ -147,3 +147,8 @@ def test_numerals_pass_as_new_categories_only_when_asked_for(module_db, table, r
         <OUTPUT Name="new cars"/></TEST-CLASSIFICATION>"""
     )
     assert [row["class"] for row in classified.rows()] == ["low"]
+
+
+def test_a_tree_takes_no_setting_of_cba(module_db, risks):
+    with pytest.raises(xdmsql.InputError, match="TREE has no setting support"):
+        module_db.mine_classifier(risks, class_="risk", method="tree", support=0.1)
