@@ -68,7 +68,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_manual_names_every_command_and_option_and_no_other():
-    text = "".join(page.read_text() for page in PAGES if page.name != "benchmarks.md")
+    text = "".join(page.read_text() for page in PAGES if page.name not in ("benchmarks.md", "options.md"))
     text = re.sub(r"python benchmarks[^`\n]*", "", text)  # scripts have options of their own
     every = list(commands(root_command))
     options = {name for command in every for option in command.params for name in option.opts if name[:2] == "--"}
@@ -94,16 +94,16 @@ def test_the_manual_names_every_command_and_option_and_no_other():
         ("predicates in a row", "language.xpath_parser.MAX_PREDICATES", 1),
         ("scans that", "compile.xpath.node_set.MAX_SCANS", 1),
         ("candidates in one search", "mining.eclat.DEFAULT_LIMIT", 50),
-        ("constants of one mode", "operators.relational.modes.MAX_CONSTANTS", 1),
-        ("literals in one atomset", "compile.relational.resolving.MAX_LITERALS", 1),
+        ("constants of one mode", "operators.relational.bias.modes.MAX_CONSTANTS", 1),
+        ("literals in one atomset", "compile.relational.name_resolution.MAX_LITERALS", 1),
         ("digits of a number", "compile.relational.background.MAX_DIGITS", 1),
-        ("operations in one", "compile.relational.resolving.MAX_OPERATIONS", 1),
-        ("columns of an XML element", "compile.relational.sources.MAX_XML_COLUMNS", 1),
+        ("operations in one", "compile.relational.name_resolution.MAX_OPERATIONS", 1),
+        ("columns of an XML element", "compile.relational.element_relations.MAX_XML_COLUMNS", 1),
         ("predicates in Prolog", "readers.facts.MAX_PREDICATES", 1),
         ("nesting of a Prolog term", "language.prolog.MAX_DEPTH", 1),
         ("name of an item", "language.values.MAX_NAME_LENGTH", 1),
         ("version number", "engine.sources.importing._MAX_VERSION", 1),
-        ("pairs of a body and a head", "operators.association.pairing.PAIRS_PER_LIMIT", 1),
+        ("pairs of a body and a head", "operators.association.paired_rules.PAIRS_PER_LIMIT", 1),
         ("candidates for Boolean", "mining.eclat.DEFAULT_LIMIT", 1),
         ("pairs of rule and value", "mining.eclat.DEFAULT_LIMIT", 1),
         ("pairs of a value and an ancestor", "mining.eclat.DEFAULT_LIMIT", 1),
@@ -115,29 +115,29 @@ def test_the_manual_names_every_command_and_option_and_no_other():
         ("length of a Boolean", "operators.association.query_parser.MAX_LENGTH", 1),
         ("items in a Boolean", "operators.association.query_parser.MAX_ITEMS", 1),
         ("nesting of brackets", "operators.association.query_parser.MAX_DEPTH", 1),
-        ("alternatives in the head", "operators.relational.mine_clauses._LONGEST_HEAD", 1),
-        ("frequent subtrees", "operators.subtrees.search.MAX_PATTERNS", 1),
-        ("matches read", "operators.subtrees.mine.MAX_WEIGHED_ENTRIES", 1),
-        ("nodes in a pattern", "operators.subtrees.patterns.MAX_SIZE", 1),
+        ("alternatives in the head", "operators.relational.claudien.mine_clauses._LONGEST_HEAD", 1),
+        ("frequent subtrees", "operators.subtrees.options.MAX_PATTERNS", 1),
+        ("matches read", "operators.subtrees.mine_subtrees.MAX_WEIGHED_ENTRIES", 1),
+        ("nodes in a pattern", "operators.subtrees.subtree_patterns.MAX_SIZE", 1),
         ("parameters of a unit", "operators.units.unit_fields.MAX_PARAMETERS", 1),
         ("simple values", "compile.units.tree_units.MAX_CARRIED", 1),
         ("classes of a model over", "operators.classification.census.MAX_CLASSES", 1),
-        ("classes of a document", "operators.subtrees.training.MAX_CLASSES", 1),
-        ("classes of a relational", "operators.relational.task.MAX_CLASSES", 1),
+        ("classes of a document", "operators.subtrees.training_set.MAX_CLASSES", 1),
+        ("classes of a relational", "operators.relational.learning.task.MAX_CLASSES", 1),
         ("classes in an evaluation", "operators.evaluation.evaluate.MAX_CLASSES", 1),
         ("folds", "operators.evaluation.evaluate.MAX_FOLDS", 1),
-        ("bins of a parameter", "operators.classification.learning._MOST_BINS", 1),
+        ("bins of a parameter", "operators.classification.flat_learner._MOST_BINS", 1),
         ("all parameters' bins", "operators.classification.histograms._CELLS_OF_A_NODE", 1),
         ("leaves of a tree", "mining.trees.grower.MAX_LEAVES", 1),
         ("depth of a tree", "mining.trees.decision_tree.MAX_DEPTH", 1),
         ("a count or weight", "mining.trees.tree_xml.MAX_AMOUNT", 1),
-        ("pairs of features", "operators.clustering.limits.MAX_JOINED", 1),
-        ("distinct units", "operators.clustering.limits.MAX_SCANNED", 1),
-        ("points in a matrix", "operators.clustering.limits.MAX_MATRIX", 1),
-        ("nodes of one tree", "operators.clustering.limits.MAX_EDITED_NODES", 1),
-        ("pairs of nodes for `tree-edit`", "operators.clustering.limits.MAX_NODE_PAIRS", 1),
-        ("pairs of nodes for `subtree-edit`", "operators.clustering.limits.MAX_PYTHON_NODE_PAIRS", 1),
-        ("pairs of nodes for `sequence`", "operators.clustering.limits.MAX_SEQUENCE_PAIRS", 1),
+        ("pairs of features", "operators.clustering.comparison_limits.MAX_JOINED", 1),
+        ("distinct units", "operators.clustering.comparison_limits.MAX_SCANNED", 1),
+        ("points in a matrix", "operators.clustering.comparison_limits.MAX_MATRIX", 1),
+        ("nodes of one tree", "operators.clustering.comparison_limits.MAX_EDITED_NODES", 1),
+        ("pairs of nodes for `tree-edit`", "operators.clustering.comparison_limits.MAX_NODE_PAIRS", 1),
+        ("pairs of nodes for `subtree-edit`", "operators.clustering.comparison_limits.MAX_PYTHON_NODE_PAIRS", 1),
+        ("pairs of nodes for `sequence`", "operators.clustering.comparison_limits.MAX_SEQUENCE_PAIRS", 1),
         ("retries for a lock", "schema.publishing.LOCK_PATIENCE_SECONDS", 1),
         ("start-up", "postgres.server._PATIENCE_SECONDS", 1),
     ],
@@ -146,3 +146,12 @@ def test_the_stated_limits_are_those_of_the_code(what, constant, unit):
     module, _, name = constant.rpartition(".")
     stated = re.search(rf"^\| {what}[^|]*\| ([\d,e]+)", (ROOT / "docs/limits.md").read_text(), re.M)[1]
     assert Decimal(stated.replace(",", "")) == getattr(import_module(f"xdmsql.{module}"), name) // unit
+
+
+def test_the_modules_that_the_architecture_names_exist():
+    where = (ROOT / "docs/architecture.md").read_text().partition("## Where things are")[2].partition("## A family")[0]
+    modules = re.findall(r"`([\w/]+(?:\.py|/))`", where)
+    assert len(modules) > 20
+    assert [
+        one for one in modules if not any((ROOT / top / one).exists() for top in ("xdmsql", "xdmsql/compile"))
+    ] == []
