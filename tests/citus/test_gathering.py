@@ -9,9 +9,8 @@ import xdmsql
 from xdmsql.operators.protocol import operator_named, operator_names
 
 PURCHASES = Path(xdmsql.__file__).with_name("cli") / "purchases.csv"
-# Results that name live rows need a column that identifies them.
-ROWS = [(line, *row) for line, row in enumerate(csv.reader(PURCHASES.read_text().splitlines()))][1:]
-COLUMNS = "id integer, receipt integer, day date, product text, price numeric"
+_, *ROWS = csv.reader(PURCHASES.read_text().splitlines())
+COLUMNS = "receipt integer, day date, product text, price numeric, PRIMARY KEY (receipt, day, product)"
 SOURCES = {
     "distributed": lambda db: db.attach("by_receipt", name="purchases"),
     "by another column": lambda db: db.attach("by_product", name="purchases"),
@@ -21,6 +20,8 @@ SOURCES = {
     "snapshot": lambda db: db.attach("by_receipt", name="purchases", snapshot=True),
     "loaded": lambda db: db.load(PURCHASES),
 }
+KEYLESS = {"view", "query"}
+NAMING_ROWS = {"ASSIGN-CLUSTERS", "MINE-CLUSTERS", "MINE-SIMILARITY", "TEST-CLASSIFICATION"}  # in their results
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +42,14 @@ def source(request, tables):
 
 @pytest.mark.parametrize("name", operator_names())
 def test_every_operator(twins, source, name):
-    twins.same(lambda db: db.apply(operator_named(name).example, force=True)[-1])
+    def job(db):
+        return db.apply(operator_named(name).example, force=True)[-1]
+
+    if source in KEYLESS and name in NAMING_ROWS:
+        with pytest.raises(xdmsql.InputError, match="no column that identifies its rows"):
+            job(twins.cluster)
+    else:
+        twins.same(job)
 
 
 def test_every_way_of_reading(twins, source):
