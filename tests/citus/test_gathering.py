@@ -42,14 +42,14 @@ def source(request, tables):
 
 @pytest.mark.parametrize("name", operator_names())
 def test_every_operator(twins, source, name):
-    def job(db):
-        return db.apply(operator_named(name).example, force=True)[-1]
-
+    example = operator_named(name).example
     if source in KEYLESS and name in NAMING_ROWS:
-        with pytest.raises(xdmsql.InputError, match="no column that identifies its rows"):
-            job(twins.cluster)
-    else:
-        twins.same(job)
+        # Without a primary key, the rows are named by the key that the result's last version had.
+        for db in (twins.cluster, twins.single):
+            SOURCES["distributed"](db)
+            db.apply(example, force=True)
+            SOURCES[source](db)
+    twins.same(lambda db: db.apply(example, force=True)[-1])
 
 
 def test_every_way_of_reading(twins, source):
