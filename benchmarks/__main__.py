@@ -17,6 +17,7 @@ PARTS = (
     "association_features",
     "rule_use",
     "classification",
+    "model_quality",
     "loading",
     "relational",
     "relational_learning",
