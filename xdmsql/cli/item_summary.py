@@ -41,9 +41,18 @@ def summarize(items: Sequence["Item"], *, first_rows: bool = True, tables: Seque
             most, option = _FIRST_LINES if shown else _FIRST_ROWS, f" --table {table}" if table else ""
             if number:
                 write("\n")
-            print_rows(item.columns(table), item.batches(limit=most, table=table), "table")
+            rows = [tuple(map(_brief, row)) for batch in item.batches(limit=most, table=table) for row in batch]
+            print_rows(item.columns(table), [rows], "table")
             if (total := item.count(table)) > most:
                 say(f"The first {most} of {total:,} rows. For more: {_show(item)}{option}")
+        if shown and "" not in shown:
+            others = " or ".join(table for table in item.tables if table not in shown and item.count(table))
+            say(f"For more: {_show(item)}" + (f", also with --table {others}" if others else ""))
+
+
+def _brief(value: object) -> object:
+    """Round a large float, which a table would print with all its digits."""
+    return round(value, 1) if isinstance(value, float) and abs(value) >= 1000 else value
 
 
 def _show(item: "Item") -> str:

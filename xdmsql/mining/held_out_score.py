@@ -1,18 +1,11 @@
 """The score of a model on units that it did not learn from, and the sentence that tells it."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from xdmsql.errors import counted
 from xdmsql.mining import estimates
-from xdmsql.mining.estimates import Estimate, Ranking
-
-FEWEST_CASES = 10  # of a class, below which its interval cannot be trusted
-FEWEST_VALUES = 20
-
-_TOO_FEW = "too few to tell how good the model is"
+from xdmsql.mining.estimates import TOO_FEW, Estimate, Ranking, ranking_doubt, regression_doubt
 
 
 def classification_note(probabilities: ArrayLike, labels: ArrayLike, counts: ArrayLike | None = None) -> str:
@@ -71,27 +64,7 @@ def regression_note(
 
 def no_score_note() -> str:
     """Say that no unit could be held out."""
-    return f"Warning: no units could be held out, as they are {_TOO_FEW}."
-
-
-def ranking_doubt(area: Estimate, sizes: Sequence[float]) -> str | None:
-    """Say why a classifier's AUC on classes of these sizes earns no trust, if so."""
-    if len(sizes) < 2 or area.low is None:
-        return "the units have one class only, which cannot tell how good the model is"
-    if (second := sorted(sizes)[-2]) < FEWEST_CASES:
-        some = "a class has" if len(sizes) == 2 else "all classes but one have at most"
-        return f"{some} {counted(round(second), 'unit')} to score, {_TOO_FEW}"
-    return "the model does not rank clearly better than chance" if area.low <= 0.5 else None
-
-
-def regression_doubt(explained: Estimate, count: float) -> str | None:
-    """Say why an R² on so many units earns no trust, if so."""
-    if count < FEWEST_VALUES:
-        return f"the units are {_TOO_FEW}"
-    if explained.value is None:
-        return "the units have one value only, which cannot tell how good the model is"
-    is_weak = explained.low is not None and explained.low <= 0
-    return "the model does not predict clearly better than the mean" if is_weak else None
+    return f"Warning: no units could be held out, as they are {TOO_FEW}."
 
 
 def worded(score: Estimate) -> str:

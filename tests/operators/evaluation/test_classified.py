@@ -74,7 +74,7 @@ def test_parameters_named_like_our_columns_keep_both(db, pg):
 def test_the_commands(cars, cli, write):
     assert "age <= 4" in cli("show", "model", "--format", "text").out
     assert "CASE" in cli("export", "model", "--format", "sql").out
-    assert "predicted" in cli("evaluate", "model", "cars", "--folds", "2").out
+    assert "lift" in cli("evaluate", "model", "cars", "--folds", "2").out
     assert "is no model" in cli("export", "cars", "--format", "sql").err
     assert "--bins does not apply" in cli("mine", "classifier", "cars", "--method", "irc", "--bins", "3").err
     table = write("new.csv", "AGE,Risk\n1,H\n9,L\n8,H\n")

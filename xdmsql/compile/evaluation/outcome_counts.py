@@ -1,4 +1,4 @@
-"""The steps that count what a model got right, and how well it ranks the units."""
+"""The steps that count what a model got right, and how far it was off."""
 
 from collections.abc import Mapping, Sequence
 
@@ -49,7 +49,8 @@ def labelled_counts(outcomes: Sql) -> Step:
 
 
 def class_count(outcomes: Sql) -> Step:
-    return Step("class_count", "SELECT count(DISTINCT label) FROM ({outcomes}) outcome", outcomes=outcomes)
+    template = "SELECT count(label) FROM (SELECT DISTINCT label FROM ({outcomes}) outcome) class"
+    return Step("class_count", template, outcomes=outcomes)
 
 
 def confusion(outcomes: Sql) -> Step:
@@ -64,51 +65,34 @@ def confusion(outcomes: Sql) -> Step:
     )
 
 
-def areas_under_curve(outcomes: Sql, classes: Sequence[str]) -> Step:
-    """Find for each class the chance that its unit has a higher probability than another. Ties count half."""
-    return Step(
-        "areas_under_curve",
-        """
-        WITH outcome AS NOT MATERIALIZED ({outcomes})
-        SELECT class, (sum(own * (through - others / 2)) / nullif(sum(own) * sum(others), 0))::float8
-        FROM (SELECT *, sum(others) OVER (PARTITION BY class ORDER BY p) AS through
-              FROM (SELECT class, coalesce(p[array_position(classes, class)], 0) AS p,
-                           sum(own) AS own, sum(everyone - own) AS others
-                    FROM (SELECT label AS class, classes, p, count AS own, 0 AS everyone
-                          FROM outcome WHERE label IS NOT NULL
-                          UNION ALL
-                          SELECT class, classes, p, 0, count
-                          FROM (SELECT classes, p, sum(count) AS count FROM outcome
-                                WHERE label IS NOT NULL GROUP BY 1, 2) prediction, unnest({classes}) class) share
-                    GROUP BY 1, 2) tie) tie
-        GROUP BY class
-        """,
-        outcomes=outcomes,
-        classes=array(classes, "text"),
-    )
-
-
 def regression_errors(outcomes: Sql) -> Step:
-    """Find the root mean squared error, the mean absolute error, and the true values' standard deviation."""
+    """Find the greatest error and the greatest distance from the true values' mean, and the moments of both.
+
+    The moments are of shares of the greatest, as powers may leave a float's range: the mean first, second and fourth
+    powers of the errors, the same of the distances, and the mean product of their squares.
+    """
     # In order, so that floats add up alike whichever worker counted them.
     return Step(
         "regression_errors",
         """
-        SELECT {error}, sum(count * error) / sum(count), CASE WHEN min(truth) = max(truth) THEN 0 ELSE {deviation} END
-        FROM (SELECT *, max(error) OVER () AS most_error, max(deviation) OVER () AS most_deviation
-              FROM (SELECT truth, count, abs(truth - prediction) AS error,
-                           abs(truth - sum(count * truth) OVER () / sum(count) OVER ()) AS deviation
-                    FROM (SELECT label::float8 AS truth, prediction, count FROM ({outcomes}) outcome
-                          WHERE label IS NOT NULL ORDER BY 1, 2, 3) outcome) outcome) outcome
+        SELECT max(most_error), CASE WHEN min(truth) = max(truth) THEN 0 ELSE max(most_distance) END,
+               sum(share * e), sum(share * e * e), sum(share * e * e * e * e),
+               sum(share * d), sum(share * d * d), sum(share * d * d * d * d), sum(share * e * e * d * d)
+        FROM (SELECT *, {error} AS e, {distance} AS d
+              FROM (SELECT *, max(error) OVER () AS most_error, max(distance) OVER () AS most_distance
+                    FROM (SELECT truth, count / sum(count) OVER () AS share, abs(truth - prediction) AS error,
+                                 abs(truth - sum(count * truth) OVER () / sum(count) OVER ()) AS distance
+                          FROM (SELECT label::float8 AS truth, prediction, count::float8 FROM ({outcomes}) outcome
+                                WHERE label IS NOT NULL ORDER BY 1, 2, 3) outcome) outcome) outcome
+              OFFSET 0) outcome
         """,
-        error=_root_mean_square("error"),
-        deviation=_root_mean_square("deviation"),
+        error=_share_of_greatest("error"),
+        distance=_share_of_greatest("distance"),
         outcomes=outcomes,
     )
 
 
-def _root_mean_square(name: str) -> Sql:
-    """Write a root mean square by way of shares of the greatest value, as squares may leave a float's range."""
-    is_negligible = f"CASE WHEN {name} = 0 THEN true ELSE ln({name}) < ln(most_{name}) - 200 END"
-    square = f"CASE WHEN {is_negligible} THEN 0 ELSE ({name} / most_{name}) ^ 2 END"
-    return Sql(f"max({name}) * sqrt(sum(count * {square}) / sum(count))")
+def _share_of_greatest(name: str) -> Sql:
+    """Write a value as a share of the greatest, or as 0 where its fourth power would underflow."""
+    is_negligible = f"CASE WHEN {name} = 0 THEN true ELSE ln({name}) < ln(most_{name}) - 100 END"
+    return Sql(f"CASE WHEN {is_negligible} THEN 0 ELSE {name} / most_{name} END")

@@ -7,12 +7,13 @@ from xdmsql.language.statement import Clause
 from xdmsql.language.values import COUNT, XPATH
 from xdmsql.mining.class_spellings import respellings
 from xdmsql.operators.evaluation.applied_model import MODEL_AND_DATA, Applied, applied
+from xdmsql.operators.evaluation.campaign import planned_campaign
 from xdmsql.operators.evaluation.classify import TEST_CLASSIFICATION
-from xdmsql.operators.evaluation.metrics import Metric, class_metrics, confusion, regression_metrics
+from xdmsql.operators.evaluation.findings import Findings, Metric
+from xdmsql.operators.evaluation.metrics import class_findings, class_sizes, confusion, regression_findings
 from xdmsql.operators.evaluation.options import Evaluate
 from xdmsql.operators.models import Data, Model
 from xdmsql.operators.protocol import Context, Operator
-from xdmsql.results.models import CONFUSION, EVALUATION, SCORES
 from xdmsql.schema.layout import Layout
 from xdmsql.steps import Relation, Sql
 
@@ -26,35 +27,43 @@ def evaluate(statement: Clause, context: Context) -> dict[str, Layout]:
     use, folds, runner = applied(statement, context, labelled=True), statement.find("FOLDS"), context.runner
     if not any(clause.name == "CLASS-PARAM" for clause in use.statement.walk()) and not use.is_derived:
         raise InputError(f"'{use.name}' has no derivation that says where the class is. Give CLASS-PARAM, or --class.")
+    if (campaign := statement.find("CAMPAIGN")) and not use.model.classes:
+        options = "--positive, --top and --threshold (CAMPAIGN)"
+        raise InputError(f"'{use.name}' predicts numbers, and {options} need classes. Leave them out.", campaign.place)
     overall: list[Metric] = []
     if folds:
         outcomes = _cross_validated(use, folds, context)
-        overall.append(("folds", None, len(outcomes)))
+        overall.append(Metric("folds", None, len(outcomes)))
     else:
         with use.model.scores(Data(use.statement), context.aside(notes=True)) as scores:
             counting = outcome_counts.outcomes(scores.query, len(use.model.classes))
             outcomes = [(use.model, runner.run(runner.with_workers(counting)))]
         if warning := _training_warning(statement, context, use.name):
             context.note(warning)
-            overall.append(("on_training_data", None, 1))
+            overall.append(Metric("on_training_data", None, 1))
     pooled = outcome_counts.pooled([(model.classes, table) for model, table in outcomes])
     labelled = _count_labelled(context, pooled)
-    cells = []
     if use.model.classes:
-        cells = confusion(runner, pooled, MAX_CLASSES)
         learned = {name for model, _ in outcomes for name in model.classes}
-        if spellings := respellings((actual for actual, _, _ in cells), learned):
-            pooled = outcome_counts.respelled(pooled, spellings)
-            cells = confusion(runner, pooled, MAX_CLASSES)
-        # Each fold learns its own classes, whichever the stored model has.
-        if not folds:
-            _check_classes(use, context, {actual for actual, _, _ in cells})
-        metrics = class_metrics(runner, pooled, cells, use.model.class_weights)
+        findings = _of_classifier(statement, context, use, pooled, learned)
     else:
-        metrics = regression_metrics(runner, pooled)
-    metrics = sorted([*metrics, ("count", None, labelled), *overall], key=lambda metric: metric[1] is not None)
-    layout = EVALUATION.layout(SCORES.filled(runner, metrics), CONFUSION.filled(runner, cells))
-    return {statement.one("OUTPUT")["Name"]: layout}
+        findings = regression_findings(runner, pooled, labelled)
+    if findings.doubt:
+        context.note(f"Warning: {findings.doubt}.")
+    findings.metrics += [Metric("count", None, labelled), *overall]
+    return {statement.one("OUTPUT")["Name"]: findings.stored(runner)}
+
+
+def _of_classifier(statement: Clause, context: Context, use: Applied, outcomes: Sql, learned: set[str]) -> Findings:
+    cells = confusion(context.runner, outcomes, MAX_CLASSES)
+    if spellings := respellings((actual for actual, _, _ in cells), learned):
+        outcomes = outcome_counts.respelled(outcomes, spellings)
+        cells = confusion(context.runner, outcomes, MAX_CLASSES)
+    # Each fold learns its own classes, whichever the stored model has.
+    if not statement.find("FOLDS"):
+        _check_classes(use, context, {actual for actual, _, _ in cells})
+    campaign = planned_campaign(statement.find("CAMPAIGN"), context, learned, class_sizes(cells))
+    return class_findings(context.runner, outcomes, cells, campaign, use.model.class_weights)
 
 
 def _cross_validated(use: Applied, folds: Clause, context: Context) -> Outcomes:
@@ -132,6 +141,12 @@ EVALUATE_CLASSIFICATION = Operator(
                 (Attribute("count", COUNT), Attribute("select", XPATH), *Evaluate.grammar_attributes("FOLDS")),
                 optional=True,
                 one_of=("count", "select"),
+            ),
+            Element(
+                "CAMPAIGN",
+                "The class of interest, and the top share or least probability by which its units would be chosen.",
+                Evaluate.grammar_attributes("CAMPAIGN"),
+                optional=True,
             ),
             output(),
         ),

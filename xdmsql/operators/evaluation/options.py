@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from xdmsql.language.options import Data, Whole, argument, option
-from xdmsql.language.values import SEED
+from xdmsql.language.options import Data, Number, Whole, argument, option
+from xdmsql.language.values import SEED, SHARE
 from xdmsql.operators.commands import Command, LimitOption
 from xdmsql.operators.shared_options import ClassOptions, IdOption, UnitOptions
 
@@ -45,8 +45,8 @@ class Evaluate(UnitOptions, ClassOptions, LimitOption, Command):
     >>> db.evaluate(model, "loans", folds=5)
     """
 
-    everyday = ("folds", "seed", "class_", "where")
-    shown_tables = ("", "confusion")
+    everyday = ("folds", "seed", "positive", "top", "threshold", "class_", "where")
+    shown_tables = ("summary", "deciles")
 
     model: Data = argument("MODEL|RULES", "The model or rule set.", kw_only=False, at="CLASSIFICATION-MODEL/@item")
     source: Data = argument("ITEM", "The data to score it on.", kw_only=False)
@@ -54,6 +54,15 @@ class Evaluate(UnitOptions, ClassOptions, LimitOption, Command):
         "Cross-validate: a number of folds, or the column that names each unit's.", shown="COUNT|FIELD", into="FOLDS"
     )
     seed: Whole | None = option("The seed of the random draw of the folds.", SEED, default=0, at="FOLDS/@seed")
+    positive: str | int | None = option(
+        "The class of interest. Of two classes, it is by default the rarer.", shown="CLASS", at="CAMPAIGN/@positive"
+    )
+    top: Number | None = option(
+        "Score the choice of this share of the units, the likeliest first.", SHARE, default="10%", at="CAMPAIGN/@top"
+    )
+    threshold: Number | None = option(
+        "Also score the choice of the units with at least this probability.", SHARE, at="CAMPAIGN/@threshold"
+    )
 
     @classmethod
     def subject(cls, given: Mapping[str, Any]) -> str:

@@ -8,6 +8,8 @@ from xdmsql.language.statement import XmlElement
 from xdmsql.results.drawing.markup import Child, number, percent, scrolling, shortened, tag
 from xdmsql.results.drawing.scales import RAMP, Scale
 
+Point = tuple[float, float]
+
 
 class Bar(NamedTuple):
     label: str
@@ -50,8 +52,15 @@ def bars(rows: Sequence[Bar]) -> XmlElement:
     return tag("dl", lines, class_="bars")
 
 
-def scatter(x: Axis, y: Axis, dots: Sequence[Dot], *, diagonal: bool = False) -> XmlElement:
-    """Draw a scatter plot, in which later dots lie on top."""
+def scatter(
+    x: Axis, y: Axis, dots: Sequence[Dot], *, diagonal: bool = False, strokes: Iterable[tuple[Point, Point]] = ()
+) -> XmlElement:
+    """Draw a scatter plot, in which later dots lie on top. The `strokes` are lines beneath them."""
+
+    def place(point: Point) -> tuple[str, str]:
+        return percent(x.scale.place(point[0])), percent(1 - y.scale.place(point[1]))
+
+    lines = (line(*place(start), *place(end), style="stroke") for start, end in strokes)
     smallest = 6 if len(dots) < 60 else 3
     circles = (
         tag(
@@ -64,7 +73,7 @@ def scatter(x: Axis, y: Axis, dots: Sequence[Dot], *, diagonal: bool = False) ->
         )
         for dot in dots
     )
-    return _plot(x, y, [line(0, "100%", "100%", 0, style="guide") if diagonal else None, circles])
+    return _plot(x, y, [line(0, "100%", "100%", 0, style="guide") if diagonal else None, lines, circles])
 
 
 def columns(x: Axis, y: Axis, counts: Mapping[int, int], bands: int) -> XmlElement:
@@ -96,8 +105,13 @@ def heat_cell(share: float, text: str | None = None, title: str | None = None, *
     return tag("td", text, style=f"--share:{share:.2f}", title=title, class_="wrong" if wrong else None)
 
 
-def tiles(figures: Iterable[tuple[str, float | None]]) -> XmlElement:
-    return tag("dl", (tag("div", tag("dt", name), tag("dd", number(value))) for name, value in figures), class_="tiles")
+def tiles(figures: Iterable[tuple[str, float | None, *tuple[str, ...]]]) -> XmlElement:
+    """Show named numbers side by side, each with any remarks beneath it."""
+    boxes = (
+        tag("div", tag("dt", name), tag("dd", number(value)), (tag("dd", text, class_="note") for text in remarks))
+        for name, value, *remarks in figures
+    )
+    return tag("dl", boxes, class_="tiles")
 
 
 def legend(colours: Iterable[tuple[str, str]]) -> XmlElement:
