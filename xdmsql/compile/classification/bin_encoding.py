@@ -184,7 +184,12 @@ def sampled_numbers(units: UnitRows, parameters: Sequence[Parameter], one_in: in
 def encoded(units: UnitRows, bins: Sequence[Bins], outcome: Sql, part: int, parts: int) -> Step:
     """Encode one of several parts of the units: the outcome as `y`, and each parameter's bin as `b0`, `b1`, …"""
     columns = (
-        sql("({bin})::{type} AS b{n}", bin=_bin(one), type=Sql("smallint" if one.size < 2**15 else "integer"), n=number)
+        sql(
+            "({bin})::{type} AS b{n}",
+            bin=bin_of(one),
+            type=Sql("smallint" if one.size < 2**15 else "integer"),
+            n=number,
+        )
         for number, one in enumerate(bins)
     )
     step = Step(
@@ -219,7 +224,7 @@ def _sample(units: UnitRows, one_in: int) -> Sql:
     return sql("SELECT * FROM ({rows}) unit WHERE hashint8(id) & {mask} = 0", rows=units.query, mask=one_in - 1)
 
 
-def _bin(bins: Bins) -> Sql:
+def bin_of(bins: Bins) -> Sql:
     parameter = bins.parameter
     if not parameter.ordered:
         return _place(parameter.untrimmed, parameter.field, bins.categories, 1)
