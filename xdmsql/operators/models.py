@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from xdmsql.compile.evaluation import predictions
+from xdmsql.compile.units.fields import Field
 from xdmsql.errors import InputError
 from xdmsql.language.statement import Clause, XmlElement
 from xdmsql.language.xpath import XPath
@@ -18,6 +19,8 @@ from xdmsql.results.models import CLASS_RULES, IMPORTANCE, VALUE_RULES
 from xdmsql.results.reading import apparent_kind, whole_document
 from xdmsql.schema.layout import Column, DocumentLayout, Layout
 from xdmsql.steps import Relation, Sql
+
+SCORECARD, BOOSTED_TREES = "SCORECARD", "BOOSTED-TREES"
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,7 @@ class Scores:
     - `label`: the true class as trimmed text, or null. Only where the data is labelled;
     - `prediction`: a class as text, or for regression a float8;
     - `confidence`, and `p0`, `p1`, … for the model's classes, as float8. Not for regression;
-    - `rule`: the number, from 1, of the `Model.rules` that decided;
+    - `rule`: the number, from 1, of the `Model.rules` that decided, or null in a model that adds them up;
     - each of the `parameters`, under its `held_as`.
     """
 
@@ -69,6 +72,14 @@ class Prediction:
     outcome: str | float
     confidence: float | None
     values: Mapping[str, Any]  # of the unit's parameters, under the names that the model has for them
+    row: Sql  # a query for the row, which has `id` and `unit`
+    fields: Mapping[str, Field]  # how that query's rows give the same values
+
+    @property
+    def ending(self) -> str:
+        """The last step of its explanation."""
+        outcome = self.outcome
+        return f"so the class is {outcome}" if isinstance(outcome, str) else f"so the value is {outcome:g}"
 
 
 class Model(ABC):
@@ -101,6 +112,20 @@ class Model(ABC):
     def explain(self, prediction: Prediction) -> Sequence[str]:
         """List the steps that led to a prediction."""
         return [list(self.rules())[prediction.rule - 1].condition]
+
+    def why(self, prediction: Prediction, runner: Runner) -> Reasons:
+        """List the steps that led to a prediction, and then the outcome."""
+        return Reasons(["step", "reason"], predictions.numbered_texts([*self.explain(prediction), prediction.ending]))
+
+    def deciding(self, rule: int) -> tuple["Model", int]:
+        """Give a model and the number of its rule that decides just the units to which this model's rule applies."""
+        return self, rule
+
+    def rule_table(self) -> tuple[Kind, Rows]:
+        """Give the model's own SQL view."""
+        width = 4 if self.classes else 3
+        rules = [(rule.condition, rule.prediction, rule.count, rule.confidence)[:width] for rule in self.rules()]
+        return CLASS_RULES if self.classes else VALUE_RULES, rules
 
     def importance(self) -> Mapping[str, float]:
         """Give each parameter's share of what the model gains. The shares sum to 1."""
@@ -161,15 +186,14 @@ def stored_model(runner: Runner, name: str, layout: Layout) -> tuple[ModelKind, 
 
 def units_decided_by(model: Model, rule: int, statement: Clause, context: Context) -> Reasons:
     """List the training units that reach a leaf or rule."""
+    model, rule = model.deciding(rule)
     with model.scores(Data(named_units(statement, context)), context) as scores:
         units = context.runner.run(predictions.decided_by(scores.query, rule))
     return Reasons(["unit", "class" if model.classes else "value"], predictions.listed_units(units))
 
 
 def _tables(model: Model) -> list[tuple[Kind, Rows]]:
-    width = 4 if model.classes else 3
-    rules = [(rule.condition, rule.prediction, rule.count, rule.confidence)[:width] for rule in model.rules()]
-    tables: list[tuple[Kind, Rows]] = [(CLASS_RULES if model.classes else VALUE_RULES, rules)]
+    tables = [model.rule_table()]
     if (importance := model.importance()) or model.has_importance:  # also if empty, or its view would come and go
         tables.append((IMPORTANCE, sorted(importance.items(), key=lambda pair: -pair[1])))
     return tables

@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
+from xdmsql.compile.columns import rows_of
+from xdmsql.compile.units.fields import Field
 from xdmsql.compile.units.typed_parameters import NO_WORD
-from xdmsql.schema.layout import Column
+from xdmsql.schema.layout import Column, Table
 from xdmsql.steps import Relation, Sql, Step, array, identifier, joined, sql
 
 
@@ -44,6 +46,17 @@ def nearly_unique_words(sample: Relation, columns: Sequence[Column]) -> Step:
 def any_value(scores: Sql, column: Column) -> Step:
     template = "SELECT true FROM ({scores}) score WHERE {value} IS NOT NULL LIMIT 1"
     return Step("any_value", template, scores=scores, value=identifier(column.held_as))
+
+
+def stored_row(classified: Table, row_id: int) -> Sql:
+    return sql("SELECT * FROM {rows} unit WHERE id = {id} LIMIT 1", rows=rows_of(classified), id=row_id)
+
+
+def stored_field(column: Column) -> Field:
+    """Read a column of `stored_row` as the units' own was read."""
+    held = identifier(column.held_as)
+    native = sql("{held}::{type}", held=held, type=Sql(column.type))
+    return Field(column.name, sql("{held}::text", held=held), is_trimmed=False, type=column.type, native=native)
 
 
 def decided_by(scores: Sql, rule: int) -> Step:

@@ -62,7 +62,7 @@ def _model_constants(item: ItemVersion, runner: Runner) -> Iterator[tuple[str, s
     for target in document.iter("CLASS-PARAM"):
         yield from ((restored(target.get("Name", "")).rpartition(".")[2], label) for label in model.classes)
     for param in document.iter("PARAM"):
-        texts = (value.get("String") for value in param.itersiblings("VALUE"))
+        texts = (value.get("String") for value in (*param.itersiblings("VALUE"), *param.iter("VALUE")))
         yield from ((restored(param.get("Name", "")), restored(text)) for text in texts if text is not None)
     if isinstance(model, RelationalModel):
         for column, term in (argument for atom in atoms_of(model.questions()) for argument in atom.arguments):

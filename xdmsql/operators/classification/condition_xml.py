@@ -34,16 +34,25 @@ def write_condition(condition: Condition, parent: XmlElement) -> None:
     parameter, op = condition.parameter, condition.op
     test = etree.SubElement(parent, _OF_ONE_VALUE.get(op, _TAGS[op]) if len(condition.values) == 1 else _TAGS[op])
     _set_flags(test, Missing=condition.or_missing, MissingSeen=condition.saw_missing)
-    param = etree.SubElement(test, "PARAM", Name=restorable(parameter.name))
-    if not condition.values:
+    write_parameter(parameter, test, with_type=not condition.values)
+    write_values(parameter, condition.values, test)
+
+
+def write_parameter(parameter: Parameter, parent: XmlElement, *, with_type: bool) -> XmlElement:
+    param = etree.SubElement(parent, "PARAM", Name=restorable(parameter.name))
+    if with_type:
         param.set("Type", parameter.type.title())
     if parameter.column != sql_name(parameter.name):
         param.set("Column", restorable(parameter.column))
     _set_flags(
         param, Mixed=parameter.mixed, Parsed=parameter.parsed, Decimal=parameter.decimal, Native=parameter.native
     )
-    for value in condition.values:
-        etree.SubElement(test, "VALUE", {parameter.type.title(): restorable(value_text(parameter, value))})
+    return param
+
+
+def write_values(parameter: Parameter, values: Iterable[Value], parent: XmlElement) -> None:
+    for value in values:
+        etree.SubElement(parent, "VALUE", {parameter.type.title(): restorable(value_text(parameter, value))})
 
 
 def read_conditions(element: XmlElement) -> list[Condition]:
@@ -68,26 +77,26 @@ def _read(test: XmlElement) -> Condition:
     wanted = 0 if tag.startswith("IS-") else max(count, 1) if tag.endswith("IN") else 1
     if list(map(tag_of, children)) != ["PARAM", *["VALUE"] * wanted]:
         raise InputError(f"{tag} must hold a PARAM{' and then its VALUE' if wanted else ''}, and nothing else.")
-    typed = [_read_value(child) for child in children[1:]]
+    typed = [read_value(child) for child in children[1:]]
     values, kinds = tuple(value for _, value in typed), frozenset(kind for kind, _ in typed)
     mixed = STRING in kinds and not all(is_word(str(value)) for value in values)
-    parameter = _read_parameter(tuple(children[0].items()), kinds, mixed)
+    parameter = read_parameter(tuple(children[0].items()), kinds, mixed)
     name = parameter.name
     if op[0] in "<>" and not parameter.ordered:
         raise InputError(f"{tag} compares numbers or dates, but {name} has a {parameter.type.title()}. Use EQ or IN.")
     flags = attributes_of(test, ["Missing", "MissingSeen"] if values else [], None)
-    return Condition(parameter, op, values, _is_yes(flags, "Missing"), _is_yes(flags, "MissingSeen"))
+    return Condition(parameter, op, values, is_yes(flags, "Missing"), is_yes(flags, "MissingSeen"))
 
 
 @lru_cache(1000)  # a tree tests each many times
-def _read_parameter(attributes: tuple[tuple[str, str], ...], kinds: frozenset[str], mixed: bool) -> Parameter:
+def read_parameter(attributes: tuple[tuple[str, str], ...], kinds: frozenset[str], mixed: bool) -> Parameter:
     """Read a PARAM. `kinds` and `mixed` tell of the values that it is compared with."""
     element = etree.Element("PARAM", dict(attributes))
     param = required(element, "Name", "Type", "Column", "Mixed", "Parsed", "Decimal", "Native")
     name = param["Name"].strip()
     with located(None, f"The Type of {name}"):
         kinds = kinds or frozenset([str(VALUE_TYPE.parse(param.get("Type", STRING)))])
-    marked, parsed, decimal, native = (_is_yes(param, flag) for flag in ("Mixed", "Parsed", "Decimal", "Native"))
+    marked, parsed, decimal, native = (is_yes(param, flag) for flag in ("Mixed", "Parsed", "Decimal", "Native"))
     column = param.get("Column") or sql_name(name)
     return Parameter(name, _common_type(name, kinds), column, marked or mixed, parsed, decimal, native)
 
@@ -119,25 +128,30 @@ def _set_flags(element: XmlElement, **flags: bool) -> None:
     element.attrib.update({name: "YES" for name, holds in flags.items() if holds})
 
 
-def _is_yes(attributes: dict[str, str], name: str) -> bool:
+def is_yes(attributes: dict[str, str], name: str) -> bool:
     if name not in attributes:
         return False
     with located(None, name):
         return YES_OR_NO.parse(attributes[name]) == "YES"
 
 
-def _read_value(element: XmlElement) -> tuple[str, Value]:
+def read_value(element: XmlElement) -> tuple[str, Value]:
     given = attributes_of(element, _TYPES, None)
     if len(given) != 1:
         raise InputError(f"VALUE needs exactly one of the attributes {listed(_TYPES)}.")
     ((spelling, text),) = given.items()
-    kind, text = spelling.upper(), restored(text).strip(" \t\r\n")
+    return spelling.upper(), parsed_value(spelling.upper(), restored(text), spelling)
+
+
+def parsed_value(kind: str, text: str, attribute: str) -> Value:
+    """Read an attribute's text as a value of a type."""
+    text = text.strip(" \t\r\n")
     if kind in (INTEGER, REAL):
-        return kind, _number(text, spelling)
+        return _number(text, attribute)
     if kind == BOOLEAN:
-        with located(None, f'Boolean="{text}"'):
-            return kind, str(_TRUTH.parse(text)).lower()
-    return kind, _seconds(text) if kind == DATE else text
+        with located(None, f'{attribute}="{text}"'):
+            return str(_TRUTH.parse(text)).lower()
+    return _seconds(text) if kind == DATE else text
 
 
 def _number(text: str, attribute: str) -> Number:

@@ -23,18 +23,23 @@ class Pmml:
         self._timed = {one.parameter.name for one in dated if any(float(value) % _DAY for value in one.values)}
 
     def tree(self, root: Fork[Condition] | Leaf) -> str:
-        def node(conditions: Sequence[Condition], own: Fork[Condition] | Leaf) -> XmlElement:
-            if isinstance(own, Leaf):
-                return self._leaf(conditions, own)
-            return pmml_element("Node", self._predicate(conditions), node([own.test], own.yes), node([], own.no))
-
-        return self._document(node([], root), "binarySplit")
+        return self._tree_document(self._node([], root), "binarySplit")
 
     def rules(self, rules: Sequence[tuple[Sequence[Condition], Leaf]]) -> str:
         leaves = (self._leaf(*rule) for rule in rules)
-        return self._document(pmml_element("Node", pmml_element("True"), *leaves), "multiSplit")
+        return self._tree_document(pmml_element("Node", pmml_element("True"), *leaves), "multiSplit")
 
-    def _document(self, root: XmlElement, splits: str) -> str:
+    def _node(self, conditions: Sequence[Condition], own: Fork[Condition] | Leaf) -> XmlElement:
+        if isinstance(own, Leaf):
+            return self._leaf(conditions, own)
+        children = self._node([own.test], own.yes), self._node([], own.no)
+        return pmml_element("Node", self._predicate(conditions), *children)
+
+    def _tree_document(self, root: XmlElement, splits: str) -> str:
+        return self._document("TreeModel", root, splitCharacteristic=splits, missingValueStrategy="none")
+
+    def _document(self, tag: str, body: XmlElement, **attributes: str) -> str:
+        """Write the document of one model, with its fields and outputs."""
         target, names = self._target, [parameter.name for parameter in self._parameters]
         name = unused(target.name, names)
         values = (pmml_element("Value", value=value) for value in target.classes)
@@ -50,13 +55,12 @@ class Pmml:
             pmml_element("OutputField", name=f"probability({one})", value=one, **share) for one in target.classes
         ]
         model = pmml_element(
-            "TreeModel",
+            tag,
             pmml_element("MiningSchema", *used),
             pmml_element("Output", *outputs),
-            root,
+            body,
             functionName="classification" if target.classes else "regression",
-            splitCharacteristic=splits,
-            missingValueStrategy="none",
+            **attributes,
         )
         return "".join(pmml_document(f"Predicts {target.name}", fields, [markup(model)]))
 

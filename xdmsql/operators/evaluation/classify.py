@@ -73,11 +73,13 @@ def _why(statement: Clause, context: Context, row: Mapping[str, Any]) -> Reasons
     assert isinstance(layout, TabularLayout)
     columns = layout.tables[0].columns
     decided = dict(zip((column.name for column in columns), row.values(), strict=True))
-    values = parameter_values(decided, prediction_columns(model, extension), extension)
+    own = prediction_columns(model, extension)
+    values = parameter_values(decided, own, extension)
+    fields = parameter_values({column.name: predictions.stored_field(column) for column in columns}, own, extension)
     outcome = decided["class" if model.classes else "value"]
-    steps = model.explain(Prediction(decided["rule"], outcome, decided.get("confidence"), values))
-    end = f"so the class is {outcome}" if model.classes else f"so the value is {outcome:g}"
-    return Reasons(["step", "reason"], predictions.numbered_texts([*steps, end]))
+    stored = predictions.stored_row(layout.tables[0], decided["id"])
+    prediction = Prediction(decided["rule"], outcome, decided.get("confidence"), values, stored, fields)
+    return model.why(prediction, context.runner)
 
 
 TEST_CLASSIFICATION = Operator(

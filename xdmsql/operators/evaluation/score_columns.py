@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import TypeVar
 
 from xdmsql.compile.evaluation import predictions
 from xdmsql.compile.private_values import private_fields
@@ -15,7 +16,7 @@ from xdmsql.language.statement import Clause
 from xdmsql.language.xpath import XPath
 from xdmsql.mining.amounts import KEY_NAME
 from xdmsql.mining.class_spellings import shown_order
-from xdmsql.operators.models import Model, Scores
+from xdmsql.operators.models import BOOSTED_TREES, SCORECARD, Model, Scores
 from xdmsql.operators.protocol import Context
 from xdmsql.operators.units.grammar import FORMER_ID
 from xdmsql.operators.units.identifiers import FIRST_UNITS
@@ -26,6 +27,8 @@ from xdmsql.schema.layout import FLOAT, INTEGER_TYPES, Column, TabularLayout
 from xdmsql.schema.names import sql_name, unused
 from xdmsql.schema.state import ItemVersion
 from xdmsql.steps import Sql, identifier, union_of
+
+T = TypeVar("T")
 
 MOST_UNTESTED = 200
 
@@ -153,7 +156,7 @@ def _taken_names(own: Sequence[Column], extension: Clause | None) -> set[str]:
     return {sql_name(name) for name in (*(column.name for column in own), *([extension["Name"]] if extension else ()))}
 
 
-def parameter_values(cells: Mapping[str, object], own: Sequence[Column], extension: Clause | None) -> dict[str, object]:
+def parameter_values(cells: Mapping[str, T], own: Sequence[Column], extension: Clause | None) -> dict[str, T]:
     """Give the other cells of a classified row, under the names that the model has for them."""
     taken, names = _taken_names(own, extension), {column.name for column in own}
     others = ((name, value) for name, value in cells.items() if name not in names)
@@ -203,4 +206,6 @@ def _asked(model: ItemVersion) -> object:
     """Extract what a model's statement says of its class and parameters."""
     clauses = (recorded(model, tag) for tag in ("CLASSIFICATION-UNIT", "TREE-UNIT", "KEY", "CLASS-PARAM", "TARGET"))
     parts = (part for clause in clauses if clause is not None for part in clause.iter())
-    return model.kind, [(part.tag, dict(part.attrib)) for part in parts if not str(part.tag).endswith("-UNIT")]
+    # Validation chooses between these two, and may choose otherwise on the next data.
+    kind = SCORECARD if model.kind == BOOSTED_TREES else model.kind
+    return kind, [(part.tag, dict(part.attrib)) for part in parts if not str(part.tag).endswith("-UNIT")]

@@ -21,6 +21,15 @@ class Characteristic:
     points: Sequence[Sequence[float]]  # by bin, and then by score
     counts: Sequence[float]  # of the training units, by bin
 
+    def groups(self) -> list[list[int]]:
+        """Group the bins into the scorecard's rows. Categories with equal points share one, and missing is the last."""
+        if self.bins.parameter.ordered:
+            return [*([bin] for bin in range(1, self.bins.size)), [0]]
+        alike: dict[tuple[float, ...], list[int]] = {}
+        for bin in range(1, self.bins.size - 1):
+            alike.setdefault(tuple(self.points[bin]), []).append(bin)
+        return [*alike.values(), [self.bins.size - 1], [0]]
+
 
 @dataclass(frozen=True)
 class Scorecard:
@@ -72,6 +81,11 @@ class BoostedTrees:
 
 
 Ensemble = Scorecard | BoostedTrees
+
+
+def scored_classes(target: Target) -> Sequence[str | None]:
+    """Name the class that each score speaks for. That of a regression has none."""
+    return target.classes[1:] if len(target.classes) == 2 else target.classes or [None]
 
 
 def nodes(root: Node) -> Iterator[Node]:
