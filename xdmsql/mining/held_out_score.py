@@ -8,12 +8,19 @@ from xdmsql.mining import estimates
 from xdmsql.mining.estimates import TOO_FEW, Estimate, Ranking, ranking_doubt, regression_doubt
 
 
-def classification_note(probabilities: ArrayLike, labels: ArrayLike, counts: ArrayLike | None = None) -> str:
+def classification_note(
+    probabilities: ArrayLike,
+    labels: ArrayLike,
+    counts: ArrayLike | None = None,
+    *,
+    class_weights: ArrayLike | None = None,
+) -> str:
     """Tell how well held-out units were classified.
 
     `probabilities` has a column for each class. `labels` has each row's true class, as its column's number, and
     `counts` how many units the row stands for. Or `labels` has the shape of `probabilities`, and holds the number of
-    each row's units in each class, as for the leaves of a tree.
+    each row's units in each class, as for the leaves of a tree. Where classes were sampled at different rates,
+    `class_weights` says how many units one of each stands for, in the log loss.
     """
     given, units = np.asarray(probabilities, float), np.asarray(labels, float)
     if units.ndim == 1 and units.size:
@@ -26,8 +33,10 @@ def classification_note(probabilities: ArrayLike, labels: ArrayLike, counts: Arr
     present = [column for column, size in enumerate(sizes) if 0 < size < total]
     others = units.sum(axis=1)
     area = estimates.area_under_curve([_ranking(given[:, at], units[:, at], others - units[:, at]) for at in present])
-    loss = -(units * np.log(given.clip(estimates.LEAST_PROBABILITY, 1))).sum() / total
-    scores = f"log loss {loss:.3f} against {estimates.entropy(sizes.tolist()):.3f} for the classes' shares alone"
+    weighted = units if class_weights is None else units * np.asarray(class_weights, float)
+    loss = (weighted * np.log(1 / given.clip(estimates.LEAST_PROBABILITY, 1))).sum() / weighted.sum()
+    baseline = estimates.entropy(weighted.sum(axis=0).tolist())
+    scores = f"log loss {loss:.3f} against {baseline:.3f} for the classes' shares alone"
     if area.value is not None:
         scores = f"AUC {worded(area)}, and {scores}"
     return _note(total, scores, ranking_doubt(area, sizes.tolist()))
@@ -80,7 +89,7 @@ def _note(total: float, scores: str, doubt: str | None) -> str:
 
 def _ranking(scores: NDArray[np.float64], cases: NDArray[np.float64], others: NDArray[np.float64]) -> Ranking:
     _, tie = np.unique(scores, return_inverse=True)
-    cases, others = np.bincount(tie, cases), np.bincount(tie, others)
+    cases, others = (np.bincount(tie, units).astype(float) for units in (cases, others))
     beaten, beating = (others.cumsum() - others / 2) / others.sum(), 1 - (cases.cumsum() - cases / 2) / cases.sum()
     area = cases @ beaten / cases.sum()
     variances = cases @ (beaten - area) ** 2 / cases.sum(), others @ (beating - area) ** 2 / others.sum()
