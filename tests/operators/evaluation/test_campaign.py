@@ -1,9 +1,12 @@
 """Deciles, calibration, chosen units and intervals agree with scikit-learn, SciPy and plain counting."""
 
 from math import ceil
+from pathlib import Path
+from string import ascii_lowercase
 
 import numpy as np
 import pandas
+import psycopg
 import pytest
 from lxml import html
 from scipy import stats
@@ -22,7 +25,7 @@ TWO = [[10, 0], [0, 3], [7, 3], [1, 1], [2, 2], [99, 1], [1, 4], [4, 1]]  # with
 def evaluated(db, leaves, x, y, **options):
     """Score a tree whose leaf number x has these counts of the classes a, b and so on, or this value."""
     if isinstance(leaves[0], list):
-        root, names = "CLASSIFICATION-TREE", "abcdefg"[: len(leaves[0])]
+        root, names = "CLASSIFICATION-TREE", ascii_lowercase[: len(leaves[0])]
         ends = [f'<CLASS Value="{names[np.argmax(one)]}" Counts="{" ".join(map(str, one))}"/>' for one in leaves]
     else:
         root, names, ends = "REGRESSION-TREE", "", [f'<PREDICTION Value="{value}"/>' for value in leaves]
@@ -44,7 +47,7 @@ def drawn(leaves, count, seed=0):
     draw, counts = np.random.default_rng(seed), np.array(leaves, float)
     x = draw.integers(len(leaves), size=count)
     p = (counts / counts.sum(axis=1, keepdims=True))[x]
-    y = np.array([draw.choice(list("abcdefg"[: len(row)]), p=0.9 * row + 0.1 / len(row)) for row in p])
+    y = np.array([draw.choice(list(ascii_lowercase[: len(row)]), p=0.9 * row + 0.1 / len(row)) for row in p])
     return x, y, p
 
 
@@ -121,7 +124,7 @@ def test_the_interval_of_an_auc_has_delongs_variance(module_db):
         assert abs(limit - row["value"]) == pytest.approx(Z * (limit * (1 - limit) / size) ** 0.5)
 
 
-@pytest.mark.parametrize("names", ["abc", "abcdef"])
+@pytest.mark.parametrize("names", ["abc", ascii_lowercase[:13]])
 def test_many_classes(module_db, names):
     leaves = np.random.default_rng(1).integers(1, 30, (20, len(names))) ** 2 // 20
     x, y, p = drawn(leaves := leaves.tolist(), 500)
@@ -217,3 +220,21 @@ def test_folds_pool_their_rankings(module_db):
     rows = rows_of(module_db.evaluate("learned", "whole", folds="part", positive=True))
     assert rows["log_loss", None]["value"] == pytest.approx(metrics.log_loss(frame.y, chance))
     assert rows["top_precision", "true"]["value"] == pytest.approx(shared_out(chance, y == "b")[:30].mean())
+
+
+def test_a_view_on_an_evaluation_of_the_first_format_survives_a_refresh(module_dsn):
+    with psycopg.connect(dsn := module_dsn()) as pg:
+        pg.execute((Path(__file__).parents[2] / "schema/first_format.sql").read_bytes())
+    with xdmsql.connect(dsn) as db, psycopg.connect(dsn, autocommit=True) as pg:
+        old = db["score"]
+        pg.execute(
+            "CREATE VIEW bi AS SELECT * FROM xdm_main.score, (SELECT sum(count) FROM xdm_main.score_confusion) n"
+        )
+        before = [row[1:3] for row in pg.execute("TABLE bi ORDER BY id")]
+        assert html.fromstring(old._repr_html_()).xpath("//figcaption/text()") == ["Scores", "Confusion matrix"]
+        db.refresh("score", force=True, only=True)
+        assert [row[1:3] for row in pg.execute("TABLE bi ORDER BY id") if row[1:3] in before] == before
+        assert db["score"].columns() == [*old.columns(), "low", "high", "baseline"] and db["score"].count("deciles")
+        with xdmsql.connect(dsn, catalog="imported") as imported:
+            imported.apply(db.export("score"))
+            assert imported["score"].rows(table="calibration") == db["score"].rows(table="calibration")

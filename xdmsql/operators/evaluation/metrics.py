@@ -18,7 +18,7 @@ from xdmsql.steps import Sql
 
 FEWEST_FOR_DECILES = 50  # true values; with fewer, a decile's mean would tell of single records
 
-_MOST_RANKED_APART = 4  # classes, each in a step of its own, so that connections can share the sorting
+_MOST_RANKED_APART = 12  # classes, each in a step of its own, which sorts faster and lets connections share the work
 
 Weights = Callable[[Mapping[str, int]], Mapping[str, float] | None]
 
