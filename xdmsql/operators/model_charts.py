@@ -24,7 +24,7 @@ MOST_CLASSES = 20
 Node = Fork[Any] | Leaf
 
 
-def model_presentation(*charts: Callable[[Model], XmlElement | None]) -> Presentation:
+def model_presentation(*charts: Callable[[Model], Child]) -> Presentation:
     """Present a kind of model by charts that are drawn from the model itself, which is read once."""
 
     def all_charts(subject: Subject) -> Child:
