@@ -57,7 +57,9 @@ def test_both_forms_give_high_low_high(module_db, insurance, as_children):
         ("AGE > 23 and CAR-TYPE != Sports", "Low", 7),
     ]
     assert [row["class"] for row in classified.rows()] == ["High", "Low", "High"]
-    assert module_db.classify("Risk Classes", "New Applicants").rows()[1]["confidence"] == pytest.approx(6 / 7)
+    assert module_db.classify("Risk Classes", "New Applicants").rows()[1]["confidence"] == pytest.approx(
+        (6 + 1) / (7 + 2)
+    )
     # Of a Gini impurity of 6, the age takes 3 and the car 9/7.
     shares = module_db.sql(f"SELECT importance FROM {tree.view}_importance")
     assert [share["importance"] for share in shares] == pytest.approx([0.7, 0.3])

@@ -211,7 +211,8 @@ def test_pruning_keeps_a_step_and_drops_noise(module_db, table):
 
 def test_xor_is_learned_although_its_first_split_gains_nothing(module_db, table):
     item = table([{"a": a, "b": b, "y": a != b} for a in (True, False) for b in (True, False)] * 5)
-    assert [leaf["confidence"] for leaf in module_db.mine_tree(item, class_="y").rows()] == [1] * 4
+    confidences = [leaf["confidence"] for leaf in module_db.mine_tree(item, class_="y").rows()]
+    assert confidences == pytest.approx([(5 + 1) / (5 + 2)] * 4)
 
 
 @pytest.mark.parametrize("regression", [False, True])

@@ -106,8 +106,8 @@ def test_lookahead_finds_the_rule_of_the_ten_trains(module_db, shared):
     east, west = module_db.mine_tree("trains10", lookahead=2, **arguments).rows()
     assert east["condition"] == "a train with a car (whose roof is closed and whose length is short)"
     assert [(leaf["class"], leaf["count"], leaf["confidence"]) for leaf in (east, west)] == [
-        ("east", 5, 1),
-        ("west", 5, 1),
+        ("east", 5, pytest.approx((5 + 1) / (5 + 2))),
+        ("west", 5, pytest.approx((5 + 1) / (5 + 2))),
     ]
 
 

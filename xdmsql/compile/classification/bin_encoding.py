@@ -13,6 +13,7 @@ from xdmsql.steps import Sql, Step, array, joined, lookup, sql
 CATEGORY_BYTES = 64  # toward a limit, a category counts once for each so many that it begins
 _NEGLIGIBLE = 1e-150  # of a regression's unit: PostgreSQL refuses a square that is too small for a float8
 _MOST_COMPARED = 12  # categories that are found faster one by one than by a lookup
+_MOST_HASHED = 10  # parameters, which nearly always tell units apart
 
 
 @dataclass(frozen=True)
@@ -181,8 +182,11 @@ def sampled_numbers(units: UnitRows, parameters: Sequence[Parameter], one_in: in
     ).kept()
 
 
-def encoded(units: UnitRows, bins: Sequence[Bins], outcome: Sql, part: int, parts: int) -> Step:
-    """Encode one of several parts of the units: the outcome as `y`, and each parameter's bin as `b0`, `b1`, …"""
+def encoded(units: UnitRows, bins: Sequence[Bins], outcome: Sql, part: int, parts: int, folds: int) -> Step:
+    """Encode one of several parts of the units: the outcome as `y`, and each parameter's bin as `b0`, `b1`, …
+
+    With `folds`, each unit also gets its `fold`.
+    """
     columns = (
         sql(
             "({bin})::{type} AS b{n}",
@@ -192,15 +196,24 @@ def encoded(units: UnitRows, bins: Sequence[Bins], outcome: Sql, part: int, part
         )
         for number, one in enumerate(bins)
     )
-    step = Step(
-        "encoded",
+    rows = sql(
         "SELECT {outcome} AS y,\n  {columns}\nFROM ({units}) unit WHERE {is_own}",
         outcome=outcome,
         columns=joined(",\n", columns),
         units=units.query,
         is_own=_in_part(units, bins, part, parts),
     )
-    return on_shards(step).kept()
+    if not folds:
+        return on_shards(Step("encoded", "{rows}", rows=rows)).kept()
+    template = "SELECT *, {fold} AS fold FROM ({rows} OFFSET 0) unit"
+    return on_shards(Step("encoded", template, fold=_hashed_fold(bins, folds), rows=rows)).kept()
+
+
+def _hashed_fold(bins: Sequence[Bins], folds: int) -> Sql:
+    """Draw a fold by the outcome and the most varied bins, which needs no sort. Units that are alike share it."""
+    varied = sorted(range(len(bins)), key=lambda number: -bins[number].bits)[:_MOST_HASHED]
+    terms = (f"b{number} * {pow(48271, place, 2**31 - 1)}::bigint" for place, number in enumerate(varied, 2))
+    return Sql(f"((hashint8({' + '.join(['hashfloat8(y)', *terms])}) & 65535) % {folds})::smallint")
 
 
 def class_number(classes: Sequence[str]) -> Sql:
@@ -225,6 +238,7 @@ def _sample(units: UnitRows, one_in: int) -> Sql:
 
 
 def bin_of(bins: Bins) -> Sql:
+    """Write the number of the bin that a unit's value lies in."""
     parameter = bins.parameter
     if not parameter.ordered:
         return _place(parameter.untrimmed, parameter.field, bins.categories, 1)

@@ -44,6 +44,8 @@ class Target:
         return self.classes[weighted.index(max(weighted))]
 
     def probabilities(self, leaf: Leaf) -> tuple[float, ...]:
+        if leaf.probabilities:
+            return leaf.probabilities
         weighted = self.weighted(leaf.statistics) if leaf.statistics else ()
         if total := sum(weighted):
             return tuple(weight / total for weight in weighted)
@@ -57,6 +59,7 @@ class Target:
 class Leaf:
     prediction: str | float
     statistics: Statistics = ()  # none in a model that was written by hand
+    probabilities: tuple[float, ...] = ()  # smoothed and weighted. Without them, they follow from the statistics.
 
 
 @dataclass(frozen=True)

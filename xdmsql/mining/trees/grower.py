@@ -10,9 +10,9 @@ import numpy as np
 
 from xdmsql.errors import LimitError
 from xdmsql.mining.trees import impurity
-from xdmsql.mining.trees.decision_tree import Statistics, T, Target, Tree
+from xdmsql.mining.trees.decision_tree import Statistics, T, Target
 from xdmsql.mining.trees.impurity import Floats, Integers
-from xdmsql.mining.trees.pruning import Bud, finished
+from xdmsql.mining.trees.pruning import Bud
 from xdmsql.mining.trees.tree_settings import Settings
 
 MAX_LEAVES = 20_000
@@ -43,8 +43,8 @@ class Splitter(Protocol[T]):
         """Give the tests for one depth's nodes that may still be split. They are split as it yields."""
 
 
-def grow(target: Target, statistics: Statistics, splitter: Splitter[T], settings: Settings) -> Tree[T]:
-    """Grow and prune a tree from the `statistics` of all the units. Its target has the settings' class weights."""
+def grow(target: Target, statistics: Statistics, splitter: Splitter[T], settings: Settings) -> Bud[T]:
+    """Grow a tree from the `statistics` of all its units, and give its root."""
     target = settings.weighing(target, statistics)
     root: Bud[T] = Bud(tuple(statistics))
     level, leaves = [root], 1
@@ -60,7 +60,18 @@ def grow(target: Target, statistics: Statistics, splitter: Splitter[T], settings
         if leaves > MAX_LEAVES:
             raise LimitError(f"The tree grows past {MAX_LEAVES:,} leaves. Lower max-depth, or raise min-leaf.")
         level = [child for node in level for child in node.children]
-    return Tree(target, finished(root, target, settings.prune), settings.criterion_for(target))
+    return root
+
+
+def statistics_by_part(target: Target, rows: Iterable[Sequence[float]], parts: int) -> Floats:
+    """Total rows of a part, a class and a count, or for regression of a part and its statistics."""
+    totals = np.zeros((parts, len(target.classes) or 3))
+    for part, *rest in rows:
+        if target.classes:
+            totals[int(part), int(rest[0])] += int(rest[1])
+        else:
+            totals[int(part)] += np.array(rest, float)
+    return totals
 
 
 def difference(whole: Floats, part: Floats) -> Floats:

@@ -42,6 +42,15 @@ def bits_told(target: Target, yes: Floats, no: Floats) -> Floats:
     return bits
 
 
+def nats_told(target: Target, yes: Floats, no: Floats, everyone: Floats) -> Floats:
+    """Compute what each split adds to the log-likelihood. For regression, the variance is that of `everyone`."""
+    if target.classes:
+        return gains(target, "ENTROPY", yes, no) * float(np.log(2))
+    count, total, squares = everyone.tolist()
+    nats: Floats = gains(target, "VARIANCE", yes, no) / max(2 * (squares - total**2 / count) / count, _TINY)
+    return nats
+
+
 def split_information(target: Target, yes: Floats, no: Floats) -> Floats:
     """Compute the entropy of each split's sides, which gain ratio divides by."""
     return _information(np.column_stack([_totals(weighted(target, side)) for side in (yes, no)]))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, field
 from math import expm1, log, sqrt
 from statistics import NormalDist
@@ -32,21 +33,41 @@ class Bud(Generic[T]):
         self.children = Bud(yes, self, (*self.path, (test, True))), Bud(no, self, (*self.path, (test, False)))
         self.tried = tried
 
+    def walk(self) -> Iterator[Bud[T]]:
+        """Yield this node, then those of its yes side, then those of its no side."""
+        yield self
+        for child in self.children:
+            yield from child.walk()
 
-def finished(root: Bud[T], target: Target, prune: bool) -> Fork[T] | Leaf:
-    """Turn a grown tree into forks and leaves. Pruning cuts each branch that is expected to err no less than a leaf."""
 
-    def cut(node: Bud[T]) -> tuple[Fork[T] | Leaf, float]:
-        """Finish a node, and give the error that is expected of it."""
-        leaf = Leaf(target.best(node.statistics), node.statistics)
+def finished(node: Bud[T], leaf: Callable[[Bud[T]], Leaf], kept: Container[Bud[T]] | None = None) -> Fork[T] | Leaf:
+    """Turn a grown tree into forks and leaves. Only the nodes in `kept` stay split, or without it all."""
+    if not node.children or (kept is not None and node not in kept):
+        return leaf(node)
+    yes, no = (finished(child, leaf, kept) for child in node.children)
+    return Fork(node.test, yes, no)
+
+
+def unpruned(root: Bud[T], target: Target) -> Fork[T] | Leaf:
+    """Turn a grown tree into forks and leaves, each of which predicts by its own units alone."""
+    return finished(root, lambda node: Leaf(target.best(node.statistics), node.statistics))
+
+
+def splits_by_estimated_error(root: Bud[T], target: Target) -> set[Bud[T]]:
+    """Find the nodes whose branch is expected to err less than a leaf, where no units can be held out to tell."""
+    kept = set()
+
+    def expected_error(node: Bud[T]) -> float:
         own = _class_errors(target, node.statistics) if target.classes else _squared_error(node.statistics)
         if not node.children:
-            return leaf, own
-        (yes, yes_error), (no, no_error) = map(cut, node.children)
-        below = yes_error + no_error + (0 if target.classes else _chance_gain(node))
-        return (leaf, own) if prune and own <= below else (Fork(node.test, yes, no), below)
+            return own
+        below = sum(map(expected_error, node.children)) + (0 if target.classes else _chance_gain(node))
+        if below < own:
+            kept.add(node)
+        return min(own, below)
 
-    return cut(root)[0]
+    expected_error(root)
+    return kept
 
 
 def _class_errors(target: Target, statistics: Statistics) -> float:

@@ -28,6 +28,11 @@ class Settings:
     def criterion_for(self, target: Target) -> str:
         return self.criterion if target.classes else "VARIANCE"
 
+    @property
+    def for_growing(self) -> "Settings":
+        """The settings that tests are chosen by. A pruned tree's weights act on its leaves alone."""
+        return replace(self, balance=False, weights={}) if self.prune else self
+
     def weighing(self, target: Target, statistics: Statistics) -> Target:
         """Return the target with the weight of one unit of each class."""
         if not target.classes or not (self.weights or self.balance):

@@ -16,6 +16,8 @@ MAX_AMOUNT = 10**50  # so that sums and products of counts and weights stay fini
 
 _WHITE = " \t\r\n"
 _FORK = ["CONDITION", "TRUE-BRANCH", "FALSE-BRANCH"]
+_OF_CLASSES = ("Counts", "Probabilities")
+_SUM_TOLERANCE = 1e-6
 
 
 def tree_xml(tree: Tree[T], write_test: Callable[[T, XmlElement], object]) -> XmlElement:
@@ -77,13 +79,13 @@ def read_target(root: XmlElement, *, regression: bool) -> Target:
     labels = [required(one, "Value", "Weight") for element in declared for one in elements_in(element, None)]
     leaves = (one for one in root.iter(etree.Element) if tag_of(one) == "CLASS")
     classes = [label["Value"].strip(_WHITE) for label in labels] or sorted(
-        {required(leaf, "Value", "Counts")["Value"].strip(_WHITE) for leaf in leaves}
+        {required(leaf, "Value", *_OF_CLASSES)["Value"].strip(_WHITE) for leaf in leaves}
     )
     if not classes or not all(classes) or len(set(classes)) < len(classes):
         raise InputError(
             'The model needs classes, such as <CLASS Value="High"/>, and none may be empty or listed twice.'
         )
-    weights = [_amount(label.get("Weight", "1"), "Weight") for label in labels]
+    weights = [read_amount(label.get("Weight", "1"), "Weight") for label in labels]
     return Target(name, tuple(classes), tuple(weights) if set(weights) - {1} else ())
 
 
@@ -94,20 +96,29 @@ def write_leaf(target: Target, leaf: Leaf, parent: XmlElement) -> None:
         element.set("Counts", " ".join(map(number_text, leaf.statistics)))
     elif leaf.statistics:
         element.set("Count", number_text(leaf.statistics[0]))
+    if leaf.probabilities:
+        element.set("Probabilities", " ".join(map(number_text, leaf.probabilities)))
 
 
 def read_leaf(target: Target, element: XmlElement) -> Leaf:
-    given = required(element, "Value", "Counts" if target.classes else "Count")
+    given = required(element, "Value", *(_OF_CLASSES if target.classes else ["Count"]))
     if not target.classes:
-        value, count = read_number(given["Value"], "Value"), _amount(given.get("Count", "0"), "Count")
+        value, count = read_number(given["Value"], "Value"), read_amount(given.get("Count", "0"), "Count")
         return Leaf(value, (count, count * value, count * value * value) if count else ())
     name = given["Value"].strip(_WHITE)
-    counts = tuple(_amount(count, "Counts") for count in given.get("Counts", "").split())
     if name not in target.classes:
         raise InputError(f"The class {name} is none of the model's: {listed(target.classes)}. Add a LABEL for it.")
-    if counts and len(counts) != len(target.classes):
-        raise InputError(f'Counts="{given["Counts"]}" needs one number for each of {listed(target.classes)}.')
-    return Leaf(name, counts)
+    counts, probabilities = (_by_class(target, given.get(one, ""), one) for one in _OF_CLASSES)
+    if probabilities and abs(sum(probabilities) - 1) > _SUM_TOLERANCE:
+        raise InputError(f'Probabilities="{given["Probabilities"][:40]}" must add up to 1.')
+    return Leaf(name, counts, probabilities)
+
+
+def _by_class(target: Target, text: str, attribute: str) -> tuple[float, ...]:
+    numbers = tuple(read_amount(one, attribute) for one in text.split())
+    if numbers and len(numbers) != len(target.classes):
+        raise InputError(f'{attribute}="{text}" needs one number for each of {listed(target.classes)}.')
+    return numbers
 
 
 def required(element: XmlElement, name: str, *optional: str) -> dict[str, str]:
@@ -127,7 +138,7 @@ def read_number(text: str, attribute: str, least: float = float("-inf")) -> floa
     raise InputError(f'{attribute}="{text[:40]}" is not a number{" of 0 or more" if least == 0 else ""}.')
 
 
-def _amount(text: str, attribute: str) -> float:
+def read_amount(text: str, attribute: str) -> float:
     if (number := read_number(text, attribute, least=0)) > MAX_AMOUNT:
         raise LimitError(f'{attribute}="{text[:40]}" is above {MAX_AMOUNT:.0e}. Scale the numbers down.')
     return number

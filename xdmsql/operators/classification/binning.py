@@ -15,6 +15,7 @@ from xdmsql.compile.private_values import is_private
 from xdmsql.compile.units.typed_parameters import REAL, STRING, Parameter, UnitRows, is_word
 from xdmsql.errors import listed
 from xdmsql.mining.trees.impurity import Floats
+from xdmsql.mining.trees.validation import FOLDS_OF_MANY, MANY_UNITS
 from xdmsql.operators.classification.category_limits import FEW_CATEGORIES, CategoryRoom, private_categories_note
 from xdmsql.operators.classification.census import Census
 from xdmsql.operators.classification.ranges import edges_in, has_fractions
@@ -36,6 +37,7 @@ class Encoded:
     parts: Sequence[Relation]
     bins: Sequence[Bins]
     work: float  # of one scan of all parts
+    has_folds: bool = False
 
 
 def learn_bins(
@@ -65,8 +67,9 @@ def encode(runner: Runner, units: UnitRows, census: Census, bins: Sequence[Bins]
     target, units, work = census.target, _with_class(units, census), _work(units, census)
     outcome = steps.class_number(target.classes) if target.classes else steps.target_from(target.origin, target.scale)
     parts = runner.parts_for(work)
-    encodings = [steps.encoded(units, bins, outcome, part, parts).with_work(work / parts) for part in range(parts)]
-    return Encoded(runner.run_all(encodings), bins, work)
+    folds = FOLDS_OF_MANY if census.labelled >= MANY_UNITS else 0
+    encodings = [steps.encoded(units, bins, outcome, part, parts, folds) for part in range(parts)]
+    return Encoded(runner.run_all([step.with_work(work / parts) for step in encodings]), bins, work, bool(folds))
 
 
 def _with_class(units: UnitRows, census: Census) -> UnitRows:

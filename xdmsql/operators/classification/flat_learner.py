@@ -8,6 +8,7 @@ from xdmsql.compile.units.typed_parameters import REAL, UnitRows
 from xdmsql.errors import InputError, listed
 from xdmsql.language.statement import Clause
 from xdmsql.mining.class_spellings import merged
+from xdmsql.mining.score_advice import SCORE_ADVICE
 from xdmsql.mining.trees.decision_tree import Leaf
 from xdmsql.mining.trees.tree_settings import Settings
 from xdmsql.operators.classification.census import Census, class_census, value_census
@@ -68,23 +69,24 @@ class Learner:
 
     def started(self, units: UnitRows, census: Census) -> Callable[[], FlatModel]:
         """Read the units, and return the rest of the learning, which may run when a live table is free again."""
-        if units.batches:
+        screened = len(units.all_parameters) if units.batches else 0
+        if screened:
             units = self._screened(units, census)
         if self.method.get("Name") == "CBA":
             return partial(self._by_association, units.over(self.context.runner.run(units.labelled().copy())), census)
-        from xdmsql.mining.trees.grower import grow
+        from xdmsql.mining.trees.validation import learned_tree
         from xdmsql.operators.classification.binning import encode, learn_bins
-        from xdmsql.operators.classification.flat_splits import FlatSplitter
+        from xdmsql.operators.classification.flat_folds import FlatFolds
 
         runner, settings = self.context.runner, self.settings
         if not (bins := learn_bins(runner, units, census, self.method.get("bins"), self.context.note)):
             names = listed(parameter.name for parameter in units.parameters)
             raise InputError(f"There is no usable parameter: no unit with a class has a value for {names}.")
-        encoded = encode(runner, units, census, bins)
+        folds = FlatFolds(runner, encode(runner, units, census, bins), census, settings.for_growing, screened)
 
         def grown() -> FlatModel:
-            tree = FlatTree(grow(census.target, census.statistics, FlatSplitter(runner, encoded, census), settings))
-            runner.drop(*encoded.parts)
+            tree = FlatTree(learned_tree(census.target, census.statistics, folds, settings, self.context.note))
+            folds.drop()
             return tree.checked().as_rules().checked() if self.kind == RULES else tree.checked()
 
         return grown
@@ -92,7 +94,7 @@ class Learner:
     def _screened(self, units: UnitRows, census: Census) -> UnitRows:
         from xdmsql.operators.classification.parameter_screening import screened
 
-        chosen = screened(self.context.runner, units, census, self.settings, self.method.get("bins"))
+        chosen = screened(self.context.runner, units, census, self.settings.for_growing, self.method.get("bins"))
         self.context.note(
             f"Tried each of the {len(units.all_parameters):,} parameters alone, and learned from the best "
             f"{len(chosen.parameters)}. To combine others, name them."
@@ -105,6 +107,7 @@ class Learner:
         for conditions, prediction, counts in cba(self.context, units, census, self.method):
             statistics = tuple(counts.get(name, 0) for name in census.target.classes)
             rules.append((conditions, Leaf(prediction, statistics if any(statistics) else census.statistics)))
+        self.context.note(SCORE_ADVICE)
         return RuleList(census.target, rules).checked()
 
 

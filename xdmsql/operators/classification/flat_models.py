@@ -21,12 +21,13 @@ from xdmsql.mining.trees.decision_tree import Leaf, Target, Tree
 from xdmsql.operators.classification import condition_xml
 from xdmsql.operators.classification.condition_words import conjunctions, leaf_conditions, words
 from xdmsql.operators.classification.tree_pmml import Pmml
+from xdmsql.operators.exported_scores import SQL_SCORES, lateral_scores
 from xdmsql.operators.models import Data, Model, Prediction, Rule, Scores
 from xdmsql.operators.protocol import Context
 from xdmsql.operators.tree_models import TreeModel, leaf_rule, leaf_words, outcome_columns
 from xdmsql.operators.units.known_parameters import read_known
 from xdmsql.schema.layout import Column
-from xdmsql.steps import Sql, literal
+from xdmsql.steps import Sql, literal, sql
 
 MAX_CONSTANTS = 500_000
 
@@ -97,14 +98,15 @@ class FlatModel(Model):
     def written(self, format: str) -> str:
         if format == "pmml":
             return self.pmml(Pmml(self.target, list(self.parameters.values()), self.conditions))
-        if format != "sql":
+        if format == "sql":
+            return str(self.expression(self._on_column, lambda _, leaf: literal(leaf.prediction)))
+        if format != SQL_SCORES:
             return super().written(format)
-        return str(
-            self.expression(
-                lambda test: on_column(replace(test, parameter=self.parameters[test.parameter.name])),
-                lambda _, leaf: literal(leaf.prediction),
-            )
-        )
+        rule = sql("{rule} AS rule", rule=self.expression(self._on_column, lambda number, _: literal(number)))
+        return lateral_scores(self, [rule, outcome_columns(self.target, self.outcomes, Sql("rule"))], ["rule"])
+
+    def _on_column(self, test: Condition) -> Sql:
+        return on_column(replace(test, parameter=self.parameters[test.parameter.name]))
 
 
 class FlatTree(FlatModel, TreeModel[Condition]):

@@ -56,6 +56,7 @@ class FlatSplitter:
         target = census.target
         self._commonest = np.argsort(np.negative(census.statistics), kind="stable")[:_MOST_ORDERS].tolist()
         self._histograms = Histograms(runner, encoded, census)
+        self.tests = self._histograms.tests
         self._is_exact = census.is_exact
         self._bins = encoded.bins
         self._target = target
@@ -140,7 +141,7 @@ class FlatSplitter:
                 if bins.parameter.ordered
                 else _subset(bins, number, left, right, is_larger)
             )
-            self._histograms.tests[condition] = on_bins
+            self.tests[condition] = on_bins
             return condition, as_counted
 
         shown = classes if len(classes) < len(target.classes) else None

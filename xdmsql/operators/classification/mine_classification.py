@@ -36,11 +36,11 @@ def mine_classification(statement: Clause, context: Context) -> dict[str, Layout
             census = learner.census(units)
         units, census = learner.spelled_once(units, census)
         settings.check_classes(census.checked().target.classes)
-        _note_units(context, units, census)
+        note_units(context, units, census)
         finish = learner.started(units, census)
     model = finish()
     if method.get("Name", "TREE") == "TREE":
-        _warn_if_constant(context, model)
+        _note_if_constant(context, model)
     if isinstance(model, FlatTree) and "max-depth" not in method.values:
         _note_depth(context, model, settings.max_depth)
     return {statement.one("OUTPUT")["Name"]: KINDS[learner.kind].layout(model, context)}
@@ -63,7 +63,7 @@ def _are_amounts(statement: Clause, context: Context, units: UnitRows, census: C
     return is_number and stays_amounts(statement, context, units.class_name, census.target.classes)
 
 
-def _note_units(context: Context, units: UnitRows, census: Census) -> None:
+def note_units(context: Context, units: UnitRows, census: Census) -> None:
     classes = f" in {len(census.target.classes)} classes" if census.target.classes else ""
     parameters = counted(len(units.all_parameters), "parameter")
     context.note(f"Learned from {counted(census.labelled, 'unit')}{classes}, with {parameters}.")
@@ -79,14 +79,17 @@ def _note_units(context: Context, units: UnitRows, census: Census) -> None:
 
 
 def _note_depth(context: Context, model: FlatTree, depth: int) -> None:
-    if any(len(path) == depth and model.target.confidence(leaf) != 1 for path, leaf in model.tree.leaves()):
+    deepest = (leaf.statistics for path, leaf in model.tree.leaves() if len(path) == depth)
+    if any(not model.classes or sum(map(bool, statistics)) > 1 for statistics in deepest):
         context.note(f"Some branches stop at the default depth of {depth}. For a deeper tree, set max-depth.")
 
 
-def _warn_if_constant(context: Context, model: FlatModel) -> None:
-    if len(predictions := {leaf.prediction for leaf in model.outcomes}) == 1:
-        advice = "If a class is rare, balance the classes. " if model.classes else ""
-        context.note(f"Warning: the model always predicts {predictions.pop()}. {advice}See also min-leaf and prune.")
+def _note_if_constant(context: Context, model: FlatModel) -> None:
+    if model.classes and model.conditions and len(predictions := {leaf.prediction for leaf in model.outcomes}) == 1:
+        context.note(
+            f"The model always predicts {predictions.pop()}, and tells units apart by their probabilities. "
+            "To have a rare class predicted, balance the classes."
+        )
 
 
 MINE_CLASSIFICATION = Operator(

@@ -15,8 +15,8 @@ from xdmsql.errors import InputError
 from xdmsql.language.statement import Clause
 from xdmsql.language.xpath import XPath
 from xdmsql.mining.amounts import KEY_NAME
-from xdmsql.mining.class_spellings import shown_order
 from xdmsql.operators.models import BOOSTED_TREES, SCORECARD, Model, Scores
+from xdmsql.operators.prediction_columns import prediction_columns, taken_names
 from xdmsql.operators.protocol import Context
 from xdmsql.operators.units.grammar import FORMER_ID
 from xdmsql.operators.units.identifiers import FIRST_UNITS
@@ -33,9 +33,6 @@ T = TypeVar("T")
 MOST_UNTESTED = 200
 
 _APART = "_2"
-# SQL's names drop signs, which would leave little to tell <=50K from >50K.
-_SIGNS = {"<=": "le_", ">=": "ge_", "<": "lt_", ">": "gt_", "+": "plus", "-": "minus_"}
-_SIGN = re.compile(r"[<>]=?|\+|^-")
 _EVER_WIDER = (*INTEGER_TYPES, "numeric", FLOAT)
 
 
@@ -46,7 +43,7 @@ class ScoreColumns:
         self._model, self._context, self._extension = model, context, statement.find("EXTEND-WITH-CLASS")
         self._before = _columns_before(statement, context)
         self._own = prediction_columns(model, self._extension, self._before)
-        self._taken = _taken_names(self._own, self._extension)
+        self._taken = taken_names(self._own, self._extension)
         self._keys: set[str] = set()
         self._is_named = True
         self.constants: dict[str, Sql] = {}  # by field, for the columns that this run has no values for
@@ -128,37 +125,9 @@ class ScoreColumns:
         return Column(old.name, old.type, field)
 
 
-def prediction_columns(model: Model, extension: Clause | None, before: Sequence[Column] = ()) -> list[Column]:
-    """List a prediction's columns. A class keeps the one it had `before`, also if two have one name in SQL."""
-    own = [Column("id", "bigint"), Column("unit", "text")]
-    if model.classes:
-        own += [Column("class", "text", "prediction"), Column("confidence", FLOAT)]
-    else:
-        own.append(Column("value", FLOAT, "prediction"))
-    own.append(Column("rule", "integer"))
-    known = [column.name for column in before if column.name.startswith("p_")]
-    taken = _taken_names(own, extension) | set(map(sql_name, known))
-    numbers = {label: number for number, label in enumerate(model.classes)}
-    names = {label: "p_" + _SIGN.sub(lambda sign: _SIGNS[sign[0]], label) for label in shown_order(model.classes)}
-    for label, name in names.items():
-        folded = sql_name(name)
-        numbered = (old for old in known if re.fullmatch(re.escape(name) + r"_\d+", old) and old not in names.values())
-        if old := name if name in known else next(numbered, None) if folded in taken else None:
-            known.remove(name := old)
-        else:
-            taken.add(free := unused(folded, taken))
-            name += free.removeprefix(folded)
-        own.append(Column(name, FLOAT, f"p{numbers[label]}"))
-    return own
-
-
-def _taken_names(own: Sequence[Column], extension: Clause | None) -> set[str]:
-    return {sql_name(name) for name in (*(column.name for column in own), *([extension["Name"]] if extension else ()))}
-
-
 def parameter_values(cells: Mapping[str, T], own: Sequence[Column], extension: Clause | None) -> dict[str, T]:
     """Give the other cells of a classified row, under the names that the model has for them."""
-    taken, names = _taken_names(own, extension), {column.name for column in own}
+    taken, names = taken_names(own, extension), {column.name for column in own}
     others = ((name, value) for name, value in cells.items() if name not in names)
     return {name.removesuffix(_APART) if _clashes(name, taken) else name: value for name, value in others}
 

@@ -9,6 +9,7 @@ from xdmsql.errors import counted, listed
 from xdmsql.language.grammar import SOURCE, Attribute, Element, output
 from xdmsql.language.statement import Clause, XmlElement
 from xdmsql.language.values import COUNT_OR_N, NUMBER, TEXT, keyword
+from xdmsql.mining.score_advice import SCORE_ADVICE
 from xdmsql.operators.measures import SUPPORT
 from xdmsql.operators.models import Data, Scores, model_kind
 from xdmsql.operators.protocol import Context, Operator
@@ -63,6 +64,7 @@ class LabelledTrees:
         model = _METHODS[name].learn(known)
         if not model.rule_count():
             self._context.note("Warning: there is no rule, so every tree gets the default class. Lower the support.")
+        self._context.note(SCORE_ADVICE)
         return model
 
     def scores(self, model: TreeModel, testing: Relation) -> Scores:

@@ -9,7 +9,7 @@ from xdmsql.errors import InputError, Place, listed
 Target = str | os.PathLike[str] | IO[str] | None
 
 ROW_FORMATS = ("csv", "json")
-EXPORT_FORMATS = ("xml", *ROW_FORMATS, "text", "sql", "pmml", "prolog")
+EXPORT_FORMATS = ("xml", *ROW_FORMATS, "text", "sql", "sql-scores", "pmml", "prolog")
 GZIP = ".gz"
 EXPORT_ENDINGS = {
     ".xml": "xml",
@@ -38,7 +38,7 @@ def export_format(to: Target, named: str | None) -> str:
     implied = EXPORT_ENDINGS.get(ending)
     if implied and named in (None, implied):
         return implied
-    if named and (ending == ".txt" or (ending, named) == (".xml", "pmml")):
+    if named and (ending == ".txt" or (ending, named) in ((".xml", "pmml"), (".sql", "sql-scores"))):
         return named
     if implied:
         problem = f"The ending {ending} stands for {implied}, and --format says {named}. Change one of them."

@@ -185,11 +185,15 @@ def public_people(key: Key, relations: Relations, sources: Mapping[str, Source])
     )
 
 
-def standalone(definitions: Sequence[str], decisions: Sql, key: Key, outcomes: Sql, *, classes: bool) -> Sql:
+def standalone(
+    definitions: Sequence[str], decisions: Sql, key: Key, outcomes: Sql, probabilities: Sequence[Sql]
+) -> Sql:
+    """Write the query that scores all individuals. A regression has no `probabilities`."""
     keys = (sql("{k} AS {name}", k=Sql(f"k{n}"), name=identifier(column)) for n, column in enumerate(key.columns))
+    shown = "prediction AS class, confidence, rule" if probabilities else "prediction AS value, rule"
     return sql(
         """
-        {definitions}SELECT {keys}, {shown}, rule
+        {definitions}SELECT {keys}, {shown}
         FROM (
           {decisions}
           OFFSET 0
@@ -197,7 +201,7 @@ def standalone(definitions: Sequence[str], decisions: Sql, key: Key, outcomes: S
         """,
         definitions=Sql("WITH " + ",\n".join(definitions) + "\n" if definitions else ""),
         keys=joined(", ", keys),
-        shown=Sql("prediction AS class, confidence" if classes else "prediction AS value"),
+        shown=joined(", ", [Sql(shown), *probabilities]),
         decisions=decisions,
         outcomes=outcomes,
     )

@@ -24,11 +24,31 @@ def at_root(examples: Relation, people: Relation, key_size: int, origin: float |
         SELECT individual, 0 AS node, {outcome} AS outcome, {keys}
         FROM {examples} example JOIN {people} individual USING (individual)
         """,
-        outcome=Sql("class") if origin is None else sql("value - {origin}::float8", origin=origin),
+        outcome=_outcome(origin),
         keys=Sql(", ".join(f"k{number} AS v{number}" for number in range(key_size))),
         examples=examples,
         people=people,
     ).with_settings(**HASH_JOINS)
+
+
+def with_outcomes(examples: Relation, origin: float | None) -> Sql:
+    """Give each example `y`: its class, or its value less `origin`."""
+    return sql("SELECT *, {outcome} AS y FROM {examples} example", outcome=_outcome(origin), examples=examples)
+
+
+def examples_of(rows: Sql) -> Step:
+    """Copy some examples, each with the `id` of its unit."""
+    return Step("examples", "SELECT *, individual + 1 AS id FROM ({rows}) example ORDER BY individual", rows=rows)
+
+
+def with_rules(examples: Relation, scores: Sql) -> Sql:
+    """List the outcome `y` of each of `examples_of`, with the `rule` that decides it."""
+    template = "SELECT y, rule FROM {examples} example JOIN ({scores}) score USING (id)"
+    return sql(template, examples=examples, scores=scores)
+
+
+def _outcome(origin: float | None) -> Sql:
+    return Sql("class") if origin is None else sql("value - {origin}::float8", origin=origin)
 
 
 def at_node(members: Relation, node: int) -> Sql:

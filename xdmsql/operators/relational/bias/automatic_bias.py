@@ -42,7 +42,9 @@ def frequent_modes(
     def commonest(mode: Mode, held: Sql) -> Step:
         return category_ranks.commonest(held, least, mode.most_constants)
 
-    chosen = with_chosen_constants(setting.modes, setting.key_types, engine, context, commonest, least)
+    chosen = with_chosen_constants(
+        setting.modes, setting.key_types, engine, context.runner, context.note, commonest, least
+    )
     modes = with_constants(chosen, engine, key_type, least)
     engine.blame = lambda name: f"the mode {listed((mode.text for mode in modes if mode.relation == name), most=2)}"
     return engine, modes, least

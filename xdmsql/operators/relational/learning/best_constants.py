@@ -10,11 +10,11 @@ from xdmsql.compile.relational.atomsets import AMONG, Test
 from xdmsql.compile.relational.learning import category_ranks
 from xdmsql.compile.relational.relations import typed_value
 from xdmsql.errors import listed
-from xdmsql.operators.protocol import Context
 from xdmsql.operators.relational.bias.modes import Mode, constant_lookups
 from xdmsql.operators.relational.coverage_engine import CoverageEngine
 from xdmsql.operators.relational.learning.join_estimates import estimate_join, most_optional_rows
 from xdmsql.operators.relational.learning.mode_routes import ModeRoutes
+from xdmsql.postgres.runner import Runner
 from xdmsql.steps import Sql, Step
 
 # From a mode and its `categories.holders`, to a ranking of its values.
@@ -25,7 +25,8 @@ def with_chosen_constants(
     modes: Sequence[Mode],
     key_types: Sequence[str],
     engine: CoverageEngine,
-    context: Context,
+    runner: Runner,
+    note: Callable[[str], None],
     ranking: Ranking,
     min_count: int | None = None,
 ) -> list[Mode]:
@@ -50,7 +51,7 @@ def with_chosen_constants(
                     category_ranks.rows_with(engine.sources[mode.relation], column), 2, mode.most_constants
                 )
                 by_rows[name] = None
-            rows = context.runner.fetch(step)
+            rows = runner.fetch(step)
             texts = [text for text, alone, _, _ in rows if alone][: mode.most_constants]
             chosen += _grouping(mode, [(text, side) for text, _, side, _ in rows if side is not None], kind)
             if held and (not min_count or (rows and rows[0][-1] > len(rows))):
@@ -62,14 +63,14 @@ def with_chosen_constants(
             chosen.append(replace(mode, given={column: tests}))
     if ranked:
         which = "commonest of the frequent values" if min_count else "values that tell most, alone or in groups,"
-        context.note(f"Only the {which} were tried for {listed(ranked)}. For more, edit max-constants in the bias.")
+        note(f"Only the {which} were tried for {listed(ranked)}. For more, edit max-constants in the bias.")
     if by_rows:
-        context.note(
+        note(
             f"The values of {listed(by_rows)} could not be counted by individual on every path, so there only those "
             "that repeat most were tried. To try others, write a mode."
         )
     if private:
-        context.note(f"Left out the secrets or contact details among the values of {listed(private)}.")
+        note(f"Left out the secrets or contact details among the values of {listed(private)}.")
     return chosen
 
 

@@ -1,6 +1,6 @@
 """The modes that a learner searches. They are chosen on its training examples alone, so no test fold leaks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from decimal import Decimal
 
@@ -21,7 +21,7 @@ from xdmsql.steps import Relation, Sql, Step
 _SIDES = {">=": UPPER, ">": UPPER, "<": LOWER, "<=": LOWER}
 
 
-def candidate_modes(task: Task, examples: Relation, *, aggregates: bool) -> list[Mode]:
+def candidate_modes(task: Task, examples: Relation, note: Callable[[str], None], *, aggregates: bool) -> list[Mode]:
     """Choose among the values of columns with many, and then among the modes if there are very many."""
     setting, engine = task.setting, task.engine
 
@@ -29,10 +29,10 @@ def candidate_modes(task: Task, examples: Relation, *, aggregates: bool) -> list
         outcomes = category_ranks.outcomes(held, engine.key, engine.people, examples)
         return category_ranks.most_telling(outcomes, examples, MAX_CONSTANTS, len(task.classes))
 
-    modes = with_chosen_constants(setting.modes, setting.key_types, engine, task.context, most_telling)
+    modes = with_chosen_constants(setting.modes, setting.key_types, engine, task.context.runner, note, most_telling)
     routes = ModeRoutes(modes, setting.key_types)
     if len(modes) > MAX_MODES and routes.is_tree and all(len(_open_thresholds(mode)) < 2 for mode in modes):
-        return _screened(task, examples, modes, routes, aggregates=aggregates)
+        return _screened(task, examples, modes, routes, note, aggregates=aggregates)
     return modes
 
 
@@ -68,7 +68,13 @@ def at_root(task: Task, examples: Relation, target: Target) -> Step:
 
 
 def _screened(
-    task: Task, examples: Relation, modes: Sequence[Mode], routes: ModeRoutes, *, aggregates: bool
+    task: Task,
+    examples: Relation,
+    modes: Sequence[Mode],
+    routes: ModeRoutes,
+    note: Callable[[str], None],
+    *,
+    aggregates: bool,
 ) -> list[Mode]:
     runner, engine, moves = task.context.runner, task.engine, moves_of(modes, task)
     lookahead = Lookahead(
@@ -78,8 +84,8 @@ def _screened(
     members = runner.run(at_root(task, examples, target))
     kept = [moves[place].declared for place in best_modes(lookahead, routes, prober, members, target, statistics)]
     runner.drop(members)
-    prober.note_left_out(task.context)
-    task.context.note(
+    prober.note_left_out(note)
+    note(
         f"Each of {counted(len(modes), 'mode')} was tried alone, and the search went on with the best {len(kept):,}. "
         "A test that tells only together with another may be among the rest; write the modes to keep it."
     )

@@ -14,6 +14,7 @@ from xdmsql.errors import InputError, counted
 from xdmsql.language.statement import Clause
 from xdmsql.language.xpath import Path
 from xdmsql.mining.trees.decision_tree import Leaf, Target
+from xdmsql.operators.exported_scores import SQL_SCORES, probability_columns
 from xdmsql.operators.models import Data, Model, Scores
 from xdmsql.operators.protocol import Context
 from xdmsql.operators.relational.coverage_engine import CoverageEngine
@@ -65,7 +66,7 @@ class RelationalModel(Model):
         if format == "prolog":
             predictions = [(questions, leaf.prediction) for questions, leaf in self.decision_list()]
             return prolog_program(self.signature, self.target.name, predictions)
-        if format != "sql":
+        if format not in ("sql", SQL_SCORES):
             raise InputError(f"A relational model cannot be written as {format}. Choose sql, prolog or text.")
         key, relations, strata = self.signature.key, self.signature.relations, self.signature.strata
         for name, relation in relations.items():
@@ -76,7 +77,7 @@ class RelationalModel(Model):
         people = decisions.public_people(key, relations, sources)
         decided = decisions.decided(people, self.questions(), self._rule(), key, relations, sources)
         definitions = background.public_definitions(strata, names, relations, sources)
-        return str(decisions.standalone(definitions, decided, key, self._outcomes(), classes=bool(self.classes)))
+        return str(decisions.standalone(definitions, decided, key, self._outcomes(), probability_columns(self)))
 
     def _rule(self) -> Sql:
         numbers = {question: number for number, question in enumerate(self.questions())}

@@ -11,6 +11,7 @@ from xdmsql.compile.relational.background import Rule, strata_for
 from xdmsql.compile.relational.relations import merged_rows
 from xdmsql.errors import InputError, counted, did_you_mean, listed
 from xdmsql.language.statement import Clause
+from xdmsql.mining.score_advice import SCORE_ADVICE
 from xdmsql.operators.protocol import Context
 from xdmsql.operators.relational.bias.key_bias import MAX_LITERALS
 from xdmsql.operators.relational.bias.modes import with_constants
@@ -48,7 +49,7 @@ def learn_rules(task: Task, examples: Relation, method: Clause) -> DecisionList:
     training = Training(context.runner, task.engine, examples, len(task.classes), partial(_as_counted, setting))
     labels, spare = _labels(task, training, method)
     concepts = [_concept(training, label, method, complement=is_cnf) for label in labels]
-    modes = candidate_modes(task, examples, aggregates=False)
+    modes = candidate_modes(task, examples, task.context.note, aggregates=False)
     bias = Bias(
         [mode for mode in with_constants(modes, task.engine) if mode.choices],
         setting.key_types,
@@ -67,6 +68,7 @@ def learn_rules(task: Task, examples: Relation, method: Clause) -> DecisionList:
         more, more_cut_short = cover(training, concepts, strategy, theory)
         searches, cut_short = searches + more, cut_short + more_cut_short
     _note_limits(context, training, strategy, theory, searches, cut_short)
+    context.note(SCORE_ADVICE)
     rules = [(concept.label, training.as_counted(body)) for concept in concepts for body in theory.bodies(concept)]
     if is_cnf:
         rules = [(c.label, _none_of([body for own, body in rules if own == c.label], task)) for c in concepts]

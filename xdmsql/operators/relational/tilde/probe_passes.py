@@ -1,7 +1,7 @@
 """Reading the probes of a first-order tree, in as few passes over the data as their joins allow."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import count
 from math import prod
 from typing import NamedTuple
@@ -11,7 +11,6 @@ from xdmsql.compile.relational.atomsets import Pattern
 from xdmsql.compile.relational.learning import anchors, probe_joins, tree_levels
 from xdmsql.compile.relational.learning.anchors import Anchor
 from xdmsql.errors import LimitError, listed
-from xdmsql.operators.protocol import Context
 from xdmsql.operators.relational.column_profile import LARGE_ROWS
 from xdmsql.operators.relational.coverage_engine import CoverageEngine
 from xdmsql.operators.relational.learning.join_estimates import JoinEstimate, estimate_join, most_optional_rows
@@ -104,14 +103,14 @@ class Prober:
         self._tables.clear()
         self.readings.clear()
 
-    def note_left_out(self, context: Context) -> None:
+    def note_left_out(self, note: Callable[[str], None]) -> None:
         if self._too_large:
-            context.note(
+            note(
                 f"Warning: joins to {listed(sorted(self._too_large))} would pass {self.engine.most_rows:,} rows, "
                 "and were left out. To try them, raise --limit."
             )
         if self._detours:
-            context.note(
+            note(
                 f"Left out some paths to {listed(sorted(self._detours))}, which fan out past "
                 f"{most_optional_rows(self.engine):,} rows through rows that many individuals share. Other paths "
                 "there were tried. To try all, raise --limit."

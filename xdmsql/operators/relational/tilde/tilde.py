@@ -4,11 +4,20 @@
 for the shared tree grower, and `split` drives these for each level.
 """
 
+from collections.abc import Callable
+
+from xdmsql.compile import storing
+from xdmsql.compile.classification import held_out_counts
+from xdmsql.compile.relational.learning import decisions, tree_levels
 from xdmsql.compile.relational.learning.aggregates import Question
 from xdmsql.errors import InputError
 from xdmsql.language.statement import Clause
-from xdmsql.mining.trees.decision_tree import Fork, Leaf, Tree
-from xdmsql.mining.trees.grower import grow
+from xdmsql.mining.trees.decision_tree import Fork, Leaf, Statistics, Target, Tree
+from xdmsql.mining.trees.grower import grow, statistics_by_part
+from xdmsql.mining.trees.impurity import Floats
+from xdmsql.mining.trees.pruning import Bud, unpruned
+from xdmsql.mining.trees.tree_settings import Settings
+from xdmsql.mining.trees.validation import Folds, learned_tree
 from xdmsql.operators.relational.learning.candidate_modes import (
     at_root,
     candidate_modes,
@@ -19,54 +28,113 @@ from xdmsql.operators.relational.learning.candidate_modes import (
 from xdmsql.operators.relational.learning.task import Task
 from xdmsql.operators.relational.models.signature import Signature
 from xdmsql.operators.relational.options import MineRelationalTree
+from xdmsql.operators.relational.tilde.candidate_tests import Split
 from xdmsql.operators.relational.tilde.logical_tree import LogicalTree
 from xdmsql.operators.relational.tilde.lookahead import MAX_CHAINS, Lookahead
 from xdmsql.operators.relational.tilde.probe_passes import Prober
 from xdmsql.operators.relational.tilde.split import LogicalSplitter
 from xdmsql.operators.tree_growth import growth_settings
-from xdmsql.steps import Relation
+from xdmsql.steps import Relation, Sql, Step, subquery
 
 
 def learn_tree(task: Task, examples: Relation, method: Clause) -> LogicalTree:
-    """Grow and prune a first-order tree on the examples."""
-    setting, context = task.setting, task.context
+    """Grow, prune and smooth a first-order tree on the examples."""
+    setting = task.setting
     if setting.identity or "max-conditions" in setting.bias.values:
         raise InputError(
             "TILDE takes no identity and no max-conditions. Use max-literals or max-depth.", setting.bias.place
         )
     settings = growth_settings(method, MineRelationalTree, regression=not task.classes)
     settings.check_classes(task.classes)
-    aggregates = method.get("aggregates", "YES" if MineRelationalTree.aggregates else "NO") == "YES"
-    moves = moves_of(candidate_modes(task, examples, aggregates=aggregates), task)
-    lookahead = Lookahead(
-        moves,
-        setting.relations,
-        setting.key,
-        setting.key_types,
-        method.get("lookahead"),
-        aggregates,
-        setting.bias.get("max-literals"),
-        origins_of(moves, task),
-    )
-    if not lookahead.prospects(()) and not any(mode.most_constants for mode in setting.modes):
-        raise task.no_test
     target, statistics = target_of(task, examples)
-    prober = Prober(context.runner, task.engine)
-    (members,) = prober.run_all([at_root(task, examples, target)])
-    splitter = LogicalSplitter(prober, lookahead, members, settings.weighing(target, statistics), settings)
-    grown = grow(target, statistics, splitter, settings)
-    prober.forget(examples)
+    folds, verdict = _ExampleFolds(task, examples, method, target, settings.for_growing), list[str]()
+    tree = learned_tree(target, statistics, folds, settings, verdict.append)
+    task.context.runner.drop(examples, *folds.tables)
+    for note in (*folds.notes, *verdict):
+        task.context.note(note)
+    return _model(task, tree)
 
+
+def _model(task: Task, grown: Tree[Split]) -> LogicalTree:
     def leaf(_: int, own: Leaf) -> Fork[Question] | Leaf:
         return own
 
     tree = Tree(grown.target, grown.folded(leaf, lambda split, yes, no: Fork(split.question, yes, no)), grown.criterion)
-    if lookahead.is_cut_short:
-        context.note(
-            f"Warning: the search reached its limit of {MAX_CHAINS:,} tests at a node, and left out the longest."
+    return LogicalTree(Signature.of(task.setting, tree.tests()), tree)
+
+
+class _ExampleFolds(Folds[Split]):
+    """Each fold's tree chooses its own constants and modes, so nothing in it comes from the held-out classes."""
+
+    enough = 200
+    has_vetted_tests = True
+
+    def __init__(self, task: Task, examples: Relation, method: Clause, target: Target, settings: Settings) -> None:
+        self._task, self._examples, self._method = task, examples, method
+        self._target, self._settings, self._runner = target, settings, task.context.runner
+        self._dealt = examples
+        self.tables: list[Relation] = []
+        self.notes: list[str] = []  # on the search for the last tree
+
+    def deal(self, count: int) -> Floats:
+        classes = bool(self._target.classes)
+        units = tree_levels.with_outcomes(self._examples, None if classes else self._target.origin)
+        columns = ["individual", "class" if classes else "value", "y"]
+        self._dealt = self._stored(held_out_counts.dealt(units, columns, count, stratified=classes))
+        return self._totals(self._dealt, Sql("fold"), count)
+
+    def grow(self, statistics: Statistics, without: int | None) -> Bud[Split]:
+        examples = self._examples
+        if without is not None:
+            examples = self._of_fold(without, inside=False)
+            self._runner.fetch(storing.analyze(examples))
+        self.notes = []
+        lookahead = self._lookahead(examples, self.notes.append)
+        prober = Prober(self._runner, self._task.engine)
+        (members,) = prober.run_all([at_root(self._task, examples, self._target)])
+        weighted = self._settings.weighing(self._target, statistics)
+        splitter = LogicalSplitter(prober, lookahead, members, weighted, self._settings)
+        root = grow(self._target, statistics, splitter, self._settings)
+        prober.forget()
+        if lookahead.is_cut_short:
+            self.notes.append(
+                f"Warning: the search reached its limit of {MAX_CHAINS:,} tests at a node, and left out the longest."
+            )
+        prober.note_left_out(self.notes.append)
+        return root
+
+    def held_out(self, root: Bud[Split], fold: int) -> Floats:
+        task, model = self._task, _model(self._task, Tree(self._target, unpruned(root, self._target)))
+        tested = self._of_fold(fold, inside=True)
+        scores = model.scores_of(decisions.among(task.units, tested), task.setting, task.engine)
+        reached = subquery(tree_levels.with_rules(tested, scores.query))
+        return self._totals(reached, Sql("rule - 1"), len(model.tree.leaves()))
+
+    def _lookahead(self, examples: Relation, note: Callable[[str], None]) -> Lookahead:
+        task, setting, method = self._task, self._task.setting, self._method
+        aggregates = method.get("aggregates", "YES" if MineRelationalTree.aggregates else "NO") == "YES"
+        moves = moves_of(candidate_modes(task, examples, note, aggregates=aggregates), task)
+        lookahead = Lookahead(
+            moves,
+            setting.relations,
+            setting.key,
+            setting.key_types,
+            method.get("lookahead"),
+            aggregates,
+            setting.bias.get("max-literals"),
+            origins_of(moves, task),
         )
-    prober.note_left_out(context)
-    if isinstance(tree.root, Leaf):
-        remedy = " To let it use what was barred, pass --allow." if str(task.barred) else ""
-        context.note(f"Warning: no test tells more than chance would, so the tree is one leaf.{remedy}")
-    return LogicalTree(Signature.of(setting, tree.tests()), tree)
+        if not lookahead.prospects(()) and not any(mode.most_constants for mode in setting.modes):
+            raise task.no_test
+        return lookahead
+
+    def _of_fold(self, fold: int, *, inside: bool) -> Relation:
+        return self._stored(tree_levels.examples_of(held_out_counts.fold_rows(self._dealt, fold, inside=inside)))
+
+    def _stored(self, step: Step) -> Relation:
+        self.tables.append(table := self._runner.run(step))
+        return table
+
+    def _totals(self, units: Sql, part: Sql, count: int) -> Floats:
+        counting = held_out_counts.outcome_totals(units, part, regression=not self._target.classes)
+        return statistics_by_part(self._target, self._runner.fetch(counting), count)

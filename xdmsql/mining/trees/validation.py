@@ -1,0 +1,158 @@
+"""Learning a tree whose size and smoothing are chosen by its loss on held-out units.
+
+The units are dealt into folds, which are held out in turn until they are enough to judge by. A large table needs
+one, and its leaves are then fitted to all units. Otherwise the tree is grown once more, on all of them.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from math import log
+from typing import Generic, NamedTuple
+
+import numpy as np
+
+from xdmsql.errors import counted, listed
+from xdmsql.mining import held_out_score
+from xdmsql.mining.score_advice import SCORE_ADVICE
+from xdmsql.mining.trees import smoothing
+from xdmsql.mining.trees.decision_tree import Fork, Leaf, Statistics, T, Target, Tree
+from xdmsql.mining.trees.held_out_loss import PENALTIES, GrownTree, moments, strengths_for
+from xdmsql.mining.trees.impurity import Floats
+from xdmsql.mining.trees.pruning import Bud, finished, splits_by_estimated_error, unpruned
+from xdmsql.mining.trees.tree_settings import Settings
+
+FEWEST_UNITS = 30  # to hold any out
+MANY_UNITS = 20_000  # from which a tree loses little by growing without a fold
+FOLDS, FOLDS_OF_MANY = 5, 10
+
+_CLEAR_GAIN = 30  # nats, on the held-out units, after which further folds would only repeat the verdict
+_CLEAR_CASES = 1000  # held-out units outside the commonest class, which would have shown any gain
+_NEGLIGIBLE = 0.01  # of the held-out gain or loss, which a smaller tree may give up
+_ROUNDING = 1e-12
+
+
+class Folds(ABC, Generic[T]):
+    """The training units, from which trees are grown with or without one fold."""
+
+    enough = 2000  # held-out units to choose by
+    least_gain = 2.0  # nats by which a tree must beat one leaf. Noise seldom gets so far.
+    has_vetted_tests = False  # each test has beaten chance already, so it stays unless held-out units speak against it
+    is_blind = True  # nothing was chosen with the held-out units' classes in view
+
+    @abstractmethod
+    def deal(self, count: int) -> Floats:
+        """Deal the units into folds, whatever order they lie in, and give the statistics of each."""
+
+    @abstractmethod
+    def grow(self, statistics: Statistics, without: int | None) -> Bud[T]:
+        """Grow a tree on the units outside a fold, which have these statistics."""
+
+    @abstractmethod
+    def held_out(self, root: Bud[T], fold: int) -> Floats:
+        """Give the statistics of a fold's units in each leaf of the tree that was last grown."""
+
+
+class _Choice(NamedTuple):
+    penalty: float
+    strength: float
+
+
+def learned_tree(
+    target: Target, statistics: Statistics, folds: Folds[T], settings: Settings, note: Callable[[str], None]
+) -> Tree[T]:
+    """Grow, prune and smooth a tree, and tell how good it is. Its target has the settings' class weights."""
+    weighted = settings.weighing(target, statistics)
+    if not settings.prune:
+        root = unpruned(folds.grow(statistics, None), weighted)
+    elif target.count(statistics) < FEWEST_UNITS:
+        grown = folds.grow(statistics, None)
+        kept = splits_by_estimated_error(grown, target) | splits_by_estimated_error(grown, weighted)
+        root = finished(grown, lambda node: smoothing.cautious_leaf(weighted, node.statistics), kept)
+        note(f"Warning: {counted(round(target.count(statistics)), 'unit')} cannot show how good the model is.")
+    else:
+        root = _validated(target, weighted, statistics, folds, note)
+    if isinstance(root, Leaf):
+        cause = "no test tells more than chance would" if settings.prune else "no test can part the units"
+        note(f"Warning: {cause}, so the tree is one leaf.")
+    return Tree(weighted, root, settings.criterion_for(target))
+
+
+def _validated(
+    target: Target, weighted: Target, statistics: Statistics, folds: Folds[T], note: Callable[[str], None]
+) -> Fork[T] | Leaf:
+    are_many = target.count(statistics) >= MANY_UNITS
+    trials, losses = _trials(target, folds, folds.deal(FOLDS_OF_MANY if are_many else FOLDS))
+    choice = _chosen(target, folds, losses, _count(target, trials))
+    if choice is None:
+        return unpruned(Bud(statistics), weighted)
+    score = _score_note(target, trials, choice) if folds.is_blind else SCORE_ADVICE
+    if are_many and len(trials) == 1:
+        (tree,) = trials
+        tree.refit()
+    else:
+        tree = GrownTree(folds.grow(statistics, None), target)
+    estimates = dict(zip(tree.nodes, tree.estimates(choice.strength), strict=True))
+    is_split = tree.kept_splits(np.array([choice.penalty]))[:, 0]
+    kept = {node for node, stays in zip(tree.nodes, is_split, strict=True) if stays}
+    if kept:
+        note(score)
+        if scarce := smoothing.scarce_classes(target, statistics):
+            note(f"Warning: too few units have the class {listed(scarce)} to be sure of it anywhere.")
+    return finished(
+        tree.nodes[0],
+        lambda node: smoothing.smoothed_leaf(weighted, node.statistics, estimates[node].tolist(), statistics),
+        kept,
+    )
+
+
+def _trials(target: Target, folds: Folds[T], dealt: Floats) -> tuple[list[GrownTree[T]], Floats]:
+    """Hold out one fold after another, until they are enough. Give their trees, and the total of their losses."""
+    trials: list[GrownTree[T]] = []
+    losses = np.zeros((len(PENALTIES), len(strengths_for(target))))
+    for fold in range(len(dealt)):
+        root = folds.grow(tuple(np.delete(dealt, fold, axis=0).sum(axis=0).tolist()), fold)
+        trials.append(tree := GrownTree(root, target))
+        tree.hold_out(folds.held_out(root, fold) if root.children else dealt[fold : fold + 1])
+        losses += tree.losses()
+        count, seen = _count(target, trials), dealt[: fold + 1].sum(axis=0)
+        cases = count - seen.max() if target.classes else count
+        if count >= folds.enough and (cases >= _CLEAR_CASES or _gain(target, losses, count) >= _CLEAR_GAIN):
+            break
+    return trials, losses
+
+
+def _count(target: Target, trials: Sequence[GrownTree[T]]) -> float:
+    return sum(target.count(tuple(tree.held_out[0].tolist())) for tree in trials)
+
+
+def _gain(target: Target, losses: Floats, count: float) -> float:
+    """Measure in nats by how much the best choice beats one leaf. Squared errors count as those of a normal law."""
+    alone, best = float(losses[-1, 0]), float(losses.min())
+    if target.classes:
+        return alone - best
+    return count / 2 * -log(max(best / alone, _ROUNDING)) if alone else 0.0
+
+
+def _chosen(target: Target, folds: Folds[T], losses: Floats, count: float) -> _Choice | None:
+    """Choose the smallest tree that is about as good as the best, with the least smoothing that is. None is a leaf."""
+    if _gain(target, losses, count) < folds.least_gain:
+        return None
+    alone, best = losses[-1, 0], max(losses.min(), 0)
+    nat = 1 if target.classes else 2 * best / count + alone * _ROUNDING
+    noise = min(nat, (alone - best) / 10)
+    good = np.flatnonzero(losses.min(axis=1) <= best + max(noise, _NEGLIGIBLE * min(best, alone - best)))
+    own = losses[size := good[0 if folds.has_vetted_tests else -1]]
+    return _Choice(PENALTIES[size], strengths_for(target)[np.argmax(own <= own.min() + noise)])
+
+
+def _score_note(target: Target, trials: Sequence[GrownTree[T]], choice: _Choice) -> str:
+    leaves = [(tree, tree.pruned_leaves(choice.penalty)) for tree in trials]
+    estimates = np.concatenate([tree.estimates(choice.strength)[own] for tree, own in leaves])
+    held_out = np.concatenate([tree.held_out[own] for tree, own in leaves])
+    if target.classes:
+        score = held_out_score.classification_note(estimates, held_out)
+    else:
+        counts, means, variances = moments(held_out)
+        scale = target.scale
+        score = held_out_score.regression_note(estimates[:, 0] * scale, means * scale, counts, variances * scale**2)
+    return f"{score} The same units chose the tree's size."
