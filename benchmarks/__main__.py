@@ -18,6 +18,7 @@ PARTS = (
     "rule_use",
     "classification",
     "model_quality",
+    "model_speed",
     "loading",
     "relational",
     "relational_learning",

@@ -58,7 +58,9 @@ def shared_tables() -> Iterator[Table]:
     yield Table("adult", read(folder / "adult_train.csv.gz"), read(folder / "adult_test.csv.gz"))
     for file in SHARED:
         frame = read(folder / file).drop(columns="sample_id", errors="ignore")
-        is_test = frame.index % 4 == 3
+        if "median_house_value" in frame:
+            frame["median_house_value"] = frame.pop("median_house_value")  # the target comes last
+        is_test = frame.index % 4 == 0
         yield Table(file.partition(".")[0], frame[~is_test], frame[is_test])
 
 

@@ -18,7 +18,7 @@ from xdmsql.schema.state import State
 if TYPE_CHECKING:
     from xdmsql.language.statement import Statement
     from xdmsql.operators.association.options import Compare, EvaluateRules, MineItemsets, MineRules, Query, Recommend
-    from xdmsql.operators.classification.options import MineClassifier, MineTree
+    from xdmsql.operators.classification.options import MineClassifier, MineModel, MineTree
     from xdmsql.operators.clustering.options import Assign, MineClusters, MineSimilarity
     from xdmsql.operators.evaluation.options import Classify, Evaluate
     from xdmsql.operators.relational.options import MineAtomsets, MineClauses, MineRelationalRules, MineRelationalTree
@@ -38,6 +38,7 @@ class MiningApi(WriteApi):
 
     mine_rules = ItemMethod(lambda: MineRules)
     mine_itemsets = ItemMethod(lambda: MineItemsets)
+    mine_model = ItemMethod(lambda: MineModel)
     mine_tree = ItemMethod(lambda: _AnyTree)
     mine_classifier = ItemMethod(lambda: _AnyClassifier)
     mine_atomsets = ItemMethod(lambda: MineAtomsets)

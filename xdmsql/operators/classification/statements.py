@@ -1,9 +1,9 @@
-"""The statements that `mine tree` and `mine classifier` write for flat units."""
+"""The statements that `mine model`, `mine tree` and `mine classifier` write for flat units."""
 
 from xdmsql.compile.units.unit_order import repeating_paths
 from xdmsql.errors import InputError
 from xdmsql.language.statement import XmlElement
-from xdmsql.operators.classification.options import MineClassifier, MineTree
+from xdmsql.operators.classification.options import MineClassifier, MineModel, MineTree
 from xdmsql.operators.shortcuts.draft import Source, add, add_by_class, as_list, default_name, new_statement
 from xdmsql.operators.shortcuts.named_units import Units
 from xdmsql.operators.shortcuts.places import placed
@@ -11,6 +11,11 @@ from xdmsql.operators.shortcuts.unit_ids import id_path
 from xdmsql.operators.units.grammar import VALUE_TYPE
 from xdmsql.schema.layout import DocumentLayout
 from xdmsql.schema.nodes import ELEMENT, Paths
+
+
+def model_statement(source: Source, options: MineModel) -> XmlElement:
+    """Write a MINE-MODEL."""
+    return _learning(source, options, None, None)
 
 
 def tree_statement(source: Source, options: MineTree) -> XmlElement:
@@ -28,13 +33,15 @@ def classifier_statement(source: Source, options: MineClassifier) -> XmlElement:
     return _learning(source, options, "CBA", "CLASSIFICATION-RULES")
 
 
-def _learning(source: Source, options: MineTree | MineClassifier, method: str, kind: str | None) -> XmlElement:
+def _learning(
+    source: Source, options: MineModel | MineTree | MineClassifier, method: str | None, kind: str | None
+) -> XmlElement:
     class_, id = options.class_, options.id
     if (class_ is None) == (options.class_item is None):
         raise InputError("Say what to predict: either --class, a name or an XPath, or --class-item, such as clusters.")
     params = [_with_type(text) for text in as_list(options.param)]
     units = _units(source, options.unit, class_, [path for path, _ in params])
-    statement = new_statement("MINE-CLASSIFICATION", source)
+    statement = new_statement("MINE-CLASSIFICATION" if method else "MINE-MODEL", source)
     clause = add(statement, "CLASSIFICATION-UNIT", select=units.restricted(options.where), id=id_path(units, id))
     for text, value_type in params:
         add(clause, "PARAM", name=None if units.has(text) else text, select=units.field(text), Type=value_type)
@@ -42,7 +49,7 @@ def _learning(source: Source, options: MineTree | MineClassifier, method: str, k
     add_by_class(
         add(statement, "METHOD", Name=method), "CLASS-WEIGHT", "weight", options.class_weight, "--class-weight"
     )
-    usual_name = default_name(source, "classifier" if kind == "CLASSIFICATION-RULES" else "tree")
+    usual_name = default_name(source, "classifier" if kind == "CLASSIFICATION-RULES" else "tree" if method else "model")
     add(statement, "OUTPUT", Type=kind, Name=options.name or usual_name)
     return placed(statement, options, units)
 
