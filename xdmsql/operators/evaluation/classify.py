@@ -10,8 +10,9 @@ from xdmsql.language.statement import Clause
 from xdmsql.language.values import TEXT, keyword
 from xdmsql.language.xpath import AxisStep, NameTest, Path
 from xdmsql.operators.evaluation.applied_model import MODEL_AND_DATA, applied, named_model
-from xdmsql.operators.evaluation.score_columns import ScoreColumns, parameter_values, prediction_columns
+from xdmsql.operators.evaluation.score_columns import ScoreColumns, parameter_values
 from xdmsql.operators.models import Data, Prediction
+from xdmsql.operators.prediction_columns import prediction_columns
 from xdmsql.operators.protocol import Context, Operator, Reasons
 from xdmsql.operators.units.grammar import UNIT_NAME
 from xdmsql.operators.units.unit_names import named_units

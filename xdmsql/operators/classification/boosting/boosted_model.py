@@ -28,7 +28,7 @@ from xdmsql.operators.models import BOOSTED_TREES
 from xdmsql.schema.layout import Column
 from xdmsql.steps import Sql, literal
 
-_TEST_COST = 30  # nanoseconds for one test in a nested CASE, as measured
+_TEST_COST = 50  # nanoseconds for one test in a nested CASE, as measured
 
 
 class BoostedModel(AdditiveModel):

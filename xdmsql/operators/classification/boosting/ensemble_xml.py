@@ -13,7 +13,7 @@ from xdmsql.compile.units.typed_parameters import STRING, Parameter, is_word
 from xdmsql.errors import InputError, LimitError, did_you_mean, listed, located
 from xdmsql.language.statement import XmlElement, attributes_of, elements_in, tag_of
 from xdmsql.mining.trees.decision_tree import MAX_DEPTH, Target
-from xdmsql.mining.trees.tree_xml import MAX_AMOUNT, number_text, read_number, read_target, required, write_target
+from xdmsql.mining.trees.tree_xml import number_text, read_amount, read_number, read_target, required, write_target
 from xdmsql.operators.classification import condition_xml
 from xdmsql.operators.classification.boosting.ensemble import (
     BoostedTrees,
@@ -143,7 +143,7 @@ def _read_one_points(text: str) -> float:
 
 
 def _amount(given: dict[str, str], attribute: str) -> float:
-    return min(read_number(given.get(attribute, "0"), attribute, least=0), float(MAX_AMOUNT))
+    return read_amount(given.get(attribute, "0"), attribute)
 
 
 def _read_parameter(element: XmlElement, number: int) -> Parameter:
