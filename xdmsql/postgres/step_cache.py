@@ -1,4 +1,8 @@
-"""A runner that answers a kept step with what an earlier run made of the same SQL."""
+"""The step cache: a runner that answers a step with what an earlier run made of the same SQL.
+
+It holds the steps that are marked as kept, and that read only stored items and other kept tables. Those never change,
+so an entry cannot go stale. It goes when its item is dropped, or as the least recently used of too many.
+"""
 
 import json
 import time

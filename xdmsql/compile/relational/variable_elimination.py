@@ -16,7 +16,7 @@ class Stage(NamedTuple):
 
 
 def stages(slots: Sequence[Variables], checks: Sequence[Variables], upward: Variables) -> Stage:
-    """Plan the stages, and return the last, which keeps only `upward`.
+    """Plan a cycle's join as a tree of stages, whose root keeps only the variables `upward`.
 
     A check is a comparison or a subtree, given by its variables.
     """
@@ -39,7 +39,7 @@ def stages(slots: Sequence[Variables], checks: Sequence[Variables], upward: Vari
 
 
 def _next_join(ready: list[Stage], checks: Collection[Variables], upward: Variables) -> list[Stage]:
-    """Choose the stages that have one variable, with those that bring no other.
+    """Choose what to join next: all stages that have some variable, and the stages that add no variable to those.
 
     The join must touch the key, since away from it a join could pair all rows.
     """

@@ -71,7 +71,7 @@ class Points:
 
 @dataclass(frozen=True)
 class Merge:
-    """Joins two nodes. Nodes are numbered as in SciPy: first the leaves, then the merges."""
+    """One join of two nodes in a dendrogram. They are numbered as in SciPy: first the leaves, then the merges."""
 
     left: int
     right: int
@@ -141,7 +141,7 @@ def best_of(points: Points, candidates: Iterable[Partition], patience: int | Non
 
 
 def with_best_count(points: Points, clusters: int | None, fit: Callable[[int], Partition]) -> Partition:
-    """Fit so many clusters, or else try rising numbers and keep the best."""
+    """Cluster the points into the given number of clusters, or else into the number that parts them best."""
     if clusters:
         return fit(clusters)
     return best_of(points, map(fit, range(2, min(len(points), MOST_CHOSEN) + 1)), _PATIENCE)

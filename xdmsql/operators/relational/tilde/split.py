@@ -1,5 +1,6 @@
 """TILDE's split: the tests at each node of a level are counted, and the individuals follow the chosen ones down.
 
+`lookahead` lists the tests that a node may make, and the grower chooses the one that gains most by its criterion.
 A level takes a few statements, however many nodes and tests it has.
 """
 
