@@ -91,7 +91,7 @@ def ours(db: xdmsql.Database, table: Table, command: str) -> tuple[float, float,
     scored = pandas.DataFrame(db.classify(model, f"{table.name}_test", name=f"{model.name}_scored").rows())
     actual = table.test[table.target].to_numpy()
     if table.is_regression:
-        return r2_score(actual, scored["prediction"]), seconds, model.kind.lower()
+        return r2_score(actual, scored["value"]), seconds, model.kind.lower()
     classes = sorted(set(table.train[table.target]))
     shares = scored[[f"p_{name}" for name in classes]].to_numpy(float)
     return mean_auc(actual, classes, shares), seconds, model.kind.lower()

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from xdmsql.errors import XdmError
 from xdmsql.mining.trees.impurity import Floats
-from xdmsql.operators.classification.boosting.training_sample import Sample
+from xdmsql.operators.classification.boosting.training_sample import LARGE, Sample
 
 try:
     import lightgbm
@@ -29,7 +29,8 @@ except (ImportError, OSError) as error:
 FOLDS = 5
 _ENOUGH_UNITS, _ENOUGH_RARE = 5000, 500  # held out: in all, and outside the commonest class
 _MOST_WORK = 5_000_000  # units times parameters times scores, over all folds
-_STRIDE, _PATIENCE = 5, 25  # rounds between two looks at the loss, and without a gain
+_STRIDE = 5  # rounds between two looks at the loss
+_PATIENCE, _PATIENCE_IF_LARGE = 25, 10  # rounds without a gain. A large sample's loss is steadier.
 _LEAST_GAIN = 3e-4  # of the loss without a model, for which more rounds are worth having
 _LEAF_PRICE = 1e-6  # in the same measure. Scoring trees in SQL costs by the leaf.
 _MANY_CATEGORIES = 32
@@ -72,9 +73,8 @@ class Run:
     lengths: Sequence[int] = ()  # of the boosters after `rounds`, as a round that finds no split adds nothing
     tried: int = 0
 
-    @property
-    def is_done(self) -> bool:
-        return self.tried >= min(self.recipe.most_rounds, self.rounds + _PATIENCE)
+    def is_done(self, patience: int) -> bool:
+        return self.tried >= min(self.recipe.most_rounds, self.rounds + patience)
 
 
 class Validation:
@@ -112,7 +112,8 @@ class Validation:
             Run(recipe, [self._booster(recipe, *fold) for fold in self._folds], self.no_scores, self.base_loss)
             for recipe in recipes
         ]
-        while live := [run for run in runs if not run.is_done]:
+        patience = _PATIENCE if self.sample.size < LARGE else _PATIENCE_IF_LARGE
+        while live := [run for run in runs if not run.is_done(patience)]:
             for run, folds in [(run, self._threads.map(self._advanced, run.boosters)) for run in live]:
                 scores, run.tried = np.concatenate(list(folds)), run.tried + _STRIDE
                 price = 0 if run.recipe.is_additive else self.price(run.recipe, run.tried - run.rounds)
@@ -134,6 +135,8 @@ class Validation:
         """Give each held-out unit's log loss, or squared error in units of the target's variance."""
         if not self.sample.class_count:
             return np.square(scores[:, 0] - self._labels)
+        if self.sample.class_count == 2:
+            return np.logaddexp(0, scores[:, 0] * (1 - 2 * self._labels))
         own = probabilities(scores)[np.arange(len(scores)), self._labels.astype(int)]
         return -np.log(own.clip(1e-15))
 
