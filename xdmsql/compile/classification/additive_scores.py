@@ -91,7 +91,8 @@ def scored(units: Sql, layers: Sequence[Sql], carried: Sequence[Column]) -> Sql:
     kept = joined(", ", map(Sql, ["id", "unit", "label", *(column.held_as for column in carried)]))
     query = sql("SELECT {kept},\n{first}\nFROM ({units}) unit", kept=kept, first=layers[0], units=units)
     for layer in layers[1:]:
-        query = sql("SELECT *, {layer}\nFROM ({query} OFFSET 0) unit", layer=layer, query=query)
+        # A bare 0 is cast to bigint too late for the planner, which then keeps the outer layers from its workers.
+        query = sql("SELECT *, {layer}\nFROM ({query} OFFSET '0') unit", layer=layer, query=query)
     return by_shard(sql("SELECT *, NULL::integer AS rule FROM ({query}) unit", query=query))
 
 
