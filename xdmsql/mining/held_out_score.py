@@ -60,7 +60,7 @@ def regression_note(
     scale = max(np.abs(error).max(), np.abs(distance).max(), np.sqrt(within.max())) or 1.0
     error, distance, within = error / scale, distance / scale, within / scale / scale
     missed, spread = weights @ (error**2 + within), weights @ (distance**2 + within)
-    scores = f"RMSE {scale * missed**0.5:,.5g} against {scale * spread**0.5:,.5g} for the mean alone"
+    scores = f"RMSE {_amount(scale * missed**0.5)} against {_amount(scale * spread**0.5)} for the mean alone"
     explained = Estimate(None)
     if spread > 1e-24:
         ratio = missed / spread
@@ -85,6 +85,10 @@ def worded(score: Estimate) -> str:
 def _note(total: float, scores: str, doubt: str | None) -> str:
     told = f"On {counted(round(total), 'held-out unit')}: {scores}."
     return f"Warning: {doubt.replace('the units', 'the held-out units')}. {told}" if doubt else told
+
+
+def _amount(value: float) -> str:
+    return f"{value:,.0f}" if 1000 <= value < 1e15 else f"{value:.4g}"
 
 
 def _ranking(scores: NDArray[np.float64], cases: NDArray[np.float64], others: NDArray[np.float64]) -> Ranking:

@@ -51,11 +51,16 @@ class Campaign:
         """The number of units in the top share."""
         return ceil(self.top * self.total)
 
+    @property
+    def near_cut(self) -> tuple[int, int]:
+        """The ranks between which units lie near the end of the top share."""
+        return self.chosen - ceil(self.total / 20), self.chosen + ceil(self.total / 20)
+
     def slices(self, outcomes: Sql) -> Step:
         """Sum up the ranking in as few rows as this campaign's figures need."""
         positive, edges = self.positive, [*BAND_EDGES, *([] if self.threshold is None else [self.threshold])]
         ties = rankings.confidence_ties(outcomes) if positive is None else rankings.class_ties(outcomes, positive)
-        return rankings.slices(ties, [*decile_ends(self.total), self.chosen], edges)
+        return rankings.slices(ties, [*decile_ends(self.total), self.chosen, *self.near_cut], edges)
 
     def deciles(self, slices: Sequence[Slice]) -> Iterator[Row]:
         """List the rows of the table of deciles."""
@@ -77,8 +82,7 @@ class Campaign:
         yield Metric("calibration_error", name, error, baseline=sum(map(_chance_miss, bands)) / self.total)
         if name is None:
             return
-        top, margin = between(slices, 0, self.chosen), ceil(self.total / 20)
-        edge = between(slices, self.chosen - margin, self.chosen + margin)
+        top, edge = between(slices, 0, self.chosen), between(slices, *self.near_cut)
         choices = [("top", top, top_precision(top.cases, top.units, self.total, edge.cases / edge.units))]
         if self.threshold is not None:
             yield Metric("threshold", name, self.threshold)
@@ -103,7 +107,7 @@ def planned_campaign(clause: Clause | None, context: Context, learned: set[str],
         positive = respellings([positive.strip()], known).get(positive.strip(), positive.strip())
         if positive not in known:
             raise InputError(
-                f"There is no class {positive}, only {listed(known)}.{did_you_mean(positive, known)}", place
+                f"There is no class '{positive}', only {listed(known)}.{did_you_mean(positive, known)}", place
             )
     elif len(classes) <= 2:
         positive = min(reversed(classes), key=sizes.__getitem__)
