@@ -135,7 +135,7 @@ def test_the_contributions_sum_to_the_score(module_db, fresh, model):
         score = base["points"] + sum(part["points"] for part in parts)
         if len(classes) == 3:
             assert score == pytest.approx(raw[row["id"] - 1].max(), abs=ROUNDING)
-            assert end["reason"] == f"the sum is {score:.6g}, so the class is {row['class']}"
+            assert end["reason"].endswith(f"the class is {row['class']}, with probability {row['confidence']:.4g}")
         else:
             assert score == pytest.approx(log(row["p_yes"] / row["p_no"]) if classes else row["value"])
 
@@ -155,3 +155,22 @@ def test_an_independent_evaluator_agrees_on_the_pmml(module_db, fresh, model, wr
     outputs = [f"probability({one})" for one in classes] or ["predicted_y"]
     found = [[result[output] for output in outputs] for result in map(evaluator.evaluate, given)]
     assert np.array(found) == pytest.approx(expected, abs=ROUNDING)
+
+
+@pytest.mark.parametrize("method", ["scorecard", "boosted"])
+def test_a_mined_model_explains_its_rows_and_is_drawn(module_db, table, method):
+    rows = [row | {"amount": round(row["amount"], 2)} for row in some_rows(2, 200, KINDS[:4])]
+    mined = module_db.mine_model(table(rows), class_="amount", regression=True, method=method, name=method)
+    for term in mined.rows()[1:4]:
+        assert len(mined.why(term["id"])) == (term["count"] or 0)
+    assert "oints by order" in module_db.report(mined)
+
+
+def test_results_keep_their_columns_when_the_method_changes(module_db, table):
+    columns = []
+    for method, classes in (("scorecard", "abc"), ("boosted", "ab")):
+        item = table([{"x": n % len(classes), "y": classes[n % len(classes)]} for n in range(90)])
+        module_db.mine_model(item, class_="y", method=method, name="either")
+        columns.append(list(module_db.classify("either", item, name="scored_by_either").rows()[0]))
+    assert "p_c" in columns[0]
+    assert columns[0] == columns[1]

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
-from math import fsum, log
+from math import floor, fsum, log, log10
 
 from xdmsql.compile.classification import additive_scores as steps
 from xdmsql.compile.classification.bin_encoding import Bins
@@ -33,6 +33,8 @@ POINTS = flat_kind(
     "TERM",
     {"parameter": "text", "condition": "text", "class": "text", "points": FLOAT, "count": "numeric", "tree": "integer"},
 )
+_WHY_DIGITS = 9  # of a unit's largest contribution
+_MOST_COLUMNS = 1400  # of a layer, which has two for each parameter and three for each class
 _LEAST_WEIGHT = 1e-300  # stands for 0, which has no logarithm
 
 
@@ -61,6 +63,11 @@ class AdditiveModel(Model):
             raise LimitError(
                 f"The model holds over {MAX_CONSTANTS:,} numbers and categories, too many for one statement. "
                 "Use fewer classes, or leave out a parameter with many categories by --ignore."
+            )
+        if 2 * len(bins) + 3 * len(ensemble.target.classes) > _MOST_COLUMNS:
+            raise LimitError(
+                f"A model of {len(bins):,} parameters and {len(ensemble.target.classes):,} classes needs more columns "
+                "than a query can have. Use fewer of either, or a tree."
             )
         self.ensemble, self.target, self.classes = ensemble, ensemble.target, ensemble.target.classes
         self.bins = [replace(one, parameter=replace(one.parameter, number=n)) for n, one in enumerate(bins)]
@@ -146,17 +153,18 @@ class AdditiveModel(Model):
         bins, texts = runner.fetch(steps.row_bins(prediction.row, read))[0] if read else ([], [])
         score = self.classes.index(str(prediction.outcome)) if len(self.classes) > 2 else 0
         base, points = self.contributions(bins, score)
+        decimals = _WHY_DIGITS - 1 - floor(log10(max(map(abs, points), default=0) or abs(base) or 1))
         parts = (
-            (f"{name} is {(text or '').strip() if bin else 'missing'}", name, _tidy(own))
+            (f"{name} is {(text or '').strip() if bin else 'missing'}", name, round(own, decimals) + 0.0)
             for name, bin, text, own in zip(self.parameters, bins, texts, points, strict=True)
         )
-        name = scored_classes(self.target)[score]
-        start = f"the {'score' if len(self.classes) > 2 else 'log odds'} of {name}" if name else "the value"
-        end = f"the sum is {fsum([base, *points]):.6g}, {prediction.ending}" if name else prediction.ending
-        lines = [(f"the base of {start}", None, _tidy(base)), *sorted(parts, key=lambda part: -abs(part[2]))]
-        return Reasons(
-            ["step", "reason", "parameter", "points"], steps.listed_contributions([*lines, (end, None, None)])
-        )
+        name, end = scored_classes(self.target)[score], prediction.ending
+        start = f"{'score' if len(self.classes) > 2 else 'log odds'} of {name}" if name else "prediction"
+        if name:
+            end = f"the sum is {fsum([base, *points]):.6g}, {end}, with probability {prediction.confidence:.4g}"
+        first = (f"the {start} before any parameter is known", None, round(base, decimals) + 0.0)
+        listing = steps.listed_contributions([first, *sorted(parts, key=lambda part: -abs(part[2])), (end, None, None)])
+        return Reasons(["step", "reason", "parameter", "points"], listing)
 
     def written(self, format: str) -> str:
         if format == "pmml":
@@ -199,7 +207,3 @@ def _as_scored(bins: Bins, column_type: str | None) -> Bins:
     is_float = column_type == FLOAT and not any(isinstance(edge, Decimal) for edge in bins.edges)
     exact = bins.parameter.type in (INTEGER, REAL) and not is_float
     return replace(bins, parameter=replace(bins.parameter, exact=exact))
-
-
-def _tidy(points: float) -> float:
-    return float(f"{points:.13g}") + 0.0

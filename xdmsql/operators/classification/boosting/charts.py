@@ -40,7 +40,7 @@ def _rows(one: Characteristic) -> tuple[int, list[Row], str]:
     spans = [max(own) - min(own) for own in zip(*one.points, strict=True)]
     score, (*groups, missing), remark = spans.index(max(spans)), one.groups(), ""
     if len(groups) > MOST_ROWS and one.bins.parameter.ordered:
-        remark = f"Means over {len(groups)} ranges."
+        remark = f"{len(groups)} ranges, merged into {MOST_ROWS}."
         ends = [len(groups) * part // MOST_ROWS for part in range(MOST_ROWS + 1)]
         groups = [list(range(start + 1, end + 1)) for start, end in pairwise(ends)]
     elif not one.bins.parameter.ordered:

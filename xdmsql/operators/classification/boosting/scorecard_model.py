@@ -1,7 +1,6 @@
 """A scorecard as a model: one look-up for each parameter."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from xdmsql.compile.classification import additive_scores as steps
 from xdmsql.compile.classification.bin_encoding import Bins
@@ -12,7 +11,7 @@ from xdmsql.language.statement import XmlElement
 from xdmsql.operators.classification.boosting.additive_model import AdditiveModel, Term, shares
 from xdmsql.operators.classification.boosting.ensemble import Characteristic, Scorecard, scored_classes
 from xdmsql.operators.classification.boosting.ensemble_pmml import EnsemblePmml
-from xdmsql.operators.classification.boosting.simplification import mean_points
+from xdmsql.operators.classification.boosting.simplification import variances
 from xdmsql.operators.classification.condition_words import conjunctions
 from xdmsql.operators.classification.condition_xml import value_text
 from xdmsql.operators.models import SCORECARD
@@ -63,16 +62,7 @@ class ScorecardModel(AdditiveModel):
 
     def importance(self) -> dict[str, float]:
         """Give each parameter's share of the variance of points among the training units."""
-        scale = max((abs(own) for one in self.characteristics for row in one.points for own in row), default=0) or 1
-
-        def variance(one: Characteristic) -> float:
-            means = mean_points(one)
-            squares = [
-                [((own - mean) / scale) ** 2 for own, mean in zip(row, means, strict=True)] for row in one.points
-            ]
-            return sum(mean_points(replace(one, points=squares)))
-
-        return shares({one.bins.parameter.name: variance(one) for one in self.characteristics})
+        return shares(dict(zip(self.parameters, variances(self.characteristics), strict=True)))
 
     def profile(self, parameter: int) -> Characteristic:
         return self.characteristics[parameter]
@@ -80,15 +70,15 @@ class ScorecardModel(AdditiveModel):
     def text(self) -> str:
         heads = [name or "points" for name in scored_classes(self.target)] if len(self.base) > 1 else ["points"]
         rows = [["", *heads, "units"], ["base", *map(self._points_text, self.base), ""]]
-        importance = self.importance()
-        for one in sorted(self.characteristics, key=lambda one: -importance.get(one.bins.parameter.name, 0)):
+        for one in self.characteristics:
             rows += [[""], [one.bins.parameter.name]]
-            for group in one.groups():
+            for group in _worth_listing(one):
                 count = f"{_count(one, group):,.0f}" if any(one.counts) else ""
                 rows.append([f"  {label(one.bins, group)}", *map(self._points_text, one.points[group[0]]), count])
         widths = [max(len(row[place]) for row in rows if len(row) > 1) for place in range(len(rows[0]))]
         lines = ("  ".join([row[0].ljust(min(widths[0], 50)), *map(str.rjust, row[1:], widths[1:])]) for row in rows)
         start = f"A scorecard for {self.target.name}. Add to the base the points of one line for each parameter."
+        start += "\nA value that is missing or unknown, and has no line, gets none."
         return "\n".join([start, self.meaning, "", *map(str.rstrip, lines), *self.importance_lines()])
 
     def _points_text(self, points: float) -> str:
@@ -97,6 +87,13 @@ class ScorecardModel(AdditiveModel):
 
 def _count(one: Characteristic, group: Sequence[int]) -> float:
     return sum(one.counts[bin] for bin in group)
+
+
+def _worth_listing(one: Characteristic) -> list[list[int]]:
+    """Leave out the rows for missing values and unknown categories, unless either has points or units."""
+    rest = [[0]] if one.bins.parameter.ordered else [[0], [one.bins.size - 1]]
+    is_needed = any(any(one.points[bin]) or one.counts[bin] for (bin,) in rest)
+    return [group for group in one.groups() if is_needed or group not in rest]
 
 
 def label(bins: Bins, group: Sequence[int]) -> str:

@@ -37,6 +37,18 @@ def mean_points(characteristic: Characteristic) -> list[float]:
     return [sum(points * share for points, share in zip(own, shares, strict=True)) for own in by_score]
 
 
+def variances(characteristics: Sequence[Characteristic]) -> list[float]:
+    """Measure how much each one's points vary among the training units, in a unit that all share."""
+    scale = max((abs(own) for one in characteristics for row in one.points for own in row), default=0) or 1
+
+    def variance(one: Characteristic) -> float:
+        means = mean_points(one)
+        squares = [[((own - means[score]) / scale) ** 2 for score, own in enumerate(row)] for row in one.points]
+        return sum(mean_points(replace(one, points=squares)))
+
+    return list(map(variance, characteristics))
+
+
 def _decimals(ensemble: Ensemble, parts: Iterable[Sequence[float]]) -> int:
     spans = [span for points in parts if (span := max(points) - min(points))]
     if ensemble.target.classes or not spans:
@@ -49,7 +61,7 @@ def _base(base: Iterable[float], decimals: int, *, alone: bool) -> list[float]:
 
 
 def _scorecard(card: Scorecard) -> Scorecard:
-    """Centre each parameter's points, so that the base is the mean score and points tell how a unit differs."""
+    """Centre each parameter's points, so that the base is the mean score, and put the most important first."""
     decimals = _decimals(card, ([row[0] for row in one.points] for one in card.characteristics))
     base, kept = list(card.base), []
     for one in card.characteristics:
@@ -61,7 +73,8 @@ def _scorecard(card: Scorecard) -> Scorecard:
         ]
         if any(map(any, points)):
             kept.append(_merged(Characteristic(one.bins, points, one.counts)))
-    return Scorecard(card.target, _base(base, decimals, alone=not kept), kept)
+    ranked = sorted(zip(variances(kept), kept, strict=True), key=lambda pair: -pair[0])
+    return Scorecard(card.target, _base(base, decimals, alone=not kept), [one for _, one in ranked])
 
 
 def _merged(one: Characteristic) -> Characteristic:
