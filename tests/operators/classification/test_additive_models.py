@@ -166,10 +166,11 @@ def test_a_mined_model_explains_its_rows_and_is_drawn(module_db, table, method):
     assert "oints by order" in module_db.report(mined)
 
 
-def test_results_keep_their_columns_when_the_method_changes(module_db, table):
+def test_results_keep_their_columns_when_the_method_changes(module_db, write):
     columns = []
     for method, classes in (("scorecard", "abc"), ("boosted", "ab")):
-        item = table([{"x": n % len(classes), "y": classes[n % len(classes)]} for n in range(90)])
+        lines = [f"{number},{name}\n" for number, name in enumerate(classes)] * 30
+        item = module_db.load(write("changing.csv", "x,y\n" + "".join(lines)))
         module_db.mine_model(item, class_="y", method=method, name="either")
         columns.append(list(module_db.classify("either", item, name="scored_by_either").rows()[0]))
     assert "p_c" in columns[0]
