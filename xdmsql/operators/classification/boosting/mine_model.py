@@ -6,6 +6,7 @@ from xdmsql.language.statement import Clause, XmlElement, written
 from xdmsql.mining.amounts import are_amounts
 from xdmsql.operators.classification.boosting.ensemble_models import read_additive
 from xdmsql.operators.classification.boosting.model_learner import ModelExamples, ModelLearner
+from xdmsql.operators.classification.census import Census
 from xdmsql.operators.classification.flat_learner import method_of
 from xdmsql.operators.classification.mine_classification import note_units
 from xdmsql.operators.classification.options import MineModel
@@ -13,6 +14,7 @@ from xdmsql.operators.models import BOOSTED_TREES, SCORECARD, model_kind
 from xdmsql.operators.protocol import Context, Operator
 from xdmsql.operators.tree_growth import CLASS_WEIGHT
 from xdmsql.operators.units.grammar import CLASSIFICATION_UNIT
+from xdmsql.operators.units.last_version import earlier_version, recorded
 from xdmsql.operators.units.parameters import read_units
 from xdmsql.schema.layout import Layout
 
@@ -27,7 +29,7 @@ def mine_model(statement: Clause, context: Context) -> dict[str, Layout]:
     with read_units(statement, context, identified=False, class_type=REAL if stated else None, to_learn=True) as units:
         census = learner.counter.census(units)
         is_number = units.class_type in (INTEGER, REAL)
-        if stated is None and is_number and are_amounts(units.class_name, census.target.classes):
+        if stated is None and is_number and _are_amounts(statement, context, units.class_name, census):
             context.note(
                 f"{units.class_name} holds amounts, so this is a regression. For classes, use --no-regression."
             )
@@ -52,6 +54,16 @@ def _stated_regression(statement: Clause) -> bool | None:
     if class_param and class_param.get("Type") == REAL:
         return True
     return False if method.get("balance") == "YES" or method.children else None
+
+
+def _are_amounts(statement: Clause, context: Context, name: str, census: Census) -> bool:
+    """Tell whether a class of numbers calls for regression. A model that is learned again stays what it was."""
+    earlier = earlier_version(statement, context)
+    method, class_param = recorded(earlier, "METHOD"), recorded(earlier, "CLASS-PARAM")
+    is_same = class_param is not None and class_param.get("select", "").removeprefix("@") == name
+    if is_same and method is not None and method.get("regression"):
+        return method.get("regression") == "YES"
+    return are_amounts(name, census.target.classes)
 
 
 def _settled(method: Clause, regression: bool) -> XmlElement:

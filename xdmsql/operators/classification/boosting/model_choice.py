@@ -70,10 +70,12 @@ def fit(sample: Sample, target: Target, class_sizes: Sequence[float], method: st
     actual = sample.outcomes[validation.held_out]
     if target.classes:
         shares = probabilities(_unsampled(scores, thinning))
-        return Fitted(ensemble, [*notes, held_out_score.classification_note(shares, actual, class_weights=thinning)])
-    return Fitted(
-        ensemble, [*notes, held_out_score.regression_note(base + scores[:, 0] * unit, _in_units(actual, target))]
-    )
+        score = held_out_score.classification_note(shares, actual, class_weights=thinning)
+    else:
+        score = held_out_score.regression_note(base + scores[:, 0] * unit, _in_units(actual, target))
+    how = "That is by cross-validation, which" if validation.fold_count > 1 else "Those units"
+    weights = " It is before the class weights, which shift the probabilities." if target.weights else ""
+    return Fitted(ensemble, [*notes, f"{score} {how} also chose the model's size.{weights}"])
 
 
 def _stumps(sample: Sample) -> Recipe:

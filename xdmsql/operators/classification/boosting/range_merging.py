@@ -35,5 +35,5 @@ def _merged(points: Floats, shares: Floats, tolerance: float) -> Floats:
             break
         pair = slice(at, at + 2)
         means[at], weights[at] = weights[pair] @ means[pair] / weights[pair].sum(), weights[pair].sum()
-        starts, means, weights = (np.delete(values, at + 1, axis=0) for values in (starts, means, weights))
+        starts, means, weights = np.delete(starts, at + 1), np.delete(means, at + 1, 0), np.delete(weights, at + 1)
     return np.repeat(means, np.diff(starts, append=len(points)), axis=0)

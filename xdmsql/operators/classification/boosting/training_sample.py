@@ -19,7 +19,7 @@ from xdmsql.postgres.runner import Runner
 from xdmsql.steps import Relation, Sql
 
 # A sample's units, and those times its parameters and times its classes, which bound the client's memory.
-MOST_UNITS, _MOST_VALUES, _MOST_SCORES = 200_000, 16_000_000, 2_000_000
+MOST_UNITS, _MOST_VALUES, _MOST_SCORES = 200_000, 16_000_000, 1_000_000
 LARGE = 100_000  # units of a sample, from which on time counts for more than the last bit of accuracy
 # Beyond so many units, and so many for each unit of the others, the commonest class tells nothing more.
 _PLENTY, _MOST_ODDS = 20_000, 30

@@ -138,7 +138,7 @@ class Validation:
         if self.sample.class_count == 2:
             return np.logaddexp(0, scores[:, 0] * (1 - 2 * self._labels))
         own = probabilities(scores)[np.arange(len(scores)), self._labels.astype(int)]
-        return -np.log(own.clip(1e-15))
+        return np.asarray(-np.log(own.clip(1e-15)))
 
     def price(self, recipe: Recipe, rounds: int) -> float:
         """Say by how much the loss must fall to pay for the leaves of so many rounds."""
@@ -165,7 +165,7 @@ class Validation:
         if not self.sample.class_count:
             return shown[0]
         shares = shown[0].clip(1e-15, 1 - 1e-15)
-        return np.log(shares / (1 - shares) if self.sample.class_count == 2 else shares)
+        return np.asarray(np.log(shares / (1 - shares) if self.sample.class_count == 2 else shares))
 
 
 @contextmanager
@@ -177,8 +177,8 @@ def validation_of(sample: Sample, seed: int) -> Iterator[Validation]:
 def base_scores(sample: Sample) -> Floats:
     """Give the scores that are best without any parameter: the mean, or the logarithms of the classes' odds."""
     if not sample.class_count:
-        return sample.outcomes.mean(keepdims=True)
-    logs = np.log(sample.class_sizes.clip(1) / sample.size)
+        return np.array([sample.outcomes.mean()])
+    logs: Floats = np.log(sample.class_sizes.clip(1) / sample.size)
     return np.diff(logs) if sample.class_count == 2 else logs
 
 
