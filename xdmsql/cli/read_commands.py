@@ -140,7 +140,8 @@ def sql(query: str | None, format: str) -> int:
 @click.option(
     "--format",
     type=click.Choice(EXPORT_FORMATS, case_sensitive=False),
-    help="How to write it. By default, as the file's ending says, or else as xml.",
+    help="How to write it. By default, as the file's ending says, or else as xml. Of a model, sql gives the "
+    "prediction, and sql-scores the probabilities too.",
 )
 @_output
 def export(names: Sequence[str], only: bool, output: str | None, **arguments: Any) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from xdmsql.operators.models import Model
 from xdmsql.operators.prediction_columns import prediction_columns
+from xdmsql.schema.names import sql_name
 from xdmsql.steps import Sql, identifier, joined, sql
 
 SQL_SCORES = "sql-scores"
@@ -12,7 +13,7 @@ SQL_SCORES = "sql-scores"
 def probability_columns(model: Model) -> list[Sql]:
     """Select `p0`, `p1`, … as in `p_yes`."""
     return [
-        sql("{own} AS {name}", own=Sql(column.held_as), name=identifier(column.name))
+        sql("{own} AS {name}", own=Sql(column.held_as), name=identifier(sql_name(column.name)))
         for column in prediction_columns(model, None)
         if column.name.startswith("p_")
     ]

@@ -18,6 +18,7 @@ from xdmsql.mining.trees.tree_settings import Settings
 MAX_LEAVES = 20_000
 FREE_CHOICE = 6  # bits: about the freedom of a threshold, which pays nothing
 LEAST_REMAINDER = 1e-3  # of a sum of squares, for a subtraction to leave enough digits
+_FEW_UNITS, _LARGE_NODE = 4, 50
 _ROUNDING = 1e-14
 _TIE = 1e-9  # gains this near count as equal, so that rounding does not choose
 
@@ -135,6 +136,10 @@ def _scored(
         scores[fitted] = np.where(
             told > excess[fitted], scores[fitted] * (1 - excess[fitted] / np.maximum(told, _TIE)), -1
         )
+        # A side of a few units is mostly chance, and would use up a level of a large node.
+        one, other = impurity.counts(target, yes), impurity.counts(target, no)
+        fewer = np.minimum(one, other)
+        scores *= np.where(one + other >= _LARGE_NODE, fewer / (fewer + _FEW_UNITS), 1)
     return indexes, scores, target, yes, no
 
 

@@ -10,6 +10,7 @@ from math import log
 from typing import Generic, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from xdmsql.errors import counted, listed
 from xdmsql.mining import held_out_score
@@ -17,7 +18,7 @@ from xdmsql.mining.score_advice import SCORE_ADVICE
 from xdmsql.mining.trees import smoothing
 from xdmsql.mining.trees.decision_tree import Fork, Leaf, Statistics, T, Target, Tree
 from xdmsql.mining.trees.held_out_loss import PENALTIES, GrownTree, moments, strengths_for
-from xdmsql.mining.trees.impurity import Floats
+from xdmsql.mining.trees.impurity import Floats, Integers
 from xdmsql.mining.trees.pruning import Bud, finished, splits_by_estimated_error, unpruned
 from xdmsql.mining.trees.tree_settings import Settings
 
@@ -27,7 +28,10 @@ FOLDS, FOLDS_OF_MANY = 5, 10
 
 _CLEAR_GAIN = 30  # nats, on the held-out units, after which further folds would only repeat the verdict
 _CLEAR_CASES = 1000  # held-out units outside the commonest class, which would have shown any gain
+_MOST_HELD_OUT = 200_000  # units, which bounds the work where a class is very rare
+_CLEAR_LOSS = 10  # nats, which held-out units must lose by vetted tests to speak against them
 _NEGLIGIBLE = 0.01  # of the held-out gain or loss, which a smaller tree may give up
+_NEIGHBOURS = 2  # penalties on each side
 _ROUNDING = 1e-12
 
 
@@ -86,6 +90,8 @@ def _validated(
     if choice is None:
         return unpruned(Bud(statistics), weighted)
     score = _score_note(target, trials, choice) if folds.is_blind else SCORE_ADVICE
+    if folds.is_blind and weighted.weights:
+        score += " The score is that before the classes' weights."
     if are_many and len(trials) == 1:
         (tree,) = trials
         tree.refit()
@@ -116,7 +122,8 @@ def _trials(target: Target, folds: Folds[T], dealt: Floats) -> tuple[list[GrownT
         losses += tree.losses()
         count, seen = _count(target, trials), dealt[: fold + 1].sum(axis=0)
         cases = count - seen.max() if target.classes else count
-        if count >= folds.enough and (cases >= _CLEAR_CASES or _gain(target, losses, count) >= _CLEAR_GAIN):
+        is_clear = cases >= _CLEAR_CASES or _gain(target, losses, count) >= _CLEAR_GAIN
+        if count >= (folds.enough if is_clear else _MOST_HELD_OUT):
             break
     return trials, losses
 
@@ -139,10 +146,23 @@ def _chosen(target: Target, folds: Folds[T], losses: Floats, count: float) -> _C
         return None
     alone, best = losses[-1, 0], max(losses.min(), 0)
     nat = 1 if target.classes else 2 * best / count + alone * _ROUNDING
-    noise = min(nat, (alone - best) / 10)
-    good = np.flatnonzero(losses.min(axis=1) <= best + max(noise, _NEGLIGIBLE * min(best, alone - best)))
-    own = losses[size := good[0 if folds.has_vetted_tests else -1]]
-    return _Choice(PENALTIES[size], strengths_for(target)[np.argmax(own <= own.min() + noise)])
+    gain = alone - best
+    # The least loss often lies by chance just before a penalty that cuts too much, so neighbours are averaged.
+    padded = np.pad(losses[:-1], ((_NEIGHBOURS, _NEIGHBOURS), (0, 0)), "edge")
+    steady = sliding_window_view(padded, 2 * _NEIGHBOURS + 1, axis=0).mean(axis=2)
+    if folds.has_vetted_tests:
+        slack = min(_CLEAR_LOSS * nat, gain / 4)
+        size = _near_least(steady.min(axis=1), slack)[0]
+    else:
+        slack = min(nat, gain / 10)
+        size = _near_least(steady.min(axis=1), max(slack, _NEGLIGIBLE * min(best, gain)))[-1]
+    # Less smoothing lets more small leaves predict their own class, which is no concern in regression.
+    strength = _near_least(steady[size], slack if target.classes else slack / 10)[0]
+    return _Choice(PENALTIES[size], strengths_for(target)[strength])
+
+
+def _near_least(losses: Floats, slack: float) -> Integers:
+    return np.flatnonzero(losses <= losses.min() + slack)
 
 
 def _score_note(target: Target, trials: Sequence[GrownTree[T]], choice: _Choice) -> str:

@@ -88,7 +88,7 @@ def _note_if_constant(context: Context, model: FlatModel) -> None:
     if model.classes and model.conditions and len(predictions := {leaf.prediction for leaf in model.outcomes}) == 1:
         context.note(
             f"The model always predicts {predictions.pop()}, and tells units apart by their probabilities. "
-            "To have a rare class predicted, balance the classes."
+            "Rank by those, and judge a cut with evaluate --top or --threshold."
         )
 
 
