@@ -37,7 +37,7 @@ INTERACTIONS = """
     + 2 * (age < 30 AND power > 110)::int - 2 * (region IN ('r3', 'r7', 'r8') AND km > 21000)::int
     + (score - 0.5) * (premium - 750) / 120 + 1.5 * (fines > 1 AND fuel = 'diesel')::int
 """
-TEST_ROWS = 100_000
+TEST_SHARE = 10  # training rows for each test row
 MOST_ROUNDS = 150
 HAIR = 0.0005  # of AUC, by which LightGBM may stay behind
 SETTINGS = {"objective": "binary", "metric": "auc", "verbosity": -1}
@@ -104,7 +104,7 @@ def main() -> None:
         connection.execute("SELECT setseed(0.19)")
         tables = {"additive": ADDITIVE, "interactions": ADDITIVE + INTERACTIONS}
         for table, log_odds in tables.items():
-            for name, rows in ((table, options.rows), (f"{table}_test", TEST_ROWS)):
+            for name, rows in ((table, options.rows), (f"{table}_test", options.rows // TEST_SHARE)):
                 connection.execute(POLICIES.format(table=name, rows=rows, log_odds=log_odds))
                 connection.execute(f"VACUUM ANALYZE {name}")
                 db.attach(name)
