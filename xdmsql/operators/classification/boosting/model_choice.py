@@ -53,7 +53,8 @@ def fit(sample: Sample, target: Target, class_sizes: Sequence[float], method: st
         blend = _best_blend(validation, runs, first_tree=len(additive)) if method != "SCORECARD" else []
         scores = _scores(blend)
         notes = []
-        if not method and not _is_better(validation, scores, runs[0].scores, errors=2, share=_CLEAR_GAIN):
+        errors = 2 + 50 / sample.size  # on few units, the best of many blends is often only lucky
+        if not method and not _is_better(validation, scores, runs[0].scores, errors=errors, share=_CLEAR_GAIN):
             blend = []
         if not blend:
             scores = runs[0].scores
