@@ -65,7 +65,7 @@ def spenders(cli, pg):
 
 
 def test_from_a_barred_class_to_scores_with_their_reasons(cli, spenders):
-    assert "one leaf. To let it use what was barred, pass --allow." in cli(*TREE).err
+    assert "so the tree is one leaf." in cli(*TREE).err
     cli("classify", "big", "store", "--name", "scores")
     assert "the model has no test" in cli("why", "scores", 1).out
     cli(*TREE, *ALLOWED)

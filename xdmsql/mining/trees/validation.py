@@ -39,7 +39,7 @@ class Folds(ABC, Generic[T]):
     """The training units, from which trees are grown with or without one fold."""
 
     enough = 2000  # held-out units to choose by
-    least_gain = 2.0  # nats by which a tree must beat one leaf. Noise seldom gets so far.
+    least_gain = 3.0  # nats by which a tree must beat one leaf. Noise seldom gets so far.
     has_vetted_tests = False  # each test has beaten chance already, so it stays unless held-out units speak against it
     is_blind = True  # nothing was chosen with the held-out units' classes in view
 

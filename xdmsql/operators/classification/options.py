@@ -36,7 +36,7 @@ class ExampleOptions(UnitOptions, IdOption, ClassOptions, ClassWeightOption, Lim
 
 
 class MineModel(ExampleOptions, SourceArgument, Command, heading="The model"):
-    """Learn the most accurate model: a scorecard, or boosted trees where they are clearly better.
+    """Learn a scorecard, or boosted trees where they are clearly better on held-out units.
 
     >>> db.mine_model("examples/loans.csv", class_="repaid", name="risk")
     """
@@ -48,7 +48,9 @@ class MineModel(ExampleOptions, SourceArgument, Command, heading="The model"):
     )
     seed: Whole | None = option("The seed of the sample, the folds and the trees.", SEED, default=0, at="METHOD/@seed")
     bins: Whole | None = option(
-        "The most ranges that a number is cut into (62 to 1,022, by the table's size).", COUNT, at="METHOD/@bins"
+        "The most ranges that a number is cut into. By default 62 to 1,022, by the size of the table.",
+        COUNT,
+        at="METHOD/@bins",
     )
     balance: bool = flag("Let every class weigh the same.", at="METHOD/@balance")
     regression: bool | None = switch("Predict a number. By default, the class decides.", at="METHOD/@regression")

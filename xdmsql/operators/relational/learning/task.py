@@ -62,7 +62,7 @@ class Task:
     def no_test(self) -> InputError:
         without = f", without {self.barred}" if str(self.barred) else ""
         return InputError(
-            f"The bias yields no test{without}. Declare foreign keys, write a MODE, or ALLOW a barred relation.",
+            f"The bias yields no test{without}. Declare foreign keys, or write a MODE.",
             self.setting.bias.place,
         )
 
