@@ -122,17 +122,17 @@ class FlatExamples:
         self._learner = Learner(method_of(data.statement), kind, context)
         class_type = REAL if kind == REGRESSION else None
         with read_units(data.statement, context, fold=data.fold, class_type=class_type, to_learn=True) as units:
-            self._units = units if units.batches else units.over(context.runner.run(units.copy()))
+            self.unit_rows = units if units.batches else units.over(context.runner.run(units.copy()))
         if kind != REGRESSION:
-            self._units, _ = self._learner.spelled_once(self._units, self._learner.census(self._units))
+            self.unit_rows, _ = self._learner.spelled_once(self.unit_rows, self._learner.census(self.unit_rows))
 
     @property
     def units(self) -> Relation:
-        return subquery(self._units.query)
+        return subquery(self.unit_rows.query)
 
     def learn(self, training: Relation | None) -> FlatModel:
-        units = self._units.among(training) if training else self._units
+        units = self.unit_rows.among(training) if training else self.unit_rows
         return self._learner.started(units, self._learner.census(units).checked())()
 
     def scores(self, model: FlatModel, testing: Relation) -> Scores:
-        return model.scores_of(self._units.among(testing).with_parameters(model.parameters))
+        return model.scores_of(self.unit_rows.among(testing).with_parameters(model.parameters))

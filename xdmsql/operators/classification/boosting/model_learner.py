@@ -77,8 +77,8 @@ class ModelExamples:
         return self._flat.units
 
     def learn(self, training: Relation | None) -> AdditiveModel:
-        units = self._flat._units.among(training) if training else self._flat._units
+        units = self._flat.unit_rows.among(training) if training else self._flat.unit_rows
         return self._learner.started(units, self._learner.counter.census(units).checked())()
 
     def scores(self, model: AdditiveModel, testing: Relation) -> Scores:
-        return model.scores_of(self._flat._units.among(testing).with_parameters(model.parameters))
+        return model.scores_of(self._flat.unit_rows.among(testing).with_parameters(model.parameters))

@@ -132,9 +132,18 @@ def _plain(node: Node, bins: Sequence[Bins], decimals: int) -> Node:
     if isinstance(node, Tip):
         return Tip(round(float(node.points), decimals) + 0.0, float(node.count))
     own, yes, no = bins[node.parameter], _plain(node.yes, bins, decimals), _plain(node.no, bins, decimals)
-    passing, missing_passes = {bin for bin in map(int, node.passing) if 0 < bin < own.size}, bool(node.missing_passes)
+    passing, missing_passes = node.passing, bool(node.missing_passes)
+    if isinstance(passing, range):
+        passing = range(1, min(passing.stop, own.size))
+    else:
+        passing = frozenset(bin for bin in map(int, passing) if 0 < bin < own.size)
     if own.size - 1 in passing:
-        passing, missing_passes, yes, no = set(range(1, own.size)) - passing, not missing_passes, no, yes
+        passing, missing_passes, yes, no = (
+            frozenset(range(1, own.size)).difference(passing),
+            not missing_passes,
+            no,
+            yes,
+        )
     if not passing and not missing_passes:
         return no
     chosen = range(1, len(passing) + 1) if own.parameter.ordered else frozenset(passing)
