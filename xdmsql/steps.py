@@ -221,9 +221,9 @@ def refuse_above(total: Sql, limit: int) -> Sql:
 
 
 def in_shard(number: str) -> str:
-    """Write the condition, for a step's template, that deals rows out to its shards by a number."""
+    """Write the condition, for a step's template, that deals rows out to its shards by a number of either sign."""
     # The planner takes a CASE to keep half the rows, and an equality to keep almost none.
-    return f"CASE WHEN {{shards}} = 1 OR ({number}) % {{shards}} = {{shard}} THEN true ELSE false END"
+    return f"CASE WHEN {{shards}} = 1 OR abs(({number}) % {{shards}}) = {{shard}} THEN true ELSE false END"
 
 
 class Step:

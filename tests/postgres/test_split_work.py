@@ -77,3 +77,8 @@ def test_a_table_that_helpers_cannot_see_in_a_reading_is_read_whole(runner):
         made = [runner.run(with_backends(table).with_work(SPLIT_WORK)) for table in (earlier, inside, live)]
     assert [rows_and_backends(runner, table) for table in made] == [(10, 1), (10, 1), (10, 2)]
     assert rows_and_backends(runner, runner.run(with_backends(inside).with_work(SPLIT_WORK))) == (10, 2)
+
+
+def test_rows_with_negative_numbers_are_dealt_out_too(runner):
+    step = Step("signed", f"SELECT n FROM generate_series(-5, 5) n WHERE {in_shard('n')}")
+    assert runner.run(step.with_work(SPLIT_WORK)).rows == 11

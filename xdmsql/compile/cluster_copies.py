@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from xdmsql.compile import columns
+from xdmsql.compile.placement import attached, on_shards
 from xdmsql.compile.xpath.flat_axes import FlatNavigator, FlatNode
 from xdmsql.compile.xpath.node_set import NodeSet
-from xdmsql.placement import attached, on_shards
 from xdmsql.schema.layout import INTEGER_TYPES, Attachment, Table
 from xdmsql.steps import Relation, Sql, Step, identifier, joined, sql
 

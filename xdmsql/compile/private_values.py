@@ -9,7 +9,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import cache
 
-from xdmsql.placement import by_shard
+from xdmsql.compile.placement import by_shard
 from xdmsql.steps import Sql, Step, joined, sql
 
 SAMPLED_ROWS = 200

@@ -12,8 +12,8 @@ from xdmsql.compile.association.eclat_walk import Bounds
 from xdmsql.compile.association.grouping.weight_planes import Scale
 from xdmsql.compile.association.groups import Groups, Item
 from xdmsql.compile.association.item_bitmaps import item_bitmaps, posting_bitmaps
+from xdmsql.compile.placement import on_shards
 from xdmsql.compile.selection import Values
-from xdmsql.placement import on_shards
 from xdmsql.postgres.runner import Runner
 from xdmsql.steps import Relation, Sql, Step
 

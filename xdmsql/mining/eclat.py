@@ -16,9 +16,9 @@ from xdmsql.compile.association.eclat_walk import Bounds, Plan, Walk
 from xdmsql.compile.association.grouping import weight_planes
 from xdmsql.compile.association.grouping.weight_planes import Scale
 from xdmsql.compile.association.groups import Item
+from xdmsql.compile.placement import on_shards
 from xdmsql.errors import LimitError
 from xdmsql.mining.basket_encoding import Encoding, Postings, encode_postings
-from xdmsql.placement import on_shards
 from xdmsql.postgres.runner import Runner
 from xdmsql.steps import Relation, Sql
 

@@ -97,6 +97,12 @@ def test_the_bongard_tree(module_db, shared):
     agreeing(module_db, tree, "bongard")
 
 
+def test_the_keys_alone_lead_to_the_shapes_inside_each_other(db, shared):
+    attach_folder(db, shared / "data/relational/bongard")
+    tree = db.mine_tree("bongard", key="picture", class_="class")
+    assert "inside" in tree.text() and accuracy(db.evaluate(tree, "bongard")) > 0.95
+
+
 def test_lookahead_finds_the_rule_of_the_ten_trains(module_db, shared):
     attach_folder(module_db, shared / "data/relational/trains10")
     modes = ["car(train_id: +train, car_id: -car)", "load(car_id: +car, shape: #, quantity: #)"]

@@ -4,7 +4,7 @@ from functools import partial
 
 from xdmsql.compile.association.eclat_walk import Bounds, Plan, bit_count
 from xdmsql.compile.association.grouping.weight_planes import Scale
-from xdmsql.placement import SHARD, SHARDS
+from xdmsql.compile.placement import SHARD, SHARDS
 from xdmsql.steps import Sql, Step, array, literal, sql
 
 MOST_BITS = 2**32  # of all the bitmaps of the dense plan, which holds them in memory

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xdmsql.compile.association.postings import by_channel, by_group
+from xdmsql.compile.placement import by_shard, on_shards
 from xdmsql.compile.selection import Values
-from xdmsql.placement import by_shard, on_shards
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, in_shard, sql, union_all
 
 

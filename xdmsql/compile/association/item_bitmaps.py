@@ -1,7 +1,7 @@
 """The steps that make bitmaps, with one bit for each position. The length of each is a multiple of 256."""
 
 from xdmsql.compile.bit_packing import NUMBER_AS_POSITION, bitmap
-from xdmsql.placement import placed
+from xdmsql.compile.placement import placed
 from xdmsql.steps import HASH_JOINS, Sql, Step, in_shard, literal, sql
 
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from xdmsql.compile.association.grouping.gaps import gap_counts, gap_sums
+from xdmsql.compile.placement import SHARD, SHARDS, looked_up, on_shards, placed
 from xdmsql.compile.selection import Values
-from xdmsql.placement import SHARD, SHARDS, looked_up, on_shards, placed
 from xdmsql.steps import Relation, Sql, Step, sql, subquery, union_all, union_of
 
 BYTES_A_PASS = 2**30  # on one connection; the arrays of a hash aggregate never spill to disk

@@ -13,7 +13,7 @@ from xdmsql.compile.association.eclat_walk import Bounds, Plan
 from xdmsql.compile.association.grouping.weight_planes import plane, weight_by_planes
 from xdmsql.compile.association.postings import BYTES_A_PASS
 from xdmsql.compile.bit_packing import bitmap
-from xdmsql.placement import by_shard, placed, rewritten
+from xdmsql.compile.placement import by_shard, placed, rewritten
 from xdmsql.steps import Relation, Sql, Step, array, joined, sql
 
 # Of an item and its rests. At 8 bytes each they fit PostgreSQL's 1 GB, and at most half of them start a rest, which

@@ -6,9 +6,9 @@ from decimal import Decimal
 from math import inf, nextafter
 
 from xdmsql.compile.classification.bin_encoding import Bins, bin_of
+from xdmsql.compile.placement import by_shard
 from xdmsql.compile.units.fields import Field
 from xdmsql.compile.units.typed_parameters import typed_query
-from xdmsql.placement import by_shard
 from xdmsql.schema.layout import NUMBER_TYPES, Column
 from xdmsql.steps import Sql, Step, array, joined, literal, sql
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from math import inf, nextafter
 
 from xdmsql.compile.classification.conditions import Number, decimal_of
+from xdmsql.compile.placement import by_shard, on_shards
 from xdmsql.compile.units.fields import cleaned
 from xdmsql.compile.units.typed_parameters import Parameter, UnitRows
-from xdmsql.placement import by_shard, on_shards
 from xdmsql.steps import Sql, Step, array, joined, lookup, sql
 
 CATEGORY_BYTES = 64  # toward a limit, a category counts once for each so many that it begins

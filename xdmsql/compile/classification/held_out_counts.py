@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from xdmsql.placement import by_shard
+from xdmsql.compile.placement import by_shard
 from xdmsql.steps import Sql, Step, joined, sql
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from xdmsql.placement import by_shard
+from xdmsql.compile.placement import by_shard
 from xdmsql.steps import Relation, Sql, Step, array, joined, sql
 
 _BITS_A_LISTED_BIN = 32  # of a mask, at which a list of bins makes shorter SQL

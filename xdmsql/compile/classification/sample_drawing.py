@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from xdmsql.compile.classification.bin_encoding import Bins, bin_of, class_number
+from xdmsql.compile.placement import on_shards
 from xdmsql.compile.units.typed_parameters import UnitRows
-from xdmsql.placement import on_shards
 from xdmsql.steps import Sql, Step, array, in_shard, joined, sql
 
 _LOTS = 2**40

@@ -6,10 +6,10 @@ Each independent part of an atomset gets one bitmap of individuals, and parts ar
 from collections.abc import Sequence
 
 from xdmsql.compile.bit_packing import concatenated
+from xdmsql.compile.placement import SHARD, by_shard, on_shards, placed
 from xdmsql.compile.relational.masks import MaskFlow
 from xdmsql.compile.relational.query_text import Typed, as_type
 from xdmsql.compile.relational.relations import Key, Source, common_type
-from xdmsql.placement import SHARD, by_shard, on_shards, placed
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, joined, sql, union_all, union_of
 
 

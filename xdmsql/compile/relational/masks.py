@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from xdmsql.compile.placement import looked_up
 from xdmsql.compile.relational.atomsets import PRESENT, Test, variables
 from xdmsql.compile.relational.join_tree import Columns, JoinNode, Link, Tests
 from xdmsql.compile.relational.learning.regions import Cuts, is_coded_ahead, passing_by_region, region
 from xdmsql.compile.relational.query_text import Typed, as_type, comparison_code
 from xdmsql.compile.relational.relations import Key, Relations, Source, common_type, domain
 from xdmsql.compile.relational.variable_elimination import Stage, stages
-from xdmsql.placement import looked_up
 from xdmsql.steps import Sql, array, joined, refuse_above, sql
 
 

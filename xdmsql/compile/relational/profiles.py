@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from xdmsql.compile.placement import by_shard, on_shards, placed
 from xdmsql.compile.quantiles import QUARTILES, quantiles
 from xdmsql.compile.relational.relations import RelationSchema, Source
-from xdmsql.placement import by_shard, on_shards, placed
 from xdmsql.steps import Sql, Step, all_of, joined, sql
 
 _SAMPLED_ROWS = 5000

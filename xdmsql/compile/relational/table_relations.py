@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from xdmsql import placement
-from xdmsql.compile import columns
+from xdmsql.compile import columns, placement
 from xdmsql.compile.relational.relations import TEXT, RelationSchema, Source, domain
 from xdmsql.schema.layout import TABLES, Attachment, ForeignKey, Respelled, Table, TabularLayout
 from xdmsql.schema.names import distinct, sql_name

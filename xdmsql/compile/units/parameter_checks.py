@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 
 from xdmsql.compile.classification.bin_encoding import category_weight
+from xdmsql.compile.placement import by_shard, on_shards
 from xdmsql.compile.units import typed_parameters as types
 from xdmsql.compile.units.fields import Field
 from xdmsql.compile.units.typed_parameters import INTEGER, LIKELY, MARKS, REAL, STRING, as_decimal, typed
-from xdmsql.placement import by_shard, on_shards
 from xdmsql.steps import Sql, Step, array, joined, sql, union_all
 
 VALUES_A_DRAW = 16

@@ -4,9 +4,9 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from xdmsql.compile.placement import on_shards
 from xdmsql.compile.units.fields import Field
 from xdmsql.compile.xpath.scalars import MOMENT_PATTERNS, Text, to_number
-from xdmsql.placement import on_shards
 from xdmsql.readers.type_inference import MISSING
 from xdmsql.schema.layout import FLOAT, INTEGER_TYPES, NUMBER_TYPES, TIMESTAMP_TYPES
 from xdmsql.steps import Relation, Sql, Step, array, joined, lookup, sql

@@ -7,6 +7,7 @@ from functools import cache
 from itertools import count
 from typing import Any, NamedTuple
 
+from xdmsql.compile.placement import on_shards
 from xdmsql.compile.relational import coverage as steps
 from xdmsql.compile.relational import masks
 from xdmsql.compile.relational.atomsets import Atomset, Pattern, atoms_in, independent_parts, variables
@@ -16,7 +17,6 @@ from xdmsql.compile.relational.relations import Key, Relations, RelationSchema, 
 from xdmsql.errors import LimitError
 from xdmsql.operators.relational.bias.key_bias import root_column
 from xdmsql.operators.relational.column_profile import Profile
-from xdmsql.placement import on_shards
 from xdmsql.postgres.runner import Chore, Row, Runner
 from xdmsql.steps import Relation, Sql, Step
 

@@ -20,6 +20,7 @@ FEW_VALUES = 100  # that all become constants; of more, the best do
 # A detour is a path to a table that a shorter one reaches.
 _MOST_DETOUR_HOPS = 4
 _MOST_DETOURS = 40
+_MOST_LEARNED_DETOURS = 100  # a learner tries its tests one at a time, where a miner combines them
 _MOST_PATHS = 1000
 _FEW_NUMBERS = 8
 _LONGEST_TYPE = 48  # bytes, so that a number after it is not cut off when the mode is read
@@ -158,7 +159,7 @@ class KeyBias:
 
     def _follow_keys(self) -> None:
         """Take every shortest path to each table, and all the detours of each length while there is room for them."""
-        level, room = list(self._places), _MOST_DETOURS
+        level, room = list(self._places), _MOST_LEARNED_DETOURS if self._learning else _MOST_DETOURS
         for length in range(1, MAX_HOPS + 1):
             hops, reached = [hop for place in level for hop in self._hops(place)], self.relations
             detours = [hop.table for hop in hops if hop.table in reached]

@@ -1,6 +1,6 @@
 """A placement stays with its piece of SQL through all that is built around it, and changes no code."""
 
-from xdmsql.placement import SHARD, by_shard, looked_up, on_shards
+from xdmsql.compile.placement import SHARD, by_shard, looked_up, on_shards
 from xdmsql.steps import PlacementKind, Sql, Step, joined, sql, subquery
 
 
