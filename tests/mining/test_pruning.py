@@ -1,8 +1,8 @@
 import pytest
 from scipy.stats import beta
 
-from xdmsql.mining.trees.decision_tree import Fork, Target, added
-from xdmsql.mining.trees.pruning import Bud, finished
+from xdmsql.mining.trees.decision_tree import Target, added
+from xdmsql.mining.trees.pruning import Bud, splits_by_estimated_error
 
 
 def expected_errors(counts):
@@ -18,4 +18,4 @@ def test_a_split_stays_if_it_lowers_the_upper_limit_of_the_errors(yes, no, stays
     root = Bud(added(yes, no))
     root.split("test", yes, no, tried=1)
     assert (expected_errors(yes) + expected_errors(no) < expected_errors(root.statistics)) == stays
-    assert isinstance(finished(root, Target("y", ("a", "b")), prune=True), Fork) == stays
+    assert (root in splits_by_estimated_error(root, Target("y", ("a", "b")))) == stays

@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from xdmsql.operators.shortcuts.draft import Source
 
 SEARCH_LIMIT = 5_000_000
+CERTAIN = 100  # the suitability of a form that runs even if only another takes all the options
 RUN_HEADING = "The run"
 
 Loadable = str | os.PathLike[str] | IO[bytes] | DataFrame
@@ -98,7 +99,7 @@ class Command(NameOption, RunOptions):
 
     @classmethod
     def suitability(cls, source: Source, given: Mapping[str, Any]) -> int:
-        """Say how well this form suits a call: 0 for not at all, and else the higher the better."""
+        """Say how well this form suits a call: 0 for not at all, and else higher is better, up to CERTAIN."""
         return 1
 
     @classmethod
@@ -150,9 +151,9 @@ class Shortcut:
                 raise InputError(f"There is no method {method}, only {listed(methods)}.{did_you_mean(method, methods)}")
             forms, values = [form for form in forms if method in form.methods], {**values, "method": method}
 
-        def fit(form: type[Command]) -> tuple[bool, bool, int]:
+        def fit(form: type[Command]) -> tuple[bool, bool, bool, int]:
             suitability = form.suitability(source, values)
-            return suitability > 0, values.keys() <= form.declared.keys(), suitability
+            return suitability == CERTAIN, suitability > 0, values.keys() <= form.declared.keys(), suitability
 
         form = max(forms, key=fit) if len(forms) > 1 else forms[0]
         subject = form.subject(values) or self.kind

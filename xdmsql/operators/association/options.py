@@ -21,7 +21,7 @@ from xdmsql.language.options import (
     repeated,
 )
 from xdmsql.language.values import COUNT, COUNT_OR_N, ITEM, SHARE, TEXT, XPATH, ValueType, keyword
-from xdmsql.operators.commands import SEARCH_LIMIT, Command, LimitOption, SourceArgument
+from xdmsql.operators.commands import CERTAIN, SEARCH_LIMIT, Command, LimitOption, SourceArgument
 from xdmsql.operators.shared_options import MeasureOption, RuleChoiceOptions, UnitOptions
 
 if TYPE_CHECKING:
@@ -227,7 +227,7 @@ class EvaluateRules(GivenRuleOptions, MeasureOption, Command, heading="Rules"):
     def suitability(cls, source: Source, given: Mapping[str, Any]) -> int:
         from xdmsql.operators.association.rule_use_statements import is_rule_set
 
-        return 2 if is_rule_set(source.other(given["model"])) else 0
+        return CERTAIN if is_rule_set(source.other(given["model"])) else 0
 
     @classmethod
     def subject(cls, given: Mapping[str, Any]) -> str:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from xdmsql.language.options import Number, Options, Texts, Whole, flag, option, repeated, required, switch
 from xdmsql.language.values import COUNT, SEED, SHARE
-from xdmsql.operators.commands import Command, LimitOption, SourceArgument
+from xdmsql.operators.commands import CERTAIN, Command, LimitOption, SourceArgument
 from xdmsql.operators.shared_options import (
     ClassOptions,
     ClassWeightOption,
@@ -111,7 +111,7 @@ class MineRelationalTree(LearningOptions, GrowthOptions, SourceArgument, Command
 
     @classmethod
     def suitability(cls, source: Source, given: Mapping[str, Any]) -> int:
-        return 4 if "key" in given else 0
+        return CERTAIN if "key" in given else 0
 
     @classmethod
     def subject(cls, given: Mapping[str, Any]) -> str:
@@ -144,7 +144,7 @@ class MineRelationalRules(LearningOptions, MethodOption, SourceArgument, Command
 
     @classmethod
     def suitability(cls, source: Source, given: Mapping[str, Any]) -> int:
-        return 4 if "key" in given or "target" in given else 0
+        return CERTAIN if "key" in given or "target" in given else 0
 
     @classmethod
     def subject(cls, given: Mapping[str, Any]) -> str:
