@@ -100,6 +100,7 @@ def rows(bench: Bench) -> Iterator[Job]:
     yield Job("SELECT-DATA", "select", ["policies"], {"where": "@age < 40", "name": "young"}, {"plain SQL": copied})
     peers = {"scikit-learn": peer(classification.histogram_tree)}
     yield Job("MINE-CLASSIFICATION", "mine_tree", ["policies"], TREE | {"name": "tree"}, peers, same_rows=False)
+    yield Job("MINE-MODEL", "mine_model", ["policies"], {"class_": "outcome"})
     model = peer(classification.decision_tree)()
     for operator, method, function in (
         ("TEST-CLASSIFICATION", "classify", classification.score_outside),

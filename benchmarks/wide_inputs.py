@@ -51,6 +51,8 @@ COMMANDS = {
     "cba": "mine classifier data {unit} --class class --method cba --support 30%",
     "classify": "classify tree data",
     "evaluate": "evaluate tree data --folds 2",
+    "model": "mine model data {unit} --class class",
+    "model_classify": "classify model data",
     "atomsets": "mine atomsets data {key} --support 55% --max-literals 2",
     "relational_rules": "mine atomsets data {key} --support 55% --max-literals 2 --confidence 0.9",
     "clauses": "mine clauses data {key}",
