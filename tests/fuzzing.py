@@ -268,7 +268,7 @@ def model(text):
     read = kind.read(root)
     rules = list(read.rules())
     read.text().encode()
-    read.explain(Prediction(1, rules[0].prediction, 0.5, {}))
+    read.explain(Prediction(1, rules[0].prediction, 0.5, {}, Sql("SELECT 1 AS id, 1 AS unit"), {}))
     etree.tostring(read.xml())
     for format in ("sql", "pmml", "prolog"):
         with suppress(XdmError):
