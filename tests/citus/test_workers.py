@@ -34,6 +34,13 @@ def names(item):
     return [step.name for step in item.steps]
 
 
+@pytest.fixture
+def as_if_many_units(monkeypatch):
+    """A small table is gathered to be dealt into folds exactly. A large one gets its folds on the workers."""
+    for module in ("mining.trees.validation", "operators.classification.binning"):
+        monkeypatch.setattr(f"xdmsql.{module}.MANY_UNITS", 100)
+
+
 def gathered(item):
     return [name.removeprefix("gather_") for name in names(item) if name.startswith("gather_")]
 
@@ -225,7 +232,7 @@ def people(twins):
         ("people", {"class_": "risk", "param": ["age", "substring(@job, 1, 1)", "substring(@since, 9, 2)"]}),
     ],
 )
-def test_a_tree_and_its_scores(twins, people, source, options):
+def test_a_tree_and_its_scores(twins, people, source, options, as_if_many_units):
     tree = assert_counted_on_workers(twins, lambda db: db.mine_tree(source, name="tree", **options), "histograms")
     assert not gathered(tree)
     assert tree.derivation.notes == twins.single["tree"].derivation.notes
@@ -243,7 +250,7 @@ def test_identifiers_and_samples_are_those_of_one_server(twins, monkeypatch, key
     rows = [(n, x, tag, "ab"[x > 0.37]) for n, x, tag in rows]
     twins.create(name, ", ".join(filter(None, ["nr integer, x float8, tag text, class text", key])), rows, "nr")
     twins.attach(name)
-    tree = twins.same(lambda db: db.mine_tree(name, name="drawn", class_="class", max_depth=2))
+    tree = twins.same(lambda db: db.mine_tree(name, name="drawn", class_="class", max_depth=2, prune=False))
     assert tree.derivation.notes == twins.single["drawn"].derivation.notes
     assert not gathered(tree)
 
