@@ -16,17 +16,19 @@ LATERAL (SELECT floor(8000 * random() ^ 3)::int FROM generate_series(1, size)
          UNION SELECT 100 + (bundle * 37 + member * member * 11) % 3000 FROM generate_series(0, 1 + bundle % 5) member
          WHERE random() < 0.8) items (item)
 """
-POLICIES = """
-CREATE TABLE policies AS
-SELECT *, CASE WHEN (age < 27 AND power > 110 OR region IN ('r3', 'r7') AND km > 21000 OR fines > 2 AND garage = 'no')
-               <> (random() < 0.08) THEN 'claim' ELSE 'none' END AS outcome
-FROM (SELECT id, 18 + floor(62 * random())::int AS age, 40 + floor(200 * random() ^ 2)::int AS power,
+POLICY_ROWS = """\
+(SELECT id, 18 + floor(62 * random())::int AS age, 40 + floor(200 * random() ^ 2)::int AS power,
              round(40000 * random())::int AS km, round((300 + 900 * random())::numeric, 2) AS premium,
              floor(5 * random() ^ 3)::int AS fines, 'r' || floor(12 * random()) AS region,
              'make ' || floor(40 * random() ^ 2) AS make,
              (ARRAY['yes', 'no', NULL])[1 + floor(2.2 * random())] AS garage,
              (ARRAY['petrol', 'diesel', 'battery'])[1 + floor(3 * random())] AS fuel, random() AS score
-      FROM generate_series(1, {rows}) id) policy;
+      FROM generate_series(1, {rows}) id) policy"""
+POLICIES = f"""
+CREATE TABLE policies AS
+SELECT *, CASE WHEN (age < 27 AND power > 110 OR region IN ('r3', 'r7') AND km > 21000 OR fines > 2 AND garage = 'no')
+               <> (random() < 0.08) THEN 'claim' ELSE 'none' END AS outcome
+FROM {POLICY_ROWS};
 ALTER TABLE policies ADD PRIMARY KEY (id)
 """
 CLINIC = """

@@ -13,21 +13,16 @@ import numpy as np
 import pandas
 import psycopg
 from classification import fetched
+from generated import POLICY_ROWS
 from harness import arguments, command, heading, median_seconds, row, scratch_database, timed
 
 import xdmsql
 
-POLICIES = """
-CREATE TABLE {table} AS
-SELECT *, CASE WHEN random() < 1 / (1 + exp(-({log_odds}))) THEN 'claim' ELSE 'none' END AS outcome
-FROM (SELECT id, 18 + floor(62 * random())::int AS age, 40 + floor(200 * random() ^ 2)::int AS power,
-             round(40000 * random())::int AS km, round((300 + 900 * random())::numeric, 2) AS premium,
-             floor(5 * random() ^ 3)::int AS fines, 'r' || floor(12 * random()) AS region,
-             'make ' || floor(40 * random() ^ 2) AS make,
-             (ARRAY['yes', 'no', NULL])[1 + floor(2.2 * random())] AS garage,
-             (ARRAY['petrol', 'diesel', 'battery'])[1 + floor(3 * random())] AS fuel, random() AS score
-      FROM generate_series(1, {rows}) id) policy;
-ALTER TABLE {table} ADD PRIMARY KEY (id)
+POLICIES = f"""
+CREATE TABLE {{table}} AS
+SELECT *, CASE WHEN random() < 1 / (1 + exp(-({{log_odds}}))) THEN 'claim' ELSE 'none' END AS outcome
+FROM {POLICY_ROWS};
+ALTER TABLE {{table}} ADD PRIMARY KEY (id)
 """
 ADDITIVE = """
     -4 + (age - 52) ^ 2 / 600 + ln(power / 40.0) + km / 30000.0 + 0.3 * fines + sin(7 * score) / 2

@@ -1,5 +1,6 @@
 import csv
 import itertools
+import shutil
 
 import pytest
 
@@ -19,3 +20,12 @@ def table(module_db, tmp_path_factory):
         return module_db.load(path).name
 
     return loaded
+
+
+@pytest.fixture
+def pmml_evaluator(write):
+    """Makes JPMML's evaluator from a PMML document."""
+    jpmml = pytest.importorskip("jpmml_evaluator")
+    if not shutil.which("java"):
+        pytest.skip("needs Java")
+    return lambda pmml: jpmml.make_evaluator(str(write("model.pmml", pmml)), backend="py4j")

@@ -1,7 +1,6 @@
 """A stored scorecard or boosted model, its SQL and its PMML predict what LightGBM does."""
 
 import random
-import shutil
 from bisect import bisect_left
 from datetime import date, timedelta
 from math import log
@@ -145,12 +144,9 @@ def test_the_pmml_is_valid(module_db, model, shared):
     schema.assertValid(etree.XML(module_db.export(model[0], format="pmml").encode()))
 
 
-def test_an_independent_evaluator_agrees_on_the_pmml(module_db, fresh, model, write):
-    jpmml = pytest.importorskip("jpmml_evaluator")
-    if not shutil.which("java"):
-        pytest.skip("needs Java")
+def test_an_independent_evaluator_agrees_on_the_pmml(module_db, fresh, model, pmml_evaluator):
     name, classes, expected, _ = model
-    evaluator = jpmml.make_evaluator(str(write("model.pmml", module_db.export(name, format="pmml"))), backend="py4j")
+    evaluator = pmml_evaluator(module_db.export(name, format="pmml"))
     given = ({key: str(v) if isinstance(v, date) else v for key, v in row.items()} for row in fresh[1])
     outputs = [f"probability({one})" for one in classes] or ["predicted_y"]
     found = [[result[output] for output in outputs] for result in map(evaluator.evaluate, given)]

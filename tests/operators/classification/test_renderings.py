@@ -1,7 +1,6 @@
 """The stored model, its SQL, its XML loaded back and its PMML predict the same."""
 
 import random
-import shutil
 from datetime import date, timedelta
 
 import pytest
@@ -75,12 +74,9 @@ def test_the_pmml_is_valid(module_db, model, shared):
     schema.assertValid(etree.XML(module_db.export(model[0], format="pmml").encode()))
 
 
-def test_an_independent_evaluator_agrees_on_the_pmml(module_db, fresh, model, write):
-    jpmml = pytest.importorskip("jpmml_evaluator")
-    if not shutil.which("java"):
-        pytest.skip("needs Java")
+def test_an_independent_evaluator_agrees_on_the_pmml(module_db, fresh, model, pmml_evaluator):
     name, classified = model
-    evaluator = jpmml.make_evaluator(str(write("model.pmml", module_db.export(name, format="pmml"))), backend="py4j")
+    evaluator = pmml_evaluator(module_db.export(name, format="pmml"))
     for row, expected in zip(fresh[1], classified, strict=True):
         given = {key.replace(" ", "_"): str(v) if isinstance(v, date) else v for key, v in row.items()}
         found = evaluator.evaluate(given)

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import count
 from typing import Any, NamedTuple
@@ -117,9 +117,9 @@ class CoverageEngine:
         self._trees = {joins: tree for joins, tree in self._trees.items() if joins not in stale}
         self._parts = {part: number for part, number in self._parts.items() if part[0] not in stale}
 
-    def fan_outs(self, atoms: Pattern, bound: Iterable[int]) -> list[float]:
+    def fan_outs(self, atoms: Pattern) -> list[float]:
         """Estimate the rows that each atom joins to one, if rows are spread evenly over what they refer to."""
-        known, sizes, fan_outs = {*range(len(self.key.columns)), *bound}, self.profile.sizes, []
+        known, sizes, fan_outs = set(range(len(self.key.columns))), self.profile.sizes, []
         for atom in atoms:
             given, size = [column for column, term in atom.arguments if term in known], sizes[atom.relation]
             tables = (root_column(self.relations, atom.relation, column)[0] for column in given)

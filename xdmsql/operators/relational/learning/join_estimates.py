@@ -20,7 +20,7 @@ def estimate_join(atoms: Pattern, engine: CoverageEngine) -> JoinEstimate:
     Foreign keys that meet may use few rows of their table, as where all sales are in 2 of 500 stores. From there on,
     a join divides by the values in use, on the side that has more of them.
     """
-    fan_outs, individuals, is_shared = engine.fan_outs(atoms, ()), engine.people.rows, False
+    fan_outs, individuals, is_shared = engine.fan_outs(atoms), engine.people.rows, False
     different = engine.profile.different_values(_foreign_keys_if_they_meet(atoms, engine))
     in_use = dict.fromkeys(range(len(engine.key.columns)), float(individuals))  # the number of each variable's values
     for at, atom in enumerate(atoms):
