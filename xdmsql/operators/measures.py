@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from dataclasses import replace
 from fractions import Fraction
 
 from xdmsql.compile.measures import FISHER, MEASURES, P_VALUES, STANDARD, support_count
@@ -97,6 +98,13 @@ _PRUNING = (
 def rule_measures(without: Collection[str] = ()) -> Element:
     children = (SUPPORT, *_NAMED_THRESHOLDS, MEASURE, *_PRUNING)
     return Element("MEASURES", _PURPOSE, children=tuple(child for child in children if child.name not in without))
+
+
+def without_needing_support(measures: Element) -> Element:
+    """Make SUPPORT optional, and MEASURES with it, for a statement that then searches for a short list of findings."""
+    children = tuple(replace(child, optional=True) for child in measures.children)
+    purpose = f"{measures.purpose} Without SUPPORT, the result is a short list of findings."
+    return replace(measures, purpose=purpose, children=children, optional=True)
 
 
 RULE_MEASURES = rule_measures()
