@@ -89,6 +89,7 @@ class RelationSchema:
     ignored: set[str] = field(default_factory=set)
     full: set[str] = field(default_factory=set)  # the columns that are known to hold no null
     empty: Sequence[str] = ()  # the XML elements and attributes that never hold a value, and so are no columns
+    containers: Mapping[str, str] = field(default_factory=dict)  # the arrays and JSON, each with how it is read
     own: Sql | None = None  # how a work table is filled with it; None for background predicates
     own_columns: Mapping[str, str] = field(default_factory=dict)  # each column's alias in `own`
     public: Source | None = None  # how users' SQL reaches it

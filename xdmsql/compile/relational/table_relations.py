@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from xdmsql.compile import columns, placement
-from xdmsql.compile.relational.relations import TEXT, RelationSchema, Source, domain
-from xdmsql.schema.layout import TABLES, Attachment, ForeignKey, Respelled, Table, TabularLayout
+from xdmsql.compile.relational.derived_columns import JSON, NUMBERS, TEXTS
+from xdmsql.compile.relational.relations import NUMBER, TEXT, RelationSchema, Source, domain
+from xdmsql.schema.layout import TABLES, Attachment, Column, ForeignKey, Respelled, Table, TabularLayout
 from xdmsql.schema.names import distinct, sql_name
 from xdmsql.steps import Sql, Step, all_of, identifier, joined, sql
 
@@ -30,12 +31,19 @@ def table_relations(layout: TabularLayout, name: str, views: Mapping[str, str]) 
             table.primary_key,
             tuple(key if has_several else replace(key, table=name) for key in table.foreign_keys),
             {column.name for column in table.columns if column.is_array} - _joining_columns(layout, table),
+            containers={c.name: _container(c) for c in table.columns if c.is_array or c.type == JSON},
             own=sql("(SELECT {own} FROM {rows} source)", own=joined(", ", values), rows=rows),
             own_columns=own,
             public=_public_source(table, views[table.name if has_several else ""]),
         )
         relations[relation.name] = relation
     return relations
+
+
+def _container(column: Column) -> str:
+    if not column.is_array:
+        return JSON
+    return NUMBERS if domain(column.type.removesuffix("[]")) == NUMBER else TEXTS
 
 
 def _public_source(table: Table, view: str) -> Source:
