@@ -14,7 +14,7 @@ from psycopg import ClientCursor
 import xdmsql
 from xdmsql.compile.association import groups
 from xdmsql.mining import basket_encoding
-from xdmsql.operators.classification import binning
+from xdmsql.operators.flat import binning
 from xdmsql.steps import Step
 
 KEYS = {

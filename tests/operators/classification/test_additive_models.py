@@ -13,11 +13,11 @@ from lxml import etree
 from xdmsql.compile.classification.bin_encoding import Bins
 from xdmsql.compile.units.typed_parameters import Parameter
 from xdmsql.mining.trees.decision_tree import Target
-from xdmsql.operators.classification.boosting import boosted_model
-from xdmsql.operators.classification.boosting.booster_trees import summed_points, trees_of
-from xdmsql.operators.classification.boosting.ensemble import BoostedTrees, Characteristic, Scorecard
-from xdmsql.operators.classification.boosting.ensemble_models import fitted_model
-from xdmsql.operators.classification.boosting.training_sample import Sample
+from xdmsql.operators.boosting import boosted_model
+from xdmsql.operators.boosting.booster_trees import summed_points, trees_of
+from xdmsql.operators.boosting.ensemble import BoostedTrees, Characteristic, Scorecard
+from xdmsql.operators.boosting.ensemble_models import fitted_model
+from xdmsql.operators.boosting.training_sample import Sample
 
 pytestmark = pytest.mark.sql_heavy
 

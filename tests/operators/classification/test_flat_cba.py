@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 
 import xdmsql
-from xdmsql.operators.classification.ranges import Cell, entropy_cuts, frequency_cuts
+from xdmsql.operators.flat.ranges import Cell, entropy_cuts, frequency_cuts
 
 
 def learned(db, path, settings=""):

@@ -3,7 +3,8 @@
 import pytest
 
 import xdmsql
-from xdmsql.operators.classification import binning, category_limits, parameter_screening
+from xdmsql.operators.classification import parameter_screening
+from xdmsql.operators.flat import binning, category_limits
 from xdmsql.operators.units import unit_fields
 
 pytestmark = pytest.mark.sql_heavy

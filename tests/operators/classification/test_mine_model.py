@@ -11,9 +11,9 @@ import xdmsql
 from xdmsql.compile.classification.bin_encoding import Bins
 from xdmsql.compile.units.typed_parameters import REAL, STRING, Parameter
 from xdmsql.mining.trees.decision_tree import Target
-from xdmsql.operators.classification.boosting import model_choice, training_sample, validation
-from xdmsql.operators.classification.boosting.range_merging import MOST_RANGES, readable
-from xdmsql.operators.classification.census import Census
+from xdmsql.operators.boosting import model_choice, training_sample, validation
+from xdmsql.operators.boosting.range_merging import MOST_RANGES, readable
+from xdmsql.operators.flat.census import Census
 from xdmsql.operators.units import unit_fields
 
 pytestmark = pytest.mark.sql_heavy
@@ -213,7 +213,6 @@ def test_ranges_are_merged_within_the_tolerance():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"key": "people"}, "--key does not apply to mine model, which learns from one table"),
         ({"method": "forest"}, "SCORECARD"),
         ({"class_weight": {"maybe": 2}}, "No unit has the weighted class maybe"),
         ({"bins": 1}, "2 to 4,096 bins"),

@@ -9,7 +9,7 @@ from lxml import etree
 
 from xdmsql import InputError
 from xdmsql.mining.trees import validation
-from xdmsql.operators.classification import binning
+from xdmsql.operators.flat import binning
 
 pytestmark = pytest.mark.sql_heavy
 

@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 from lxml import etree
 
 from xdmsql.compile.classification import histogram_counts as histogram_steps
-from xdmsql.operators.classification import binning, flat_splits, histograms
+from xdmsql.operators.classification import flat_splits, histograms
+from xdmsql.operators.flat import binning
 from xdmsql.postgres import runner
 
 pytestmark = pytest.mark.sql_heavy

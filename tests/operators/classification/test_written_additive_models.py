@@ -6,7 +6,7 @@ from math import exp
 import pytest
 
 from xdmsql.errors import InputError
-from xdmsql.operators.classification.boosting import boosted_model
+from xdmsql.operators.boosting import boosted_model
 
 pytestmark = pytest.mark.sql_heavy
 

@@ -16,11 +16,11 @@ from xdmsql.errors import listed
 from xdmsql.language.statement import Clause
 from xdmsql.language.values import SHARE
 from xdmsql.mining.cba import Settings, learn_cba
-from xdmsql.operators.classification import ranges
-from xdmsql.operators.classification.category_limits import CategoryRoom, private_categories_note
-from xdmsql.operators.classification.census import Census
 from xdmsql.operators.classification.options import MineClassifier
-from xdmsql.operators.classification.ranges import Cell, class_bits
+from xdmsql.operators.flat import ranges
+from xdmsql.operators.flat.category_limits import CategoryRoom, private_categories_note
+from xdmsql.operators.flat.census import Census
+from xdmsql.operators.flat.ranges import Cell, class_bits
 from xdmsql.operators.protocol import Context
 from xdmsql.postgres.runner import Row, Runner
 

@@ -12,9 +12,9 @@ from xdmsql.mining.trees.impurity import Floats
 from xdmsql.mining.trees.pruning import Bud, unpruned
 from xdmsql.mining.trees.tree_settings import Settings
 from xdmsql.mining.trees.validation import Folds
-from xdmsql.operators.classification.binning import Encoded
-from xdmsql.operators.classification.census import Census
 from xdmsql.operators.classification.flat_splits import FlatSplitter
+from xdmsql.operators.flat.binning import Encoded
+from xdmsql.operators.flat.census import Census
 from xdmsql.postgres.runner import Runner
 from xdmsql.steps import Relation, Sql, literal, sql, subquery, union_all
 

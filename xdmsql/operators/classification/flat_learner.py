@@ -7,14 +7,13 @@ from functools import partial
 from xdmsql.compile.units.typed_parameters import REAL, UnitRows
 from xdmsql.errors import InputError, listed
 from xdmsql.language.statement import Clause
-from xdmsql.mining.class_spellings import merged
 from xdmsql.mining.score_advice import SCORE_ADVICE
 from xdmsql.mining.trees.decision_tree import Leaf
 from xdmsql.mining.trees.tree_settings import Settings
-from xdmsql.operators.classification.census import Census, class_census, value_census
 from xdmsql.operators.classification.flat_cba import CBA_SETTINGS, cba
-from xdmsql.operators.classification.flat_models import FlatModel, FlatTree, RuleList
 from xdmsql.operators.classification.options import MineTree
+from xdmsql.operators.flat.census import Census, census_of, check_bins, spelled_once
+from xdmsql.operators.flat.flat_models import FlatModel, FlatTree, RuleList
 from xdmsql.operators.models import Data, Scores
 from xdmsql.operators.protocol import Context
 from xdmsql.operators.tree_growth import CLASS_WEIGHT, TREE_SETTINGS, growth_settings
@@ -26,7 +25,6 @@ _OWN_SETTINGS = {
     "TREE": [*(setting.name for setting in TREE_SETTINGS), "bins", CLASS_WEIGHT.name],
     "CBA": [setting.name for setting in CBA_SETTINGS],
 }
-_MOST_BINS = 4096
 
 
 @dataclass(frozen=True)
@@ -46,26 +44,14 @@ class Learner:
             raise InputError(f"{name} gives {RULES}, and no {self.kind}. Change the OUTPUT's Type.", place)
         if "count" in given and ("support" in given or self.method.get("per-class") == "YES"):
             raise InputError("A count replaces support and per-class. Give one or the other.", place)
-        if not 2 <= self.method.get("bins", 2) <= _MOST_BINS:
-            raise InputError(f"There can be 2 to {_MOST_BINS:,} bins.", place)
+        check_bins(self.method)
 
     @property
     def settings(self) -> Settings:
         return growth_settings(self.method, MineTree, regression=self.kind == REGRESSION)
 
     def census(self, units: UnitRows) -> Census:
-        if self.kind == REGRESSION:
-            return value_census(self.context.runner, units)
-        return class_census(self.context.runner, units, self.context.estimated_rows(units.query))
-
-    def spelled_once(self, units: UnitRows, census: Census) -> tuple[UnitRows, Census]:
-        """Make one class of 1 and 1.0, and of True and true."""
-        spellings = merged(census.target.classes, numbers=units.class_type == REAL)
-        if not spellings:
-            return units, census
-        self.context.note(f"Took the class {listed(f'{one} as {other}' for one, other in spellings.items())}.")
-        units = units.respelled(spellings)
-        return units, self.census(units)
+        return census_of(units, self.context, regression=self.kind == REGRESSION)
 
     def started(self, units: UnitRows, census: Census) -> Callable[[], FlatModel]:
         """Read the units, and return the rest of the learning, which may run when a live table is free again."""
@@ -75,8 +61,8 @@ class Learner:
         if self.method.get("Name") == "CBA":
             return partial(self._by_association, units.over(self.context.runner.run(units.labelled().copy())), census)
         from xdmsql.mining.trees.validation import learned_tree
-        from xdmsql.operators.classification.binning import encode, learn_bins
         from xdmsql.operators.classification.flat_folds import FlatFolds
+        from xdmsql.operators.flat.binning import encode, learn_bins
 
         runner, settings = self.context.runner, self.settings
         if not (bins := learn_bins(runner, units, census, self.method.get("bins"), self.context.note)):
@@ -115,16 +101,20 @@ def method_of(statement: Clause) -> Clause:
     return statement.find("METHOD") or Clause("METHOD", {}, (), statement.place)
 
 
+def stored_units(data: Data, context: Context, *, regression: bool) -> UnitRows:
+    """Copy labelled units to a work table, with each class in one spelling."""
+    class_type = REAL if regression else None
+    with read_units(data.statement, context, fold=data.fold, class_type=class_type, to_learn=True) as units:
+        stored = units if units.batches else units.over(context.runner.run(units.copy()))
+    return stored if regression else spelled_once(stored, census_of(stored, context, regression=False), context)[0]
+
+
 class FlatExamples:
     """Flat units in a work table, to learn from each fold's complement."""
 
     def __init__(self, kind: str, data: Data, context: Context) -> None:
         self._learner = Learner(method_of(data.statement), kind, context)
-        class_type = REAL if kind == REGRESSION else None
-        with read_units(data.statement, context, fold=data.fold, class_type=class_type, to_learn=True) as units:
-            self.unit_rows = units if units.batches else units.over(context.runner.run(units.copy()))
-        if kind != REGRESSION:
-            self.unit_rows, _ = self._learner.spelled_once(self.unit_rows, self._learner.census(self.unit_rows))
+        self.unit_rows = stored_units(data, context, regression=kind == REGRESSION)
 
     @property
     def units(self) -> Relation:

@@ -11,10 +11,10 @@ from xdmsql.compile.classification.conditions import Condition
 from xdmsql.mining.trees import impurity
 from xdmsql.mining.trees.grower import FREE_CHOICE, Candidates, run_starts, running_totals
 from xdmsql.mining.trees.impurity import Floats, Integers
-from xdmsql.operators.classification.binning import Encoded
-from xdmsql.operators.classification.category_limits import FEW_CATEGORIES
-from xdmsql.operators.classification.census import Census
 from xdmsql.operators.classification.histograms import Histogram, Histograms, Node, divided
+from xdmsql.operators.flat.binning import Encoded
+from xdmsql.operators.flat.category_limits import FEW_CATEGORIES
+from xdmsql.operators.flat.census import Census
 from xdmsql.postgres.runner import Runner
 from xdmsql.steps import Sql
 

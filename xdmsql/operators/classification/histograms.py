@@ -17,8 +17,8 @@ from xdmsql.errors import LimitError
 from xdmsql.mining.trees.grower import LEAST_REMAINDER, difference, run_starts
 from xdmsql.mining.trees.impurity import Floats, Integers
 from xdmsql.mining.trees.pruning import Bud
-from xdmsql.operators.classification.binning import Encoded
-from xdmsql.operators.classification.census import Census
+from xdmsql.operators.flat.binning import Encoded
+from xdmsql.operators.flat.census import Census
 from xdmsql.postgres.arrays import unpacked
 from xdmsql.postgres.runner import Runner
 from xdmsql.steps import Sql

@@ -3,7 +3,7 @@
 from functools import partial
 
 from xdmsql.operators.classification.flat_learner import REGRESSION, RULES, TREE, FlatExamples
-from xdmsql.operators.classification.flat_models import read_rules, read_tree
+from xdmsql.operators.flat.flat_models import read_rules, read_tree
 from xdmsql.operators.models import model_kind
 
 CLASSIFICATION_TREE = model_kind(TREE, TREE, read_tree, partial(FlatExamples, TREE))

@@ -7,12 +7,12 @@ from xdmsql.language.statement import Clause
 from xdmsql.language.values import keyword
 from xdmsql.mining.amounts import warning_on_dates
 from xdmsql.mining.class_spellings import alike_but_for_case
-from xdmsql.operators.classification.census import Census
 from xdmsql.operators.classification.flat_cba import CBA_SETTINGS
 from xdmsql.operators.classification.flat_learner import REGRESSION, RULES, TREE, Learner, method_of
-from xdmsql.operators.classification.flat_models import FlatModel, FlatTree
 from xdmsql.operators.classification.kinds import KINDS
 from xdmsql.operators.classification.options import MineTree
+from xdmsql.operators.flat.census import Census, spelled_once
+from xdmsql.operators.flat.flat_models import FlatModel, FlatTree
 from xdmsql.operators.protocol import Context, Operator
 from xdmsql.operators.tree_growth import CLASS_WEIGHT, TREE_SETTINGS
 from xdmsql.operators.units.grammar import CLASSIFICATION_UNIT
@@ -34,7 +34,7 @@ def mine_classification(statement: Clause, context: Context) -> dict[str, Layout
             )
             learner = Learner(method, REGRESSION, context)
             census = learner.census(units)
-        units, census = learner.spelled_once(units, census)
+        units, census = spelled_once(units, census, context)
         settings.check_classes(census.checked().target.classes)
         note_units(context, units, census)
         finish = learner.started(units, census)

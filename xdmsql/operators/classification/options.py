@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from xdmsql.language.options import FIELD, Number, Texts, Whole, flag, option, repeated, switch
-from xdmsql.language.values import COUNT, COUNT_OR_N, SEED, SHARE, keyword
+from xdmsql.language.values import COUNT, COUNT_OR_N, SHARE
+from xdmsql.operators.boosting.options import ModelOptions
 from xdmsql.operators.commands import Command, LimitOption, SourceArgument
 from xdmsql.operators.shared_options import (
     ClassOptions,
@@ -35,29 +36,13 @@ class ExampleOptions(UnitOptions, IdOption, ClassOptions, ClassWeightOption, Lim
     )
 
 
-class MineModel(ExampleOptions, SourceArgument, Command, heading="The model"):
+class MineModel(ModelOptions, ExampleOptions, SourceArgument, Command):
     """Learn a scorecard, or boosted trees where they are clearly better on held-out units.
 
     >>> db.mine_model("examples/loans.csv", class_="repaid", name="risk")
     """
 
     everyday = ("class_", "method", "ignore", "where")
-
-    method: str | None = option(
-        "The kind of model. By default, validation chooses.", keyword("SCORECARD", "BOOSTED"), at="METHOD/@Name"
-    )
-    seed: Whole | None = option("The seed of the sample, the folds and the trees.", SEED, default=0, at="METHOD/@seed")
-    bins: Whole | None = option(
-        "The most ranges that a number is cut into. By default 62 to 1,022, by the size of the table.",
-        COUNT,
-        at="METHOD/@bins",
-    )
-    balance: bool = flag("Let every class weigh the same.", at="METHOD/@balance")
-    regression: bool | None = switch("Predict a number. By default, the class decides.", at="METHOD/@regression")
-
-    @classmethod
-    def subject(cls, given: Mapping[str, Any]) -> str:
-        return "mine model" + (", which learns from one table. For several, use mine tree" if "key" in given else "")
 
     def statement(self, source: Source) -> XmlElement:
         from xdmsql.operators.classification.statements import model_statement

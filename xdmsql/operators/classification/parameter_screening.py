@@ -3,9 +3,9 @@
 from xdmsql.compile.units.typed_parameters import UnitRows
 from xdmsql.mining.trees.grower import family_gains
 from xdmsql.mining.trees.tree_settings import Settings
-from xdmsql.operators.classification.binning import encode, learn_bins
-from xdmsql.operators.classification.census import Census
 from xdmsql.operators.classification.flat_splits import FlatSplitter
+from xdmsql.operators.flat.binning import encode, learn_bins
+from xdmsql.operators.flat.census import Census
 from xdmsql.postgres.runner import Runner
 from xdmsql.steps import HASH_JOINS
 

@@ -12,8 +12,8 @@ from xdmsql.compile.classification.tree_expressions import fork
 from xdmsql.errors import counted
 from xdmsql.language.statement import XmlElement
 from xdmsql.mining.trees.decision_tree import Fork, Leaf, Tree
-from xdmsql.operators.classification.boosting.additive_model import AdditiveModel, Term, shares
-from xdmsql.operators.classification.boosting.ensemble import (
+from xdmsql.operators.boosting.additive_model import AdditiveModel, Term, shares
+from xdmsql.operators.boosting.ensemble import (
     BoostedTrees,
     Characteristic,
     Node,
@@ -22,8 +22,8 @@ from xdmsql.operators.classification.boosting.ensemble import (
     nodes,
     scored_classes,
 )
-from xdmsql.operators.classification.boosting.ensemble_pmml import EnsemblePmml
-from xdmsql.operators.classification.condition_words import conjunctions, leaf_conditions, words
+from xdmsql.operators.boosting.ensemble_pmml import EnsemblePmml
+from xdmsql.operators.flat.condition_words import conjunctions, leaf_conditions, words
 from xdmsql.operators.models import BOOSTED_TREES
 from xdmsql.schema.layout import Column
 from xdmsql.steps import Sql, literal

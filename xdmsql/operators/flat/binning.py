@@ -16,9 +16,9 @@ from xdmsql.compile.units.typed_parameters import REAL, STRING, Parameter, UnitR
 from xdmsql.errors import listed
 from xdmsql.mining.trees.impurity import Floats
 from xdmsql.mining.trees.validation import FOLDS_OF_MANY, MANY_UNITS
-from xdmsql.operators.classification.category_limits import FEW_CATEGORIES, CategoryRoom, private_categories_note
-from xdmsql.operators.classification.census import Census
-from xdmsql.operators.classification.ranges import edges_in, has_fractions
+from xdmsql.operators.flat.category_limits import FEW_CATEGORIES, CategoryRoom, private_categories_note
+from xdmsql.operators.flat.census import Census
+from xdmsql.operators.flat.ranges import edges_in, has_fractions
 from xdmsql.postgres.arrays import unpacked
 from xdmsql.postgres.runner import Runner
 from xdmsql.steps import Relation

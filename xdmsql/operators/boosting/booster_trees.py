@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from xdmsql.mining.trees.impurity import Floats
-from xdmsql.operators.classification.boosting.ensemble import Node, Split, Tip
-from xdmsql.operators.classification.boosting.training_sample import Sample
+from xdmsql.operators.boosting.ensemble import Node, Split, Tip
+from xdmsql.operators.boosting.training_sample import Sample
 
 if TYPE_CHECKING:
     from lightgbm import Booster

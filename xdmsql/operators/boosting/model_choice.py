@@ -9,11 +9,11 @@ import numpy as np
 from xdmsql.mining import held_out_score
 from xdmsql.mining.trees.decision_tree import Target
 from xdmsql.mining.trees.impurity import Floats
-from xdmsql.operators.classification.boosting.booster_trees import summed_points, trees_of
-from xdmsql.operators.classification.boosting.ensemble import BoostedTrees, Ensemble, Node, Scorecard
-from xdmsql.operators.classification.boosting.range_merging import readable
-from xdmsql.operators.classification.boosting.training_sample import LARGE, Sample
-from xdmsql.operators.classification.boosting.validation import (
+from xdmsql.operators.boosting.booster_trees import summed_points, trees_of
+from xdmsql.operators.boosting.ensemble import BoostedTrees, Ensemble, Node, Scorecard
+from xdmsql.operators.boosting.range_merging import readable
+from xdmsql.operators.boosting.training_sample import LARGE, Sample
+from xdmsql.operators.boosting.validation import (
     FOLDS,
     Recipe,
     Run,

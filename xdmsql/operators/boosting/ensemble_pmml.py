@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from xdmsql.compile.classification.conditions import Condition
 from xdmsql.language.statement import XmlElement
 from xdmsql.mining.trees.decision_tree import Fork, Leaf
-from xdmsql.operators.classification.tree_pmml import Pmml
+from xdmsql.operators.flat.tree_pmml import Pmml
 from xdmsql.results.pmml import pmml_element
 from xdmsql.schema.names import unused
 

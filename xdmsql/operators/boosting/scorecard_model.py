@@ -8,12 +8,12 @@ from xdmsql.compile.classification.conditions import Condition, on_column
 from xdmsql.compile.classification.tree_expressions import first_holding
 from xdmsql.errors import listed
 from xdmsql.language.statement import XmlElement
-from xdmsql.operators.classification.boosting.additive_model import AdditiveModel, Term, shares
-from xdmsql.operators.classification.boosting.ensemble import Characteristic, Scorecard, scored_classes
-from xdmsql.operators.classification.boosting.ensemble_pmml import EnsemblePmml
-from xdmsql.operators.classification.boosting.simplification import variances
-from xdmsql.operators.classification.condition_words import conjunctions
-from xdmsql.operators.classification.condition_xml import value_text
+from xdmsql.operators.boosting.additive_model import AdditiveModel, Term, shares
+from xdmsql.operators.boosting.ensemble import Characteristic, Scorecard, scored_classes
+from xdmsql.operators.boosting.ensemble_pmml import EnsemblePmml
+from xdmsql.operators.boosting.simplification import variances
+from xdmsql.operators.flat.condition_words import conjunctions
+from xdmsql.operators.flat.condition_xml import value_text
 from xdmsql.operators.models import SCORECARD
 from xdmsql.schema.layout import Column
 from xdmsql.steps import Sql, literal

@@ -4,12 +4,16 @@ from dataclasses import dataclass
 from math import frexp, ldexp
 
 from xdmsql.compile.classification import bin_encoding as steps
-from xdmsql.compile.units.typed_parameters import UnitRows
-from xdmsql.errors import InputError, LimitError
+from xdmsql.compile.units.typed_parameters import REAL, UnitRows
+from xdmsql.errors import InputError, LimitError, listed
+from xdmsql.language.statement import Clause
+from xdmsql.mining.class_spellings import merged
 from xdmsql.mining.trees.decision_tree import Statistics, Target
+from xdmsql.operators.protocol import Context
 from xdmsql.postgres.runner import Runner
 
 MAX_CLASSES = 500
+_MOST_BINS = 4096
 _WORKERS_FROM = 200_000  # units, at which the server's parallel workers pay for their start
 _LARGEST_TARGET = 1e100  # so that sums of squares fit a float
 _SCALED_BELOW = 1e-30
@@ -35,6 +39,27 @@ class Census:
         if len(classes) == 1:
             raise InputError(f"There is only one class: {name} is always {classes[0]}. Select units of two or more.")
         return self
+
+
+def census_of(units: UnitRows, context: Context, *, regression: bool) -> Census:
+    if regression:
+        return value_census(context.runner, units)
+    return class_census(context.runner, units, context.estimated_rows(units.query))
+
+
+def spelled_once(units: UnitRows, census: Census, context: Context) -> tuple[UnitRows, Census]:
+    """Make one class of 1 and 1.0, and of True and true."""
+    spellings = merged(census.target.classes, numbers=units.class_type == REAL)
+    if not spellings:
+        return units, census
+    context.note(f"Took the class {listed(f'{one} as {other}' for one, other in spellings.items())}.")
+    units = units.respelled(spellings)
+    return units, census_of(units, context, regression=False)
+
+
+def check_bins(method: Clause) -> None:
+    if not 2 <= method.get("bins", 2) <= _MOST_BINS:
+        raise InputError(f"There can be 2 to {_MOST_BINS:,} bins.", method.place)
 
 
 def class_census(runner: Runner, units: UnitRows, estimated_units: int) -> Census:

@@ -7,7 +7,7 @@ from math import floor, log10
 from statistics import median_high
 
 from xdmsql.compile.classification.bin_encoding import Bins
-from xdmsql.operators.classification.boosting.ensemble import (
+from xdmsql.operators.boosting.ensemble import (
     BoostedTrees,
     Characteristic,
     Ensemble,

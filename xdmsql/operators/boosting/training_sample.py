@@ -13,8 +13,8 @@ from xdmsql.compile.classification.bin_encoding import Bins
 from xdmsql.compile.units.typed_parameters import UnitRows
 from xdmsql.errors import InputError, listed
 from xdmsql.mining.trees.impurity import Floats
-from xdmsql.operators.classification.binning import learn_bins
-from xdmsql.operators.classification.census import Census
+from xdmsql.operators.flat.binning import learn_bins
+from xdmsql.operators.flat.census import Census
 from xdmsql.postgres.runner import Runner
 from xdmsql.steps import Relation, Sql
 

@@ -14,8 +14,7 @@ from xdmsql.errors import InputError, LimitError, did_you_mean, listed, located
 from xdmsql.language.statement import XmlElement, attributes_of, elements_in, tag_of
 from xdmsql.mining.trees.decision_tree import MAX_DEPTH, Target
 from xdmsql.mining.trees.tree_xml import number_text, read_amount, read_number, read_target, required, write_target
-from xdmsql.operators.classification import condition_xml
-from xdmsql.operators.classification.boosting.ensemble import (
+from xdmsql.operators.boosting.ensemble import (
     BoostedTrees,
     Characteristic,
     Ensemble,
@@ -25,6 +24,7 @@ from xdmsql.operators.classification.boosting.ensemble import (
     Tip,
     scored_classes,
 )
+from xdmsql.operators.flat import condition_xml
 from xdmsql.operators.models import BOOSTED_TREES, SCORECARD
 from xdmsql.schema.stand_ins import restorable, restored
 

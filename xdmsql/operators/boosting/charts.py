@@ -5,10 +5,10 @@ from dataclasses import replace
 from itertools import pairwise
 
 from xdmsql.language.statement import XmlElement
-from xdmsql.operators.classification.boosting.additive_model import AdditiveModel
-from xdmsql.operators.classification.boosting.ensemble import Characteristic, scored_classes
-from xdmsql.operators.classification.boosting.scorecard_model import label
-from xdmsql.operators.classification.boosting.simplification import mean_points
+from xdmsql.operators.boosting.additive_model import AdditiveModel
+from xdmsql.operators.boosting.ensemble import Characteristic, scored_classes
+from xdmsql.operators.boosting.scorecard_model import label
+from xdmsql.operators.boosting.simplification import mean_points
 from xdmsql.operators.model_charts import importance, model_presentation
 from xdmsql.operators.models import SCORECARD, Model
 from xdmsql.results.drawing.markup import Child, figure, number, percent, shortened, tag

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from xdmsql.compile.classification.bin_encoding import Bins
 from xdmsql.mining.trees.impurity import Floats
-from xdmsql.operators.classification.boosting.ensemble import Characteristic
+from xdmsql.operators.boosting.ensemble import Characteristic
 
 MOST_RANGES = 32
 

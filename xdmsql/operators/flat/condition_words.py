@@ -7,7 +7,7 @@ from dataclasses import replace
 from xdmsql.compile.classification.conditions import Condition, decimal_of
 from xdmsql.errors import listed
 from xdmsql.mining.trees.decision_tree import Fork, Leaf
-from xdmsql.operators.classification.condition_xml import value_text
+from xdmsql.operators.flat.condition_xml import value_text
 
 _NEEDS_QUOTES = re.compile(r"""[,{}"\n\t]| (and|or) |^$""")
 _MOST_LISTED = 1000  # categories in a leaf's condition, since many leaves may share a long list

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from xdmsql.errors import XdmError
 from xdmsql.mining.trees.impurity import Floats
-from xdmsql.operators.classification.boosting.training_sample import LARGE, Sample
+from xdmsql.operators.boosting.training_sample import LARGE, Sample
 
 try:
     import lightgbm

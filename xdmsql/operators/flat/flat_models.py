@@ -18,10 +18,10 @@ from xdmsql.errors import InputError, LimitError
 from xdmsql.language.statement import XmlElement, elements_in, tag_of
 from xdmsql.mining.trees import tree_xml
 from xdmsql.mining.trees.decision_tree import Leaf, Target, Tree
-from xdmsql.operators.classification import condition_xml
-from xdmsql.operators.classification.condition_words import conjunctions, leaf_conditions, words
-from xdmsql.operators.classification.tree_pmml import Pmml
 from xdmsql.operators.exported_scores import SQL_SCORES, lateral_scores
+from xdmsql.operators.flat import condition_xml
+from xdmsql.operators.flat.condition_words import conjunctions, leaf_conditions, words
+from xdmsql.operators.flat.tree_pmml import Pmml
 from xdmsql.operators.models import Data, Model, Prediction, Rule, Scores
 from xdmsql.operators.protocol import Context
 from xdmsql.operators.tree_models import TreeModel, leaf_rule, leaf_words, outcome_columns

@@ -15,11 +15,11 @@ from xdmsql.compile.units.typed_parameters import INTEGER, REAL, Parameter, Unit
 from xdmsql.errors import InputError, LimitError
 from xdmsql.language.statement import XmlElement
 from xdmsql.mining.trees.decision_tree import Leaf, Target
-from xdmsql.operators.classification.boosting.ensemble import Characteristic, Ensemble, scored_classes
-from xdmsql.operators.classification.boosting.ensemble_pmml import EnsemblePmml
-from xdmsql.operators.classification.boosting.ensemble_xml import ensemble_xml
-from xdmsql.operators.classification.flat_models import MAX_CONSTANTS, RuleList
+from xdmsql.operators.boosting.ensemble import Characteristic, Ensemble, scored_classes
+from xdmsql.operators.boosting.ensemble_pmml import EnsemblePmml
+from xdmsql.operators.boosting.ensemble_xml import ensemble_xml
 from xdmsql.operators.exported_scores import SQL_SCORES, lateral_scores
+from xdmsql.operators.flat.flat_models import MAX_CONSTANTS, RuleList
 from xdmsql.operators.models import Data, Model, Prediction, Rule, Scores
 from xdmsql.operators.protocol import Context, Reasons
 from xdmsql.operators.units.known_parameters import read_known
