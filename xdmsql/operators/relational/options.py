@@ -40,12 +40,12 @@ class PatternOptions(BiasOptions, heading="The search"):
 
 
 class MineAtomsets(PatternOptions, RuleChoiceOptions, SourceArgument, Command, heading="The search"):
-    """Find patterns across tables, or with --confidence or another measure, rules.
+    """Find what goes together across tables: a short list, or with --support all patterns, or rules with a measure.
 
     >>> db.mine_atomsets("examples/orders.xml", key="order", support="30%")
     """
 
-    everyday = ("key", "support", "count", "confidence", "ignore")
+    everyday = ("key", "support", "count", "confidence", "top", "ignore")
 
     confidence: Number | None = option(
         "Find rules, with this least confidence.", SHARE, at="MEASURES/CONFIDENCE/@threshold"
@@ -60,6 +60,25 @@ class MineAtomsets(PatternOptions, RuleChoiceOptions, SourceArgument, Command, h
         from xdmsql.operators.relational.statements import atomsets_statement
 
         return atomsets_statement(source, self)
+
+
+class MineRulesAcrossTables(MineAtomsets):
+    """Find rules across tables."""
+
+    form = "With --key"
+
+    @classmethod
+    def suitability(cls, source: Source, given: Mapping[str, Any]) -> int:
+        return CERTAIN if "key" in given else 0
+
+    @classmethod
+    def subject(cls, given: Mapping[str, Any]) -> str:
+        return "rules across tables"
+
+    def statement(self, source: Source) -> XmlElement:
+        from xdmsql.operators.relational.statements import atomsets_statement
+
+        return atomsets_statement(source, self, as_rules=True)
 
 
 class MineClauses(PatternOptions, LimitOption, SourceArgument, Command, heading="The search"):

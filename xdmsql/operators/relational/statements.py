@@ -16,13 +16,15 @@ from xdmsql.schema.layout import TABLE, TabularLayout
 from xdmsql.schema.names import xml_name
 
 
-def atomsets_statement(source: Source, options: MineAtomsets) -> XmlElement:
-    """Write a MINE-RELATIONAL-RULE, which gives rules if it has any measure beside the support."""
+def atomsets_statement(source: Source, options: MineAtomsets, *, as_rules: bool = False) -> XmlElement:
+    """Write a MINE-RELATIONAL-RULE, which gives findings without a support, and rules with any measure beside it."""
     statement = _setting("MINE-RELATIONAL-RULE", source, options, options.key)
-    measures = add_support(statement, options.support, options.count)
+    has_support = options.support is not None or options.count is not None
+    measures = add_support(statement, options.support, options.count) if has_support else add(statement, "MEASURES")
     add_rule_choice(measures, options)
     placed(statement, options)
-    kind, result = ("RULE-SET", "rules") if len(measures) > 1 else ("ATOMSETS", "atomsets")
+    kind, result = ("RULE-SET", "rules") if as_rules or len(measures) > 1 else ("ATOMSETS", "atomsets")
+    kind, result = (kind, result) if has_support else ("FINDINGS", "findings")
     add(statement, "OUTPUT", Type=kind, Name=options.name or default_name(source, result))
     return statement
 
