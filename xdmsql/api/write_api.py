@@ -95,11 +95,15 @@ class WriteApi(OpenCatalogue):
         schema: str | None = None,
         query: str | None = None,
         name: str | None = None,
+        keys: Texts = (),
+        foreign_keys: Texts = (),
         snapshot: bool = False,
         force: bool = False,
         date: Date | str | None = None,
     ) -> Item:
         """Make tables, views or a query an item. Only `snapshot` copies them.
+
+        `keys` and `foreign_keys` are as on `load`. Without foreign keys, those that nobody declared are looked for.
 
         >>> db.attach(query="SELECT n, n % 2 AS odd FROM generate_series(1, 9) n", name="numbers")
         """
@@ -110,8 +114,10 @@ class WriteApi(OpenCatalogue):
         name, layout = attaching.inspect(connection, tables, schema, query, name, notes)
 
         def change(transition: Transition) -> None:
+            given = _flattened(keys), _flattened(foreign_keys)
+            keyed = attaching.with_all_keys(transition.runner, connection, name, layout, *given, notes)
             copy = partial(attaching.snapshots, transition.runner, connection, lasting=True)
-            transition.store(name, copy([(name, layout)])[0] if snapshot else layout, notes)
+            transition.store(name, copy([(name, keyed)])[0] if snapshot else keyed, notes)
 
         return self._change(self._directory.own(ItemName(name)), checked_options(force, date), change)[0]
 

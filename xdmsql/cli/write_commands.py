@@ -50,6 +50,8 @@ def load(paths: Sequence[str], separator: str | None, **arguments: Any) -> None:
 @click.argument("tables", metavar="[TABLE]...", nargs=-1)
 @click.option("--schema", metavar="NAME", help="Attach all tables and views of a schema.")
 @click.option("--query", metavar="SQL", help="Attach a SELECT.")
+@click.option("--key", "keys", metavar="TABLE.COLUMN[,…]", multiple=True, help="A table's primary key.")
+@click.option("--foreign-key", "foreign_keys", metavar="A.COLUMN=B.COLUMN", multiple=True, help="A reference.")
 @click.option("--snapshot", is_flag=True, help="Copy the rows as they are now.")
 @options_of(NameOption, RunOptions)
 def attach(tables: Sequence[str], **arguments: Any) -> None:

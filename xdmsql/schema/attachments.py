@@ -19,7 +19,7 @@ from xdmsql.postgres.connection import (
 )
 from xdmsql.postgres.snapshot import Access
 from xdmsql.schema import user_tables
-from xdmsql.schema.foreign_keys import foreign_keys
+from xdmsql.schema.foreign_keys import foreign_keys, key_fault
 from xdmsql.schema.layout import (
     Attachment,
     Column,
@@ -149,11 +149,43 @@ def check_attachment(connection: Connection, table: Table, item: str) -> Access:
     if changed := listed(column.name for column in table.columns if _form(column) not in present):
         raise InputError(f"{subject} has lost or retyped {changed} of '{item}'. Attach it again.")
     # Joins and the order of rows rely on it.
-    if table.primary_key and not source.query and key() != table.primary_key:
+    if table.primary_key and not (source.query or table.unenforced_key) and key() != table.primary_key:
         raise InputError(f"{subject} has lost the primary key that '{item}' has. Attach it again.")
     plain = not source.query and found[0].kind in "rp" and not found[0].has_policies
     locks = [identifier(one.schema, one.name) for one in found if one.kind in "rpv"]
     return Access(locks, plain, partial(check_attachment, connection, table, item), plain and found[0].on_citus)
+
+
+def check_unenforced_key(connection: Connection, table: Table, item: str) -> None:
+    """Refuse a table whose primary key, which the server does not keep unique, has come to repeat or to be missing."""
+    with server_errors("Checking the attached tables"):
+        fault = key_fault(connection, table, table.primary_key, may_be_null=False)
+    if fault:
+        raise InputError(
+            f"{table.name}.{','.join(table.primary_key)} is no key of '{item}': {fault}. Attach it with another --key."
+        )
+
+
+def views_over_others(connection: Connection, tables: Sequence[Table]) -> set[str]:
+    """Name the attached views that read another of the attached tables."""
+    sources = [table.source.relations[0] for table in tables if isinstance(table.source, Attachment)]
+    query = sql(
+        """
+        WITH attached AS (
+            SELECT pg_class.oid, given.name FROM unnest({names}, {schemas}, {relations}) given (name, nspname, relname)
+            JOIN pg_namespace USING (nspname)
+            JOIN pg_class ON relnamespace = pg_namespace.oid AND pg_class.relname = given.relname
+        )
+        SELECT name FROM attached JOIN pg_rewrite rule ON ev_class = attached.oid AND ev_type = '1'
+        JOIN pg_depend ON classid = 'pg_rewrite'::regclass AND objid = rule.oid AND refclassid = 'pg_class'::regclass
+        WHERE refobjid <> ev_class AND refobjid IN (SELECT oid FROM attached)
+        """,
+        names=array((table.name for table in tables), "text"),
+        schemas=array((schema for schema, _ in sources), "name"),
+        relations=array((name for _, name in sources), "name"),
+    )
+    with server_errors("Attaching"):
+        return {name for (name,) in execute(connection, query)}
 
 
 def _form(column: Column) -> tuple[str, str, bool]:
@@ -187,7 +219,7 @@ def _with_keys(connection: Connection, tables: dict[int, Table], notes: list[str
     while True:
         keys, apart = foreign_keys(connection, tables)
         if not (may_grow and apart - tried):
-            return [_linked(table, keys[oid]) for oid, table in tables.items()]
+            return [linked(table, keys[oid]) for oid, table in tables.items()]
         found = _relations(connection, sql("pg_class.oid = ANY ({oids})", oids=array(apart - tried, "oid")))
         tried |= apart
         _add_readable(connection, tables, found, notes)
@@ -195,7 +227,7 @@ def _with_keys(connection: Connection, tables: dict[int, Table], notes: list[str
             notes.append(f"Attached {added} too, for foreign keys that do not hold for the whole of a parent table.")
 
 
-def _linked(table: Table, keys: tuple[ForeignKey, ...]) -> Table:
+def linked(table: Table, keys: tuple[ForeignKey, ...]) -> Table:
     """Add a table's foreign keys. Joining by a jsonb or an array needs `Respelled` rows."""
     kinds = (table.column(name).type for key in keys for name in key.columns)
     plain = table.plain_types and not any(kind == "jsonb" or kind.endswith("[]") for kind in kinds)

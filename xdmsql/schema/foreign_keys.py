@@ -48,7 +48,7 @@ def foreign_keys(
         table = tables[target]
         if table.primary_key and set(table.primary_key) <= set(references):
             return True
-        return _has(table, references) and not _repeats(connection, table, references)
+        return _has(table, references) and not key_fault(connection, table, references, may_be_null=True)
 
     by_columns: dict[tuple[int, tuple[str, ...]], list[_Constraint]] = defaultdict(list)
     for constraint in _constraints(connection, list(tables)):
@@ -90,12 +90,20 @@ def _has(table: Table, names: Sequence[str]) -> bool:
     return set(names) <= {column.name for column in table.columns}
 
 
-def _repeats(connection: Connection, table: Table, names: Sequence[str]) -> bool:
+def key_fault(connection: Connection, table: Table, names: Sequence[str], *, may_be_null: bool) -> str | None:
+    """Say why some columns of an attached table are no key, if they are none."""
     assert isinstance(table.source, Attachment)
     query = sql(
-        "SELECT FROM {rows} source WHERE pg_catalog.num_nulls({key}) = 0 GROUP BY {key} "
-        "HAVING pg_catalog.count(*) > 1 LIMIT 1",
+        """
+        SELECT pg_catalog.num_nulls({key}), pg_catalog.concat_ws(', ', {key}), pg_catalog.count(*) FROM {rows} source
+        GROUP BY {key}
+        HAVING CASE pg_catalog.num_nulls({key}) WHEN 0 THEN pg_catalog.count(*) > 1 ELSE NOT {may_be_null} END LIMIT 1
+        """,
         rows=table.source.own_rows,
         key=joined(", ", map(identifier, names)),
+        may_be_null=may_be_null,
     )
-    return bool(with_users_search_path(connection, query))
+    if not (faults := with_users_search_path(connection, query)):
+        return None
+    ((nulls, value, count),) = faults
+    return "a value is missing" if nulls else f"{value[:80]!r} stands in {count:,} rows"

@@ -13,6 +13,7 @@ from xdmsql.steps import Relation, Sql, identifier, sql, verbatim
 
 # A layout is stored under the lowest version that can hold it. Version 2 adds a column's equality.
 LAYOUT_VERSION = 2
+_STORED_IF_SET = ("equality", "found", "unenforced_key")
 
 FLOAT = "double precision"
 INTEGER_TYPES = ("smallint", "integer", "bigint")
@@ -99,6 +100,11 @@ class ForeignKey:
     columns: tuple[str, ...]
     table: str
     references: tuple[str, ...]
+    found: bool = field(default=False, compare=False)  # from names and values, where nobody declared it
+
+    def written(self, table: str) -> str:
+        """Spell the key of a table as --foreign-key takes it."""
+        return f"{table}.{','.join(self.columns)}={self.table}.{','.join(self.references)}"
 
 
 @dataclass(frozen=True)
@@ -143,6 +149,7 @@ class Table:
     foreign_keys: tuple[ForeignKey, ...] = ()
     origin: Origin | None = None
     plain_types: bool = False  # when it was attached, no column had a type or collation that needs `Respelled` rows
+    unenforced_key: bool = False  # the server does not keep the primary key of the attached table unique
 
     def column(self, name: str) -> Column:
         return next(column for column in self.columns if column.name == name)
@@ -261,9 +268,8 @@ def to_json(value: Any) -> Any:
             return list(value.items())
         case list() | tuple():
             return [to_json(member) for member in value]
-    fields = {name: to_json(getattr(value, name)) for name in value.__dataclass_fields__}
-    if isinstance(value, Column) and not value.equality:
-        del fields["equality"]
+    names = (name for name in value.__dataclass_fields__ if name not in _STORED_IF_SET or getattr(value, name))
+    fields = {name: to_json(getattr(value, name)) for name in names}
     return fields | {"version": LAYOUT_VERSION if equalities(value) else 1} if isinstance(value, Layout) else fields
 
 
@@ -283,7 +289,9 @@ def from_json(stored: dict[str, Any], schema: str) -> Layout:
 
 
 def foreign_keys_from_json(stored: list[dict[str, Any]]) -> tuple[ForeignKey, ...]:
-    return tuple(ForeignKey(tuple(key["columns"]), key["table"], tuple(key["references"])) for key in stored)
+    return tuple(
+        ForeignKey(tuple(key["columns"]), key["table"], tuple(key["references"]), "found" in key) for key in stored
+    )
 
 
 def attachment_from_json(stored: dict[str, Any]) -> Attachment:
@@ -303,6 +311,7 @@ def _table(stored: dict[str, Any], relation: Callable[[dict[str, Any]], Relation
         foreign_keys_from_json(stored["foreign_keys"]),
         origin and Origin(attachment_from_json(origin["source"]), tuple(map(tuple, origin["reads"]))),
         stored.get("plain_types", False),
+        stored.get("unenforced_key", False),
     )
 
 

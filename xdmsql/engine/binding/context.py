@@ -27,7 +27,7 @@ from xdmsql.operators.statement_reading import recorded_statement
 from xdmsql.postgres.connection import Connection
 from xdmsql.postgres.runner import Runner
 from xdmsql.postgres.snapshot import Access
-from xdmsql.schema.attachments import as_compared, check_attachment, estimated_rows
+from xdmsql.schema.attachments import as_compared, check_attachment, check_unenforced_key, estimated_rows
 from xdmsql.schema.layout import Attachment, DocumentLayout, Layout, ReferenceLayout, Table, TabularLayout
 from xdmsql.schema.names import view_name
 from xdmsql.schema.state import ItemVersion
@@ -59,6 +59,7 @@ class BoundContext:
         self._reads = reads
         self._copies: Mapping[ItemVersion, Layout] = reads.whole_copies if reads else {}
         self._compared: dict[ItemVersion, TabularLayout] = {}
+        self._checked_keys: set[tuple[str, str]] = set()  # items and their tables
         self._nodes: int | None = None  # of the node table that `select` is showing
 
     def note(self, message: str, *, up_to: int | None = None) -> None:
@@ -72,7 +73,7 @@ class BoundContext:
 
     def aside(self, *, notes: bool) -> "BoundContext":
         other = BoundContext(self._bound, self.runner, self._connection, self.given_limit, self._reads)
-        other._copies = self._copies
+        other._copies, other._checked_keys = self._copies, self._checked_keys
         other.remarks.notes = self.remarks.notes if notes else []
         return other
 
@@ -218,7 +219,12 @@ class BoundContext:
         return self._compared[item]
 
     def _access(self, table: Table, key: str) -> Access:
-        return check_attachment(self._connection, table, self._bound.inputs[key].name)
+        name = self._bound.inputs[key].name
+        access = check_attachment(self._connection, table, name)
+        if table.unenforced_key and (key, table.name) not in self._checked_keys:
+            check_unenforced_key(self._connection, table, name)
+            self._checked_keys.add((key, table.name))
+        return access
 
     def _reading(self, tables: Sequence[Table], access: Sequence[Access]) -> AbstractContextManager[None]:
         if self._reads:

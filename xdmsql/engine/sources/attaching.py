@@ -6,11 +6,22 @@ from dataclasses import replace
 
 from xdmsql.compile import storing
 from xdmsql.compile.relational.learning.view_catalog import columns_behind
-from xdmsql.errors import InputError
+from xdmsql.engine.sources.declared_keys import with_keys
+from xdmsql.engine.sources.key_discovery import unlinked, with_found_keys
+from xdmsql.errors import InputError, RunError
 from xdmsql.language.values import checked_name
 from xdmsql.postgres.connection import Connection
 from xdmsql.postgres.runner import Runner
-from xdmsql.schema.attachments import as_compared, check_attachment, inspect_query, inspect_schema, inspect_tables
+from xdmsql.schema.attachments import (
+    as_compared,
+    check_attachment,
+    check_unenforced_key,
+    inspect_query,
+    inspect_schema,
+    inspect_tables,
+    linked,
+    views_over_others,
+)
 from xdmsql.schema.layout import Attachment, Layout, Origin, Respelled, Table, TabularLayout, plain_row, plain_tables
 from xdmsql.schema.state import State
 from xdmsql.steps import sql
@@ -34,6 +45,31 @@ def inspect(
     else:
         found = inspect_schema(connection, schema, notes) if schema else inspect_tables(connection, tables, notes)
     return checked_name(name or schema or found[0].name), plain_tables(found, several=bool(schema))
+
+
+def with_all_keys(
+    runner: Runner,
+    connection: Connection,
+    name: str,
+    layout: TabularLayout,
+    keys: Sequence[str],
+    foreign_keys: Sequence[str],
+    notes: list[str],
+) -> TabularLayout:
+    """Add the keys that are given, and unless there is a foreign one among them, those that are found."""
+    tables = list(layout.tables)
+    if keys or foreign_keys:
+        with one_moment(runner, connection, [(name, layout)]):
+            tables = with_keys(runner, tables, keys, foreign_keys, notes)
+        for table in (table for table in tables if table.unenforced_key):
+            check_unenforced_key(connection, table, name)
+    if not foreign_keys and len(tables) > 1 and unlinked(tables, derived := views_over_others(connection, tables)):
+        try:
+            with one_moment(runner, connection, [(name, layout)]):
+                tables = with_found_keys(runner, tables, notes, derived)
+        except RunError as error:  # a view that is slow or fails must not keep the others from being attached
+            notes.append(f"Warning: no keys were found, so give them with --foreign-key. {error.message}")
+    return replace(layout, tables=tuple(linked(table, table.foreign_keys) for table in tables))
 
 
 def is_attached(state: State, source: Attachment) -> bool:

@@ -1,4 +1,4 @@
-"""The keys that users declare for loaded tables."""
+"""The keys that users declare for loaded or attached tables."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,7 +6,7 @@ from dataclasses import replace
 from xdmsql.compile import storing
 from xdmsql.errors import InputError, counted, did_you_mean, listed
 from xdmsql.postgres.runner import Runner
-from xdmsql.schema.layout import ForeignKey, Table
+from xdmsql.schema.layout import Attachment, ForeignKey, Table
 
 
 def with_keys(
@@ -14,10 +14,16 @@ def with_keys(
 ) -> list[Table]:
     """Check and add keys (`table.column[,column]`) and foreign keys (two of those, or one and a table, with =)."""
     by_name = {table.name: table for table in tables}
+    keyed: set[str] = set()
     for key in keys:
         table, columns = _columns(key, by_name)
-        if table.primary_key or not columns:
+        if table.name in keyed or not columns:
             raise InputError(f"--key {key}: give each table one key, as {table.name}.column or {table.name}.a,b.")
+        keyed.add(table.name)
+        if isinstance(table.source, Attachment):
+            if columns != table.primary_key:  # which `attach` checks, as each statement does
+                by_name[table.name] = replace(table, primary_key=columns, unenforced_key=True)
+            continue
         by_name[table.name] = table = replace(table, primary_key=columns)
         if violations := runner.fetch(storing.key_violation(table)):
             value, count, row = violations[0]
@@ -33,7 +39,7 @@ def with_keys(
         foreign = ForeignKey(columns, target.name, references or target.primary_key)
         if not columns or len(columns) != len(foreign.references):
             raise InputError(f"--foreign-key {declaration}: name equally many columns on both sides.")
-        by_name[table.name] = replace(table, foreign_keys=(*table.foreign_keys, foreign))
+        by_name[table.name] = replace(table, foreign_keys=tuple(dict.fromkeys((*table.foreign_keys, foreign))))
         ((count, example),) = runner.fetch(storing.dangling_references(table, foreign, target))
         if count:
             notes.append(

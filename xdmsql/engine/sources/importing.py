@@ -240,6 +240,7 @@ def _declared_table(declared: dict[str, Any]) -> Table:
         table,
         primary_key=tuple(declared.get("primary_key", ())),
         foreign_keys=foreign_keys_from_json(declared.get("foreign_keys", [])),
+        unenforced_key="unenforced_key" in declared and isinstance(source, Attachment),
     )
     # A type is written into SQL as it stands, so only our own are taken.
     known_types = all(column.type.removesuffix("[]") in COLUMN_TYPES for column in columns)

@@ -112,6 +112,7 @@ def _declarations(layout: TabularLayout, has_content: bool) -> dict[str, Any]:
             "any_scale": [column.name for column in table.columns if column.any_scale],
             "equality": {column.name: to_json(column.equality) for column in table.columns if column.equality},
             "primary_key": table.primary_key,
+            "unenforced_key": table.unenforced_key and not has_content,
             "foreign_keys": to_json(table.foreign_keys),
             "attached": _attachment(table.source) if isinstance(table.source, Attachment) and not has_content else None,
         }
