@@ -44,7 +44,17 @@ class DocumentOptions(Options, heading="Trees of elements"):
     values: bool = flag("Texts and attribute values are leaves.", at="TREE-UNIT/@values")
 
 
-class GrowthOptions(Options, heading="Growing the tree"):
+class TimeBudgetOption(Options, heading="The search"):
+    time_budget: Number | None = option(
+        "The seconds after which the search gives its best model so far.",
+        NUMBER,
+        default=600,
+        shown="SECONDS",
+        at="METHOD/@time-budget",
+    )
+
+
+class GrowthOptions(TimeBudgetOption, heading="Growing the tree"):
     criterion: str | None = option(
         "What a split is chosen by. Regression goes by variance.",
         keyword("GINI", "ENTROPY", "GAIN-RATIO", "VARIANCE"),

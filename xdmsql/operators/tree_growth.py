@@ -4,9 +4,10 @@ from xdmsql.errors import InputError
 from xdmsql.language.grammar import Attribute, Element
 from xdmsql.language.statement import Clause
 from xdmsql.language.values import NUMBER, TEXT
+from xdmsql.mining.time_budget import TimeBudget
 from xdmsql.mining.trees.decision_tree import MAX_DEPTH
 from xdmsql.mining.trees.tree_settings import Settings
-from xdmsql.operators.shared_options import GrowthOptions
+from xdmsql.operators.shared_options import GrowthOptions, TimeBudgetOption
 
 TREE_SETTINGS = GrowthOptions.grammar_attributes("METHOD")
 CLASS_WEIGHT = Element(
@@ -34,4 +35,12 @@ def growth_settings(method: Clause, defaults: type[GrowthOptions], *, regression
         raise InputError("A regression tree has no classes to weigh. Remove the weights.", method.place)
     prune = method.get("prune", "YES" if defaults.prune else "NO") == "YES"
     min_leaf = method.get("min-leaf", defaults.min_leaf)
-    return Settings(method.get("criterion", defaults.criterion), depth, min_leaf, prune, balance, weights, method.place)
+    criterion = method.get("criterion", defaults.criterion)
+    return Settings(criterion, depth, min_leaf, prune, balance, weights, method.place, time_budget(method))
+
+
+def time_budget(method: Clause) -> TimeBudget:
+    """Start the clock of a learner whose command has the `TimeBudgetOption`."""
+    if (seconds := float(method.get("time-budget", TimeBudgetOption.time_budget))) <= 0:
+        raise InputError("time-budget is a number of seconds, and must be more than 0.", method.place)
+    return TimeBudget(seconds)

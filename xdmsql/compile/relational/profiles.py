@@ -58,6 +58,11 @@ def different_values(source: Source, column: str) -> Sql:
     return by_shard(sql(counting, values=values), merge=total, instead=sql(counting, values=apart))
 
 
+def different_rows(source: Source, columns: Sequence[str]) -> Sql:
+    template = "SELECT count(*) FROM (SELECT DISTINCT {values} FROM {rows} source) found"
+    return sql(template, values=joined(", ", _columns(source, columns)), rows=Sql(source.table))
+
+
 def combinations(source: Source, columns: Sequence[str], owner: Sequence[str], min_count: int, most: int) -> Sql:
     """Select as an array of text rows the values that occur together, for `min_count` owners if there is an owner."""
     values, rows = _columns(source, columns), Sql(source.table)

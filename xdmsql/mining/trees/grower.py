@@ -49,8 +49,9 @@ def grow(target: Target, statistics: Statistics, splitter: Splitter[T], settings
     target = settings.weighing(target, statistics)
     root: Bud[T] = Bud(tuple(statistics))
     level, leaves = [root], 1
-    for _ in range(settings.max_depth):
-        if not (level := [node for node in level if _may_split(target, node.statistics, settings.min_leaf)]):
+    for depth in range(settings.max_depth):
+        level = [node for node in level if _may_split(target, node.statistics, settings.min_leaf)]
+        if not level or (depth and settings.budget.stops()):
             break
         for candidates in splitter(level):
             for node, index, tried in _best(target, settings, level, candidates):

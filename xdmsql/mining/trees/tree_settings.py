@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from xdmsql.errors import InputError, Place, did_you_mean, listed
+from xdmsql.mining.time_budget import TimeBudget
 from xdmsql.mining.trees.decision_tree import Statistics, Target
 
 
@@ -16,6 +17,7 @@ class Settings:
     balance: bool = False
     weights: Mapping[str, float] = field(default_factory=dict)
     place: Place | None = None
+    budget: TimeBudget = field(default_factory=TimeBudget, compare=False)
 
     def check_classes(self, classes: tuple[str, ...]) -> None:
         """Refuse a weight for a class that no unit has. Give the classes of all the data, as a fold may lack one."""

@@ -15,6 +15,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from xdmsql.errors import counted, listed
 from xdmsql.mining import held_out_score
 from xdmsql.mining.score_advice import SCORE_ADVICE
+from xdmsql.mining.time_budget import TimeBudget
 from xdmsql.mining.trees import smoothing
 from xdmsql.mining.trees.decision_tree import Fork, Leaf, Statistics, T, Target, Tree
 from xdmsql.mining.trees.held_out_loss import PENALTIES, GrownTree, moments, strengths_for
@@ -42,10 +43,15 @@ class Folds(ABC, Generic[T]):
     least_gain = 3.0  # nats by which a tree must beat one leaf. Noise seldom gets so far.
     has_vetted_tests = False  # each test has beaten chance already, so it stays unless held-out units speak against it
     is_blind = True  # nothing was chosen with the held-out units' classes in view
+    may_refit = True  # a fold and the units that its tree is grown on are all the units
 
     @abstractmethod
     def deal(self, count: int) -> Floats:
         """Deal the units into folds, whatever order they lie in, and give the statistics of each."""
+
+    def training(self, dealt: Floats, fold: int) -> Statistics:
+        """Give the statistics of the units that a tree is grown on while a fold is held out."""
+        return tuple(np.delete(dealt, fold, axis=0).sum(axis=0).tolist())
 
     @abstractmethod
     def grow(self, statistics: Statistics, without: int | None) -> Bud[T]:
@@ -74,7 +80,8 @@ def learned_tree(
         root = finished(grown, lambda node: smoothing.cautious_leaf(weighted, node.statistics), kept)
         note(f"Warning: {counted(round(target.count(statistics)), 'unit')} cannot show how good the model is.")
     else:
-        root = _validated(target, weighted, statistics, folds, note)
+        root = _validated(target, weighted, statistics, folds, settings.budget, note)
+    settings.budget.note_stop(note)
     if isinstance(root, Leaf):
         cause = "no test tells more than chance would" if settings.prune else "no test can part the units"
         note(f"Warning: {cause}, so the tree is one leaf.")
@@ -82,18 +89,24 @@ def learned_tree(
 
 
 def _validated(
-    target: Target, weighted: Target, statistics: Statistics, folds: Folds[T], note: Callable[[str], None]
+    target: Target,
+    weighted: Target,
+    statistics: Statistics,
+    folds: Folds[T],
+    budget: TimeBudget,
+    note: Callable[[str], None],
 ) -> Fork[T] | Leaf:
     are_many = target.count(statistics) >= MANY_UNITS
-    trials, losses = _trials(target, folds, folds.deal(FOLDS_OF_MANY if are_many else FOLDS))
+    with budget.share(0.5):
+        trials, losses = _trials(target, folds, FOLDS_OF_MANY if are_many else FOLDS, budget)
     choice = _chosen(target, folds, losses, _count(target, trials))
     if choice is None:
         return unpruned(Bud(statistics), weighted)
     score = _score_note(target, trials, choice) if folds.is_blind else SCORE_ADVICE
     if folds.is_blind and weighted.weights:
         score += " The score is that before the classes' weights."
-    if are_many and len(trials) == 1:
-        (tree,) = trials
+    if folds.may_refit and ((are_many and len(trials) == 1) or budget.stops()):
+        tree = trials[-1]
         tree.refit()
     else:
         tree = GrownTree(folds.grow(statistics, None), target)
@@ -111,12 +124,14 @@ def _validated(
     )
 
 
-def _trials(target: Target, folds: Folds[T], dealt: Floats) -> tuple[list[GrownTree[T]], Floats]:
+def _trials(target: Target, folds: Folds[T], most: int, budget: TimeBudget) -> tuple[list[GrownTree[T]], Floats]:
     """Hold out one fold after another, until they are enough. Give their trees, and the total of their losses."""
-    trials: list[GrownTree[T]] = []
+    dealt, trials = folds.deal(most), list[GrownTree[T]]()
     losses = np.zeros((len(PENALTIES), len(strengths_for(target))))
     for fold in range(len(dealt)):
-        root = folds.grow(tuple(np.delete(dealt, fold, axis=0).sum(axis=0).tolist()), fold)
+        if fold and budget.stops():
+            break
+        root = folds.grow(folds.training(dealt, fold), fold)
         trials.append(tree := GrownTree(root, target))
         tree.hold_out(folds.held_out(root, fold) if root.children else dealt[fold : fold + 1])
         losses += tree.losses()

@@ -49,6 +49,11 @@ class Probe:
     number: int = 0
 
     @property
+    def form(self) -> object:
+        """What decides the readings."""
+        return self.atoms, self.constants, tuple(self.measures)
+
+    @property
     def combinations(self) -> int:
         return prod(len(one.choices) for one in self.constants)
 

@@ -21,18 +21,26 @@ from xdmsql.steps import Relation, Sql, Step
 _SIDES = {">=": UPPER, ">": UPPER, "<": LOWER, "<=": LOWER}
 
 
-def candidate_modes(task: Task, examples: Relation, note: Callable[[str], None], *, aggregates: bool) -> list[Mode]:
-    """Choose among the values of columns with many, and then among the modes if there are very many."""
+def with_telling_constants(
+    task: Task, modes: Sequence[Mode], examples: Relation, note: Callable[[str], None]
+) -> list[Mode]:
+    """Choose among the values of columns with many."""
     setting, engine = task.setting, task.engine
 
     def most_telling(mode: Mode, held: Sql) -> Step:
         outcomes = category_ranks.outcomes(held, engine.key, engine.people, examples)
         return category_ranks.most_telling(outcomes, examples, MAX_CONSTANTS, len(task.classes))
 
-    modes = with_chosen_constants(setting.modes, setting.key_types, engine, task.context.runner, note, most_telling)
-    routes = ModeRoutes(modes, setting.key_types)
+    return with_chosen_constants(modes, setting.key_types, engine, task.context.runner, note, most_telling)
+
+
+def screened(
+    task: Task, modes: list[Mode], examples: Relation, note: Callable[[str], None], *, aggregates: bool
+) -> list[Mode]:
+    """Choose among the modes, if there are very many."""
+    routes = ModeRoutes(modes, task.setting.key_types)
     if len(modes) > MAX_MODES and routes.is_tree and all(len(_open_thresholds(mode)) < 2 for mode in modes):
-        return _screened(task, examples, modes, routes, note, aggregates=aggregates)
+        return _best_alone(task, examples, modes, routes, note, aggregates=aggregates)
     return modes
 
 
@@ -67,7 +75,7 @@ def at_root(task: Task, examples: Relation, target: Target) -> Step:
     return tree_levels.at_root(examples, task.engine.people, len(task.engine.key.columns), origin)
 
 
-def _screened(
+def _best_alone(
     task: Task,
     examples: Relation,
     modes: Sequence[Mode],

@@ -1,12 +1,17 @@
 """Estimates of the rows that a path of joins gives, also where it leads through rows that many individuals share."""
 
+from math import prod
 from typing import NamedTuple
 
+from xdmsql.compile.relational import profiles
 from xdmsql.compile.relational.atomsets import Pattern
+from xdmsql.compile.relational.relations import MOMENT, domain
 from xdmsql.operators.relational.column_profile import Column
 from xdmsql.operators.relational.coverage_engine import CoverageEngine
+from xdmsql.schema.layout import EXAMPLE
 
 _OPTIONAL_JOIN_FACTOR = 20
+_SHARING = 4  # times that a join reaches each row, from which the rows count as shared
 
 
 class JoinEstimate(NamedTuple):
@@ -26,12 +31,20 @@ def estimate_join(atoms: Pattern, engine: CoverageEngine) -> JoinEstimate:
     for at, atom in enumerate(atoms):
         reached = size = float(engine.profile.sizes[atom.relation])
         uses = [((atom.relation, column), term) for column, term in atom.arguments if isinstance(term, int)]
-        if len(given := [(column, in_use[variable]) for column, variable in uses if variable in in_use]) == 1:
+        given = [(column, in_use[variable]) for column, variable in uses if variable in in_use]
+        names = [name for (_, name), _ in given]
+        is_by_moment = EXAMPLE in names and domain(engine.relations[atom.relation].types[EXAMPLE]) == MOMENT
+        if is_by_moment and not set(names).issuperset(engine.relations[atom.relation].primary_key or [""]):
+            groups = profiles.different_rows(engine.sources[atom.relation], names)
+            fan_outs[at] = max(size / max(engine.profile.answers("different_rows", [groups])[0], 1), 1)
+        elif len(given) == 1:
             ((column, values),) = given
             if column in different:
                 fan_outs[at] = max(size / max(different[column], values, 1), 1)
                 is_shared |= fan_outs[at] > 1 and values < individuals
             reached = min(size, values * fan_outs[at])
+        if is_by_moment or any(column in different for column, _ in given):
+            is_shared |= fan_outs[at] > 1 and individuals * prod(fan_outs[: at + 1]) > _SHARING * size
         for column, variable in uses:
             in_use.setdefault(variable, min(reached, different.get(column, size)))
     return JoinEstimate(fan_outs, is_shared)

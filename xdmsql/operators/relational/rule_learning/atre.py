@@ -38,7 +38,7 @@ class Atre(Strategy):
             for at, children in found.items():
                 hopeful = (pair for pair in children if pair[1].negatives and pair[1].positives > to_beat)
                 beams[at] = search.beam(hopeful, partial(_gain, concepts[at]), self.beam, seen[at])
-            if search.nodes < 0:
+            if search.is_over:
                 break
         if not consistent:
             return concepts, None

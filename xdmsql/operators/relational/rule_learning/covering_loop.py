@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from xdmsql.mining.time_budget import TimeBudget
 from xdmsql.operators.relational.rule_learning.body_space import BodySpace
 from xdmsql.operators.relational.rule_learning.bottom_clause import BottomClause
 from xdmsql.operators.relational.rule_learning.clause_simplification import simplified, tuned, without_needless_negation
@@ -10,14 +11,18 @@ from xdmsql.operators.relational.rule_learning.theory import Theory
 from xdmsql.operators.relational.rule_learning.training_examples import Concept, Scored, Seed, Training
 
 
-def cover(training: Training, concepts: Sequence[Concept], strategy: Strategy, theory: Theory) -> tuple[int, int]:
+def cover(
+    training: Training, concepts: Sequence[Concept], strategy: Strategy, theory: Theory, budget: TimeBudget
+) -> tuple[int, int]:
     """Fill the theory, and give the number of searches, and of those that the limit of nodes cut short."""
     searches = cut_short = 0
     bottoms: dict[Seed, BottomClause] = {}
     while waiting := [c for c in concepts if c.uncovered.size >= c.min_cover and c.failures < strategy.patience]:
+        if searches and budget.stops():
+            break
         bias = theory.bias
         space = BodySpace(bias, training.kinds(bias.modes), theory.predicates, strategy.negation)
-        search = Search(training, space, strategy.nodes, {} if theory.predicates else bottoms)
+        search = Search(training, space, strategy.nodes, {} if theory.predicates else bottoms, budget)
         searched, clause = strategy.find(search, waiting)
         searches, cut_short = searches + 1, cut_short + (search.nodes < 0)
         clause = clause and _polished(clause, searched[0], search, strategy)

@@ -44,7 +44,7 @@ class Foil(Strategy):
     def find(self, search: Search, concepts: Sequence[Concept]) -> tuple[Sequence[Concept], Scored | None]:
         concept, checkpoints = concepts[0], [_State(search.space.top)]
         grown: list[Scored] = []
-        while checkpoints and len(grown) <= _BACKUPS and search.nodes >= 0:
+        while checkpoints and len(grown) <= _BACKUPS and not (grown and search.is_over):
             grown.append(self._grow(search, concept, checkpoints.pop(), checkpoints))
             if self.accepts(grown[-1], concept):
                 return [concept], grown[-1]
@@ -60,7 +60,7 @@ class Foil(Strategy):
         while True:
             (clause,) = search.training.score([state.body], concept)
             is_too_long = state.bits - math.log2(math.factorial(state.chosen)) > _bits_to_list(clause, concept)
-            if not clause.negatives or is_too_long or search.nodes < 0:
+            if not clause.negatives or is_too_long or (state.body.literals and search.is_over):
                 break
             if search.space.has_many_paths and (ahead := self._with_best_condition(search, concept, state, clause)):
                 state = ahead

@@ -39,7 +39,7 @@ class Icl(Strategy):
                 and (best is None or quality(ideal) > quality(best))
             )
             beam = search.beam(hopeful, quality, self.beam, seen)
-            if not beam or search.nodes < 0:
+            if not beam or search.is_over:
                 break
         return [concept], best
 

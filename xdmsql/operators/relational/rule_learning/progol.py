@@ -34,7 +34,7 @@ class Progol(Strategy):
         best: Scored | None = None
         waiting: list[tuple[int, int, Scored]] = []
         batch, seen, arrivals = [search.start(concept)], set[Any](), count()
-        while batch and search.nodes >= 0:
+        while batch and not (seen and search.is_over):
             found = [one for _, one in search.refine([(space, parent) for parent in batch], concept)]
             rivals = (one for one in found if self.accepts(one, concept))
             best = search.best([*([best] if best else []), *rivals], compression)

@@ -15,7 +15,7 @@ from xdmsql.mining.score_advice import SCORE_ADVICE
 from xdmsql.operators.protocol import Context
 from xdmsql.operators.relational.bias.key_bias import MAX_LITERALS
 from xdmsql.operators.relational.bias.modes import with_constants
-from xdmsql.operators.relational.learning.candidate_modes import candidate_modes
+from xdmsql.operators.relational.learning.candidate_modes import screened, with_telling_constants
 from xdmsql.operators.relational.learning.class_sources import TRUTH_VALUES
 from xdmsql.operators.relational.learning.task import Task
 from xdmsql.operators.relational.logic.refinement import Bias
@@ -32,6 +32,7 @@ from xdmsql.operators.relational.rule_learning.theory import Theory
 from xdmsql.operators.relational.rule_learning.training_examples import Concept, Training
 from xdmsql.operators.relational.setting import Setting
 from xdmsql.operators.relational.wording.clause_text import rule_text
+from xdmsql.operators.tree_growth import time_budget
 from xdmsql.schema.layout import EXAMPLE
 from xdmsql.schema.names import sql_name, unused
 from xdmsql.steps import Relation
@@ -45,11 +46,12 @@ _FEW_FOR_ATRE = 50  # since a recursion may start from a single example
 def learn_rules(task: Task, examples: Relation, method: Clause) -> DecisionList:
     """Learn a decision list with the strategy that METHOD names."""
     setting, context, strategy = task.setting, task.context, _strategy(task, method)
-    is_cnf = method.get("form") == "CNF"
+    is_cnf, budget = method.get("form") == "CNF", time_budget(method)
     training = Training(context.runner, task.engine, examples, len(task.classes), partial(_as_counted, setting))
     labels, spare = _labels(task, training, method)
     concepts = [_concept(training, label, method, complement=is_cnf) for label in labels]
-    modes = candidate_modes(task, examples, task.context.note, aggregates=False)
+    modes = with_telling_constants(task, setting.modes, examples, context.note)
+    modes = screened(task, modes, examples, context.note, aggregates=False)
     bias = Bias(
         [mode for mode in with_constants(modes, task.engine) if mode.choices],
         setting.key_types,
@@ -60,14 +62,16 @@ def learn_rules(task: Task, examples: Relation, method: Clause) -> DecisionList:
         raise InputError("The bias yields no test: the data has no constant for any mode.", setting.bias.place)
     most_facts = context.limit if _may_recurse(task, method) else None
     theory = Theory(training, bias, _predicates(task, [*labels, *spare]), most_facts)
-    searches, cut_short = cover(training, concepts, strategy, theory)
+    searches, cut_short = cover(training, concepts, strategy, theory, budget)
     left = sum(concept.uncovered.size for concept in concepts) / max(sum(c.positives.size for c in concepts), 1)
-    if spare and left > _LEFT_OVER and not is_cnf:  # the others may only be what the commonest class is not
+    # The others may only be what the commonest class is not.
+    if spare and left > _LEFT_OVER and not is_cnf and not budget.stops():
         labels += spare
         concepts += (_concept(training, label, method, complement=False) for label in spare)
-        more, more_cut_short = cover(training, concepts, strategy, theory)
+        more, more_cut_short = cover(training, concepts, strategy, theory, budget)
         searches, cut_short = searches + more, cut_short + more_cut_short
     _note_limits(context, training, strategy, theory, searches, cut_short)
+    budget.note_stop(context.note)
     context.note(SCORE_ADVICE)
     rules = [(concept.label, training.as_counted(body)) for concept in concepts for body in theory.bodies(concept)]
     if is_cnf:

@@ -8,6 +8,7 @@ from fractions import Fraction
 from itertools import islice
 from typing import Any, ClassVar
 
+from xdmsql.mining.time_budget import TimeBudget
 from xdmsql.operators.relational.rule_learning.body_space import BodySpace
 from xdmsql.operators.relational.rule_learning.bottom_clause import BottomClause
 from xdmsql.operators.relational.rule_learning.training_examples import Concept, Scored, Seed, Training
@@ -19,12 +20,20 @@ _FIRST_CONDITIONS = 100_000
 class Search:
     """The search for one clause, with its allowance of nodes."""
 
-    def __init__(self, training: Training, space: BodySpace, nodes: int, bottoms: dict[Seed, BottomClause]) -> None:
+    def __init__(
+        self, training: Training, space: BodySpace, nodes: int, bottoms: dict[Seed, BottomClause], budget: TimeBudget
+    ) -> None:
         """Start a search. `bottoms` keeps the bottom clauses of earlier searches in the same space."""
         self._bottoms = bottoms
         self.training = training
         self.space = space
         self.nodes = nodes  # below 0 once the limit has cut something off
+        self._budget = budget
+
+    @property
+    def is_over(self) -> bool:
+        """Whether the search has used up its nodes, or the learner its time."""
+        return self.nodes < 0 or self._budget.stops()
 
     def start(self, concept: Concept) -> Scored:
         return Scored(self.space.top, concept.uncovered.size, concept.negatives.size)

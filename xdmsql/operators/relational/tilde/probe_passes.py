@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from itertools import count
+from itertools import count, groupby
 from math import prod
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from xdmsql.postgres.runner import Runner
 from xdmsql.steps import Relation, Step
 
 _PROBES_A_STATEMENT = 64
+_ROOT_SHARES = 4  # times the rows through shared rows that all other nodes together may join
 
 
 class Request(NamedTuple):
@@ -30,24 +31,49 @@ class Request(NamedTuple):
     prospects: Sequence[Prospect]
 
 
+def _way(prospect: Prospect) -> list[str]:
+    return [relation for relation, _ in groupby(atom.relation for atom in prospect.probe.atoms)]
+
+
 class Prober:
     """Reads probes into work tables, and leaves out those whose joins would be too large."""
 
-    def __init__(self, runner: Runner, engine: CoverageEngine) -> None:
-        self.runner, self.engine = runner, engine
+    def __init__(self, runner: Runner, engine: CoverageEngine, everyone: Relation | None = None) -> None:
+        """The probes of a root are read for `everyone`, if those members are given, and then serve several trees."""
+        self.runner, self.engine, self._everyone = runner, engine, everyone
         self.readings: dict[Prospect, probe_joins.Readings] = {}  # a prospect that was left out has none
         self._plans_each_probe = engine.rows >= LARGE_ROWS  # in a statement of its own, on analyzed tables
         self._tables: list[Relation] = []
-        self._probed: set[str] = set()  # the relations in which some probe ends
+        self._ways: dict[str, list[str]] = {}  # for each relation, the path of the smallest probe that ends there
         self._too_large: set[str] = set()  # the relations at which a join was left out
         self._detours: set[str] = set()  # the same, for those that smaller probes have read
         self._anchors: dict[Part, Anchor] = {}
         self._answers: dict[Part, float] = {}  # for each individual
         self._numbers = count()
+        self._of_roots: dict[object, tuple[int, probe_joins.Readings] | None] = {}  # a probe's number and readings
+        self._root_tables: list[Relation] = []
+        self._room = 0.0  # the rows that this tree may still join through shared rows
+
+    def read_root(self, request: Request) -> None:
+        """Start a tree, and add the prospects of its root to `readings`."""
+        new = [one for one in request.prospects if one.probe.form not in self._of_roots]
+        self._room = _ROOT_SHARES * most_optional_rows(self.engine)
+        if everyone := self._everyone:
+            self.read([Request(request.members._replace(rows=everyone), everyone.rows, None, new)])
+        else:
+            self.read([request._replace(prospects=new)])
+        for one in new:
+            self._of_roots[one.probe.form] = (one.probe.number, self.readings[one]) if one in self.readings else None
+        for one in request.prospects:
+            if known := self._of_roots[one.probe.form]:
+                one.probe.number, self.readings[one] = known
+        self._root_tables, self._tables = self._root_tables + self._tables, []
+        self._room = most_optional_rows(self.engine)
 
     def read(self, requests: Sequence[Request]) -> None:
         """Add the requests' prospects to `readings`."""
-        self._bind([(request, request.part) for request in requests if request.part and request.prospects])
+        requests = [request for request in requests if request.prospects and self._may_build_on(request)]
+        self._bind([(request, request.part) for request in requests if request.part])
         request_of = {prospect: request for request in requests for prospect in request.prospects}
         joins = {prospect: self._estimate(prospect) for prospect in request_of}
         rows = {
@@ -97,11 +123,17 @@ class Prober:
         self._tables += tables
         return tables
 
-    def forget(self, *also: Relation) -> None:
-        """Drop all that has been read, along with some other tables."""
-        self.runner.drop(*also, *self._tables)
+    def forget_tree(self) -> None:
+        """Drop what has been read below the root."""
+        self.runner.drop(*self._tables)
         self._tables.clear()
         self.readings.clear()
+        self._numbers = count(max((known[0] for known in self._of_roots.values() if known), default=-1) + 1)
+
+    def forget(self) -> None:
+        """Drop all that has been read."""
+        self._tables, self._root_tables, self._of_roots = self._tables + self._root_tables, [], {}
+        self.forget_tree()
 
     def note_left_out(self, note: Callable[[str], None]) -> None:
         if self._too_large:
@@ -111,8 +143,8 @@ class Prober:
             )
         if self._detours:
             note(
-                f"Left out some paths to {listed(sorted(self._detours))}, which fan out past "
-                f"{most_optional_rows(self.engine):,} rows through rows that many individuals share. Other paths "
+                f"Left out some tests on {listed(sorted(self._detours))}, which fan out past "
+                f"{most_optional_rows(self.engine):,} rows through rows that many individuals share. Other tests "
                 "there were tried. To try all, raise --limit."
             )
 
@@ -126,17 +158,28 @@ class Prober:
         """Decide whether to read a probe, after the smaller ones.
 
         A path through shared rows gives many individuals the same large answer, and a schema has many such paths. So
-        it has a lower limit, unless it is the only way to its table.
+        it has a lower limit, and all of them together have one, unless it is the root's only way to its table.
         """
-        last = prospect.probe.atoms[-1]
-        if join.is_shared and last.relation in self._probed and rows > most_optional_rows(self.engine):
+        last, most = prospect.probe.atoms[-1], min(most_optional_rows(self.engine), self._room)
+        way = self._ways.setdefault(last.relation, _way(prospect))
+        if join.is_shared and rows > most and (prospect.parts or way != _way(prospect)):
             self._detours.add(last.relation)
             return False
         if rows > self.engine.most_rows:
             self._too_large.add(last.relation)
             return False
-        if not join.is_shared or rows <= most_optional_rows(self.engine):
-            self._probed.add(last.relation)
+        self._room -= rows if join.is_shared else 0
+        return True
+
+    def _may_build_on(self, request: Request) -> bool:
+        """Tell whether there is room to list the answers of a node's new part, and then to probe from them."""
+        if not request.part or not (join := estimate_join(request.part.atoms, self.engine)).is_shared:
+            return True
+        rows = request.individuals * prod(join.fan_outs)
+        if 2 * rows > self._room:
+            self._detours.add(request.part.atoms[-1].relation)
+            return False
+        self._room -= rows
         return True
 
     def _bind(self, parts: Sequence[tuple[Request, Part]]) -> None:

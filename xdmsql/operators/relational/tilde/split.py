@@ -141,7 +141,10 @@ class LogicalSplitter:
             members = Anchor(tree_levels.at_node(self._members, node.number), self._key)
             prospects = self._lookahead.prospects(node.parts) if not part or part.types else []
             requests.append(Request(members, int(self._target.count(bud.statistics)), part, prospects))
-        self._prober.read(requests)
+        if nodes and not nodes[0][1].parent:
+            self._prober.read_root(*requests)
+        else:
+            self._prober.read(requests)
         for (node, _), request in zip(nodes, requests, strict=True):
             node.prospects = [*filter(self._readings.__contains__, request.prospects), *node.prospects]
             node.is_probed = True

@@ -20,10 +20,11 @@ from xdmsql.mining.trees.tree_settings import Settings
 from xdmsql.mining.trees.validation import Folds, learned_tree
 from xdmsql.operators.relational.learning.candidate_modes import (
     at_root,
-    candidate_modes,
     moves_of,
     origins_of,
+    screened,
     target_of,
+    with_telling_constants,
 )
 from xdmsql.operators.relational.learning.task import Task
 from xdmsql.operators.relational.models.signature import Signature
@@ -49,6 +50,7 @@ def learn_tree(task: Task, examples: Relation, method: Clause) -> LogicalTree:
     target, statistics = target_of(task, examples)
     folds, verdict = _ExampleFolds(task, examples, method, target, settings.for_growing), list[str]()
     tree = learned_tree(target, statistics, folds, settings, verdict.append)
+    folds.prober.forget()
     task.context.runner.drop(examples, *folds.tables)
     for note in (*folds.notes, *verdict):
         task.context.note(note)
@@ -74,7 +76,11 @@ class _ExampleFolds(Folds[Split]):
         self._target, self._settings, self._runner = target, settings, task.context.runner
         self._dealt = examples
         self.tables: list[Relation] = []
+        self._members = self._stored(at_root(task, examples, target), analyzed=True)
+        self.prober = Prober(self._runner, task.engine, self._members)
         self.notes: list[str] = []  # on the search for the last tree
+        self._choice_notes: list[str] = []
+        self._chosen = with_telling_constants(task, task.setting.modes, examples, self._choice_notes.append)
 
     def deal(self, count: int) -> Floats:
         classes = bool(self._target.classes)
@@ -88,14 +94,15 @@ class _ExampleFolds(Folds[Split]):
         if without is not None:
             examples = self._of_fold(without, inside=False)
             self._runner.fetch(storing.analyze(examples))
-        self.notes = []
+        self.notes = list(self._choice_notes)
         lookahead = self._lookahead(examples, self.notes.append)
-        prober = Prober(self._runner, self._task.engine)
-        (members,) = prober.run_all([at_root(self._task, examples, self._target)])
+        prober, members = self.prober, self._members
+        if without is not None:
+            members = self._stored(at_root(self._task, examples, self._target), analyzed=True)
         weighted = self._settings.weighing(self._target, statistics)
         splitter = LogicalSplitter(prober, lookahead, members, weighted, self._settings)
         root = grow(self._target, statistics, splitter, self._settings)
-        prober.forget()
+        prober.forget_tree()
         if lookahead.is_cut_short:
             self.notes.append(
                 f"Warning: the search reached its limit of {MAX_CHAINS:,} tests at a node, and left out the longest."
@@ -113,7 +120,12 @@ class _ExampleFolds(Folds[Split]):
     def _lookahead(self, examples: Relation, note: Callable[[str], None]) -> Lookahead:
         task, setting, method = self._task, self._task.setting, self._method
         aggregates = method.get("aggregates", "YES" if MineRelationalTree.aggregates else "NO") == "YES"
-        moves = moves_of(candidate_modes(task, examples, note, aggregates=aggregates), task)
+        modes = self._chosen
+        if examples is not self._examples:  # a column that gives the last tree no constant is not ranked again
+            useful = {(mode.relation, mode.columns) for mode in modes}
+            ranked = [mode for mode in setting.modes if (mode.relation, mode.columns) in useful]
+            modes = with_telling_constants(task, ranked, examples, note)
+        moves = moves_of(screened(task, modes, examples, note, aggregates=aggregates), task)
         lookahead = Lookahead(
             moves,
             setting.relations,
@@ -131,8 +143,10 @@ class _ExampleFolds(Folds[Split]):
     def _of_fold(self, fold: int, *, inside: bool) -> Relation:
         return self._stored(tree_levels.examples_of(held_out_counts.fold_rows(self._dealt, fold, inside=inside)))
 
-    def _stored(self, step: Step) -> Relation:
+    def _stored(self, step: Step, *, analyzed: bool = False) -> Relation:
         self.tables.append(table := self._runner.run(step))
+        if analyzed:
+            self._runner.fetch(storing.analyze(table))
         return table
 
     def _totals(self, units: Sql, part: Sql, count: int) -> Floats:
