@@ -1,0 +1,1 @@
+"""Time in the relational setting: the times of rows, the moments of examples, and what --predict means."""
