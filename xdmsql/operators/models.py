@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from xdmsql.compile.evaluation import predictions
+from xdmsql.compile.relational.time.timeline import Timeline
 from xdmsql.compile.units.fields import Field
 from xdmsql.errors import InputError
 from xdmsql.language.statement import Clause, XmlElement
@@ -21,6 +22,8 @@ from xdmsql.schema.layout import Column, DocumentLayout, Layout
 from xdmsql.steps import Relation, Sql
 
 SCORECARD, BOOSTED_TREES = "SCORECARD", "BOOSTED-TREES"
+# In `Data.statement`, the MOMENT of the statement that applies a model, beside that of the one that learned it.
+APPLIED_MOMENT = "APPLIED-MOMENT"
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class Scores:
 
     - `id`: a bigint that rises in the order of the units;
     - `unit`: what users join by, of the type `unit_type`;
+    - `time`: the moment, as a timestamp. Only where the model `is_timed`, and then a unit may recur;
     - `label`: the true class as trimmed text, or null. Only where the data is labelled;
     - `prediction`: a class as text, or for regression a float8;
     - `confidence`, and `p0`, `p1`, … for the model's classes, as float8. Not for regression;
@@ -87,6 +91,12 @@ class Model(ABC):
 
     classes: Sequence[str]  # empty for regression
     has_importance = False  # whether its kind of model measures that
+    timeline: Timeline | None = None  # of one that predicts at a moment
+
+    @property
+    def is_timed(self) -> bool:
+        """Whether it predicts at a moment, which its scores then have as `time`."""
+        return self.timeline is not None
 
     @property
     def parameters(self) -> Mapping[str, object]:

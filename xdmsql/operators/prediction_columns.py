@@ -17,6 +17,8 @@ _SIGN = re.compile(r"[<>]=?|\+|^-")
 def prediction_columns(model: Model, extension: Clause | None, before: Sequence[Column] = ()) -> list[Column]:
     """List a prediction's columns. A class keeps the one it had `before`, also if two have one name in SQL."""
     own = [Column("id", "bigint"), Column("unit", "text")]
+    if model.is_timed:
+        own.append(Column("time", "timestamp"))
     if model.classes:
         own += [Column("class", "text", "prediction"), Column("confidence", FLOAT)]
     else:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from datetime import date
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from xdmsql.language.options import Number, Options, Texts, Whole, flag, option, repeated, required, switch
@@ -108,13 +109,42 @@ class MineClauses(PatternOptions, LimitOption, SourceArgument, Command, heading=
         return clauses_statement(source, self)
 
 
-class LearningOptions(BiasOptions, ClassOptions, ClassWeightOption, LimitOption):
+class MomentOptions(Options, heading="Time"):
+    predict: str | None = option(
+        "The class is an aggregate over the rows of the next span, such as 'count(invoice) > 0'.",
+        shown="AGGREGATE",
+        into="CLASS-PARAM/@predict",
+    )
+    within: str | None = option("That span, such as '90 days'.", shown="SPAN", at="MOMENT/@within")
+    at: str | date | None = option(
+        "When each individual is seen: at its own date in a column, at one date, or now.",
+        shown="COLUMN|DATE|now",
+        at="MOMENT/@at",
+    )
+    until: str | date | None = option("Learn as if today were this date.", shown="DATE", at="MOMENT/@until")
+    time: Texts = repeated(
+        "When a table's rows became known. A table alone has no time of its own.",
+        shown="TABLE.COLUMN",
+        commas=True,
+        into="TIMES/TIME",
+    )
+
+
+class ExampleOptions(BiasOptions, ClassOptions, MomentOptions):
     key: str | None = option("Learn from all the tables around this one, or TABLE.COLUMN.", shown="TABLE", into="KEY")
     class_predicate: str | None = option(
         "The class is whether this holds.", shown="ATOM", into="CLASS-PARAM/@predicate"
     )
     allow: Texts = repeated("Use this, though the class comes from it.", shown="TABLE[.COLUMN]", into="ALLOW")
+
+
+class LearningOptions(ExampleOptions, ClassWeightOption, LimitOption):
     max_conditions: Whole | None = option("The most conditions in a test or rule.", COUNT, at="BIAS/@max-conditions")
+    derived: bool | None = switch(
+        "Also test parts of dates, missing values, arrays and JSON, and with moments the features. Without --mode, "
+        "the default.",
+        at="BIAS/@derived",
+    )
 
 
 class MineRelationalTree(LearningOptions, GrowthOptions, SourceArgument, Command):

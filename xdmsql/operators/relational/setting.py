@@ -1,6 +1,8 @@
 """What the relational operators share: the relations, the individuals, the background and the bias as written."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Set
+from contextlib import AbstractContextManager
+from datetime import datetime
 from functools import cached_property
 from itertools import combinations
 from typing import Any
@@ -11,6 +13,9 @@ from xdmsql.compile.relational.name_resolution import KnownAtoms, Resolver, colu
 from xdmsql.compile.relational.query_text import individuals_query
 from xdmsql.compile.relational.relations import Key, Relations, RelationSchema, Source
 from xdmsql.compile.relational.table_relations import spanning_rows, table_relations, temporal_keys
+from xdmsql.compile.relational.time import examples
+from xdmsql.compile.relational.time.key_paths import event_paths, wanted_by
+from xdmsql.compile.relational.time.timeline import Timeline
 from xdmsql.errors import InputError, LimitError, counted, listed, located
 from xdmsql.language.prolog import Program
 from xdmsql.language.statement import Clause
@@ -50,6 +55,9 @@ class Setting:
         self._item = context.whole_item(self._source)
         self.relations = self._source_relations(key["relation"], sole_name)
         self.stored = set(self.relations)
+        self.sizes: dict[str, int] = {}  # the rows of each relation's last copy
+        self.timeline: Timeline | None = None  # where examples have moments
+        self.until: datetime | None = None  # after which the copies hold nothing
         self.arrays = [(name, c) for name, one in self.relations.items() for c in one.types if c in one.ignored]
         for ignore in self.bias.all("IGNORE"):
             self._ignore(ignore)
@@ -100,19 +108,9 @@ class Setting:
         strata = background.strata_for(self.strata, columns)
         for atom in (atom for stratum in strata for rule in stratum.rules for atom in atoms_in(rule.body)):
             columns.setdefault(atom.relation, set()).update(column for column, _ in atom.arguments)
-        runner, work, rows = self._context.runner, dict[str, Source](), 0
-        stored = [self.relations[name] for name in self.relations if name in columns and name in self.stored]
-        if len(stored) > MAX_RELATIONS:
-            raise LimitError(
-                f"The search would read {len(stored):,} relations, and the limit is {MAX_RELATIONS:,}. "
-                "Write modes for those that matter, or select a part of the data first."
-            )
-        with self._context.reading(self._source, [relation.name for relation in stored]):
-            for relation in stored:
-                step, names = profiles.work_copy(relation, [c for c in relation.types if c in columns[relation.name]])
-                table = runner.run(step.kept())
-                work[relation.name], rows = Source(table.code, names), max(rows, table.rows)
-            self._note_spanning_rows(work.keys())
+        runner = self._context.runner
+        work = self.copies((name, used) for name, used in columns.items() if name in self.stored)
+        rows = max((self.sizes[name] for name in work), default=0)
         rows = self.derive(strata, self.relations, work, rows)
         engine = CoverageEngine(runner, self.relations, work, self.key, rows, self._limit, learning=self._learning)
         for name, full in engine.profile.full.items():
@@ -121,6 +119,46 @@ class Setting:
         self._context.note(f"Counted {people}." if engine.people.rows else f"Warning: {self.key.relation} is empty.")
         self._note_missing_keys(engine)
         return engine
+
+    def reading(self, relations: Collection[str]) -> AbstractContextManager[None]:
+        """Open a block that sees the source's own rows of some relations at one moment."""
+        return self._context.reading(self._source, relations)
+
+    def copies(self, wanted: Iterable[tuple[str, Iterable[str]]]) -> dict[str, Source]:
+        """Copy columns of stored relations to work tables, with those that date them, and rewind them to `until`."""
+        runner, timeline, key, wanted = self._context.runner, self.timeline, self.key, list(wanted)
+        if timeline and self.until and key.relation in self.stored:
+            paths = event_paths(timeline, self.relations, self.stored)
+            wanted += (key.relation, key.columns), *wanted_by(key.relation, paths, timeline)
+        if timeline:
+            wanted += timeline.wanted(name for name, _ in wanted)
+        columns: dict[str, set[str]] = {}
+        for name, used in wanted:
+            columns.setdefault(name, set()).update(used)
+        stored = [relation for name, relation in self.relations.items() if name in columns]
+        if len(stored) > MAX_RELATIONS:
+            raise LimitError(
+                f"The search would read {len(stored):,} relations, and the limit is {MAX_RELATIONS:,}. "
+                "Write modes for those that matter, or select a part of the data first."
+            )
+        work = {}
+        with self.reading([relation.name for relation in stored]):
+            for relation in stored:
+                step, names = profiles.work_copy(relation, [c for c in relation.types if c in columns[relation.name]])
+                table = runner.run(step.kept())
+                work[relation.name], self.sizes[relation.name] = Source(table.code, names), table.rows
+            self._note_spanning_rows(work.keys())
+        return self._rewound(work, timeline, self.until) if timeline and self.until else work
+
+    def _rewound(self, work: Mapping[str, Source], timeline: Timeline, until: datetime) -> dict[str, Source]:
+        rewound = dict(work)
+        for name in sorted(work, key=lambda name: name != self.key.relation):
+            # Rows are dated by their parents as those are, and undated ones go with their individuals.
+            sources = work if timeline.is_dated(name) or name == self.key.relation else {**rewound, name: work[name]}
+            if step := examples.rewound(timeline, name, self.key, self.relations, sources, until):
+                table = self._context.runner.run(step)
+                rewound[name], self.sizes[name] = Source(table.code, work[name].columns), table.rows
+        return rewound
 
     def _note_spanning_rows(self, read: Set[str]) -> None:
         """Count the rows that a temporal foreign key joins to only one of several periods."""
@@ -265,7 +303,8 @@ class Setting:
             if not table and len(self.relations) > 1:
                 raise InputError(f'IGNORE column="{column}" needs its table, as in customer.email.')
             relation = relation_named(table, self.relations) if table else next(iter(self.relations.values()))
-            relation.ignored.add(column_named(column, relation))
+            relation.ignored.add(column := column_named(column, relation))
+            self.arrays = [one for one in self.arrays if one != (relation.name, column)]
 
     def _key(self, relation: RelationSchema, given: str | None) -> Key:
         columns = [column_named(name.strip(), relation) for name in given.split(",")] if given else relation.primary_key

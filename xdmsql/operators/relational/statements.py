@@ -1,9 +1,12 @@
 """The statements of `mine atomsets` and `mine clauses`, and of `mine tree` and `mine classifier` with --key."""
 
+from collections.abc import Sequence
+
 from xdmsql.errors import InputError
 from xdmsql.language.statement import XmlElement, set_attribute
 from xdmsql.operators.relational.options import (
     BiasOptions,
+    ExampleOptions,
     MineAtomsets,
     MineClauses,
     MineRelationalRules,
@@ -65,19 +68,36 @@ def rules_statement(source: Source, options: MineRelationalRules) -> XmlElement:
     return statement
 
 
+def example_statement(
+    operator: str, source: Source, options: ExampleOptions, *, needs_class: bool = True, targets: Sequence[str] = ()
+) -> XmlElement:
+    """Start a statement with its setting, its class, what it is allowed to use, and its tables' times."""
+    classes = [options.class_, options.class_item, options.class_predicate, options.predict, targets or None]
+    if (given := len(classes) - classes.count(None)) > 1 or (needs_class and not given):
+        raise InputError(
+            "Say what to predict, with one of --class, --predict, --class-predicate, --class-item and --target."
+        )
+    individuals = options.key or "".join(targets[:1])
+    statement = _setting(operator, source, options, individuals, is_key=options.key is not None)
+    own = _relation_and_column(source, individuals)[0]
+    if given and not targets:
+        path = options.class_ and _class_path(options.class_.strip(), own)
+        others = {"item": options.class_item, "predicate": options.class_predicate, "predict": options.predict}
+        add(statement, "CLASS-PARAM", select=path, **others)
+    for relation, column in (_relation_and_column(source, allowed) for allowed in as_list(options.allow)):
+        add(statement, "ALLOW", relation=relation, column=column)
+    if options.time:
+        times = add(statement, "TIMES")
+        for relation, column in (_relation_and_column(source, time) for time in as_list(options.time)):
+            add(times, "TIME", relation=relation, column=column)
+    return statement
+
+
 def _learning(
     source: Source, options: MineRelationalTree | MineRelationalRules, method: str, targets: list[str]
 ) -> XmlElement:
-    """Start a learner's statement with its setting, its class, what it is allowed to use, and its METHOD."""
-    if [options.class_, options.class_item, options.class_predicate, targets or None].count(None) != 3:
-        raise InputError("Say what to predict, with one of --class, --class-predicate, --class-item and --target.")
-    individuals = options.key or "".join(targets[:1])
-    statement = _setting("MINE-RELATIONAL-CLASSIFICATION", source, options, individuals, is_key=options.key is not None)
-    if not targets:
-        path = options.class_ and _class_path(options.class_.strip(), _relation_and_column(source, individuals)[0])
-        add(statement, "CLASS-PARAM", select=path, item=options.class_item, predicate=options.class_predicate)
-    for relation, column in (_relation_and_column(source, allowed) for allowed in as_list(options.allow)):
-        add(statement, "ALLOW", relation=relation, column=column)
+    """Start a learner's statement with its examples and its METHOD."""
+    statement = example_statement("MINE-RELATIONAL-CLASSIFICATION", source, options, targets=targets)
     learner = add(statement, "METHOD", Name=method.upper())
     add_by_class(learner, "CLASS-WEIGHT", "weight", options.class_weight, "--class-weight")
     return statement

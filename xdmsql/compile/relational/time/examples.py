@@ -66,7 +66,7 @@ def rewound(
         conditions.append(sql("({own}) IN ({present})", own=own, present=present))
     elif timeline.is_dated(name):
         conditions.append(sql("{known} <= {then}", known=Sql(f"r0.{KNOWN}"), then=then))
-    else:
+    elif key.relation in sources:
         owners = sources[key.relation]
         for link in (link for link in relations[name].foreign_keys if link.table == key.relation):
             if source.columns.keys() >= set(link.columns) and owners.columns.keys() >= set(link.references):
@@ -112,6 +112,16 @@ def at_moments(individuals: Relation, key: Key, moments: Sequence[datetime], sha
     )
 
 
+def among_people(people: Relation, key: Key, keys: Sql) -> Sql:
+    """Keep those of a query's keys that are individuals, and not only named by other rows."""
+    template = "SELECT {names} FROM {people} individual JOIN ({keys}) found USING ({names})"
+    return sql(template, names=key_names(key), people=people, keys=keys)
+
+
+def up_to(rows: Sql, last: datetime) -> Sql:
+    return sql("SELECT * FROM ({rows}) example WHERE time <= {last}", rows=rows, last=timestamp(last))
+
+
 def at_one_moment(keys: Sql, key: Key, moment: datetime) -> Sql:
     """Select a moment as the `time` of each of a query's individuals."""
     template = "SELECT {names}, {time} AS time FROM ({keys}) individual"
@@ -148,15 +158,16 @@ def at_own_dates(key: Key, path: KeyPath, column: str, kind: str, sources: Mappi
     )
 
 
-def given(people: Relation, key: Key, labels: Relation, match: Sql) -> Sql:
+def given(people: Relation, key: Key, labels: Relation, match: Sql) -> Step:
     """Select the `time` and `value` of each row of a class item, which `match` joins as `class`."""
-    return sql(
+    return Step(
+        "given_examples",
         "SELECT {names}, time, label AS value FROM {people} individual JOIN {labels} class ON {match}",
         names=key_names(key),
         people=people,
         labels=labels,
         match=match,
-    )
+    ).with_settings(**HASH_JOINS)
 
 
 def timed_examples(moments: Sql, key: Key, units: Relation | None, label: Sql, until: datetime | None) -> Step:

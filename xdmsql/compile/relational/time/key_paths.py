@@ -66,13 +66,13 @@ def wanted_by(start: str, paths: Sequence[KeyPath], timeline: Timeline) -> list[
     return [*wanted, *timeline.wanted([start, *(name for name, _ in wanted)])]
 
 
-def joined_rows(key: Key, path: KeyPath, sources: Mapping[str, Source]) -> tuple[Sql, Sql]:
+def joined_rows(key: Key, path: KeyPath, sources: Mapping[str, Source], *, whole: bool = False) -> tuple[Sql, Sql]:
     """Write the FROM that joins a path's relations as r0, r1, …, and the list that selects the key as k0, k1, …
 
-    The individuals' own relation is left out where the first hop has their key.
+    Unless the path is wanted `whole`, the individuals' own relation is left out where the first hop has their key.
     """
     names = [key.relation, *(hop.relation for hop in path)]
-    first = 1 if path and path[0].is_down and path[0].own == key.columns else 0
+    first = 1 if path and not whole and path[0].is_down and path[0].own == key.columns else 0
     rows = f"{sources[names[first]].table} r{first}"
     for at in range(first + 1, len(names)):
         match = path[at - 1].match(f"r{at - 1}", sources[names[at - 1]], f"r{at}", sources[names[at]])

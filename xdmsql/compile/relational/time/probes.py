@@ -101,7 +101,7 @@ def timed_labels(content: Content, number: Sql) -> Step:
         SELECT unit::text, {label}::text AS label, {number} AS number, {time} AS time FROM ({query}) result
         WHERE {is_past}
         """,
-        label=in_one_spelling(Sql("class"), content.columns["class"][1]),
+        label=in_one_spelling(Sql("class"), content.columns["class"][1]) if "class" in content.columns else None,
         number=number,
         time=(time := as_timestamp(identifier("time"), content.columns["time"][1])),
         query=content.query(),
@@ -127,3 +127,16 @@ def coinciding(examples: Relation, key: Key, times: Sql) -> Step:
     """Count the examples that have a row of `times` at their very moment."""
     template = "SELECT count(*) FROM {examples} example WHERE ({names}, time) IN ({times})"
     return Step("coinciding", template, examples=examples, names=key_names(key), times=times)
+
+
+def examples_before(examples: Relation, start: datetime) -> Step:
+    """Count the examples from before a day, and select the unit and time of the last of them."""
+    return Step(
+        "examples_before",
+        """
+        SELECT count(*), (array_agg(unit::text ORDER BY time DESC, id))[1], max(time)
+        FROM {examples} example WHERE time < date_trunc('day', {start})
+        """,
+        examples=examples,
+        start=timestamp(start),
+    )

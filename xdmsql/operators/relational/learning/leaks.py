@@ -7,21 +7,11 @@ from xdmsql.compile.relational.atomsets import Atom, atoms_in
 from xdmsql.compile.relational.background import strata_for
 from xdmsql.compile.relational.name_resolution import column_named, relation_named
 from xdmsql.errors import InputError, listed, located
-from xdmsql.language.grammar import Attribute, Element
 from xdmsql.language.statement import Clause
-from xdmsql.language.values import TEXT
 from xdmsql.operators.relational.bias.key_bias import root_column
 from xdmsql.operators.relational.bias.modes import Mode
 from xdmsql.operators.relational.learning.view_definitions import ViewDefinitions
 from xdmsql.operators.relational.setting import Setting
-
-ALLOW = Element(
-    "ALLOW",
-    "Lets the learner use a relation, or one column of it, although the class is defined from it.",
-    (Attribute("relation", TEXT, required=True), Attribute("column", TEXT)),
-    optional=True,
-    repeats=True,
-)
 
 
 @dataclass
@@ -46,7 +36,13 @@ class Barred:
 
 
 def bar(
-    setting: Setting, views: ViewDefinitions, label: Sequence[Atom], fold: Sequence[Atom], allowed: Sequence[Clause]
+    setting: Setting,
+    views: ViewDefinitions,
+    label: Sequence[Atom],
+    fold: Sequence[Atom],
+    allowed: Sequence[Clause],
+    *,
+    is_class_dated: bool,
 ) -> Barred:
     """Find what the atoms of the class and the fold would leak through, and make the setting ignore it."""
     own = _read_by(setting, [*label, *fold])
@@ -54,7 +50,9 @@ def bar(
     read = [atom for stratum in below for rule in stratum.rules for atom in atoms_in(rule.body)]
     defining = {atom.relation for atom in (*label, *read) if _reads_values(setting, atom)}
     behind = [atom for name in defining for atom in views.body(name)]
-    made_of = [*read, *behind, *views.class_body]
+    # Where each example has its own time, the class item's rows from before it are fair to see.
+    past = setting.timeline.has_events if setting.timeline and is_class_dated else lambda _: False
+    made_of = [*read, *behind, *(atom for atom in views.class_body if not past(atom.relation))]
     barred = _read_by(setting, [*made_of, *views.inputs([*label, *made_of])])
     for atom in (atom for atom in fold if atom.relation not in setting.stored):
         origins = setting.origins(atom.relation)

@@ -10,15 +10,14 @@ from xdmsql.language.statement import Clause
 from xdmsql.language.values import COUNT, SEED, SHARE, TEXT, YES_OR_NO, keyword
 from xdmsql.operators.models import Data, model_kind
 from xdmsql.operators.protocol import Context, Operator
-from xdmsql.operators.relational.grammar import SETTING
-from xdmsql.operators.relational.learning.leaks import ALLOW
+from xdmsql.operators.relational.grammar import EXAMPLES, SETTING
 from xdmsql.operators.relational.learning.targets import TARGET
 from xdmsql.operators.relational.learning.task import Task
 from xdmsql.operators.relational.models import decision_list
 from xdmsql.operators.relational.options import MineRelationalRules, MineRelationalTree
 from xdmsql.operators.relational.tilde import logical_tree
 from xdmsql.operators.tree_growth import CLASS_WEIGHT, TREE_SETTINGS
-from xdmsql.operators.units.grammar import CLASS_PARAM, KEY
+from xdmsql.operators.units.grammar import KEY
 from xdmsql.schema.layout import Layout
 
 TREE, REGRESSION, RULES = "CLASSIFICATION-TREE", "REGRESSION-TREE", "CLASSIFICATION-RULES"
@@ -105,9 +104,8 @@ METHOD = Element(
     (CLASS_WEIGHT,),
     optional=True,
 )
-# `types` are those of the key's variables in modes, and `otherwise` is the class of individuals that have none.
+# `types` are those of the key's variables in modes.
 _KEY = replace(KEY, attributes=(*KEY.attributes, Attribute("types", TEXT)), optional=True)
-_CLASS_PARAM = replace(CLASS_PARAM, attributes=(*CLASS_PARAM.attributes, Attribute("otherwise", TEXT)))
 MINE_RELATIONAL_CLASSIFICATION = Operator(
     Element(
         "MINE-RELATIONAL-CLASSIFICATION",
@@ -115,8 +113,7 @@ MINE_RELATIONAL_CLASSIFICATION = Operator(
         children=(
             *(_KEY if one is KEY else one for one in SETTING),
             TARGET,
-            _CLASS_PARAM,
-            ALLOW,
+            *EXAMPLES,
             METHOD,
             output(TREE, REGRESSION, RULES),
         ),
