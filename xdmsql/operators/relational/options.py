@@ -15,6 +15,7 @@ from xdmsql.operators.shared_options import (
     GrowthOptions,
     MethodOption,
     RuleChoiceOptions,
+    TimeBudgetOption,
 )
 
 if TYPE_CHECKING:
@@ -172,7 +173,7 @@ class MineRelationalTree(LearningOptions, GrowthOptions, SourceArgument, Command
         return tree_statement(source, self)
 
 
-class MineRelationalRules(LearningOptions, MethodOption, SourceArgument, Command):
+class MineRelationalRules(LearningOptions, MethodOption, TimeBudgetOption, SourceArgument, Command):
     """Learn first-order rules with FOIL, ICL, Progol or ATRE."""
 
     form = "With --key"
