@@ -68,3 +68,14 @@ def part_of(examples: Relation, condition: Sql) -> Step:
     """List the ids of the labelled examples that meet one side of a split."""
     template = "SELECT id FROM {examples} example WHERE label IS NOT NULL AND {condition} ORDER BY id"
     return Step("part", template, examples=examples, condition=condition)
+
+
+def scored(scores: Sql) -> Step:
+    """Keep the scores of the examples that have a class."""
+    return Step("scored", "SELECT * FROM ({scores}) score WHERE label IS NOT NULL", scores=scores)
+
+
+def earlier_than(examples: Relation, moment: datetime) -> Step:
+    """Count the examples from before a moment, and select the first and last time of all."""
+    template = "SELECT count(*) FILTER (WHERE time < {moment}), min(time), max(time) FROM {examples} example"
+    return Step("earlier_examples", template, examples=examples, moment=moment)

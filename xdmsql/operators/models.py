@@ -4,10 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from xdmsql.compile.evaluation import predictions
 from xdmsql.compile.relational.time.timeline import Timeline
+from xdmsql.compile.time_splits import Split
 from xdmsql.compile.units.fields import Field
 from xdmsql.errors import InputError
 from xdmsql.language.statement import Clause, XmlElement
@@ -162,6 +163,19 @@ class Examples(Protocol):
 
     def scores(self, model: Any, testing: Relation) -> Scores:
         """Score the units whose `id` is in `testing` by a model from `learn`. Their labels stay hidden from it."""
+
+
+class Splitter(Protocol):
+    def splits(self, count: int, among: Relation | None = None, share: float = ...) -> Sequence[Split]:
+        """Split the latest `share` of the examples into up to `count` tests, or give none if they have no moments."""
+
+
+@runtime_checkable
+class TimedExamples(Protocol):
+    """`Examples` that may have moments, which their folds then follow."""
+
+    @property
+    def examples(self) -> Splitter: ...
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ from xdmsql.errors import InputError, located
 from xdmsql.language.grammar import SOURCE, Attribute, Element
 from xdmsql.language.statement import Clause
 from xdmsql.language.values import keyword
-from xdmsql.operators.models import Model, ModelKind, stored_model
+from xdmsql.operators.evaluation.options import Evaluate
+from xdmsql.operators.models import APPLIED_MOMENT, Model, ModelKind, stored_model
 from xdmsql.operators.protocol import Context
 from xdmsql.operators.units.grammar import CLASS_PARAM, CLASSIFICATION_UNIT, KEY, TREE_UNIT, merged_unit
 
@@ -23,6 +24,12 @@ MODEL_AND_DATA = (
     ),
     *(replace(unit, optional=True) for unit in _UNITS),
     CLASS_PARAM,
+    Element(
+        "MOMENT",
+        "For a model that was learned at moments: when the units are seen, and what today is.",
+        Evaluate.grammar_attributes("MOMENT"),
+        optional=True,
+    ),
 )
 
 
@@ -52,6 +59,16 @@ def applied(statement: Clause, context: Context, *, labelled: bool) -> Applied:
     classes = [clause for clause in statement.walk() if clause.name == "CLASS-PARAM"]
     if len(units) > 1 or len(classes) > 1:
         raise InputError("Give one unit and one CLASS-PARAM at most.", (units if len(units) > 1 else classes)[1].place)
+    moment = statement.find("MOMENT") or Clause("MOMENT", {}, (), statement.place)
+    asks_for_time = {**moment.values} not in ({}, {"at": "now"}) or (
+        classes and not labelled and "item" in classes[0].values
+    )
+    if asks_for_time and not model.is_timed:
+        raise InputError(
+            f"'{name}' was learned without moments, so it sees its data as it stands. To apply it at another time, "
+            "learn it with --at, --predict or a --class-item that has times.",
+            moment.place,
+        )
 
     def is_inherited(clause: Clause) -> bool:
         if clause.name == "CLASS-PARAM":
@@ -68,5 +85,6 @@ def applied(statement: Clause, context: Context, *, labelled: bool) -> Applied:
     if unit.name != "KEY":
         unit, classes = replace(unit, children=(*unit.children, *classes)), []
     rest = (clause for clause in inherited.children if clause is not own)
-    merged = replace(inherited, children=(statement.one("SOURCE"), unit, *classes, *rest), place=statement.place)
+    when = [replace(moment, name=APPLIED_MOMENT)] if model.is_timed else []
+    merged = replace(inherited, children=(statement.one("SOURCE"), unit, *classes, *rest, *when), place=statement.place)
     return Applied(name, kind, model, merged, derivation is not None)

@@ -51,7 +51,10 @@ def _kind(
         units = frozenset(number for number, path in enumerate(summary.paths) if path.name == row)
         names = {summary.paths[path].name for path in summary.children(units)} - set(summary.attribute_names(units))
         children = [Tag(one.name, members=one.name) for one in columns if one.name in names & set(carried)]
-    attributes, prediction = {"id": "id", "unit": "unit"}, columns[2].name
+    attributes, prediction = (
+        {"id": "id", "unit": "unit"},
+        next(one.name for one in columns if one.held_as == "prediction"),
+    )
     if extension and extension.get("Type") == "ELEMENT":
         children.append(Tag(extension["Name"], members=prediction))
     elif extension:

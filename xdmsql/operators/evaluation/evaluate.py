@@ -1,5 +1,6 @@
 """EVALUATE-CLASSIFICATION, which scores a model on labelled units or by cross-validation."""
 
+from xdmsql.compile import time_splits
 from xdmsql.compile.evaluation import fold_dealing, outcome_counts
 from xdmsql.errors import InputError, LimitError, counted, listed, located
 from xdmsql.language.grammar import Attribute, Element, output
@@ -12,15 +13,16 @@ from xdmsql.operators.evaluation.classify import TEST_CLASSIFICATION
 from xdmsql.operators.evaluation.findings import Findings, Metric
 from xdmsql.operators.evaluation.metrics import class_findings, class_sizes, confusion, regression_findings
 from xdmsql.operators.evaluation.options import Evaluate
-from xdmsql.operators.models import Data, Model
+from xdmsql.operators.models import APPLIED_MOMENT, Data, Examples, Model, TimedExamples
 from xdmsql.operators.protocol import Context, Operator
 from xdmsql.schema.layout import Layout
-from xdmsql.steps import Relation, Sql
+from xdmsql.steps import Relation, Sql, Step, union_of
 
 MAX_FOLDS = 1000
 MAX_CLASSES = 10_000
 
 Outcomes = list[tuple[Model, Relation]]  # each model, and its `outcome_counts.outcomes`
+Fold = tuple[str, Step, Step]  # its name, and the steps that list the ids to learn from and to test
 
 
 def evaluate(statement: Clause, context: Context) -> dict[str, Layout]:
@@ -36,9 +38,11 @@ def evaluate(statement: Clause, context: Context) -> dict[str, Layout]:
         overall.append(Metric("folds", None, len(outcomes)))
     else:
         with use.model.scores(Data(use.statement), context.aside(notes=True)) as scores:
-            counting = outcome_counts.outcomes(scores.query, len(use.model.classes))
+            by_time = runner.run(time_splits.scored(scores.query)) if _has_dated_classes(use) else None
+            counting = outcome_counts.outcomes(union_of([by_time]) if by_time else scores.query, len(use.model.classes))
             outcomes = [(use.model, runner.run(runner.with_workers(counting)))]
-        if warning := _training_warning(statement, context, use.name):
+        warning = _training_warning(statement, context, use.name)
+        if warning := _overlap_warning(use, by_time, context) if by_time else warning:
             context.note(warning)
             overall.append(Metric("on_training_data", None, 1))
     pooled = outcome_counts.pooled([(model.classes, table) for model, table in outcomes])
@@ -70,31 +74,59 @@ def _cross_validated(use: Applied, folds: Clause, context: Context) -> Outcomes:
     if not use.is_derived:
         raise InputError(f"'{use.name}' has no derivation to learn it again by. Leave out the folds.", folds.place)
     runner = context.runner
+    if any(clause.values for clause in use.statement.all(APPLIED_MOMENT)):
+        raise InputError("Folds learn again at the model's own moments. Leave out --at and --until.", folds.place)
     examples = use.kind.examples(Data(use.statement, fold=folds.get("select")), context.aside(notes=False))
     labelled = _count_labelled(context, outcome_counts.each_once(examples.units))
+    if (count := folds.get("count")) and not 2 <= count <= min(labelled, MAX_FOLDS):
+        most = f"{min(labelled, MAX_FOLDS):,}"
+        raise InputError(f"With {counted(labelled, 'unit')} there can be 2 to {most} folds.", folds.place)
+    parts = _parts_in_time(examples, count, context) if count else []
+    outcomes: Outcomes = []
+    for name, training, testing in parts or _dealt_parts(use, examples.units, folds, context):
+        with located(None, f"Without the fold {name}:"):
+            model = examples.learn(runner.run(training))
+        counting = outcome_counts.outcomes(examples.scores(model, runner.run(testing)).query, len(model.classes))
+        outcomes.append((model, runner.run(counting)))
+    context.note(
+        f"Learned again on each of {counted(len(outcomes), 'fold')}. The scores pool the units that were held out."
+    )
+    return outcomes
+
+
+def _parts_in_time(examples: Examples, count: int, context: Context) -> list[Fold]:
+    """Cut examples that have moments into consecutive folds, each learned from what was known before it."""
+    splits = examples.examples.splits(count, share=count / (count + 1)) if isinstance(examples, TimedExamples) else []
+    if splits and splits[0].in_time:
+        fewer = f" The moments allow only {counted(len(splits), 'fold')}." if len(splits) < count else ""
+        context.note(
+            f"The folds follow each other in time, and learn only from classes that were known by then.{fewer}"
+        )
+    elif splits:
+        context.note("No class was known before a later moment, so the folds part the individuals, and not the time.")
+    sides = ((time_splits.part_of(examples.units, side) for side in (one.training, one.testing)) for one in splits)
+    return [(str(number), training, testing) for number, (training, testing) in enumerate(sides, 1)]
+
+
+def _dealt_parts(use: Applied, units: Relation, folds: Clause, context: Context) -> list[Fold]:
+    """Draw the folds, or take those that a value names."""
+    runner = context.runner
     if count := folds.get("count"):
-        if not 2 <= count <= min(labelled, MAX_FOLDS):
-            most = f"{min(labelled, MAX_FOLDS):,}"
-            raise InputError(f"With {counted(labelled, 'unit')} there can be 2 to {most} folds.", folds.place)
         seed = folds.get("seed", Evaluate.seed)
-        step = fold_dealing.drawn_folds(examples.units, count, seed, stratified=bool(use.model.classes))
+        step = fold_dealing.drawn_folds(units, count, seed, stratified=bool(use.model.classes))
     else:
-        step = fold_dealing.given_folds(examples.units)
+        step = fold_dealing.given_folds(units)
+    if use.model.is_timed:
+        context.note("Warning: these folds ignore time, so a fold is learned from later examples too. Give a number.")
     dealt = runner.run(step)
     names = [name for (name,) in runner.fetch(fold_dealing.fold_names(dealt, MAX_FOLDS + 1))]
     if None in names or len(names) < 2:
         raise InputError("FOLDS must give every unit a fold, and there must be two or more.", folds.place)
     if len(names) > MAX_FOLDS:
         raise LimitError(f"FOLDS gives over {MAX_FOLDS:,} folds. Choose a value that many units share.", folds.place)
-    outcomes: Outcomes = []
-    for name in names:
-        training, testing = (runner.run(fold_dealing.fold_part(dealt, name, inside)) for inside in (False, True))
-        with located(None, f"Without the fold {name}:"):
-            model = examples.learn(training)
-        counting = outcome_counts.outcomes(examples.scores(model, testing).query, len(model.classes))
-        outcomes.append((model, runner.run(counting)))
-    context.note(f"Learned again on each of {len(names)} folds. The scores pool the units that were held out.")
-    return outcomes
+    return [
+        (name, fold_dealing.fold_part(dealt, name, False), fold_dealing.fold_part(dealt, name, True)) for name in names
+    ]
 
 
 def _count_labelled(context: Context, outcomes: Sql) -> int:
@@ -115,6 +147,31 @@ def _check_classes(use: Applied, context: Context, actual: set[str]) -> None:
                 f"The data has the classes {listed(unknown)}, and '{use.name}' has {listed(known)}. Spell them alike."
             )
         context.note(f"Warning: '{use.name}' does not know {listed(unknown)}, so those units count as errors.")
+
+
+def _has_dated_classes(use: Applied) -> bool:
+    """Tell whether each moment has classes of its own, so that later examples are new even for the same units."""
+    given = next((clause.values for clause in use.statement.walk() if clause.name == "CLASS-PARAM"), {})
+    is_at = any("at" in clause.values for clause in use.statement.all("MOMENT"))
+    return use.model.is_timed and ("predict" in given or ("item" in given and not is_at))
+
+
+def _overlap_warning(use: Applied, scores: Relation, context: Context) -> str | None:
+    """Warn of examples from the time that the model learned from, or note that there are none."""
+    until = use.model.timeline and use.model.timeline.learned_until
+    if not until or not scores.rows:
+        return None
+    ((early, first, last),) = context.runner.fetch(time_splits.earlier_than(scores, until))
+    start, end, learned = (f"{time:%Y-%m-%d %H:%M}".removesuffix(" 00:00") for time in (first, last, until))
+    times = f"The examples are {f'at {start}' if start == end else f'from {start} to {end}'}"
+    if not early:
+        context.note(f"{times}. None overlaps the training data, which ends at {learned}.")
+        return None
+    share = "They overlap" if early == scores.rows else f"{early:,} of them overlap"
+    return (
+        f"Warning: {times.lower()}. {share} the training data, which ends at {learned}, so this score flatters "
+        f"'{use.name}'. Use folds, or learn it with an earlier --until."
+    )
 
 
 def _training_warning(statement: Clause, context: Context, name: str) -> str | None:

@@ -15,6 +15,8 @@ def classification_statement(source: Source, options: Classify) -> XmlElement:
     """Write a TEST-CLASSIFICATION."""
     statement = new_statement("TEST-CLASSIFICATION", source)
     units = add_units(statement, source, str(options.model), options.unit, options.where, options.id)
+    if options.class_item:
+        add(statement, "CLASS-PARAM", item=options.class_item)
     add(statement, "OUTPUT", Name=options.name or default_name(source, "classified"))
     return placed(statement, options, units)
 

@@ -76,15 +76,15 @@ class Timeline:
 
     def later(self, relation: str) -> list[str]:
         """List the columns that are hidden until they pass."""
-        return list(self._hidden(relation))
+        return list(self.hidden(relation))
 
     def passed(self, relation: str, column: str, value: Sql) -> Sql:
         """Write the time from which a value of a `later` column is seen."""
-        return self._hidden(relation)[column].passed(value)
+        return self.hidden(relation)[column].passed(value)
 
     def seen(self, relation: str, column: str, value: Sql, moment: Sql) -> Sql:
         """Write a column's value as it was at a moment."""
-        if not (stamp := self._hidden(relation).get(column)):
+        if not (stamp := self.hidden(relation).get(column)):
             return value
         template = "CASE WHEN {passed} <= {moment} THEN {value} END"
         return sql(template, passed=stamp.passed(value), moment=moment, value=value)
@@ -109,7 +109,7 @@ class Timeline:
 
     def dated(self, relation: str, sources: Mapping[str, Source]) -> Source:
         """Add to a relation's rows the column KNOWN, which is null for a row that no example may see."""
-        source, own = sources[relation], self._own(relation)
+        source, own = sources[relation], self.own(relation)
         if not self.is_dated(relation) or KNOWN in source.columns:
             return source
         times, joins = [own.passed(Sql(f"own.{source.columns[own.column]}"))] if own else [], []
@@ -171,14 +171,14 @@ class Timeline:
                 raise InputError(f"Each PARENT of {name} in the TIMELINE must lead to a RELATION with a TIME.")
         return timeline
 
-    def _own(self, relation: str) -> Stamp | None:
+    def own(self, relation: str) -> Stamp | None:
         """Give a relation's own stamp. An individual's counts from its start, or it would not see its own parts."""
         own = self.of(relation).own
         return replace(own, passes=AT) if own and relation == self.key else own
 
-    def _hidden(self, relation: str) -> dict[str, Stamp]:
-        # An individual's own row is seen at any moment, even one before its time.
-        own = self._own(relation) if relation == self.key else None
+    def hidden(self, relation: str) -> dict[str, Stamp]:
+        """Give the `later` columns' stamps. An individual's own time is one, since its row is seen at any moment."""
+        own = self.own(relation) if relation == self.key else None
         return {s.column: s for s in (own, *self.of(relation).later) if s and s.type in MOMENT_TYPES}
 
     def _parents(self, relation: str) -> list[str]:

@@ -17,6 +17,7 @@ from xdmsql.compile.time_splits import Split
 from xdmsql.compile.units.unit_keys import as_number
 from xdmsql.errors import InputError, counted, did_you_mean, listed, located
 from xdmsql.language.statement import Clause
+from xdmsql.operators.clock_note import CLOCK_NOTE
 from xdmsql.operators.protocol import Context
 from xdmsql.operators.relational.coverage_engine import CoverageEngine
 from xdmsql.operators.relational.setting import Setting
@@ -182,6 +183,8 @@ class Moments:
         now = history.now(span.length if span else None)
         if now != history.today:
             self._context.note(f"The data ends at {moment_text(now)}, so that is taken as now. For another, give --at.")
+        elif not self._request.until:
+            self._context.note(f"{CLOCK_NOTE} {moment_text(now)} UTC.")
         return steps.at_one_moment(steps.not_after(self.timeline, key, engine.people, engine.sources, now), key, now)
 
     def _predicted(self, engine: CoverageEngine, outcome: outcomes.Outcome) -> Sql:
