@@ -36,6 +36,7 @@ _KEPT_BYTES = 2**30  # of bitmaps, on the server's disk
 _LOOSE_TABLES = 24  # of bitmaps, before they are put in one
 _JOIN_ROWS_A_RESULT = 4  # times the limit
 _JOIN_ROWS_A_ROW = 20  # times the largest relation
+_BITS = Sql("bits")
 
 
 class Coverage(NamedTuple):
@@ -90,6 +91,12 @@ class CoverageEngine:
         self._bitmaps: list[Relation] = []
         self._store: Relation | None = None
 
+    def number_all_together(self) -> None:
+        """Let a caller read bitmaps after all. It must not have counted anything yet."""
+        self._placed = lambda step: step
+        if self._runner.is_distributed(self.people):
+            self.people = self._runner.run(steps.individuals(self.key, self.sources[self.key.relation]).kept())
+
     def count(
         self, atomsets: Sequence[Atomset], *, fingerprints: bool = False, meanwhile: Chore | None = None
     ) -> list[Coverage]:
@@ -103,9 +110,9 @@ class CoverageEngine:
         """Compute, for each atomset, `outputs` of the `bits` that stand for the individuals that it covers."""
         return [row for step in self._combining(atomsets, outputs, meanwhile) for row in self._runner.fetch(step)]
 
-    def bitmaps(self, atomsets: Sequence[Atomset]) -> Sql:
-        """Write a query for the `bits` of each atomset. It holds until the next call."""
-        return steps.combined(self._evaluated(atomsets), self._bitmaps, Sql("bits")).query()
+    def bitmaps(self, atomsets: Sequence[Atomset], outputs: Sql = _BITS) -> Sql:
+        """Write a query for the `bits` of each `atomset`. It holds until the next call."""
+        return steps.combined(self._evaluated(atomsets), self._bitmaps, outputs).query()
 
     def redefine(self, relations: Sequence[RelationSchema], sources: Mapping[str, Source]) -> None:
         """Add relations, or give them other rows. Only this engine sees them."""

@@ -1,6 +1,6 @@
 """The kinds of result of the relational miners: atomsets, rules and clauses."""
 
-from xdmsql.results.kind import Kind, flat_kind
+from xdmsql.results.kind import Bundle, Kind, flat_kind
 from xdmsql.results.measure_columns import MEASURE_COLUMNS, MEASURE_TAGS
 from xdmsql.schema.layout import FLOAT, Column, Tag
 
@@ -30,6 +30,15 @@ RELATIONAL_RULES = Kind(
     ),
     (Column("id", "bigint"), Column("body", "text"), Column("head", "text"), *MEASURE_COLUMNS, *_EXPLANATION_COLUMNS),
 )
+
+_FINDING_COLUMNS = {
+    **dict.fromkeys(("finding", "body", "head"), "text"),
+    "count": "bigint",
+    **dict.fromkeys(("expected", "support", "confidence", "lift", "p_value"), FLOAT),
+}
+LEADS = flat_kind("FINDINGS", "FINDING", {**_FINDING_COLUMNS, "variants": "bigint", "sql": "text"})
+VARIANTS = flat_kind("VARIANTS", "VARIANT", {"finding_id": "bigint", **_FINDING_COLUMNS, "sql": "text"})
+FINDINGS = Bundle("RELATIONAL-FINDINGS", "RELATIONAL-FINDINGS", (LEADS, VARIANTS))
 
 CLAUSES = flat_kind(
     "CLAUSES",

@@ -1,6 +1,6 @@
 """The modes of a search: those that its statement writes, or else those that follow from the keys."""
 
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -30,28 +30,43 @@ def frequent_modes(
     setting: Setting, context: Context, support: Clause, limits: Mapping[str, Any]
 ) -> tuple[CoverageEngine, list[Mode], int]:
     """Prepare a miner: give its engine, the modes with the constants that may be frequent, and the least count."""
-    if setting.modes:
-        check_reachable(setting.modes, setting.key_types)
-        engine = setting.engine((mode.relation, mode.columns) for mode in setting.modes)
-    else:
-        engine = infer_modes(setting, context, limits)
+    engine = mining_engine(setting, context, limits, _COMMONEST)
     least = min_count(support, engine.people.rows)
     context.note_support(f"The support comes to a count of {least:,}.", [engine.people.rows])
+    return engine, with_frequent_constants(setting.modes, setting, context, engine, least), least
+
+
+def mining_engine(setting: Setting, context: Context, limits: Mapping[str, Any], commonest: int) -> CoverageEngine:
+    """Make a miner's engine, and the modes if none are written. A column with many values gets its `commonest`."""
+    if not setting.modes:
+        return infer_modes(setting, context, limits, commonest=commonest)
+    check_reachable(setting.modes, setting.key_types)
+    return setting.engine((mode.relation, mode.columns) for mode in setting.modes)
+
+
+def with_frequent_constants(
+    modes: Sequence[Mode], setting: Setting, context: Context, engine: CoverageEngine, least: int
+) -> list[Mode]:
+    """Give the modes the constants that may hold for `least` individuals."""
     key_type = setting.key_types[0] if len(setting.key_types) == 1 else ""
 
     def commonest(mode: Mode, held: Sql) -> Step:
         return category_ranks.commonest(held, least, mode.most_constants)
 
-    chosen = with_chosen_constants(
-        setting.modes, setting.key_types, engine, context.runner, context.note, commonest, least
-    )
+    chosen = with_chosen_constants(modes, setting.key_types, engine, context.runner, context.note, commonest, least)
     modes = with_constants(chosen, engine, key_type, least)
     engine.blame = lambda name: f"the mode {listed((mode.text for mode in modes if mode.relation == name), most=2)}"
-    return engine, modes, least
+    return modes
 
 
 def infer_modes(
-    setting: Setting, context: Context, limits: Mapping[str, Any], also: Wanted = (), *, learning: bool = False
+    setting: Setting,
+    context: Context,
+    limits: Mapping[str, Any],
+    also: Wanted = (),
+    *,
+    learning: bool = False,
+    commonest: int = 0,
 ) -> CoverageEngine:
     """Make the modes from the keys, and write them into the derivation. The engine `also` reads what is given."""
     relations, key = setting.relations, setting.key.relation
@@ -74,7 +89,9 @@ def infer_modes(
     private = private_columns(setting, context, engine, columns)
     texts = inferred.modes(engine.profile, engine.sources, derived, private)
     counts = {} if learning else engine.profile.different_values(c for c in columns if c not in private)
-    adopt_modes(setting, context, limits, texts, many={column for column in counts if counts[column] > FEW_VALUES})
+    adopt_modes(
+        setting, context, limits, texts, many={column: commonest for column in counts if counts[column] > FEW_VALUES}
+    )
     _note_left_out(setting, context, inferred)
     return engine
 
@@ -120,11 +137,11 @@ def adopt_modes(
     limits: Mapping[str, Any],
     texts: Sequence[str],
     origin: str = "keys",
-    many: Container[Column] = (),
+    many: Mapping[Column, int] | None = None,
 ) -> None:
-    """Read the modes, and write them into the derivation. The columns in `many` get only their commonest values."""
+    """Read the modes, and write them into the derivation. The columns in `many` get so many of their commonest values."""
     modes = (setting.read_mode(text, setting.bias) for text in texts)
-    setting.modes = [replace(mode, most_constants=_most_constants(mode, setting, many)) for mode in modes]
+    setting.modes = [replace(mode, most_constants=_most_constants(mode, setting, many or {})) for mode in modes]
     written = etree.Element("BIAS", {name: str(value) for name, value in limits.items()})
     for ignore in setting.bias.all("IGNORE"):
         etree.SubElement(written, "IGNORE", column=ignore["column"])
@@ -136,8 +153,8 @@ def adopt_modes(
     context.note(f"The bias has {size} from the {origin}. It is in the derivation, ready to edit.")
 
 
-def _most_constants(mode: Mode, setting: Setting, many: Container[Column]) -> int:
+def _most_constants(mode: Mode, setting: Setting, many: Mapping[Column, int]) -> int:
     for column in mode.operators:
         if domain(setting.relations[mode.relation].types[column]) == TEXT:
-            return _COMMONEST if (mode.relation, column) in many else FEW_VALUES
+            return many.get((mode.relation, column), FEW_VALUES)
     return 0

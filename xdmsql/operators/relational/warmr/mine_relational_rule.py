@@ -9,12 +9,13 @@ from xdmsql.language.grammar import Element, output
 from xdmsql.language.statement import Clause
 from xdmsql.mining.rule_choice import RuleChoice, choose_listed
 from xdmsql.operators.demands import Demands, of_measures
-from xdmsql.operators.measures import rule_choice, rule_measures
+from xdmsql.operators.measures import rule_choice, rule_measures, without_needing_support
 from xdmsql.operators.protocol import Context, Operator
 from xdmsql.operators.relational.bias import key_bias
 from xdmsql.operators.relational.bias.automatic_bias import frequent_modes
 from xdmsql.operators.relational.bias.modes import with_unique_columns
 from xdmsql.operators.relational.evaluate_atomsets import covered_individuals
+from xdmsql.operators.relational.findings.mine_findings import mine_findings
 from xdmsql.operators.relational.grammar import SETTING
 from xdmsql.operators.relational.kinds import ATOMSETS, RELATIONAL_RULES
 from xdmsql.operators.relational.logic.refinement import Bias, linked
@@ -33,19 +34,24 @@ _FACTS_A_CANDIDATE = 50  # raising the limit of candidates raises those of facts
 def mine_relational(statement: Clause, context: Context) -> dict[str, Layout]:
     candidates = context.given_limit or MineAtomsets.limit
     setting = Setting(statement, context, limit=_FACTS_A_CANDIDATE * max(candidates, MineAtomsets.limit))
-    result, measures = statement.one("OUTPUT"), statement.one("MEASURES")
+    result = statement.one("OUTPUT")
+    measures = statement.find("MEASURES") or Clause("MEASURES", {}, (), statement.place)
+    limits = dict(setting.bias.values)
+    if not setting.modes:
+        limits = {"max-literals": key_bias.MAX_LITERALS, "max-conditions": key_bias.MAX_CONDITIONS} | limits
+    max_literals = limits.get("max-literals", MAX_LITERALS)
+    if "Type" in result.values and (result["Type"] == "FINDINGS") == bool(measures.find("SUPPORT")):
+        raise InputError('Type="FINDINGS" takes no SUPPORT in MEASURES, and the other types need one.', result.place)
+    if not measures.find("SUPPORT"):
+        return {result["Name"]: mine_findings(setting, context, measures, limits, max_literals, candidates)}
     choice, has_rule_measures = rule_choice(measures), len(measures.children) > 1
     wants_rules = result.get("Type", "RULE-SET" if has_rule_measures else "ATOMSETS") == "RULE-SET"
     if has_rule_measures and not wants_rules:
         raise InputError(
             'Atomsets have no measure but SUPPORT. Remove the others, or write Type="RULE-SET".', measures.place
         )
-    limits = dict(setting.bias.values)
-    if not setting.modes:
-        limits = {"max-literals": key_bias.MAX_LITERALS, "max-conditions": key_bias.MAX_CONDITIONS} | limits
     engine, modes, least = frequent_modes(setting, context, measures.one("SUPPORT"), limits)
     modes = with_unique_columns(modes, engine.profile) if "max-conditions" in limits else modes
-    max_literals = limits.get("max-literals", MAX_LITERALS)
     bias = Bias(modes, setting.key_types, max_literals, limits.get("max-conditions"), setting.identity)
     search = Warmr(engine, bias, least, candidates, setting.as_counted)
     frequent = search.search()
@@ -70,7 +76,9 @@ def mine_relational(statement: Clause, context: Context) -> dict[str, Layout]:
 
 def _demands(statement: Clause) -> Demands | None:
     """Without a Type, the measures decide between rules and atomsets."""
-    measures, is_rule_set = statement.one("MEASURES"), statement.one("OUTPUT").get("Type") == "RULE-SET"
+    measures, is_rule_set = statement.find("MEASURES"), statement.one("OUTPUT").get("Type") == "RULE-SET"
+    if not (measures and measures.find("SUPPORT")):
+        return None
     return of_measures(measures, {}, fixed=is_rule_set or len(measures.children) > 1)
 
 
@@ -130,7 +138,11 @@ MINE_RELATIONAL_RULE = Operator(
     Element(
         "MINE-RELATIONAL-RULE",
         "Finds frequent patterns across relations, and rules between them (WARMR).",
-        children=(*SETTING, rule_measures(without=["NON-REDUNDANT"]), output("RULE-SET", "ATOMSETS")),
+        children=(
+            *SETTING,
+            without_needing_support(rule_measures(without=["NON-REDUNDANT"])),
+            output("RULE-SET", "ATOMSETS", "FINDINGS"),
+        ),
     ),
     mine_relational,
     """

@@ -1,0 +1,1 @@
+"""The short list of what goes together across tables, which needs no support."""
