@@ -197,10 +197,10 @@ def fellow_holders(
         people=people,
         names=key_names(key),
         most=most,
-    ).with_work(len(wanted) * min(most, people.rows) / 4)
+    ).with_settings(**HASH_JOINS)
 
 
-def dependency(value_pairs: Sql) -> Sql:
+def dependency(value_pairs: Sql) -> Step:
     """Select how well one of two columns tells the other: 1 for a functional dependency, and 0 for not at all.
 
     This is Goodman and Kruskal's lambda, without each value's first row, which agrees with itself.
@@ -212,7 +212,8 @@ def dependency(value_pairs: Sql) -> Sql:
                FROM (SELECT sum(rows) AS rows FROM pair GROUP BY {told}) value) told
          HAVING sum(rows - 1) >= 3)
         """
-    return sql(
+    return Step(
+        "dependency",
         """
         WITH pair AS MATERIALIZED (
             SELECT v0, v1, count(*) AS rows
@@ -224,4 +225,4 @@ def dependency(value_pairs: Sql) -> Sql:
         most=_ROWS_A_DEPENDENCY,
         forward=sql(one_way, given=Sql("v0"), told=Sql("v1")),
         backward=sql(one_way, given=Sql("v1"), told=Sql("v0")),
-    )
+    ).with_settings(**HASH_JOINS)

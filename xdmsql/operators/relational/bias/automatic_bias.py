@@ -1,5 +1,6 @@
 """The modes of a search: those that its statement writes, or else those that follow from the keys."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -78,9 +79,8 @@ def infer_modes(
     }
     if len(setting.stored) > 1 and not derived and not is_linked(setting):
         raise InputError(
-            f"No foreign key leads from or to {key}, so there is nothing to follow. Declare keys with "
-            "ALTER TABLE line ADD FOREIGN KEY (invoice_id) REFERENCES invoice and attach again, or with "
-            "load --key invoice.id --foreign-key line.invoice_id=invoice.id. Or write the BIAS yourself."
+            f"No foreign key leads from or to {key}, and none was found. Load or attach the tables again with "
+            "--key invoice.id --foreign-key line.invoice_id=invoice.id, or write the BIAS yourself."
         )
     inferred = KeyBias(relations, setting.key, setting.key_types, learning=learning)
     open_columns = ((n, relations[n].types.keys() - relations[n].ignored) for n in (*inferred.relations, *derived))
@@ -139,10 +139,15 @@ def adopt_modes(
     origin: str = "keys",
     many: Mapping[Column, int] | None = None,
 ) -> None:
-    """Read the modes, and write them into the derivation. The columns in `many` get so many of their commonest values."""
+    """Read the modes, and write them into the derivation. `many` has how many values a column with many gets."""
     modes = (setting.read_mode(text, setting.bias) for text in texts)
     setting.modes = [replace(mode, most_constants=_most_constants(mode, setting, many or {})) for mode in modes]
     written = etree.Element("BIAS", {name: str(value) for name, value in limits.items()})
+    keys = (key.written(name) for name, one in setting.relations.items() for key in one.foreign_keys if key.found)
+    if found := ", ".join(keys):
+        context.note(f"These foreign keys were found, not declared: {found}.")
+        in_comment = re.sub(r"-(?=-)|[\x00-\x1f]", "_", found)
+        written.append(etree.Comment(f" Foreign keys that were found, not declared: {in_comment} "))
     for ignore in setting.bias.all("IGNORE"):
         etree.SubElement(written, "IGNORE", column=ignore["column"])
     for text, mode in zip(texts, setting.modes, strict=True):

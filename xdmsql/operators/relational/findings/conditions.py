@@ -49,7 +49,7 @@ class Route:
             is_one_row = relation.primary_key and all(terms.get(column) in known for column in relation.primary_key)
             if at and not is_one_row:
                 branches.append(at - 1)
-            if at and atom.relation != key.relation or at > 1:
+            if at:
                 used += (lookups.pop(variable) for variable in variables(atom) if variable in lookups)
             for foreign in relation.foreign_keys:
                 term = terms.get(foreign.columns[0])

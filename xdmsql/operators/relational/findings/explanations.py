@@ -10,7 +10,7 @@ from xdmsql.compile.relational.relations import MOMENT, domain
 from xdmsql.operators.relational.coverage_engine import CoverageEngine
 from xdmsql.operators.relational.findings.conditions import FEW_ROWS, Condition, Lookup, beside
 from xdmsql.postgres.runner import Runner
-from xdmsql.steps import Relation, Sql
+from xdmsql.steps import Relation, Sql, Step
 
 _DEPENDENT = 0.95  # the lambda from which one column is taken to tell the other
 _NEARLY_ALWAYS = 0.8  # the confidence from which a pair may come from a dependency
@@ -98,7 +98,7 @@ class Explanations:
 
     def _independent(self, pairs: Sequence[Pair]) -> list[Pair]:
         """Drop the pairs of columns of which one tells the other, as a city tells its country, or a copy its source."""
-        queries, dependent = dict[frozenset[object], Sql](), set[frozenset[object]]()
+        queries, dependent = dict[frozenset[object], Step](), set[frozenset[object]]()
 
         def fields(pair: Pair) -> frozenset[object]:
             return frozenset(side.field for side in self._sides(pair))
@@ -115,7 +115,7 @@ class Explanations:
                 others = beside(own, others, self._key_size)
                 values = [max(bound_variables(atoms)) for atoms in (own, others)]
                 queries[fields(pair)] = steps.dependency(self._answers((*own, *others), values))
-        strengths = self._engine.profile.answers("dependencies", list(queries.values()))
+        strengths = [rows[0][0] for rows in self._runner.fetch_all([step.kept() for step in queries.values()])]
         dependent.update(both for both, strength in zip(queries, strengths, strict=True) if strength >= _DEPENDENT)
         return [pair for pair in pairs if fields(pair) not in dependent]
 

@@ -75,7 +75,8 @@ def _demands(measures: Clause) -> FindingDemands:
                 "--correction, give --support or --count.",
                 clause.place,
             )
-        given |= {clause.name: value for value in clause.values.values()}
+        if clause.values:
+            given[clause.name] = clause[taken[clause.name]]
     alpha, lift, confidence = given.get("SIGNIFICANCE", ALPHA), given.get("LIFT", 0), given.get("CONFIDENCE", 0)
     return FindingDemands(given.get("TOP", DEFAULT_FINDINGS), float(alpha), float(lift), confidence)
 

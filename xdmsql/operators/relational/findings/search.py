@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
-from math import comb, lgamma, log, log1p, sqrt
+from math import comb, lgamma, log1p, sqrt
 from typing import NamedTuple
 
 from xdmsql.compile.relational import condition_pairs as steps
@@ -58,7 +58,7 @@ class FindingSearch:
         self._table = runner.run(steps.conditions(bitmaps, self._fields, self.own_sizes))
         rows = [steps.answers(atoms, [], engine.key, engine.relations, engine.sources) for atoms in self.sizes[1:]]
         strata = runner.run(steps.strata(rows, engine.people, engine.key))
-        self.strata = {size: count for size, count in runner.fetch(steps.strata_counts(strata))}
+        self.strata = {row[0]: row[1] for row in runner.fetch(steps.strata_counts(strata))}
         self._weights = runner.run(steps.weights(self._table, strata))
         self._explanations = Explanations(engine, runner, conditions, self._table)
         self._correlations = cache(self._correlations_with)
@@ -107,7 +107,7 @@ class FindingSearch:
         for one in sorted(findings, key=lambda one: (-round(one.surprise, 6), self._is_roundabout(one))):
             fields = frozenset((self._fields[one.body], self._fields[one.head]))
             ranks[fields] += 1
-            merits[one] = round(one.surprise, 6) / (1 + log(ranks[fields]))
+            merits[one] = round(one.surprise, 6) / sqrt(ranks[fields])
         return merits
 
     def _is_roundabout(self, finding: Finding) -> int:
