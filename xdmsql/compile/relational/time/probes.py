@@ -110,12 +110,13 @@ def timed_labels(content: Content, number: Sql) -> Step:
 
 
 def example_summary(examples: Relation, key: Key) -> Step:
-    """Select the first and last moment, the number of moments, and the usual gap between those of one individual."""
+    """Select the first and last moment, the number of moments, and the usual seconds between an individual's."""
     return Step(
         "example_summary",
         """
         SELECT min(time), max(time), count(DISTINCT time), percentile_disc(0.5) WITHIN GROUP (ORDER BY gap)
-        FROM (SELECT time, nullif(time - lag(time) OVER (PARTITION BY {names} ORDER BY time), '0') AS gap
+        FROM (SELECT time, nullif(date_part('epoch', time - lag(time) OVER (PARTITION BY {names} ORDER BY time)), 0)
+                     AS gap
               FROM {examples} example) example
         """,
         names=key_names(key),

@@ -144,7 +144,8 @@ class Moments:
     def _learned_from(self, engine: CoverageEngine, examples: ExampleTable) -> ExampleTable:
         """Settle the horizon and the timeline that a model keeps."""
         table, span = examples.table, examples.span
-        ((first, last, moments, gap),) = self._runner.fetch(probes.example_summary(table, self._key))
+        ((first, last, moments, seconds),) = self._runner.fetch(probes.example_summary(table, self._key))
+        gap = timedelta(seconds=seconds or 0)
         times = f"{moment_text(first)} to {moment_text(last)}" if moments > 1 else moment_text(first)
         spread = f"{counted(moments, 'moment')}, from {times}" if moments > 1 else times
         self._context.note(f"There {'is' if table.rows == 1 else 'are'} {counted(table.rows, 'example')} at {spread}.")
