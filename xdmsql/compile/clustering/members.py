@@ -144,9 +144,17 @@ def exemplars(points: Relation, places: Relation) -> Step:
     ).with_settings(**HASH_JOINS)
 
 
-def numbered_scales(scales: Sql) -> Step:
-    query = 'SELECT row_number() OVER (ORDER BY name COLLATE "C", type) AS id, name, type, scale FROM ({scales}) s'
-    return Step("scales", query, scales=scales)
+def numbered_scales(scales: Sql, *, has_knees: bool) -> Step:
+    return Step(
+        "scales",
+        'SELECT row_number() OVER (ORDER BY name COLLATE "C", type) AS id, name, type, scale, {knee} FROM ({scales}) s',
+        knee=_knee(has_knees),
+        scales=scales,
+    )
+
+
+def _knee(is_there: bool) -> Sql:
+    return Sql("knee" if is_there else "NULL::float8 AS knee")
 
 
 def names_of(units: Relation, ids: Sql) -> Step:
@@ -159,9 +167,9 @@ def stored_exemplars(table: Sql) -> Step:
     return Step("stored_exemplars", query, table=table, profile=PROFILE)
 
 
-def stored_scales(table: Sql) -> Step:
-    query = "SELECT name, type, scale FROM ({table}) scale WHERE type <> 'WORD'"
-    return Step("stored_scales", query, table=table)
+def stored_scales(table: Sql, *, has_knees: bool) -> Step:
+    query = "SELECT name, type, scale, {knee} FROM ({table}) scale WHERE type <> 'WORD'"
+    return Step("stored_scales", query, table=table, knee=_knee(has_knees))
 
 
 def paths_of(table: Sql, cluster: int | None) -> Step:

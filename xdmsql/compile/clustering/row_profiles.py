@@ -1,12 +1,15 @@
 """The profiles of rows, for Gower's distance."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 from xdmsql.compile.clustering.unit_profiles import NO_NUMBERS
 from xdmsql.compile.private_values import private_value
 from xdmsql.compile.quantiles import QUARTILES, quantiles
 from xdmsql.compile.units.typed_parameters import DATE, Parameter, UnitRows
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, joined, sql, union_all
+
+_PERCENTILES = [percent / 100 for percent in range(101)]
+_PROFILED_CATEGORIES = 10  # of a parameter in each cluster
 
 
 def finite_rows(rows: UnitRows) -> Step:
@@ -81,6 +84,64 @@ def parameter_scales(units: Relation, parameters: Sequence[Parameter]) -> Step:
         types=array((one.type for one in parameters), "text"),
         spans=joined(", ", spans),
         units=units,
+    )
+
+
+def percentiles(units: Relation, parameter: Parameter) -> Step:
+    query = "SELECT {percentiles} FROM {units} unit"
+    return Step("percentiles", query, percentiles=quantiles(parameter.field, _PERCENTILES), units=units)
+
+
+def chosen_scales(parameters: Sequence[Parameter], spans: Mapping[str, float], knees: Mapping[str, float]) -> Sql:
+    """Write a query for each parameter's `name`, `type`, `scale` and `knee`."""
+    row = "({name}::text, {type}::text, {span}::float8, {knee}::float8)"
+    rows = (sql(row, name=p.name, type=p.type, span=spans.get(p.name), knee=knees.get(p.name)) for p in parameters)
+    return sql("SELECT * FROM (VALUES {rows}) scale (name, type, scale, knee)", rows=joined(",\n", rows))
+
+
+def clustered_rows(units: Relation, placed: Relation) -> Step:
+    query = "SELECT unit.*, cluster FROM {units} unit JOIN {placed} placed USING (id)"
+    return Step("clustered_rows", query, units=units, placed=placed).with_settings(**HASH_JOINS)
+
+
+def number_profile(clustered: Relation, parameter: Parameter) -> Step:
+    """Give a number's mean and percentiles in each cluster, and under cluster 0 among all units."""
+    return Step(
+        "number_profile",
+        """
+        SELECT coalesce(cluster, 0), NULL, avg({value}::numeric)::float8, {percentiles}
+        FROM {clustered} unit WHERE {value} IS NOT NULL
+        GROUP BY ROLLUP (cluster) HAVING count(*) > 0 AND (cluster IS NOT NULL OR grouping(cluster) = 1)
+        """,
+        value=parameter.field,
+        percentiles=quantiles(parameter.field, _PERCENTILES),
+        clustered=clustered,
+    )
+
+
+def category_profile(clustered: Relation, parameter: Parameter) -> Step:
+    """Give the shares of each cluster's commonest categories in it, and under cluster 0 among all units."""
+    return Step(
+        "category_profile",
+        """
+        WITH counted AS (
+            SELECT cluster, {value}::text COLLATE "C" AS category, count(*) FROM {clustered} unit GROUP BY 1, 2
+        ), common AS (
+            SELECT * FROM (SELECT cluster, category, count / sum(count) OVER (PARTITION BY cluster)::float8 AS share,
+                                  row_number() OVER (PARTITION BY cluster ORDER BY count DESC, category) AS rank
+                           FROM counted) category
+            WHERE rank <= {most} AND cluster IS NOT NULL AND category IS NOT NULL
+        )
+        SELECT cluster, category, share, NULL FROM common
+        UNION ALL
+        SELECT 0, category, sum(count)::float8 / {units}, NULL FROM counted
+        WHERE category IN (SELECT category FROM common) GROUP BY category
+        ORDER BY 1, 3 DESC, 2
+        """,
+        value=parameter.field,
+        clustered=clustered,
+        units=clustered.rows,
+        most=_PROFILED_CATEGORIES,
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from xdmsql.compile.clustering import members
-from xdmsql.compile.contents import contents
+from xdmsql.compile.contents import Content, contents
 from xdmsql.compile.units.typed_parameters import Parameter
 from xdmsql.errors import InputError, counted, located
 from xdmsql.language.grammar import SOURCE, Element, output
@@ -22,7 +22,6 @@ from xdmsql.operators.units.grammar import UNIT_NAME, merged_unit
 from xdmsql.operators.units.known_parameters import read_known
 from xdmsql.operators.units.unit_names import named_units
 from xdmsql.schema.layout import Layout
-from xdmsql.steps import Sql
 
 
 def assign_clusters(statement: Clause, context: Context) -> dict[str, Layout]:
@@ -42,7 +41,7 @@ def assign_clusters(statement: Clause, context: Context) -> dict[str, Layout]:
     unit = merged_unit(given, own, item.name) if given else own
     data = replace(mined, children=(statement.one("SOURCE"), unit, *mined.all("SIMILARITY")), place=statement.place)
     data = named_units(data, context, writing=statement)
-    collection = _read(data, tables["scales"].query(), context)
+    collection = _read(data, tables["scales"], context)
 
     rows = runner.fetch(members.stored_exemplars(tables["exemplars"].query()))
     profiles = [Profile(*(cell or () for cell in row[4:])) for row in rows]
@@ -76,18 +75,17 @@ def _is_inherited(clause: Clause) -> bool:
     return clause.name not in ("SOURCE", "OUTPUT") and not (clause.name == "CLASS-PARAM" and "item" in clause.values)
 
 
-def _read(data: Clause, scales: Sql, context: Context) -> Collection:
+def _read(data: Clause, scales: Content, context: Context) -> Collection:
     """Read the new units as the measure saw those that were clustered."""
-    measure, known = (
-        measure_in(clause_or_default(data, "SIMILARITY")),
-        context.runner.fetch(members.stored_scales(scales)),
-    )
+    measure = measure_in(clause_or_default(data, "SIMILARITY"))
+    known = context.runner.fetch(members.stored_scales(scales.query(), has_knees="knee" in scales.columns))
     if measure.name != GOWER:
-        return tree_collection(data, context, replace(measure, length=int(known[0][2]) if known else 1), scales)
-    parameters = [Parameter(name, kind, number=number) for number, (name, kind, _) in enumerate(known)]
-    spans = {one.name: span or 0 for one, (*_, span) in zip(parameters, known, strict=True) if one.ordered}
+        return tree_collection(data, context, replace(measure, length=int(known[0][2]) if known else 1), scales.query())
+    parameters = [Parameter(name, kind, number=number) for number, (name, kind, *_) in enumerate(known)]
+    spans = {one.name: span or 0 for one, (*_, span, _) in zip(parameters, known, strict=True) if one.ordered}
+    knees = {name: knee for name, *_, knee in known if knee}
     with read_known(parameters, Data(data, labelled=False), context) as (rows, _):
-        return replace(row_collection(rows, data, context), measure=replace(measure, spans=spans))
+        return replace(row_collection(rows, data, context), measure=replace(measure, spans=spans, knees=knees))
 
 
 ASSIGN_CLUSTERS = Operator(

@@ -44,9 +44,13 @@ def sizes(subject: Subject) -> XmlElement | None:
     names = ["cluster", "size", "paths"]
     if not subject.has(*names, table="summary") or not (rows := subject.first(names, MOST_BARS, table="summary")):
         return None
+    marks = {row["cluster"]: row["paths"] or "" for row in rows}
+    if subject.has("cluster", "description", table="segments"):
+        described = subject.first(["cluster", "description"], MOST_BARS, table="segments")
+        marks |= {row["cluster"]: row["description"] for row in described}
     bars = [
         plots.Bar(
-            shortened(f"{row['cluster']}: {row['paths'] or ''}", 100), row["size"], cluster_colour(row["cluster"])
+            shortened(f"{row['cluster']}: {marks[row['cluster']]}", 100), row["size"], cluster_colour(row["cluster"])
         )
         for row in rows
     ]
@@ -161,7 +165,7 @@ def _ending(unit: str) -> str:
 SIMILARITIES = Presentation([similarity_map, histogram("Similarity", "similarity", "pairs")])
 CLUSTERS = Presentation(
     [scores("scores"), sizes, dendrogram],
-    summary_tables=("summary", "paths", "scores"),
+    summary_tables=("segments", "summary", "profile", "paths", "scores"),
     identifying_columns=("representative",),
     internal_tables=("dendrogram", "exemplars", "scales"),
 )

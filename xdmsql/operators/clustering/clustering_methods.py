@@ -18,6 +18,7 @@ from xdmsql.operators.clustering.k_means import fuzzy, k_means, mixture
 from xdmsql.operators.clustering.options import MineClusters
 from xdmsql.operators.clustering.pam import k_medoids, link_or_medoids
 from xdmsql.operators.clustering.points import Partition, Points
+from xdmsql.operators.clustering.segments import segments
 from xdmsql.operators.clustering.self_organising_map import self_organising_map
 from xdmsql.operators.clustering.similarity_measure import AUTO
 
@@ -44,6 +45,7 @@ _METHODS = {
     "DBSCAN": Method(dbscan, ("radius", "min-size"), samples=False),
     "GRID": Method(grid, ("clusters", "cells")),
     "K-MEDOIDS": Method(k_medoids),
+    "SEGMENTS": Method(segments),
     "K-MEANS": Method(k_means),
     "MIXTURE": Method(mixture),
     "SOM": Method(self_organising_map),

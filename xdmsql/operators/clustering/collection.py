@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from xdmsql.compile.clustering import row_profiles, unit_profiles, word_profiles
 from xdmsql.compile.private_values import private_note
 from xdmsql.compile.units.tree_scans import Scan
-from xdmsql.compile.units.typed_parameters import STRING, Parameter, UnitRows
+from xdmsql.compile.units.typed_parameters import DATE, STRING, Parameter, UnitRows
 from xdmsql.compile.units.words import word_counts
 from xdmsql.errors import InputError, counted, listed
 from xdmsql.language.statement import Clause, written
@@ -123,15 +123,31 @@ def row_collection(read: UnitRows, statement: Clause, context: Context) -> Colle
     _require_units(units, statement, context)
     if not any(clause.name == "PARAM" for clause in statement.walk()):
         units = _without_private(units, parameters, context)
-    scales = row_profiles.parameter_scales(units, parameters)
-    ranges = runner.fetch(scales)
+    ranges = runner.fetch(row_profiles.parameter_scales(units, parameters))
     spans = {one.name: span or 0 for one, (_, _, span, _) in zip(parameters, ranges, strict=True) if one.ordered}
     if ranges and (infinite := ranges[0][3]):
         context.note(f"An infinite number counts as missing, in {counted(infinite, 'unit')}.")
     profiles = runner.run(row_profiles.row_profiles(units, parameters))
     points, measure = runner.run(unit_profiles.points(profiles)), Measure(GOWER, spans=spans)
     traits = profiles, row_profiles.row_traits(units, parameters), None
-    return Collection(measure, units, read.unit_type, profiles, points, lambda: traits, scales.query(), parameters)
+    return Collection(measure, units, read.unit_type, profiles, points, lambda: traits, parameters=parameters)
+
+
+def with_robust_scales(collection: Collection, context: Context) -> Collection:
+    """Scale the numbers of rows for clustering: skewed ones by their logarithm, and all without their extremes."""
+    from xdmsql.operators.clustering.number_scales import number_scale
+
+    numbers = [one for one in collection.parameters if collection.measure.spans.get(one.name)]
+    answers = context.runner.fetch_all([row_profiles.percentiles(collection.units, one) for one in numbers])
+    spans, knees = dict(collection.measure.spans), {}
+    for one, ((percentiles,),) in zip(numbers, answers, strict=True):
+        spans[one.name], knee = number_scale(percentiles, may_bend=one.type != DATE)
+        if knee:
+            knees[one.name] = knee
+    if knees:
+        context.note(f"Compared by ratio and not by difference, since they are skewed: {listed(knees)}.")
+    scales = row_profiles.chosen_scales(collection.parameters, spans, knees)
+    return replace(collection, measure=replace(collection.measure, spans=spans, knees=knees), scales=scales)
 
 
 def _without_private(units: Relation, parameters: Sequence[Parameter], context: Context) -> Relation:

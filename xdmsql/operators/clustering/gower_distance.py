@@ -6,6 +6,7 @@ from itertools import chain
 import numpy as np
 
 from xdmsql.operators.clustering.distance_blocks import Block, Columns, Compare
+from xdmsql.operators.clustering.number_scales import scaled
 from xdmsql.operators.clustering.points import Array
 from xdmsql.operators.clustering.similarity_measure import Measure, Profile
 
@@ -20,6 +21,7 @@ def gower_comparer(measure: Measure, targets: Sequence[Profile]) -> Compare:
         for column, name in zip(values, parameters, strict=True):
             read: Callable[[str], float] = float if name in measure.spans else lambda word: codes.get(word, -1)
             column[:] = [read(row[name]) if name in row else np.nan for row in rows]
+            column[:] = scaled(column, measure.knees.get(name))
         return values
 
     theirs = table(targets)

@@ -52,8 +52,27 @@ EXEMPLARS = flat_kind(
         "word_weights": f"{FLOAT}[]",
     },
 )
-SCALES = flat_kind("SCALES", "SCALE", {"name": "text", "type": "text", "scale": FLOAT})
-CLUSTERS = Bundle("CLUSTERS", "CLUSTERS", (MEMBERS, SUMMARY, PATHS, DENDROGRAM, SCORES, EXEMPLARS, SCALES))
+SCALES = flat_kind("SCALES", "SCALE", {"name": "text", "type": "text", "scale": FLOAT, "knee": FLOAT})
+SEGMENTS = flat_kind(
+    "SEGMENTS", "SEGMENT", {"cluster": "integer", "size": "bigint", "share": FLOAT, "description": "text"}
+)
+PROFILE = flat_kind(
+    "PROFILE",
+    "TRAIT",
+    {
+        "cluster": "integer",
+        "parameter": "text",
+        "category": "text",
+        "mean": FLOAT,
+        "overall_mean": FLOAT,
+        "median": FLOAT,
+        "overall_median": FLOAT,
+        "words": "text",
+    },
+)
+CLUSTERS = Bundle(
+    "CLUSTERS", "CLUSTERS", (MEMBERS, SUMMARY, PATHS, DENDROGRAM, SCORES, EXEMPLARS, SCALES, SEGMENTS, PROFILE)
+)
 
 
 def require_clusters(name: str, layout: Layout) -> None:

@@ -1,6 +1,7 @@
 """MINE-CLUSTERS groups units, and says what sets each group apart."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from xdmsql.compile.clustering import members
@@ -10,9 +11,9 @@ from xdmsql.language.grammar import Element, output
 from xdmsql.language.statement import Clause, written
 from xdmsql.operators.clustering import kinds
 from xdmsql.operators.clustering.cluster_scores import scores
-from xdmsql.operators.clustering.collection import Collection, read_collection
+from xdmsql.operators.clustering.collection import Collection, read_collection, with_robust_scales
 from xdmsql.operators.clustering.grammar import DATA, METHOD, SIMILARITY, clause_or_default
-from xdmsql.operators.clustering.similarity_measure import AUTO
+from xdmsql.operators.clustering.similarity_measure import AUTO, GOWER
 from xdmsql.operators.protocol import Context, Operator, Reasons
 from xdmsql.schema.layout import Layout
 
@@ -23,10 +24,16 @@ def mine_clusters(statement: Clause, context: Context) -> dict[str, Layout]:
     # These import NumPy, which reading the grammar does not need.
     from xdmsql.operators.clustering.clustering_methods import check_method, sample_size
     from xdmsql.operators.clustering.sample_clustering import fitted
+    from xdmsql.operators.clustering.segment_profiles import profiled
 
     method, runner = clause_or_default(statement, "METHOD"), context.runner
     check_method(method)
     collection = read_collection(statement, context)
+    asked, are_rows = method.values, collection.measure.name == GOWER
+    if are_rows:
+        collection = with_robust_scales(collection, context)
+        if method.get("Name", AUTO) == AUTO and "cut" not in asked:
+            method = replace(method, values={**asked, "Name": "SEGMENTS"})
     size = sample_size(method, collection)
     found = fitted(collection, method, size, runner)
     units, points = collection.units, collection.points
@@ -35,12 +42,14 @@ def mine_clusters(statement: Clause, context: Context) -> dict[str, Layout]:
     placed = runner.run(placing)
     counts = runner.run(members.trait_counts(placed, holders, having))
     paths = runner.store(members.distinguishing(placed, counts, trait_names))
-    figures = scores(runner.fetch(members.tallies(placed)))
+    tallies = runner.fetch(members.tallies(placed))
+    figures = scores(tallies)
+    segments, profile = profiled(runner, collection, placed, tallies) if are_rows else ([], [])
     name = "AVERAGE-LINK" if method.get("Name", AUTO) == AUTO else method["Name"]
     settings = {**method.values, "Name": name, **found.chosen}
     if size < points.rows:
         settings.setdefault("sample", size)
-    if settings != method.values:
+    if settings != asked:
         context.complete_statement(written("METHOD", settings))
     _report(collection, settings | {"sample": size}, figures, context)
     scales = collection.scales
@@ -51,9 +60,11 @@ def mine_clusters(statement: Clause, context: Context) -> dict[str, Layout]:
         kinds.with_unit_type(kinds.DENDROGRAM, collection.unit_type).filled(runner, found.dendrogram),
         kinds.SCORES.filled(runner, figures.items()),
         kinds.EXEMPLARS.layout(runner.store(members.exemplars(points, found.places))),
-        kinds.SCALES.layout(runner.store(members.numbered_scales(scales)))
+        kinds.SCALES.layout(runner.store(members.numbered_scales(scales, has_knees=are_rows)))
         if scales
         else kinds.SCALES.filled(runner, ()),
+        kinds.SEGMENTS.filled(runner, segments),
+        kinds.PROFILE.filled(runner, profile),
     )
     return {statement.one("OUTPUT")["Name"]: layout}
 

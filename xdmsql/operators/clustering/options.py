@@ -19,7 +19,7 @@ _MEASURE = keyword(
 )
 _METHOD = keyword(
     *("AUTO", "SINGLE-LINK", "COMPLETE-LINK", "AVERAGE-LINK", "DIVISIVE", "K-MEDOIDS", "K-MEANS", "DBSCAN"),
-    *("MIXTURE", "CONCEPT-TREE", "SOM", "GRID", "FUZZY"),
+    *("MIXTURE", "CONCEPT-TREE", "SOM", "GRID", "FUZZY", "SEGMENTS"),
 )
 _COUNT_OR_SHARE = ValueType("count|share", lambda text: (COUNT if text.strip().isdigit() else SHARE).parse(text))
 
@@ -80,7 +80,7 @@ class MineClusters(ComparisonOptions, SourceArgument, Command, heading="The meth
     """
 
     everyday = ("clusters", "unit", "id", "ignore", "where")
-    shown_tables = ("summary",)
+    shown_tables = ("summary", "segments")
 
     method: str | None = option("How clusters are found.", _METHOD, default="AUTO", always=True, at="METHOD/@Name")
     clusters: Whole | None = option(

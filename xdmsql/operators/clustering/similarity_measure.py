@@ -30,6 +30,7 @@ class Measure:
     content: float = 0  # the share of the words in a mix
     length: int = 1  # of a bit vector
     spans: Mapping[str, float] = field(default_factory=dict)  # of a row's numbers and dates
+    knees: Mapping[str, float] = field(default_factory=dict)  # of those that are compared by their logarithms
 
     @property
     def features(self) -> str | None:
