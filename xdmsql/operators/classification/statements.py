@@ -1,9 +1,10 @@
-"""The statements that `mine model`, `mine tree` and `mine classifier` write for flat units."""
+"""The statements that `mine model`, `mine tree`, `mine classifier` and `mine subgroups` write for flat units."""
 
 from xdmsql.compile.units.unit_order import repeating_paths
 from xdmsql.errors import InputError
 from xdmsql.language.statement import XmlElement
-from xdmsql.operators.classification.options import MineClassifier, MineModel, MineTree
+from xdmsql.operators.classification.options import ExampleOptions, MineClassifier, MineModel, MineTree
+from xdmsql.operators.classification.subgroup_options import MineSubgroups
 from xdmsql.operators.shortcuts.draft import Source, add, add_by_class, as_list, default_name, new_statement
 from xdmsql.operators.shortcuts.named_units import Units
 from xdmsql.operators.shortcuts.places import placed
@@ -33,25 +34,38 @@ def classifier_statement(source: Source, options: MineClassifier) -> XmlElement:
     return _learning(source, options, "CBA", "CLASSIFICATION-RULES")
 
 
+def subgroups_statement(source: Source, options: MineSubgroups) -> XmlElement:
+    """Write a MINE-SUBGROUPS."""
+    statement, units = _with_units("MINE-SUBGROUPS", source, options)
+    add(statement, "OUTPUT", Name=options.name or default_name(source, "subgroups"))
+    return placed(statement, options, units)
+
+
 def _learning(
     source: Source, options: MineModel | MineTree | MineClassifier, method: str | None, kind: str | None
 ) -> XmlElement:
-    class_, id = options.class_, options.id
-    if (class_ is None) == (options.class_item is None):
-        raise InputError("Say what to predict: either --class, a name or an XPath, or --class-item, such as clusters.")
-    params = [_with_type(text) for text in as_list(options.param)]
-    units = _units(source, options.unit, class_, [path for path, _ in params])
-    statement = new_statement("MINE-CLASSIFICATION" if method else "MINE-MODEL", source)
-    clause = add(statement, "CLASSIFICATION-UNIT", select=units.restricted(options.where), id=id_path(units, id))
-    for text, value_type in params:
-        add(clause, "PARAM", name=None if units.has(text) else text, select=units.field(text), Type=value_type)
-    add(clause, "CLASS-PARAM", select=class_ and units.field(class_), item=options.class_item)
+    statement, units = _with_units("MINE-CLASSIFICATION" if method else "MINE-MODEL", source, options)
     add_by_class(
         add(statement, "METHOD", Name=method), "CLASS-WEIGHT", "weight", options.class_weight, "--class-weight"
     )
     usual_name = default_name(source, "classifier" if kind == "CLASSIFICATION-RULES" else "tree" if method else "model")
     add(statement, "OUTPUT", Type=kind, Name=options.name or usual_name)
     return placed(statement, options, units)
+
+
+def _with_units(operator: str, source: Source, options: ExampleOptions | MineSubgroups) -> tuple[XmlElement, Units]:
+    """Start a statement with its CLASSIFICATION-UNIT."""
+    class_, id = options.class_, options.id
+    if (class_ is None) == (options.class_item is None):
+        raise InputError("Say what to predict: either --class, a name or an XPath, or --class-item, such as clusters.")
+    params = [_with_type(text) for text in as_list(options.param)]
+    units = _units(source, options.unit, class_, [path for path, _ in params])
+    statement = new_statement(operator, source)
+    clause = add(statement, "CLASSIFICATION-UNIT", select=units.restricted(options.where), id=id_path(units, id))
+    for text, value_type in params:
+        add(clause, "PARAM", name=None if units.has(text) else text, select=units.field(text), Type=value_type)
+    add(clause, "CLASS-PARAM", select=class_ and units.field(class_), item=options.class_item)
+    return statement, units
 
 
 def _units(source: Source, unit: str | None, class_: str | None, params: list[str]) -> Units:
