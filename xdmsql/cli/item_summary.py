@@ -12,10 +12,13 @@ if TYPE_CHECKING:
 
 _FIRST_ROWS = 10
 _FIRST_LINES = 40
+_ROWS_TO_CHOOSE_FROM = 500
 
 
 def summarize(items: Sequence["Item"], *, first_rows: bool = True, tables: Sequence[str] = ()) -> None:
     """Print what was made. Of the `tables`, those that an item has are shown in place of its own, which is ""."""
+    from xdmsql.output.presentations import presentation_of
+
     said: list[str] = []
     for item in items:
         for note in item.notes if item.notes != said else ():
@@ -36,6 +39,14 @@ def summarize(items: Sequence["Item"], *, first_rows: bool = True, tables: Seque
             if len(lines) > _FIRST_LINES:
                 say(f"The first {_FIRST_LINES} of {len(lines):,} lines. For more: {_show(item)} --format text")
             continue
+        presentation = presentation_of(item.kind)
+        if presentation.sentence:
+            _print_sentences(item, presentation.sentence)
+            continue
+        if (by := presentation.most_telling) in item.columns() and item.stored_rows > _FIRST_ROWS and not _ranked(item):
+            print_rows(item.columns(), [_most_telling(item, str(by))], "table")
+            say(f"{_FIRST_ROWS} telling rows of {item.stored_rows:,}. For more: {_show(item)} --sort {by}")
+            continue
         shown = [table for table in tables if table in ("", *item.tables) and item.count(table)]
         for number, table in enumerate(shown or [""]):
             most, option = _FIRST_LINES if shown else _FIRST_ROWS, f" --table {table}" if table else ""
@@ -48,6 +59,28 @@ def summarize(items: Sequence["Item"], *, first_rows: bool = True, tables: Seque
         if shown and "" not in shown:
             others = " or ".join(table for table in item.tables if table not in shown and item.count(table))
             say(f"For more: {_show(item)}" + (f", also with --table {others}" if others else ""))
+
+
+def _print_sentences(item: "Item", column: str) -> None:
+    for row in item.rows(limit=_FIRST_LINES):
+        more = f" (+{counted(row['variants'], 'variant')})" if row.get("variants") else ""
+        print(harmless(f"{row['id']:>2}. {' '.join(row[column].split())}{more}"))
+    first = f"The first {_FIRST_LINES}. " if len(item) > _FIRST_LINES else ""
+    say(f"{first}To open one: xdmsql why {shlex.quote(item.name)} ID. For the table: {_show(item)}")
+
+
+def _ranked(item: "Item") -> bool:
+    return bool(item.derivation and "<TOP " in item.derivation.statement)
+
+
+def _most_telling(item: "Item", by: str) -> list[tuple[object, ...]]:
+    """Choose among the rows with the highest of a measure, first those whose items no row above them has."""
+    fresh, repeating, seen = [], [], set[str]()
+    for row in item.rows(limit=_ROWS_TO_CHOOSE_FROM, sort=by):
+        members = {member for side in ("body", "head") if isinstance(row.get(side), list) for member in row[side]}
+        (repeating if members & seen else fresh).append(tuple(map(_brief, row.values())))
+        seen |= set() if members & seen else members
+    return [*fresh, *repeating][:_FIRST_ROWS]
 
 
 def _brief(value: object) -> object:

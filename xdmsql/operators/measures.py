@@ -123,6 +123,11 @@ ITEMSET_MEASURES = Element(
 )
 
 
+def wants_findings(statement: Clause) -> bool:
+    """Tell whether a statement has no SUPPORT, and so asks for a short list of findings."""
+    return not ((measures := statement.find("MEASURES")) and measures.find("SUPPORT"))
+
+
 def min_count(support: Clause, total: int) -> int:
     """Give the least count that a SUPPORT clause asks of this many groups or individuals."""
     return int(support.get("count") or support_count(support["threshold"], total))

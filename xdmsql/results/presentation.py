@@ -28,6 +28,8 @@ class Presentation:
     identifying_columns: Sequence[str] = ()  # left out of the summary tables
     internal_tables: Sequence[str] = ()  # never shown
     own_columns: int | None = None  # how many of the first columns are the kind's, where users name the rest
+    sentence: str | None = None  # the column that a command prints of a new item, in place of its table
+    most_telling: str | None = None  # the column whose highest rows it prints of a long one, unless TOP ranked them
     pmml: Callable[[Runner, ItemVersion], Iterator[str]] | None = None  # a model writes its own
 
 

@@ -2,7 +2,7 @@
 
 from xdmsql.compile.association.formula_bits import Incidence, Questions, blocks, positions
 from xdmsql.compile.measures import MEASURES
-from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, identifier, in_shard, joined
+from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, identifier, in_shard, joined, sql
 
 
 def ranked_questions(questions: Sql, rules: Sql, by: str) -> Step:
@@ -24,7 +24,7 @@ def ranked_questions(questions: Sql, rules: Sql, by: str) -> Step:
     ).with_settings(**HASH_JOINS)
 
 
-def offers(incidence: Incidence, questions: Questions, most: int) -> Step:
+def offers(incidence: Incidence, questions: Questions, most: int, *, repeats: bool) -> Step:
     """Find the best rule of each of a group's best heads. A question's head asks for any of the head's items.
 
     A rule is unpacked only to the groups that no better rule with its head has taken.
@@ -36,7 +36,7 @@ def offers(incidence: Incidence, questions: Questions, most: int) -> Step:
         FROM {{blocks}} block, LATERAL (
             SELECT position, id, place, row_number() OVER (PARTITION BY position ORDER BY place) AS rank
             FROM (SELECT id, place, bits & ~ coalesce(bit_or(bits) OVER better, bits # bits) AS bits
-                  FROM (SELECT id, place, offer, {{body}} & ~ {{head}} AS bits
+                  FROM (SELECT id, place, offer, {{bits}} AS bits
                         FROM (SELECT * FROM {{rows}} question WHERE {{in_block}} AND {in_shard("offer")}
                               ORDER BY offer, place OFFSET 0) question OFFSET 0) rule
                   WINDOW better AS (PARTITION BY offer ORDER BY place ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
@@ -46,13 +46,16 @@ def offers(incidence: Incidence, questions: Questions, most: int) -> Step:
         WHERE rank <= {{most}}
         """,
         blocks=blocks(incidence),
-        body=questions.bits("body"),
-        head=questions.bits("head"),
+        bits=_offered(questions.bits("body"), questions.bits("head"), repeats),
         rows=questions.rows,
         in_block=questions.in_block(),
         positions=positions(Sql("bits")),
         most=most,
     )
+
+
+def _offered(body: Sql, head: Sql, repeats: bool) -> Sql:
+    return body if repeats else sql("{body} & ~ {head}", body=body, head=head)
 
 
 def recommendation_result(offered: Relation, groups: Sql, rules: Sql, most: int, shown: list[str]) -> Step:
@@ -90,7 +93,7 @@ def with_same_head(rules: Sql, rule_id: int) -> Step:
 
 
 def offering_rules(
-    incidence: Incidence, questions: Questions, groups: Sql, unit: str, rules: Sql, shown: list[str]
+    incidence: Incidence, questions: Questions, groups: Sql, unit: str, rules: Sql, shown: list[str], *, repeats: bool
 ) -> Step:
     """List the ranked questions that make an offer to the group of that name, from the best."""
     return Step(
@@ -101,7 +104,7 @@ def offering_rules(
               FROM {blocks} block
               JOIN {groups} one ON name::text = {unit} AND position >= block.start AND position < block.start + size,
               LATERAL ({questions} OFFSET 0) question
-              WHERE get_bit(body_bits & ~ head_bits, position - block.start) = 1) offer
+              WHERE get_bit({bits}, position - block.start) = 1) offer
         JOIN {rules} rule USING (id)
         ORDER BY place
         """,
@@ -109,6 +112,7 @@ def offering_rules(
         blocks=blocks(incidence),
         groups=groups,
         unit=unit,
+        bits=_offered(Sql("body_bits"), Sql("head_bits"), repeats),
         questions=questions.with_bits(),
         rules=rules,
     )

@@ -15,8 +15,11 @@ def _refuse_pmml(runner: Runner, item: ItemVersion) -> NoReturn:
 
 
 ITEMSETS = Presentation([most_frequent("Support", "items"), PATTERN_SIZES], holds_records=False, pmml=association_pmml)
-RULE_SET = Presentation(RULE_CHARTS, holds_records=False, pmml=association_pmml)
+RULE_SET = Presentation(RULE_CHARTS, holds_records=False, pmml=association_pmml, most_telling="leverage")
+RULE_FINDINGS = Presentation(RULE_CHARTS[:1], holds_records=False, pmml=association_pmml, sentence="finding")
 BOOLEAN_RULE_SET = Presentation(RULE_CHARTS, holds_records=False, pmml=_refuse_pmml)
+RECOMMENDER = Presentation([tally("Most often a neighbour", "head")], holds_records=False)
+OFFER_SCORES = Presentation(holds_records=False)
 QUERIES = Presentation([most_frequent("Support", "name", "query")], holds_records=False)
 RULE_COMPARISON = Presentation(
     [

@@ -19,7 +19,7 @@ from xdmsql.operators.association.basket_reading import (
 )
 from xdmsql.operators.association.evaluate_rule import measure_rules
 from xdmsql.operators.association.grammar import side_schemas
-from xdmsql.operators.association.kinds import RULE_COLUMNS, comparison
+from xdmsql.operators.association.kinds import RECOMMENDER, RULE_COLUMNS, comparison
 from xdmsql.operators.association.mine_boolean_rule import MINE_BOOLEAN_RULE
 from xdmsql.operators.association.mine_rule import MINE_RULE
 from xdmsql.operators.association.paired_rules import Pairings
@@ -43,6 +43,8 @@ def compare_rules(statement: Clause, context: Context) -> dict[str, Layout]:
         raise InputError(
             f"'{old.name}' is a {old.kind.name} and '{new.name}' a {new.kind.name}. Compare two of a kind."
         )
+    if new.kind is RECOMMENDER:
+        raise InputError("Recommenders have no measures to compare. Score each with evaluate.")
     if old.is_partitioned != new.is_partitioned:
         raise InputError(f"Only one of '{old.name}' and '{new.name}' has partitions. Mine both in the same way.")
     names = new.names or old.names
@@ -121,7 +123,7 @@ def _can_measure(side: Clause) -> bool:
 def _measured(rules: RuleSet, mining: Clause, context: Context) -> Measured:
     """Measure rules on the data of a side that was mined, with the columns that were asked for there."""
     counter = counter_for(rules.members, rules.names, mining, mining, context)
-    asked = [one for one in mining.one("MEASURES").children if one.name in ("MEASURE", "TOP")]
+    asked = [one for one in mining.walk() if one.name in ("MEASURE", "TOP")]
     names = filter(None, (one.get("name") or one.get("by") for one in asked))
     measures = Clause("MEASURES", {}, tuple(Clause("MEASURE", {"name": name}, (), None) for name in names), None)
     (table,) = measure_rules(rules, counter, measures, context).tables

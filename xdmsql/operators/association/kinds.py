@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from xdmsql.compile.association.basket_tables import Totals
-from xdmsql.results.kind import Kind
+from xdmsql.results.kind import Bundle, Kind, flat_kind
 from xdmsql.results.measure_columns import MEASURE_COLUMNS, MEASURE_TAGS
 from xdmsql.schema.layout import Column, Tag
 from xdmsql.schema.names import distinct, xml_name
 
 ID = Column("id", "bigint")
+SCORE = Column("score", "double precision")
+RULE_ID = Column("rule_id", "bigint")
 PARTITION_COLUMN = Column("partition", "text")
 # What says which rule a row is, in the order of a result's columns.
 RULE_COLUMNS = ("partition", "body", "head", "body_labels", "head_labels")
@@ -52,12 +54,39 @@ RULE_SET = Kind(
     (PARTITION_COLUMN, Column("body_labels", "text[]"), Column("head_labels", "text[]")),
 )
 
+_EVIDENCE = (Column("finding", "text"), Column("expected", "double precision"), Column("p_value", "double precision"))
+FINDING_COLUMNS = (*_EVIDENCE, Column("variants", "integer"))
+VARIANT_COLUMNS = (*_EVIDENCE, Column("finding_id", "bigint"))
+RULE_FINDINGS = Bundle(
+    "RULE-FINDINGS",
+    "RULE-FINDINGS",
+    tuple(
+        replace(RULE_SET, name=name).with_columns([*RULE_SET.columns[:3], *own, *MEASURE_COLUMNS])
+        for name, own in (("RULES", FINDING_COLUMNS), ("VARIANTS", VARIANT_COLUMNS))
+    ),
+)
+
 BOOLEAN_RULE_SET = Kind(
     "BOOLEAN-RULE-SET",
     "BOOLEAN-RULE-SET",
     Tag("RULE", {"id": "id", "partition": "partition"}, (*_FORMULAS, *MEASURE_TAGS)),
     (ID, *_SIDES, *MEASURE_COLUMNS),
     _OPTIONAL,
+)
+
+RECOMMENDER = Kind(
+    "RECOMMENDER",
+    "RECOMMENDER",
+    Tag("RULE", {"id": "id", "count": "count", "score": "score"}, RULE_SET.row.children[:2]),
+    (*RULE_SET.columns[:4], SCORE),
+    RULE_SET.optional[1:],
+)
+
+OFFER_SCORES = flat_kind(
+    "OFFER-SCORES",
+    "METHOD",
+    {"method": "text", "top": "integer", "groups": "bigint"}
+    | dict.fromkeys(("precision", "margin", "recall", "hit_rate", "served"), "double precision"),
 )
 
 QUERIES = Kind(
@@ -91,7 +120,7 @@ def with_features(rules: Kind, shown: Sequence[Column]) -> Kind:
 
 
 def recommendations(shown: Sequence[Column]) -> Kind:
-    own = (ID, Column("unit", "text"), Column("rank", "integer"), Column("rule_id", "bigint"))
+    own = (ID, Column("unit", "text"), Column("rank", "integer"))
     kind = RULE_SET.with_columns([*own, *shown])
     return Kind("RECOMMENDATIONS", "RECOMMENDATIONS", replace(kind.row, name="RECOMMENDATION"), kind.columns)
 
@@ -113,5 +142,5 @@ def comparison(rules: Kind, shown: Sequence[Column], measures: Sequence[Column],
 _BODY_AND_HEAD = [column for column in RULE_SET.columns if column.name in RULE_COLUMNS]
 
 DATA_WITH_RULES = with_features(RULE_SET, _BODY_AND_HEAD)
-RECOMMENDATIONS = recommendations([*reversed(_BODY_AND_HEAD), *MEASURE_COLUMNS[1:4]])
+RECOMMENDATIONS = recommendations([RULE_ID, *reversed(_BODY_AND_HEAD), *MEASURE_COLUMNS[1:4]])
 RULE_COMPARISON = comparison(RULE_SET, _BODY_AND_HEAD, MEASURE_COLUMNS, _COMPARED)

@@ -8,14 +8,14 @@ from xdmsql.compile.association.head_growth import RuleForm
 from xdmsql.language.grammar import SOURCE, Element, output
 from xdmsql.language.statement import Clause
 from xdmsql.mining.rule_choice import choose
-from xdmsql.operators.association.grammar import CLUSTER, GROUP_CLAUSES, RULE_SCHEMA, cardinality, side_schemas
+from xdmsql.operators.association.grammar import CLUSTER, GROUP_CLAUSES, RULE_SCHEMA, side_schemas
 from xdmsql.operators.association.itemset_search import rank_items
 from xdmsql.operators.association.kinds import RULE_SET, counted_on
 from xdmsql.operators.association.paired_rules import Pairings, paired_rules
-from xdmsql.operators.association.rule_generation import generate_rules, rule_table, store_all_rules
+from xdmsql.operators.association.rule_generation import generate_rules, rule_form, rule_table, store_all_rules
 from xdmsql.operators.association.stricter_runs import rule_demands
 from xdmsql.operators.association.supporting_groups import groups_behind
-from xdmsql.operators.measures import RULE_MEASURES, rule_choice
+from xdmsql.operators.measures import RULE_MEASURES, rule_choice, wants_findings, without_needing_support
 from xdmsql.operators.protocol import Context, Operator
 from xdmsql.results.measure_columns import with_measures
 from xdmsql.schema.layout import Layout
@@ -23,28 +23,21 @@ from xdmsql.steps import Relation, Sql
 
 
 def mine_rules(statement: Clause, context: Context) -> dict[str, Layout]:
-    runner, schema, choice = context.runner, statement.one("RULE-SCHEMA"), rule_choice(statement.one("MEASURES"))
-    schemas, pairings = side_schemas(statement), Pairings(statement)
-    body, head = cardinality(schemas[0]), cardinality(schemas[1], default_most=1)
-    ranked, family = rank_items(statement, context, schemas, pairings.details), schema.get("itemsets", "FREQUENT")
-    form = RuleForm(
-        body,
-        head,
-        first_for_head=sum(not one.roles[1] for one in ranked.members),
-        first_not_for_body=next((n for n, one in enumerate(ranked.members) if not one.roles[0]), None),
-        labels_repeat=len({channel.name for channel in ranked.channels}) < len(ranked.channels),
-        thresholds=choice.thresholds,
-        max_rules=context.limit,
-        totals=ranked.totals,
-        has_subsets=family != "FREQUENT" or ranked.encoding.mixed or any(one.required for one in ranked.members),
-    )
+    if wants_findings(statement):
+        from xdmsql.operators.association.rule_findings import find_rules  # it needs NumPy
+
+        return {statement.one("OUTPUT")["Name"]: find_rules(statement, context)}
+    runner, choice, pairings = context.runner, rule_choice(statement.one("MEASURES")), Pairings(statement)
+    ranked = rank_items(statement, context, side_schemas(statement), pairings.details)
+    form = rule_form(statement, ranked, choice.thresholds, context.limit)
+    family = statement.one("RULE-SCHEMA").get("itemsets", "FREQUENT")
     kind = with_measures(counted_on(RULE_SET, ranked.totals, labelled=ranked.labelled), choice.columns)
     accepted: Sql
     if pairings:
         itemsets, accepted = paired_rules(context, ranked, form, pairings)
     else:
         itemsets, accepted, longest_head = generate_rules(context, ranked, form, family)
-        form = replace(form, head=head._replace(most=longest_head))
+        form = replace(form, head=form.head._replace(most=longest_head))
     result = partial(steps.rule_result, itemsets=itemsets, form=form, measures=choice.columns, labelled=ranked.labelled)
     if choice.prunes or pairings:
         accepted = rule_table(context, accepted, itemsets)
@@ -76,11 +69,13 @@ def _why_empty(statement: Clause, context: Context, itemsets: Relation, form: Ru
     )
 
 
+_MEASURES = without_needing_support(RULE_MEASURES)
+
 MINE_RULE = Operator(
     Element(
         "MINE-RULE",
         "Finds association rules: groups that have the body tend to have the head.",
-        children=(SOURCE, *GROUP_CLAUSES, CLUSTER, RULE_SCHEMA, RULE_MEASURES, output("RULE-SET")),
+        children=(SOURCE, *GROUP_CLAUSES, CLUSTER, RULE_SCHEMA, _MEASURES, output("RULE-SET", "RULE-FINDINGS")),
     ),
     mine_rules,
     """

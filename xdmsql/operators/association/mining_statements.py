@@ -7,7 +7,7 @@ from lxml import etree
 from xdmsql.errors import InputError
 from xdmsql.language.statement import XmlElement
 from xdmsql.operators.association.basket_clauses import BasketWriter
-from xdmsql.operators.association.options import BooleanOptions, MineItemsets, MineRules, SearchOptions
+from xdmsql.operators.association.options import BooleanOptions, MineItemsets, MineRecommender, MineRules, SearchOptions
 from xdmsql.operators.shortcuts.draft import Source, add, as_list, default_name
 from xdmsql.operators.shortcuts.measures_clause import add_rule_choice
 from xdmsql.operators.shortcuts.named_units import Units
@@ -30,14 +30,18 @@ def rules_statement(source: Source, options: MineRules) -> XmlElement:
     writer.add_schema(schema, "HEAD-SCHEMA", options.head, where=options.head_where, bar=options.bar)
     if options.condition:
         add(schema, "CONDITION", where=_with_fields(options.condition, writer.units))
-    add_rule_choice(writer.add_support(options.support, options.count), options)
-    kind = "BOOLEAN-RULE-SET" if is_boolean else "RULE-SET"
+    wants_findings = options.support is None and options.count is None and not is_boolean
+    measures = add(statement, "MEASURES") if wants_findings else writer.add_support(options.support, options.count)
+    add_rule_choice(measures, options)
+    kind = "BOOLEAN-RULE-SET" if is_boolean else "RULE-FINDINGS" if wants_findings else "RULE-SET"
     add(statement, "OUTPUT", Type=kind, Name=options.name or default_name(source, "rules"))
     if is_boolean:
         add(statement, "CONNECTIVES", allow=" ".join(as_list(options.connectives or ())) or None)
     if options.non_redundant and options.keep_redundant:
         raise InputError("--non-redundant and --keep-redundant contradict each other. Drop one.")
     writer.finish()
+    if wants_findings and "confidence" not in options.given:
+        etree.strip_elements(statement, "CONFIDENCE")
     if is_boolean:
         etree.strip_elements(statement, "NON-REDUNDANT")  # Boolean rules are that by default
     return statement
@@ -50,6 +54,18 @@ def itemsets_statement(source: Source, options: MineItemsets) -> XmlElement:
     writer.add_support(options.support, options.count)
     kind = f"{family}-ITEMSETS" if (family := _itemset_family(options)) else "ITEMSETS"
     add(writer.statement, "OUTPUT", Type=kind, Name=options.name or default_name(source, "itemsets"))
+    return writer.finish()
+
+
+def recommender_statement(source: Source, options: MineRecommender) -> XmlElement:
+    """Write a MINE-RECOMMENDER."""
+    if idle := [name for name in ("weight", "partition", "taxonomy") if name in options.given]:
+        raise InputError(f"A recommender takes no --{idle[0]}. Drop it, or use mine rules.")
+    writer = BasketWriter("MINE-RECOMMENDER", source, options)
+    if options.time:
+        add(writer.statement, "TIME", select=writer.units.field(options.time))
+    writer.add_schema(writer.statement, "ITEMSET-SCHEMA")
+    add(writer.statement, "OUTPUT", Name=options.name or default_name(source, "recommender"))
     return writer.finish()
 
 

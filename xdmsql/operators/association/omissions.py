@@ -19,7 +19,7 @@ def note_gaps(context: Context, statement: Clause, keys: Mapping[str, XPath | No
         if path and (units := gaps.get(f"no_{name}")):
             context.note(f"Left out {counted(units, 'element')} for which {path.subject} has no value.")
     if units := gaps.get("no_item"):
-        context.note(f"FrequentItemsets no item in {counted(units, 'element')}. A group counts even if it has none.")
+        context.note(f"Found no item in {counted(units, 'element')}. A group counts even if it has none.")
     if units := gaps.get("no_cluster"):
         subject = statement.one("CLUSTER")["select"].subject
         context.note(f"Left {counted(units, 'element')} out of the clusters, for which {subject} has no value.")

@@ -66,6 +66,12 @@ class BasketOptions(UnitOptions, TaxonomyOptions, heading="Baskets"):
         "What the items are: a name, an XPath, or @* for every column.", FIELD, commas=True, into="RULE-ELEMENT/@select"
     )
     ignore: Texts = repeated("A column that @* leaves out.", FIELD, commas=True, into="RULE-ELEMENT/@except")
+    items_in: str | None = option(
+        "Each row is a basket: of its cells, or of the headers whose cell is true or above zero.",
+        keyword("CELLS", "HEADERS"),
+        into="RULE-ELEMENT/@items-in",
+    )
+    split: str | None = option("What parts the items of a list in one value.", shown="SEP", into="RULE-ELEMENT/@split")
     label: Texts = repeated(
         "What to show beside each item, such as a product's name.", FIELD, into="RULE-ELEMENT/@label"
     )
@@ -131,7 +137,11 @@ class BooleanOptions(Options, heading="Boolean rules"):
 
 class ConfidenceOptions(RuleChoiceOptions, heading="Measures"):
     confidence: Number | None = option(
-        "The least confidence.", SHARE, default="0.5", always=True, at="MEASURES/CONFIDENCE/@threshold"
+        "The least confidence. Findings have no default.",
+        SHARE,
+        default="0.5",
+        always=True,
+        at="MEASURES/CONFIDENCE/@threshold",
     )
     non_redundant: bool = flag("Drop rules that are no more confident than a shorter one.", at="MEASURES/NON-REDUNDANT")
 
@@ -172,7 +182,7 @@ class RuleOptions(BasketOptions, SearchOptions, ConfidenceOptions, RuleShapeOpti
 
 
 class MineRules(RuleOptions, SourceArgument, Command):
-    """Find association rules.
+    """Find association rules: a short list of findings, or with --support or --count, all that reach it.
 
     >>> db.mine_rules("examples/sales.csv", group="invoice", item="product", support="30%", confidence=0.8)
     """
@@ -204,6 +214,26 @@ class MineItemsets(BasketOptions, SearchOptions, SourceArgument, Command, headin
         from xdmsql.operators.association.mining_statements import itemsets_statement
 
         return itemsets_statement(source, self)
+
+
+class TimeOption(Options):
+    time: str | None = option("When each unit was bought. Later purchases count for more.", FIELD, into="TIME/@select")
+
+
+class MineRecommender(BasketOptions, TimeOption, SourceArgument, Command):
+    """Find each item's nearest items, from which recommend makes offers.
+
+    >>> db.mine_recommender("examples/sales.csv", group="customer", item="product", time="day")
+    """
+
+    everyday = ("group", "item", "time", "label", "where")
+
+    neighbours: Whole | None = option("How many nearest items each keeps.", COUNT, default=20, at="NEIGHBOURS/@count")
+
+    def statement(self, source: Source) -> XmlElement:
+        from xdmsql.operators.association.mining_statements import recommender_statement
+
+        return recommender_statement(source, self)
 
 
 class GivenRuleOptions(BasketOptions, SideOptions, LimitOption, heading="Rules"):
@@ -239,8 +269,42 @@ class EvaluateRules(GivenRuleOptions, MeasureOption, Command, heading="Rules"):
         return rule_evaluation_statement(source, self)
 
 
-class Recommend(GivenRuleOptions, Command):
-    """Offer each basket of an item the best heads of a rule set.
+class OfferOptions(Options):
+    by: str | None = option("The rules' measure that ranks them.", default="confidence", shown="NAME", at="TOP/@by")
+    repeats: bool = flag("Also offer what a basket has already.", word="YES", at="TOP/@repeats")
+
+
+class EvaluateOffers(GivenRuleOptions, OfferOptions, TimeOption, Command):
+    """Score the offers of a recommender or a rule set on held-out purchases, beside the most popular items."""
+
+    form = "For offers"
+
+    model: Data = argument("RECOMMENDER", "The recommender or rule set.", kw_only=False)
+    source: Data = argument("ITEM", "The purchases.", kw_only=False)
+    top: Whole | None = option("Score so many offers a basket.", COUNT, default=10, at="TOP/@count")
+    until: str | None = option(
+        "Learn from the purchases before this time, and score on the rest.", shown="DATE", into="HOLD-OUT/@where"
+    )
+
+    @classmethod
+    def suitability(cls, source: Source, given: Mapping[str, Any]) -> int:
+        from xdmsql.operators.association.rule_use_statements import is_recommender, is_rule_set
+
+        model, asks_for_offers = source.other(given["model"]), given.keys() & {"top", "time", "until", "repeats", "by"}
+        return CERTAIN if is_recommender(model) or (asks_for_offers and is_rule_set(model)) else 0
+
+    @classmethod
+    def subject(cls, given: Mapping[str, Any]) -> str:
+        return "scoring offers"
+
+    def statement(self, source: Source) -> XmlElement:
+        from xdmsql.operators.association.rule_use_statements import offer_evaluation_statement
+
+        return offer_evaluation_statement(source, self)
+
+
+class Recommend(GivenRuleOptions, OfferOptions, Command):
+    """Offer each basket of an item the best items of a recommender, or the best heads of a rule set.
 
     Baskets and items are those that the rules were mined from, unless options say otherwise.
 
@@ -248,12 +312,11 @@ class Recommend(GivenRuleOptions, Command):
     >>> db.recommend(rules, "sales", top=2)
     """
 
-    everyday = ("top", "by", "where")
+    everyday = ("top", "repeats", "by", "where")
 
-    rules: Data = argument("RULES", "The rule set.", kw_only=False)
+    rules: Data = argument("RULES", "The recommender or rule set.", kw_only=False)
     source: Data = argument("ITEM", "The baskets.", kw_only=False)
     top: Whole | None = option("How many heads each basket gets.", COUNT, default=3, at="TOP/@count")
-    by: str | None = option("The rules' measure that ranks them.", default="confidence", shown="NAME", at="TOP/@by")
 
     def statement(self, source: Source) -> XmlElement:
         from xdmsql.operators.association.rule_use_statements import recommendation_statement

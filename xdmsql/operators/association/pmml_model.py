@@ -25,7 +25,7 @@ def association_pmml(runner: Runner, item: ItemVersion) -> Generator[str, None, 
     """Write a document with one AssociationModel for each partition."""
     layout = as_result(runner, item.name, item.layout)
     assert isinstance(layout, TabularLayout)
-    (table,) = layout.tables
+    table = layout.tables[0]
     partitions = runner.fetch(steps.partitions(table)) or [_NO_ROWS]
     if any(unmeasured for *_, unmeasured in partitions):
         raise InputError(f"PMML needs each rule's support, which '{item.name}' lacks. Measure it first, with evaluate.")

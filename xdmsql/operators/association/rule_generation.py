@@ -4,7 +4,8 @@ Each itemset starts as a body, and its items move to the head one at a time for 
 `compile.association.head_growth` has the SQL.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from fractions import Fraction
 from itertools import count, pairwise
 
 from xdmsql.compile.association import head_growth as steps
@@ -12,7 +13,9 @@ from xdmsql.compile.association import itemset_results as results
 from xdmsql.compile.association.basket_tables import Baskets
 from xdmsql.compile.association.head_growth import Cardinality, RuleForm
 from xdmsql.errors import LimitError
+from xdmsql.language.statement import Clause
 from xdmsql.mining.eclat import FrequentItemsets
+from xdmsql.operators.association.grammar import cardinality, side_schemas
 from xdmsql.operators.association.item_ranking import RankedItems
 from xdmsql.operators.association.itemset_search import find_frequent, with_required
 from xdmsql.operators.association.subset_counts import with_subsets
@@ -23,8 +26,31 @@ _WORK_AN_ITEMSET = 15  # rows handled to make its rules
 _RANGE_SKEW = 0.6  # later itemsets are longer and give more rules, so their ranges are shorter
 
 
+def rule_form(statement: Clause, ranked: RankedItems, thresholds: Mapping[str, Fraction], max_rules: int) -> RuleForm:
+    """Read what a statement's rules must be like."""
+    body, head = side_schemas(statement)
+    is_condensed = statement.one("RULE-SCHEMA").get("itemsets", "FREQUENT") != "FREQUENT"
+    return RuleForm(
+        cardinality(body),
+        cardinality(head, default_most=1),
+        first_for_head=sum(not one.roles[1] for one in ranked.members),
+        first_not_for_body=next((n for n, one in enumerate(ranked.members) if not one.roles[0]), None),
+        labels_repeat=len({channel.name for channel in ranked.channels}) < len(ranked.channels),
+        thresholds=thresholds,
+        max_rules=max_rules,
+        totals=ranked.totals,
+        has_subsets=is_condensed or ranked.encoding.mixed or any(one.required for one in ranked.members),
+    )
+
+
 def generate_rules(
-    context: Context, ranked: RankedItems, form: RuleForm, family: str = "FREQUENT", *, with_least: bool = False
+    context: Context,
+    ranked: RankedItems,
+    form: RuleForm,
+    family: str = "FREQUENT",
+    *,
+    with_least: bool = False,
+    max_size: int | None = None,
 ) -> tuple[Relation, Sql, int]:
     """Find the itemsets, the rules among them that meet the thresholds, and a size that no head passes."""
     body, head = form.body, form.head
@@ -35,9 +61,8 @@ def generate_rules(
         if takes_any_item and takes_any_rule and found.certain_rules(head.most) > context.limit:
             raise _too_many(context)
 
-    frequent, how_many = find_frequent(
-        context, ranked, body.most and head.most and body.most + head.most, family, check
-    )
+    max_size = max_size or (body.most and head.most and body.most + head.most)
+    frequent, how_many = find_frequent(context, ranked, max_size, family, check)
     found = with_required(ranked, frequent)
     if form.has_subsets:
         assert isinstance(ranked.totals, Baskets)

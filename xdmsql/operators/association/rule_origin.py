@@ -17,6 +17,7 @@ from xdmsql.schema.layout import TabularLayout
 from xdmsql.schema.state import ItemVersion
 
 MINERS = ("MINE-RULE", "MINE-BOOLEAN-RULE")
+RULE_KINDS = ("RULE-SET", "RULE-FINDINGS", "BOOLEAN-RULE-SET")
 GROUP_TAGS = ("GROUPING", "WEIGHT", "PARTITION", "TAXONOMY")
 _ELEMENT_OPTIONS = {"label", "bins", "ignore"}
 
@@ -33,7 +34,7 @@ def derivations(rules: Source) -> Iterator[tuple[XmlElement, ItemVersion]]:
     while item and item not in seen and (statement := rules.other(str(item.key)).derived_by) is not None:
         seen.add(item)
         yield statement, item
-        earlier = (one for one in rules.state.inputs(item) if one.kind == rules.layout.kind)
+        earlier = (one for one in rules.state.inputs(item) if one.kind in RULE_KINDS)
         item = None if statement.tag in MINERS else next(earlier, None)
 
 
@@ -48,7 +49,7 @@ def data_clauses(source: Source, rules: Source, options: Mapping[str, Any], *, k
             f"The rules of '{rules.name}' depend on clusters or on a condition between body and head, which is not "
             "tested here. To see them on other data, mine it in the same way and compare."
         )
-    origin, made = next((one for one in history if one[0].find("RULE-SCHEMA") is not None), (None, None))
+    origin, made = next((one for one in history if one[0].xpath("RULE-SCHEMA | ITEMSET-SCHEMA")), (None, None))
     if origin is None or made is None:
         names = rules.layout.element_names if isinstance(rules.layout, TabularLayout) else ()
         return mining_statement(source, {"count": 1, **({"item": names} if names else {}), **options})
@@ -84,4 +85,4 @@ def data_clauses(source: Source, rules: Source, options: Mapping[str, Any], *, k
 
 
 def _elements(statement: XmlElement, side: str) -> list[XmlElement]:
-    return statement.findall(f"RULE-SCHEMA/{side.upper()}-SCHEMA/RULE-ELEMENT")
+    return list(statement.xpath(f"(RULE-SCHEMA/{side.upper()}-SCHEMA | ITEMSET-SCHEMA)/RULE-ELEMENT"))

@@ -21,7 +21,14 @@ from xdmsql.operators.association.basket_reading import read_baskets
 from xdmsql.operators.association.formula_counting import FormulaCounter, Numbering
 from xdmsql.operators.association.grammar import SCHEMA_CONTENT, side_schemas
 from xdmsql.operators.association.item_lookup import RuleItems
-from xdmsql.operators.association.kinds import BOOLEAN_RULE_SET, RULE_COLUMNS, RULE_SET
+from xdmsql.operators.association.kinds import (
+    BOOLEAN_RULE_SET,
+    FINDING_COLUMNS,
+    RECOMMENDER,
+    RULE_COLUMNS,
+    RULE_FINDINGS,
+    RULE_SET,
+)
 from xdmsql.operators.association.query_parser import Query, QueryText
 from xdmsql.operators.protocol import Context, Reasons
 from xdmsql.operators.units.unit_names import named_groups
@@ -52,7 +59,7 @@ GIVEN_SCHEMA = Element(
         Element("HEAD-SCHEMA", "Those of the heads.", children=SCHEMA_CONTENT[:1]),
     ),
 )
-_KINDS = {kind.name: kind for kind in (RULE_SET, BOOLEAN_RULE_SET)}
+_KINDS = {kind.name: kind for kind in (RULE_SET, BOOLEAN_RULE_SET, RECOMMENDER)} | {RULE_FINDINGS.name: RULE_SET}
 
 
 @dataclass(frozen=True)
@@ -135,8 +142,9 @@ def rule_set_of(runner: Runner, name: str, layout: Layout) -> RuleSet:
     rules = as_result(runner, name, layout)
     if not isinstance(rules, TabularLayout) or rules.kind not in _KINDS:
         raise InputError(f"'{name}' is of the kind {rules.kind}, and not a rule set: {listed(_KINDS)}.")
-    (table,) = rules.tables
-    columns = {column.name: column for column in table.columns}
+    table = rules.tables[0]
+    evidence = FINDING_COLUMNS if rules.kind == RULE_FINDINGS.name else ()
+    columns = {column.name: column for column in table.columns if column not in evidence}
     return RuleSet(runner, name, _KINDS[rules.kind], columns, rules.element_names, rows_of(table))
 
 
@@ -149,7 +157,7 @@ def read_rules(section: Clause, context: Context) -> RuleSet:
         return rules
 
     def ids(selection: Selection) -> Sql:
-        selection.descend(XPath(parse_xpath("RULE")))
+        selection.descend(XPath(parse_xpath("RULES/RULE" if item.layout.kind == RULE_FINDINGS.name else "RULE")))
         has_ids = "id" in selection.attribute_names()
         number = XPath(attribute("id") if has_ids else parse_xpath("count(preceding-sibling::RULE) + 1"))
         return selection.values({"id": number}, chosen["where"]).query

@@ -1,7 +1,9 @@
 """`evaluate` for rule sets, `recommend`, `compare` and `query`."""
 
+import re
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
+from datetime import datetime
 from typing import Any
 
 from lxml import etree
@@ -15,6 +17,7 @@ from xdmsql.operators.association.basket_clauses import BasketWriter
 from xdmsql.operators.association.options import (
     BasketOptions,
     Compare,
+    EvaluateOffers,
     EvaluateRules,
     GivenRuleOptions,
     Query,
@@ -22,7 +25,14 @@ from xdmsql.operators.association.options import (
     RuleOptions,
     SideOptions,
 )
-from xdmsql.operators.association.rule_origin import GROUP_TAGS, MINERS, data_clauses, derivations, mining_statement
+from xdmsql.operators.association.rule_origin import (
+    GROUP_TAGS,
+    MINERS,
+    RULE_KINDS,
+    data_clauses,
+    derivations,
+    mining_statement,
+)
 from xdmsql.operators.shortcuts.draft import Source, add, as_list, default_name, several
 from xdmsql.operators.shortcuts.inherited_units import unfiltered
 from xdmsql.operators.shortcuts.measures_clause import add_measures
@@ -30,8 +40,6 @@ from xdmsql.operators.shortcuts.named_units import Units, element_name, restrict
 from xdmsql.operators.shortcuts.places import placed
 from xdmsql.results.reading import apparent_kind
 from xdmsql.schema.layout import TabularLayout
-
-RULE_KINDS = ("RULE-SET", "BOOLEAN-RULE-SET")
 
 
 def rule_evaluation_statement(source: Source, options: EvaluateRules) -> XmlElement:
@@ -54,12 +62,40 @@ def rule_evaluation_statement(source: Source, options: EvaluateRules) -> XmlElem
 
 def recommendation_statement(source: Source, options: Recommend) -> XmlElement:
     """Write a RECOMMEND."""
-    statement = _start_statement("RECOMMEND", source, _rule_set(source, str(options.rules)), options)
+    statement = _start_statement("RECOMMEND", source, _offering(source, str(options.rules), options), options)
     _drop_weight(statement, options, "offers go by the measures that the rules have")
     if not options.having:  # every group gets offers, and not only those that would be mined
         next(statement.iter("GROUPING")).attrib.pop("having", "")
     add(statement, "OUTPUT", Name=options.name or default_name(source, "recommendations"))
     return placed(statement, options, but=GivenRuleOptions)
+
+
+def offer_evaluation_statement(source: Source, options: EvaluateOffers) -> XmlElement:
+    """Write an EVALUATE-OFFERS. Its time is by default that of the recommender."""
+    model = _offering(source, str(options.model), options)
+    statement = _start_statement("EVALUATE-OFFERS", source, model, options)
+    section = next(statement.iterchildren("DATA-SECTION"))
+    own = [] if model.derived_by is None else model.derived_by.xpath("TIME/@select")
+    if time := options.time or next(iter(own), None):
+        time = Units(source, unfiltered(next(section.iter("GROUPING")).attrib["select"]), None, ()).field(time)
+        add(section, "TIME", select=time)
+    if until := str(options.until or "").strip():
+        if not time:
+            raise InputError("--until splits the purchases by their time. Say which column that is, with --time.")
+        add(section, "HOLD-OUT", where=f"{time} >= {_moment(until)}")
+    add(statement, "OUTPUT", Name=options.name or default_name(model, "scores"))
+    return placed(statement, options, but=GivenRuleOptions)
+
+
+def _moment(text: str) -> str:
+    """Write a number or an ISO date or time as XPath."""
+    if re.fullmatch(r"-?\d+(\.\d+)?", text):
+        return text
+    try:
+        datetime.fromisoformat(text)
+    except ValueError:
+        raise InputError(f"--until is {text!r}. Write a number, or a date like 2026-04-03.") from None
+    return f"'{text}'"
 
 
 def comparison_statement(source: Source, options: Compare) -> XmlElement:
@@ -101,6 +137,19 @@ def _rule_set(source: Source, name: str) -> Source:
     return rules
 
 
+def _offering(source: Source, name: str, options: GivenRuleOptions) -> Source:
+    if not is_recommender(model := source.other(name)):
+        return _rule_set(source, name)
+    if idle := options.given.keys() & {"by", "rule", "partition"}:
+        raise InputError(f"'{name}' is a recommender, so {_flags(idle)} has no effect. Drop it.")
+    return model
+
+
+def is_recommender(item: Source) -> bool:
+    kind = apparent_kind(item.layout)
+    return bool(kind and kind.name == "RECOMMENDER")
+
+
 def is_rule_set(item: Source) -> bool:
     kind = apparent_kind(item.layout)
     return bool(kind and kind.name in RULE_KINDS)
@@ -109,7 +158,7 @@ def is_rule_set(item: Source) -> bool:
 def _start_statement(operator: str, source: Source, rules: Source, options: GivenRuleOptions) -> XmlElement:
     """Start a statement with its DATA-SECTION, RULE-SECTION and RULE-SCHEMA."""
     baskets = options.given_of(BasketOptions, SideOptions)
-    like = data_clauses(source, rules, baskets, keeps_filter=operator == "EVALUATE-RULE")
+    like = data_clauses(source, rules, baskets, keeps_filter=operator != "RECOMMEND")
     statement = etree.Element(operator)
     add(statement, "DATA-SECTION").extend(list(like.iterchildren("SOURCE", *GROUP_TAGS)))
     statement.extend(list(like.iterchildren("RULE-SCHEMA")))

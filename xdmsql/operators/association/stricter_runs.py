@@ -5,6 +5,7 @@ from xdmsql.language.statement import Clause
 from xdmsql.operators.association.grammar import cardinality, has_own_support, side_schemas
 from xdmsql.operators.association.rule_elements import has_wildcard
 from xdmsql.operators.demands import Demands, of_measures
+from xdmsql.operators.measures import wants_findings
 
 
 def itemset_demands(statement: Clause) -> Demands | None:
@@ -13,6 +14,8 @@ def itemset_demands(statement: Clause) -> Demands | None:
 
 
 def rule_demands(statement: Clause) -> Demands | None:
+    if wants_findings(statement):
+        return None
     body, head = side_schemas(statement)
     sizes = {"body": Range(*cardinality(body)), "head": Range(*cardinality(head, default_most=1))}
     return _demands(statement, sizes, is_maximal=statement.one("RULE-SCHEMA").get("itemsets") == "MAXIMAL")

@@ -5,17 +5,31 @@ from typing import Any
 
 from xdmsql.compile.association.grouping import holding_groups as steps
 from xdmsql.compile.association.grouping.item_links import linked_groups
+from xdmsql.compile.association.size_bands import variants_and_groups
+from xdmsql.compile.columns import rows_of
 from xdmsql.language.statement import Clause
 from xdmsql.operators.association.basket_reading import read_baskets
 from xdmsql.operators.association.paired_rules import Pairings
 from xdmsql.operators.association.plain_baskets import groups_holding, is_plain
 from xdmsql.operators.protocol import Context, Reasons
 from xdmsql.operators.units.unit_names import named_groups
+from xdmsql.schema.layout import TabularLayout
 
 _COLUMNS = {"ITEMSET-SCHEMA": "items", "BODY-SCHEMA": "body", "HEAD-SCHEMA": "head"}
 
 
 def groups_behind(statement: Clause, context: Context, row: Mapping[str, Any]) -> Reasons:
+    """List the groups that have a row's items. A finding's variants come before them."""
+    groups = _groups(statement, context, row)
+    if "variants" not in row:
+        return groups
+    assert isinstance(context.explained, TabularLayout)
+    variants = context.explained.tables[1]
+    sides = [f"{side}_labels" if f"{side}_labels" in row else side for side in ("body", "head")]
+    return Reasons(["reason", "value"], variants_and_groups(rows_of(variants), sides, row["id"], groups.step))
+
+
+def _groups(statement: Clause, context: Context, row: Mapping[str, Any]) -> Reasons:
     statement = named_groups(statement, context)
     schemas = [clause for clause in statement.walk() if clause.name in _COLUMNS]
     sides = [row[_COLUMNS[schema.name]] for schema in schemas]

@@ -1,0 +1,156 @@
+"""The steps that hold purchases back from a recommender, and score its offers against them."""
+
+from dataclasses import replace
+
+from xdmsql.compile.association.basket_tables import Baskets, Lines
+from xdmsql.compile.association.item_neighbours import shuffled
+from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, sql
+
+HELD_OUT_SHARE = 0.2  # of the lines by time, or else of the groups
+
+
+def split_lines(baskets: Baskets) -> Step:
+    """List the lines with `later`, which marks those to hold out.
+
+    That is a detail of the lines, or goes by their time. With neither, some groups each lose one of several items.
+    """
+    lines, details = baskets.lines.rows("own", "thing"), baskets.lines.details
+    if "later" in details:
+        query = sql("SELECT * FROM {lines} line", lines=lines)
+    elif "time" in details:
+        query = sql(
+            """
+            WITH line AS (SELECT * FROM {lines} line)
+            SELECT *, time > (SELECT least(percentile_disc(1 - {share}) WITHIN GROUP (ORDER BY time),
+                                           max(time) FILTER (WHERE time < (SELECT max(time) FROM line)))
+                              FROM line) AS later
+            FROM line
+            """,
+            lines=lines,
+            share=HELD_OUT_SHARE,
+        )
+    else:
+        query = sql(
+            """
+            WITH line AS (SELECT * FROM {lines} line)
+            SELECT *, hidden IS NOT NULL AS later FROM line
+            LEFT JOIN (SELECT id, thing, true AS hidden
+                       FROM (SELECT id, (array_agg(thing ORDER BY {shuffled}))[1] AS thing,
+                                    percent_rank() OVER (ORDER BY hashint4(id), id) AS share
+                             FROM (SELECT DISTINCT id, thing FROM line WHERE own) line
+                             GROUP BY id HAVING count(*) > 1) basket
+                       WHERE share < {share}) basket USING (id, thing)
+            """,
+            lines=lines,
+            shuffled=shuffled("thing"),
+            share=HELD_OUT_SHARE,
+        )
+    return Step("split_lines", "{query}", query=query).with_settings(**HASH_JOINS)
+
+
+def earlier_groups(baskets: Baskets, split: Relation) -> Step:
+    """Number anew the groups that have a line which is not held out. Their `group_key` is their old id."""
+    return Step(
+        "earlier_groups",
+        """
+        SELECT row_number() OVER (ORDER BY id)::integer - 1 AS id, part, id AS group_key, partition, feature, name,
+               weight
+        FROM {groups} basket WHERE id IN (SELECT id FROM {split} line WHERE later IS NOT true)
+        """,
+        groups=baskets.groups,
+        split=split,
+    ).with_settings(**HASH_JOINS)
+
+
+def earlier_postings(baskets: Baskets, split: Relation) -> Step:
+    return Step(
+        "earlier_postings",
+        """
+        SELECT part, item, own, thing, channel, count(*), array_agg(id) AS group_key{time}
+        FROM {split} line JOIN {items} item USING (item) WHERE later IS NOT true GROUP BY 1, 2, 3, 4, 5
+        """,
+        split=split,
+        items=baskets.items,
+        time=Sql(", array_agg(time) AS time" if "time" in baskets.lines.details else ""),
+    ).with_settings(**HASH_JOINS)
+
+
+def earlier_lines(lines: Lines, postings: Relation, groups: Relation) -> Lines:
+    details, rows = [one for one in lines.details if one == "time"], sql("SELECT * FROM {rows} one", rows=postings)
+    return replace(lines, postings=rows, groups=groups, key=Sql("group_key"), details=details)
+
+
+def wanted_items(baskets: Baskets, split: Relation, groups: Relation, *, repeats: bool) -> Step:
+    """List by `text` the held-out items of the earlier groups. Without `repeats`, only those new to the group."""
+    return Step(
+        "wanted_items",
+        """
+        SELECT basket.id, text
+        FROM {split} line JOIN {groups} basket ON group_key = line.id JOIN {items} item USING (item)
+        WHERE channel = ANY ({heads}::integer[])
+        GROUP BY 1, 2 HAVING {test}(later IS true)
+        """,
+        split=split,
+        groups=groups,
+        items=baskets.items,
+        heads=[number for number, channel in enumerate(baskets.channels) if channel.schemas[1]],
+        test=Sql("bool_or" if repeats else "bool_and"),
+    ).with_settings(**HASH_JOINS)
+
+
+def scored_groups(groups: Relation, wanted: Relation) -> Step:
+    template = "SELECT * FROM {groups} basket WHERE id IN (SELECT id FROM {wanted} wanted)"
+    return Step("scored_groups", template, groups=groups, wanted=wanted).with_settings(**HASH_JOINS)
+
+
+def most_popular(baskets: Baskets) -> Step:
+    """Number the items that may be heads, as `item_neighbours.known_items` does, by how many groups have each."""
+    return Step(
+        "most_popular",
+        """
+        SELECT (row_number() OVER (ORDER BY groups DESC, item))::integer AS offer, text
+        FROM (SELECT item, count(DISTINCT id) AS groups FROM {lines} line GROUP BY item) counted
+        JOIN {items} item USING (item) WHERE channel = ANY ({heads}::integer[])
+        """,
+        lines=baskets.lines.where(Sql("own")).rows(),
+        items=baskets.items,
+        heads=[number for number, channel in enumerate(baskets.channels) if channel.schemas[1]],
+    ).with_settings(**HASH_JOINS)
+
+
+def by_text(offers: Relation, known: Relation) -> Sql:
+    return sql("(SELECT id, text FROM {offers} offer JOIN {known} known USING (offer))", offers=offers, known=known)
+
+
+def heads_by_text(offers: Relation, rules: Sql, most: int) -> Sql:
+    """Select each group's first items among the heads that `recommendations.offers` found."""
+    return sql(
+        """
+        (SELECT id, text
+         FROM (SELECT position AS id, text, row_number() OVER (PARTITION BY position ORDER BY min(place), text) AS rank
+               FROM {offers} offer JOIN {rules} rule USING (id), unnest(head) text GROUP BY 1, 2) offer
+         WHERE rank <= {most})
+        """,
+        offers=offers,
+        rules=rules,
+        most=most,
+    )
+
+
+def scores(offers: Sql, wanted: Relation, most: int) -> Step:
+    """Give the precision, its standard error, the recall, the hit rate, and the share of groups with any offer."""
+    return Step(
+        "offer_scores",
+        """
+        SELECT avg(hits)::float8 / {most}, stddev_samp(hits)::float8 / {most} / sqrt(count(*)),
+               avg(hits::numeric / size)::float8, avg((hits > 0)::integer)::float8, avg(served::integer)::float8
+        FROM (SELECT count(*) AS size, count(offer.id) AS hits, count(served.id) > 0 AS served
+              FROM {wanted} wanted
+              LEFT JOIN {offers} offer USING (id, text)
+              LEFT JOIN (SELECT DISTINCT id FROM {offers} offer) served USING (id)
+              GROUP BY wanted.id) basket
+        """,
+        offers=offers,
+        wanted=wanted,
+        most=most,
+    ).with_settings(**HASH_JOINS)
