@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import replace
 from itertools import chain, repeat
 from typing import Any
@@ -28,7 +28,7 @@ from xdmsql.schema.layout import (
     plain_tables,
 )
 from xdmsql.schema.state import ItemVersion, State
-from xdmsql.steps import Step, StepRecord
+from xdmsql.steps import Sql, Step, StepRecord
 
 _SAME_IN_BINARY = (*INTEGER_TYPES, FLOAT, "text", "boolean")
 _FEW_ROWS = 2000
@@ -191,7 +191,11 @@ class Item:
             if layout.is_nested:
                 layout = plain_tables([chosen]) if layout.is_plain else replace(layout, tables=(chosen,))
         with self._catalogue.session.aside() as session:
-            yield from content_xml(self._runner(session), layout, listing)
+            if isinstance(layout, TabularLayout) and layout.has_documents:
+                with self._with_documents(session, layout, listing) as (runner, document):
+                    yield from content_xml(runner, document)
+            else:
+                yield from content_xml(self._runner(session), layout, listing)
 
     def text(self) -> str:
         """Write a model in plain words.
@@ -248,14 +252,28 @@ class Item:
 
         >>> [(one["path"], one["type"]) for one in sales.describe()]
         """
-        from xdmsql.output.export.path_profiles import describe_document, describe_tables
+        from xdmsql.output.export.path_profiles import describe_document, describe_document_columns, describe_tables
 
         layout = self._checked_layout()
         if isinstance(layout, DocumentLayout):
             return list(describe_document(self._runner(), layout))
         assert isinstance(layout, TabularLayout)
         compared = as_compared(self._catalogue.session.main, layout, self.name)
-        return list(describe_tables(self._runner(), compared, self._is_rereadable))
+        described = list(describe_tables(self._runner(), compared, self._is_rereadable))
+        for table in (table for table in layout.tables if table.documents):
+            with self._with_documents(self._catalogue.session, plain_tables([table])) as (runner, document):
+                described += describe_document_columns(runner, layout, table, document)
+        return described
+
+    @contextmanager
+    def _with_documents(
+        self, session: Session, layout: TabularLayout, ordering: Sql | None = None
+    ) -> Iterator[tuple[Runner, DocumentLayout]]:
+        """Give tables as nodes, with the XML and JSON in their columns, and a runner to read those by."""
+        from xdmsql.engine.binding.node_tables import as_document
+
+        with Runner(session, self._catalogue.work_schema) as runner:
+            yield runner, as_document(runner, session.main, self.name, layout, ordering)
 
     def _is_stored_in(self, catalogue: Catalogue) -> bool:
         """Tell whether a catalogue has this very version, and not just one of the same name and number."""

@@ -1,11 +1,12 @@
 """A table or result seen as XML nodes."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 
 from xdmsql.compile import columns
-from xdmsql.schema.layout import Column, DocumentLayout, Layout, Table, TabularLayout, Tag
-from xdmsql.schema.nodes import ATTRIBUTE_START, ATTRIBUTE_VALUE, ELEMENT, ROOT, ROOT_PATH, NodePath, Summary
+from xdmsql.schema.layout import XML_COLUMN, Column, DocumentLayout, Layout, Table, TabularLayout, Tag
+from xdmsql.schema.nodes import ATTRIBUTE_START, ATTRIBUTE_VALUE, ELEMENT, ROOT, ROOT_PATH, NodePath, Paths, Summary
 from xdmsql.schema.stand_ins import NOT_IN_XML, STAND_INS
 from xdmsql.steps import Sql, Step, joined, literal, sql, union_all
 
@@ -34,8 +35,10 @@ class Spot:
 class Shape:
     """The path summary of a tabular item, which follows from its tags."""
 
-    def __init__(self, layout: TabularLayout) -> None:
+    def __init__(self, layout: TabularLayout, whole_documents: Container[str] | None = None) -> None:
+        """An XML or JSON column is an unopened element. The `whole_documents`, by default all, are attributes too."""
         self.layout = layout
+        self._whole_documents = whole_documents
         self.summary = Summary([NodePath(ROOT)])
         self.spots = [Spot()]
         self.holders: list[int] = []  # for each table, the path of the element that holds its rows
@@ -44,6 +47,28 @@ class Shape:
             name, constants = layout.holder(table)
             self.holders.append(self._add(name, outer, Spot(table, None, constants)))
             self._add_tag(table, table.row, self.holders[-1])
+        self._documents = {
+            self._add(name, row, Spot()): (row, column)
+            for row, table in self.row_tables().items()
+            for name, column in table.documents.items()
+        }
+        self.summary = Summary(self.summary.paths, unopened=frozenset(self._documents))
+
+    def opened(self, paths: list[NodePath]) -> "Shape":
+        """Give the shape whose summary has these paths: its own, and then those within its documents."""
+        other = copy(self)
+        other.summary, other.spots = Summary(paths), self.spots + [Spot()] * (len(paths) - len(self.spots))
+        return other
+
+    def document_columns(self, row_path: int) -> dict[int, Column]:
+        """Give the XML and JSON columns of some rows, by the path of their elements."""
+        return {path: column for path, (row, column) in self._documents.items() if row == row_path}
+
+    def frames(self) -> Paths:
+        """Find the rows whose only document is XML, and that column's element. Its tree is the document alone."""
+        tops = ((row, self.document_columns(row)) for row in self.row_tables())
+        only_xml = ((row, *own) for row, own in tops if [one.document for one in own.values()] == [XML_COLUMN])
+        return frozenset(path for paths in only_xml for path in paths)
 
     def row_tables(self) -> dict[int, Table]:
         """Give the tables by the path of their rows."""
@@ -56,6 +81,9 @@ class Shape:
 
     def _add(self, name: str, parent: int, spot: Spot) -> int:
         attributes = [*spot.constants, *(spot.tag.attributes if spot.tag else ())]
+        if self._whole_documents is not None and spot.table and spot.tag is spot.table.row:
+            documents = spot.table.documents
+            attributes = [name for name in attributes if name not in documents or name in self._whole_documents]
         attributes += ["Name"] if spot.tag and spot.tag.named else []
         self.summary.paths.append(NodePath(ELEMENT, parent, name, attributes=attributes))
         self.spots.append(spot)
@@ -109,17 +137,34 @@ def inline_attributes(attributes: Mapping[str, Sql]) -> Sql:
     return sql("array_to_string(ARRAY[{pairs}]::text[], '')", pairs=joined(", ", pairs))
 
 
-def count_tags(table: Table) -> Step:
+def _sized_rows(table: Table, document_sizes: Mapping[str, Sql]) -> Sql:
+    """Select `seen_rows`, with the number of `document_tags` where the table has documents."""
+    if table.name not in document_sizes:
+        return seen_rows(table)
+    return sql(
+        """
+        SELECT seen.*, coalesce(tags, 0) AS document_tags FROM ({rows}) seen
+        LEFT JOIN (SELECT position, sum(tags) AS tags FROM {sizes} size GROUP BY 1) size USING (position)
+        """,
+        rows=seen_rows(table),
+        sizes=document_sizes[table.name],
+    )
+
+
+def count_tags(table: Table, document_sizes: Mapping[str, Sql]) -> Step:
     return Step(
         "count_tags",
         "SELECT coalesce(sum({size}), 0)::bigint FROM ({rows}) seen",
         size=_size(table, table.row),
-        rows=seen_rows(table),
+        rows=_sized_rows(table, document_sizes),
     )
 
 
-def tabular_nodes(shape: Shape, tag_counts: Sequence[int]) -> Step:
-    """Make a node table of stored tables. Its extra column `position` leads back to their rows."""
+def tabular_nodes(shape: Shape, tag_counts: Sequence[int], document_sizes: Mapping[str, Sql]) -> Step:
+    """Make a node table of stored tables. Its extra column `position` leads back to their rows.
+
+    Each row leaves room for its documents before its end tag.
+    """
     several = shape.layout.is_nested
     queries, at = [], int(several)
     for table, holder, tags in zip(shape.layout.tables, shape.holders, tag_counts, strict=True):
@@ -135,7 +180,7 @@ def tabular_nodes(shape: Shape, tag_counts: Sequence[int]) -> Step:
                 """,
                 first=at + 2,
                 size=_size(table, table.row),
-                rows=seen_rows(table),
+                rows=_sized_rows(table, document_sizes),
                 nodes=union_all(_tag_nodes(shape, holder + 1, Sql("seen.start"), literal(at + 1))),
             )
         )
@@ -167,7 +212,8 @@ def _size(table: Table, tag: Tag) -> Sql:
     """Count the start and end tags that one row has for this tag."""
     if tag.members:
         return sql("2 * cardinality({members})", members=_seen_members(table, tag.members))
-    return joined(" + ", [Sql("2"), *(_size(table, child) for child in tag.children)])
+    own = "2 + seen.document_tags" if tag is table.row and table.documents else "2"
+    return joined(" + ", [Sql(own), *(_size(table, child) for child in tag.children)])
 
 
 def _tag_nodes(shape: Shape, path: int, start: Sql, parent: Sql) -> Iterator[Sql]:
@@ -192,9 +238,12 @@ def _tag_nodes(shape: Shape, path: int, start: Sql, parent: Sql) -> Iterator[Sql
         size=_size(table, tag),
         parent=parent,
         path=path,
-        attributes=inline_attributes({name: seen_column(table, column) for name, column in tag.attributes.items()}),
+        attributes=inline_attributes(
+            {name: seen_column(table, tag.attributes[name]) for name in shape.summary.paths[path].attributes}
+        ),
     )
-    children = dict(zip(sorted(shape.summary.children(frozenset([path]))), tag.children, strict=True))
+    below = (child for child in sorted(shape.summary.children(frozenset([path]))) if shape.spots[child].tag)
+    children = dict(zip(below, tag.children, strict=True))
     if len(children) > _FEW_ARRAYS and all(child.members and not child.named for child in tag.children):
         yield _member_nodes(table, children, start)
         return
@@ -224,5 +273,5 @@ def _member_nodes(table: Table, tags: Mapping[int, Tag], parent: Sql) -> Sql:
 def summary_of(layout: Layout) -> Summary:
     """Return the paths that an item has when it is seen as XML."""
     if isinstance(layout, TabularLayout):
-        return Shape(layout).summary
+        return Shape(layout, whole_documents=()).summary
     return layout.summary if isinstance(layout, DocumentLayout) else Summary([NodePath(ROOT)])

@@ -219,7 +219,8 @@ class Transition:
         if isinstance(old, DocumentLayout) and isinstance(new, DocumentLayout):
             return old.summary == new.summary and bool(self.runner.fetch(storing.same_nodes(old, new))[0][0])
         if isinstance(old, TabularLayout) and isinstance(new, TabularLayout):
-            return old.element_names == new.element_names and self._same_tables(old.tables, new.tables, live=item.live)
+            is_alike = (old.element_names, old.task) == (new.element_names, new.task)
+            return is_alike and self._same_tables(old.tables, new.tables, live=item.live)
         return False
 
     def _same_tables(self, old: Sequence[Table], new: Sequence[Table], *, live: bool = False) -> bool:
@@ -248,5 +249,5 @@ def _was_imported(item: ItemVersion, statement: Statement) -> bool:
 
 
 def _form(table: Table) -> tuple[object, ...]:
-    columns = [(column.name, column.type, column.any_scale) for column in table.columns]
+    columns = [(column.name, column.type, column.any_scale, column.document) for column in table.columns]
     return table.name, columns, table.primary_key, table.foreign_keys, getattr(table.source, "rows", table.source)

@@ -2,7 +2,7 @@
 
 import marshal
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import IO
 
@@ -12,7 +12,7 @@ from xdmsql.readers.delimited import MAX_COLUMNS
 from xdmsql.readers.files import MAX_FIELD, File, text_lines
 from xdmsql.readers.sheet import Batch, Sheet, SheetOptions
 from xdmsql.readers.type_inference import POINT, READINGS
-from xdmsql.schema.layout import EXAMPLE
+from xdmsql.schema.layout import EXAMPLE, Task
 from xdmsql.schema.names import distinct, unused
 
 MAX_PREDICATES = 500
@@ -44,6 +44,12 @@ class Facts:
         self._numbers: set[str] = set()
         self._terms = 0
         self._held = 0
+
+    def read_all(self, files: Sequence[File]) -> Task | None:
+        """Read the facts of some files, and give what they say beside those."""
+        for file in files:
+            self.read(file)
+        return None
 
     def read(self, file: File) -> None:
         directives = 0

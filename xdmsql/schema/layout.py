@@ -13,7 +13,7 @@ from xdmsql.steps import Relation, Sql, identifier, sql, verbatim
 
 # A layout is stored under the lowest version that can hold it. Version 2 adds a column's equality.
 LAYOUT_VERSION = 2
-_STORED_IF_SET = ("equality", "found", "unenforced_key")
+_STORED_IF_SET = ("equality", "document", "found", "task", "unenforced_key")
 
 FLOAT = "double precision"
 INTEGER_TYPES = ("smallint", "integer", "bigint")
@@ -25,6 +25,7 @@ COLUMN_TYPES = (*NUMBER_TYPES, *TIMESTAMP_TYPES, "text", "boolean", "date", "tim
 POSITION = "position"
 EXAMPLE = "_example"  # the column that keeps the facts of one Prolog example apart from the others'
 XML, TABLE, TABLES, REFERENCE = "XML", "TABLE", "TABLES", "REFERENCE"
+XML_COLUMN, JSON_COLUMN = "xml", "json"
 
 
 QualifiedName = tuple[str, str]  # a schema, and a name in it
@@ -54,6 +55,7 @@ class Column:
     as_text: bool = False  # held as trimmed text in the usual spelling of its type, and cast when read
     any_scale: bool = False  # a numeric or jsonb that may hold 1 and 1.0, and so is seen without trailing zeros
     equality: Equality | None = None  # of its values or members. A live table has it only within a statement.
+    document: str = ""  # XML_COLUMN or JSON_COLUMN, where its values are part of their row's tree
 
     @property
     def is_array(self) -> bool:
@@ -154,6 +156,24 @@ class Table:
     def column(self, name: str) -> Column:
         return next(column for column in self.columns if column.name == name)
 
+    @property
+    def documents(self) -> dict[str, Column]:
+        """The columns that hold XML or JSON, by the names of their elements."""
+        held = {column.name: column for column in self.columns if column.document}
+        return {name: held[column] for name, column in self.row.attributes.items() if column in held}
+
+
+@dataclass(frozen=True)
+class Task:
+    """What Prolog files say beside their facts: rules, and with examples also what to learn and how."""
+
+    background: str = ""
+    target: str = ""  # the table of the positive examples
+    negatives: str = ""
+    types: tuple[str, ...] = ()  # of the target's arguments
+    modes: tuple[str, ...] = ()
+    settings: Mapping[str, str] = field(default_factory=dict)  # by their names on METHOD and BIAS
+
 
 @dataclass(frozen=True)
 class TabularLayout:
@@ -161,6 +181,7 @@ class TabularLayout:
     root: str
     tables: tuple[Table, ...]
     element_names: tuple[str, ...] = ()  # with several, a rule element is stored as name=value
+    task: Task | None = None
 
     @property
     def is_plain(self) -> bool:
@@ -177,6 +198,10 @@ class TabularLayout:
         if self.is_plain:
             return TABLE, {"Name": table.name}
         return table.name.upper() if self.is_nested else self.root, {}
+
+    @property
+    def has_documents(self) -> bool:
+        return any(column.document for table in self.tables for column in table.columns)
 
     @property
     def attachments(self) -> list[Attachment]:
@@ -284,8 +309,18 @@ def from_json(stored: dict[str, Any], schema: str) -> Layout:
     if "nodes" in stored:
         return DocumentLayout(relation(stored["nodes"]), summary_from_json(stored["summary"]), stored["kind"], tables)
     if "tables" in stored:
-        return TabularLayout(stored["kind"], stored["root"], tables, tuple(stored["element_names"]))
+        return TabularLayout(
+            stored["kind"], stored["root"], tables, tuple(stored["element_names"]), task_from_json(stored.get("task"))
+        )
     return ReferenceLayout()
+
+
+def task_from_json(stored: dict[str, Any] | None) -> Task | None:
+    if not stored:
+        return None
+    background, target, negatives = (str(stored[name]) for name in ("background", "target", "negatives"))
+    types, modes = (tuple(map(str, stored[name])) for name in ("types", "modes"))
+    return Task(background, target, negatives, types, modes, {str(name): str(one) for name, one in stored["settings"]})
 
 
 def foreign_keys_from_json(stored: list[dict[str, Any]]) -> tuple[ForeignKey, ...]:

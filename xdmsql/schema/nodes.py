@@ -65,6 +65,7 @@ class Summary:
 
     paths: list[NodePath]
     id_attributes: list[list[str]] = field(default_factory=list)  # element and attribute that a DTD declares ID
+    unopened: Paths = frozenset()  # a table's XML and JSON columns, whose own paths are known once they are shredded
 
     def of_kind(self, *kinds: str) -> Paths:
         return frozenset().union(*(self._by_kind.get(kind, ()) for kind in kinds))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from xdmsql.postgres.batch import Batch
-from xdmsql.schema.layout import COLUMN_TYPES, Column
+from xdmsql.schema.layout import COLUMN_TYPES, JSON_COLUMN, XML_COLUMN, Column
 from xdmsql.steps import Sql, sql
 
 _TYPE_NAMES = {
@@ -17,6 +17,7 @@ _TYPE_NAMES = {
     "bool": "boolean",
     "money": "numeric",
 }
+_DOCUMENTS = {"xml": XML_COLUMN, "json": JSON_COLUMN, "jsonb": JSON_COLUMN}
 _RELATIONS = Sql("pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace")
 DEFAULT_COLLATION = Sql("""'pg_catalog."default"'::regcollation""")
 
@@ -95,7 +96,8 @@ def ask_columns(batch: Batch, fields: Sql) -> Callable[[], Columns]:
     def column(name: str, type_name: str, is_array: bool, is_unconstrained: bool) -> Column:
         known = _TYPE_NAMES.get(type_name, type_name)
         kind = (known if known in COLUMN_TYPES else "text") + ("[]" if is_array else "")
-        return Column(name, kind, any_scale=type_name == "jsonb" or (type_name == "numeric" and is_unconstrained))
+        any_scale = type_name == "jsonb" or (type_name == "numeric" and is_unconstrained)
+        return Column(name, kind, any_scale=any_scale, document="" if is_array else _DOCUMENTS.get(type_name, ""))
 
     rows = batch.ask(query)
     return lambda: Columns(tuple(column(*row[:-1]) for row in rows()), frozenset(row[0] for row in rows() if row[-1]))

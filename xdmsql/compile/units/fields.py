@@ -8,7 +8,7 @@ from functools import lru_cache
 from xdmsql.compile.selection import Selection
 from xdmsql.compile.xpath.flat_axes import FlatNode
 from xdmsql.compile.xpath.names import local_part
-from xdmsql.compile.xpath.node_set import NodeSet
+from xdmsql.compile.xpath.node_set import NeedsNodeTable, NodeSet
 from xdmsql.compile.xpath.scalars import Number, Text, Truth, to_text, trimmed
 from xdmsql.compile.xpath.stored_node import StoredNode
 from xdmsql.errors import InputError
@@ -56,6 +56,9 @@ def cleaned(text: Sql) -> Sql:
 
 def all_paths(selection: Selection) -> dict[str, XPath]:
     """Find every value of the units that can be a parameter, at any depth, by name."""
+    summary = selection.navigator.summary
+    if summary.unopened and summary.unopened & summary.descendants(selection.units.node.paths):
+        raise NeedsNodeTable
     return simple_paths(selection) | _nested_paths(selection)
 
 
@@ -63,10 +66,11 @@ def simple_paths(selection: Selection) -> dict[str, XPath]:
     """Find the units' attributes, and their children that hold only text, by name."""
     summary, node = selection.navigator.summary, selection.units.node
     elements = summary.of_kind(ELEMENT)
-    children = sorted(summary.children(node.paths) & elements)
+    children = sorted((summary.children(node.paths) & elements) - summary.unopened)
     nested = {summary.paths[n].name for n in children if summary.children(frozenset([n])) & (elements - summary.loose)}
     simple = [name for name in dict.fromkeys(summary.paths[n].name for n in children) if name not in nested]
-    attributes = selection.attribute_names()
+    documents = {summary.paths[n].name for n in summary.unopened & summary.children(node.paths)}
+    attributes = [name for name in selection.attribute_names() if name not in documents]
     trees = [*map(attribute, attributes), *(Path(None, (AxisStep("child", NameTest(name)),)) for name in simple)]
     return dict(zip(distinct([*attributes, *simple]), map(XPath, trees), strict=True))
 

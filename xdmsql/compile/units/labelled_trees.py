@@ -69,6 +69,7 @@ class TreeQueries:
         frames = folder_frames(summary)
         # A primary key is left out like an `id`. A folder's own attributes are no nodes in any case.
         name = name or (None if unit.paths <= frames else selection.unit_name())
+        frames |= {part.root + path for part in navigator.table.tabular for path in part.shape.frames()}
         secret = [
             part for path in (name, label, fold, *unseen, *selection.key_columns()) if path for part in read_nodes(path)
         ]

@@ -52,8 +52,10 @@ class FlatNavigator(Navigator):
             raise NeedsNodeTable
         below = self.summary.children(node.paths) if step.axis == "child" else self.summary.descendants(node.paths)
         targets = tables_named(dict(enumerate(self.shape.spots)), paths_matching(self.summary, below, step.test), step)
-        if len(targets) != 1:
+        if len(targets) != 1 or targets & self.summary.unopened:
             raise NeedsNodeTable
+        if step.axis == "descendant" and below & self.summary.unopened and min(targets) not in self.shape.row_tables():
+            raise NeedsNodeTable  # a document may have elements of that name too
         for path in sorted((targets | self.summary.ancestors(targets)) & below):
             nodes = nodes.then(self._child(_flat(nodes.node), path), disjoint=True)
         return nodes
@@ -105,7 +107,7 @@ class FlatNavigator(Navigator):
         node = FlatNode(frozenset([path]), self.summary.paths[path].name, parent, table, parent.row)
         if not table or not tag:
             return NodeSet(node)
-        node = replace(node, value=None if tag.children else Text(constant_text("").sql))
+        node = replace(node, value=None if tag.children or table.documents else Text(constant_text("").sql))
         if not node.row:
             row = self.alias("row")
             self.scans += 1

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from xdmsql.compile.shapes import Spot
+from xdmsql.compile.xpath.node_set import NeedsNodeTable
 from xdmsql.errors import InputError, did_you_mean, listed
 from xdmsql.language.xpath import (
     ANY_NODE,
@@ -63,6 +64,8 @@ def check_names(tree: Expression, summary: Summary, context: Paths, item: str) -
             known = any(attribute_matches(summary.paths[n], name, test) for name, on in holders_by_name for n in on)
         else:
             known = bool(paths_matching(summary, elements, test))
+        if not known and summary.unopened:
+            raise NeedsNodeTable
         if not known:
             outer = (one for part in walk(tree, operands) if isinstance(part, Path) for one in part.steps)
             holders = context if any(one.test == test for one in outer) else frozenset()  # a predicate has its own

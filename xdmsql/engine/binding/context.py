@@ -12,7 +12,7 @@ from xdmsql.compile.selection import Selection
 from xdmsql.compile.shapes import Shape
 from xdmsql.compile.xpath.flat_axes import FlatNavigator
 from xdmsql.compile.xpath.node_set import Navigator, NeedsNodeTable
-from xdmsql.compile.xpath.stored_axes import StoredNavigator
+from xdmsql.compile.xpath.stored_axes import NodeTable, StoredNavigator
 from xdmsql.engine.binding.live_reads import LiveReads
 from xdmsql.engine.binding.model_spellings import spelled_like
 from xdmsql.engine.binding.node_tables import node_table
@@ -60,6 +60,7 @@ class BoundContext:
         self._copies: Mapping[ItemVersion, Layout] = reads.whole_copies if reads else {}
         self._compared: dict[ItemVersion, TabularLayout] = {}
         self._checked_keys: set[tuple[str, str]] = set()  # items and their tables
+        self._shredded: dict[tuple[str, ...], tuple[NodeTable, Shape | None]] = {}  # by the items' keys
         self._nodes: int | None = None  # of the node table that `select` is showing
 
     def note(self, message: str, *, up_to: int | None = None) -> None:
@@ -74,6 +75,7 @@ class BoundContext:
     def aside(self, *, notes: bool) -> "BoundContext":
         other = BoundContext(self._bound, self.runner, self._connection, self.given_limit, self._reads)
         other._copies, other._checked_keys = self._copies, self._checked_keys
+        other._shredded = self._shredded
         other.remarks.notes = self.remarks.notes if notes else []
         return other
 
@@ -150,7 +152,7 @@ class BoundContext:
                 selection = Selection(navigator, navigator.shape, own, label, path)
                 flat = [build(selection)]
         if flat is None:
-            table, shape = node_table(self.runner, self._bound, self._with_live_tables_copied(layouts))
+            table, shape = self._node_table(layouts)
             self._nodes = table.rows.rows
             try:
                 yield built(StoredNavigator(table), shape)
@@ -175,6 +177,15 @@ class BoundContext:
             return
         with self._reading(read, access):
             yield flat[0]
+
+    def _node_table(self, layouts: Mapping[str, TabularLayout | DocumentLayout]) -> tuple[NodeTable, Shape | None]:
+        """Make the node table of some items. Documents in columns are shredded only once for a statement."""
+        if made := self._shredded.get(keys := tuple(layouts)):
+            return made
+        made = node_table(self.runner, self._bound, self._with_live_tables_copied(layouts))
+        if any(isinstance(layout, TabularLayout) and layout.has_documents for layout in layouts.values()):
+            self._shredded[keys] = made
+        return made
 
     def copy_attached(self, selections: Sequence[Selecting]) -> None:
         """Copy the live inputs at one moment. Of an item that only these selections name, copy what they read."""

@@ -24,10 +24,12 @@ from xdmsql.results.reading import copy_rows, read_result, recognized
 from xdmsql.results.shape import as_declared
 from xdmsql.schema.layout import (
     COLUMN_TYPES,
+    JSON_COLUMN,
     REFERENCE,
     TABLE,
     TABLES,
     XML,
+    XML_COLUMN,
     Attachment,
     Column,
     Layout,
@@ -39,6 +41,7 @@ from xdmsql.schema.layout import (
     foreign_keys_from_json,
     plain_row,
     plain_tables,
+    task_from_json,
 )
 from xdmsql.schema.state import Derivation
 from xdmsql.steps import Relation
@@ -180,6 +183,7 @@ class _ItemReader:
     def _tables(self, content: XmlElement | None, *, several: bool) -> Layout:
         try:
             tables = [_declared_table(table) for table in self._declared()["tables"]]
+            task = task_from_json(self._declared().get("task"))
         except (KeyError, TypeError, ValueError, AttributeError):
             raise _bad_layout() from None
         if not tables or (len(tables) > 1 and not several) or len({table.name for table in tables}) < len(tables):
@@ -194,7 +198,7 @@ class _ItemReader:
         filled = [self._filled(table, next(holders, None)) for table in tables]
         if next(holders, None) is not None:
             raise _bad_layout()
-        return plain_tables(filled, several=several)
+        return replace(plain_tables(filled, several=several), task=task)
 
     def _attached(self, tables: list[Table], *, several: bool) -> Layout:
         name = self._given["Name"]
@@ -230,8 +234,17 @@ class _ItemReader:
 def _declared_table(declared: dict[str, Any]) -> Table:
     loose = set(declared.get("any_scale", ()))
     equalities = declared.get("equality", {})
+    documents = {
+        name: kind for name, kind in declared.get("documents", {}).items() if kind in (XML_COLUMN, JSON_COLUMN)
+    }
     columns = tuple(
-        Column(name, kind, any_scale=name in loose, equality=equality_from_json(equalities.get(name)))
+        Column(
+            name,
+            kind,
+            any_scale=name in loose,
+            equality=equality_from_json(equalities.get(name)),
+            document=documents.get(name, ""),
+        )
         for name, kind in declared["columns"].items()
     )
     source = attachment_from_json(declared["attached"]) if "attached" in declared else Relation("")

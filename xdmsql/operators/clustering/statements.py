@@ -9,7 +9,7 @@ from xdmsql.operators.shortcuts.draft import Source, add, as_list, default_name,
 from xdmsql.operators.shortcuts.inherited_units import add_units
 from xdmsql.operators.shortcuts.named_units import Units
 from xdmsql.operators.shortcuts.places import placed
-from xdmsql.operators.shortcuts.tree_unit import add_tree_unit
+from xdmsql.operators.shortcuts.tree_unit import add_tree_unit, holds_documents
 from xdmsql.operators.shortcuts.unit_ids import id_path
 from xdmsql.schema.layout import TabularLayout
 
@@ -27,7 +27,8 @@ def comparing_statement(
             "--param, --ignore and the measure GOWER are for rows. Other measures, --values, --no-root and "
             "--no-attributes are for trees. Give only one sort."
         )
-    if wants_trees or not (wants_rows or isinstance(source.layout, TabularLayout)):
+    are_rows = isinstance(source.layout, TabularLayout) and not holds_documents(source, options.unit, options.class_)
+    if wants_trees or not (wants_rows or are_rows):
         add_tree_unit(statement, source, options.unit, options.where, options.id, options.class_)
         return placed(statement, options)
     units = Units(source, options.unit, None, [*as_list(options.param), *as_list(options.class_ or ())])

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Sequence
 
-from xdmsql.compile.shapes import summary_of
+from xdmsql.compile.shapes import Shape, summary_of
 from xdmsql.compile.xpath.names import local_part
 from xdmsql.errors import InputError, listed
 from xdmsql.language.options import Texts
 from xdmsql.language.xpath import AxisStep, NameTest, Path, quoted
+from xdmsql.operators.document_nodes import sampled_summary
 from xdmsql.operators.shortcuts.draft import Source, as_list, checked_xpath
 from xdmsql.schema.layout import TABLES, ReferenceLayout, TabularLayout
 from xdmsql.schema.names import xml_name
@@ -29,6 +30,7 @@ class Units:
         self._elements = self._summary.of_kind(ELEMENT)
         self.root = self._summary.children(frozenset([ROOT_PATH])) & self._elements
         self.group = group
+        self._open_documents_for(unit, *as_list(group or ()))
         self.path, self.paths = self._given(unit) if unit else self._inferred([*as_list(group or ()), *fields])
         if not fields and not group and self._find("basket", self.paths) and self._find("item", self.paths):
             self.group = "basket"
@@ -78,6 +80,18 @@ class Units:
         is_element = any(self._summary.paths[path].name == text for path in self._elements)
         return text if is_element or _LOOKS_LIKE_XPATH.search(text) else f"@{xml_name(text)}"
 
+    def _open_documents_for(self, *names: str | None) -> None:
+        """Learn the paths within a table's XML and JSON columns, if a bare name is none of the table's own."""
+        layout = self._source.layout
+        if not (self._summary.unopened and isinstance(layout, TabularLayout)):
+            return
+        own = {"row", *(table.name.lower() for table in layout.tables)}
+        bare = (name for name in names if name and not _LOOKS_LIKE_XPATH.search(name.removeprefix("@")))
+        if any(name.lower() not in own and not self._find(name, self._elements) for name in bare):
+            with self._source.runner() as runner:
+                self._summary = sampled_summary(runner, layout)
+            self._elements = self._summary.of_kind(ELEMENT)
+
     def _fields(self, paths: Paths) -> list[str]:
         attributes = [f"@{local_part(name)}" for name in self._summary.attribute_names(paths)]
         return [*attributes, *self._names(self._summary.children(paths) & self._elements)]
@@ -94,9 +108,13 @@ class Units:
         """Find a field of elements within the units, such as an order's lines, or else of those around them."""
         if _LOOKS_LIKE_XPATH.search(text.removeprefix("@")):
             return None
+        self._open_documents_for(text)
         inside = self._summary.descendants(self.paths) if within else frozenset()
         # The Name of a TABLE is no field of its rows.
-        around = frozenset() if isinstance(self._source.layout, TabularLayout) else self._summary.ancestors(self.paths)
+        around = self._summary.ancestors(self.paths)
+        if isinstance(layout := self._source.layout, TabularLayout):
+            rows = frozenset(Shape(layout).row_tables()) if layout.has_documents else frozenset()
+            around &= rows | self._summary.descendants(rows)
         for axis, paths in ((".//", inside), ("ancestor::", around)):
             fields = ((path, self._find(text, frozenset([path]))) for path in sorted(paths & self._elements))
             found = list(dict.fromkeys(f"{axis}{self._summary.paths[p].name}/{field}" for p, field in fields if field))

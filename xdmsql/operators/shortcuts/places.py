@@ -32,7 +32,7 @@ def _write(statement: XmlElement, place: str, text: str, *, in_new_element: bool
     if last.startswith("@"):
         set_attribute(element, last[1:], text)
     elif last == "text()":
-        set_text(element, text)
+        set_text(element, f"{element.text}\n{text}" if element.text else text)
 
 
 def _text(option: Option, value: object, units: Units | None) -> str:

@@ -6,12 +6,28 @@ from xdmsql.language.statement import XmlElement
 from xdmsql.operators.shortcuts.draft import Source, add
 from xdmsql.operators.shortcuts.named_units import Units
 from xdmsql.operators.shortcuts.unit_ids import id_path
-from xdmsql.schema.layout import TabularLayout
+from xdmsql.operators.units.identifiers import own_id_names
+from xdmsql.schema.layout import XML_COLUMN, TabularLayout
+from xdmsql.schema.names import sql_name
 from xdmsql.schema.nodes import ELEMENT, ROOT_PATH
 
 
 def is_folder(source: Source) -> bool:
     return bool(folder_frames(summary_of(source.layout)))
+
+
+def holds_documents(source: Source, unit: str | None, class_: str | None) -> bool:
+    """Tell whether rows stand for documents: they have XML, or JSON beside only a key and a class."""
+    if not isinstance(source.layout, TabularLayout):
+        return False
+    named = [table for table in source.layout.tables if table.name.lower() == (unit or "").lower()]
+    for table in named or source.layout.tables:
+        others = (one.name for one in table.columns if not one.document and one.name not in table.primary_key)
+        known = {*own_id_names([table.name]), sql_name((class_ or "").removeprefix("@"))}
+        is_bare = table.documents and known.issuperset(map(sql_name, others))
+        if is_bare or any(column.document == XML_COLUMN for column in table.columns):
+            return True
+    return False
 
 
 def add_tree_unit(

@@ -131,8 +131,10 @@ class MineDocumentClassifier(
 
     @classmethod
     def suitability(cls, source: Source, given: Mapping[str, Any]) -> int:
+        from xdmsql.operators.shortcuts.tree_unit import holds_documents
+
         if not source.is_document:
-            return 0
+            return 3 if holds_documents(source, given.get("unit"), given.get("class_")) else 0
         from xdmsql.operators.subtrees.statements import has_structure
 
         return 3 if has_structure(source, given.get("unit")) else 1

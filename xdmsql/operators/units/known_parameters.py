@@ -44,7 +44,8 @@ def read_known(
     params = named_params(unit)
 
     def choose(selection: Selection) -> dict[str, XPath]:
-        simple, known = simple_paths(selection), all_paths(selection)
+        simple = simple_paths(selection)
+        known = simple if all(one.name in simple or one.name in params for one in parameters) else all_paths(selection)
         alike = {sql_name(name): path for name, path in (known | simple).items()}
         paths = {one.name: _parameter_path(selection, one.name, params, known, alike, unit) for one in parameters}
         if not data.carried:

@@ -49,12 +49,29 @@ def describe_tables(
         step = column_profiles(table, with_names, rereadable=rereadable(table))
         profiles = {number: profile for number, _, *profile in runner.fetch(runner.with_workers(step))}
         paths = dict(_column_paths(table.row))
-        name, constants = layout.holder(table)
-        tests = "".join(f"[@{attribute}={quoted(value)}]" for attribute, value in constants.items())
-        holder = f"{name}{tests}/" if layout.is_nested else ""
         for number, column in enumerate(table.columns):
             count, distinct, _, samples = profiles.get(number, (0, 0, None, None))
-            yield _description(holder + paths[column.name], column.type, count, distinct, samples)
+            if not column.document:
+                yield _description(_holder(layout, table) + paths[column.name], column.type, count, distinct, samples)
+
+
+def describe_document_columns(
+    runner: Runner, layout: TabularLayout, table: Table, nodes: DocumentLayout
+) -> Iterator[Description]:
+    """Describe the paths in a table's XML and JSON columns, given that table alone as `nodes`."""
+    for one in describe_document(runner, nodes):
+        _, _, below_row = one["path"].partition("/")
+        if one["path"].startswith(".//"):
+            yield one
+        elif below_row.partition("/")[0] in table.documents:
+            yield one | {"path": _holder(layout, table) + one["path"]}
+
+
+def _holder(layout: TabularLayout, table: Table) -> str:
+    """Write the path that leads from an item's root to the element around a table's rows."""
+    name, constants = layout.holder(table)
+    tests = "".join(f"[@{attribute}={quoted(value)}]" for attribute, value in constants.items())
+    return f"{name}{tests}/" if layout.is_nested else ""
 
 
 def _column_paths(tag: Tag) -> Iterator[tuple[str, str]]:

@@ -111,6 +111,7 @@ def _declarations(layout: TabularLayout, has_content: bool) -> dict[str, Any]:
             "columns": {column.name: column.type for column in table.columns},
             "any_scale": [column.name for column in table.columns if column.any_scale],
             "equality": {column.name: to_json(column.equality) for column in table.columns if column.equality},
+            "documents": {column.name: column.document for column in table.columns if column.document},
             "primary_key": table.primary_key,
             "unenforced_key": table.unenforced_key and not has_content,
             "foreign_keys": to_json(table.foreign_keys),
@@ -118,4 +119,5 @@ def _declarations(layout: TabularLayout, has_content: bool) -> dict[str, Any]:
         }
         for table in layout.tables
     ]
-    return {"tables": [{key: value for key, value in table.items() if value} for table in tables]}
+    task = {"task": to_json(layout.task)} if layout.task else {}
+    return {"tables": [{key: value for key, value in table.items() if value} for table in tables], **task}
