@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from xdmsql.errors import InputError, listed
+from xdmsql.schema.layout import EXAMPLE
 from xdmsql.steps import Sql, Step, array, literal, sql
 
 JSON, TEXTS, NUMBERS = "jsonb", "text[]", "numeric[]"  # what a column with members is read as
@@ -26,15 +27,16 @@ _FUNCTIONS = {
     "weekday": ("text", "weekday of {0}", "to_char({0}, 'FMDay')"),
     "month": ("text", "month of {0}", "to_char({0}, 'FMMonth')"),
     "days": (_FLOAT, "days from {0} to {1}", "((date_part('epoch', {1}) - date_part('epoch', {0})) / 86400)"),
+    "since": (_FLOAT, "days since {0}", "((date_part('epoch', {moment}) - date_part('epoch', {0})) / 86400)"),
     "missing": ("text", "{0} is missing", "({0} IS NULL)::text"),
     "text": ("text", "{0}", "({document} #>> {keys})"),
     "number": ("numeric", "{0}", "jsonb_path_query_first({document}, {numbers})::numeric"),
-    "has": ("text", "{0} has {value}", "({document} @? {equal})::text"),
+    "has": ("text", "{0} has {value}", "({document} @? {equal} IS TRUE)::text"),
     "length": ("integer", "number of {0}", "jsonb_array_length(jsonb_path_query_array({document}, {members}))"),
     "sum": ("numeric", "sum of {0}", f"(SELECT sum(member::numeric) FROM {_NUMBERS_IN})"),
     "max": ("numeric", "highest of {0}", f"(SELECT max(member::numeric) FROM {_NUMBERS_IN})"),
 }
-_OF_DATES = ("hour", "weekday", "month", "days")
+_OF_DATES = ("hour", "weekday", "month", "days", "since")
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,10 @@ class DerivedColumn:
         return _FUNCTIONS[self.function][1].format(*names, value=member if isinstance(member, str) else self.member)
 
     def code(self, values: Mapping[str, str], types: Mapping[str, str]) -> str:
-        """Write the value from the SQL and the type of each column. A date that `values` hides stays hidden in it."""
+        """Write the value from the SQL and the type of each column. A date that `values` hides stays hidden in it.
+
+        The days since a date go up to the moment, which `values` has as EXAMPLE.
+        """
         given = [values[column] for column in self.columns]
         if self.function in _OF_DATES:  # in UTC, whatever the zone of the session that runs an export
             zoned = (types[column] == "timestamptz" for column in self.columns)
@@ -74,6 +79,7 @@ class DerivedColumn:
         members = "$" + "".join(f".{json.dumps(key, ensure_ascii=False)}" for key in self.path) + "[*]"
         return _FUNCTIONS[self.function][2].format(
             *given,
+            moment=values.get(EXAMPLE),
             document=_document(given[0], self.container),
             keys=array(self.path, "text").code,
             members=literal(members).code,
@@ -104,6 +110,7 @@ class DerivedColumn:
             and types.keys() >= set(columns)
             and (function not in _OF_DATES or all(types[c].startswith(("date", "timestamp")) for c in columns))
             and container in (("",) if function in (*_OF_DATES, "missing") else CONTAINERS)
+            and (function != "since" or EXAMPLE in types)
             and isinstance(value, str | int | float) == (function == "has")
         )
         if not is_valid:

@@ -19,7 +19,7 @@ from xdmsql.compile.relational.relations import (
 from xdmsql.errors import InputError
 from xdmsql.language import prolog
 from xdmsql.language.prolog import COMPARISONS, COMPOUND, SYMBOL, VARIABLE, Program, Term
-from xdmsql.schema.layout import INTEGER_TYPES
+from xdmsql.schema.layout import EXAMPLE, INTEGER_TYPES
 
 FUNCTIONS = ("count", "sum", "mean", "min", "max")
 
@@ -74,6 +74,8 @@ def passing_queries(
             yield f"SELECT *, {number} FROM ({individuals_query(question, key, relations, sources)}) found"
     kinds = [relations[key.relation].types[column] for column in key.columns]
     for literals, aggregates in alike.items():
+        if not bound_variables(literals) >= set(range(len(kinds))):  # rows without a time do not name the moment
+            literals = (key.atom, *literals)
         text, values = QueryWriter(relations, sources, literals).select(literals, (), {})
         keys = ", ".join(values[n].code + ("::text" if domain(kind) == TEXT else "") for n, kind in enumerate(kinds))
         tests = {number: _test_code(one, values, relations) for number, one in aggregates.items()}
@@ -97,7 +99,10 @@ def read_question(program: Program, relations: Relations, key_variables: Sequenc
     call, bound = goals[0].arguments
     literals = resolver.atomset(call.arguments[-1:])
     variable = resolver.variable(call.arguments[0].name) if call.name != "count" else None
-    if not bound_variables(literals) >= {*range(len(key_variables)), variable or 0}:
+    if not bound_variables(literals) >= {
+        *(at for at, name in enumerate(key_variables) if name != EXAMPLE),
+        variable or 0,
+    }:
         raise InputError(f"The goals of {call.name} must give a value to the key and to what is aggregated.")
     if variable is not None:
         own = domain(variable_types(atoms_in(literals), relations)[variable])

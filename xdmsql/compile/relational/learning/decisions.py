@@ -169,9 +169,10 @@ def first_that_holds(conditions: Sequence[Sql]) -> Sql:
     return sql(template, whens=joined("\n", whens), last=len(conditions) + 1)
 
 
-def scores(decisions: Sql, outcomes: Sql) -> Sql:
+def scores(decisions: Sql, outcomes: Sql, *, is_timed: bool) -> Sql:
     return sql(
-        "SELECT id, unit, label, {outcomes}, rule FROM ({decisions} OFFSET 0) decided",
+        "SELECT id, unit, {time}label, {outcomes}, rule FROM ({decisions} OFFSET 0) decided",
+        time=Sql("time, " if is_timed else ""),
         outcomes=outcomes,
         decisions=decisions,
     )

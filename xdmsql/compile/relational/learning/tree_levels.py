@@ -41,6 +41,14 @@ def examples_of(rows: Sql) -> Step:
     return Step("examples", "SELECT *, individual + 1 AS id FROM ({rows}) example ORDER BY individual", rows=rows)
 
 
+def examples_where(examples: Relation, units: Relation, condition: Sql) -> Step:
+    """Copy those of `examples_of` whose units meet a condition."""
+    template = (
+        "SELECT * FROM {examples} example WHERE id IN (SELECT id FROM {units} unit WHERE {condition}) ORDER BY id"
+    )
+    return Step("examples", template, examples=examples, units=units, condition=condition)
+
+
 def with_rules(examples: Relation, scores: Sql) -> Sql:
     """List the outcome `y` of each of `examples_of`, with the `rule` that decides it."""
     template = "SELECT y, rule FROM {examples} example JOIN ({scores}) score USING (id)"

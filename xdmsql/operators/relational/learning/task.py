@@ -1,10 +1,12 @@
 """A relational learning task: the individuals, their classes, and a bias from which the class cannot be reached."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 
 from xdmsql.compile import storing
 from xdmsql.compile.relational.learning import decisions
+from xdmsql.compile.relational.learning.aggregates import Question
 from xdmsql.errors import InputError, counted, listed
 from xdmsql.language.statement import Clause
 from xdmsql.operators.models import Data, Scores
@@ -12,8 +14,10 @@ from xdmsql.operators.protocol import Context
 from xdmsql.operators.relational.bias.automatic_bias import infer_modes
 from xdmsql.operators.relational.bias.modes import check_reachable
 from xdmsql.operators.relational.learning.example_source import ExampleSource
+from xdmsql.operators.relational.learning.example_view import derived_from, example_view
 from xdmsql.operators.relational.learning.targets import infer_typed_modes, needs_types, with_examples
 from xdmsql.operators.relational.models.relational_model import RelationalModel, analyze
+from xdmsql.operators.relational.models.signature import Signature
 from xdmsql.operators.relational.setting import Setting
 from xdmsql.schema.names import sql_name
 from xdmsql.steps import Relation
@@ -35,19 +39,27 @@ class Task:
         data = replace(data, statement=statement)
         self.source = source = ExampleSource.for_learning(data, setting, context, now_is_timeless=True)
         self.name, self.barred = source.name, source.barred
+        is_typed = not setting.modes and needs_types(statement, setting)
+        derives = setting.bias.get("derived", "NO" if setting.modes or is_typed else "YES") == "YES"
         if setting.modes:
             self._drop_leaking_modes()
-            self.engine = setting.engine([*((m.relation, m.columns) for m in setting.modes), *source.wanted])
-        elif needs_types(statement, setting):
-            self.engine = infer_typed_modes(statement, setting, context, source.wanted)
+        wanted = [*source.wanted, *(derived_from(setting) if derives else ())]
+        if setting.modes:
+            engine = setting.engine([*((mode.relation, mode.columns) for mode in setting.modes), *wanted])
+        elif is_typed:
+            engine = infer_typed_modes(statement, setting, context, wanted)
         else:
-            self.engine = infer_modes(setting, context, setting.bias.values, source.wanted, learning=True)
-        analyze(setting, self.engine, context)
-        source.refuse_future(self.engine, {mode.relation for mode in setting.modes})
-        self.examples = source.examples(self.engine)
+            limits = {**setting.bias.values, "derived": "YES" if derives else "NO"}
+            engine = infer_modes(setting, context, limits, wanted, learning=True)
+        analyze(setting, engine, context)
+        source.refuse_future(engine, {mode.relation for mode in setting.modes})
+        self.examples = source.examples(engine)
         self.units, self.timeline = self.examples.table, source.timeline
         self.classes = source.classes(self.examples, regression)
-        if not setting.modes:
+        self._stored = setting
+        view = example_view(setting, engine, context, self.examples, self.barred, derives=derives)
+        self._perspective, self.setting, self.engine = view
+        if not self.setting.modes:
             raise self.no_test
 
     @property
@@ -70,7 +82,17 @@ class Task:
 
     def scores(self, model: RelationalModel, testing: Relation) -> Scores:
         self.source.refuse_shared_names(self.units)
-        return model.scores_of(decisions.among(self.units, testing), self.setting, self.engine)
+        return self.scores_among(model, testing)
+
+    def scores_among(self, model: RelationalModel, chosen: Relation) -> Scores:
+        engine, derive = self.engine, partial(self.setting.derive, rows=self.engine.rows)
+        return model.scores_of(
+            decisions.among(self.units, chosen), engine.key, engine.relations, engine.sources, derive
+        )
+
+    def signature(self, questions: Iterable[Question], definitions: str = "") -> Signature:
+        """Describe what a model with these questions reads."""
+        return Signature.of(self._stored, questions, definitions, self._perspective)
 
     def _drop_leaking_modes(self) -> None:
         setting = self.setting

@@ -33,7 +33,7 @@ class Decision:
 class DecisionList(RelationalModel):
     def __init__(self, signature: Signature, target: Target, decisions: Sequence[tuple[Question, Leaf]]) -> None:
         self.signature, self.target, self.classes = signature, target, target.classes
-        self.decisions = decisions
+        self.decisions, self.timeline = decisions, signature.perspective.timeline
 
     @classmethod
     def learned(cls, task: Task, decisions: Sequence[Decision], definitions: str = "") -> "DecisionList":
@@ -42,7 +42,7 @@ class DecisionList(RelationalModel):
         leaves = [
             (one.body, Leaf(one.prediction or target.best(tuple(one.counts)), tuple(one.counts))) for one in decisions
         ]
-        return cls(Signature.of(task.setting, (one.body for one in decisions), definitions), target, leaves)
+        return cls(task.signature((one.body for one in decisions), definitions), target, leaves)
 
     @classmethod
     def read(cls, root: XmlElement) -> "DecisionList":
@@ -91,4 +91,4 @@ class DecisionList(RelationalModel):
         ]
 
     def _words(self, body: Question) -> str:
-        return self.signature.words(body) if body else "otherwise"
+        return self.signature.speech.words(body) if body else "otherwise"

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import count
 
 from xdmsql.compile.relational.atomsets import (
@@ -20,8 +21,17 @@ from xdmsql.compile.relational.atomsets import (
 from xdmsql.compile.relational.background import Rule
 from xdmsql.compile.relational.learning.aggregates import Aggregate, Question, atoms_of
 from xdmsql.compile.relational.query_text import Typed, expression_code
-from xdmsql.compile.relational.relations import MOMENT, NUMBER, Relations, domain, merged_rows, variable_types
+from xdmsql.compile.relational.relations import (
+    MOMENT,
+    NUMBER,
+    Relations,
+    RelationSchema,
+    domain,
+    merged_rows,
+    variable_types,
+)
 from xdmsql.language.prolog import written_symbol
+from xdmsql.operators.relational.models.prolog_views import HELPERS, view_clause
 from xdmsql.operators.relational.models.signature import Signature
 from xdmsql.operators.relational.wording.clause_text import constant_text, expression_text, plain_name
 from xdmsql.schema.layout import INTEGER_TYPES
@@ -69,17 +79,22 @@ def prolog_program(
 ) -> str:
     """Write the program. Each decision has questions that must all hold, and the first that fits decides."""
     relations, size = signature.relations, len(signature.key.columns)
+    stored, timeline = signature.stored, signature.perspective.timeline
     predicate = unused("predicted", relations)
+    inputs = "+Key, " * len(signature.stored_key.columns) + ("+Moment, " if timeline else "")
     lines = [
-        f"% {predicate}({'+Key, ' * size}-Prediction) predicts {written_symbol(target)}.",
+        f"% {predicate}({inputs}-Prediction) predicts {written_symbol(target)}.",
         "% It needs one fact for each row of these tables, with [] for a null and an ISO atom for a date.",
         ":- encoding(utf8).",
     ]
     read = {atom.relation for questions, _ in decisions for atom in atoms_of(questions)}
-    for name in filter(read.union(*(stratum.needs for stratum in signature.strata)).__contains__, signature.stored):
-        columns = ", ".join(map(written_symbol, relations[name].types))
-        lines += _freed(name, relations)
-        lines.append(f":- dynamic {_indicator(name, relations)}.  % {columns}")
+    read = read.union(*(stratum.needs for stratum in signature.strata))
+    for name in filter(read.union(timeline.only(read).rows if timeline else ()).__contains__, stored):
+        columns = ", ".join(map(written_symbol, stored[name].types))
+        lines += _freed(name, stored)
+        lines.append(f":- dynamic {_indicator(name, stored)}.  % {columns}")
+        if relations[name].types != stored[name].types:
+            lines += [*_freed(name, relations), _view(stored[name], signature)]
     # Tabling ends any recursion, and gives each answer once.
     for stratum in signature.strata:
         lines += ["", *(line for name in stratum.predicates for line in _freed(name, relations))]
@@ -89,8 +104,22 @@ def prolog_program(
     clauses = [_Clause(relations, size).decision(predicate, *decision) for decision in decisions]
     used = {one.function for questions, _ in decisions for one in questions if isinstance(one, Aggregate)}
     helpers = [text for function, text in _AGGREGATES.items() if function in used]
-    helpers += [_DAYS] if any("xdm_days(" in line for line in (*lines, *clauses)) else []
+    for call, text in (*HELPERS.items(), ("xdm_days(", _DAYS)):
+        helpers += [text] if any(call in line for line in (*lines, *clauses, *helpers)) else []
     return "\n".join([*lines, "", *clauses, "", *helpers]).rstrip()
+
+
+def _view(stored: RelationSchema, signature: Signature) -> str:
+    """Write the clause that adds to a relation's facts the arguments that the model's perspective has."""
+    named = partial(_predicate, relations=signature.relations)
+    return _finished(
+        *view_clause(stored, signature, named, _opening(stored.name, len(stored.types), signature.relations))
+    )
+
+
+def _opening(name: str, arity: int, relations: Relations) -> str:
+    # The compiler would put its own code in place of a direct call.
+    return ("call({}, " if _is_standard(name, arity) else "{}(").format(_predicate(name, relations))
 
 
 def _predicate(name: str, relations: Relations) -> str:
@@ -193,9 +222,7 @@ class _Clause:
             after += (f"{other} = {value}" for other in own[1:])
             guard = f"{value} \\== [], " if own else ""
             after += (guard + _compared(value, test, kind) for test in tests)
-        # The compiler would put its own code in place of a direct call.
-        opening = "call({}, " if _is_standard(atom.relation, len(arguments)) else "{}("
-        return [f"{opening.format(_predicate(atom.relation, self._relations))}{', '.join(arguments)})", *after]
+        return [f"{_opening(atom.relation, len(arguments), self._relations)}{', '.join(arguments)})", *after]
 
     def _domain(self, expression: Expression) -> str:
         return domain(expression_code(expression, {v: Typed("", kind) for v, kind in self._types.items()}).type)

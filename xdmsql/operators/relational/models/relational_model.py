@@ -1,15 +1,19 @@
 """What all relational models do: predict on any item of their shape, and print as SQL and as Prolog."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 from xdmsql.compile import storing
 from xdmsql.compile.relational import background
 from xdmsql.compile.relational.learning import decisions
 from xdmsql.compile.relational.learning.aggregates import Question, atoms_of
+from xdmsql.compile.relational.learning.perspective import Views, at_given_moment, with_moment_key
 from xdmsql.compile.relational.learning.public_forms import only_reads
+from xdmsql.compile.relational.relations import Key, Relations, Source
+from xdmsql.compile.relational.time.examples import existing
 from xdmsql.errors import InputError, counted
 from xdmsql.language.statement import Clause
 from xdmsql.language.xpath import Path
@@ -18,13 +22,17 @@ from xdmsql.operators.exported_scores import SQL_SCORES, probability_columns
 from xdmsql.operators.models import Data, Model, Scores
 from xdmsql.operators.protocol import Context
 from xdmsql.operators.relational.coverage_engine import CoverageEngine
-from xdmsql.operators.relational.learning.class_sources import ClassSource
+from xdmsql.operators.relational.learning.example_source import ExampleSource
+from xdmsql.operators.relational.learning.seen_relations import as_asked
 from xdmsql.operators.relational.models.prolog_program import prolog_program
 from xdmsql.operators.relational.models.signature import Signature
 from xdmsql.operators.relational.setting import Setting
 from xdmsql.operators.tree_models import outcome_columns
 from xdmsql.schema.layout import EXAMPLE
 from xdmsql.steps import Relation, Sql
+
+# Adds the predicates of some strata to the sources.
+Derive = Callable[[Sequence[background.Stratum], Relations, dict[str, Source]], object]
 
 
 class RelationalModel(Model):
@@ -44,23 +52,32 @@ class RelationalModel(Model):
 
     @contextmanager
     def scores(self, data: Data, context: Context) -> Iterator[Scores]:
-        setting = self._setting(data, context)
-        classes = (clause for clause in data.statement.walk() if clause.name == "CLASS-PARAM" and data.labelled)
-        class_source = ClassSource(setting, context, next(classes, None), None)
-        engine = setting.engine([*self.signature.wanted(self.questions(), setting), *class_source.wanted])
+        signature, setting = self.signature, scoring_setting(self.signature, data, context)
+        source = ExampleSource.for_scoring(data, setting, context, self.timeline)
+        engine = setting.engine([*signature.wanted(self.questions(), setting), *source.wanted])
         analyze(setting, engine, context)
-        units = class_source.units(engine)
-        class_source.refuse_shared_names(units)
-        yield self.scores_of(units, setting, engine)
+        units = source.examples(engine).table
+        source.refuse_shared_names(units)
+        key, relations, sources = setting.key, setting.relations, engine.sources
+        if signature.perspective:
+            key = signature.key
+            relations, sources = as_asked(signature, self.questions(), units, setting, engine, context.runner)
+        yield self.scores_of(units, key, relations, sources, partial(setting.derive, rows=engine.rows))
 
-    def scores_of(self, units: Sql, setting: Setting, engine: CoverageEngine) -> Scores:
-        """Score some rows of `ClassSource.units`."""
-        learned, key, sources = self.signature.learned, setting.key, dict(engine.sources)
+    def scores_of(
+        self, units: Sql, key: Key, relations: Relations, sources: Mapping[str, Source], derive: Derive
+    ) -> Scores:
+        """Score some rows of an `ExampleTable`, on the relations of the model's perspective."""
+        learned, work = self.signature.learned, dict(sources)
         own = {name: self.signature.relations[name] for stratum in learned for name in stratum.predicates}
-        relations = setting.relations | own
-        setting.derive(learned, relations, sources, engine.rows)
-        decided = decisions.decided(units, self.questions(), self._rule(), key, relations, sources)
-        return Scores(decisions.scores(decided, self._outcomes()), decisions.unit_type(key, relations))
+        relations = {**relations, **own}
+        derive(learned, relations, work)
+        people = with_moment_key(units, key) if self.is_timed else units
+        decided = decisions.decided(people, self.questions(), self._rule(), key, relations, work)
+        named = Key(key.relation, key.columns[:-1]) if self.is_timed else key
+        return Scores(
+            decisions.scores(decided, self._outcomes(), is_timed=self.is_timed), decisions.unit_type(named, relations)
+        )
 
     def written(self, format: str) -> str:
         if format == "prolog":
@@ -68,16 +85,17 @@ class RelationalModel(Model):
             return prolog_program(self.signature, self.target.name, predictions)
         if format not in ("sql", SQL_SCORES):
             raise InputError(f"A relational model cannot be written as {format}. Choose sql, prolog or text.")
-        key, relations, strata = self.signature.key, self.signature.relations, self.signature.strata
+        signature, questions = self.signature, self.questions()
+        key, relations, strata = signature.key, signature.relations, signature.strata
         for name, relation in relations.items():
             if relation.public and not only_reads(relation.public):
                 raise InputError(f"An Sql of the RELATION {name} is more than a name. Name a table or a column there.")
-        sources = background.public_sources(strata, relations)
-        names = [key.relation, *(atom.relation for atom in atoms_of(self.questions()))]
-        people = decisions.public_people(key, relations, sources)
-        decided = decisions.decided(people, self.questions(), self._rule(), key, relations, sources)
-        definitions = background.public_definitions(strata, names, relations, sources)
-        return str(decisions.standalone(definitions, decided, key, self._outcomes(), probability_columns(self)))
+        names = [key.relation, *(atom.relation for atom in atoms_of(questions))]
+        definitions, sources, people = _public_views(signature, names)
+        decided = decisions.decided(people, questions, self._rule(), key, relations, sources)
+        definitions += background.public_definitions(strata, names, relations, sources)
+        outcomes, probabilities = self._outcomes(), probability_columns(self)
+        return str(decisions.standalone(definitions, decided, signature.stored_key, outcomes, probabilities))
 
     def _rule(self) -> Sql:
         numbers = {question: number for number, question in enumerate(self.questions())}
@@ -86,35 +104,54 @@ class RelationalModel(Model):
     def _outcomes(self) -> Sql:
         return outcome_columns(self.target, [leaf for _, leaf in self.decision_list()], Sql("rule"))
 
-    def _own_key(self, statement: Clause) -> Clause:
-        """Make the model's own KEY. One without a derivation is given some unit, which must say no more than that."""
-        for unit in (clause for clause in statement.children if clause.name.endswith("-UNIT")):
-            path = unit["select"].tree
-            if "id" in unit.values or not isinstance(path, Path) or (path.steps[-1:] and path.steps[-1].predicates):
-                raise InputError("This model is relational, so it takes a KEY as its unit.", unit.place)
-        return Clause("KEY", {"relation": self.signature.key.relation}, (), statement.place)
 
-    def _setting(self, data: Data, context: Context) -> Setting:
-        """Read the data with the model's background, or the statement's if a class is read, which may need more."""
-        signature, statement = self.signature, data.statement
-        key = statement.find("KEY") or self._own_key(statement)
-        columns = [column for column in signature.key.columns if column != EXAMPLE]
-        # A single table goes by its item's name, which is another one here.
-        sole_name = signature.stored[0] if len(signature.stored) == 1 else ""
-        rules = statement.find("BACKGROUND") if data.labelled else None
-        bias = statement.find("BIAS") if rules else None
-        clauses = [
-            statement.one("SOURCE"),
-            key,
-            rules or Clause("BACKGROUND", {}, (), statement.place, signature.background),
-            *([replace(bias, children=tuple(bias.all("IGNORE")))] if bias else []),
-        ]
-        if key["relation"].strip() == signature.key.relation and not any("," in column for column in columns):
-            clauses[1] = replace(key, values={"column": ",".join(columns), **key.values})
-        setting = Setting(replace(statement, children=tuple(clauses)), context, learning=True, sole_name=sole_name)
-        if len(setting.key.columns) != len(signature.key.columns):
-            raise InputError(f"The model's individuals go by {counted(len(columns), 'column')}. Give as many in KEY.")
-        return setting
+def _public_views(signature: Signature, names: Sequence[str]) -> tuple[list[str], dict[str, Source], Sql]:
+    """Write the common table expressions of a perspective, and give each relation's source and the individuals."""
+    key, relations, timeline = signature.key, signature.relations, signature.perspective.timeline
+    sources, definitions = background.public_sources(signature.strata, relations), list[str]()
+    views = Views(signature.perspective, key, relations, dict(sources), Sql("xdm_examples"))
+    people = with_moment_key(views.examples, key)
+    if timeline:
+        present = partial(existing, timeline, signature.stored_key, signature.stored, views.sources)
+        definitions.append(f"{views.examples.code} AS ({at_given_moment(present).code})")
+    read = set(names).union(*(stratum.needs for stratum in background.strata_for(signature.strata, names)))
+    for number, name in enumerate(filter(read.__contains__, signature.stored), 1):
+        if (seen := views.in_public(name)) is not views.sources[name]:
+            definitions.append(f"xdm_seen_{number} AS {seen.table}")
+            sources[name] = Source(f"xdm_seen_{number}", seen.columns)
+    return definitions, sources, people if timeline else decisions.public_people(key, relations, sources)
+
+
+def _own_key(signature: Signature, statement: Clause) -> Clause:
+    """Make the model's own KEY. One without a derivation is given some unit, which must say no more than that."""
+    for unit in (clause for clause in statement.children if clause.name.endswith("-UNIT")):
+        path = unit["select"].tree
+        if "id" in unit.values or not isinstance(path, Path) or (path.steps[-1:] and path.steps[-1].predicates):
+            raise InputError("This model is relational, so it takes a KEY as its unit.", unit.place)
+    return Clause("KEY", {"relation": signature.key.relation}, (), statement.place)
+
+
+def scoring_setting(signature: Signature, data: Data, context: Context) -> Setting:
+    """Read the data with the model's background, or the statement's if a class is read, which may need more."""
+    statement = data.statement
+    key = statement.find("KEY") or _own_key(signature, statement)
+    columns = [column for column in signature.key.columns if column != EXAMPLE]
+    # A single table goes by its item's name, which is another one here.
+    sole_name = next(iter(signature.stored)) if len(signature.stored) == 1 else ""
+    rules = statement.find("BACKGROUND") if data.labelled else None
+    bias = statement.find("BIAS") if rules else None
+    clauses = [
+        statement.one("SOURCE"),
+        key,
+        rules or Clause("BACKGROUND", {}, (), statement.place, signature.background),
+        *([replace(bias, children=tuple(bias.all("IGNORE")))] if bias else []),
+    ]
+    if key["relation"].strip() == signature.key.relation and not any("," in column for column in columns):
+        clauses[1] = replace(key, values={"column": ",".join(columns), **key.values})
+    setting = Setting(replace(statement, children=tuple(clauses)), context, learning=True, sole_name=sole_name)
+    if len(setting.key.columns) != len(signature.stored_key.columns):
+        raise InputError(f"The model's individuals go by {counted(len(columns), 'column')}. Give as many in KEY.")
+    return setting
 
 
 def analyze(setting: Setting, engine: CoverageEngine, context: Context) -> None:

@@ -128,6 +128,10 @@ def _may_recurse(task: Task, method: Clause) -> bool:
         if method.get("recursion") == "YES":
             raise InputError("A theory in CNF cannot be recursive, since it would negate itself.", method.place)
         return False
+    if task.timeline:
+        if method.get("recursion") == "YES":
+            raise InputError("Rules that are learned at moments cannot be recursive. Drop recursion.", method.place)
+        return False
     is_relation = task.statement.find("TARGET") or len(set(task.setting.key.columns) - {EXAMPLE}) > 1
     return bool(method.get("recursion", "YES" if is_relation or method["Name"] == "ATRE" else "NO") == "YES")
 

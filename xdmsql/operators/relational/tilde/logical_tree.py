@@ -21,6 +21,7 @@ class LogicalTree(TreeModel[Question], RelationalModel):
     def __init__(self, signature: Signature, tree: Tree[Question]) -> None:
         super().__init__(tree)
         self.signature, self.target = signature, tree.target
+        self.timeline = signature.perspective.timeline
 
     @classmethod
     def read(cls, root: XmlElement) -> "LogicalTree":
@@ -37,10 +38,10 @@ class LogicalTree(TreeModel[Question], RelationalModel):
         return root
 
     def words(self, test: Question, holds: bool) -> str:
-        return self.signature.words(test) if holds else self.signature.denial(test)
+        return self.signature.speech.words(test) if holds else self.signature.speech.denial(test)
 
     def subjects(self, test: Question) -> Sequence[str]:
-        subject = self.signature.subject(test)
+        subject = self.signature.speech.subject(test)
         return [f"{test.function}({subject})" if isinstance(test, Aggregate) else subject]
 
     def condition(self, path: Path[Question]) -> str:

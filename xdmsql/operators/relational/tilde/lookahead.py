@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from xdmsql.compile.relational.atomsets import Atom, Pattern, variables
 from xdmsql.compile.relational.learning.probe_joins import EXISTS, PROBE_SERIES, Constants, Measure, Probe
-from xdmsql.compile.relational.relations import NUMBER, Key, Relations, domain, merged_rows
+from xdmsql.compile.relational.relations import MOMENT, NUMBER, Key, Relations, domain, merged_rows
 from xdmsql.operators.relational.bias.modes import Mode
+from xdmsql.schema.layout import EXAMPLE
 
 MAX_CHAINS = 2000  # that one node adds
 MAX_ROWS = 8  # that one test joins
@@ -170,7 +171,7 @@ class Lookahead:
         """Add to a probe the measures that a chain's test and its aggregates need."""
         move, atom = chain.moves[-1], chain.atoms[-1]
         is_single = not prospect.parts and self._is_determinate(chain.atoms)
-        has_key = {v for one in chain.atoms for v in variables(one)} >= set(range(len(self.key.columns)))
+        has_key = {v for one in chain.atoms for v in variables(one)} >= self._named_key
         aggregates = self.aggregates and has_key and not prospect.parts and not is_single
         aggregate = chain._replace(is_aggregate=True)
         if not move.column:
@@ -187,6 +188,12 @@ class Lookahead:
             for measure in (Measure("sum", atom, move.column), extreme._replace(function="mean")) if is_number else ():
                 for side in (UPPER, LOWER):
                     prospect.offer(measure, side, aggregate)
+
+    @property
+    def _named_key(self) -> set[int]:
+        """The key's variables, without a moment, which rows that have no time do not name."""
+        types = self.relations[self.key.relation].types
+        return {at for at, c in enumerate(self.key.columns) if c != EXAMPLE or domain(types[c]) != MOMENT}
 
     def _is_determinate(self, atoms: Pattern) -> bool:
         """Tell whether primary keys leave each individual at most one answer."""

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from xdmsql.compile import storing
 from xdmsql.compile.classification import held_out_counts
-from xdmsql.compile.relational.learning import decisions, tree_levels
+from xdmsql.compile.relational.learning import tree_levels
 from xdmsql.compile.relational.learning.aggregates import Question
 from xdmsql.errors import InputError
 from xdmsql.language.statement import Clause
@@ -27,7 +27,6 @@ from xdmsql.operators.relational.learning.candidate_modes import (
     with_telling_constants,
 )
 from xdmsql.operators.relational.learning.task import Task
-from xdmsql.operators.relational.models.signature import Signature
 from xdmsql.operators.relational.options import MineRelationalTree
 from xdmsql.operators.relational.tilde.candidate_tests import Split
 from xdmsql.operators.relational.tilde.logical_tree import LogicalTree
@@ -48,7 +47,8 @@ def learn_tree(task: Task, examples: Relation, method: Clause) -> LogicalTree:
     settings = growth_settings(method, MineRelationalTree, regression=not task.classes)
     settings.check_classes(task.classes)
     target, statistics = target_of(task, examples)
-    folds, verdict = _ExampleFolds(task, examples, method, target, settings.for_growing), list[str]()
+    kind = _LatestFold if task.examples.is_timed else _ExampleFolds
+    folds, verdict = kind(task, examples, method, target, settings.for_growing), list[str]()
     tree = learned_tree(target, statistics, folds, settings, verdict.append)
     folds.prober.forget()
     task.context.runner.drop(examples, *folds.tables)
@@ -62,7 +62,7 @@ def _model(task: Task, grown: Tree[Split]) -> LogicalTree:
         return own
 
     tree = Tree(grown.target, grown.folded(leaf, lambda split, yes, no: Fork(split.question, yes, no)), grown.criterion)
-    return LogicalTree(Signature.of(task.setting, tree.tests()), tree)
+    return LogicalTree(task.signature(tree.tests()), tree)
 
 
 class _ExampleFolds(Folds[Split]):
@@ -113,7 +113,7 @@ class _ExampleFolds(Folds[Split]):
     def held_out(self, root: Bud[Split], fold: int) -> Floats:
         task, model = self._task, _model(self._task, Tree(self._target, unpruned(root, self._target)))
         tested = self._of_fold(fold, inside=True)
-        scores = model.scores_of(decisions.among(task.units, tested), task.setting, task.engine)
+        scores = task.scores_among(model, tested)
         reached = subquery(tree_levels.with_rules(tested, scores.query))
         return self._totals(reached, Sql("rule - 1"), len(model.tree.leaves()))
 
@@ -152,3 +152,26 @@ class _ExampleFolds(Folds[Split]):
     def _totals(self, units: Sql, part: Sql, count: int) -> Floats:
         counting = held_out_counts.outcome_totals(units, part, regression=not self._target.classes)
         return statistics_by_part(self._target, self._runner.fetch(counting), count)
+
+
+class _LatestFold(_ExampleFolds):
+    """The latest examples are held out, and the tree is grown on those whose classes were known before them."""
+
+    may_refit = False
+
+    def deal(self, count: int) -> Floats:
+        origin = None if self._target.classes else self._target.origin
+        everyone = self._stored(tree_levels.examples_of(tree_levels.with_outcomes(self._examples, origin)))
+        (split,) = self._task.examples.splits(1, everyone)
+        conditions = {True: split.testing, False: split.training}
+        self._sides = {
+            inside: self._stored(tree_levels.examples_where(everyone, self._task.units, condition))
+            for inside, condition in conditions.items()
+        }
+        return self._totals(self._sides[True], Sql("0"), 1)
+
+    def training(self, dealt: Floats, fold: int) -> Statistics:
+        return tuple(self._totals(self._sides[False], Sql("0"), 1)[0].tolist())
+
+    def _of_fold(self, fold: int, *, inside: bool) -> Relation:
+        return self._sides[inside]
