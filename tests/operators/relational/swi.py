@@ -15,6 +15,10 @@ import pytest
 def term(value):
     if value is None:
         return "[]"
+    if isinstance(value, list):
+        return f"[{', '.join(map(term, value))}]"
+    if isinstance(value, dict):
+        value = json.dumps(value)
     if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
         return str(value)
     text = value.isoformat().removesuffix("T00:00:00") if isinstance(value, date) else str(value)

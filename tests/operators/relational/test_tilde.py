@@ -227,7 +227,14 @@ def test_the_root_is_the_best_of_all_tests_tried_one_by_one(module_db):
     best = min(entropy(yes) + entropy(truth.keys() - yes) for yes in passing if 2 <= len(yes) <= len(truth) - 2)
     ignored = ["worth", "town", "born", "sale.day", "sale.weight"]
     tree = module_db.mine_tree(
-        "naive", key="client", class_="kind", ignore=ignored, prune=False, max_depth=1, criterion="entropy"
+        "naive",
+        key="client",
+        class_="kind",
+        ignore=ignored,
+        derived=False,
+        prune=False,
+        max_depth=1,
+        criterion="entropy",
     )
     yes = {row["unit"] for row in tree.why(1)}
     assert entropy(yes) + entropy(truth.keys() - yes) == pytest.approx(best)

@@ -53,7 +53,7 @@ def view_clause(
     timeline, types = signature.perspective.timeline, signature.relations[stored.name].types
     numbers = {column: number for number, column in enumerate(types)}
     seen = {column: f"\0{number}\0" for column, number in numbers.items()}
-    hidden = timeline._hidden(stored.name) if timeline else {}
+    hidden = timeline.hidden(stored.name) if timeline else {}
     given = {c: f"\0{numbers[c] + len(types)}\0" if c in hidden else seen[c] for c in stored.types}
     goals = [f"{fact}{', '.join(given.values())})"]
     if timeline:
@@ -75,7 +75,7 @@ def _known(
     signature: Signature,
     predicate: Callable[[str], str],
 ) -> Iterator[str]:
-    if stamp := timeline._own(name):
+    if stamp := timeline.own(name):
         if stamp.type not in MOMENT_TYPES:
             raise InputError(f"Prolog has no ranges, and the time of {name} is one. Export the model as sql.")
         yield _passed(stamp, given[stamp.column], moment, "Past")

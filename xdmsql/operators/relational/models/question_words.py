@@ -1,5 +1,6 @@
 """A relational model's questions in plain words."""
 
+import re
 from collections.abc import Sequence
 
 from xdmsql.compile.relational.atomsets import Atom, Atomset, Literal, Negation, Test, independent_parts
@@ -70,10 +71,12 @@ class QuestionWords:
         if derived.function == "has":
             holder, _, member = derived.words.partition(" has ")
             return f"has {member} in {holder}", term
+        if isinstance(term, Test) and isinstance(term.value, float) and term.value.is_integer():
+            return derived.words, Test(term.operator, int(term.value))
         return derived.words, term
 
     def _words(self, question: Question) -> str:
-        if not isinstance(question, Aggregate) and needs_names(question, self._key):
+        if not isinstance(question, Aggregate) and self._needs_names(question):
             return named_reading(question, self._key, self._relations, self._wording.variable)
         return self._aggregate(question, True) if isinstance(question, Aggregate) else self._wording.reading(question)
 
@@ -81,7 +84,7 @@ class QuestionWords:
         """Say that a question fails. It also does where a value is missing, so "not at least" never becomes "below"."""
         if isinstance(question, Aggregate):
             return self._aggregate(question, False)
-        if needs_names(question, self._key):
+        if self._needs_names(question):
             return f"not ({self._words(question)})"
         subject, (own, *others) = self._wording.reading(()), merged_rows([self._key.atom, *question], self._relations)
         match [pair for pair in own.arguments if pair not in self._key.atom.arguments], others:
@@ -90,12 +93,30 @@ class QuestionWords:
             case [], [Atom(), *_] if len(independent_parts(question, range(len(self._key.columns)))) == 1:
                 if (text := self._wording.reading([Negation(question)])).startswith(f"{subject} with no "):
                     return text
-        return f"not ({self._words(question)})"
+        tests = [term for atom in atoms_of([question]) for _, term in atom.arguments if isinstance(term, Test)]
+        text = self._words(question)
+        # Each step of "whose boss's dept is a" leads to one row, so only the test at the end can fail.
+        if (
+            len(tests) == 1
+            and tests[0].operator in ("=", "<", ">=")
+            and text.endswith(ending := compared("", tests[0]))
+        ):
+            chain = text.removesuffix(ending).removeprefix(f"{subject} whose ")
+            if chain != text.removesuffix(ending) and not re.search(r" (has|with|that|whose|and) ", chain):
+                return f"{subject} whose {compared(chain, tests[0], holds=False)}"
+        return f"not ({text})"
+
+    def _needs_names(self, literals: Atomset) -> bool:
+        """Tell whether a reading needs named variables. A table's row needs none for having a key of several parts."""
+        key, relation = self._key, self._relations[self._key.relation]
+        links = {column for link in relation.foreign_keys for column in link.columns}
+        is_row = relation.primary_key == key.columns and not links.issuperset(key.columns)
+        return needs_names(literals, Key(key.relation, key.columns[:1]) if is_row else key)
 
     def _aggregate(self, question: Aggregate, holds: bool) -> str:
         subject = self._wording.reading(())
         rows = self._wording.reading(question.literals).removeprefix(subject).strip().removeprefix("with ")
-        if is_named := needs_names(question.literals, self._key):
+        if is_named := self._needs_names(question.literals):
             rows = self._words(question.literals)
         relation, _, column = self._subject(question).partition(".")
         name = column if column.startswith(relation) else f"{relation} {column}".strip()

@@ -156,7 +156,9 @@ def _labels(task: Task, training: Training, method: Clause) -> tuple[list[int], 
                 method.place,
             )
         return [task.classes.index(alike[0])], []
-    labels = [one.number for one in sorted(training.classes, key=lambda one: one.size) if one.size]
+    # Of two classes of one size, true is the one to explain.
+    in_order = training.classes[::-1] if task.classes == TRUTH_VALUES else training.classes
+    labels = [one.number for one in sorted(in_order, key=lambda one: one.size) if one.size]
     if (rest := _background_class(task)) is not None:
         return [label for label in labels if task.classes[label] != rest], []
     return (labels, []) if method["Name"] == "ATRE" else (labels[:-1], labels[-1:])
@@ -213,8 +215,15 @@ def _decisions(
     likeliest = max(training.classes, key=lambda one: (left[one.number], one.number not in labels, one.size)).number
     rest = _background_class(task)
     default = rest if rest in task.classes and task.classes.index(rest) not in labels else task.classes[likeliest]
-    decisions = (Decision(body, own, task.classes[label]) for (label, body), own in zip(rules, decided, strict=True))
+    decisions = [Decision(body, own, task.classes[label]) for (label, body), own in zip(rules, decided, strict=True)]
+    # A last rule that only repeats a default without exceptions tells nothing.
+    while decisions and decisions[-1].prediction == default and _is_pure(left) and _is_pure(decisions[-1].counts):
+        left = [own + rest for own, rest in zip(decisions.pop().counts, left, strict=True)]
     return [*decisions, Decision((), left, default)]
+
+
+def _is_pure(counts: Sequence[int]) -> bool:
+    return sum(map(bool, counts)) == 1
 
 
 def _example_first(rule: Rule, task: Task) -> Rule:
