@@ -9,7 +9,11 @@ pytestmark = pytest.mark.sql_heavy
 
 # Each fact is planted in one column of the guests' stays. `day` and `other` are noise.
 FACTS = {
-    "hour": ("timestamp", "day + CASE WHEN y THEN interval '22 hours' ELSE interval '8 hours' END", "hour of fact is"),
+    "hour": (
+        "timestamp",
+        "day + (other % 9 * 24 + CASE WHEN y THEN 22 ELSE 8 END) * interval '1 hour'",
+        "hour of fact is",
+    ),
     "weekday": (
         "date",
         "date '2021-01-04' + other % 200 * 7 + CASE WHEN y THEN 5 ELSE other % 5 END",
@@ -26,7 +30,8 @@ FACTS = {
     "nested": (
         "jsonb",
         """jsonb_build_object('meals', jsonb_build_array(
-               jsonb_build_object('dish', 'd' || other % 4), jsonb_build_object('dish', CASE WHEN y THEN 'soup' END)))""",
+               jsonb_build_object('dish', 'd' || other % 4),
+               jsonb_build_object('dish', CASE WHEN y THEN 'soup' END)))""",
         "that has soup in fact meals dish",
     ),
 }
@@ -41,7 +46,8 @@ def planted(db, name):
         CREATE TABLE stay (guest int REFERENCES guest, day date, fact {kind});
         INSERT INTO guest SELECT i, i % 2 = 0 FROM generate_series(1, 28) i;
         INSERT INTO stay SELECT id, day, {value}
-        FROM guest, abs(hashint4(id)) noise, LATERAL (SELECT date '2020-01-01' + noise % 900, noise / 999) own (day, other)
+        FROM guest, abs(hashint4(id)) noise,
+             LATERAL (SELECT date '2020-01-01' + noise % 900, noise / 999) own (day, other)
         """
     )
     return db.attach(schema=f"of_{name}").name

@@ -27,7 +27,8 @@ SHOP = f"""
     CREATE TABLE public.asked AS
     SELECT customer.id AS unit, time, EXISTS (
         SELECT FROM invoice JOIN line ON invoice = invoice.id
-        WHERE customer = customer.id AND placed <= time AND (shipped > time OR quantity = 9 AND placed > time - interval '60 days')
+        WHERE customer = customer.id AND placed <= time
+          AND (shipped > time OR quantity = 9 AND placed > time - interval '60 days')
     ) AS class
     FROM customer, unnest('{{{", ".join(map(str, MOMENTS))}}}'::timestamp[]) time
     """
