@@ -145,7 +145,9 @@ def _seen_setting(base: Setting, perspective: Perspective) -> Setting:
     if perspective.timeline:
         setting.key_types, setting.example_at = [*base.key_types, _MOMENT_TYPE], len(base.key.columns)
         rules = (rule_text(rule, base.relations) for stratum in base.strata for rule in stratum.rules)
-        setting.relations = {n: replace(one, ignored=set()) for n, one in setting.relations.items() if n in base.stored}
+        # A date that every row has by now was missing while it was hidden.
+        stored = (one for one in setting.relations.values() if one.name in base.stored)
+        setting.relations = {one.name: replace(one, ignored=set(), full=set()) for one in stored}
         setting.strata = read_background(Program("\n".join(rules)), setting.relations)
     return setting
 
