@@ -2,8 +2,10 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from math import log
 
 from xdmsql.compile.association.rule_questions import SIDES, select_list, with_prefix
+from xdmsql.compile.fisher import from_log, log_p_value
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, identifier, joined, sql, union_all
 
 OLD, NEW = "old", "new"
@@ -76,10 +78,12 @@ def comparison_result(
     measures: Sequence[str],
     absent: Mapping[str, Measured],
     stored: Sequence[str],
+    alpha: float | None,
 ) -> Step:
-    """Write the comparison, with the greatest changes first. `stored` are the sides whose ids are shown.
+    """Write the comparison, with the changes that are significant at `alpha` first. None tests nothing.
 
-    `absent` has, for a side, the measures there of the rules that only the other side has.
+    `absent` has, for a side, the measures there of the rules that only the other side has. `stored` are the sides
+    whose ids are shown.
     """
 
     def value(side: str, name: str) -> Sql:
@@ -91,21 +95,75 @@ def comparison_result(
         sql("LEFT JOIN {rows} {side} ON {side}.id = rule.id", rows=one.rows, side=Sql(side))
         for side, one in absent.items()
     )
+    # A side's groups are known from any of its rules that occurs there.
+    totals = {
+        f"{side}_groups": sql(
+            "round(max({count} / nullif({support}, 0)) OVER ({partition}))",
+            count=value(side, "count"),
+            support=value(side, "support"),
+            partition=Sql("PARTITION BY rule.partition" if "partition" in shown else ""),
+        )
+        for side in (OLD, NEW)
+    }
+    bodies = [Sql(f"round({side}_count / nullif({side}_confidence, 0))") for side in (OLD, NEW)]
+    tests = 2 * 2 * max(rules.rows, 1)  # support and confidence, up and down
     return Step(
         "comparison",
         """
-        SELECT row_number() OVER (ORDER BY strpos('new gone kept', status), {change} DESC, new_id, old_id) AS id,
-               status, {shown}, {values}
-        FROM {rules} rule {joins}
+        SELECT row_number() OVER (ORDER BY CASE WHEN is_significant THEN log_p END NULLS LAST,
+                                           strpos('new gone kept', status),
+                                           abs(coalesce(new_support, 0) - coalesce(old_support, 0)) DESC,
+                                           new_id, old_id) AS id,
+               status,
+               CASE WHEN NOT is_significant THEN 'within chance'
+                    WHEN is_significant AND log_p = by_support
+                    THEN CASE WHEN new_support > old_support THEN 'support rose' ELSE 'support fell' END
+                    WHEN is_significant
+                    THEN CASE WHEN new_confidence > old_confidence THEN 'confidence rose' ELSE 'confidence fell' END
+               END AS change,
+               {shown}, {names}, {p_adjusted} AS p_change
+        FROM (SELECT *, log_p + {log_tests} <= {log_alpha} AS is_significant
+              FROM (SELECT *, least(by_support, by_confidence) AS log_p
+                    FROM (SELECT *, {by_support} AS by_support, {by_confidence} AS by_confidence
+                          FROM (SELECT status, old_id, new_id, {own}, {values} FROM {rules} rule {joins}) rule
+                          OFFSET 0) rule) rule) rule
         """,
-        change=sql(
-            "abs(coalesce({new}, 0) - coalesce({old}, 0))", new=value(NEW, "support"), old=value(OLD, "support")
-        ),
-        shown=joined(", ", (identifier("rule", name) for name in shown)),
-        values=select_list(values | {f"{side}_id": Sql(f"{side}_id") for side in stored}),
+        by_support=_log_p_of_change(Sql("old_groups"), Sql("new_groups")) if alpha else Sql("NULL::float8"),
+        by_confidence=_log_p_of_change(*bodies) if alpha else Sql("NULL::float8"),
+        log_tests=log(tests),
+        log_alpha=log(alpha or 1),
+        p_adjusted=from_log(sql("CASE WHEN log_p > {n} THEN 0 ELSE log_p - {n} END", n=-log(tests))),
+        shown=joined(", ", map(identifier, shown)),
+        own=joined(", ", (identifier("rule", name) for name in shown)),
+        names=joined(", ", map(identifier, [*values, *(f"{side}_id" for side in stored)])),
+        values=select_list(values | totals),
         rules=rules,
         joins=joined(" ", joins),
     ).with_settings(**HASH_JOINS)
+
+
+def _log_p_of_change(old_total: Sql, new_total: Sql) -> Sql:
+    """Test by Fisher's exact test, in the direction of the change, whether the count's share of a total differs.
+
+    A difference of under one standard error is not worth the test, and gets a p-value of 1.
+    """
+    return sql(
+        """
+        (SELECT CASE WHEN (a * d - b * c) ^ 2 * (a + b + c + d) <= (a + b) * (c + d) * (a + c) * (b + d) THEN 0
+                     WHEN a * d > b * c THEN {rise} WHEN a * d < b * c THEN {fall} END
+         FROM (SELECT new_count::float8 AS a, {new} - new_count AS b, old_count::float8 AS c, {old} - old_count AS d
+               OFFSET 0) sides)
+        """,
+        old=old_total,
+        new=new_total,
+        rise=log_p_value(*(Sql(f"sides.{cell}") for cell in "abcd")),
+        fall=log_p_value(*(Sql(f"sides.{cell}") for cell in "cdab")),
+    )
+
+
+def significant_changes(comparison: Relation) -> Step:
+    template = "SELECT count(*) FILTER (WHERE change <> 'within chance'), count(change) FROM {comparison} rule"
+    return Step("significant_changes", template, comparison=comparison)
 
 
 def groups_by_side(groups: Mapping[str, Sql]) -> Step:

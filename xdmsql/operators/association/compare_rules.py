@@ -7,9 +7,10 @@ from typing import Any
 from xdmsql.compile.association import comparison as steps
 from xdmsql.compile.association.comparison import NEW, OLD, ONLY_IN, Measured, Side
 from xdmsql.compile.columns import rows_of
-from xdmsql.errors import InputError
+from xdmsql.errors import InputError, counted
 from xdmsql.language.grammar import SOURCE, Element, output
 from xdmsql.language.statement import Clause
+from xdmsql.mining.findings import ALPHA
 from xdmsql.operators.association.basket_reading import (
     READ_BASKETS,
     read_baskets,
@@ -27,6 +28,7 @@ from xdmsql.operators.association.rule_sets import RuleSet, counter_for, groups_
 from xdmsql.operators.protocol import Context, Operator, Reasons, Selecting
 from xdmsql.schema.layout import Column, Layout
 
+_SUMS = ("SIZE", "VALUE")
 _MINERS = {miner.grammar.name: miner for miner in (MINE_RULE, MINE_BOOLEAN_RULE)}
 
 
@@ -73,11 +75,26 @@ def compare_rules(statement: Clause, context: Context) -> dict[str, Layout]:
         if _can_measure(clause)
     }
     stored = [side for side, clause in clauses.items() if clause.name not in _MINERS]
-    rows = runner.store(steps.comparison_result(matched, shown_names, measure_names, absent, stored))
+    is_weighted = any(_sums_weights(clause, context) for clause in clauses.values())
+    alpha = None if is_weighted else ALPHA
+    rows = runner.store(steps.comparison_result(matched, shown_names, measure_names, absent, stored, alpha))
     found: dict[str, int] = dict(runner.fetch(steps.status_counts(matched)))
     tally = ", ".join(f"{found.get(status, 0):,} {status}" for status in (ONLY_IN[NEW], ONLY_IN[OLD], "kept"))
     context.note(f"Rules: {tally}." if found else "Warning: the result is empty, because neither side has a rule.")
+    ((significant, tested),) = runner.fetch(steps.significant_changes(rows))
+    if tested:
+        context.note(f"Changed by more than chance explains: {significant:,} of {counted(tested, 'rule')} tested.")
+    elif found and is_weighted:
+        context.note("The changes are not tested against chance, since sums of weights are not numbers of groups.")
     return {statement.one("OUTPUT")["Name"]: comparison(new.kind, shown, measures, stored).layout(rows, names)}
+
+
+def _sums_weights(side: Clause, context: Context) -> bool:
+    """Tell whether a side's counts are sums of sizes or values, by its own statement or that which derived it."""
+    if side.name in _MINERS:
+        return any(weight["Type"] in _SUMS for weight in side.all("WEIGHT"))
+    derivations = (item.derivation.statement for item in context.items(side) if item.derivation)
+    return any(f'<WEIGHT Type="{name}"' in text for text in derivations for name in _SUMS)
 
 
 def _sides(statement: Clause) -> dict[str, Clause]:

@@ -126,7 +126,7 @@ def recommendations(shown: Sequence[Column]) -> Kind:
 
 
 def comparison(rules: Kind, shown: Sequence[Column], measures: Sequence[Column], with_ids: Sequence[str]) -> Kind:
-    own = rules.with_columns([ID, Column("status", "text"), *shown])
+    own = rules.with_columns([ID, Column("status", "text"), Column("change", "text"), *shown])
     compared = [*((side, column) for column in measures for side in _COMPARED), *((side, ID) for side in with_ids)]
     names = ["id", *(column.name for column in measures)]
     spelled = dict(zip(names, distinct(names, xml_name), strict=True))
@@ -136,7 +136,8 @@ def comparison(rules: Kind, shown: Sequence[Column], measures: Sequence[Column],
     )
     columns = (Column(f"{side}_{column.name}", column.type) for side, column in compared)
     row = replace(own.row, children=(*own.row.children, *tags))
-    return Kind("RULE-COMPARISON", "RULE-COMPARISON", row, (*own.columns, *columns))
+    kind = Kind("RULE-COMPARISON", "RULE-COMPARISON", row, (*own.columns, *columns))
+    return kind.with_columns([*kind.columns, Column("p_change", "double precision")])
 
 
 _BODY_AND_HEAD = [column for column in RULE_SET.columns if column.name in RULE_COLUMNS]

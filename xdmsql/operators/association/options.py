@@ -325,7 +325,7 @@ class Recommend(GivenRuleOptions, OfferOptions, Command):
 
 
 class Compare(RuleOptions, Command):
-    """Show which rules are new, gone and kept.
+    """Show which rules are new, gone and kept, with the changes that are larger than chance first.
 
     Give two rule sets. Or give --old-where and --new-where, with either data and the options to mine it, or a rule
     set, whose data is then mined as it was.

@@ -162,7 +162,6 @@ class _Search:
             names = {one.item: one.text.partition("=")[0] for one in members}
             values = Counter(names.values())
             self._two_valued = {item: name for item, name in names.items() if values[name] == 2}
-        self._test.encode({one.item for one in members})
         sides = [(tuple(members[n] for n in body), tuple(members[n] for n in head)) for body, head, *_ in rows]
         questions = [_questions(*one) for one in sides]
         answers = iter(self._test.answers([question for some in questions for question in some]))

@@ -14,8 +14,9 @@ from xdmsql.compile.association import size_bands as steps
 from xdmsql.compile.association.basket_tables import Baskets
 from xdmsql.compile.association.grouping.set_counts import gathered_bitmaps, index_bitmaps
 from xdmsql.compile.association.item_bitmaps import item_bitmaps
+from xdmsql.compile.association.postings import every
 from xdmsql.postgres.runner import Runner
-from xdmsql.steps import Relation
+from xdmsql.steps import Relation, subquery, union_all
 
 Itemset = tuple[int, tuple[int, ...]]  # a part, and its items in order
 Counts = NDArray[np.float64]  # a row for each question, and a column for each band
@@ -55,18 +56,20 @@ class SizeTest:
         self._width = 1 + max((bands[-1] for bands in self._bands.values()), default=0)
         self._counts: dict[Itemset, Counts] = {(part, ()): self._by_band(part, sizes) for part, _, sizes in lengths}
         self._adds_to_size: dict[int, bool] = {}
+        self._added: list[Relation] = []
         self._bitmaps = Relation("")
 
-    def encode(self, items: set[int]) -> None:
-        """Prepare for questions about these items."""
-        if items <= self._adds_to_size.keys():
+    def _encode(self, items: set[int]) -> None:
+        """Add the bitmaps that are missing."""
+        if not (lacking := items - self._adds_to_size.keys()):
             return
-        channels = self._runner.fetch(steps.channels_of(self._baskets, items))
+        runner, baskets = self._runner, self._baskets
+        channels = runner.fetch(steps.channels_of(baskets, lacking))
         self._adds_to_size |= {item: channel not in self._attributes for item, channel in channels}
-        marks = steps.positions(self._baskets, self._placed, self._adds_to_size)
-        bitmaps = self._runner.run(item_bitmaps(marks, self._placed.rows).with_work(self._baskets.lines.size))
-        self._bitmaps = self._runner.run(gathered_bitmaps(bitmaps))
-        self._runner.fetch(index_bitmaps(self._bitmaps))
+        marks = steps.positions(baskets, self._placed, lacking)
+        self._added.append(runner.run(item_bitmaps(marks, self._placed.rows).with_work(baskets.lines.size)))
+        self._bitmaps = runner.run(gathered_bitmaps(subquery(union_all(map(every, self._added)))))
+        runner.fetch(index_bitmaps(self._bitmaps))
 
     def answers(self, questions: Sequence[Question]) -> list[Answer]:
         cells = [_cells(one) for one in questions]
@@ -88,6 +91,7 @@ class SizeTest:
     def _count(self, itemsets: Iterable[Itemset]) -> None:
         if not (lacking := sorted(set(itemsets).difference(self._counts))):
             return
+        self._encode({item for _, items in lacking for item in items})
         step = steps.band_counts(lacking, self._bitmaps, self._stretches)
         counted = self._runner.run(step.with_work(len(lacking) * _WORK_AN_ITEMSET))
         for batch in self._runner.stream(steps.every_count(counted), binary=True):
