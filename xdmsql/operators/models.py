@@ -210,10 +210,11 @@ def stored_model(runner: Runner, name: str, layout: Layout) -> tuple[ModelKind, 
 
 def units_decided_by(model: Model, rule: int, statement: Clause, context: Context) -> Reasons:
     """List the training units that reach a leaf or rule."""
+    names = ["unit", "time"] if model.is_timed else ["unit"]
     model, rule = model.deciding(rule)
     with model.scores(Data(named_units(statement, context)), context) as scores:
-        units = context.runner.run(predictions.decided_by(scores.query, rule))
-    return Reasons(["unit", "class" if model.classes else "value"], predictions.listed_units(units))
+        units = context.runner.run(predictions.decided_by(scores.query, rule, names))
+    return Reasons([*names, "class" if model.classes else "value"], predictions.listed_units(units, names))
 
 
 def _tables(model: Model) -> list[tuple[Kind, Rows]]:

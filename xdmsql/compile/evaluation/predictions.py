@@ -59,12 +59,14 @@ def stored_field(column: Column) -> Field:
     return Field(column.name, sql("{held}::text", held=held), is_trimmed=False, type=column.type, native=native)
 
 
-def decided_by(scores: Sql, rule: int) -> Step:
-    return Step("decided", "SELECT id, unit, label FROM ({scores}) score WHERE rule = {rule}", scores=scores, rule=rule)
+def decided_by(scores: Sql, rule: int, names: Sequence[str]) -> Step:
+    template = "SELECT id, {names}, label FROM ({scores}) score WHERE rule = {rule}"
+    return Step("decided", template, names=joined(", ", map(identifier, names)), scores=scores, rule=rule)
 
 
-def listed_units(units: Relation) -> Step:
-    return Step("units", "SELECT unit, label FROM {units} unit ORDER BY id", units=units)
+def listed_units(units: Relation, names: Sequence[str]) -> Step:
+    template = "SELECT {names}, label FROM {units} unit ORDER BY id"
+    return Step("units", template, names=joined(", ", map(identifier, names)), units=units)
 
 
 def numbered_texts(texts: Sequence[str]) -> Step:

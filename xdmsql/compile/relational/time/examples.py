@@ -158,11 +158,15 @@ def at_own_dates(key: Key, path: KeyPath, column: str, kind: str, sources: Mappi
     )
 
 
-def given(people: Relation, key: Key, labels: Relation, match: Sql) -> Step:
+def given(people: Relation, key: Key, labels: Relation, match: Sql, until: datetime | None) -> Step:
     """Select the `time` and `value` of each row of a class item, which `match` joins as `class`."""
     return Step(
         "given_examples",
-        "SELECT {names}, time, label AS value FROM {people} individual JOIN {labels} class ON {match}",
+        """
+        SELECT {names}, time, label AS value FROM {people} individual JOIN {labels} class ON {match}
+        WHERE time <= {until}
+        """,
+        until=timestamp(until or datetime.max),
         names=key_names(key),
         people=people,
         labels=labels,

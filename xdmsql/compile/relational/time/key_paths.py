@@ -28,8 +28,13 @@ class Hop(NamedTuple):
 KeyPath = tuple[Hop, ...]
 
 
-def paths_from(start: str, relations: Relations, among: Container[str]) -> Iterator[KeyPath]:
-    """List the paths that visit no relation twice, shortest first."""
+def paths_from(
+    start: str, relations: Relations, among: Container[str], returns: Container[tuple[str, ...]] = ()
+) -> Iterator[KeyPath]:
+    """List the paths that visit no relation twice, shortest first.
+
+    A path may yet end at other rows of its start, by one of the foreign keys in `returns`.
+    """
     hops: dict[str, list[Hop]] = {name: [] for name in relations}
     for name, relation in relations.items():
         for key in (key for key in relation.foreign_keys if key.table in relations):
@@ -38,7 +43,10 @@ def paths_from(start: str, relations: Relations, among: Container[str]) -> Itera
 
     def longer(path: KeyPath) -> Iterator[KeyPath]:
         visited = [start, *(hop.relation for hop in path)]
-        return ((*path, hop) for hop in hops[visited[-1]] if hop.relation in among and hop.relation not in visited)
+        for hop in hops[visited[-1]] if start not in visited[1:] else ():
+            is_return = hop.relation == start and hop.is_down and hop.other in returns
+            if is_return or (hop.relation in among and hop.relation not in visited):
+                yield *path, hop
 
     level: list[KeyPath] = [()]
     for _ in range(_MOST_HOPS):

@@ -108,9 +108,11 @@ def with_outcomes(
                 WHERE known > time AND known <= {ends}) future
           WHERE {condition} GROUP BY {names}, time
         ) outcome USING ({names}, time)
+        WHERE {has_class}
         """,
         names=key_names(key),
         otherwise=0 if outcome.function in _ZERO_WITHOUT_ROWS else None,
+        has_class=Sql("true" if outcome.test or outcome.function in _ZERO_WITHOUT_ROWS else "value IS NOT NULL"),
         examples=examples,
         aggregate=sql(AGGREGATES[outcome.function], value=outcome.value),
         values=joined(", ", values),

@@ -81,9 +81,9 @@ def later_row(timeline: Timeline, path: KeyPath, sources: Mapping[str, Source]) 
     # Under another key's name, the individual's own date lasts to the end of its day.
     source = Timeline("", timeline.rows).dated(timeline.key, sources)
     rows, moment = f"{source.table} own", f"own.{KNOWN}"
-    for hop in path:
+    for length, hop in enumerate(path, 1):
         links = [f"own.{source.columns[column]}" for column in hop.own]
-        source = early.dated(hop.relation, sources) if hop is path[-1] else sources[hop.relation]
+        source = early.dated(hop.relation, sources) if length == len(path) else sources[hop.relation]
         names = [f"k{number}" for number in range(len(links))]
         reached = f"SELECT {', '.join(links)}, min({moment}) FROM {rows} GROUP BY {', '.join(links)}"
         match = " AND ".join(f"own.{source.columns[c]} = reached.{n}" for c, n in zip(hop.other, names, strict=True))

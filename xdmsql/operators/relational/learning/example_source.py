@@ -87,6 +87,8 @@ class ExampleSource:
                 del values["at"]
             moment = replace(applied, values={**values, **applied.values})
         request = Request.read(moment if timeline else None, clause, setting, context)
+        if request.dated_classes and applied and "at" in applied.values:
+            raise InputError("The class item has a time for each example, so leave out --at.", applied.place)
         if request.dated_classes and not timeline:
             raise InputError("The class item has times, and this model was learned without. Learn it from that item.")
         if clause and not data.labelled and not request.dated_classes:
@@ -217,10 +219,7 @@ class ExampleSource:
             relation.ignored |= {column for column in relation.types if barred.covers(name, [column])}
         self.barred.relations |= barred.relations
         self.barred.columns |= barred.columns
-        later = ((name, stamp.column) for name, row in timeline.rows.items() for stamp in row.later)
-        self._context.note(
-            row_times.times_note(timeline, [".".join(one) for one in later if one not in barred.columns])
-        )
+        self._context.note(row_times.times_note(timeline))
         left_out = f" Left out for that reason: {barred}." if str(barred) else ""
         self._context.note(
             "Values that are updated in place, such as a status or a balance, cannot be rewound, and would tell the "

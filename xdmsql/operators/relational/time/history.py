@@ -8,7 +8,7 @@ from itertools import accumulate
 from xdmsql.operators.relational.time.spans import DAY, Span
 
 MAX_EXAMPLES = 200_000  # that --predict makes, about
-MAX_MOMENTS = 48
+MAX_MOMENTS = 120
 _FEWEST_MOMENTS = 4  # past `MAX_EXAMPLES`, individuals are drawn instead
 _MOMENTS_A_SPAN = 3  # at most, since closer ones would mostly repeat each other's classes
 _STRAY_SHARE = 0.015

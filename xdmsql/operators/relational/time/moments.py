@@ -57,6 +57,13 @@ class DateColumn(NamedTuple):
     column: str
 
 
+class _Summary(NamedTuple):
+    first: datetime
+    last: datetime
+    moments: int
+    gap: timedelta  # the usual one between the moments of a unit, or nothing if none recurs
+
+
 @dataclass(frozen=True)
 class Request:
     """What a statement's MOMENT and CLASS-PARAM say of time."""
@@ -116,26 +123,30 @@ class Moments:
 
     def examples(self, engine: CoverageEngine, units: Relation | None, *, is_learning: bool) -> ExampleTable:
         """Make the examples. The `units` have each individual's fold, and its class unless the request makes that."""
-        request, label = self._request, Sql("unit.label" if units else "NULL")
-        span, last = request.span, request.until
+        request, at, span, until = self._request, self._request.at, self._request.span, self._request.until
+        label, last = Sql("unit.label" if units else "NULL"), span.before(until) if span and until else until
         if request.outcome:
             rows, label = self._predicted(engine, request.outcome), request.outcome.label()
         elif self._classes:
-            rows, label = self._given(engine, self._classes), Sql("value")
-            last = span.before(last) if span and last else last
-        elif isinstance(at := request.at, DateColumn):
-            kind = self._setting.relations[at.relation].types[at.column]
-            rows = steps.at_own_dates(self._key, at.path, at.column, kind, engine.sources)
-            last = span.before(last) if span and last else last
+            given = self._given(engine, self._classes, until)
+            rows, label = union_of([given]), Sql("value")
+            if until and not span:
+                last = until - self._summary(given).gap
+        elif isinstance(at, DateColumn):
+            rows = self._at_own_dates(engine, at)
         else:
             rows, last = self._at_one_moment(engine), None
         table = self._runner.run(steps.timed_examples(rows, self._key, units, label, last))
         self._runner.fetch(storing.analyze(table))
         if not table.rows and is_learning:
-            ending = f" whose span is over by {moment_text(request.until)}" if span and request.until else ""
-            raise InputError(f"There is no example{ending}: no {self._key.relation} has a moment. Check the dates.")
-        if isinstance(request.at, DateColumn) and not last and (undated := engine.people.rows - table.rows):
-            self._context.note(f"Left out {counted(undated, 'individual')} without a {request.at.column}.")
+            raise InputError(
+                f"There is no example: no {self._key.relation} has a moment"
+                f"{' and a class whose span has ended' if span else ''}{f' by {moment_text(until)}' if until else ''}. "
+                "Check --at, --within and --until against the data's dates."
+            )
+        is_each_own = isinstance(at, DateColumn) and not until and not request.makes_classes
+        if is_each_own and (undated := engine.people.rows - table.rows):
+            self._context.note(f"Left out {counted(undated, 'individual')} without a date for --at.")
         examples = ExampleTable(table, self._runner, True, span, span.length if span else None)
         if self._classes and table.rows:
             self._note_early(engine, table)
@@ -144,8 +155,7 @@ class Moments:
     def _learned_from(self, engine: CoverageEngine, examples: ExampleTable) -> ExampleTable:
         """Settle the horizon and the timeline that a model keeps."""
         table, span = examples.table, examples.span
-        ((first, last, moments, seconds),) = self._runner.fetch(probes.example_summary(table, self._key))
-        gap = timedelta(seconds=seconds or 0)
+        first, last, moments, gap = self._summary(table)
         times = f"{moment_text(first)} to {moment_text(last)}" if moments > 1 else moment_text(first)
         spread = f"{counted(moments, 'moment')}, from {times}" if moments > 1 else times
         self._context.note(f"There {'is' if table.rows == 1 else 'are'} {counted(table.rows, 'example')} at {spread}.")
@@ -155,11 +165,23 @@ class Moments:
                 f"Each class is taken to be known within {length_text(gap)}, the usual gap between a unit's moments. "
                 "If it takes longer, say so with --within, or validation will flatter the model."
             )
+        elif not span and moments > 1:
+            self._context.note(
+                "If a class takes time to show, say how long with --within, which validation then skips."
+            )
         if self._classes:
             self._hide_own_outcomes(engine, table)
         known = span.after(last) if span else last + (gap or timedelta.resolution)
         self.timeline = replace(self.timeline, learned_until=known)
         return examples
+
+    def _summary(self, examples: Relation) -> _Summary:
+        ((first, last, moments, seconds),) = self._runner.fetch(probes.example_summary(examples, self._key))
+        return _Summary(first, last, moments, timedelta(seconds=seconds or 0))
+
+    def _at_own_dates(self, engine: CoverageEngine, at: DateColumn) -> Sql:
+        kind = self._setting.relations[at.relation].types[at.column]
+        return steps.at_own_dates(self._key, at.path, at.column, kind, engine.sources)
 
     def _hide_own_outcomes(self, engine: CoverageEngine, table: Relation) -> None:
         """Hide rows at an example's very moment, if most examples have one: it is the event that they ask about."""
@@ -196,9 +218,7 @@ class Moments:
         history = self._history(engine, [source])
         end = history.now(span.length) if self._request.until else history.end
         if isinstance(at, DateColumn):
-            kind = self._setting.relations[at.relation].types[at.column]
-            rows = steps.at_own_dates(key, at.path, at.column, kind, engine.sources)
-            rows = steps.up_to(rows, span.before(end))
+            rows = steps.up_to(self._at_own_dates(engine, at), span.before(end))
             return outcomes.with_outcomes(rows, outcome, span.months, span.seconds, self.timeline, key, engine.sources)
         begun = steps.beginnings(self.timeline, key, self._setting.relations, engine.sources)
         individuals = self._runner.run(steps.individuals_since(engine.people, key, begun, span.before(end)))
@@ -226,14 +246,14 @@ class Moments:
             return past_moments(learned, end, span, individuals, has_past=True) or moments[-1:]
         return moments
 
-    def _given(self, engine: CoverageEngine, classes: Classes) -> Sql:
+    def _given(self, engine: CoverageEngine, classes: Classes, until: datetime | None) -> Relation:
         match = classes.match(decisions.unit_name(self._key), decisions.unit_type(self._key, engine.relations))
-        rows = self._runner.run(steps.given(engine.people, self._key, classes.table, match))
-        if classes.table.rows and not rows.rows:
+        rows = self._runner.run(steps.given(engine.people, self._key, classes.table, match, until))
+        if classes.table.rows and not rows.rows and not until:
             raise InputError(f"No unit of the class item is a {self._key.relation}. Its unit must hold their key.")
-        if (unknown := classes.table.rows - rows.rows) and not self._request.until:
+        if (unknown := classes.table.rows - rows.rows) and not until:
             self._context.note(f"Left out {counted(unknown, 'example')} whose unit is no {self._key.relation}.")
-        return union_of([rows])
+        return rows
 
     def _note_early(self, engine: CoverageEngine, table: Relation) -> None:
         history = self._history(engine, self._history_relations())

@@ -1,7 +1,7 @@
 """Choosing each relation's time, from the names and the values of its dates and from its foreign keys."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -96,9 +96,15 @@ def find_timeline(
     relations, key = setting.relations, setting.key.relation
     below = reachable([key], lambda name: _children(relations, name))
     linked = reachable([key], lambda name: [*_parents(relations, name), *_children(relations, name)])
-    names = [name for name in relations if name in setting.stored and name in {key, *linked, *given}]
+    names = [
+        name
+        for name in relations
+        if name in setting.stored and name in {key, *linked, *given, *(settled.rows if settled else ())}
+    ]
     known = {
-        name: _retyped(row, relations[name]) for name, row in (settled.rows if settled else {}).items() if name in names
+        name: _retyped(row, relations[name], relations)
+        for name, row in (settled.rows if settled else {}).items()
+        if name in names
     }
     with setting.reading(names):
         dates = {name: _Dates(relations[name], context, given, until) for name in names if name not in known}
@@ -148,7 +154,7 @@ def times_clause(timeline: Timeline) -> XmlElement:
     return times
 
 
-def times_note(timeline: Timeline, hidden: Sequence[str]) -> str:
+def times_note(timeline: Timeline) -> str:
     """Say in plain words what was chosen."""
     times = []
     for name, row in timeline.rows.items():
@@ -156,8 +162,10 @@ def times_note(timeline: Timeline, hidden: Sequence[str]) -> str:
         if row.own or parents:
             origin = row.own.column if row.own else f"its {' and '.join(parents)}"
             times.append(f"{name} by {origin}")
+    stamps = ((name, one) for name, row in timeline.rows.items() for one in row.later if domain(one.type) == MOMENT)
+    hidden = [f"{name}.{one.column}" for name, one in stamps if role(name, one.column) < Role.REWRITTEN]
     later = f" Hidden until they pass: {listed(hidden, 30)}." if hidden else ""
-    return f"Rows are dated: {listed(times, 100)}. Change that with --time.{later}"
+    return f"Rows are dated: {listed(times, 100)}. For other times, give --time.{later}"
 
 
 def role(relation: str, column: str) -> Role:
@@ -226,15 +234,15 @@ class _Dates:
         return tuple(stamp for stamp in self._roles if stamp != own)
 
 
-def _retyped(row: RowTime, relation: RelationSchema) -> RowTime:
+def _retyped(row: RowTime, relation: RelationSchema, relations: Relations) -> RowTime:
     """Fit a model's times to the relation that it is applied to."""
-    needed = [*([row.own.column] if row.own else []), *(column for link in row.parents for column in link.columns)]
-    for column in needed:
-        is_date = row.own is not None and domain(row.own.type) == MOMENT
-        if column not in relation.types or (is_date and domain(relation.types[column]) != MOMENT):
-            raise InputError(
-                f"The model needs {relation.name}.{column} to date its rows. Use an item of the same shape."
-            )
+    needed = [(relation.name, row.own.column)] if row.own else []
+    for link in row.parents:
+        needed += *((relation.name, c) for c in link.columns), *((link.table, c) for c in link.references)
+    for name, column in needed:
+        kind = relations[name].types.get(column) if name in relations else None
+        if not kind or (row.own and domain(kind) != domain(row.own.type)):
+            raise InputError(f"The model needs {name}.{column} to date {relation.name}. Use an item of the same shape.")
 
     def fitted(stamp: Stamp) -> Stamp:
         kind = relation.types[stamp.column]
