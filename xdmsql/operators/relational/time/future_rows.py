@@ -12,40 +12,52 @@ from xdmsql.operators.relational.setting import Setting
 from xdmsql.operators.relational.time.row_times import find_timeline, may_be_dated
 
 _MOST_CHECKED_PATHS = 100
+_FEW_SIBLINGS = 10  # individuals to a parent, up to which one's successors tell of its outcome
 
 
 def refuse_future_rows(
     setting: Setting, context: Context, given: Mapping[str, str | None], used: Collection[str]
 ) -> None:
     """Stop if the individuals have a date, and a related row of the `used` relations is from after it."""
-    key = setting.key.relation
-    # The foreign keys by which a mode comes back to other individuals, such as the later loans of one account.
-    inputs = [
-        {column for column, (sign, _) in m.variables.items() if "+" in sign} for m in setting.modes if m.relation == key
-    ]
-    links = setting.relations[key].foreign_keys
-    returns = {link.columns for link in links if set(link.columns) in inputs and link.columns != setting.key.columns}
+    key, returns = setting.key.relation, _returning_keys(setting)
     if key not in setting.stored or (set(used) <= {key} and not returns) or not may_be_dated(setting, given):
         return
     timeline = setting.timeline or find_timeline(setting, context, given)
     if not timeline.is_dated(key):
         return
     paths = paths_from(key, setting.relations, setting.stored.intersection(used), returns)
-    paths = (path for path in paths if _may_be_later(path, timeline))
-    for path in islice(paths, _MOST_CHECKED_PATHS):
+    for path in islice((path for path in paths if _may_be_later(path, timeline)), _MOST_CHECKED_PATHS):
         sources = setting.copies(wanted_by(key, [path], timeline))
         if context.runner.fetch(probes.later_row(timeline, path, sources)):
             origin = min(timeline.origins(key))
             column = f"{origin}.{timeline.time_column(origin)}"
             raise InputError(
-                f"Related rows of {path[-1].relation} are from after the {key}'s own date ({column}), so the model could read "
-                f"the future and score far better than it will in use. Give --at {column.removeprefix(f'{key}.')} to "
-                f"let each {key} see only what was known then, or --at now if all rows are known when you predict. "
-                'In a statement, that is <MOMENT at="…"/>.'
+                f"Individuals have related rows of {path[-1].relation} from after their own date, {column}, so the "
+                "model could read the future and score far better than it will in use. "
+                f"Give --at {column.removeprefix(f'{key}.')} to let each see only what was known then, or --at now "
+                'if all those rows are known when you predict. In a statement, that is <MOMENT at="…"/>.'
             )
 
 
+def _returning_keys(setting: Setting) -> set[tuple[str, ...]]:
+    """Find the foreign keys by which a mode comes back to a few other individuals, such as an account's loans."""
+    key, sizes = setting.key, setting.sizes
+    modes = (mode for mode in setting.modes if mode.relation == key.relation)
+    inputs = [{column for column, (sign, _) in mode.variables.items() if "+" in sign} for mode in modes]
+    return {
+        link.columns
+        for link in setting.relations[key.relation].foreign_keys
+        if set(link.columns) in inputs
+        and link.columns != key.columns
+        and _FEW_SIBLINGS * sizes.get(link.table, 0) >= sizes.get(key.relation, 0)
+    }
+
+
 def _may_be_later(path: KeyPath, timeline: Timeline) -> bool:
-    """Tell whether the rows at a path's end are dated, and not just by the individual or the row that dates it."""
-    last, is_straight = path[-1].relation, len({hop.is_down for hop in path}) == 1
-    return timeline.is_dated(last) and (timeline.has_events(last) or last == timeline.key or not is_straight)
+    """Tell whether the rows at a path's end have a time that is not just their individual's."""
+    last = path[-1].relation
+    if timeline.has_events(last) or last == timeline.key:
+        return True
+    # As a driver's standings are to a result: dated by the same table of races, but not by the same row.
+    turns = len({hop.is_down for hop in path}) > 1
+    return turns and bool(timeline.origins(last) - {timeline.key})
