@@ -41,7 +41,7 @@ def test_clauses_and_comments_may_cross_blocks(load):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("p(X).", "X is a variable"),
+        ("p(X).", "X, which no atom .* is outside Datalog"),
         ("p(b) :- not q(b).", "Only facts"),
         ("p(b) :- q(b). p(b) :- q(c).", "b repeats"),
         ("e(1) :- p(b).", "both in examples and as a fact"),

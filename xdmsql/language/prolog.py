@@ -9,7 +9,6 @@ import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 from typing import NamedTuple
 
 from xdmsql.errors import InputError, LimitError, Place
@@ -69,13 +68,22 @@ class Term(NamedTuple):
 
 
 class Clause(NamedTuple):
-    head: Term | None  # None for a directive
+    head: Term | None  # None for a directive, whose body is only its first word unless it is plain goals
     body: tuple[Term, ...]
     more_heads: tuple[Term, ...] = ()  # of an object with several labelled parts: black(x1), white(x2) :- ….
+    fault: InputError | None = None  # why a file's clause was passed over. Its head's arguments are then all _.
 
 
 class Unfinished(InputError):
     """The text ends within a clause."""
+
+
+class OutsideDatalog(InputError):
+    """The text is Prolog, but has what Datalog lacks."""
+
+    def __init__(self, what: str, place: Place | None = None) -> None:
+        advice = "Rules may have only constants and variables as arguments, comparisons, arithmetic and not."
+        super().__init__(f"{what} is outside Datalog. {advice}", place)
 
 
 @dataclass(frozen=True)
@@ -88,16 +96,21 @@ class Program:
     def place_of(self, at: int) -> Place | None:
         if self.place is None or self.place.line is None:
             return self.place
-        token = next(islice(_TOKEN.finditer(self.text), at, None), None)
-        return Place(self.place.file, self.place.line + self.text.count("\n", 0, token.start(1) if token else None))
+        start = self._token_starts[at] if at < len(self._token_starts) else None
+        return Place(self.place.file, self.place.line + self.text.count("\n", 0, start))
+
+    @cached_property
+    def _token_starts(self) -> list[int]:
+        return [token.start(1) for token in _TOKEN.finditer(self.text)]
 
     def error(self, term: Term, message: str) -> InputError:
         return InputError(message, self.place_of(term.at))
 
-    def clauses(self, *, several_heads: bool = False) -> Iterator[Clause]:
-        parser = _Parser(self)
+    def clauses(self, *, in_file: bool = False) -> Iterator[Clause]:
+        """Parse clauses. Those `in_file` may have several heads, ; and cuts, and one that fails gives its `fault`."""
+        parser = _Parser(self, in_file=in_file)
         while parser.token:
-            yield parser.clause(several_heads)
+            yield parser.clause_or_fault() if in_file else parser.clause()
 
     def disjunctive_clause(self) -> tuple[tuple[Term, ...], tuple[Term, ...]]:
         """Parse `a ; b :- c, d` into heads and body. The head `false` and the body `true` are empty."""
@@ -127,6 +140,19 @@ def written_symbol(text: str) -> str:
         return text
     escaped = text.replace("\\", "\\\\").replace("'", "\\'")
     return "'" + re.sub(r"[\x00-\x1f\x7f\ufffe\uffff]", lambda match: f"\\x{ord(match[0]):x}\\", escaped) + "'"
+
+
+def written_term(term: Term) -> str:
+    """Write a term so that it parses as the same."""
+    arguments = [written_term(argument) for argument in term.arguments]
+    if term.kind == LIST:
+        return f"[{', '.join(arguments)}]"
+    if term.kind != COMPOUND:
+        return written_symbol(term.name) if term.kind == SYMBOL else term.name
+    if term.name == "," or (term.name in _BINDING and len(arguments) == 2):
+        return f"({(', ' if term.name == ',' else f' {term.name} ').join(arguments)})"
+    name = term.name if term.name in _OPENERS else written_symbol(term.name)
+    return f"{name}({', '.join(arguments)})"
 
 
 def with_values(text: str, values: Mapping[str, str]) -> str:
@@ -194,8 +220,9 @@ def _in_decimal(token: str) -> str:
 
 
 class _Parser:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, *, in_file: bool = False) -> None:
         self._program = program
+        self._in_file = in_file
         self._tokens: list[str] = [*_TOKEN.findall(program.text), ""]
         last = max(self._tokens.index("") - 1, 0)
         if (opener := re.match(r"""['"]|/\*""", self._tokens[last])) and not _QUOTED.fullmatch(self._tokens[last]):
@@ -214,23 +241,70 @@ class _Parser:
         if not self.take(token):
             raise self._unexpected(wanted)
 
-    def clause(self, several_heads: bool) -> Clause:
+    def clause(self) -> Clause:
         if self.take(":-") or self.take("?-"):
-            while self.token and self._at not in self._full_stops:
-                self._advance()
-            self.expect(".", "a full stop")
-            return Clause(None, ())
+            return self._directive()
         head = self._term(0)
-        more_heads = self.goals() if several_heads and self.take(",") else ()
+        more_heads = self.goals() if self._in_file and self.take(",") else ()
         if more_heads and self.token != ":-":
             raise self._unexpected(":-")
-        body = self.goals() if self.take(":-") else ()
+        body = self._body() if self.take(":-") else ()
         self.expect(".", "a full stop")
         return Clause(head, body, more_heads)
+
+    def clause_or_fault(self) -> Clause:
+        start = self._at
+        try:
+            return self.clause()
+        except Unfinished:
+            raise
+        except InputError as fault:
+            head = self._bare_head(start)
+            self._skip_clause(start, fault)
+            return Clause(head, (), fault=fault)
+
+    def _bare_head(self, start: int) -> Term:
+        """Read only the name and the number of arguments of a head that may not parse."""
+        depth, count = 0, 0
+        for token in map(self._tokens.__getitem__, range(start + 1, len(self._tokens))):
+            depth += (token in ("(", "[", "{")) - (token in (")", "]", "}"))
+            if depth <= 0:
+                break
+            count += depth == 1 and (token == "," or not count)
+        return Term(COMPOUND, self._tokens[start], (Term(VARIABLE, "_", (), start),) * count, start)
+
+    def _directive(self) -> Clause:
+        start, fault = self._at, None
+        try:
+            goals = self.goals()
+            if self._at in self._full_stops and self.take("."):
+                return Clause(None, goals)
+        except (InputError, LimitError) as error:
+            fault = error if isinstance(error, InputError) else None
+        self._skip_clause(start)
+        return Clause(None, (Term(SYMBOL, self._tokens[start], (), start),), fault=fault)
+
+    def _skip_clause(self, start: int, fault: InputError | None = None) -> None:
+        self._at, self._depth, self.token = start, 0, self._tokens[start]
+        while self.token and self._at not in self._full_stops:
+            self._advance()
+        if not self.take("."):
+            raise Unfinished(fault.message, fault.place) if fault else self._unexpected("a full stop")
+
+    def _body(self) -> tuple[Term, ...]:
+        """Parse goals. In a file, alternatives give one term `;` of conjunctions."""
+        at, alternatives = self._at, [self.goals()]
+        while self._in_file and self.take(";"):
+            alternatives.append(self.goals())
+        if len(alternatives) == 1:
+            return alternatives[0]
+        return (Term(COMPOUND, ";", tuple(Term(COMPOUND, ",", goals, at) for goals in alternatives), at),)
 
     def goals(self, separator: str = ",") -> tuple[Term, ...]:
         goals = [self._term(0)]
         while self.take(separator):
+            if self._in_file and self.token == ")":  # Popper writes a tuple of one as (train,)
+                break
             goals.append(self._term(0))
         return tuple(goals)
 
@@ -266,6 +340,9 @@ class _Parser:
         first = token[:1]
         is_quoted = first in "'\"" and len(token) > 1
         if not (first.isalnum() or first == "_" or is_quoted or token in _OPENERS):
+            if self._in_file and token in ("!", "*"):  # a cut, and the recall of a mode
+                self._advance()
+                return Term(SYMBOL, token, (), at)
             raise self._unexpected("a term")
         self._advance()
         if token in _OPENERS:
@@ -289,7 +366,7 @@ class _Parser:
 
     def _opened(self, token: str, at: int) -> Term:
         if token == "(":
-            goals = self.goals()
+            goals = self._body()
             self.expect(")", "a comma or )")
             return goals[0] if len(goals) == 1 else Term(COMPOUND, ",", goals, at)
         if token == "[":
@@ -331,6 +408,11 @@ class _Parser:
         if self.token in ("", "'", '"', "/*"):
             cause = f"{self.token} is never closed" if self.token else f"The text ends where {wanted} must come"
             return Unfinished(f"{cause}.", place)
+        marks = "".join(self._tokens[max(self._at - 1, 0) : self._at + 2])
+        if what := next((what for mark, what in _NOT_DATALOG.items() if mark in marks and self.token in mark), None):
+            return OutsideDatalog(what, place)
+        if self.token == ":-" and ")" in wanted:
+            return OutsideDatalog("A clause within a term", place)
         near = " ".join(self._tokens[max(self._at - 4, 0) : self._at + 2])
         hint = _HINTS.get(self.token, "")
         return InputError(f"{self.token[:40]} stands where {wanted} must come, in: {near[:120]}{hint}", place)
@@ -339,5 +421,16 @@ class _Parser:
 _HINTS = {
     ";": " For either-or, write two clauses of one predicate.",
     "$": " Give a $NAME its value with --set NAME=VALUE.",
+}
+_NOT_DATALOG = {
+    "|": "A list with a tail, [H|T],",
+    "!": "A cut, !,",
+    "->": "If-then-else, ->,",
+    "=.": "Taking a term apart, =..,",
+    "@": "The standard order of terms, @<,",
+    "**": "A power, **,",
+    "^": "The operator ^",
+    **dict.fromkeys(("#<", "#>", "#="), "A constraint such as #<"),
+    "{": "A term in braces",
 }
 _OPENERS = frozenset(("(", "[", "not", "\\+", "#", "+", "-", "+-", *COMPARISONS)) - {"is"}

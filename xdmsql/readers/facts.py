@@ -1,4 +1,4 @@
-"""Prolog files: flat facts, ground clauses that are one example each, and nested terms and lists."""
+"""Prolog files: flat facts, ground clauses that are one example each, nested terms, rules and tasks."""
 
 import marshal
 import re
@@ -7,9 +7,23 @@ from dataclasses import dataclass, field
 from typing import IO
 
 from xdmsql.errors import InputError, LimitError, Place, XdmError, counted
-from xdmsql.language.prolog import COMPOUND, LIST, NUMBER, SYMBOL, VARIABLE, Clause, Program, Term, Unfinished
+from xdmsql.language.prolog import (
+    COMPOUND,
+    LIST,
+    NUMBER,
+    SYMBOL,
+    VARIABLE,
+    Clause,
+    OutsideDatalog,
+    Program,
+    Term,
+    Unfinished,
+    written_term,
+)
+from xdmsql.readers.datalog_rules import Rules, Signature, has_variables
 from xdmsql.readers.delimited import MAX_COLUMNS
 from xdmsql.readers.files import MAX_FIELD, File, text_lines
+from xdmsql.readers.prolog_tasks import BIAS, EXAMPLES, NEGATIVES, POSITIVES, Bias, role_of, with_examples
 from xdmsql.readers.sheet import Batch, Sheet, SheetOptions
 from xdmsql.readers.type_inference import POINT, READINGS
 from xdmsql.schema.layout import EXAMPLE, Task
@@ -17,6 +31,7 @@ from xdmsql.schema.names import distinct, unused
 
 MAX_PREDICATES = 500
 
+_PLAIN = "plain"  # the role of facts outside examples. Those within them have EXAMPLE.
 _BLOCK = 2**15
 _HELD_ROWS = 50_000
 _SIGNATURE = re.compile(r"^[ \t]*%+[ \t]*(\w+)\((\w+(?:[ \t]*,[ \t]*\w+)*)\)\.?[ \t\r]*$", re.MULTILINE)
@@ -38,7 +53,8 @@ class Facts:
         self._spool = spool
         self._options = options
         self._notes = notes
-        self._predicates: dict[tuple[str, int, bool], _Predicate] = {}
+        self._predicates: dict[tuple[str, int, str], _Predicate] = {}  # by name, arity and role
+        self._rules, self._bias, self._is_task = Rules(), Bias(), False
         self._signatures: dict[tuple[str, int], list[str]] = {}
         self._examples: set[str] = set()
         self._numbers: set[str] = set()
@@ -46,29 +62,75 @@ class Facts:
         self._held = 0
 
     def read_all(self, files: Sequence[File]) -> Task | None:
-        """Read the facts of some files, and give what they say beside those."""
-        for file in files:
+        """Read the facts of some files, and give what they say beside those: rules, or a task of Aleph or Popper."""
+        pending = with_examples(files)
+        self._is_task = any(map(role_of, pending))
+        for file in pending:
             self.read(file)
-        return None
+            pending += self._bias.consulted(file, pending)
+        labelled = [identity for identity in self._predicates if identity[2] == POSITIVES]
+        target = labelled[0][:2] if labelled else None
+        modes = self._bias.modes(target, self._notes) if target else []
+        rules = self._rules.datalog(self._named_tables(target), modes, target, self._notes)
+        if not target:
+            return Task(rules.text) if rules.text else None
+        positives, negatives = (self._predicates.get((*target, role)) for role in (POSITIVES, NEGATIVES))
+        assert positives
+        return self._bias.task(target, positives.name, negatives.name if negatives else "", rules, self._notes)
 
     def read(self, file: File) -> None:
-        directives = 0
+        role, directives = role_of(file), 0
         for program, clause in self._clauses(file):
-            if clause.head is None:
-                directives += 1
-                continue
+            head = clause.head
             try:
-                if clause.more_heads:
-                    self._add_object(program, (clause.head, *clause.more_heads, *clause.body))
+                if role == BIAS:
+                    self._bias.add_popper(clause)
+                elif head is None:
+                    directives += not (self._is_task and self._bias.add_aleph(program, clause))
+                elif clause.fault and (
+                    role in (POSITIVES, NEGATIVES, EXAMPLES) or not isinstance(clause.fault, OutsideDatalog)
+                ):
+                    raise clause.fault
+                elif role in (POSITIVES, NEGATIVES, EXAMPLES):
+                    self._add_labelled(program, clause, role)
+                elif clause.more_heads:
+                    self._add_object(program, (head, *clause.more_heads, *clause.body))
+                elif clause.fault or (clause.body and self._is_task) or has_variables(head, *clause.body):
+                    self._rules.add(program, clause)
                 elif clause.body:
-                    self._add_example(program, clause.head, clause.body)
+                    self._add_example(program, head, clause.body)
                 else:
-                    self._add_fact(program, clause.head)
+                    self._add_fact(program, head)
             except XdmError as error:  # finding a line is slow, so it waits for an error
-                error.place = error.place or program.place_of(clause.head.at)
+                error.place = error.place or program.place_of(head.at if head else 0)
                 raise
         if directives:
             self._notes.append(f"{file.label}: {counted(directives, 'directive')} left out.")
+
+    def _add_labelled(self, program: Program, clause: Clause, role: str) -> None:
+        """Add an example of a task, which Popper wraps in pos or neg."""
+        example = clause.head
+        assert example
+        if role == EXAMPLES and example.name in (POSITIVES, NEGATIVES) and len(example.arguments) == 1:
+            role, (example,) = example.name, example.arguments
+        if role == EXAMPLES or clause.body or example.kind != COMPOUND:
+            raise InputError("An example is a fact such as east(t1), and in exs.pl pos(east(t1)) or neg(east(t2)).")
+        values = [self._value(program, argument) for argument in example.arguments]
+        self._add(example.name, values, None, role=role)
+        for table, value in self._bias.head_constants(example.name, values):
+            self._add(table, [value, value], ["term", "value"])
+
+    def _named_tables(self, target: Signature | None) -> dict[Signature, str]:
+        """Give the tables of facts by predicate. Examples and rules get the predicate's own name, where it is taken."""
+        reserved = {name for name, _ in (*self._rules.signatures, *filter(None, [target]))}
+        taken = {predicate.name for predicate in self._predicates.values()} | reserved
+        for (name, arity, role), predicate in self._predicates.items():
+            if role == POSITIVES and (name, arity) == target:
+                predicate.name = name
+            elif predicate.name in reserved:
+                predicate.name = unused(f"{name}_fact", taken)
+                taken.add(predicate.name)
+        return {key[:2]: one.name for key, one in self._predicates.items() if key[2] in (_PLAIN, EXAMPLE)}
 
     def sheets(self, label: str) -> Iterator[tuple[str, Sheet]]:
         if not self._predicates:
@@ -95,7 +157,7 @@ class Facts:
                 if ended or (size >= wanted and "." in line):
                     program = Program("".join(block), Place(file.label, first))
                     try:
-                        clauses = list(program.clauses(several_heads=True))
+                        clauses = list(program.clauses(in_file=True))
                     except Unfinished:
                         if ended:
                             raise
@@ -135,7 +197,7 @@ class Facts:
             or not (fact.name[:1].isalnum() or fact.name[:1] == "_")
             or fact.name == "not"
         ):
-            raise program.error(fact, "Only facts such as car(t1, c1) can be loaded. Rules go in BACKGROUND.")
+            raise program.error(fact, "Only facts such as car(t1, c1) can stand here.")
         values = [self._value(program, argument) for argument in fact.arguments]
         if values or example:
             self._add(fact.name, values, None, example)
@@ -145,9 +207,11 @@ class Facts:
     def _value(self, program: Program, term: Term) -> str:
         """Give a term's cell. A compound or list becomes an id, and its parts become rows of arg and member."""
         if term.kind == VARIABLE:
-            raise program.error(term, f"{term.name} is a variable, and facts have none. Rules go in BACKGROUND.")
+            raise program.error(term, f"{term.name} is a variable, and examples have none. Write a constant.")
         if term.kind not in (COMPOUND, LIST):
             return term.name
+        if self._is_task and not has_variables(term):  # so that equal terms join, as they unify in Prolog
+            return written_term(term)
         self._terms += 1
         own = f"{'list' if term.kind == LIST else term.name}#{self._terms}"
         if term.kind == COMPOUND:
@@ -165,10 +229,12 @@ class Facts:
                 self._add("arg", [str(position), own, value], ["position", "term", "value"])
         return own
 
-    def _add(self, name: str, values: list[str], columns: list[str] | None, example: str | None = None) -> None:
-        predicate = self._predicates.get(identity := (name, len(values), example is not None))
+    def _add(
+        self, name: str, values: list[str], columns: list[str] | None, example: str | None = None, role: str = _PLAIN
+    ) -> None:
+        predicate = self._predicates.get(identity := (name, len(values), role if example is None else EXAMPLE))
         if predicate is None:
-            if (name, len(values), example is None) in self._predicates:
+            if (name, len(values), EXAMPLE if example is None else _PLAIN) in self._predicates:
                 raise InputError(
                     f"{name} stands both in examples and as a fact outside them. Move those facts to BACKGROUND."
                 )
@@ -180,7 +246,8 @@ class Facts:
                 columns or self._signatures.get((name, len(values))) or [f"arg{n + 1}" for n in range(len(values))]
             )
             taken = [known.name for known in self._predicates.values()]
-            table = unused(f"{name}_{len(values)}" if name in taken else name, taken)
+            table = name if role == _PLAIN else f"{name}_{role}"
+            table = unused(f"{table}_{len(values)}" if table in taken else table, taken)
             predicate = self._predicates[identity] = _Predicate(
                 table, columns if example is None else [*columns, EXAMPLE]
             )
