@@ -44,6 +44,8 @@ def fit(sample: Sample, target: Target, class_sizes: Sequence[float], method: st
     thinning = np.asarray(class_sizes) / sample.class_sizes.clip(1) if target.classes else np.ones(1)
     base = _unsampled(base_scores(sample), thinning) if target.classes else _in_units(base_scores(sample), target)
     constant = Scorecard(target, base.tolist(), [])
+    if not sample.bins:
+        return Fitted(constant, [f"Warning: no parameter varies, so the model {_only(target)}."])
     if sample.size < FEWEST_UNITS or (target.classes and np.sort(sample.class_sizes)[-2] < FEWEST_MEMBERS):
         needs = f"{FEWEST_UNITS} units" + (f", with {FEWEST_MEMBERS} in each of two classes" if target.classes else "")
         return Fitted(constant, [f"Warning: it takes {needs} to validate a model, so this one {_only(target)}."])
@@ -74,7 +76,7 @@ def fit(sample: Sample, target: Target, class_sizes: Sequence[float], method: st
         score = held_out_score.classification_note(shares, actual, class_weights=thinning)
     else:
         score = held_out_score.regression_note(base + scores[:, 0] * unit, _in_units(actual, target))
-    how = "That is by cross-validation, which" if validation.fold_count > 1 else "Those units"
+    how = "That is by cross-validation, which" if validation.fold_count > 1 and not sample.folds else "Those units"
     weights = " It is before the class weights, which shift the probabilities." if target.weights else ""
     return Fitted(ensemble, [*notes, f"{score} {how} also chose the model's size.{weights}"])
 
@@ -141,7 +143,7 @@ def _is_better(validation: Validation, scores: Floats, others: Floats, *, errors
 def _scorecard(validation: Validation, run: Run, constant: Scorecard, unit: float) -> Scorecard:
     """Average the folds' boosters, which costs a scorecard nothing, and merge its ranges."""
     sample = validation.sample
-    if validation.fold_count < FOLDS and sample.size < LARGE:
+    if sample.folds or (validation.fold_count < FOLDS and sample.size < LARGE):
         trees = list(trees_of(validation.refitted([run])[0], sample, unit))
     else:
         folds = zip(run.boosters, run.lengths, strict=True)
@@ -157,7 +159,7 @@ def _scorecard(validation: Validation, run: Run, constant: Scorecard, unit: floa
 
 def _boosted(validation: Validation, blend: Blend, constant: Scorecard, unit: float) -> BoostedTrees:
     sample = validation.sample
-    if sample.size < LARGE:
+    if sample.folds or sample.size < LARGE:
         boosters = validation.refitted([run for run, _ in blend])
         parts = [trees_of(one, sample, weight * unit) for one, (_, weight) in zip(boosters, blend, strict=True)]
     else:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from xdmsql.compile.units.typed_parameters import REAL, UnitRows
 from xdmsql.errors import counted, listed
@@ -17,6 +18,9 @@ from xdmsql.operators.protocol import Context
 from xdmsql.operators.shared_options import GrowthOptions
 from xdmsql.operators.tree_growth import CLASS_WEIGHT, growth_settings
 from xdmsql.operators.units.last_version import earlier_version, recorded
+
+if TYPE_CHECKING:
+    from xdmsql.operators.boosting.training_sample import Sample
 
 METHOD = Element(
     "METHOD",
@@ -48,26 +52,26 @@ class ModelLearner:
 
     def started(self, units: UnitRows, census: Census) -> Callable[[], AdditiveModel]:
         """Draw the sample, and return the rest of the learning, which may run when a live table is free again."""
-        from xdmsql.operators.boosting.model_choice import FEWEST_MEMBERS, fit
         from xdmsql.operators.boosting.training_sample import draw, fetch_sample
 
-        runner, note = self.context.runner, self.context.note
-        target = self.weights.weighing(census.target, census.statistics)
+        runner, bins = self.context.runner, self.method.get("bins")
         drawn = draw(runner, units, census, self.seed)
+        return lambda: self.fitted(fetch_sample(runner, drawn, census, bins, self.context.note), census)
 
-        def fitted() -> AdditiveModel:
-            sample = fetch_sample(runner, drawn, census, self.method.get("bins"), note)
-            if sample.size < census.labelled:
-                note(f"Fitted on a random sample of {counted(sample.size, 'unit')}.")
-            result = fit(sample, target, census.statistics, self.method.get("Name"), self.seed)
-            for message in result.notes:
-                note(message)
-            sizes = zip(target.classes, census.statistics, strict=False)
-            if rare := [name for name, size in sizes if size < FEWEST_MEMBERS]:
-                note(f"Warning: fewer than {FEWEST_MEMBERS} units have the class {listed(rare)}, too few to learn it.")
-            return fitted_model(result.ensemble)
+    def fitted(self, sample: "Sample", census: Census) -> AdditiveModel:
+        """Fit a model to a sample of the units that the census counts."""
+        from xdmsql.operators.boosting.model_choice import FEWEST_MEMBERS, fit
 
-        return fitted
+        note, target = self.context.note, self.weights.weighing(census.target, census.statistics)
+        if sample.size < census.labelled:
+            note(f"Fitted on a random sample of {counted(sample.size, 'unit')}.")
+        result = fit(sample, target, census.statistics, self.method.get("Name"), self.seed)
+        for message in result.notes:
+            note(message)
+        sizes = zip(target.classes, census.statistics, strict=False)
+        if rare := [name for name, size in sizes if size < FEWEST_MEMBERS]:
+            note(f"Warning: fewer than {FEWEST_MEMBERS} units have the class {listed(rare)}, too few to learn it.")
+        return fitted_model(result.ensemble)
 
     def record_regression(self) -> None:
         """Write into METHOD what the class turned out to be, so that folds and later versions keep to it."""

@@ -29,6 +29,9 @@ _FEWEST_MEMBERS = 3  # of a category that a model may name
 _WIDE = 50  # parameters
 
 
+Fold = tuple[NDArray[np.intp], NDArray[np.intp]]  # the units to learn from, and those that are held out
+
+
 @dataclass(frozen=True)
 class Sample:
     """Binned units, in an order that depends only on what they hold."""
@@ -37,6 +40,7 @@ class Sample:
     codes: NDArray[np.int16]  # by parameter, and then by unit
     outcomes: Floats  # the number of the class, or the target as `Target` measures it
     class_count: int  # 0 for regression
+    folds: Sequence[Fold] = ()  # where time or individuals decide them. The model is then fitted again on all units.
 
     @property
     def size(self) -> int:
@@ -64,9 +68,13 @@ def draw(runner: Runner, units: UnitRows, census: Census, seed: int) -> list[tup
 
 
 def sampling_rates(census: Census, parameters: int) -> list[float]:
-    """Give each class's chance to be drawn. Large classes are thinned to one size, and small ones are kept whole."""
+    """Give each class's chance to be drawn into a sample that the client has room for."""
     counts = census.statistics if census.target.classes else (census.labelled,)
-    room: float = min(MOST_UNITS, _MOST_VALUES // parameters, _MOST_SCORES // len(counts))
+    return class_rates(counts, min(MOST_UNITS, _MOST_VALUES // parameters, _MOST_SCORES // len(counts)))
+
+
+def class_rates(counts: Sequence[float], room: float) -> list[float]:
+    """Give each class's chance to be drawn. Large classes are thinned to one size, and small ones are kept whole."""
     for place, count in enumerate(sorted(counts)):
         quota = room / (len(counts) - place)
         room -= min(count, quota)
@@ -85,7 +93,7 @@ def fetch_sample(
     """Cut the drawn units' parameters into bins, and read the units by those."""
     target, size = census.target, drawn[0][1].rows
     parameters = [one for units, _ in drawn for one in units.parameters]
-    most_bins = most_bins or _affordable_bins(size, len(parameters))
+    most_bins = most_bins or affordable_bins(size, len(parameters))
     of_sample = Census(target, (size,), unlabelled=0)
     batches = [(units, learn_bins(runner, units, of_sample, most_bins, note)) for units, _ in drawn]
     if not (bins := [one for _, some in batches for one in some]):
@@ -105,10 +113,10 @@ def fetch_sample(
     order = _by_content(codes, outcomes)
     for row in codes:
         row[:] = row[order]
-    return Sample(list(map(_without_rare, bins, codes)), codes, outcomes[order], len(target.classes))
+    return Sample(list(map(without_rare, bins, codes)), codes, outcomes[order], len(target.classes))
 
 
-def _affordable_bins(units: int, parameters: int) -> int:
+def affordable_bins(units: int, parameters: int) -> int:
     """Choose how finely to cut numbers. Each split tries all bins, and a large sample is fitted fastest in bytes."""
     if parameters > _WIDE:
         return 62
@@ -142,7 +150,7 @@ def _by_content(codes: NDArray[np.int16], outcomes: Floats) -> NDArray[np.intp]:
     return np.lexsort((outcomes, hashes))
 
 
-def _without_rare(bins: Bins, codes: NDArray[np.int16]) -> Bins:
+def without_rare(bins: Bins, codes: NDArray[np.int16]) -> Bins:
     """Move the categories of very few units to the last bin, in `codes` too. Categories come commonest first."""
     if bins.parameter.ordered:
         return bins

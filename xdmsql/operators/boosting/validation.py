@@ -14,17 +14,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from xdmsql.errors import XdmError
 from xdmsql.mining.trees.impurity import Floats
-from xdmsql.operators.boosting.training_sample import LARGE, Sample
-
-try:
-    import lightgbm
-except (ImportError, OSError) as error:
-    raise XdmError(
-        f"mine model needs LightGBM, which could not be loaded: {error}. Install it with pip install lightgbm, and "
-        "the OpenMP library that it uses: libgomp1 on Debian, or brew install libomp on macOS."
-    ) from error
+from xdmsql.operators.boosting.library import SETTINGS, lightgbm, objective
+from xdmsql.operators.boosting.training_sample import LARGE, Fold, Sample
 
 FOLDS = 5
 _ENOUGH_UNITS, _ENOUGH_RARE = 5000, 500  # held out: in all, and outside the commonest class
@@ -34,22 +26,6 @@ _PATIENCE, _PATIENCE_IF_LARGE = 25, 10  # rounds without a gain. A large sample'
 _LEAST_GAIN = 3e-4  # of the loss without a model, for which more rounds are worth having
 _LEAF_PRICE = 1e-6  # in the same measure. Scoring trees in SQL costs by the leaf.
 _MANY_CATEGORIES = 32
-_SETTINGS = {
-    "verbosity": -1,
-    "num_threads": 1,
-    "deterministic": True,
-    "force_col_wise": True,
-    "metric": "None",
-    "histogram_pool_size": 8,  # megabytes
-    "feature_pre_filter": False,
-    "min_data_in_bin": 1,
-    "min_data_in_leaf": 5,
-    "min_sum_hessian_in_leaf": 0.25,  # so that n units never make a class much surer than 1 - 1/4n
-    "lambda_l2": 1,
-    "cat_smooth": 5,
-    "min_data_per_group": 10,
-    "max_cat_threshold": 256,
-}
 
 
 @dataclass(frozen=True)
@@ -78,7 +54,7 @@ class Run:
 
 
 class Validation:
-    """A sample that is dealt into folds, of which a large one holds out only the first."""
+    """A sample in the folds that it brings, or else dealt into some, of which a large one holds out only the first."""
 
     def __init__(self, sample: Sample, seed: int, threads: Executor) -> None:
         self.sample = sample
@@ -88,7 +64,7 @@ class Validation:
         labels = sample.outcomes if sample.class_count else (sample.outcomes - self.base) / self.spread
         self._start = self.base if sample.class_count else np.zeros(1)
         random = np.random.default_rng(seed)
-        self._settings = _SETTINGS | _objective(sample) | _table_settings(sample, labels)
+        self._settings = SETTINGS | objective(sample.class_count) | _table_settings(sample, labels)
         self._settings["seed"] = int(random.integers(2**31))
         self._whole = lightgbm.Dataset(
             features(sample),
@@ -97,11 +73,10 @@ class Validation:
             categorical_feature=[number for number, one in enumerate(sample.bins) if not one.parameter.ordered],
             params=self._settings,
         ).construct()
-        dealt = _dealt(labels, random)
-        self.fold_count = _fold_count(sample)
-        held = [np.flatnonzero(dealt == fold) for fold in range(self.fold_count)]
-        self._folds = [(self._subset(np.flatnonzero(dealt != n)), self._subset(own)) for n, own in enumerate(held)]
-        self.held_out = np.concatenate(held)
+        folds = sample.folds or _drawn_folds(sample, labels, random)
+        self.fold_count = len(folds)
+        self._folds = [(self._subset(training), self._subset(held)) for training, held in folds]
+        self.held_out = np.concatenate([held for _, held in folds])
         self._labels = labels[self.held_out]
         self.no_scores = np.tile(self._start, (len(self.held_out), 1))
         self.base_loss = float(self.losses(self.no_scores).mean())
@@ -201,18 +176,12 @@ def features(sample: Sample) -> NDArray[np.float32]:
 
 def _silence() -> None:
     """Stop LightGBM's printing in this thread. Each has its own verbosity, which any settings that it reads set."""
-    lightgbm.Dataset(np.zeros((1, 1)), params=_SETTINGS).construct()
+    lightgbm.Dataset(np.zeros((1, 1)), params=SETTINGS).construct()
 
 
 def _boost(booster: lightgbm.Booster) -> None:
     for _ in range(_STRIDE):
         booster.update()
-
-
-def _objective(sample: Sample) -> dict[str, Any]:
-    if sample.class_count > 2:
-        return {"objective": "multiclass", "num_class": sample.class_count}
-    return {"objective": "binary" if sample.class_count else "regression"}
 
 
 def _table_settings(sample: Sample, labels: Floats) -> dict[str, Any]:
@@ -241,6 +210,11 @@ def _reliability(sample: Sample, parameter: int, labels: Floats) -> float:
     freedom = (np.count_nonzero(counts) - 1) * max(sample.class_count - 1, 1)
     by_chance = freedom + 2 * (2 * freedom) ** 0.5
     return float(1 - by_chance / max(chi_square, by_chance))
+
+
+def _drawn_folds(sample: Sample, labels: Floats, random: np.random.Generator) -> list[Fold]:
+    dealt = _dealt(labels, random)
+    return [(np.flatnonzero(dealt != fold), np.flatnonzero(dealt == fold)) for fold in range(_fold_count(sample))]
 
 
 def _dealt(labels: Floats, random: np.random.Generator) -> NDArray[np.intp]:

@@ -87,7 +87,7 @@ def _with_every_category(runner: Runner, units: UnitRows, bins: Bins, room: Cate
     ((texts, counts, weights),) = runner.fetch(steps.all_categories(units, bins.parameter, room.left))
     sizes = unpacked(counts, "i8")
     taken = room.taken(bins.parameter.name, sizes.tolist(), unpacked(weights, "i4").tolist())
-    return _of_categories(bins.parameter, texts[:taken], sizes[:taken])
+    return bins_of_categories(bins.parameter, texts[:taken], sizes[:taken])
 
 
 def _without_private(bins: Bins) -> Bins:
@@ -129,13 +129,18 @@ def _bins(parameter: Parameter, most: int, numbers: bytes | None, texts: list[st
     if numbers is None:
         assert counts is not None
         if not parameter.exact:
-            return _of_categories(parameter, texts, counts)
+            return bins_of_categories(parameter, texts, counts)
         values = np.array(list(map(Decimal, texts)), object)
     elif counts is None:
         values, counts = np.unique(unpacked(numbers, "f8"), return_counts=True)
     else:
         order = np.argsort(values := unpacked(numbers, "f8"))
         values, counts = values[order], counts[order]
+    return bins_of_numbers(parameter, most, values, counts)
+
+
+def bins_of_numbers(parameter: Parameter, most: int, values: NDArray[Any], counts: NDArray[Any]) -> Bins:
+    """Cut different values, which are in order, into bins of about as many units each."""
     ends = _bin_ends(counts.astype(float), most)
     below, above = values[ends].tolist(), values[ends + 1].tolist()
     midway = has_fractions(parameter, [*below, *above])
@@ -144,7 +149,7 @@ def _bins(parameter: Parameter, most: int, numbers: bytes | None, texts: list[st
     return Bins(parameter, edges=edges, bits=_entropy(sizes), midway=midway)
 
 
-def _of_categories(parameter: Parameter, texts: Sequence[str], counts: NDArray[Any]) -> Bins:
+def bins_of_categories(parameter: Parameter, texts: Sequence[str], counts: NDArray[Any]) -> Bins:
     mixed = parameter.type == STRING and not all(map(is_word, texts))
     return Bins(replace(parameter, mixed=mixed), categories=tuple(texts), bits=_entropy(counts))
 

@@ -15,7 +15,7 @@ FIRST_UNITS = 1000  # that are enough to suspect an identifier
 FEWEST_UNITS = 20  # among fewer, a category may be unique by chance
 NEARLY_ALL = 0.9
 _MOST_CATEGORIES = 200_000  # of one text, above which it names records even if some repeat
-_SERIAL_NAME = re.compile(r"(^|[\W_])(?i:no|nr|num|number)[\W_]?$|[a-z](No|Nr|Number)$")
+SERIAL_NAME = re.compile(r"(^|[\W_])(?i:no|nr|num|number)[\W_]?$|[a-z](No|Nr|Number)$")
 
 
 def identifiers(runner: Runner, rows: Sql, typed: Sequence[tuple[Field, str]], *, by_lot: bool) -> list[str]:
@@ -29,7 +29,7 @@ def identifiers(runner: Runner, rows: Sql, typed: Sequence[tuple[Field, str]], *
         if fractions:
             continue
         named = KEY_NAME.search(one.name) and (different > values / 2 or different > 100)
-        is_serial = _SERIAL_NAME.search(one.name) and different == values >= FEWEST_UNITS
+        is_serial = SERIAL_NAME.search(one.name) and different == values >= FEWEST_UNITS
         is_varied = kind == STRING and different >= max(NEARLY_ALL * values, 6)
         if named or is_serial or (is_varied and (seen < FIRST_UNITS or _stays_varied(runner, rows, one))):
             found.add(one)

@@ -1,0 +1,1 @@
+"""The SQL of features: aggregates along the key paths, as of each example's moment."""
