@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from xdmsql.compile import columns
 from xdmsql.compile.shapes import inline_attributes, seen_rows
+from xdmsql.compile.xpath.scalars import bare_amount
 from xdmsql.errors import LimitError
 from xdmsql.readers.type_inference import COMMA, MDY, MINUS, POINT, SHORT_YEAR, Reading
 from xdmsql.schema.layout import POSITION, Attachment, Column, DocumentLayout, ForeignKey, Table
@@ -60,9 +61,12 @@ def convert(table: Relation, pending: Sequence[tuple[Column, Reading]]) -> list[
         value = name = identifier(column.held_as)
         for mark in reading.missing:
             value = sql("nullif({value}, {mark})", value=value, mark=mark)
-        if reading.convention in (POINT, COMMA):
+        if reading.has_units:
+            value = bare_amount(value, reading.convention)
+        elif reading.convention in (POINT, COMMA):
             dropped = (POINT if reading.convention == COMMA else COMMA) + " \u00a0\u202f'\u2019"
             value = sql("translate({value}, {marks}, '-.')", value=value, marks=MINUS + reading.convention + dropped)
+            value = sql("{value}::numeric", value=value)  # 1.0 may become an integer
         if reading.is_past:
             template = """
                 (CASE WHEN {value} ~ {short} AND {value}::timestamp::date > current_date

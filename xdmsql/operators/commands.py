@@ -23,6 +23,7 @@ from xdmsql.language.options import (
     Options,
     Syntax,
     Texts,
+    Values,
     argument,
     flag,
     option,
@@ -64,7 +65,13 @@ class LoadOptions(NameOption, RunOptions):
     keys: Texts = repeated("A table's primary key.", shown="TABLE.COLUMN[,…]", typed_as="--key")
     foreign_keys: Texts = repeated("A reference between tables.", shown="A.COLUMN=B.COLUMN", typed_as="--foreign-key")
     exclude: Texts = repeated("Leave out a folder's files or subfolders.", shown="PATTERN")
-    stack: bool = flag("Make one table of CSV files with the same columns, such as one a month.")
+    stack: bool = flag("Make one table of files with the same columns, such as one a month.")
+    sheet: str | None = option("The one sheet of a workbook to read.", shown="NAME")
+    items_in: str | None = option(
+        "Each row is a basket: of its cells, or of the headers whose cell is true or above zero.", shown="cells|headers"
+    )
+    ignore: Texts = repeated("With --items-in, a column that holds no items.", shown="COLUMN")
+    missing: Values = repeated("Another spelling of a missing value, such as -999.", shown="TEXT")
     encoding: str | None = option("The encoding of CSV, where it is not UTF-8, UTF-16 or Windows-1252.", shown="NAME")
     separator: str | None = option("The separator of CSV, where it is not found.", shown="CHARACTER")
     header_row: int | None = option("The row with the column names; 0 for none.", PYTHON_INT, shown="ROW")

@@ -8,11 +8,10 @@ from contextlib import contextmanager
 from itertools import chain, islice
 
 from xdmsql.errors import InputError, Place, counted
+from xdmsql.readers.basket_layouts import baskets_of_rows
 from xdmsql.readers.files import MAX_FIELD, File, text_lines
-from xdmsql.readers.sheet import Batch, Sheet, SheetOptions
-from xdmsql.readers.type_inference import INTEGER
+from xdmsql.readers.sheet import Sheet, SheetOptions
 
-_BATCH_ITEMS = 20_000
 _SAMPLE_LINES = 2000
 _NUMBERS = re.compile(r"[0-9\s,;]+")
 _MARKS = "\t;,"
@@ -47,8 +46,7 @@ def read_baskets(file: File, options: SheetOptions, notes: list[str]) -> Iterato
         if separator == " " and not (options.separator or numbered):
             kept = _without_marks(kept, file.label)
         baskets = _baskets(kept, separator, numbered and not options.separator)
-        names = ["basket", "item"]
-        yield Sheet(file.label, names, _batches(baskets), options, notes, readings=[INTEGER], counters=["basket"])
+        yield baskets_of_rows(file.label, baskets, options, notes)
 
 
 def _uncommented(lines: Iterable[str], comment: re.Pattern[str], label: str, notes: list[str]) -> Iterator[str]:
@@ -103,16 +101,3 @@ def _baskets(lines: Iterable[str], separator: str, numbered: bool) -> Iterator[l
             items = line.split(None if separator == " " else separator)
         if basket := list(filter(None, map(str.strip, items))):
             yield basket
-
-
-def _batches(baskets: Iterator[list[str]]) -> Iterator[Batch]:
-    numbers: list[str] = []
-    items: list[str] = []
-    for number, basket in enumerate(baskets, 1):
-        numbers += [str(number)] * len(basket)
-        items += basket
-        if len(items) >= _BATCH_ITEMS:
-            yield Batch([numbers, items], lambda _: None)
-            numbers, items = [], []
-    if items:
-        yield Batch([numbers, items], lambda _: None)

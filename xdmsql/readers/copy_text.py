@@ -4,13 +4,13 @@ from collections.abc import Iterable, Sequence
 
 from xdmsql.steps import array_text
 
-_ESCAPES = {"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"}
+ESCAPES = {"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"}
 # For text from XML, which cannot hold these: they stand for COPY's own marks until a whole batch is escaped in one go.
 FIELD_END, ROW_END, NULL, _MEMBER_END = "\x01", "\x02", "\x03", "\x04"
 
 
 def escaped(text: str) -> str:
-    for character, escape in _ESCAPES.items():
+    for character, escape in ESCAPES.items():
         text = text.replace(character, escape)
     return text
 
@@ -35,6 +35,6 @@ def copy_columns(columns: Sequence[Sequence[str]]) -> str:
     # Text holds no NUL, so NUL can part the cells while all are escaped in one go.
     lines = list(map("\0".join, zip(*columns, strict=True)))
     whole = "".join(lines)
-    if any(character in whole for character in _ESCAPES):
+    if any(character in whole for character in ESCAPES):
         lines = list(map(escaped, lines))
     return "\n".join(lines).replace("\0", "\t") + "\n"

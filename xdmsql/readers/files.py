@@ -1,7 +1,9 @@
 """Input files: their bytes, their text, and which ones a folder holds."""
 
+import bz2
 import gzip
 import io
+import lzma
 import os
 import re
 import shutil
@@ -9,38 +11,75 @@ import tempfile
 import unicodedata
 import weakref
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Any, TypeVar
 
 from xdmsql.errors import InputError, LimitError, Place, counted, did_you_mean, listed
 
 MAX_FIELD = 64 * 2**20  # characters in one text, attribute or line
 XML, DELIMITED, BASKETS, PROLOG = "XML", "CSV", "baskets", "Prolog"
+EXCEL, PARQUET, ARFF, JSON, ARCHIVE = "Excel", "Parquet", "ARFF", "JSON", "archive"
+HIDDEN = (".", "~$", "__MACOSX")  # how such names start, with the lock files of Office and the forks of macOS
+JSON_LINES = (".jsonl", ".ndjson")
 
 _FORMATS = {
     **dict.fromkeys((".xml", ".xsd", ".xsl", ".svg", ".gpx", ".kml", ".rss", ".atom", ".xhtml", ".rdf"), XML),
     **dict.fromkeys((".csv", ".tsv", ".tab"), DELIMITED),
-    ".dat": BASKETS,
-    ".pl": PROLOG,
+    **dict.fromkeys((".dat", ".basket"), BASKETS),
+    **dict.fromkeys((".pl", ".b", ".f", ".n"), PROLOG),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), EXCEL),
+    **dict.fromkeys((".parquet", ".pq"), PARQUET),
+    ".arff": ARFF,
+    **dict.fromkeys((".json", ".geojson", *JSON_LINES), JSON),
+    **dict.fromkeys((".zip", ".tar", ".tgz", ".tbz2", ".txz"), ARCHIVE),
 }
+_IN_FOLDERS = (XML, DELIMITED, BASKETS, PROLOG, PARQUET, EXCEL, ARFF, JSON)  # the first that a folder has is read
 _NEVER_DATA = (".dtd", ".ent", ".mod", ".md", ".html", ".htm", ".bak", ".orig")
-_BINARY = (".xlsx", ".xls", ".ods", ".parquet", ".zip", ".pdf", ".json", ".jsonl")
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
-_CYRILLIC_WORD = re.compile(rb"[\xc0-\xff]{3}")
+_COMPRESSED_ENDING = re.compile(r"\.(?:gz|bz2|xz)$", re.IGNORECASE)
+# What a file starts with tells more than its name.
+_DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh[1-9](?:1AY&SY|\x17rE8P)": bz2.open,
+    rb"\xfd7zXZ\0": lzma.open,
+}
+_BINARY_FORMATS = {
+    rb"PAR1\x15": PARQUET,
+    rb"\xd0\xcf\x11\xe0": EXCEL,
+    rb"PK\x03\x04|PK\x05\x06|(?s:.{257})ustar[\0 ][0 ]": ARCHIVE,
+}
+_TEXT_FORMATS = {
+    rb"<": XML,
+    rb'\{\s*"[^"\n]*"\s*:|\[\s*[\[{]\s*"': JSON,
+    rb"(?i)(?:%.*\s+)*@relation\s": ARFF,
+}
+_UNREAD_FORMATS = {
+    rb"7z\xbc\xaf": "a 7z archive. Unpack it",
+    rb"Rar!\x1a": "a RAR archive. Unpack it",
+    rb"\x28\xb5\x2f\xfd": "packed with Zstandard. Unpack it",
+    rb"\x1f\x8b|BZh[1-9]1AY&SY|\xfd7zXZ\0": "packed twice. Unpack it once",
+    rb"%PDF-": "a PDF document. Save its data as CSV",
+    rb"SQLite format 3\0": "an SQLite database. Save its tables as CSV",
+    rb"ARROW1\0": "an Arrow file. Save it as Parquet",
+    rb"\x89PNG|\xff\xd8\xff": "a picture. Load a file of data",
+}
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251")
+_BYTES_FOR_ENCODING = 2**23
 _BLOCK = 2**16
 # NFC would also replace compatibility ideographs, which tell names apart, and turn the Greek question mark into ;.
 _COMPOSABLE = re.compile("[^\u037e\uf900-\ufaff\U0002f800-\U0002fa1f]+")
+
+Meaning = TypeVar("Meaning")
 
 
 @dataclass(frozen=True)
 class File:
     label: str
     path: Path | None = None
-    stream: IO[bytes] | None = None  # in place of a path; read from its start each time
+    stream: IO[bytes] | None = None  # read in place of the path, from its start each time
 
     @classmethod
     def at(cls, path: Path) -> "File":
@@ -59,16 +98,14 @@ class File:
         return file
 
     @property
-    def _is_gzipped(self) -> bool:
-        return self.label[-3:].lower() == ".gz"
-
-    @property
     def _plain_name(self) -> str:
-        return self.label[:-3] if self._is_gzipped else self.label
+        return _COMPRESSED_ENDING.sub("", self.label)
 
     @property
     def stem(self) -> str:
-        return Path(self._plain_name).stem
+        """The name without its endings, of which sales.csv.zip has two."""
+        stem = Path(Path(self._plain_name).stem)
+        return stem.stem if self.ending == ".zip" and stem.suffix.lower() in _FORMATS else stem.name
 
     @property
     def ending(self) -> str:
@@ -79,38 +116,60 @@ class File:
         ending = self.ending
         if ending in _FORMATS or ending in _NEVER_DATA or ending.endswith("~"):
             return _FORMATS.get(ending)
+        return _by_start(_TEXT_FORMATS, self.head().lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n"))
+
+    def head(self, size: int = 4096) -> bytes:
         with self.open() as stream:
-            return XML if stream.read(256).lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"<") else None
+            return stream.read(size)
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
+        """Open the file's content, which is unpacked on the way if it is compressed."""
         try:
-            if self.stream:
-                self.stream.seek(0)
-                yield self.stream
-            else:
-                assert self.path
-                with gzip.open(self.path) if self._is_gzipped else self.path.open("rb") as stream:
-                    yield cast(IO[bytes], stream)
+            with self.path.open("rb") if self.path and not self.stream else nullcontext(self.stream) as stored:
+                assert stored
+                stored.seek(0)
+                decompressor = _by_start(_DECOMPRESSORS, stored.read(10))
+                stored.seek(0)
+                with (decompressor or nullcontext)(stored) as stream:
+                    yield stream
         except FileNotFoundError:
             beside = [path.name for path in self.path.parent.glob("*")] if self.path else []
             near = did_you_mean(Path(self.label).name, beside)
             raise InputError(f"There is no such file.{near}", Place(self.label)) from None
-        except (OSError, EOFError, zlib.error) as error:
+        except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
             cause = getattr(error, "strerror", None) or error
             raise InputError(f"The file cannot be read: {cause}.", Place(self.label)) from None
 
 
+def _by_start(meanings: Mapping[bytes, Meaning], head: bytes) -> Meaning | None:
+    return next((meaning for start, meaning in meanings.items() if re.match(start, head)), None)
+
+
 def format_of(file: File) -> str:
-    """Tell the format of a file that the user named."""
-    if file.ending in _BINARY:
-        raise InputError(f"xdmsql does not read {file.ending} files. Save the data as CSV or XML.", Place(file.label))
-    return file.format or DELIMITED
+    """Tell the format of a file that the user named. A binary one is known by its content, whatever its name."""
+    head, named = file.head(), file.format
+    if unread := _by_start(_UNREAD_FORMATS, head):
+        raise InputError(f"The file is {unread}.", Place(file.label))
+    binary = _by_start(_BINARY_FORMATS, head)
+    if binary == ARCHIVE and (named == EXCEL or re.search(rb"\[Content_Types]\.xml|xl/work|opendocument\.spr", head)):
+        return EXCEL
+    if named == EXCEL and not binary:  # many programs give their text exports such an ending
+        if re.match(rb"\W*<", head):
+            raise InputError("The file is HTML or XML, and no workbook. Save it as .xlsx.", Place(file.label))
+        return DELIMITED
+    return binary or named or DELIMITED
 
 
 @contextmanager
 def text_lines(file: File, encoding: str | None, notes: list[str]) -> Iterator[Iterator[str]]:
     """Read a text file's lines with their ends, and with accents composed, since macOS stores them apart."""
+    with opened_text(file, encoding, notes) as text:
+        yield chain.from_iterable(_blocks(text, file))
+
+
+@contextmanager
+def opened_text(file: File, encoding: str | None, notes: list[str]) -> Iterator[IO[str]]:
     chosen = encoding or _detect_encoding(file)
     if not encoding and not chosen.lower().startswith("utf"):
         notes.append(f"{file.label} was read as {chosen}. If letters look wrong, pass --encoding.")
@@ -120,7 +179,7 @@ def text_lines(file: File, encoding: str | None, notes: list[str]) -> Iterator[I
         except LookupError:
             raise InputError(f"There is no encoding {chosen}. Examples: utf-8, utf-16, cp1252, cp1250.") from None
         try:
-            yield chain.from_iterable(_blocks(text, file))
+            yield text
         except UnicodeError as error:
             cause = getattr(error, "reason", error)
             raise InputError(f"The file is not all {chosen} ({cause}). Pass --encoding.", Place(file.label)) from None
@@ -153,19 +212,10 @@ def _with_composed_accents(text: str) -> str:
 
 
 def _detect_encoding(file: File) -> str:
-    with file.open() as stream:
-        sample = next((b for b in iter(lambda: stream.read(_BLOCK), b"") if not b.isascii() or b"\0" in b), b"")
-        sample += stream.read(_BLOCK)
-    if not sample:
-        return "utf-8"
-    import chardet  # slow to import, and most files never need it
+    import chardet  # slow to import, and XML never needs it
 
-    if b"\0" not in sample:  # lines of ASCII say nothing, and would outweigh the others
-        sample = b"".join(line for line in sample.splitlines(keepends=True) if not line.isascii())
-    # A lone é or £ is too little to choose an alphabet by.
-    candidates = (*_ENCODINGS, "cp1251") if _CYRILLIC_WORD.search(sample) else _ENCODINGS
-    detected = chardet.detect(sample, include_encodings=candidates)["encoding"]
-    return detected if detected and detected != "ascii" else "utf-8"
+    head = file.head(_BYTES_FOR_ENCODING)
+    return chardet.detect(head, max_bytes=_BYTES_FOR_ENCODING, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
 
 
 @dataclass
@@ -178,12 +228,17 @@ class Folder:
 
 
 def read_folder(folder: Path) -> Folder:
+    return data_files(_entries(folder, "", folder.resolve()), str(folder))
+
+
+def data_files(entries: Iterable[tuple[str, File, bool]], folder: str) -> Folder:
+    """Choose what to read of a folder or an archive. Each entry has its relative path, and whether it may be read."""
     by_format: dict[str | None, dict[str, File]] = {}
-    for name, file, usable in _entries(folder, "", folder.resolve()):
+    for name, file, usable in entries:
         by_format.setdefault(file.format if usable else None, {})[name] = file
-    chosen = next((kind for kind in (XML, DELIMITED, BASKETS, PROLOG) if kind in by_format), None)
+    chosen = next((kind for kind in _IN_FOLDERS if kind in by_format), None)
     if chosen is None:
-        raise InputError("The folder holds no XML, CSV, basket or Prolog files.", Place(str(folder)))
+        raise InputError(f"It holds no files of data. The formats are {listed(_IN_FOLDERS, 9)}.", Place(folder))
     found = Folder(chosen, dict(sorted(by_format.pop(chosen).items())))
     if left := sorted(name for files in by_format.values() for name in files):
         found.notes.append(
@@ -198,7 +253,7 @@ def _entries(folder: Path, prefix: str, top: Path) -> Iterator[tuple[str, File, 
     try:
         with os.scandir(folder) as entries:
             for entry in entries:
-                path, visible = folder / entry.name, not entry.name.startswith(".")
+                path, visible = folder / entry.name, not entry.name.startswith(HIDDEN)
                 if visible and entry.is_dir(follow_symlinks=False):
                     yield from _entries(path, f"{prefix}{entry.name}/", top)
                     continue

@@ -1,18 +1,25 @@
 """pandas and Polars data frames. Neither library is imported: a frame is known by what it can do."""
 
 import re
+import tempfile
+import weakref
 from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from functools import cached_property
+from hashlib import sha256
 from numbers import Integral, Real
 from typing import Any
 
 from xdmsql.errors import InputError
 from xdmsql.readers.copy_text import copy_line
+from xdmsql.readers.sheet import Batch
 from xdmsql.schema.layout import Column
 from xdmsql.schema.names import distinct
 
-_BATCH_ROWS = 10_000
+_BATCH_CELLS = 500_000
+_MOST_BATCH_ROWS = 10_000
+_BLOCK = 2**20
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _TYPES = (
     (bool, "boolean"),
@@ -32,46 +39,78 @@ def is_frame(source: object) -> bool:
 
 
 class Frame:
+    """A data frame, which is read once: its lines wait in a temporary file until its types are known."""
+
     def __init__(self, frame: Any) -> None:
         # An index of plain row numbers is no data.
         if hasattr(frame, "iloc") and (any(frame.index.names) or (len(frame) and frame.index.dtype.kind not in "iu")):
             frame = frame.reset_index(allow_duplicates=True)
         self._frame = frame
-        names = distinct(_name(name) or f"column_{number}" for number, name in enumerate(frame.columns, 1))
-        if not names:
+        self.names = distinct(_name(name) or f"column_{number}" for number, name in enumerate(frame.columns, 1))
+        if not self.names:
             raise InputError("The data frame has no columns.")
-        types: list[set[str]] = [set() for _ in names]
-        for batch in self._batches():
-            for seen, values in zip(types, batch, strict=True):
-                seen |= _types_of(values)
-        self.columns = [
-            Column(name, _common(seen), f"c{number}")
-            for number, (name, seen) in enumerate(zip(names, types, strict=True), 1)
-        ]
+        self._types: list[set[str]] = [set() for _ in self.names]
+        self._spool = tempfile.TemporaryFile("w+", encoding="utf-8", newline="")  # noqa: SIM115
+        weakref.finalize(self, self._spool.close)
+
+    @cached_property
+    def columns(self) -> list[Column]:
+        while not self._spool_lines():
+            pass
+        typed = enumerate(zip(self.names, self._types, strict=True), 1)
+        return [Column(name, _common(seen), f"c{number}") for number, (name, seen) in typed]
 
     def lines(self) -> Iterator[str]:
+        assert self.columns
+        self._spool.seek(0)
+        return iter(lambda: self._spool.read(_BLOCK), "")
+
+    def name_by_content(self) -> str:
+        """Name the frame after its columns and rows, so that no other frame ever becomes a new version of it."""
+        digest = sha256(repr([(column.name, column.type) for column in self.columns]).encode())
+        for text in self.lines():
+            digest.update(text.encode())
+        return f"frame_{digest.hexdigest()[:12]}"
+
+    def text_batches(self) -> Iterator[Batch]:
+        for batch in self._batches():
+            texts = [["" if value is None else str(value).strip() for value in values] for values in batch]
+            if _UNSTORABLE.search("".join(map("".join, texts))):
+                raise InputError("The data frame holds a NUL or half a surrogate pair. Remove it.")
+            yield Batch(texts, lambda _: None)
+
+    def _spool_lines(self) -> bool:
+        """Write the lines and learn the types. Give up where a list turns up below single values of its column."""
+        self._spool.seek(0)
+        self._spool.truncate()
         position = 0
         for batch in self._batches():
-            cells = [
-                [_cell(value, column) for value in values] for column, values in zip(self.columns, batch, strict=True)
-            ]
+            cells = []
+            for seen, values in zip(self._types, batch, strict=True):
+                had_single_values = bool(seen) and "[]" not in seen
+                seen |= _types_of(values)
+                if had_single_values and "[]" in seen:
+                    return False
+                cells.append(list(map(_array if "[]" in seen else _text, values)))
             rows = zip(map(str, range(position + 1, position + len(batch[0]) + 1)), *cells, strict=True)
             text = "".join(map(copy_line, rows))
             if found := _UNSTORABLE.search(text):
                 row = position + 1 + text.count("\n", 0, found.start())
                 what = "a NUL" if found[0] == "\0" else "half a surrogate pair"
                 raise InputError(f"Row {row} of the data frame holds {what}, which PostgreSQL cannot store. Remove it.")
-            yield text
+            self._spool.write(text)
             position += len(batch[0])
+        return True
 
     def _batches(self) -> Iterator[list[list[Any]]]:
         """Give batches of columns of Python values, with None for what is missing."""
+        rows = min(_MOST_BATCH_ROWS, max(_BATCH_CELLS // len(self.names), 1000))
         if hasattr(self._frame, "iter_slices"):
-            for piece in self._frame.iter_slices(_BATCH_ROWS):
+            for piece in self._frame.iter_slices(rows):
                 yield [_widened(series).to_list() for series in piece.fill_nan(None).get_columns()]
             return
-        for start in range(0, len(self._frame), _BATCH_ROWS):
-            piece = self._frame.iloc[start : start + _BATCH_ROWS]
+        for start in range(0, len(self._frame), rows):
+            piece = self._frame.iloc[start : start + rows]
             yield [_widened(series).astype(object).where(series.notna(), None).tolist() for _, series in piece.items()]
 
 
@@ -118,9 +157,9 @@ def _common(types: set[str]) -> str:
     return f"{common}[]" if "[]" in types else common
 
 
-def _cell(value: Any, column: Column) -> str | list[str | None] | None:
-    if value is None or not column.is_array:
-        return _text(value)
+def _array(value: Any) -> list[str | None] | None:
+    if value is None:
+        return None
     members = _members(value)
     return [_text(member) for member in ([value] if members is None else members)]
 

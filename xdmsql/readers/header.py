@@ -21,16 +21,26 @@ def filled(row: list[str]) -> list[int]:
     return [number for number, cell in enumerate(row, 1) if cell]
 
 
+def is_comment(row: list[str], width: int) -> bool:
+    """Tell whether a row is a remark in a table of that width. One that fills the table's columns is data."""
+    if not row or not row[0].startswith("#") or width == 1:
+        return False
+    reach = filled(row)[-1]
+    return (reach != width and row[0].startswith("# ")) or (len(row) == 1 and not row[0][1:2].isalnum())
+
+
 def find_header(rows: Rows, label: str, notes: list[str]) -> int:
     """Find the first row that is about as full as the table. Where that may be data, the user must say."""
     at = _below_titles(rows, label)
     header, place = rows[at], Place(label, at + 1)
-    body = [row for row in rows[at + 1 :] if any(row) and row != header][: max(8, _EXAMINED_CELLS // len(header))]
+    body = [row for row in rows[at + 1 :] if any(row) and row != header and not is_comment(row, len(header))]
+    body = body[: max(8, _EXAMINED_CELLS // len(header))]
     proven = _stands_above_values(header, body)
     if not proven and (sign := _sign_of_data(header, body)):
         raise InputError(
             f"The row may be data and not a header: {sign}. "
-            f"Pass --header-row 0 if the file has no header, or --header-row {at + 1} if this is it.",
+            f"Pass --header-row 0 if the file has no header, or --header-row {at + 1} if this is it. "
+            "If each row is a basket, pass --items-in cells.",
             place,
         )
     if len(body) > 3 and _is_second_header(body[0], body[1:]):

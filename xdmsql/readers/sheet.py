@@ -5,12 +5,27 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass, field, replace
 
 from xdmsql.errors import InputError, Place, did_you_mean, listed
+from xdmsql.language.options import Texts, Values
 from xdmsql.readers.copy_text import copy_columns
-from xdmsql.readers.type_inference import COMMA, DECLARED, DMY, DOUBTFUL_YEAR, MDY, MISSING, POINT, READINGS, Reading
+from xdmsql.readers.type_inference import (
+    COMMA,
+    CURRENCY,
+    DECLARED,
+    DMY,
+    DOUBTFUL_YEAR,
+    MDY,
+    MISSING,
+    POINT,
+    READINGS,
+    Reading,
+)
 from xdmsql.schema.layout import Column
 
+CELLS, HEADERS = "CELLS", "HEADERS"
+
 _RIVALS = {POINT: COMMA, COMMA: POINT, DMY: MDY, MDY: DMY}
-_AMOUNT = re.compile(r"-?[$€£¥] ?-?[0-9][0-9.,]*|-?[0-9][0-9.,]*\s?[%$€£¥]")
+_UNIT = re.compile(f"{CURRENCY}|%", re.IGNORECASE)
+_FRACTION = {sign: re.compile(rf"\{sign}[0-9]*[1-9]|[0-9][eE][-+0-9]|%") for sign in (POINT, COMMA)}
 _SIGN_OR_DATE = re.compile(r"[.,/]|\w-\w+-")  # not -2e-300
 _SPELLED = {
     POINT: "numbers with a decimal point",
@@ -31,8 +46,19 @@ class SheetOptions:
     date_order: str | None = None
     types: Mapping[str, str] = field(default_factory=dict)
     stack: bool = False  # several files are parts of one table
+    missing: Values = ()  # more spellings of no value, in any column
+    sheet: str | None = None  # of a workbook
+    items_in: str | None = None  # each row is a basket: of its CELLS, or of the HEADERS above its true ones
+    ignore: Texts = ()  # the columns that hold no items
+
+    @property
+    def marks(self) -> frozenset[str]:
+        given = [self.missing] if isinstance(self.missing, str | int | float) else self.missing
+        return frozenset(str(mark).strip() for mark in given)
 
     def __post_init__(self) -> None:
+        if self.items_in and self.items_in.upper() not in (CELLS, HEADERS):
+            raise InputError(f"Items are in cells or headers, and not in {self.items_in!r}.")
         if self.decimal not in (None, POINT, COMMA):
             raise InputError(f"The decimal sign is . or , and not {self.decimal!r}.")
         if self.date_order and self.date_order.upper() not in (DMY, MDY):
@@ -60,6 +86,9 @@ class _Guess:
     example: tuple[str, Place] | None = None  # a value with a decimal sign or a date
     doubtful_year: tuple[str, Place] | None = None  # a date that may be of either century
     has_comma: bool = False
+    whole_by: set[str] = field(default_factory=lambda: {POINT, COMMA})  # the decimal signs that leave no fraction
+    units: set[str] = field(default_factory=set)
+    has_positive: bool = False  # or at least a value that is not in brackets
     filled: int = 0
     missing: set[str] = field(default_factory=set)
 
@@ -77,10 +106,14 @@ class Sheet:
         likely_point: bool = True,
         has_gaps: bool = True,
         counters: Collection[str] = (),
+        own_readings: Mapping[str, Sequence[Reading]] | None = None,
+        sure_point: bool = False,
     ) -> None:
         """Start a sheet. `likely_point` says whether 1.234 is a fraction where nothing else tells.
 
         Unless it `has_gaps`, the empty text is a value like any other. `counters` are known to be integers.
+        `own_readings` are those of single columns whose type the file declares. With `sure_point`, 1.234 is a fraction
+        whatever other columns have.
         """
         self.null = "" if has_gaps else r"\N"
         self.label = label
@@ -88,6 +121,8 @@ class Sheet:
         self._batches = batches
         self._notes = notes
         self._likely_point = likely_point
+        self._sure_point = sure_point
+        self._marks = options.marks
         self._given = {options.decimal, (options.date_order or "").upper()}
         declared = {name.lower(): kind.title() for name, kind in options.types.items()}
         # Any other type is known only once all is copied, so those columns are held as text.
@@ -98,9 +133,8 @@ class Sheet:
         self._guesses = []
         for name in names:
             kind = declared.get(name.lower())
-            possible = [
-                r for r in (DECLARED[kind] if kind else readings) if _RIVALS.get(r.convention, 0) not in self._given
-            ]
+            allowed = DECLARED[kind] if kind else (own_readings or {}).get(name, readings)
+            possible = [reading for reading in allowed if _RIVALS.get(reading.convention, 0) not in self._given]
             self._guesses.append(_Guess(name, possible, kind))
 
     def stack(self, parts: Iterable["Sheet"]) -> None:
@@ -127,10 +161,18 @@ class Sheet:
                 yield replace(batch, columns=[batch.columns[number] for number in order])
         self.label = first
 
+    def batches(self) -> Iterator[Batch]:
+        """Give the rows, with what the user calls missing left empty."""
+        for batch in self._batches:
+            if self._marks:
+                blanked = [["" if cell in self._marks else cell for cell in cells] for cells in batch.columns]
+                batch = replace(batch, columns=blanked)
+            yield batch
+
     def lines(self) -> Iterator[str]:
         """Give the lines for a COPY into a position and the `held` columns, and learn the types on the way."""
         position = 1
-        for batch in self._batches:
+        for batch in self.batches():
             rows = len(batch.columns[0])
             for guess, cells in zip(self._guesses, batch.columns, strict=True):
                 if guess.readings:
@@ -149,8 +191,12 @@ class Sheet:
         columns = []
         for held, guess in zip(self.held, self._guesses, strict=True):
             reading = self._choose(guess, settled) if guess.readings and (guess.filled or guess.declared) else None
+            if reading and reading.type == "numeric" and reading.convention in guess.whole_by and not guess.declared:
+                reading = replace(reading, type="bigint", usual=False)  # so that 1.0 is the key 1
             pending = reading if reading and not reading.usual else None
             is_plain = pending and pending.convention == POINT and not guess.has_comma  # such as 1.5e-07
+            if reading and "%" in guess.units:
+                self._notes.append(f"{self.label}: {guess.name} was read as shares, so 5% is 0.05.")
             if pending and pending.convention in _SPELLED and guess.example and not (guess.declared or is_plain):
                 self._notes.append(f"{self.label}: {guess.name} was read as {_SPELLED[pending.convention]}.")
             if reading and guess.missing:
@@ -165,12 +211,17 @@ class Sheet:
         values = set(cells) if self.null else set(cells) - {""}
         guess.missing |= values & MISSING
         values -= guess.missing
+        guess.has_positive = guess.has_positive or any(not value.startswith("(") for value in values)
         first = guess.readings[0]
         if first.usual and first.fits(values) and not first.convention and guess.filled:
-            # What fits the narrowest reading fits the wider ones that are still possible.
+            # What fits the narrowest reading fits the wider ones that are still possible, except for percentages.
+            if first.type == "bigint" and values - {"0"}:
+                guess.readings = [one for one in guess.readings if not one.has_units or one.fits(["1"])]
             guess.filled += len(values)
             return
         fitting = [reading for reading in guess.readings if reading.fits(values)]
+        if fitting and fitting[0].type == "numeric":
+            self._note_spellings(guess, values, fitting[0])
         if not fitting:
             self._report_misfit(guess, cells, batch)
         elif guess.example is None and (marked := list(filter(_SIGN_OR_DATE.search, values))):
@@ -178,11 +229,18 @@ class Sheet:
             guess.example = example, Place(self.label, batch.line_of(cells.index(example)))
         if fitting and not (fitting[0].usual or guess.has_comma):
             guess.has_comma = COMMA in "".join(values)
-        is_date = fitting and fitting[0].type in ("date", "timestamp") and not fitting[0].usual
+        is_date = fitting and fitting[0].check and not fitting[0].usual
         if is_date and not guess.doubtful_year and (doubtful := min(filter(DOUBTFUL_YEAR.match, values), default="")):
             guess.doubtful_year = doubtful, Place(self.label, batch.line_of(cells.index(doubtful)))
         guess.readings = fitting
         guess.filled += len(values)
+
+    @staticmethod
+    def _note_spellings(guess: _Guess, values: Collection[str], reading: Reading) -> None:
+        if guess.whole_by or reading.has_units:
+            text = "\0".join(values)
+            guess.whole_by = {sign for sign in guess.whole_by if not _FRACTION[sign].search(text)}
+            guess.units.update(unit.upper() for unit in set(_UNIT.findall(text) if reading.has_units else ()))
 
     def _report_misfit(self, guess: _Guess, cells: Sequence[str], batch: Batch) -> None:
         values = [value for value in dict.fromkeys(cells) if (value or self.null) and value not in MISSING]
@@ -197,9 +255,7 @@ class Sheet:
                 "Mend it, or give the column another type.",
                 place,
             )
-        if all(map(_AMOUNT.fullmatch, misfits)):
-            self._notes.append(f"{place}: {guess.name} stays text because of the unit in {misfits[0][:40]!r}.")
-        elif 2 * len(misfits) <= len(values) + guess.filled and not misfits[0].isdigit():
+        if 2 * len(misfits) <= len(values) + guess.filled and not misfits[0].isdigit():
             others = {"bigint": "numbers", "numeric": "numbers", "boolean": "true or false"}.get(reading.type, "dates")
             self._notes.append(f"{place}: {guess.name} stays text because of {misfits[0][:40]!r}, among {others}.")
 
@@ -223,15 +279,21 @@ class Sheet:
                 guess.doubtful_year[1],
             )
         first = guess.readings[0]
+        if len(guess.units) > 1 and not guess.declared:
+            self._notes.append(f"{self.label}: {guess.name} stays text because it mixes {listed(sorted(guess.units))}.")
+            return None
+        if first.has_units and not (guess.units or guess.has_positive or guess.declared):
+            return None  # such as area codes
         example, place = guess.example or ("", None)
         if self._is_dotted(guess) and not guess.declared:
             return first if COMMA in self._given | settled else None
-        if not self._is_ambiguous(guess) or not example:
+        if not self._is_ambiguous(guess) or not example or (first.usual and self._sure_point):
             return first
         known = settled & {first.convention, _RIVALS[first.convention]}
         if len(known) == 1:
             return next(reading for reading in guess.readings if reading.convention in known)
-        if first.usual and self._likely_point:
+        is_english = guess.units and guess.units <= {"$", "£"}
+        if (first.usual or is_english or (guess.units == {"%"} and not guess.has_comma)) and self._likely_point:
             return first
         if first.convention == POINT:
             doubt, remedy = "a fraction or thousands", "--decimal . or --decimal ,"

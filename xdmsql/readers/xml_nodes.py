@@ -1,8 +1,9 @@
 """XML to rows of the node table, and the summary of their paths."""
 
 import gc
+import re
 import shlex
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -30,7 +31,7 @@ EXACT_PATHS = 5000  # later paths are told apart by name only, so that the summa
 MAX_NAMES = 200_000
 
 _CACHED_FORMS = 50_000
-_BATCH_ROWS = 1000
+BATCH_ROWS = 1000
 # lxml's own way looks each value up by its name, which takes quadratic time.
 _MANY_ATTRIBUTES = 100
 _MANY_VALUES = etree.XPath("@*", smart_strings=False)
@@ -42,7 +43,12 @@ Form = tuple[int, str, Callable[[Any], Any]]
 class Shredder:
     """Makes the rows of one item. Each method that yields gives batches of lines for COPY."""
 
-    def __init__(self, exact_paths: int | None = None) -> None:
+    def __init__(self, exact_paths: int | None = None, missing: Collection[str] = ()) -> None:
+        """Start an item. An attribute or a text that is one of the `missing` marks is left out."""
+        marks = f"[ \t\r\n]*(?:{'|'.join(map(re.escape, missing))})[ \t\r\n]*"
+        attribute = f"{ATTRIBUTE_START}[^{ATTRIBUTE_VALUE}]*{ATTRIBUTE_VALUE}{marks}(?=[{ATTRIBUTE_START}{FIELD_END}])"
+        text = f"(?<={FIELD_END}){marks}(?={FIELD_END}[^{FIELD_END}{ROW_END}]*{ROW_END})"
+        self._missing = re.compile(f"{attribute}|{text}") if missing else None
         self._exact_paths = exact_paths or EXACT_PATHS
         self.summary = Summary([NodePath(ROOT)])
         self.top_elements = 0
@@ -56,28 +62,35 @@ class Shredder:
         yield from self._nodes_of(tree, top_level, 0, ROOT_PATH)
         yield self._end()
 
-    def folder(self, files: Mapping[str, File]) -> Iterator[str]:
+    def folder(self, files: Iterable[tuple[str, File]]) -> Iterator[str]:
         folder_path, folder_row, _ = self._form(etree.Element("DOCUMENTS"), ROOT_PATH)
         self._position = folder_id = 1
         holder = etree.Element("DOCUMENT", File="", Folder="")
         path, row, _ = self._form(holder, folder_path)
-        for name, file in files.items():
+        for name, file in files:
             try:
                 holder.set("File", name)
             except ValueError:
                 raise InputError("XML cannot hold this file's name. Rename it.", Place(ascii(file.label))) from None
             holder_id = self._next()
             try:
-                with read_xml(file) as tree:
-                    yield from self._nodes_of(tree, tree.top_level(), holder_id, path)
+                yield from self._file(file, holder_id, path)
             except InputError as error:
-                error.message += f" To load the other files: --exclude {shlex.quote(name)}"
+                error.message += f" To load the other files: --exclude {shlex.quote(re.sub(r'#[0-9]+$', '', name))}"
                 raise
             self._rows.append(row % (holder_id, self._next(), folder_id, name, name.rpartition("/")[0], "", ""))
-            if len(self._rows) > _BATCH_ROWS:
+            if len(self._rows) > BATCH_ROWS:
                 yield self._flush()
         self._rows.append(folder_row % (folder_id, self._next(), 0, "", ""))
         yield self._end()
+
+    def file(self, file: File) -> Iterator[str]:
+        yield from self._file(file, 0, ROOT_PATH)
+        yield self._end()
+
+    def _file(self, file: File, parent: int, parent_path: int) -> Iterator[str]:
+        with read_xml(file) as tree:
+            yield from self._nodes_of(tree, tree.top_level(), parent, parent_path)
 
     def _nodes_of(self, tree: GrowingTree, nodes: Iterable[XmlElement], parent: int, parent_path: int) -> Iterator[str]:
         for node in nodes:
@@ -184,7 +197,8 @@ class Shredder:
     def _flush(self) -> str:
         if self._position >= LAST_ID:
             raise LimitError(f"An item holds at most {LAST_ID // 2:,} elements. Load the data as several items.")
-        batch = copy_marked("".join(self._rows))
+        rows = "".join(self._rows)
+        batch = copy_marked(self._missing.sub("", rows) if self._missing else rows)
         self._rows.clear()
         gc.collect(0)  # a parser and its document form a cycle, and hold memory that the collector does not count
         return batch

@@ -17,6 +17,7 @@ from xdmsql.readers.files import MAX_FIELD, File
 MAX_DEPTH = 500
 
 _CHUNK = 2**16
+_CLAIMS_WIDE_ENCODING = re.compile(rb"(?i)(?:\xef\xbb\xbf)?<\?xml[^>]*encoding\s*=\s*.(?:utf-?(?:16|32)|unicode)")
 _OPTIONS: dict[str, Any] = {
     "no_network": True,
     "attribute_defaults": True,  # also loads the DTD
@@ -24,6 +25,10 @@ _OPTIONS: dict[str, Any] = {
     "huge_tree": etree.LIBXML_VERSION >= (2, 11),
     "collect_ids": False,
 }
+
+
+class SeveralDocumentsError(InputError):
+    """Something follows the end of a document, which may be further documents."""
 
 
 class _Definitions(etree.Resolver):
@@ -80,6 +85,12 @@ class GrowingTree:
         head = [next(chunks, b"")]
         if not head[0].strip():
             raise InputError("The file is empty.", Place(self.label))
+        if _CLAIMS_WIDE_ENCODING.match(head[0]):
+            raise InputError(
+                "The file declares the encoding UTF-16 or UTF-32, which is not the one that it has. "
+                'Change its first line to <?xml version="1.0" encoding="UTF-8"?>.',
+                Place(self.label, 1),
+            )
         small = len(head[0]) < _CHUNK
         self._is_simple = small and b"<!DOCTYPE" not in head[0] and b"\0" not in head[0]
         root_tag = None if self._is_simple else self._read_prolog(head, chunks)
@@ -240,7 +251,9 @@ class GrowingTree:
             remedy = f"A DTD is read only from the document's folder, which lacks {absent[0]}." if absent else remedy
         elif "ncoding" in message:
             remedy = 'Save it as UTF-8, or name its encoding: <?xml version="1.0" encoding="…"?>.'
-        return InputError(f"Not well-formed XML: {message.strip().rstrip('.')}. {remedy}", place)
+        goes_on = "Extra content" in message or "declaration allowed only" in message
+        kind = SeveralDocumentsError if goes_on else InputError
+        return kind(f"Not well-formed XML: {message.strip().rstrip('.')}. {remedy}", place)
 
 
 def too_deep(place: Place | None) -> LimitError:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from xdmsql.language.xpath import UTC
+from xdmsql.readers.type_inference import CURRENCY, MINUS, SPACE
 from xdmsql.schema.layout import FLOAT, INTEGER_TYPES, Column
 from xdmsql.steps import Sql, joined, literal, sql
 
@@ -15,22 +16,43 @@ _SPACE = r"[ \t\r\n]*"
 _DIGITS = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)"
 NUMBER_PATTERN = rf"^{_SPACE}{_DIGITS}([eE][-+]?[0-9][0-9]?)?{_SPACE}$"
 _EXTREME_NUMBER = rf"^{_SPACE}{_DIGITS}([eE][-+]?[0-9]{{1,4}})?{_SPACE}$"
-# 1,200.00 and 1,200,000, but not 1,200, whose comma may be a decimal sign.
-_GROUPED_NUMBER = rf"^{_SPACE}[-+]?[1-9][0-9]{{0,2}}((,[0-9]{{3}})+\.[0-9]+|(,[0-9]{{3}}){{2,}}){_SPACE}$"
+_SIGN = f"[-+{MINUS}]?"
+_UNIT = f"({CURRENCY}|%)"
+# Numbers as people type them, where the value alone tells the decimal sign: 1,200.00 and $1,200, but not 1,200.
+_TYPED_WITH_POINT = (
+    rf"{_SIGN}[1-9][0-9]{{0,2}}((,[0-9]{{3}})+\.[0-9]+|(,[0-9]{{3}}){{2,}})"
+    rf"|(?=.*({CURRENCY}|%|\..*\)))(?!.*[0-9][.,][0-9]{{3}}{SPACE}€)(?=[^()]*$|[^()]*\([^()]*\){_SPACE}$)"
+    rf"\(?{_SIGN}(({CURRENCY}) *\(?{_SIGN})?([0-9]{{1,3}}(,[0-9]{{3}})+|[0-9]+)(\.[0-9]+)?({SPACE}{_UNIT})?\)?"
+)
+_TYPED_WITH_COMMA = (
+    rf"(?=.*({CURRENCY}|%|\.)){_SIGN}(({CURRENCY}) *)?([0-9]{{1,3}}([. \u00a0][0-9]{{3}})+|[0-9]+),[0-9][0-9]?"
+    rf"({SPACE}{_UNIT})?"
+)
+TYPED_NUMBER = rf"^{_SPACE}({_TYPED_WITH_POINT}|{_TYPED_WITH_COMMA}){_SPACE}$"
 _NUMBER_FORMS = {
     "plain": literal(NUMBER_PATTERN),
     "extreme": literal(_EXTREME_NUMBER),
-    "grouped": literal(_GROUPED_NUMBER),
+    "typed": literal(TYPED_NUMBER),
 }
+_AMOUNT = """
+    (CASE WHEN {text} ~ '[-(\u2212]' THEN -1 ELSE 1 END * CASE WHEN strpos({text}, '%') > 0 THEN 0.01 ELSE 1 END
+     * ('0' || translate(regexp_replace({text}, '[^0-9' || {sign} || ']', '', 'g'), ',', '.'))::numeric)
+    """
+_DECIMAL_SIGN = "CASE WHEN {text} ~ ',[0-9][0-9]?([^0-9]|$)' THEN ',' ELSE '.' END"
+_TYPED_AMOUNT = _AMOUNT.replace("{sign}", _DECIMAL_SIGN)
 _CLOCK = r"([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9](\.[0-9]{1,9})?)?"
 _DAY = (
     r"[1-9][0-9]{3}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)"
     r"|([1-9][0-9](0[48]|[2468][048]|[13579][26])|([2468][048]|[13579][26])00)-02-29"
 )
-_OFFSET = r" ?(Z|UTC|[-+](0[0-9]|1[0-4])(:?[0-5][0-9])?)"
+_MAIL_DAY = (  # as in e-mail and RSS
+    r"((Mon|Tue|Wed|Thu|Fri|Sat|Sun), )?(((0?[1-9]|1[0-9]|2[0-8]) Feb|(0?[1-9]|[12][0-9]|30) (Apr|Jun|Sep|Nov)"
+    r"|(0?[1-9]|[12][0-9]|3[01]) (Jan|Mar|May|Jul|Aug|Oct|Dec)) [12][0-9]{3}|29 Feb 20([02468][048]|[13579][26]))"
+)
+_OFFSET = r" ?(Z|UTC|GMT|[-+](0[0-9]|1[0-4])(:?[0-5][0-9])?)"
 # Exact, because a cast of anything else would fail the whole step.
 MOMENT_PATTERNS = {
-    "timestamptz": rf"^{_SPACE}({_DAY})([T ]{_CLOCK}({_OFFSET})?)?{_SPACE}$",
+    "timestamptz": rf"^{_SPACE}(({_DAY})([T ]{_CLOCK}({_OFFSET})?)?|{_MAIL_DAY} {_CLOCK}{_OFFSET}){_SPACE}$",
     "time": rf"^{_SPACE}{_CLOCK}{_SPACE}$",
 }
 _WITH_OFFSET = rf":[0-9.]+{_OFFSET}{_SPACE}$"  # of a text that is a moment
@@ -149,19 +171,25 @@ def to_number(value: Scalar) -> Number:
             # A real is the decimal that it is shown as: 0.1, and not 0.10000000149.
             return Number(sql("nullif({n}::float8, 'NaN')", n=typed if kind == FLOAT else sql("{n}::text", n=typed)))
         case Text(text):
-            approximate = """
-                CASE WHEN {text} ~ {plain} AND octet_length({text}) < 200 THEN {text}::float8
-                     WHEN {text} ~ {extreme} AND octet_length({text}) < 5000 THEN
-                         CASE WHEN abs({text}::numeric) > 1.797e308 THEN sign({text}::numeric) * 'Infinity'::float8
-                              WHEN abs({text}::numeric) < 1e-323 THEN 0 ELSE {text}::numeric::float8 END
-                     WHEN {text} ~ {grouped} AND octet_length({text}) < 200 THEN replace({text}, ',', '')::float8 END
+            approximate = f"""
+                CASE WHEN {{text}} ~ {{plain}} AND octet_length({{text}}) < 200 THEN {{text}}::float8
+                     WHEN {{text}} ~ {{extreme}} AND octet_length({{text}}) < 5000 THEN
+                         CASE WHEN abs({{text}}::numeric) > 1.797e308
+                              THEN sign({{text}}::numeric) * 'Infinity'::float8
+                              WHEN abs({{text}}::numeric) < 1e-323 THEN 0 ELSE {{text}}::numeric::float8 END
+                     WHEN octet_length({{text}}) < 200 AND {{text}} ~ {{typed}} THEN {_TYPED_AMOUNT}::float8 END
                 """
-            exact = """
-                CASE WHEN {text} ~ {extreme} AND octet_length({text}) < 5000 THEN {text}::numeric
-                     WHEN {text} ~ {grouped} AND octet_length({text}) < 200 THEN replace({text}, ',', '')::numeric END
+            exact = f"""
+                CASE WHEN {{text}} ~ {{extreme}} AND octet_length({{text}}) < 5000 THEN {{text}}::numeric
+                     WHEN octet_length({{text}}) < 200 AND {{text}} ~ {{typed}} THEN {_TYPED_AMOUNT} END
                 """
             return Number(once(approximate, text=text, **_NUMBER_FORMS), once(exact, text=text, **_NUMBER_FORMS))
     return value
+
+
+def bare_amount(text: Sql, decimal_sign: str) -> Sql:
+    """Read a number without its currency and thousands. Brackets make it negative, and 5% is 0.05."""
+    return sql(_AMOUNT, text=text, sign=decimal_sign)
 
 
 def to_truth(value: Scalar) -> Truth:
@@ -204,4 +232,4 @@ def moment_kind(constant: str) -> str | None:
 
 
 def is_number(constant: str) -> bool:
-    return bool(re.match(_EXTREME_NUMBER, constant) or re.match(_GROUPED_NUMBER, constant))
+    return bool(re.match(_EXTREME_NUMBER, constant) or re.match(TYPED_NUMBER, constant))

@@ -2,38 +2,76 @@
 
 import fnmatch
 import tempfile
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, Protocol
 
 from xdmsql.compile import storing
 from xdmsql.engine.sources.declared_keys import with_keys
-from xdmsql.errors import InputError, LimitError, RunError, counted, listed
+from xdmsql.errors import InputError, LimitError, Place, RunError, counted, listed
 from xdmsql.language.statement import tag_of
 from xdmsql.language.values import checked_name
 from xdmsql.postgres.runner import Runner
+from xdmsql.readers.archives import unpack
+from xdmsql.readers.arff import read_arff
+from xdmsql.readers.basket_layouts import COLUMNS, baskets_of_table
 from xdmsql.readers.baskets import read_baskets
-from xdmsql.readers.delimited import read_delimited
+from xdmsql.readers.delimited import MAX_COLUMNS, read_delimited
 from xdmsql.readers.facts import Facts
-from xdmsql.readers.files import BASKETS, PROLOG, XML, File, format_of, read_folder
+from xdmsql.readers.files import (
+    ARCHIVE,
+    ARFF,
+    BASKETS,
+    DELIMITED,
+    EXCEL,
+    JSON,
+    PARQUET,
+    PROLOG,
+    XML,
+    File,
+    format_of,
+    read_folder,
+)
 from xdmsql.readers.frames import Frame
-from xdmsql.readers.sheet import Sheet, SheetOptions, check_declared_columns
+from xdmsql.readers.json_nodes import JsonShredder
+from xdmsql.readers.json_records import NestedError, read_flat_json
+from xdmsql.readers.sheet import Batch, Sheet, SheetOptions, check_declared_columns
+from xdmsql.readers.workbooks import read_workbook
 from xdmsql.readers.xml_nodes import Shredder
-from xdmsql.readers.xml_stream import read_xml
+from xdmsql.readers.xml_sequence import documents_in
+from xdmsql.readers.xml_stream import SeveralDocumentsError, read_xml
 from xdmsql.results.kind import store_nodes
 from xdmsql.results.reading import recognized
-from xdmsql.schema.layout import Column, Layout, Table, plain_row, plain_tables
+from xdmsql.schema.layout import Column, DocumentLayout, Layout, Table, plain_row, plain_tables
 from xdmsql.schema.names import distinct
 from xdmsql.steps import Relation
 
 _FAMILIES = {XML: XML, PROLOG: PROLOG}  # other formats can share an item
+_READERS = {DELIMITED: read_delimited, BASKETS: read_baskets, ARFF: read_arff, JSON: read_flat_json}
 
 _PAST_A_LIMIT = "54000"
+_COLUMNS_THAT_FIT = 300
+_AS_BASKETS = "If each row is a basket, pass --items-in headers or cells (items_in= in Python)."
+
+
+class TypedRows(Protocol):
+    """A data frame or a Parquet file, whose columns have their types already."""
+
+    names: list[str]
+
+    @property
+    def columns(self) -> list[Column]: ...
+
+    def lines(self) -> Iterator[str]: ...
+
+    def text_batches(self) -> Iterator[Batch]: ...
 
 
 class Load:
-    """One item to be made of files, folders or a data frame."""
+    """One item to be made of files, folders, archives or a data frame."""
 
     def __init__(
         self,
@@ -43,26 +81,82 @@ class Load:
         keys: Sequence[str],
         foreign_keys: Sequence[str],
         exclude: Sequence[str],
+        *,
+        for_command: bool = False,
     ) -> None:
+        """Find the files and the item's name.
+
+        `for_command`, a frame is named by its content, and rows become baskets only if they may not fit a table.
+        """
         self.notes: list[str] = []
-        self._given_name = name
-        self._options = options
+        self._given_name, self._options, self._for_command = name, options, for_command
         self._keys = [[given] if isinstance(given, str) else given for given in (keys, foreign_keys)]
         files = [source for source in sources if isinstance(source, File)]
         if not sources or (len(files) < len(sources) and len(sources) > 1):
             raise InputError("Load one data frame, or one or more paths.")
-        self._frame = None if files else sources[0]
-        self._is_one_file = len(files) == 1 and not (files[0].path and files[0].path.is_dir())
-        self._is_xml, self._files = _gather(files, self.notes) if files else (False, {})
+        self._frame = None if files else Frame(sources[0])
+        self._unpacked: list[tempfile.TemporaryDirectory[str]] = []  # each is removed with this object
+        self._is_one_file = len(files) == 1
+        self._files: dict[str, File] = {}
+        self._formats: dict[str, str] = {}
+        self._gather(files)
         for pattern in [exclude] if isinstance(exclude, str) else exclude:
             self._leave_out(pattern)
-        if not name and (len(files) != 1 or files[0].path is None):
-            raise InputError("Give the new item a --name.")
-        self.name = checked_name(name or (files[0].stem if self._is_one_file else Path(files[0].label).resolve().name))
-        if (self._is_xml and any(self._keys)) or ((self._is_xml or not files) and options != SheetOptions()):
-            raise InputError("Keys and the options for reading CSV do not apply to this source. Leave them out.")
-        if options.stack and any(file.format in (BASKETS, PROLOG) for file in self._files.values()):
-            raise InputError("--stack is for CSV files. Join files of baskets or facts with cat, and load that.")
+        self.name = checked_name(name or self._own_name(files))
+        self._check_options()
+
+    def xdm_document(self) -> File | None:
+        """Give the file if it is an <XDM> document. That names its own items, so with a name it is plain XML."""
+        if not self._has(XML) or not self._is_one_file or self._given_name:
+            return None
+        (file,) = self._files.values()
+        try:
+            with read_xml(file) as tree:
+                return file if tag_of(tree.root) == "XDM" else None
+        except SeveralDocumentsError:
+            return None
+
+    def store(self, runner: Runner) -> Layout:
+        if self._has(XML):
+            return self._store_xml(runner)
+        notes_so_far = len(self.notes)
+        try:
+            tables = self._store_tables(runner)
+        except NestedError:
+            del self.notes[notes_so_far:]
+            return self._store_json_trees(runner)
+        check_declared_columns(self._options, [column.name for table in tables for column in table.columns])
+        several = self._has(PROLOG) or not (self._frame or self._is_one_file or self._options.stack)
+        return plain_tables(with_keys(runner, tables, self._keys[0], self._keys[1], self.notes), several=several)
+
+    def _has(self, *formats: str) -> bool:
+        return any(one in formats for one in self._formats.values())
+
+    def _gather(self, sources: Sequence[File]) -> None:
+        """Find the files and their formats, by the names that they have within the item."""
+        found: list[tuple[str, File, str]] = []
+        for source in sources:
+            if source.path and source.path.is_dir():
+                folder, prefix = read_folder(source.path), source.path.resolve().name
+                self._is_one_file = False
+            elif (kind := format_of(source)) == ARCHIVE:
+                self._unpacked.append(tempfile.TemporaryDirectory(prefix="xdmsql-"))
+                folder, prefix = unpack(source, Path(self._unpacked[-1].name)), source.stem
+                self._is_one_file &= len(folder.files) == 1
+            else:
+                found.append((Path(source.label).name, source, kind))
+                continue
+            self.notes += folder.notes
+            prefix = f"{prefix}/" if len(sources) > 1 else ""
+            found += [(prefix + name, file, folder.format) for name, file in folder.files.items()]
+        if len({_FAMILIES.get(kind) for *_, kind in found}) > 1:
+            raise InputError(
+                f"{listed(file.label for file in sources)} mix XML, Prolog and tables. Load them as separate items."
+            )
+        if len({name for name, *_ in found}) < len(found):
+            found = [(Path(file.label).as_posix(), file, kind) for _, file, kind in found]
+        self._files = {name: file for name, file, _ in found}
+        self._formats = {name: kind for name, _, kind in found}
 
     def _leave_out(self, pattern: str) -> None:
         parts = {name: [name, *map(str, PurePosixPath(name).parents), *name.split("/")] for name in self._files}
@@ -70,71 +164,116 @@ class Load:
         if len(matching) in (0, len(self._files)):
             raise InputError(f"--exclude {pattern} matches {'every' if matching else 'no'} file. Change the pattern.")
         for name in matching:
-            del self._files[name]
+            del self._files[name], self._formats[name]
         self.notes.append(f"Left out {counted(len(matching), 'file')} for {pattern}: {listed(matching)}.")
 
-    def xdm_document(self) -> File | None:
-        """Give the file if it is an <XDM> document. That names its own items, so with a name it is plain XML."""
-        if not self._is_xml or not self._is_one_file or self._given_name:
-            return None
-        (file,) = self._files.values()
-        with read_xml(file) as tree:
-            return file if tag_of(tree.root) == "XDM" else None
+    def _own_name(self, files: Sequence[File]) -> str:
+        if self._frame and self._for_command:
+            return self._frame.name_by_content()
+        if len(files) > 1 and self._has(PROLOG) and files[0].path:
+            stems = {file.stem for file in files}
+            return stems.pop() if len(stems) == 1 else files[0].path.resolve().parent.name
+        if len(files) != 1 or files[0].path is None:
+            raise InputError("Give the new item a --name.")
+        return files[0].path.resolve().name if files[0].path.is_dir() else files[0].stem
 
-    def _look_like_parts(self, tables: Sequence[Table]) -> bool:
-        headers = {frozenset(column.name.lower() for column in table.columns) for table in tables}
-        return len(headers) == 1 and not any(self._keys) and all(one.format != BASKETS for one in self._files.values())
-
-    def store(self, runner: Runner) -> Layout:
-        if self._is_xml:
-            shredder = Shredder()
-            if not self._is_one_file:
-                return store_nodes(runner, shredder, shredder.folder(self._files))
-            with read_xml(*self._files.values()) as tree:
-                layout = store_nodes(runner, shredder, shredder.document(tree, tree.top_level()))
-            return recognized(runner, self.name, layout, self.notes)
-        is_prolog = any(file.format == PROLOG for file in self._files.values())
-        several = self._frame is None and (is_prolog or not (self._is_one_file or self._options.stack))
-        if is_prolog:
-            tables = _store_facts(runner, list(self._files.values()), self._options, self.notes)
-        elif self._options.stack:
-            with closing(_sheets(self._files.values(), self._options, self.notes)) as sheets:
-                first = next(sheets)
-                first.stack(sheets)
-                tables = [_store_sheet(runner, self.name, first)]
-        elif self._frame is None:
-            names = distinct(file.stem for file in self._files.values()) if several else [self.name]
-            named = zip(names, self._files.values(), strict=True)
-            tables = [_store_file(runner, name, file, self._options, self.notes) for name, file in named]
-            if len(tables) > 1 and self._look_like_parts(tables):
-                self.notes.append("Each file is a table of its own. To make one table of them, pass --stack.")
+    def _check_options(self) -> None:
+        options = self._options
+        layout = SheetOptions(items_in=options.items_in, ignore=options.ignore)
+        if self._has(XML):
+            fit = replace(options, missing=()) == (layout if self._for_command else SheetOptions()) and not any(
+                self._keys
+            )
+        elif self._frame:
+            fit = options == layout
         else:
-            tables = [_store_frame(runner, self.name, self._frame)]
-        check_declared_columns(self._options, [column.name for table in tables for column in table.columns])
-        return plain_tables(with_keys(runner, tables, self._keys[0], self._keys[1], self.notes), several=several)
+            fit = set(self._formats.values()) != {PARQUET} or replace(options, missing=(), stack=False) == layout
+        if not fit:
+            raise InputError("Keys and the options for reading CSV do not apply to this source. Leave them out.")
+        if options.stack and self._has(BASKETS, PROLOG):
+            raise InputError("--stack is for tables. Join files of baskets or facts with cat, and load that.")
+        if options.stack and self._has(PARQUET) and len(set(self._formats.values())) > 1:
+            raise InputError("--stack joins Parquet files only with each other. Load the others apart.")
+        if options.sheet and not self._has(EXCEL):
+            raise InputError("--sheet is for workbooks. Leave it out.")
+        if options.ignore and not (options.items_in or self._for_command):
+            raise InputError("--ignore names columns that hold no items. Add --items-in.")
 
+    def _store_xml(self, runner: Runner) -> Layout:
+        shredder = Shredder(missing=self._options.marks)
+        try:
+            layout = self._store_trees(runner, shredder)
+        except SeveralDocumentsError:
+            shredder = Shredder(missing=self._options.marks)
+            documents = chain.from_iterable(documents_in(name, file) for name, file in self._files.items())
+            self.notes.append("A file holds several documents, which are loaded like a folder.")
+            return store_nodes(runner, shredder, shredder.folder(documents))
+        return recognized(runner, self.name, layout, self.notes) if self._is_one_file else layout
 
-def _gather(sources: Sequence[File], notes: list[str]) -> tuple[bool, dict[str, File]]:
-    """Tell whether the files are XML, and give them by the names that they have within the item."""
-    files: list[tuple[str, File]] = []
-    formats = set()
-    for source in sources:
-        if source.path and source.path.is_dir():
-            folder = read_folder(source.path)
-            notes += folder.notes
-            prefix = f"{source.path.resolve().name}/" if len(sources) > 1 else ""
-            files += [(prefix + name, file) for name, file in folder.files.items()]
-            formats.add(_FAMILIES.get(folder.format))
-        else:
-            files.append((Path(source.label).name, source))
-            formats.add(_FAMILIES.get(format_of(source)))
-    if len(formats) > 1:
-        raise InputError(
-            f"{listed(file.label for file in sources)} mix XML, Prolog and tables. Load them as separate items."
-        )
-    if len(dict(files)) < len(files):
-        files = [(Path(file.label).as_posix(), file) for _, file in files]
-    return formats == {XML}, dict(files)
+    def _store_json_trees(self, runner: Runner) -> Layout:
+        options = self._options
+        if set(self._formats.values()) != {JSON}:
+            raise InputError("JSON with objects or arrays in its records is no table. Load it as an item of its own.")
+        for_tables = any(self._keys) or options.types or options.decimal or options.date_order
+        if for_tables or (options.items_in and not self._for_command):
+            raise InputError("The JSON is no flat table, so keys and the options for tables do not apply to it.")
+        return self._store_trees(runner, JsonShredder(options.encoding, options.marks, self.notes))
+
+    def _store_trees(self, runner: Runner, shredder: Shredder) -> DocumentLayout:
+        files = self._files
+        lines = shredder.file(*files.values()) if self._is_one_file else shredder.folder(files.items())
+        return store_nodes(runner, shredder, lines)
+
+    def _store_tables(self, runner: Runner) -> list[Table]:
+        if self._has(PROLOG):
+            return _store_facts(runner, list(self._files.values()), self._options, self.notes)
+        if self._frame:
+            return [self._store(runner, self.name, self.name, self._frame)]
+        with closing(self._parts()) as parts:
+            if self._options.stack:
+                _, label, first = next(parts)
+                if isinstance(first, Sheet):
+                    first.stack(part for *_, part in parts if isinstance(part, Sheet))
+                return [self._store(runner, self.name, label, first)]
+            tables = [self._store(runner, *part) for part in parts]
+        names = [self.name] if self._is_one_file and len(tables) == 1 else distinct(table.name for table in tables)
+        headers = {tuple(sorted(column.name.lower() for column in table.columns)) for table in tables}
+        if len(tables) > 1 and len(headers) == 1 and not any(self._keys) and not self._has(BASKETS):
+            part = "sheet" if self._has(EXCEL) else "file"
+            self.notes.append(f"Each {part} is a table of its own. To make one table of them, pass --stack.")
+        return [replace(table, name=name) for name, table in zip(names, tables, strict=True)]
+
+    def _parts(self) -> Generator[tuple[str, str, Sheet | TypedRows], None, None]:
+        """Give the name, label and rows of each table, with one file open at a time."""
+        options = self._options
+        for key, file in self._files.items():
+            if (kind := self._formats[key]) == PARQUET:
+                from xdmsql.readers.parquet import ParquetTable  # slow to import
+
+                files = list(self._files.values()) if options.stack else [file]
+                yield file.stem, file.label, ParquetTable(files, options.marks)
+            elif kind == EXCEL:
+                for number, (name, sheet) in enumerate(read_workbook(file, options, self.notes)):
+                    own = name if self._is_one_file else f"{file.stem}_{name}" if number else file.stem
+                    yield own, sheet.label, sheet
+            else:
+                with _READERS[kind](file, options, self.notes) as sheet:
+                    yield file.stem, file.label, sheet
+
+    def _store(self, runner: Runner, name: str, label: str, rows: Sheet | TypedRows) -> Table:
+        width = len(rows.names)
+        is_wanted = self._options.items_in and (width > _COLUMNS_THAT_FIT or not self._for_command)
+        if is_wanted and tuple(rows.names) != COLUMNS:
+            batches = rows.batches() if isinstance(rows, Sheet) else rows.text_batches()
+            rows = baskets_of_table(label, rows.names, batches, self._options, self.notes)
+        elif width > MAX_COLUMNS:
+            limit = f"The table has {width:,} columns; the limit is {MAX_COLUMNS:,}. {_AS_BASKETS}"
+            raise LimitError(limit, Place(label))
+        if isinstance(rows, Sheet):
+            return _store_sheet(runner, name, rows)
+        stored = _copy_rows(runner, label, rows.columns, rows.lines(), null=r"\N")
+        runner.fetch(storing.analyze(stored))
+        return Table(name, tuple(rows.columns), plain_row(rows.columns), stored)
 
 
 def _copy_rows(runner: Runner, label: str, columns: Sequence[Column], lines: Iterable[str], *, null: str) -> Relation:
@@ -145,15 +284,8 @@ def _copy_rows(runner: Runner, label: str, columns: Sequence[Column], lines: Ite
             raise
         raise LimitError(
             f"A row of {label}, with {len(columns):,} columns, does not fit PostgreSQL's page of 8 kB. "
-            "Leave out columns, or split the table; 300 columns always fit."
+            f"Leave out columns, or split the table; {_COLUMNS_THAT_FIT} columns always fit. {_AS_BASKETS}"
         ) from None
-
-
-def _store_frame(runner: Runner, name: str, data: Any) -> Table:
-    frame = Frame(data)
-    rows = _copy_rows(runner, name, frame.columns, frame.lines(), null=r"\N")
-    runner.fetch(storing.analyze(rows))
-    return Table(name, tuple(frame.columns), plain_row(frame.columns), rows)
 
 
 def _store_facts(runner: Runner, files: Sequence[File], options: SheetOptions, notes: list[str]) -> list[Table]:
@@ -162,19 +294,6 @@ def _store_facts(runner: Runner, files: Sequence[File], options: SheetOptions, n
         for file in files:
             facts.read(file)
         return [_store_sheet(runner, name, sheet) for name, sheet in facts.sheets(files[0].label)]
-
-
-def _store_file(runner: Runner, name: str, file: File, options: SheetOptions, notes: list[str]) -> Table:
-    read = read_baskets if file.format == BASKETS else read_delimited
-    with read(file, options, notes) as sheet:
-        return _store_sheet(runner, name, sheet)
-
-
-def _sheets(files: Iterable[File], options: SheetOptions, notes: list[str]) -> Generator[Sheet, None, None]:
-    """Read the files as sheets, with one open at a time."""
-    for file in files:
-        with read_delimited(file, options, notes) as sheet:
-            yield sheet
 
 
 def _store_sheet(runner: Runner, name: str, sheet: Sheet) -> Table:
