@@ -1,14 +1,23 @@
 """Items and their derivations as text: exports, lineage and the report."""
 
+import os
 from collections.abc import Generator, Sequence
+from functools import partial
 
 from xdmsql.api.item import Item
 from xdmsql.api.open_catalogue import OpenCatalogue
 from xdmsql.errors import InputError, listed
 from xdmsql.language.values import ItemName
 from xdmsql.output.export import lineage
-from xdmsql.output.export.atomic_file import write_text
-from xdmsql.output.export.file_endings import EXPORT_FORMATS, ROW_FORMATS, Target, check_page_ending, export_format
+from xdmsql.output.export.atomic_file import opened_target, write_text
+from xdmsql.output.export.file_endings import (
+    BINARY_FORMATS,
+    EXPORT_FORMATS,
+    ROW_FORMATS,
+    Target,
+    check_page_ending,
+    export_format,
+)
 from xdmsql.schema.directory import Directory
 from xdmsql.schema.layout import REFERENCE, TABLES, TabularLayout
 
@@ -38,14 +47,19 @@ class ExportApi(OpenCatalogue):
         from xdmsql.output.presentations import withheld_inputs
 
         if format is not None and (format := format.lower()) not in EXPORT_FORMATS:
-            raise InputError(f"The formats of export are xml, {listed(EXPORT_FORMATS[1:])}, and not {format}.")
+            raise InputError(
+                f"The formats of export are xml, {listed(EXPORT_FORMATS[1:], len(EXPORT_FORMATS))}, and not {format}."
+            )
         directory, (chosen, *names) = self._place_of(name, *([only] if isinstance(only, str | Item) else only))
         if chosen and names:
             raise InputError("Export either an item with its inputs, or --only some items.")
         if (format := export_format(to, format)) != "xml":
             named = [chosen] if chosen else names
-            if len(named) != 1 or abstract or (with_data and format not in ROW_FORMATS):
+            if len(named) != 1 or abstract or (with_data and format not in (*ROW_FORMATS, *BINARY_FORMATS)):
                 raise InputError(f"The format {format} takes one ITEM, and no --abstract or --with-data.")
+            if format in BINARY_FORMATS:
+                self._write_binary(directory, named[0], format, to)
+                return None
             return write_text(self._alone(directory, named[0], format), to)
         state, items = directory.view(chosen, names)
         references = set(items if abstract else ())
@@ -109,10 +123,34 @@ class ExportApi(OpenCatalogue):
                 yield from model_formats.written(runner, stored, format)
             return
         item = Item(self._catalogue, state, stored)
-        tables: Sequence[str | None] = item.tables if item.kind == TABLES else [None]
-        if len(tables) > 1:
-            raise InputError(
-                f"'{item.name}' has the tables {listed(tables)}, and a {format.upper()} file holds one. "
-                f"Export it as XML, or write each with: xdmsql show ITEM --table TABLE --format {format}"
-            )
-        yield from item.csv(table=tables[0]) if format == "csv" else item.json(table=tables[0])
+        table = _only_table(item, format)
+        yield from item.csv(table=table) if format == "csv" else item.json(table=table)
+
+    def _write_binary(self, directory: Directory, name: str, format: str, to: Target) -> None:
+        if not isinstance(to, str | os.PathLike):
+            raise InputError(f"The format {format} is no text. Name a file with -o.")
+        item = Item(self._catalogue, *directory.locate(name))
+        with opened_target(to) as stream:
+            if format == "excel":
+                from xdmsql.output.export.excel_file import write_workbook
+
+                tables = item.tables if item.kind == TABLES else [None, *item.tables]
+                write_workbook(
+                    stream, [(one or item.name, item.columns(one), item.batches(table=one)) for one in tables]
+                )
+            else:
+                from xdmsql.output.export.parquet_file import write_parquet
+
+                table = _only_table(item, format)
+                write_parquet(stream, item._content(table), partial(item.batches, table=table))
+
+
+def _only_table(item: Item, format: str) -> str | None:
+    tables: Sequence[str | None] = item.tables if item.kind == TABLES else [None]
+    if len(tables) > 1:
+        raise InputError(
+            f"'{item.name}' has the tables {listed(tables)}, and a {format.upper()} file holds one. "
+            "Export it as XML or Excel, or write each with: xdmsql show ITEM --table TABLE --format "
+            + (format if format in ROW_FORMATS else "csv")
+        )
+    return tables[0]

@@ -66,7 +66,7 @@ _UNREAD_FORMATS = {
     rb"ARROW1\0": "an Arrow file. Save it as Parquet",
     rb"\x89PNG|\xff\xd8\xff": "a picture. Load a file of data",
 }
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251")
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251")
 _BYTES_FOR_ENCODING = 2**23
 _BLOCK = 2**16
 # NFC would also replace compatibility ideographs, which tell names apart, and turn the Greek question mark into ;.
@@ -215,7 +215,8 @@ def _detect_encoding(file: File) -> str:
     import chardet  # slow to import, and XML never needs it
 
     head = file.head(_BYTES_FOR_ENCODING)
-    return chardet.detect(head, max_bytes=_BYTES_FOR_ENCODING, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+    detected = chardet.detect(head, max_bytes=_BYTES_FOR_ENCODING, include_encodings=_ENCODINGS)["encoding"]
+    return detected if detected and detected != "ascii" else "utf-8"
 
 
 @dataclass

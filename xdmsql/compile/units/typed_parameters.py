@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from xdmsql.compile.placement import on_shards
 from xdmsql.compile.units.fields import Field
-from xdmsql.compile.xpath.scalars import MOMENT_PATTERNS, Text, to_number
+from xdmsql.compile.xpath.scalars import MOMENT_PATTERNS, TYPED_NUMBER, Text, to_number
 from xdmsql.readers.type_inference import MISSING
 from xdmsql.schema.layout import FLOAT, INTEGER_TYPES, NUMBER_TYPES, TIMESTAMP_TYPES
 from xdmsql.steps import Relation, Sql, Step, array, joined, lookup, sql
@@ -18,7 +18,8 @@ _DAY = MOMENT_PATTERNS["timestamptz"]
 # What makes a type likely, in order of preference. As in a CSV file, 007 and 12E3 are names.
 LIKELY = {
     INTEGER: rf"^-?{_WHOLE}$",
-    REAL: rf"^(-?{_WHOLE}([eE][-+][0-9]{{1,3}})?|[-+]?{_WHOLE}?\.[0-9]{{1,40}}([eE][-+]?[0-9]{{1,3}})?)$",
+    REAL: rf"^(-?{_WHOLE}([eE][-+][0-9]{{1,3}})?|[-+]?{_WHOLE}?\.[0-9]{{1,40}}([eE][-+]?[0-9]{{1,3}})?)$"
+    f"|{TYPED_NUMBER}",
     BOOLEAN: "^([Tt]rue|TRUE|[Ff]alse|FALSE)$",
     DATE: _DAY,
 }
@@ -211,8 +212,8 @@ def as_decimal(one: Field) -> Sql:
     """Read a number as a numeric, which is null for a value that is missing or does not fit."""
     if one.type in NUMBER_TYPES:
         return sql("nullif({number}::numeric, 'NaN')", number=number_column(one))
-    parse = "CASE WHEN {text} ~ {decimal} AND octet_length({text}) < 5000 THEN {text}::numeric END"
-    return sql(parse, text=one.clean, decimal=_DECIMAL)
+    parse = "CASE WHEN {text} ~ {decimal} AND octet_length({text}) < 5000 THEN {text}::numeric ELSE {typed} END"
+    return sql(parse, text=one.clean, decimal=_DECIMAL, typed=to_number(Text(one.clean)).exact)
 
 
 def fenced(rows: Sql) -> Sql:

@@ -11,6 +11,7 @@ from typing import Any, Protocol
 
 from xdmsql.compile import storing
 from xdmsql.engine.sources.declared_keys import with_keys
+from xdmsql.engine.sources.key_discovery import with_found_keys
 from xdmsql.errors import InputError, LimitError, Place, RunError, counted, listed
 from xdmsql.language.statement import tag_of
 from xdmsql.language.values import checked_name
@@ -119,15 +120,30 @@ class Load:
     def store(self, runner: Runner) -> Layout:
         if self._has(XML):
             return self._store_xml(runner)
+        if self._has(PROLOG):
+            return self._store_facts(runner)
         notes_so_far = len(self.notes)
         try:
             tables = self._store_tables(runner)
         except NestedError:
             del self.notes[notes_so_far:]
             return self._store_json_trees(runner)
+        tables = self._with_declarations(runner, tables)
+        if not self._keys[1]:
+            tables = with_found_keys(runner, tables, self.notes)
+        return plain_tables(tables, several=not (self._frame or self._is_one_file or self._options.stack))
+
+    def _with_declarations(self, runner: Runner, tables: list[Table]) -> list[Table]:
         check_declared_columns(self._options, [column.name for table in tables for column in table.columns])
-        several = self._has(PROLOG) or not (self._frame or self._is_one_file or self._options.stack)
-        return plain_tables(with_keys(runner, tables, self._keys[0], self._keys[1], self.notes), several=several)
+        return with_keys(runner, tables, self._keys[0], self._keys[1], self.notes)
+
+    def _store_facts(self, runner: Runner) -> Layout:
+        files = list(self._files.values())
+        with tempfile.TemporaryFile() as spool:
+            facts = Facts(spool, self._options, self.notes)
+            task = facts.read_all(files)
+            tables = [_store_sheet(runner, name, sheet) for name, sheet in facts.sheets(files[0].label)]
+        return replace(plain_tables(self._with_declarations(runner, tables), several=True), task=task)
 
     def _has(self, *formats: str) -> bool:
         return any(one in formats for one in self._formats.values())
@@ -225,8 +241,6 @@ class Load:
         return store_nodes(runner, shredder, lines)
 
     def _store_tables(self, runner: Runner) -> list[Table]:
-        if self._has(PROLOG):
-            return _store_facts(runner, list(self._files.values()), self._options, self.notes)
         if self._frame:
             return [self._store(runner, self.name, self.name, self._frame)]
         with closing(self._parts()) as parts:
@@ -286,14 +300,6 @@ def _copy_rows(runner: Runner, label: str, columns: Sequence[Column], lines: Ite
             f"A row of {label}, with {len(columns):,} columns, does not fit PostgreSQL's page of 8 kB. "
             f"Leave out columns, or split the table; {_COLUMNS_THAT_FIT} columns always fit. {_AS_BASKETS}"
         ) from None
-
-
-def _store_facts(runner: Runner, files: Sequence[File], options: SheetOptions, notes: list[str]) -> list[Table]:
-    with tempfile.TemporaryFile() as spool:
-        facts = Facts(spool, options, notes)
-        for file in files:
-            facts.read(file)
-        return [_store_sheet(runner, name, sheet) for name, sheet in facts.sheets(files[0].label)]
 
 
 def _store_sheet(runner: Runner, name: str, sheet: Sheet) -> Table:

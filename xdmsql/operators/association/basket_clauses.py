@@ -7,14 +7,18 @@ from itertools import zip_longest
 from xdmsql.errors import InputError, listed
 from xdmsql.language.options import Number, Texts, Values, Whole
 from xdmsql.language.statement import XmlElement, set_attribute
+from xdmsql.operators.association.item_layouts import FirstUnits
 from xdmsql.operators.association.options import BasketOptions
 from xdmsql.operators.shortcuts.draft import Source, add, as_list, new_statement, several
 from xdmsql.operators.shortcuts.inherited_units import unfiltered
 from xdmsql.operators.shortcuts.measures_clause import add_support
 from xdmsql.operators.shortcuts.named_units import Units, element_name, restricted
 from xdmsql.operators.shortcuts.places import placed
+from xdmsql.readers.sheet import HEADERS
 
 _WEIGHT_TYPES = ("FREQUENCY", "DISTINCT", "SIZE")
+_BASKET_FIELDS = ["@basket", "@item"]
+_ONLY_ONES = re.compile(r"\s*@\*\[\s*\.\s*(>?=\s*1|>\s*0)\s*]\s*")
 
 
 class BasketWriter:
@@ -22,7 +26,13 @@ class BasketWriter:
 
     def __init__(self, operator: str, source: Source, options: BasketOptions, items: Sequence[str] = ()) -> None:
         self._source, self._options = source, options
-        self.units = units = Units(source, options.unit, options.group, [*as_list(options.item), *items])
+        self._items = as_list(options.item)
+        units = Units(source, options.unit, options.group, [*self._items, *items])
+        if self._items == ["@*"] and units.fields() == _BASKET_FIELDS:  # such as a ragged file once it is loaded
+            self._items, units = [], Units(source, options.unit, options.group, items)
+        self.units = units
+        self._first_units = FirstUnits(source, units)
+        self._layout = self._item_layout([*self._items, *items], has_sides=bool(items))
         self.statement = new_statement(operator, source)
         keys = {"select": units.restricted(options.where), "common-value": units.group and units.field(units.group)}
         grouping = add(self.statement, "GROUPING", **keys)
@@ -35,6 +45,28 @@ class BasketWriter:
         if options.min_groups is not None and not options.partition:
             raise InputError("--min-groups leaves out small partitions. Add --partition.")
 
+    def _item_layout(self, fields: Sequence[str], *, has_sides: bool) -> str | None:
+        """Say whether the items are in cells or headers: as the options do, or else as the first rows plainly do."""
+        options, units = self._options, self.units
+        if units.fields() == _BASKET_FIELDS and (options.items_in or not fields):
+            return None  # they were taken from there when the file was loaded
+        if options.items_in:
+            return options.items_in.upper()
+        if not fields:
+            if units.has("item"):
+                fields = ["item"]
+            else:
+                return self._first_units.plain_layout()
+        if len(fields) > 1 or has_sides or options.bins or options.split is not None:
+            return None
+        if _ONLY_ONES.fullmatch(fields[0]):
+            return HEADERS
+        if fields[0].strip() == "@*":
+            return self._first_units.layout_of_wildcard()
+        if not units.group:
+            self._first_units.refuse_lists(units.field(fields[0]))
+        return None
+
     def expression(self, text: str) -> str:
         """Resolve the bare names in XPath over a group's elements, and over those within them."""
         if (re.fullmatch(r"[\w ]+", text) and self.units.has(text)) or re.fullmatch(r"\s*@?[^\W\d]\w*\s*", text):
@@ -44,18 +76,24 @@ class BasketWriter:
     def add_schema(
         self, parent: XmlElement, tag: str, items: Texts = (), *, where: str | None = None, bar: Values = ()
     ) -> None:
-        schema, fields = add(parent, tag), as_list(items) or as_list(self._options.item)
-        if not fields and not self.units.has("item"):
+        schema, fields = add(parent, tag), as_list(items) or self._items
+        if not fields and not self._layout and not self.units.has("item"):
             known = listed(self.units.fields())
-            raise InputError(f"Say what the items are with --item. '{self._source.name}' has {known}.")
-        for path in map(self.units.field, fields or ["item"]):
+            raise InputError(
+                f"Say what the items are with --item. '{self._source.name}' has {known}. "
+                "If each row is a basket, pass --items-in cells or --items-in headers."
+            )
+        for path in map(self.units.field, fields or ["@*" if self._layout else "item"]):
             name = element_name(path)
             is_wide = path == "@*" or path.lstrip().startswith("@*[")
-            element = add(schema, "RULE-ELEMENT", name=None if is_wide else name, select=path)
+            element = add(schema, "RULE-ELEMENT", name=None if is_wide or self._layout else name, select=path)
+            for attribute, value in (("items-in", self._layout), ("split", self._options.split)):
+                if value:
+                    set_attribute(element, attribute, value)
             if where:
                 self._restrict(element, where)
-        for value in several(bar):
-            add(schema, "BAR", value=value)
+        for barred in several(bar):
+            add(schema, "BAR", value=barred)
 
     def _restrict(self, element: XmlElement, where: str) -> None:
         """Where a unit holds its lines, their fields by bare name pick lines, and not whole units."""
@@ -82,19 +120,30 @@ class BasketWriter:
         for name, label in zip(names, labels, strict=False):
             for element in (element for element in elements if element.get("name") == name):
                 set_attribute(element, "label", _beside(element.attrib["select"], self.units.field(label)))
-        self._leave_out([element_name(self.units.field(word)) for word in as_list(options.ignore)], "--ignore")
+        if self._layout or not options.items_in:
+            self._leave_out([element_name(self.units.field(word)) for word in as_list(options.ignore)], "--ignore")
+        if self._layout and self._wide_elements():
+            self._leave_out(self._columns_without_items(self._layout), "--items-in")
+            names = ["item"]
         self._add_bins()
         self._add_taxonomy(names)
         return placed(self.statement, options, self.units)
 
+    def _columns_without_items(self, layout: str) -> list[str]:
+        """List the columns that hold no items, with those by which baskets are grouped or weighed."""
+        roles = filter(None, (self.units.group, self._options.partition, self._options.weight))
+        taken = [element_name(self.units.field(field)) for field in roles if self.units.has(field)]
+        return [*taken, *self._first_units.without_items(layout)]
+
     def _wide_elements(self) -> list[XmlElement]:
-        return [element for element in self.statement.iter("RULE-ELEMENT") if not element.get("name")]
+        unnamed = (element for element in self.statement.iter("RULE-ELEMENT") if not element.get("name"))
+        return [element for element in unnamed if element.attrib["select"].lstrip().startswith("@*")]
 
     def _leave_out(self, names: Sequence[str], option: str) -> None:
         if names and not self._wide_elements():
             raise InputError(f"{option} is for --item '@*', which takes every column.")
         for element in self._wide_elements() if names else ():
-            set_attribute(element, "except", " ".join([*element.get("except", "").split(), *names]))
+            set_attribute(element, "except", " ".join(dict.fromkeys([*element.get("except", "").split(), *names])))
 
     def _add_bins(self) -> None:
         """Write --bins, each of which is like 4, age=4 or age=18,30,65."""

@@ -85,11 +85,15 @@ CONDITION = Element(
 SCHEMA_CONTENT = (
     Element(
         "RULE-ELEMENT",
-        'The items of one name. select="@*" with no name takes every attribute, but for `except`, under its own.',
+        'The items of one name. select="@*" with no name takes every attribute, but for `except`, under its own. '
+        "With `items-in` they all give items of one name: their values, or their own names where they are true or "
+        "above zero. `split` parts a value into items.",
         (
             Attribute("name", TEXT),
             _SELECT,
             Attribute("except", TEXT),
+            Attribute("items-in", keyword("CELLS", "HEADERS")),
+            Attribute("split", TEXT),
             Attribute("where", XPATH),
             Attribute("label", XPATH),
             Attribute("bins", COUNT),

@@ -4,10 +4,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from xdmsql.compile.association.basket_tables import Channel
+from xdmsql.compile.association.grouping.item_values import CELL, CHOSEN_HEADER, HEADER, SPLIT, wrapped
 from xdmsql.compile.selection import Selection
 from xdmsql.errors import InputError, did_you_mean, listed
 from xdmsql.language.statement import Clause
 from xdmsql.language.xpath import AxisStep, NameTest, Path, XPath, operands, walk
+from xdmsql.readers.sheet import CELLS
 
 
 def names_of(channels: Iterable[Channel]) -> list[str]:
@@ -54,16 +56,41 @@ def checked_name(clause: Clause) -> str:
 
 
 def _named_paths(selection: Selection, element: Clause) -> list[tuple[str, XPath]]:
-    path: XPath = element["select"]
-    if name := checked_name(element):
-        if element.get("except"):
+    name, layout, separator = checked_name(element), element.get("items-in"), element.get("split")
+    if (layout or separator) and element.get("label"):
+        raise InputError("RULE-ELEMENT takes no label with items-in or split. Drop it.", element.place)
+    fields = _attributes(selection, element) if layout or not name else None
+    if fields is None:
+        if element.get("except") and name:
             raise InputError('RULE-ELEMENT takes except only with select="@*" and no name.', element.place)
-        return [(name, path)]
+        if not name and not layout:
+            raise InputError('RULE-ELEMENT needs a name, unless it has select="@*".', element.place)
+        fields = [(name, element["select"])]
+    if layout:
+        fields = [(name or "item", _in_layout(selection, path, layout)) for _, path in fields]
+    return [(own, wrapped(SPLIT, path, separator) if separator else path) for own, path in fields]
+
+
+def _attributes(selection: Selection, element: Clause) -> list[tuple[str, XPath]] | None:
+    """List the name and path of each attribute that `@*` stands for."""
+    path: XPath = element["select"]
     match path.tree:
         case Path(None, (AxisStep("attribute", NameTest(None, None)) as step,)):
             paths = ((name, Path(None, (replace(step, test=NameTest(name)),))) for name in _kept(selection, element))
             return [(name, replace(path, tree=tree)) for name, tree in paths]
-    raise InputError('RULE-ELEMENT needs a name, unless it has select="@*".', element.place)
+    return None
+
+
+def _in_layout(selection: Selection, path: XPath, layout: str) -> XPath:
+    if layout == CELLS:
+        return wrapped(CELL, path)
+    match path.tree:
+        case Path(None, (AxisStep("attribute" | "child", NameTest(str(name)), predicates),)):
+            # A column's own name may have characters that the attribute's cannot.
+            spot = selection.shape and selection.shape.spots[min(selection.units.node.paths, default=0)]
+            header = spot.tag.attributes.get(name, name) if spot and spot.tag else name
+            return wrapped(CHOSEN_HEADER if predicates else HEADER, path, header)
+    raise InputError(f"{path.subject} is no field of the units, so it has no header. Name one, or @*.", path.place)
 
 
 def _kept(selection: Selection, element: Clause) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Any
 from lxml import etree
 
 from xdmsql.errors import InputError
+from xdmsql.language.options import option_name
 from xdmsql.language.statement import XmlElement
 from xdmsql.language.values import ItemName
 from xdmsql.operators.association.mining_statements import rules_statement
@@ -19,7 +20,7 @@ from xdmsql.schema.state import ItemVersion
 MINERS = ("MINE-RULE", "MINE-BOOLEAN-RULE")
 RULE_KINDS = ("RULE-SET", "RULE-FINDINGS", "BOOLEAN-RULE-SET")
 GROUP_TAGS = ("GROUPING", "WEIGHT", "PARTITION", "TAXONOMY")
-_ELEMENT_OPTIONS = {"label", "bins", "ignore"}
+_ELEMENT_OPTIONS = {"label", "bins", "ignore", "items_in", "split"}
 
 
 def mining_statement(source: Source, options: Mapping[str, Any]) -> XmlElement:
@@ -59,7 +60,9 @@ def data_clauses(source: Source, rules: Source, options: Mapping[str, Any], *, k
     inherited: dict[str, Any] = {"unit": units and units.path, "group": grouping.get("common-value")}
     sides = [side for side in ("body", "head") if not options.keys() & {"item", side}]
     if len(sides) == 2 and (idle := sorted(options.keys() & _ELEMENT_OPTIONS)):
-        raise InputError(f"The items are those that '{rules.name}' was mined from. With --{idle[0]}, give --item too.")
+        raise InputError(
+            f"The items are those that '{rules.name}' was mined from. With {option_name(idle[0])}, give --item too."
+        )
     inherited |= {side: [one.attrib["select"] for one in _elements(origin, side)] for side in sides}
     statement = mining_statement(source, {"count": 1, **inherited, **options})
     is_same = ItemName.parse(source.name).name in {one.name for one in rules.state.inputs(made)}

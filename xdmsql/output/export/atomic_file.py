@@ -8,7 +8,7 @@ from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 
 from xdmsql.errors import InputError, Place
 from xdmsql.output.export.file_endings import Target, is_gzipped
@@ -24,19 +24,25 @@ def write_text(pieces: Generator[str, None, None], to: Target) -> str | None:
         if not isinstance(to, str | os.PathLike):
             to.writelines(pieces)
             return None
-        target = Path(to).expanduser()
-        # A pipe or /dev/stdout cannot be replaced, even where it leads to a file.
-        special = target.exists() and (not target.is_file() or str(target).startswith(("/dev/std", "/dev/fd/")))
-        target = target if special else target.resolve()
-        try:
-            with (
-                target.open("ab") if special else _replacing(target) as file,
-                gzip.GzipFile("", "wb", _GZIP_LEVEL, file, mtime=0) if is_gzipped(to) else nullcontext(file) as stream,
-            ):
-                stream.writelines(piece.encode() for piece in pieces)
-        except OSError as error:
-            raise InputError(f"The file cannot be written: {error.strerror}.", Place(str(to))) from None
+        with opened_target(to) as stream:
+            stream.writelines(piece.encode() for piece in pieces)
     return None
+
+
+@contextmanager
+def opened_target(to: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
+    target = Path(to).expanduser()
+    # A pipe or /dev/stdout cannot be replaced, even where it leads to a file.
+    special = target.exists() and (not target.is_file() or str(target).startswith(("/dev/std", "/dev/fd/")))
+    target = target if special else target.resolve()
+    try:
+        with (
+            target.open("ab") if special else _replacing(target) as file,
+            gzip.GzipFile("", "wb", _GZIP_LEVEL, file, mtime=0) if is_gzipped(to) else nullcontext(file) as stream,
+        ):
+            yield cast(IO[bytes], stream)
+    except OSError as error:
+        raise InputError(f"The file cannot be written: {error.strerror}.", Place(str(to))) from None
 
 
 @contextmanager

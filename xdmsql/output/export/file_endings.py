@@ -9,22 +9,25 @@ from xdmsql.errors import InputError, Place, listed
 Target = str | os.PathLike[str] | IO[str] | None
 
 ROW_FORMATS = ("csv", "json")
-EXPORT_FORMATS = ("xml", *ROW_FORMATS, "text", "sql", "sql-scores", "pmml", "prolog")
+BINARY_FORMATS = ("excel", "parquet")
+EXPORT_FORMATS = ("xml", *ROW_FORMATS, *BINARY_FORMATS, "text", "sql", "sql-scores", "pmml", "prolog")
 GZIP = ".gz"
 EXPORT_ENDINGS = {
     ".xml": "xml",
     ".xdm": "xml",
     ".csv": "csv",
     ".json": "json",
+    ".xlsx": "excel",
+    ".parquet": "parquet",
     ".pmml": "pmml",
     ".sql": "sql",
     ".pl": "prolog",
     ".txt": "text",
 }
 _PAGE_ENDINGS = (".html", ".htm")
-_SPREADSHEETS = (".xlsx", ".xls", ".xlsm", ".ods", ".tsv")
+_SPREADSHEETS = (".xls", ".xlsm", ".ods", ".tsv")
 _ARCHIVES = (".zip", ".bz2", ".xz", ".zst", ".7z", ".tar", ".tgz", GZIP)
-_OTHER_FORMATS = (".parquet", ".feather", ".arrow", ".jsonl", ".ndjson", ".yaml", ".yml", ".pdf", ".docx", ".png")
+_OTHER_FORMATS = (".feather", ".arrow", ".jsonl", ".ndjson", ".yaml", ".yml", ".pdf", ".docx", ".png")
 
 
 def is_gzipped(path: str | os.PathLike[str]) -> bool:
@@ -43,7 +46,7 @@ def export_format(to: Target, named: str | None) -> str:
     if implied:
         problem = f"The ending {ending} stands for {implied}, and --format says {named}. Change one of them."
     elif ending in _SPREADSHEETS:
-        problem = f"Export writes no {ending} files. Name a .csv file, which spreadsheets open."
+        problem = f"Export writes no {ending} files. Name a .csv or .xlsx file, which spreadsheets open."
     elif ending in _ARCHIVES:
         problem = "Export compresses only with gzip, and once. End the name as in view.xml.gz."
     elif ending in _PAGE_ENDINGS:

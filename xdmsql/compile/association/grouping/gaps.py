@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 
+from xdmsql.compile.association.grouping.item_values import each_value, is_wrapped
 from xdmsql.compile.selection import Selection
 from xdmsql.compile.xpath.node_set import NodeSet
-from xdmsql.compile.xpath.scalars import Text, trimmed
+from xdmsql.compile.xpath.scalars import Text, to_text, trimmed
 from xdmsql.language.xpath import XPath
 from xdmsql.schema.layout import NUMBER_TYPES
 from xdmsql.steps import Sql, all_of, joined, sql
@@ -26,8 +27,8 @@ def gaps_of(
     lacks = dict(others or {})
     if "group_key" in keyed:
         paths = sorted(set(items), key=repr)
-        values = [selection.value(path) for path in paths]
-        if sum(isinstance(value, NodeSet) and bool(value.sources) for value in values) <= _MOST_SUBQUERIES:
+        found = (each_value(selection, NodeSet(selection.units.node), path)[0] for path in paths)
+        if sum(bool(rows.sources) for rows in found) <= _MOST_SUBQUERIES:
             lacks["no_item"] = _fails(joined(" OR ", (has_value(selection, path) for path in paths)))
     gaps = {f"no_{name}": _fails(test) for name, test in keyed.items()}
     return gaps | {name: all_of([lack, *keyed.values()]) for name, lack in lacks.items()}
@@ -35,6 +36,9 @@ def gaps_of(
 
 def has_value(selection: Selection, path: XPath) -> Sql:
     """Make the condition that a path gives a unit some value that is not blank."""
+    if is_wrapped(path):
+        rows, item = each_value(selection, NodeSet(selection.units.node), path)
+        return rows.where(_is_filled(to_text(item))).exists()
     value = selection.value(path)
     if not isinstance(value, NodeSet):
         return _is_filled(value) if isinstance(value, Text) else Sql("true")

@@ -9,6 +9,7 @@ from functools import cache
 from xdmsql.compile.association.basket_tables import Channel
 from xdmsql.compile.association.grouping.gaps import Gaps, gap_counts
 from xdmsql.compile.association.grouping.group_conditions import CompiledCondition, scalar, terms
+from xdmsql.compile.association.grouping.item_values import each_value
 from xdmsql.compile.association.grouping.shared_paths import shared_steps, without_steps
 from xdmsql.compile.selection import Selection, Values
 from xdmsql.compile.xpath.node_set import NodeSet
@@ -97,7 +98,7 @@ def group_values(selection: Selection, keys: Keys, path: XPath) -> Step:
     """
     rows, columns = _keyed(selection, keys)
     nested = terms(selection, path)
-    rows, value = (rows.then(nested[0], disjoint=False), nested[1]) if nested else _each(selection, rows, path)
+    rows, value = (rows.then(nested[0], disjoint=False), nested[1]) if nested else each_value(selection, rows, path)
     text = Sql("NULL::text") if isinstance(value, Number) else _text(value)
     return Step(
         "group_values",
@@ -124,7 +125,7 @@ def lines(selection: Selection, keys: Keys, channels: Sequence[Channel], details
     for number, channel in enumerate(channels):
         for path, where in sorted(channel.paths, key=repr):
             restricted, rows, texts = keyed(where)
-            found, value = _each(restricted, NodeSet(rows.node), path)
+            found, value = each_value(restricted, NodeSet(rows.node), path)
             readings.append(_PathValues(number, where, found, texts | {"value": to_text(value)}))
     untrimmed = ("group_key", "value")
     integers = frozenset(name for name in untrimmed if all(_integer(one.texts[name]) for one in readings))
@@ -175,7 +176,7 @@ def labels(selection: Selection, labelled: Sequence[tuple[str, XPath, XPath | No
         if shared := shared_steps(path, label):
             holders.descend(replace(path, tree=Path(None, shared)))
             path, label = (without_steps(one, len(shared)) for one in (path, label))
-        rows, value = _each(holders, holders.units, path)
+        rows, value = each_value(holders, holders.units, path)
         texts = {"value": to_text(value).sql, "label": to_text(scalar(holders, label)).sql}
         queries.append(_select(rows, {"name": sql("{name}::text", name=name)} | texts))
     return Step(
@@ -198,7 +199,7 @@ def fields(selection: Selection, paths: Mapping[str, XPath]) -> Sql:
     """Select each combination of the paths' values, for each unit, as trimmed text."""
     rows, columns = selection.units, {}
     for name, path in paths.items():
-        rows, value = _each(selection, rows, path)
+        rows, value = each_value(selection, rows, path)
         columns[name] = _text(value)
     return _select(rows, columns)
 
@@ -227,20 +228,13 @@ def _key_texts(selection: Selection, keys: Keys) -> tuple[NodeSet, dict[str, Tex
             identity = selection.navigator.identity(selection.units.node)
             texts[name] = Text(identity, type="bigint", native=identity)
         else:
-            rows, value = _each(selection, rows, path)
+            rows, value = each_value(selection, rows, path)
             texts[name] = to_text(value)
     return rows, texts
 
 
 def _integer(text: Text) -> Sql | None:
     return text.native if text.type in INTEGER_TYPES else None
-
-
-def _each(selection: Selection, rows: NodeSet, path: XPath) -> tuple[NodeSet, Scalar]:
-    value = selection.value(path)
-    if isinstance(value, NodeSet):
-        return rows.then(value, disjoint=False), selection.navigator.text(value.node)
-    return rows, value
 
 
 def _key(text: Text) -> Sql:
