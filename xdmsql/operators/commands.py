@@ -61,7 +61,12 @@ class NameOption(Options, heading=RUN_HEADING):
 
 
 class LoadOptions(NameOption, RunOptions):
-    source: Loadable | Sequence[Loadable] = argument("PATH...", "Files, a folder or a data frame.", kw_only=False)
+    source: Loadable | Sequence[Loadable] = argument(
+        "PATH...", "Files, a folder or a data frame, or tables of the other server.", kw_only=False, default=()
+    )
+    from_: str | None = option("Copy tables from this server, which is only read.", shown="DSN")
+    schema: str | None = option("With --from: copy all tables and views of a schema.", shown="NAME")
+    query: str | None = option("With --from: copy the rows of a SELECT.", shown="SQL")
     keys: Texts = repeated("A table's primary key.", shown="TABLE.COLUMN[,…]", typed_as="--key")
     foreign_keys: Texts = repeated("A reference between tables.", shown="A.COLUMN=B.COLUMN", typed_as="--foreign-key")
     exclude: Texts = repeated("Leave out a folder's files or subfolders.", shown="PATTERN")
