@@ -35,6 +35,7 @@ MOST_COMBINED = 60  # parameters
 MOST_CATEGORIES = 5000  # of all parameters, beyond the few that each may have
 _FEW_CATEGORIES = 50
 _FINE_BINS = 255
+_MOST_UNROUNDED = 100  # thresholds of a number, such as an age, up to which all are tried
 
 
 class Discovery:
@@ -58,7 +59,8 @@ class Discovery:
         if not (fine := learn_bins(context.runner, units, census, _FINE_BINS, context.note)):
             names = listed(parameter.name for parameter in units.parameters)
             raise InputError(f"There is no usable parameter: no unit with a class has a value for {names}.")
-        self._bins = list(map(with_round_edges, self._with_commonest(fine)))
+        unrounded = _MOST_UNROUNDED if len(fine) <= MOST_COMBINED else _MOST_UNROUNDED // 3
+        self._bins = [with_round_edges(one, unrounded) for one in self._with_commonest(fine)]
         self._counted = encode(context.runner, units, census, self._bins)
         self._searched = encode(context.runner, independent, census, self._bins) if independent else self._counted
 

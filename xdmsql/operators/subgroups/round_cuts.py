@@ -9,14 +9,13 @@ from xdmsql.compile.classification.bin_encoding import Bins
 from xdmsql.compile.classification.conditions import EPOCH, Number, decimal_of
 from xdmsql.compile.units.typed_parameters import DATE
 
-_MOST_UNROUNDED = 32  # thresholds, up to which all are tried
 _STRETCHES = 24  # of about as many units each. Both ends are cut more finely.
 
 
-def with_round_edges(bins: Bins) -> Bins:
-    """Replace each stretch of edges by the roundest value within it."""
+def with_round_edges(bins: Bins, most_unrounded: int) -> Bins:
+    """Replace each stretch of edges by the roundest value within it, if there are more than a few."""
     edges = bins.edges
-    if len(edges) <= _MOST_UNROUNDED:
+    if len(edges) <= most_unrounded:
         return bins
     starts = {0, 1, 4, len(edges) - 4, len(edges) - 1, *(len(edges) * n // _STRETCHES for n in range(_STRETCHES))}
     roundest = _roundest_moment if bins.parameter.type == DATE else _roundest_number

@@ -21,9 +21,9 @@ class Selector(NamedTuple):
     first: int
     last: int
 
-    def bins(self, size: int) -> list[int]:
-        run = range(self.first, self.last + 1)
-        return [one for one in range(1, size) if one not in run] if self.form == "!=" else list(run)
+    def bins(self, size: int, offset: int = 0) -> list[int]:
+        start, end = offset + self.first, offset + self.last + 1
+        return [*range(offset + 1, start), *range(end, offset + size)] if self.form == "!=" else [*range(start, end)]
 
     def conditions(self, bins: Bins) -> list[Condition]:
         parameter = bins.parameter
@@ -68,7 +68,7 @@ class Selectors:
 
     def bin_numbers(self, selector: int) -> tuple[int, ...]:
         one = self.all[selector]
-        return tuple(self.offsets[one.parameter] + number for number in one.bins(self.bins[one.parameter].size))
+        return tuple(one.bins(self.bins[one.parameter].size, self.offsets[one.parameter]))
 
     def every_bin(self) -> tuple[int, ...]:
         """List the bins of the first parameter, which together hold every unit."""
@@ -105,8 +105,8 @@ def _selectors(number: int, bins: Bins) -> Iterator[Selector]:
     last = bins.size - 1
     yield Selector(number, "missing", 0, 0)
     if bins.parameter.ordered:
+        forms = {(True, True): "present", (True, False): "<=", (False, True): ">", (False, False): "range"}
         for start, end in combinations_with_replacement(range(1, last + 1), 2):
-            forms = {(True, True): "present", (True, False): "<=", (False, True): ">", (False, False): "range"}
             yield Selector(number, forms[start == 1, end == last], start, end)
         return
     for form in ("=", "!=") if len(bins.categories) > 2 else ("=",):
