@@ -25,7 +25,7 @@ def customers(seed, count=3000):
             "age": draw.randint(18, 80),
             "income": round(draw.lognormvariate(10, 0.6), 2),
             "plan": draw.choice("abc"),
-            "town": f"t{draw.randrange(80)}",
+            "town": f"t{draw.choice([7, *[draw.randrange(150)] * 60])}",
             "score": None if draw.random() < 0.1 else round(draw.random(), 3),
         }
         for _ in range(count)

@@ -67,9 +67,10 @@ class SubgroupCounter:
     def __init__(self, runner: Runner, encoded: Sequence[Relation], selectors: Selectors, strata: Strata) -> None:
         self.selectors, self.strata, self._runner = selectors, strata, runner
         width = min(max(part.rows for part in encoded) * 3 // 2 // strata.size // 256 * 256 + 256, _WIDEST_CHUNK)
-        steps = [
-            bitmap_counts.bin_bitmaps(part, selectors.offsets, strata.number, strata.size, width) for part in encoded
-        ]
+        bins = {
+            number: range(start, start + selectors.bins[number].size) for number, start in selectors.offsets.items()
+        }
+        steps = [bitmap_counts.bin_bitmaps(part, bins, strata.number, strata.size, width) for part in encoded]
         self._parts = runner.run_all([step.with_work(step.work * len(selectors.bins)) for step in steps])
         self.bitmaps = sum(part.rows for part in self._parts)
 

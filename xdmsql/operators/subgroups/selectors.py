@@ -41,7 +41,8 @@ class Selectors:
     def __init__(self, bins: Mapping[int, Bins]) -> None:
         self.bins = bins
         self.offsets = dict(zip(bins, accumulate((one.size for one in bins.values()), initial=0), strict=False))
-        self.total_bins = sum(one.size for one in bins.values())
+        sizes = {number: one.size for number, one in bins.items()}
+        self.total_bins = sum(sizes.values())
         self.all = [selector for number, one in bins.items() for selector in _selectors(number, one)]
         self.parameters = np.array([one.parameter for one in self.all])
         # Selectors of a kind are alternatives, such as the upper bounds of one number. Each category is its own.
@@ -54,7 +55,7 @@ class Selectors:
         # A selector without its lower bound and without its upper bound. It is itself where it has no such bound.
         self.wider = np.array(
             [
-                (places[one.parameter, 1, one.last], places[one.parameter, one.first, bins[one.parameter].size - 1])
+                (places[one.parameter, 1, one.last], places[one.parameter, one.first, sizes[one.parameter] - 1])
                 if one.form in ("<=", ">", "range")
                 else (place, place)
                 for place, one in enumerate(self.all)
@@ -64,7 +65,7 @@ class Selectors:
         starts = np.array([self.offsets[one.parameter] for one in self.all])
         self._runs = starts + np.array([(one.first, one.last + 1) for one in self.all]).T
         self.negated = np.array([one.form == "!=" for one in self.all])
-        self._present = (starts + np.array([(1, bins[one.parameter].size) for one in self.all]).T)[:, self.negated]
+        self._present = (starts + np.array([(1, sizes[one.parameter]) for one in self.all]).T)[:, self.negated]
 
     def bin_numbers(self, selector: int) -> tuple[int, ...]:
         one = self.all[selector]
