@@ -70,7 +70,8 @@ def _sliced(bins: Mapping[int, range], width: int) -> Sql:
             SELECT chunk, first + place AS bin, ({" & ".join(factors)})::varbit AS bits
             FROM (SELECT chunk, first, size, {", ".join(slices)}
                   FROM (SELECT chunk, lane, first, size, ('x' || encode(bytes, 'hex'))::bit({{width}}) AS bytes
-                        FROM (SELECT chunk, position & 7 AS lane, ARRAY[{{lanes}}] AS lanes FROM unit GROUP BY 1, 2) lane,
+                        FROM (SELECT chunk, position & 7 AS lane, ARRAY[{{lanes}}] AS lanes
+                              FROM unit GROUP BY 1, 2) lane,
                              unnest(lanes, {{bins}}) parameter (bytes, first, size) OFFSET 0) lane
                   GROUP BY chunk, first, size) slice, generate_series(0, size - 1) place OFFSET 0) bin
         WHERE bit_count(bits) > 0

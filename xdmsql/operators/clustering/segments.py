@@ -7,11 +7,20 @@ import numpy as np
 
 from xdmsql.operators.clustering.agglomerative import average_link
 from xdmsql.operators.clustering.pam import k_medoids
-from xdmsql.operators.clustering.points import NOISE, Array, Partition, Points, renumbered, silhouettes
+from xdmsql.operators.clustering.points import (
+    NOISE,
+    Array,
+    Partition,
+    Points,
+    membership_weights,
+    renumbered,
+    silhouettes,
+)
 
 _MOST_SEGMENTS = 12
 _PARTS_OF_A_CLOUD = range(4, 7)  # fewer say little more than "high" and "low", and more are hard to act on
 _NEARLY_AS_GOOD = 0.75  # of the best silhouette
+_COMPACT = 0.4  # the mean distance within a cluster, as a share of that to the nearest other
 _SURE = 3.5  # standard errors, by which a valley must be thinner
 _VALLEY = 0.7  # the most that the density between two clusters may be of that within the thinner
 
@@ -56,7 +65,10 @@ def _most_useful(points: Points, least: float) -> Array:
     merits = [_merit(points, labels) for labels in partitions]
     good = (place for place, merit in enumerate(merits) if merit > max(_NEARLY_AS_GOOD * max(merits), 0))
     if apart := [place for place in good if _lie_apart(points, partitions[place])]:
-        return partitions[max(apart, key=lambda place: (partitions[place].max(), merits[place]))]
+        sharp = [place for place in apart if _are_compact(points, partitions[place])]
+        return partitions[
+            max(apart, key=lambda place: (partitions[place].max() if place in sharp else 0, merits[place]))
+        ]
     few = [place for place, count in enumerate(counts) if count in _PARTS_OF_A_CLOUD and 10 * count <= len(points)]
     return partitions[max(few or range(len(counts)), key=merits.__getitem__)]
 
@@ -69,6 +81,15 @@ def _merit(points: Points, labels: Array) -> float:
     """Compute the mean silhouette, with a little added to each distance so that slight differences count less."""
     scores = silhouettes(labels, *points.sums(labels), points.selves, points.mean_distance / 4)
     return float(np.average(scores, weights=points.weights))
+
+
+def _are_compact(points: Points, labels: Array) -> bool:
+    """Tell whether all clusters are narrow beside their distances, which the steps of a whole number are not."""
+    sums, sizes = points.sums(labels)
+    means = membership_weights(labels, points.weights).T @ sums / np.outer(sizes, sizes)
+    widths = means.diagonal().copy()
+    np.fill_diagonal(means, np.inf)
+    return bool((widths <= _COMPACT * means.min(axis=1)).all())
 
 
 def _lie_apart(points: Points, labels: Array) -> bool:

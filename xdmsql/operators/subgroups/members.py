@@ -25,4 +25,4 @@ def members(context: Context, units: UnitRows, stored: list[Row]) -> Reasons:
     conditions = [Condition(parameters[name], op, () if value is None else (value,)) for name, op, value in stored]
     values = [shown(parameters[name], parameters[name].field.code) for name in names]
     found = context.runner.run(outcomes.members(units, conditions, values))
-    return Reasons(("unit", units.class_name, *names), outcomes.listing(found, len(values)))
+    return Reasons(("unit", str(units.class_name), *names), outcomes.listing(found, len(values)))
