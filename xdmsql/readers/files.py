@@ -154,7 +154,9 @@ def format_of(file: File) -> str:
     binary = _by_start(_BINARY_FORMATS, head)
     if binary == ARCHIVE and (named == EXCEL or re.search(rb"\[Content_Types]\.xml|xl/work|opendocument\.spr", head)):
         return EXCEL
-    if named == EXCEL and not binary:  # many programs give their text exports such an ending
+    if (
+        named == EXCEL and not binary and not head.startswith(b"PK")
+    ):  # many programs give their text exports such an ending
         if re.match(rb"\W*<", head):
             raise InputError("The file is HTML or XML, and no workbook. Save it as .xlsx.", Place(file.label))
         return DELIMITED

@@ -25,7 +25,7 @@ def read_workbook(file: File, options: SheetOptions, notes: list[str]) -> Iterat
             limit = f"The workbook unpacks to more than {MAX_WORKBOOK // 2**30} GB. Save its sheets as CSV."
             raise LimitError(limit, Place(file.label))
         stream.seek(0)
-        book = CalamineWorkbook.from_filelike(stream)
+        book = CalamineWorkbook.from_filelike(stream, load_merged_cells=False)
     sheets = [one for one in book.sheets_metadata if one.typ == SheetTypeEnum.WorkSheet]
     names = [one.name for one in sheets]
     if options.sheet:

@@ -25,7 +25,7 @@ def documents_in(name: str, file: File) -> Iterator[tuple[str, File]]:
         stream: IO[bytes] = codecs.EncodedFile(stored, "utf-8", "utf-16", "replace") if is_wide else stored  # type: ignore[assignment]
         pending = bytearray()
         for number in count(1):
-            end = _end_of_document(stream, pending)
+            end = _end_of_document(stream, pending, "utf-8" if is_wide else None)
             if end is None and number == 1:
                 yield name, file
                 return
@@ -35,17 +35,17 @@ def documents_in(name: str, file: File) -> Iterator[tuple[str, File]]:
             document = bytes(pending[:end])
             line += document.count(b"\n")
             if own := _DECLARATION.match(document):
-                declaration, document = b"" if is_wide else own[0], document[own.end() :]
-            # A document without a declaration has the encoding of the one before it.
-            yield f"{name}#{number}", File(label, file.path, io.BytesIO(declaration + document))
+                declaration, document = (b"", document[own.end() :]) if is_wide else (own[0], document)
+            yield f"{name}#{number}", File(label, file.path, io.BytesIO(document))
             if end is None:
                 return
-            del pending[:end]
+            # A document without a declaration has the encoding of the one before it.
+            pending[:end] = b"" if _DECLARATION.match(pending, end) else declaration
 
 
-def _end_of_document(stream: IO[bytes], pending: bytearray) -> int | None:
+def _end_of_document(stream: IO[bytes], pending: bytearray, encoding: str | None) -> int | None:
     """Read on into `pending` until another document starts, and give that place. Faults are left to the real parse."""
-    parser, fed = expat.ParserCreate(), 0
+    parser, fed = expat.ParserCreate(encoding), 0
     try:
         while len(pending) <= MAX_FIELD:
             if fed == len(pending):

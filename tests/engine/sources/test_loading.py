@@ -71,8 +71,8 @@ def test_a_pipe_is_loaded_whole(module_db, tmp_path):
     ("contents", "message"),
     [
         ({"a.csv.gz": gzip.compress(b"a,b\n" + b"1,2\n" * 99)[:-9]}, "a.csv.gz: The file cannot be read"),
-        ({"a.xml.gz": "<a/>"}, "a.xml.gz: The file cannot be read"),
-        ({"a.xlsx": "PK"}, "Save the data as CSV"),
+        ({"a.xml.gz": b"\x1f\x8b<a/>"}, "a.xml.gz: The file cannot be read"),
+        ({"a.xlsx": "PK"}, "cannot be read as a workbook"),
         ({"a.xml": "<a/>", "b.csv": "a\n1\n"}, "mix XML, Prolog and tables"),
     ],
 )

@@ -31,12 +31,12 @@ def test_the_ending_chooses_the_format(file, named, format):
 @pytest.mark.parametrize(
     ("file", "named", "remedy"),
     [
-        ("r.xlsx", None, "Name a .csv file"),
-        ("r.xlsx", "csv", "Name a .csv file"),
+        ("r.xls", None, "Name a .csv or .xlsx file"),
+        ("r.ods", "csv", "Name a .csv or .xlsx file"),
         ("r.csv", "xml", "Change one"),
         ("r.xml.zst", "xml", "only with gzip"),
         ("r.html", None, "xdmsql report"),
-        ("r.parquet", "csv", "Its endings are"),
+        ("r.feather", "csv", "Its endings are"),
         ("r.bak", None, "Pass --format"),
     ],
 )

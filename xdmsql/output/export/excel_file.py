@@ -8,7 +8,6 @@ from decimal import Decimal
 from itertools import chain
 from tempfile import TemporaryDirectory
 from typing import IO, Any
-from xml.sax.saxutils import escape
 
 from xlsxwriter import Workbook
 
@@ -57,8 +56,6 @@ def _write_cell(sheet: Any, row: int, column: int, value: Any, styles: dict[type
         sheet.write_datetime(row, column, value, styles[type(value)])
     elif len(text := _text(value)) > MAX_CELL:
         raise LimitError(f"A value of row {row:,} is longer than Excel's {MAX_CELL:,} characters. Export Parquet.")
-    elif text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter takes such a text for its own markup
-        sheet.write_string(row, column, f"<r><t>{escape(text)}</t></r>")
     else:
         sheet.write_string(row, column, text)
 
