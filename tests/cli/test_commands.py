@@ -123,7 +123,7 @@ def test_bad_input_gets_its_cause_and_status_and_changes_nothing(cli, sales, wri
         (("apply", "sets.xml", "--set", "support=50"), 2, "Did you mean 0.5 or 50%?"),
         (("apply", "sets.xml", "--date", "31/2/2026"), 2, "is not a date"),
         ((*MINE, "--count", "1", "--group", "reciept"), 2, "Did you mean @receipt?"),
-        (MINE, 2, "--support"),
+        ((*MINE, "--closed"), 2, "--support"),
         (("mine", "itemsets", "wide", "--count", "1"), 1, "--limit"),
         (("show", "sale"), 2, "Did you mean sales?"),
         (("show", "sales@2"), 2, "Its versions are 1"),

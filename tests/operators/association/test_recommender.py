@@ -43,7 +43,7 @@ def test_neighbours_and_offers_match_plain_sums(module_db, model, forced):
     counts, popular = by_popularity(baskets)
     pairs = Counter(pair for basket in baskets.values() for pair in permutations(basket, 2))
     near = {
-        (a, b): both / counts[a] ** 0.65 / counts[b] ** 0.35 * ((counts[b] + 0.5) / (counts[b] + 1)) ** 0.5
+        (a, b): both / counts[a] ** 0.55 / counts[b] ** 0.45 * ((counts[b] + 0.5) / (counts[b] + 1)) ** 0.5
         for (a, b), both in pairs.items()
         if both >= 2
     }

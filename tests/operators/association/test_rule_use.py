@@ -139,7 +139,7 @@ def test_a_query_names_items_as_users_do(shop):
         (lambda db: db.evaluate("rules", "sales", rule=99), "No rule of 'rules'"),
         (lambda db: db.evaluate("rules", "sales", item=["day", "customer"]), "element named product"),
         (lambda db: db.evaluate("rules", "sales", measure="jacard"), "Did you mean jaccard"),
-        (lambda db: db.evaluate("rules", "sales", top=1), "no effect"),
+        (lambda db: db.evaluate("rules", "sales", folds=2), "no effect"),
         (lambda db: db.evaluate("rules", "sales", folds=3), "--folds does not apply to a rule set"),
         (lambda db: db.evaluate("rules", "sales", feature="customer", limit=3), "limit of 3 pairs"),
         (lambda db: db.recommend("sales", "sales"), "not a set of association rules"),

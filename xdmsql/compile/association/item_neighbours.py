@@ -10,7 +10,7 @@ from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, in_shard, joine
 
 ITEMS_A_GROUP = 40  # the latest that count for pairs. More cost their square, and blur the neighbours.
 LEAST_TOGETHER = 2
-_HEAD_POWER = 0.35  # of the neighbour's count in the divisor: 0 gives confidence, and 0.5 the cosine
+_HEAD_POWER = 0.45  # of the neighbour's count in the divisor: 0 gives confidence, and 0.5 the cosine
 _HALF_LIFE = 0.15  # of a purchase's weight, as a share of the time that the data spans
 _UNIT = 2**20  # scores are summed as whole numbers of these, so that no order of adding changes a rank
 
