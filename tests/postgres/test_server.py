@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,11 +12,15 @@ from pathlib import Path
 
 import psycopg
 import pytest
+from psycopg.conninfo import conninfo_to_dict
 
 import xdmsql
 from xdmsql.errors import NoDatabaseError, RunError
-from xdmsql.postgres.binaries import find_binaries
+from xdmsql.postgres.binaries import find_binaries, server_account
 from xdmsql.postgres.server import PrivateServer
+from xdmsql.postgres.server_upgrade import upgrade
+
+PURCHASES = Path(xdmsql.__file__).with_name("cli") / "purchases.csv"
 
 
 @pytest.fixture(scope="module")
@@ -87,15 +92,59 @@ def test_a_server_that_is_shutting_down_is_started_again(private):
             assert db.sql("SELECT 1 AS one") == [{"one": 1}]
 
 
-def test_the_bundled_server_and_its_data_folder_stay_together(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDMSQL_HOME", str(tmp_path))
-    monkeypatch.setenv("XDMSQL_POSTGRES_BIN", "bundled")
+def test_a_server_that_lost_its_socket_is_still_seen_and_restarted(private):
+    private.pin()
+    sockets = conninfo_to_dict(private.dsn)["host"]
+    with xdmsql.connect():
+        shutil.rmtree(sockets)
+        with pytest.raises(NoDatabaseError, match="lost its socket"):
+            xdmsql.connect()
+    assert private.running
     xdmsql.connect().close()
-    monkeypatch.delenv("XDMSQL_POSTGRES_BIN")
+    assert private.running and private.pinned
+    shutil.rmtree(sockets)
+    private.stop()
+    assert not (private.home / "data/postmaster.pid").exists()
+
+
+def test_the_variables_for_other_servers_do_not_reach_it(private, monkeypatch):
+    variables = {
+        "PGCHANNELBINDING": "require",
+        "PGREQUIREAUTH": "scram-sha-256",
+        "PGSERVICE": "unknown",
+        "PGTARGETSESSIONATTRS": "standby",
+        "PGOPTIONS": "-c role=absent",
+    }
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    with xdmsql.connect() as db:
+        assert db.sql("SELECT 1 AS one") == [{"one": 1}]
+    assert variables.items() <= os.environ.items()
+    assert not private.running
+
+
+def test_data_takes_any_server_of_its_version_and_moves_to_a_newer_one(tmp_path, monkeypatch):
+    account = server_account()
+    monkeypatch.setenv("XDMSQL_HOME", str(tmp_path))
+    monkeypatch.setenv("XDMSQL_POSTGRES_BIN", str(find_binaries(account, 16)))
+    with xdmsql.connect() as db:
+        db.mine_itemsets(PURCHASES, group="receipt", item="product", count=2, name="sets")
+        db.sql("CREATE ROLE reader; CREATE TABLE own AS SELECT 7 AS n; GRANT SELECT ON own TO reader")
+        before = db.export()
+        with pytest.raises(NoDatabaseError, match="Close its other clients"):
+            upgrade(PrivateServer())
+    monkeypatch.setenv("XDMSQL_POSTGRES_BIN", "bundled")
+    assert "from PostgreSQL 16 to 18" in upgrade(PrivateServer())
+    assert (tmp_path / "data.16/PG_VERSION").read_text() == "16\n"
+    (tmp_path / "data").rename(tmp_path / "data.upgraded")  # as if it had been killed at its last step
+    monkeypatch.setenv("XDMSQL_POSTGRES_BIN", str(tmp_path))
     with xdmsql.connect() as db:
         assert db.sql("SHOW server_version")[0]["server_version"].startswith("18")
-    monkeypatch.setenv("XDMSQL_POSTGRES_BIN", str(tmp_path))
-    with pytest.raises(NoDatabaseError, match="needs PostgreSQL 18"):
+        assert db.export() == before
+        assert db.sql("SET ROLE reader; TABLE public.own") == [{"n": 7}]
+        assert db.refresh(force=True)[0].rows() == db["sets@1"].rows()
+    (tmp_path / "data/PG_VERSION").write_text("99\n")
+    with pytest.raises(NoDatabaseError, match="is whole, but it needs PostgreSQL 99"):
         xdmsql.connect()
 
 
