@@ -25,6 +25,13 @@ PARTS = (
     "rule_learners",
     "subtrees",
     "clustering",
+    "temporal",
+    "findings",
+    "relational_findings",
+    "subgroups",
+    "recommender",
+    "formats",
+    "nightly",
 )
 ON_REQUEST = ("citus", "wide_inputs")  # one needs a cluster, and the other starts a capped server
 

@@ -1,6 +1,6 @@
 """The errors that users see. Each says where, what, and what to do."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -41,9 +41,10 @@ class LimitError(RunError):
 class IncompleteRefreshError(RunError):
     """A refresh has skipped some items. It has published all the others."""
 
-    def __init__(self, message: str, skipped: Sequence[str] = (), items: Sequence[Any] = ()) -> None:
+    def __init__(self, message: str, reasons: Mapping[str, str] | None = None, items: Sequence[Any] = ()) -> None:
         super().__init__(message)
-        self.skipped = list(skipped)
+        self.reasons = dict(reasons or {})  # by the name of each item that was skipped
+        self.skipped = list(self.reasons)
         self.items = list(items)  # what `refresh` would have returned
 
 

@@ -9,7 +9,7 @@ import time
 from collections import Counter
 from contextlib import suppress
 from functools import partial
-from itertools import count, cycle, product
+from itertools import count, cycle
 from pathlib import Path
 from random import Random
 
@@ -20,8 +20,8 @@ from workload import DATABASES, SOURCE, Action, Report, Workload
 from xdmsql.postgres.server import PrivateServer
 
 FAULTS = ("kill client", "interrupt client", "end backend", "crash backend", "kill server")
-FAULTY_VERBS = ("load", "apply", "refresh", "drop", "migrate")
-CROWD_VERBS = ("load", "load", "apply", "apply", "apply", "refresh", "export", "export", "drop")
+FAULTY_VERBS = ("load", "apply", "refresh", "drop", "migrate", "copy")
+CROWD_VERBS = ("load", "copy", "apply", "apply", "apply", "refresh", "export", "export", "drop")
 LAST_WAITS = 40  # about as many as publishing takes
 NOT_THERE = "There is no item|has no version|Choose with --database"
 AFTER_A_FAULT = re.compile(f"lost the server|^No database|{NOT_THERE}")
@@ -73,8 +73,7 @@ def settle(server: PrivateServer) -> None:
 
 def run_faults(workload: Workload, server: PrivateServer, dice: Random, wanted: int) -> Counter[tuple[str, str]]:
     outcomes, checked, waits = Counter(), set(), dict[str, int]()
-    # Each run of five has every fault and every verb, and five such runs have every pair.
-    plan = cycle((FAULTS[n], FAULTY_VERBS[(n + shift) % 5]) for shift, n in product(range(5), repeat=2))
+    plan = zip(cycle(FAULTS), cycle(FAULTY_VERBS))  # their lengths are coprime, so every pair comes
     fault, verb = next(plan)
     while outcomes.total() < wanted:
         action = workload.action(dice, verb, dice.choice(DATABASES))
@@ -100,10 +99,15 @@ def run_faults(workload: Workload, server: PrivateServer, dice: Random, wanted: 
             waits[verb] = waited
         else:
             assert not report or AFTER_A_FAULT.search(report.refusal), told
-            assert not (added if verb == "drop" else removed), told
-            whole = {"apply": set(action.names), "refresh": names_of(before, action) - {SOURCE}}.get(verb, {SOURCE})
-            assert not added or (names_of(added, action) == whole and added.total() == len(whole)), told
-            assert not removed or "@" in action.names[0] or action.names[0] not in names_of(after, action), told
+            if verb == "refresh":
+                # What came out the same has no new version, so the statuses tell whether it was whole.
+                assert names_of(after, action) == names_of(before, action), told
+                assert not (added or removed) or workload.is_refreshed(action.database), told
+            else:
+                assert not (added if verb == "drop" else removed), told
+                whole = set(action.names) if verb == "apply" else {SOURCE}
+                assert not added or (names_of(added, action) == whole and added.total() == len(whole)), told
+                assert not removed or "@" in action.names[0] or action.names[0] not in names_of(after, action), told
         if was_hit:
             outcomes[fault, "complete" if added or removed else "undone"] += 1
             fault, verb = next(plan)
@@ -166,8 +170,10 @@ def main() -> None:
         os.environ["XDMSQL_HOME"] = f"{folder}/crowd"
         server, answers, end = PrivateServer(), Counter(), time.monotonic() + 60 * options.minutes
         try:
-            for rounds in count(1):  # noqa: B007
+            for rounds in count(1):
                 kill_a_starter(workload, dice)
+                if rounds == 1:
+                    workload.store_original()
                 answers += run_crowd(workload, server, dice, options.clients, options.actions)
                 if time.monotonic() > end:
                     break

@@ -11,10 +11,12 @@ from lxml import etree
 
 import xdmsql
 from xdmsql.operators.protocol import operator_named, operator_names
+from xdmsql.postgres.server import PrivateServer
 
 DATABASES = ("east", "west")
 SOURCE = "purchases"
 VARIANTS = 3
+COPIED = "SELECT * FROM reference_main.original"  # one more variant, which comes from a server
 
 _LEFT_OVER = """
     WITH newest AS (SELECT * FROM xdm.items WHERE newest)
@@ -64,6 +66,10 @@ def content(item: xdmsql.Item) -> str:
     return repr([[{**row, "sql": None} for row in item.rows(table=table)] for table in (None, *item.tables)])
 
 
+def _copy(db: xdmsql.Database) -> xdmsql.Item:
+    return db.load(query=COPIED, from_=PrivateServer().dsn, name=SOURCE, force=True)
+
+
 class Workload:
     """Variants of the bundled purchases, and what each operator's example makes of them when nothing goes wrong."""
 
@@ -79,10 +85,17 @@ class Workload:
             for name in dice.sample(single, operators or len(single))
         }
         self._expected: list[dict[str, str]] = []
+        self.store_original()
         with xdmsql.connect(catalog="reference") as db:
-            for path in self._files:
-                items = [db.load(path, name=SOURCE), *db.apply(self._transition(tuple(self._statements)))]
+            for path in [*self._files, None]:
+                source = db.load(path, name=SOURCE) if path else _copy(db)
+                items = [source, *db.apply(self._transition(tuple(self._statements)))]
                 self._expected.append({item.name: content(item) for item in items})
+
+    def store_original(self) -> None:
+        """Give the private server the table that clients copy."""
+        with xdmsql.connect(catalog="reference") as db:
+            db.load(self._files[0], name="original")
 
     def action(self, dice: Random, verb: str, database: str) -> Action:
         names = dice.sample(list(self._statements), 2)
@@ -106,13 +119,21 @@ class Workload:
                 return [db.load(self._files[action.variant], name=SOURCE, force=True)]
             case "apply":
                 return db.apply(self._transition(action.names), force=True)
+            case "copy":
+                return [_copy(db)]
             case "refresh":
-                return db.refresh()
+                items = db.refresh(keep_versions=action.variant or None)
+                report.removed += [f"{action.database}/{key}" for item in items for key in item.dropped]
+                return items
             case "drop":
                 report.removed += [f"{action.database}/{key}" for key in db.drop(action.names[0], cascade=True)]
             case "export":
                 assert len(etree.XML(db.export(action.names[0]).encode()))
         return []
+
+    def is_refreshed(self, database: str) -> bool:
+        with xdmsql.connect(database=database) as db:
+            return all(one.status != "out of date" for one in db.status())
 
     def _transition(self, names: tuple[str, ...]) -> str:
         statements = "".join(f"<XDM-STATEMENT>{self._statements[name]}</XDM-STATEMENT>" for name in names)

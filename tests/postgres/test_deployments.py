@@ -134,12 +134,13 @@ def small_disk(server, server_folder):
         superuser.execute("DROP TABLESPACE small")
 
 
-def test_a_full_disk_is_said_and_freed(small_disk, db, pg, configured, write):
+def test_a_full_disk_is_said_and_freed(small_disk, db, dsn, pg, configured, write):
     db.attach(query=LARGE, name="large")
     with configured(f"default_tablespace = {small_disk}", f"temp_tablespaces = {small_disk}", memory=1) as full:
         for use in (
             lambda: full.load(write("wide.csv", "a\n" + f"{'x' * 500}\n" * 10000)),
             lambda: full.attach(query=LARGE, name="copy", snapshot=True),
+            lambda: full.load(query=LARGE, from_=dsn, name="large"),
             lambda: full.mine_itemsets("large", count=1),
         ):
             with pytest.raises(RunError, match="Free some space"):
@@ -170,8 +171,11 @@ def test_a_replica_shows_results_and_refuses_to_mine(db, dsn, pg, server, server
                 lambda: replica.load(PURCHASES, name="more"),
                 lambda: replica.drop("rules"),
             ):
-                with pytest.raises(RunError, match="Connect to the primary"):
+                with pytest.raises(RunError, match=r"Connect to the primary.*load --from"):
                     use()
+        standby = make_conninfo(dsn, host=str(server_folder), port=5432)
+        assert db.load("sales", from_=standby, name="copy").count() == 21
+        assert db.load(query="SELECT DISTINCT receipt FROM sales", from_=standby, name="receipts").count() == 6
     finally:
         postgres_program("pg_ctl", "stop", "-D", data, "-m", "immediate")
 
@@ -217,6 +221,15 @@ def test_a_pool_that_shares_sessions_is_refused_before_any_is_changed(pooled, mo
         xdmsql.connect(through)
     with psycopg.connect(through, autocommit=True) as stranger:
         assert {stranger.execute("SHOW IntervalStyle").fetchone() for _ in range(3)} == {("postgres",)}
+
+
+def test_a_copy_through_a_pool_of_transactions_changes_no_session(pooled, db, pg):
+    pg.execute("CREATE TABLE waits AS SELECT interval '2 days' AS wait")
+    through = pooled("transaction", size=1)
+    assert db.load("waits", from_=through).rows() == [{"wait": "P2D"}]
+    settings = "SELECT name FROM pg_settings WHERE source = 'session' AND name NOT IN ('application_name')"
+    with psycopg.connect(through, autocommit=True) as stranger:
+        assert stranger.execute(settings).fetchall() == []
 
 
 def test_a_full_pool_is_said_and_not_waited_for(pooled, monkeypatch):

@@ -18,6 +18,7 @@ from xdmsql.output.export.file_endings import (
     check_page_ending,
     export_format,
 )
+from xdmsql.postgres.stalled_readers import spool
 from xdmsql.schema.directory import Directory
 from xdmsql.schema.layout import REFERENCE, TABLES, TabularLayout
 
@@ -75,7 +76,7 @@ class ExportApi(OpenCatalogue):
                 copied = {item: attaching.as_copied(main, layout, item.name) for item, (_, layout) in live.items()}
                 yield from xdm_view(runner, state, items, references=references, copied=copied)
 
-        return write_text(pieces(), to)
+        return write_text(spool(pieces()) if live else pieces(), to)
 
     def withheld(self, name: str | Item) -> list[str]:
         """Name the stored items whose content `export(name)` leaves out unless it is given `with_data`.

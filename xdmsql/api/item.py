@@ -13,6 +13,7 @@ from xdmsql.output.export import data_frames
 from xdmsql.postgres.queries import Answer
 from xdmsql.postgres.runner import Row, Runner
 from xdmsql.postgres.session import Session
+from xdmsql.postgres.stalled_readers import Piece, spool
 from xdmsql.schema.attachments import as_compared, check_attachment
 from xdmsql.schema.catalogue import Catalogue
 from xdmsql.schema.layout import (
@@ -50,6 +51,7 @@ class Item:
         self.live = stored.live
         self.is_new = is_new  # False where the call that gave this item found it up to date
         self.notes = list(notes)
+        self.dropped: list[str] = []  # the older versions that the refresh which gave this item has dropped
         newest = state.is_newest(stored)
         self.views = {table: f"{state.schema}.{view}" for table, view in stored.views.items()} if newest else {}
         self.view = self.views.get("")
@@ -142,21 +144,22 @@ class Item:
         # `fetch` reads its rows after the step's transaction, when the session has its own time zone again.
         if are_few and not any(kind.startswith("timestamptz") for _, kind in content.columns.values()):
             return filter(None, [self._runner().fetch(listing)])
-        return self._apart(content, listing)
+        return self._unstalled(self._apart(content, listing))
 
     def csv(self, *, limit: int | None = None, sort: str | None = None, table: str | None = None) -> Iterator[str]:
         """Write the rows under a header, in pieces. A text that a spreadsheet would run as a formula starts with '.
 
         >>> print("".join(rules.csv(sort="lift")))
         """
-        return self._text_apart(row_text.csv_cells(self._content(table), sort, limit), csv=True)
+        return self._unstalled(self._text_apart(row_text.csv_cells(self._content(table), sort, limit), csv=True))
 
     def json(self, *, limit: int | None = None, sort: str | None = None, table: str | None = None) -> Iterator[str]:
         """Write an array with an object for each row, in pieces.
 
         >>> print("".join(rules.json(limit=2)))
         """
-        with closing(self._text_apart(row_text.json_objects(self._content(table), sort, limit))) as pieces:
+        objects = row_text.json_objects(self._content(table), sort, limit)
+        with closing(self._unstalled(self._text_apart(objects))) as pieces:
             yield "[" + next(pieces, "").removeprefix(",")
             yield from pieces
         yield "\n]\n"
@@ -180,22 +183,7 @@ class Item:
 
         >>> print("".join(rules.xml(limit=1)))
         """
-        from xdmsql.output.export.xdm_view import content_xml
-
-        layout, listing = self._checked_layout(table), None
-        if limit is not None or sort or table:
-            if not isinstance(layout, TabularLayout) or (layout.kind == TABLES and not table):
-                raise InputError("Only the XML of one table or result can be cut or sorted. Use select, or --table.")
-            listing = contents.ordering(self._content(table), sort, limit)
-            chosen = next(one for one in layout.tables if table in (None, one.name))
-            if layout.is_nested:
-                layout = plain_tables([chosen]) if layout.is_plain else replace(layout, tables=(chosen,))
-        with self._catalogue.session.aside() as session:
-            if isinstance(layout, TabularLayout) and layout.has_documents:
-                with self._with_documents(session, layout, listing) as (runner, document):
-                    yield from content_xml(runner, document)
-            else:
-                yield from content_xml(self._runner(session), layout, listing)
+        return self._unstalled(self._xml(limit, sort, table))
 
     def text(self) -> str:
         """Write a model in plain words.
@@ -222,7 +210,7 @@ class Item:
 
         >>> set(sales.iter_xpath("ROW/@product"))
         """
-        answers = self._answers(expression, namespaces)
+        answers = self._unstalled(self._answers(expression, namespaces))
         first = next(answers)
         if first is _NODES:
             return answers
@@ -311,6 +299,24 @@ class Item:
             if not is_list:
                 yield value
 
+    def _xml(self, limit: int | None, sort: str | None, table: str | None) -> Generator[str, None, None]:
+        from xdmsql.output.export.xdm_view import content_xml
+
+        layout, listing = self._checked_layout(table), None
+        if limit is not None or sort or table:
+            if not isinstance(layout, TabularLayout) or (layout.kind == TABLES and not table):
+                raise InputError("Only the XML of one table or result can be cut or sorted. Use select, or --table.")
+            listing = contents.ordering(self._content(table), sort, limit)
+            chosen = next(one for one in layout.tables if table in (None, one.name))
+            if layout.is_nested:
+                layout = plain_tables([chosen]) if layout.is_plain else replace(layout, tables=(chosen,))
+        with self._catalogue.session.aside() as session:
+            if isinstance(layout, TabularLayout) and layout.has_documents:
+                with self._with_documents(session, layout, listing) as (runner, document):
+                    yield from content_xml(runner, document)
+            else:
+                yield from content_xml(self._runner(session), layout, listing)
+
     def _dictionaries(self, limit: int | None, sort: str | None, table: str | None) -> Iterator[dict[str, Any]]:
         names = self.columns(table)
         batches = self.batches(limit=limit, sort=sort, table=table)
@@ -326,7 +332,7 @@ class Item:
                 return data_frames.from_arrays(content, stretches)
         return data_frames.by_column(content, self._apart(sent, contents.listing(sent, None, None)))
 
-    def _apart(self, content: contents.Content, listing: Step) -> Iterator[list[Row]]:
+    def _apart(self, content: contents.Content, listing: Step) -> Generator[list[Row], None, None]:
         binary = all(kind.removesuffix("[]") in _SAME_IN_BINARY for _, kind in content.columns.values())
         with self._catalogue.session.aside() as session:
             yield from self._runner(session).stream(listing, binary=binary)
@@ -334,6 +340,9 @@ class Item:
     def _text_apart(self, step: Step, *, csv: bool = False) -> Generator[str, None, None]:
         with self._catalogue.session.aside() as session:
             yield from self._runner(session).stream_text(step, csv=csv)
+
+    def _unstalled(self, pieces: Generator[Piece, None, None]) -> Generator[Piece, None, None]:
+        return spool(pieces) if self.live else pieces
 
     def _is_rereadable(self, table: Table) -> bool:
         """Tell whether several scans in one statement are cheap, and see the same rows."""

@@ -17,15 +17,27 @@ from xdmsql.schema.state import State
 
 if TYPE_CHECKING:
     from xdmsql.language.statement import Statement
-    from xdmsql.operators.association.options import Compare, EvaluateRules, MineItemsets, MineRules, Query, Recommend
+    from xdmsql.operators.association.options import (
+        Compare,
+        EvaluateRules,
+        MineItemsets,
+        MineRecommender,
+        MineRules,
+        Query,
+        Recommend,
+    )
     from xdmsql.operators.classification.options import MineClassifier, MineModel, MineTree
+    from xdmsql.operators.classification.subgroup_options import MineSubgroups
     from xdmsql.operators.clustering.options import Assign, MineClusters, MineSimilarity
     from xdmsql.operators.evaluation.options import Classify, Evaluate
+    from xdmsql.operators.relational.features.options import MineFeatureModel, MineFeatures
     from xdmsql.operators.relational.options import MineAtomsets, MineClauses, MineRelationalRules, MineRelationalTree
     from xdmsql.operators.selection.options import Select
     from xdmsql.operators.subtrees.options import MineDocumentClassifier, MineSubtrees
 
     # For type checkers, a command of several forms takes the options of them all.
+    class _AnyModel(MineModel, MineFeatureModel): ...
+
     class _AnyTree(MineTree, MineRelationalTree): ...
 
     class _AnyClassifier(MineClassifier, MineRelationalRules, MineDocumentClassifier): ...
@@ -38,7 +50,10 @@ class MiningApi(WriteApi):
 
     mine_rules = ItemMethod(lambda: MineRules)
     mine_itemsets = ItemMethod(lambda: MineItemsets)
-    mine_model = ItemMethod(lambda: MineModel)
+    mine_recommender = ItemMethod(lambda: MineRecommender)
+    mine_subgroups = ItemMethod(lambda: MineSubgroups)
+    mine_features = ItemMethod(lambda: MineFeatures)
+    mine_model = ItemMethod(lambda: _AnyModel)
     mine_tree = ItemMethod(lambda: _AnyTree)
     mine_classifier = ItemMethod(lambda: _AnyClassifier)
     mine_atomsets = ItemMethod(lambda: MineAtomsets)
@@ -99,10 +114,10 @@ class MiningApi(WriteApi):
         for key, data in inputs.items():
             if _is_loadable(data) or (_names_file(data) and not directory.holders(ItemName.parse(data))):
                 is_path = isinstance(data, str | os.PathLike)
-                options = LoadOptions(
-                    source=data, name=None if is_path else _name_by_content(data), date=values.get("date")
-                )
-                item = values[key] = self._load(directory, options)
+                has_layout = "items_in" in values and key == shortcut.main.source_argument
+                layout = {name: values[name] for name in ("items_in", "ignore") if has_layout and name in values}
+                options = LoadOptions(source=data, date=values.get("date"), **layout)
+                item = values[key] = self._load(directory, options, for_command=True)
                 label = os.fspath(data) if is_path else "The data frame"
                 notes += [*item.notes, f"{label} is the item {item.name}@{item.version}."]
         return notes
@@ -141,16 +156,3 @@ def _is_loadable(data: object) -> bool:
 
 def _names_file(data: object) -> bool:
     return isinstance(data, str) and os.path.exists(data)  # noqa: PTH110 - Path would take "" for the folder
-
-
-def _name_by_content(data: object) -> str:
-    """Name a data frame after its columns and rows, so that no other frame ever becomes a new version of it."""
-    from hashlib import sha256
-
-    from xdmsql.readers.frames import Frame
-
-    frame = Frame(data)
-    digest = sha256(repr([(column.name, column.type) for column in frame.columns]).encode())
-    for text in frame.lines():
-        digest.update(text.encode())
-    return f"frame_{digest.hexdigest()[:12]}"

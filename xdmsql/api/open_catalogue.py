@@ -1,6 +1,7 @@
 """An open catalogue, and the items in it."""
 
 import weakref
+from collections import Counter
 from contextlib import ExitStack
 from typing import Any, Self
 
@@ -55,6 +56,17 @@ class OpenCatalogue:
         """
         states = self._directory.listed_states()
         return [Item(self._catalogue, s, item) for s in states for item in (s.items if all_versions else s.newest())]
+
+    def sizes(self, *, by_version: bool = False) -> dict[tuple[str, str], int]:
+        """Give the bytes that each item's versions take together, by XDM database and name, or singly as `name@3`.
+
+        >>> db.sizes()["main", "sales"]
+        """
+        by_id, sizes = self._catalogue.sizes(), Counter[tuple[str, str]]()
+        for state in self._directory.listed_states():
+            for item in state.items:
+                sizes[state.database, str(item.key) if by_version else item.name] += by_id.get(item.id or 0, 0)
+        return dict(sizes)
 
     def _place_of(self, *named: Any) -> tuple[Directory, list[Any]]:
         """Find where to look for some items, and give each `Item` among them as the name of its version.

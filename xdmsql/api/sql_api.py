@@ -1,12 +1,12 @@
 """A user's own SQL on the items' views."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from xdmsql.api.open_catalogue import OpenCatalogue
 from xdmsql.errors import InputError, listed
-from xdmsql.postgres.queries import Answer, run_query
+from xdmsql.postgres.queries import Answer, run_query, spooled
 from xdmsql.schema.names import distinct
 
 _UNDEFINED_TABLE = "42P01"
@@ -22,22 +22,13 @@ class SqlApi(OpenCatalogue):
         with self.stream_sql(query) as (names, batches):
             return [dict(zip(names, row, strict=True)) for batch in batches for row in batch]
 
-    @contextmanager
-    def stream_sql(self, query: str) -> Iterator[Answer]:
+    def stream_sql(self, query: str) -> AbstractContextManager[Answer]:
         """Run SQL like `sql`, and give the column names, and the rows in batches.
 
         >>> with db.stream_sql("SELECT * FROM sales") as (names, batches):
         ...     lines = sum(map(len, batches))
         """
-        with self._catalogue.session.for_users_sql() as connection:
-            try:
-                with run_query(connection, query, self.view_schemas()) as (names, batches):
-                    yield distinct(names), batches
-            except InputError as error:
-                if getattr(error.__cause__, "sqlstate", None) == _UNDEFINED_TABLE:
-                    views = [view for item in self.items() for view in item.views.values()]
-                    error.message += f" The items' views are {listed(views)}." if views else ""
-                raise
+        return spooled(self._answer(query))
 
     def view_schemas(self) -> list[str]:
         """List the schemas that `sql` puts on the search path.
@@ -53,3 +44,15 @@ class SqlApi(OpenCatalogue):
         >>> sorted(db.client_environment())
         """
         return self._catalogue.session.client_environment(self.view_schemas())
+
+    @contextmanager
+    def _answer(self, query: str) -> Iterator[Answer]:
+        with self._catalogue.session.for_users_sql() as connection:
+            try:
+                with run_query(connection, query, self.view_schemas()) as (names, batches):
+                    yield distinct(names), batches
+            except InputError as error:
+                if getattr(error.__cause__, "sqlstate", None) == _UNDEFINED_TABLE:
+                    views = [view for item in self.items() for view in item.views.values()]
+                    error.message += f" The items' views are {listed(views)}." if views else ""
+                raise

@@ -19,7 +19,7 @@ from xdmsql.language.values import ItemName, parse_date
 from xdmsql.operators.commands import LoadOptions
 from xdmsql.schema.directory import Directory
 from xdmsql.schema.layout import REFERENCE, Attachment, TabularLayout
-from xdmsql.schema.state import ItemVersion, State
+from xdmsql.schema.state import ItemVersion, Remote, State
 
 if TYPE_CHECKING:
     from xdmsql.engine.documents import Address, Document
@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from xdmsql.language.statement import Statement
 
 Variables = Mapping[str, object]
+
+_COPY_OPTIONS = {"source", "from_", "schema", "query", "name", "keys", "foreign_keys", "force", "date"}
 
 
 class WriteApi(OpenCatalogue):
@@ -82,11 +84,15 @@ class WriteApi(OpenCatalogue):
 
     @takes(LoadOptions)
     def load(self, options: LoadOptions) -> Item:
-        """Store files, a folder or a data frame as one item.
+        """Store files, a folder, a data frame, or tables `from_` another server as one item.
 
         >>> db.load("examples/loans.csv", name="coded", types={"loan_id": "String"})
         >>> db.load(["examples/member.csv", "examples/visit.csv"], name="club")
         """
+        if options.from_ is not None:
+            return self._copy(options)
+        if options.schema or options.query:
+            raise InputError("--schema and --query go with --from DSN. For tables of this server, use attach.")
         return self._load(self._directory, options)
 
     def attach(
@@ -159,12 +165,15 @@ class WriteApi(OpenCatalogue):
         name: str | Item | None = None,
         *,
         only: bool = False,
+        keep_versions: int | None = None,
         force: bool = False,
         date: Date | str | None = None,
         limit: int | None = None,
     ) -> list[Item]:
         """Derive again what is out of date: one item after its inputs, that item `only`, or everything.
 
+        A result that is the same as before gets no new version. `keep_versions` drops the older versions of what is
+        refreshed, unless something that stays derives from them.
         If some items cannot be refreshed, the others are published, and then `IncompleteRefreshError` is raised.
 
         >>> db.refresh(rules)
@@ -175,7 +184,8 @@ class WriteApi(OpenCatalogue):
             raise InputError("--only needs the ITEM to refresh.")
         directory, (wanted,) = self._place_of(name)
         state, target = directory.locate_input(wanted) if wanted else (directory.current(), None)
-        if target and not state.get(ItemName(target.name)).derivation:
+        _check_kept(keep_versions)
+        if target and not ((newest := state.get(ItemName(target.name))).derivation or newest.remote):
             raise InputError(
                 f"'{target.name}' is not derived, so there is nothing to refresh. Load or attach it again."
             )
@@ -185,24 +195,34 @@ class WriteApi(OpenCatalogue):
             skipped.update(Freshness(transition).refresh(target, only=only))
 
         items = self._change(state, checked_options(force, date, limit), change)
+        if keep_versions and items:
+            names = {item.name for item in items}
+            gone = self._removed(state.database, lambda current: current.surplus(names, keep_versions))
+            for item in items:
+                item.dropped = [str(old.key) for old in gone if old.name == item.name]
         if skipped:
             lines = [f"'{name}' cannot be refreshed: {reason.rstrip('.')}." for name, reason in skipped.items()]
             advice = "Nothing else was skipped. Give each what it lacks, drop it, or name the ITEM to refresh."
-            raise IncompleteRefreshError("\n".join([*lines, advice]), list(skipped), items)
+            raise IncompleteRefreshError("\n".join([*lines, advice]), skipped, items)
         return items
 
-    def drop(self, name: str | Item, *, cascade: bool = False) -> list[str]:
+    def drop(self, name: str | Item, *, cascade: bool = False, keep_versions: int | None = None) -> list[str]:
         """Remove all versions of a name, or the one version that `name@3` or an `Item` is. Returns what was removed.
+
+        `keep_versions` spares the newest versions, and without `cascade` also those that other items derive from.
 
         >>> db.drop(db.load("examples/sales.csv", name="spare"))
         ['spare@1']
         """
-        from xdmsql.schema.publishing import Publisher
-
+        _check_kept(keep_versions)
         directory, (text,) = self._place_of(name)
         wanted = ItemName.parse(text)
+        if keep_versions and wanted.version and not isinstance(name, Item):
+            raise InputError(f"--keep-versions goes with a name alone. Write {wanted.name} for {wanted}.")
 
         def doomed(state: State) -> list[ItemVersion]:
+            if keep_versions:
+                return state.surplus([state.get(wanted).name], keep_versions, cascade=cascade)
             named = [state.get(wanted)] if wanted.version else state.versions(state.get(wanted).name)
             with_readers = state.with_descendants(named)
             if not cascade and (readers := [item.key for item in with_readers if item not in named]):
@@ -210,9 +230,25 @@ class WriteApi(OpenCatalogue):
             return with_readers
 
         state, _ = directory.locate(text, writing=True)
-        return [str(item.key) for item in Publisher(self._catalogue, view_definitions).remove(state.database, doomed)]
+        return [str(item.key) for item in self._removed(state.database, doomed)]
 
-    def _load(self, directory: Directory, options: LoadOptions) -> Item:
+    def _removed(self, database: str, choose: Callable[[State], list[ItemVersion]]) -> list[ItemVersion]:
+        from xdmsql.schema.publishing import Publisher
+
+        return Publisher(self._catalogue, view_definitions).remove(database, choose)
+
+    def _copy(self, options: LoadOptions) -> Item:
+        from xdmsql.engine.sources.copying import item_name
+
+        if stray := sorted(options.given.keys() - _COPY_OPTIONS):
+            typed = LoadOptions.declared[stray[0]].spelling(stray[0])
+            raise InputError(f"{typed} is for reading files, and does not go with --from. Leave it out.")
+        tables, keys, foreign_keys = map(_flattened, (options.source or [], options.keys, options.foreign_keys))
+        remote = Remote(options.from_ or "", list(map(str, tables)), options.schema, options.query, keys, foreign_keys)
+        name, run = item_name(remote, options.name), checked_options(options.force, options.date)
+        return self._change(self._directory.own(ItemName(name)), run, lambda change: change.copy(name, remote))[0]
+
+    def _load(self, directory: Directory, options: LoadOptions, *, for_command: bool = False) -> Item:
         from xdmsql.engine.documents import as_file
         from xdmsql.engine.sources import loading
         from xdmsql.readers.frames import is_frame
@@ -222,7 +258,13 @@ class WriteApi(OpenCatalogue):
         reading = {field.name: getattr(options, field.name) for field in fields(SheetOptions)}
         reading["types"] = _declared_types(options.types)
         load = loading.Load(
-            sources, options.name, SheetOptions(**reading), options.keys, options.foreign_keys, options.exclude
+            sources,
+            options.name,
+            SheetOptions(**reading),
+            options.keys,
+            options.foreign_keys,
+            options.exclude,
+            for_command=for_command,
         )
         if export := load.xdm_document():
             if not (items := self.apply(export, force=options.force, date=options.date)):
@@ -275,6 +317,11 @@ def checked_options(force: bool, date: Date | str | None, limit: int | str | Non
     if isinstance(limit, str) or (limit is not None and not 1 <= limit <= 10**15):
         raise InputError(f"The limit must be a whole number from 1 up, and not {limit}.")
     return Options(force, parse_date(date) if isinstance(date, str) else date, limit)
+
+
+def _check_kept(versions: int | None) -> None:
+    if versions is not None and versions < 1:
+        raise InputError(f"--keep-versions is at least 1, and not {versions}. To remove them all, use drop without it.")
 
 
 def _named_in(statements: Sequence[Statement]) -> list[ItemName]:

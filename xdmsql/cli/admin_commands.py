@@ -7,17 +7,20 @@ import click
 
 from xdmsql.cli.completion import ITEM_NAME, OPERATOR_NAME, PATH
 from xdmsql.cli.connection_options import command, connected, input_file, variables_option
+from xdmsql.cli.progress import progress
 from xdmsql.cli.terminal_output import harmless, say
-from xdmsql.errors import XdmError, counted
+from xdmsql.errors import XdmError, counted, listed
 
 
 @command()
 @click.argument("name", metavar="ITEM", type=ITEM_NAME)
 @click.option("--cascade", is_flag=True, help="Also drop what derives from it.")
-def drop(name: str, cascade: bool) -> None:
+@click.option("--keep-versions", type=int, metavar="N", help="Drop only what is older than its N newest versions.")
+def drop(name: str, cascade: bool, keep_versions: int | None) -> None:
     """Remove an item, or one version of it (ITEM@3). An attached table itself is never touched."""
     with connected() as database:
-        say(f"Dropped {', '.join(database.drop(name, cascade=cascade))}.")
+        dropped = database.drop(name, cascade=cascade, keep_versions=keep_versions)
+    say(f"Dropped {listed(dropped)}." if dropped else "There is no older version that nothing derives from.")
 
 
 @command()
@@ -59,9 +62,9 @@ def operators(name: str | None, xsd: bool) -> None:
 
 
 @command()
-@click.argument("action", type=click.Choice(["start", "stop", "status", "dsn"], case_sensitive=False))
+@click.argument("action", type=click.Choice(["start", "stop", "status", "dsn", "upgrade"], case_sensitive=False))
 def server(action: str) -> None:
-    """Keep the private server running, stop it, or say how it is and how to reach it."""
+    """Keep the private server running, stop it, say how to reach it, or move its data to a newer PostgreSQL."""
     from xdmsql.postgres.server import PrivateServer
 
     private = PrivateServer()
@@ -69,6 +72,12 @@ def server(action: str) -> None:
         private.pin()
     elif action == "stop":
         private.stop()
+    elif action == "upgrade":
+        from xdmsql.postgres.server_upgrade import upgrade
+
+        with progress():
+            outcome = upgrade(private)
+        say(outcome)
     if action == "dsn":
         print(private.dsn)
         if not private.running:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from xdmsql.cli.progress import progress
 from xdmsql.cli.terminal_output import say
 from xdmsql.errors import InputError, OtherDatabasesWarning, XdmWarning
 from xdmsql.postgres.defaults import DEFAULT_CATALOGUE, DEFAULT_CONNECTIONS, DEFAULT_KEEP, DEFAULT_MEMORY
@@ -105,6 +106,11 @@ def command(name: str | None = None, **details: Any) -> Callable[[Callable[..., 
     return click.command(name, ConnectedCommand, **details)
 
 
+def format_option(*formats: str) -> Callable[[Any], Any]:
+    choice = click.Choice(formats, case_sensitive=False)
+    return click.option("--format", type=choice, default=formats[0], help=f"How to write it. Default: {formats[0]}.")
+
+
 def _parse_variables(context: click.Context, option: click.Parameter, given: Sequence[str]) -> dict[str, str]:
     if malformed := [text for text in given if "=" not in text]:
         raise InputError(f"--set {malformed[0]}: write it as NAME=VALUE.")
@@ -146,33 +152,6 @@ def _printing_warnings(*, has_chosen_database: bool) -> Iterator[None]:
             warnings.simplefilter("ignore", OtherDatabasesWarning)
         warnings.showwarning = lambda message, *_: say(f"Warning: {message}")
         yield
-
-
-class _Progress:
-    """The running step's name beside a spinner, on a terminal only."""
-
-    def __init__(self) -> None:
-        self.show: Callable[[str], object] = lambda name: None
-
-    @contextmanager
-    def __call__(self) -> Iterator[None]:
-        if not sys.stderr.isatty():
-            yield
-            return
-        from rich.console import Console
-        from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
-
-        columns = SpinnerColumn(), TimeElapsedColumn(), "{task.description}"
-        with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as display:
-            task = display.add_task("starting", total=None)
-            self.show = lambda name: display.update(task, description=name.replace("_", " "), refresh=True)
-            try:
-                yield
-            finally:
-                self.show = lambda name: None
-
-
-progress = _Progress()
 
 
 def input_file(name: str) -> "File":

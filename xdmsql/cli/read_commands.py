@@ -4,7 +4,7 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from decimal import Decimal
 from pathlib import Path
@@ -14,15 +14,11 @@ import click
 
 from xdmsql.cli import terminal_output
 from xdmsql.cli.completion import ITEM_NAME, ITEM_OR_PATH, PATH
-from xdmsql.cli.connection_options import command, connected, input_file, progress, variables_option
+from xdmsql.cli.connection_options import command, connected, format_option, input_file, variables_option
+from xdmsql.cli.progress import progress
 from xdmsql.cli.terminal_output import FORMATS, TABLE_ROWS, harmless, print_records, print_rows, say, write
 from xdmsql.errors import InputError, counted, listed
 from xdmsql.output.export.file_endings import EXPORT_FORMATS, export_format
-
-
-def _format_option(*formats: str) -> Callable[[Any], Any]:
-    choice = click.Choice(formats, case_sensitive=False)
-    return click.option("--format", type=choice, default=formats[0], help=f"How to write it. Default: {formats[0]}.")
 
 
 def _say_written(output: str | None) -> None:
@@ -30,7 +26,7 @@ def _say_written(output: str | None) -> None:
         say(f"Wrote {output}.")
 
 
-_format = _format_option(*FORMATS)
+_format = format_option(*FORMATS)
 _output = click.option(
     "-o",
     "--output",
@@ -46,19 +42,25 @@ _optional_item = click.argument("name", metavar="[ITEM]", type=ITEM_NAME, requir
 @click.option("--versions", is_flag=True, help="Also the older versions.")
 @_format
 def list_items(versions: bool, format: str) -> None:
-    """List the items."""
+    """List the items. The size is that of all an item's versions, unless they are listed singly."""
     with connected() as database:
+        sizes = database.sizes(by_version=versions)
         rows = [
             (item.database, item.name, item.version, item.kind, item.stored_rows, item.date,
-             item.derivation.operator if item.derivation else "attach" if item.live else "load", item.view)
+             item.derivation.operator if item.derivation else "attach" if item.live else "load", item.view,
+             sizes.get((item.database, f"{item.name}@{item.version}" if versions else item.name), 0))
             for item in database.items(all_versions=versions)
         ]  # fmt: skip
-    print_rows(("database", "name", "version", "kind", "rows", "date", "origin", "view"), [rows], format)
+    if format == "table":
+        from rich.filesize import decimal
+
+        rows = [(*row[:-1], decimal(row[-1])) for row in rows]
+    print_rows(("database", "name", "version", "kind", "rows", "date", "origin", "view", "size"), [rows], format)
 
 
 @command()
 @_item
-@_format_option(*FORMATS, "xml", "text")
+@format_option(*FORMATS, "xml", "text")
 @click.option(
     "--limit",
     type=click.IntRange(0),
@@ -122,8 +124,11 @@ def sql(query: str | None, format: str) -> int:
     with connected() as database:
         if query is None:
             from xdmsql.postgres.binaries import find_psql
+            from xdmsql.postgres.libpq_variables import variables_for
 
-            psql = subprocess.Popen([find_psql()], env=os.environ | database.client_environment())
+            reaching = database.client_environment()
+            with variables_for(reaching.get("PGHOST", "")):
+                psql = subprocess.Popen([find_psql()], env=os.environ | database.client_environment())
             signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for psql
             return psql.wait()
         with database.stream_sql(query) as (names, batches):
@@ -163,7 +168,7 @@ def export(names: Sequence[str], only: bool, output: str | None, **arguments: An
 
 @command()
 @_optional_item
-@_format_option("text", "mermaid", "dot")
+@format_option("text", "mermaid", "dot")
 def lineage(name: str | None, format: str) -> None:
     """Print how an item, or every item, was derived."""
     with connected() as database:
@@ -205,7 +210,8 @@ def explain(subject: str, variables: dict[str, str]) -> None:
 def status(format: str) -> None:
     """Say which items are out of date."""
     with connected() as database:
-        print_records(("name", "version", "status", "reason"), map(asdict, database.status()), format, whole=["reason"])
+        statuses = map(asdict, database.status())
+    print_records(("name", "version", "status", "reason", "checked"), statuses, format, whole=["reason"])
 
 
 @command()

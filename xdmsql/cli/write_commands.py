@@ -1,18 +1,22 @@
 """The commands that store, derive and refresh items."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from xdmsql.cli.completion import ITEM_NAME, PATH
-from xdmsql.cli.connection_options import command, connected, input_file, progress, variables_option
+from xdmsql.cli.connection_options import command, connected, format_option, input_file, variables_option
 from xdmsql.cli.declared_options import options_of
 from xdmsql.cli.item_summary import summarize
-from xdmsql.cli.terminal_output import say
-from xdmsql.errors import IncompleteRefreshError
+from xdmsql.cli.progress import progress
+from xdmsql.cli.terminal_output import print_rows, say
+from xdmsql.errors import IncompleteRefreshError, listed
 from xdmsql.operators.commands import LimitOption, LoadOptions, NameOption, RunOptions
+
+if TYPE_CHECKING:
+    from xdmsql.api.item import Item
 
 
 @command()
@@ -34,12 +38,15 @@ def apply(files: Sequence[str], **arguments: Any) -> None:
 
 
 @command()
-@click.argument("paths", metavar="PATH...", type=PATH, nargs=-1, required=True)
+@click.argument("paths", metavar="PATH...", type=PATH, nargs=-1)
 @options_of(LoadOptions)
 def load(paths: Sequence[str], separator: str | None, **arguments: Any) -> None:
-    """Store XML, CSV, baskets (.dat), Prolog facts (.pl) or a folder as an item."""
+    """Store files (XML, CSV, Excel, Parquet, JSON, ARFF, baskets, Prolog), or tables --from a server, as an item."""
     arguments["separator"] = "\t" if separator in (r"\t", "tab") else separator
-    files: list[Any] = [input_file(path) for path in paths]
+    is_copy = any(arguments[key] is not None for key in ("from_", "schema", "query"))
+    if not (paths or is_copy):
+        raise click.UsageError("Missing argument 'PATH...'.", click.get_current_context())
+    files: list[Any] = list(paths) if is_copy else [input_file(path) for path in paths]
     with connected() as database:
         with progress():
             item = database.load(files, **arguments)
@@ -65,19 +72,35 @@ def attach(tables: Sequence[str], **arguments: Any) -> None:
 @command()
 @click.argument("name", metavar="[ITEM]", type=ITEM_NAME, required=False)
 @click.option("--only", is_flag=True, help="Leave the item's inputs as they are.")
+@click.option("--keep-versions", type=int, metavar="N", help="Then drop all but N versions of what is refreshed.")
+@format_option("text", "json")
 @options_of(LimitOption, RunOptions)
-def refresh(name: str | None, **arguments: Any) -> None:
-    """Derive again what is out of date. It fails if it had to skip an item."""
+def refresh(name: str | None, format: str, **arguments: Any) -> None:
+    """Copy and derive again what is out of date. It fails if it had to skip an item."""
     with connected() as database:
         try:
             with progress():
                 items = database.refresh(name, **arguments)
         except IncompleteRefreshError as error:
-            summarize(error.items, first_rows=False)
+            _report_refresh(error.items, error.reasons, format)
             raise
-        summarize(items, first_rows=False)
+        _report_refresh(items, {}, format)
         if not items:
             say("There is nothing to refresh.")
+
+
+def _report_refresh(items: Sequence["Item"], skipped: Mapping[str, str], format: str) -> None:
+    if format == "text":
+        summarize(items, first_rows=False)
+        if dropped := [version for item in items for version in item.dropped]:
+            say(f"Dropped {listed(dropped)}.")
+        return
+    done = [
+        (one.name, one.version, "new" if one.is_new else "same", one.stored_rows, one.view, one.notes, one.dropped)
+        for one in items
+    ]
+    left = [(name, None, "skipped", None, None, [reason], []) for name, reason in skipped.items()]
+    print_rows(("name", "version", "outcome", "rows", "view", "notes", "dropped"), [[*done, *left]], "json")
 
 
 @command()

@@ -3,17 +3,21 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cache
 
 from xdmsql.engine.transition import Transition
 from xdmsql.errors import InputError, XdmError, XdmWarning, listed
 from xdmsql.language.values import ItemName
+from xdmsql.operators.clock_note import reads_clock
 from xdmsql.operators.statement_reading import recorded_statement
 from xdmsql.postgres.step_cache_register import release
+from xdmsql.schema.graph_closure import in_dependency_order
 from xdmsql.schema.layout import REFERENCE
 from xdmsql.schema.state import ItemVersion
 
 UP_TO_DATE, OUT_OF_DATE, LIVE, IMPORTED, BROKEN = "up to date", "out of date", "live", "imported", "cannot refresh"
+COPIED = "copied"
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,7 @@ class Status:
     version: int
     status: str
     reason: str = ""
+    checked: datetime | None = None  # when it was stored, or last found to be what a refresh gives
 
 
 class Freshness:
@@ -37,11 +42,11 @@ class Freshness:
     def statuses(self) -> list[Status]:
         known: dict[str, Status] = {}
         for item in self._inputs_first(list(self._newest.values())):
-            known[item.name] = Status(item.name, item.version, *self._judge(item, known))
+            known[item.name] = Status(item.name, item.version, *self._judge(item, known), item.checked)
         return [known[name] for name in self._newest]
 
     def refresh(self, target: ItemVersion | None, *, only: bool) -> dict[str, str]:
-        """Derive the target again, or all items, and give the reason for each that had to be skipped.
+        """Copy and derive the target again, or all items, and give the reason for each that had to be skipped.
 
         An imported derivation counts as out of date. Without a target, a statement that another release ran and
         this one refuses is skipped too, so that it does not hold up all others after an upgrade.
@@ -53,6 +58,9 @@ class Freshness:
         runnable = (self._statement(item) for item in due if item.derivation and self._can_run(item))
         self._transition.fix_moment(list({statement.xml: statement for statement in runnable}.values()))
         for item in due:
+            if item.remote:
+                self._transition.copy(item.name, item.remote)
+                self._current_inputs.cache_clear()
             if not item.derivation or item.name in done:
                 continue
             is_asked_for = bool(target) and item in targets
@@ -62,7 +70,7 @@ class Freshness:
                 foreign = [name for name in statement.outputs if not self._share_statement(item, name)]
                 outputs = [name for name in statement.outputs if name not in foreign]
                 try:
-                    self._transition.derive(statement, without=foreign)
+                    self._transition.derive(statement, without=foreign, unless_same=True)
                 except InputError as error:
                     if target or item.derivation.imported or item.derivation.release == release():
                         raise
@@ -117,19 +125,16 @@ class Freshness:
 
     def _inputs_first(self, items: Sequence[ItemVersion]) -> list[ItemVersion]:
         """Order the items so that each comes after the newest versions that its statement now reads."""
-        seen: set[ItemVersion] = set()
-        order, stack = [], [(item, False) for item in reversed(items)]
-        while stack:
-            item, expanded = stack.pop()
-            if expanded:
-                order.append(item)
-            elif item not in seen:
-                seen.add(item)
-                inputs = self._current_inputs(item) if item.derivation and self._can_run(item) else []
-                stack += [(item, True), *((one, False) for one in inputs if self._newest.get(one.name) is one)]
-        return order
+
+        def newest_inputs(item: ItemVersion) -> list[ItemVersion]:
+            inputs = self._current_inputs(item) if item.derivation and self._can_run(item) else []
+            return [one for one in inputs if self._newest.get(one.name) is one]
+
+        return in_dependency_order(items, newest_inputs)
 
     def _judge(self, item: ItemVersion, known: dict[str, Status]) -> tuple[str, str]:
+        if item.remote:
+            return COPIED, "refresh copies it again"
         if not item.derivation:
             return ("reference" if item.kind == REFERENCE else "attached" if item.live else "loaded"), ""
         if obstacle := self._obstacle(item):
@@ -140,8 +145,10 @@ class Freshness:
         upstream = {s.name: known[s.name].status for s in others if s.name in known and self._newest[s.name] is s}
         if stale := [name for name, status in upstream.items() if status == OUT_OF_DATE]:
             return OUT_OF_DATE, f"{_subject(stale, 'is', 'are')} out of date"
-        if live := [source.name for source in others if source.live or upstream.get(source.name) == LIVE]:
+        if live := [source.name for source in others if source.live or upstream.get(source.name) in (LIVE, COPIED)]:
             return LIVE, f"{listed(live)} may have changed"
+        if reads_clock(item.derivation):
+            return LIVE, "it is as of the time when it ran"
         if item.derivation.imported:
             return IMPORTED, "refresh checks it"
         if item.derivation.release != release() and not self._reads_itself(item):

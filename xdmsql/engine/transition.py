@@ -19,6 +19,7 @@ from xdmsql.engine.sources.importing import Imported
 from xdmsql.errors import InputError, RunError, located
 from xdmsql.language.statement import Clause, Statement
 from xdmsql.language.values import ItemName
+from xdmsql.operators.clock_note import reads_clock
 from xdmsql.operators.protocol import Operator, operator_named
 from xdmsql.operators.statement_reading import completed
 from xdmsql.operators.time_zones import in_zone, session_zone
@@ -37,7 +38,7 @@ from xdmsql.schema.layout import (
     row_count,
 )
 from xdmsql.schema.publishing import Publisher
-from xdmsql.schema.state import Derivation, ItemVersion, State
+from xdmsql.schema.state import Derivation, ItemVersion, Remote, State
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,7 @@ class Transition:
         self._catalogue = catalogue
         self._options = options
         self._outcomes: list[Outcome] = []
+        self._checked: list[ItemVersion] = []
         self._moments = Moments(runner, catalogue.session)
         self._imported_as: dict[ItemName, ItemName] = {}
 
@@ -75,8 +77,11 @@ class Transition:
         if len(statements) > 1 and self.state.has_live:
             self._moments.plan((statement.xml, self._known_inputs(statement)) for statement in statements)
 
-    def derive(self, statement: Statement, *, without: Collection[str] = ()) -> None:
-        """Run a statement, unless it is up to date, and stage its outputs other than those in `without`."""
+    def derive(self, statement: Statement, *, without: Collection[str] = (), unless_same: bool = False) -> None:
+        """Run a statement, unless it is up to date, and stage its outputs other than those in `without`.
+
+        With `unless_same`, an output that is the same as its newest version only gives that the new derivation.
+        """
         planned_as, bound = statement.xml, self.bind(statement)
         zoned = in_zone(statement, bound.root, bound.inputs.values(), session_zone(self._catalogue.session.main))
         if zoned is not statement:
@@ -108,16 +113,34 @@ class Transition:
         derivation.unsaved_steps, self.runner.records = self.runner.records, []
         checked = [self._verdict(item, layouts[item.name]) for item in imported]
         for name, layout in layouts.items():
-            if name not in without:
+            if name in without:
+                continue
+            newest = self.state.find(ItemName(str(name))) if unless_same and not imported else None
+            if newest and self._is_confirmed(newest, layout, list(bound.inputs.values())):
+                newest.derivation = derivation
+                self._record_check(newest, remarks.notes)
+            else:
                 self._stage(str(name), layout, [*remarks.notes, *checked], derivation)
 
-    def store(self, name: str, layout: Layout, notes: Sequence[str]) -> None:
+    def store(self, name: str, layout: Layout, notes: Sequence[str], remote: Remote | None = None) -> None:
+        """Stage what was loaded, attached or copied from a `remote` server, unless the newest version is the same."""
         newest = self.state.find(ItemName(name))
         is_source = newest and not newest.derivation and not lost_plain_types(newest.layout, layout)
-        if newest and is_source and self._is_up_to_date(newest, layout):
-            self._outcomes.append(Outcome(newest, False, notes))
+        if not (newest and is_source and bool(newest.remote) == bool(remote) and self._is_up_to_date(newest, layout)):
+            self._stage(name, layout, notes).remote = remote
+        elif remote:
+            newest.remote = remote
+            self._record_check(newest, notes)
         else:
-            self._stage(name, layout, notes)
+            self._outcomes.append(Outcome(newest, False, notes))
+
+    def copy(self, name: str, remote: Remote) -> None:
+        """`store` what another server has now."""
+        from xdmsql.engine.sources import copying
+
+        notes: list[str] = []
+        layout, recorded = copying.copy(self.runner, name, remote, notes)
+        self.store(name, layout, notes, recorded)
 
     def store_imported(self, imported: Imported) -> None:
         """Stage an imported item under its own version if that is free. If not, later derivations follow it."""
@@ -139,9 +162,9 @@ class Transition:
 
     def commit(self) -> list[Outcome]:
         published = {}
-        if self.state.staged:
+        if self.state.staged or self._checked:
             self._catalogue.create()
-            published = Publisher(self._catalogue, view_definitions).publish(self.state)
+            published = Publisher(self._catalogue, view_definitions).publish(self.state, self._checked)
         return [replace(outcome, item=published.get(outcome.item, outcome.item)) for outcome in self._outcomes]
 
     def _bound(self, clause: Clause) -> Bound:
@@ -189,6 +212,14 @@ class Transition:
         self._outcomes.append(Outcome(item, True, notes))
         return item
 
+    def _is_confirmed(self, item: ItemVersion, new: Layout, inputs: Sequence[ItemVersion]) -> bool:
+        """Tell whether a published version can stand for a new result of these inputs."""
+        return item.id is not None and self.state.may_derive_from(item, inputs) and self._is_up_to_date(item, new)
+
+    def _record_check(self, item: ItemVersion, notes: Sequence[str]) -> None:
+        self._checked.append(item)
+        self._outcomes.append(Outcome(item, False, notes))
+
     def _holds(self, item: ItemVersion, imported: Imported) -> bool:
         if isinstance(imported.layout, ReferenceLayout):
             return True  # a reference must not hide an item that has content
@@ -231,7 +262,7 @@ class Transition:
 
 def _was_derived(item: ItemVersion | None, statement: Statement, inputs: tuple[ItemName, ...]) -> bool:
     derivation = item.derivation if item else None
-    if derivation is None or derivation.imported or derivation.release != release():
+    if derivation is None or derivation.imported or derivation.release != release() or reads_clock(derivation):
         return False
     return statement.xml in (derivation.statement, derivation.submitted) and derivation.inputs == inputs
 

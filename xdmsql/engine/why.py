@@ -3,7 +3,7 @@
 import shlex
 import warnings
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 
 from xdmsql.compile.contents import contents, row_with_id
 from xdmsql.engine.binding.context import BoundContext
@@ -14,7 +14,7 @@ from xdmsql.operators.models import ModelKind, stored_model, units_decided_by
 from xdmsql.operators.protocol import operator_named
 from xdmsql.operators.statement_reading import recorded_statement
 from xdmsql.postgres.connection import Connection
-from xdmsql.postgres.queries import Answer
+from xdmsql.postgres.queries import Answer, spooled
 from xdmsql.postgres.runner import Runner
 from xdmsql.results.kind import kind_named
 from xdmsql.schema.catalogue import Catalogue
@@ -23,9 +23,13 @@ from xdmsql.schema.live_marks import changes_since
 from xdmsql.schema.state import ItemVersion, State
 
 
-@contextmanager
-def behind(catalogue: Catalogue, database: str, name: ItemName, row_id: int) -> Iterator[Answer]:
+def behind(catalogue: Catalogue, database: str, name: ItemName, row_id: int) -> AbstractContextManager[Answer]:
     """Run the operator's `why` for one row, on the versions that the item was derived from."""
+    return spooled(_answer(catalogue, database, name, row_id))
+
+
+@contextmanager
+def _answer(catalogue: Catalogue, database: str, name: ItemName, row_id: int) -> Iterator[Answer]:
     state = catalogue.state(database)
     item = state.get(name)
     origin = _origin(state, item)

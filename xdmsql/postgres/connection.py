@@ -12,13 +12,16 @@ from psycopg.conninfo import conninfo_to_dict
 
 from xdmsql.errors import InputError, NoDatabaseError, RunError, XdmError
 from xdmsql.postgres.interrupts import Connection as Connection
+from xdmsql.postgres.libpq_variables import variables_for
 from xdmsql.postgres.loaders import read_any_value
 from xdmsql.postgres.statement_size import check_size
 from xdmsql.steps import Sql, identifier, joined, sql
 
 OLDEST_SERVER = 15
 PATIENCE_SECONDS = 10  # for a server to answer, or a pooler to find a free session
+COPY_ADVICE = "Or leave out --dsn and XDMSQL_DSN, and copy the data to the private server: xdmsql load --from DSN"
 
+_DSN_ADVICE = "Check --dsn or XDMSQL_DSN, or leave both out to use a private server."
 _POOLER_PROBES = 5
 # Anyone's function or operator on the user's path, as of the extension intarray, could outbid a built-in one.
 _OWN_SCHEMAS = "pg_catalog, pg_temp"
@@ -52,9 +55,14 @@ _FORGETTING = """
     CLOSE ALL; RESET SESSION AUTHORIZATION; RESET ROLE; RESET ALL; DEALLOCATE ALL; UNLISTEN *;
     DISCARD TEMP; DISCARD SEQUENCES; SELECT pg_catalog.pg_advisory_unlock_all()
 """
+_DATABASE_PRIVILEGES = {
+    "CREATE": "Ask its owner to GRANT CREATE ON DATABASE to this role, or to make xdmsql's schemas for it.",
+    "TEMPORARY": "Ask its owner to GRANT TEMPORARY ON DATABASE to this role.",
+}
 # By SQLSTATE.
 _REMEDIES = {
-    "25006": "This needs to write, and the server is a replica or the session read-only. Connect to the primary.",
+    "25006": "This needs to write, and the server is a replica or the session read-only. Connect to the primary. "
+    + COPY_ADVICE,
     "25P03": "The server limits idle time in a transaction. Use --connections 1, and read rows without a pause.",
     "25P04": "Raise transaction_timeout for this role, or mine less data.",
     "40001": "A replica gave way to changes from its primary. Run it again, or connect to the primary.",
@@ -92,6 +100,25 @@ def connect(dsn: str, memory: int, role: str | None = None, *, vetted: bool = Fa
         connection.close()
         raise
     return connection
+
+
+def connect_to_read(dsn: str) -> Connection:
+    """Open a connection that changes nothing, not even its session, so that a pooler may share that.
+
+    All its work must be in transactions that begin with `local_settings`.
+    """
+    connection = _open(dsn, "Check the DSN of --from. A password that it lacks comes from ~/.pgpass or PGPASSWORD.")
+    read_any_value(connection)
+    connection.read_only = True
+    return connection
+
+
+def local_settings() -> list[Sql]:
+    """Write the statements that give one transaction our settings. They take no snapshot."""
+    lasting = ("default_transaction_isolation", "idle_session_timeout", "search_path")
+    values = ((name, value) for name, value in _SESSION_SETTINGS.items() if name not in lasting)
+    settings = (sql("SET LOCAL {name} = {value}", name=Sql(name), value=value) for name, value in values)
+    return [Sql(f"SET LOCAL {_OWN_SEARCH_PATH}"), *settings]
 
 
 def reset_or_close(connection: Connection, memory: int, role: str | None) -> None:
@@ -172,8 +199,11 @@ def worded(error: psycopg.Error, doing: str) -> XdmError:
         return NoDatabaseError(f"{doing} lost the server: {cause} Run it again once the server is back.")
     if state in ("42P01", "XX000") and re.search(r"\.run_\d+_\d+_|could not open relation with OID", cause):
         return RunError(f"{doing} failed: an item that it reads has been dropped in the meantime.")
-    if state == "42501" and "denied for database" in cause:
-        return RunError(f"{doing} failed: {cause} Ask its owner to GRANT CREATE ON DATABASE to this role.")
+    if state == "42501" and re.search("denied (for|to create temporary tables in) database", cause):
+        needed = "TEMPORARY" if "temporary" in cause else "CREATE"
+        return RunError(f"{doing} failed: {cause} {_DATABASE_PRIVILEGES[needed]} {COPY_ADVICE}")
+    if state == "0A000" and "lz4" in cause:
+        return RunError(f"{doing} failed: {cause} Run the data with a PostgreSQL that has lz4, such as the system's.")
     return RunError(f"{doing} failed: {cause} {_REMEDIES.get(state, '')}".rstrip())
 
 
@@ -191,7 +221,7 @@ def _preparation(more_settings: Mapping[str, str], condition: Sql) -> Sql:
     return sql(_PREPARATION, path=Sql(_OWN_SEARCH_PATH), settings=calls, condition=condition)
 
 
-def _open(dsn: str) -> Connection:
+def _open(dsn: str, advice: str = _DSN_ADVICE) -> Connection:
     try:
         given = conninfo_to_dict(dsn)
     except psycopg.Error:
@@ -205,12 +235,11 @@ def _open(dsn: str) -> Connection:
     options: dict[str, Any] = {"connect_timeout": PATIENCE_SECONDS, "fallback_application_name": "xdmsql", **given}
     options["client_encoding"] = "UTF8"
     try:
-        return Connection.connect(autocommit=True, prepare_threshold=None, **options)
+        with variables_for(dsn):
+            return Connection.connect(autocommit=True, prepare_threshold=None, **options)
     except psycopg.Error as error:
         cause = " ".join(str(error).split())
-        raise NoDatabaseError(
-            f"No database: {cause}\nCheck --dsn or XDMSQL_DSN, or leave both out to use a private server."
-        ) from None
+        raise NoDatabaseError(f"No database: {cause}\n{advice}") from None
 
 
 def _may_hold_password(key: str, value: str) -> bool:
@@ -226,7 +255,8 @@ def _refuse_unfit_server(connection: Connection) -> None:
     encoding = connection.info.parameter_status("server_encoding")
     if encoding != "UTF8":
         raise NoDatabaseError(
-            f"The database is encoded in {encoding}, which cannot hold all text. Use one created with ENCODING 'UTF8'."
+            f"The database is encoded in {encoding}, which cannot hold all text. "
+            f"Use one created with ENCODING 'UTF8'. {COPY_ADVICE}"
         )
 
 
@@ -246,7 +276,7 @@ def _refuse_shared_sessions(connection: Connection, dsn: str) -> None:
             other.rollback()
     raise NoDatabaseError(
         "The DSN names a pooler that shares sessions between transactions. xdmsql needs a session of its own "
-        "for work tables and locks: connect to the server directly, or through a pool in session mode."
+        f"for work tables and locks: connect to the server directly, or through a pool in session mode. {COPY_ADVICE}"
     )
 
 

@@ -1,7 +1,8 @@
-"""Receiving a query's text by COPY, for which the server never waits to be asked."""
+"""Receiving a query's rows by COPY, for which the server never waits to be asked."""
 
 import selectors
 from collections.abc import Generator, Iterator
+from contextlib import closing
 
 import psycopg
 from psycopg.pq import ExecStatus
@@ -16,18 +17,30 @@ _BINARY_HEADER, _BINARY_COUNTS = 19, 6
 
 
 def copied_text(connection: Connection, query: Sql, *, csv: bool) -> Generator[str, None, None]:
-    options = Sql("FORMAT csv, HEADER" if csv else "FORMAT binary")
-    statement = sql("COPY ({query}) TO STDOUT ({options})", query=query, options=options)
-    skipped, later = (0, 0) if csv else (_BINARY_HEADER + _BINARY_COUNTS, _BINARY_COUNTS)
+    """Yield a query's rows as CSV with a header, or else the texts of its one column."""
+    framing = (0, 0) if csv else (_BINARY_HEADER + _BINARY_COUNTS, _BINARY_COUNTS)
+    with closing(_copied(connection, query, "csv, HEADER" if csv else "binary", *framing)) as pieces:
+        yield from (piece.decode() for piece in pieces)
+
+
+def copied_binary(connection: Connection, query: Sql) -> Generator[bytearray, None, None]:
+    """Yield a query's rows as another server's COPY takes them."""
+    return _copied(connection, query, "binary", 0, 0)
+
+
+def _copied(
+    connection: Connection, query: Sql, form: str, skipped: int, skipped_later: int
+) -> Generator[bytearray, None, None]:
+    statement = sql("COPY ({query}) TO STDOUT (FORMAT {form})", query=query, form=Sql(form))
     piece = bytearray()
     with connection.cursor() as cursor, cursor.copy(encoded(statement)):
         for row in _rows(connection.pgconn):
-            piece += row[skipped:]
-            skipped = later
+            piece += row[skipped:] if skipped else row
+            skipped = skipped_later
             if len(piece) > _PIECE:
-                yield piece.decode()
-                piece.clear()
-    yield piece.decode()
+                yield piece
+                piece = bytearray()
+    yield piece
 
 
 def _rows(wire: PGconn) -> Iterator[memoryview]:

@@ -1,7 +1,7 @@
 """Running a user's own SQL."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from typing import Any
 
 import psycopg
@@ -10,6 +10,7 @@ from psycopg.pq import ExecStatus
 from xdmsql.errors import InputError
 from xdmsql.postgres.batch import batched
 from xdmsql.postgres.connection import Connection, execute, worded
+from xdmsql.postgres.stalled_readers import bounded_suspension, spool
 from xdmsql.steps import Sql, array, identifier, joined, sql, verbatim
 
 _BATCH = 2000
@@ -22,6 +23,20 @@ Answer = tuple[list[str], Iterator[list[tuple[Any, ...]]]]  # column names, and 
 
 
 @contextmanager
+def spooled(answering: AbstractContextManager[Answer]) -> Iterator[Answer]:
+    """Give an answer whose transaction ends with its last row, and whose reader cannot put that off for long."""
+    with ExitStack() as transaction:
+        names, batches = transaction.enter_context(answering)
+
+        def to_the_end() -> Generator[list[tuple[Any, ...]], None, None]:
+            yield from batches
+            transaction.close()
+
+        with closing(spool(to_the_end())) as watched:
+            yield names, watched
+
+
+@contextmanager
 def run_query(connection: Connection, query: str, schemas: Sequence[str]) -> Iterator[Answer]:
     """Run a user's SQL in one transaction, with `schemas` ahead on the path. The connection is then unfit for ours."""
     try:
@@ -29,7 +44,7 @@ def run_query(connection: Connection, query: str, schemas: Sequence[str]) -> Ite
             ours = str(joined(",", map(identifier, schemas))) or None
             batch.add(Sql("SET search_path TO DEFAULT"), Sql("SET jit TO DEFAULT"))
             batch.add(sql(_AHEAD_ON_PATH, ours=ours), Sql("SAVEPOINT untried"))
-            batch.send()
+            execute(batch.connection, bounded_suspension())
             cursor: psycopg.Cursor[tuple[Any, ...]] = streamed
             try:
                 cursor.execute(query.encode())

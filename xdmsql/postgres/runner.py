@@ -11,12 +11,13 @@ from psycopg.pq import TransactionStatus
 
 from xdmsql.postgres import step_settings
 from xdmsql.postgres.connection import Connection, encoded, execute, server_errors
-from xdmsql.postgres.copy_stream import copied_text
+from xdmsql.postgres.copy_stream import copied_binary, copied_text
 from xdmsql.postgres.executor import Chore, Executor, Job, Observer, Outcome, Row
 from xdmsql.postgres.session import Session
 from xdmsql.postgres.snapshot import Access, Moment
+from xdmsql.postgres.stalled_readers import bounded_suspension
 from xdmsql.postgres.workspace import Workspace
-from xdmsql.steps import Relation, Sql, Step, sql, subquery, union_of
+from xdmsql.steps import Relation, Sql, Step, joined, sql, subquery, union_of
 
 if TYPE_CHECKING:
     from xdmsql.postgres.citus.cluster import Cluster
@@ -158,11 +159,8 @@ class Runner(Executor):
 
     def stream(self, step: Step, *, binary: bool = False) -> Generator[list[Row], None, None]:
         """Yield a query's rows in batches. `binary` is faster for numbers and arrays, and skips `read_any_value`."""
-        main, step = self._session.main, self._localized(step)
-        self._announce(step.name, step.query())
-        with self._running(step, main), main.transaction(), main.cursor(f"xdm_{next(_CURSOR_NUMBERS)}") as cursor:
-            execute(main, self._settings(step))
-            cursor.execute(encoded(step.query()), binary=binary)
+        with self._streaming(step) as (main, query), main.cursor(f"xdm_{next(_CURSOR_NUMBERS)}") as cursor:
+            cursor.execute(encoded(query), binary=binary)
             while rows := cursor.fetchmany(_STREAM_BATCH):
                 yield rows
                 if len(rows) < _STREAM_BATCH:
@@ -173,11 +171,13 @@ class Runner(Executor):
 
         Unlike `stream`, the server does not wait for the client, so nothing else can run until this ends or is closed.
         """
-        main, step = self._session.main, self._localized(step)
-        self._announce(step.name, step.query())
-        with self._running(step, main), main.transaction():
-            execute(main, self._settings(step))
-            yield from copied_text(main, step.query(), csv=csv)
+        with self._streaming(step) as (main, query):
+            yield from copied_text(main, query, csv=csv)
+
+    def stream_binary(self, step: Step) -> Generator[bytearray, None, None]:
+        """Yield a query's rows in pieces, for another runner's `load_binary`."""
+        with self._streaming(step) as (main, query):
+            yield from copied_binary(main, query)
 
     def load(
         self,
@@ -192,18 +192,16 @@ class Runner(Executor):
 
         The server keeps up the `indexes` while the client is still making lines.
         """
-        table, main = self._workspace.new_table(purpose, temporary=False), self._session.main
-        # A table that is made in the same transaction can be written frozen, so no later reader rewrites its pages.
-        step = Step("copy", "COPY {table} FROM STDIN (NULL {null}, FREEZE)", table=table, null=null)
-        with self._running(step, main), main.transaction(), main.cursor() as cursor:
-            self.fetch(Step(f"create_{purpose}", "CREATE TABLE {table} ({columns})", table=table, columns=columns))
-            if indexes:
-                self.fetch(indexes(table))
-            self._announce(step.name, step.query())
-            with cursor.copy(str(step.query()).encode()) as copy:
-                for batch in lines:
-                    copy.write(batch.encode())
-            return replace(table, rows=cursor.rowcount)
+        pieces = (batch.encode() for batch in lines)
+        return self._loaded(purpose, columns, pieces, sql("NULL {null}", null=null), indexes)
+
+    def load_binary(self, purpose: str, columns: Sql, pieces: Iterable[bytearray]) -> Relation:
+        """`load` what another runner's `stream_binary` yields."""
+        return self._loaded(purpose, columns, pieces, Sql("FORMAT binary"), None)
+
+    def report(self, progress: str) -> None:
+        """Tell the observer how far a long step has come."""
+        self._announce(progress, Sql(""))
 
     def distribute_like(self, access: Sequence[Access]) -> None:
         """Let copies of distributed tables stay on their workers, and later steps run there. Call before `reading`."""
@@ -245,6 +243,37 @@ class Runner(Executor):
                 moment.confirm()
             finally:
                 self._find_helpers, self._runs_users_sql = outside, ran_users_sql
+
+    @contextmanager
+    def _streaming(self, step: Step) -> Iterator[tuple[Connection, Sql]]:
+        main, step = self._session.main, self._localized(step)
+        self._announce(step.name, step.query())
+        # Within a run's own transaction, the client may rightly be busy for long.
+        bounds = [bounded_suspension()] if self._runs_users_sql and not self._in_transaction() else []
+        with self._running(step, main), main.transaction():
+            execute(main, joined("; ", [self._settings(step), *bounds]))
+            yield main, step.query()
+
+    def _loaded(
+        self,
+        purpose: str,
+        columns: Sql,
+        pieces: Iterable[bytes | bytearray],
+        form: Sql,
+        indexes: Callable[[Relation], Step] | None,
+    ) -> Relation:
+        table, main = self._workspace.new_table(purpose, temporary=False), self._session.main
+        # A table that is made in the same transaction can be written frozen, so no later reader rewrites its pages.
+        step = Step("copy", "COPY {table} FROM STDIN ({form}, FREEZE)", table=table, form=form)
+        with self._running(step, main), main.transaction(), main.cursor() as cursor:
+            self.fetch(Step(f"create_{purpose}", "CREATE TABLE {table} ({columns})", table=table, columns=columns))
+            if indexes:
+                self.fetch(indexes(table))
+            self._announce(step.name, step.query())
+            with cursor.copy(str(step.query()).encode()) as copy:
+                for piece in pieces:
+                    copy.write(piece)
+            return replace(table, rows=cursor.rowcount)
 
     def _is_heavy(self, work: float) -> bool:
         """Tell whether work is worth several connections. Once any is, the run's later tables are shared."""

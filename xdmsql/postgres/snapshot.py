@@ -49,8 +49,9 @@ class Access:
 class Moment(ExitStack):
     """One snapshot of users' tables. Leaving it ends the transaction of each connection that shares it."""
 
-    def __init__(self, main: Connection, access: Sequence[Access]) -> None:
+    def __init__(self, main: Connection, access: Sequence[Access], settings: Sequence[Sql] = ()) -> None:
         super().__init__()
+        self._settings = settings
         self._main = main
         self._access = access
         self._held = next((one.snapshot for one in access if one.snapshot), None)
@@ -98,7 +99,8 @@ class Moment(ExitStack):
         """Begin a transaction that stays open only if its first statements succeed."""
         with ExitStack() as attempt:
             attempt.enter_context(connection.transaction())
-            execute(connection, joined("; ", [Sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"), *first]))
+            isolation = Sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            execute(connection, joined("; ", [isolation, *self._settings, *first]))
             self.push(attempt.pop_all())
 
     def _lock_by_reading(self) -> None:

@@ -14,7 +14,7 @@ from xdmsql.postgres.connection import Connection, execute, single
 from xdmsql.postgres.step_cache_register import REGISTER, Content, Entry, Register, run_of
 from xdmsql.steps import Relation, Sql, array, identifier, joined, sql
 
-_TABLES_A_DROP = 100  # each takes several of the locks that the whole server shares
+TABLES_A_DROP = 100  # each takes several of the locks that the whole server shares
 # pg_class has no index by schema. A replica can neither drop work tables nor read their register.
 _TABLES = """
     SELECT relname FROM pg_depend JOIN pg_class ON oid = objid
@@ -90,10 +90,10 @@ class Workspace:
     def close(self) -> None:
         """Drop what was neither published nor kept. What cannot be dropped now is swept by a later run."""
         tables, unlocking = list(self._tables.values()), _for_each("pg_advisory_unlock_shared", self._held)
-        self._drop(tables[_TABLES_A_DROP:])
+        self._drop(tables[TABLES_A_DROP:])
         with suppress(psycopg.Error):
             try:
-                execute(self._connection, joined("; ", [*_droppings(tables[:_TABLES_A_DROP]), unlocking]))
+                execute(self._connection, joined("; ", [*_droppings(tables[:TABLES_A_DROP]), unlocking]))
             except psycopg.Error:
                 execute(self._connection, unlocking)
             if self._has_evicted:
@@ -139,8 +139,8 @@ class Workspace:
 
 def _droppings(tables: Sequence[Sql]) -> Iterator[Sql]:
     statement = "SET LOCAL lock_timeout = '2s'; SET LOCAL synchronous_commit = off; DROP TABLE IF EXISTS {tables}"
-    for first in range(0, len(tables), _TABLES_A_DROP):
-        yield sql(statement, tables=joined(", ", tables[first : first + _TABLES_A_DROP]))
+    for first in range(0, len(tables), TABLES_A_DROP):
+        yield sql(statement, tables=joined(", ", tables[first : first + TABLES_A_DROP]))
 
 
 def _for_each(function: str, runs: Collection[int]) -> Sql:

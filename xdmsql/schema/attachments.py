@@ -93,6 +93,16 @@ def inspect_query(connection: Connection, query: str, name: str) -> Table:
         return Table(name, columns, plain_row(columns), Attachment(relations, definition), plain_types=plain)
 
 
+def describe_query(connection: Connection, query: str, name: str) -> Table:
+    """Describe a query on a server that may only be read, where its names go by the search path."""
+    text = query.strip().rstrip(";") + "\n"  # it may end in a comment
+    advice = "Give one SELECT with distinct columns."
+    columns, special = _query_columns(connection, text, "The query cannot be copied", advice)
+    if len({column.name for column in columns}) < len(columns):
+        raise InputError(f"The query cannot be copied, because a column's name repeats. {advice}")
+    return Table(name, columns, plain_row(columns), Attachment((), text), plain_types=not special)
+
+
 def as_compared(connection: Connection, layout: TabularLayout, item: str) -> TabularLayout:
     """Give the layout through which a statement compares an item's values as the server does.
 
@@ -134,7 +144,11 @@ def check_attachment(connection: Connection, table: Table, item: str) -> Access:
         asked = [user_tables.ask_relations(batch, one, has_citus=connection.has_citus) for one in names]
         columns: Callable[[], Columns]
         if source.query:
-            subject, columns = "The query", partial(_query_columns, connection, source.query, item)
+            failure = f"The query of '{item}' no longer works"
+            subject, columns = (
+                "The query",
+                partial(_query_columns, connection, source.query, failure, "Attach it again."),
+            )
         else:
             subject, oid = ".".join(source.relations[0]), user_tables.oid_of(*source.relations[0])
             columns = user_tables.ask_columns(batch, user_tables.fields_of(oid))
@@ -269,15 +283,13 @@ def _without_rows(connection: Connection, rows: Sql) -> list[psycopg.Column]:
         return execute(connection, sql("SELECT * FROM {rows} source LIMIT 0", rows=rows)).description or []
 
 
-def _query_columns(connection: Connection, query: str, item: str) -> Columns:
+def _query_columns(connection: Connection, query: str, failure: str, advice: str) -> Columns:
     try:
         described = _without_rows(connection, verbatim(f"({query})"))
     except psycopg.errors.InsufficientPrivilege:
         raise
     except psycopg.ProgrammingError as error:
-        raise InputError(
-            f"The query of '{item}' no longer works: {error.diag.message_primary}. Attach it again."
-        ) from None
+        raise InputError(f"{failure}: {error.diag.message_primary}. {advice}") from None
     fields = sql(
         """
         SELECT number, name, type, modifier, 0::oid

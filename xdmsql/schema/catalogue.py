@@ -13,6 +13,7 @@ from xdmsql.postgres.batch import Batch, Rows
 from xdmsql.postgres.connection import execute, server_errors, single
 from xdmsql.postgres.privileges import create_private_schema, schema_exists
 from xdmsql.postgres.session import Session
+from xdmsql.schema import stored_tables
 from xdmsql.schema.published_versions import Published
 from xdmsql.schema.replication import publications_of, refuse_publications
 from xdmsql.schema.state import Derivation, State
@@ -120,6 +121,10 @@ class Catalogue:
             SELECT name, sql, seconds, rows FROM {schema}.step_records WHERE derivation_id = {id} ORDER BY position
             """
         return [StepRecord(*row) for row in self._read(self.sql(query, id=derivation.id))]
+
+    def sizes(self) -> dict[int, int]:
+        """Give the bytes that the item versions take, by their ids."""
+        return {item_id: size or 0 for item_id, size in self._read(stored_tables.sizes(self.schema))}
 
     def _read(self, query: Sql) -> Rows:
         with self.errors("Reading the catalogue"):

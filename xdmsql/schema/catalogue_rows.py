@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
 
 from xdmsql.language.values import ItemName
 from xdmsql.schema.layout import to_json
@@ -67,8 +68,23 @@ def item(schema: str, version: ItemVersion) -> Sql:
         **plain,
         date=version.date.isoformat(),
         derivation_id=version.derivation and version.derivation.id,
-        layout=json.dumps(to_json(version.layout)),
+        layout=json.dumps(to_json(version.layout) | _beside_layout(version)),
         views=json.dumps(version.views),
+    )
+
+
+def check(schema: str, version: ItemVersion) -> Sql:
+    """Record that a version has just been found the same again, by its derivation or from its remote source."""
+    return sql(
+        """
+        UPDATE {items}
+        SET derivation_id = {derivation}, layout = layout || {more} || jsonb_build_object('checked', now())
+        WHERE id = {id}
+        """,
+        items=identifier(schema, "item_versions"),
+        derivation=version.derivation and version.derivation.id,
+        more=json.dumps(_beside_layout(version)),
+        id=version.id,
     )
 
 
@@ -81,13 +97,22 @@ def views_of(schema: str, version: ItemVersion) -> Sql:
     )
 
 
-def removal(schema: str, versions: Sequence[ItemVersion]) -> Iterator[Sql]:
-    """Delete versions, and the derivations that no other version shares."""
-    items, derivations = identifier(schema, "item_versions"), identifier(schema, "derivation_records")
+def removal(schema: str, versions: Sequence[ItemVersion]) -> Sql:
     ids = array((version.id or 0 for version in versions), "bigint")
-    yield sql("DELETE FROM {items} WHERE id = ANY ({ids})", items=items, ids=ids)
-    unused = "DELETE FROM {derivations} record WHERE NOT EXISTS (SELECT FROM {items} WHERE derivation_id = record.id)"
-    yield sql(unused, derivations=derivations, items=items)
+    return sql("DELETE FROM {items} WHERE id = ANY ({ids})", items=identifier(schema, "item_versions"), ids=ids)
+
+
+def removal_of_unused_derivations(schema: str) -> Sql:
+    return sql(
+        "DELETE FROM {derivations} record WHERE NOT EXISTS (SELECT FROM {items} WHERE derivation_id = record.id)",
+        derivations=identifier(schema, "derivation_records"),
+        items=identifier(schema, "item_versions"),
+    )
+
+
+def _beside_layout(version: ItemVersion) -> dict[str, object]:
+    # Columns of their own would take a migration, which a replica or a published database cannot run.
+    return {"remote": asdict(version.remote)} if version.remote else {}
 
 
 def _insertion(schema: str, table: str, /, **values: object) -> Sql:

@@ -1,6 +1,6 @@
-"""The transitive closure of a directed graph, from some of its nodes."""
+"""The transitive closure of a directed graph, from some of its nodes, and an order of those."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 Node = TypeVar("Node")
@@ -14,3 +14,17 @@ def reachable(starts: Iterable[Node], following: Callable[[Node], Iterable[Node]
         found |= new
         waiting += new
     return found
+
+
+def in_dependency_order(starts: Sequence[Node], needed: Callable[[Node], Iterable[Node]]) -> list[Node]:
+    """List the starts in their order, each after all that it needs. A cycle is cut where it closes."""
+    seen: set[Node] = set()
+    order, stack = [], [(node, False) for node in reversed(starts)]
+    while stack:
+        node, is_expanded = stack.pop()
+        if is_expanded:
+            order.append(node)
+        elif node not in seen:
+            seen.add(node)
+            stack += [(node, True), *((one, False) for one in needed(node))]
+    return order

@@ -2,8 +2,9 @@
 
 import random
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import closing
+from functools import partial
 from typing import TypeVar
 
 import psycopg
@@ -13,8 +14,9 @@ from xdmsql.language.values import ItemName
 from xdmsql.postgres.batch import Batch, batched
 from xdmsql.postgres.connection import server_errors
 from xdmsql.postgres.privileges import add_statements, create_private_schema, revocations
-from xdmsql.postgres.workspace import Workspace
-from xdmsql.schema import catalogue_rows
+from xdmsql.postgres.stalled_readers import bounded_idling
+from xdmsql.postgres.workspace import TABLES_A_DROP, Workspace
+from xdmsql.schema import catalogue_rows, stored_tables
 from xdmsql.schema.catalogue import Catalogue
 from xdmsql.schema.layout import Layout, ViewDefinition, from_json, stored_relations, to_json
 from xdmsql.schema.names import unused, view_name
@@ -29,10 +31,14 @@ LOCK_PATIENCE_SECONDS = 30.0
 MOST_IDLE_SECONDS = 20.0
 
 _SHORT_WAITS = Sql("SET LOCAL lock_timeout = 500")
-# A client that is suspended or cut off halfway would lock out all other clients, and the readers of its views.
-_BOUNDED_IDLING = """
-    SELECT set_config(name, {most}, true) FROM (VALUES ('idle_in_transaction_session_timeout')) setting (name)
-    WHERE current_setting(name) = '0'
+# One that an administrator has made for this role, and that nothing has claimed yet, is free for the views.
+_SCHEMAS = """
+    SELECT nspname, pg_get_userbyid(nspowner) = current_user
+                    AND NOT EXISTS (SELECT FROM {schema}.databases WHERE view_schema = nspname)
+                    AND NOT EXISTS (SELECT FROM pg_depend
+                                    WHERE refclassid = 'pg_namespace'::regclass AND refobjid = pg_namespace.oid
+                                      AND classid <> 'pg_default_acl'::regclass)
+    FROM pg_namespace
     """
 _PAST_AUTOVACUUM = sql(
     """
@@ -53,14 +59,19 @@ class Publisher:
         self._catalogue = catalogue
         self._define_views = define_views
 
-    def publish(self, state: State) -> dict[ItemVersion, ItemVersion]:
-        """Make all that is staged visible at once. Gives each staged item as it is now published."""
-        inputs = {staged: state.inputs(staged) for staged in state.staged}
-        return self._atomically("Publishing", lambda change: change.publish(state, inputs))
+    def publish(self, state: State, checked: Collection[ItemVersion]) -> dict[ItemVersion, ItemVersion]:
+        """Make all that is staged visible at once, and record the checks. Gives each staged item as it is published."""
+        inputs = {item: state.inputs(item) for item in [*state.staged, *checked]}
+        return self._atomically("Publishing", lambda change: change.publish(state, checked, inputs))
 
     def remove(self, database: str, choose: Callable[[State], list[ItemVersion]]) -> list[ItemVersion]:
-        """Drop the versions that `choose` picks, from a state that no one else can change meanwhile."""
-        doomed = self._atomically("Dropping", lambda change: change.remove(database, choose))
+        """Drop the versions that `choose` picks, from a state that no one else can change meanwhile.
+
+        They go at once. Their tables go a hundred to a transaction, and a later drop takes what a crash has left.
+        """
+        doomed, left = self._atomically("Dropping", lambda change: change.remove(database, choose))
+        for first in range(0, len(left), TABLES_A_DROP):
+            self._atomically("Freeing the dropped items", partial(_Change.drop, tables=left[first:][:TABLES_A_DROP]))
         main = self._catalogue.session.main
         with server_errors("Dropping"), closing(Workspace(main, self._catalogue.work_schema)) as workspace:
             workspace.keep((), ())
@@ -86,21 +97,25 @@ class _Change:
         self._catalogue = catalogue
         self._batch = batch
         self._define_views = define_views
-        batch.add(sql(_BOUNDED_IDLING, most=f"{MOST_IDLE_SECONDS}s"), catalogue.lock, _SHORT_WAITS)
-        self._schemas = batch.ask(Sql("SELECT nspname FROM pg_namespace"))
+        # A client that is suspended or cut off halfway would lock out all other clients, and its views' readers.
+        batch.add(bounded_idling(MOST_IDLE_SECONDS), catalogue.lock, _SHORT_WAITS)
+        self._schemas = batch.ask(catalogue.sql(_SCHEMAS))
 
-    def publish(self, state: State, inputs: dict[ItemVersion, list[ItemVersion]]) -> dict[ItemVersion, ItemVersion]:
+    def publish(
+        self, state: State, checked: Collection[ItemVersion], inputs: dict[ItemVersion, list[ItemVersion]]
+    ) -> dict[ItemVersion, ItemVersion]:
         batch, schema = self._batch, self._catalogue.schema
         tables = [table for staged in state.staged for table in stored_relations(staged.layout)]
         self._stop_autovacuum(tables)
         collations = batch.ask(sql(_WITHOUT_COLLATIONS, tables=array(map(str, tables), "regclass")))
         default_grants = batch.ask(revocations(tables))
-        ids = batch.ask(catalogue_rows.new_ids(schema, len(state.staged)))
+        ids = batch.ask(catalogue_rows.new_ids(schema, len(inputs)))
         read = {source.key for sources in inputs.values() for source in sources if source.id is not None}
+        read |= {item.key for item in checked}
         current = self._current(state.database, *read, *{ItemName(staged.name) for staged in state.staged})
         self._catalogue.check_writable()  # a publication may have been created during the run
         for staged, sources in inputs.items():
-            for source in (source for source in sources if source.id is not None):
+            for source in (source for source in [*sources, staged] if source.id is not None):
                 if not (alive := current.find(source.key)) or alive.id != source.id:
                     raise RunError(f"'{source.name}' was dropped while '{staged.name}' was derived from it.")
 
@@ -109,30 +124,38 @@ class _Change:
         batch.add(*(self._catalogue.sql("ALTER TABLE {table} SET SCHEMA {schema}", table=table) for table in tables))
         renumbered: dict[ItemName, ItemName] = {}  # another client may have taken a version meanwhile
         published, recorded = {}, set()
-        for staged, (item_id, derivation_id) in zip(state.staged, ids(), strict=True):
+        # A checked item comes after the staged ones, among which its inputs may be.
+        for staged, (item_id, derivation_id) in zip(inputs, ids(), strict=True):
             if (derivation := staged.derivation) and derivation not in recorded:
                 recorded.add(derivation)
                 derivation.id = derivation_id
                 for statement in catalogue_rows.derivation(schema, derivation, renumbered):
                     batch.add(statement)
+            if staged in checked:
+                batch.add(catalogue_rows.check(schema, staged))
+                continue
             previous, layout = current.find(ItemName(staged.name)), from_json(to_json(staged.layout), schema)
             item = published[staged] = current.stage(staged.name, layout, staged.date, derivation, staged.version)
-            item.id, renumbered[staged.key] = item_id, item.key
+            item.id, item.remote, renumbered[staged.key] = item_id, staged.remote, item.key
             self._name_views(item, previous, views)
             batch.add(catalogue_rows.item(schema, item))
             self._show(item, previous, views)
             for view in item.views.values() if item.live else ():
                 views.check_readable(view)
+        if checked:
+            batch.add(catalogue_rows.removal_of_unused_derivations(schema))
         state.schema = current.schema
         return published
 
-    def remove(self, database: str, choose: Callable[[State], list[ItemVersion]]) -> list[ItemVersion]:
+    def remove(
+        self, database: str, choose: Callable[[State], list[ItemVersion]]
+    ) -> tuple[list[ItemVersion], list[Sql]]:
+        """Give the versions that are gone, and the tables that are still to be dropped."""
         batch, schema = self._batch, self._catalogue.schema
         doomed = choose(current := self._current(database))
-        names = array((str(table) for item in doomed for table in stored_relations(item.layout)), "text")
-        present = "SELECT to_regclass(name)::text FROM unnest({names}) name WHERE to_regclass(name) IS NOT NULL"
-        tables = [verbatim(name) for (name,) in batch.fetch(sql(present, names=names))]
-        self._stop_autovacuum(tables)
+        batch.add(catalogue_rows.removal(schema, doomed), catalogue_rows.removal_of_unused_derivations(schema))
+        tables = [verbatim(name) for (name,) in batch.fetch(stored_tables.abandoned(schema))]
+        self._stop_autovacuum(tables[:TABLES_A_DROP])
         views = self._view_schema(current, current.host)
         gone = set(doomed)
         for shown in filter(current.is_newest, doomed):
@@ -141,10 +164,12 @@ class _Change:
                 self._name_views(heir, shown, views)
                 batch.add(catalogue_rows.views_of(schema, heir))
             self._show(heir, shown, views)
-        batch.add(
-            *(sql("DROP TABLE {table}", table=table) for table in tables), *catalogue_rows.removal(schema, doomed)
-        )
-        return doomed
+        batch.add(*(sql("DROP TABLE {table}", table=table) for table in tables[:TABLES_A_DROP]))
+        return doomed, tables[TABLES_A_DROP:]
+
+    def drop(self, tables: Sequence[Sql]) -> None:
+        """Drop the tables of versions that are gone, unless another client has. No view shows them."""
+        self._batch.add(_PAST_AUTOVACUUM, sql("DROP TABLE IF EXISTS {tables}", tables=joined(", ", tables)))
 
     def _current(self, database: str, *wanted: ItemName) -> State:
         return self._catalogue.state(database, *wanted, fetch=self._batch.fetch)
@@ -156,11 +181,12 @@ class _Change:
             self._batch.add(_PAST_AUTOVACUUM, locking, _SHORT_WAITS)
 
     def _view_schema(self, current: State, host: str | None) -> ViewSchema:
-        taken = {name for (name,) in self._schemas()}
+        is_free = dict(self._schemas())
+        taken = {name for name in is_free if not is_free[name]}
         if current.schema is None or host != current.host:
             current.schema, current.host = current.schema or unused(current.view_schema, taken), host
             self._batch.add(catalogue_rows.database(self._catalogue.schema, current))
-        if current.schema not in taken:
+        if current.schema not in is_free:
             create_private_schema(self._batch, current.schema)
         return ViewSchema(self._batch, current.schema)
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from xdmsql.errors import NoDatabaseError, listed
+from xdmsql.postgres.connection import COPY_ADVICE
 from xdmsql.steps import Sql, array, sql
 
 
@@ -26,5 +27,6 @@ def refuse_publications(names: Sequence[str], schemas: Sequence[str]) -> None:
         raise NoDatabaseError(
             f"Nothing was stored: xdmsql's tables would join the publication {listed(names)}, and replication stops "
             "when a subscriber lacks a table. Ask the administrator to publish FOR TABLE or FOR TABLES IN SCHEMA, "
-            f"without the schemas {' and '.join(schemas)}, or use another database, such as a subscriber's."
+            f"without the schemas {' and '.join(schemas)}, or use another database, such as a subscriber's. "
+            + COPY_ADVICE
         )

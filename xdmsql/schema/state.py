@@ -1,14 +1,14 @@
 """The state of one XDM database: its items, their versions and how they were derived."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date
+from datetime import date, datetime
 from functools import cached_property
 from typing import Any
 
 from xdmsql.errors import InputError, did_you_mean, listed
 from xdmsql.language.values import ItemName
-from xdmsql.schema.graph_closure import reachable
+from xdmsql.schema.graph_closure import in_dependency_order, reachable
 from xdmsql.schema.layout import Layout, is_live, row_count
 from xdmsql.schema.names import sql_name
 from xdmsql.steps import StepRecord
@@ -32,6 +32,18 @@ class Derivation:
     live_marks: list[Any] | None = None  # what tells whether the attached tables that it read have changed since
 
 
+@dataclass(frozen=True)
+class Remote:
+    """The other server that an item was copied from, and what was asked of it."""
+
+    dsn: str  # without secrets
+    tables: Sequence[str] = ()
+    schema: str | None = None
+    query: str | None = None
+    keys: Sequence[str] = ()
+    foreign_keys: Sequence[str] = ()
+
+
 @dataclass(eq=False)
 class ItemVersion:
     database: str
@@ -45,6 +57,8 @@ class ItemVersion:
     read_layout: Callable[[], Layout]
     id: int | None = None  # None until it is published
     views: dict[str, str] = field(default_factory=dict)  # by table; "" is the item's own
+    remote: Remote | None = None
+    checked: datetime | None = None  # when it was stored, or last found to be what a refresh gives
 
     @cached_property
     def layout(self) -> Layout:
@@ -110,7 +124,7 @@ class State:
 
     @property
     def items(self) -> list[ItemVersion]:
-        return self._published.every() + self.staged
+        return self._inputs_first(self._published.every()) + self.staged
 
     @property
     def staged(self) -> list[ItemVersion]:
@@ -120,7 +134,7 @@ class State:
         return self._published.named(name) + self._staged.named(name)
 
     def newest(self) -> list[ItemVersion]:
-        return [item for item in self.items if self.is_newest(item)]
+        return [item for item in self._published.every() + self.staged if self.is_newest(item)]
 
     def is_newest(self, item: ItemVersion) -> bool:
         newest = self.find(ItemName(item.name))
@@ -175,14 +189,42 @@ class State:
     def with_descendants(self, items: list[ItemVersion]) -> list[ItemVersion]:
         """List the items and all that derives from them, oldest first."""
         readers: dict[ItemVersion, list[ItemVersion]] = {item: [] for item in self.items}
-        for item in self.items:
+        for item in readers:
             for source in self.inputs(item):
                 readers[source].append(item)
         return self._closure(items, readers.__getitem__)
+
+    def may_derive_from(self, item: ItemVersion, inputs: Collection[ItemVersion]) -> bool:
+        """Tell whether an item can be recorded as made of these inputs, without coming before itself."""
+        return item not in inputs and item not in reachable(inputs, self._predecessors(self.items))
+
+    def surplus(self, names: Collection[str], kept: int, *, cascade: bool = False) -> list[ItemVersion]:
+        """List the versions of some names beyond their newest `kept`, but for those that what stays derives from.
+
+        With `cascade`, what derives from them is listed too.
+        """
+        old = [item for name in names for item in self.versions(name)[:-kept]]
+        if cascade:
+            return self.with_descendants(old)
+        items = self.items
+        needed = set(self.with_ancestors(list(set(items).difference(old))))
+        return [item for item in items if item not in needed]
 
     def _closure(
         self, items: list[ItemVersion], neighbours: Callable[[ItemVersion], list[ItemVersion]]
     ) -> list[ItemVersion]:
         found = set(items) | reachable(items, neighbours)
         published = sorted(found.difference(self.staged), key=lambda item: item.id or 0)
-        return published + [item for item in self.staged if item in found]
+        return self._inputs_first(published) + [item for item in self.staged if item in found]
+
+    def _inputs_first(self, items: list[ItemVersion]) -> list[ItemVersion]:
+        """Keep the order, but where a refresh has confirmed an item from inputs that are younger than it."""
+        present, earlier = set(items), self._predecessors(items)
+        return in_dependency_order(items, lambda item: [one for one in earlier(item) if one in present])
+
+    def _predecessors(self, items: Iterable[ItemVersion]) -> Callable[[ItemVersion], list[ItemVersion]]:
+        """Give what must come before an item in an export: its inputs, and its previous version among the items."""
+        previous, last = {}, dict[str, list[ItemVersion]]()
+        for item in items:
+            previous[item], last[item.name] = last.get(item.name, []), [item]
+        return lambda item: [*previous.get(item, ()), *self.inputs(item)]

@@ -24,7 +24,7 @@ from xdmsql.schema.attachments import (
 )
 from xdmsql.schema.layout import Attachment, Layout, Origin, Respelled, Table, TabularLayout, plain_row, plain_tables
 from xdmsql.schema.state import State
-from xdmsql.steps import sql
+from xdmsql.steps import Relation, sql
 
 
 def inspect(
@@ -107,17 +107,22 @@ def snapshots(
     runner: Runner, connection: Connection, items: Sequence[tuple[str, TabularLayout]], *, lasting: bool
 ) -> list[TabularLayout]:
     """Copy attached items, all at one moment. Only `lasting` copies can be published."""
-    keep = runner.store if lasting else runner.run
 
     def copy(table: Table) -> Table:
-        copied = storing.copied(table, keep(storing.copy_rows(table)))
-        if not (lasting and isinstance(table.source, Attachment)):
-            return copied
-        # A learner must know what its class is made of, also when the definitions have changed or gone.
-        reads = runner.fetch(columns_behind(table.source.relations))
-        origin = Origin(Attachment(table.source.relations, table.source.query), tuple(reads))
-        return replace(copied, row=plain_row(copied.columns), origin=origin)  # a temporal key adds a column
+        rows = (runner.store if lasting else runner.run)(storing.copy_rows(table))
+        return lasting_copy(runner, table, rows) if lasting else storing.copied(table, rows)
 
     compared = [(name, as_compared(connection, layout, name)) for name, layout in items]
     with one_moment(runner, connection, compared):
         return [replace(layout, tables=tuple(map(copy, layout.tables))) for _, layout in compared]
+
+
+def lasting_copy(runner: Runner, table: Table, rows: Relation) -> Table:
+    """Describe the stored copy of a table, which the runner's server has."""
+    copied = storing.copied(table, rows)
+    if not isinstance(table.source, Attachment):
+        return copied
+    # A learner must know what its class is made of, also when the definitions have changed or gone.
+    reads = runner.fetch(columns_behind(table.source.relations))
+    origin = Origin(Attachment(table.source.relations, table.source.query), tuple(reads))
+    return replace(copied, row=plain_row(copied.columns), origin=origin)  # a temporal key adds a column

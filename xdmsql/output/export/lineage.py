@@ -13,7 +13,7 @@ def _text(items: Sequence[ItemVersion]) -> Iterator[str]:
             inputs = (f"{source}{'' if source in present else ' (absent)'}" for source in item.derivation.inputs)
             origin = f"{item.derivation.operator}({', '.join(inputs)})"
         else:
-            origin = "attached" if item.live else "loaded"
+            origin = "attached" if item.live else f"copied from {item.remote.dsn}" if item.remote else "loaded"
         yield f"{item.key} <- {origin}, {format_date(item.date)}"
 
 
