@@ -35,6 +35,7 @@ class Recipe:
     settings: Mapping[str, Any]
     most_rounds: int
     is_additive: bool = False  # its trees merge into a scorecard, whose cost does not grow with them
+    fewest_rounds: int = 0
 
 
 @dataclass
@@ -50,7 +51,7 @@ class Run:
     tried: int = 0
 
     def is_done(self, patience: int) -> bool:
-        return self.tried >= min(self.recipe.most_rounds, self.rounds + patience)
+        return self.tried >= min(self.recipe.most_rounds, max(self.rounds + patience, self.recipe.fewest_rounds))
 
 
 class Validation:
@@ -87,12 +88,13 @@ class Validation:
             Run(recipe, [self._booster(recipe, *fold) for fold in self._folds], self.no_scores, self.base_loss)
             for recipe in recipes
         ]
-        patience = _PATIENCE if self.sample.size < LARGE else _PATIENCE_IF_LARGE
+        patience = _PATIENCE if self.sample.size < LARGE and not self.sample.folds else _PATIENCE_IF_LARGE
         while live := [run for run in runs if not run.is_done(patience)]:
             for run, folds in [(run, self._threads.map(self._advanced, run.boosters)) for run in live]:
                 scores, run.tried = np.concatenate(list(folds)), run.tried + _STRIDE
                 price = 0 if run.recipe.is_additive else self.price(run.recipe, run.tried - run.rounds)
-                if (loss := float(self.losses(scores).mean())) < run.loss - max(price, _LEAST_GAIN * self.base_loss):
+                loss = float(self.losses(scores).mean())
+                if run.tried <= run.recipe.fewest_rounds or loss < run.loss - max(price, _LEAST_GAIN * self.base_loss):
                     run.scores, run.loss, run.rounds = scores, loss, run.tried
                     run.lengths = [booster.current_iteration() for booster in run.boosters]
         return runs

@@ -6,6 +6,7 @@ from xdmsql.compile.placement import by_shard, looked_up
 from xdmsql.compile.relational.features.definitions import CATEGORY, Cell, Feature, Path
 from xdmsql.compile.relational.features.queries import FeatureQueries
 from xdmsql.compile.relational.features.row_values import Row, numbered
+from xdmsql.compile.time_splits import Split
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, all_of, array, joined, sql
 
 SAMPLED_ROWS = 3000  # of each path, from which its values are chosen
@@ -53,6 +54,13 @@ def drawn_examples(examples: Sql, outcome: Sql, rates: Sequence[float], seed: in
         limits=array((round(rate * _LOTS) for rate in rates), "bigint"),
         place=Sql("outcome::integer + 1" if len(rates) > 1 else "1"),
     )
+
+
+def crossed(split: Split, examples: Relation) -> list[Split]:
+    """Test each half of a split's later individuals in turn, by what was learned without their earlier examples."""
+    tests = (sql("{later} AND hashtext(unit::text) & 1 = {half}", later=split.testing, half=half) for half in (0, 1))
+    apart = "{earlier} AND unit NOT IN (SELECT unit FROM {examples} example WHERE {test})"
+    return [Split(sql(apart, earlier=split.training, examples=examples, test=test), test, True) for test in tests]
 
 
 def sampled_rows(queries: FeatureQueries, path: Path, columns: Sequence[tuple[Path, str]], *, is_owned: bool) -> Step:

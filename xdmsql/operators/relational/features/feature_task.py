@@ -29,7 +29,7 @@ from xdmsql.steps import Relation, Sql, literal, subquery
 MAX_PROBES = 8000  # candidates that screening computes
 SCREENED_EXAMPLES = 2500
 # By default there are as many features as make so many values, within these bounds.
-_VALUES, _FEWEST_FEATURES, _MOST_FEATURES = 1_200_000, 60, 600
+_VALUES, _FEWEST_FEATURES, _MOST_FEATURES = 800_000, 60, 600
 _FEWEST_INDIVIDUALS = 300  # of a sample that takes each with all its examples, so that fewer rows are read
 _TESTS, _TESTS_IN_TIME = 12, 4  # of a column's values
 
@@ -57,6 +57,7 @@ class FeatureTask:
         self, context: Context, setting: Setting, source: ExampleSource, engine: CoverageEngine, examples: ExampleTable
     ) -> None:
         self.context, self.setting, self.source, self.engine, self.examples = context, setting, source, engine, examples
+        self.candidates = 0  # the features that the last choice was made from
         profile, key = engine.profile, setting.key
         without_key = sum(profile.nulls.get((key.relation, column), 0) for column in key.columns)
         self._key_repeats = profile.sizes[key.relation] - without_key > engine.people.rows
@@ -125,6 +126,7 @@ class FeatureTask:
                 f"There is no feature{without}: no column of {self.setting.key.relation} or of the rows around it "
                 "varies in what the examples see. Declare foreign keys, or check the moments."
             )
+        self.candidates = count
         ranks = zip_longest(*([*family.probes, *family.others] for family in found))
         features = [feature for rank in ranks for feature in rank if feature][:most]
         if count > most and census:

@@ -48,6 +48,9 @@ class FeatureExamples:
         parameters = task.parameters(chosen)
         drawn = task.drawn(examples, sampling_rates(census, len(chosen)), learner.seed)
         splits = self.examples.splits(1 if drawn.examples.rows >= _ENOUGH_FOR_ONE_SPLIT else 3, training)
+        if not self.examples.span and examples.individuals < examples.size:
+            # The classes may look further ahead than was guessed, and then an individual's earlier ones tell its later.
+            splits = [one for split in splits for one in samples.crossed(split, drawn.examples)]
         pairs, classes = list(zip(chosen, parameters, strict=True)), len(census.target.classes)
         sample = binned_sample(context.runner, drawn, pairs, splits, classes, learner.method.get("bins"))
         points = learner.fitted(sample, census)

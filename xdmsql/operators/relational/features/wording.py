@@ -152,9 +152,9 @@ def _name(feature: Feature) -> str:
     if feature.window:
         name, size = next(unit for unit in _UNITS if feature.window % unit[1] == 0)
         ending.append(f"{feature.window // size}{name[0]}")
-    parts = [*hops, *([] if feature.value else feature.gates), *_name_parts(feature.value), *ending]
+    start = ["latest"] if any(hop.kind == kinds.LATEST for hop in feature.path) else []
+    parts = [*start, *hops, *([] if feature.value else feature.gates), *_name_parts(feature.value), *ending]
     tokens = re.findall(r"[^\W_]+", " ".join(parts).lower()) or ["feature"]
-    tokens = [token for token, before in zip(tokens, ["", *tokens], strict=False) if token != before]
     while len("_".join(tokens).encode()) > _LONGEST_NAME and len(tokens) > 4:
         del tokens[1]
     return sql_name("_".join(tokens))
