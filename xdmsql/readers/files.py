@@ -200,14 +200,14 @@ def _blocks(text: IO[str], file: File) -> Iterator[Iterable[str]]:
             place = Place(file.label, line + block.count("\n", 0, block.index("\0")))
             raise InputError("The line holds a NUL, which PostgreSQL cannot store. Remove it.", place)
         # Files that were joined keep their byte order marks.
-        block = _with_composed_accents(block.lstrip("\ufeff").replace("\n\ufeff", "\n"))
+        block = with_composed_accents(block.lstrip("\ufeff").replace("\n\ufeff", "\n"))
         lines, ends = block.splitlines(keepends=True), block.count("\n")
         # splitlines is the faster, but also ends a line at characters such as the form feed.
         yield lines if len(lines) == ends and block.endswith("\n") else io.StringIO(block, newline="")
         line += ends
 
 
-def _with_composed_accents(text: str) -> str:
+def with_composed_accents(text: str) -> str:
     if unicodedata.is_normalized("NFC", text):
         return text
     return _COMPOSABLE.sub(lambda run: unicodedata.normalize("NFC", run[0]), text)

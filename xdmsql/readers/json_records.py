@@ -11,7 +11,7 @@ from typing import IO, Any
 
 from xdmsql.errors import InputError, LimitError, Place, XdmError
 from xdmsql.readers.delimited import MAX_COLUMNS
-from xdmsql.readers.files import JSON_LINES, MAX_FIELD, File, opened_text
+from xdmsql.readers.files import JSON_LINES, MAX_FIELD, File, opened_text, with_composed_accents
 from xdmsql.readers.sheet import Batch, Sheet, SheetOptions
 from xdmsql.readers.xml_stream import too_deep
 from xdmsql.schema.names import distinct
@@ -47,7 +47,7 @@ class JsonStream:
 
     def records(self) -> Iterator[Any] | None:
         """Give the members of the file's one array, or its values if it has several. One object has no records."""
-        if self._is_lines or self._has_second_value() or self.peek() not in "[{":
+        if (self._is_lines and self.peek() != "[") or self._has_second_value() or self.peek() not in "[{":
             return self._values()
         return chain(self.members(), self.end()) if self.peek() == "[" else None
 
@@ -130,7 +130,7 @@ class JsonStream:
             self._read_more()
 
     def _has_second_value(self) -> bool:
-        """Tell whether the first line holds a value, or the first block a value that another follows."""
+        """Tell whether another value follows the first, if that lies within the first line or block."""
         if "\n" not in self._buffer:
             self._buffer += self._text.readline(_BLOCK * 16) + self._text.read(_BLOCK)
             self._look_for_escapes()
@@ -207,7 +207,12 @@ def read_flat_json(file: File, options: SheetOptions, notes: list[str]) -> Itera
                 if len(names) > MAX_COLUMNS and not options.items_in:
                     raise NestedError
                 columns = [_cells([record.get(name, "") for record in piece]) for name in names]
-                sizes.append((len(piece), spool.write(marshal.dumps(["\0".join(cells) for cells in columns]))))
+                sizes.append(
+                    (
+                        len(piece),
+                        spool.write(marshal.dumps([with_composed_accents("\0".join(cells)) for cells in columns])),
+                    )
+                )
         if not names:
             raise NestedError
 

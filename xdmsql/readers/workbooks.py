@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from xdmsql.errors import InputError, LimitError, Place, did_you_mean, listed
-from xdmsql.readers.files import File
+from xdmsql.readers.files import File, with_composed_accents
 from xdmsql.readers.grid import SAMPLE_ROWS, sheet_of
 from xdmsql.readers.sheet import Sheet, SheetOptions
 from xdmsql.readers.type_inference import POINT
@@ -25,7 +25,7 @@ def read_workbook(file: File, options: SheetOptions, notes: list[str]) -> Iterat
             limit = f"The workbook unpacks to more than {MAX_WORKBOOK // 2**30} GB. Save its sheets as CSV."
             raise LimitError(limit, Place(file.label))
         stream.seek(0)
-        book = CalamineWorkbook.from_filelike(stream, load_merged_cells=False)
+        book = CalamineWorkbook.from_filelike(stream)
     sheets = [one for one in book.sheets_metadata if one.typ == SheetTypeEnum.WorkSheet]
     names = [one.name for one in sheets]
     if options.sheet:
@@ -39,7 +39,7 @@ def read_workbook(file: File, options: SheetOptions, notes: list[str]) -> Iterat
     is_empty = True
     for name in wanted:
         with _faults_named(file):
-            cells = book.get_sheet_by_name(name)
+            cells = book.get_sheet_by_name(name, load_merged_cells=False)
         if cells.start is None:
             continue
         is_empty, label = False, f"{file.label}[{name}]" if len(names) > 1 else file.label
@@ -89,7 +89,7 @@ class _Rows:
             self.line_num += 1
             # A spreadsheet shows 15 digits, and so hides the error of 0.1 + 0.2.
             yield [
-                cell.replace("\0", "")
+                (cell if cell.isascii() else with_composed_accents(cell)).replace("\0", "")
                 if type(cell) is str
                 else f"{cell:.15g}".replace(POINT, sign)
                 if type(cell) is float and abs(cell) < 1e15
