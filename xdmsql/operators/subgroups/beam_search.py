@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 from xdmsql.mining.trees.impurity import Floats
 from xdmsql.operators.subgroups.counting import Aim, Conjunction, SubgroupCounter
 
-_PAIRS_A_LEVEL = 60_000  # of bitmaps that are ANDed, which sets the beam's width within these bounds
+# The beam is as wide as these afford, within bounds: bitmaps that the server ANDs, and refinements that are scored.
+_PAIRS_A_LEVEL, _SCORES_A_LEVEL = 60_000, 1_000_000
 _NARROWEST, _WIDEST = 24, 150
 _CELLS_AT_ONCE = 2_000_000  # of histograms that one statement counts
 _MOST_REFINEMENTS = 40  # of one subgroup, for each aim
@@ -55,7 +56,8 @@ class BeamSearch:
 
     def candidates(self, most: int) -> list[Candidate]:
         """Search level by level, and give so many good and varied candidates of each length, best first."""
-        width = min(max(_PAIRS_A_LEVEL // self._counter.bitmaps, _NARROWEST), _WIDEST)
+        scores = len(self._selectors.all) * len(self._search.aims)
+        width = max(min(_PAIRS_A_LEVEL // self._counter.bitmaps, _SCORES_A_LEVEL // scores, _WIDEST), _NARROWEST)
         found = {one[1:]: one for one in self.singles}
 
         def refine(subgroups: Iterable[Conjunction]) -> None:

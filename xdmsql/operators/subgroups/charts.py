@@ -24,4 +24,6 @@ def against_the_average(subject: Subject) -> XmlElement | None:
     return figure(f"Each subgroup's {measure} against the average", plots.bars(ordered), wide=True) if ordered else None
 
 
-SUBGROUPS = Presentation([against_the_average], holds_records=False, internal_tables=("conditions",))
+SUBGROUPS = Presentation(
+    [against_the_average], holds_records=False, sentence="sentence", internal_tables=("conditions",)
+)

@@ -1,12 +1,11 @@
 """From units with a class to the stored list of their subgroups."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from xdmsql.compile.classification.bin_encoding import Bins
-from xdmsql.compile.classification.conditions import Condition
 from xdmsql.compile.classification.histogram_counts import bin_among
 from xdmsql.compile.subgroups import outcomes
 from xdmsql.compile.units.typed_parameters import UnitRows
@@ -64,17 +63,17 @@ class Discovery:
         self._counted = encode(context.runner, units, census, self._bins)
         self._searched = encode(context.runner, independent, census, self._bins) if independent else self._counted
 
-    def result(self, parameters: int, wording: Callable[[Condition], str] = words) -> Layout:
+    def result(self, parameters: int) -> Layout:
         """Find and store the subgroups. The correction counts so many `parameters`, with any that were screened out."""
         runner, target = self._context.runner, self._census.target
         found, selectors = self._found(parameters)
-        self._note(len(found), parameters)
+        self._note(len(found))
         rows, tests = list[Row](), list[Row]()
         for number, (one, own, (count, total)) in enumerate(
             zip(found, selectors, self._outcomes(found, selectors), strict=True), 1
         ):
             conditions = [part for selector in own for part in selector.conditions(self._bins[selector.parameter])]
-            text, mean, average = " and ".join(map(wording, conditions)), total / count, self._average(one.aim)
+            text, mean, average = " and ".join(map(words, conditions)), total / count, self._average(one.aim)
             if one.aim.class_number is None:
                 mean, label = target.origin + mean * target.scale, list[str]()
                 seen, expected = told_apart(mean, average)
@@ -136,7 +135,7 @@ class Discovery:
             self._context.note(f"Of {listed(cut)}, only the {most:,} commonest categories were tried.")
         return [replace(one, categories=one.categories[:most]) for one in bins]
 
-    def _note(self, found: int, parameters: int) -> None:
+    def _note(self, found: int) -> None:
         note, census, first = self._context.note, self._census, self._search.aims[0]
         name, units = census.target.name, counted(census.labelled, "unit")
         if first.class_number is None:
@@ -145,7 +144,7 @@ class Discovery:
             overall = f"{name} is {census.target.classes[first.class_number]} in {self._average(first) * 100:.3g}%"
         else:
             overall = f"{name} has {len(census.target.classes)} classes"
-        note(f"Searched {units} by {counted(parameters, 'parameter')}. Overall, {overall}.")
+        note(f"Searched {units} by {counted(len(self._bins), 'parameter')}. Overall, {overall}.")
         if census.unlabelled:
             note(f"Left out {counted(census.unlabelled, 'unit')} with no class.")
         if len(self._bins) > MOST_COMBINED:
