@@ -6,9 +6,10 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from xdmsql.cli.connection_options import ConnectedCommand, connected, progress
+from xdmsql.cli.connection_options import ConnectedCommand, connected
 from xdmsql.cli.declared_options import declared_parameter
 from xdmsql.cli.item_summary import summarize
+from xdmsql.cli.progress import progress
 from xdmsql.cli.terminal_output import write
 from xdmsql.operators.commands import RUN_HEADING, Shortcut, shortcut_named, shortcut_names
 

@@ -45,7 +45,7 @@ def list_items(versions: bool, format: str) -> None:
     """List the items. The size is that of all an item's versions, unless they are listed singly."""
     with connected() as database:
         sizes = database.sizes(by_version=versions)
-        rows = [
+        rows: list[tuple[Any, ...]] = [
             (item.database, item.name, item.version, item.kind, item.stored_rows, item.date,
              item.derivation.operator if item.derivation else "attach" if item.live else "load", item.view,
              sizes.get((item.database, f"{item.name}@{item.version}" if versions else item.name), 0))

@@ -99,7 +99,7 @@ def _report_refresh(items: Sequence["Item"], skipped: Mapping[str, str], format:
         (one.name, one.version, "new" if one.is_new else "same", one.stored_rows, one.view, one.notes, one.dropped)
         for one in items
     ]
-    left = [(name, None, "skipped", None, None, [reason], []) for name, reason in skipped.items()]
+    left = [(name, None, "skipped", None, None, [reason], list[str]()) for name, reason in skipped.items()]
     print_rows(("name", "version", "outcome", "rows", "view", "notes", "dropped"), [[*done, *left]], "json")
 
 

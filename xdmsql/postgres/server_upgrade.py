@@ -42,7 +42,7 @@ def _copy_everything(programs: Path, source: str, target: str) -> None:
         _restore(programs, target, roles.fileno())
     for (name,) in names:
         # Each database is made anew, so that it gets its settings, from a session in another one.
-        dump = [programs / "pg_dump", "--create", "--clean", "--if-exists", *_DUMP_OPTIONS]
+        dump: list[Path | str] = [programs / "pg_dump", "--create", "--clean", "--if-exists", *_DUMP_OPTIONS]
         with tempfile.TemporaryFile() as errors:
             command = [*dump, "--dbname", make_conninfo(source, dbname=name)]
             with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors) as dumping:

@@ -181,7 +181,7 @@ class _Change:
             self._batch.add(_PAST_AUTOVACUUM, locking, _SHORT_WAITS)
 
     def _view_schema(self, current: State, host: str | None) -> ViewSchema:
-        is_free = dict(self._schemas())
+        is_free: dict[str, bool] = dict(self._schemas())
         taken = {name for name in is_free if not is_free[name]}
         if current.schema is None or host != current.host:
             current.schema, current.host = current.schema or unused(current.view_schema, taken), host
