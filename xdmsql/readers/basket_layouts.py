@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import replace
 from itertools import chain, compress, islice, pairwise
 
@@ -94,7 +94,7 @@ def baskets_of_table(
     headers, presence = list(compress(names, taken)), _Presence()
     kept = (compress(row, taken) for row in chain(sample, rows))
     if layout == CELLS:
-        return baskets_of_rows(label, (list(filter(None, cells)) for cells in kept), options, notes)
+        return baskets_of_rows(label, (list(filter(None, cells)) for cells in kept), options, notes, NO_ITEMS)
     baskets = (list(compress(headers, map(presence.__getitem__, cells))) for cells in kept)
     return _sheet(label, baskets, options, notes)
 
@@ -104,9 +104,17 @@ def no_item_columns(layout: str, label: str) -> InputError:
     return InputError(f"--items-in {layout.lower()} needs columns that hold {wanted}, and {label} has none.")
 
 
-def baskets_of_rows(label: str, baskets: Iterable[list[str]], options: SheetOptions, notes: list[str]) -> Sheet:
-    """Make a sheet of basket and item from lists of cells, without their padding."""
-    padding = NO_ITEMS | options.marks
+def padding_of(sample: Rows) -> frozenset[str]:
+    """Give the marks that fill up rows. Where rows just end, or end in empty cells, NA is an item."""
+    is_full = len({len(row) for row in sample if any(row)}) == 1 and all(all(row) for row in sample if any(row))
+    return NO_ITEMS if is_full else frozenset()
+
+
+def baskets_of_rows(
+    label: str, baskets: Iterable[list[str]], options: SheetOptions, notes: list[str], padding: Set[str] = frozenset()
+) -> Sheet:
+    """Make a sheet of basket and item from lists of cells, without their padding and the user's missing marks."""
+    padding = padding | options.marks
     cleaned = (one if padding.isdisjoint(one) else [item for item in one if item not in padding] for one in baskets)
     return _sheet(label, cleaned, options, notes)
 
@@ -153,7 +161,8 @@ def _is_word(cell: str) -> bool:
 def _names_rows(name: str, columns: dict[str, Sequence[str]]) -> bool:
     """Tell whether a column names the baskets: by its own name, or as a first column that only rises."""
     cells = columns[name]
-    if _NAMES_A_BASKET.fullmatch(name):
+    is_early = name in islice(columns, 3)  # further right, "Door key" is a product
+    if _NAMES_A_BASKET.fullmatch(name) and (is_early or ("0" not in cells and "" not in cells)):
         return not all(_FLAG.fullmatch(cell) or _is_truth(cell) for cell in cells)
     if name != next(iter(columns)) or len(cells) < 5 or not all(map(_NUMBER.fullmatch, cells)):
         return False

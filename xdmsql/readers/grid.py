@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Protocol
 
 from xdmsql.errors import InputError, LimitError, Place, counted
-from xdmsql.readers.basket_layouts import are_bare_baskets, baskets_of_rows
+from xdmsql.readers.basket_layouts import are_bare_baskets, baskets_of_rows, padding_of
 from xdmsql.readers.files import MAX_FIELD
 from xdmsql.readers.header import Rows, filled, find_header, is_comment
 from xdmsql.readers.sheet import CELLS, Batch, Sheet, SheetOptions
@@ -41,12 +41,11 @@ def sheet_of(
 ) -> Sheet:
     """Make a sheet of the rows, of which `sample` has the first ones. Lines of items become baskets."""
     in_cells = (options.items_in or "").upper() == CELLS
-    if options.header_row is None and (in_cells or not options.items_in) and are_bare_baskets(sample, given=in_cells):
+    may_be_bare = options.header_row is None and (in_cells or not options.items_in)
+    if (may_be_bare and are_bare_baskets(sample, given=in_cells)) or (in_cells and options.header_row == 0):
         if not in_cells:
             notes.append(f"{label}: each row was read as a basket. For a table, pass --header-row.")
-        return baskets_of_rows(label, _cells(rows, label), options, notes)
-    if in_cells and options.header_row == 0:
-        return baskets_of_rows(label, _cells(rows, label), options, notes)
+        return baskets_of_rows(label, _cells(rows, label), options, notes, padding_of(sample))
     at = find_header(sample, label, notes) if options.header_row is None else options.header_row - 1
     if at >= len(sample):
         raise InputError(f"--header-row {at + 1} is past the end of the file.", Place(label))

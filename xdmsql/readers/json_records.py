@@ -130,10 +130,7 @@ class JsonStream:
             self._read_more()
 
     def _has_second_value(self) -> bool:
-        """Tell whether another value follows the first, if that lies within the first line or block."""
-        if "\n" not in self._buffer:
-            self._buffer += self._text.readline(_BLOCK * 16) + self._text.read(_BLOCK)
-            self._look_for_escapes()
+        """Tell whether another value follows the first, if that lies within the first block."""
         try:
             _, end = self._decode(self._buffer, self._at)
         except (json.JSONDecodeError, RecursionError):

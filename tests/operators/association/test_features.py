@@ -143,7 +143,7 @@ def test_wide_tables(data):
     assert counts(found) == ages | {"town=x": 4, "town=y": 4, "dog=0": 4, "dog=1": 4, "cat=0": 6, "cat=1": 2}
     assert [[one["group"] for one in found.why(row["id"])] for row in found][:2] == [[1, 2], [3, 4]]
     ones = itemsets(data, "people", item="@*[. = 1]", ignore="id")
-    assert counts(ones) == {"dog=1": 4, "cat=1": 2, "dog=1 cat=1": 1}
+    assert counts(ones) == {"dog": 4, "cat": 2, "cat dog": 1}
 
 
 @pytest.mark.parametrize("bins", ["age=20,45.5", {"age": [45.5, 20]}])
