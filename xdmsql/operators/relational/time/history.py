@@ -65,12 +65,11 @@ def _strays(days: Sequence[Day]) -> int:
     """Count the days at the end that have few rows, and lie beyond a gap far wider than any before."""
     total = sum(count for *_, count in days)
     behind = [total - through for through in accumulate(count for *_, count in days)]
-    widest = timedelta()
+    few, widest = max(1, _STRAY_SHARE * total), timedelta()
     for number in range(len(days) - 1):
         gap = abs(days[number + 1][0] - days[number][0])
-        is_few = behind[number] <= max(1, _STRAY_SHARE * total) and number > 1
-        if is_few and gap > max(3 * widest, _STRAY_GAP):
+        if behind[number] <= few and widest and gap > max(3 * widest, _STRAY_GAP):
             return len(days) - 1 - number
-        if not is_few:
+        if few < behind[number] < total - few:
             widest = max(widest, gap)
     return 0
