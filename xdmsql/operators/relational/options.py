@@ -194,7 +194,9 @@ class MineRelationalRules(LearningOptions, MethodOption, TimeBudgetOption, Sourc
 
     @classmethod
     def suitability(cls, source: Source, given: Mapping[str, Any]) -> int:
-        return CERTAIN if "key" in given or "target" in given else 0
+        from xdmsql.operators.relational.task_statement import task_of
+
+        return CERTAIN if "key" in given or "target" in given or task_of(source, given) else 0
 
     @classmethod
     def subject(cls, given: Mapping[str, Any]) -> str:
@@ -202,5 +204,7 @@ class MineRelationalRules(LearningOptions, MethodOption, TimeBudgetOption, Sourc
 
     def statement(self, source: Source) -> XmlElement:
         from xdmsql.operators.relational.statements import rules_statement
+        from xdmsql.operators.relational.task_statement import task_of, task_statement
 
-        return rules_statement(source, self)
+        task = task_of(source, self.given)
+        return task_statement(source, self, task) if task else rules_statement(source, self)

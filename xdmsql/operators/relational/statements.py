@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from xdmsql.errors import InputError
-from xdmsql.language.statement import XmlElement, set_attribute
+from xdmsql.language.statement import XmlElement, set_attribute, set_text
 from xdmsql.operators.relational.options import (
     BiasOptions,
     ExampleOptions,
@@ -111,6 +111,8 @@ def _setting(
     relation, column = _relation_and_column(source, individuals)
     if is_key:
         add(statement, "KEY", relation=relation, column=column)
+    if isinstance(source.layout, TabularLayout) and source.layout.task and source.layout.task.background:
+        set_text(add(statement, "BACKGROUND"), source.layout.task.background)
     bias = add(statement, "BIAS")
     for ignored in as_list(options.ignore):
         is_whole = "." in ignored or source.layout.kind == TABLE

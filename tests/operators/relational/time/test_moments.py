@@ -134,9 +134,12 @@ def test_later_rows_stop_a_learner_that_has_no_moments(db):
 
 def test_an_example_at_its_own_row_does_not_see_it(db):
     query = "SELECT customer AS unit, issued AS time, cancelled AS class FROM shop.invoice"
-    tree = db.mine_tree("shop", key="customer", class_item=db.attach(query=query, name="own"), derived=False)
-    assert "see only earlier ones" in notes(tree) and "Barred" not in notes(tree)
-    assert 'Column="issued" Type="timestamptz" Passes="AFTER"' in "".join(tree.xml())
+    features = db.mine_features("shop", key="customer", class_item=db.attach(query=query, name="own"), name="seen")
+    assert "see only earlier ones" in notes(features) and "Barred" not in notes(features)
+    earlier = (
+        "SELECT rank() OVER (PARTITION BY customer ORDER BY issued) - 1 FROM shop.invoice ORDER BY customer, issued"
+    )
+    assert rows(db, "SELECT invoice_count FROM seen ORDER BY unit, time") == rows(db, earlier)
 
 
 def test_scores_have_the_units_that_exist_at_their_moment(db):

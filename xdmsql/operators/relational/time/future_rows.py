@@ -19,13 +19,16 @@ def refuse_future_rows(
     setting: Setting, context: Context, given: Mapping[str, str | None], used: Collection[str]
 ) -> None:
     """Stop if the individuals have a date, and a related row of the `used` relations is from after it."""
-    key, returns = setting.key.relation, _returning_keys(setting)
-    if key not in setting.stored or (set(used) <= {key} and not returns) or not may_be_dated(setting, given):
+    key, relations = setting.key.relation, setting.relations
+    if key not in setting.stored or len(relations) == 1 or not may_be_dated(setting, given):
         return
     timeline = setting.timeline or find_timeline(setting, context, given)
     if not timeline.is_dated(key):
         return
-    paths = paths_from(key, setting.relations, setting.stored.intersection(used), returns)
+    ends = setting.stored.intersection([key, *used])
+    # Two tables that refer to a third are joined without it.
+    among = ends.union(link.table for name in ends for link in relations[name].foreign_keys)
+    paths = (path for path in paths_from(key, relations, among, _returning_keys(setting)) if path[-1].relation in ends)
     for path in islice((path for path in paths if _may_be_later(path, timeline)), _MOST_CHECKED_PATHS):
         sources = setting.copies(wanted_by(key, [path], timeline))
         if context.runner.fetch(probes.later_row(timeline, path, sources)):
@@ -44,13 +47,11 @@ def _returning_keys(setting: Setting) -> set[tuple[str, ...]]:
     key, sizes = setting.key, setting.sizes
     modes = (mode for mode in setting.modes if mode.relation == key.relation)
     inputs = [{column for column, (sign, _) in mode.variables.items() if "+" in sign} for mode in modes]
-    return {
-        link.columns
-        for link in setting.relations[key.relation].foreign_keys
-        if set(link.columns) in inputs
-        and link.columns != key.columns
-        and _FEW_SIBLINGS * sizes.get(link.table, 0) >= sizes.get(key.relation, 0)
-    }
+    links = setting.relations[key.relation].foreign_keys
+    links = tuple(link for link in links if set(link.columns) in inputs and link.columns != key.columns)
+    if uncounted := [(link.table, link.references) for link in links if link.table not in sizes]:
+        setting.copies(uncounted)
+    return {link.columns for link in links if _FEW_SIBLINGS * sizes.get(link.table, 0) >= sizes[key.relation]}
 
 
 def _may_be_later(path: KeyPath, timeline: Timeline) -> bool:
