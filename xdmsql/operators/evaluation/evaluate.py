@@ -1,5 +1,7 @@
 """EVALUATE-CLASSIFICATION, which scores a model on labelled units or by cross-validation."""
 
+from dataclasses import replace
+
 from xdmsql.compile import time_splits
 from xdmsql.compile.evaluation import fold_dealing, outcome_counts
 from xdmsql.errors import InputError, LimitError, counted, listed, located
@@ -66,7 +68,10 @@ def _of_classifier(statement: Clause, context: Context, use: Applied, outcomes: 
     # Each fold learns its own classes, whichever the stored model has.
     if not statement.find("FOLDS"):
         _check_classes(use, context, {actual for actual, _, _ in cells})
-    campaign = planned_campaign(statement.find("CAMPAIGN"), context, learned, class_sizes(cells))
+    wanted = statement.find("CAMPAIGN") or Clause("CAMPAIGN", {}, (), statement.place)
+    if "true" in learned and any("predict" in clause.values for clause in use.statement.all("CLASS-PARAM")):
+        wanted = replace(wanted, values={"positive": "true", **wanted.values})
+    campaign = planned_campaign(wanted, context, learned, class_sizes(cells))
     return class_findings(context.runner, outcomes, cells, campaign, use.model.class_weights)
 
 

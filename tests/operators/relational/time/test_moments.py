@@ -125,7 +125,7 @@ def test_later_rows_stop_a_learner_that_has_no_moments(db):
         with pytest.raises(InputError, match="rows of trans from after their own date.*--at granted"):
             mine("bank", **loans)
     assert "trans" not in db.mine_tree("bank", mode=["loan(id: +loan, granted: >= #)"], **loans).text()
-    assert "penalty" in db.mine_tree("bank", at="now", **loans).text()
+    assert "trans" in db.mine_tree("bank", at="now", **loans).text()
     # Half of the penalties are of the loan's own day.
     honest = db.mine_tree("bank", at="granted", prune=False, ignore="granted", derived=False, **loans)
     assert {row["class"] for row in db.classify(honest, "bank", at="granted")} == {"false"}
