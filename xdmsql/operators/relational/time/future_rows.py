@@ -43,12 +43,14 @@ def refuse_future_rows(
 
 
 def _returning_keys(setting: Setting) -> set[tuple[str, ...]]:
-    """Find the foreign keys by which a mode comes back to a few other individuals, such as an account's loans."""
+    """Find the foreign keys by which a learner comes back to a few other individuals, such as an account's loans."""
     key, sizes = setting.key, setting.sizes
     modes = (mode for mode in setting.modes if mode.relation == key.relation)
     inputs = [{column for column, (sign, _) in mode.variables.items() if "+" in sign} for mode in modes]
     links = setting.relations[key.relation].foreign_keys
-    links = tuple(link for link in links if set(link.columns) in inputs and link.columns != key.columns)
+    links = tuple(link for link in links if link.columns != key.columns)
+    if setting.modes:  # features have none, and follow every key
+        links = tuple(link for link in links if set(link.columns) in inputs)
     if uncounted := [(link.table, link.references) for link in links if link.table not in sizes]:
         setting.copies(uncounted)
     return {link.columns for link in links if _FEW_SIBLINGS * sizes.get(link.table, 0) >= sizes[key.relation]}
