@@ -116,7 +116,7 @@ class _Parser:
         if function.startswith("count"):
             return sql("nullif({holds}, false)", holds=value.code) if value.domain == _TRUTH else value.code
         if value.domain not in (NUMBER, _TRUTH):
-            raise InputError(f"{function} needs numbers, and {value.name} has none. Compare it, as in {value.name} = true.")
+            raise InputError(f"{function} needs numbers, and {value.name} has none. Compare it, as with = true.")
         return value.code if value.domain == NUMBER else sql("{holds}::integer", holds=value.code)
 
     def _path_to(self, target: str, column: str | None) -> KeyPath:
