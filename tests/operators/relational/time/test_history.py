@@ -1,6 +1,6 @@
 """The ends of a history, the moments chosen in it, and splits in time."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 
 import pytest
 from hypothesis import given, settings
@@ -36,7 +36,7 @@ def test_a_sparse_or_seasonal_history_keeps_its_ends():
 def test_moments_are_recent_bounded_and_over(length, text, individuals):
     span, end = Span.parse(text), START + length * DAY
     moments = past_moments(START, end, span, individuals, has_past=False)
-    assert all(START <= moment and span.after(moment) <= end for moment in moments)
+    assert all(moment >= START and span.after(moment) <= end for moment in moments)
     assert len(moments) <= max(4, MAX_EXAMPLES // individuals)
     assert end - moments[-1] <= span.longest + DAY if moments else end - START <= span.longest + DAY
 
