@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from xdmsql.language.options import required
 from xdmsql.operators.commands import CERTAIN, Command, SourceArgument
 from xdmsql.operators.relational.features.options import FeatureOptions
 from xdmsql.operators.subgroups.options import SubgroupOptions
@@ -19,8 +18,6 @@ class MineFeatureSubgroups(SubgroupOptions, FeatureOptions, SourceArgument, Comm
     """Find subgroups by features of the tables around the individuals."""
 
     form = "With --key"
-
-    key: str = required("Use all the tables around this one, or TABLE.COLUMN.", shown="TABLE", into="KEY")
 
     @classmethod
     def suitability(cls, source: Source, given: Mapping[str, Any]) -> int:
