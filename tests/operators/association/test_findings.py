@@ -95,6 +95,12 @@ def test_options_shape_the_list(module_db, found, forced):
         mined(cluster="shop")
 
 
+def test_findings_load_back_with_their_variants(module_db, found, db):
+    db.apply(module_db.export(found))
+    for table in ("", "variants"):
+        assert db["found"].rows(table=table) == found.rows(table=table)
+
+
 def test_findings_serve_as_a_rule_set(module_db, found):
     measured = module_db.evaluate(found, "lines", rule=2)
     assert [rule["count"] for rule in measured.rows()] == [found.rows()[1]["count"]]

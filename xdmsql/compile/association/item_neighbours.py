@@ -1,7 +1,7 @@
 """The steps that find each item's nearest items by counting pairs, and sum those into offers.
 
-A recommender's rows are rules with one item as head. Those with one item as body are its neighbours. Those with an
-empty body come first, one for each item from the most popular, so their ids number the items.
+A recommender's rows are rules with one item as head. Those with one item as body are its neighbours. Those with
+no body come first, one for each item from the most popular, so their ids number the items.
 """
 
 from xdmsql.compile.association.basket_tables import Baskets, Lines
@@ -108,12 +108,12 @@ def neighbours(bought: Relation, counts: Relation, most: int) -> Step:
 
 
 def recommender(near: Relation, counts: Relation, baskets: Baskets) -> Step:
-    labels = "array_remove(ARRAY[body.label], NULL) AS body_labels, ARRAY[head.label] AS head_labels, "
+    labels = "nullif(ARRAY[body.label], '{NULL}') AS body_labels, ARRAY[head.label] AS head_labels, "
     return Step(
         "recommender",
         """
         SELECT row_number() OVER (ORDER BY rule.item NULLS FIRST, score DESC, other) AS id,
-               array_remove(ARRAY[body.text], NULL) AS body, ARRAY[head.text] AS head, {labels}count, score
+               nullif(ARRAY[body.text], '{{NULL}}') AS body, ARRAY[head.text] AS head, {labels}count, score
         FROM (SELECT item, other, count, score FROM {near} near
               UNION ALL
               SELECT NULL, item, groups, recent / {groups} FROM {counts} item) rule
@@ -134,7 +134,7 @@ def known_items(model: Sql, *, labelled: bool) -> Step:
         "known_items",
         """
         SELECT (row_number() OVER (ORDER BY id))::integer AS offer, head[1] AS text, {label}[1] AS label
-        FROM {model} rule WHERE cardinality(body) = 0
+        FROM {model} rule WHERE body IS NULL
         """,
         model=model,
         label=Sql("head_labels" if labelled else "head"),

@@ -106,11 +106,12 @@ def channels_of(baskets: Baskets, items: Collection[int]) -> Step:
 
 
 def promising_rules(
-    accepted: Relation, itemsets: Relation, baskets: Baskets, size: int, least_chi_squared: float
+    accepted: Relation, itemsets: Relation, baskets: Baskets, size: int, least_chi_squared: float, most: int | None
 ) -> Step:
     """List the body, head and three counts of the rules of one size that are worth a test.
 
     In the others, the body does not go with the head, or one of its items does not once the rest are given.
+    Of rules with a longer body, the `most` that pass their shorter rules furthest are taken.
     """
 
     def stands_out(head: Sql, total: Sql) -> Sql:
@@ -141,10 +142,13 @@ def promising_rules(
               LEFT JOIN {itemsets} shorter ON shorter.members = array_remove(rule.members, member) OFFSET 0) rule
         GROUP BY 1, 2, 3, 4, 5
         HAVING bool_and(rest_count IS NULL OR shorter_count IS NULL OR {given_the_rest})
+        ORDER BY count * (1 - max(shorter_count::float8 / rest_count) * body_count / count) ^ 2 DESC, body, head
+        LIMIT {most}
         """,
         rules=accepted,
         itemsets=itemsets,
         size=size,
+        most=most,
         overall=stands_out(Sql("head_count"), baskets.weight(Sql("part"))),
         given_the_rest=stands_out(Sql("shorter_count"), Sql("rest_count")),
     ).with_settings(**HASH_JOINS)

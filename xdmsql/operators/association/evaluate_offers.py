@@ -103,12 +103,12 @@ def _learned_again(statement: Clause, context: Context, rules: RuleSet, earlier:
     section = statement.one("RULE-SECTION")
     (item,) = context.items(section.one("SOURCE"))
     data = {one.name for one in context.items(statement.one("DATA-SECTION").one("SOURCE"))}
-    if not data & {one.name for one in context.state.inputs(item)}:
-        context.note(f"'{rules.name}' was not mined from this item, so it is taken as it is.")
-        return rules
     mining = context.derivation(section.one("SOURCE"), lambda _: True)
-    if not mining or mining.name not in ("MINE-RULE", "MINE-RECOMMENDER") or section.find("RULES"):
-        context.note(f"Warning: '{rules.name}' is taken as it is, and it has seen the purchases that it is scored on.")
+    if mining and (mining.name not in ("MINE-RULE", "MINE-RECOMMENDER") or section.find("RULES")):
+        context.note(f"Warning: '{rules.name}' is taken as it is, and may have seen the held-out purchases.")
+        return rules
+    if not mining or not data & {one.name for one in context.state.inputs(item)}:
+        context.note(f"'{rules.name}' was not mined from this item, so it is taken as it is.")
         return rules
     quiet = context.aside(notes=False)
     if rules.kind is RECOMMENDER:

@@ -62,6 +62,8 @@ def check_times(runner: Runner, baskets: Baskets, time: Clause | None) -> None:
 def learn(statement: Clause, context: Context, baskets: Baskets) -> TabularLayout:
     """Store the recommender of some baskets."""
     runner, nearest = context.runner, statement.find("NEIGHBOURS")
+    if not statement.find("TIME"):  # an evaluation may have read one, only to split by
+        baskets = replace(baskets, lines=replace(baskets.lines, details=()))
     bought = runner.run(steps.purchases(_without_private(context, baskets)).with_work(baskets.lines.size))
     counts = runner.run(steps.item_counts(bought))
     near = runner.run(steps.neighbours(bought, counts, nearest["count"] if nearest else MineRecommender.neighbours))
@@ -110,7 +112,7 @@ class Offering:
 
 
 def _why(statement: Clause, context: Context, row: Mapping[str, Any]) -> Reasons:
-    return groups_behind(statement, context, {"items": [*row["body"], *row["head"]]})
+    return groups_behind(statement, context, {"items": [*(row["body"] or ()), *row["head"]]})
 
 
 MINE_RECOMMENDER = Operator(

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from xdmsql.compile.association.basket_tables import Channel
 from xdmsql.compile.private_values import is_private, private_note
-from xdmsql.errors import counted
+from xdmsql.errors import counted, listed
 from xdmsql.language.statement import Clause
 from xdmsql.language.xpath import XPath
 from xdmsql.operators.association.taxonomy import level_names
@@ -23,6 +23,9 @@ def note_gaps(context: Context, statement: Clause, keys: Mapping[str, XPath | No
     if units := gaps.get("no_cluster"):
         subject = statement.one("CLUSTER")["select"].subject
         context.note(f"Left {counted(units, 'element')} out of the clusters, for which {subject} has no value.")
+    laid_out = (one for one in statement.walk() if one.name == "RULE-ELEMENT" and one.get("items-in"))
+    for names in dict.fromkeys(one["except"] for one in laid_out if one.get("except")):
+        context.note(f"No items are taken from {listed(names.split())}.")
 
 
 def withholding(channels: Sequence[Channel], statement: Clause) -> Withholds:

@@ -35,7 +35,8 @@ LIMIT_PER_CANDIDATE = 100  # a pass of the search may find one itemset for each 
 _FIRST_SHARE = 0.01
 _STEP = 3  # between the supports of two passes
 _SLACK = 0.7  # the last pass goes this far under the bound, so that the last findings have their variants too
-_LEAST_COUNT = 3
+_LEAST_COUNT = 5
+_ITEMSETS_A_LONG_RULE = 10  # that a pass may find, for each rule of three items or more that it tests
 _LEAST_EXCESS = 0.2  # over the expected count, or the expected misses if those are fewer
 _RULES_A_FINDING = 100  # how many of the best rules are sorted into families
 _TOO_FEW_GROUPS = 50
@@ -155,8 +156,9 @@ class _Search:
         itemsets, accepted, _ = generate_rules(context, ranked, form, max_size=size)
         accepted = rule_table(self._context, accepted, itemsets)
         critical = self._log_critical_value(size)
+        most = context.limit // _ITEMSETS_A_LONG_RULE + 1 if size > 2 else None
         # To pass, chi squared must be about twice this.
-        rows = context.runner.fetch(steps.promising_rules(accepted, itemsets, baskets, size, -critical))
+        rows = context.runner.fetch(steps.promising_rules(accepted, itemsets, baskets, size, -critical, most))
         members = ranked.members
         if len(baskets.element_names) > 1:
             names = {one.item: one.text.partition("=")[0] for one in members}
