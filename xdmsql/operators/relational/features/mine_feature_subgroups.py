@@ -80,13 +80,23 @@ MINE_FEATURE_SUBGROUPS = Operator(
     ),
     mine_feature_subgroups,
     """
-    <MINE-FEATURE-SUBGROUPS>
-      <SOURCE item="purchases"/>
-      <KEY relation="purchases" column="receipt"/>
-      <BACKGROUND>dear(R) :- purchases(receipt: R, price: P), P > 4.</BACKGROUND>
-      <CLASS-PARAM predicate="dear(R)"/>
-      <OUTPUT Name="dear receipts"/>
-    </MINE-FEATURE-SUBGROUPS>
+    <XDM-TRANSITION>
+      <XDM-STATEMENT>
+        <MINE-SIMILARITY>
+          <SOURCE item="purchases"/>
+          <CLASSIFICATION-UNIT select="ROW"><PARAM select="@price"/></CLASSIFICATION-UNIT>
+          <OUTPUT Name="pairs"/>
+        </MINE-SIMILARITY>
+      </XDM-STATEMENT>
+      <XDM-STATEMENT>
+        <MINE-FEATURE-SUBGROUPS>
+          <SOURCE item="pairs"/>
+          <KEY relation="pairs" column="id"/>
+          <CLASS-PARAM select="@distance"/>
+          <OUTPUT Name="distant pairs"/>
+        </MINE-FEATURE-SUBGROUPS>
+      </XDM-STATEMENT>
+    </XDM-TRANSITION>
     """,
     _why,
 )
