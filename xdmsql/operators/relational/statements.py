@@ -88,7 +88,9 @@ def example_statement(
         add(statement, "ALLOW", relation=relation, column=column)
     if options.time:
         times = add(statement, "TIMES")
-        for relation, column in (_relation_and_column(source, time) for time in as_list(options.time)):
+        for time in as_list(options.time):
+            is_bare = "." not in time and source.layout.kind == TABLE
+            relation, column = (own, time) if is_bare else _relation_and_column(source, time)
             add(times, "TIME", relation=relation, column=column)
     return statement
 

@@ -1,6 +1,7 @@
 """Who exists when, the data as it was at a moment, and the tables of examples."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from xdmsql.compile.relational.coverage import key_names
@@ -137,7 +138,7 @@ def not_after(timeline: Timeline, key: Key, people: Relation, sources: Mapping[s
         "{everyone} EXCEPT SELECT {names} FROM ({own}) own GROUP BY {names} HAVING min(time) > {now}",
         everyone=everyone,
         names=key_names(key),
-        own=times_along(timeline, key, (), sources),
+        own=times_along(replace(timeline, sees_own_day=True), key, (), sources),
         now=timestamp(now),
     )
 

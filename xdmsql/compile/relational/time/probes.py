@@ -78,8 +78,7 @@ def later_row(timeline: Timeline, path: KeyPath, sources: Mapping[str, Source]) 
     Each hop passes on only the earliest date for each key, so no join grows.
     """
     early = timeline.passing(timeline.rows, DAY_END, AT)
-    # Under another key's name, the individual's own date lasts to the end of its day.
-    source = Timeline("", timeline.rows).dated(timeline.key, sources)
+    source = timeline.dated(timeline.key, sources)
     rows, moment = f"{source.table} own", f"own.{KNOWN}"
     for length, hop in enumerate(path, 1):
         links = [f"own.{source.columns[column]}" for column in hop.own]

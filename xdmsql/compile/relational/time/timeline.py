@@ -63,6 +63,8 @@ class Timeline:
     key: str  # the individuals' relation
     rows: Mapping[str, RowTime]
     learned_until: datetime | None = None  # of a model: when the last class that it learned from became known
+    # Where moments are the individuals' own dates, those count from their start, or none would see its own parts.
+    sees_own_day: bool = False
 
     def of(self, relation: str) -> RowTime:
         return self.rows.get(relation) or RowTime()
@@ -143,6 +145,8 @@ class Timeline:
         root = etree.Element("TIMELINE", Key=restorable(self.key))
         if self.learned_until:
             root.set("Learned-until", self.learned_until.isoformat())
+        if self.sees_own_day:
+            root.set("Own-day", "YES")
         for name, row in self.rows.items():
             element = _add(root, "RELATION", Name=name)
             for tag, stamp in (("TIME", row.own), *(("LATER", stamp) for stamp in row.later)):
@@ -159,22 +163,22 @@ class Timeline:
         """Read the TIMELINE in a model's element, if it has one."""
         if not (roots := _children(model, "TIMELINE")):
             return None
-        key, until = _values(roots[0], "Key", optional="Learned-until")
+        key, until, own_day = _values(roots[0], "Key", optional=("Learned-until", "Own-day"))
         try:
             learned_until = datetime.fromisoformat(until).replace(tzinfo=None) if until else None
         except ValueError:
             raise InputError(f'Learned-until="{until[:40]}" is no date like 2011-09-10.') from None
         rows = {_values(one, "Name")[0]: _row_time(one) for one in _children(roots[0], "RELATION")}
-        timeline = cls(key, rows, learned_until)
+        timeline = cls(key, rows, learned_until, own_day == "YES")
         for name, row in rows.items():
             if name in reachable([name], timeline._parents) or not all(timeline.is_dated(k.table) for k in row.parents):
                 raise InputError(f"Each PARENT of {name} in the TIMELINE must lead to a RELATION with a TIME.")
         return timeline
 
     def own(self, relation: str) -> Stamp | None:
-        """Give a relation's own stamp. An individual's counts from its start, or it would not see its own parts."""
+        """Give the stamp that dates a relation's rows."""
         own = self.of(relation).own
-        return replace(own, passes=AT) if own and relation == self.key else own
+        return replace(own, passes=AT) if own and relation == self.key and self.sees_own_day else own
 
     def hidden(self, relation: str) -> dict[str, Stamp]:
         """Give the `later` columns' stamps. An individual's own time is one, since its row is seen at any moment."""
@@ -207,8 +211,8 @@ def _stamp(element: XmlElement) -> Stamp:
     return stamp
 
 
-def _values(element: XmlElement, *names: str, optional: str = "") -> list[str]:
-    known = [*names, optional] if optional else list(names)
+def _values(element: XmlElement, *names: str, optional: Iterable[str] = ()) -> list[str]:
+    known = [*names, *optional]
     given = attributes_of(element, known, None)
     if missing := [name for name in names if name not in given]:
         raise InputError(f"{tag_of(element)} needs the attribute {missing[0]}.")

@@ -97,7 +97,16 @@ class ExampleSource:
         if timeline:
             given = row_times.given_times(statement, setting, only_present=True)
             found = row_times.find_timeline(setting, context, given, request.until, timeline)
-            source._use(replace(found, learned_until=timeline.learned_until if applied else None))
+            source._use(
+                replace(
+                    timeline, key=found.key, rows=found.rows, learned_until=timeline.learned_until if applied else None
+                )
+            )
+            own_date = learned.get("at", NOW).strip() if learned else NOW
+            if applied and not (data.labelled or request.at or clause or is_date(own_date) or own_date.lower() == NOW):
+                context.note(
+                    f"Each is scored as of now. To score it as of its own date, as in learning, give --at {own_date}."
+                )
         return source
 
     @property
@@ -198,6 +207,8 @@ class ExampleSource:
         if isinstance(at, DateColumn) and at.path:
             # What shares the parent's time, as the standings of a race do with its results, may be the outcome.
             timeline = timeline.passing([at.relation], AT, AFTER)
+        elif isinstance(at, DateColumn) or self._request.dated_classes:
+            timeline = replace(timeline, sees_own_day=True)
         context.complete_statement(row_times.times_clause(timeline))
         self._use(timeline)
 
