@@ -115,12 +115,12 @@ class FeatureQueries:
             selected += numbered("t", self.ties(row, path[-1]))
         events = Sql("")
         if first.function == PENDING:
-            steps = "\nCROSS JOIN LATERAL (VALUES ({known}, 1), ({passed}, -1)) event (time, step)"
+            steps = "CROSS JOIN LATERAL (VALUES ({known}, 1), ({passed}, -1)) event (time, step)"
             events, time = sql(steps, known=self._time_of(row, path, ()), passed=time), Sql("event.time")
             selected.append(Sql("event.step"))
         selected += [sql("{time} AS time", time=time)] if time else []
         rows = sql(
-            "(\n  SELECT {selected}\n  FROM {joins}{events}\n  WHERE {wanted} OFFSET 0)",
+            "(\n  SELECT {selected}\n  FROM {joins} {events}\n  WHERE {wanted} OFFSET 0)",
             selected=joined(",\n", selected),
             wanted=all_of([*self._wanted(path, owner, time), *part.holds(owner[0], kinds[0])]),
             joins=row.joined(partial(self._nest, path, True)),
