@@ -66,7 +66,7 @@ class Facts:
         pending = with_examples(files)
         self._is_task = any(map(role_of, pending))
         for file in pending:
-            self.read(file)
+            self._read(file)
             pending += self._bias.consulted(file, pending)
         labelled = [identity for identity in self._predicates if identity[2] == POSITIVES]
         target = labelled[0][:2] if labelled else None
@@ -78,7 +78,7 @@ class Facts:
         assert positives
         return self._bias.task(target, positives.name, negatives.name if negatives else "", rules, self._notes)
 
-    def read(self, file: File) -> None:
+    def _read(self, file: File) -> None:
         role, directives = role_of(file), 0
         for program, clause in self._clauses(file):
             head = clause.head

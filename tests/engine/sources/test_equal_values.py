@@ -107,7 +107,12 @@ def mixed(db, pg):
 @pytest.mark.parametrize("source", ["mixed", "viewed", "asked", "frozen", "chosen"])
 def test_items_are_counted_as_sql_groups_them(db, pg, mixed, source):
     found = db.mine_itemsets(
-        source, group="id", item=[f"c_{name}" for name in CASES], count=1, max_size=1, name="found"
+        source,
+        group="id",
+        item=[f"@c_{name}" if name == "jsonb" else f"c_{name}" for name in CASES],
+        count=1,
+        max_size=1,
+        name="found",
     )
     counts = {name: [] for name in CASES}
     for row in found:
