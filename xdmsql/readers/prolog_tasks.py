@@ -29,6 +29,7 @@ _POPPER_FILES = {"bk": KNOWLEDGE, "exs": EXAMPLES, "bias": BIAS}
 _ALEPH_SIGNS = {"+": "+", "-": "+-", "#": "#"}  # Aleph's output may be a variable that is already there
 _ALEPH_SETTINGS = {"minpos": "min-cover", "minacc": "accuracy", "noise": "noise", "i": "depth"}
 _CONSULTS = ("consult", "ensure_loaded", "include")
+_ARITY_DIGITS = 2
 _UNTYPED = "object"
 
 
@@ -153,10 +154,8 @@ class Bias:
         for clause in self._derivations:
             assert clause.head
             self._facts[signature(clause.head)] += _derived(clause.head, clause.body[0], self._facts)
-        declared = (fact.arguments for fact in self._facts["body_pred", 2])
-        for name in dict.fromkeys(
-            (name.name, int(arity.name[:4])) for name, arity in declared if arity.name.isdecimal()
-        ):
+        declared = (_signature_of(*fact.arguments) for fact in self._facts["body_pred", 2])
+        for name in dict.fromkeys(filter(None, declared)):
             types, directions = self._types(name), self._tuple("direction", name)
             inputs = [[at == one for at in range(name[1])] for one in range(name[1])]
             for chosen in [[one == "in" for one in directions]] if "in" in directions else inputs:
@@ -188,10 +187,11 @@ def _aleph_mode(program: Program, term: Term) -> Mode:
 
 def _indicated(term: Term) -> Signature | None:
     """Read name/arity."""
-    match term.name, term.arguments:
-        case "/", (name, arity) if arity.name.isdecimal():
-            return name.name, int(arity.name[:4])
-    return None
+    return _signature_of(*term.arguments) if signature(term) == ("/", 2) else None
+
+
+def _signature_of(name: Term, arity: Term) -> Signature | None:
+    return (name.name, int(arity.name)) if arity.name.isdecimal() and len(arity.name) <= _ARITY_DIGITS else None
 
 
 def _derived(head: Term, condition: Term, facts: dict[Signature, list[Term]]) -> list[Term]:
