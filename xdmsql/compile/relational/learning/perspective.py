@@ -4,17 +4,20 @@ A relation that changes with time gets the moment as the hidden column EXAMPLE, 
 rule passes along. So each moment is an interpretation of its own, and no search needs to know about time.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from xdmsql.compile.relational.derived_columns import DerivedColumn
+from xdmsql.compile.relational.features.definitions import Feature
 from xdmsql.compile.relational.learning.demand_routes import Hop, Route, own_route
+from xdmsql.compile.relational.learning.feature_relation import FEATURES
 from xdmsql.compile.relational.relations import MOMENT, Key, Relations, RelationSchema, Source, domain
 from xdmsql.compile.relational.time.timeline import KNOWN, Timeline
 from xdmsql.schema.layout import EXAMPLE
 from xdmsql.steps import HASH_JOINS, Sql, Step, sql
 
 MOMENT_TYPE = "timestamp"
+MOMENT_PARAMETER = Sql("$1::timestamp")  # of an exported query
 
 _MOMENT = "xdm_moment"
 
@@ -23,6 +26,7 @@ _MOMENT = "xdm_moment"
 class Perspective:
     timeline: Timeline | None = None
     derived: Mapping[str, Mapping[str, DerivedColumn]] = field(default_factory=dict)  # by relation and name
+    features: Mapping[str, Feature] = field(default_factory=dict)  # the columns of the relation FEATURES
 
     def __bool__(self) -> bool:
         return bool(self.timeline or self.derived)
@@ -40,12 +44,14 @@ class Perspective:
         return replace(relation, types=types)
 
     def only(self, used: Iterable[tuple[str, str]]) -> "Perspective":
-        """Keep the derived columns that are used, each given with its relation."""
-        derived: dict[str, dict[str, DerivedColumn]] = {}
+        """Keep the derived columns and features that are used, each given with its relation."""
+        derived, features = dict[str, dict[str, DerivedColumn]](), {}
         for relation, name in used:
+            if relation == FEATURES and name in self.features:
+                features[name] = self.features[name]
             if name in self.derived.get(relation, ()):
                 derived.setdefault(relation, {})[name] = self.derived[relation][name]
-        return replace(self, derived=derived)
+        return replace(self, derived=derived, features=features)
 
     def stored_columns(self, relation: str, columns: Iterable[str]) -> list[str]:
         """List the stored columns that some columns are made of."""
@@ -162,10 +168,9 @@ def people(examples: Sql, key: Key) -> Step:
     )
 
 
-def at_given_moment(individuals: Callable[[Sql], Sql]) -> Sql:
+def at_given_moment(individuals: Sql) -> Sql:
     """Select some individuals at the moment that is a query's parameter."""
-    moment = Sql("$1::timestamp")
-    return sql("SELECT *, {moment} AS time FROM ({keys}) individual", moment=moment, keys=individuals(moment))
+    return sql("SELECT *, {moment} AS time FROM ({keys}) individual", moment=MOMENT_PARAMETER, keys=individuals)
 
 
 def last_moment(examples: Sql) -> Sql:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
+from itertools import groupby
 from typing import NamedTuple
 
 from xdmsql.compile.relational.background import read_background, strata_for
@@ -10,7 +11,7 @@ from xdmsql.compile.relational.derived_columns import DerivedColumn
 from xdmsql.compile.relational.learning import perspective as seeing
 from xdmsql.compile.relational.learning.demand_routes import Hop, Route, own_route, routes_of
 from xdmsql.compile.relational.learning.perspective import Perspective, Views
-from xdmsql.compile.relational.relations import MOMENT, TEXT, domain
+from xdmsql.compile.relational.relations import MOMENT, TEXT, Source, domain
 from xdmsql.compile.relational.time.timeline import Timeline
 from xdmsql.errors import listed
 from xdmsql.language.prolog import Program
@@ -31,8 +32,7 @@ from xdmsql.schema.names import sql_name, unused
 from xdmsql.steps import Relation
 
 # Where features sum up the history, its single rows are searched only if the examples together see few.
-FEW_SEEN_ROWS = 100_000
-_SEEN_ROWS_A_ROW = 2  # of the largest relation, if that is more
+FEW_SEEN_ROWS = 20_000  # or those of the largest relation, if that is more
 
 _MOMENT_TYPE = "xdm_moment"  # in modes
 _FROM_THE_MOMENT = {">=": "<=", ">": "<", "<": ">", "<=": ">="}  # a later date is fewer days ago
@@ -61,6 +61,7 @@ def example_view(
     barred: Barred,
     *,
     derives: bool,
+    has_features: bool,
 ) -> ExampleView:
     """See a task's data from its examples. Unless it `derives` more, only distances from the moment are added."""
     examples, timeline = table.table, base.timeline
@@ -71,24 +72,32 @@ def example_view(
     views = Views(perspective, setting.key, setting.relations, engine.sources, examples)
     strata = strata_for(setting.strata, (mode.relation for mode in base.modes))
     views = with_background(views, strata, base, engine.rows)
-    most = max(FEW_SEEN_ROWS, _SEEN_ROWS_A_ROW * engine.rows) if derives else engine.most_rows
+    most = max(FEW_SEEN_ROWS, engine.rows) if has_features else engine.most_rows
     route_of = _router(base)
-    admitted = _admitted(views, [route_of(mode) for mode in base.modes], engine, most, context.note, derives=derives)
+    admitted = _admitted(
+        views, [route_of(mode) for mode in base.modes], engine, most, context.note, has_features=has_features
+    )
     modes = [mode for mode in base.modes if route_of(mode) in admitted]
     setting.modes = modes = [mode for mode in modes if not (derives and _tests_container(mode, base))]
     handles = _handles(setting, base) if derives else []
     parents = (route for mode in modes for route in _routes_to_parents(route_of(mode), mode, base, engine))
     sources = seen_sources(views, [*admitted, *(parents if derives else ())], base, context.runner)
     sources = sources if timeline else {**engine.sources, **sources}
-    seen = CoverageEngine(context.runner, setting.relations, sources, setting.key, engine.rows, context.limit)
-    seen.rows = max(seen.profile.sizes.values())
-    if timeline:  # two examples may have one individual and moment
-        seen.people = context.runner.run(seeing.people(examples, setting.key))
-    for name, full in seen.profile.full.items():
-        setting.relations[name].full = full
+    people = context.runner.run(seeing.people(examples, setting.key)) if timeline else engine.people
+    seen = engine_of(setting, sources, context, people)
     setting.modes = [_at_the_moment(mode, setting, perspective) for mode in modes]
     setting.modes += _derived_modes(setting, seen, context, perspective, handles)
     return ExampleView(perspective, setting, seen)
+
+
+def engine_of(setting: Setting, sources: Mapping[str, Source], context: Context, people: Relation) -> CoverageEngine:
+    """Make an engine on work tables whose individuals are given, since two examples may have one key."""
+    rows = max([people.rows, *setting.sizes.values()])
+    engine = CoverageEngine(context.runner, setting.relations, sources, setting.key, rows, context.limit)
+    engine.people, engine.rows = people, max(engine.profile.sizes.values())
+    for name, full in engine.profile.full.items():
+        setting.relations[name].full = full
+    return engine
 
 
 def _handles(setting: Setting, base: Setting | None = None) -> list[Handle]:
@@ -183,7 +192,7 @@ def _admitted(
     most: int,
     note: Callable[[str], None],
     *,
-    derives: bool,
+    has_features: bool,
 ) -> dict[Route, None]:
     """Keep the routes along which the moments together see at most so many rows of each relation."""
     if not views.perspective.timeline:
@@ -193,10 +202,11 @@ def _admitted(
     for length in range(1, max(map(len, routes), default=0) + 1):
         level = (route[:length] for route in routes if len(route) >= length and route[: length - 1] in admitted)
         new = [route for route in dict.fromkeys(level) if route not in admitted]
+        new = [route for route in new if not (has_features and _leads_to_strangers(route, views))]
         sizes = engine.profile.answers("seen_rows", [views.size(route, most) for route in new])
         admitted |= {route: None for route, size in zip(new, sizes, strict=True) if size <= most}
         too_many |= {route[-1].relation for route in new if route not in admitted}
-    if too_many and derives:
+    if too_many and has_features:
         note(
             f"On some paths the examples together see over {most:,} rows of {listed(sorted(too_many))}, so there only "
             "aggregates were tried. To test single rows, write modes."
@@ -207,6 +217,16 @@ def _admitted(
             "lead there were left out. To try them, raise --limit."
         )
     return dict.fromkeys(route for route in routes if route in admitted)
+
+
+def _leads_to_strangers(route: Route, views: Views) -> bool:
+    """Tell whether a route goes to many rows, on to one that each refers to, and from there to many again.
+
+    What it finds there is mostly a sign of the time, as are the other entries in a driver's races.
+    """
+    keys = (views.relations[hop.relation].primary_key for hop in route)
+    are_many = (not (key and dict(hop.links).keys() >= set(key)) for hop, key in zip(route, keys, strict=True))
+    return sum(is_many for is_many, _ in groupby(are_many)) > 1
 
 
 def _tests_container(mode: Mode, setting: Setting) -> bool:

@@ -1,27 +1,30 @@
 """Making the relations of a perspective, for a search or for scoring."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from xdmsql.compile import storing
 from xdmsql.compile.relational.background import Stratum
-from xdmsql.compile.relational.learning import perspective
+from xdmsql.compile.relational.features.definitions import Feature
+from xdmsql.compile.relational.learning import feature_relation, perspective
 from xdmsql.compile.relational.learning.aggregates import Question, literals_of
 from xdmsql.compile.relational.learning.demand_routes import Route, own_route, routes_of
+from xdmsql.compile.relational.learning.feature_relation import FEATURES
 from xdmsql.compile.relational.learning.perspective import Views
-from xdmsql.compile.relational.relations import Relations, Source
+from xdmsql.compile.relational.relations import Key, Relations, Source
 from xdmsql.operators.relational.coverage_engine import CoverageEngine
+from xdmsql.operators.relational.features.feature_tables import FeatureTables
 from xdmsql.operators.relational.models.signature import Signature
 from xdmsql.operators.relational.setting import Setting
 from xdmsql.postgres.runner import Runner
 from xdmsql.schema.layout import EXAMPLE
-from xdmsql.steps import Relation, Sql
+from xdmsql.steps import HASH_JOINS, Relation, Step
 
 
 def as_asked(
     signature: Signature,
     questions: Sequence[Question],
-    units: Sql,
+    units: Relation,
     setting: Setting,
     engine: CoverageEngine,
     runner: Runner,
@@ -41,7 +44,19 @@ def as_asked(
         }
     views = with_background(views, signature.strata, setting, engine.rows)
     routes = (route for one in questions for route in routes_of(literals_of(one), signature.key, relations))
-    return relations, seen_sources(views, routes, setting, runner)
+    sources = seen_sources(views, (route for route in routes if route[-1].relation != FEATURES), setting, runner)
+    if features := perspective.features:
+        tables = FeatureTables(setting, engine, runner, units)
+        sources[FEATURES] = feature_source(features, signature.key, tables, runner)
+    return relations, sources
+
+
+def feature_source(features: Mapping[str, Feature], key: Key, tables: FeatureTables, runner: Runner) -> Source:
+    """Compute some examples' features, as a work table of the relation FEATURES."""
+    query, columns = feature_relation.of_examples(features, key, tables.joined(list(features.values())))
+    table = runner.run(Step("features", "{query}", query=query).with_settings(**HASH_JOINS))
+    runner.fetch(storing.analyze(table))
+    return Source(table.code, columns)
 
 
 def with_background(views: Views, strata: Sequence[Stratum], setting: Setting, rows: int) -> Views:

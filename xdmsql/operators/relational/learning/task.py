@@ -13,8 +13,10 @@ from xdmsql.operators.models import Data, Scores
 from xdmsql.operators.protocol import Context
 from xdmsql.operators.relational.bias.automatic_bias import infer_modes
 from xdmsql.operators.relational.bias.modes import check_reachable
+from xdmsql.operators.relational.features.feature_task import FeatureTask, wanted_columns
 from xdmsql.operators.relational.learning.example_source import ExampleSource
 from xdmsql.operators.relational.learning.example_view import derived_from, example_view
+from xdmsql.operators.relational.learning.feature_view import with_features
 from xdmsql.operators.relational.learning.targets import infer_typed_modes, needs_types, with_examples
 from xdmsql.operators.relational.models.relational_model import RelationalModel, analyze
 from xdmsql.operators.relational.models.signature import Signature
@@ -39,12 +41,16 @@ class Task:
         data = replace(data, statement=statement)
         self.source = source = ExampleSource.for_learning(data, setting, context, now_is_timeless=True)
         self.name, self.barred = source.name, source.barred
-        is_typed = not setting.modes and needs_types(statement, setting)
-        derives = setting.bias.get("derived", "NO" if setting.modes or is_typed else "YES") == "YES"
-        if setting.modes:
+        has_modes = bool(setting.modes)
+        is_typed = not has_modes and needs_types(statement, setting)
+        derives = setting.bias.get("derived", "NO" if has_modes or is_typed else "YES") == "YES"
+        if has_modes:
             self._drop_leaking_modes()
         wanted = [*source.wanted, *(derived_from(setting) if derives else ())]
-        if setting.modes:
+        has_features = derives and bool(source.timeline) and method.get("aggregates") != "NO"
+        if has_features:
+            wanted += wanted_columns(setting, source)
+        if has_modes:
             engine = setting.engine([*((mode.relation, mode.columns) for mode in setting.modes), *wanted])
         elif is_typed:
             engine = infer_typed_modes(statement, setting, context, wanted)
@@ -57,9 +63,12 @@ class Task:
         self.units, self.timeline = self.examples.table, source.timeline
         self.classes = source.classes(self.examples, regression)
         self._stored = setting
-        view = example_view(setting, engine, context, self.examples, self.barred, derives=derives)
-        self._perspective, self.setting, self.engine = view
-        if not self.setting.modes:
+        self._features = FeatureTask(context, setting, source, engine, self.examples) if has_features else None
+        self._view = example_view(
+            setting, engine, context, self.examples, self.barred, derives=derives, has_features=has_features
+        )
+        self._perspective, self.setting, self.engine = self._view
+        if not self.setting.modes and not has_features:
             raise self.no_test
 
     @property
@@ -78,6 +87,9 @@ class Task:
         return examples
 
     def learn(self, training: Relation | None) -> RelationalModel:
+        if self._features:
+            view = with_features(self._view, self._features, training, regression=not self.classes)
+            self._perspective, self.setting, self.engine = view
         return self._learn(self, self.labelled(training), self.method)
 
     def scores(self, model: RelationalModel, testing: Relation) -> Scores:

@@ -20,6 +20,7 @@ from xdmsql.compile.relational.atomsets import (
 )
 from xdmsql.compile.relational.background import Rule
 from xdmsql.compile.relational.learning.aggregates import Aggregate, Question, atoms_of
+from xdmsql.compile.relational.learning.feature_relation import FEATURES
 from xdmsql.compile.relational.query_text import Typed, expression_code
 from xdmsql.compile.relational.relations import (
     MOMENT,
@@ -95,6 +96,10 @@ def prolog_program(
         lines.append(f":- dynamic {_indicator(name, stored)}.  % {columns}")
         if relations[name].types != stored[name].types:
             lines += [*_freed(name, relations), _view(stored[name], signature)]
+    if FEATURES in read:
+        columns = ", ".join(map(written_symbol, relations[FEATURES].types))
+        lines.append(f"% It also needs the rows of {FEATURES}, which the model's SQL defines, for each moment.")
+        lines.append(f":- dynamic {_indicator(FEATURES, relations)}.  % {columns}")
     # Tabling ends any recursion, and gives each answer once.
     for stratum in signature.strata:
         lines += ["", *(line for name in stratum.predicates for line in _freed(name, relations))]

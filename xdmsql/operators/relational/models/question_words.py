@@ -5,8 +5,10 @@ from collections.abc import Sequence
 
 from xdmsql.compile.relational.atomsets import Atom, Atomset, Literal, Negation, Test, independent_parts
 from xdmsql.compile.relational.learning.aggregates import Aggregate, Question, atoms_of
+from xdmsql.compile.relational.learning.feature_relation import FEATURES
 from xdmsql.compile.relational.learning.perspective import Perspective
 from xdmsql.compile.relational.relations import Key, Relations, merged_rows
+from xdmsql.operators.relational.features.wording import words
 from xdmsql.operators.relational.wording.english import BOOLEANS, compared
 from xdmsql.operators.relational.wording.nouns import spaced
 from xdmsql.operators.relational.wording.readings import Wording
@@ -61,9 +63,12 @@ class QuestionWords:
         if not isinstance(literal, Atom):
             return literal
         pairs = (pair for pair in literal.arguments if not (self._perspective.timeline and pair[0] == EXAMPLE))
-        return Atom(literal.relation, tuple(self._spoken_pair(literal.relation, *pair) for pair in pairs))
+        relation = self._key.relation if literal.relation == FEATURES else literal.relation
+        return Atom(relation, tuple(self._spoken_pair(literal.relation, *pair) for pair in pairs))
 
     def _spoken_pair(self, relation: str, column: str, term: int | Test) -> tuple[str, int | Test]:
+        if relation == FEATURES and (feature := self._perspective.features.get(column)):
+            return words(feature, self._key.relation), _without_point(term)
         if not (derived := self._perspective.derived.get(relation, {}).get(column)):
             return column, term
         if derived.function == "missing" and term in (Test("=", "true"), Test("=", "false")):
@@ -71,9 +76,7 @@ class QuestionWords:
         if derived.function == "has":
             holder, _, member = derived.words.partition(" has ")
             return f"has {member} in {holder}", term
-        if isinstance(term, Test) and isinstance(term.value, float) and term.value.is_integer():
-            return derived.words, Test(term.operator, int(term.value))
-        return derived.words, term
+        return derived.words, _without_point(term)
 
     def _words(self, question: Question) -> str:
         if not isinstance(question, Aggregate) and self._needs_names(question):
@@ -144,3 +147,10 @@ class QuestionWords:
     def _tested(literals: Sequence[object]) -> list[str]:
         atoms = (literal for literal in literals if isinstance(literal, Atom))
         return [f"{atom.relation}.{c}" for atom in atoms for c, term in atom.arguments if isinstance(term, Test)]
+
+
+def _without_point(term: int | Test) -> int | Test:
+    """Make a test on a whole float read 3, and not 3.0."""
+    if isinstance(term, Test) and isinstance(term.value, float) and term.value.is_integer():
+        return Test(term.operator, int(term.value))
+    return term

@@ -8,9 +8,12 @@ from functools import partial
 
 from xdmsql.compile import storing
 from xdmsql.compile.relational import background
-from xdmsql.compile.relational.learning import decisions
+from xdmsql.compile.relational.features.queries import standalone
+from xdmsql.compile.relational.features.row_values import Tables
+from xdmsql.compile.relational.learning import decisions, feature_relation
 from xdmsql.compile.relational.learning.aggregates import Question, atoms_of
-from xdmsql.compile.relational.learning.perspective import Views, at_given_moment, with_moment_key
+from xdmsql.compile.relational.learning.feature_relation import FEATURES
+from xdmsql.compile.relational.learning.perspective import MOMENT_PARAMETER, Views, at_given_moment, with_moment_key
 from xdmsql.compile.relational.learning.public_forms import only_reads
 from xdmsql.compile.relational.relations import Key, Relations, Source
 from xdmsql.compile.relational.time.examples import existing
@@ -29,7 +32,7 @@ from xdmsql.operators.relational.models.signature import Signature
 from xdmsql.operators.relational.setting import Setting
 from xdmsql.operators.tree_models import outcome_columns
 from xdmsql.schema.layout import EXAMPLE
-from xdmsql.steps import Relation, Sql
+from xdmsql.steps import Relation, Sql, identifier, sql
 
 # Adds the predicates of some strata to the sources.
 Derive = Callable[[Sequence[background.Stratum], Relations, dict[str, Source]], object]
@@ -112,8 +115,14 @@ def _public_views(signature: Signature, names: Sequence[str]) -> tuple[list[str]
     views = Views(signature.perspective, key, relations, dict(sources), Sql("xdm_examples"))
     people = with_moment_key(views.examples, key)
     if timeline:
-        present = partial(existing, timeline, signature.stored_key, signature.stored, views.sources)
+        present = existing(timeline, signature.stored_key, signature.stored, views.sources, MOMENT_PARAMETER)
         definitions.append(f"{views.examples.code} AS ({at_given_moment(present).code})")
+    if features := signature.perspective.features:
+        query = standalone(features, Tables(signature.stored_key, signature.stored, views.sources, timeline), [])
+        values = [*map(identifier, signature.stored_key.columns), MOMENT_PARAMETER, *map(identifier, features)]
+        query, columns = feature_relation.rows(features, key, sql("({query}) feature", query=query), values)
+        definitions.append(f"{FEATURES} AS ({query.code})")
+        sources[FEATURES] = Source(FEATURES, columns)
     read = set(names).union(*(stratum.needs for stratum in background.strata_for(signature.strata, names)))
     for number, name in enumerate(filter(read.__contains__, signature.stored), 1):
         if (seen := views.in_public(name)) is not views.sources[name]:

@@ -8,7 +8,10 @@ from lxml import etree
 from xdmsql.compile.relational.atomsets import atoms_in
 from xdmsql.compile.relational.background import Stratum, read_background, strata_for
 from xdmsql.compile.relational.derived_columns import DerivedColumn
+from xdmsql.compile.relational.features.queries import columns_read
+from xdmsql.compile.relational.learning import feature_relation
 from xdmsql.compile.relational.learning.aggregates import Question, atoms_of, read_question
+from xdmsql.compile.relational.learning.feature_relation import FEATURES
 from xdmsql.compile.relational.learning.perspective import AS_STORED, Perspective
 from xdmsql.compile.relational.name_resolution import column_named, relation_named
 from xdmsql.compile.relational.relations import (
@@ -24,6 +27,7 @@ from xdmsql.errors import InputError, listed
 from xdmsql.language.prolog import COMPOUND, SYMBOL, Program, Term
 from xdmsql.language.statement import XmlElement, elements_in, tag_of
 from xdmsql.mining.trees.tree_xml import required
+from xdmsql.operators.relational.features.feature_xml import features_xml, read_features
 from xdmsql.operators.relational.models.question_words import QuestionWords
 from xdmsql.operators.relational.setting import Setting
 from xdmsql.operators.relational.wording.clause_text import question_text, rule_text
@@ -53,6 +57,8 @@ class Signature:
         relation = relation_named(key.relation, self.relations)
         self.stored_key = Key(relation.name, tuple(column_named(column, relation) for column in key.columns))
         self.key = perspective.key(self.stored_key)
+        if perspective.features:
+            self.relations[FEATURES] = feature_relation.schema(perspective.features, self.key, relation)
         self._name_key(())
 
     def _name_key(self, variables: Sequence[str]) -> None:
@@ -77,8 +83,8 @@ class Signature:
         names -= {clause.head.name for clause in clauses if clause.head}
         strata = strata_for(setting.strata, names)
         names = names.union(*(stratum.needs for stratum in strata))
-        if timeline := perspective.timeline and perspective.timeline.only(names):
-            perspective, names = replace(perspective, timeline=timeline), names | timeline.rows.keys()
+        if timeline := perspective.timeline:  # its relations tell who exists when
+            names |= {*timeline.rows, *_read_by_features(perspective, setting.key, setting.relations)}
         # The tables that those refer to are not read, but the wording speaks of them.
         names |= {key.table for name in names & setting.stored for key in setting.relations[name].foreign_keys}
         names -= {clause.head.name for clause in clauses if clause.head}
@@ -90,10 +96,11 @@ class Signature:
         """List the relations and columns that must be read from a setting, and check that it has them."""
         own = {name for stratum in self.learned for name in stratum.predicates}
         atoms = [*atoms_of(questions), *(a for s in self.learned for rule in s.rules for a in atoms_in(rule.body))]
-        read = (atom for atom in atoms if atom.relation not in own)
+        read = (atom for atom in atoms if atom.relation not in (*own, FEATURES))
         wanted = [(one.relation, self.perspective.stored_columns(one.relation, dict(one.arguments))) for one in read]
         if self.perspective:  # its questions go by its own key, whatever the units are
             wanted.append((self.key.relation, list(self.stored_key.columns)))
+            wanted += _read_by_features(self.perspective, self.stored_key, self.stored).items()
         for name, column in ((name, column) for name, columns in wanted for column in columns):
             if name not in setting.relations or column not in setting.relations[name].types:
                 raise InputError(f"The model needs {name}.{column}, which this item lacks. Use one of the same shape.")
@@ -133,6 +140,8 @@ class Signature:
                     _add(link, "COLUMN", Name=name, References=target)
         if self.perspective.timeline:
             schema.append(self.perspective.timeline.xml())
+        if self.perspective.features:
+            schema.append(features_xml(self.perspective.features))
         for tag, text in (("BACKGROUND", self.background), ("DEFINITIONS", self.definitions)):
             if text:
                 _add(schema, tag).text = restorable(text)
@@ -155,6 +164,9 @@ class Signature:
         timed = Perspective(_timeline(schemas[0], key, {name: one for name, (one, _) in stored.items()}))
         derived = {name: _derived(element, timed.schema(one)) for name, (one, element) in stored.items()}
         perspective = replace(timed, derived={name: own for name, own in derived.items() if own})
+        if timed.timeline and _children(schemas[0], "FEATURES"):
+            relations = {name: one for name, (one, _) in stored.items()}
+            perspective = replace(perspective, features=read_features(schemas[0], key, relations, timed.timeline))
         signature = cls((one for one, _ in stored.values()), key, background, definitions, perspective)
         for relation in signature.relations.values():
             for foreign in relation.foreign_keys:
@@ -194,6 +206,11 @@ def _relation(element: XmlElement) -> RelationSchema:
         if own:
             relation.foreign_keys += (foreign,)
     return relation
+
+
+def _read_by_features(perspective: Perspective, key: Key, stored: Relations) -> dict[str, list[str]]:
+    features = list(perspective.features.values())
+    return columns_read(features, key, stored, perspective.timeline) if features else {}
 
 
 def _timeline(schema: XmlElement, key: Key, relations: Relations) -> Timeline | None:

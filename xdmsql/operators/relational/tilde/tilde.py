@@ -5,11 +5,14 @@ for the shared tree grower, and `split` drives these for each level.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
+from math import isqrt
 
 from xdmsql.compile import storing
 from xdmsql.compile.classification import held_out_counts
 from xdmsql.compile.relational.learning import tree_levels
 from xdmsql.compile.relational.learning.aggregates import Question
+from xdmsql.compile.relational.learning.feature_relation import FEATURES
 from xdmsql.errors import InputError
 from xdmsql.language.statement import Clause
 from xdmsql.mining.trees.decision_tree import Fork, Leaf, Statistics, Target, Tree
@@ -48,6 +51,9 @@ def learn_tree(task: Task, examples: Relation, method: Clause) -> LogicalTree:
     settings.check_classes(task.classes)
     target, statistics = target_of(task, examples)
     kind = _LatestFold if task.examples.is_timed else _ExampleFolds
+    if task.examples.is_timed:  # one individual's examples are much alike, so a few of them prove little
+        min_leaf = method.get("min-leaf", max(settings.min_leaf, isqrt(examples.rows) // 2))
+        settings = replace(settings, min_leaf=min_leaf, criterion=method.get("criterion", "ENTROPY"))
     folds, verdict = kind(task, examples, method, target, settings.for_growing), list[str]()
     tree = learned_tree(target, statistics, folds, settings, verdict.append)
     folds.prober.forget()
@@ -120,6 +126,7 @@ class _ExampleFolds(Folds[Split]):
     def _lookahead(self, examples: Relation, note: Callable[[str], None]) -> Lookahead:
         task, setting, method = self._task, self._task.setting, self._method
         aggregates = method.get("aggregates", "YES" if MineRelationalTree.aggregates else "NO") == "YES"
+        aggregates &= FEATURES not in setting.relations  # which have more kinds, and are read already
         modes = self._chosen
         if examples is not self._examples:  # a column that gives the last tree no constant is not ranked again
             useful = {(mode.relation, mode.columns) for mode in modes}
@@ -158,6 +165,7 @@ class _LatestFold(_ExampleFolds):
     """The latest examples are held out, and the tree is grown on those whose classes were known before them."""
 
     may_refit = False
+    has_vetted_tests = False  # what beat chance then may not hold later
 
     def deal(self, count: int) -> Floats:
         origin = None if self._target.classes else self._target.origin
