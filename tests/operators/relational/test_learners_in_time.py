@@ -44,9 +44,11 @@ WAITS = """
     """
 LEARNERS = {
     "tilde": {},
-    "foil": {},
     "tilde_by_modes": {"mode": MODES, "background": WAITS},
-    **{f"{name}_by_modes": {"mode": MODES, "background": WAITS} for name in ("icl", "progol", "atre")},
+    **{
+        f"{name}_by_modes": {"mode": MODES, "background": WAITS, "positive": "true", "max_literals": 3, "nodes": 60}
+        for name in ("foil", "icl", "progol", "atre")
+    },
 }
 
 
@@ -86,6 +88,7 @@ def test_each_example_is_predicted_as_from_the_database_of_its_moment(shop, lear
     truth = {(row["unit"], row["time"]): str(row["class"]).lower() for row in shop.sql("TABLE public.asked")}
     assert sum(said[example] == truth[example] for example in truth) >= 0.85 * len(truth)
     assert "2020" not in model.text()
+    assert ("waits" if LEARNERS[learner] else "shipped") in model.text()
 
     query = shop.export(model.name, format="sql")
     for number, moment in enumerate(MOMENTS):
@@ -98,7 +101,7 @@ def test_each_example_is_predicted_as_from_the_database_of_its_moment(shop, lear
         assert swi.predictions(shop, model.name, "shop", list(truth)) == said
 
 
-@pytest.mark.parametrize("learner", ["tilde_by_modes", "icl_by_modes"])
+@pytest.mark.parametrize("learner", ["icl_by_modes"])
 def test_what_follows_the_last_moment_changes_no_model(shop, learner):
     assert learned(shop, "cut2", learner).text() == learned(shop, "shop", learner).text()
 

@@ -47,7 +47,9 @@ class QuestionWords:
         return self._denial(self._spoken(question))
 
     def subject(self, question: Question) -> str:
-        return self._subject(self._spoken(question))
+        subject = self._subject(self._spoken(question))
+        is_feature = any(atom.relation == FEATURES for atom in atoms_of([question]))
+        return subject.removeprefix(f"{self._key.relation}.") if is_feature else subject
 
     def _spoken(self, question: Question) -> Question:
         if isinstance(question, Aggregate):
