@@ -18,8 +18,8 @@ def stores(owner):
         CREATE TABLE store (id int PRIMARY KEY);
         INSERT INTO store SELECT generate_series(0, 499);
         {people(200)}
-        ALTER TABLE p ADD store int REFERENCES store;
-        UPDATE p SET store = id % 2;
+        CREATE TABLE card (p int REFERENCES p, store int REFERENCES store);
+        INSERT INTO card SELECT id, id % 2 FROM p;
         CREATE TABLE sale (id int PRIMARY KEY, store int REFERENCES store, dear bool, p int {owner});
         INSERT INTO sale SELECT i, i % 2, i % 2 = 0, i % 200 + 1 FROM generate_series(1, 4000) i
         """
@@ -33,6 +33,14 @@ def test_a_large_path_through_shared_rows_is_taken_only_as_the_sole_way_to_its_t
     left_out = [note for note in model.notes if "many individuals share" in note]
     assert ["sale" in note and "100,000 rows" in note for note in left_out] == [True] * has_direct_path
     assert ("store" in model.text()) != has_direct_path
+
+
+def test_a_row_that_many_individuals_refer_to_is_probed_once_for_all(db):
+    attached(db, stores("REFERENCES p") + "; DROP TABLE card; ALTER TABLE p ADD store int REFERENCES store")
+    db.sql("UPDATE s.p SET store = id % 2; UPDATE s.sale SET p = 1")
+    model = db.mine_tree("s", key="p", class_="y", limit=500_000, max_depth=1)
+    assert errors(db, model) == 0
+    assert "whose store has a sale whose dear is" in model.text()
 
 
 def test_matches_that_a_bottom_clause_leaves_out_are_noted(db, monkeypatch):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from xdmsql.compile.relational.atomsets import Atom, Literal, Pattern
 from xdmsql.compile.relational.query_text import QueryWriter, Typed
 from xdmsql.compile.relational.relations import Relations, RelationSchema, Source, merged_rows
-from xdmsql.steps import HASH_JOINS, Sql, Step, in_shard, refuse_above
+from xdmsql.steps import HASH_JOINS, Sql, Step, in_shard, refuse_above, sql
 
 INDIVIDUAL = -1  # its variable
 
@@ -17,6 +17,8 @@ class Anchor(NamedTuple):
     rows: Sql
     types: Mapping[int, str]
     joined: Pattern = ()  # a trunk's atoms. It also has columns of the last one's row.
+    skipped: int = 0  # the first atoms of a probe, which have given the variables their values
+    sharers: Sql | None = None  # where each row stands for several individuals: the table of `sharers`
 
 
 class Join:
@@ -97,6 +99,33 @@ def bindings(
         fits=refuse_above(Sql("so_far"), most),
     )
     return step.with_settings(**HASH_JOINS), {variable: values[variable].type for variable in kept}
+
+
+def sharers(
+    anchor: Anchor, atoms: Pattern, shared: Sequence[int], relations: Relations, sources: Mapping[str, Source]
+) -> tuple[Step, dict[int, str]]:
+    """Give each individual a `representative` with the same values of some variables, which the atoms determine."""
+    join = Join([anchor], relations, sources)
+    join.literals += atoms
+    text, values = join.written()
+    step = Step(
+        "sharers",
+        """
+        SELECT {individual} AS individual, min({individual}) OVER (PARTITION BY {shared}) AS representative, {named}
+        {rows}
+        """,
+        individual=Sql(values[INDIVIDUAL].code),
+        shared=Sql(", ".join(values[variable].code for variable in shared)),
+        named=Sql(", ".join(f"{values[variable].code} AS v{variable}" for variable in shared)),
+        rows=Sql(text),
+    )
+    return step.with_settings(**HASH_JOINS), {variable: values[variable].type for variable in shared}
+
+
+def representatives(table: Sql, types: Mapping[int, str], skipped: int) -> Anchor:
+    """Start from one individual of each group in a table of `sharers`."""
+    rows = sql("(SELECT * FROM {table} sharer WHERE individual = representative)", table=table)
+    return Anchor(rows, types, skipped=skipped, sharers=table)
 
 
 def trunk(

@@ -143,7 +143,7 @@ def _read(
     probe: Probe, anchors: Sequence[Anchor], width: int, relations: Relations, sources: Mapping[str, Source]
 ) -> Sql:
     join, fresh, ranks = Join(anchors, relations, sources), count(INDIVIDUAL - 1, -1), []
-    tested: dict[Atom, list[tuple[str, int]]] = {atom: [] for atom in probe.atoms}
+    tested: dict[Atom, list[tuple[str, int]]] = {atom: [] for atom in probe.atoms[anchors[0].skipped :]}
     for atom, choices in probe.constants:
         columns, lists = {}, []
         given, numbers = choice_rows([[test for _, test in choice] for choice in choices])
@@ -168,7 +168,7 @@ def _read(
     if ranks:  # one number sorts much faster than a pair
         group = f"({individual}::bigint * {PROBE_SERIES} + ({rank}))"
         individual, rank = f"({group} / {PROBE_SERIES})::integer", f"({group} % {PROBE_SERIES})::integer"
-    return sql(
+    found = sql(
         "SELECT {number}, {width}, {rank}, {individual}, {measures}{rows} GROUP BY {group}",
         number=probe.number,
         width=len(measures),
@@ -177,6 +177,17 @@ def _read(
         measures=Sql(", ".join([*measures, *["NULL::float8"] * (width - len(measures))])),
         rows=Sql(text),
         group=Sql(group),
+    )
+    if not (sharers := anchors[0].sharers):
+        return found
+    return sql(
+        """
+        SELECT probe, width, rank, individual, {names}
+        FROM ({found}) found (probe, width, rank, representative, {names}) JOIN {sharers} sharer USING (representative)
+        """,
+        names=Sql(", ".join(f"r{n}" for n in range(width))),
+        found=found,
+        sharers=sharers,
     )
 
 

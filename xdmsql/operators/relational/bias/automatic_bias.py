@@ -92,7 +92,7 @@ def infer_modes(
     adopt_modes(
         setting, context, limits, texts, many={column: commonest for column in counts if counts[column] > FEW_VALUES}
     )
-    _note_left_out(setting, context, inferred)
+    _note_left_out(setting, context, inferred, tests_arrays=limits.get("derived") == "YES")
     return engine
 
 
@@ -110,14 +110,14 @@ def private_columns(
     return set(private)
 
 
-def _note_left_out(setting: Setting, context: Context, bias: KeyBias) -> None:
+def _note_left_out(setting: Setting, context: Context, bias: KeyBias, *, tests_arrays: bool) -> None:
     reached, relations = bias.relations, setting.relations
     read = reached.union(*(stratum.needs for stratum in setting.strata))
     if apart := [n for n, one in relations.items() if n in setting.stored - read and one.types.keys() - one.ignored]:
         context.note(f"Left out, since no path of up to {MAX_HOPS} foreign keys leads there: {listed(apart)}.")
     if bias.cut_short:
         context.note(f"The paths are many, so some longer ones to {listed(sorted(bias.cut_short))} were left out.")
-    if arrays := [".".join(column) for column in setting.arrays if column[0] in reached]:
+    if arrays := [".".join(column) for column in setting.arrays if column[0] in reached and not tests_arrays]:
         context.note(f"Left out as arrays: {listed(arrays)}.")
     if empty := [f"{name}.{column}" for name in sorted(reached) for column in relations[name].empty]:
         context.note(f"Left out as empty XML elements or attributes: {listed(empty)}.")

@@ -7,7 +7,7 @@ from math import prod
 from typing import NamedTuple
 
 from xdmsql.compile import storing
-from xdmsql.compile.relational.atomsets import Pattern
+from xdmsql.compile.relational.atomsets import Pattern, variables
 from xdmsql.compile.relational.learning import anchors, probe_joins, tree_levels
 from xdmsql.compile.relational.learning.anchors import Anchor
 from xdmsql.errors import LimitError, listed
@@ -16,7 +16,8 @@ from xdmsql.operators.relational.coverage_engine import CoverageEngine
 from xdmsql.operators.relational.learning.join_estimates import JoinEstimate, estimate_join, most_optional_rows
 from xdmsql.operators.relational.tilde.lookahead import Part, Prospect
 from xdmsql.postgres.runner import Runner
-from xdmsql.steps import Relation, Step
+from xdmsql.schema.layout import EXAMPLE
+from xdmsql.steps import Relation, Sql, Step
 
 _PROBES_A_STATEMENT = 64
 _ROOT_SHARES = 4  # times the rows through shared rows that all other nodes together may join
@@ -29,6 +30,11 @@ class Request(NamedTuple):
     individuals: int
     part: Part | None  # the one that its test has made
     prospects: Sequence[Prospect]
+
+
+class _Gateway(NamedTuple):
+    atoms: Pattern
+    shared: tuple[int, ...]  # the variables that the rest of the probe goes on from
 
 
 def _way(prospect: Prospect) -> list[str]:
@@ -52,6 +58,7 @@ class Prober:
         self._numbers = count()
         self._of_roots: dict[object, tuple[int, probe_joins.Readings] | None] = {}  # a probe's number and readings
         self._root_tables: list[Relation] = []
+        self._sharers: dict[tuple[Sql, _Gateway], Anchor] = {}
         self._room = 0.0  # the rows that this tree may still join through shared rows
 
     def read_root(self, request: Request) -> None:
@@ -80,12 +87,20 @@ class Prober:
             one: request.individuals * prod(self._answers[part] for part in one.parts) * prod(joins[one].fan_outs)
             for one, request in request_of.items()
         }
+        gateways = {one: found for one in rows if joins[one].is_shared and (found := self._gateway(one))}
+        for one in gateways:  # the join is then as large as the shared rows, and each reading is copied
+            rows[one] = request_of[one].individuals * min(prod(joins[one].fan_outs), one.probe.combinations)
+            rows[one] += self.engine.profile.sizes[one.probe.atoms[len(gateways[one].atoms)].relation] * prod(
+                joins[one].fan_outs[len(gateways[one].atoms) + 1 :]
+            )
         admitted = {one for one in sorted(rows, key=rows.__getitem__) if self._admit(one, rows[one], joins[one])}
         starts: dict[Prospect, list[Anchor]] = {}
         for prospect in filter(admitted.__contains__, request_of):
             prospect.probe.number = next(self._numbers)
             starts[prospect] = [self._anchors[part] for part in prospect.parts] or [request_of[prospect].members]
-        if self._plans_each_probe:
+            if prospect in gateways:
+                starts[prospect] = [self._representatives(request_of[prospect].members, gateways[prospect])]
+        if self._plans_each_probe or any(rows[one] >= LARGE_ROWS for one in starts):
             self._share_joins(starts, joins)
             # The largest start first, so that the connections finish together.
             batches = [[prospect] for prospect in sorted(starts, key=lambda prospect: -rows[prospect])]
@@ -133,6 +148,7 @@ class Prober:
     def forget(self) -> None:
         """Drop all that has been read."""
         self._tables, self._root_tables, self._of_roots = self._tables + self._root_tables, [], {}
+        self._sharers.clear()
         self.forget_tree()
 
     def note_left_out(self, note: Callable[[str], None]) -> None:
@@ -153,6 +169,33 @@ class Prober:
         before = tuple(atom for part in prospect.parts for atom in part.atoms)
         whole = estimate_join((*before, *prospect.probe.atoms), self.engine)
         return whole._replace(fan_outs=whole.fan_outs[len(before) :])
+
+    def _gateway(self, prospect: Prospect) -> _Gateway | None:
+        """Find the atoms by which a probe leads each individual to one row, if all else depends only on that row."""
+        probe, key = prospect.probe, self.engine.key
+        known, length = set(range(len(key.columns))), 0
+        for atom in probe.atoms:
+            given = {column for column, term in atom.arguments if term in known}
+            if not given.issuperset(self.engine.relations[atom.relation].primary_key or [""]):
+                break
+            known, length = known.union(variables(atom)), length + 1
+        shared = sorted(known.intersection(v for atom in probe.atoms[length:] for v in variables(atom)))
+        is_own = any(variable < len(key.columns) and key.columns[variable] != EXAMPLE for variable in shared)
+        if (
+            prospect.parts
+            or not (length and shared)
+            or is_own
+            or any(a in probe.atoms[:length] for a, _ in probe.columns)
+        ):
+            return None
+        return _Gateway(probe.atoms[:length], tuple(shared))
+
+    def _representatives(self, members: Anchor, gateway: _Gateway) -> Anchor:
+        if (members.rows, gateway) not in self._sharers:
+            step, types = anchors.sharers(members, *gateway, self.engine.relations, self.engine.sources)
+            self.runner.fetch(storing.analyze(table := self.run(step)))
+            self._sharers[members.rows, gateway] = anchors.representatives(table, types, len(gateway.atoms))
+        return self._sharers[members.rows, gateway]
 
     def _admit(self, prospect: Prospect, rows: float, join: JoinEstimate) -> bool:
         """Decide whether to read a probe, after the smaller ones.
@@ -206,8 +249,10 @@ class Prober:
         for prospect, own in starts.items():
             probe, many = prospect.probe, [at for at, rows in enumerate(joins[prospect].fan_outs) if rows > 1]
             atoms = probe.atoms[: many[-1] + 1] if many else ()
-            if atoms and not any(
-                atom.relation == earlier.relation for atom, _ in probe.columns for earlier in atoms[:-1]
+            if (
+                atoms
+                and not own[0].sharers
+                and not any(atom.relation == earlier.relation for atom, _ in probe.columns for earlier in atoms[:-1])
             ):
                 alike[atoms, tuple(anchor.rows.code for anchor in own)].append(prospect)
         for (atoms, _), prospects in alike.items():
