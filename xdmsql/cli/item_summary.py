@@ -75,7 +75,9 @@ def _ranked(item: "Item") -> bool:
 
 def _most_telling(item: "Item", by: str) -> list[tuple[object, ...]]:
     """Choose among the rows with the highest of a measure, first those whose items no row above them has."""
-    fresh, repeating, seen = [], [], set[str]()
+    fresh: list[tuple[object, ...]] = []
+    repeating: list[tuple[object, ...]] = []
+    seen: set[str] = set()
     for row in item.rows(limit=_ROWS_TO_CHOOSE_FROM, sort=by):
         members = {member for side in ("body", "head") if isinstance(row.get(side), list) for member in row[side]}
         (repeating if members & seen else fresh).append(tuple(map(_brief, row.values())))

@@ -61,12 +61,12 @@ def check_times(runner: Runner, baskets: Baskets, time: Clause | None) -> None:
 
 def learn(statement: Clause, context: Context, baskets: Baskets) -> TabularLayout:
     """Store the recommender of some baskets."""
-    runner, nearest = context.runner, statement.find("NEIGHBOURS")
+    runner, nearest = context.runner, statement.find("NEIGHBOURS") or Clause("NEIGHBOURS", {}, (), None)
     if not statement.find("TIME"):  # an evaluation may have read one, only to split by
         baskets = replace(baskets, lines=replace(baskets.lines, details=()))
     bought = runner.run(steps.purchases(_without_private(context, baskets)).with_work(baskets.lines.size))
     counts = runner.run(steps.item_counts(bought))
-    near = runner.run(steps.neighbours(bought, counts, nearest["count"] if nearest else MineRecommender.neighbours))
+    near = runner.run(steps.neighbours(bought, counts, nearest.get("count", MineRecommender.neighbours)))
     if near.rows:
         context.note(f"Found {counted(near.rows, 'neighbour')} for {counted(counts.rows, 'item')}.")
     elif baskets.groups.rows:

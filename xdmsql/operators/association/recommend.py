@@ -70,7 +70,7 @@ def wants_repeats(statement: Clause) -> bool:
     return bool(top_clause(statement).get("repeats") == "YES")
 
 
-def offer_top(default: int) -> Element:
+def offer_top(default: object) -> Element:
     """Make the TOP of a statement that makes offers."""
     return Element(
         "TOP",
