@@ -25,7 +25,7 @@ from xdmsql.operators.boosting.validation import (
 
 FEWEST_UNITS, FEWEST_MEMBERS = 20, FOLDS  # of a class, so that each fold has one
 _SMALL = 10_000  # units, below which blending several kinds of trees is worth its time
-_SMALL_IN_TIME, _FEW_IN_TIME = 40_000, 1000
+_FEW_IN_TIME, _MANY_IN_TIME = 1000, 40_000  # units
 _CLEAR_GAIN = 0.01  # of the scorecard's loss, by which trees must beat it
 _MERGING_LOSS = 0.002  # of what a scorecard gains, which it gives up for fewer ranges
 # Of one recipe's trees: for each score, the same for a large table, which takes longer to score, and in all.
@@ -51,14 +51,14 @@ def fit(sample: Sample, target: Target, class_sizes: Sequence[float], method: st
         needs = f"{FEWEST_UNITS} units" + (f", with {FEWEST_MEMBERS} in each of two classes" if target.classes else "")
         return Fitted(constant, [f"Warning: it takes {needs} to validate a model, so this one {_only(target)}."])
     with validation_of(sample, seed) as validation:
-        additive = [_stumps(sample)] if method != "BOOSTED" or _is_small(sample) else []
+        additive = [_stumps(sample)] if method != "BOOSTED" or sample.size < _SMALL else []
         runs = validation.runs([*additive, *(_trees(sample) if method != "SCORECARD" else ())])
         blend = _best_blend(validation, runs, first_tree=len(additive)) if method != "SCORECARD" else []
         scores = _scores(blend)
         notes = []
         errors = 2 + 50 / sample.size  # on few units, the best of many blends is often only lucky
-        # Later examples differ from earlier ones, and a blend bears that better than a scorecard that is as good.
-        errors, share = (0, 0) if sample.folds and sample.size >= _FEW_IN_TIME else (errors, _CLEAR_GAIN)
+        # Later examples differ from earlier ones, and smooth trees bear that better than a scorecard that is as good.
+        errors, share = (0, 0) if _may_drift(sample) else (errors, _CLEAR_GAIN)
         if not method and not _is_better(validation, scores, runs[0].scores, errors=errors, share=share):
             blend = []
         if not blend:
@@ -88,28 +88,28 @@ def fit(sample: Sample, target: Target, class_sizes: Sequence[float], method: st
 
 def _stumps(sample: Sample) -> Recipe:
     """Describe trees that test one parameter each. With many units they cut it several times, and so finish sooner."""
-    leaves, rate = (2, 0.3) if _is_small(sample) else (4, 0.4) if sample.size < LARGE else (8, 0.6)
+    is_small = sample.size < _SMALL or _may_drift(sample)
+    leaves, rate = (2, 0.3) if is_small else (4, 0.4) if sample.size < LARGE else (8, 0.6)
     settings = {
         "num_leaves": leaves,
         "learning_rate": rate,
         "interaction_constraints": [[number] for number in range(len(sample.bins))],
         "feature_fraction": min(0.5, _seen_share(sample)),
     }
-    if sample.folds:
+    if _may_drift(sample):
         settings["min_data_in_leaf"] = _leaf_in_time(sample)
-    return Recipe(
-        settings, min(max(600, 10 * len(sample.bins)), _MOST_LEAVES // 2 // sample.score_count), is_additive=True
-    )
+    most = min(max(600, 10 * len(sample.bins)), _MOST_LEAVES // 2 // sample.score_count)
+    return Recipe(settings, most, is_additive=True, fewest_rounds=min(_fewest_rounds(sample), most // 5 * 5))
 
 
 def _trees(sample: Sample) -> list[Recipe]:
     """Describe trees that grow with the sample. A small one also gets some with random cuts, which are smoother."""
     room = min(_LEAVES if sample.size < LARGE else _LEAVES_IF_LARGE, _MOST_LEAVES // sample.score_count)
-    if sample.folds and _is_small(sample):
-        smooth = {"num_leaves": 10, "learning_rate": 0.15, "feature_fraction": _seen_share(sample) * 0.7}
+    if _may_drift(sample):
+        smooth = {"num_leaves": 12, "learning_rate": 0.12, "feature_fraction": _seen_share(sample) * 0.7}
         settings = smooth | {"min_data_in_leaf": _leaf_in_time(sample), "extra_trees": True}
-        # Where the data drifts, the held-out loss turns up long before that of a model which has the latest units too.
-        return [Recipe(settings, min(room // 10, 300), fewest_rounds=min(sample.size // 500 * 5, 50, room // 50 * 5))]
+        most = min(room // 12, 300)
+        return [Recipe(settings, most, fewest_rounds=min(_fewest_rounds(sample), most // 5 * 5))]
     leaves = min(max(round(sample.size**0.5 / 3), 6), 31, max(room // 40, 3))
     rate = 0.15 if sample.size < LARGE else 0.3
     settings = {
@@ -122,9 +122,14 @@ def _trees(sample: Sample) -> list[Recipe]:
     return [greedy, random] if sample.size < _SMALL else [greedy]
 
 
-def _is_small(sample: Sample) -> bool:
-    """Tell whether units are few. Those in time say less each, since an individual recurs."""
-    return sample.size < (_SMALL_IN_TIME if sample.folds else _SMALL)
+def _may_drift(sample: Sample) -> bool:
+    """Tell whether units have times, and are enough for smooth trees, but too few for greedy ones to hold later."""
+    return bool(sample.folds) and _FEW_IN_TIME <= sample.size < _MANY_IN_TIME
+
+
+def _fewest_rounds(sample: Sample) -> int:
+    """Say how long to boost at least. Under drift, the held-out loss turns up before that of the final model would."""
+    return min(sample.size // 500 * 5, 50) if _may_drift(sample) else 0
 
 
 def _leaf_in_time(sample: Sample) -> int:
@@ -140,7 +145,7 @@ def _seen_share(sample: Sample) -> float:
 
 def _best_blend(validation: Validation, runs: Sequence[Run], first_tree: int) -> Blend:
     """Find the weights, in quarters, at which the runs are best for their size. Real trees get at least one."""
-    if not _is_small(validation.sample):
+    if validation.sample.size >= _SMALL or _may_drift(validation.sample):
         return [(runs[-1], 1.0)]
     quarters = (one for one in product(range(5), repeat=len(runs)) if sum(one) == 4 and any(one[first_tree:]))
     blends = ([(run, share / 4) for run, share in zip(runs, one, strict=True) if share] for one in quarters)

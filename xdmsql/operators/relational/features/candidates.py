@@ -158,7 +158,7 @@ def _timed(base: Feature, spans: Sequence[int], *, is_far: bool) -> Iterator[Fam
     if len(features) > 1 and not is_far:
         features.append(trend)
     if features:
-        probes = 1 if is_far else 3
+        probes = 1 if is_far else 2 if counts_a_test(value) else 3
         yield Family(features[:probes], features[probes:])
 
 

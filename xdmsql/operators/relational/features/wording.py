@@ -14,6 +14,7 @@ from xdmsql.schema.names import sql_name, unused
 _ADJECTIVES = {kinds.SUM: "total", kinds.MEAN: "mean", kinds.MIN: "lowest", kinds.MAX: "highest"}
 _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
 _RESERVED = ("id", "unit", "time", "class", "value", "confidence", "rule")
+_SHORTEST_WORD = 5
 _LONGEST_NAME = 54  # bytes, which leaves room for a number
 
 
@@ -155,8 +156,11 @@ def _name(feature: Feature) -> str:
     start = ["latest"] if any(hop.kind == kinds.LATEST for hop in feature.path) else []
     parts = [*start, *hops, *([] if feature.value else feature.gates), *_name_parts(feature.value), *ending]
     tokens = re.findall(r"[^\W_]+", " ".join(parts).lower()) or ["feature"]
-    while len("_".join(tokens).encode()) > _LONGEST_NAME and len(tokens) > 4:
-        del tokens[1]
+    while len("_".join(tokens).encode()) > _LONGEST_NAME and len(tokens) > 1:
+        if len(longest := max(tokens, key=len)) > _SHORTEST_WORD:
+            tokens[tokens.index(longest)] = longest[:_SHORTEST_WORD]
+        else:
+            del tokens[0]
     return sql_name("_".join(tokens))
 
 
