@@ -75,20 +75,26 @@ class Tree:
         branches = sorted(((child.outline, on) for on, _, child in self.children), reverse=True)
         return 1 + max((branch[0] for branch, _ in branches), default=0), self.shape, branches
 
-    def lay_over(self, node: JoinNode, bit: int, tests: Sequence[Tests]) -> None:
-        """Add one atomset, with its tests, to a shared tree under its bit."""
-        node.members |= bit
+    def lay_over(self, node: JoinNode, first: int, tests: Sequence[Sequence[Tests]]) -> None:
+        """Add atomsets, each with its atoms' tests, to a shared tree under the bits from `first` on."""
+        bits = (1 << len(tests)) - 1 << first
+        node.members |= bits
         for alternatives, (columns, atom, own) in zip(node.slots, self.slots, strict=True):
-            alternatives[columns][own if atom is None else tests[atom] + own] |= bit
+            by_tests = alternatives[columns]
+            if atom is None or not any([one[atom] for one in tests]):  # noqa: C419
+                by_tests[own] |= bits
+                continue
+            for bit, one in enumerate(tests, first):
+                by_tests[one[atom] + own] |= 1 << bit
         for comparison in self.comparisons:
-            node.comparisons[comparison] |= bit
+            node.comparisons[comparison] |= bits
         for on, negated, child in self.children:
             for copy in count():
                 below = node.children.get(link := (child.shape, on, negated, copy))
                 if below is None:
                     below = node.children[link] = JoinNode.of(child.shape)
-                if not below.members & bit:
-                    child.lay_over(below, bit, tests)
+                if not below.members & bits:
+                    child.lay_over(below, first, tests)
                     break
 
 

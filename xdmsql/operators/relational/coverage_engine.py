@@ -2,9 +2,10 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
-from itertools import count
+from itertools import count, groupby
 from typing import Any, NamedTuple
 
 from xdmsql.compile.placement import on_shards
@@ -17,6 +18,7 @@ from xdmsql.compile.relational.relations import Key, Relations, RelationSchema, 
 from xdmsql.errors import LimitError
 from xdmsql.operators.relational.bias.key_bias import root_column
 from xdmsql.operators.relational.column_profile import Profile
+from xdmsql.operators.relational.logic.templates import Filling, Template
 from xdmsql.postgres.runner import Chore, Row, Runner
 from xdmsql.steps import Relation, Sql, Step
 
@@ -44,11 +46,18 @@ class Coverage(NamedTuple):
     fingerprint: bytes | None
 
 
+@dataclass(eq=False)
+class _Joins:
+    """What all parts share that differ only in their tests."""
+
+    tree: Tree
+    relations: set[str]
+
+
 class _Part(NamedTuple):
     number: int
-    tree: Tree
+    joins: _Joins
     tests: tuple[Tests, ...]
-    joins: Atomset
 
 
 class CoverageEngine:
@@ -82,9 +91,9 @@ class CoverageEngine:
         self.most_rows = max(_JOIN_ROWS_A_RESULT * limit, _JOIN_ROWS_A_ROW * rows)  # of one join
         self._batch = max(64, min(_PARTS_A_STATEMENT, 8 * _MASK_BYTES // max(rows, 1) // 64 * 64))
         self._work = rows * _WORK_A_ROW
-        self._parts: dict[tuple[Atomset, tuple[Tests, ...]], int] = {}
+        self._parts: dict[tuple[_Joins, tuple[Tests, ...]], int] = {}
         self._numbers = count()
-        self._trees: dict[Atomset, Tree] = {}
+        self._joins: dict[Atomset, _Joins] = {}
         self._cuts: dict[str, Mapping[str, Sequence[Any]]] = {}
         self._coded = dict(sources)
         self._coded_tables: dict[str, Relation] = {}
@@ -103,12 +112,25 @@ class CoverageEngine:
         """Count the individuals that each atomset covers. `meanwhile` is called if the server leaves time to spare."""
         if not self.people.rows:
             return [Coverage(0, None)] * len(atomsets)
-        counting = map(steps.summed, self._combining(atomsets, steps.counts(fingerprints=fingerprints), meanwhile))
-        return [Coverage(*row[:2]) for step in counting for row in self._runner.fetch(step)]
+        return self._counts(self._evaluated(atomsets, meanwhile), fingerprints=fingerprints)
+
+    def count_filled(self, patterns: Sequence[tuple[Template, Sequence[Filling]]]) -> list[Coverage]:
+        """Count patterns with their fingerprints, and take each template apart only once."""
+        parts_of = cache(lambda template: [self._split(tuple(part)) for part in self._independent(template.atoms)])
+
+        def filled(own: Tests, fillings: Sequence[Filling]) -> Tests:
+            return tuple([(column, fillings[slot.value].test) for column, slot in own])
+
+        parts = (
+            [(joins, tuple([own and filled(own, fillings) for own in tests])) for joins, tests in parts_of(template)]
+            for template, fillings in patterns
+        )
+        return self._counts(self._numbered(parts), fingerprints=True)
 
     def measure(self, atomsets: Sequence[Atomset], outputs: Sql, meanwhile: Chore | None = None) -> list[Row]:
         """Compute, for each atomset, `outputs` of the `bits` that stand for the individuals that it covers."""
-        return [row for step in self._combining(atomsets, outputs, meanwhile) for row in self._runner.fetch(step)]
+        combining = self._combining(self._evaluated(atomsets, meanwhile), outputs)
+        return [row for step in combining for row in self._runner.fetch(step)]
 
     def bitmaps(self, atomsets: Sequence[Atomset], outputs: Sql = _BITS) -> Sql:
         """Write a query for the `bits` of each `atomset`. It holds until the next call."""
@@ -120,9 +142,8 @@ class CoverageEngine:
         self.sources = {**self.sources, **sources}
         for name, source in sources.items():
             self._replace_coded(name, source, {})
-        stale = {joins for joins in self._trees if any(atom.relation in sources for atom in atoms_in(joins))}
-        self._trees = {joins: tree for joins, tree in self._trees.items() if joins not in stale}
-        self._parts = {part: number for part, number in self._parts.items() if part[0] not in stale}
+        self._joins = {atoms: joins for atoms, joins in self._joins.items() if joins.relations.isdisjoint(sources)}
+        self._parts = {part: number for part, number in self._parts.items() if part[0].relations.isdisjoint(sources)}
 
     def fan_outs(self, atoms: Pattern) -> list[float]:
         """Estimate the rows that each atom joins to one, if rows are spread evenly over what they refer to."""
@@ -138,38 +159,50 @@ class CoverageEngine:
         """Give the step that lists the keys of the individuals that an atomset covers."""
         return steps.covered(self._evaluated([atomset])[0], self._bitmaps, self.people, self.key)
 
-    def _combining(self, atomsets: Sequence[Atomset], outputs: Sql, meanwhile: Chore | None) -> Iterator[Step]:
-        parts = self._evaluated(atomsets, meanwhile)
-        batch = max(1, 8 * _BITMAP_BYTES // self.people.rows)
+    def _counts(self, parts: Sequence[Sequence[int]], *, fingerprints: bool) -> list[Coverage]:
+        counting = map(steps.summed, self._combining(parts, steps.counts(fingerprints=fingerprints)))
+        return [Coverage(*row[:2]) for step in counting for row in self._runner.fetch(step)]
+
+    def _combining(self, parts: Sequence[Sequence[int]], outputs: Sql) -> Iterator[Step]:
+        batch = max(1, 8 * _BITMAP_BYTES // max(self.people.rows, 1))
         return (steps.combined(parts[at : at + batch], self._bitmaps, outputs) for at in range(0, len(parts), batch))
 
+    def _independent(self, atomset: Atomset) -> list[list[Any]]:
+        return independent_parts(atomset or (self.key.atom,), range(len(self.key.columns)))
+
+    def _split(self, literals: Atomset) -> tuple[_Joins, tuple[Tests, ...]]:
+        """Split an independent part into its joins and its tests."""
+        atomset, tests = without_tests(merged_rows(literals, self.relations), len(self.key.columns))
+        if atomset not in self._joins:
+            relations = {atom.relation for atom in atoms_in(atomset)}
+            self._joins[atomset] = _Joins(join_tree(atomset, self.key, self.relations), relations)
+        return self._joins[atomset], tests
+
     def _evaluated(self, atomsets: Sequence[Atomset], meanwhile: Chore | None = None) -> list[list[int]]:
+        split = cache(self._split)  # the refinements of one atomset repeat all its parts but one
+        return self._numbered(([split(tuple(part)) for part in self._independent(one)] for one in atomsets), meanwhile)
+
+    def _numbered(
+        self, atomsets: Iterable[Iterable[tuple[_Joins, tuple[Tests, ...]]]], meanwhile: Chore | None = None
+    ) -> list[list[int]]:
         """Make the bitmaps that are still missing, and give the numbers of each atomset's parts."""
         self._tidy()
-        key_variables = range(len(self.key.columns))
-        new: dict[Shape, list[_Part]] = defaultdict(list)
+        by_joins: dict[_Joins, list[_Part]] = defaultdict(list)
         numbers = []
-
-        @cache  # the refinements of one atomset repeat all its parts but one
-        def part_of(literals: Atomset) -> tuple[Atomset, tuple[Tests, ...]]:
-            return without_tests(merged_rows(literals, self.relations), len(key_variables))
-
-        for atomset in atomsets:
+        for parts in atomsets:
             own = []
-            for literals in independent_parts(atomset or (self.key.atom,), key_variables):
-                joins, tests = part = part_of(tuple(literals))
+            for part in parts:
                 if (known := self._parts.get(part)) is None:
                     known = self._parts[part] = next(self._numbers)
-                    if joins not in self._trees:
-                        self._trees[joins] = join_tree(joins, self.key, self.relations)
-                    tree = self._trees[joins]
-                    new[tree.shape].append(_Part(known, tree, tests, joins))
+                    by_joins[part[0]].append(_Part(known, *part))
                 own.append(known)
             numbers.append(own)
+        new: dict[Shape, list[_Part]] = defaultdict(list)
+        # Parts with like trees go together, so that each statement has few nodes.
+        for joins in sorted(by_joins, key=lambda joins: joins.tree.outline):
+            new[joins.tree.shape] += by_joins[joins]
         batches: list[list[_Part]] = []
         for alike in new.values():
-            # Parts with like trees go together, so that each statement has few nodes.
-            alike.sort(key=lambda part: part.tree.outline)
             fewest = self._runner.parts_for(self._work) if len(alike) >= _FEWEST_PARTS_TO_DEAL else 1
             size = math.ceil(len(alike) / max(fewest, math.ceil(len(alike) / self._batch)))
             batches += _batches(alike, size)
@@ -192,10 +225,13 @@ class CoverageEngine:
             self._bitmaps = [self._store]
 
     def _evaluate(self, batches: list[list[_Part]], meanwhile: Chore | None) -> None:
-        roots = [JoinNode.of(batch[0].tree.shape) for batch in batches]
+        roots = [JoinNode.of(batch[0].joins.tree.shape) for batch in batches]
         for root, batch in zip(roots, batches, strict=True):
-            for bit, part in enumerate(batch):
-                part.tree.lay_over(root, 1 << bit, part.tests)
+            first = 0
+            for joins, alike in groupby(batch, key=lambda part: part.joins):
+                tests = [part.tests for part in alike]
+                joins.tree.lay_over(root, first, tests)
+                first += len(tests)
         bundles = self._bundles(roots)
         for name, tested in regions.cuts_of(roots).items():
             self._code(name, tested)
@@ -262,7 +298,7 @@ def _batches(parts: Sequence[_Part], size: int) -> list[list[_Part]]:
             batches.append([])
             relations, columns = set(), set()
         batches[-1].append(part)
-        relations.update([atom.relation for atom in atoms_in(part.joins)])
+        relations |= part.joins.relations
         columns.update([column for tests in part.tests for column, _ in tests])
     return batches
 

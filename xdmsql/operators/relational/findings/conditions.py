@@ -18,7 +18,7 @@ FEWEST_HOLDERS = 5  # and as many must lack a condition
 FEW_ROWS = 30  # of a lookup table whose rows are categories
 
 _MOST_LINKS_A_ROW = 20  # on average, in a table that links a looked-up row to others
-_PAIR_BYTES = 5e9  # of bitmaps, over all pairs of conditions
+_PAIR_BYTES = 3e9  # of bitmaps, over all pairs of conditions
 _OVERHEAD_A_PAIR = 1000  # in bytes that take as long
 
 

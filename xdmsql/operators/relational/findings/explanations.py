@@ -14,7 +14,7 @@ from xdmsql.steps import Relation, Sql, Step
 
 _DEPENDENT = 0.95  # the lambda from which one column is taken to tell the other
 _NEARLY_ALWAYS = 0.8  # the confidence from which a pair may come from a dependency
-_BITS_A_LOOKUP = 2_000_000  # that are read to see how alike the individuals of one looked-up row are
+_FELLOW_BITS = 5_000_000  # that are read to see how alike the individuals of one looked-up row are
 
 
 class Pair(NamedTuple):
@@ -50,7 +50,7 @@ class Explanations:
         engine, total = self._engine, self._engine.people.rows
         wanted = sorted({number for pair in pairs for number in pair[:2]})
         lookups = dict.fromkeys(one for c in self._conditions for one in c.route.lookups if one.is_single)
-        effects, most = [1.0] * len(pairs), _BITS_A_LOOKUP // max(len(wanted), 1)
+        effects, most = [1.0] * len(pairs), _FELLOW_BITS // max(len(wanted) * len(lookups), 1)
         counting = [
             steps.fellow_holders(self._table, wanted, referring, engine.people, engine.key, most)
             for lookup in (lookups if pairs else ())

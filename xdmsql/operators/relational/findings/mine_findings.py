@@ -1,6 +1,7 @@
 """What MINE-RELATIONAL-RULE gives without a support: a short list of findings, each as a sentence."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from math import exp
 from typing import Any
 
@@ -27,6 +28,7 @@ from xdmsql.schema.layout import Layout
 
 COMMONEST_VALUES = 1000  # of a column with many, that become conditions
 
+_FEWEST_VALUES, _BITS_A_COLUMN = 30, 5_000_000  # among many individuals, fewer values are taken
 _FEW_INDIVIDUALS = 100  # among which only a nearly perfect pattern passes the test
 
 
@@ -41,7 +43,9 @@ def mine_findings(
         )
     engine = mining_engine(setting, context, limits, COMMONEST_VALUES)
     engine.number_all_together()
+    most = max(_FEWEST_VALUES, _BITS_A_COLUMN // max(engine.people.rows, 1))
     modes = direct_modes(setting.modes, setting.key_types, engine)
+    modes = [replace(mode, most_constants=min(mode.most_constants, most)) for mode in modes]
     modes = with_unique_columns(
         with_frequent_constants(modes, setting, context, engine, FEWEST_HOLDERS), engine.profile
     )

@@ -51,7 +51,7 @@ class Bias:
         """Yield the next more specific patterns: those with one more condition, or with the atoms for something new."""
         fixed = unchanged(pattern, self.key_size)
         if self.max_conditions:
-            chains = self._chains(pattern, types, None)
+            chains = self.chains(pattern, types)
             return (one for one in chains if self.identity or not folds_into(one[0][len(pattern) :], pattern, fixed))
         return self._past_redundancy(pattern, types)
 
@@ -73,7 +73,9 @@ class Bias:
 
         return linkings
 
-    def _chains(self, atoms: Pattern, types: Types, newest: set[int] | None) -> Iterator[tuple[Pattern, Types, Mode]]:
+    def chains(
+        self, atoms: Pattern, types: Types, newest: set[int] | None = None
+    ) -> Iterator[tuple[Pattern, Types, Mode]]:
         """Yield the pattern with each further condition, which is one atom with the atoms that lead to it."""
         for mode, linking in self.steps(atoms, types):
             if newest is None or not newest.isdisjoint(linking.values()):
@@ -83,7 +85,7 @@ class Bias:
                     if atom not in atoms and not self._adds_nothing(mode, atom, atoms):
                         yield (*atoms, atom), wider, mode
                         if new := wider.keys() - types.keys():
-                            yield from self._chains((*atoms, atom), wider, new)
+                            yield from self.chains((*atoms, atom), wider, new)
 
     def _adds_nothing(self, mode: Mode, atom: Atom, others: Pattern) -> bool:
         """Tell whether another atom has the same columns of this one's row, or either picks out that row."""
@@ -160,6 +162,17 @@ class Bias:
                     reached.update(variables(atom))
         kept = self.core(tuple(body))
         return kept, tuple(atom for atom in pattern if atom not in kept)
+
+
+def last_condition(pattern: Pattern, key_size: int) -> Pattern:
+    """Give a pattern's last atom, with only the atoms that lead to it."""
+    own = list(map(variables, pattern))
+    givers = {v: at for at in reversed(range(len(own))) for v in own[at] if v >= key_size}
+    chain = {len(own) - 1}
+    for at in reversed(range(len(own))):
+        if at in chain:
+            chain.update([givers[variable] for variable in own[at] if variable in givers])
+    return tuple([pattern[at] for at in sorted(chain)])
 
 
 def linked(atoms: Sequence[Atom], key_size: int) -> dict[Atom, Atom | None]:

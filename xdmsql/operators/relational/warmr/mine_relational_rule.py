@@ -19,10 +19,12 @@ from xdmsql.operators.relational.findings.mine_findings import mine_findings
 from xdmsql.operators.relational.grammar import SETTING
 from xdmsql.operators.relational.kinds import ATOMSETS, RELATIONAL_RULES
 from xdmsql.operators.relational.logic.refinement import Bias, linked
+from xdmsql.operators.relational.logic.templates import Shapes, Template
 from xdmsql.operators.relational.options import MineAtomsets
 from xdmsql.operators.relational.setting import Setting
 from xdmsql.operators.relational.warmr.warmr import Warmr
-from xdmsql.operators.relational.wording.readings import Wording
+from xdmsql.operators.relational.wording.readings import Wording, share_words
+from xdmsql.operators.relational.wording.text_templates import PROLOG, SQL, WORDS, TextTemplates
 from xdmsql.results.measure_columns import with_measures
 from xdmsql.schema.layout import Layout, row_count
 
@@ -89,36 +91,57 @@ def _shown(atoms: Pattern, wording: Wording, bias: Bias) -> Sequence[Atom]:
 
 def _atomsets(setting: Setting, search: Warmr) -> Iterator[tuple[Any, ...]]:
     """Yield the rows of the atomsets, from short to long and from common to rare."""
-    wording = setting.wording
-    shown = {pattern: _shown(pattern, wording, search.bias) for pattern in search.frequent}
-    texts = {pattern: wording.prolog(atoms) for pattern, atoms in shown.items()}
-    for pattern in sorted(shown, key=lambda one: (len(shown[one]), -search.frequent[one], texts[one])):
-        count, query = search.frequent[pattern], setting.sql(setting.as_counted(pattern))
-        support = count / search.engine.people.rows
-        yield texts[pattern], len(shown[pattern]), count, support, wording.reading(pattern), query
+    wording, total = setting.wording, search.engine.people.rows
+
+    def write(pattern: Pattern) -> tuple[str, ...]:
+        shown = _shown(pattern, wording, search.bias)
+        return (
+            wording.prolog(shown),
+            str(len(shown)),
+            wording.reading(pattern),
+            setting.sql(setting.as_counted(pattern)),
+        )
+
+    texts = TextTemplates(setting.relations, write, (PROLOG, WORDS, WORDS, SQL)).texts
+    written = ((*texts(pattern), count) for pattern, count in search.frequent.items())
+    for text, size, reading, query, count in sorted(written, key=lambda one: (int(one[1]), -one[4], one[0])):
+        yield text, size, count, count / total, reading, query
+
+
+def _splits(pattern: Pattern, bias: Bias) -> Iterator[tuple[Pattern, ...]]:
+    """Yield a pattern's bodies and heads, each with the normal forms of the body and of the head on its own."""
+    splits = (bias.split_off(pattern, atom) for atom in pattern)
+    for body, head in dict.fromkeys(split for split in splits if split and split[0]):
+        yield body, head, bias.normal(body), bias.normal(_with_links(head, body, bias.key_size))
 
 
 def _rules(setting: Setting, search: Warmr, context: Context, choice: RuleChoice) -> Iterator[tuple[Any, ...]]:
     """Split each frequent pattern into bodies and heads, and give the rows of the rules that meet the measures."""
     wording, bias, counts = setting.wording, search.bias, dict(search.frequent)
-    rules = []
+    rules, shapes, splits = [], Shapes(), dict[object, list[list[Template]]]()
     for pattern in search.frequent:
-        splits = (bias.split_off(pattern, atom) for atom in pattern)
-        for body, head in dict.fromkeys(split for split in splits if split and split[0]):
-            if (general := bias.normal(body)) in search.frequent:
-                rules.append((pattern, body, head, general, bias.normal(_with_links(head, body, bias.key_size))))
+        shape, fillings = shapes.of(pattern)
+        if shape not in splits:
+            splits[shape] = [[Template.of(part, fillings) for part in split] for split in _splits(pattern, bias)]
+        for body, head, body_form, head_form in splits[shape]:
+            if (general := body_form.filled(fillings)) in search.frequent:
+                rules.append((pattern, (body, head), fillings, general, head_form.filled(fillings)))
     unknown = list(dict.fromkeys(alone for *_, alone in rules if alone not in counts))
     coverages = search.engine.count(list(map(setting.as_counted, unknown)))
     counts |= {form: found.individuals for form, found in zip(unknown, coverages, strict=True)}
     figures = [(counts[pattern], counts[general], counts[alone]) for pattern, _, _, general, alone in rules]
     accepted = choose_listed(context.runner, figures, search.engine.people.rows, choice, context.note)
 
+    def write(pattern: Pattern, body: Pattern, head: Pattern) -> tuple[str, ...]:
+        sides = (wording.prolog(_shown(side, wording, bias)) for side in (body, head))
+        return *sides, *wording.implication(body, head), setting.sql(setting.as_counted(pattern))
+
+    texts = TextTemplates(setting.relations, write, (PROLOG, PROLOG, WORDS, WORDS, SQL)).texts
+
     def row(number: int, *values: float) -> tuple[Any, ...]:
-        pattern, body, head, *_ = rules[number]
-        reading = wording.rule_reading(body, head, values[1])
-        query = setting.sql(setting.as_counted(pattern))
-        texts = (wording.prolog(_shown(side, wording, bias)) for side in (body, head))
-        return *texts, counts[pattern], *values, reading, query
+        pattern, sides, fillings, *_ = rules[number]
+        body, head, premise, conclusion, query = texts(pattern, *(side.filled(fillings) for side in sides))
+        return body, head, counts[pattern], *values, f"{premise}: {share_words(values[1])}, {conclusion}", query
 
     return (row(*found) for found in accepted)
 

@@ -1,16 +1,18 @@
 """WARMR (Dehaspe and De Raedt, 1997): the level-wise search for frequent atomsets."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import count, islice
 
-from xdmsql.compile.relational.atomsets import Atomset, Pattern, Test, bound_variables, variables
+from xdmsql.compile.relational.atomsets import Atomset, Pattern, bound_variables
 from xdmsql.errors import LimitError
 from xdmsql.operators.relational.bias.modes import Mode, Types
-from xdmsql.operators.relational.coverage_engine import CoverageEngine
-from xdmsql.operators.relational.logic.refinement import Bias
+from xdmsql.operators.relational.coverage_engine import Coverage, CoverageEngine
+from xdmsql.operators.relational.logic.refinement import Bias, last_condition
+from xdmsql.operators.relational.logic.templates import Filling, fillings_of
 from xdmsql.operators.relational.warmr.outlines import Outline, Outlines
+from xdmsql.operators.relational.warmr.second_level import Candidate, SecondLevel, suits
 
 _Typed = tuple[Pattern, Types]
 
@@ -43,6 +45,9 @@ class Warmr:
         waiting: dict[Outline, _Typed] = {}
         level: list[_Typed] = [((), dict(enumerate(bias.key_types)))]
         for number in islice(count(1), bias.max_conditions):
+            if number == 2 and suits(bias):
+                self._pair_conditions(level)
+                break
             for pattern, types in level:
                 self._add_refinements(pattern, types, waiting, is_first=number == 1)
             if not waiting:
@@ -74,13 +79,20 @@ class Warmr:
 
     def _is_kept_alone(self, refined: Pattern) -> bool:
         """Tell whether the newest condition, with only the atoms that lead to it, is a pattern of the first level."""
-        own = list(map(variables, refined))
-        givers = {v: at for at in reversed(range(len(own))) for v in own[at] if v >= self.bias.key_size}
-        chain = {len(own) - 1}
-        for at in reversed(range(len(own))):
-            if at in chain:
-                chain.update([givers[variable] for variable in own[at] if variable in givers])
-        return self._normal(tuple([refined[at] for at in sorted(chain)])) in self.frequent
+        return self._normal(last_condition(refined, self.bias.key_size)) in self.frequent
+
+    def _pair_conditions(self, first_level: Sequence[_Typed]) -> None:
+        """Make and count the second level from templates. The result is what refining each pattern would give."""
+        found: dict[Candidate, None] = {}
+        for candidate, mode in SecondLevel(self.bias, first_level).candidates():
+            template, fillings = candidate
+            if candidate not in found and (len(fillings) > 1 or template.filled(fillings) not in self._counted):
+                self._charge(mode)
+                found[candidate] = None
+        candidates = sorted(found, key=lambda one: len(one.template.atoms))
+        for (template, fillings), coverage in zip(candidates, self.engine.count_filled(candidates), strict=True):
+            if self._is_kept(coverage, fillings, is_first=False):
+                self.frequent[template.filled(fillings)] = coverage.individuals
 
     def _charge(self, mode: Mode, steps: int = 1) -> None:
         """Count candidates toward the limit, and past it blame the mode that gave the most."""
@@ -112,21 +124,26 @@ class Warmr:
         candidates, screening = list(self._candidates_among(taken)), bool(self.bias.max_conditions)
         coverages = self.engine.count([self._as_counted(form) for _, form, _ in candidates], fingerprints=screening)
         kept = []
-        for (outline, form, typed), (covered, fingerprint) in zip(candidates, coverages, strict=True):
-            says_nothing = screening and (
-                covered == self.engine.people.rows or self._repeats_another(form, fingerprint, is_first=is_first)
-            )
-            if covered < self._min_count or says_nothing:
-                self._rejected.add(outline)
-                self.highest_infrequent = max(self.highest_infrequent, 0 if says_nothing else covered)
-            else:
-                self.frequent[form] = covered
+        for (outline, form, typed), coverage in zip(candidates, coverages, strict=True):
+            if self._is_kept(coverage, fillings_of(form) if screening else (), is_first=is_first):
+                self.frequent[form] = coverage.individuals
                 kept.append(typed)
+            else:
+                self._rejected.add(outline)
         return kept
 
-    def _repeats_another(self, form: Pattern, fingerprint: bytes | None, *, is_first: bool) -> bool:
+    def _is_kept(self, coverage: Coverage, tests: Sequence[Filling], *, is_first: bool) -> bool:
+        """Tell whether a pattern is frequent, and under max-conditions, whether it says something."""
+        covered, fingerprint = coverage
+        if self.bias.max_conditions and covered == self.engine.people.rows:
+            return False
+        if covered < self._min_count:
+            self.highest_infrequent = max(self.highest_infrequent, covered)
+            return False
+        return not (self.bias.max_conditions and self._repeats_another(tests, fingerprint, is_first=is_first))
+
+    def _repeats_another(self, tests: Sequence[Filling], fingerprint: bytes | None, *, is_first: bool) -> bool:
         """Tell whether an earlier pattern says the same of the same individuals. Other values are a finding."""
-        tests = [(atom.relation, c, term) for atom in form for c, term in atom.arguments if isinstance(term, Test)]
         earlier = self._tests_by_coverage.setdefault(fingerprint, set())
         if is_first:
             own = frozenset[object](test.value for *_, test in tests if test.operator == "=")

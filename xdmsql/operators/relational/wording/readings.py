@@ -44,11 +44,6 @@ class Wording(PrologText):
             parts = self._shapes[shape] = self._reading().text(shape).split("\0")
         return "".join([values[int(part)] if at % 2 else part for at, part in enumerate(parts)])
 
-    def rule_reading(self, body: Sequence[Atom], head: Sequence[Atom], confidence: float) -> str:
-        """Word a rule, as in: a train with a car whose roof is flat: 90% of the time, that car's length is short."""
-        premise, conclusion = self.implication(body, head)
-        return f"{premise}: {share_words(confidence)}, {conclusion}"
-
     def implication(self, body: Sequence[Atom], head: Sequence[Atom]) -> tuple[str, str]:
         """Word a rule's premise and its conclusion."""
         reading = self._reading()
