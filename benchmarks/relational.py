@@ -209,9 +209,23 @@ def without_bias(dsn: str, database: xdmsql.Database, connection: psycopg.Connec
     row("`why` on that shop", None, *command(dsn, "why", label, "1"))
 
 
+def many_patterns(database: xdmsql.Database, connection: psycopg.Connection, *, small: bool) -> None:
+    heading("a whole search", "results", "seconds", "client CPU s")
+    database.attach(schema=(shop := create_shop(connection, 100)))
+    for label, name, more in (
+        ("Chinook, atomsets", "chinook", {"count": 20 if small else 2}),
+        ("shop, atomsets", shop, {"count": 60 if small else 3}),
+        ("shop, rules", shop, {"count": 60 if small else 3, "confidence": 0.8}),
+    ):
+        started = time.process_time()
+        taken = seconds(partial(database.mine_atomsets, name, key="customer", name=label, limit=10**6, **more))
+        row(label, len(database[label]), taken, time.process_time() - started)
+
+
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("--only", choices=("batches", "searches", "bias"))
+    parser.add_argument("--only", choices=("batches", "searches", "bias", "patterns"))
+    parser.add_argument("--small", action="store_true", help="for patterns, a quick size")
     options = parser.parse_args()
     with (
         scratch_database(options.dsn) as dsn,
@@ -226,5 +240,7 @@ def main() -> None:
             batches(database, connection, options.repeats)
         if options.only in (None, "searches"):
             searches(database)
+        if options.only in (None, "patterns"):
+            many_patterns(database, connection, small=options.small)
         if options.only in (None, "bias"):
             without_bias(dsn, database, connection)

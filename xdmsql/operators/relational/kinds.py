@@ -31,6 +31,12 @@ RELATIONAL_RULES = Kind(
     (Column("id", "bigint"), Column("body", "text"), Column("head", "text"), *MEASURE_COLUMNS, *_EXPLANATION_COLUMNS),
 )
 
+
+def with_merit(kind: Kind) -> Kind:
+    """Add the column that only mined atomsets and rules have, before their reading and their SQL."""
+    return kind.with_columns([*kind.columns[:-2], Column("merit", FLOAT), *kind.columns[-2:]])
+
+
 _FINDING_COLUMNS = {
     **dict.fromkeys(("finding", "body", "head"), "text"),
     "count": "bigint",

@@ -16,6 +16,8 @@ from xdmsql.operators.measures import SUPPORT
 from xdmsql.operators.protocol import Context, Operator, Reasons
 from xdmsql.operators.relational.bias.automatic_bias import frequent_modes
 from xdmsql.operators.relational.claudien.claudien import Claudien, ClauseDemands, Figures
+from xdmsql.operators.relational.claudien.clause_order import is_certain_link, remoteness, restates_schema
+from xdmsql.operators.relational.coverage_engine import CoverageEngine
 from xdmsql.operators.relational.evaluate_atomsets import engine_for
 from xdmsql.operators.relational.grammar import SETTING
 from xdmsql.operators.relational.kinds import CLAUSES
@@ -51,7 +53,7 @@ def mine_clauses(statement: Clause, context: Context) -> dict[str, Layout]:
     threshold = confidence["threshold"] if confidence else Fraction(1)
     demands = ClauseDemands(least, threshold, sizes, head.get("equality") == "YES", nodes, comparisons)
     search = Claudien(engine, bias, demands, setting.as_counted)
-    found = search.search()
+    found = {clause: figures for clause, figures in search.search().items() if not restates_schema(clause, engine)}
     if search.stopped_at is not None:
         context.note(
             f"Warning: the search reached its limit of {nodes:,} nodes among the bodies of "
@@ -60,39 +62,45 @@ def mine_clauses(statement: Clause, context: Context) -> dict[str, Layout]:
         )
     elif not found:
         context.note("Warning: no clause holds. Lower the support or the confidence.")
-    rows = _rows(found, setting, engine.people.rows)
+    rows = _rows(found, setting, engine)
     return {statement.one("OUTPUT")["Name"]: CLAUSES.filled(context.runner, rows)}
 
 
-def _rows(found: Mapping[Disjunction, Figures], setting: Setting, total: int) -> Iterator[tuple[Any, ...]]:
-    """Yield the clauses from short to long, and from those about many individuals to those about few."""
-    wording = setting.wording
+def _rows(found: Mapping[Disjunction, Figures], setting: Setting, engine: CoverageEngine) -> Iterator[tuple[Any, ...]]:
+    """Yield the clauses from near to remote, then from short to long, and from many individuals to few."""
+    wording, total = setting.wording, engine.people.rows
+
+    def place(clause: Disjunction) -> tuple[int, ...]:
+        return remoteness(clause, engine), len(clause.body) + len(clause.heads), -found[clause].individuals
 
     def text(head: Head) -> str:
         if isinstance(head, Atom):
             return wording.prolog([head])
         return " = ".join(wording.variable(side) for side in head.operands if isinstance(side, int))
 
-    for clause in sorted(found, key=lambda one: (len(one.body) + len(one.heads), -found[one].individuals)):
+    for clause in sorted(found, key=place):
         (count, violating), body = found[clause], wording.prolog(clause.body) or "true"
         head, confidence = " ; ".join(map(text, clause.heads)) or "false", 1 - Fraction(violating, count)
         query = setting.sql(setting.as_counted(clause.violation), violations_query)
-        reading = _reading(clause, setting, float(confidence))
+        reading = _reading(clause, setting, engine, float(confidence))
         yield f"{head} :- {body}", count, count / total, violating, float(confidence), reading, query
 
 
-def _reading(clause: Disjunction, setting: Setting, confidence: float) -> str:
+def _reading(clause: Disjunction, setting: Setting, engine: CoverageEngine, confidence: float) -> str:
     wording = setting.wording
     if not clause.heads or not all(isinstance(head, Atom) for head in clause.heads):
         return f"there is {'never' if confidence == 1 else 'seldom'} {wording.reading(clause.violation)}"
     known = bound_variables([setting.key.atom, *clause.body])
+    body = clause.body
+    while body and is_certain_link(body[-1], body[:-1], engine):  # it says nothing until a head follows it
+        body = body[:-1]
 
     def conclusion(head: Atom) -> str:
         new = [spaced(column) for column, term in head.arguments if isinstance(term, int) and term not in known]
         row = row_of(head, setting.relations)
         if new and row and known.issuperset(row[1:]) and len(new) + len(row[1:]) == len(head.arguments):
             return f"the {row_noun(head.relation)} has a value for {' and '.join(new)}"
-        return wording.implication(clause.body, [head])[1]
+        return wording.implication(body, [*clause.body[len(body) :], head])[1]
 
     conclusions = ", or ".join(conclusion(head) for head in clause.heads if isinstance(head, Atom))
     return f"{wording.reading(clause.body)}: {share_words(confidence)}, {conclusions}"

@@ -141,7 +141,13 @@ def counted_conditions(bias: Bias, engine: CoverageEngine, limit: int) -> list[C
     found = list(islice(_conditions(bias, engine), limit + 1))
     if len(found) > limit:
         raise LimitError(f"The modes give over {limit:,} conditions. Lower max-literals, or raise --limit.")
-    found.sort(key=lambda one: (bool(one.route.branches), bool(one.tests), not one.names_a_row, len(one.atoms)))
+
+    def obscurity(one: Condition) -> tuple[int, ...]:
+        """Rank an own column before a copy, a name before another column, and a genre before its only album."""
+        rows = engine.profile.sizes[one.atoms[-1].relation] if one.names_a_row else 0
+        return bool(one.route.branches), bool(one.tests), not one.names_a_row, rows, len(one.atoms)
+
+    found.sort(key=obscurity)
     alike: dict[bytes | None, list[Condition]] = defaultdict(list)
     for one, (count, fingerprint) in zip(found, engine.count([c.atoms for c in found], fingerprints=True), strict=True):
         is_telling = FEWEST_HOLDERS <= count <= engine.people.rows - FEWEST_HOLDERS

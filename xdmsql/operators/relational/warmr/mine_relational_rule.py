@@ -17,11 +17,12 @@ from xdmsql.operators.relational.bias.modes import with_unique_columns
 from xdmsql.operators.relational.evaluate_atomsets import covered_individuals
 from xdmsql.operators.relational.findings.mine_findings import mine_findings
 from xdmsql.operators.relational.grammar import SETTING
-from xdmsql.operators.relational.kinds import ATOMSETS, RELATIONAL_RULES
+from xdmsql.operators.relational.kinds import ATOMSETS, RELATIONAL_RULES, with_merit
 from xdmsql.operators.relational.logic.refinement import Bias, linked
 from xdmsql.operators.relational.logic.templates import Shapes, Template
 from xdmsql.operators.relational.options import MineAtomsets
 from xdmsql.operators.relational.setting import Setting
+from xdmsql.operators.relational.warmr.merit import Merits
 from xdmsql.operators.relational.warmr.warmr import Warmr
 from xdmsql.operators.relational.wording.readings import Wording, share_words
 from xdmsql.operators.relational.wording.text_templates import PROLOG, SQL, WORDS, TextTemplates
@@ -63,10 +64,10 @@ def mine_relational(statement: Clause, context: Context) -> dict[str, Layout]:
             up_to=max(count for pattern, count in frequent.items() if len(pattern) == MAX_LITERALS),
         )
     if wants_rules:
-        kind = with_measures(RELATIONAL_RULES, choice.columns)
+        kind = with_merit(with_measures(RELATIONAL_RULES, choice.columns))
         layout = kind.filled(context.runner, _rules(setting, search, context, choice))
     else:
-        layout = ATOMSETS.filled(context.runner, _atomsets(setting, search))
+        layout = with_merit(ATOMSETS).filled(context.runner, _atomsets(setting, search))
     if not frequent:
         context.note(f"Warning: the result is empty. The highest count of a pattern is {search.highest_infrequent:,}.")
     elif not row_count(layout):
@@ -103,9 +104,10 @@ def _atomsets(setting: Setting, search: Warmr) -> Iterator[tuple[Any, ...]]:
         )
 
     texts = TextTemplates(setting.relations, write, (PROLOG, WORDS, WORDS, SQL)).texts
-    written = ((*texts(pattern), count) for pattern, count in search.frequent.items())
-    for text, size, reading, query, count in sorted(written, key=lambda one: (int(one[1]), -one[4], one[0])):
-        yield text, size, count, count / total, reading, query
+    merits = Merits(search.frequent, search.bias, search.engine)
+    written = ((*texts(pattern), count, merits.of(pattern)) for pattern, count in search.frequent.items())
+    for text, size, reading, query, count, merit in sorted(written, key=lambda one: (int(one[1]), -one[4], one[0])):
+        yield text, size, count, count / total, merit, reading, query
 
 
 def _splits(pattern: Pattern, bias: Bias) -> Iterator[tuple[Pattern, ...]]:
@@ -137,11 +139,13 @@ def _rules(setting: Setting, search: Warmr, context: Context, choice: RuleChoice
         return *sides, *wording.implication(body, head), setting.sql(setting.as_counted(pattern))
 
     texts = TextTemplates(setting.relations, write, (PROLOG, PROLOG, WORDS, WORDS, SQL)).texts
+    merits = Merits(search.frequent, bias, search.engine)
 
     def row(number: int, *values: float) -> tuple[Any, ...]:
         pattern, sides, fillings, *_ = rules[number]
         body, head, premise, conclusion, query = texts(pattern, *(side.filled(fillings) for side in sides))
-        return body, head, counts[pattern], *values, f"{premise}: {share_words(values[1])}, {conclusion}", query
+        reading = f"{premise}: {share_words(values[1])}, {conclusion}"
+        return body, head, counts[pattern], *values, merits.of(pattern), reading, query
 
     return (row(*found) for found in accepted)
 
