@@ -94,7 +94,7 @@ def test_top_sets_the_length_and_other_measures_need_a_support(shop, shop_db):
 
 def test_with_a_support_the_highest_merit_is_what_was_planted(shop, shop_db):
     (best,) = shop_db.mine_atomsets("shop", key="customer", support=0.28, name="all").rows(sort="merit", limit=1)
-    assert "tablet" in best["reading"] or "kind 0" in best["reading"]
+    assert "age" in best["reading"] and "device" in best["reading"]
 
 
 def test_clauses_leave_out_keys_and_empty_tables(shop, shop_db):
