@@ -73,8 +73,11 @@ individuals = st.lists(st.tuples(st.booleans(), st.lists(st.sampled_from(PARTS),
 @given(individuals)
 def test_the_clauses_hold_imply_all_that_do_and_not_each_other(module_db, data):
     theory, rows = mined(module_db, data)
+    denials = [({"u"}, set()), ({"has"}, set()), *(({"has", name}, set()) for name in PROPERTIES)]
+    of_empty_tables = [denial for denial in denials if all(holds(denial, one) for one in data)]
+    assert not any(denial in theory for denial in of_empty_tables)
     for clause in every_clause():
-        assert follows(clause, theory) == all(holds(clause, one) for one in data), clause
+        assert follows(clause, theory + of_empty_tables) == all(holds(clause, one) for one in data), clause
     for at, (clause, row) in enumerate(zip(theory, rows, strict=True)):
         assert not follows(clause, theory[:at] + theory[at + 1 :]), clause
         assert not clause[1] or row["count"] == sum(bool(bindings(clause[0], one)) for one in data)
