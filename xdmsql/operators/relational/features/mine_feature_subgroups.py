@@ -8,7 +8,7 @@ from xdmsql.compile.subgroups import examples as steps
 from xdmsql.compile.units.typed_parameters import UnitRows
 from xdmsql.errors import InputError, counted
 from xdmsql.language.grammar import Element, output
-from xdmsql.language.statement import Clause
+from xdmsql.language.statement import Clause, written
 from xdmsql.operators.boosting.model_learner import stated_regression
 from xdmsql.operators.models import Data
 from xdmsql.operators.protocol import Context, Operator, Reasons
@@ -61,6 +61,8 @@ def mine_feature_subgroups(statement: Clause, context: Context) -> dict[str, Lay
             f"An individual recurs at several moments, so the search and its tests see one example of each of the "
             f"{counted(training.individuals, 'individual')}. The counts are of all examples."
         )
+    # With a recorded Type, the next run tells amounts from classes by their values, and not by this result's kind.
+    context.complete_statement(written("OUTPUT", {**statement.one("OUTPUT").values, "Type": "SUBGROUPS"}))
     discovery = Discovery(search_of(statement), context, units, training.census, independent)
     # The features were screened by the class, so the correction counts every candidate.
     return {statement.one("OUTPUT")["Name"]: discovery.result(examples.task.candidates)}
