@@ -132,10 +132,11 @@ class Shortcut:
         self.example = example and f">>> {example}"
         self.arguments = self.main.arguments()
         self.options: dict[str, Option] = {}
+        # What only another form requires is asked for once that is chosen.
         for form in self.forms:
             for keyword, one in form.declared.items():
                 if one.syntax is not Syntax.ARGUMENT:
-                    self.options.setdefault(keyword, one)
+                    self.options.setdefault(keyword, one if form is self.main else one._replace(required=False))
 
     @property
     def item_keywords(self) -> set[str]:
