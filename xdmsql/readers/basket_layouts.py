@@ -38,7 +38,8 @@ def plain_layout(names: Sequence[str], rows: Rows) -> str | None:
     columns = _by_name(names, rows)
     others = [name for name in names if not _names_rows(name, columns)]
     flags = [name for name in others if all(_FLAG.fullmatch(cell) or _is_truth(cell) for cell in columns[name])]
-    if len(flags) > 1 and 3 * len(flags) > 2 * len(others) and any(map(is_present, chain(*map(columns.get, flags)))):
+    has_items = any(is_present(cell) for name in flags for cell in columns[name])
+    if has_items and len(flags) > 1 and 3 * len(flags) > 2 * len(others):
         return HEADERS
     chosen = item_columns(CELLS, names, rows)
     return CELLS if _are_lists(list(zip(*(columns[name] for name in chosen), strict=True))) else None

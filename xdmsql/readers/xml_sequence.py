@@ -22,7 +22,7 @@ def documents_in(name: str, file: File) -> Iterator[tuple[str, File]]:
     with file.open() as stored:
         is_wide = stored.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
         stored.seek(0)
-        stream: IO[bytes] = codecs.EncodedFile(stored, "utf-8", "utf-16", "replace") if is_wide else stored  # type: ignore[assignment]
+        stream = codecs.EncodedFile(stored, "utf-8", "utf-16", "replace") if is_wide else stored
         pending = bytearray()
         for number in count(1):
             end = _end_of_document(stream, pending, "utf-8" if is_wide else None)

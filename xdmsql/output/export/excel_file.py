@@ -62,7 +62,8 @@ def _write_cell(sheet: Any, row: int, column: int, value: Any, styles: dict[type
 
 def _is_kept_as_number(value: int | float | Decimal) -> bool:
     """Tell whether Excel holds a number. A long whole one is a key, and would lose digits."""
-    return Decimal(value).is_finite() and abs(value) < (1e308 if isinstance(value, float) else 10**_DIGITS)
+    exact = Decimal(value)
+    return exact.is_finite() and (isinstance(value, float) or abs(exact) < 10**_DIGITS)
 
 
 def _text(value: object) -> str:
