@@ -168,7 +168,8 @@ def as_rows(statement: Clause) -> Clause:
 
 def _is_flat(statement: Clause, unit: Clause, context: Context) -> bool:
     layouts = [item.layout for item in context.items(statement.one("SOURCE"))]
-    return unit.get("values") != "YES" and all(isinstance(one, TabularLayout) and one.is_plain for one in layouts)
+    is_table = (isinstance(one, TabularLayout) and one.is_plain and not one.has_documents for one in layouts)
+    return unit.get("values") != "YES" and all(is_table)
 
 
 def _require_units(units: Relation, statement: Clause, context: Context) -> None:
