@@ -81,8 +81,9 @@ class Discovery:
             else:
                 label = [target.classes[one.aim.class_number]]
                 claim = f"is {label[0]} in {seen_and_expected(total, average * count, count)}"
+            mean, average = _rounded(mean, 12), _rounded(average, 12)
             lift, sentence = mean / average if average > 0 else None, f"If {text}, {target.name} {claim}."
-            rows.append((text, count, mean, lift, one.p_value, average, sentence, *label))
+            rows.append((text, count, mean, lift, _rounded(one.p_value, 7), average, sentence, *label))
             tests += [(number, part.parameter.name, part.op, next(iter(part.values), None)) for part in conditions]
         return kinds.SUBGROUPS.layout(
             (kinds.SHARES if target.classes else kinds.MEANS).filled(runner, rows),
@@ -170,6 +171,11 @@ def _aims(search: Clause, census: Census) -> list[Aim]:
         raise LimitError(f"{name} has over {MAX_CLASSES_AT_ONCE} classes. Name one with --positive, or merge some.")
     signs = {"HIGH": [1], "LOW": [-1], None: [1] if len(numbers) > 1 else [1, -1]}[search.get("direction")]
     return [Aim(number, sign) for number in numbers for sign in signs]
+
+
+def _rounded(number: float, digits: int) -> float:
+    """Drop the last digits, which depend on the order in which the server added the units."""
+    return float(f"{number:.{digits}g}")
 
 
 def _within(search: Clause, setting: str, default: object, most: int) -> int:
