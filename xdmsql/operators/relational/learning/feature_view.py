@@ -20,12 +20,13 @@ MOST_FEATURES = 60
 def with_features(view: ExampleView, task: FeatureTask, among: Relation | None, *, regression: bool) -> ExampleView:
     """Add the best features of some examples, or of all, as a relation with its modes.
 
-    The latest examples have no say in the choice, since a tree is validated on them.
+    The latest examples have no say in the choice, since a tree is validated on them, unless the others are alike.
     """
     context, examples, key = task.context, task.examples, view.setting.key
     (split,) = examples.splits(1, among)
     earlier = context.runner.run(part_of(decisions.among(examples.table, among), split.training))
-    chosen = task.chosen(task.training(earlier, regression), 0, MOST_FEATURES)
+    varies = len(context.runner.fetch(decisions.class_counts(decisions.among(examples.table, earlier), 2))) > 1
+    chosen = task.chosen(task.training(earlier if varies else among, regression), 0, MOST_FEATURES)
     # The individual's own row has modes already.
     chosen = [feature for feature in chosen if feature.path and feature.reading != DATE]
     if not (features := {name: one for (name, _), one in zip(described(chosen, key), chosen, strict=True)}):

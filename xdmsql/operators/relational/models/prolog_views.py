@@ -11,7 +11,12 @@ from xdmsql.language.prolog import written_symbol
 from xdmsql.operators.relational.models.signature import Signature
 from xdmsql.schema.layout import EXAMPLE
 
-_PASSED = {AT: "=< 0", AFTER: "< 0", DAY_END: "=< -86399"}  # a value's seconds, less the moment's
+# These test a value's seconds less the moment's. Only a value without a time of day waits for its day's end.
+_PASSED = {
+    AT: "{seconds} =< 0",
+    AFTER: "{seconds} < 0",
+    DAY_END: "(xdm_written('%T', {value}, '00:00:00') -> {seconds} =< -86399 ; {seconds} < 0)",
+}
 _MEMBERS = "findall(M, (xdm_member({0}, {path}, M), {kind}), Ms)"
 _NUMBERS = _MEMBERS.replace("{kind}", "number(M)")
 # Each sets V, or fails where the value is null.
@@ -31,7 +36,7 @@ _GOALS = {
 }
 HELPERS = {
     "xdm_written(": "xdm_written(Form, Time, Text) :- xdm_between('1970-01-01', Time, Seconds),\n"
-    "    stamp_date_time(Seconds, Date, 'UTC'), format_time(atom(Text), Form, Date, posix).",
+    "    stamp_date_time(Seconds, Date, 'UTC'), format_time(atom(Own), Form, Date, posix), Text = Own.",
     "xdm_between(": "xdm_between(From, To, Seconds) :- From \\== [], To \\== [], xdm_days(From, A), xdm_days(To, B),\n"
     "    Seconds is round((B - A) * 86400).",
     "xdm_member(": "% An array is a list, and JSON an atom with its text.\n"
@@ -89,7 +94,7 @@ def _known(
 
 
 def _passed(stamp: Stamp, value: str, moment: str, seconds: str) -> str:
-    return f"xdm_between({moment}, {value}, {seconds}), {seconds} {_PASSED[stamp.passes]}"
+    return f"xdm_between({moment}, {value}, {seconds}), {_PASSED[stamp.passes].format(seconds=seconds, value=value)}"
 
 
 def _goal(derived: DerivedColumn, values: list[str], moment: str) -> str:
