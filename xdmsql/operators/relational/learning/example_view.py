@@ -129,7 +129,7 @@ def _derived_columns(
     plain = Perspective(timeline)
     relations = {name: plain.schema(setting.relations[name]) for name in setting.stored}
     latest = Views(plain, plain.key(setting.key), relations, engine.sources, seeing.last_moment(examples))
-    derived = {}
+    derived: dict[str, dict[str, DerivedColumn]] = {}
     for name in dict.fromkeys(name for name, _ in _handles(setting) if name in engine.sources):
         relation, found = setting.relations[name], list[DerivedColumn]()
         arrays = {column for own, column in setting.arrays if own == name and not barred.covers(name, [column])}

@@ -24,7 +24,7 @@ def with_features(view: ExampleView, task: FeatureTask, among: Relation | None, 
     """
     context, examples, key = task.context, task.examples, view.setting.key
     (split,) = examples.splits(1, among)
-    earlier = context.runner.run(part_of(decisions.among(examples.table, among), split.training))
+    earlier = context.runner.run(part_of(Relation(decisions.among(examples.table, among).code), split.training))
     varies = len(context.runner.fetch(decisions.class_counts(decisions.among(examples.table, earlier), 2))) > 1
     chosen = task.chosen(task.training(earlier if varies else among, regression), 0, MOST_FEATURES)
     # The individual's own row has modes already.

@@ -61,7 +61,7 @@ class RelationalModel(Model):
         analyze(setting, engine, context)
         units = source.examples(engine).table
         source.refuse_shared_names(units)
-        key, relations, sources = setting.key, setting.relations, engine.sources
+        key, relations, sources = engine.key, engine.relations, engine.sources
         if signature.perspective:
             key = signature.key
             relations, sources = as_asked(signature, self.questions(), units, setting, engine, context.runner)

@@ -218,7 +218,7 @@ def _decisions(
     decisions = [Decision(body, own, task.classes[label]) for (label, body), own in zip(rules, decided, strict=True)]
     # A last rule that only repeats a default without exceptions tells nothing.
     while decisions and decisions[-1].prediction == default and _is_pure(left) and _is_pure(decisions[-1].counts):
-        left = [own + rest for own, rest in zip(decisions.pop().counts, left, strict=True)]
+        left = tuple(own + rest for own, rest in zip(decisions.pop().counts, left, strict=True))
     return [*decisions, Decision((), left, default)]
 
 
