@@ -13,6 +13,7 @@ from xdmsql.compile.relational.time.timeline import AT, DAY_END, KNOWN, Stamp, T
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, identifier, joined, sql, union_all
 
 _FIRST_ROWS = 200
+_EARLIEST_ROWS = 20
 _EARLIEST, _LATEST = datetime(100, 1, 1), datetime(9000, 1, 1)  # so that Python can reckon with any time
 _RANGE = r'^[\[(]"?\d{4}-\d\d-\d\d'
 
@@ -36,10 +37,14 @@ def first_ranges(relation: RelationSchema, columns: Sequence[str]) -> Step:
 
 
 def times_of_day(relation: RelationSchema, stamps: Sequence[Stamp], until: datetime | None) -> Step:
-    """Tell for each column whether any of its values is not at midnight."""
+    """Tell for each column whether any of its earliest values is not at midnight. Later ones must have no say."""
     times = (as_timestamp(_own_value(relation, stamp.column), stamp.type) for stamp in stamps)
-    template = "EXISTS (SELECT FROM {rows} source WHERE {time} <> date_trunc('day', {time}) AND {is_past})"
-    tests = (sql(template, rows=relation.own, time=time, is_past=_is_past(time, until)) for time in times)
+    template = """
+        (SELECT bool_or(time <> date_trunc('day', time))
+         FROM (SELECT {time} AS time FROM {rows} source WHERE {is_past} ORDER BY 1 LIMIT {most}) earliest)
+        """
+    parts = {"rows": relation.own, "most": _EARLIEST_ROWS}
+    tests = (sql(template, time=time, is_past=_is_past(time, until), **parts) for time in times)
     return Step("times_of_day", "SELECT {tests}", tests=joined(",\n", tests))
 
 

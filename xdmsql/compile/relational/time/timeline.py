@@ -44,7 +44,12 @@ class Stamp:
     passes: str = AT
 
     def passed(self, value: Sql) -> Sql:
-        return sql("({time}{delay})", time=as_timestamp(value, self.type), delay=Sql(_DELAYS[self.passes]))
+        time, delay = as_timestamp(value, self.type), Sql(_DELAYS[self.passes])
+        if self.passes != DAY_END or self.type == "date":
+            return sql("({time}{delay})", time=time, delay=delay)
+        # A column that began without times of day may have gained them.
+        template = "CASE WHEN {time} = date_trunc('day', {time}) THEN {time}{delay} ELSE {time}{instant} END"
+        return sql(template, time=time, delay=delay, instant=Sql(_DELAYS[AFTER]))
 
 
 @dataclass(frozen=True)
