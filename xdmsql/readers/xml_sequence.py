@@ -39,6 +39,7 @@ def documents_in(name: str, file: File) -> Iterator[tuple[str, File]]:
             yield f"{name}#{number}", File(label, file.path, io.BytesIO(document))
             if end is None:
                 return
+            end += len(codecs.BOM_UTF8) if pending.startswith(codecs.BOM_UTF8, end) else 0
             # A document without a declaration has the encoding of the one before it.
             pending[:end] = b"" if _DECLARATION.match(pending, end) else declaration
 
