@@ -207,7 +207,9 @@ class Load:
         if not fit:
             raise InputError("Keys and the options for reading CSV do not apply to this source. Leave them out.")
         if options.stack and self._has(BASKETS, PROLOG):
-            raise InputError("--stack is for CSV and other tables. Join files of baskets or facts with cat, and load that.")
+            raise InputError(
+                "--stack is for CSV and other tables. Join files of baskets or facts with cat, and load that."
+            )
         if options.stack and self._has(PARQUET) and len(set(self._formats.values())) > 1:
             raise InputError("--stack joins Parquet files only with each other. Load the others apart.")
         if options.sheet and not self._has(EXCEL):
