@@ -21,7 +21,7 @@ ORDERS = """
 
 
 def in_place(database: xdmsql.Database) -> int:
-    return len(database.mine_subtrees(database.attach("orders"), support=0.3, force=True))
+    return len(database.mine_subtrees(database.attach("orders"), support=0.3, induced=True, force=True))
 
 
 def through_a_file(database: xdmsql.Database, connection: psycopg.Connection) -> int:
@@ -29,7 +29,7 @@ def through_a_file(database: xdmsql.Database, connection: psycopg.Connection) ->
         file = Path(folder, "fetched.xml")
         documents = "".join(document for (document,) in connection.execute("SELECT doc::text FROM orders"))
         file.write_text(f"<orders>{documents}</orders>")
-        return len(database.mine_subtrees(database.load(file, force=True), support=0.3, force=True))
+        return len(database.mine_subtrees(database.load(file, force=True), support=0.3, induced=True, force=True))
 
 
 def main() -> None:

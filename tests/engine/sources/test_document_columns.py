@@ -117,8 +117,10 @@ def test_trees_are_those_of_the_same_files(held):
     model = db.mine_classifier("orders", class_="kind")
     assert model.kind == db.mine_classifier("files").kind
     assert all(row["class"] == ("gift" if row["unit"] % 2 else "firm") for row in db.classify(model, "orders").rows())
-    clusters = db.mine_clusters("orders")
-    assert len({(row["cluster"], row["unit"] % 2) for row in clusters.rows()}) == 2
+    own = {row["unit"]: row["cluster"] for row in db.mine_clusters("orders").rows()}
+    pairs = {(own[int(row["unit"][-6:-4])], row["cluster"]) for row in db.mine_clusters("files").rows()}
+    assert len(pairs) == len(set(own.values())) == len({cluster for _, cluster in pairs}) > 1
+    assert {row["unit"]: row["cluster"] for row in db.assign("orders_clusters", "orders").rows()} == own
 
 
 def test_a_tree_tests_values_within_documents_and_a_selection_keeps_them(held):
