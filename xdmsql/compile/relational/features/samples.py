@@ -58,6 +58,8 @@ def drawn_examples(examples: Sql, outcome: Sql, rates: Sequence[float], seed: in
 
 def crossed(split: Split, examples: Relation) -> list[Split]:
     """Test each half of a split's later individuals in turn, by what was learned without their earlier examples."""
+    if not split.in_time:
+        return [split]
     tests = (sql("{later} AND hashtext(unit::text) & 1 = {half}", later=split.testing, half=half) for half in (0, 1))
     apart = "{earlier} AND unit NOT IN (SELECT unit FROM {examples} example WHERE {test})"
     return [Split(sql(apart, earlier=split.training, examples=examples, test=test), test, True) for test in tests]

@@ -48,7 +48,9 @@ class FeatureExamples:
         parameters = task.parameters(chosen)
         drawn = task.drawn(examples, sampling_rates(census, len(chosen)), learner.seed)
         splits = self.examples.splits(1 if drawn.examples.rows >= _ENOUGH_FOR_ONE_SPLIT else 3, training)
-        if not self.examples.span and examples.individuals < examples.size:
+        if examples.individuals == examples.size:
+            splits = [split for split in splits if split.in_time]  # else the usual folds go by individual already
+        elif not self.examples.span:
             # The classes may look further ahead than was guessed, and then an individual's earlier ones tell its later.
             splits = [one for split in splits for one in samples.crossed(split, drawn.examples)]
         pairs, classes = list(zip(chosen, parameters, strict=True)), len(census.target.classes)

@@ -163,7 +163,8 @@ class ValueChoice:
             return
         # Of many values, one always goes with the class by chance, up to about twice the logarithm of their number.
         telling = (one for one in shared if one.chi_square > 2 * log(len(shared)) + 4)
-        most = self._tests // 2 if cell.lookups or branch.is_far or not isinstance(cell.column, str) else self._tests
+        is_remote = branch.is_far or len(cell.lookups) > 1 or not isinstance(cell.column, str)
+        most = self._tests // 4 if is_remote and self._setting.timeline else self._tests
         commonest = [] if is_code and not _CODE_NAME.search(name) else shared[:most]
         if isinstance(cell.column, DerivedColumn) and cell.column.is_truth:
             commonest, telling = [one for one in shared if one.text == "true"], (one for one in ())

@@ -1,0 +1,38 @@
+"""Features are computed on the workers, and equal those of one server."""
+
+import random
+from datetime import datetime, timedelta
+
+import pytest
+
+
+@pytest.fixture(scope="module")
+def shop(twins):
+    draw, start = random.Random(1), datetime(2024, 1, 1)
+    sales = [
+        (n, draw.randrange(80), start + timedelta(days=draw.randrange(300)), draw.randrange(3)) for n in range(900)
+    ]
+    twins.create("buyer", "id int PRIMARY KEY, age int", [(n, 20 + n % 9) for n in range(80)], "id")
+    twins.create("store", "id int PRIMARY KEY, size int", [(n, n) for n in range(3)], None)
+    twins.create("product", "id int PRIMARY KEY, kind text", [(n, "abc"[n % 3]) for n in range(12)], "id")
+    twins.create("sale", "id int PRIMARY KEY, buyer int, sold timestamp, store int", sales, "id")
+    lines = [(draw.randrange(900), draw.randrange(12), draw.randint(1, 9)) for _ in range(2000)]
+    twins.create("line", "sale int, product int, quantity int", lines, "product")
+    links = ["sale.buyer=buyer.id", "sale.store=store.id", "line.sale=sale.id", "line.product=product.id"]
+    twins.attach("buyer", "store", "product", "sale", "line", name="shop", foreign_keys=links)
+    return twins
+
+
+def ran_on_workers(item):
+    computing = [step for step in item.steps if step.name in ("features", "nested")]
+    return any("on_shard" in step.sql for step in computing) and not any("gather" in step.sql for step in computing)
+
+
+def test_features_at_many_moments(shop):
+    options = {"key": "buyer", "predict": "count(sale) > 1", "within": "60 days", "max_features": 650}
+    assert ran_on_workers(shop.same(lambda db: db.mine_features("shop", **options, name="features")))
+
+
+def test_a_model_and_its_scores(shop):
+    shop.same(lambda db: db.mine_model("shop", key="buyer", predict="count(sale) > 1", within="60 days", name="model"))
+    shop.same(lambda db: db.classify("model", "shop", at="2024-09-01", name="scores"))
