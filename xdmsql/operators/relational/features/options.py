@@ -17,13 +17,13 @@ if TYPE_CHECKING:
     from xdmsql.operators.shortcuts.draft import Source
 
 
-class FeatureOptions(ExampleOptions, LimitOption, heading="Features"):
+class FeatureOptions(ExampleOptions, heading="Features"):
     max_features: Whole | None = option(
         "The most features to keep. By default 60 to 600, by the number of examples.", COUNT, at="FEATURES/@count"
     )
 
 
-class MineFeatures(FeatureOptions, SourceArgument, Command, heading="Features"):
+class MineFeatures(FeatureOptions, LimitOption, SourceArgument, Command, heading="Features"):
     """Make a table with a row for each individual and moment, and aggregates of the rows around it.
 
     >>> db.mine_features("examples/orders.xml", key="order", at="now")
@@ -45,7 +45,7 @@ class MineFeatures(FeatureOptions, SourceArgument, Command, heading="Features"):
         return placed(statement, self)
 
 
-class MineFeatureModel(ModelOptions, FeatureOptions, ClassWeightOption, SourceArgument, Command):
+class MineFeatureModel(ModelOptions, FeatureOptions, ClassWeightOption, LimitOption, SourceArgument, Command):
     """Learn a scorecard or boosted trees from features of the tables around the individuals."""
 
     form = "With --key"
