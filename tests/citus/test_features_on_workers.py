@@ -14,12 +14,15 @@ def shop(twins):
     ]
     twins.create("buyer", "id int PRIMARY KEY, age int", [(n, 20 + n % 9) for n in range(80)], "id")
     twins.create("store", "id int PRIMARY KEY, size int", [(n, n) for n in range(3)], None)
-    twins.create("product", "id int PRIMARY KEY, kind text", [(n, "abc"[n % 3]) for n in range(12)], "id")
-    twins.create("sale", "id int PRIMARY KEY, buyer int, sold timestamp, store int", sales, "id")
-    lines = [(draw.randrange(900), draw.randrange(12), draw.randint(1, 9)) for _ in range(2000)]
-    twins.create("line", "sale int, product int, quantity int", lines, "product")
-    links = ["sale.buyer=buyer.id", "sale.store=store.id", "line.sale=sale.id", "line.product=product.id"]
-    twins.attach("buyer", "store", "product", "sale", "line", name="shop", foreign_keys=links)
+    twins.create("product", "id int PRIMARY KEY, kind text", [(n, "abc"[n % 3]) for n in range(12)], None)
+    twins.create("sale", "id int, buyer int, sold timestamp, store int, PRIMARY KEY (id, buyer)", sales, "buyer")
+    lines = [(*draw.choice(sales)[:2], draw.randrange(12), draw.randint(1, 9)) for _ in range(2000)]
+    twins.create("line", "sale int, buyer int, product int, quantity int", lines, "buyer")
+    twins.execute("ALTER TABLE sale ADD FOREIGN KEY (buyer) REFERENCES buyer")
+    twins.execute("ALTER TABLE sale ADD FOREIGN KEY (store) REFERENCES store")
+    twins.execute("ALTER TABLE line ADD FOREIGN KEY (sale, buyer) REFERENCES sale")
+    twins.execute("ALTER TABLE line ADD FOREIGN KEY (product) REFERENCES product")
+    twins.attach("buyer", "store", "product", "sale", "line", name="shop")
     return twins
 
 

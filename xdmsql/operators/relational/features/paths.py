@@ -111,6 +111,8 @@ class KeyPaths:
         is_sibling = bool(ups) and hop.table == key
         is_far = is_owned and (is_sibling or len(ups) > 1)
         lookups = [()] if is_far else self._lookups(hop.table, hop)
+        # A further way to the individuals' table mostly leads back to the same one. A direct one names another.
+        lookups = [one for one in lookups if key not in (step.table for step in one[len(path) == 1 :])]
         if self._timeline and len(path) == 1:  # several tables often take their time from one, whose values repeat
             dating = {up(link) for link in self._timeline.of(hop.table).parents}
             lookups = [one for one in lookups if not (one and one[0] in dating and one[0].table in self._timed_by)]

@@ -75,7 +75,8 @@ def _aggregate(function: str, value: Value | None, rows: str, table: str) -> str
     if not isinstance(value, Nested):
         is_date = value.reading == kinds.DATE
         adjective = {kinds.MIN: "earliest", kinds.MAX: "latest"}[function] if is_date else _ADJECTIVES[function]
-        return f"{adjective} {_cell(value)} of {rows}"
+        is_repeated = function == kinds.SUM and _cell(value).startswith(adjective)
+        return f"{'sum of' if is_repeated else adjective} {_cell(value)} of {rows}"
     if function == value.function != kinds.MEAN or (function, value.function) == (kinds.SUM, kinds.COUNT):
         return f"{_value(value, table)} of {rows}"
     return f"{_ADJECTIVES[function]} over {rows} of the {_value(value, table)}"
