@@ -180,8 +180,8 @@ class Row:
     def _unsure(self, lookups: Path) -> range:
         """List the lengths of the first lookups whose row may be later than this one, which is all but its parents."""
         assert self.tables.timeline
-        is_parent = self.relation != self.tables.key.relation and lookups[:1] in (
-            (up(key),) for key in self.tables.timeline.of(self.relation).parents
+        is_parent = self.relation != self.tables.key.relation and any(
+            lookups[:1] == (up(key),) for key in self.tables.timeline.of(self.relation).parents
         )
         return range(1 + is_parent, len(lookups) + 1)
 
