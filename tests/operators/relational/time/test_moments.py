@@ -23,7 +23,8 @@ INSERT INTO invoice
 SELECT row_number() OVER (ORDER BY n, day), n,
        timestamptz '2020-01-01 00:00Z' + day * interval '24 hours' + n % 3 * interval '5 hours',
        date '2020-01-01' + day + 1 + abs(hashint4(day + n)) % 40, day % 7 = 0
-FROM generate_series(1, 60) n, generate_series(3 * n, CASE WHEN n % 4 < 2 THEN 3 * n + 50 ELSE 400 END, 17 + n % 30) day;
+FROM generate_series(1, 60) n,
+     generate_series(3 * n, CASE WHEN n % 4 < 2 THEN 3 * n + 50 ELSE 400 END, 17 + n % 30) day;
 INSERT INTO line SELECT id, 1 + (id + k) % 3, 5 + id * k % 40 FROM invoice, generate_series(1, 1 + id % 2) k;
 """
 LOANS = """

@@ -18,6 +18,12 @@ _EARLIEST, _LATEST = datetime(100, 1, 1), datetime(9000, 1, 1)  # so that Python
 _RANGE = r'^[\[(]"?\d{4}-\d\d-\d\d'
 
 
+def _own_rows(relation: RelationSchema) -> Sql:
+    """Give a relation's rows without their placement, which is only for the step that copies them."""
+    assert relation.own
+    return Sql(relation.own.code)
+
+
 def _own_value(relation: RelationSchema, column: str) -> Sql:
     return Sql(f"source.{relation.own_columns[column]}")
 
@@ -33,7 +39,7 @@ def first_ranges(relation: RelationSchema, columns: Sequence[str]) -> Step:
     texts = (sql('{value}::text COLLATE "C"', value=_own_value(relation, column)) for column in columns)
     found = (sql("min({text}) FILTER (WHERE {text} ~ {range})", text=text, range=_RANGE) for text in texts)
     template = "SELECT {found} FROM (SELECT * FROM {rows} source LIMIT {most}) source"
-    return Step("first_ranges", template, found=joined(", ", found), rows=relation.own, most=_FIRST_ROWS)
+    return Step("first_ranges", template, found=joined(", ", found), rows=_own_rows(relation), most=_FIRST_ROWS)
 
 
 def times_of_day(relation: RelationSchema, stamps: Sequence[Stamp], until: datetime | None) -> Step:
@@ -43,7 +49,7 @@ def times_of_day(relation: RelationSchema, stamps: Sequence[Stamp], until: datet
         (SELECT bool_or(time <> date_trunc('day', time))
          FROM (SELECT {time} AS time FROM {rows} source WHERE {is_past} ORDER BY 1 LIMIT {most}) earliest)
         """
-    parts = {"rows": relation.own, "most": _EARLIEST_ROWS}
+    parts = {"rows": _own_rows(relation), "most": _EARLIEST_ROWS}
     tests = (sql(template, time=time, is_past=_is_past(time, until), **parts) for time in times)
     return Step("times_of_day", "SELECT {tests}", tests=joined(",\n", tests))
 
@@ -54,7 +60,9 @@ def date_statistics(relation: RelationSchema, stamps: Sequence[Stamp], until: da
     template = "CASE WHEN {is_past} THEN date_part('epoch', {time}) / 86400 END"
     days = (sql(template, is_past=_is_past(time, until), time=time) for time in times)
     summaries = (sql("ARRAY[count({d}), coalesce(avg({d}), 0), coalesce(max({d}) - min({d}), 0)]", d=d) for d in days)
-    return Step("date_statistics", "SELECT {all} FROM {rows} source", all=joined(", ", summaries), rows=relation.own)
+    return Step(
+        "date_statistics", "SELECT {all} FROM {rows} source", all=joined(", ", summaries), rows=_own_rows(relation)
+    )
 
 
 def clock() -> Step:
