@@ -33,7 +33,7 @@ PARTS = (
     "formats",
     "nightly",
 )
-ON_REQUEST = ("citus", "wide_inputs")  # one needs a cluster, and the other starts a capped server
+ON_REQUEST = ("citus", "wide_inputs", "document_columns")  # for a cluster, a capped server, and one with libxml
 
 if __name__ == "__main__":
     named = list(takewhile(lambda word: not word.startswith("-"), sys.argv[1:]))

@@ -79,6 +79,8 @@ def baskets(bench: Bench) -> Iterator[Job]:
     yield Job("EVALUATE-RULE", "evaluate", ["rules", "lines"], {"name": "measured"}, peers)
     peers = {"SciPy": peer(basket_peers.scipy_recommendations, rules)}
     yield Job("RECOMMEND", "recommend", ["rules", "lines"], {"name": "offers"}, peers)
+    yield Job("MINE-RECOMMENDER", "mine_recommender", ["lines"], {"name": "nearest"})
+    yield Job("EVALUATE-OFFERS", "evaluate", ["nearest", "lines"], {"name": "hits"})
     other = db.mine_rules("lines", where="@basket mod 2 = 0", support=SUPPORT, confidence=CONFIDENCE, name="even")
     peers = {"pandas": partial(basket_peers.pandas_comparison, bench.connection, rules, other.view)}
     yield Job("COMPARE-RULES", "compare", ["rules", "even"], {}, peers)
@@ -101,6 +103,7 @@ def rows(bench: Bench) -> Iterator[Job]:
     peers = {"scikit-learn": peer(classification.histogram_tree)}
     yield Job("MINE-CLASSIFICATION", "mine_tree", ["policies"], TREE | {"name": "tree"}, peers, same_rows=False)
     yield Job("MINE-MODEL", "mine_model", ["policies"], {"class_": "outcome"})
+    yield Job("MINE-SUBGROUPS", "mine_subgroups", ["policies"], {"class_": "outcome"})
     model = peer(classification.decision_tree)()
     for operator, method, function in (
         ("TEST-CLASSIFICATION", "classify", classification.score_outside),
@@ -142,6 +145,10 @@ def relations(bench: Bench) -> Iterator[Job]:
     learning = key | {"class_": "readmitted", "name": "readmission"}
     peers = {"featuretools": peer} if python else {}
     yield Job("MINE-RELATIONAL-CLASSIFICATION", "mine_tree", ["clinic"], learning, peers, same_rows=False)
+    predicting = key | {"class_": "readmitted"}
+    yield Job("MINE-FEATURES", "mine_features", ["clinic"], predicting)
+    yield Job("MINE-FEATURE-MODEL", "mine_model", ["clinic"], predicting)
+    yield Job("MINE-FEATURE-SUBGROUPS", "mine_subgroups", ["clinic"], predicting)
 
 
 def documents(bench: Bench) -> Iterator[Job]:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from xdmsql.language.statement import Statement
     from xdmsql.operators.association.options import (
         Compare,
+        EvaluateOffers,
         EvaluateRules,
         MineItemsets,
         MineRecommender,
@@ -31,27 +32,38 @@ if TYPE_CHECKING:
     from xdmsql.operators.clustering.options import Assign, MineClusters, MineSimilarity
     from xdmsql.operators.evaluation.options import Classify, Evaluate
     from xdmsql.operators.relational.features.options import MineFeatureModel, MineFeatures
-    from xdmsql.operators.relational.options import MineAtomsets, MineClauses, MineRelationalRules, MineRelationalTree
+    from xdmsql.operators.relational.features.subgroup_options import MineFeatureSubgroups
+    from xdmsql.operators.relational.options import (
+        MineAtomsets,
+        MineClauses,
+        MineRelationalRules,
+        MineRelationalTree,
+        MineRulesAcrossTables,
+    )
     from xdmsql.operators.selection.options import Select
     from xdmsql.operators.subtrees.options import MineDocumentClassifier, MineSubtrees
 
     # For type checkers, a command of several forms takes the options of them all.
     class _AnyModel(MineModel, MineFeatureModel): ...
 
+    class _AnyRules(MineRules, MineRulesAcrossTables): ...
+
+    class _AnySubgroups(MineSubgroups, MineFeatureSubgroups): ...
+
     class _AnyTree(MineTree, MineRelationalTree): ...
 
     class _AnyClassifier(MineClassifier, MineRelationalRules, MineDocumentClassifier): ...
 
-    class _AnyEvaluation(Evaluate, EvaluateRules): ...
+    class _AnyEvaluation(Evaluate, EvaluateRules, EvaluateOffers): ...
 
 
 class MiningApi(WriteApi):
     """Every installed command is a method. Those that are listed here are known to type checkers and editors too."""
 
-    mine_rules = ItemMethod(lambda: MineRules)
+    mine_rules = ItemMethod(lambda: _AnyRules)
     mine_itemsets = ItemMethod(lambda: MineItemsets)
     mine_recommender = ItemMethod(lambda: MineRecommender)
-    mine_subgroups = ItemMethod(lambda: MineSubgroups)
+    mine_subgroups = ItemMethod(lambda: _AnySubgroups)
     mine_features = ItemMethod(lambda: MineFeatures)
     mine_model = ItemMethod(lambda: _AnyModel)
     mine_tree = ItemMethod(lambda: _AnyTree)
