@@ -51,7 +51,8 @@ class Join:
         own.types |= row.types
         own.full |= row.full
         self._sources[own.name] = Source(source.table, {**source.columns, **self._sources[row.name].columns})
-        new = (pair for pair in (*atom.arguments, *more) if pair not in self._trunk[-1].arguments)
+        given = () if atom in self._trunk else atom.arguments
+        new = (pair for pair in (*given, *more) if pair not in self._trunk[-1].arguments)
         self.literals[0] = Atom(own.name, tuple(dict.fromkeys([*trunk.arguments, *new])))
 
     def written(self) -> tuple[str, dict[int, Typed]]:

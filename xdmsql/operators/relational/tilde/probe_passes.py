@@ -100,7 +100,7 @@ class Prober:
             starts[prospect] = [self._anchors[part] for part in prospect.parts] or [request_of[prospect].members]
             if prospect in gateways:
                 starts[prospect] = [self._representatives(request_of[prospect].members, gateways[prospect])]
-        if self._plans_each_probe or any(rows[one] >= LARGE_ROWS for one in starts):
+        if self._plans_each_probe:
             self._share_joins(starts, joins)
             # The largest start first, so that the connections finish together.
             batches = [[prospect] for prospect in sorted(starts, key=lambda prospect: -rows[prospect])]

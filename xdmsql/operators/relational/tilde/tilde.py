@@ -37,7 +37,7 @@ from xdmsql.operators.relational.tilde.lookahead import MAX_CHAINS, Lookahead
 from xdmsql.operators.relational.tilde.probe_passes import Prober
 from xdmsql.operators.relational.tilde.split import LogicalSplitter
 from xdmsql.operators.tree_growth import growth_settings
-from xdmsql.steps import Relation, Sql, Step, subquery
+from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, subquery
 
 
 def learn_tree(task: Task, examples: Relation, method: Clause) -> LogicalTree:
@@ -158,7 +158,7 @@ class _ExampleFolds(Folds[Split]):
 
     def _totals(self, units: Sql, part: Sql, count: int) -> Floats:
         counting = held_out_counts.outcome_totals(units, part, regression=not self._target.classes)
-        return statistics_by_part(self._target, self._runner.fetch(counting), count)
+        return statistics_by_part(self._target, self._runner.fetch(counting.with_settings(**HASH_JOINS)), count)
 
 
 class _LatestFold(_ExampleFolds):
