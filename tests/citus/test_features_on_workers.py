@@ -28,7 +28,7 @@ def shop(twins):
 
 def ran_on_workers(item):
     computing = [step for step in item.steps if step.name in ("features", "nested")]
-    return any("on_shard" in step.sql for step in computing) and not any("gather" in step.sql for step in computing)
+    return all("on_shard" in step.sql and "_gather_" not in step.sql for step in computing) and bool(computing)
 
 
 def test_features_at_many_moments(shop):

@@ -126,14 +126,15 @@ def _holders(queries: FeatureQueries, path: Path, size: int) -> Sql:
 
 
 def column_ranges(sample: Relation, values: Sequence[Sql]) -> Step:
-    """Give the oldest row's age, and for each value of the row `source` its count, its least and its greatest."""
+    """Give the oldest row's age, the holders, and for each value of the row `source` its count, least and greatest."""
     return Step(
         "column_ranges",
         """
-        SELECT max(age), ARRAY[{counts}]::bigint[], ARRAY[{least}]::text[], ARRAY[{greatest}]::text[]
+        SELECT max(age), count(DISTINCT holder),
+               ARRAY[{counts}]::bigint[], ARRAY[{least}]::text[], ARRAY[{greatest}]::text[]
         FROM (SELECT {values} FROM {sample} source OFFSET 0) source
         """,
-        values=joined(", ", [Sql("age"), *numbered("v", values)]),
+        values=joined(", ", [Sql("age, holder"), *numbered("v", values)]),
         counts=Sql(", ".join(f"count(v{n})" for n in range(len(values)))),
         least=Sql(", ".join(f"left(min(v{n})::text, {_LONGEST_VALUE})" for n in range(len(values)))),
         greatest=Sql(", ".join(f"left(max(v{n})::text, {_LONGEST_VALUE})" for n in range(len(values)))),

@@ -24,6 +24,7 @@ from xdmsql.compile.relational.features.definitions import (
     SUM,
     TEST,
     TREND,
+    UP,
     VALUE,
     Cell,
     Feature,
@@ -38,6 +39,7 @@ from xdmsql.operators.relational.features.path_values import PathValues
 from xdmsql.operators.relational.features.paths import Branch
 
 _DAY = 86400
+_FEWEST_PARENTS = 10
 _HORIZONS_A_WINDOW = (1, 3, 12)
 # Where the class has no known horizon, one of these stands in: the nearest to a part of the rows' history.
 _USUAL_HORIZONS, _HORIZONS_A_HISTORY = (60, 3600, _DAY, 7 * _DAY, 30 * _DAY, 90 * _DAY), 24
@@ -55,8 +57,11 @@ def families(
     branches: Sequence[Branch], values: Mapping[Path, PathValues], timeline: Timeline | None, horizon: float | None
 ) -> Iterator[Family]:
     """List the candidates of each branch whose sample has rows. `horizon` is in seconds."""
-    for branch in (branch for branch in branches if values[branch.path].size):
+    for branch in branches:
         path, found = branch.path, values[branch.path]
+        # The rows of a few parents, such as two stores, tell only which parent it is and what time it is.
+        if found.holders < (_FEWEST_PARENTS if path and path[0].kind == UP else 1):
+            continue
         if not path:
             yield from (Family([Feature((), VALUE, cell)]) for cell in found.cells)
             continue
@@ -95,7 +100,7 @@ def _values(
         if not (is_hidden or is_month or (is_nested and cell.reading not in (NUMBER, TEST))):
             yield cell
     for lookups, child in branch.nested:
-        if values[child.path].size:
+        if values[child.path].holders:
             yield Nested(lookups, child.path[-1], COUNT)
             for value in _values(child, values, timeline, is_nested=True):
                 functions = [SUM] if counts_a_test(value) else _functions(value, (SUM, MEAN, MAX))

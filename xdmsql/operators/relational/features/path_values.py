@@ -46,7 +46,7 @@ class PathValues:
 
     cells: list[Cell] = field(default_factory=list)
     age: float = 0  # of the oldest row, in seconds
-    size: int = 0
+    holders: int = 0  # the different individuals or parents that the rows belong to
 
 
 class ValueChoice:
@@ -82,9 +82,9 @@ class ValueChoice:
                 texts_of[place].append(Frequent(*row))
             categories = {cell: texts_of[n] for n, cell in enumerate(c for c in own if c.reading == CATEGORY)}
             chosen = self._chosen(
-                branch, table.rows, dict(zip(own, zip(*ranges[1:], strict=True), strict=True)), categories
+                branch, table.rows, dict(zip(own, zip(*ranges[2:], strict=True), strict=True)), categories
             )
-            found.append(PathValues(list(chosen), ranges[0] or 0, table.rows))
+            found.append(PathValues(list(chosen), ranges[0] or 0, ranges[1]))
         return found
 
     def _columns(self, branch: Branch, key_repeats: bool) -> list[tuple[Path, str]]:
