@@ -74,7 +74,11 @@ def test_the_view_matches_the_xml(operator, db):
         tables = item._stored.layout.tables
         for table, holder, view in zip(tables, root if tables[1:] else [root], ["", *item.tables], strict=True):
             names = dict(zip((column.name for column in table.columns), item.columns(view or None), strict=True))
-            texts = ", ".join(f'"{name}"::text' for name in names.values())
+            times = {names[column.name] for column in table.columns if column.type == "timestamp"}  # ISO in XML
+            texts = ", ".join(
+                f"replace(\"{name}\"::text, ' ', 'T') AS \"{name}\"" if name in times else f'"{name}"::text'
+                for name in names.values()
+            )
             in_xml = [{names[key]: value for key, value in shown(row, table.row).items()} for row in holder]
             in_view = db.sql(f"SELECT {texts} FROM {item.views[view]}")
             for cells in in_xml:
