@@ -81,8 +81,7 @@ def with_getml(dsn: str, task: Task) -> None:
     learner = getml.feature_learning.FastProp(
         aggregation=["AVG", "COUNT", "MAX", "MIN", "SUM"],
         loss_function="SquareLoss" if task.is_regression else "CrossEntropyLoss",
-        n_most_frequent=3,
-        num_features=400,
+        num_features=1000,  # all that it tries, so that it spends no time on choosing
         num_threads=os.cpu_count(),
     )
     pipeline = getml.Pipeline(data_model=model, feature_learners=[learner])
