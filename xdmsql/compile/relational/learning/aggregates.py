@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from xdmsql.compile.relational.atomsets import Atom, Atomset, Test, atoms_in, bound_variables
+from xdmsql.compile.relational.learning.shared_joins import SharedJoin, Total
 from xdmsql.compile.relational.name_resolution import Resolver
-from xdmsql.compile.relational.query_text import QueryWriter, Typed, individuals_query, value_code
+from xdmsql.compile.relational.query_text import individuals_query, value_code
 from xdmsql.compile.relational.relations import (
     NUMBER,
     TEXT,
@@ -19,7 +20,7 @@ from xdmsql.compile.relational.relations import (
 from xdmsql.errors import InputError
 from xdmsql.language import prolog
 from xdmsql.language.prolog import COMPARISONS, COMPOUND, SYMBOL, VARIABLE, Program, Term
-from xdmsql.schema.layout import EXAMPLE, INTEGER_TYPES
+from xdmsql.schema.layout import EXAMPLE
 
 FUNCTIONS = ("count", "sum", "mean", "min", "max")
 
@@ -31,6 +32,10 @@ class Aggregate(NamedTuple):
     variable: int | None  # None for count
     literals: Atomset
     test: Test
+
+    @property
+    def total(self) -> Total:
+        return Total(self.function, self.variable)
 
     def value_type(self, relations: Relations) -> str:
         if self.variable is None or self.function in ("sum", "mean"):
@@ -49,16 +54,6 @@ def atoms_of(questions: Iterable[Question]) -> Iterator[Atom]:
     return (atom for question in questions for atom in atoms_in(literals_of(question)))
 
 
-def aggregate_code(function: str, value: Typed | None) -> str:
-    """Write an aggregate. Sums are exact, so that the order of the rows never decides a test."""
-    if value is None:
-        return "count(*)"
-    if function in ("min", "max"):
-        return f"{function}({value.code})"
-    exact = value.code if value.type in (*INTEGER_TYPES, "numeric") else f"{value.code}::numeric"
-    return f"{'avg' if function == 'mean' else 'sum'}({exact})"
-
-
 def passing_queries(
     questions: Sequence[Question], key: Key, relations: Relations, sources: Mapping[str, Source]
 ) -> Iterator[str]:
@@ -66,26 +61,29 @@ def passing_queries(
 
     Aggregates over the same rows share a query, since a tree often asks about one with several bounds.
     """
+    given = range(len(key.columns))
     alike: dict[Atomset, dict[int, Aggregate]] = {}
     for number, question in enumerate(questions, 1):
         if isinstance(question, Aggregate):
             alike.setdefault(question.literals, {})[number] = question
         else:
-            yield f"SELECT *, {number} FROM ({individuals_query(question, key, relations, sources)}) found"
+            join = SharedJoin(question, given, (), relations, sources)
+            passing = individuals_query(join.literals, key, join.relations, join.sources)
+            yield f"SELECT *, {number} FROM ({passing}) found"
     kinds = [relations[key.relation].types[column] for column in key.columns]
     for literals, aggregates in alike.items():
-        if not bound_variables(literals) >= set(range(len(kinds))):  # rows without a time do not name the moment
+        if not bound_variables(literals) >= set(given):  # rows without a time do not name the moment
             literals = (key.atom, *literals)
-        text, values = QueryWriter(relations, sources, literals).select(literals, (), {})
+        join = SharedJoin(literals, given, [one.total for one in aggregates.values()], relations, sources)
+        text, values = join.written()
         keys = ", ".join(values[n].code + ("::text" if domain(kind) == TEXT else "") for n, kind in enumerate(kinds))
-        tests = {number: _test_code(one, values, relations) for number, one in aggregates.items()}
+        tests = {number: _test_code(one, join.code(one.total, values), relations) for number, one in aggregates.items()}
         passed = ", ".join(f"CASE WHEN {test} THEN {number} END" for number, test in tests.items())
         numbers = f"unnest(array_remove(ARRAY[{passed}], NULL))" if len(tests) > 1 else min(tests)
         yield f"SELECT {keys}, {numbers}{text} GROUP BY {keys} HAVING {' OR '.join(tests.values())}"
 
 
-def _test_code(aggregate: Aggregate, values: Mapping[int, Typed], relations: Relations) -> str:
-    value = aggregate_code(aggregate.function, None if aggregate.variable is None else values[aggregate.variable])
+def _test_code(aggregate: Aggregate, value: str, relations: Relations) -> str:
     return f"{value} {aggregate.test.operator} {value_code(aggregate.test.value, aggregate.value_type(relations))}"
 
 

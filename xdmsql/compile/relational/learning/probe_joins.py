@@ -12,8 +12,8 @@ from math import prod
 from typing import NamedTuple
 
 from xdmsql.compile.relational.atomsets import Atom, Operation, Pattern, Test
-from xdmsql.compile.relational.learning.aggregates import aggregate_code
 from xdmsql.compile.relational.learning.anchors import INDIVIDUAL, Anchor, Join
+from xdmsql.compile.relational.learning.shared_joins import aggregate_code
 from xdmsql.compile.relational.query_text import Typed, as_type, choice_rows, constant_array
 from xdmsql.compile.relational.relations import MOMENT, Relations, Source, domain
 from xdmsql.schema.layout import INTEGER_TYPES
