@@ -13,7 +13,7 @@ from xdmsql.compile.relational.name_resolution import KnownAtoms, Resolver, colu
 from xdmsql.compile.relational.query_text import individuals_query
 from xdmsql.compile.relational.relations import Key, Relations, RelationSchema, Source
 from xdmsql.compile.relational.table_relations import spanning_rows, table_relations, temporal_keys
-from xdmsql.compile.relational.time import examples
+from xdmsql.compile.relational.time import examples, ledgers
 from xdmsql.compile.relational.time.key_paths import event_paths, wanted_by
 from xdmsql.compile.relational.time.timeline import Timeline
 from xdmsql.errors import InputError, LimitError, counted, listed, located
@@ -24,6 +24,7 @@ from xdmsql.operators.relational.bias.key_bias import root_column
 from xdmsql.operators.relational.bias.modes import Mode, read_mode
 from xdmsql.operators.relational.coverage_engine import CoverageEngine
 from xdmsql.operators.relational.individuals import key_column
+from xdmsql.operators.relational.time.dated_classes import varies_in_time
 from xdmsql.operators.relational.wording.readings import Wording
 from xdmsql.readers.facts import MAX_PREDICATES
 from xdmsql.schema.layout import EXAMPLE, DocumentLayout, ForeignKey, TabularLayout
@@ -44,9 +45,19 @@ class Setting:
     """A relational statement's SOURCE, KEY, BACKGROUND and BIAS, read and checked against the data's schema."""
 
     def __init__(
-        self, statement: Clause, context: Context, *, learning: bool = False, sole_name: str = "", limit: int = 0
+        self,
+        statement: Clause,
+        context: Context,
+        *,
+        learning: bool = False,
+        sole_name: str = "",
+        limit: int = 0,
+        is_ledger: bool = False,
     ) -> None:
-        """`sole_name` is what a single table goes by, in place of its item's name. `limit` replaces the context's."""
+        """`sole_name` is what a single table goes by, in place of its item's name. `limit` replaces the context's.
+
+        The key relation `is_ledger` if its rows are what the individuals did. A class in time finds that out itself.
+        """
         self._context = context
         self._learning = learning
         self._limit = limit or context.limit
@@ -64,6 +75,9 @@ class Setting:
         self.strata = background.read_background(Program(rules.text, rules.place), self.relations) if rules else []
         with located(key.place):
             self.key = self._key(relation_named(key["relation"].strip(), self.relations), key.get("column"))
+        self._ledger_of: dict[str, str] = {}
+        if is_ledger or (learning and varies_in_time(statement, context) and self._key_repeats()):
+            self._set_individuals_apart()
         self.key_variables = [name.strip() for name in key.get("variable", "").split(",") if name.strip()]
         name, several = sql_name(self.key.relation), len(self.key.columns) > 1
         self.key_types = [
@@ -122,7 +136,7 @@ class Setting:
 
     def reading(self, relations: Collection[str]) -> AbstractContextManager[None]:
         """Open a block that sees the source's own rows of some relations at one moment."""
-        return self._context.reading(self._source, relations)
+        return self._context.reading(self._source, [self._ledger_of.get(name, name) for name in relations])
 
     def copies(self, wanted: Iterable[tuple[str, Iterable[str]]]) -> dict[str, Source]:
         """Copy columns of stored relations to work tables, with those that date them, and rewind them to `until`."""
@@ -248,6 +262,20 @@ class Setting:
         if len(names) != len(set(self.key.columns) - {EXAMPLE}):
             raise InputError(f"KEY needs one of its types for each of {', '.join(self.key.columns)}.", key.place)
         self.key_types = [*names, "example"] if EXAMPLE in self.key.columns else names
+
+    def _key_repeats(self) -> bool:
+        own = self.relations[self.key.relation]
+        if not own.own or EXAMPLE in own.types or (own.primary_key and set(own.primary_key) <= set(self.key.columns)):
+            return False
+        with self.reading([own.name]):
+            return bool(self._context.runner.fetch(ledgers.repeated_key(own, self.key).kept()))
+
+    def _set_individuals_apart(self) -> None:
+        """Make the key's values a relation, so that the rows which have them are dated like those of any other."""
+        individuals, ledger = ledgers.set_apart(self.relations, self.key)
+        self.relations |= {ledger.name: ledger, individuals.name: individuals}
+        self.stored.add(individuals.name)
+        self._ledger_of[individuals.name], self.key = ledger.name, Key(individuals.name, self.key.columns)
 
     def _link_key(self) -> None:
         """Where the individuals are rows of other tables, or tuples of them, take those tables as their types."""

@@ -19,7 +19,7 @@ from xdmsql.steps import HASH_JOINS, Sql, Step, sql
 MOMENT_TYPE = "timestamp"
 MOMENT_PARAMETER = Sql("$1::timestamp")  # of an exported query
 
-_MOMENT = "xdm_moment"
+_MOMENT, _IS_FIRST = "xdm_moment", "xdm_is_first"
 
 
 @dataclass(frozen=True)
@@ -139,13 +139,24 @@ class Views:
         conditions = [f"source.{held[column]} = {alias}.v{at}" for at, (column, _) in enumerate(route[-1].links)]
         if EXAMPLE in held:
             conditions.append(f"source.{held[EXAMPLE]} = {alias}.{_MOMENT}")
-        elif KNOWN in held and route != own_route(self.key):
-            conditions.append(f"source.{held[KNOWN]} <= {alias}.{_MOMENT}")
+        elif KNOWN in held:
+            known = f"source.{held[KNOWN]} <= {alias}.{_MOMENT}"
+            if route != own_route(self.key):
+                conditions.append(known)
+            elif _IS_FIRST in held:
+                conditions.append(f"({known} OR source.{_IS_FIRST})")
         return " AND ".join(conditions) or "true"
 
     def _dated(self, relation: str) -> Source:
         timeline = self.perspective.timeline
-        return timeline.dated(relation, self.sources) if timeline else self.sources[relation]
+        source = timeline.dated(relation, self.sources) if timeline else self.sources[relation]
+        own, primary_key = [c for c in self.key.columns if c != EXAMPLE], self.relations[relation].primary_key
+        if relation != self.key.relation or KNOWN not in source.columns or set(primary_key or [""]) <= set(own):
+            return source
+        # Of an individual that is several rows, only the first is its own whatever the moment.
+        first = f"min({KNOWN}) OVER (PARTITION BY {', '.join(f'own.{source.columns[c]}' for c in own)})"
+        table = f"(SELECT *, {KNOWN} IS NOT DISTINCT FROM {first} AS {_IS_FIRST} FROM {source.table} own)"
+        return Source(table, {**source.columns, _IS_FIRST: _IS_FIRST})
 
 
 def copied(source: Source) -> Step:

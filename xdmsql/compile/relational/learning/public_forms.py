@@ -5,6 +5,7 @@ from functools import cache
 
 from xdmsql.compile.relational.element_joins import WALK_DOWN, WALK_UP
 from xdmsql.compile.relational.relations import Source
+from xdmsql.compile.relational.time.ledgers import ledger_source
 from xdmsql.compile.xpath.scalars import Text, trimmed
 from xdmsql.schema.respelling import only_respells
 from xdmsql.steps import Sql
@@ -17,8 +18,14 @@ _ALIAS = r"e[0-9]*"
 
 
 def only_reads(source: Source) -> bool:
-    """Tell whether a source is a table's name, a respelled table or an `ElementRelation.query`, with plain columns."""
-    is_relation = bool(_relation().fullmatch(source.table)) or only_respells(source.table)
+    """Tell whether a source is a table's name, a respelled table or an `ElementRelation.query`, with plain columns.
+
+    It may also be the different keys in one of those.
+    """
+    if ledger := ledger_source(source):
+        is_relation = only_reads(ledger)
+    else:
+        is_relation = bool(_relation().fullmatch(source.table)) or only_respells(source.table)
     return is_relation and all(map(_COLUMN.fullmatch, source.columns.values()))
 
 

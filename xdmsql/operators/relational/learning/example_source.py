@@ -77,7 +77,7 @@ class ExampleSource:
         statement = data.statement
         learned, applied = statement.find("MOMENT"), statement.find(APPLIED_MOMENT)
         clause = next((clause for clause in statement.walk() if clause.name == "CLASS-PARAM"), None)
-        if clause and not data.labelled and "item" not in clause.values:
+        if clause and not data.labelled and not (timeline and "item" in clause.values):
             clause = None
         moment = learned
         if applied:  # else these are the examples that it was learned from

@@ -15,7 +15,7 @@ from xdmsql.schema.layout import EXAMPLE
 _PASSED = {
     AT: "{seconds} =< 0",
     AFTER: "{seconds} < 0",
-    DAY_END: "(xdm_written('%T', {value}, '00:00:00') -> {seconds} =< -86399 ; {seconds} < 0)",
+    DAY_END: "(xdm_written('%T', {value}, '00:00:00') -> {seconds} =< -86400 ; {seconds} < 0)",
 }
 _MEMBERS = "findall(M, (xdm_member({0}, {path}, M), {kind}), Ms)"
 _NUMBERS = _MEMBERS.replace("{kind}", "number(M)")

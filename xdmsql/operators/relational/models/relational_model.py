@@ -17,6 +17,7 @@ from xdmsql.compile.relational.learning.perspective import MOMENT_PARAMETER, Vie
 from xdmsql.compile.relational.learning.public_forms import only_reads
 from xdmsql.compile.relational.relations import Key, Relations, Source
 from xdmsql.compile.relational.time.examples import existing
+from xdmsql.compile.relational.time.ledgers import ledger_source
 from xdmsql.errors import InputError, counted
 from xdmsql.language.statement import Clause
 from xdmsql.language.xpath import Path
@@ -131,22 +132,32 @@ def _public_views(signature: Signature, names: Sequence[str]) -> tuple[list[str]
     return definitions, sources, people if timeline else decisions.public_people(key, relations, sources)
 
 
-def _own_key(signature: Signature, statement: Clause) -> Clause:
+def _ledger_of(signature: Signature) -> str | None:
+    """Name the relation whose different keys are the model's individuals, if they have no table of their own."""
+    key = signature.stored.get(signature.key.relation)
+    if not (key and key.public and ledger_source(key.public)):
+        return None
+    return next((one.name for one in signature.stored.values() for k in one.foreign_keys if k.table == key.name), None)
+
+
+def _own_key(relation: str, statement: Clause) -> Clause:
     """Make the model's own KEY. One without a derivation is given some unit, which must say no more than that."""
     for unit in (clause for clause in statement.children if clause.name.endswith("-UNIT")):
         path = unit["select"].tree
         if "id" in unit.values or not isinstance(path, Path) or (path.steps[-1:] and path.steps[-1].predicates):
             raise InputError("This model is relational, so it takes a KEY as its unit.", unit.place)
-    return Clause("KEY", {"relation": signature.key.relation}, (), statement.place)
+    return Clause("KEY", {"relation": relation}, (), statement.place)
 
 
 def scoring_setting(signature: Signature, data: Data, context: Context) -> Setting:
     """Read the data with the model's background, or the statement's if a class is read, which may need more."""
-    statement = data.statement
-    key = statement.find("KEY") or _own_key(signature, statement)
+    statement, ledger = data.statement, _ledger_of(signature)
+    keyed = ledger or signature.key.relation
+    key = statement.find("KEY") or _own_key(keyed, statement)
     columns = [column for column in signature.key.columns if column != EXAMPLE]
     # A single table goes by its item's name, which is another one here.
-    sole_name = next(iter(signature.stored)) if len(signature.stored) == 1 else ""
+    tables = [name for name in signature.stored if not (ledger and name == signature.key.relation)]
+    sole_name = tables[0] if len(tables) == 1 else ""
     rules = statement.find("BACKGROUND") if data.labelled else None
     bias = statement.find("BIAS") if rules else None
     clauses = [
@@ -155,9 +166,10 @@ def scoring_setting(signature: Signature, data: Data, context: Context) -> Setti
         rules or Clause("BACKGROUND", {}, (), statement.place, signature.background),
         *([replace(bias, children=tuple(bias.all("IGNORE")))] if bias else []),
     ]
-    if key["relation"].strip() == signature.key.relation and not any("," in column for column in columns):
+    if key["relation"].strip() == keyed and not any("," in column for column in columns):
         clauses[1] = replace(key, values={"column": ",".join(columns), **key.values})
-    setting = Setting(replace(statement, children=tuple(clauses)), context, learning=True, sole_name=sole_name)
+    statement = replace(statement, children=tuple(clauses))
+    setting = Setting(statement, context, learning=True, sole_name=sole_name, is_ledger=bool(ledger))
     if len(setting.key.columns) != len(signature.stored_key.columns):
         raise InputError(f"The model's individuals go by {counted(len(columns), 'column')}. Give as many in KEY.")
     return setting

@@ -21,6 +21,7 @@ from xdmsql.operators.clock_note import CLOCK_NOTE
 from xdmsql.operators.protocol import Context
 from xdmsql.operators.relational.coverage_engine import CoverageEngine
 from xdmsql.operators.relational.setting import Setting
+from xdmsql.operators.relational.time.dated_classes import has_times
 from xdmsql.operators.relational.time.history import MAX_EXAMPLES, History, past_moments
 from xdmsql.operators.relational.time.outcome_parser import read_outcome
 from xdmsql.operators.relational.time.spans import NOW, Span, is_date, length_text, moment_text, parse_moment
@@ -86,8 +87,7 @@ class Request:
                 outcome = read_outcome(class_param["predict"], setting.key.relation, setting.relations, setting.stored)
                 if not span:
                     raise InputError("--predict needs the span that it looks ahead, such as --within '90 days'.")
-        is_dated = class_param and "item" in class_param.values and _has_times(class_param, context)
-        return cls(at, until, span, outcome, class_param if is_dated else None)
+        return cls(at, until, span, outcome, class_param if class_param and has_times(class_param, context) else None)
 
     @property
     def makes_classes(self) -> bool:
@@ -297,11 +297,6 @@ class Moments:
             labels = self._runner.run(probes.timed_labels(content, as_number(Sql("unit"), kind)))
         unit = (column for column in item.layout.tables[0].columns if sql_name(column.name) == "unit")
         return Classes(labels, kind, next((column.equality for column in unit), None), None)
-
-
-def _has_times(class_param: Clause, context: Context) -> bool:
-    columns = contents(context.whole_item(class_param).layout)[""].columns
-    return "unit" in columns and "time" in columns and domain(columns["time"][1]) == MOMENT
 
 
 def _read_at(text: str, setting: Setting) -> DateColumn | datetime | str:

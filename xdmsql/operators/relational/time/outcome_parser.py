@@ -122,8 +122,9 @@ class _Parser:
     def _path_to(self, target: str, column: str | None) -> KeyPath:
         if target == self._key:
             raise InputError(
-                f"{target} holds the individuals, so name a table of what they do. To predict their own columns, use "
-                "--class with --at, or --class-item."
+                f"{target} holds the individuals, one in each row. Name a table of what they do, or give the column "
+                f"that says whose row it is, as in --key {target}.COLUMN. To predict their own columns, use --class "
+                "with --at."
             )
         paths = [
             path for path in paths_from(self._key, self._relations, self._relations) if path[-1].relation == target
