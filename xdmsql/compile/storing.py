@@ -10,7 +10,19 @@ from xdmsql.errors import LimitError
 from xdmsql.readers.type_inference import COMMA, MDY, MINUS, POINT, SHORT_YEAR, Reading
 from xdmsql.schema.layout import POSITION, Attachment, Column, DocumentLayout, ForeignKey, Table
 from xdmsql.schema.nodes import ELEMENT, ROOT, ROOT_PATH, NodePath, Summary
-from xdmsql.steps import Relation, Sql, Step, all_of, array_text, identifier, joined, literal, sql, union_all
+from xdmsql.steps import (
+    HASH_JOINS,
+    Relation,
+    Sql,
+    Step,
+    all_of,
+    array_text,
+    identifier,
+    joined,
+    literal,
+    sql,
+    union_all,
+)
 
 _ROW = Sql("source")
 _MOST_COPIED_COLUMNS = 1599  # a table can have 1,600, and a copy has `position` too
@@ -104,22 +116,25 @@ def key_violation(table: Table) -> Step:
 
 def dangling_references(table: Table, key: ForeignKey, target: Table) -> Step:
     """Count the rows whose foreign key matches no row of the target, and name one such key."""
-    pairs = zip(key.columns, key.references, strict=True)
-    matches = (
-        sql("{own} = {other}", own=_values(_ROW, table, [own]), other=_values(Sql("target"), target, [other]))
-        for own, other in pairs
-    )
+    names = [Sql(f"k{number}") for number in range(len(key.columns))]
+    # Each table is read by itself, since Citus joins only those that are distributed alike.
     return Step(
         "dangling_references",
         """
-        SELECT count(*), min(concat_ws(', ', {key})) FROM {rows} source
-        WHERE num_nulls({key}) = 0 AND NOT EXISTS (SELECT FROM {targets} target WHERE {matches})
+        WITH own ({names}, rows) AS MATERIALIZED (
+                 SELECT {key}, count(*) FROM {rows} source WHERE num_nulls({key}) = 0 GROUP BY {key}
+             ),
+             target ({names}) AS MATERIALIZED (SELECT {references} FROM {targets} source)
+        SELECT coalesce(sum(rows), 0)::bigint, min(concat_ws(', ', {names})) FROM own
+        WHERE NOT EXISTS (SELECT FROM target WHERE {matches})
         """,
         key=_values(_ROW, table, key.columns),
         rows=columns.rows_of(table),
+        references=_values(_ROW, target, key.references),
         targets=columns.rows_of(target),
-        matches=all_of(matches),
-    )
+        names=joined(", ", names),
+        matches=all_of(sql("own.{name} = target.{name}", name=name) for name in names),
+    ).with_settings(**HASH_JOINS)
 
 
 def _values(row: Sql, table: Table, names: Sequence[str]) -> Sql:

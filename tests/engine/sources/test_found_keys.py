@@ -16,8 +16,11 @@ WAREHOUSE = """
     CREATE TABLE store AS SELECT n AS id FROM generate_series(1, 2) n;
     CREATE TABLE fact_trip AS
         SELECT n AS trip_id, n AS customer_id, 'A' || 1 + n % 12 AS origin, 1 + n % 3 AS quantity, 1 + n % 4 AS laps,
-               1 + n % 5 AS status_id, n AS store_id, CASE n % 2 WHEN 0 THEN 'air' ELSE 'rail' END AS way
+               1 + n % 5 AS status_id, n AS store_id, CASE n % 2 WHEN 0 THEN 'air' ELSE 'rail' END AS way,
+               'A' || 1 + n % 3 AS hub, 1 + n % 7 AS trip
         FROM generate_series(1, 60) n;
+    CREATE TABLE promotion_texts AS SELECT n AS promotion_id FROM generate_series(1, 3) n;
+    CREATE TABLE promotions AS SELECT 1 + n % 3 AS promotion_id, n AS week FROM generate_series(1, 9) n;
     CREATE VIEW trip_list AS TABLE fact_trip;
     """
 FOUND = {
@@ -25,6 +28,8 @@ FOUND = {
     "employee.ReportsTo=employee.EmployeeID",
     "fact_trip.customer_id=dim_customers.id",
     "fact_trip.origin=airports.faa",
+    "fact_trip.hub=airports.faa",
+    "promotions.promotion_id=promotion_texts.promotion_id",
 }
 
 
@@ -48,7 +53,16 @@ def test_names_and_values_give_the_keys_and_small_numbers_alone_give_none(mart):
 
 def test_files_get_the_same_keys(mart, tmp_path):
     db, pg = mart
-    for table in ("dim_customers", "employee", "airports", "laps", "store", "fact_trip"):
+    for table in (
+        "dim_customers",
+        "employee",
+        "airports",
+        "laps",
+        "store",
+        "fact_trip",
+        "promotions",
+        "promotion_texts",
+    ):
         with pg.cursor().copy(f"COPY {table} TO STDOUT CSV HEADER") as copy:
             (tmp_path / f"{table}.csv").write_bytes(b"".join(map(bytes, copy)))
     assert _found(db.load(tmp_path, name="copied")) == FOUND

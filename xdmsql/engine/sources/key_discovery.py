@@ -20,6 +20,7 @@ STEP_SECONDS = 60
 _FEW_ROWS = 1000  # in which most columns that are no key repeat already
 _NAMED_SHARE, _UNNAMED_SHARE = 0.8, 0.95  # of the rows, that must meet the key
 _FEWEST_WORDS = 10  # that are no chance, where the names say nothing
+_FEWEST_WORDS_OF_A_SECOND = 3  # beside a column that has those, as a few origins stand beside many destinations
 
 Place = tuple[str, str]  # a table, and one of its columns
 
@@ -115,14 +116,20 @@ def _confirmed(runner: Runner, tables: Mapping[str, Table], links: Sequence[Link
         values = union_of(samples[name] for name in dict.fromkeys(link.table for _, link in referring))
         step = steps.inclusions(values, [number for number, _ in referring], tables[target], tables[target].column(key))
         met = {referrer: (share, words) for referrer, share, words in runner.fetch(_timed(step))}
+        linked = {link.table for referrer, link in referring if _meets_by_values(*met.get(referrer, (0, 0)))}
         for referrer, link in referring:
             share, words = met.get(referrer, (0, 0))
             if link.rank[0] == Evidence.VALUES:
-                is_met = share >= _UNNAMED_SHARE and words >= _FEWEST_WORDS
+                is_second = link.table in linked and share == 1 and words >= _FEWEST_WORDS_OF_A_SECOND
+                is_met = is_second or _meets_by_values(share, words)
             else:
                 is_met = share >= (_UNNAMED_SHARE if link.rank[0] == Evidence.ROLE else _NAMED_SHARE)
             if is_met:
                 yield link, share
+
+
+def _meets_by_values(share: float, words: int) -> bool:
+    return share >= _UNNAMED_SHARE and words >= _FEWEST_WORDS
 
 
 def _best(confirmed: Iterator[tuple[Link, float]], sizes: Mapping[Place, int]) -> dict[Link, float]:

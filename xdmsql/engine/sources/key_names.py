@@ -67,15 +67,20 @@ class KeyNames:
         return bool(ending) and (not stem or "".join(stem) in self._nouns[table])
 
     def links(self, table: Table, keys: "KeyIndex") -> Iterator[Link]:
-        """List the foreign keys that the names of a table's columns suggest."""
+        """List the foreign keys that the names of a table's columns suggest.
+
+        A column called after its own table, as campaigns.campaign_id is, can refer only to another, if it repeats.
+        """
         for column in table.columns:
             stem, ending = self._parts[table.name][column.name]
+            is_named_after_table = "".join(stem) in self._nouns[table.name]
+            is_unique = (table.name, column.name) in keys.get((Evidence.KEY_NAME, "".join(stem) + ending), ())
             for target, reference, evidence, letters in self._named_keys(table.name, stem, ending, keys):
                 wanted = self._parts[target][reference][1]
                 if (
                     _family(column) == _family(self._tables[target].column(reference))
                     and (target, reference) != (table.name, column.name)
-                    and not self.is_own_id(table.name, column.name)
+                    and not (is_named_after_table and (target == table.name or is_unique))
                     and (ending in (wanted, "", *_POINTERS) or _family(column) != "number")
                 ):
                     key = ForeignKey((column.name,), target, (reference,), found=True)
