@@ -77,3 +77,19 @@ def test_nothing_is_miscounted_in_silence(module_db, write):
     with pytest.raises(InputError, match=r"--split '\|'"):
         module_db.mine_itemsets(write("whole.csv", LISTED), item="tags", count=1)
     assert len(module_db.mine_itemsets("whole", item="tags", split="", count=1)) == 8
+    with pytest.raises(InputError, match=r"--split '\|'"):
+        module_db.mine_itemsets("whole", group="id", item="tags", count=1)
+    with pytest.raises(InputError, match=r"--split '\|'"):
+        module_db.mine_rules("whole", body="tags", head="id", count=1)
+
+
+def test_names_with_commas_are_no_lists(module_db):
+    names = ["Milk, whole", "Milk, skim", "Yogurt, whole, plain", "Yogurt, skim, plain", "Milk", "Tea"]
+    frame = pandas.DataFrame({"invoice": range(6), "product": names})
+    assert counts(module_db.mine_itemsets(frame, group="invoice", item="product", count=1)) == {(n,): 1 for n in names}
+
+
+def test_every_column_of_a_wildcard_may_have_its_own_bins(module_db):
+    frame = pandas.DataFrame({"invoice": [1, 2, 3], "tea": [0, 2, 3]})
+    found = module_db.mine_itemsets(frame, item="@*", ignore="invoice", bins={"tea": [1]}, count=2)
+    assert list(counts(found).values()) == [2]

@@ -57,14 +57,15 @@ class BasketWriter:
                 fields = ["item"]
             else:
                 return self._first_units.plain_layout()
-        if len(fields) > 1 or has_sides or options.bins or options.split is not None:
+        if options.bins or options.split is not None:
             return None
-        if _ONLY_ONES.fullmatch(fields[0]):
-            return HEADERS
-        if fields[0].strip() == "@*":
-            return self._first_units.layout_of_wildcard()
-        if not units.group:
-            self._first_units.refuse_lists(units.field(fields[0]))
+        if len(fields) == 1 and not has_sides:
+            if _ONLY_ONES.fullmatch(fields[0]):
+                return HEADERS
+            if fields[0].strip() == "@*":
+                return self._first_units.layout_of_wildcard()
+        for field in dict.fromkeys(map(units.field, fields)):
+            self._first_units.refuse_lists(field, may_be_names=bool(units.group) or len(fields) > 1)
         return None
 
     def expression(self, text: str) -> str:
@@ -159,6 +160,11 @@ class BasketWriter:
             for element in elements:
                 element.attrib.pop("bins", "")
                 set_attribute(element, "cuts" if "," in how else "bins", how.strip(" ,"))
+        attributes = {field[1:] for field in self.units.fields() if field.startswith("@")}
+        for wide in self._wide_elements() if bins else ():
+            schema = wide.getparent()
+            if schema is not None and len(schema) > 1 and attributes.issubset(wide.get("except", "").split()):
+                schema.remove(wide)  # each column now has an element of its own
 
     def _only_elements(self) -> list[XmlElement]:
         elements = list(self.statement.iter("RULE-ELEMENT"))

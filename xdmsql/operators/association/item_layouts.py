@@ -20,6 +20,7 @@ from xdmsql.schema.nodes import ATTRIBUTE_START, ATTRIBUTE_VALUE
 from xdmsql.steps import Step
 
 _LIST_SEPARATORS = ("><", "|", ";", ",")
+_AROUND_MEMBER = re.compile(r"^[\s<\[{'\"]+|[\s>\]}'\"]+$")
 
 
 class FirstUnits:
@@ -51,10 +52,13 @@ class FirstUnits:
             raise no_item_columns(layout, f"'{self._source.name}'")
         return [name for name in names if name not in chosen]
 
-    def refuse_lists(self, field: str) -> None:
-        """Refuse a field whose values are lists, each of which would be one item."""
+    def refuse_lists(self, field: str, *, may_be_names: bool) -> None:
+        """Refuse a field whose values are lists, each of which would be one item.
+
+        Where whole values make sense as items, they `may_be_names` such as "Milk, whole", and need more to be lists.
+        """
         values = self._values(field)
-        if separator := next((one for one in _LIST_SEPARATORS if _are_lists(values, one)), None):
+        if separator := next((one for one in _LIST_SEPARATORS if _are_lists(values, one, may_be_names)), None):
             example = next(value for value in values if separator in value)
             raise InputError(
                 f"{field.removeprefix('@')} holds lists, such as {example[:60]!r}. Pass --split '{separator}' to mine "
@@ -88,7 +92,10 @@ class FirstUnits:
         spot = Shape(layout, whole_documents=()).spots[min(paths)]
         if len(paths) > 1 or not spot.table or spot.tag is not spot.table.row:
             return names, []
-        step = first_rows(spot.table, [spot.table.column(spot.table.row.attributes[name]) for name in names])
+        columns = [spot.table.column(spot.table.row.attributes[name]) for name in names]
+        if wanted and all(column.type != "text" for column in columns):  # only text holds lists
+            return names, []
+        step = first_rows(spot.table, columns)
         return names, [[(cell or "").strip() for cell in row] for (row,) in self._fetch(step)]
 
     def _fetch(self, step: Step) -> list[Row]:
@@ -101,11 +108,17 @@ def _by_name(attributes: str) -> dict[str, str]:
     return {local_part(name): value for name, _, value in pairs}
 
 
-def _are_lists(values: Sequence[str], separator: str) -> bool:
-    """Tell whether values differ in their number of parts, and most parts recur, unlike those of "Lee, Ann"."""
-    lists = [{re.sub(r"^[\s<\[{'\"]+|[\s>\]}'\"]+$", "", part) for part in one.split(separator)} for one in set(values)]
+def _are_lists(values: Sequence[str], separator: str, may_be_names: bool) -> bool:
+    """Tell whether values differ in their number of parts, and many parts recur, unlike those of "Lee, Ann".
+
+    The parts of names such as "Milk, whole" and of paths such as "Food|Dairy" recur too, but each in its one place.
+    """
+    lists = [[_AROUND_MEMBER.sub("", part) for part in one.split(separator)] for one in set(values)]
     if len(set(map(len, lists))) < 2 or 10 * sum(separator in value for value in values) < len(values):
         return False
-    counts = Counter(chain.from_iterable(lists))
+    if may_be_names:
+        counts = Counter(part for _, part in set(chain.from_iterable(map(enumerate, lists))))
+    else:
+        counts = Counter(chain.from_iterable(map(set, lists)))
     recurring = [counts[part] > 1 for parts in lists if len(parts) > 1 for part in parts]
     return 3 * sum(recurring) > len(recurring)
