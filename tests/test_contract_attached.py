@@ -198,7 +198,9 @@ def test_showing_and_exporting_agree(database, ordinary, hostile):
         )
         assert copy.rows() == db["purchases"].rows() == expected.rows()
         assert copy.describe() == expected.describe()
-        assert "".join(copy.xml()).splitlines()[1:] == "".join(expected.xml()).splitlines()[1:]
+        _, *rows, end = "".join(copy.xml()).splitlines()
+        assert [*rows, end] == "".join(expected.xml()).splitlines()[1:]
+        assert [row[:5] for row in rows] == ["<ROW "] * len(ROWS)
         assert db["purchases"].xpath("count(ROW[@product = 'tea'])") == 4
         assert db.sql("SELECT count(*) AS n FROM purchases") == [{"n": len(ROWS)}]
         assert_free_to_alter(owner, LONG if database == "partitioned" else "typed")

@@ -300,7 +300,7 @@ class Item:
                 yield value
 
     def _xml(self, limit: int | None, sort: str | None, table: str | None) -> Generator[str, None, None]:
-        from xdmsql.output.export.xdm_view import content_xml
+        from xdmsql.output.export.xdm_view import content_xml, nodes_xml
 
         layout, listing = self._checked_layout(table), None
         if limit is not None or sort or table:
@@ -313,7 +313,7 @@ class Item:
         with self._catalogue.session.aside() as session:
             if isinstance(layout, TabularLayout) and layout.has_documents:
                 with self._with_documents(session, layout, listing) as (runner, document):
-                    yield from content_xml(runner, document)
+                    yield from nodes_xml(runner, document, outer_levels=2 if layout.is_nested else 1)
             else:
                 yield from content_xml(self._runner(session), layout, listing)
 

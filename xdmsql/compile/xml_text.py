@@ -8,7 +8,7 @@ from xml.sax.saxutils import quoteattr
 from xdmsql.compile import columns
 from xdmsql.compile.shapes import member_parts
 from xdmsql.schema.layout import Column, DocumentLayout, Table, Tag
-from xdmsql.schema.nodes import ATTRIBUTE_START, ATTRIBUTE_VALUE, COMMENT, ELEMENT, NodePath, Summary
+from xdmsql.schema.nodes import ATTRIBUTE_START, ATTRIBUTE_VALUE, COMMENT, ELEMENT, ROOT_PATH, NodePath, Summary
 from xdmsql.steps import Sql, Step, joined, literal, lookup, sql
 
 _ROW = Sql("source")
@@ -28,9 +28,21 @@ def table_xml(table: Table, element_names: Sequence[str], ordering: Sql | None, 
     )
 
 
-def document_xml(layout: DocumentLayout) -> Step:
-    """Select a row for each start tag with its text, and one for the end tag of each element with children."""
+def document_xml(layout: DocumentLayout, outer_levels: int = 0) -> Step:
+    """Select a row for each start tag with its text, and one for the end tag of each element with children.
+
+    The elements of the `outer_levels` hold tables and rows, each of which gets a line of its own.
+    """
     summary = layout.summary
+    starts, ends = [_start(path, summary) for path in summary.paths], [_end(path) for path in summary.paths]
+    levels = {ROOT_PATH: 0}
+    for number, path in enumerate(summary.paths if outer_levels else ()):
+        if path.parent in levels and levels[path.parent] <= outer_levels:
+            levels[number] = level = levels[path.parent] + 1
+            if level > 1:
+                starts[number] = "\n" + starts[number]
+            if level <= outer_levels:
+                ends[number] = "\n" + ends[number]
     attributes = sql(
         """replace(replace(substr({escaped}, 2), {value}, '="'), {start}, '" ')""",
         escaped=_escaped(Sql("attributes"), _IN_ATTRIBUTES),
@@ -51,8 +63,8 @@ def document_xml(layout: DocumentLayout) -> Step:
         ) tag
         ORDER BY place
         """,
-        starts=lookup([_start(path, summary) for path in summary.paths]),
-        ends=lookup([_end(path) for path in summary.paths]),
+        starts=lookup(starts),
+        ends=lookup(ends),
         is_remark=sql("NOT ({elements} -> path)::boolean", elements=lookup([p.kind == ELEMENT for p in summary.paths])),
         attributes=attributes,
         text=_escaped(Sql("text"), _IN_TEXT),

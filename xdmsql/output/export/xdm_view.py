@@ -64,10 +64,14 @@ def item_attributes(item: ItemVersion) -> dict[str, str]:
     return {"Name": item.name, "Derived": derived, "Date": format_date(item.date), "Version": str(item.version)}
 
 
+def nodes_xml(runner: Runner, layout: DocumentLayout, outer_levels: int = 0) -> Iterator[str]:
+    yield from _streamed(runner, document_xml(layout, outer_levels), writable)
+    yield "\n"
+
+
 def content_xml(runner: Runner, layout: Layout, ordering: Sql | None = None, *, exact: bool = False) -> Iterator[str]:
     if isinstance(layout, DocumentLayout):
-        yield from _streamed(runner, document_xml(layout), writable)
-        yield "\n"
+        yield from nodes_xml(runner, layout)
     elif isinstance(layout, TabularLayout):
         if layout.is_nested:
             yield f"<{layout.root}>\n"
