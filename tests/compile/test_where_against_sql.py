@@ -140,14 +140,14 @@ def test_a_result_is_evaluated_in_the_zone_that_it_was_mined_in(dsn, own, other)
 
 
 def test_xml_values_compare_as_written_and_the_rest_are_counted(dsn, write):
-    amounts = ["950.00", "1,200.00", "3,400,000", "120.00", "1,200", "n/a", "", "1800000000000000001"]
+    amounts = ["950.00", "1,200.00", "3,400,000", "120.00", "1,200", "12,5", "", "1800000000000000001"]
     days = ["2025-03-09 23:30:00 -0700", "2025-03-10 08:00:00 +0200", "2025-03-10", "10/3/2025", *[""] * 4]
     orders = "".join(f'<o amt="{amount}"><i>a</i><at>{day}</at></o>' for amount, day in zip(amounts, days, strict=True))
     with xdmsql.connect(in_zone(dsn, "America/Los_Angeles")) as db:
         item = db.load(write("amounts.xml", f"<r>{orders}</r>"))
         found = db.mine_itemsets("amounts", unit="o", item="i", where="amt > 500", count=1)
-        assert found.rows()[0]["count"] == 4
-        assert any("2 values of @amt, such as '1,200', cannot be compared as a number" in note for note in found.notes)
+        assert found.rows()[0]["count"] == 5
+        assert any("1 value of @amt, such as '12,5', cannot be compared as a number" in note for note in found.notes)
         assert item.xpath("count(o[@amt = 1800000000000000000])") == 0
         assert item.xpath("o[at < '2025-03-10']/@amt") == amounts[:2]
         assert "1 value of at, such as '10/3/2025'" in item.notes[-1]

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from xdmsql.errors import InputError, LimitError
 from xdmsql.readers import delimited, files
+from xdmsql.readers.files import File, opened_text
 
 CLEAN = "invoice,product,price\n1,Green tea,3.5\n1,Café crème,1234.25\n2,Müsli,-0.5\n2,Jam,2\n"
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
@@ -71,14 +72,26 @@ def test_gzip(load):
         ("€", "utf-8"),
         ("茶", "utf-8"),
         ("Müller", "cp1252"),
-        ("£5 off", "cp1252"),
+        ("£5", "cp1252"),
         ("Ñandú", "cp1252"),
-        ("Зелёный чай", "cp1251"),
+        ("é", "cp1252"),
+        ("à la", "cp1252"),
     ],
 )
-def test_the_encoding_is_found(load, word, encoding):
-    rows = "".join(f"{n},white bread,{word}\n{n},orange juice,{word}\n" for n in range(20))
-    assert load(f"id,product,name\n{rows}".encode(encoding))[-1] == (19, "orange juice", word)
+def test_one_word_tells_the_encoding(load, word, encoding):
+    for before in ("", f"1,{'x' * 999}\n" * 70):
+        assert load(f"id,name\n{before}2,{word}\n".encode(encoding), types={"name": "String"})[-1] == (2, word)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_first_accent_may_come_late(write, encoding):
+    path = write("late.csv", (f"{'x' * 999}\n" * 9000 + "café").encode(encoding))
+    with opened_text(File.at(path), None, []) as text:
+        assert text.read().endswith("café")
+
+
+def test_another_code_page_is_given(load):
+    assert load("id,name\n2,Зелёный чай\n".encode("cp1251"), encoding="cp1251")[-1] == (2, "Зелёный чай")
 
 
 @pytest.mark.parametrize(

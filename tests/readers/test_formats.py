@@ -158,6 +158,12 @@ def test_no_path_of_an_archive_is_followed(module_db, write, tmp_path):
     assert item.rows() == [{"n": 1}] and outside.read_text() == "n\n9\n" and "Left out 2 files" in item.notes[0]
 
 
+def test_a_zipped_table_in_a_folder_is_one_of_its_tables(module_db, write):
+    write("mixed/u.csv", "n\n1\n")
+    item = module_db.load(write("mixed/t.csv.zip", SAVED["t.csv.zip"]).parent)
+    assert item.rows(table="t") == module_db.load(write("t.csv.zip", SAVED["t.csv.zip"])).rows()
+
+
 def test_an_archive_has_a_limit(module_db, write, monkeypatch):
     monkeypatch.setattr(archives, "MAX_UNPACKED", 10)
     for name in ("t.csv.zip", "t.tar.xz"):

@@ -66,8 +66,8 @@ _UNREAD_FORMATS = {
     rb"ARROW1\0": "an Arrow file. Save it as Parquet",
     rb"\x89PNG|\xff\xd8\xff": "a picture. Load a file of data",
 }
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251")
-_BYTES_FOR_ENCODING = 2**23
+# With a second code page among these, a file of few words would be read in either by chance.
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _BLOCK = 2**16
 # NFC would also replace compatibility ideographs, which tell names apart, and turn the Greek question mark into ;.
 _COMPOSABLE = re.compile("[^\u037e\uf900-\ufaff\U0002f800-\U0002fa1f]+")
@@ -105,7 +105,12 @@ class File:
     def stem(self) -> str:
         """The name without its endings, of which sales.csv.zip has two."""
         stem = Path(Path(self._plain_name).stem)
-        return stem.stem if self.ending == ".zip" and stem.suffix.lower() in _FORMATS else stem.name
+        return stem.stem if self.zipped_format else stem.name
+
+    @property
+    def zipped_format(self) -> str | None:
+        """The format that a name such as sales.csv.zip promises of the one file within."""
+        return _FORMATS.get(Path(Path(self._plain_name).stem).suffix.lower()) if self.ending == ".zip" else None
 
     @property
     def ending(self) -> str:
@@ -174,7 +179,7 @@ def text_lines(file: File, encoding: str | None, notes: list[str]) -> Iterator[I
 def opened_text(file: File, encoding: str | None, notes: list[str]) -> Iterator[IO[str]]:
     chosen = encoding or _detect_encoding(file)
     if not encoding and not chosen.lower().startswith("utf"):
-        notes.append(f"{file.label} was read as {chosen}. If letters look wrong, pass --encoding.")
+        notes.append(f"{file.label} was read as {chosen}. If letters look wrong, pass --encoding, such as cp1251.")
     with file.open() as stream:
         try:
             text = io.TextIOWrapper(stream, chosen, newline="")
@@ -216,9 +221,11 @@ def with_composed_accents(text: str) -> str:
 def _detect_encoding(file: File) -> str:
     import chardet  # slow to import, and XML never needs it
 
-    head = file.head(_BYTES_FOR_ENCODING)
-    detected = chardet.detect(head, max_bytes=_BYTES_FOR_ENCODING, include_encodings=_ENCODINGS)["encoding"]
-    return detected if detected and detected != "ascii" else "utf-8"
+    with file.open() as stream:
+        while block := stream.read(_BLOCK) + stream.readline(_BLOCK):
+            if (detected := chardet.detect(block, include_encodings=_ENCODINGS)["encoding"]) != "ascii":
+                return detected or "utf-8"
+    return "utf-8"
 
 
 @dataclass
@@ -231,14 +238,18 @@ class Folder:
 
 
 def read_folder(folder: Path) -> Folder:
-    return data_files(_entries(folder, "", folder.resolve()), str(folder))
+    return data_files(_entries(folder, "", folder.resolve()), str(folder), with_zipped=True)
 
 
-def data_files(entries: Iterable[tuple[str, File, bool]], folder: str) -> Folder:
-    """Choose what to read of a folder or an archive. Each entry has its relative path, and whether it may be read."""
+def data_files(entries: Iterable[tuple[str, File, bool]], folder: str, *, with_zipped: bool = False) -> Folder:
+    """Choose what to read of a folder or an archive. Each entry has its relative path, and whether it may be read.
+
+    `with_zipped`, a file such as sales.csv.zip counts as what it holds, and the caller unpacks it.
+    """
     by_format: dict[str | None, dict[str, File]] = {}
     for name, file, usable in entries:
-        by_format.setdefault(file.format if usable else None, {})[name] = file
+        kind = ((with_zipped and file.zipped_format) or file.format) if usable else None
+        by_format.setdefault(kind, {})[name] = file
     chosen = next((kind for kind in _IN_FOLDERS if kind in by_format), None)
     if chosen is None:
         raise InputError(f"It holds no files of data. The formats are {listed(_IN_FOLDERS, 9)}.", Place(folder))

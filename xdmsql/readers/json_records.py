@@ -6,7 +6,7 @@ import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from typing import IO, Any
 
 from xdmsql.errors import InputError, LimitError, Place, XdmError
@@ -20,6 +20,7 @@ _BLOCK = 2**18
 _BATCH_CELLS = 20_000
 _WORDS = {None: "", True: "true", False: "false"}
 _SPACE = re.compile("[ \t\r\n\ufeff]*")
+_NEXT_OBJECT = re.compile(r',[ \t\r\n]*\{[ \t\r\n]*"[^"]*"')  # with its first name
 _NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _MAY_BE_ONE = re.compile(r"\\(?:[bf]|u(?:00[01]|[dD][89a-fA-F]|[fF]{3}))")
 
@@ -95,6 +96,8 @@ class JsonStream:
     def _run(self, separator: str) -> list[Any]:
         """Read one value, and those after it that lie whole in the buffer. Loading spends its time here."""
         values, scan = [self._value()], self._decode
+        if separator and not self._needs_cleaning:
+            values += self._like_objects()
         buffer, at, safe = self._buffer, self._at, len(self._buffer) - 400
         gap = re.compile(f"[ \t\r\n]*{separator}[ \t\r\n]*").match
         try:
@@ -108,6 +111,21 @@ class JsonStream:
             pass  # `_value` meets it next
         self._at = at
         return values
+
+    def _like_objects(self) -> list[Any]:
+        """Read in one call an array's next objects, up to the buffer's last one that starts as they do.
+
+        If that start lies in a string or deeper down, the text before it is no array, and nothing is read.
+        """
+        start = _NEXT_OBJECT.match(self._buffer, self._at)
+        if not start or (last := self._buffer.rfind(start[0])) == self._at:
+            return []
+        try:
+            values, end = self._decode("[" + self._buffer[self._at + 1 : last] + "]")
+        except (json.JSONDecodeError, RecursionError):
+            return []
+        self._at += end - 1
+        return list(values)
 
     def _value(self) -> Any:
         self.peek()
@@ -200,16 +218,13 @@ def read_flat_json(file: File, options: SheetOptions, notes: list[str]) -> Itera
             while piece := list(islice(records, _BATCH_CELLS // (len(names) or _BATCH_CELLS // 100) + 1)):
                 if set(map(type, piece)) != {dict}:
                     raise NestedError
-                names |= dict.fromkeys(chain.from_iterable(piece))
+                if not names.keys() >= set().union(*piece):
+                    names |= dict.fromkeys(chain.from_iterable(piece))
                 if len(names) > MAX_COLUMNS and not options.items_in:
                     raise NestedError
-                columns = [_cells([record.get(name, "") for record in piece]) for name in names]
-                sizes.append(
-                    (
-                        len(piece),
-                        spool.write(marshal.dumps([with_composed_accents("\0".join(cells)) for cells in columns])),
-                    )
-                )
+                columns = (_cells(list(map(dict.get, piece, repeat(name), repeat("")))) for name in names)
+                texts = [with_composed_accents("\0".join(cells)) for cells in columns]
+                sizes.append((len(piece), spool.write(marshal.dumps(texts))))
         if not names:
             raise NestedError
 

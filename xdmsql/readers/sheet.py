@@ -13,6 +13,7 @@ from xdmsql.readers.type_inference import (
     DECLARED,
     DMY,
     DOUBTFUL_YEAR,
+    MAY_BE_NAME,
     MDY,
     MISSING,
     POINT,
@@ -88,7 +89,7 @@ class _Guess:
     has_comma: bool = False
     whole_by: set[str] = field(default_factory=lambda: {POINT, COMMA})  # the decimal signs that leave no fraction
     units: set[str] = field(default_factory=set)
-    has_positive: bool = False  # or at least a value that is not in brackets
+    has_sure_number: bool = False
     filled: int = 0
     missing: set[str] = field(default_factory=set)
 
@@ -208,18 +209,26 @@ class Sheet:
         return columns
 
     def _narrow(self, guess: _Guess, cells: Sequence[str], batch: Batch) -> None:
-        values = set(cells) if self.null else set(cells) - {""}
+        values = set(cells)
+        if not self.null:
+            values.discard("")
         guess.missing |= values & MISSING
         values -= guess.missing
-        guess.has_positive = guess.has_positive or any(not value.startswith("(") for value in values)
+        guess.has_sure_number = guess.has_sure_number or not all(map(MAY_BE_NAME.match, values))
         first = guess.readings[0]
-        if first.usual and first.fits(values) and not first.convention and guess.filled:
+        is_usual = first.usual and first.fits(values)
+        if is_usual and not first.convention and guess.filled:
             # What fits the narrowest reading fits the wider ones that are still possible, except for percentages.
-            if first.type == "bigint" and values - {"0"}:
-                guess.readings = [one for one in guess.readings if not one.has_units or one.fits(["1"])]
+            if first.type == "bigint" and not values <= {"0"}:
+                guess.readings = [one for one in guess.readings if not one.is_share]
             guess.filled += len(values)
             return
-        fitting = [reading for reading in guess.readings if reading.fits(values)]
+        are_plain = is_usual and first.convention == POINT
+        fitting = [
+            one
+            for one in guess.readings
+            if (are_plain and one.convention == POINT and not one.is_share) or one.fits(values)
+        ]
         if fitting and fitting[0].type == "numeric":
             self._note_spellings(guess, values, fitting[0])
         if not fitting:
@@ -282,8 +291,8 @@ class Sheet:
         if len(guess.units) > 1 and not guess.declared:
             self._notes.append(f"{self.label}: {guess.name} stays text because it mixes {listed(sorted(guess.units))}.")
             return None
-        if first.has_units and not (guess.units or guess.has_positive or guess.declared):
-            return None  # such as area codes
+        if not (guess.units or guess.has_sure_number or guess.declared):
+            return None
         example, place = guess.example or ("", None)
         if self._is_dotted(guess) and not guess.declared:
             return first if COMMA in self._given | settled else None

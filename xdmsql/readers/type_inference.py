@@ -31,6 +31,7 @@ class Reading:
     check: Callable[[str], object] | None = None  # raises ValueError for such as 31 February
     missing: tuple[str, ...] = ()  # the marks for no value that the column holds
     has_units: bool = False  # numbers may have a currency, a per cent sign, or brackets for a minus
+    is_share: bool = False  # each has a per cent sign, or is 0
     is_past: bool = False  # a year of two digits is the last such one that does not put the date in the future
 
     @cached_property
@@ -48,13 +49,16 @@ class Reading:
 
 # 007 and ids of 16 digits or more are names, not numbers; so are 12E3 and +4420.
 _WHOLE = r"(?:0|[1-9]\d{0,14})"
+_EXPONENT = r"(?:e[-+]\d{1,3}|(?-i:e)\d\d?)?"  # R writes 1e3
+# These are numbers only beside others: alone, (415) is an area code and 6e2 a school class.
+MAY_BE_NAME = re.compile(r"\(|\d+e\d+$")
 _GAP = "[\u00a0\u202f'\u2019]"
 
 
 def _number(sign: str, thousands: str, digit: str = r"\d") -> str:
     """Write the pattern of a number whose fraction has only the given digits."""
     fraction = rf"\{sign}{digit}{{1,40}}"
-    exponent, any_exponent = (r"(?:e[-+]\d{1,3})?", r"(?:e[-+]?\d{1,3})?") if digit == r"\d" else ("", "")
+    exponent, any_exponent = (_EXPONENT, r"(?:e[-+]?\d{1,3})?") if digit == r"\d" else ("", "")
     return (
         rf"[-{MINUS}]?{_WHOLE}{exponent}|[-+{MINUS}]?{_WHOLE}?{fraction}{any_exponent}"
         rf"|[-{MINUS}]?[1-9]\d{{0,2}}(?:(?:\{thousands}\d{{3}}){{1,4}}|(?:{_GAP}\d{{3}}){{1,4}})(?:{fraction})?"
@@ -75,7 +79,8 @@ def _with_units(sign: str, thousands: str) -> tuple[Reading, Reading]:
         rf"|{before}-|- *{after}"  # a spreadsheet's accounting format writes zero so
     )
     share = rf"{minus}{digits}{SPACE}%|\({digits}{SPACE}%\)|0"
-    return Reading("numeric", money, sign, has_units=True), Reading("numeric", share, sign, has_units=True)
+    amounts = Reading("numeric", money, sign, has_units=True)
+    return amounts, replace(amounts, pattern=share, is_share=True)
 
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")

@@ -18,9 +18,9 @@ NUMBER_PATTERN = rf"^{_SPACE}{_DIGITS}([eE][-+]?[0-9][0-9]?)?{_SPACE}$"
 _EXTREME_NUMBER = rf"^{_SPACE}{_DIGITS}([eE][-+]?[0-9]{{1,4}})?{_SPACE}$"
 _SIGN = f"[-+{MINUS}]?"
 _UNIT = f"({CURRENCY}|%)"
-# Numbers as people type them, where the value alone tells the decimal sign: 1,200.00 and $1,200, but not 1,200.
+# Numbers as people type them. Where nothing in the value says otherwise, the decimal sign is XML's own, the point.
 _TYPED_WITH_POINT = (
-    rf"{_SIGN}[1-9][0-9]{{0,2}}((,[0-9]{{3}})+\.[0-9]+|(,[0-9]{{3}}){{2,}})"
+    rf"{_SIGN}[1-9][0-9]{{0,2}}(,[0-9]{{3}})+(\.[0-9]+)?"
     rf"|(?=.*({CURRENCY}|%|\..*\)))(?!.*[0-9][.,][0-9]{{3}}{SPACE}€)(?=[^()]*$|[^()]*\([^()]*\){_SPACE}$)"
     rf"\(?{_SIGN}(({CURRENCY}) *\(?{_SIGN})?([0-9]{{1,3}}(,[0-9]{{3}})+|[0-9]+)(\.[0-9]+)?({SPACE}{_UNIT})?\)?"
 )

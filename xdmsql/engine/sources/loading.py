@@ -33,6 +33,7 @@ from xdmsql.readers.files import (
     PROLOG,
     XML,
     File,
+    Folder,
     format_of,
     read_folder,
 )
@@ -154,10 +155,10 @@ class Load:
         for source in sources:
             if source.path and source.path.is_dir():
                 folder, prefix = read_folder(source.path), source.path.resolve().name
+                folder.files = dict(self._unzipped(folder))
                 self._is_one_file = False
             elif (kind := format_of(source)) == ARCHIVE:
-                self._unpacked.append(tempfile.TemporaryDirectory(prefix="xdmsql-"))
-                folder, prefix = unpack(source, Path(self._unpacked[-1].name)), source.stem
+                folder, prefix = self._unpack(source), source.stem
                 self._is_one_file &= len(folder.files) == 1
             else:
                 found.append((Path(source.label).name, source, kind))
@@ -173,6 +174,25 @@ class Load:
             found = [(Path(file.label).as_posix(), file, kind) for _, file, kind in found]
         self._files = {name: file for name, file, _ in found}
         self._formats = {name: kind for name, _, kind in found}
+
+    def _unpack(self, archive: File) -> Folder:
+        self._unpacked.append(tempfile.TemporaryDirectory(prefix="xdmsql-"))
+        return unpack(archive, Path(self._unpacked[-1].name))
+
+    def _unzipped(self, folder: Folder) -> Iterator[tuple[str, File]]:
+        """Give a folder's files, with sales.csv in place of sales.csv.zip."""
+        for name, file in folder.files.items():
+            if not file.zipped_format:
+                yield name, file
+            elif (own := name[: -len(".zip")]) in folder.files:
+                folder.notes.append(f"Left out {file.label}, which lies beside {own}.")
+            else:
+                inner = self._unpack(file)
+                if inner.format != folder.format or len(inner.files) > 1:
+                    raise InputError(
+                        f"It is not one file of {folder.format}. Unpack it, or move it.", Place(file.label)
+                    )
+                yield own, File(file.label[: -len(".zip")], next(iter(inner.files.values())).path)
 
     def _leave_out(self, pattern: str) -> None:
         parts = {name: [name, *map(str, PurePosixPath(name).parents), *name.split("/")] for name in self._files}
