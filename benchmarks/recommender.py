@@ -1,7 +1,8 @@
 """`mine recommender`: its precision at 10 beside item-to-item cosine, and its time beside that of `implicit`.
 
 Online Retail is learned by customer until 1 September 2011. In the other sets, each fifth basket loses one item.
-The peer's round trip reads the pairs from PostgreSQL, fits the 20 nearest of each item, and writes those back.
+The peer's round trip reads the pairs from PostgreSQL, fits the 30 nearest of each item, as many as xdmsql keeps, and
+writes those back.
 """
 
 import subprocess
@@ -15,7 +16,7 @@ from scipy import sparse
 import xdmsql
 
 SETS = ("online_retail", "groceries", "BMS-WebView-1", "retail")
-TOP, NEAREST, CUTOFF = 10, 20, "2011-09-01"
+TOP, NEAREST, CUTOFF = 10, 30, "2011-09-01"
 IMPLICIT = """
 import sys, time, numpy, pandas, psycopg
 from implicit.nearest_neighbours import CosineRecommender
@@ -24,7 +25,7 @@ started = time.perf_counter()
 with psycopg.connect(sys.argv[1]) as connection:
     lines = pandas.DataFrame(connection.execute(f"SELECT DISTINCT basket, item FROM {sys.argv[2]}").fetchall())
     (baskets, _), (items, names) = pandas.factorize(lines[0]), pandas.factorize(lines[1])
-    model = CosineRecommender(K=21)
+    model = CosineRecommender(K=31)
     model.fit(sparse.csr_matrix((numpy.ones(len(lines)), (baskets, items))), show_progress=False)
     near = model.similarity.tocoo()
     connection.execute("DROP TABLE IF EXISTS peer; CREATE TABLE peer (item text, other text, score float8)")
@@ -41,7 +42,7 @@ def split(database: xdmsql.Database, name: str) -> pandas.DataFrame:
         lines = pandas.read_csv(DATA / "baskets" / "online_retail.csv.gz", dtype=str).dropna(subset="customer")
         lines = lines[lines.quantity.astype(int) > 0][["customer", "stock_code", "invoice_date"]]
         lines = lines.set_axis(["basket", "item", "time"], axis=1)
-        return lines.assign(later=lines.time >= CUTOFF)
+        return lines.assign(time=pandas.to_datetime(lines.time), later=lines.time >= CUTOFF)
     file = DATA / "baskets" / ("groceries.csv" if name == "groceries" else f"{name}.dat.gz")
     lines = database.load(file, name="file").to_pandas()[["basket", "item"]].sample(frac=1, random_state=0)
     chosen = lines.basket.drop_duplicates().sample(frac=0.2, random_state=0)

@@ -42,24 +42,38 @@ def test_neighbours_and_offers_match_plain_sums(module_db, model, forced):
     baskets = baskets_of(LINES)
     counts, popular = by_popularity(baskets)
     pairs = Counter(pair for basket in baskets.values() for pair in permutations(basket, 2))
+    sizes = [len(basket) for basket in baskets.values()]
+    chance = sum(size * (size - 1) for size in sizes) / sum(sizes) ** 2
     near = {
-        (a, b): both / counts[a] ** 0.55 / counts[b] ** 0.45 * ((counts[b] + 0.5) / (counts[b] + 1)) ** 0.5
+        (a, b): excess
+        / (counts[a] + 10) ** 0.6
+        / (counts[b] + 10) ** 0.4
+        * ((counts[b] + 0.5) / (counts[b] + 1)) ** 0.5
         for (a, b), both in pairs.items()
-        if both >= 2
+        if both >= 2 and (excess := both - (expected := counts[a] * counts[b] * chance) - expected**0.5) > 0
     }
+    assert len(near) > 10
     assert {(*row["body"], *row["head"]): row["score"] for row in model if row["body"]} == pytest.approx(near)
     with forced("dense", split=True):
         offers = module_db.recommend(model, "lines", top=4)
         assert module_db.mine_recommender("lines", **BASKETS).rows() == model.rows()
     for customer, basket in baskets.items():
         own = [row for row in offers.rows() if row["unit"] == customer]
-        sums = {b: sum(near.get((a, b), 0) for a in basket) for b in popular if b not in basket}
+        prior = {b: counts[b] / len(baskets) * len(basket) ** 0.5 / 2 for b in popular if b not in basket}
+        sums = {b: prior[b] + sum(near.get((a, b), 0) for a in basket) for b in prior}
         assert [row["score"] for row in own] == pytest.approx(sorted(sums.values())[::-1][:4], abs=1e-4)
         assert [row["score"] for row in own] == pytest.approx([sums[row["head"][0]] for row in own], abs=1e-4)
+        for row in own:
+            (b,) = row["head"]
+            cause = max(near.get((a, b), 0) for a in basket)
+            if sums[b] < 2 * prior[b]:
+                assert row["reason"] == "popular"
+            else:
+                assert near[row["reason"].removeprefix("goes with "), b] == pytest.approx(cause)
     assert [(*row["head"], row["reason"]) for row in own] == [(item, "popular") for item in popular[:4]]
-    first = offers.rows()[0]
+    first = next(row for row in offers.rows() if row["reason"] != "popular")
     causes = offers.why(first["id"])
-    assert first["reason"] == f"goes with {causes[0]['item']}"
+    assert {first["reason"].removeprefix("goes with "), "(popularity)"} <= {one["item"] for one in causes}
     assert sum(one["score"] for one in causes) == pytest.approx(first["score"])
 
 

@@ -108,7 +108,7 @@ def most_popular(baskets: Baskets) -> Step:
     return Step(
         "most_popular",
         """
-        SELECT (row_number() OVER (ORDER BY groups DESC, item))::integer AS offer, text
+        SELECT (row_number() OVER (ORDER BY groups DESC, item))::integer AS offer, text, 0 AS popularity
         FROM (SELECT item, count(DISTINCT id) AS groups FROM {lines} line GROUP BY item) counted
         JOIN {items} item USING (item) WHERE channel = ANY ({heads}::integer[])
         """,

@@ -9,8 +9,10 @@ from xdmsql.compile.private_values import private_pattern, private_value
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, in_shard, joined, sql
 
 ITEMS_A_GROUP = 40  # the latest that count for pairs. More cost their square, and blur the neighbours.
-LEAST_TOGETHER = 2
-_HEAD_POWER = 0.45  # of the neighbour's count in the divisor: 0 gives confidence, and 0.5 the cosine
+_LEAST_TOGETHER = 2
+_HEAD_POWER = 0.4  # of the neighbour's count in the divisor: 0 gives confidence, and 0.5 the cosine
+_SHRINKAGE = 10  # groups added to both counts in the divisor, so that rare items earn less trust
+_POPULARITY = 0.5  # what an item's share of the groups adds to an offer, times the root of the group's size
 _HALF_LIFE = 0.15  # of a purchase's weight, as a share of the time that the data spans
 _UNIT = 2**20  # scores are summed as whole numbers of these, so that no order of adding changes a rank
 
@@ -75,34 +77,44 @@ def item_counts(bought: Relation) -> Step:
 
 
 def neighbours(bought: Relation, counts: Relation, most: int) -> Step:
-    """Find the `most` nearest of each item. One that has sold more of late is nearer.
+    """Find the `most` nearest of each item, by how far their count together passes chance and its standard deviation.
 
     All groups' items lie in one array, so an item counts its partners in a small table of its own.
     """
     return Step(
         "neighbours",
         f"""
-        WITH line AS (SELECT id, item, (row_number() OVER (ORDER BY id, item))::integer AS place
+        WITH line AS (SELECT id, item, (row_number() OVER (ORDER BY id))::integer AS place
                       FROM {{bought}} purchase WHERE recency <= {{items_a_group}}),
-             factor AS (SELECT array_agg(coalesce(sqrt((recent + 0.5) / (groups + 1))
-                                                  / nullif(paired, 0) ^ {{power}}::float8, 0) ORDER BY item) AS factors
-                        FROM generate_series(0, (SELECT max(item) FROM {{counts}} item)) item
-                        LEFT JOIN {{counts}} counted USING (item))
-        SELECT item, other, count, score / cardinality(firsts) ^ (1 - {{power}}::float8) AS score
-        FROM (SELECT item, array_agg(first) AS firsts, array_agg(last) AS lasts
-              FROM line JOIN (SELECT id, min(place) AS first, max(place) AS last FROM line GROUP BY id) span USING (id)
+             span AS (SELECT id, min(place) AS first, max(place) AS last, count(*)::float8 AS size
+                      FROM line GROUP BY id),
+             other AS (SELECT array_agg(coalesce(paired, 0)::float8 ORDER BY item) AS counts,
+                              array_agg(coalesce(sqrt((recent + 0.5)::float8 / (groups + 1))
+                                                 / (paired + {{shrinkage}}) ^ {{power}}::float8, 0)
+                                        ORDER BY item) AS factors
+                       FROM generate_series(0, (SELECT max(item) FROM {{counts}} item)) item
+                       LEFT JOIN {{counts}} counted USING (item))
+        SELECT item, other, count, score / (cardinality(firsts) + {{shrinkage}}) ^ (1 - {{power}}::float8) AS score
+        FROM (SELECT item, array_agg(first) AS firsts, array_agg(last) AS lasts,
+                     count(*) * (SELECT sum(size * (size - 1)) / sum(size) ^ 2 FROM span) AS chance
+              FROM line JOIN span USING (id)
               WHERE {in_shard("item")} GROUP BY item HAVING count(*) >= {{least}}) item,
-             LATERAL (SELECT other, count(*), count(*) * (SELECT factors FROM factor)[other + 1] AS score
-                      FROM (SELECT unnest((SELECT array_agg(item ORDER BY place) FROM line)[first:last]) AS other
-                            FROM (SELECT unnest(firsts) AS first, unnest(lasts) AS last) span) pair
-                      GROUP BY other HAVING count(*) >= {{least}} AND other <> item.item
+             LATERAL (SELECT other, count,
+                             (count - expected - sqrt(expected)) * (SELECT factors FROM other)[other + 1] AS score
+                      FROM (SELECT other, count(*), chance * (SELECT counts FROM other)[other + 1] AS expected
+                            FROM (SELECT unnest((SELECT array_agg(item ORDER BY place) FROM line)[first:last]) AS other
+                                  FROM (SELECT unnest(firsts) AS first, unnest(lasts) AS last) span) pair
+                            GROUP BY other HAVING count(*) >= {{least}} OFFSET 0) pair
+                      WHERE other <> item.item
                       ORDER BY score DESC, other LIMIT {{most}}) near
+        WHERE score > 0
         """,
         bought=bought,
         counts=counts,
         items_a_group=ITEMS_A_GROUP,
-        least=LEAST_TOGETHER,
+        least=_LEAST_TOGETHER,
         power=_HEAD_POWER,
+        shrinkage=_SHRINKAGE,
         most=most,
     ).with_work(bought.rows * ITEMS_A_GROUP / 4)
 
@@ -129,11 +141,12 @@ def recommender(near: Relation, counts: Relation, baskets: Baskets) -> Step:
 
 
 def known_items(model: Sql, *, labelled: bool) -> Step:
-    """List a recommender's items as `offer`, their number from the most popular, with `text` and `label`."""
+    """Number a recommender's items as `offer`, from the most popular, with `text`, `label` and `popularity`."""
     return Step(
         "known_items",
         """
-        SELECT (row_number() OVER (ORDER BY id))::integer AS offer, head[1] AS text, {label}[1] AS label
+        SELECT (row_number() OVER (ORDER BY id))::integer AS offer, head[1] AS text, {label}[1] AS label,
+               score AS popularity
         FROM {model} rule WHERE body IS NULL
         """,
         model=model,
@@ -156,78 +169,78 @@ def holdings(baskets: Baskets, known: Relation) -> Step:
     ).with_settings(**HASH_JOINS)
 
 
-def links(model: Sql, known: Relation, *, repeats: bool) -> Step:
-    """Give each neighbour as the numbers `cause` and `offer`, with `points`. With `repeats`, an item is its own."""
+def links(model: Sql, known: Relation) -> Step:
+    """Give each neighbour as the numbers `cause` and `offer`, with `points`. An item's strongest link is to itself."""
     return Step(
         "links",
         """
-        SELECT body.offer AS cause, head.offer, ceil(score * {unit})::integer AS points
+        SELECT body.offer AS cause, head.offer, least(ceil(score * {unit}), {unit} - 1)::integer AS points
         FROM {model} rule JOIN {known} body ON body.text = body[1] JOIN {known} head ON head.text = head[1]
         UNION ALL
-        SELECT offer, offer, {unit} FROM {known} known WHERE {repeats}
+        SELECT * FROM {own} own
         """,
         model=model,
         known=known,
         unit=_UNIT,
+        own=own_links(known, _UNIT),
+    ).with_settings(**HASH_JOINS)
+
+
+def own_links(known: Relation, points: int) -> Sql:
+    return sql("(SELECT offer AS cause, offer, {points} AS points FROM {known} known)", points=points, known=known)
+
+
+def summed_offers(groups: Sql, held: Relation, linked: Sql, known: Relation, most: int, *, repeats: bool) -> Step:
+    """Rank for each group the neighbours of its items, and the popular items, by their links and their popularity.
+
+    `cause` is the item that adds most, or null where popularity adds more than all of them. The links lie in one array,
+    each with its points above its offer, so a group sums them in a small table of its own.
+    """
+    return Step(
+        "summed_offers",
+        f"""
+        WITH link AS (SELECT *, (row_number() OVER (ORDER BY cause))::integer AS place FROM {{linked}} link)
+        SELECT id, offer, rank, (points + popularity)::float8 / {{unit}} AS score,
+               CASE WHEN points >= popularity OR cause = offer THEN cause END AS cause
+        FROM (SELECT id, count(cause) AS size, array_agg(cause) AS causes, array_agg(first) AS firsts,
+                     array_agg(last) AS lasts
+              FROM {{groups}} basket LEFT JOIN {{held}} held USING (id)
+              LEFT JOIN (SELECT cause, min(place) AS first, max(place) AS last FROM link GROUP BY cause) span
+                   ON cause = offer
+              WHERE {in_shard("id")} GROUP BY id) basket,
+             LATERAL (
+            SELECT *, row_number() OVER (ORDER BY points + popularity DESC, offer) AS rank
+            FROM (SELECT *
+                  FROM (SELECT offer, sum(points) AS points, {{popularity}} AS popularity,
+                               (max(strength) & 2147483647)::integer AS cause
+                        FROM (SELECT (link & 2147483647)::integer AS offer, (link >> 32)::integer AS points,
+                                     link >> 32 << 32 | cause AS strength
+                              FROM (SELECT cause, unnest(({{packed}})[first:last]) AS link
+                                    FROM (SELECT unnest(causes) AS cause, unnest(firsts) AS first,
+                                                 unnest(lasts) AS last) span) link
+                              UNION ALL
+                              SELECT generate_series(1, least({{most}} + size, {{items}})::integer), 0, NULL) link
+                        GROUP BY offer) summed
+                  WHERE {{repeats}} OR cause IS DISTINCT FROM offer
+                  ORDER BY points + popularity DESC, offer LIMIT {{most}}) best) offer
+        """,
+        groups=groups,
+        held=held,
+        linked=linked,
+        packed=Sql("SELECT array_agg(points::bigint << 32 | offer ORDER BY place) FROM link"),
+        popularity=_popularity_points(
+            sql("(SELECT array_agg(popularity ORDER BY offer) FROM {known} known)[offer]", known=known), Sql("size")
+        ),
+        items=known.rows,
+        unit=_UNIT,
+        most=most,
         repeats=repeats,
     ).with_settings(**HASH_JOINS)
 
 
-def summed_offers(held: Relation, linked: Relation, most: int, *, repeats: bool) -> Step:
-    """Rank for each group the neighbours of its items by their summed score. `cause` is the item that adds most."""
-    return Step(
-        "summed_offers",
-        f"""
-        SELECT id, offer, rank, points::float8 / {{unit}} AS score, (strongest & 2147483647)::integer AS cause
-        FROM (SELECT *, row_number() OVER (PARTITION BY id ORDER BY points DESC, offer) AS rank
-              FROM (SELECT id, link.offer, sum(points) AS points, max(points::bigint << 31 | cause) AS strongest
-                    FROM {{held}} held JOIN {{linked}} link ON cause = held.offer
-                    WHERE {in_shard("id")} GROUP BY 1, 2) summed
-              WHERE {{is_new}}) summed
-        WHERE rank <= {{most}}
-        """,
-        held=held,
-        linked=linked,
-        unit=_UNIT,
-        most=most,
-        is_new=True if repeats else _lacks(held, "summed"),
-    ).with_settings(**HASH_JOINS)
-
-
-NO_OFFERS = Sql("(SELECT 0 AS id, 0 AS offer, 0::bigint AS rank, 0::float8 AS score, 0 AS cause LIMIT 0)")
-
-
-def filled_up(offers: Sql, groups: Sql, held: Relation, known: Relation, most: int, *, repeats: bool) -> Step:
-    """Add the most popular items, with a score of 0 and no cause, until each group has `most` offers."""
-    return Step(
-        "filled_offers",
-        """
-        SELECT id, offer, rank, score, cause FROM {offers} offer
-        UNION ALL
-        SELECT id, offer, rank, 0, NULL
-        FROM (SELECT *, made + row_number() OVER (PARTITION BY id ORDER BY offer) AS rank
-              FROM (SELECT id, coalesce(made, 0) AS made,
-                           generate_series(1, least({most} + coalesce(size, 0), {items})::integer) AS offer
-                    FROM {groups} basket
-                    LEFT JOIN (SELECT id, count(*) AS made FROM {offers} offer GROUP BY id) offer USING (id)
-                    LEFT JOIN (SELECT id, count(*) AS size FROM {held} held GROUP BY id) held USING (id)
-                    WHERE coalesce(made, 0) < {most}) popular
-              WHERE {is_not_offered} AND {is_new}) popular
-        WHERE rank <= {most}
-        """,
-        offers=offers,
-        groups=groups,
-        held=held,
-        items=known.rows,
-        most=most,
-        is_not_offered=_lacks(offers, "popular"),
-        is_new=True if repeats else _lacks(held, "popular"),
-    ).with_settings(**HASH_JOINS)
-
-
-def _lacks(rows: Sql, outer: str) -> Sql:
-    template = "NOT EXISTS (SELECT FROM {rows} other WHERE other.id = {outer}.id AND other.offer = {outer}.offer)"
-    return sql(template, rows=rows, outer=Sql(outer))
+def _popularity_points(share: Sql, size: Sql) -> Sql:
+    template = "({share} * sqrt(greatest({size}, 1)::float8) * {weight}::float8)::bigint"
+    return sql(template, share=share, size=size, weight=_POPULARITY * _UNIT)
 
 
 def offer_result(offers: Relation, groups: Sql, known: Relation, *, labelled: bool) -> Step:
@@ -250,18 +263,20 @@ def offer_result(offers: Relation, groups: Sql, known: Relation, *, labelled: bo
 
 
 def contributions(held: Relation, linked: Relation, known: Relation, groups: Sql, unit: str, head: str) -> Step:
-    """List the items of the group of that name which add to the score of an offer, with what each adds."""
+    """List what adds to the score of an offer to the group of that name: the group's items, and popularity."""
     return Step(
         "contributions",
         """
-        SELECT body.label, points::float8 / {scale}
-        FROM {held} held JOIN {groups} basket USING (id)
-        JOIN {linked} link ON cause = held.offer
-        JOIN {known} body ON body.offer = cause
-        JOIN {known} head ON head.offer = link.offer
-        WHERE name::text = {unit} AND head.text = {head}
+        WITH own AS (SELECT offer AS cause FROM {held} held JOIN {groups} basket USING (id) WHERE name::text = {unit}),
+             head AS (SELECT * FROM {known} head WHERE text = {head})
+        SELECT label, points::float8 / {scale}
+        FROM (SELECT body.label, points, cause
+              FROM own JOIN {linked} link USING (cause) JOIN head USING (offer) JOIN {known} body ON body.offer = cause
+              UNION ALL
+              SELECT '(popularity)', {popularity}, 0 FROM head) part
         ORDER BY points DESC, cause DESC
         """,
+        popularity=_popularity_points(Sql("popularity"), Sql("(SELECT count(*) FROM own)")),
         held=held,
         groups=groups,
         linked=linked,

@@ -122,7 +122,8 @@ def _learned_again(statement: Clause, context: Context, rules: RuleSet, earlier:
 def _popular(runner: Runner, earlier: Baskets, scored: Baskets, most: int, repeats: bool) -> Sql:
     known = runner.run(steps.most_popular(earlier))
     held = runner.run(item_neighbours.holdings(scored, known))
-    step = item_neighbours.filled_up(item_neighbours.NO_OFFERS, scored.lines.groups, held, known, most, repeats=repeats)
+    links = item_neighbours.own_links(known, 0)
+    step = item_neighbours.summed_offers(scored.lines.groups, held, links, known, most, repeats=repeats)
     return steps.by_text(runner.run(step), known)
 
 

@@ -70,7 +70,7 @@ def learn(statement: Clause, context: Context, baskets: Baskets) -> TabularLayou
     if near.rows:
         context.note(f"Found {counted(near.rows, 'neighbour')} for {counted(counts.rows, 'item')}.")
     elif baskets.groups.rows:
-        context.note("Warning: no two items occur together twice, so only popular items will be offered.")
+        context.note("Warning: no two items go together more than by chance, so only popular items will be offered.")
     rows = runner.store(steps.recommender(near, counts, baskets))
     return counted_on(RECOMMENDER, baskets, labelled=baskets.labelled).layout(rows, baskets.element_names)
 
@@ -93,7 +93,7 @@ class Offering:
         self.labelled = "head_labels" in model.columns
         self.known = runner.run(steps.known_items(model.rows, labelled=self.labelled))
         self._held = runner.run(steps.holdings(baskets, self.known).with_work(baskets.lines.size))
-        self._links = runner.run(steps.links(model.rows, self.known, repeats=repeats))
+        self._links = runner.run(steps.links(model.rows, self.known))
 
     @property
     def is_foreign(self) -> bool:
@@ -101,10 +101,9 @@ class Offering:
         return bool(self._baskets.items.rows and not self._held.rows)
 
     def offers(self, most: int) -> Relation:
-        runner, held, known, repeats = self._runner, self._held, self.known, self._repeats
-        work = held.rows * self._links.rows / max(known.rows, 1)
-        summed = runner.run(steps.summed_offers(held, self._links, most, repeats=repeats).with_work(work))
-        return runner.run(steps.filled_up(summed, self._baskets.lines.groups, held, known, most, repeats=repeats))
+        held, links, known = self._held, self._links, self.known
+        step = steps.summed_offers(self._baskets.lines.groups, held, links, known, most, repeats=self._repeats)
+        return self._runner.run(step.with_work(held.rows * links.rows / max(known.rows, 1)))
 
     def reasons(self, unit: str, head: str) -> Reasons:
         step = steps.contributions(self._held, self._links, self.known, self._baskets.groups, unit, head)

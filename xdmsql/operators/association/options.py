@@ -228,7 +228,7 @@ class MineRecommender(BasketOptions, TimeOption, SourceArgument, Command):
 
     everyday = ("group", "item", "time", "label", "where")
 
-    neighbours: Whole | None = option("How many nearest items each keeps.", COUNT, default=20, at="NEIGHBOURS/@count")
+    neighbours: Whole | None = option("How many nearest items each keeps.", COUNT, default=30, at="NEIGHBOURS/@count")
 
     def statement(self, source: Source) -> XmlElement:
         from xdmsql.operators.association.mining_statements import recommender_statement
