@@ -82,6 +82,14 @@ def test_a_rule_that_needs_both_items_of_its_body_is_found(module_db):
     assert rule["confidence"] == 1
 
 
+def test_namesakes_leave_room_for_a_weaker_finding(module_db):
+    ranges = [{f"{name} cup", f"{name} plate"} for name in ("rose", "lily", "fern", "moss", "iris")]
+    load(module_db, "ranges", [*ranges * 30, *[{"gin", "lime"}] * 25])
+    rules = module_db.mine_rules("ranges", **BASKETS, top=4).rows()
+    assert [items_of(rule) in ranges for rule in rules] == [True, True, True, False]
+    assert items_of(rules[-1]) == {"gin", "lime"}
+
+
 def test_options_shape_the_list(module_db, found, forced):
     def mined(**options):
         return module_db.mine_rules("lines", **BASKETS, **options).rows()

@@ -28,9 +28,23 @@ def attribute_channels(baskets: Baskets) -> Step:
     ).with_settings(**HASH_JOINS)
 
 
-def placed_by_size(baskets: Baskets, attributes: Collection[int]) -> Step:
-    """Give each group that has weight a `band` and a `position`. Where sizes hardly vary, all are in band 0."""
+def group_sizes(baskets: Baskets, attributes: Collection[int]) -> Step:
+    """Count each group's distinct values outside the `attributes`. Its size is the sum over its rows."""
     counting = sql("own AND channel <> ALL ({attributes})", attributes=array(sorted(attributes), "integer"))
+    return Step(
+        "group_sizes",
+        f"""
+        SELECT id, count(*) AS size
+        FROM (SELECT array_agg(id) AS ids FROM {{lines}} line WHERE {in_shard("thing")} GROUP BY thing) thing,
+             LATERAL (SELECT DISTINCT unnest(ids) AS id) line
+        GROUP BY id
+        """,
+        lines=baskets.lines.where(counting).rows("thing"),
+    ).with_settings(enable_sort="off", **HASH_JOINS)
+
+
+def placed_by_size(baskets: Baskets, sizes: Relation) -> Step:
+    """Give each group that has weight a `band` and a `position`. Where sizes hardly vary, all are in band 0."""
     return Step(
         "groups_by_size",
         """
@@ -40,15 +54,14 @@ def placed_by_size(baskets: Baskets, attributes: Collection[int]) -> Step:
                                     ELSE {exact} + ceil(ln(size / {exact}::float8) / ln({growth}::float8))
                                END::integer AS band
               FROM (SELECT id, part, coalesce(size, 0) AS size FROM {groups} basket
-                    LEFT JOIN (SELECT id, count(*) AS size FROM (SELECT DISTINCT id, thing FROM {lines} line) line
-                               GROUP BY id) sized USING (id)
+                    LEFT JOIN (SELECT id, sum(size)::integer AS size FROM {sizes} sized GROUP BY id) sized USING (id)
                     WHERE weight > 0) basket
               WINDOW whole AS (PARTITION BY part)) basket
         """,
         exact=EXACT_SIZES,
         growth=_BAND_GROWTH,
         groups=baskets.groups,
-        lines=baskets.lines.where(counting).rows("thing"),
+        sizes=sizes,
     ).with_settings(**HASH_JOINS)
 
 

@@ -4,8 +4,9 @@ A rule's score is at most its count. So the score of the list's last finding is 
 enter the list, and the complete search runs at falling supports until it meets that rising bound.
 """
 
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -21,7 +22,7 @@ from xdmsql.mining.findings import Family
 from xdmsql.mining.rule_choice import RuleChoice
 from xdmsql.operators.association.basket_reading import read_baskets
 from xdmsql.operators.association.grammar import cardinality, has_own_support, side_schemas
-from xdmsql.operators.association.item_ranking import rank_baskets
+from xdmsql.operators.association.item_ranking import RankedItems, rank_baskets
 from xdmsql.operators.association.kinds import FINDING_COLUMNS, RULE_FINDINGS, RULE_SET, VARIANT_COLUMNS, counted_on
 from xdmsql.operators.association.measured_results import measured, note_groups
 from xdmsql.operators.association.rule_generation import generate_rules, rule_form, rule_table
@@ -40,6 +41,8 @@ _ITEMSETS_A_LONG_RULE = 10  # that a pass may find, for each rule of three items
 _LEAST_EXCESS = 0.2  # over the expected count, or the expected misses if those are fewer
 _RULES_A_FINDING = 100  # how many of the best rules are sorted into families
 _TOO_FEW_GROUPS = 50
+_NAMESAKE_SHARE = 0.7  # of the list, beyond which rules that their items' names give away make room for others
+_WORD = re.compile(r"[^\W\d_]{3,}")
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,12 @@ class Rule:
     def score(self) -> float:
         """The weight beyond the expected one, times the share of the rule's groups which that is."""
         return self.weights[0] * (1 - self.expected / self.seen) ** 2
+
+    @property
+    def joins_namesakes(self) -> bool:
+        """Whether its sides have different names that share a word, as "green teacup" and "pink teacup" do."""
+        body, head = ({(one.label or "").casefold() for one in side} for side in (self.body, self.head))
+        return bool(set(_WORD.findall(" ".join(body - head))) & set(_WORD.findall(" ".join(head - body))))
 
 
 def find_rules(statement: Clause, context: Context) -> TabularLayout:
@@ -105,6 +114,7 @@ class _Search:
         self._most = choice.top.count if choice.top else findings.DEFAULT_FINDINGS
         self._test = SizeTest(context.runner, baskets)
         self._rules: dict[int, list[Rule]] = {}  # the significant ones, by size
+        self._ranked: dict[int, RankedItems] = {}  # by support, for longer rules to start from
         self._lifts: dict[Question, float] = {}
         self._two_valued: dict[int, str] = {}  # the items of names that have just two values, with that name
         self._group_weight = sum(one.weight for one in baskets.partitions) / max(baskets.groups.rows, 1)
@@ -129,7 +139,7 @@ class _Search:
                     f"Rules of {size} items were searched down to a {self._baskets.noun} of "
                     f"{self._baskets.written(round(reached))}. For rarer ones, raise --limit."
                 )
-        return families
+        return [family for rules in self._best_rules() for family in self._with_surprises(rules)]
 
     def _sizes(self) -> range:
         """Give the sizes of rules to search: up to those stated, or else the shortest allowed and the next."""
@@ -150,7 +160,10 @@ class _Search:
         support = Clause("SUPPORT", {"count": ceil(least / 10**baskets.scale)}, (), None)
         others = (child for child in self._statement.children if child.name != "MEASURES")
         statement = replace(self._statement, children=(*others, Clause("MEASURES", {}, (support,), None)))
-        ranked = rank_baskets(statement, context if self._rules else self._context, side_schemas(statement), baskets)
+        if least not in self._ranked:
+            noting = context if self._ranked else self._context
+            self._ranked[least] = rank_baskets(statement, noting, side_schemas(statement), baskets)
+        ranked = self._ranked[least]
         form = rule_form(statement, ranked, self._choice.thresholds, self._context.limit)
         form = replace(form, body=form.body._replace(most=min(form.body.most or size, size - form.head.least)))
         itemsets, accepted, _ = generate_rules(context, ranked, form, max_size=size)
@@ -183,22 +196,33 @@ class _Search:
         return findings.log_critical_value(max(rules, test.least_tests if test else 1), size - 1, alpha)
 
     def _families(self) -> list[Family[Rule]]:
-        """Sort the best rules of each partition into families. Of mirrored rules, the most confident leads."""
+        return [family for rules in self._best_rules() for family in self._varied(rules, self._most)]
+
+    def _best_rules(self) -> Iterator[list[Rule]]:
+        """List the best rules of each partition. Of mirrored rules, the most confident comes first."""
         by_part: dict[int, dict[frozenset[int], list[Rule]]] = {}
         significant = (rule for rules in self._rules.values() for rule in rules)
         for rule in sorted(significant, key=lambda one: (one.part, -one.score, sorted(one.items), one.head[0].item)):
             by_part.setdefault(rule.part, {}).setdefault(rule.items, []).append(rule)
-        families = []
         for mirrored in by_part.values():
-            best = [
+            yield [
                 rule
                 for rules in islice(mirrored.values(), self._most * _RULES_A_FINDING)
                 for rule in (sorted(rules, key=lambda one: one.among) if len(rules[0].items) == 2 else rules)
             ]
-            families += self._varied(best)
-        return families
 
-    def _varied(self, rules: Sequence[Rule]) -> list[Family[Rule]]:
+    def _with_surprises(self, rules: Sequence[Rule]) -> list[Family[Rule]]:
+        """Sort rules into families. Where namesakes fill most of the list, the last of them yield to other rules."""
+        families = self._varied(rules, self._most)
+        surplus = [one for one in families if one.lead.joins_namesakes][ceil(self._most * _NAMESAKE_SHARE) :]
+        if not surplus:
+            return families
+        listed = {rule for family in families for rule in (family.lead, *family.variants)}
+        surprises = self._varied([one for one in rules if not (one in listed or one.joins_namesakes)], len(surplus))
+        yielding = surplus[len(surplus) - len(surprises) :]
+        return [one for one in families if one not in yielding] + surprises
+
+    def _varied(self, rules: Sequence[Rule], most: int) -> list[Family[Rule]]:
         items, kin = {item for rule in rules for item in rule.items}, dict[frozenset[int], set[int]]()
 
         def is_variant(rule: Rule, family: Family[Rule]) -> bool:
@@ -207,7 +231,7 @@ class _Search:
                 kin[lead.items] = self._kin(lead, items)
             return all(any(one.item in kin[lead.items] for one in side) for side in (rule.body, rule.head))
 
-        return findings.varied(rules, self._most, is_variant)
+        return findings.varied(rules, most, is_variant)
 
     def _kin(self, lead: Rule, items: set[int]) -> set[int]:
         """Find the items that go with each of a rule's own at least half as strongly, on the scale of log lift.

@@ -49,7 +49,8 @@ class SizeTest:
         self._runner, self._baskets = runner, baskets
         has_several = len(baskets.channels) > 1
         self._attributes = {one for (one,) in runner.fetch(steps.attribute_channels(baskets))} if has_several else set()
-        self._placed = runner.run(steps.placed_by_size(baskets, self._attributes).kept())
+        sizes = runner.run(steps.group_sizes(baskets, self._attributes).with_work(baskets.lines.size).kept())
+        self._placed = runner.run(steps.placed_by_size(baskets, sizes).kept())
         self._stretches = runner.run(steps.bands(self._placed))
         lengths = runner.fetch(steps.band_lengths(self._stretches))
         self._bands = {part: bands for part, bands, _ in lengths}
