@@ -113,7 +113,7 @@ class Facts:
         assert example
         if role == EXAMPLES and example.name in (POSITIVES, NEGATIVES) and len(example.arguments) == 1:
             role, (example,) = example.name, example.arguments
-        if role == EXAMPLES or clause.body or example.kind != COMPOUND:
+        if role == EXAMPLES or clause.body or example.kind != COMPOUND or not example.arguments:
             raise InputError("An example is a fact such as east(t1), and in exs.pl pos(east(t1)) or neg(east(t2)).")
         values = [self._value(program, argument) for argument in example.arguments]
         self._add(example.name, values, None, role=role)
