@@ -42,6 +42,21 @@ def test_the_same_results_store_nothing_and_are_marked_as_checked(db, pg):
     assert [item.version for item in db.refresh("segments", force=True)] == [2]
 
 
+def test_an_array_that_changes_only_in_shape_or_nulls_is_a_new_version(db, pg):
+    pg.execute("CREATE TABLE tagged AS SELECT NULL::int[] AS tags")
+    for version, tags in enumerate([None, "{}", "{NULL}", "{1,2}", "{{1},{2}}"], 1):
+        pg.execute("UPDATE tagged SET tags = %s", [tags])
+        assert db.attach("tagged", snapshot=True).version == version
+
+
+def test_a_cascade_spares_the_kept_versions_and_their_inputs(db, write):
+    for rows in ("1\n", "1\n2\n"):
+        db.load(write("numbers.csv", f"n\n{rows}"))
+    db.select("numbers", where="n > 1", name="numbers")
+    assert db.drop("numbers", keep_versions=1, cascade=True) == ["numbers@1"]
+    assert db["numbers"].rows() == [{"n": 2}]
+
+
 def test_the_same_result_of_a_new_input_lets_the_old_one_go_and_still_exports(db, dsn, write):
     lines = "basket,item\n1,a\n2,a\n"
     db.load(write("lines.csv", lines + "3,b\n"))

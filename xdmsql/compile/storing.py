@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 
 from xdmsql.compile import columns
-from xdmsql.compile.shapes import inline_attributes, seen_rows
+from xdmsql.compile.shapes import inline_attributes
 from xdmsql.compile.xpath.scalars import bare_amount
 from xdmsql.errors import LimitError
 from xdmsql.readers.type_inference import COMMA, MDY, MINUS, POINT, SHORT_YEAR, Reading
@@ -206,7 +206,21 @@ def with_own_scales(table: Table) -> Table:
 
 
 def same_rows(one: Table, other: Table) -> Step:
-    return _same(seen_rows(with_own_scales(one)), seen_rows(with_own_scales(other)))
+    return _same(_exact_rows(with_own_scales(one)), _exact_rows(with_own_scales(other)))
+
+
+def _exact_rows(table: Table) -> Sql:
+    """Select rows as text. Its members alone would not tell whether an array is null, holds nulls or is nested."""
+    values = (
+        sql("{array}::text", array=columns.typed(_ROW, one)) if one.is_array else columns.seen(_ROW, one)
+        for one in table.columns
+    )
+    return sql(
+        "SELECT {position}, {values} FROM {rows} source",
+        position=columns.field(_ROW, table.order),
+        values=joined(", ", values),
+        rows=columns.rows_of(table),
+    )
 
 
 def same_nodes(one: DocumentLayout, other: DocumentLayout) -> Step:

@@ -201,11 +201,12 @@ class State:
     def surplus(self, names: Collection[str], kept: int, *, cascade: bool = False) -> list[ItemVersion]:
         """List the versions of some names beyond their newest `kept`, but for those that what stays derives from.
 
-        With `cascade`, what derives from them is listed too.
+        With `cascade`, what derives from them is listed too, and only those stay that the newest derive from.
         """
         old = [item for name in names for item in self.versions(name)[:-kept]]
         if cascade:
-            return self.with_descendants(old)
+            spared = set(self.with_ancestors([item for name in names for item in self.versions(name)[-kept:]]))
+            return self.with_descendants([item for item in old if item not in spared])
         items = self.items
         needed = set(self.with_ancestors(list(set(items).difference(old))))
         return [item for item in items if item not in needed]
