@@ -69,3 +69,33 @@ def test_one_cloud_is_cut_into_more_than_halves(module_db, write):
     segments = module_db.mine_clusters(loaded(module_db, write, "cloud", "visits,spend", rows)).rows(table="segments")
     assert 4 <= len({row["description"] for row in segments}) == len(segments) <= 6
     assert min(row["share"] for row in segments) > 0.03
+
+
+def test_unrelated_columns_do_not_split_the_tiers(module_db, write):
+    draw, rows = Random(3), tiers("even", 3)
+    Random(4).shuffle(rows)
+    cities = [draw.randrange(8) for _ in rows]
+    noisy = [
+        (spend, f"region {city % 4}", f"city {city}", draw.randrange(18, 80), draw.randrange(2), draw.randrange(10**6))
+        for (spend, _), city in zip(rows, cities, strict=True)
+    ]
+    item = loaded(module_db, write, "noisy", "spend,region,city,age,flag,ticket", noisy)
+    found = module_db.mine_clusters(item)
+    clusters = [member["cluster"] for member in found.rows()]
+    assert len(set(zip((tier for _, tier in rows), clusters, strict=True))) == len(set(clusters)) == 4
+    assert {row["description"].rpartition(" (")[0].split()[-1] for row in found.rows(table="segments")} == {"spend"}
+    assert "region" in {row["parameter"] for row in found.rows(table="profile")}
+    assigned = module_db.assign(found, item).rows()
+    assert all(own in (None, new["cluster"]) for own, new in zip(clusters, assigned, strict=True))
+    named = module_db.mine_clusters(item, param=["spend", "region"], name="named")
+    assert "region" in named.rows(table="segments")[0]["description"]
+
+
+def test_the_widest_range_of_floats_is_clustered(db, pg):
+    pg.execute(
+        """CREATE TABLE vast AS SELECT n AS id, sign(n - 20.5) * (1 + n / 100.0) * 1e308::float8 AS x, n % 2 AS y
+        FROM generate_series(1, 40) n; ALTER TABLE vast ADD PRIMARY KEY (id)"""
+    )
+    members = db.mine_clusters(db.attach("vast")).rows()
+    assert len({(member["unit"] > 20, member["cluster"]) for member in members}) == 2
+    assert {member["cluster"] for member in members} == {1, 2}

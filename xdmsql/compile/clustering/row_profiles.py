@@ -6,7 +6,7 @@ from xdmsql.compile.clustering.unit_profiles import NO_NUMBERS
 from xdmsql.compile.private_values import private_value
 from xdmsql.compile.quantiles import QUARTILES, quantiles
 from xdmsql.compile.units.typed_parameters import DATE, Parameter, UnitRows
-from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, joined, sql, union_all
+from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, joined, sql, union_all
 
 _PERCENTILES = [percent / 100 for percent in range(101)]
 _PROFILED_CATEGORIES = 10  # of a parameter in each cluster
@@ -71,19 +71,27 @@ def row_profiles(units: Relation, parameters: Sequence[Parameter]) -> Step:
 
 
 def parameter_scales(units: Relation, parameters: Sequence[Parameter]) -> Step:
-    """Give each parameter's name and type, the range of a number or date, and the units with an infinite number."""
-    spans = (sql("max({v}) - min({v})", v=one.field) if one.ordered else Sql("NULL") for one in parameters)
+    """Give the least and the greatest value of each of some numbers or dates, and the units with an infinite one."""
     return Step(
         "parameter_scales",
-        """
-        SELECT name, type, scale, infinite
-        FROM (SELECT ARRAY[{spans}]::float8[] AS spans, count(*) FILTER (WHERE has_infinite) AS infinite
-              FROM {units} unit) whole, unnest({names}, {types}, spans) s (name, type, scale)
-        """,
-        names=array((one.name for one in parameters), "text"),
-        types=array((one.type for one in parameters), "text"),
-        spans=joined(", ", spans),
+        "SELECT ARRAY[{ends}]::float8[], count(*) FILTER (WHERE has_infinite) FROM {units} unit",
+        ends=joined(", ", (sql("[coalesce(min({v}), 0), coalesce(max({v}), 0)]", v=one.field) for one in parameters)),
         units=units,
+    )
+
+
+def sampled_rows(units: Relation, parameters: Sequence[Parameter], most: int) -> Step:
+    """Draw the values of some units, in a way that does not depend on their order."""
+    return Step(
+        "sampled_rows",
+        """
+        SELECT {values}
+        FROM (SELECT {values}, row_number() OVER (PARTITION BY {values}) AS copy FROM {units} unit) unit
+        ORDER BY md5(unit::text) LIMIT {most}
+        """,
+        values=joined(", ", (one.field for one in parameters)),
+        units=units,
+        most=most,
     )
 
 

@@ -13,7 +13,7 @@ from xdmsql.language.statement import Clause, written
 from xdmsql.operators.clustering.comparison_limits import check_largest
 from xdmsql.operators.clustering.grammar import clause_or_default, given_unit, measure_in
 from xdmsql.operators.clustering.measure_choice import chosen_measure
-from xdmsql.operators.clustering.similarity_measure import AUTO, CONTENT, GOWER, ORDERED, Measure
+from xdmsql.operators.clustering.similarity_measure import AUTO, CONTENT, GOWER, ORDERED, Measure, span_between
 from xdmsql.operators.clustering.structures import Structures, Traits
 from xdmsql.operators.protocol import Context
 from xdmsql.operators.units.class_items import named_like_classes
@@ -121,16 +121,23 @@ def row_collection(read: UnitRows, statement: Clause, context: Context) -> Colle
     runner, parameters = context.runner, read.parameters
     units = runner.run(row_profiles.finite_rows(read))
     _require_units(units, statement, context)
-    if not any(clause.name == "PARAM" for clause in statement.walk()):
+    if not names_parameters(statement):
         units = _without_private(units, parameters, context)
-    ranges = runner.fetch(row_profiles.parameter_scales(units, parameters))
-    spans = {one.name: span or 0 for one, (_, _, span, _) in zip(parameters, ranges, strict=True) if one.ordered}
-    if ranges and (infinite := ranges[0][3]):
+    numbers = [one for one in parameters if one.ordered]
+    ((ends, infinite),) = runner.fetch(row_profiles.parameter_scales(units, numbers))
+    spans = {one.name: span_between(*own) for one, own in zip(numbers, ends, strict=True)}
+    if infinite:
         context.note(f"An infinite number counts as missing, in {counted(infinite, 'unit')}.")
-    profiles = runner.run(row_profiles.row_profiles(units, parameters))
-    points, measure = runner.run(unit_profiles.points(profiles)), Measure(GOWER, spans=spans)
+    return _compared_by(parameters, Measure(GOWER, spans=spans), units, read.unit_type, context)
+
+
+def _compared_by(
+    parameters: Sequence[Parameter], measure: Measure, units: Relation, unit_type: str, context: Context
+) -> Collection:
+    profiles = context.runner.run(row_profiles.row_profiles(units, parameters))
+    points = context.runner.run(unit_profiles.points(profiles))
     traits = profiles, row_profiles.row_traits(units, parameters), None
-    return Collection(measure, units, read.unit_type, profiles, points, lambda: traits, parameters=parameters)
+    return Collection(measure, units, unit_type, profiles, points, lambda: traits, parameters=parameters)
 
 
 def with_robust_scales(collection: Collection, context: Context) -> Collection:
@@ -146,8 +153,24 @@ def with_robust_scales(collection: Collection, context: Context) -> Collection:
             knees[one.name] = knee
     if knees:
         context.note(f"Compared by ratio and not by difference, since they are skewed: {listed(knees)}.")
-    scales = row_profiles.chosen_scales(collection.parameters, spans, knees)
-    return replace(collection, measure=replace(collection.measure, spans=spans, knees=knees), scales=scales)
+    return replace(collection, measure=replace(collection.measure, spans=spans, knees=knees))
+
+
+def without_unrelated(collection: Collection, context: Context) -> Collection:
+    """Compare rows without the parameters that would only split their segments at random."""
+    from xdmsql.operators.clustering import parameter_choice as choice
+
+    units, parameters, measure = collection.units, collection.parameters, collection.measure
+    if units.rows < choice.FEWEST_ROWS or not 1 < len(parameters) <= choice.MOST_PARAMETERS:
+        return collection
+    rows = context.runner.fetch(row_profiles.sampled_rows(units, parameters, choice.SAMPLED_ROWS))
+    kept = choice.telling_parameters(parameters, rows, measure.knees)
+    if not (unrelated := [one.name for one in parameters if one not in kept]):
+        return collection
+    context.note(
+        f"Not compared, as unrelated to the other parameters: {listed(unrelated)}. To choose yourself, give --param."
+    )
+    return _compared_by(kept, measure, units, collection.unit_type, context)
 
 
 def _without_private(units: Relation, parameters: Sequence[Parameter], context: Context) -> Relation:
@@ -158,6 +181,10 @@ def _without_private(units: Relation, parameters: Sequence[Parameter], context: 
     counts = dict[str, int](runner.fetch(row_profiles.private_counts(private)))
     context.note(private_note(f"{counted(count, 'value')} of {name}" for name, count in counts.items()))
     return runner.run(row_profiles.public_rows(units, parameters, private, counts))
+
+
+def names_parameters(statement: Clause) -> bool:
+    return any(clause.name == "PARAM" for clause in statement.walk())
 
 
 def as_rows(statement: Clause) -> Clause:

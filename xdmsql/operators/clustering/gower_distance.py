@@ -26,6 +26,7 @@ def gower_comparer(measure: Measure, targets: Sequence[Profile]) -> Compare:
 
     theirs = table(targets)
 
+    @np.errstate(over="ignore")  # an infinite gap counts as the whole range, as any wider one does
     def compare(profiles: Sequence[Profile]) -> Block:
         mine, total = table(profiles), np.zeros((len(profiles), len(targets)))
         gaps = np.empty(total.shape)  # reused, since making a block of memory takes longer than the arithmetic

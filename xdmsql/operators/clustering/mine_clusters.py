@@ -4,14 +4,20 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from xdmsql.compile.clustering import members
+from xdmsql.compile.clustering import members, row_profiles
 from xdmsql.compile.contents import contents
 from xdmsql.errors import InputError, counted
 from xdmsql.language.grammar import Element, output
 from xdmsql.language.statement import Clause, written
 from xdmsql.operators.clustering import kinds
 from xdmsql.operators.clustering.cluster_scores import scores
-from xdmsql.operators.clustering.collection import Collection, read_collection, with_robust_scales
+from xdmsql.operators.clustering.collection import (
+    Collection,
+    names_parameters,
+    read_collection,
+    with_robust_scales,
+    without_unrelated,
+)
 from xdmsql.operators.clustering.grammar import DATA, METHOD, SIMILARITY, clause_or_default
 from xdmsql.operators.clustering.similarity_measure import AUTO, GOWER
 from xdmsql.operators.protocol import Context, Operator, Reasons
@@ -29,11 +35,16 @@ def mine_clusters(statement: Clause, context: Context) -> dict[str, Layout]:
     method, runner = clause_or_default(statement, "METHOD"), context.runner
     check_method(method)
     collection = read_collection(statement, context)
-    asked, are_rows = method.values, collection.measure.name == GOWER
+    asked, are_rows, parameters = method.values, collection.measure.name == GOWER, collection.parameters
     if are_rows:
         collection = with_robust_scales(collection, context)
         if method.get("Name", AUTO) == AUTO and "cut" not in asked:
             method = replace(method, values={**asked, "Name": "SEGMENTS"})
+        if method.get("Name") == "SEGMENTS" and not names_parameters(statement):
+            collection = without_unrelated(collection, context)
+        measure = collection.measure
+        chosen_scales = row_profiles.chosen_scales(collection.parameters, measure.spans, measure.knees)
+        collection = replace(collection, scales=chosen_scales)
     size = sample_size(method, collection)
     found = fitted(collection, method, size, runner)
     units, points = collection.units, collection.points
@@ -44,7 +55,7 @@ def mine_clusters(statement: Clause, context: Context) -> dict[str, Layout]:
     paths = runner.store(members.distinguishing(placed, counts, trait_names))
     tallies = runner.fetch(members.tallies(placed))
     figures = scores(tallies)
-    segments, profile = profiled(runner, collection, placed, tallies) if are_rows else ([], [])
+    segments, profile = profiled(runner, collection, parameters, placed, tallies) if are_rows else ([], [])
     name = "AVERAGE-LINK" if method.get("Name", AUTO) == AUTO else method["Name"]
     settings = {**method.values, "Name": name, **found.chosen}
     if size < points.rows:

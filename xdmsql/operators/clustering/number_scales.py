@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from xdmsql.operators.clustering.points import Array
+from xdmsql.operators.clustering.similarity_measure import span_between
 
 _TAIL = 5  # percentiles at either end, which may be extreme without widening the scale
 _LEAST_GAIN = 0.1  # in log-likelihood a unit, for which a logarithm is taken
@@ -25,10 +26,10 @@ def scaled(values: Array, knee: float | None) -> Array:
 def number_scale(percentiles: Sequence[float], *, may_bend: bool) -> NumberScale:
     """Choose a number's scale from its 101 percentiles. The span leaves out those that lie far beyond the others."""
     knee = _knee(np.array(percentiles[2:-2])) if may_bend else None
-    values = scaled(np.array(percentiles), knee)
+    values = scaled(np.array(percentiles), knee).tolist()
     low, high = values[_TAIL], values[-1 - _TAIL]
-    usual = values[(values >= 2 * low - high) & (values <= 2 * high - low)] if low < high else values
-    return NumberScale(float(np.ptp(usual)), knee)
+    usual = [value for value in values if low - (high - low) <= value <= high + (high - low)] if low < high else values
+    return NumberScale(span_between(usual[0], usual[-1]), knee)
 
 
 def _knee(values: Array) -> float | None:

@@ -59,17 +59,21 @@ class _Trait:
 
 
 def profiled(
-    runner: Runner, collection: Collection, placed: Relation, tallies: Sequence[Row]
+    runner: Runner, collection: Collection, parameters: Sequence[Parameter], placed: Relation, tallies: Sequence[Row]
 ) -> tuple[list[Row], list[Row]]:
-    """Make the rows of SEGMENTS and of PROFILE, given the placed units and their `members.tallies`."""
+    """Make the rows of SEGMENTS and of PROFILE, given the placed units and their `members.tallies`.
+
+    The profile has all the `parameters`, and a description only those that the collection is compared by.
+    """
     units, sizes = collection.units, Counter[int]()
     for cluster, _, count, *_ in tallies:
         sizes[cluster] += count
-    traits, clusters = _traits(runner, units, placed, collection.parameters), sorted(filter(None, sizes))
+    traits, clusters = _traits(runner, units, placed, parameters), sorted(filter(None, sizes))
+    compared = [one for one in traits if one.parameter in collection.parameters]
     # Two halves of a number differ by a half in position, and a category that parts them by 1.
-    positions = np.array([[one.position(c) * (1 if one.category else 2) for c in clusters] for one in traits])
+    positions = np.array([[one.position(c) * (1 if one.category else 2) for c in clusters] for one in compared])
     segments = [
-        (cluster, sizes[cluster], sizes[cluster] / units.rows, _description(traits, positions, place, cluster))
+        (cluster, sizes[cluster], sizes[cluster] / units.rows, _description(compared, positions, place, cluster))
         for place, cluster in enumerate(clusters)
     ]
     return segments, [row for cluster in clusters for row in _profile(traits, cluster)]

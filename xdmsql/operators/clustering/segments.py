@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from xdmsql.operators.clustering.agglomerative import average_link
-from xdmsql.operators.clustering.pam import k_medoids
+from xdmsql.operators.clustering.pam import k_medoids, medoid_fitter
 from xdmsql.operators.clustering.points import (
     NOISE,
     Array,
@@ -60,7 +60,7 @@ def _most_useful(points: Points, least: float) -> Array:
     linked = average_link(points, 2).hierarchy  # which follows gaps, where medoids prefer clusters of like widths
     assert linked
     cuts = (_without_tiny(linked.cut(count), points.weights, least) for count in counts)
-    partitions = [_without_tiny(k_medoids(points, count).labels, points.weights, least) for count in counts]
+    partitions = [_without_tiny(one.labels, points.weights, least) for one in map(medoid_fitter(points), counts)]
     partitions += [labels for labels in cuts if points.weights[labels == NOISE].sum() < 2 * least]
     merits = [_merit(points, labels) for labels in partitions]
     good = (place for place, merit in enumerate(merits) if merit > max(_NEARLY_AS_GOOD * max(merits), 0))

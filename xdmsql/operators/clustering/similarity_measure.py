@@ -1,5 +1,6 @@
 """A measure with all its settings, and what it sees of a unit."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -8,6 +9,11 @@ from xdmsql.compile.clustering.unit_profiles import FEATURES
 
 ORDERED = ("TREE-EDIT", "SUBTREE-EDIT", "SEQUENCE")  # these compare whole trees, and not sets of features
 CONTENT, GOWER, AUTO = "CONTENT", "GOWER", "AUTO"
+
+
+def span_between(least: float, greatest: float) -> float:
+    """Give the width of a number's range, which stays finite where the difference would not."""
+    return min(greatest - least, sys.float_info.max)
 
 
 class Profile(NamedTuple):
