@@ -127,3 +127,12 @@ def test_each_of_several_classes_has_its_subgroup_in_xml_too(module_db, write):
     assert found.why(1)[0] == {"unit": "c0", "fate": "x", "built": "2024-03-01"}
     with pytest.raises(InputError, match="fate has no class w, only x, y, z"):
         module_db.mine_subgroups("cars", class_="fate", positive="w")
+
+
+def test_a_rare_category_among_many_starts_a_subgroup(module_db, write):
+    draw = Random(5)
+    rows = [(f"shop {n % 150}", draw.choice("ab")) for n in range(15_000)] + [("rare", "ab"[n % 2]) for n in range(80)]
+    lines = (f"{shop},{kind},{(shop, kind) == ('rare', 'a') or draw.random() < 0.05}" for shop, kind in rows)
+    item = module_db.load(write("shops.csv", "\n".join(["shop,kind,lost", *lines])))
+    (row,) = module_db.mine_subgroups(item, class_="lost").rows()
+    assert (row["condition"], row["count"], row["share"]) == ("shop = rare and kind = a", 40, 1)

@@ -83,6 +83,19 @@ def _sliced(bins: Mapping[int, range], width: int) -> Sql:
     )
 
 
+def merged_bins(bitmaps: Relation, runs: Sequence[range]) -> Step:
+    """Copy the bitmaps, with the units of each run of bins in its last bin."""
+    return Step(
+        "merged_bins",
+        """
+        SELECT chunk, coalesce(last, bin) AS bin, bit_or(bits)::varbit AS bits
+        FROM {bitmaps} bitmap LEFT JOIN unnest({moves}) move (bin, last) USING (bin) GROUP BY 1, 2
+        """,
+        bitmaps=bitmaps,
+        moves=_as_arrays([(bin, run[-1]) for run in runs for bin in run]),
+    ).with_settings(**HASH_JOINS, enable_sort="off")
+
+
 def subgroup_bitmaps(bitmaps: Relation, subgroups: Sequence[Sequence[Selector]]) -> Step:
     """Make the bitmaps of each subgroup, which goes by its place: the AND of its selectors, each an OR of bins."""
     numbers = {one: number for number, one in enumerate(dict.fromkeys(one for own in subgroups for one in own))}
@@ -104,16 +117,18 @@ def subgroup_bitmaps(bitmaps: Relation, subgroups: Sequence[Sequence[Selector]])
     ).with_settings(**HASH_JOINS, enable_sort="off")
 
 
-def bin_counts(bitmaps: Relation, subgroups: Sequence[Sequence[Selector]], bins: int, strata: int) -> Step:
-    """Count each subgroup's units by bin and stratum. The one row has the cells' numbers and counts as bytes."""
+def bin_counts(
+    bitmaps: Relation, by: Relation, subgroups: Sequence[Sequence[Selector]], bins: int, strata: int
+) -> Step:
+    """Count each subgroup's units `by` some bins, and by stratum. The one row has the cells and counts as bytes."""
     cells = sql(
         """
         SELECT (subgroup * {bins} + bin) * {strata} + chunk % {strata}, sum(bit_count(own.bits & bin.bits)::integer)
-        FROM ({subgroups}) own JOIN {bitmaps} bin USING (chunk)
+        FROM ({subgroups}) own JOIN {by} bin USING (chunk)
         GROUP BY 1
         """,
         subgroups=subgroup_bitmaps(bitmaps, subgroups).query(),
-        bitmaps=bitmaps,
+        by=by,
         bins=bins,
         strata=strata,
     )

@@ -18,6 +18,7 @@ Conjunction = tuple[int, ...]  # the rising numbers of selectors, each of anothe
 _WIDEST_CHUNK = 14_336  # bits, so that PostgreSQL stores a bitmap in its row and does not compress it
 _TAILS = (1 / 1024, 1 / 256, 1 / 64, 1 / 32)
 _STRATUM_SHARES = (0, *_TAILS, *(n / 16 for n in range(1, 16)), *(1 - tail for tail in reversed(_TAILS)))
+_MOST_REFINING = 100  # categories of a parameter. A rarer one may start a subgroup, but is not added to one.
 _PAIRS_A_ROW = 0.5  # of bitmaps, that are ANDed and counted in the time that a scan handles one row
 
 
@@ -72,12 +73,19 @@ class SubgroupCounter:
         }
         steps = [bitmap_counts.bin_bitmaps(part, bins, strata.number, strata.size, width) for part in encoded]
         self._parts = runner.run_all([step.with_work(step.work * len(selectors.bins)) for step in steps])
-        self.bitmaps = sum(part.rows for part in self._parts)
+        rare = [
+            bins[n][1 + _MOST_REFINING :] for n, one in selectors.bins.items() if len(one.categories) > _MOST_REFINING
+        ]
+        self._refining = self._parts
+        if rare:
+            self._refining = runner.run_all([bitmap_counts.merged_bins(part, rare) for part in self._parts])
+        self.bitmaps = sum(part.rows for part in self._refining)
 
     def histograms(self, subgroups: Sequence[Conjunction]) -> Floats:
-        """Count units by subgroup, bin and stratum."""
+        """Count units by subgroup, bin and stratum. Except among all units, rare categories count as one."""
         shape, own = (len(subgroups), self.selectors.total_bins, self.strata.size), self._as_bins(subgroups)
-        steps = [bitmap_counts.bin_counts(part, own, *shape[1:]) for part in self._parts]
+        tables = zip(self._parts, self._refining if any(subgroups) else self._parts, strict=True)
+        steps = [bitmap_counts.bin_counts(part, by, own, *shape[1:]) for part, by in tables]
         return self._summed([step.with_work(step.work * len(own) / _PAIRS_A_ROW) for step in steps], shape)
 
     def totals(self, subgroups: Sequence[Conjunction]) -> Floats:

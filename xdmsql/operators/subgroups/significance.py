@@ -3,14 +3,12 @@
 Units come as their counts in strata, each of which has one value of the outcome.
 """
 
-from math import lgamma
-
 import numpy as np
 
+from xdmsql.mining.fisher import log_fisher
 from xdmsql.mining.trees.impurity import Floats
 
 _NEWTON_STEPS = 30
-_TERMS = 2000  # of Fisher's sum. Beyond the mean they fall, and so many matter only where the chance is large.
 
 
 def log_chance(part: Floats, whole: Floats, values: Floats) -> float:
@@ -20,20 +18,8 @@ def log_chance(part: Floats, whole: Floats, values: Floats) -> float:
     part, values, whole = part[whole > 0], values[whole > 0], whole[whole > 0]
     high = values == values.max()
     if (values[~high] == values.min()).all():
-        return _fisher(part[high].sum(), part.sum(), whole[high].sum(), whole.sum())
+        return log_fisher(*(float(counts.sum()) for counts in (part[high], part, whole[high], whole)))
     return _trend(part, whole, values)
-
-
-def _fisher(seen: float, drawn: float, marked: float, total: float) -> float:
-    """Sum the hypergeometric tail from `seen` on (Fisher's exact test)."""
-
-    def ways(among: float, chosen: float) -> float:
-        return lgamma(among + 1) - lgamma(chosen + 1) - lgamma(among - chosen + 1)
-
-    first = ways(marked, seen) + ways(total - marked, drawn - seen) - ways(total, drawn)
-    counts = np.arange(seen, min(drawn, marked, seen + max(_TERMS, 5 * seen**0.5)))
-    ratios = (marked - counts) * (drawn - counts) / ((counts + 1) * (total - marked - drawn + counts + 1))
-    return min(0, first + float(np.log1p(ratios.cumprod().sum())))
 
 
 def _trend(part: Floats, whole: Floats, values: Floats) -> float:
