@@ -35,18 +35,20 @@ def answers(
     return Sql(f"SELECT {', '.join(outputs)}{text}")
 
 
-def conditions(bitmaps: Sql, fields: Sequence[int], sizes: Sequence[int]) -> Step:
-    """Store each condition's bitmap, with the numbers of its field and of the size that it grows with."""
+def conditions(bitmaps: Sql, fields: Sequence[int], sizes: Sequence[int], shared_rows: Sequence[int]) -> Step:
+    """Store each condition's bitmap, with the numbers of its field, the size that it grows with and its shared row."""
     return Step(
         "conditions",
         """
-        SELECT condition, field::integer, own_size::integer, bit_count(bits)::float8 AS count, bits
+        SELECT condition, field::integer, own_size::integer, shared_row, bit_count(bits)::float8 AS count, bits
         FROM ({bitmaps}) bitmap (condition, bits)
-        JOIN unnest({fields}, {sizes}) WITH ORDINALITY given (field, own_size, place) ON place = condition + 1
+        JOIN unnest({fields}, {sizes}, {shared_rows}) WITH ORDINALITY given (field, own_size, shared_row, place)
+          ON place = condition + 1
         """,
         bitmaps=bitmaps,
         fields=array(fields, "integer"),
         sizes=array(sizes, "integer"),
+        shared_rows=array(shared_rows, "integer"),
     ).with_settings(**HASH_JOINS)
 
 
@@ -106,14 +108,15 @@ def surprising_pairs(
         "surprising_pairs",
         """
         WITH condition AS MATERIALIZED (
-            SELECT condition, field, own_size, count, bits || B'' AS bits, weights
+            SELECT condition, field, own_size, shared_row, count, bits || B'' AS bits, weights
             FROM {conditions} condition JOIN {weights} weight USING (condition)
             WHERE size = {size} AND condition < {stop}
         ), counted AS (
             SELECT a.condition AS one, b.condition AS other, a.field AS one_field, b.field AS other_field,
                    a.count AS a, b.count AS b, seen, greatest({product}, a.count * b.count / {total}) AS expected
             FROM condition a JOIN condition b
-              ON a.condition < b.condition AND b.condition >= {start} AND {size} IN (a.own_size, b.own_size),
+              ON a.condition < b.condition AND b.condition >= {start} AND {size} IN (a.own_size, b.own_size)
+                 AND (a.shared_row = 0 OR a.shared_row <> b.shared_row),
               LATERAL (SELECT bit_count(a.bits & b.bits)::float8 AS seen OFFSET 0) together
             WHERE seen >= {lift} * a.count * b.count / {total} AND seen >= {confidence} * b.count AND seen > 2
             OFFSET 0

@@ -68,7 +68,7 @@ def test_each_planted_association_is_one_finding(shop):
         "A customer whose channel is app is more often one with a sale whose product's kind is kind 0: 100% ("
     )
     assert bought["finding"].endswith("would be expected from its sale count.")
-    assert "age is at least" in ranged["finding"] and "age is below" in ranged["finding"]
+    assert "age is at least 18 and below 38" in ranged["finding"]
     assert "device is tablet" in ranged["finding"]
     variants = after.rows(table="variants")
     assert sum(row["finding_id"] == bought["id"] for row in variants) == bought["variants"] > 0
@@ -101,3 +101,18 @@ def test_clauses_leave_out_keys_and_empty_tables(shop, shop_db):
     readings = [row["reading"] for row in shop_db.mine_clauses("shop", key="customer", max_head=1, name="held")]
     assert "also has a sale" in readings[0]
     assert not [reading for reading in readings if "refund" in reading or "has a value for" in reading]
+
+
+def test_a_product_goes_by_its_name_and_a_range_names_its_column_once(db, pg):
+    pg.execute(
+        """CREATE SCHEMA named; SET search_path = named;
+        CREATE TABLE product (code text PRIMARY KEY, sku text, description text);
+        CREATE TABLE buyer (id int PRIMARY KEY, age int);
+        CREATE TABLE sale (buyer int REFERENCES buyer, product text REFERENCES product);
+        INSERT INTO product SELECT 'c' || n, 's' || n, 'thing ' || least(n, 19) FROM generate_series(1, 20) n;
+        INSERT INTO buyer SELECT n, n % 40 FROM generate_series(1, 400) n;
+        INSERT INTO sale SELECT id, 'c' || CASE WHEN age BETWEEN 9 AND 18 THEN 1 ELSE 2 + id / 40 END FROM buyer"""
+    )
+    (row,) = db.mine_atomsets(db.attach(schema="named"), key="buyer", top=1).rows()
+    assert row["finding"].startswith("A buyer whose age is at least 9 and below 19 is more often one with a sale")
+    assert "whose product's description is thing 1:" in row["finding"]

@@ -1,5 +1,6 @@
 """A bias made from a schema's keys, written as modes that users can edit."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -23,6 +24,9 @@ _MOST_DETOURS = 40
 _MOST_LEARNED_DETOURS = 100  # a learner tries its tests one at a time, where a miner combines them
 _MOST_PATHS = 1000
 _FEW_NUMBERS = 8
+_NAME = re.compile(r"(?i)name$|title$|description$|label$")
+_CODE = re.compile(r"(?i)code$|[a-z]_?ref$|(^|_)(sku|isbn|ean|slug|uuid)$")
+_NEARLY_ALL = 0.9  # of a table's rows, that a name must tell apart
 _LONGEST_TYPE = 48  # bytes, so that a number after it is not cut off when the mode is read
 
 
@@ -136,7 +140,7 @@ class KeyBias:
         for table in (key.table for key in relation.foreign_keys if column in key.columns):
             target = self._relations.get(table)
             plain = counts[table].keys() - _key_columns(target) if target else ()
-            has_label = target and any(counts[table][c] == sizes[table] and target.types[c] == "text" for c in plain)
+            has_label = target and any(_is_label(target, c, counts[table][c], sizes[table]) for c in plain)
             if has_label or table == self._places[0].relation.name:
                 return False
         return True
@@ -225,8 +229,11 @@ class KeyBias:
     ) -> list[tuple[str, str]]:
         """Choose constants for text and for numbers with few values, and thresholds for other numbers and dates."""
         conditions, has_label = list[tuple[str, str]](), False
+        has_name = any(_NAME.search(c) and _is_label(relation, c, values, rows) for c, values in counts.items())
         for column, values in counts.items():
             kind = domain(relation.types[column])
+            if has_name and is_shared and kind == TEXT and values == rows and _CODE.search(column):
+                continue  # people know a thing by its name
             if kind == TEXT and values == rows > FEW_VALUES:
                 if has_label or not is_shared:  # then no two individuals have the same value
                     continue
@@ -240,6 +247,11 @@ class KeyBias:
                 has_label |= values == rows
                 conditions.append((column, "#"))
         return conditions
+
+
+def _is_label(relation: RelationSchema, column: str, values: int, rows: int) -> bool:
+    """Tell whether a text tells a table's rows apart. One that is called a name may repeat a little."""
+    return relation.types[column] == "text" and values >= rows * (_NEARLY_ALL if _NAME.search(column) else 1)
 
 
 def learned_tests(relation: RelationSchema, column: str, values: int, rows: int) -> list[str]:

@@ -18,6 +18,7 @@ FEWEST_HOLDERS = 5  # and as many must lack a condition
 FEW_ROWS = 30  # of a lookup table whose rows are categories
 
 _MOST_LINKS_A_ROW = 20  # on average, in a table that links a looked-up row to others
+_NEARLY_ALL = 0.1  # a threshold that so few of those with its rows fail says only that they have such rows
 _PAIR_BYTES = 3e9  # of bitmaps, over all pairs of conditions
 _OVERHEAD_A_PAIR = 1000  # in bytes that take as long
 
@@ -153,7 +154,14 @@ def counted_conditions(bias: Bias, engine: CoverageEngine, limit: int) -> list[C
         is_telling = FEWEST_HOLDERS <= count <= engine.people.rows - FEWEST_HOLDERS
         if is_telling and not any(_restates(one, earlier) for earlier in alike[fingerprint]):
             alike[fingerprint].append(replace(one, count=count))
-    return sorted((one for same in alike.values() for one in same), key=lambda one: -one.count)
+    telling = [one for same in alike.values() for one in same]
+    joins = {one.atoms: one.count for one in telling if not one.tests}
+
+    def is_nearly_its_join(one: Condition) -> bool:
+        having = joins.get(one.route.own_rows) if one.tests and not one.is_category else None
+        return having is not None and having - one.count < _NEARLY_ALL * min(one.count, engine.people.rows - having)
+
+    return sorted((one for one in telling if not is_nearly_its_join(one)), key=lambda one: -one.count)
 
 
 def affordable(commonest_first: Sequence[Condition], individuals: int) -> list[Condition]:

@@ -73,9 +73,7 @@ class Explanations:
         return self._conditions[pair.one], self._conditions[pair.other]
 
     def _follows_from_keys(self, one: Condition, other: Condition) -> bool:
-        """Tell whether two conditions bound one value, need each other's rows, or describe the same looked-up rows."""
-        if any(map(self._is_shared_by_many, set(one.route.lookups) & set(other.route.lookups))):
-            return True
+        """Tell whether two conditions bound one value, need each other's rows, or record the same events."""
         if one.field == other.field:
             return not (one.is_category and other.is_category)
         shared = _shared_atoms(one, other)
@@ -85,12 +83,18 @@ class Explanations:
             return False
         # Two kinds of the individual's rows, such as orders and returns, mostly refer to the same things and times.
         if {lookup.table for lookup in one.route.lookups}.isdisjoint(lookup.table for lookup in other.route.lookups):
-            return self._is_time(one) and self._is_time(other)
+            return (self._is_time(one) and self._is_time(other)) or self._measure_one_event(one, other)
         is_one_column = one.atoms[-1].relation == other.atoms[-1].relation and one.field[1] == other.field[1]
         return not (is_one_column and one.is_category and other.is_category and one.tests != other.tests)
 
-    def _is_shared_by_many(self, lookup: Lookup) -> bool:
-        return lookup.is_single and 2 * self._engine.profile.sizes.get(lookup.table, 0) <= self._engine.people.rows
+    def _measure_one_event(self, one: Condition, other: Condition) -> bool:
+        """Tell whether two conditions bound numbers of own rows that refer to one thing, as a race's two tables do."""
+        if any(side.route.lookups or side.is_category or not side.tests for side in (one, other)):
+            return False
+        own, others = (
+            {key.table for key in self._engine.relations[side.atoms[-1].relation].foreign_keys} for side in (one, other)
+        )
+        return bool(own & others - {self._engine.key.relation})
 
     def _is_time(self, condition: Condition) -> bool:
         types = self._engine.relations[condition.atoms[-1].relation].types
@@ -146,6 +150,20 @@ class Explanations:
 
     def _answers(self, atoms: Pattern, wanted: Sequence[int]) -> Sql:
         return steps.answers(atoms, wanted, self._engine.key, self._engine.relations, self._engine.sources)
+
+
+def shared_rows(conditions: Sequence[Condition], engine: CoverageEngine) -> list[int]:
+    """Number the first looked-up row on each condition's route that many individuals share, or give 0 for none.
+
+    Two conditions with one number only describe that row, so they are not paired.
+    """
+    numbers: dict[Lookup | None, int] = {None: 0}
+
+    def is_shared(lookup: Lookup) -> bool:
+        return lookup.is_single and 2 * engine.profile.sizes.get(lookup.table, 0) <= engine.people.rows
+
+    firsts = (next(filter(is_shared, one.route.lookups), None) for one in conditions)
+    return [numbers.setdefault(first, len(numbers)) for first in firsts]
 
 
 def _shared_atoms(one: Condition, other: Condition) -> int:

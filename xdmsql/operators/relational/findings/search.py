@@ -3,14 +3,15 @@
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
-from math import comb, lgamma, log1p, sqrt
+from math import comb, sqrt
 from typing import NamedTuple
 
 from xdmsql.compile.relational import condition_pairs as steps
 from xdmsql.mining.findings import Family, log_critical_value, varied
+from xdmsql.mining.fisher import log_choices, log_fisher
 from xdmsql.operators.relational.coverage_engine import CoverageEngine
 from xdmsql.operators.relational.findings.conditions import Condition
-from xdmsql.operators.relational.findings.explanations import Explanations, Pair
+from xdmsql.operators.relational.findings.explanations import Explanations, Pair, shared_rows
 from xdmsql.postgres.runner import Runner
 from xdmsql.steps import Sql
 
@@ -55,7 +56,9 @@ class FindingSearch:
         self.sizes = [(), *sorted(sizes, key=lambda atoms: engine.profile.sizes[atoms[-1].relation])]
         self.own_sizes = [self.sizes.index(one.size) for one in conditions]
         bitmaps = engine.bitmaps([one.atoms for one in conditions], Sql("atomset, bits"))
-        self._table = runner.run(steps.conditions(bitmaps, self._fields, self.own_sizes))
+        self._table = runner.run(
+            steps.conditions(bitmaps, self._fields, self.own_sizes, shared_rows(conditions, engine))
+        )
         rows = [steps.answers(atoms, [], engine.key, engine.relations, engine.sources) for atoms in self.sizes[1:]]
         strata = runner.run(steps.strata(rows, engine.people, engine.key))
         self.strata = {row[0]: row[1] for row in runner.fetch(steps.strata_counts(strata))}
@@ -68,7 +71,7 @@ class FindingSearch:
         found, families, bound = list[Finding](), list[Family[Finding]](), self.least_surprise
         for start in range(0, len(self._conditions), _CONDITIONS_A_ROUND):
             block = range(start, min(start + _CONDITIONS_A_ROUND, len(self._conditions)))
-            if _log_choices(self._total, min(self._conditions[start].count, self._total / 2)) < bound:
+            if log_choices(self._total, min(self._conditions[start].count, self._total / 2)) < bound:
                 break
             found += self._findings(block, bound)
             merits = self._merits(found)
@@ -144,15 +147,5 @@ class FindingSearch:
 
 
 def _surprise(seen: float, expected: float, one: float, other: float) -> float:
-    """Give the negative logarithm of Fisher's p-value, among as many individuals as would give the expected count.
-
-    Without strata those are all of them. The tail's terms fall at least as fast as a geometric series, which is summed.
-    """
-    total = one * other / expected
-    chance = _log_choices(one, seen) + _log_choices(total - one, other - seen) - _log_choices(total, other)
-    ratio = (one - seen) * (other - seen) / ((seen + 1) * (total - one - other + seen + 1))
-    return log1p(-ratio) - chance
-
-
-def _log_choices(of: float, chosen: float) -> float:
-    return lgamma(of + 1) - lgamma(chosen + 1) - lgamma(of - chosen + 1)
+    """Give the negative logarithm of Fisher's p-value, among as many individuals as would give the expected count."""
+    return -log_fisher(seen, one, other, one * other / expected)

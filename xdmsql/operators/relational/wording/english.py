@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
+from itertools import pairwise
 from typing import NamedTuple
 
 from xdmsql.compile.relational.atomsets import AMONG, Atom, Expression, Literal, Negation, Operation, Test, variables
@@ -103,8 +104,10 @@ class Reading:
         """
         self._things.append((noun, atom))
         relation, phrases, new, joins = self._relations[atom.relation], [], set(handed), set(via)
-        for column, term in atom.arguments:
-            if isinstance(term, Test):
+        for (earlier, bound), (column, term) in pairwise((("", 0), *atom.arguments)):
+            if isinstance(term, Test) and column == earlier and isinstance(bound, Test) and bound.operator == ">=":
+                phrases[-1] = _Phrase(_WHOSE, f"{phrases[-1].text} and{compared('', term).removeprefix(' is')}")
+            elif isinstance(term, Test):
                 phrases.append(_tested(spaced(column), term))
             elif term not in self._seen:
                 self._seen.add(term)

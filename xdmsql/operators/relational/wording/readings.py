@@ -30,7 +30,7 @@ class Wording(PrologText):
         def slot(test: Test) -> Test:
             if isinstance(test.value, datetime) or test.value in BOOLEANS:  # these choose their own words
                 return test
-            values.append(value_text(test.value))
+            values.append(value_text(test.value) or "empty")
             return Test(test.operator, f"\0{len(values) - 1}\0")
 
         # Many atomsets differ only in constants, so each shape is worded once.
