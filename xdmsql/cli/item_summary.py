@@ -47,6 +47,13 @@ def summarize(items: Sequence["Item"], *, first_rows: bool = True, tables: Seque
             print_rows(item.columns(), [_most_telling(item, str(by))], "table")
             say(f"{_FIRST_ROWS} telling rows of {item.stored_rows:,}. For more: {_show(item)} --sort {by}")
             continue
+        if presentation.caveat in item.columns() and item.stored_rows > _FIRST_ROWS:
+            first = item.rows(limit=_FIRST_ROWS)
+            if clear := [tuple(row.values()) for row in first if row[str(presentation.caveat)] is None]:
+                print_rows(item.columns(), [clear], "table")
+                rest = f"; the others have a {presentation.caveat}" if len(clear) < len(first) else ""
+                say(f"The first {len(clear)} of {item.stored_rows:,} rows{rest}. For more: {_show(item)}")
+                continue
         shown = [table for table in tables if table in ("", *item.tables) and item.count(table)]
         for number, table in enumerate(shown or [""]):
             most, option = _FIRST_LINES if shown else _FIRST_ROWS, f" --table {table}" if table else ""

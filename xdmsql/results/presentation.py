@@ -30,6 +30,7 @@ class Presentation:
     own_columns: int | None = None  # how many of the first columns are the kind's, where users name the rest
     sentence: str | None = None  # the column that a command prints of a new item, in place of its table
     most_telling: str | None = None  # the column whose highest rows it prints of a long one, unless TOP ranked them
+    caveat: str | None = None  # of a long one, it prints only the first rows, in which this column is null
     pmml: Callable[[Runner, ItemVersion], Iterator[str]] | None = None  # a model writes its own
 
 

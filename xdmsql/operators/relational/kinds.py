@@ -57,5 +57,6 @@ CLAUSES = flat_kind(
         "confidence": FLOAT,
         "reading": "text",
         "sql": "text",
+        "doubt": "text",
     },
 )

@@ -63,6 +63,11 @@ class Claudien:
         self._counts: dict[Pattern, int] = {(): engine.people.rows}
         self._form = cache(lambda atoms: canonical(atoms, bias.key_size))
 
+    @property
+    def tried(self) -> int:
+        """The bodies and clauses that were counted."""
+        return self._demands.nodes - self._nodes
+
     def search(self) -> dict[Disjunction, Figures]:
         """Find the clauses that hold, of which none follows from the others."""
         everyone = _Body((), dict(enumerate(self._bias.key_types)), self._engine.people.rows)
@@ -94,7 +99,7 @@ class Claudien:
                     form = canonical(atoms, self._bias.key_size)
                     extensions.append((body, atom, longer.setdefault(form, _Body(atoms, types))))
         self._nodes -= len(longer)
-        for (form, body), count in zip(longer.items(), self._count([b.atoms for b in longer.values()]), strict=True):
+        for (form, body), count in zip(longer.items(), self.count([b.atoms for b in longer.values()]), strict=True):
             self._counts[form] = body.count = count
         for body, atom, whole in extensions:
             is_news = not folds_into([atom], body.atoms, unchanged(body.atoms, self._bias.key_size))
@@ -149,7 +154,7 @@ class Claudien:
         candidates = list(islice(found, max(self._nodes, 0) + 1))
         self._nodes -= len(candidates)
         clauses = [Disjunction(body.atoms, _apart(heads, len(body.types))) for body, heads in candidates]
-        violations = self._count(clause.violation for clause in clauses)
+        violations = self.count(clause.violation for clause in clauses)
         holding = [
             (clause, Figures(body.count, violating))
             for (body, _), clause, violating in zip(candidates, clauses, violations, strict=True)
@@ -199,7 +204,7 @@ class Claudien:
         share = self._demands.confidence
         return individuals * (share.denominator - share.numerator) // share.denominator
 
-    def _count(self, atomsets: Iterable[Atomset]) -> list[int]:
+    def count(self, atomsets: Iterable[Atomset]) -> list[int]:
         """Count the individuals of each atomset, in batches that bound the client's memory."""
         waiting = map(self._as_counted, atomsets)
         shares = iter(lambda: list(islice(waiting, _ATOMSETS_A_COUNT)), [])

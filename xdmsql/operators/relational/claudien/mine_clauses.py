@@ -16,7 +16,12 @@ from xdmsql.operators.measures import SUPPORT
 from xdmsql.operators.protocol import Context, Operator, Reasons
 from xdmsql.operators.relational.bias.automatic_bias import frequent_modes
 from xdmsql.operators.relational.claudien.claudien import Claudien, ClauseDemands, Figures
-from xdmsql.operators.relational.claudien.clause_order import is_certain_link, remoteness, restates_schema
+from xdmsql.operators.relational.claudien.declared_constraints import (
+    implied_by_checks,
+    is_certain_link,
+    restates_schema,
+)
+from xdmsql.operators.relational.claudien.doubts import DOUBTS, doubts
 from xdmsql.operators.relational.coverage_engine import CoverageEngine
 from xdmsql.operators.relational.evaluate_atomsets import engine_for
 from xdmsql.operators.relational.grammar import SETTING
@@ -54,6 +59,9 @@ def mine_clauses(statement: Clause, context: Context) -> dict[str, Layout]:
     demands = ClauseDemands(least, threshold, sizes, head.get("equality") == "YES", nodes, comparisons)
     search = Claudien(engine, bias, demands, setting.as_counted)
     found = {clause: figures for clause, figures in search.search().items() if not restates_schema(clause, engine)}
+    layout = context.whole_item(statement.one("SOURCE")).layout
+    for clause in implied_by_checks(found, setting, layout, context.runner):
+        del found[clause]
     if search.stopped_at is not None:
         context.note(
             f"Warning: the search reached its limit of {nodes:,} nodes among the bodies of "
@@ -62,16 +70,21 @@ def mine_clauses(statement: Clause, context: Context) -> dict[str, Layout]:
         )
     elif not found:
         context.note("Warning: no clause holds. Lower the support or the confidence.")
-    rows = _rows(found, setting, engine)
+    rows = _rows(found, doubts(found, engine, search.count, search.tried), setting, engine)
     return {statement.one("OUTPUT")["Name"]: CLAUSES.filled(context.runner, rows)}
 
 
-def _rows(found: Mapping[Disjunction, Figures], setting: Setting, engine: CoverageEngine) -> Iterator[tuple[Any, ...]]:
-    """Yield the clauses from near to remote, then from short to long, and from many individuals to few."""
+def _rows(
+    found: Mapping[Disjunction, Figures],
+    doubt: Mapping[Disjunction, str | None],
+    setting: Setting,
+    engine: CoverageEngine,
+) -> Iterator[tuple[Any, ...]]:
+    """Yield the clauses by their doubts, then from short to long, and from many individuals to few."""
     wording, total = setting.wording, engine.people.rows
 
     def place(clause: Disjunction) -> tuple[int, ...]:
-        return remoteness(clause, engine), len(clause.body) + len(clause.heads), -found[clause].individuals
+        return DOUBTS.index(doubt[clause]), len(clause.body) + len(clause.heads), -found[clause].individuals
 
     def text(head: Head) -> str:
         if isinstance(head, Atom):
@@ -83,7 +96,7 @@ def _rows(found: Mapping[Disjunction, Figures], setting: Setting, engine: Covera
         head, confidence = " ; ".join(map(text, clause.heads)) or "false", 1 - Fraction(violating, count)
         query = setting.sql(setting.as_counted(clause.violation), violations_query)
         reading = _reading(clause, setting, engine, float(confidence))
-        yield f"{head} :- {body}", count, count / total, violating, float(confidence), reading, query
+        yield f"{head} :- {body}", count, count / total, violating, float(confidence), reading, query, doubt[clause]
 
 
 def _reading(clause: Disjunction, setting: Setting, engine: CoverageEngine, confidence: float) -> str:
