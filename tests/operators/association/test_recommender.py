@@ -66,7 +66,7 @@ def test_neighbours_and_offers_match_plain_sums(module_db, model, forced):
         for row in own:
             (b,) = row["head"]
             cause = max(near.get((a, b), 0) for a in basket)
-            if sums[b] < 2 * prior[b]:
+            if prior[b] > 0.75 * sums[b]:
                 assert row["reason"] == "popular"
             else:
                 assert near[row["reason"].removeprefix("goes with "), b] == pytest.approx(cause)

@@ -116,7 +116,7 @@ def neighbours(bought: Relation, counts: Relation, most: int) -> Step:
         power=_HEAD_POWER,
         shrinkage=_SHRINKAGE,
         most=most,
-    ).with_work(bought.rows * ITEMS_A_GROUP / 4)
+    ).with_settings(enable_sort="off")
 
 
 def recommender(near: Relation, counts: Relation, baskets: Baskets) -> Step:
@@ -193,15 +193,15 @@ def own_links(known: Relation, points: int) -> Sql:
 def summed_offers(groups: Sql, held: Relation, linked: Sql, known: Relation, most: int, *, repeats: bool) -> Step:
     """Rank for each group the neighbours of its items, and the popular items, by their links and their popularity.
 
-    `cause` is the item that adds most, or null where popularity adds more than all of them. The links lie in one array,
-    each with its points above its offer, so a group sums them in a small table of its own.
+    `cause` is the item that adds most, or null where all of them add under a quarter of the score. The links lie in
+    one array, each with its points above its offer, so a group sums them in a small table of its own.
     """
     return Step(
         "summed_offers",
         f"""
         WITH link AS (SELECT *, (row_number() OVER (ORDER BY cause))::integer AS place FROM {{linked}} link)
         SELECT id, offer, rank, (points + popularity)::float8 / {{unit}} AS score,
-               CASE WHEN points >= popularity OR cause = offer THEN cause END AS cause
+               CASE WHEN 3 * points >= popularity OR cause = offer THEN cause END AS cause
         FROM (SELECT id, count(cause) AS size, array_agg(cause) AS causes, array_agg(first) AS firsts,
                      array_agg(last) AS lasts
               FROM {{groups}} basket LEFT JOIN {{held}} held USING (id)
@@ -235,7 +235,7 @@ def summed_offers(groups: Sql, held: Relation, linked: Sql, known: Relation, mos
         unit=_UNIT,
         most=most,
         repeats=repeats,
-    ).with_settings(**HASH_JOINS)
+    ).with_settings(enable_sort="off", **HASH_JOINS)
 
 
 def _popularity_points(share: Sql, size: Sql) -> Sql:

@@ -66,7 +66,8 @@ def learn(statement: Clause, context: Context, baskets: Baskets) -> TabularLayou
         baskets = replace(baskets, lines=replace(baskets.lines, details=()))
     bought = runner.run(steps.purchases(_without_private(context, baskets)).with_work(baskets.lines.size))
     counts = runner.run(steps.item_counts(bought))
-    near = runner.run(steps.neighbours(bought, counts, nearest.get("count", MineRecommender.neighbours)))
+    step = steps.neighbours(bought, counts, nearest.get("count", MineRecommender.neighbours))
+    near = runner.run(step.with_work(bought.rows * steps.ITEMS_A_GROUP / 4))
     if near.rows:
         context.note(f"Found {counted(near.rows, 'neighbour')} for {counted(counts.rows, 'item')}.")
     elif baskets.groups.rows:
