@@ -90,6 +90,15 @@ def test_namesakes_leave_room_for_a_weaker_finding(module_db):
     assert items_of(rules[-1]) == {"gin", "lime"}
 
 
+def test_a_rule_and_that_of_its_categories_are_one_finding(module_db, baskets):
+    members = {"tent": "shelter", "1": "shelter", "2": "shelter", "pegs": "tools", "3": "tools"}
+    module_db.load(pandas.DataFrame(members.items(), columns=["item", "kind"]), name="kinds")
+    rules = module_db.mine_rules("lines", **BASKETS, taxonomy="kinds", max_body=1)
+    assert [items_of(rule) for rule in rules if "item=pegs" in items_of(rule)] == [{"item=tent", "item=pegs"}]
+    assert len(rules) == 2
+    assert any("kind=shelter" in items_of(rule) for rule in rules.rows(table="variants"))
+
+
 def test_options_shape_the_list(module_db, found, forced):
     def mined(**options):
         return module_db.mine_rules("lines", **BASKETS, **options).rows()
@@ -101,6 +110,15 @@ def test_options_shape_the_list(module_db, found, forced):
     assert mined(confidence=0.99) == []
     with pytest.raises(InputError, match="Give --support or --count"):
         mined(cluster="shop")
+
+
+def test_a_finding_that_is_a_variant_on_the_other_side_is_kept(module_db):
+    for name, rarer, commoner in (("spring", "gin", "lime"), ("autumn", "lime", "gin")):
+        load(module_db, name, [*[{rarer, commoner}] * 40, *[{commoner}] * 5, *[{"tent"}, {"ice"}] * 40])
+    old, new = (module_db.mine_rules(name, **BASKETS) for name in ("spring", "autumn"))
+    assert [rule["body"] for rule in (*old, *new)] == [["gin"], ["lime"]]
+    changes = module_db.compare(old, new).rows()
+    assert [(one["status"], one["old_id"], one["new_id"]) for one in changes] == [("kept", 1, 1)] * 2
 
 
 def test_findings_load_back_with_their_variants(module_db, found, db):

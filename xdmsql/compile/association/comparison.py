@@ -68,6 +68,22 @@ def matched(sides: Mapping[str, Side], shown: Sequence[str], measures: Sequence[
     ).with_settings(**HASH_JOINS)
 
 
+def with_variants(findings: Sql, variants: Sql, others: Sql, columns: Sequence[str]) -> Sql:
+    """Add to findings those of their variants that are among the `others`, each under the id of its finding."""
+    return sql(
+        """
+        (SELECT id, {columns} FROM {findings} rule
+         UNION ALL
+         SELECT finding_id, {columns} FROM {variants} rule WHERE ({keys}) IN (SELECT {keys} FROM {others} other))
+        """,
+        columns=joined(", ", map(identifier, columns)),
+        keys=joined(", ", (identifier(name) for name in columns if name in _KEYS)),
+        findings=findings,
+        variants=variants,
+        others=others,
+    )
+
+
 def absent_from(rules: Relation, side: str) -> Sql:
     return sql("(SELECT * FROM {rules} rule WHERE {id} IS NULL)", rules=rules, id=Sql(f"{side}_id"))
 

@@ -1,6 +1,6 @@
 """COMPARE-RULES, which finds the rules that are new, gone and kept between two rule sets."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -27,6 +27,7 @@ from xdmsql.operators.association.paired_rules import Pairings
 from xdmsql.operators.association.rule_sets import RuleSet, counter_for, groups_behind_rule, read_rules, rule_set_of
 from xdmsql.operators.protocol import Context, Operator, Reasons, Selecting
 from xdmsql.schema.layout import Column, Layout
+from xdmsql.steps import Sql
 
 _SUMS = ("SIZE", "VALUE")
 _MINERS = {miner.grammar.name: miner for miner in (MINE_RULE, MINE_BOOLEAN_RULE)}
@@ -61,11 +62,11 @@ def compare_rules(statement: Clause, context: Context) -> dict[str, Layout]:
     shown_names, measure_names = [one.name for one in shown], [one.name for one in measures]
     sides = {
         side: Side(
-            rules.rows,
+            _compared_rows(rules, other, [*shown_names, *measure_names]),
             f"{rules.names[0]}=" if len(rules.names) == 1 < len(names) else "",
             _sorts_members(clauses[side]),
         )
-        for side, rules in ((OLD, old), (NEW, new))
+        for side, rules, other in ((OLD, old, new), (NEW, new, old))
     }
     matched = runner.run(steps.matched(sides, shown_names, measure_names, boolean=new.is_boolean))
     either = replace(new, names=names, columns={column.name: column for column in shown})
@@ -87,6 +88,13 @@ def compare_rules(statement: Clause, context: Context) -> dict[str, Layout]:
     elif found and is_weighted:
         context.note("The changes are not tested against chance, since sums of weights are not numbers of groups.")
     return {statement.one("OUTPUT")["Name"]: comparison(new.kind, shown, measures, stored).layout(rows, names)}
+
+
+def _compared_rows(rules: RuleSet, other: RuleSet, columns: Sequence[str]) -> Sql:
+    """Select a side's rules. A finding of the other side is not new or gone if it is a variant on this one."""
+    if rules.variants is None or other.variants is None:
+        return rules.rows
+    return steps.with_variants(rules.rows, rules.variants, other.rows, columns)
 
 
 def _sums_weights(side: Clause, context: Context) -> bool:

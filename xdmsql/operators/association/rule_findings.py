@@ -116,6 +116,7 @@ class _Search:
         self._rules: dict[int, list[Rule]] = {}  # the significant ones, by size
         self._ranked: dict[int, RankedItems] = {}  # by support, for longer rules to start from
         self._lifts: dict[Question, float] = {}
+        self._related: set[tuple[int, int]] = set()  # items with their ancestors, both ways round
         self._two_valued: dict[int, str] = {}  # the items of names that have just two values, with that name
         self._group_weight = sum(one.weight for one in baskets.partitions) / max(baskets.groups.rows, 1)
 
@@ -173,6 +174,9 @@ class _Search:
         # To pass, chi squared must be about twice this.
         rows = context.runner.fetch(steps.promising_rules(accepted, itemsets, baskets, size, -critical, most))
         members = ranked.members
+        for pair in ranked.related:
+            low, high = (members[ranked.numbers[rank - 1]].item for rank in pair)
+            self._related |= {(low, high), (high, low)}
         if len(baskets.element_names) > 1:
             names = {one.item: one.text.partition("=")[0] for one in members}
             values = Counter(names.values())
@@ -236,7 +240,8 @@ class _Search:
     def _kin(self, lead: Rule, items: set[int]) -> set[int]:
         """Find the items that go with each of a rule's own at least half as strongly, on the scale of log lift.
 
-        The other value of a name that has two is kin as well, since it says the same the other way round.
+        Their ancestors and descendants are kin as well. So is the other value of a name that has two, since it says
+        the same the other way round.
         """
         links = {item: [Question(lead.part, item, (own,)) for own in lead.items] for item in items - lead.items}
         lacking = [question for some in links.values() for question in some if question not in self._lifts]
@@ -244,6 +249,7 @@ class _Search:
             self._lifts[question] = answer.seen / (answer.expected + 1)
         least = max(sqrt(lead.seen / lead.expected), 1 + _LEAST_EXCESS)
         linked = {item for item, some in links.items() if all(self._lifts[one] >= least for one in some)}
+        linked |= {item for item in items if any((item, own) in self._related for own in lead.items)}
         names = {self._two_valued.get(item) for item in lead.items}
         return linked | lead.items | {item for item, name in self._two_valued.items() if name in names}
 

@@ -70,6 +70,7 @@ class RuleSet:
     columns: Mapping[str, Column]
     names: Sequence[str]  # of its rule elements
     rows: Sql
+    variants: Sql | None = None  # of findings
 
     @property
     def is_boolean(self) -> bool:
@@ -145,7 +146,8 @@ def rule_set_of(runner: Runner, name: str, layout: Layout) -> RuleSet:
     table = rules.tables[0]
     evidence = FINDING_COLUMNS if rules.kind == RULE_FINDINGS.name else ()
     columns = {column.name: column for column in table.columns if column not in evidence}
-    return RuleSet(runner, name, _KINDS[rules.kind], columns, rules.element_names, rows_of(table))
+    variants = rows_of(rules.tables[1]) if evidence else None
+    return RuleSet(runner, name, _KINDS[rules.kind], columns, rules.element_names, rows_of(table), variants)
 
 
 def read_rules(section: Clause, context: Context) -> RuleSet:
