@@ -1,6 +1,7 @@
 """Learners at moments, against copies of the database that are cut off by hand."""
 
 from datetime import datetime
+from functools import cache
 
 import pytest
 
@@ -75,6 +76,7 @@ def shop(module_db):
     return module_db
 
 
+@cache
 def learned(db, item, learner):
     options = {"key": "customer", "class_item": "asked", "name": f"{learner}_{item}", **LEARNERS[learner]}
     return db.mine_classifier(item, method=learner.partition("_")[0], **options)
@@ -96,7 +98,8 @@ def test_each_example_is_predicted_as_from_the_database_of_its_moment(shop, lear
         for schema in ("shop", f"cut{number}"):
             rewritten = query.replace('"shop".', f'"{schema}".').replace("$1", f"'{moment}'")
             assert {row["id"]: row["class"] for row in shop.sql(rewritten)} == expected
-    assert {row["unit"]: row["class"] for row in shop.classify(model.name, "cut2", at=MOMENTS[2]).rows()} == expected
+    if learner in ("tilde", "foil_by_modes"):  # the others are classified by the same code as one of these
+        assert {row["unit"]: row["class"] for row in shop.classify(model.name, "cut2", at=MOMENTS[2])} == expected
     if LEARNERS[learner]:
         assert swi.predictions(shop, model.name, "shop", list(truth)) == said
 
@@ -106,8 +109,8 @@ def test_what_follows_the_last_moment_changes_no_model(shop, learner):
     assert learned(shop, "cut2", learner).text() == learned(shop, "shop", learner).text()
 
 
-def test_a_penalty_after_a_loan_tells_nothing_at_its_date(db):
-    db.sql(
+def test_a_penalty_after_a_loan_tells_nothing_at_its_date(shop):
+    shop.sql(
         """
         CREATE SCHEMA bank; SET LOCAL search_path = bank;
         CREATE TABLE loan (id int PRIMARY KEY, granted date, bad bool);
@@ -117,7 +120,7 @@ def test_a_penalty_after_a_loan_tells_nothing_at_its_date(db):
         UNION ALL SELECT id, granted + 9, 'penalty' FROM loan WHERE bad
         """
     )
-    db.attach(schema="bank")
+    shop.attach(schema="bank")
     options = {"key": "loan", "class_": "bad", "background": "fined(L) :- payment(loan: L, kind: penalty)."}
-    assert len(list(db.mine_tree("bank", at="now", **options).rows())) == 2
-    assert len(list(db.mine_tree("bank", at="granted", **options).rows())) == 1
+    assert len(list(shop.mine_tree("bank", at="now", **options).rows())) == 2
+    assert len(list(shop.mine_tree("bank", at="granted", **options).rows())) == 1

@@ -60,10 +60,7 @@ def applied(statement: Clause, context: Context, *, labelled: bool) -> Applied:
     if len(units) > 1 or len(classes) > 1:
         raise InputError("Give one unit and one CLASS-PARAM at most.", (units if len(units) > 1 else classes)[1].place)
     moment = statement.find("MOMENT") or Clause("MOMENT", {}, (), statement.place)
-    asks_for_time = {**moment.values} not in ({}, {"at": "now"}) or (
-        classes and not labelled and "item" in classes[0].values
-    )
-    if asks_for_time and not model.is_timed:
+    if {**moment.values} not in ({}, {"at": "now"}) and not model.is_timed:
         raise InputError(
             f"'{name}' was learned without moments, so it sees its data as it stands. To apply it at another time, "
             "learn it with --at, --predict or a --class-item that has times.",

@@ -2,6 +2,7 @@
 
 import random
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import pytest
 
@@ -38,6 +39,7 @@ INSERT INTO trans SELECT id, granted - 30, 'deposit' FROM loan
 UNION ALL SELECT id, granted + id % 2 * 200, 'penalty' FROM loan WHERE bad;
 """
 AGAIN = {"key": "customer", "predict": "count(invoice) > 0", "within": "60 days"}
+BY_COUNTRY = ["customer(id: +customer, country: #)"]  # a quick bias, where only the examples matter
 CUT = datetime(2020, 10, 1)
 
 
@@ -59,7 +61,7 @@ def rows(db, query):
 
 def examples(db, item="shop", **options):
     """List the examples of a run, from the leaves of a small tree."""
-    tree = db.mine_tree(item, max_depth=1, prune=False, derived=False, name="stump", **options)
+    tree = db.mine_tree(item, max_depth=1, prune=False, mode=BY_COUNTRY, name="stump", **options)
     return sorted(tuple(row.values()) for leaf in tree.rows() for row in tree.why(leaf["id"]))
 
 
@@ -118,7 +120,7 @@ def test_the_predicted_class_is_that_of_plain_sql(db, predict, aggregate):
 )
 def test_bad_input_is_named(db, options, message):
     with pytest.raises(InputError, match=message):
-        db.mine_tree("shop", derived=False, **AGAIN | options)
+        db.mine_tree("shop", mode=BY_COUNTRY, **AGAIN | options)
 
 
 def test_later_rows_stop_a_learner_that_has_no_moments(db):
@@ -127,7 +129,7 @@ def test_later_rows_stop_a_learner_that_has_no_moments(db):
         with pytest.raises(InputError, match=r"rows of trans from after their own date.*--at granted"):
             mine("bank", **loans)
     assert "trans" not in db.mine_tree("bank", mode=["loan(id: +loan, granted: >= #)"], **loans).text()
-    assert "trans" in db.mine_tree("bank", at="now", **loans).text()
+    assert "trans" in db.mine_tree("bank", at="now", prune=False, max_depth=1, **loans).text()
     # Half of the penalties are of the loan's own day.
     honest = db.mine_tree("bank", at="granted", prune=False, ignore="granted", derived=False, **loans)
     assert {row["class"] for row in db.classify(honest, "bank", at="granted")} == {"false"}
@@ -145,7 +147,7 @@ def test_an_example_at_its_own_row_does_not_see_it(db):
 
 
 def test_scores_have_the_units_that_exist_at_their_moment(db):
-    tree = db.mine_tree("shop", until=CUT.date(), max_depth=2, derived=False, name="trial", **AGAIN)
+    tree = db.mine_tree("shop", until=CUT.date(), max_depth=1, prune=False, derived=False, name="trial", **AGAIN)
     assert "invoice by issued, line by its invoice" in notes(tree) and "customer.last_login" in notes(tree)
     assert '<TIME relation="invoice" column="issued"/>' in tree.derivation.statement
     ((end,),) = rows(db, "SELECT max(issued AT TIME ZONE 'UTC') FROM shop.invoice")
@@ -162,7 +164,7 @@ def test_scores_have_the_units_that_exist_at_their_moment(db):
 def test_a_refresh_moves_on_in_time(db):
     db.sql(SHOP.format(name="live"))
     db.attach(schema="live")
-    model = db.mine_tree("live", max_depth=1, derived=False, name="nightly", **AGAIN)
+    model = db.mine_tree("live", max_depth=1, prune=False, mode=BY_COUNTRY, name="nightly", **AGAIN)
     db.classify(model, "live", name="tonight")
     db.sql("UPDATE live.invoice SET issued = issued + (now() - (SELECT max(issued) FROM live.invoice))")
     started = datetime.now(UTC).replace(tzinfo=None)
@@ -177,9 +179,9 @@ def test_a_refresh_moves_on_in_time(db):
 def test_a_later_time_of_day_does_not_change_what_a_midnight_means(db):
     db.sql(SHOP.format(name="days") + "UPDATE invoice SET issued = date_trunc('day', issued, 'UTC')")
     db.attach(schema="days")
-    before = db.mine_features("days", key="customer", at=CUT).rows()
+    before = db.mine_features("days", key="customer", at=CUT, max_features=20).rows()
     db.sql(f"INSERT INTO days.invoice VALUES (0, 3, '{CUT + timedelta(seconds=1)}Z')")
-    assert db.mine_features("days", key="customer", at=CUT).rows() == before
+    assert db.mine_features("days", key="customer", at=CUT, max_features=20).rows() == before
 
 
 def rewrite_the_future(db, draw):
@@ -206,11 +208,13 @@ def rewrite_the_future(db, draw):
 def test_nothing_after_a_moment_changes_a_model_or_a_prediction(db):
     db.sql(SHOP.format(name="past"))
     db.attach(schema="past")
-    learners = {"model": db.mine_model, "tilde": lambda *item, **more: db.mine_tree(*item, max_depth=3, **more)}
-    modes = ["invoice(customer: +customer, shipped: >= #)"]
-    for method in ("foil", "icl", "progol", "atre"):
-        options = {"method": method, "mode": modes, "nodes": 20, "min_cover": 30, "accuracy": "70%", "positive": "true"}
-        learners[method] = lambda *item, options=options, **more: db.mine_classifier(*item, **options, **more)
+    # The rule learners share one way to see and score, and test_learners_in_time has each of them.
+    rules = {"mode": ["invoice(customer: +customer, shipped: >= #)"], "nodes": 20, "min_cover": 30, "accuracy": "70%"}
+    learners = {
+        "model": partial(db.mine_model, method="scorecard", max_features=30),
+        "tilde": partial(db.mine_tree, max_depth=2),
+        "foil": partial(db.mine_classifier, method="foil", positive="true", **rules),
+    }
 
     def learned(name):
         return learners[name]("past", until=CUT, name=name, **AGAIN)

@@ -113,7 +113,7 @@ def at_moments(individuals: Relation, key: Key, moments: Sequence[datetime], sha
     )
 
 
-def among_people(people: Relation, key: Key, keys: Sql) -> Sql:
+def among_people(people: Sql, key: Key, keys: Sql) -> Sql:
     """Keep those of a query's keys that are individuals, and not only named by other rows."""
     template = "SELECT {names} FROM {people} individual JOIN ({keys}) found USING ({names})"
     return sql(template, names=key_names(key), people=people, keys=keys)

@@ -20,6 +20,7 @@ from xdmsql.operators.relational.learning.leaks import Barred, bar
 from xdmsql.operators.relational.learning.view_definitions import ViewDefinitions
 from xdmsql.operators.relational.setting import Setting
 from xdmsql.operators.relational.time import row_times
+from xdmsql.operators.relational.time.dated_classes import has_times
 from xdmsql.operators.relational.time.future_rows import refuse_future_rows
 from xdmsql.operators.relational.time.moments import DateColumn, ExampleTable, Moments, Request
 from xdmsql.operators.relational.time.spans import NOW, is_date
@@ -77,7 +78,7 @@ class ExampleSource:
         statement = data.statement
         learned, applied = statement.find("MOMENT"), statement.find(APPLIED_MOMENT)
         clause = next((clause for clause in statement.walk() if clause.name == "CLASS-PARAM"), None)
-        if clause and not data.labelled and not (timeline and "item" in clause.values):
+        if clause and not data.labelled and not ("item" in clause.values and (timeline or has_times(clause, context))):
             clause = None
         moment = learned
         if applied:  # else these are the examples that it was learned from

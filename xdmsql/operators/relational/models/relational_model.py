@@ -16,7 +16,7 @@ from xdmsql.compile.relational.learning.feature_relation import FEATURES
 from xdmsql.compile.relational.learning.perspective import MOMENT_PARAMETER, Views, at_given_moment, with_moment_key
 from xdmsql.compile.relational.learning.public_forms import only_reads
 from xdmsql.compile.relational.relations import Key, Relations, Source
-from xdmsql.compile.relational.time.examples import existing
+from xdmsql.compile.relational.time.examples import among_people, existing
 from xdmsql.compile.relational.time.ledgers import ledger_source
 from xdmsql.errors import InputError, counted
 from xdmsql.language.statement import Clause
@@ -117,6 +117,8 @@ def _public_views(signature: Signature, names: Sequence[str]) -> tuple[list[str]
     people = with_moment_key(views.examples, key)
     if timeline:
         present = existing(timeline, signature.stored_key, signature.stored, views.sources, MOMENT_PARAMETER)
+        everyone = decisions.public_people(signature.stored_key, signature.stored, views.sources)
+        present = among_people(everyone, signature.stored_key, present)
         definitions.append(f"{views.examples.code} AS ({at_given_moment(present).code})")
     if features := signature.perspective.features:
         query = standalone(features, Tables(signature.stored_key, signature.stored, views.sources, timeline), [])

@@ -58,7 +58,7 @@ def learn_tree(task: Task, examples: Relation, method: Clause) -> LogicalTree:
     tree = learned_tree(target, statistics, folds, settings, verdict.append)
     folds.prober.forget()
     task.context.runner.drop(examples, *folds.tables)
-    for note in (*folds.notes, *verdict):
+    for note in dict.fromkeys([*folds.notes, *verdict]):
         task.context.note(note)
     return _model(task, tree)
 
