@@ -35,6 +35,7 @@ from xdmsql.compile.relational.time.timeline import Timeline
 from xdmsql.steps import Sql, all_of, identifier, joined, sql, subquery
 
 _FEATURES_A_QUERY = 200  # each of which may carry seven columns through the joins
+_MOMENT = Sql("$1::timestamp")
 
 Batch = dict[str, Feature]  # by column, all of one path
 
@@ -280,14 +281,19 @@ def shown(column: str, feature: Feature) -> Sql:
     return Sql(f"to_timestamp({column}) AT TIME ZONE 'UTC'" if feature.reading == DATE else column)
 
 
-def standalone(features: Mapping[str, Feature], tables: Tables, definitions: Sequence[str]) -> Sql:
-    """Write one query for each individual's key and its features, by name. With a timeline, $1 is the moment."""
-    key, moment = tables.key, Sql("$1::timestamp")
+def standalone(tables: Tables, definitions: Sequence[str]) -> Callable[[Mapping[str, Feature]], Sql]:
+    """Give a writer of one query for each individual's key and some features. With a timeline, $1 is the moment."""
+    key = tables.key
     people = public_people(key, tables.relations, tables.sources)
     if tables.timeline:
-        present = existing(tables.timeline, key, tables.relations, tables.sources, moment)
-        people = sql("(SELECT *, {moment} AS time FROM (\n  {present}\n) individual)", moment=moment, present=present)
-    queries = FeatureQueries(tables, Sql("example"), moment)
+        present = existing(tables.timeline, key, tables.relations, tables.sources, _MOMENT)
+        people = sql("(SELECT *, {moment} AS time FROM (\n  {present}\n) individual)", moment=_MOMENT, present=present)
+    return partial(_standalone, tables, definitions, people)
+
+
+def _standalone(tables: Tables, definitions: Sequence[str], people: Sql, features: Mapping[str, Feature]) -> Sql:
+    key = tables.key
+    queries = FeatureQueries(tables, Sql("example"), _MOMENT)
     places = {f"f{place}": feature for place, feature in enumerate(features.values())}
     columns = [*(Sql(f"k{place}") for place in range(len(key.columns))), *starmap(shown, places.items())]
     names = map(identifier, [*key.columns, *features])

@@ -27,7 +27,7 @@ from xdmsql.operators.models import BOOSTED_TREES, SCORECARD, Data, Model, Predi
 from xdmsql.operators.protocol import Context, Reasons
 from xdmsql.operators.relational.features.feature_tables import FeatureTables
 from xdmsql.operators.relational.features.feature_xml import features_xml, read_features
-from xdmsql.operators.relational.features.public_sql import features_query
+from xdmsql.operators.relational.features.public_sql import query_writer
 from xdmsql.operators.relational.learning.example_source import ExampleSource
 from xdmsql.operators.relational.models.relational_model import scoring_setting
 from xdmsql.operators.relational.models.signature import Signature
@@ -129,7 +129,7 @@ class FeatureModel(Model):
         for name, relation in self.signature.relations.items():
             if relation.public and not only_reads(relation.public):
                 raise InputError(f"An Sql of the RELATION {name} is more than a name. Name a table or a column there.")
-        features = features_query(self.features, self.signature, self.timeline)
+        features = query_writer(self.signature, self.timeline)(self.features)
         return str(results.scored(features, self.signature.key, self.points.written(SQL_SCORES)))
 
 

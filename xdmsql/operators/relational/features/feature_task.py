@@ -29,7 +29,7 @@ from xdmsql.steps import Relation, Sql, literal, subquery
 MAX_PROBES = 8000  # candidates that screening computes
 SCREENED_EXAMPLES = 2000
 # By default there are as many features as make so many values, within these bounds.
-_VALUES, _FEWEST_FEATURES, _MOST_FEATURES = 800_000, 60, 600
+_VALUES, _FEWEST_FEATURES, _MOST_FEATURES = 500_000, 60, 600
 _FEWEST_INDIVIDUALS = 300  # of a sample that takes each with all its examples, so that fewer rows are read
 _TESTS, _TESTS_IN_TIME = 12, 4  # of a column's values
 

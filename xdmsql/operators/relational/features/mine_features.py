@@ -14,7 +14,7 @@ from xdmsql.operators.protocol import Context, Operator
 from xdmsql.operators.relational.features.feature_model import signature_of
 from xdmsql.operators.relational.features.feature_task import FeatureTask
 from xdmsql.operators.relational.features.options import MineFeatures
-from xdmsql.operators.relational.features.public_sql import features_query
+from xdmsql.operators.relational.features.public_sql import query_writer
 from xdmsql.operators.relational.features.wording import described
 from xdmsql.operators.relational.grammar import EXAMPLES, SETTING
 from xdmsql.operators.relational.models.signature import Signature
@@ -67,7 +67,8 @@ def definitions(
     features: Mapping[str, Feature], texts: Sequence[tuple[str, str]], signature: Signature, timeline: Timeline | None
 ) -> Rows:
     """List each feature's name, its words, and the query that computes it alone."""
-    return [(name, words, str(features_query({name: features[name]}, signature, timeline))) for name, words in texts]
+    query = query_writer(signature, timeline)
+    return [(name, words, str(query({name: features[name]}))) for name, words in texts]
 
 
 MINE_FEATURES = Operator(

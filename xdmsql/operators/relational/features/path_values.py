@@ -105,12 +105,16 @@ class ValueChoice:
             names = {name: f"s{place}" for place, (own, name) in enumerate(columns) if own == lookups}
             codes = {name: f"source.{code}" for name, code in names.items()}
             referring = {name for link in relation.foreign_keys for name in link.columns}
+            # The row that dates this one, such as its race or its invoice, never comes again.
+            dating = self._setting.timeline.of(relation.name).parents if self._setting.timeline else ()
+            once = {name for link in dating if self._is_event(link.table) for name in link.columns}
             for name in (name for name in names if name not in relation.containers):
                 kind = relation.types[name]
                 if kind in MOMENT_TYPES:
                     cells[Cell(lookups, name, AGE if self._setting.timeline else DATE)] = Sql(codes[name])
                 elif name in referring:
-                    keys[Cell(lookups, name, CATEGORY)] = Sql(codes[name])
+                    if name not in once:
+                        keys[Cell(lookups, name, CATEGORY)] = Sql(codes[name])
                 else:
                     cells |= {Cell(lookups, name, how): Sql(codes[name]) for how in self._readings(branch, name, kind)}
             if sample.rows and not branch.is_far:
@@ -118,6 +122,9 @@ class ValueChoice:
                     reading = NUMBER if one.type in NUMBER_TYPES else CATEGORY
                     cells[Cell(lookups, one, reading)] = Sql(one.code(codes, relation.types))
         return dict(list((cells | keys).items())[:_VALUES_A_STATEMENT])
+
+    def _is_event(self, relation: str) -> bool:
+        return bool(self._setting.timeline and self._setting.timeline.has_events(relation))
 
     def _readings(self, branch: Branch, name: str, kind: str) -> list[str]:
         """Tell whether a column is a number, a category, or perhaps either, as a whole number may be a code."""

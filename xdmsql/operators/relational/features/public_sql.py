@@ -1,6 +1,6 @@
 """Features as a query on the user's own tables, which runs without xdmsql and takes the moment as $1."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from xdmsql.compile.relational import background
 from xdmsql.compile.relational.features.definitions import Feature
@@ -11,9 +11,9 @@ from xdmsql.operators.relational.models.signature import Signature
 from xdmsql.steps import Sql
 
 
-def features_query(features: Mapping[str, Feature], signature: Signature, timeline: Timeline | None) -> Sql:
-    """Select each individual's key and its features under their names."""
+def query_writer(signature: Signature, timeline: Timeline | None) -> Callable[[Mapping[str, Feature]], Sql]:
+    """Give a writer of the query for each individual's key and some features, under their names."""
     key, relations, strata = signature.key, signature.relations, signature.strata
     sources = background.public_sources(strata, relations)
     definitions = background.public_definitions(strata, [key.relation], relations, sources)
-    return standalone(features, Tables(key, relations, sources, timeline), definitions)
+    return standalone(Tables(key, relations, sources, timeline), definitions)

@@ -44,6 +44,11 @@ def outcomes_of(runner: Runner, examples: Relation, conditions: Sequence[Sql] = 
     return list(_unpacked(runner.fetch(samples.packed(examples, values))[0]))
 
 
+def moments_of(runner: Runner, examples: Relation) -> Floats:
+    """Give the examples' moments as seconds, in the order of their ids."""
+    return next(_unpacked(runner.fetch(samples.packed(examples, [Sql("date_part('epoch', time)")]))[0]))
+
+
 def binned_sample(
     runner: Runner,
     tables: FeatureTables,

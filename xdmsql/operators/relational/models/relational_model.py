@@ -121,7 +121,7 @@ def _public_views(signature: Signature, names: Sequence[str]) -> tuple[list[str]
         present = among_people(everyone, signature.stored_key, present)
         definitions.append(f"{views.examples.code} AS ({at_given_moment(present).code})")
     if features := signature.perspective.features:
-        query = standalone(features, Tables(signature.stored_key, signature.stored, views.sources, timeline), [])
+        query = standalone(Tables(signature.stored_key, signature.stored, views.sources, timeline), [])(features)
         values = [*map(identifier, signature.stored_key.columns), MOMENT_PARAMETER, *map(identifier, features)]
         query, columns = feature_relation.rows(features, key, sql("({query}) feature", query=query), values)
         definitions.append(f"{FEATURES} AS ({query.code})")
