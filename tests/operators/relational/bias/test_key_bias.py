@@ -110,7 +110,7 @@ def test_the_derivation_holds_the_bias(db, confidence):
 
 
 def test_tables_without_keys_are_told_how_to_declare_them(db):
-    load_shop(db)
+    db.load([EXAMPLES / "loans.csv", EXAMPLES / "customers.csv"], name="shop")
     with pytest.raises(xdmsql.InputError, match="--foreign-key"):
         db.mine_atomsets("shop", key="customers", count=2)
 

@@ -105,8 +105,9 @@ def _atomsets(setting: Setting, search: Warmr) -> Iterator[tuple[Any, ...]]:
 
     texts = TextTemplates(setting.relations, write, (PROLOG, WORDS, WORDS, SQL)).texts
     merits = Merits(search.frequent, search.bias, search.engine)
-    written = ((*texts(pattern), count, merits.of(pattern)) for pattern, count in search.frequent.items())
-    for text, size, reading, query, count, merit in sorted(written, key=lambda one: (int(one[1]), -one[4], one[0])):
+    written = ((texts(pattern), count, merits.of(pattern)) for pattern, count in search.frequent.items())
+    for own, count, merit in sorted(written, key=lambda one: (int(one[0][1]), -one[1], one[0][0])):
+        text, size, reading, query = own
         yield text, size, count, count / total, merit, reading, query
 
 
