@@ -17,8 +17,8 @@ import pytest
 from xdmsql.cli import xdmsql as root_command
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
 def blocks(page):
@@ -153,7 +153,7 @@ def test_the_manual_names_every_command_and_option_and_no_other():
 )
 def test_the_stated_limits_are_those_of_the_code(what, constant, unit):
     module, _, name = constant.rpartition(".")
-    stated = re.search(rf"^\| {what}[^|]*\| ([\d,e]+)", (ROOT / "docs/limits.md").read_text(), re.M)[1]
+    stated = re.search(rf"^\| {what}[^|]*\| ([\d,e]+)", (ROOT / "docs/reference/limits.md").read_text(), re.M)[1]
     assert Decimal(stated.replace(",", "")) == getattr(import_module(f"xdmsql.{module}"), name) // unit
 
 

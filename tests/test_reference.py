@@ -10,7 +10,7 @@ from xdmsql.language.options import Syntax
 from xdmsql.operators.commands import shortcut_named, shortcut_names
 
 ROOT = Path(__file__).parents[1]
-REFERENCE = ROOT / "docs/reference.md"
+REFERENCE = ROOT / "docs/reference/statements.md"
 OPENING = """\
 # Operator reference
 
@@ -21,12 +21,12 @@ what is optional, `+` what may repeat, and `*` both. Any clause with XPath also 
 | operator | purpose |
 |---|---|
 """
-OPTIONS = ROOT / "docs/options.md"
+OPTIONS = ROOT / "docs/reference/options.md"
 OPTIONS_OPENING = """\
 # Option reference
 
 These are the options of the commands that write a statement. `python tests/test_reference.py` writes this page from \
-their declarations. An option's place is an element or attribute in the [operator reference](reference.md); \
+their declarations. An option's place is an element or attribute in the [operator reference](statements.md); \
 one without a place shapes several clauses, or the run. `…` marks what may be repeated. Each command also takes \
 `--print` and the [options of every command](commands.md#options-of-every-command).
 """
@@ -78,7 +78,7 @@ def test_the_reference_is_what_the_command_prints():
 
 
 def test_the_modules_that_the_papers_lead_to_exist():
-    modules = re.findall(r"`([\w/]+(?:\.py|/))`", (ROOT / "docs/papers.md").read_text(encoding="utf-8"))
+    modules = re.findall(r"`([\w/]+(?:\.py|/))`", (ROOT / "docs/reference/papers.md").read_text(encoding="utf-8"))
     assert [module for module in modules if not (ROOT / "xdmsql" / module).exists()] == ["xdmsql/"]
 
 
