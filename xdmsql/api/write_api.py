@@ -272,7 +272,7 @@ class WriteApi(OpenCatalogue):
             return items[-1]
 
         def change(transition: Transition) -> None:
-            transition.store(load.name, load.store(transition.runner), load.notes)
+            transition.store(load.name, load.store(transition.runner), load.notes, sources=load.sources())
 
         return self._change(directory.own(ItemName(load.name)), checked_options(options.force, options.date), change)[0]
 

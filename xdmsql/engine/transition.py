@@ -38,6 +38,7 @@ from xdmsql.schema.layout import (
     row_count,
 )
 from xdmsql.schema.publishing import Publisher
+from xdmsql.schema.sources import Source
 from xdmsql.schema.state import Derivation, ItemVersion, Remote, State
 
 
@@ -122,12 +123,20 @@ class Transition:
             else:
                 self._stage(str(name), layout, [*remarks.notes, *checked], derivation)
 
-    def store(self, name: str, layout: Layout, notes: Sequence[str], remote: Remote | None = None) -> None:
+    def store(
+        self,
+        name: str,
+        layout: Layout,
+        notes: Sequence[str],
+        remote: Remote | None = None,
+        sources: Sequence[Source] = (),
+    ) -> None:
         """Stage what was loaded, attached or copied from a `remote` server, unless the newest version is the same."""
         newest = self.state.find(ItemName(name))
         is_source = newest and not newest.derivation and not lost_plain_types(newest.layout, layout)
         if not (newest and is_source and bool(newest.remote) == bool(remote) and self._is_up_to_date(newest, layout)):
-            self._stage(name, layout, notes).remote = remote
+            item = self._stage(name, layout, notes)
+            item.remote, item.recorded_sources = remote, sources
         elif remote:
             newest.remote = remote
             self._record_check(newest, notes)
@@ -209,6 +218,7 @@ class Transition:
     ) -> ItemVersion:
         day = (imported and imported.date) or self._options.day or date.today()
         item = self.state.stage(name, layout, day, derivation, (imported and imported.version) or 1)
+        item.recorded_sources = imported.sources if imported else ()
         self._outcomes.append(Outcome(item, True, notes))
         return item
 

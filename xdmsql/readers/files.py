@@ -128,13 +128,13 @@ class File:
             return stream.read(size)
 
     @contextmanager
-    def open(self) -> Iterator[IO[bytes]]:
-        """Open the file's content, which is unpacked on the way if it is compressed."""
+    def open(self, *, unpacked: bool = True) -> Iterator[IO[bytes]]:
+        """Open the file's content, which by default is unpacked on the way if it is compressed."""
         try:
             with self.path.open("rb") if self.path and not self.stream else nullcontext(self.stream) as stored:
                 assert stored
                 stored.seek(0)
-                decompressor = _by_start(_DECOMPRESSORS, stored.read(10))
+                decompressor = _by_start(_DECOMPRESSORS, stored.read(10)) if unpacked else None
                 stored.seek(0)
                 with (decompressor or nullcontext)(stored) as stream:
                     yield stream

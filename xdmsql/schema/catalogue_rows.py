@@ -6,6 +6,7 @@ from dataclasses import asdict
 
 from xdmsql.language.values import ItemName
 from xdmsql.schema.layout import to_json
+from xdmsql.schema.sources import sources_to_json
 from xdmsql.schema.state import Derivation, ItemVersion, State
 from xdmsql.steps import Sql, array, identifier, joined, literal, sql
 
@@ -112,7 +113,8 @@ def removal_of_unused_derivations(schema: str) -> Sql:
 
 def _beside_layout(version: ItemVersion) -> dict[str, object]:
     # Columns of their own would take a migration, which a replica or a published database cannot run.
-    return {"remote": asdict(version.remote)} if version.remote else {}
+    beside = {"remote": version.remote and asdict(version.remote), "sources": sources_to_json(version.recorded_sources)}
+    return {name: value for name, value in beside.items() if value}
 
 
 def _insertion(schema: str, table: str, /, **values: object) -> Sql:

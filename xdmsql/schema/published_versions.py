@@ -10,6 +10,7 @@ from xdmsql.errors import RunError
 from xdmsql.language.values import NO_CHARACTER, ItemName
 from xdmsql.postgres.batch import Rows
 from xdmsql.schema.layout import Layout, from_json
+from xdmsql.schema.sources import sources_from_json
 from xdmsql.schema.state import Derivation, ItemVersion, Remote, Versions
 from xdmsql.steps import Sql, identifier, joined, sql
 
@@ -19,7 +20,8 @@ _MOST_OF_A_FORM = 50
 _ITEMS = """
     SELECT item.id, name, version, date, kind, rows, live, views::text,
            CASE WHEN pg_column_size(layout) <= {small} THEN layout::text END,
-           layout -> 'remote', coalesce((layout ->> 'checked')::timestamptz, created_at) AT TIME ZONE 'UTC',
+           layout -> 'remote', layout -> 'sources',
+           coalesce((layout ->> 'checked')::timestamptz, created_at) AT TIME ZONE 'UTC',
            record.id, operator, statement, inputs, notes, seconds, imported, submitted, demands
     FROM {schema}.item_versions item LEFT JOIN {schema}.derivation_records record ON record.id = derivation_id
     WHERE database = {database} AND {condition}
@@ -92,7 +94,7 @@ class Published(Versions):
         return [self._by_id.get(row[0]) or self._by_id.setdefault(row[0], self._version(*row)) for row in rows]
 
     def _version(self, item_id: int, name: str, *facts: Any) -> ItemVersion:
-        version, day, kind, rows, live, views, small_layout, remote, checked, record_id, *record = facts
+        version, day, kind, rows, live, views, small_layout, remote, sources, checked, record_id, *record = facts
         if record_id and record_id not in self._derivations:
             operator, statement, inputs, notes, seconds, imported, submitted, validity = record
             demands = dict(validity or {})
@@ -114,6 +116,7 @@ class Published(Versions):
         derivation, layout = self._derivations.get(record_id), partial(self._layout, item_id, name, small_layout)
         item = ItemVersion(self._database, name, version, day, kind, rows, live, derivation, layout, item_id)
         item.views, item.remote = json.loads(views), Remote(**remote) if remote else None
+        item.recorded_sources = sources_from_json(sources or ())
         item.checked = checked.replace(tzinfo=UTC, microsecond=0)
         return item
 

@@ -136,7 +136,8 @@ class _Change:
                 continue
             previous, layout = current.find(ItemName(staged.name)), from_json(to_json(staged.layout), schema)
             item = published[staged] = current.stage(staged.name, layout, staged.date, derivation, staged.version)
-            item.id, item.remote, renumbered[staged.key] = item_id, staged.remote, item.key
+            item.id, renumbered[staged.key] = item_id, item.key
+            item.remote, item.recorded_sources = staged.remote, staged.recorded_sources
             self._name_views(item, previous, views)
             batch.add(catalogue_rows.item(schema, item))
             self._show(item, previous, views)

@@ -11,6 +11,7 @@ from xdmsql.language.values import ItemName
 from xdmsql.schema.graph_closure import in_dependency_order, reachable
 from xdmsql.schema.layout import Layout, is_live, row_count
 from xdmsql.schema.names import sql_name
+from xdmsql.schema.sources import Source, source_tables
 from xdmsql.steps import StepRecord
 
 
@@ -59,10 +60,16 @@ class ItemVersion:
     views: dict[str, str] = field(default_factory=dict)  # by table; "" is the item's own
     remote: Remote | None = None
     checked: datetime | None = None  # when it was stored, or last found to be what a refresh gives
+    recorded_sources: Sequence[Source] = ()  # of a load or an import; 0.1.0 recorded none
 
     @cached_property
     def layout(self) -> Layout:
         return self.read_layout()
+
+    @property
+    def sources(self) -> Sequence[Source]:
+        """The files or tables that it was read from. A derived item has inputs instead."""
+        return () if self.derivation else self.recorded_sources or source_tables(self.layout)
 
     @property
     def key(self) -> ItemName:

@@ -43,10 +43,12 @@ from xdmsql.schema.layout import (
     plain_tables,
     task_from_json,
 )
+from xdmsql.schema.sources import Source, sources_from_json
 from xdmsql.schema.state import Derivation
 from xdmsql.steps import Relation
 
 _MAX_VERSION = 10**9 - 1
+_ATTRIBUTES = ("Name", "Derived", "Date", "Version", "Kind", "Layout", "Sources")
 
 MayAttach = Callable[[str, Attachment], bool]  # is also given the item's name
 
@@ -59,6 +61,7 @@ class Imported:
     derivation: Derivation | None
     layout: Layout
     notes: list[str]
+    sources: tuple[Source, ...]
 
 
 def import_items(runner: Runner, tree: GrowingTree, may_attach: MayAttach) -> Iterator[Imported]:
@@ -86,7 +89,7 @@ class _ItemReader:
         self._may_attach = may_attach
         self._runner = runner
         self._tree = tree
-        self._given = attributes_of(element, ["Name", "Derived", "Date", "Version", "Kind", "Layout"], tree.label)
+        self._given = attributes_of(element, _ATTRIBUTES, tree.label)
         self._children = tree.children(element)
         self._notes: list[str] = []
 
@@ -107,7 +110,13 @@ class _ItemReader:
         layout = self._layout(remarks, content, derived=is_derived or bool(derivation))
         if self._up_to_element()[1] is not None:
             raise InputError(f"The item '{name}' has more than one root element. Wrap them in one.")
-        return Imported(name, version, day, derivation, layout, self._notes)
+        return Imported(name, version, day, derivation, layout, self._notes, self._sources())
+
+    def _sources(self) -> tuple[Source, ...]:
+        try:
+            return sources_from_json(_storable_json(self._given.get("Sources", "[]")))
+        except (ValueError, TypeError, RecursionError):
+            raise InputError("The item's Sources is not as export wrote it. Restore it, or remove it.") from None
 
     def _up_to_element(self) -> tuple[list[XmlElement], XmlElement | None]:
         remarks: list[XmlElement] = []
@@ -151,11 +160,7 @@ class _ItemReader:
 
     def _declared(self) -> dict[str, Any]:
         try:
-            declared = dict(json.loads(self._given.get("Layout", "{}")))
-            # Escapes in JSON can spell NUL and lone surrogates, which no text of PostgreSQL holds.
-            if b"\\u0000" in json.dumps(declared, ensure_ascii=False, allow_nan=False).encode().replace(b"\\\\", b""):
-                raise ValueError
-            return declared
+            return dict(_storable_json(self._given.get("Layout", "{}")))
         except (ValueError, TypeError, RecursionError):
             raise _bad_layout() from None
 
@@ -229,6 +234,14 @@ class _ItemReader:
             value, _, row = violations[0]
             raise InputError(f"Row {row} of {table.name} repeats or lacks its key ({value}). Give each row its own.")
         return table
+
+
+def _storable_json(text: str) -> Any:
+    value = json.loads(text)
+    # Escapes in JSON can spell NUL and lone surrogates, which no text of PostgreSQL holds.
+    if b"\\u0000" in json.dumps(value, ensure_ascii=False, allow_nan=False).encode().replace(b"\\\\", b""):
+        raise ValueError
+    return value
 
 
 def _declared_table(declared: dict[str, Any]) -> Table:

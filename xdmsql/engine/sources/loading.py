@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, Protocol
 
 from xdmsql.compile import storing
+from xdmsql.engine.sources.checksums import checksums
 from xdmsql.engine.sources.declared_keys import with_keys
 from xdmsql.engine.sources.key_discovery import with_found_keys
 from xdmsql.errors import InputError, LimitError, Place, RunError, counted, listed
@@ -49,6 +50,7 @@ from xdmsql.results.kind import store_nodes
 from xdmsql.results.reading import recognized
 from xdmsql.schema.layout import Column, DocumentLayout, Layout, Table, plain_row, plain_tables
 from xdmsql.schema.names import distinct
+from xdmsql.schema.sources import Source
 from xdmsql.steps import Relation
 
 _FAMILIES = {XML: XML, PROLOG: PROLOG}  # other formats can share an item
@@ -98,7 +100,7 @@ class Load:
             raise InputError("Load one data frame, or one or more paths.")
         self._frame = None if files else Frame(sources[0])
         self._unpacked: list[tempfile.TemporaryDirectory[str]] = []  # each is removed with this object
-        self._is_one_file = len(files) == 1
+        self._given_files, self._is_one_file = files, len(files) == 1
         self._files: dict[str, File] = {}
         self._formats: dict[str, str] = {}
         self._gather(files)
@@ -133,6 +135,10 @@ class Load:
         if not self._keys[1]:
             tables = with_found_keys(runner, tables, self.notes)
         return plain_tables(tables, several=not (self._frame or self._is_one_file or self._options.stack))
+
+    def sources(self) -> tuple[Source, ...]:
+        """Describe the files for the lineage. A data frame has none."""
+        return checksums(self._given_files, self._files)
 
     def _with_declarations(self, runner: Runner, tables: list[Table]) -> list[Table]:
         check_declared_columns(self._options, [column.name for table in tables for column in table.columns])

@@ -1,8 +1,9 @@
 """The derivation graph as text, Mermaid or Graphviz."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from xdmsql.language.values import ItemName, format_date
+from xdmsql.schema.sources import Source
 from xdmsql.schema.state import ItemVersion
 
 
@@ -15,6 +16,7 @@ def _text(items: Sequence[ItemVersion]) -> Iterator[str]:
         else:
             origin = "attached" if item.live else f"copied from {item.remote.dsn}" if item.remote else "loaded"
         yield f"{item.key} <- {origin}, {format_date(item.date)}"
+        yield from (f"  from {source}" for source in item.sources)
 
 
 def edges_of(items: Sequence[ItemVersion]) -> list[tuple[ItemName, str, ItemName]]:
@@ -35,6 +37,12 @@ def _graph(items: Sequence[ItemVersion]) -> tuple[dict[ItemName, str], list[tupl
     return ids, [(ids[source], operator, ids[target]) for source, operator, target in edges]
 
 
+def _source_nodes(items: Sequence[ItemVersion], ids: Mapping[ItemName, str]) -> list[tuple[str, Source, str]]:
+    """Give each file or table an id, and the id of the item that was read from it."""
+    pairs = ((source, ids[item.key]) for item in items for source in item.sources)
+    return [(f"source{number}", source, target) for number, (source, target) in enumerate(pairs, 1)]
+
+
 def _mermaid(items: Sequence[ItemVersion]) -> Iterator[str]:
     def quoted(text: object) -> str:
         return '"' + "".join(c if c.isalnum() or c in " @-_." else f"#{ord(c)};" for c in str(text)) + '"'
@@ -43,6 +51,7 @@ def _mermaid(items: Sequence[ItemVersion]) -> Iterator[str]:
     yield "flowchart LR"
     yield from (f"  {node}[{quoted(name)}]" for name, node in ids.items())
     yield from (f"  {source} -->|{quoted(operator)}| {target}" for source, operator, target in edges)
+    yield from (f"  {node}([{quoted(source)}]) -.-> {target}" for node, source, target in _source_nodes(items, ids))
 
 
 def _dot(items: Sequence[ItemVersion]) -> Iterator[str]:
@@ -53,6 +62,8 @@ def _dot(items: Sequence[ItemVersion]) -> Iterator[str]:
     yield "digraph lineage {\n  rankdir=LR;\n  node [shape=box];"
     yield from (f"  {node} [label={quoted(name)}];" for name, node in ids.items())
     yield from (f"  {source} -> {target} [label={quoted(operator)}];" for source, operator, target in edges)
+    for node, source, target in _source_nodes(items, ids):
+        yield f"  {node} [label={quoted(source)}, shape=note];\n  {node} -> {target} [style=dashed];"
     yield "}"
 
 

@@ -20,6 +20,7 @@ from xdmsql.schema.layout import (
     TabularLayout,
     to_json,
 )
+from xdmsql.schema.sources import sources_to_json
 from xdmsql.schema.stand_ins import restorable, writable
 from xdmsql.schema.state import Derivation, ItemVersion, State
 from xdmsql.steps import Sql, Step
@@ -48,6 +49,8 @@ def xdm_view(
         described = {"Kind": item.kind} if not abstract else {}
         if isinstance(layout, TabularLayout):
             described["Layout"] = json.dumps(_declarations(layout, has_content), ensure_ascii=False)
+        if item.sources:
+            described["Sources"] = json.dumps(sources_to_json(item.sources))
         yield f"<XDM-DATA-ITEM{_attributes(item_attributes(item) | described)}>\n"
         if item.derivation:
             yield _derivation(item.derivation)
