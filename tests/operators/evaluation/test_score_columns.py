@@ -40,6 +40,21 @@ def test_other_tests_and_an_absent_class_leave_the_columns_alone(db, run):
     assert run("SELECT count(*) FROM bi") == [(40,)]
 
 
+def test_a_text_parameter_may_go_and_come_back(db, run, write):
+    def load(header, line):
+        db.load(write("night.csv", header + "".join(map(line, range(1, 41)))))
+
+    load("id,x,town,y\n", lambda n: f"{n},{n % 2},t{n % 3},c{n % 2}\n")
+    db.classify(db.mine_tree("night", class_="y", name="m"), "night", name="scores")
+    run("CREATE VIEW bi AS SELECT unit, town FROM xdm_main.scores")
+    load("id,x,y\n", lambda n: f"{n},{n % 2},c{n % 2}\n")
+    db.refresh()
+    assert run("SELECT town FROM bi WHERE unit = 1") == [(None,)]
+    load("id,x,town,y\n", lambda n: f"{n},{n % 2},t{n % 3},c{n % 2}\n")
+    db.refresh()
+    assert run("SELECT town FROM bi WHERE unit = 1") == [("t1",)]
+
+
 def test_a_file_may_change_its_types_and_a_regression_stays_one(db, run, tmp_path):
     def load(line):
         (path := tmp_path / "night.csv").write_text("id,x,size,day,price\n" + "".join(map(line, range(1, 41))))

@@ -13,14 +13,21 @@ def classified(scores: Sql, columns: Sequence[Column], constants: Mapping[str, S
     """Select the columns of classified data. `constants` has the values of those that the scores lack."""
     values = (
         sql(
-            "{value}::{type} AS {name}",
+            "{value}::{type}{collation} AS {name}",
             value=constants.get(column.held_as, identifier(column.held_as)),
             type=Sql("text" if column.as_text else column.type),
+            collation=_collation(column),
             name=identifier(column.held_as),
         )
         for column in columns
     )
     return Step("classified", "SELECT {values} FROM ({scores}) score", values=joined(", ", values), scores=scores)
+
+
+def _collation(column: Column) -> Sql:
+    """Give a parameter one collation, with values or without, since a view's column cannot change its own."""
+    is_text_parameter = column.type.startswith("text") and column.held_as not in ("unit", "prediction")
+    return Sql(' COLLATE "C"' if is_text_parameter else "")
 
 
 def first_values(scores: Sql, columns: Sequence[Column], most: int) -> Step:
