@@ -114,3 +114,10 @@ def test_a_role_that_cannot_create_is_told_the_grant(cli, superuser):
 def test_a_sample_does_not_claim_all_units(cli):
     answer = cli("select", SALES, "--count", 2, "--name", "two")
     assert "Sampled from 14 units." in answer.err and "2 rows" in answer.out
+
+
+def test_a_wide_result_is_printed_with_the_columns_that_fit(cli, write):
+    write("wide.csv", ",".join(f"column_{n}" for n in range(30)) + "\n" + ",".join(map(str, range(30))))
+    answer = cli("select", "wide.csv", "--name", "copy")
+    assert answer.out.splitlines()[1].split() == [f"column_{n}" for n in range(8)]
+    assert "The first 8 of 30 columns." in answer.err

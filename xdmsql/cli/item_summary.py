@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import TYPE_CHECKING
 
 from xdmsql.cli.terminal_output import harmless, print_rows, say, write
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
 _FIRST_ROWS = 10
 _FIRST_LINES = 40
 _ROWS_TO_CHOOSE_FROM = 500
+_WIDE_TABLE_COLUMNS = 24
+_HEADING_CHARACTERS = 80
 
 
 def summarize(items: Sequence["Item"], *, first_rows: bool = True, tables: Sequence[str] = ()) -> None:
@@ -60,12 +63,22 @@ def summarize(items: Sequence["Item"], *, first_rows: bool = True, tables: Seque
             if number:
                 write("\n")
             rows = [tuple(map(_brief, row)) for batch in item.batches(limit=most, table=table) for row in batch]
-            print_rows(item.columns(table), [rows], "table")
+            _print_first_columns(item.columns(table), rows)
             if (total := item.count(table)) > most:
                 say(f"The first {most} of {total:,} rows. For more: {_show(item)}{option}")
         if shown and "" not in shown:
             others = " or ".join(table for table in item.tables if table not in shown and item.count(table))
             say(f"For more: {_show(item)}" + (f", also with --table {others}" if others else ""))
+
+
+def _print_first_columns(names: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """Print a table, or of a wide one, such as scores with their features, the columns that fit a line."""
+    count = len(names)
+    if count > _WIDE_TABLE_COLUMNS:
+        count = max(1, sum(end <= _HEADING_CHARACTERS for end in accumulate(len(name) + 2 for name in names)))
+    print_rows(names[:count], [[row[:count] for row in rows]], "table")
+    if count < len(names):
+        say(f"The first {count} of {len(names):,} columns.")
 
 
 def _print_sentences(item: "Item", column: str) -> None:
