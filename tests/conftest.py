@@ -30,6 +30,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# As on two cores, a run takes two connections.
+_SERVER_OPTIONS = "-h 127.0.0.1 -F -c logging_collector=off -c max_parallel_workers_per_gather=1"
 _database_numbers = itertools.count()
 
 
@@ -64,6 +66,7 @@ def server():
             initdb=_program(folder, binaries, "initdb", account),
             postgres=_program(folder, binaries, "postgres", account),
             initdb_args="-U postgres -A trust --locale=C -E UTF8 --no-sync",
+            postgres_args=_SERVER_OPTIONS,
         ) as postgres:
             with psycopg.connect(postgres.url(), autocommit=True) as connection:
                 connection.execute("CREATE ROLE analyst LOGIN")

@@ -270,6 +270,6 @@ def test_a_helper_gives_way_to_the_reading_of_rows(dsn, superuser, write, monkey
     with xdmsql.connect(dsn, connections=2) as db:
         db.load(write("two.dat", "1 2\n1\n"))
         sets = db.mine_itemsets("two", count=1)
-        assert len(db._catalogue.session.helpers) == 1
+        assert len(db._catalogue.session.helpers(8)) == 1
         assert "".join(sets.csv()).count("\n") == 4
         assert len(db.mine_itemsets("two", count=1, force=True)) == 3

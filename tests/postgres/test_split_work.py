@@ -3,6 +3,7 @@
 from contextlib import closing
 
 import pytest
+from psycopg.conninfo import make_conninfo
 
 from xdmsql.postgres.runner import SPLIT_WORK, Runner
 from xdmsql.postgres.session import Session
@@ -82,3 +83,22 @@ def test_a_table_that_helpers_cannot_see_in_a_reading_is_read_whole(runner):
 def test_rows_with_negative_numbers_are_dealt_out_too(runner):
     step = Step("signed", f"SELECT n FROM generate_series(-5, 5) n WHERE {in_shard('n')}")
     assert runner.run(step.with_work(SPLIT_WORK)).rows == 11
+
+
+@pytest.mark.parametrize(("a_query", "in_all", "expected"), [(0, 8, 1), (2, 8, 3), (7, 8, 8), (7, 3, 4)])
+def test_by_default_a_run_takes_as_many_processes_as_the_server_allows_one_query(dsn, a_query, in_all, expected):
+    options = f"-c max_parallel_workers_per_gather={a_query} -c max_parallel_workers={in_all}"
+    with closing(Session(make_conninfo(dsn, options=options), None)) as session, session.main.transaction():
+        session.main.execute("SET LOCAL max_parallel_workers_per_gather = 0")  # as a step does
+        assert session.connections == expected
+
+
+def test_connections_are_opened_only_as_the_work_repays_them(dsn, pg):
+    pg.execute("CREATE SCHEMA work")
+    with closing(Session(dsn, connections=16)) as session, Runner(session, "work") as runner:
+        table = runner.run(numbers(1000))
+        with runner.reading([]):
+            assert [runner.parts_for(SPLIT_WORK * times) for times in (1, 4, 1)] == [2, 4, 2]
+        assert pg.execute("SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()").fetchone() == (5,)
+        assert rows_and_backends(runner, runner.run(with_backends(table).with_work(SPLIT_WORK * 16))) == (1000, 8)
+        assert runner.parts_for(10**9) == 16

@@ -13,7 +13,7 @@ from xdmsql.api.mining_api import MiningApi
 from xdmsql.api.sql_api import SqlApi
 from xdmsql.api.write_api import check as check
 from xdmsql.errors import InputError
-from xdmsql.postgres.defaults import DEFAULT_CATALOGUE, DEFAULT_CONNECTIONS, DEFAULT_KEEP, DEFAULT_MEMORY
+from xdmsql.postgres.defaults import DEFAULT_CATALOGUE, DEFAULT_KEEP, DEFAULT_MEMORY, MAX_CONNECTIONS
 from xdmsql.postgres.runner import Observer
 from xdmsql.postgres.session import Session
 from xdmsql.schema.catalogue import Catalogue
@@ -37,7 +37,7 @@ def connect(
     database: str | None = "main",
     *,
     catalog: str = DEFAULT_CATALOGUE,
-    connections: int = DEFAULT_CONNECTIONS,
+    connections: int | None = None,
     memory: int = DEFAULT_MEMORY,
     keep: int | None = None,
     on_step: Observer | None = None,
@@ -45,6 +45,8 @@ def connect(
     """Connect to a PostgreSQL server. With no `dsn` and no XDMSQL_DSN, that is the private one.
 
     `database` is the XDM database for what names none. With None it is main, but an item that several have is an error.
+    `connections` is the most that share a step. By default it is one for each core of the private server, and on
+    another server as many processes as its parallel settings allow one query.
     `memory` is the megabytes that each connection may use for one sort or hash table, and for temporary tables.
     `keep` is the megabytes of work tables that are kept for later runs, or else XDMSQL_KEEP; 0 keeps none.
     `on_step` is told each step's name and SQL.
@@ -52,8 +54,10 @@ def connect(
     >>> with xdmsql.connect(database="shop") as shop:
     ...     print(shop.items())
     """
-    if not 1 <= connections <= 64:
-        raise InputError(f"A run needs at least one connection and takes at most 64, and not {connections}.")
+    if connections is not None and not 1 <= connections <= MAX_CONNECTIONS:
+        raise InputError(
+            f"A run needs at least one connection and takes at most {MAX_CONNECTIONS}, and not {connections}."
+        )
     if not 1 <= memory <= 100_000:
         raise InputError(f"The memory is 1 to 100,000 megabytes, and not {memory}.")
     kept = str((os.environ.get("XDMSQL_KEEP") or DEFAULT_KEEP) if keep is None else keep).strip()

@@ -14,7 +14,7 @@ import click
 from xdmsql.cli.progress import progress
 from xdmsql.cli.terminal_output import say
 from xdmsql.errors import InputError, OtherDatabasesWarning, XdmWarning
-from xdmsql.postgres.defaults import DEFAULT_CATALOGUE, DEFAULT_CONNECTIONS, DEFAULT_KEEP, DEFAULT_MEMORY
+from xdmsql.postgres.defaults import DEFAULT_CATALOGUE, DEFAULT_KEEP, DEFAULT_MEMORY
 
 if TYPE_CHECKING:
     from xdmsql.api import Database
@@ -30,7 +30,7 @@ class Settings:
     dsn: str | None = None
     database: str | None = None
     catalog: str | None = None
-    connections: int = DEFAULT_CONNECTIONS
+    connections: int | None = None
     memory: int = DEFAULT_MEMORY
     keep: int | None = None
     debug: bool = False
@@ -63,7 +63,7 @@ connection_options = options(
         "connections",
         type=int,
         metavar="NUMBER",
-        help=f"How many connections share a step. Default: {DEFAULT_CONNECTIONS}.",
+        help="The most connections that share a step. Default: as many processes as the server allows one query.",
     ),
     _setting(
         "memory",

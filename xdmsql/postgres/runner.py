@@ -3,8 +3,9 @@
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from itertools import count
+from math import sqrt
 from typing import TYPE_CHECKING, Self
 
 from psycopg.pq import TransactionStatus
@@ -12,6 +13,7 @@ from psycopg.pq import TransactionStatus
 from xdmsql.postgres import step_settings
 from xdmsql.postgres.connection import Connection, encoded, execute, server_errors
 from xdmsql.postgres.copy_stream import copied_binary, copied_text
+from xdmsql.postgres.defaults import MAX_CONNECTIONS
 from xdmsql.postgres.executor import Chore, Executor, Job, Observer, Outcome, Row
 from xdmsql.postgres.session import Session
 from xdmsql.postgres.snapshot import Access, Moment
@@ -36,6 +38,16 @@ _STREAM_BATCH = 2000
 _CURSOR_NUMBERS = count()
 
 
+def _helpers_worth(work: float) -> int:
+    """Say how many more connections heavy work repays.
+
+    Each part costs a table, which every later step must open. The sum of that and a part's own work is least where
+    the parts grow with the square root of the work: 2 at `SPLIT_WORK`, 8 at half a million rows, 16 at two million.
+    """
+    parts = 2 * sqrt(work / SPLIT_WORK) if SPLIT_WORK else MAX_CONNECTIONS
+    return int(min(parts, MAX_CONNECTIONS)) - 1
+
+
 class Runner(Executor):
     """Runs the steps of one transition. Leaving it drops every table that was not published.
 
@@ -56,7 +68,7 @@ class Runner(Executor):
         super().__init__(session, observer, runs_users_sql=shows_attached)
         self._make_work_schema = make_work_schema
         self.work_schema = work_schema
-        self._find_helpers: Callable[[], list[Connection]] = lambda: session.helpers
+        self._find_helpers: Callable[[int], list[Connection]] = session.helpers
         self._cluster: Cluster | None = None
         self._shares_tables = False
         self._makes_kept_tables = False  # set by the step cache, whose tables must outlast the session
@@ -85,11 +97,12 @@ class Runner(Executor):
     def expect(self, work: float) -> None:
         """Prepare for work that is still to come: if it is heavy, open the helper connections in the background."""
         if self._is_heavy(work):
-            self._session.open_helpers()
+            self._session.open_helpers(_helpers_worth(work))
 
     def parts_for(self, work: float) -> int:
         """Say into how many steps to deal some work, in rows handled. On a cluster, one step keeps all workers busy."""
-        return len(self._find_helpers()) + 1 if self._is_heavy(work) and not self._cluster else 1
+        is_dealt = self._is_heavy(work) and not self._cluster
+        return len(self._find_helpers(_helpers_worth(work))) + 1 if is_dealt else 1
 
     def run(self, step: Step) -> Relation:
         """Put a query's rows in a work table. A heavy step that uses `{shard}` runs on several connections."""
@@ -97,7 +110,7 @@ class Runner(Executor):
         if self._cluster and (table := self._cluster.distributed(self._redirected(step))):
             return table
         step = self._localized(step)
-        helpers = self._helpers_for([step]) if is_heavy and step.splittable else []
+        helpers = self._helpers_for([step], _helpers_worth(step.work)) if is_heavy and step.splittable else []
         shards = len(helpers) + 1
         step = self._redirected(step)
         jobs = [self._work_table(step, step.query(shard, shards)) for shard in range(shards)]
@@ -112,7 +125,7 @@ class Runner(Executor):
         is_heavy = self._is_heavy(sum(step.work for step in steps))
         if self._cluster and any(self.is_distributed(step.query()) for step in steps):
             return [self.run(step) for step in steps]
-        helpers = self._helpers_for(steps) if is_heavy and len(steps) > 1 else []
+        helpers = self._helpers_for(steps, len(steps) - 1) if is_heavy and len(steps) > 1 else []
         jobs = [self._work_table(step, step.query()) for step in map(self._redirected, steps)]
         return list(map(self._made, jobs, self._perform(jobs, helpers, meanwhile)))
 
@@ -143,7 +156,7 @@ class Runner(Executor):
         """`fetch` steps that do not depend on each other, at the same time if together they are heavy."""
         is_heavy = self._is_heavy(sum(step.work for step in steps))
         steps = list(map(self._localized, steps))
-        helpers = self._helpers_for(steps) if is_heavy and len(steps) > 1 else []
+        helpers = self._helpers_for(steps, len(steps) - 1) if is_heavy and len(steps) > 1 else []
         jobs = [Job(step, step.query()) for step in map(self._redirected, steps)]
         return [outcome.rows for outcome in self._perform(jobs, helpers)]
 
@@ -151,7 +164,7 @@ class Runner(Executor):
         """`run` one step and `fetch` another that does not depend on it, at the same time if the first is heavy."""
         if self._cluster:
             return self.run(table_step), self.fetch(rows_step)
-        helpers = self._helpers_for([rows_step])[:1] if self._is_heavy(table_step.work) else []
+        helpers = self._helpers_for([rows_step], 1) if self._is_heavy(table_step.work) else []
         table_step, rows_step = self._redirected(table_step), self._redirected(rows_step)
         jobs = [self._work_table(table_step, table_step.query()), Job(rows_step, rows_step.query())]
         table, rows = self._perform(jobs, helpers)
@@ -234,7 +247,7 @@ class Runner(Executor):
         outside, ran_users_sql = self._find_helpers, self._runs_users_sql
         with server_errors("Reading the attached tables"), Moment(self._session.main, access) as moment:
             moment.begin()
-            self._find_helpers = cache(lambda: moment.joined_by(outside()))
+            self._find_helpers = lambda wanted: moment.joined_by(outside(wanted))
             self._runs_users_sql = not all(one.rereadable for one in access)
             try:
                 if not self._runs_users_sql and any(one.on_citus for one in access):
@@ -281,7 +294,7 @@ class Runner(Executor):
         self._shares_tables |= is_heavy
         return is_heavy
 
-    def _helpers_for(self, steps: Sequence[Step]) -> list[Connection]:
+    def _helpers_for(self, steps: Sequence[Step], wanted: int) -> list[Connection]:
         """Give the connections that can help with some steps, after moving their temporary inputs to shared tables.
 
         Within a transaction nothing that the main connection writes reaches the others, so it may have to work alone.
@@ -290,8 +303,8 @@ class Runner(Executor):
         inputs = self._workspace.named_in(code) if "_workspace" in self.__dict__ else []
         if self._in_transaction():
             is_hidden = any(table.temporary or table.name in self._uncommitted for table in inputs)
-            return [] if is_hidden else self._find_helpers()
-        helpers = self._find_helpers()
+            return [] if is_hidden else self._find_helpers(wanted)
+        helpers = self._find_helpers(wanted)
         for table in inputs:
             if helpers and table.temporary:
                 shared = self._workspace.shared_twin(table)

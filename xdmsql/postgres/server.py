@@ -20,6 +20,7 @@ from psycopg.conninfo import make_conninfo
 
 from xdmsql.errors import NoDatabaseError, RunError
 from xdmsql.postgres.binaries import find_binaries, running_as, server_account
+from xdmsql.postgres.defaults import MAX_CONNECTIONS
 from xdmsql.postgres.libpq_variables import PRIVATE_SOCKETS, variables_for
 
 SUPERUSER = "xdmsql"
@@ -27,7 +28,13 @@ SUPERUSER = "xdmsql"
 _PATIENCE_SECONDS = 300  # recovery after a crash can be slow
 _HANDOVER_SECONDS = 20  # for the processes of another server to leave the folder, or to answer
 _STILL_HELD = re.compile("already exists|still in use")
+_CORES = min(os.cpu_count() or 1, MAX_CONNECTIONS)
 _SETTINGS = (
+    # One query may use every core, and so a run takes as many connections.
+    f"max_parallel_workers_per_gather={_CORES - 1}",
+    f"max_parallel_workers={_CORES}",
+    f"max_worker_processes={_CORES + 8}",
+    f"max_connections={max(100, 4 * _CORES)}",
     "shared_buffers=256MB",
     "log_min_error_statement=panic",  # statements hold users' data
     # With no replica to feed, a new table is synced to disk once instead of being written to the log as well.

@@ -5,15 +5,24 @@ import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cached_property
 
 from psycopg import pq
 from psycopg.conninfo import conninfo_to_dict
 
 from xdmsql.errors import NoDatabaseError
-from xdmsql.postgres.connection import Connection, connect, reset_or_close, take_role
-from xdmsql.postgres.defaults import DEFAULT_MEMORY
+from xdmsql.postgres.connection import Connection, connect, reset_or_close, server_errors, single, take_role
+from xdmsql.postgres.defaults import DEFAULT_MEMORY, MAX_CONNECTIONS
+from xdmsql.steps import Sql
 
 _OPENED_AT_ONCE = 8
+# A step's own settings may hide the server's, which are those that RESET would give.
+_WORKERS_OF_A_QUERY = Sql(
+    """
+    SELECT min(reset_val::integer) FROM pg_catalog.pg_settings
+    WHERE name IN ('max_parallel_workers_per_gather', 'max_parallel_workers', 'max_worker_processes')
+    """
+)
 
 
 class Session:
@@ -22,7 +31,7 @@ class Session:
     def __init__(
         self,
         dsn: str,
-        connections: int,
+        connections: int | None,
         memory: int = DEFAULT_MEMORY,
         role: str | None = None,
         main: Connection | None = None,
@@ -30,10 +39,10 @@ class Session:
         self.memory = memory
         self.dsn = dsn
         self._role = role
-        self._opening: list[Future[Connection]] | None = None
+        self._opening: list[Future[Connection]] = []
         self._spare: list[Session] = []
         self._lent: list[Session] = []
-        self.connections = connections
+        self.asked_connections = connections
         self.runs = 0  # that are under way
         self.closed = False
         self._main = main or connect(dsn, memory, role)
@@ -51,18 +60,26 @@ class Session:
         take_role(self.main, role)
         self._close_others()
 
-    def open_helpers(self) -> None:
-        """Start opening the helper connections in the background."""
-        if self._opening is None:
+    @cached_property
+    def connections(self) -> int:
+        """The most connections that share a step: by default, as many processes as the server allows one query."""
+        if self.asked_connections:
+            return self.asked_connections
+        with server_errors("Reading the server's settings"):
+            workers: int = single(self.main, _WORKERS_OF_A_QUERY)
+        return min(workers + 1, MAX_CONNECTIONS)
+
+    def open_helpers(self, wanted: int) -> None:
+        """Start opening helper connections in the background, until there are as many as are wanted or allowed."""
+        if (missing := min(wanted, self.connections - 1) - len(self._opening)) > 0:
             pool = ThreadPoolExecutor(_OPENED_AT_ONCE)
-            self._opening = [pool.submit(self._connect) for _ in range(self.connections - 1)]
+            self._opening += [pool.submit(self._connect) for _ in range(missing)]
             pool.shutdown(wait=False)
 
-    @property
-    def helpers(self) -> list[Connection]:
-        self.open_helpers()
-        # A role or server at its limit of connections still works, on fewer.
-        return [one.result() for one in self._opening or () if not isinstance(one.exception(), NoDatabaseError)]
+    def helpers(self, wanted: int) -> list[Connection]:
+        """Give up to that many helper connections. A role or server at its limit of connections gives fewer."""
+        self.open_helpers(wanted)
+        return [one.result() for one in self._opening[:wanted] if not isinstance(one.exception(), NoDatabaseError)]
 
     @contextmanager
     def aside(self) -> Iterator["Session"]:
@@ -99,7 +116,7 @@ class Session:
         return environment | {"PGOPTIONS": " ".join([inherited, *options])}
 
     def close_helpers(self) -> None:
-        opening, self._opening = self._opening or [], None
+        opening, self._opening = self._opening, []
         for one in opening:
             if not one.cancel():
                 one.add_done_callback(_close_if_open)
@@ -119,7 +136,7 @@ class Session:
         try:
             return self._connect()
         except NoDatabaseError:
-            opening = [] if self.runs else self._opening or []
+            opening = [] if self.runs else self._opening
             if not (helper := next((one for one in opening if not one.exception()), None)):
                 raise
             opening.remove(helper)

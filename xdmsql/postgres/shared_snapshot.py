@@ -40,7 +40,7 @@ class MomentRunner(Runner):
 
     def hold_moment(self) -> bool:
         """Hold the present moment, and tell whether a connection could be had for that."""
-        if self._session.connections == 1:
+        if self._session.asked_connections == 1:
             return False
         with server_errors("Fixing the moment"), ExitStack() as holder:
             try:

@@ -55,6 +55,7 @@ class Moment(ExitStack):
         self._main = main
         self._access = access
         self._held = next((one.snapshot for one in access if one.snapshot), None)
+        self._invited: list[Connection] = []
         self._helpers: list[Connection] = []
         self._tables = [table for one in access for table in one.tables]
         self._lock = sql("LOCK TABLE {tables} IN ACCESS SHARE MODE", tables=joined(", ", self._tables))
@@ -75,7 +76,13 @@ class Moment(ExitStack):
             one.check_again()  # the lock may have waited for an ALTER TABLE
 
     def joined_by(self, helpers: Sequence[Connection]) -> list[Connection]:
-        """Let helper connections share the snapshot, and give those that could."""
+        """Let helper connections share the snapshot, and give those that do."""
+        if new := [helper for helper in helpers if helper not in self._invited]:
+            self._invited += new
+            self._share_with(new)
+        return [helper for helper in helpers if helper in self._helpers]
+
+    def _share_with(self, helpers: Sequence[Connection]) -> None:
         snapshot = single(self._main, Sql("SELECT pg_export_snapshot()"))
         # Waiting behind an owner's ALTER, which itself waits for us, would never end.
         start = [sql("SET TRANSACTION SNAPSHOT {snapshot}", snapshot=snapshot)]
@@ -84,7 +91,6 @@ class Moment(ExitStack):
             with suppress(psycopg.errors.LockNotAvailable, psycopg.errors.InsufficientPrivilege):
                 self._repeatable_read(helper, start)
                 self._helpers.append(helper)
-        return self._helpers
 
     def confirm(self) -> None:
         """Refuse what was read, if a change that ignores snapshots got past the locks.
