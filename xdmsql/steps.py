@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import KW_ONLY, dataclass, field, replace
 from enum import Enum, auto
-from functools import cache
+from functools import cache, lru_cache
 from string import Formatter
 from textwrap import dedent
 from typing import Self
@@ -125,6 +125,7 @@ def _without_nul(text: str) -> str:
     return text
 
 
+@lru_cache(maxsize=4096)
 def identifier(*names: str) -> Sql:
     return verbatim(quoting.Identifier(*map(_without_nul, names)).as_string())
 

@@ -4,7 +4,8 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 from decimal import Decimal
-from functools import cache
+from functools import cache, lru_cache
+from importlib.util import cache_from_source
 from typing import Any
 
 from lark import Lark, Token, Tree, UnexpectedInput
@@ -109,6 +110,11 @@ _GRAMMAR = r"""
 
 
 def parse_xpath(text: str, namespaces: Mapping[str, str] | None = None, zone: str = UTC) -> Expression:
+    return _parsed(text, tuple((namespaces or {}).items()), zone)
+
+
+@lru_cache(maxsize=64)  # a command's paths are parsed as options, and again in its statement
+def _parsed(text: str, namespaces: tuple[tuple[str, str], ...], zone: str) -> Expression:
     if len(text) > MAX_LENGTH:
         raise LimitError(f"is longer than {MAX_LENGTH:,} characters. Load long lists of values as an item.")
     if found := NO_CHARACTER.search(text):
@@ -120,7 +126,7 @@ def parse_xpath(text: str, namespaces: Mapping[str, str] | None = None, zone: st
         at = error.pos_in_stream or 0
         cause = "it ends too soon" if at_end else f"{text[at : at + 12]!r} at character {at + 1} is unexpected"
         raise InputError(f"is not XPath: {cause}. A path looks like ROW[@price > 5 and @shop = 'A']/@item.") from None
-    tree: Expression = _Builder({"xml": XML_NAMESPACE, **(namespaces or {})}, zone).transform(Tree("whole", [syntax]))
+    tree: Expression = _Builder({"xml": XML_NAMESPACE, **dict(namespaces)}, zone).transform(Tree("whole", [syntax]))
     level = [tree]
     for _ in range(MAX_DEPTH):
         level = [part for expression in level for part in parts(expression)]
@@ -137,7 +143,8 @@ def _few(predicates: tuple[Expression, ...]) -> tuple[Expression, ...]:
 
 @cache
 def _parser() -> Lark:
-    return Lark(_GRAMMAR, parser="lalr")
+    # Building its tables takes a sixth of a small command. They are kept with the bytecode, if that can be written.
+    return Lark(_GRAMMAR, parser="lalr", cache=f"{cache_from_source(__file__)}.lark")
 
 
 @v_args(inline=True)
