@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 from xdmsql.api.declared_methods import ItemMethod, ItemsMethod, command_method, method_name
@@ -13,6 +14,9 @@ from xdmsql.errors import InputError
 from xdmsql.language.options import Data
 from xdmsql.language.values import ItemName
 from xdmsql.operators.commands import LoadOptions, Shortcut, shortcut_named, shortcut_names
+from xdmsql.postgres.runner import Runner
+from xdmsql.schema.attachments import check_attachment
+from xdmsql.schema.layout import Attachment, Table
 from xdmsql.schema.state import State
 
 if TYPE_CHECKING:
@@ -148,10 +152,21 @@ class MiningApi(WriteApi):
             # The newest version goes by its bare name, so that `refresh` follows later ones.
             if isinstance(data, Item) and state.is_newest(state.get(ItemName(data.name, data.version))):
                 names[key] = data.name
-        source = Source(names[main], item.layout, state, self._runner)
+        source = Source(names[main], item.layout, state, self._reading)
         lists = (key for key, option in shortcut.options.items() if option.commas and key in values)
         values = values | names | {key: separate_fields(source, values[key]) for key in lists}
         return state, statement_from(shortcut.chosen(source, values).statement(source), None, None)
+
+    @contextmanager
+    def _reading(self, item: str, tables: Sequence[Table]) -> Iterator[Runner]:
+        """Lend a runner that sees attached tables as a run does. What it asks is no step of any derivation."""
+        session = self._catalogue.session
+        access = [check_attachment(session.main, one, item) for one in tables if isinstance(one.source, Attachment)]
+        with (
+            Runner(session, self._catalogue.work_schema) as runner,
+            runner.reading(access) if access else nullcontext(),
+        ):
+            yield runner
 
 
 def _given(shortcut: Shortcut, source: Data, options: Mapping[str, object]) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from xdmsql.operators.shortcuts.named_units import Units
 from xdmsql.postgres.runner import Row
 from xdmsql.readers.basket_layouts import TRUE_WORDS, item_columns, no_item_columns, plain_layout
 from xdmsql.readers.sheet import CELLS, HEADERS
-from xdmsql.schema.layout import DocumentLayout, TabularLayout
+from xdmsql.schema.layout import DocumentLayout, Table, TabularLayout
 from xdmsql.schema.nodes import ATTRIBUTE_START, ATTRIBUTE_VALUE
 from xdmsql.steps import Step
 
@@ -96,10 +96,10 @@ class FirstUnits:
         if wanted and all(column.type != "text" for column in columns):  # only text holds lists
             return names, []
         step = first_rows(spot.table, columns)
-        return names, [[(cell or "").strip() for cell in row] for (row,) in self._fetch(step)]
+        return names, [[(cell or "").strip() for cell in row] for (row,) in self._fetch(step, spot.table)]
 
-    def _fetch(self, step: Step) -> list[Row]:
-        with self._source.runner() as runner:
+    def _fetch(self, step: Step, *tables: Table) -> list[Row]:
+        with self._source.runner(*tables) as runner:
             return runner.fetch(step)
 
 

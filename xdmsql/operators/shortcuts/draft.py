@@ -1,6 +1,6 @@
 """The item that a command reads, and adding clauses to the statement that it drafts."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
@@ -17,7 +17,7 @@ from xdmsql.language.xpath_parser import parse_xpath
 from xdmsql.operators.statement_reading import recorded_statement
 from xdmsql.operators.time_zones import with_zones_named
 from xdmsql.postgres.runner import Runner
-from xdmsql.schema.layout import DocumentLayout, Layout
+from xdmsql.schema.layout import DocumentLayout, Layout, Table
 from xdmsql.schema.state import State
 
 
@@ -26,11 +26,15 @@ class Source:
     name: str  # as the user wrote it, perhaps with a version
     layout: Layout
     state: State
-    runner: Callable[[], AbstractContextManager[Runner]]  # for the rare question that only the data can answer
+    reading: Callable[[str, Sequence[Table]], AbstractContextManager[Runner]]  # given an item's name and tables
+
+    def runner(self, *tables: Table) -> AbstractContextManager[Runner]:
+        """Lend a runner for the rare question that only the data can answer. Name the tables that it will read."""
+        return self.reading(self.name, tables)
 
     def other(self, name: str) -> "Source":
         """Look up another item of the same XDM database."""
-        return Source(name, self.state.get(ItemName.parse(name)).layout, self.state, self.runner)
+        return Source(name, self.state.get(ItemName.parse(name)).layout, self.state, self.reading)
 
     @property
     def is_document(self) -> bool:

@@ -88,7 +88,7 @@ class Units:
         own = {"row", *(table.name.lower() for table in layout.tables)}
         bare = (name for name in names if name and not _LOOKS_LIKE_XPATH.search(name.removeprefix("@")))
         if any(name.lower() not in own and not self._find(name, self._elements) for name in bare):
-            with self._source.runner() as runner:
+            with self._source.runner(*layout.tables) as runner:
                 self._summary = sampled_summary(runner, layout)
             self._elements = self._summary.of_kind(ELEMENT)
 
