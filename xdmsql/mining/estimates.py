@@ -79,9 +79,12 @@ def area_under_curve(rankings: Sequence[Ranking]) -> Estimate:
     """Estimate the mean AUC of classes, with Wilson's interval for a sample that has DeLong's variance."""
     if not rankings:
         return Estimate(None)
-    area, fewest = fmean(one.area for one in rankings), min(min(one.cases, one.others) for one in rankings)
-    if fewest < 2:
-        return Estimate(area, 0, 1)
+    area = fmean(one.area for one in rankings)
+    measurable = [one for one in rankings if min(one.cases, one.others) >= 2]
+    if len(measurable) < len(rankings):
+        # A class of one unit has no variance, so its area may be anything. The other classes still bound the mean.
+        rest, weight = area_under_curve(measurable), len(measurable) / len(rankings)
+        return Estimate(area, weight * (rest.low or 0), 1 - weight * (1 - (rest.high or 1)))
     own = [sqrt(max(0, one.case_variance) / (one.cases - 1)) for one in rankings]
     other = [sqrt(max(0, one.other_variance) / (one.others - 1)) for one in rankings]
     # Two upper bounds, as the classes' areas are correlated. The first is exact for one class and for two.
