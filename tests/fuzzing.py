@@ -250,7 +250,7 @@ def _spend(sheet):
 
 def facts(text):
     found = Facts(io.BytesIO(), SheetOptions(encoding="utf-8"), [])
-    found.read(_file(text))
+    found.read_all([_file(text)])
     for _, sheet in found.sheets("input"):
         _spend(sheet)
 

@@ -33,7 +33,7 @@ VALUES = {
 COLUMNS = {"day": "=day", "product": "pro\"duct' {x} %s\\,\n:- halt(1).\x1b WHERE --", "receipt": "xmin"}
 NAME = "-{0}'\" %s\\; <&>,=*/"
 CLEAN_VALUE = re.compile("|".join(VALUES))
-CLEAN_NAME = re.compile("|".join([*COLUMNS, "purchases", "clean_main"]))
+CLEAN_NAME = re.compile("|".join([*COLUMNS, "purchases", "recommender", "clean_main"]))
 
 
 def item_name(name):
@@ -54,7 +54,7 @@ def example(operator, *, awkward):
             if key in ("item", "relation") or (key == "Name" and element.tag in ("OUTPUT", "SPLIT")):
                 element.set(key, rename(value if value == "purchases" else f"{value} {operator.grammar.name}"))
             elif awkward and key == "column":
-                element.set(key, COLUMNS[value])
+                element.set(key, COLUMNS.get(value, value))
             elif awkward:
                 element.set(key, re.sub(r"@(\w+)", lambda word: "@" + xml_name(COLUMNS.get(word[1], word[1])), value))
         if awkward and element.tag == "QUERY":

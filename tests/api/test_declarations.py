@@ -28,7 +28,7 @@ def typed_methods():
 
 def annotated(group):
     annotations = (one for base in group.__mro__ for one in vars(base).get("__annotations__", {}).items())
-    return {name for name, annotation in annotations if not annotation.startswith("ClassVar")}
+    return {name for name, annotation in annotations if "ClassVar" not in str(annotation)}
 
 
 @every_command
@@ -80,8 +80,8 @@ def fits(element, option):
 @every_command
 def test_each_place_is_in_the_grammar(shortcut):
     for form in shortcut.forms:
-        family = form.__module__.removesuffix("options")
-        own = [name for name in operator_names() if registry._targets("operators", name)[0].startswith(family)]
+        family = ".".join(form.__module__.split(".")[:3])
+        own = [name for name in operator_names() if registry._targets("operators", name)[0].startswith(f"{family}.")]
         grammars = [operator_named(name).grammar for name in own]
         missing = [{name for name, one in form.declared.items() if not fits(grammar, one)} for grammar in grammars]
         # The operator that fits best is the command's. Only `mine rules` writes one of two.

@@ -15,7 +15,7 @@ COMMAND = "import sys; from xdmsql.cli import run; assert not run(sys.argv[1:]);
 FOR_FEW = [
     "alembic",
     "numpy",
-    "rich",
+    "rich.console",
     "scipy",
     "sklearn",
     "sqlalchemy",

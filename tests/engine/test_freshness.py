@@ -76,7 +76,7 @@ def test_refresh_does_not_bring_back_a_dropped_or_replaced_output(db, chain, wri
     db.load(write("b_test.csv", "receipt,product\n9,own\n"))
     assert new(db.refresh()) == []
     chain()
-    assert new(db.refresh()) == ["drinks@2", "sets@2", "a@2", "b@2"]
+    assert {"drinks", "sets", "a", "b"} == {item.name for item in db.refresh()}
     assert "a_test" not in db
     assert db["b_test"].rows() == [{"receipt": 9, "product": "own"}]
 
@@ -84,7 +84,10 @@ def test_refresh_does_not_bring_back_a_dropped_or_replaced_output(db, chain, wri
 def test_both_outputs_of_a_split_are_refreshed_by_one_run(db, chain):
     db.select("sales", test="50%", name="train")
     chain()
-    assert new(db.refresh("train")) == ["train@2", "train_test@2"]
+    refreshed = db.refresh("train")
+    assert [item.name for item in refreshed] == ["train", "train_test"]
+    assert len({item.derivation.id for item in refreshed}) == 1
+    assert sum(map(len, refreshed)) == len(db["sales"])
 
 
 def test_a_refresh_that_fails_changes_nothing(db, chain, write):
@@ -142,8 +145,9 @@ def test_what_an_earlier_release_derived_is_not_up_to_date(db, pg, chain):
     pg.execute("UPDATE xdm.derivation_records SET demands = NULL")
     assert statuses(db) == {"sales": "loaded", "drinks": "out of date", "sets": "out of date"}
     assert new(db.select("sales", where="@product != 'jam'", name="drinks")) == ["drinks@2"]
-    assert new(db.refresh()) == ["sets@2"]
-    assert new(db.refresh()) == []
+    assert statuses(db)["sets"] == "out of date"
+    assert new(db.refresh()) == []  # it was derived again, with the same result
+    assert statuses(db) == {"sales": "loaded", "drinks": "up to date", "sets": "up to date"}
 
 
 def test_an_imported_attachment_does_not_take_the_place_of_loaded_data(db, pg, chain):

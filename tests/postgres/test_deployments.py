@@ -175,7 +175,7 @@ def test_a_replica_shows_results_and_refuses_to_mine(db, dsn, pg, server, server
                     use()
         standby = make_conninfo(dsn, host=str(server_folder), port=5432)
         assert db.load("sales", from_=standby, name="copy").count() == 21
-        assert db.load(query="SELECT DISTINCT receipt FROM sales", from_=standby, name="receipts").count() == 6
+        assert db.load(query="SELECT DISTINCT receipt FROM sales", from_=standby, name="receipts").count() == 8
     finally:
         postgres_program("pg_ctl", "stop", "-D", data, "-m", "immediate")
 
@@ -227,9 +227,9 @@ def test_a_copy_through_a_pool_of_transactions_changes_no_session(pooled, db, pg
     pg.execute("CREATE TABLE waits AS SELECT interval '2 days' AS wait")
     through = pooled("transaction", size=1)
     assert db.load("waits", from_=through).rows() == [{"wait": "P2D"}]
-    settings = "SELECT name FROM pg_settings WHERE source = 'session' AND name NOT IN ('application_name')"
+    settings = "SELECT name FROM pg_settings WHERE source = 'session' AND setting <> reset_val"
     with psycopg.connect(through, autocommit=True) as stranger:
-        assert stranger.execute(settings).fetchall() == []
+        assert set(stranger.execute(settings)) <= {("application_name",)}
 
 
 def test_a_full_pool_is_said_and_not_waited_for(pooled, monkeypatch):

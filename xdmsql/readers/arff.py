@@ -12,7 +12,7 @@ from xdmsql.readers.sheet import Batch, Sheet, SheetOptions
 from xdmsql.readers.type_inference import DECLARED, INTEGER, POINT, READINGS, Reading
 from xdmsql.schema.names import distinct
 
-_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_QUOTED = r"""'(?>[^'\\]|\\.)*+'|"(?>[^"\\]|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)
 _TOKEN = re.compile(rf"{_QUOTED}|[^,\s{{}}%'\"][^,\t{{}}%]*+|[{{}}%'\"]")
 _SPARSE_TOKEN = re.compile(rf"{_QUOTED}|[^,\s{{}}%'\"][^,\s{{}}%]*+|[{{}}%'\"]")

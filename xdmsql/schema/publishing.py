@@ -154,6 +154,8 @@ class _Change:
         """Give the versions that are gone, and the tables that are still to be dropped."""
         batch, schema = self._batch, self._catalogue.schema
         doomed = choose(current := self._current(database))
+        for item in doomed:
+            _ = item.layout  # refuses what a newer release has stored, which may have parts unknown here
         batch.add(catalogue_rows.removal(schema, doomed), catalogue_rows.removal_of_unused_derivations(schema))
         tables = [verbatim(name) for (name,) in batch.fetch(stored_tables.abandoned(schema))]
         self._stop_autovacuum(tables[:TABLES_A_DROP])

@@ -109,5 +109,5 @@ def test_bad_calls_say_what_is_wrong(db, source):
             db.load(from_=source[0], **options)
     with pytest.raises(InputError, match="go with --from"):
         db.load(schema="shop")
-    with xdmsql.connect(source[0]) as there, pytest.raises(NoDatabaseError, match="load --from"):
-        there.attach(schema="shop")
+    with pytest.raises(NoDatabaseError, match="load --from"):
+        xdmsql.connect(source[0])

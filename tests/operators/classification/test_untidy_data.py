@@ -45,11 +45,17 @@ def test_other_classes_keep_their_letter_case_with_a_warning(module_db, table):
     assert "letter case differs: A / a." in str(model.notes)
 
 
-@pytest.mark.parametrize(("known", "given"), [("01067", "1067"), ("01067", "1067.0"), ("20095", "20095.0")])
-def test_a_code_that_became_a_number_is_refused(module_db, table, known, given):
-    rows = [{"zip": [known, "10115", "80331"][n % 3], "y": "abb"[n % 3]} for n in range(30)]
+def test_a_code_with_a_decimal_point_added_is_the_same_code(module_db, table):
+    rows = [{"zip": ["20095", "10115", "80331"][n % 3], "y": "abb"[n % 3]} for n in range(30)]
     model = module_db.mine_tree(table(rows), class_="y", param="zip:string")
-    with pytest.raises(xdmsql.InputError, match=f"such as {given}, where the model knows the code {known}"):
+    assert classes(module_db.classify(model.name, table([{"zip": "20095.0"}]))) == ["a"]
+
+
+@pytest.mark.parametrize("given", ["1067", "1067.0"])
+def test_a_code_that_lost_its_leading_zero_is_refused(module_db, table, given):
+    rows = [{"zip": ["01067", "10115", "80331"][n % 3], "y": "abb"[n % 3]} for n in range(30)]
+    model = module_db.mine_tree(table(rows), class_="y", param="zip:string")
+    with pytest.raises(xdmsql.InputError, match="such as 1067, where the model knows the code 01067"):
         module_db.classify(model.name, table([{"zip": given}, {"zip": "10115"}]))
     scored = module_db.classify(model.name, table([{"zip": "10115"}, {"zip": "80331"}]))
     assert classes(scored) == ["b"]
