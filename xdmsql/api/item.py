@@ -37,7 +37,16 @@ _NODES = object()  # the first answer where the rest are the texts of nodes
 
 
 class Item:
-    """One version of an item: data or a result. The examples go on from that of `Database`."""
+    """One version of an item: data or a result. `len` counts its rows, and iterating gives them as dictionaries.
+
+    `name`, `version`, `date`, `kind` and `database` say what it is, and `live` whether it reads attached tables.
+    `view` is its SQL view, and `views` has those of all its tables; only the newest version has any.
+    `derivation` has the statement that made it and that statement's inputs.
+    `is_new` says whether the call that gave it also made it, and `notes` has that call's messages and warnings.
+    `dropped` lists the older versions that a refresh removed.
+
+    The examples go on from that of `Database`.
+    """
 
     def __init__(
         self, catalogue: Catalogue, state: State, stored: ItemVersion, is_new: bool = False, notes: Sequence[str] = ()
@@ -49,9 +58,9 @@ class Item:
         self.date = stored.date
         self.derivation = stored.derivation
         self.live = stored.live
-        self.is_new = is_new  # False where the call that gave this item found it up to date
+        self.is_new = is_new
         self.notes = list(notes)
-        self.dropped: list[str] = []  # the older versions that the refresh which gave this item has dropped
+        self.dropped: list[str] = []
         newest = state.is_newest(stored)
         self.views = {table: f"{state.schema}.{view}" for table, view in stored.views.items()} if newest else {}
         self.view = self.views.get("")
