@@ -11,6 +11,8 @@ from xdmsql.readers.xml_stream import GrowingTree
 from xdmsql.schema.layout import POSITION, Column, Tag
 from xdmsql.schema.stand_ins import restored
 
+_NO_MEMBERS = "{}"
+
 
 @dataclass(frozen=True, slots=True)
 class _Reader:
@@ -21,6 +23,10 @@ class _Reader:
     text: int | None
     is_array: bool
     named: bool
+
+
+def _is_filled(cell: str) -> bool:
+    return cell is not NULL and cell is not _NO_MEMBERS
 
 
 class ShapedRows:
@@ -56,7 +62,7 @@ class ShapedRows:
                 rows.append(cells if own is not None else [str(position), *cells])
             unseen = (name for name in self._numbers if name not in self.seen_columns)
             at = {name: self._numbers[name] + (own is None) for name in unseen}
-            self.seen_columns.update(name for name in at if any(row[at[name]] is not NULL for row in rows))
+            self.seen_columns.update(name for name in at if any(_is_filled(row[at[name]]) for row in rows))
             yield restored(copy_marked("".join([FIELD_END.join(row) + ROW_END for row in rows])))
 
     def _reader(self, tag: Tag) -> _Reader:
@@ -101,6 +107,10 @@ class ShapedRows:
                 cells[reader.attributes[name]] = value
             if len(node):
                 self._read(node, node, reader.children, cells)
+            elif reader.children and node.tag not in self._rows:  # such as a BODY with no items
+                for child in reader.children.values():
+                    if child.is_array and child.text is not None and cells[child.text] is NULL:
+                        cells[child.text] = _NO_MEMBERS
 
     def _prefix(self, element: XmlElement) -> tuple[str, list[tuple[str, str]]]:
         """Give what stands before a rule element's value, and its attributes other than the name."""

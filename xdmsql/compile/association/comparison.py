@@ -10,6 +10,7 @@ from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, identifier, joined, sq
 
 OLD, NEW = "old", "new"
 ONLY_IN = {OLD: "gone", NEW: "new"}
+TESTED_MEASURES = ("count", "support", "confidence")  # what the test of a change needs
 _KEYS = ("partition", "body", "head")
 
 
@@ -107,6 +108,9 @@ def comparison_result(
         return sql("coalesce({own}, {found})", own=own, found=identifier(side, name)) if is_known else own
 
     values = {f"{side}_{name}": value(side, name) for name in measures for side in (OLD, NEW)}
+    lacking = {
+        f"{side}_{name}": Sql("NULL::float8") for name in TESTED_MEASURES if name not in measures for side in (OLD, NEW)
+    }
     joins = (
         sql("LEFT JOIN {rows} {side} ON {side}.id = rule.id", rows=one.rows, side=Sql(side))
         for side, one in absent.items()
@@ -120,6 +124,7 @@ def comparison_result(
             partition=Sql("PARTITION BY rule.partition" if "partition" in shown else ""),
         )
         for side in (OLD, NEW)
+        if alpha
     }
     bodies = [Sql(f"round({side}_count / nullif({side}_confidence, 0))") for side in (OLD, NEW)]
     tests = 2 * 2 * max(rules.rows, 1)  # support and confidence, up and down
@@ -152,7 +157,7 @@ def comparison_result(
         shown=joined(", ", map(identifier, shown)),
         own=joined(", ", (identifier("rule", name) for name in shown)),
         names=joined(", ", map(identifier, [*values, *(f"{side}_id" for side in stored)])),
-        values=select_list(values | totals),
+        values=select_list(values | lacking | totals),
         rules=rules,
         joins=joined(" ", joins),
     ).with_settings(**HASH_JOINS)

@@ -120,12 +120,12 @@ def neighbours(bought: Relation, counts: Relation, most: int) -> Step:
 
 
 def recommender(near: Relation, counts: Relation, baskets: Baskets) -> Step:
-    labels = "nullif(ARRAY[body.label], '{NULL}') AS body_labels, ARRAY[head.label] AS head_labels, "
+    labels = "array_remove(ARRAY[body.label], NULL) AS body_labels, ARRAY[head.label] AS head_labels, "
     return Step(
         "recommender",
         """
         SELECT row_number() OVER (ORDER BY rule.item NULLS FIRST, score DESC, other) AS id,
-               nullif(ARRAY[body.text], '{{NULL}}') AS body, ARRAY[head.text] AS head, {labels}count, score
+               array_remove(ARRAY[body.text], NULL) AS body, ARRAY[head.text] AS head, {labels}count, score
         FROM (SELECT item, other, count, score FROM {near} near
               UNION ALL
               SELECT NULL, item, groups, recent / {groups} FROM {counts} item) rule
@@ -147,7 +147,7 @@ def known_items(model: Sql, *, labelled: bool) -> Step:
         """
         SELECT (row_number() OVER (ORDER BY id))::integer AS offer, head[1] AS text, {label}[1] AS label,
                score AS popularity
-        FROM {model} rule WHERE body IS NULL
+        FROM {model} rule WHERE body[1] IS NULL
         """,
         model=model,
         label=Sql("head_labels" if labelled else "head"),

@@ -8,7 +8,7 @@ from xdmsql.errors import InputError, listed
 from xdmsql.language.options import Number, Texts, Values, Whole
 from xdmsql.language.statement import XmlElement, set_attribute
 from xdmsql.operators.association.item_layouts import FirstUnits
-from xdmsql.operators.association.options import BasketOptions
+from xdmsql.operators.association.options import BasketOptions, ItemOptions
 from xdmsql.operators.shortcuts.draft import Source, add, as_list, new_statement, several
 from xdmsql.operators.shortcuts.inherited_units import unfiltered
 from xdmsql.operators.shortcuts.measures_clause import add_support
@@ -24,8 +24,9 @@ _ONLY_ONES = re.compile(r"\s*@\*\[\s*\.\s*(>?=\s*1|>\s*0)\s*]\s*")
 class BasketWriter:
     """Writes a statement's SOURCE and grouping, then its schemas; `finish` adds what depends on those."""
 
-    def __init__(self, operator: str, source: Source, options: BasketOptions, items: Sequence[str] = ()) -> None:
-        self._source, self._options = source, options
+    def __init__(self, operator: str, source: Source, command: ItemOptions, items: Sequence[str] = ()) -> None:
+        self._source, self._command = source, command
+        self._options = options = BasketOptions(**command.given_of(BasketOptions))  # a command may lack some
         self._items = as_list(options.item)
         units = Units(source, options.unit, options.group, [*self._items, *items])
         if self._items == ["@*"] and units.fields() == _BASKET_FIELDS:  # such as a ragged file once it is loaded
@@ -128,7 +129,7 @@ class BasketWriter:
             names = ["item"]
         self._add_bins()
         self._add_taxonomy(names)
-        return placed(self.statement, options, self.units)
+        return placed(self.statement, self._command, self.units)
 
     def _columns_without_items(self, layout: str) -> list[str]:
         """List the columns that hold no items, with those by which baskets are grouped or weighed."""
@@ -189,9 +190,9 @@ class BasketWriter:
         return found
 
     def _add_taxonomy(self, names: Sequence[str]) -> None:
-        options, supports = self._options, several(self._options.given.get("level_support"))
+        options, supports = self._options, several(self._command.given.get("level_support"))
         if not options.taxonomy:
-            if options.member or options.parent or options.level or supports or "same_level" in options.given:
+            if options.member or options.parent or options.level or supports or "same_level" in self._command.given:
                 raise InputError("--member, --parent, --level, --level-support and --same-level need --taxonomy.")
             return
         source, levels = self._source.other(str(options.taxonomy)), as_list(options.level)

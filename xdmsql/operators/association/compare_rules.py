@@ -77,7 +77,7 @@ def compare_rules(statement: Clause, context: Context) -> dict[str, Layout]:
     }
     stored = [side for side, clause in clauses.items() if clause.name not in _MINERS]
     is_weighted = any(_sums_weights(clause, context) for clause in clauses.values())
-    alpha = None if is_weighted else ALPHA
+    alpha = ALPHA if not is_weighted and set(steps.TESTED_MEASURES) <= set(measure_names) else None
     rows = runner.store(steps.comparison_result(matched, shown_names, measure_names, absent, stored, alpha))
     found: dict[str, int] = dict(runner.fetch(steps.status_counts(matched)))
     tally = ", ".join(f"{found.get(status, 0):,} {status}" for status in (ONLY_IN[NEW], ONLY_IN[OLD], "kept"))

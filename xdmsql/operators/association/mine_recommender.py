@@ -112,7 +112,7 @@ class Offering:
 
 
 def _why(statement: Clause, context: Context, row: Mapping[str, Any]) -> Reasons:
-    return groups_behind(statement, context, {"items": [*(row["body"] or ()), *row["head"]]})
+    return groups_behind(statement, context, {"items": [*row["body"], *row["head"]]})
 
 
 MINE_RECOMMENDER = Operator(

@@ -59,8 +59,6 @@ def itemsets_statement(source: Source, options: MineItemsets) -> XmlElement:
 
 def recommender_statement(source: Source, options: MineRecommender) -> XmlElement:
     """Write a MINE-RECOMMENDER."""
-    if idle := [name for name in ("weight", "partition", "taxonomy") if name in options.given]:
-        raise InputError(f"A recommender takes no --{idle[0]}. Drop it, or use mine rules.")
     writer = BasketWriter("MINE-RECOMMENDER", source, options)
     if options.time:
         add(writer.statement, "TIME", select=writer.units.field(options.time))

@@ -58,7 +58,7 @@ class TaxonomyOptions(Options, heading="Taxonomy"):
     )
 
 
-class BasketOptions(UnitOptions, TaxonomyOptions, heading="Baskets"):
+class ItemOptions(Options, heading="Baskets"):
     group: str | None = option(
         "What the units of one basket share. Without it, each unit is a basket.", FIELD, into="GROUPING/@common-value"
     )
@@ -81,6 +81,9 @@ class BasketOptions(UnitOptions, TaxonomyOptions, heading="Baskets"):
     having: str | None = option(
         'A condition on each basket, such as "count(.) > 2 and sum(@price) < 100".', XPATH, into="GROUPING/@having"
     )
+
+
+class TotalOptions(Options, heading="Baskets"):
     weight: str | None = option(
         'What a basket counts for: distinct, size, or a sum, like "quantity * price".', into="WEIGHT"
     )
@@ -88,6 +91,10 @@ class BasketOptions(UnitOptions, TaxonomyOptions, heading="Baskets"):
         "Take the baskets of each value apart, such as those of each country.", FIELD, at="PARTITION/@select"
     )
     min_groups: Whole | None = option("Leave out partitions with fewer baskets.", COUNT, at="PARTITION/@min-groups")
+
+
+class BasketOptions(ItemOptions, TotalOptions, UnitOptions, TaxonomyOptions):
+    """All the options that say what the baskets are."""
 
 
 class SideOptions(Options, heading="Body and head"):
@@ -220,7 +227,7 @@ class TimeOption(Options):
     time: str | None = option("When each unit was bought. Later purchases count for more.", FIELD, into="TIME/@select")
 
 
-class MineRecommender(BasketOptions, TimeOption, SourceArgument, Command):
+class MineRecommender(ItemOptions, UnitOptions, TimeOption, SourceArgument, Command):
     """Find each item's nearest items, from which recommend makes offers.
 
     >>> db.mine_recommender("examples/sales.csv", group="customer", item="product", time="day")
