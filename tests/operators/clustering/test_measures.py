@@ -11,7 +11,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from tests.operators.clustering import naive
 from xdmsql.compile.clustering import inverted_index
-from xdmsql.operators.clustering import overlap_search, tree_edit_distance
+from xdmsql.operators.clustering import overlap_search, structures, tree_edit_distance
 from xdmsql.operators.clustering.measure_comparers import comparer
 from xdmsql.operators.clustering.similarity_measure import Measure, Profile
 from xdmsql.operators.subtrees.subtree_patterns import Patterns
@@ -141,6 +141,25 @@ def test_paths_beyond_the_items_summary_give_the_same(load, mined, monkeypatch, 
     monkeypatch.setattr(xml_nodes, "EXACT_PATHS", 3)
     assert values(mined(load(text), measure=measure)) == exact
     assert exact[1, 2] == pytest.approx({"tree-edit": 1 - 2 / 12, "path": 1 - (1 / 4) / (37 / 12), "tag": 1}[measure])
+
+
+@pytest.mark.parametrize("exact_paths", [4, 6, 8])
+def test_a_few_paths_beyond_the_summary_are_walked_from_it(module_db, load, mined, monkeypatch, exact_paths):
+    text = """<all><r><a x="1"><b/></a><c><a y="1"><b><c x="2"/></b></a></c></r><r><a><b xmlns="n"/><d/></a></r>
+              <r><c><a/><!-- --><a y="2"><b/></a></c></r><r><d><d/></d><a><d/></a></r></all>"""
+
+    def results():
+        item = load(text)
+        clusters = module_db.mine_clusters(item, measure="tag", clusters=2, root=False)
+        pairs = [values(mined(item, measure=measure)) for measure in ("path", "tag", "tree-edit")]
+        return pairs, clusters.rows(table="paths"), {step.name for step in clusters.steps}
+
+    *exact, _ = results()
+    monkeypatch.setattr(xml_nodes, "EXACT_PATHS", exact_paths)
+    monkeypatch.setattr(structures, "_FEW_LOOSE", 1)
+    *loose, steps = results()
+    assert loose == exact
+    assert "loose_places" in steps
 
 
 @pytest.mark.parametrize("options", [{"root": False}, {"id": "concat(a/b, '.')", "class_": "@y"}, {"unit": "r"}])

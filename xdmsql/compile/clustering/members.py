@@ -3,40 +3,80 @@
 from xdmsql.compile.clustering.unit_profiles import PROFILE, WORK_A_TREE
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, in_shard, sql
 
-# `clusters` starts with the point's own. Only exemplars have a `weight`, and only representatives a `fence`.
+# Of a point in no cluster, `exemplar` and `cluster` are 0. NaN stands for no number.
 PLACE_COLUMNS = Sql(
-    "point integer, clusters integer[], memberships float8[], similarity float8, silhouette float8, outlier boolean, "
-    "weight float8, fence float8"
+    "point integer, size integer, exemplar integer, cluster integer, similarity float8, silhouette float8, "
+    "outlier boolean"
 )
+# `clusters` starts with the point's own. Only representatives have a `fence`.
+EXEMPLAR_COLUMNS = Sql(
+    "id bigint, point integer, weight float8, fence float8, clusters integer[], memberships float8[]"
+)
+SILHOUETTE_DECIMALS = 9
 _TRAITS_KEPT, _TRAITS_SUMMED_UP = 10, 3
 
 
-def placed_units(units: Relation, owners: Sql, places: Relation, *, alone_is_odd: bool) -> Step:
+def placed_units(units: Relation, owners: Sql | None, places: Relation, *, alone_is_odd: bool = False) -> Step:
+    """Give each unit the place of its point. Without `owners`, each unit is a point."""
+    alone = "cluster = ANY (ARRAY(SELECT cluster FROM {places} place GROUP BY cluster HAVING sum(size) = 1))"
     return Step(
         "placed_units",
         """
-        SELECT id, unit, label, clusters[1] AS cluster, clusters, memberships, similarity, silhouette,
-               outlier OR {alone} AS outlier, fence IS NOT NULL AND id = point AS represents
-        FROM {units} unit JOIN ({owners}) owner USING (id) JOIN {places} place USING (point)
-        """,
-        units=units,
-        owners=owners,
+        SELECT id, unit, label, exemplar, nullif(cluster, 0) AS cluster, nullif(similarity, 'NaN') AS similarity,
+               nullif(silhouette, 'NaN') AS silhouette, outlier OR {alone} AS outlier
+        FROM {owned} JOIN (SELECT * FROM {places} place WHERE SHARD) place USING (point) WHERE SHARD
+        """.replace("SHARD", in_shard("point")),
+        owned=sql("{units} unit JOIN ({owners}) owner USING (id)", units=units, owners=owners)
+        if owners
+        else sql("(SELECT *, id AS point FROM {units} unit) unit", units=units),
         places=places,
-        alone=Sql("count(*) OVER (PARTITION BY clusters[1]) = 1" if alone_is_odd else "false"),
+        alone=sql(alone, places=places) if alone_is_odd else False,
     ).with_settings(**HASH_JOINS)
 
 
-def members(placed: Relation) -> Step:
-    return Step(
-        "members",
+def odd_counts(places: Relation) -> Step:
+    """Count the units in no cluster, and all outliers."""
+    template = """
+        SELECT coalesce(sum(size) FILTER (WHERE cluster = 0), 0), coalesce(sum(size), 0)
+        FROM {places} place WHERE outlier
         """
+    return Step("odd_counts", template, places=places)
+
+
+def members(placed: Relation, exemplars: Relation | None) -> Step:
+    """List each unit's clusters: those of its exemplar if the clustering is soft, or else only its own."""
+    hard = """
+        SELECT id::bigint, unit, cluster, CASE WHEN cluster IS NOT NULL THEN 1::float8 END AS membership,
+               similarity, silhouette, outlier
+        FROM {placed} unit ORDER BY unit.id
+        """
+    soft = """
         SELECT row_number() OVER (ORDER BY unit.id, rank) AS id, unit, share.cluster, membership,
                CASE WHEN rank = 1 THEN similarity END AS similarity,
                CASE WHEN rank = 1 THEN silhouette END AS silhouette, outlier
-        FROM {placed} unit
+        FROM {placed} unit LEFT JOIN {exemplars} exemplar ON exemplar.id = unit.exemplar
         LEFT JOIN unnest(clusters, memberships) WITH ORDINALITY share (cluster, membership, rank) ON true
-        """,
-        placed=placed,
+        """
+    step = Step("members", soft if exemplars else hard, placed=placed, exemplars=exemplars)
+    return step if exemplars else step.with_settings(**HASH_JOINS)
+
+
+def route_counts(placed: Relation, shapes: Relation) -> Step:
+    """Make `trait_counts` of routes, where all the trees of a shape are in one cluster."""
+    return (
+        Step(
+            "trait_counts",
+            """
+        SELECT cluster, trait, sum(size) AS units
+        FROM (SELECT cluster, size, unnest(routes) AS trait
+              FROM (SELECT * FROM {shapes} shape WHERE SHARD) shape JOIN {placed} unit ON id = key) node
+        GROUP BY cluster, trait
+        """.replace("SHARD", in_shard("key")),
+            placed=placed,
+            shapes=shapes,
+        )
+        .with_settings(**HASH_JOINS, enable_sort="off")
+        .with_work(shapes.rows * WORK_A_TREE)
     )
 
 
@@ -65,7 +105,7 @@ def trait_counts(placed: Relation, holders: Relation, having: Sql) -> Step:
     )
 
 
-def distinguishing(placed: Relation, counts: Relation, names: Sql | None) -> Step:
+def distinguishing(tallied: Relation, counts: Relation, names: Sql | None, units: int) -> Step:
     """List the traits whose share in a cluster most exceeds that among the other units, by `names` if given.
 
     That query may read the `trait` of those that are in question from `best`.
@@ -78,7 +118,8 @@ def distinguishing(placed: Relation, counts: Relation, names: Sql | None) -> Ste
             FROM (SELECT cluster, trait, sum(units::integer)::integer AS units FROM {counts} part GROUP BY 2, 1) trait
         ), share AS (
             SELECT cluster, trait, units / size AS inside, (everywhere - units) / greatest({total} - size, 1) AS outside
-            FROM counted JOIN (SELECT cluster, count(*) AS size FROM {placed} unit GROUP BY 1) size USING (cluster)
+            FROM counted
+            JOIN (SELECT cluster, sum(units)::bigint AS size FROM {tallied} tally GROUP BY 1) size USING (cluster)
         ), best AS MATERIALIZED (
             SELECT * FROM (SELECT *, rank() OVER (PARTITION BY cluster ORDER BY inside - outside DESC)
                            FROM share WHERE inside > outside) share
@@ -90,56 +131,66 @@ def distinguishing(placed: Relation, counts: Relation, names: Sql | None) -> Ste
               FROM (SELECT cluster, {name} AS path, inside, outside FROM best {names}) best) best
         WHERE rank <= {kept}
         """,
-        placed=placed,
+        tallied=tallied,
         counts=counts,
         name=Sql("name" if names else "trait"),
         names=sql("JOIN ({names}) name USING (trait)", names=names) if names else Sql(""),
-        total=placed.rows,
+        total=units,
         kept=_TRAITS_KEPT,
     ).with_settings(**HASH_JOINS)
 
 
-def summary(placed: Relation, paths: Relation) -> Step:
+def tallied(placed: Relation) -> Step:
+    """Count, by cluster and class, the units, the outliers and the silhouettes, and sum the silhouettes exactly."""
+    return Step(
+        "tallied",
+        """
+        SELECT cluster, label, count(*) AS units, count(*) FILTER (WHERE outlier) AS outliers,
+               count(silhouette) AS measured, coalesce(sum((silhouette * {unit})::bigint), 0) * {part} AS silhouettes
+        FROM {placed} unit GROUP BY 1, 2
+        """,
+        placed=placed,
+        unit=10**SILHOUETTE_DECIMALS,
+        part=Sql(f"1e-{SILHOUETTE_DECIMALS}"),
+    )
+
+
+def tallies(tallied: Relation) -> Step:
+    return Step("tallies", "SELECT * FROM {tallied} tally ORDER BY 1, 2", tallied=tallied)
+
+
+def summary(tallied: Relation, exemplars: Relation, units: Relation, paths: Relation) -> Step:
     return Step(
         "summary",
         """
-        SELECT cluster::bigint AS id, cluster, size, outliers, silhouette, unit AS representative, label AS class,
+        SELECT cluster::bigint AS id, cluster, size, outliers, silhouette, unit AS representative, class,
                ARRAY(SELECT path FROM {paths} p WHERE p.cluster = counted.cluster ORDER BY id LIMIT {shown}) AS paths
-        FROM (SELECT cluster, count(*) AS size, count(*) FILTER (WHERE outlier) AS outliers,
-                     round(avg(silhouette::numeric), 9)::float8 AS silhouette,
-                     mode() WITHIN GROUP (ORDER BY label COLLATE "C") AS label
-              FROM {placed} unit GROUP BY cluster) counted
-        JOIN (SELECT cluster, unit FROM {placed} unit WHERE represents) representative USING (cluster)
+        FROM (SELECT cluster, sum(units)::bigint AS size, sum(outliers)::bigint AS outliers,
+                     round(sum(silhouettes) / nullif(sum(measured), 0), {decimals})::float8 AS silhouette,
+                     (array_agg(label COLLATE "C" ORDER BY label IS NULL, units DESC, label COLLATE "C"))[1] AS class
+              FROM {tallied} tally GROUP BY cluster) counted
+        JOIN (SELECT clusters[1] AS cluster, unit FROM {exemplars} exemplar JOIN {units} unit ON unit.id = point
+              WHERE fence IS NOT NULL) representative USING (cluster)
         ORDER BY cluster
         """,
-        placed=placed,
+        tallied=tallied,
+        exemplars=exemplars,
+        units=units,
         paths=paths,
         shown=_TRAITS_SUMMED_UP,
-    )
+        decimals=SILHOUETTE_DECIMALS,
+    ).with_settings(**HASH_JOINS)
 
 
-def tallies(placed: Relation) -> Step:
-    """Count, by cluster and class, the units, the outliers and the silhouettes, and sum the silhouettes."""
-    return Step(
-        "tallies",
-        """
-        SELECT cluster, label, count(*), count(*) FILTER (WHERE outlier),
-               count(silhouette), coalesce(sum(silhouette::numeric), 0)
-        FROM {placed} unit GROUP BY 1, 2 ORDER BY 1, 2
-        """,
-        placed=placed,
-    )
-
-
-def exemplars(points: Relation, places: Relation) -> Step:
+def exemplars(points: Relation, drawn: Relation) -> Step:
     return Step(
         "exemplars",
         """
-        SELECT row_number() OVER (ORDER BY point) AS id, weight, fence, clusters, memberships, {profile}
-        FROM {points} point JOIN {places} place USING (point) WHERE weight IS NOT NULL
+        SELECT id, weight, fence, clusters, memberships, {profile}
+        FROM {points} point JOIN {drawn} exemplar USING (point) ORDER BY id
         """,
         points=points,
-        places=places,
+        drawn=drawn,
         profile=PROFILE,
     ).with_settings(**HASH_JOINS)
 

@@ -1,58 +1,89 @@
 """Trees as arrays of routes, and what each route stands for.
 
 A route is a number for the way from the top of a tree to a node. Each path of labels has one route,
-so all that a measure needs is worked out once a route, and once for each distinct array.
+so all that a measure needs is worked out once a route, and once for each distinct array. Where an item's summary
+knows the ways, a route has the node's label in its high half, and the place of its element's path in the low one.
 """
 
 from collections.abc import Mapping, Sequence
 
+from xdmsql.compile.xpath.stored_node import has_path
 from xdmsql.schema.nodes import ATTRIBUTE_START, ATTRIBUTE_VALUE
-from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, lookup, sql
-
-PathSteps = Sequence[tuple[int, int]]  # by path of an item's summary, its label and its parent
+from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, in_shard, joined, lookup, sql, union_all
 
 ONE_TREE = Relation("(SELECT one.*)")  # stands for the trees in the queries that `summary_shapes` is given
 
+_LABELS_OF_ROUTES = """ARRAY(SELECT (route >> 32)::integer
+                  FROM (SELECT unnest(routes) AS route, unnest(0::bigint || routes) AS previous) node
+                  WHERE route >> 32 > previous >> 32)"""
 
-def summary_shapes(trees: Relation, routes: Sql) -> Step:
-    """Find the trees' routes by one short scan a tree, where the item's summary knows them."""
+
+class PathSteps:
+    """The places of a summary's paths. Those that differ only in namespaces, or above the trees, share one."""
+
+    def __init__(self, steps: Sequence[tuple[int, int] | None]) -> None:
+        """Take each path's label and parent, or None for a loose path, whose nodes may lie anywhere."""
+        self.labels = [step[0] if step else 0 for step in steps]
+        self.loose = frozenset(number for number, step in enumerate(steps) if not step)
+        self.places: list[int] = []  # by path: the first that is like it, 0 if it has no label, or -1 if it is loose
+        self.known: dict[tuple[int, int], int] = {}  # the place of each label below each place
+        for number, step in enumerate(steps):
+            if step and step[0]:
+                self.places.append(self.known.setdefault((step[0], self.places[step[1]]), number))
+            else:
+                self.places.append(0 if step else -1)
+
+
+def summary_shapes(trees: Relation, routes: Sql, *, ordered: bool) -> Step:
+    """Find the trees' routes by one short scan a tree. Unless they are `ordered`, a shape also has its `labels`."""
+    return _shapes(trees, routes, "routes", Sql("routes" if ordered else f"routes, {_LABELS_OF_ROUTES} AS labels"))
+
+
+def label_shapes(trees: Relation, scopes: Sql, *, few: bool) -> Step:
+    """Find only the trees' `labels`. Sorting `few` nodes beats clearing a hash table."""
+    by_sorting = "SELECT DISTINCT ON (1) label FROM ({scopes}) node ORDER BY 1"
+    by_hashing = "SELECT label FROM ({scopes}) node GROUP BY 1 ORDER BY 1"
+    return _shapes(trees, sql(by_sorting if few else by_hashing, scopes=scopes), "labels", Sql("labels"))
+
+
+def _shapes(trees: Relation, numbers: Sql, column: str, shown: Sql) -> Step:
     return Step(
         "shapes",
         """
-        SELECT min(id) AS key, string_agg(id::text, ',') AS members, routes
-        FROM (SELECT id, ARRAY({routes}) AS routes FROM {trees} one WHERE id % {shards} = {shard}) tree
-        GROUP BY routes
+        SELECT min(id) AS key, count(*)::integer AS size, string_agg(id::text, ',') AS members, {shown}
+        FROM (SELECT id, ARRAY({numbers}) AS {column} FROM {trees} one WHERE id % {shards} = {shard} OFFSET 0) tree
+        GROUP BY {column}
         """,
-        routes=routes,
+        numbers=numbers,
+        column=Sql(column),
+        shown=shown,
         trees=trees,
     )
 
 
-def routes_of_nodes(scopes: Sql, steps: PathSteps, *, ordered: bool) -> Sql:
+def routes_of_nodes(scopes: Sql, steps: PathSteps, loose: Relation | None, *, ordered: bool, few: bool) -> Sql:
+    """List a tree's routes. `loose` has the `loose_places`, if there are any."""
+    place = sql("({places})[path + 1]", places=array(steps.places, "integer"))
+    if loose:
+        template = "coalesce(nullif({place}, -1), (SELECT place FROM {loose} WHERE id = (first >> 32)::integer))"
+        place = sql(template, place=place, loose=loose)
     return sql(
-        "SELECT label::bigint * {paths} + ({firsts})[path + 1] FROM ({scopes}) node {order}",
-        paths=len(steps),
-        firsts=array(_first_alike(steps), "integer"),
+        "SELECT {distinct}(label::bigint << 32) + {place} FROM ({scopes}) node {order}",
+        distinct=Sql("DISTINCT ON (1) " if few and not ordered else ""),
+        place=place,
         scopes=scopes,
-        order=Sql("ORDER BY first" if ordered else "GROUP BY 1 ORDER BY 1"),
+        order=Sql("ORDER BY first" if ordered else "ORDER BY 1" if few else "GROUP BY 1 ORDER BY 1"),
     )
-
-
-def labels_of_nodes(scopes: Sql, *, few: bool) -> Sql:
-    """List a tree's labels in place of its routes. Sorting `few` nodes beats clearing a hash table."""
-    by_sorting = "SELECT DISTINCT ON (1) label::bigint FROM ({scopes}) node ORDER BY 1"
-    by_hashing = "SELECT label::bigint FROM ({scopes}) node GROUP BY 1 ORDER BY 1"
-    return sql(by_sorting if few else by_hashing, scopes=scopes)
 
 
 def routes_of_rows(rows: Sql, steps: PathSteps, attributes: Sequence[Mapping[str, int]]) -> Sql:
     """List a tree's set of routes, by searching a path's attributes for each of the few names that it may have."""
     starts, marks, routes = [0], list[str](), list[int]()
-    for (label, _), first, named in zip(steps, _first_alike(steps), attributes, strict=True):
+    for label, place, named in zip(steps.labels, steps.places, attributes, strict=True):
         slots = {"": label} if label else {}
         slots |= {f"{ATTRIBUTE_START}{name}{ATTRIBUTE_VALUE}": number for name, number in named.items()}
         marks += slots
-        routes += (number * len(steps) + first for number in slots.values())
+        routes += ((number << 32) + place for number in slots.values())
         starts.append(len(marks))
     return sql(
         """
@@ -69,44 +100,102 @@ def routes_of_rows(rows: Sql, steps: PathSteps, attributes: Sequence[Mapping[str
     )
 
 
-def _first_alike(steps: PathSteps) -> list[int]:
-    """Paths that differ only in namespaces, or above the trees, all go by the first of them."""
-    firsts, seen = list[int](), dict[tuple[int, int], int]()
-    for number, (label, parent) in enumerate(steps):
-        firsts.append(seen.setdefault((label, firsts[parent]), number) if label else 0)
-    return firsts
+def loose_nodes(rows: Relation, steps: PathSteps) -> Step:
+    """List the stored rows whose paths do not tell where they lie."""
+    template = "SELECT id, last, parent, path FROM {rows} n WHERE {is_loose}"
+    return Step("loose_nodes", template, rows=rows, is_loose=has_path(Sql("path"), steps.loose))
 
 
-def summary_links(structures: Relation, steps: PathSteps) -> Step:
-    """Give each route's `label` and `parent`, which is 0 at the top. An attribute has the path of its element."""
-    firsts = _first_alike(steps)
+def any_loose(trees: Relation, loose: Relation) -> Step:
+    """Tell whether some tree starts at a loose row."""
+    template = "SELECT count(*) > 0 FROM {trees} tree JOIN {loose} n ON n.id = tree.first"
+    return Step("any_loose", template, trees=trees, loose=loose).with_settings(**HASH_JOINS)
+
+
+def loose_places(loose: Relation, rows: Relation, label: Sql, steps: PathSteps) -> Step:
+    """Give each loose row `n` a `place`, with its `label` and the place `above`, by walking down from the known paths.
+
+    A way that the summary lacks is known by a negative hash during the walk, and then gets a place after all paths.
+    """
+    known = lookup({f"{above} {label}": place for (label, above), place in steps.known.items()})
+    way = sql(
+        """
+        CASE WHEN label = 0 THEN 0
+             ELSE coalesce(({known} ->> (above || ' ' || label))::bigint,
+                           hashint4extended(label, above) | (1::bigint << 63)) END
+        """,
+        known=known,
+    )
+    return Step(
+        "loose_places",
+        """
+        WITH RECURSIVE walk AS (
+            SELECT *, {way} AS way
+            FROM (SELECT id, last, {label} AS label,
+                         ({places})[(SELECT path FROM {rows} up WHERE id = n.parent) + 1]::bigint AS above
+                  FROM {loose} n OFFSET 0) n
+            WHERE above >= 0
+            UNION ALL
+            SELECT *, {way}
+            FROM (SELECT n.*, way AS above
+                  FROM (SELECT id, way FROM walk WHERE last > id + 1) up,
+                       LATERAL (SELECT id, last, {label} AS label FROM {rows} n WHERE parent = up.id OFFSET 0) n) n
+        ), new AS (SELECT way, {paths} + min(id)::bigint AS place FROM walk WHERE way < 0 GROUP BY way)
+        SELECT id, coalesce(own.place, walk.way) AS place, label, coalesce(up.place, above) AS above
+        FROM walk LEFT JOIN new own ON own.way = walk.way LEFT JOIN new up ON up.way = above
+        """,
+        way=way,
+        label=label,
+        loose=loose,
+        rows=rows,
+        places=array(steps.places, "integer"),
+        paths=len(steps.places),
+    ).with_settings(enable_mergejoin="off", enable_memoize="off")
+
+
+def index_places(places: Relation) -> Step:
+    return Step("index_places", "CREATE UNIQUE INDEX ON {places} (id)", places=places)
+
+
+def summary_links(used: Sql, steps: PathSteps, loose: Relation | None) -> Step:
+    """Give each `used` route its `label` and `parent`, which is 0 at the top. An attribute has its element's place."""
+    numbers = steps.known.values(), (label for label, _ in steps.known), (above for _, above in steps.known)
+    columns = [array(column, "bigint") for column in numbers]
+    known = sql("SELECT * FROM unnest({columns}) step (place, label, above)", columns=joined(", ", columns))
+    new = "SELECT DISTINCT place, label, above FROM {loose} node WHERE place >= {paths}"
     return Step(
         "links",
         """
-        SELECT route, label, CASE WHEN labels[above] > 0 THEN labels[above] * {paths}::bigint + above - 1 ELSE 0 END
-                   AS parent
-        FROM (SELECT DISTINCT unnest(routes) AS route FROM {structures} structure) used,
-             (SELECT {labels} AS labels, {parents} AS parents) summary,
-             LATERAL (SELECT (route % {paths})::integer + 1 AS path, (route / {paths})::integer AS label) own,
-             LATERAL (SELECT CASE WHEN labels[path] = label THEN parents[path] + 1 ELSE path END AS above) up
+        WITH step AS MATERIALIZED ({steps})
+        SELECT route, (route >> 32)::integer AS label,
+               coalesce(CASE WHEN own.label = route >> 32 THEN (up.label << 32) + up.place
+                             ELSE (own.label << 32) + own.place END, 0) AS parent
+        FROM (SELECT DISTINCT route FROM ({used}) used (route)) used
+        LEFT JOIN step own ON own.place = route & 4294967295 LEFT JOIN step up ON up.place = own.above
         """,
-        structures=structures,
-        labels=array((label for label, _ in steps), "integer"),
-        parents=array((firsts[parent] for _, parent in steps), "integer"),
-        paths=len(steps),
-    )
+        used=used,
+        steps=union_all([known, *([sql(new, loose=loose, paths=len(steps.places))] if loose else [])]),
+    ).with_settings(**HASH_JOINS)
 
 
-def structures(shapes: Relation) -> Step:
-    """List the distinct arrays of routes. Each has its first tree as its `key`, and all its trees as `members`."""
+def all_routes(structures: Relation) -> Sql:
+    return sql("SELECT unnest(routes) FROM {structures} structure", structures=structures)
+
+
+def counted_routes(counts: Relation) -> Sql:
+    return sql("SELECT trait FROM {counts} part", counts=counts)
+
+
+def structures(shapes: Relation, by: str) -> Step:
+    """List the distinct arrays in a column of shapes. Each has its first tree as `key`, and its trees as `members`."""
     return Step(
         "structures",
-        """
-        SELECT min(key) AS key, string_to_array(string_agg(members, ','), ',')::integer[] AS members, routes
-        FROM {shapes} shape GROUP BY routes
+        f"""
+        SELECT min(key) AS key, string_to_array(string_agg(members, ','), ',')::integer[] AS members, {by}
+        FROM {{shapes}} shape WHERE {in_shard(f"hash_array({by})")} GROUP BY {by}
         """,
         shapes=shapes,
-    )
+    ).with_settings(enable_sort="off")
 
 
 def paths(links: Relation, labels: Relation, *, summary: bool) -> Step:
@@ -183,8 +272,8 @@ def sharing(traits: Sql, count: int) -> Step:
     ).with_settings(**HASH_JOINS)
 
 
-def route_traits(structures: Relation, links: Relation, labels: Relation) -> tuple[Sql, Sql]:
-    """Make the queries for which `key` has which `trait`, and for the `name` of each trait that is `best`."""
+def route_names(links: Relation, labels: Relation) -> Sql:
+    """Make the query for the `name` of each route that is a `trait` in `best`."""
     names = """
         WITH RECURSIVE walk AS (
             SELECT DISTINCT trait, trait AS above, '' COLLATE "C" AS path FROM best
@@ -194,21 +283,22 @@ def route_traits(structures: Relation, links: Relation, labels: Relation) -> tup
         )
         SELECT trait, path AS name FROM walk WHERE above = 0
         """
-    return _having(structures), sql(names, links=links, labels=labels)
+    return sql(names, links=links, labels=labels)
 
 
-def _having(structures: Relation) -> Sql:
+def route_traits(structures: Relation) -> Sql:
+    """Make the query for which `key` has which route as a `trait`."""
     return sql("SELECT key, unnest(routes) AS trait FROM {structures} structure", structures=structures)
 
 
 def path_traits(structures: Relation, paths: Relation) -> tuple[Sql, Sql]:
-    """Make the queries of `route_traits`, where a structure may have a path several times, or by several routes."""
+    """Make `route_traits` and `route_names`, where a structure may have a path several times, or by several routes."""
     once = """
         SELECT DISTINCT key, first AS trait FROM ({having}) node
         JOIN (SELECT route, min(route) OVER (PARTITION BY path) AS first FROM {paths} path) path ON route = trait
         """
     names = "SELECT min(route) AS trait, path AS name FROM {paths} path GROUP BY path"
-    return sql(once, having=_having(structures), paths=paths), sql(names, paths=paths)
+    return sql(once, having=route_traits(structures), paths=paths), sql(names, paths=paths)
 
 
 def repetition(structures: Relation) -> Step:

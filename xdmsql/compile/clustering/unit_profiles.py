@@ -5,7 +5,7 @@ A table of profiles has a `key`, the ids of its units as `members`, and the arra
 
 from collections.abc import Sequence
 
-from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, in_shard, lookup, sql, subquery
+from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, in_shard, sql, subquery
 
 PROFILE = Sql("names, weights, words, word_weights")
 WORK_A_TREE = 30  # rows handled, for one tree, structure or point with its features
@@ -48,27 +48,6 @@ def feature_profiles(structures: Relation, paths: Relation, measure: str) -> Ste
         paths=paths,
     )
     return _of_structures(structures, found)
-
-
-def tag_profiles(structures: Relation, names: Sequence[str], paths: int) -> Step:
-    """Make TAG's profiles without a table of paths, from sorted routes that are a label times `paths`, and a rest."""
-    return Step(
-        "profiles",
-        f"""
-        SELECT key, members, names, array_fill(1::float8, ARRAY[cardinality(names)]) AS weights,
-               {{texts}} AS words, {{numbers}} AS word_weights
-        FROM (SELECT key, members,
-                     ARRAY(SELECT {{names}} ->> (route / {{paths}})::integer
-                           FROM (SELECT unnest(routes) AS route, unnest(0::bigint || routes) AS previous) node
-                           WHERE route / {{paths}} > previous / {{paths}}) COLLATE "C" AS names
-              FROM {{structures}} structure WHERE {in_shard("key")} OFFSET 0) structure
-        """,
-        structures=structures,
-        names=lookup(["", *names]),
-        paths=paths,
-        texts=NO_TEXTS,
-        numbers=NO_NUMBERS,
-    )
 
 
 def tree_profiles(structures: Relation, paths: Relation, *, summary: bool) -> Step:
@@ -136,10 +115,8 @@ def points(profiles: Relation) -> Step:
 
 def as_points(profiles: Relation) -> Relation:
     """Take profiles of which no two are equal as `points`, which needs no table."""
-    template = """
-        SELECT key AS point, cardinality(members)::bigint AS size, ARRAY[key] AS keys, {profile} FROM {profiles} profile
-        """
-    return subquery(sql(template, profiles=profiles, profile=PROFILE), profiles.rows)
+    template = "SELECT key AS point, cardinality(members)::bigint AS size, * FROM {profiles} profile"
+    return subquery(sql(template, profiles=profiles), profiles.rows)
 
 
 def owners(points: Relation, profiles: Relation, units: int) -> Sql:
@@ -192,10 +169,11 @@ def listing(points: Relation, without: Sequence[int] = ()) -> Step:
     )
 
 
-def feature_sizes(points: Relation) -> Step:
+def feature_sizes(points: Relation, *, by_label: bool) -> Step:
     """Count the units that have each feature or word. Each shard gives a part of the sum."""
     template = "SELECT name, sum(size) AS size FROM ({features}) feature WHERE SHARD GROUP BY name"
-    step = Step("feature_sizes", template.replace("SHARD", in_shard("point")), features=_features(points))
+    features = _features(points, "labels" if by_label else "names || words")
+    step = Step("feature_sizes", template.replace("SHARD", in_shard("point")), features=features)
     return step.with_work(points.rows * WORK_A_TREE)
 
 
@@ -210,7 +188,7 @@ def masses(points: Relation, sizes: Relation) -> Step:
         JOIN (SELECT name, (1e9 / sum(size))::bigint + 1 AS rarity FROM {sizes} part GROUP BY name) known USING (name)
         WHERE SHARD GROUP BY point, size
         """.replace("SHARD", in_shard("point")),
-            features=_features(points),
+            features=_features(points, "names || words"),
             sizes=sizes,
         )
         .with_settings(**HASH_JOINS)
@@ -218,8 +196,30 @@ def masses(points: Relation, sizes: Relation) -> Step:
     )
 
 
-def _features(points: Relation) -> Sql:
-    return sql("SELECT point, size, unnest(names || words) AS name FROM {points} point", points=points)
+def label_masses(points: Relation, sizes: Relation) -> Step:
+    """Make `masses` of label sets, by looking each label's rarity up in an array."""
+    return Step(
+        "masses",
+        """
+        WITH known AS MATERIALIZED (
+            SELECT array_agg(coalesce(rarity, 0) ORDER BY name) AS rarities
+            FROM generate_series(1, (SELECT max(name) FROM {sizes} part)) name
+            LEFT JOIN (SELECT name, (1e9 / sum(size))::integer + 1 AS rarity FROM {sizes} part GROUP BY name) known
+                USING (name)
+        )
+        SELECT point, size * (SELECT sum((SELECT rarities || '{{}}' FROM known)[label])
+                              FROM (SELECT unnest(labels) AS label) node)::float8
+                      / nullif(cardinality(labels), 0) AS mass
+        FROM {points} point WHERE SHARD
+        """.replace("SHARD", in_shard("point")),
+        points=points,
+        sizes=sizes,
+    ).with_work(points.rows * WORK_A_TREE)
+
+
+def _features(points: Relation, features: str) -> Sql:
+    template = "SELECT point, size, unnest({features}) AS name FROM {points} point"
+    return sql(template, points=points, features=Sql(features))
 
 
 def drawn(points: Relation, masses: Relation, count: int, seed: int) -> Step:
@@ -231,7 +231,9 @@ def drawn(points: Relation, masses: Relation, count: int, seed: int) -> Step:
         "sample",
         """
         WITH chance AS (
-            SELECT point, size / sum(size) OVER ()::float8 + coalesce(mass / sum(mass::numeric) OVER (), 0) AS chance
+            SELECT point, size / (SELECT sum(size)::float8 FROM {points} point)
+                          + coalesce(mass / (SELECT sum((mass * 1000)::bigint)::float8 / 1000 FROM {masses} mass), 0)
+                          AS chance
             FROM {points} point LEFT JOIN {masses} mass USING (point)
         ), chosen AS (
             SELECT *, chance / ((hashint8extended(point, {seed}) & 2147483647) + 1) * 2147483648 AS priority

@@ -60,7 +60,7 @@ def walked_shapes(trees: Relation, walked: Relation, *, ordered: bool) -> Step:
     return Step(
         "shapes",
         f"""
-        SELECT id AS key, id::text AS members, coalesce(routes, ARRAY[]::bigint[]) AS routes
+        SELECT id AS key, 1 AS size, id::text AS members, coalesce(routes, ARRAY[]::bigint[]) AS routes
         FROM {{trees}} one
         LEFT JOIN (SELECT tree, {{routes}} AS routes FROM {{walked}} node WHERE {in_shard("tree")} GROUP BY tree) tree
                ON tree = id

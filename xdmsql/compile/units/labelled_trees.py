@@ -93,14 +93,15 @@ class TreeQueries:
         self._attributes_at = {
             n: names for n in (inner | unit.paths) - frames if (names := summary.paths[n].attributes)
         }
-        # By path of the summary, its label (0 for no node) and parent, where a path fixes a node's way from the top.
-        self.path_steps: list[tuple[int, int]] | None = None
-        if not (form.values or (inner | unit.paths) & summary.loose or inner & unit.paths):
-            parents = (path.parent or 0 for path in summary.paths)
-            self.path_steps = list(zip(self._path_labels(self._numbers), parents, strict=True))
+        # By path of the summary, its label (0 for no node) and parent, or None if it leaves a node's way open.
+        self.path_steps: list[tuple[int, int] | None] | None = None
+        loose = summary.loose | summary.descendants(summary.loose)
+        if not (form.values or (inner & unit.paths) - loose):
+            steps = zip(self._path_labels(self._numbers), (path.parent or 0 for path in summary.paths), strict=True)
+            self.path_steps = [None if step[0] and number in loose else step for number, step in enumerate(steps)]
         # By path, the attributes that are nodes, as written and with their labels, where the path alone decides that.
         self.path_attributes: list[dict[str, int]] | None = None
-        if self.path_steps and None not in own:
+        if self.path_steps and all(self.path_steps) and None not in own:
             self.path_attributes = [{} for _ in summary.paths]
             for number in (inner | unit.paths) - frames if form.attributes else ():
                 present = (a for a in summary.paths[number].attributes if number in inner or local_part(a) not in own)

@@ -1,6 +1,5 @@
 """ASSIGN-CLUSTERS puts new units into the clusters of an earlier run."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from xdmsql.compile.clustering import members
@@ -14,19 +13,20 @@ from xdmsql.operators.clustering.comparison_limits import check_node_pairs
 from xdmsql.operators.clustering.grammar import UNITS, clause_or_default, given_unit, measure_in
 from xdmsql.operators.clustering.kinds import ASSIGNMENTS, require_clusters, with_unit_type
 from xdmsql.operators.clustering.mine_clusters import MINE_CLUSTERS, reasons_for
-from xdmsql.operators.clustering.row_upload import loaded
-from xdmsql.operators.clustering.similarity_measure import GOWER, Measure, Profile
+from xdmsql.operators.clustering.row_upload import loaded_arrays
+from xdmsql.operators.clustering.similarity_measure import GOWER, Profile
 from xdmsql.operators.models import Data
 from xdmsql.operators.protocol import Context, Operator
 from xdmsql.operators.units.grammar import UNIT_NAME, merged_unit
 from xdmsql.operators.units.known_parameters import read_known
 from xdmsql.operators.units.unit_names import named_units
 from xdmsql.schema.layout import Layout
+from xdmsql.steps import subquery
 
 
 def assign_clusters(statement: Clause, context: Context) -> dict[str, Layout]:
     from xdmsql.operators.clustering.exemplars import Exemplar, Exemplars
-    from xdmsql.operators.clustering.measure_comparers import comparer
+    from xdmsql.operators.clustering.point_batches import batches
 
     named, runner = statement.one("CLUSTERS"), context.runner
     item = context.whole_item(named)
@@ -47,28 +47,19 @@ def assign_clusters(statement: Clause, context: Context) -> dict[str, Layout]:
     profiles = [Profile(*(cell or () for cell in row[4:])) for row in rows]
     check_node_pairs(collection.measure, collection.nodes * sum(len(p.names) for p in profiles), "", only_bounds=True)
     radius = clause_or_default(mined, "METHOD").get("radius")
-    reach, is_foreign = None if radius is None else float(radius), _foreign_to(profiles, collection.measure)
-    exemplars = Exemplars([Exemplar(*row[:4]) for row in rows], reach, is_foreign)
-    found = exemplars.places(runner, collection.points, comparer(collection.measure, profiles))
-    places = loaded(runner, "places", members.PLACE_COLUMNS, found)
-    placed = runner.run(members.placed_units(collection.units, collection.owners, places, alone_is_odd=False))
-    tallies = runner.fetch(members.tallies(placed))
-    strays, outliers = sum(row[2] for row in tallies if row[0] is None), sum(row[3] for row in tallies)
+    exemplars = Exemplars([Exemplar(*row[:4]) for row in rows], None if radius is None else float(radius))
+    found = exemplars.places(batches(runner, collection, profiles, are_new=True))
+    places = loaded_arrays(runner, "places", members.PLACE_COLUMNS, found)
+    ((strays, outliers),) = runner.fetch(members.odd_counts(places))
     context.note(
-        f"Assigned {counted(placed.rows, 'unit')}, with {counted(outliers, 'outlier')}"
+        f"Assigned {counted(collection.units.rows, 'unit')}, with {counted(outliers, 'outlier')}"
         + (f", of which {strays:,} fit no cluster." if strays else ".")
     )
+    owners = None if collection.points.rows == collection.units.rows else collection.owners
+    placed = subquery(members.placed_units(collection.units, owners, places).query())
+    shares = subquery(tables["exemplars"].query()) if exemplars.are_soft else None
     kind = with_unit_type(ASSIGNMENTS, collection.unit_type)
-    return {statement.one("OUTPUT")["Name"]: kind.layout(runner.store(members.members(placed)))}
-
-
-def _foreign_to(exemplars: Sequence[Profile], measure: Measure) -> Callable[[Profile], bool]:
-    """Edit distances and bit vectors give some similarity even to trees that have no label or path in common."""
-    if measure.name == GOWER:
-        return lambda _: False
-    names = {name for one in exemplars for name in one.names}
-    words = {word for one in exemplars for word in one.words}
-    return lambda one: bool(one.names) and names.isdisjoint(one.names) and words.isdisjoint(one.words)
+    return {statement.one("OUTPUT")["Name"]: kind.layout(runner.store(members.members(placed, shares)))}
 
 
 def _is_inherited(clause: Clause) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from xdmsql.compile.clustering import row_profiles, unit_profiles, word_profiles
+from xdmsql.compile.clustering import members, row_profiles, unit_profiles, word_profiles
 from xdmsql.compile.private_values import private_note
 from xdmsql.compile.units.tree_scans import Scan
 from xdmsql.compile.units.typed_parameters import DATE, STRING, Parameter, UnitRows
@@ -33,10 +33,11 @@ class Collection:
     unit_type: str
     profiles: Relation
     points: Relation
-    traits: Callable[[], Traits]  # only clustering needs them
+    traits: Callable[[Relation], Traits]  # of the placed units
     scales: Sql | None = None  # a query for what the measure has learned of the whole collection
     parameters: Sequence[Parameter] = ()
     nodes: int = 0  # of all points, where the measure compares whole trees
+    label_names: Sequence[str] | None = None  # from 1, where the points have their `labels` as numbers
 
     @property
     def owners(self) -> Sql:
@@ -86,7 +87,9 @@ def tree_collection(
     _require_units(forest.trees, statement, context)
     structures = Structures(forest, runner)
     measure = given if isinstance(given, Measure) else given(structures)
-    profiles, points = (None, None) if measure.name == CONTENT else structures.seen_by(measure)
+    label_names = None if measure.reads_words else structures.label_names(measure)
+    once = scales is not None and label_names is not None
+    profiles, points = (None, None) if measure.name == CONTENT else structures.seen_by(measure, once=once)
     learned = []
     if measure.name == "BIT-VECTOR" and not scales:
         length = int(runner.fetch(unit_profiles.vector_length(structures.paths_for(measure)[1]).kept())[0][0])
@@ -107,13 +110,13 @@ def tree_collection(
         nodes, largest = runner.fetch(unit_profiles.sizes(points).kept())[0]
         check_largest(measure, largest)
 
-    def traits() -> Traits:
+    def traits(placed: Relation) -> Traits:
         if measure.name == CONTENT:
-            return profiles, word_profiles.word_traits(profiles), None
-        return structures.traits(measure)
+            return runner.run(members.trait_counts(placed, profiles, word_profiles.word_traits(profiles))), None
+        return structures.traits(measure, placed)
 
     scales = union_all(learned) if learned else None
-    return Collection(measure, forest.trees, forest.unit_type, profiles, points, traits, scales, nodes=nodes)
+    return Collection(measure, forest.trees, forest.unit_type, profiles, points, traits, scales, (), nodes, label_names)
 
 
 def row_collection(read: UnitRows, statement: Clause, context: Context) -> Collection:
@@ -136,8 +139,12 @@ def _compared_by(
 ) -> Collection:
     profiles = context.runner.run(row_profiles.row_profiles(units, parameters))
     points = context.runner.run(unit_profiles.points(profiles))
-    traits = profiles, row_profiles.row_traits(units, parameters), None
-    return Collection(measure, units, unit_type, profiles, points, lambda: traits, parameters=parameters)
+
+    def traits(placed: Relation) -> Traits:
+        having = row_profiles.row_traits(units, parameters)
+        return context.runner.run(members.trait_counts(placed, profiles, having)), None
+
+    return Collection(measure, units, unit_type, profiles, points, traits, parameters=parameters)
 
 
 def with_robust_scales(collection: Collection, context: Context) -> Collection:

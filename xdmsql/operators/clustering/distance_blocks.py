@@ -51,9 +51,13 @@ class Columns:
         return csr_array((own.weights, (own.owners, own.features)), shape=(len(names), len(self.numbers) + 1))
 
 
+def block_rows(targets: int) -> int:
+    return max(_BLOCK_CELLS // targets, 1)
+
+
 def blocks(compare: Compare, profiles: Sequence[Profile], targets: int) -> Iterator[tuple[range, Block]]:
     """Compare profiles in blocks that fit the processor's cache, and give each with the numbers of its profiles."""
-    size = max(_BLOCK_CELLS // targets, 1)
+    size = block_rows(targets)
     for first in range(0, len(profiles), size):
         block = compare(profiles[first : first + size])
         floors = block.floors.clip(0, 1)

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from operator import attrgetter
 
-import numpy as np
-
 from xdmsql.operators.clustering.distance_blocks import Block, Columns, Compare
 from xdmsql.operators.clustering.gower_distance import gower_comparer
 from xdmsql.operators.clustering.similarity_measure import CONTENT, GOWER, ORDERED, Measure, Profile
@@ -31,16 +29,8 @@ def _overlap(measure: Measure, targets: Sequence[Profile]) -> Compare:
     def vectors(profiles: Sequence[Profile]) -> Vectors:
         return columns.vectors(list(map(names, profiles)), list(map(weights, profiles)))
 
-    theirs = vectors(targets)
-    overlap = Overlap(measure, theirs)
-
-    def compare(profiles: Sequence[Profile]) -> Block:
-        mine = vectors(profiles)
-        distances = overlap.distances(overlap.shared(mine), mine.totals[:, None], theirs.totals)
-        distances[np.ix_(np.diff(mine.starts) == 0, np.diff(theirs.starts) == 0)] = 0
-        return Block(distances)
-
-    return compare
+    overlap = Overlap(measure, vectors(targets))
+    return lambda profiles: Block(overlap.compared(vectors(profiles)))
 
 
 def _mixed(structure: Compare, words: Compare, share: float) -> Compare:

@@ -48,12 +48,11 @@ def mine_clusters(statement: Clause, context: Context) -> dict[str, Layout]:
     size = sample_size(method, collection)
     found = fitted(collection, method, size, runner)
     units, points = collection.units, collection.points
-    holders, having, trait_names = collection.traits()
-    placing = members.placed_units(units, collection.owners, found.places, alone_is_odd=units.rows > 1)
-    placed = runner.run(placing)
-    counts = runner.run(members.trait_counts(placed, holders, having))
-    paths = runner.store(members.distinguishing(placed, counts, trait_names))
-    tallies = runner.fetch(members.tallies(placed))
+    placed = runner.run(members.placed_units(units, collection.owners, found.places, alone_is_odd=units.rows > 1))
+    tallied = runner.run(members.tallied(placed))
+    counts, trait_names = collection.traits(placed)
+    paths = runner.store(members.distinguishing(tallied, counts, trait_names, units.rows))
+    tallies = runner.fetch(members.tallies(tallied))
     figures = scores(tallies)
     segments, profile = profiled(runner, collection, parameters, placed, tallies) if are_rows else ([], [])
     name = "AVERAGE-LINK" if method.get("Name", AUTO) == AUTO else method["Name"]
@@ -64,13 +63,15 @@ def mine_clusters(statement: Clause, context: Context) -> dict[str, Layout]:
         context.complete_statement(written("METHOD", settings))
     _report(collection, settings | {"sample": size}, figures, context)
     scales = collection.scales
+    of_units = runner.store(members.members(placed, found.exemplars if found.is_soft else None))
+    of_clusters = runner.store(members.summary(tallied, found.exemplars, units, paths))
     layout = kinds.CLUSTERS.layout(
-        kinds.with_unit_type(kinds.MEMBERS, collection.unit_type).layout(runner.store(members.members(placed))),
-        kinds.with_unit_type(kinds.SUMMARY, collection.unit_type).layout(runner.store(members.summary(placed, paths))),
+        kinds.with_unit_type(kinds.MEMBERS, collection.unit_type).layout(of_units),
+        kinds.with_unit_type(kinds.SUMMARY, collection.unit_type).layout(of_clusters),
         kinds.PATHS.layout(paths),
         kinds.with_unit_type(kinds.DENDROGRAM, collection.unit_type).filled(runner, found.dendrogram),
         kinds.SCORES.filled(runner, figures.items()),
-        kinds.EXEMPLARS.layout(runner.store(members.exemplars(points, found.places))),
+        kinds.EXEMPLARS.layout(runner.store(members.exemplars(points, found.exemplars))),
         kinds.SCALES.layout(runner.store(members.numbered_scales(scales, has_knees=are_rows)))
         if scales
         else kinds.SCALES.filled(runner, ()),

@@ -1,5 +1,6 @@
 """Clustering a sample of a collection's points, and placing the others."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
@@ -15,11 +16,12 @@ from xdmsql.operators.clustering.collection import Collection
 from xdmsql.operators.clustering.dendrogram import dendrogram_rows
 from xdmsql.operators.clustering.distance_blocks import distance_matrix
 from xdmsql.operators.clustering.divisive import concept_traits
-from xdmsql.operators.clustering.exemplars import Exemplar, Exemplars
+from xdmsql.operators.clustering.exemplars import Exemplar, Exemplars, Places
 from xdmsql.operators.clustering.measure_comparers import comparer
 from xdmsql.operators.clustering.options import MineClusters
+from xdmsql.operators.clustering.point_batches import batches
 from xdmsql.operators.clustering.points import NOISE, Array, Partition, Points, membership_weights
-from xdmsql.operators.clustering.row_upload import loaded
+from xdmsql.operators.clustering.row_upload import loaded, loaded_arrays
 from xdmsql.operators.clustering.similarity_measure import Profile
 from xdmsql.postgres.runner import Row, Runner
 from xdmsql.steps import Relation, array
@@ -28,6 +30,8 @@ from xdmsql.steps import Relation, array
 @dataclass(frozen=True)
 class Fitted:
     places: Relation
+    exemplars: Relation
+    is_soft: bool
     dendrogram: list[list[Any]]
     chosen: dict[str, Any]  # settings that the method found itself
 
@@ -35,34 +39,42 @@ class Fitted:
 def fitted(collection: Collection, method: Clause, size: int, runner: Runner) -> Fitted:
     """Cluster a sample of `size` points, and place every point in a table on the server."""
     measure, seed = collection.measure, method.get("seed", MineClusters.seed)
-    rows, weights = _sample(collection.points, size, seed, runner)
+    rows, weights = _sample(collection, size, seed, runner)
     ids, profiles = [row[0] for row in rows], [Profile(*row[2:6]) for row in rows]
-    compare = comparer(measure, profiles)
-    distances = distance_matrix(compare, profiles)
+    distances = distance_matrix(comparer(measure, profiles), profiles)
     dates = {one.name for one in collection.parameters if one.type == DATE}
-    selves = weights - [row[1] for row in rows] + 1
+    sizes = [row[1] for row in rows]
+    selves = weights - sizes + 1
     points = Points(distances, weights, lambda: concept_traits(measure, profiles, dates), seed % 2**32, selves)
     found = _by_size(partition(method, points), weights)
     chosen: dict[str, Any] = dict(found.chosen)
     least_membership = float(method.get("threshold", 0)) if method.get("Name") == "FUZZY" else None
     exemplars = Exemplars(_exemplars(points, found, least_membership), chosen.get("radius"))
-    places = exemplars.own_places(ids, points)
+    places: Iterable[Places] = [exemplars.own_places(ids, sizes, points)]
     if size < collection.points.rows:
-        places = chain(places, exemplars.places(runner, collection.points, compare, without=ids))
+        places = chain(places, exemplars.places(batches(runner, collection, profiles, ids, are_new=False)))
     tree = []
     if found.hierarchy:
         names = [name for (name,) in runner.fetch(members.names_of(collection.units, array(ids, "integer")))]
         tree = dendrogram_rows(points, found.hierarchy, found.labels, names)
-    return Fitted(loaded(runner, "places", members.PLACE_COLUMNS, places), tree, chosen)
+    drawn = ((number, point, *one) for number, (point, one) in enumerate(zip(ids, exemplars.all, strict=True), 1))
+    return Fitted(
+        loaded_arrays(runner, "places", members.PLACE_COLUMNS, places),
+        loaded(runner, "drawn_points", members.EXEMPLAR_COLUMNS, drawn),
+        exemplars.are_soft,
+        tree,
+        chosen,
+    )
 
 
-def _sample(points: Relation, size: int, seed: int, runner: Runner) -> tuple[list[Row], Array]:
+def _sample(collection: Collection, size: int, seed: int, runner: Runner) -> tuple[list[Row], Array]:
     """Draw points, and give with them how many of all the units each stands for."""
+    points, by_label = collection.points, collection.label_names is not None
     if size == points.rows:
         rows = runner.fetch(unit_profiles.listing(points))
         return rows, np.array([row[1] for row in rows], float)
-    sizes = runner.run(unit_profiles.feature_sizes(points).kept())
-    masses = runner.run(unit_profiles.masses(points, sizes).kept())
+    sizes = runner.run(unit_profiles.feature_sizes(points, by_label=by_label).kept())
+    masses = runner.run((unit_profiles.label_masses if by_label else unit_profiles.masses)(points, sizes).kept())
     rows = runner.fetch(unit_profiles.drawn(points, masses, size + 1, seed))
     first_left_out = min(rows, key=lambda row: row[-1])
     rows.remove(first_left_out)

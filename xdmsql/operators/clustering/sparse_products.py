@@ -39,19 +39,34 @@ class Vectors:
     def unweighted(self) -> "Vectors":
         return replace(self, weights=np.ones(len(self.features)))
 
+    def part(self, first: int, end: int) -> "Vectors":
+        starts = self.starts[first : end + 1]
+        own = slice(starts[0], starts[-1])
+        return Vectors(starts - starts[0], self.features[own], self.weights[own])
+
 
 class Overlap:
     def __init__(self, measure: Measure, targets: Vectors) -> None:
-        self._measure = measure
+        self._measure, self._targets = measure, targets
         self._weighted = _Index(targets, counting=measure.name != CONTENT and not measure.heterogeneous)
         self._plain = _Index(targets.unweighted(), counting=False) if measure.heterogeneous else None
+
+    def compared(self, vectors: Vectors) -> Array:
+        """Compute the distances, by vector and target."""
+        shared, mine, theirs = self.shared(vectors), vectors.totals, self._targets.totals
+        if shared.dtype.kind == "u" and (vectors.weights == 1).all():  # counts, for which narrow integers are faster
+            narrow = np.min_scalar_type(int(mine.max(initial=0) + theirs.max()))
+            mine, theirs = mine.astype(narrow), theirs.astype(narrow)
+        distances = self._distances(shared, mine[:, None], theirs)
+        distances[np.ix_(np.diff(vectors.starts) == 0, np.diff(self._targets.starts) == 0)] = 0
+        return distances
 
     def shared(self, vectors: Vectors) -> Array:
         """Compute the weight in common, by vector and target."""
         shared = self._weighted.products(vectors, weighted=self._measure.name == CONTENT)
         return (shared + self._plain.products(vectors, weighted=True)) / 2 if self._plain else shared
 
-    def distances(self, shared: Array, mine: Array, theirs: Array) -> Array:
+    def _distances(self, shared: Array, mine: Array, theirs: Array) -> Array:
         """Turn the weights in common into distances, given the totals of the two sides."""
         found: Array
         if self._measure.name == CONTENT:
@@ -64,7 +79,9 @@ class Overlap:
             if self._measure.name != "S-GRAPH":
                 whole -= shared
             found = whole - shared
-            found /= np.maximum(whole, 1e-100, out=whole)
+            if not mine.all():  # where both sides are empty
+                whole[whole == 0] = 1
+            found = np.divide(found, whole, out=found if found.dtype == float else None)
         return found
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 
 from xdmsql.compile.selection import Selection
 from xdmsql.compile.units import unit_keys as steps
@@ -11,7 +12,7 @@ from xdmsql.compile.units.fields import is_read_by, last_name
 from xdmsql.compile.units.unit_keys import BY_POSITION, POSITION, composite, key_parts, key_text, parsed_key
 from xdmsql.errors import InputError, counted, listed
 from xdmsql.language.statement import Clause
-from xdmsql.language.xpath import XPath
+from xdmsql.language.xpath import AxisStep, NameTest, Path, XPath
 from xdmsql.mining.amounts import KEY_NAME
 from xdmsql.operators.protocol import Context
 from xdmsql.operators.units.identifiers import FEWEST_UNITS, FIRST_UNITS, NEARLY_ALL, own_id_names
@@ -55,15 +56,25 @@ class KeySearch:
         self.is_live = any(item.live for item in items)
         self.outline = compiled_only(source, unit, context, outline_of)
         self._own = own_id_names([*self.outline.nouns, *(item.name for item in items)])
-        traits = [child["select"] for child in unit.children if child.name != "IGNORE" and child.get("select")]
-        known = set(map(sql_name, tested))
-        self._candidates = [
+        self._tested = set(map(sql_name, tested))
+        self._failed: dict[str, _NameCounts] = {}
+
+    @cached_property
+    def _candidates(self) -> list[str]:
+        """The paths of the values that may be a key: neither traits of the units nor secrets."""
+        traits = [child["select"] for child in self._unit.children if child.name != "IGNORE" and child.get("select")]
+
+        def is_trait(path: str) -> bool:
+            name = _bare(path)
+            step = AxisStep("attribute" if path.startswith("@") else "child", NameTest(name))
+            return sql_name(name) in self._tested or is_read_by(XPath(Path(None, (step,))), traits)
+
+        return [
             path
             for path in self.outline.types
-            if self._is_own(path) or not (sql_name(_bare(path)) in known or is_read_by(parsed_key(path), traits))
+            if self._is_own(path) or not is_trait(path)
             if not _SECRET_NAME.search(path) or (KEY_NAME.search(_bare(path)) and not path.lower().endswith("key"))
         ]
-        self._failed: dict[str, _NameCounts] = {}
 
     def has(self, path: str) -> bool:
         """Tell whether the units have every column of a key."""
