@@ -9,7 +9,6 @@ from typing import Any
 
 from xdmsql.compile import contents, row_text
 from xdmsql.errors import InputError, did_you_mean, listed, located
-from xdmsql.output.export import data_frames
 from xdmsql.postgres.queries import Answer
 from xdmsql.postgres.runner import Row, Runner
 from xdmsql.postgres.session import Session
@@ -178,14 +177,18 @@ class Item:
 
         >>> rules.to_pandas().nlargest(3, "lift")
         """
-        return data_frames.pandas_frame(self._by_column(table))
+        from xdmsql.output.export.data_frames import pandas_frame
+
+        return pandas_frame(self._by_column(table))
 
     def to_polars(self, table: str | None = None) -> Any:
         """Read the rows into a Polars frame.
 
         >>> rules.to_polars().top_k(3, by="lift")
         """
-        return data_frames.polars_frame(self._by_column(table))
+        from xdmsql.output.export.data_frames import polars_frame
+
+        return polars_frame(self._by_column(table))
 
     def xml(self, *, limit: int | None = None, sort: str | None = None, table: str | None = None) -> Iterator[str]:
         """Write the content alone as XML, in pieces.
@@ -331,13 +334,16 @@ class Item:
         batches = self.batches(limit=limit, sort=sort, table=table)
         return map(dict, map(zip, repeat(names), chain.from_iterable(batches)))
 
-    def _by_column(self, table: str | None) -> data_frames.Columns:
+    def _by_column(self, table: str | None) -> dict[str, tuple[str, Any]]:
+        from xdmsql.output.export import data_frames
+
         content = self._content(table)
         sent = row_text.for_frames(content)
-        if step := row_text.column_arrays(sent):
-            with self._catalogue.session.aside() as session:
-                stretches = list(chain.from_iterable(self._runner(session).stream(step, binary=True)))
-            if stretches:
+        if row_text.fits_arrays(sent):
+            runner, rows = self._runner(), self._stored.rows or 0
+            parts = runner.parts_for(rows)
+            steps = [row_text.column_arrays(sent, part, parts).with_work(rows / parts) for part in range(parts)]
+            if stretches := list(chain.from_iterable(runner.fetch_all(steps, binary=True))):
                 return data_frames.from_arrays(content, stretches)
         return data_frames.by_column(content, self._apart(sent, contents.listing(sent, None, None)))
 

@@ -9,6 +9,7 @@ from xdmsql.schema.layout import FLOAT, INTEGER_TYPES, TIMESTAMP_TYPES
 from xdmsql.steps import Sql, Step, identifier, joined, literal, sql
 
 PACKED = {"smallint": "i2", "integer": "i4", "bigint": "i8", FLOAT: "f8"}  # with NumPy's names
+BETWEEN_TEXTS, NO_TEXT = b"\x00", b"\xff"  # no text of PostgreSQL's has either byte
 
 _ROW = Sql("listed")
 _MOST_ARRAYS = 500  # a query has at most 1,664 columns
@@ -51,19 +52,25 @@ def for_frames(content: Content) -> Content:
     return replace(content, columns=content.columns | shown)
 
 
-def column_arrays(content: Content) -> Step | None:
-    """Select a row of arrays for each stretch of a stored table's pages, if its columns allow that.
-
-    It has two values for the order and for each column, of which one is null: what array_send makes of numbers that
-    are all present, or else an array. There are no rows if long values lie outside the pages, as an array ends at 1 GB.
-    """
+def fits_arrays(content: Content) -> bool:
+    """Tell whether `column_arrays` can send a table."""
     kinds = {kind for _, kind in content.columns.values()}
-    if not content.stored or not kinds <= {*PACKED, "text", "boolean"} or len(content.columns) > _MOST_ARRAYS:
-        return None
+    return bool(content.stored) and kinds <= {*PACKED, "text", "boolean"} and len(content.columns) <= _MOST_ARRAYS
+
+
+def column_arrays(content: Content, part: int, parts: int) -> Step:
+    """Select a row of arrays for each stretch of pages in one part of a stored table.
+
+    It has two values for the order and for each column, of which one is null. The first is bytes: joined texts, or what
+    array_send makes of numbers that are all present. The second is an array. There are no rows if long values lie
+    outside the pages, as a value ends at 1 GB.
+    """
     numbers = """
-        CASE WHEN count({v}) = count(*) THEN array_send(array_agg({v})) END,
-        CASE WHEN count({v}) < count(*) THEN array_agg({v}) END
+        CASE WHEN array_position(array_agg({v}), NULL) IS NULL THEN array_send(array_agg({v})) END,
+        CASE WHEN array_position(array_agg({v}), NULL) > 0 THEN array_agg({v}) END
         """
+    texts = f"string_agg(coalesce(textsend({{v}}), '\\x{NO_TEXT.hex()}'), '\\x{BETWEEN_TEXTS.hex()}'::bytea), NULL"
+    forms = dict.fromkeys(PACKED, numbers) | {"text": texts, "boolean": "NULL, array_agg({v})"}
     values = [
         (sql("coalesce({order}, {last})::bigint", order=content.order, last=2**63 - 1), "bigint"),
         *content.columns.values(),
@@ -73,16 +80,20 @@ def column_arrays(content: Content) -> Step | None:
         """
         SELECT arrays.*
         FROM (SELECT format('(%s,0)', page)::tid AS first, format('(%s,0)', page + {pages})::tid AS past
-              FROM generate_series(0, pg_relation_size({table}) / current_setting('block_size')::integer, {pages}) page
-              WHERE pg_table_size({table}) - pg_relation_size({table}) < {outside}) stretch,
+              FROM (SELECT pg_relation_size({table}) / current_setting('block_size')::integer AS last) size,
+                   generate_series(0, last, {pages}) page
+              WHERE page * {parts} / (last + 1) = {part}
+                AND pg_table_size({table}) - pg_relation_size({table}) < {outside}) stretch,
              LATERAL (SELECT {arrays} FROM {rows} WHERE source.ctid >= stretch.first AND source.ctid < stretch.past
                       HAVING count(*) > 0) arrays
         """,
         table=sql("{name}::regclass", name=str(content.stored)),
         pages=_PAGES_AT_ONCE,
         outside=_MOST_BYTES_OUTSIDE,
-        arrays=joined(", ", (sql(numbers if kind in PACKED else "NULL, array_agg({v})", v=v) for v, kind in values)),
+        arrays=joined(", ", (sql(forms[kind], v=v) for v, kind in values)),
         rows=content.rows,
+        part=part,
+        parts=parts,
     ).with_settings(enable_seqscan="off", enable_tidscan="on")
 
 

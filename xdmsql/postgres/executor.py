@@ -11,7 +11,7 @@ from psycopg.pq import TransactionStatus
 
 from xdmsql.errors import LimitError
 from xdmsql.postgres import step_settings
-from xdmsql.postgres.connection import Connection, execute, worded
+from xdmsql.postgres.connection import Connection, encoded, execute, worded
 from xdmsql.postgres.parallel import together
 from xdmsql.postgres.passwords import without_passwords
 from xdmsql.postgres.session import Session
@@ -32,6 +32,7 @@ class Job:
     step: Step
     statement: Sql
     table: Relation | None = None  # what the statement creates
+    binary: bool = False  # whether its rows come in the server's binary format
 
 
 @dataclass(frozen=True)
@@ -77,8 +78,13 @@ class Executor:
         started = time.perf_counter()
         # On Ctrl-C psycopg cancels the statement on the server before it raises.
         with self._running(job.step, connection):
-            cursor = execute(connection, joined(";\n", [self._settings(job.step), job.statement]))
-            cursor.set_result(-1)  # those before it are the settings
+            if job.binary:  # only a statement that is sent alone can ask for that
+                with connection.transaction():
+                    execute(connection, self._settings(job.step))
+                    cursor = connection.execute(encoded(job.statement), binary=True)
+            else:
+                cursor = execute(connection, joined(";\n", [self._settings(job.step), job.statement]))
+                cursor.set_result(-1)  # those before it are the settings
             rows = cursor.fetchall() if cursor.description else []
         return Outcome(rows, cursor.rowcount if cursor.rowcount >= 0 else None, time.perf_counter() - started)
 

@@ -152,12 +152,15 @@ class Runner(Executor):
         """Run any statement. For results that grow with the data, use `stream`."""
         return self._directly(self._localized(step))[0]
 
-    def fetch_all(self, steps: Sequence[Step]) -> list[list[Row]]:
-        """`fetch` steps that do not depend on each other, at the same time if together they are heavy."""
+    def fetch_all(self, steps: Sequence[Step], *, binary: bool = False) -> list[list[Row]]:
+        """`fetch` steps that do not depend on each other, at the same time if together they are heavy.
+
+        `binary` halves what is sent of long byte strings, for three more round trips.
+        """
         is_heavy = self._is_heavy(sum(step.work for step in steps))
         steps = list(map(self._localized, steps))
         helpers = self._helpers_for(steps, len(steps) - 1) if is_heavy and len(steps) > 1 else []
-        jobs = [Job(step, step.query()) for step in map(self._redirected, steps)]
+        jobs = [Job(step, step.query(), binary=binary) for step in map(self._redirected, steps)]
         return [outcome.rows for outcome in self._perform(jobs, helpers)]
 
     def run_and_fetch(self, table_step: Step, rows_step: Step) -> tuple[Relation, list[Row]]:

@@ -28,6 +28,7 @@ CASES = {
         datetime(9999, 1, 2, 3, 0, 0, 250_000),
     ),
     "endless": ("'-Infinity'::numeric", "float64", -float("inf"), polars.Float64, -float("inf")),
+    "tiny": ("1e-400::numeric", "float64", 0.0, polars.Float64, 0.0),
     "clock": ("'03:04'::time", "object", time(3, 4), polars.Time, time(3, 4)),
     "span": ("'1 month'::interval", None, "P1M", polars.String, "P1M"),
     "key": (f"'{KEY}'::uuid", None, KEY, polars.String, KEY),
@@ -49,6 +50,8 @@ UNFIT = {
     "never": ("'infinity'::date", "object", "infinity", polars.String, "infinity"),
     "ancient": ("'0044-03-15 BC'::date", "object", "0044-03-15 BC", polars.String, "0044-03-15 BC"),
     "odd": ("9007199254740993::numeric", "object", 9007199254740993, polars.String, "9007199254740993"),
+    "vast": ("1e400::numeric", "object", 10**400, polars.String, str(10**400)),
+    "far": ("'10000-01-01'::timestamp", "object", "10000-01-01 00:00:00", polars.String, "10000-01-01 00:00:00"),
     "square": ("'{{a},{b}}'::text[]", "object", [["a"], ["b"]], polars.String, '[["a"],["b"]]'),
     "matrix": ("'{{1},{2}}'::int[]", "object", [[1], [2]], polars.String, "[[1], [2]]"),
 }
@@ -80,7 +83,8 @@ def test_rows_keep_their_order_across_batches(module_db):
     assert item.to_pandas().to_dict("records") == item.to_polars().to_dicts() == item.rows()
 
 
-def test_a_stored_table_of_many_pages_gives_the_frames_of_its_source(module_db):
+def test_a_stored_table_of_many_pages_gives_the_frames_of_its_source(module_db, monkeypatch):
+    monkeypatch.setattr("xdmsql.postgres.runner.SPLIT_WORK", 1000)
     query = """
         SELECT n::smallint, nullif(n, 2999) AS late, nullif(n / 7::float8, 1) AS share, n / 4.0 AS price,
                n % 2 = 0 AS flag, nullif(repeat('é', n % 500), 'é') AS words, ARRAY['a', n::text] AS tags
