@@ -63,6 +63,19 @@ def test_it_is_private_and_durable(private, closed_folder):
             assert path.stat().st_mode & 0o077 == 0
 
 
+def test_its_small_work_tables_are_ordinary_and_are_swept_when_a_crash_forgets_them(private):
+    work = "SELECT relname, relpersistence FROM pg_class WHERE relnamespace = 'crash__work'::regnamespace"
+    work += " AND relname LIKE 'run%' AND relkind = 'r'"
+    with xdmsql.connect(catalog="crash") as db:
+        db.load(PURCHASES)
+        before = db.mine_rules("purchases", group="receipt", item="product", count=3).rows()
+        kept = db.sql(work)
+        assert kept and {row["relpersistence"] for row in kept} == {"p"}
+        db.sql("TRUNCATE crash__work.kept_steps")  # as recovery does
+        assert db.mine_rules("purchases", group="receipt", item="product", count=3, force=True).rows() == before
+        assert not any(row in kept for row in db.sql(work))
+
+
 def test_it_stops_when_the_last_user_leaves(private):
     with xdmsql.connect() as first:
         xdmsql.connect().close()

@@ -28,8 +28,9 @@ __all__ = ["Chore", "Observer", "Row", "Runner"]
 
 SPLIT_WORK = 30_000  # rows handled; below this, a second connection costs more than it gains
 
+_WORK_OF_A_SMALL_TABLE = 1_000_000
 _MOVE_TO_SHARED = """
-    CREATE UNLOGGED TABLE {shared} (LIKE {temporary} INCLUDING ALL);
+    CREATE {kind} {shared} (LIKE {temporary} INCLUDING ALL);
     INSERT INTO {shared} TABLE {temporary};
     ANALYZE {shared};
     DROP TABLE {temporary}
@@ -311,7 +312,8 @@ class Runner(Executor):
         for table in inputs:
             if helpers and table.temporary:
                 shared = self._workspace.shared_twin(table)
-                self._directly(Step("share_table", _MOVE_TO_SHARED, shared=shared, temporary=table))
+                kind = Sql(self._shared_kind(table.rows))
+                self._directly(Step("share_table", _MOVE_TO_SHARED, kind=kind, shared=shared, temporary=table))
                 self._workspace.hand_over(shared)
                 self._moved.append((table, shared))
         return helpers
@@ -331,7 +333,15 @@ class Runner(Executor):
     def _work_table(self, step: Step, query: Sql) -> Job:
         # A copy of live rows whose number nobody has estimated may be too large to move later.
         is_shared = self._shares_tables or self._makes_kept_tables or (self._in_transaction() and not step.work)
-        return self._creation(step, query, "UNLOGGED TABLE" if is_shared else "TEMPORARY TABLE")
+        return self._creation(step, query, self._shared_kind(step.work) if is_shared else "TEMPORARY TABLE")
+
+    def _shared_kind(self, work: float) -> str:
+        """Choose the cheaper table that other connections can see.
+
+        Making an unlogged one waits for the disk three times, which costs more than writing a small ordinary one.
+        """
+        is_small = 0 < work < _WORK_OF_A_SMALL_TABLE
+        return "TABLE" if is_small and not self._session.logs_new_tables else "UNLOGGED TABLE"
 
     def _creation(self, step: Step, query: Sql, kind: str) -> Job:
         table = self._workspace.new_table(step.name, temporary=kind == "TEMPORARY TABLE")

@@ -69,6 +69,12 @@ class Session:
             workers: int = single(self.main, _WORKERS_OF_A_QUERY)
         return min(workers + 1, MAX_CONNECTIONS)
 
+    @cached_property
+    def logs_new_tables(self) -> bool:
+        """Whether the rows of a new ordinary table always go to the server's log, and from there to any replica."""
+        with server_errors("Reading the server's settings"):
+            return bool(single(self.main, Sql("SELECT pg_catalog.current_setting('wal_level') <> 'minimal'")))
+
     def open_helpers(self, wanted: int) -> None:
         """Start opening helper connections in the background, until there are as many as are wanted or allowed."""
         if (missing := min(wanted, self.connections - 1) - len(self._opening)) > 0:

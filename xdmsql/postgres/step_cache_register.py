@@ -1,7 +1,7 @@
 """The register of steps whose tables or answers outlast their run.
 
-It is unlogged, as those tables are, so a crash empties both. A table that it does not name is dead work, which is
-swept once no run holds the lock that the table is named after.
+It is unlogged, so a crash that empties any of those tables empties it. A table that it does not name is dead work,
+which is swept once no run holds the lock that the table is named after.
 """
 
 import re
