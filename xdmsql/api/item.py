@@ -64,6 +64,7 @@ class Item:
         self.views = {table: f"{state.schema}.{view}" for table, view in stored.views.items()} if newest else {}
         self.view = self.views.get("")
         self._catalogue = catalogue
+        self._state = state
         self._stored = stored
 
     def __repr__(self) -> str:
@@ -73,7 +74,7 @@ class Item:
         """Show it in a notebook. Once the connection is closed, the notebook shows the plain `repr`."""
         from xdmsql.output.report.page import fragment
 
-        return None if self._catalogue.session.main.closed else fragment(self._catalogue, self._stored)
+        return None if self._catalogue.session.main.closed else fragment(self._catalogue, self._state, self._stored)
 
     def __bool__(self) -> bool:
         return True

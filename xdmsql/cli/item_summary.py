@@ -20,7 +20,7 @@ _HEADING_CHARACTERS = 80
 
 def summarize(items: Sequence["Item"], *, first_rows: bool = True, tables: Sequence[str] = ()) -> None:
     """Print what was made. Of the `tables`, those that an item has are shown in place of its own, which is ""."""
-    from xdmsql.output.presentations import presentation_of
+    from xdmsql.results.kind import digest_of
 
     said: list[str] = []
     for item in items:
@@ -42,19 +42,19 @@ def summarize(items: Sequence["Item"], *, first_rows: bool = True, tables: Seque
             if len(lines) > _FIRST_LINES:
                 say(f"The first {_FIRST_LINES} of {len(lines):,} lines. For more: {_show(item)} --format text")
             continue
-        presentation = presentation_of(item.kind)
-        if presentation.sentence:
-            _print_sentences(item, presentation.sentence)
+        digest = digest_of(item.kind)
+        if digest.sentence:
+            _print_sentences(item, digest.sentence)
             continue
-        if (by := presentation.most_telling) in item.columns() and item.stored_rows > _FIRST_ROWS and not _ranked(item):
+        if (by := digest.most_telling) in item.columns() and item.stored_rows > _FIRST_ROWS and not _ranked(item):
             print_rows(item.columns(), [_most_telling(item, str(by))], "table")
             say(f"{_FIRST_ROWS} telling rows of {item.stored_rows:,}. For more: {_show(item)} --sort {by}")
             continue
-        if presentation.caveat in item.columns() and item.stored_rows > _FIRST_ROWS:
+        if digest.caveat in item.columns() and item.stored_rows > _FIRST_ROWS:
             first = item.rows(limit=_FIRST_ROWS)
-            if clear := [tuple(row.values()) for row in first if row[str(presentation.caveat)] is None]:
+            if clear := [tuple(row.values()) for row in first if row[str(digest.caveat)] is None]:
                 print_rows(item.columns(), [clear], "table")
-                rest = f"; the others have a {presentation.caveat}" if len(clear) < len(first) else ""
+                rest = f"; the others have a {digest.caveat}" if len(clear) < len(first) else ""
                 say(f"The first {len(clear)} of {item.stored_rows:,} rows{rest}. For more: {_show(item)}")
                 continue
         shown = [table for table in tables if table in ("", *item.tables) and item.count(table)]

@@ -6,7 +6,8 @@ from xdmsql.compile.contents import Content
 from xdmsql.schema.layout import NUMBER_TYPES
 from xdmsql.steps import Sql, Step, all_of, array, identifier, joined, sql
 
-LONGEST_TEXT = 400
+LONGEST_TEXT = 1000
+MEMBER_SEPARATOR = " · "
 
 
 def first_rows(content: Content, names: Sequence[str], most: int, by: str | None = None) -> Step:
@@ -80,16 +81,54 @@ def histogram(content: Content, name: str, bands: Sql) -> Step:
 
 
 def grid(content: Content, x: str, y: str, shade: str, bands: tuple[Sql, Sql]) -> Step:
-    """Count the rows in each cell of a plot, and find the first one with the highest `shade`."""
+    """Find the first row with the highest `shade` in each cell of a plot, and the count and the extents of all."""
     return Step(
         "grid",
         """
-        SELECT count(*), -(max(ARRAY[coalesce({shade}::float8, '-Infinity'), -id]))[2]::bigint
+        SELECT -(max(ARRAY[coalesce({shade}::float8, '-Infinity'), -id]))[2]::bigint, count(*),
+               min({x})::float8, max({x})::float8, min({y})::float8, max({y})::float8
         FROM {rows} GROUP BY {bands}
         """,
         shade=identifier(shade),
+        x=identifier(x),
+        y=identifier(y),
         rows=_finite(content, [x, y]),
         bands=joined(", ", bands),
+    )
+
+
+def nearest_of_popular(recommender: Content, label: str, items: int, each: int) -> Step:
+    """Read the commonest items of a recommender with their counts, each with its nearest and their scores."""
+    return Step(
+        "nearest_of_popular",
+        """
+        WITH rule AS NOT MATERIALIZED ({query}),
+        popular AS (SELECT * FROM rule WHERE body IS NULL ORDER BY count DESC, id LIMIT {items})
+        SELECT item, total, neighbour, score FROM (
+            SELECT popular.id, {item} AS item, popular.count AS total, {neighbour} AS neighbour, rule.score,
+                   row_number() OVER (PARTITION BY popular.id ORDER BY rule.score DESC, rule.id) AS place
+            FROM popular JOIN rule ON rule.body = popular.head) pair
+        WHERE place <= {each} ORDER BY total DESC, id, place
+        """,
+        query=recommender.query(),
+        item=_cell(identifier("popular", label), "text[]"),
+        neighbour=_cell(identifier("rule", label), "text[]"),
+        items=items,
+        each=each,
+    )
+
+
+def outliers(members: Content, most: int) -> Step:
+    """Read the outliers that are least like their clusters, each with its cluster."""
+    return Step(
+        "outliers",
+        """
+        SELECT left(unit::text, {longest}), min(cluster) FROM ({query}) member WHERE outlier
+        GROUP BY unit ORDER BY max(similarity) NULLS FIRST, unit LIMIT {most}
+        """,
+        query=members.query(),
+        longest=LONGEST_TEXT,
+        most=most,
     )
 
 
@@ -191,7 +230,8 @@ def _cell(value: Sql, kind: str) -> Sql:
     """Select a value as a number, or as text of a bounded length."""
     if kind in NUMBER_TYPES:
         return value
-    text = sql("array_to_string({value}, ' · ', 'NULL')" if kind.endswith("[]") else "{value}::text", value=value)
+    as_text = "array_to_string({value}, {separator}, 'NULL')" if kind.endswith("[]") else "{value}::text"
+    text = sql(as_text, value=value, separator=MEMBER_SEPARATOR)
     # A spread column is a call of unnest, which may not stand in a CASE.
     template = "left({text}, {most}) || repeat('…', (length({text}) > {most})::integer)"
     return sql(template, text=text, most=LONGEST_TEXT)

@@ -1,44 +1,64 @@
-"""The charts that any model gets: its tree or first rules, and the importance of its parameters."""
+"""What any model is shown with: a headline, its tree or first rules, and the importance of its parameters."""
 
-from collections.abc import Callable, Sequence
-from heapq import heappop, heappush
-from itertools import count
-from typing import Any
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 
 from xdmsql.errors import counted
 from xdmsql.language.statement import XmlElement
 from xdmsql.mining.class_spellings import shown_order
-from xdmsql.mining.trees.decision_tree import Fork, Leaf, Statistics, Target, added
 from xdmsql.operators.models import Model, Rule, stored_model
-from xdmsql.operators.tree_models import TreeModel, leaf_words
-from xdmsql.results.drawing import box_trees, plots
-from xdmsql.results.drawing.markup import Child, figure, percent, shortened, tag
+from xdmsql.operators.tree_chart import TreeChart
+from xdmsql.operators.tree_models import TreeModel
+from xdmsql.results.drawing import plots
+from xdmsql.results.drawing.markup import Child, figure, number, shortened
 from xdmsql.results.drawing.scales import category
 from xdmsql.results.drawing.shared_charts import MOST_BARS
 from xdmsql.results.presentation import Presentation, Subject
+from xdmsql.results.wording import Noun, in_a_row, per_cent
 
-MOST_LEAVES = 16
-MOST_LEVELS = 6
 MOST_CLASSES = 20
 
-Node = Fork[Any] | Leaf
+_MOST_NAMED = 3
+_LONGEST_CONDITION = 130  # in a headline
+_RULE_TERMS = {
+    "count": "How many of the {units} that it learned from come to this rule.",
+    "confidence": "The probability of the predicted class there.",
+    "value": "The predicted number.",
+}
+IMPORTANCE_TERMS = {"importance": "The parameter's share of all that the model explains."}
 
 
-def model_presentation(*charts: Callable[[Model], Child]) -> Presentation:
+def model_of(subject: Subject) -> Model:
+    return stored_model(subject.runner, subject.item.name, subject.item.layout)[1]
+
+
+def model_presentation(
+    *charts: Callable[[Model, Noun], Child],
+    headline: Callable[[Model, Noun], str] | None = None,
+    terms: Mapping[str, str] | None = None,
+) -> Presentation:
     """Present a kind of model by charts that are drawn from the model itself, which is read once."""
+    return Presentation(
+        [lambda subject: [chart(subject.once(model_of), subject.noun) for chart in charts]],
+        holds_records=False,
+        headline=lambda subject: (headline or _rules_headline)(subject.once(model_of), subject.noun),
+        terms={**(terms or _RULE_TERMS), **IMPORTANCE_TERMS},
+    )
 
-    def all_charts(subject: Subject) -> Child:
-        _, model = stored_model(subject.runner, subject.item.name, subject.item.layout)
-        return [chart(model) for chart in charts]
 
-    return Presentation([all_charts], holds_records=False)
+def what_matters(model: Model) -> str:
+    ranked = [shortened(name, 120) for name, share in _by_importance(model) if share > 0][:_MOST_NAMED]
+    separator = "; " if any("," in name or " and " in name for name in ranked) else None
+    return f"What matters most: {separator.join(ranked) if separator else in_a_row(ranked)}." if ranked else ""
 
 
-def decisions(model: Model) -> XmlElement | None:
+def decisions(model: Model, noun: Noun) -> XmlElement | None:
     """Draw a model's tree, or the first rules of its list."""
+    colours = _colours(model.classes)
     if isinstance(model, TreeModel):
-        return _tree(model)
-    rules, colours = list(model.rules()), _colours(model.classes)
+        chart, title = TreeChart(model, noun), f"Tree for {shortened(model.tree.target.name, 80)}"
+        return figure(title, [_legend(colours), chart.drawn()], chart.remark(), wide=True)
+    rules = list(model.rules())
     bars = [
         plots.Bar(
             f"{place}. {_condition(rule)} ⇒ {rule.prediction}",
@@ -49,77 +69,53 @@ def decisions(model: Model) -> XmlElement | None:
         for place, rule in enumerate(rules[:MOST_BARS], 1)
     ]
     remark = f"The first {len(bars)} of {len(rules):,} rules." if len(rules) > len(bars) else ""
-    return figure("Training units of each rule", [_legend(colours), plots.bars(bars)], remark, wide=True)
+    return figure(f"Training {noun.many} of each rule", [_legend(colours), plots.bars(bars)], remark, wide=True)
 
 
-def importance(model: Model) -> XmlElement | None:
-    ranked = sorted(model.importance().items(), key=lambda pair: -pair[1])
-    remark = f"The {MOST_BARS} highest of {len(ranked):,}." if len(ranked) > MOST_BARS else ""
-    return figure("Importance", plots.bars([plots.Bar(*one) for one in ranked[:MOST_BARS]]), remark) if ranked else None
+def importance(model: Model, noun: Noun) -> XmlElement | None:
+    ranked = _by_importance(model)
+    bars = [plots.Bar(name, share, shown=per_cent(share)) for name, share in ranked[:MOST_BARS]]
+    remark = "Each parameter's share of what the model explains."
+    remark += f" The {MOST_BARS} highest of {len(ranked):,}." if len(ranked) > MOST_BARS else ""
+    return figure("Importance", plots.bars(bars), remark) if bars else None
+
+
+def _rules_headline(model: Model, noun: Noun) -> str:
+    """Say what a tree or a list of rules predicts, by what, and which rule stands out."""
+    rules = list(model.rules())
+    name = model.tree.target.name if isinstance(model, TreeModel) else "the class"
+    if len(rules) == 1:
+        return f"Nothing tells the {noun.many} apart, so it always predicts {name} as {_outcome(rules[0])}."
+    said = [f"It predicts {name} by {counted(len(rules), 'rule')}.", what_matters(model)]
+    if isinstance(model, TreeModel) and (rule := _outstanding(rules)):  # in a list, a rule depends on those before it
+        where = f"For the {noun.counted(rule.count or 0)} where {rule.condition}"
+        sureness = "" if rule.confidence is None else f", with a probability of {per_cent(rule.confidence)}"
+        said.append(f"{where}, it predicts {_outcome(rule)}{sureness}.")
+    return " ".join(filter(None, said))
+
+
+def _outstanding(leaves: Sequence[Rule]) -> Rule | None:
+    """Choose a leaf with a short condition: a regression's highest, or else a large and sure one of a rarer class."""
+    short = [leaf for leaf in leaves if leaf.count and len(leaf.condition) <= _LONGEST_CONDITION]
+    if not short or not isinstance(short[0].prediction, str):
+        return max(short, key=lambda leaf: leaf.prediction, default=None)
+    sizes: dict[object, float] = defaultdict(float)
+    for leaf in leaves:
+        sizes[leaf.prediction] += leaf.count or 0
+    usual = max(sizes, key=sizes.__getitem__)
+    return max(short, key=lambda leaf: (leaf.prediction != usual, (leaf.count or 0) * (leaf.confidence or 0) ** 2))
+
+
+def _outcome(rule: Rule) -> str:
+    return rule.prediction if isinstance(rule.prediction, str) else number(rule.prediction)
+
+
+def _by_importance(model: Model) -> list[tuple[str, float]]:
+    return sorted(model.importance().items(), key=lambda pair: -pair[1])
 
 
 def _condition(rule: Rule) -> str:
     return "otherwise" if rule.condition == "true" else shortened(rule.condition, 110)
-
-
-def _tree(model: TreeModel[Any]) -> XmlElement:
-    target, colours = model.tree.target, _colours(model.classes)
-    below: dict[int, tuple[Statistics, int]] = {}  # by the node's identity: its statistics and its leaves
-
-    def total(node: Node) -> tuple[Statistics, int]:
-        if isinstance(node, Leaf):
-            below[id(node)] = node.statistics, 1
-        else:
-            (yes, first), (no, second) = total(node.yes), total(node.no)
-            below[id(node)] = added(yes, no) if yes and no else (), first + second
-        return below[id(node)]
-
-    leaves = total(model.tree.root)[1]
-    opened = _opened(model.tree.root, {key: target.count(sums) if sums else 0 for key, (sums, _) in below.items()})
-
-    def drawn(node: Node, condition: str) -> XmlElement:
-        statistics, hidden = below[id(node)]
-        box: list[Child] = [tag("b", shortened(condition, 200)), _shares(target, statistics)]
-        if isinstance(node, Leaf):
-            box.append(tag("span", shortened(leaf_words(target, node), 120)))
-            return box_trees.branch(box, colour=colours.get(node.prediction, category(0)))
-        facts = [counted(round(target.count(statistics)), "unit")] if statistics else []
-        if id(node) not in opened:
-            return box_trees.branch([box, tag("small", ", ".join([*facts, f"{hidden:,} leaves"]))])
-        children = [
-            drawn(child, model.words(node.test, holds)) for holds, child in ((True, node.yes), (False, node.no))
-        ]
-        return box_trees.branch([box, tag("small", facts)], children)
-
-    remark = f"{len(opened)} of {leaves - 1:,} splits: the largest near the root. A grey box at an end stands for more."
-    picture = [_legend(colours), box_trees.tree("Decision tree", drawn(model.tree.root, "all"))]
-    is_whole = len(opened) >= leaves - 1
-    return figure(f"Tree for {shortened(target.name, 80)}", picture, "" if is_whole else remark, wide=True)
-
-
-def _opened(root: Node, sizes: dict[int, float]) -> set[int]:
-    """Choose the forks whose branches are drawn: those with the most units, as far as there is room."""
-    opened: set[int] = set()
-    arrival = count()
-    waiting: list[tuple[float, int, int, Node]] = [(0, 1, next(arrival), root)]
-    while waiting and len(opened) + 1 < MOST_LEAVES:
-        _, level, _, node = heappop(waiting)
-        if isinstance(node, Fork) and level < MOST_LEVELS:
-            opened.add(id(node))
-            for child in (node.yes, node.no):
-                heappush(waiting, (-sizes[id(child)], level + 1, next(arrival), child))
-    return opened
-
-
-def _shares(target: Target, statistics: Statistics) -> XmlElement | None:
-    if not target.classes or not (whole := sum(statistics)):
-        return None
-    parts = (
-        tag("i", style=f"width:{percent(statistics[place] / whole)};background:{category(place)}")
-        for place in map(target.classes.index, shown_order(target.classes))
-        if statistics[place] > whole / 200
-    )
-    return tag("span", parts, class_="shares")
 
 
 def _colours(classes: Sequence[str]) -> dict[object, str]:

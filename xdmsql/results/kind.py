@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 
 from lxml import etree
@@ -27,6 +27,15 @@ _FEW_ROWS, _FEW_CHARACTERS = 64, 5000  # which go in one statement, where COPY t
 
 
 @dataclass(frozen=True)
+class Digest:
+    """What a command prints of a new item, where its first rows would not do. Each field names a column."""
+
+    sentence: str | None = None  # is printed in place of the table
+    most_telling: str | None = None  # of a long item, its highest rows are printed, unless TOP ranked them
+    caveat: str | None = None  # of a long item, only the first rows are printed, in which it is null
+
+
+@dataclass(frozen=True)
 class Kind:
     """A kind of result: a typed table and its XML, from which come its SQL view, export, import and XPath."""
 
@@ -35,6 +44,7 @@ class Kind:
     row: Tag
     columns: tuple[Column, ...]  # with `id`, which numbers the rows
     optional: tuple[Column, ...] = ()  # those that `row` has a place for, and that only some results have
+    digest: Digest = field(default=Digest(), compare=False)
 
     def __post_init__(self) -> None:
         columns = (*self.columns, *self.optional)
@@ -55,7 +65,8 @@ class Kind:
                 children.append(Tag(name, members=column.name))
             else:
                 attributes[name] = column.name
-        return Kind(self.name, self.root, replace(row, attributes=attributes, children=tuple(children)), columns)
+        row = replace(row, attributes=attributes, children=tuple(children))
+        return replace(self, row=row, columns=columns, optional=())
 
     def layout(self, rows: Relation, element_names: Sequence[str] = ()) -> TabularLayout:
         row = self.row.restricted({column.name for column in self.columns})
@@ -80,6 +91,7 @@ class Bundle:
     name: str
     root: str
     parts: tuple[Kind, ...]  # two or more, whose names are in upper case and name their elements in the XML
+    digest: Digest = field(default=Digest(), compare=False)
 
     def layout(self, *parts: TabularLayout) -> TabularLayout:
         return TabularLayout(self.name, self.root, _tables(parts), parts[0].element_names)
@@ -107,9 +119,9 @@ class DocumentKind:
 AnyKind = Kind | Bundle | DocumentKind
 
 
-def flat_kind(name: str, row: str, types: Mapping[str, str]) -> Kind:
+def flat_kind(name: str, row: str, types: Mapping[str, str], digest: Digest | None = None) -> Kind:
     """Make a kind with `id` and these columns, each as an attribute, or as child elements if it is an array."""
-    numbered = Kind(name, name, Tag(row, {"id": "id"}), (Column("id", "bigint"),))
+    numbered = Kind(name, name, Tag(row, {"id": "id"}), (Column("id", "bigint"),), digest=digest or Digest())
     return numbered.with_columns([*numbered.columns, *(Column(*column) for column in types.items())])
 
 
@@ -123,6 +135,11 @@ def kind_named(name: str) -> AnyKind | None:
     """Load an installed kind."""
     kind: AnyKind | None = registry.load("kinds", name)
     return kind
+
+
+def digest_of(name: str) -> Digest:
+    kind = kind_named(name)
+    return kind.digest if isinstance(kind, Kind | Bundle) else Digest()
 
 
 def kind_of(root: XmlElement) -> AnyKind | None:

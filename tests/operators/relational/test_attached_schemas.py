@@ -6,7 +6,7 @@ import pytest
 
 from tests.operators.relational.test_learning_task import accuracy, barred
 from xdmsql.errors import InputError
-from xdmsql.operators.relational.wording.nouns import row_noun
+from xdmsql.schema.nouns import row_noun
 
 GYM = """
 CREATE SCHEMA gym; SET LOCAL search_path = gym;

@@ -1,3 +1,5 @@
+import hashlib
+import json
 import shutil
 from collections import Counter
 from pathlib import Path
@@ -36,6 +38,20 @@ def rows(section):
     return [dict(zip(texts(table, ".//th"), texts(row, "td"), strict=True)) for row in table.xpath("tbody/tr")]
 
 
+def embedded_rows(section):
+    """All the rows that the script can draw."""
+    listing = section.find_class("listing")[0]
+    columns = [
+        [" · ".join(one["members"][at] for at in cell) for cell in one["cells"]] if "members" in one else one["cells"]
+        for one in json.loads(listing.findtext("script"))["columns"]
+    ]
+    return [dict(zip(texts(listing, ".//th"), row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def headline(section):
+    return section.findtext("p[@class='headline']")
+
+
 @pytest.fixture(scope="module")
 def shop(module_db):
     for path in (PURCHASES, EXAMPLES / "loans.csv", EXAMPLES / "pages"):
@@ -49,6 +65,8 @@ def test_every_operators_result_has_a_picture_its_statement_and_its_sql(shop, sh
     section = shown(shop, item.name)
     assert "cannot be shown" not in section.text_content()
     assert section.xpath(".//figure") or item.kind in ("TABLE", "XML")
+    assert headline(section) or item.kind in ("TABLE", "XML", "DATA-WITH-RULES")
+    assert "{unit" not in section.text_content().lower()
     assert rows(section) and operator in texts(section, ".//pre")[0]
     assert any(step.sql in texts(section, ".//pre") for step in item.steps)
     in_notebook, section = html.fromstring(item._repr_html_()), shown(shop, item.name, with_data=False)
@@ -75,25 +93,27 @@ def test_dots_lie_at_their_rules_measures(shop, shown):
     assert len(drawn) == len({(rule["support"], rule["confidence"]) for rule in by_id.values()})
 
 
-def test_many_rules_give_a_small_page_that_says_what_it_left_out(shop, shown):
+def test_of_too_many_rules_the_page_says_what_it_left_out(shop, shown, monkeypatch):
+    monkeypatch.setattr(row_tables, "MOST_ROWS", 600)
     lines = [(b, f"p{p}", "big") for b in range(200) for p in range(9) if (b * 7 + p * p * b // 3) % 11]
     lines += [(b, p, "small") for b in range(900, 904) for p in ("x", "y", f"z{b}")]
     shop.load(pandas.DataFrame(lines, columns=["basket", "product", "shop"]), name="dense")
     rules = shop.mine_rules("dense", group="basket", item="product", partition="shop", count=2, confidence=0.1)
     section = shown(shop, rules.name)
-    listed = rows(section)
-    assert len(listed) <= row_tables.MOST_ROWS < len(rules) / 3 and len(shop.report(rules.name)) < 400_000
-    assert f"{len(listed):,} of {len(rules):,} rows" in section.text_content()
-    assert f"{len(rules):,} rules in" in figure(section, "Support").text_content()
+    listed = embedded_rows(section)
+    assert len(listed) < len(rules) / 2 and f"only {len(listed):,} of {len(rules):,} rows" in section.text_content()
     assert {row["partition"] for row in listed} == {"big", "small"}
-    for measure in ("lift", "confidence", "support"):
-        assert str(rules.rows(sort=measure, limit=1)[0]["id"]) in [row["id"] for row in listed]
+    best = {str(rules.rows(sort=measure, limit=1)[0]["id"]) for measure in ("lift", "confidence", "support")}
+    dots = {dot.text_content().partition(":")[0] for dot in figure(section, "Support").iter("circle")}
+    assert best | dots <= {row["id"] for row in listed}
+    monkeypatch.undo()
+    assert len(embedded_rows(shown(shop, rules.name))) == len(rules) and len(shop.report(rules.name)) < 500_000
 
 
 def test_a_tree_and_its_confusion_matrix(shop, shown):
     model = shop.mine_tree("loans", class_="repaid", name="risk")
     leaves = figure(shown(shop, "risk"), "Tree").find_class("coloured")
-    assert [leaf[-1].text.split()[0] for leaf in leaves] == [row["class"] for row in model]
+    assert [leaf[-1].text.split()[1] for leaf in leaves] == [row["class"] for row in model]
     score = shop.evaluate("risk", "loans", folds=3)
     matrix = figure(shown(shop, score.name), "Confusion")
     cells = {
@@ -102,9 +122,17 @@ def test_a_tree_and_its_confusion_matrix(shop, shown):
         for predicted, cell in zip(texts(matrix, ".//thead//th"), row[1:], strict=True)
     }
     assert +Counter(cells) == {(row["actual"], row["predicted"]): row["count"] for row in score.rows(table="confusion")}
+    section, recalls = (
+        shown(shop, score.name),
+        {row["class"]: row["value"] for row in score if row["metric"] == "recall"},
+    )
+    (tile,) = section.xpath(".//dl[@class='tiles']/div[starts-with(dt, 'recall')]")
+    assert float(tile[1].text) == pytest.approx(recalls[tile[0].text.removeprefix("recall, of ")], abs=1e-4)
+    assert next(row["class"] for row in rows(section) if row["metric"] == "recall") == "(mean of the classes)"
+    assert shop.export("risk", format="sql").strip() in texts(shown(shop, "risk"), ".//pre")[-1]
     scored = shop.classify("risk", "loans")
     counts = Counter(row["class"] for row in scored)
-    assert bars(figure(shown(shop, scored.name), "Units")) == {name: str(count) for name, count in counts.items()}
+    assert bars(figure(shown(shop, scored.name), "Loans")) == {name: str(count) for name, count in counts.items()}
 
 
 def test_a_tree_that_was_written_by_hand(shop, shown, write):
@@ -112,15 +140,45 @@ def test_a_tree_that_was_written_by_hand(shop, shown, write):
     branches = '<TRUE-BRANCH><CLASS Value="yes"/></TRUE-BRANCH><FALSE-BRANCH><CLASS Value="no"/></FALSE-BRANCH>'
     shop.load(write("policy.xml", f"<CLASSIFICATION-TREE>{test}{branches}</CLASSIFICATION-TREE>"))
     leaves = figure(shown(shop, "policy"), "Tree").find_class("coloured")
-    assert [texts(leaf, "*") for leaf in leaves] == [["purpose = home", "yes"], ["purpose != home", "no"]]
+    assert [texts(leaf, "*") for leaf in leaves] == [["purpose = home", "⇒ yes"], ["purpose != home", "⇒ no"]]
 
 
-def test_a_large_tree_accounts_for_the_leaves_that_it_hides(shop, shown):
+def test_a_large_tree_has_all_its_leaves_and_its_whole_sql(shop, shown):
     shop.load(pandas.DataFrame({"x": range(2000), "y": [f"c{x // 40}" for x in range(2000)]}), name="steps")
     model = shop.mine_tree("steps", class_="y")
     tree = figure(shown(shop, model.name), "Tree")
-    hidden = [int(text.split()[-2]) for text in texts(tree, ".//small") if text.endswith("leaves")]
-    assert hidden and sum(hidden) + len(tree.find_class("coloured")) == len(model)
+    assert len(tree.find_class("coloured")) == len(model) and tree.find_class("folded")
+    for branch in tree.find_class("folded"):
+        assert branch[0].findtext(".//summary") == f"{len(branch.find_class('coloured'))} leaves"
+    assert {"2,000 rows", "2.0% c0"} <= set(texts(tree.find(".//li/div"), ".//small"))
+    scored = shop.classify(model.name, "steps")
+    longest = max((step.sql for step in scored.steps), key=len)
+    assert len(longest) > 4000 and longest in texts(shown(shop, scored.name), ".//pre")
+
+
+def test_rules_lead_with_a_finding_in_the_datas_words(shop, shown):
+    lines = [
+        (number, product)
+        for number in range(40)
+        for product in (["tea", "milk"] if number < 8 else ["tea"] if number < 10 else ["bread"])
+    ]
+    shop.load(pandas.DataFrame(lines, columns=["InvoiceNo", "product"]), name="till")
+    rules = shop.mine_rules("till", group="InvoiceNo", item="product", count=2, confidence=0.9)
+    section = shown(shop, rules.name)
+    assert headline(section) == "Of the 8 invoices with milk, 100% also have tea, against 25% of all invoices."
+    assert bars(section.find_class("terms")[0])["count"] == "How many invoices have both the body and the head."
+
+
+def test_clusters_name_their_typical_members_and_outliers_only_with_data(shop, shown):
+    points = [(f"p{n}", n % 2 * 100 + n % 5, n % 2 * 100 + n % 7) for n in range(60)] + [("stray", 40, 160)]
+    shop.load(pandas.DataFrame(points, columns=["id", "x", "y"]), name="spots")
+    clusters = shop.mine_clusters("spots", clusters=2)
+    section = shown(shop, clusters.name)
+    typical = texts(figure(section, "What sets"), ".//p/b")
+    assert typical == [row["representative"] for row in clusters.rows(table="summary")]
+    named = {one.text for one in figure(section, "Outliers").iter("li")}
+    assert "stray" in named and named == {row["unit"] for row in clusters if row["outlier"]}
+    assert "stray" not in shop.report(clusters.name) and "Typical" not in shop.report(clusters.name)
 
 
 def test_a_dendrogram_and_a_similarity_map_keep_like_units_together(shop, shown):
@@ -140,9 +198,9 @@ def test_a_dendrogram_and_a_similarity_map_keep_like_units_together(shop, shown)
 def test_many_units_are_sampled_and_merged(shop, shown):
     shop.load(pandas.DataFrame({"x": [n * n % 997 for n in range(120)], "y": range(120)}), name="points")
     nearest = figure(shown(shop, shop.mine_similarity("points", nearest=3).name), "Similarity map")
-    assert "40 of 120 units" in nearest.text_content() and len(nearest.xpath(".//td[@title]")) >= 40 + 2 * 20
+    assert "40 of 120 rows" in nearest.text_content() and len(nearest.xpath(".//td[@title]")) >= 40 + 2 * 20
     merged = figure(shown(shop, shop.mine_clusters("points", method="average-link", clusters=3).name), "Dendrogram")
-    sizes = [int(label.split()[-2]) if label.endswith("units") else 1 for label in texts(merged, ".//li")]
+    sizes = [int(label.split()[-2]) if label.endswith("rows") else 1 for label in texts(merged, ".//li")]
     assert (len(sizes), sum(sizes)) == (30, 120)
 
 
@@ -155,6 +213,12 @@ def test_subtrees_are_drawn_with_their_nesting(shop, shown):
     cards = shown(shop, "shapes").find_class("gallery")[0]
     drawn = {int(card[1].text.partition(":")[0]): written(card.find(".//li")) for card in cards}
     assert drawn.items() <= found.items() and any("," in pattern for pattern in drawn.values())
+
+
+def test_the_subtrees_that_are_drawn_cover_every_class(shop, shown):
+    model = shop.mine_classifier("pages", class_="FOLDER", name="sorter")
+    captions = texts(figure(shown(shop, "sorter"), "Subtrees"), ".//small")
+    assert len(model) > 20 and {caption.split()[2][:-1] for caption in captions} == {row["class"] for row in model}
 
 
 def test_an_empty_result_and_an_unknown_kind(shop, shown, monkeypatch):
@@ -182,13 +246,16 @@ def test_the_lineage_links_each_item_and_old_versions_are_left_out(cli, tmp_path
     for link in lineage.iter("a"):
         assert page.get_element_by_id(link.get("href")[1:])[0].text_content().split()[0] == link[0].text.split(",")[0]
     assert "loans@2" not in lefts and "Left out: 1 older version." in page.text_content()
-    assert "risk@1 is made from loans@1, and there is now loans@3." in lineage.text_content()
+    assert "risk@1 is made from loans@1, and there is now loans@3." in page.text_content()
+    content = (EXAMPLES / "loans.csv").read_bytes()
+    assert f"loans.csv: {len(content):,} bytes, SHA-256 {hashlib.sha256(content).hexdigest()}" in lineage.text_content()
     assert cli("report").out == (tmp_path / "r.html").read_text()
     assert "Did you mean risk?" in cli("report", "rsik").err
     assert cli("report", "-o", "missing/r.html").status == 2
 
 
-def test_parameters_with_the_names_of_measures_do_not_choose_the_rows(db, pg, shown):
+def test_parameters_with_the_names_of_measures_do_not_choose_the_rows(db, pg, shown, monkeypatch):
+    monkeypatch.setattr(row_tables, "MOST_ROWS", 100)
     pg.execute("""
         CREATE TABLE calls AS
         SELECT n AS id, n AS support, 's' || n % 7 AS status, n % 3 AS sql, CASE WHEN n > 5 THEN 'a' ELSE 'b' END AS y
@@ -209,7 +276,7 @@ def test_no_connection_details_and_no_values_of_the_data(dsn, pg):
         db.attach(query=query, name="lines")
         db.mine_rules("lines", group="basket", item="item", count=1, name="rules")
         page = db.report()
-        assert "FROM public.lines" in page
+        assert "FROM public.lines" in page and "is from the table public.lines" in page
         assert [word for word in ("opensesame", "hunter2", "host=", "analyst", "private") if word in page] == []
         assert "private" not in db.report("lines") + db["lines"]._repr_html_()
         page = db.report(with_data=True)

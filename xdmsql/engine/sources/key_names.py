@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
-from xdmsql.operators.relational.wording.nouns import row_noun
 from xdmsql.schema.layout import INTEGER_TYPES, NUMBER_TYPES, Column, ForeignKey, Table
+from xdmsql.schema.nouns import row_noun
 
 MAX_KEY_CANDIDATES = 4  # of one table
 

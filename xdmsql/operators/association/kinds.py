@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from xdmsql.compile.association.basket_tables import Totals
-from xdmsql.results.kind import Bundle, Kind, flat_kind
+from xdmsql.results.kind import Bundle, Digest, Kind, flat_kind
 from xdmsql.results.measure_columns import MEASURE_COLUMNS, MEASURE_TAGS
 from xdmsql.schema.layout import Column, Tag
 from xdmsql.schema.names import distinct, xml_name
@@ -52,6 +52,7 @@ RULE_SET = Kind(
     ),
     (ID, Column("body", "text[]"), Column("head", "text[]"), *MEASURE_COLUMNS),
     (PARTITION_COLUMN, Column("body_labels", "text[]"), Column("head_labels", "text[]")),
+    digest=Digest(most_telling="leverage"),
 )
 
 _EVIDENCE = (Column("finding", "text"), Column("expected", "double precision"), Column("p_value", "double precision"))
@@ -64,6 +65,7 @@ RULE_FINDINGS = Bundle(
         replace(RULE_SET, name=name).with_columns([*RULE_SET.columns[:3], *own, *MEASURE_COLUMNS])
         for name, own in (("RULES", FINDING_COLUMNS), ("VARIANTS", VARIANT_COLUMNS))
     ),
+    digest=Digest(sentence="finding"),
 )
 
 BOOLEAN_RULE_SET = Kind(

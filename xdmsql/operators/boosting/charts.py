@@ -9,28 +9,46 @@ from xdmsql.operators.boosting.additive_model import AdditiveModel
 from xdmsql.operators.boosting.ensemble import Characteristic, scored_classes
 from xdmsql.operators.boosting.scorecard_model import label
 from xdmsql.operators.boosting.simplification import mean_points
-from xdmsql.operators.model_charts import importance, model_presentation
+from xdmsql.operators.model_charts import importance, model_presentation, what_matters
 from xdmsql.operators.models import SCORECARD, Model
-from xdmsql.results.drawing.markup import Child, figure, number, percent, shortened, tag
+from xdmsql.results.drawing import plots
+from xdmsql.results.drawing.markup import Child, figure, note, number, percent, shortened, tag
 from xdmsql.results.drawing.scales import category
+from xdmsql.results.wording import Noun
 
 MOST_PARAMETERS, MOST_ROWS = 6, 10
+POINT_TERMS = {
+    "points": "What the row adds to the score of those that meet its condition.",
+    "count": "How many of the {units} that it learned from meet the condition.",
+}
 
 Row = tuple[str, float]
 
 
-def points_by_range(model: Model) -> Child:
+def headline(model: Model, noun: Noun) -> str:
+    assert isinstance(model, AdditiveModel)
+    if not model.parameters:
+        return f"Nothing was found that predicts {model.target.name}, so all {noun.many} get the same score."
+    return f"It predicts {model.target.name} by adding up points for each {noun.one}. {what_matters(model)}".strip()
+
+
+def points_by_range(model: Model, noun: Noun) -> Child:
     """Draw the points of the most important parameters, all to one scale."""
     assert isinstance(model, AdditiveModel)
     shares, names = model.importance(), list(model.parameters)
     ranked = sorted(range(len(names)), key=lambda place: -shares.get(names[place], 0))[:MOST_PARAMETERS]
     drawn = [(names[place], *_rows(model.profile(place))) for place in ranked]
     longest = max((abs(points) for _, _, rows, _ in drawn for _, points in rows), default=0) or 1
-    noun = "Points" if model.kind_name == SCORECARD else "Mean points"
-    figures = []
+    word = "Points" if model.kind_name == SCORECARD else "Mean points"
+    bases = zip(scored_classes(model.target), model.base, strict=True)
+    start = plots.tiles((f"base, toward {shortened(whose, 40)}" if whose else "base", base) for whose, base in bases)
+    reading = f"Every {noun.one} starts at the base, and each parameter adds points. {model.meaning}"
+    if len(names) > len(drawn):
+        reading += f" The points are drawn for the {len(drawn)} of {len(names):,} parameters that matter most."
+    figures = [figure("How a score comes about", [start, note(reading)])]
     for name, score, rows, remark in drawn:
         whose = scored_classes(model.target)[score]
-        title = f"{noun} by {shortened(name, 60)}" + (f", toward {shortened(whose, 40)}" if whose else "")
+        title = f"{word} by {shortened(name, 120)}" + (f", toward {shortened(whose, 40)}" if whose else "")
         figures.append(figure(title, _signed_bars(rows, longest), remark))
     return figures
 
@@ -62,10 +80,13 @@ def _signed_bars(rows: Sequence[Row], longest: float) -> XmlElement:
         return tag("i", style=f"margin-left:{start};width:{width};border-radius:0;background:{category(points < 0)}")
 
     lines = (
-        [tag("dt", shortened(text, 60)), tag("dd", tag("span", bar(points)), tag("b", number(points)))]
+        [
+            tag("dt", shortened(text, 60)),
+            tag("dd", tag("span", bar(points)), tag("b", f"{points:+.2f}" if 0.5 <= longest < 100 else number(points))),
+        ]
         for text, points in rows
     )
     return tag("dl", lines, class_="bars", style="grid-template-columns:40% 1fr 5em")
 
 
-ADDITIVE_MODEL = model_presentation(importance, points_by_range)
+ADDITIVE_MODEL = model_presentation(importance, points_by_range, headline=headline, terms=POINT_TERMS)

@@ -1,6 +1,6 @@
 """The kinds of result of the relational miners: atomsets, rules and clauses."""
 
-from xdmsql.results.kind import Bundle, Kind, flat_kind
+from xdmsql.results.kind import Bundle, Digest, Kind, flat_kind
 from xdmsql.results.measure_columns import MEASURE_COLUMNS, MEASURE_TAGS
 from xdmsql.schema.layout import FLOAT, Column, Tag
 
@@ -18,6 +18,7 @@ ATOMSETS = Kind(
         *MEASURE_COLUMNS[:2],
         *_EXPLANATION_COLUMNS,
     ),
+    digest=Digest(most_telling="merit"),
 )
 
 RELATIONAL_RULES = Kind(
@@ -29,6 +30,7 @@ RELATIONAL_RULES = Kind(
         (Tag("BODY", {"pattern": "body"}), Tag("HEAD", {"pattern": "head"}), *MEASURE_TAGS, *_EXPLANATION_TAGS),
     ),
     (Column("id", "bigint"), Column("body", "text"), Column("head", "text"), *MEASURE_COLUMNS, *_EXPLANATION_COLUMNS),
+    digest=Digest(most_telling="merit"),
 )
 
 
@@ -44,7 +46,7 @@ _FINDING_COLUMNS = {
 }
 LEADS = flat_kind("FINDINGS", "FINDING", {**_FINDING_COLUMNS, "variants": "bigint", "sql": "text"})
 VARIANTS = flat_kind("VARIANTS", "VARIANT", {"finding_id": "bigint", **_FINDING_COLUMNS, "sql": "text"})
-FINDINGS = Bundle("RELATIONAL-FINDINGS", "RELATIONAL-FINDINGS", (LEADS, VARIANTS))
+FINDINGS = Bundle("RELATIONAL-FINDINGS", "RELATIONAL-FINDINGS", (LEADS, VARIANTS), Digest(sentence="finding"))
 
 CLAUSES = flat_kind(
     "CLAUSES",
@@ -59,4 +61,5 @@ CLAUSES = flat_kind(
         "sql": "text",
         "doubt": "text",
     },
+    Digest(caveat="doubt"),
 )

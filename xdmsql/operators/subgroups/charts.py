@@ -2,28 +2,50 @@
 
 from xdmsql.language.statement import XmlElement
 from xdmsql.results.drawing import plots
-from xdmsql.results.drawing.markup import figure
+from xdmsql.results.drawing.markup import figure, number
 from xdmsql.results.drawing.scales import category
-from xdmsql.results.drawing.shared_charts import MOST_BARS
+from xdmsql.results.drawing.shared_charts import MOST_FINDINGS, shown_of_all
+from xdmsql.results.headlines import first_finding
 from xdmsql.results.presentation import Presentation, Subject
+from xdmsql.results.wording import per_cent
+
+_TERMS = {
+    "count": "How many {units} meet the condition.",
+    "share": "The share of them that have the class.",
+    "mean": "Their mean.",
+    "average": "The same among all {units}.",
+    "lift": "How many times the average that is. 1 is no difference.",
+    "p_value": "The chance of so clear a difference if there were none, allowing for the search.",
+}
 
 
 def against_the_average(subject: Subject) -> XmlElement | None:
-    """Draw the subgroups of each class from the highest to the lowest, with the average in its place among them."""
-    measure = "share" if subject.has("share", "class") else "mean"
-    names = ["condition", "count", "average", measure, *(["class"] if measure == "share" else [])]
-    if not subject.has(*names):
+    """List the subgroups as sentences, each with a bar of its share or mean and a mark at the average."""
+    measure = "share" if subject.has("share") else "mean"
+    bars = [
+        plots.Bar(
+            f"{row['id']}. {row['sentence']}",
+            row[measure],
+            category(int(row[measure] > row["average"])),
+            reference=row["average"],
+            shown=(per_cent if measure == "share" else number)(row[measure]),
+        )
+        for row in subject.complete(["id", "sentence", measure, "average"], MOST_FINDINGS)
+    ]
+    if not bars:
         return None
-    by_class: dict[str, list[plots.Bar]] = {}
-    for row in subject.first(names, MOST_BARS):
-        label, average = f"{row['class']}: " if measure == "share" else "", row["average"] or 0
-        bars = by_class.setdefault(label, [plots.Bar(f"{label}the average", average, category(None))])
-        colour = category(int((row[measure] or 0) > average))
-        bars.append(plots.Bar(f"{label}{row['condition']}", row[measure], colour, f"of {row['count'] or 0:,}"))
-    ordered = [bar for bars in by_class.values() for bar in sorted(bars, key=lambda bar: -(bar.value or 0))]
-    return figure(f"Each subgroup's {measure} against the average", plots.bars(ordered), wide=True) if ordered else None
+    key = plots.legend([("above the average", category(1)), ("below the average", category(0))])
+    picture = plots.bars(bars, whole=1 if measure == "share" else None, stacked=True)
+    remark = (
+        f"The mark is the average of all {subject.noun.many}. {shown_of_all(len(bars), subject, 'that come first')}"
+    )
+    return figure(f"Each subgroup's {measure} against the average", [key, picture], remark.strip(), wide=True)
 
 
 SUBGROUPS = Presentation(
-    [against_the_average], holds_records=False, sentence="sentence", internal_tables=("conditions",)
+    [against_the_average],
+    holds_records=False,
+    internal_tables=("conditions",),
+    headline=first_finding("sentence"),
+    terms=_TERMS,
 )

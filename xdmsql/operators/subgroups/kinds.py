@@ -3,7 +3,7 @@
 from xdmsql.language.grammar import Element
 from xdmsql.language.statement import Clause
 from xdmsql.operators.subgroups.options import SubgroupOptions
-from xdmsql.results.kind import Bundle, flat_kind
+from xdmsql.results.kind import Bundle, Digest, flat_kind
 from xdmsql.schema.layout import FLOAT
 
 SEARCH = Element(
@@ -20,7 +20,7 @@ MEANS = flat_kind("FOUND", "SUBGROUP", {**_START, "mean": FLOAT, **_END})
 CONDITIONS = flat_kind(
     "CONDITIONS", "CONDITION", {"subgroup": "bigint", "parameter": "text", "comparison": "text", "value": "text"}
 )
-SUBGROUPS = Bundle("SUBGROUPS", "SUBGROUPS", (SHARES, CONDITIONS))
+SUBGROUPS = Bundle("SUBGROUPS", "SUBGROUPS", (SHARES, CONDITIONS), Digest(sentence="sentence"))
 
 
 def search_of(statement: Clause) -> Clause:

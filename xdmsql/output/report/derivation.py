@@ -3,11 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from xdmsql.errors import counted
+from xdmsql.errors import InputError, LimitError, counted
 from xdmsql.language.statement import XmlElement
+from xdmsql.operators.model_charts import model_of
+from xdmsql.operators.models import ModelKind
 from xdmsql.output.report.redaction import redacted, redacted_sql
 from xdmsql.results.drawing import plots
 from xdmsql.results.drawing.markup import folded, note, tag
+from xdmsql.results.presentation import Subject
+from xdmsql.results.reading import apparent_kind
 from xdmsql.schema.state import Derivation
 from xdmsql.steps import StepRecord
 
@@ -18,7 +22,10 @@ _LONGEST_STATEMENT = 20_000
 _MOST_TIMINGS = 8
 
 
-def derivation_parts(derivation: Derivation, steps: Sequence[StepRecord], *, with_data: bool) -> Iterator[XmlElement]:
+def derivation_parts(
+    derivation: Derivation, steps: Sequence[StepRecord], *, with_data: bool, whole: bool
+) -> Iterator[XmlElement]:
+    """Show a statement, and the slowest of its steps. Those that apply a model are shown `whole`."""
     yield folded("Statement", _code(redacted(derivation.statement, with_data=with_data), _LONGEST_STATEMENT))
     if not steps:
         yield note("It was imported, so no SQL ran here." if derivation.imported else "No SQL ran for it.")
@@ -27,10 +34,21 @@ def derivation_parts(derivation: Derivation, steps: Sequence[StepRecord], *, wit
         f"Timings: {duration(sum(step.seconds for step in steps))} of SQL, over all connections", _timings(steps)
     )
     slowest = sorted(sorted(range(len(steps)), key=lambda place: -steps[place].seconds)[:MOST_STEPS])
-    listing = [_step(place + 1, steps[place], with_data=with_data) for place in slowest]
+    listing = [_step(place + 1, steps[place], with_data=with_data, whole=whole) for place in slowest]
     if len(steps) > MOST_STEPS:
         listing.append(note(f"The {MOST_STEPS} slowest of {len(steps):,} steps. `xdmsql explain` prints all."))
     yield folded(f"SQL: {counted(len(steps), 'step')}", listing)
+
+
+def scoring_sql(subject: Subject) -> XmlElement | None:
+    """Show a model as the SQL that `export` writes, uncut. Its values are those of the model's own table."""
+    if not isinstance(apparent_kind(subject.item.layout), ModelKind):
+        return None
+    try:
+        text = subject.once(model_of).written("sql")
+    except (InputError, LimitError):  # not every model has one
+        return None
+    return folded("Scoring SQL", tag("pre", redacted(text, with_data=True)))
 
 
 def duration(seconds: float) -> str:
@@ -53,10 +71,12 @@ def _timings(steps: Sequence[StepRecord]) -> XmlElement:
     return plots.bars(bars)
 
 
-def _step(place: int, step: StepRecord, *, with_data: bool) -> XmlElement:
+def _step(place: int, step: StepRecord, *, with_data: bool, whole: bool) -> XmlElement:
     rows = "" if step.rows is None else f", {counted(step.rows, 'row')}"
-    text = redacted_sql(step.sql, with_data=with_data)
-    return folded(f"{place}. {step.name}: {duration(step.seconds)}{rows}", _code(text, LONGEST_SQL))
+    text = redacted_sql(step.sql, with_data=with_data, whole=whole)
+    return folded(
+        f"{place}. {step.name}: {duration(step.seconds)}{rows}", _code(text, len(text) if whole else LONGEST_SQL)
+    )
 
 
 def _code(text: str, most: int) -> list[XmlElement]:

@@ -31,7 +31,8 @@ def lineage_graph(items: Sequence[ItemVersion], anchors: Mapping[ItemName, str])
     boxes = (_box(key, known.get(key), anchors.get(key), *places[key]) for key in levels if isinstance(key, ItemName))
     width, height = (max(place[axis] for place in places.values()) for axis in (0, 1))
     arrows = (_arrow([places[node] for node in route]) for route in routes)
-    return scrolling("Lineage", tag("svg", arrows, boxes, width=width + _WIDTH + 1, height=height + _HEIGHT + 1))
+    width, height = width + _WIDTH + 1, height + _HEIGHT + 1
+    return scrolling("Lineage", tag("svg", arrows, boxes, width=width, height=height, viewBox=f"0 0 {width} {height}"))
 
 
 def _levels(nodes: Sequence[Node], edges: Sequence[Edge]) -> dict[Node, int]:

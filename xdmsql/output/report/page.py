@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from importlib.resources import files
 
 from xdmsql.errors import InputError, counted
@@ -12,6 +12,8 @@ from xdmsql.output.report.section import DATA_KINDS, section
 from xdmsql.results.drawing.markup import html, note, tag
 from xdmsql.schema.catalogue import Catalogue
 from xdmsql.schema.state import ItemVersion, State
+
+_SCRIPTS = ("filter.js", "table.js", "pictures.js")
 
 
 def page(
@@ -31,24 +33,24 @@ def page(
     if with_data:
         summary += " It includes rows about single people or records."
     links = (tag("a", item.name, tag("small", f"@{item.version}"), href=f"#{anchors[item.key]}") for item in ordered)
-    sections = [section(catalogue, item, anchors, with_data=with_data) for item in ordered]
-    lineage = tag("section", tag("h2", "Lineage"), lineage_graph(items, anchors), _outdated(state, items), id="lineage")
-    script = _asset("report.js")
+    sections = [section(catalogue, state, item, anchors, with_data=with_data) for item in ordered]
+    lineage = tag("section", tag("h2", "Lineage"), lineage_graph(items, anchors), _sources(items), id="lineage")
+    script = "\n".join(['"use strict";', *map(_asset, _SCRIPTS)])
     body = tag(
         "body",
-        tag("header", tag("h1", title), note(summary)),
-        tag("nav", tag("a", "Lineage", href="#lineage"), links, aria_label="Items"),
-        tag("main", lineage, sections),
+        tag("header", tag("h1", title), note(summary), _outdated(state, items)),
+        tag("nav", links, tag("a", "Lineage", href="#lineage"), aria_label="Items"),
+        tag("main", None if chosen else _overview(ordered, sections), sections, lineage),
         tag("script", script),
         class_="xdmsql",
     )
     yield f"<!DOCTYPE html>\n{html(tag('html', _head(title, script), body, lang='en'))}\n"
 
 
-def fragment(catalogue: Catalogue, item: ItemVersion) -> str:
+def fragment(catalogue: Catalogue, state: State, item: ItemVersion) -> str:
     """Show one item in a notebook, without a script, and with styles that reach nothing else there."""
     # A notebook saves what a cell shows, and is passed on like a report.
-    shown = section(catalogue, item, {}, with_data=False, brief=True)
+    shown = section(catalogue, state, item, {}, with_data=False, brief=True)
     # Jupyter would typeset what stands between two dollar signs.
     return html(tag("div", tag("style", _asset("item.css")), shown, class_="xdmsql tex2jax_ignore mathjax_ignore"))
 
@@ -68,6 +70,21 @@ def _head(title: str, script: str) -> XmlElement:
         tag("link", rel="icon", href="data:,"),  # or a browser asks the server for one
         tag("style", _asset("item.css"), _asset("page.css")),
     )
+
+
+def _overview(items: Sequence[ItemVersion], sections: Sequence[XmlElement]) -> XmlElement | None:
+    """Repeat the items' headlines, where there are several."""
+    entries = [
+        tag("div", tag("dt", tag("a", item.name, href=f"#{shown.get('id')}")), tag("dd", headline))
+        for item, shown in zip(items, sections, strict=True)
+        if (headline := shown.findtext("p[@class='headline']"))
+    ]
+    listing = tag("dl", entries, class_="terms")
+    return tag("section", tag("h2", "In short"), listing, id="overview") if len(entries) > 1 else None
+
+
+def _sources(items: Sequence[ItemVersion]) -> list[XmlElement]:
+    return [note(f"{item.key} is from {source}.") for item in items for source in item.sources]
 
 
 def _outdated(state: State, items: list[ItemVersion]) -> list[XmlElement]:

@@ -26,14 +26,14 @@ def redacted(text: str, *, with_data: bool) -> str:
     return text if with_data else _VALUE.sub(_unless_private, _EXAMPLE.sub("…", text))
 
 
-def redacted_sql(text: str, *, with_data: bool) -> str:
+def redacted_sql(text: str, *, with_data: bool, whole: bool = False) -> str:
     """Hide connection strings, and without `with_data` all quoted values: a step may carry whole rows in those."""
 
     def shown(quoted: re.Match[str]) -> str:
         constant = quoted[0]
         if not with_data and constant.startswith("'") and any(map(str.isalnum, constant)):
             return "'…'"
-        if len(constant) > _LONGEST_CONSTANT:  # arrays of thousands of members would bury the query around them
+        if len(constant) > _LONGEST_CONSTANT and not whole:  # an array of thousands would bury the query around it
             return f"{constant[:60]}… ({len(constant):,} characters){constant[-1]}"
         return constant
 

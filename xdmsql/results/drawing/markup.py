@@ -1,7 +1,8 @@
 """HTML and SVG as element trees, so that no text can become markup."""
 
+import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import TypeAlias
 
@@ -20,7 +21,7 @@ def tag(name: str, /, *children: Child, **attributes: object) -> XmlElement:
     element = etree.Element(name)
     for key, value in attributes.items():
         if value is not None:
-            element.set(key.rstrip("_").replace("_", "-"), _visible(str(value)))
+            element.set(key.rstrip("_").replace("_", "-"), visible(str(value)))
     _append(element, children)
     return element
 
@@ -46,6 +47,23 @@ def folded(summary: str, *children: Child, is_open: bool = False) -> XmlElement:
     return tag("details", tag("summary", summary), children, open="" if is_open else None)
 
 
+def cards(contents: Iterable[tuple[Child, str | None]]) -> XmlElement:
+    """Show boxes side by side, each with an edge in its colour."""
+    boxes = (tag("div", content, style=colour and f"--colour:{colour}") for content, colour in contents)
+    return tag("div", boxes, class_="cards")
+
+
+def selection(wanted: Mapping[str, str | tuple[float, float]], table: str = "") -> str:
+    """Write the attribute `data_select`, by which a mark selects the rows with these texts, or in these ranges."""
+    where = {name: visible(one) if isinstance(one, str) else [*map(embedded, one)] for name, one in wanted.items()}
+    return json.dumps([table, where], ensure_ascii=False, separators=(",", ":"))
+
+
+def embedded(value: float) -> float:
+    """Round a number to what the page's script sorts and filters by. A whole number stays as it is."""
+    return int(value) if value % 1 == 0 and abs(value) < 2**53 else float(f"{value:.8g}")
+
+
 def number(value: float | Decimal | None) -> str:
     """Write a number whole from 1,000 up, and below that with four digits."""
     if value is None:
@@ -67,13 +85,14 @@ def _append(element: XmlElement, child: Child) -> None:
         element.append(child)
     elif isinstance(child, str):
         if (last := next(element.iterchildren(reversed=True), None)) is None:
-            element.text = (element.text or "") + _visible(child)
+            element.text = (element.text or "") + visible(child)
         else:
-            last.tail = (last.tail or "") + _visible(child)
+            last.tail = (last.tail or "") + visible(child)
     else:
         for one in child or ():
             _append(element, one)
 
 
-def _visible(text: str) -> str:
+def visible(text: str) -> str:
+    """Write control characters as escapes."""
     return _UNSEEN.sub(lambda match: ascii(match[0])[1:-1], text)

@@ -16,6 +16,9 @@ class Bar(NamedTuple):
     value: float | None
     colour: str | None = None
     remark: str = ""
+    reference: float | None = None  # marked on the bar, to compare it with
+    shown: str | None = None  # in place of the value
+    selects: str | None = None  # a `selection`
 
 
 class Dot(NamedTuple):
@@ -24,6 +27,7 @@ class Dot(NamedTuple):
     members: int
     colour: str
     title: str
+    selects: str | None = None  # a `selection`
 
 
 class Axis(NamedTuple):
@@ -35,21 +39,30 @@ class Axis(NamedTuple):
         return f"{self.name} (logarithmic)" if self.scale.logarithmic else self.name
 
 
-def bars(rows: Sequence[Bar]) -> XmlElement:
-    lengths = [value if 0 < (value := float(bar.value or 0)) < math.inf else 0 for bar in rows]
-    longest = max(lengths, default=0) or 1
-    lines = (
-        [
-            tag("dt", shortened(bar.label, 160)),
-            tag(
-                "dd",
-                tag("span", tag("i", style=f"width:{percent(length / longest)};{_background(bar.colour)}")),
-                tag("b", number(bar.value), bar.remark and tag("small", f" {bar.remark}")),
-            ),
+def bars(rows: Sequence[Bar], *, whole: float | None = None, stacked: bool = False) -> XmlElement:
+    """Draw bars, of which the longest or the `whole` fills the room. If `stacked`, each label stands above its bar."""
+    values = [one for bar in rows for one in (bar.value, bar.reference) if one is not None and math.isfinite(one)]
+    low, high = float(min([0, *values])), float(whole or max([0, *values]))
+
+    def place(value: float | None) -> float:
+        known = float(value) if value is not None and math.isfinite(value) else 0
+        return min((known - low) / (high - low or 1), 1)
+
+    def drawn(bar: Bar) -> list[XmlElement]:
+        start, end = sorted([place(0), place(bar.value)])
+        extent = f"margin-left:{percent(start)};width:{percent(end - start)};{_background(bar.colour)}"
+        mark = None if bar.reference is None else tag("u", style=f"left:{percent(place(bar.reference))}")
+        track = tag("span", None if bar.value is None else tag("i", style=extent), mark)
+        amount = tag(
+            "b", number(bar.value) if bar.shown is None else bar.shown, bar.remark and tag("small", f" {bar.remark}")
+        )
+        label = bar.label if stacked else shortened(bar.label, 160)
+        return [
+            tag("dt", tag("span", label, data_select=bar.selects) if bar.selects else label),
+            tag("dd", track, amount),
         ]
-        for bar, length in zip(rows, lengths, strict=True)
-    )
-    return tag("dl", lines, class_="bars")
+
+    return tag("dl", map(drawn, rows), class_="bars stacked" if stacked else "bars")
 
 
 def scatter(
@@ -70,6 +83,7 @@ def scatter(
             cy=percent(1 - y.scale.place(dot.y)),
             r=f"{smallest + math.log10(dot.members) * 1.3:.2g}",
             fill=dot.colour,
+            data_select=dot.selects,
         )
         for dot in dots
     )
@@ -140,7 +154,7 @@ def _plot(x: Axis, y: Axis, marks: Child, style: str = "plot") -> XmlElement:
         tag("text", x.label, x="100%", y="100%", dy=38, text_anchor="end"),
         tag("text", y.label, x=-44, y=-16),
     )
-    picture = tag("svg", tag("g", grid, class_="grid"), marks, role="img", aria_label=f"{y.name} against {x.name}")
+    picture = tag("svg", tag("g", grid, class_="grid"), marks, role="group", aria_label=f"{y.name} against {x.name}")
     return tag("div", picture, class_=style)
 
 

@@ -30,9 +30,9 @@ from xdmsql.operators.relational.logic.entailment import Disjunction, Head, row_
 from xdmsql.operators.relational.logic.refinement import Bias
 from xdmsql.operators.relational.options import MineClauses
 from xdmsql.operators.relational.setting import Setting
-from xdmsql.operators.relational.wording.nouns import row_noun, spaced
 from xdmsql.operators.relational.wording.readings import share_words
 from xdmsql.schema.layout import Layout
+from xdmsql.schema.nouns import row_noun, spaced
 
 MAX_BODY = 2
 _LONGEST_HEAD = 10

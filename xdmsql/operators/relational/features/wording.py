@@ -7,9 +7,9 @@ from xdmsql.compile.relational.derived_columns import DerivedColumn
 from xdmsql.compile.relational.features import definitions as kinds
 from xdmsql.compile.relational.features.definitions import Cell, Feature, Hop, Nested, Path, Value, counts_a_test
 from xdmsql.compile.relational.relations import Key
-from xdmsql.operators.relational.wording.nouns import role_of, row_noun, spaced
 from xdmsql.schema.layout import ForeignKey
 from xdmsql.schema.names import sql_name, unused
+from xdmsql.schema.nouns import role_of, row_noun, spaced
 
 _ADJECTIVES = {kinds.SUM: "total", kinds.MEAN: "mean", kinds.MIN: "lowest", kinds.MAX: "highest"}
 _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))

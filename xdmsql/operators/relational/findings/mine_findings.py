@@ -23,8 +23,8 @@ from xdmsql.operators.relational.findings.search import Finding, FindingDemands,
 from xdmsql.operators.relational.kinds import FINDINGS, LEADS, VARIANTS
 from xdmsql.operators.relational.logic.refinement import Bias
 from xdmsql.operators.relational.setting import Setting
-from xdmsql.operators.relational.wording.nouns import row_noun
 from xdmsql.schema.layout import Layout
+from xdmsql.schema.nouns import row_noun
 
 COMMONEST_VALUES = 1000  # of a column with many, that become conditions
 

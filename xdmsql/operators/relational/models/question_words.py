@@ -10,10 +10,10 @@ from xdmsql.compile.relational.learning.perspective import Perspective
 from xdmsql.compile.relational.relations import Key, Relations, merged_rows
 from xdmsql.operators.relational.features.wording import words
 from xdmsql.operators.relational.wording.english import BOOLEANS, compared
-from xdmsql.operators.relational.wording.nouns import spaced
 from xdmsql.operators.relational.wording.readings import Wording
 from xdmsql.operators.relational.wording.tuple_english import named_reading, needs_names
 from xdmsql.schema.layout import EXAMPLE
+from xdmsql.schema.nouns import spaced
 
 
 class QuestionWords:

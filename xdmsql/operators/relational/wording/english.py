@@ -8,8 +8,8 @@ from typing import NamedTuple
 from xdmsql.compile.relational.atomsets import AMONG, Atom, Expression, Literal, Negation, Operation, Test, variables
 from xdmsql.compile.relational.relations import Key, Relations, merged_rows, value_text
 from xdmsql.operators.relational.wording.clause_text import Names, expression_text
-from xdmsql.operators.relational.wording.nouns import PREPOSITIONS, as_verb, role_of, row_noun, spaced, with_article
 from xdmsql.schema.layout import EXAMPLE, ForeignKey
+from xdmsql.schema.nouns import PREPOSITIONS, as_verb, role_of, row_noun, spaced, with_article
 
 BOOLEANS = ("true", "false")
 

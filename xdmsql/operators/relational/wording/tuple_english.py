@@ -7,8 +7,8 @@ from xdmsql.compile.relational.atomsets import Atom, Literal, Negation, atoms_in
 from xdmsql.compile.relational.relations import Key, Relations, merged_rows, value_text
 from xdmsql.operators.relational.wording.clause_text import expression_text
 from xdmsql.operators.relational.wording.english import compared
-from xdmsql.operators.relational.wording.nouns import row_noun, spaced
 from xdmsql.schema.layout import EXAMPLE
+from xdmsql.schema.nouns import row_noun, spaced
 
 _UNNAMED = re.compile(r"arg\d+")
 
