@@ -116,3 +116,18 @@ def test_a_product_goes_by_its_name_and_a_range_names_its_column_once(db, pg):
     (row,) = db.mine_atomsets(db.attach(schema="named"), key="buyer", top=1).rows()
     assert row["finding"].startswith("A buyer whose age is at least 9 and below 19 is more often one with a sale")
     assert "whose product's description is thing 1:" in row["finding"]
+
+
+def test_a_value_and_what_it_refers_to_are_no_finding(db, pg):
+    pg.execute(
+        """CREATE SCHEMA keyed; SET search_path = keyed; SELECT setseed(0.5);
+        CREATE TABLE product (name text PRIMARY KEY, department text);
+        CREATE TABLE invoice (id int PRIMARY KEY);
+        CREATE TABLE line (invoice int REFERENCES invoice, product text REFERENCES product, price int);
+        INSERT INTO product SELECT 'thing ' || n, 'department ' || n % 3 FROM generate_series(0, 11) n;
+        INSERT INTO invoice SELECT generate_series(1, 600);
+        INSERT INTO line SELECT id, 'thing ' || floor(12 * random()) FROM invoice, generate_series(1, 2);
+        UPDATE line SET price = substr(product, 7)::int"""
+    )
+    findings = db.mine_atomsets(db.attach(schema="keyed"), key="invoice")
+    assert [row["finding"] for row in findings] == []

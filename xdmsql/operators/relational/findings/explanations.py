@@ -139,14 +139,27 @@ class Explanations:
         shared, branches = _shared_atoms(one, other), one.route.branches
         if one.field == other.field:  # no row has two values, but a looked-up one may be linked to two
             shared = min((at for at in branches if at >= len(one.route.own_rows)), default=0)
+        others = beside(one.atoms, other.atoms, self._key_size, shared)
+        if one.field != other.field and branches[:1] == (shared,) and self._reach_same_rows(one, other, shared):
+            shared += 1
         if not branches or shared <= branches[0]:
             return ()
-        others = beside(one.atoms, other.atoms, self._key_size, shared)
         merged = (
             Atom(own.relation, tuple(dict.fromkeys(own.arguments + alike.arguments)))
             for own, alike in zip(one.atoms[:shared], others, strict=False)
         )
         return (*merged, *one.atoms[shared:], *others[shared:])
+
+    def _reach_same_rows(self, one: Condition, other: Condition, at: int) -> bool:
+        """Tell whether the first atoms in which two routes differ join the same rows, and only go on by other keys."""
+        if at >= len(other.atoms):
+            return False
+        known = {*range(self._key_size), *bound_variables(one.atoms[:at])}
+        own, others = (
+            (atom.relation, {(column, term) for column, term in atom.arguments if term in known})
+            for atom in (one.route.atoms[at], other.route.atoms[at])
+        )
+        return own == others
 
     def _answers(self, atoms: Pattern, wanted: Sequence[int]) -> Sql:
         return steps.answers(atoms, wanted, self._engine.key, self._engine.relations, self._engine.sources)
