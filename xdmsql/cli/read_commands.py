@@ -221,6 +221,9 @@ def status(format: str) -> None:
 def why(name: str, row_id: int, format: str) -> None:
     """List who is behind one rule, pattern or leaf, or the path to one prediction."""
     with connected() as database, database[name].stream_why(row_id) as (names, batches):
+        if format == "table" and names == ["step", "reason", "parameter", "points"]:  # each reason names its parameter
+            names = ["step", "reason", "points"]
+            batches = ([(step, reason, points) for step, reason, _, points in batch] for batch in batches)
         print_rows(names, batches, format, whole=["reason"])
 
 

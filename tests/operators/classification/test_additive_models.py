@@ -130,6 +130,7 @@ def test_the_contributions_sum_to_the_score(module_db, fresh, model):
         base, *parts, end = result.why(row["id"])
         sizes = [abs(part["points"]) for part in parts]
         assert sizes == sorted(sizes, reverse=True)
+        assert all(sizes) or module_db[name].kind == "SCORECARD"
         assert all(part["reason"].endswith("missing") == (row[part["parameter"]] is None) for part in parts)
         score = base["points"] + sum(part["points"] for part in parts)
         if len(classes) == 3:

@@ -1,5 +1,6 @@
 """`mine subgroups --key` finds subgroups by related rows, and an individual that recurs counts once in its tests."""
 
+from datetime import date, timedelta
 from random import Random
 
 import pytest
@@ -38,3 +39,13 @@ def test_seeing_the_same_individuals_again_proves_nothing(module_db, write):
     found = module_db.mine_subgroups(name, key="customer", class_item=classes)
     assert not found.rows()
     assert any("one example of each of the 24 individuals" in note for note in found.notes)
+
+
+def test_a_prediction_is_looked_at_as_true_and_in_its_plainest_words(module_db, write):
+    """A quarter of the customers come every fortnight, and the others came once, long ago."""
+    days = [date(2021, 1, 1) + timedelta(14 * n) for n in range(30)]
+    visits = [f"{n},{day}" for n in range(200) for day in (days if n % 4 == 0 else days[:1])]
+    name = shop(module_db, write, "gym", [f"{n},n,no" for n in range(200)], visits)
+    best = module_db.mine_subgroups(name, key="customer", predict="not exists(visit)", within="30 days").rows()[0]
+    assert best["class"] == "true"
+    assert "present" not in best["condition"]

@@ -55,6 +55,7 @@ class AdditiveModel(Model):
     """A base and points for each score, with the weights of the classes in the base."""
 
     has_importance = True
+    explains_zeros = True  # whether `why` lists the parameters that add nothing
     kind_name: str
 
     def __init__(self, ensemble: Ensemble, bins: Sequence[Bins], constants: int) -> None:
@@ -157,6 +158,7 @@ class AdditiveModel(Model):
         parts = (
             (f"{name} is {(text or '').strip() if bin else 'missing'}", name, round(own, decimals) + 0.0)
             for name, bin, text, own in zip(self.parameters, bins, texts, points, strict=True)
+            if own or self.explains_zeros
         )
         name, end = scored_classes(self.target)[score], prediction.ending
         start = f"{'score' if len(self.classes) > 2 else 'log odds'} of {name}" if name else "prediction"

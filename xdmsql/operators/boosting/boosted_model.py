@@ -33,6 +33,7 @@ _TEST_COST = 50  # nanoseconds for one test in a nested CASE, as measured
 
 class BoostedModel(AdditiveModel):
     kind_name = BOOSTED_TREES
+    explains_zeros = False  # a unit's paths test only some of the parameters
 
     def __init__(self, model: BoostedTrees) -> None:
         self.trees = model.trees

@@ -22,7 +22,8 @@ _NARROWEST, _WIDEST = 24, 150
 _CELLS_AT_ONCE = 2_000_000  # of histograms that one statement counts
 _MOST_REFINEMENTS = 40  # of one subgroup, for each aim
 _PROMISING = 3  # standard errors that each condition must add, for a subgroup to be tested at all
-_NEGATED = 0.9  # what is left of the quality for each !=, which is harder to read and to act on than =
+_ROUNDABOUT = 0.9  # what is left of the quality for each condition that is hard to read and to act on
+_NEARLY_ALL = 0.8  # of the units that have a value
 _LEAST_ADDED = 0.02  # the share of a subgroup's distance from the average that each condition must bring
 
 
@@ -52,6 +53,7 @@ class BeamSearch:
         everyone = self._counts(())
         centred = values - everyone @ values / everyone.sum()
         self._values = centred / np.sqrt(everyone @ centred**2 / everyone.sum()).clip(1e-300)
+        self._is_roundabout = self._selectors.negated | self._tests_presence()
         self.singles = list(self._refinements(()))
 
     def candidates(self, most: int) -> list[Candidate]:
@@ -70,6 +72,15 @@ class BeamSearch:
         refine(rest for one in self._varied(found.values(), width // 2) for rest in _without_each(one.selectors))
         by_length = groupby(sorted((one for one in found.values() if one.quality > 0), key=_length), _length)
         return sorted((one for _, alike in by_length for one in self._varied(alike, most)), key=_best_first)
+
+    def _tests_presence(self) -> NDArray[np.bool_]:
+        """Mark the selectors that nearly all values meet, and that mostly leave out the units with no value."""
+        sizes, wider = self._sums(())[0][:, 0], self._selectors.wider
+        present = sizes[wider[wider[:, 0], 1]]
+        missing = self._counts(()).sum() - present
+        is_run = np.array([one.form in ("present", "<=", ">", "range") for one in self._selectors.all])
+        marked: NDArray[np.bool_] = is_run & (sizes >= _NEARLY_ALL * present) & (missing > present - sizes)
+        return marked
 
     def _counts(self, counted: Conjunction) -> Floats:
         counts: Floats = self._histograms[counted][list(self._selectors.every_bin())].sum(axis=0)
@@ -110,8 +121,8 @@ class BeamSearch:
             fits &= (total > 0) & adds_to(own.sum(keepdims=True), own @ self._values)
         for rest in _without_each(parent):
             fits &= adds_to(*(column[places] for column in self._sums(rest)))
-        negations = selectors.negated[places, None] + selectors.negated[list(parent)].sum()
-        qualities = total * size ** (search.size_weight - 1) * _NEGATED**negations
+        roundabout = self._is_roundabout[places, None] + self._is_roundabout[list(parent)].sum()
+        qualities = total * size ** (search.size_weight - 1) * _ROUNDABOUT**roundabout
         for aim, fitting, quality in zip(search.aims, fits.T, qualities.T.round(9), strict=True):
             best_first = np.flatnonzero(fitting)[np.argsort(-quality[fitting], kind="stable")]
             firsts = np.sort(np.unique(selectors.kinds[places[best_first]], return_index=True)[1])

@@ -146,6 +146,8 @@ class Discovery:
         else:
             overall = f"{name} has {len(census.target.classes)} classes"
         note(f"Searched {units} by {counted(len(self._bins), 'parameter')}. Overall, {overall}.")
+        if len(census.target.classes) > 2 and all(map(str.isdecimal, census.target.classes)):
+            note(f"To look at the mean of {name} instead, give --regression.")
         if census.unlabelled:
             note(f"Left out {counted(census.unlabelled, 'unit')} with no class.")
         if len(self._bins) > MOST_COMBINED:

@@ -8,7 +8,7 @@ from xdmsql.language.values import COUNT, SHARE, keyword
 
 class SubgroupOptions(Options, heading="The search"):
     positive: str | None = option(
-        "The class whose share is looked at. By default the rarer of two, or each of more.",
+        "The class whose share is looked at. By default the rarer of two, each of more, or true under --predict.",
         shown="CLASS",
         at="SEARCH/@positive",
     )

@@ -1,6 +1,7 @@
 """MINE-FEATURE-SUBGROUPS, which finds subgroups of individuals by the tables around them."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from xdmsql.compile.relational.features import results
@@ -63,7 +64,10 @@ def mine_feature_subgroups(statement: Clause, context: Context) -> dict[str, Lay
         )
     # With a recorded Type, the next run tells amounts from classes by their values, and not by this result's kind.
     context.complete_statement(written("OUTPUT", {**statement.one("OUTPUT").values, "Type": "SUBGROUPS"}))
-    discovery = Discovery(search_of(statement), context, units, training.census, independent)
+    search = search_of(statement)
+    if "predict" in statement.one("CLASS-PARAM").values and "true" in training.census.target.classes:
+        search = replace(search, values={"positive": "true", **search.values})
+    discovery = Discovery(search, context, units, training.census, independent)
     # The features were screened by the class, so the correction counts every candidate.
     return {statement.one("OUTPUT")["Name"]: discovery.result(examples.task.candidates)}
 
