@@ -1,7 +1,7 @@
 """The manual is true: its examples run, in each page's order, on an empty database.
 
 A block marked sh has commands, console has commands with their output, xml a statement, and sql and python what
-they say. py and toml are excerpts of the examples.
+they say. py and toml are excerpts of the examples. In output, ... stands for any text, and alone on a line for any lines.
 """
 
 import re
@@ -25,6 +25,10 @@ def blocks(page):
     return re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.S | re.M)
 
 
+def pattern_of(shown):
+    return ".*".join(map(re.escape, re.split(r"^\.\.\.\n|\.\.\.", shown, flags=re.M)))
+
+
 def commands(group):
     context = click.Context(group)
     for command in (group.get_command(context, name) for name in group.list_commands(context)):
@@ -42,12 +46,12 @@ def test_the_examples_run(page, cli, pg, write, tmp_path, capsys):
 
     for language, text in blocks(page):
         if language == "sh":
-            for line in re.findall(r"^xdmsql (.*)", text.replace("\\\n", " "), re.M):
+            for line in re.findall(r"^xdmsql (.*)", re.sub(r"\\?\n +", " ", text), re.M):
                 run(*shlex.split(line, comments=True))
         elif language == "console":
             for line, shown in re.findall(r"^\$ xdmsql (.*)\n((?:(?!\$ ).*\n)*)", text, re.M):
                 answer = run(*shlex.split(line))
-                assert answer.err + answer.out == shown
+                assert re.fullmatch(pattern_of(shown), answer.err + answer.out, re.S), answer.err + answer.out
         elif language == "xml":
             run("apply", write("statement.xml", text))
         elif language == "sql":
@@ -67,13 +71,24 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings]
 
 
+def test_the_guide_is_short():
+    guide = [page for page in ROOT.glob("docs/*.md") if page.name != "benchmarks.md"]
+    assert sum(len(page.read_text().split()) for page in guide) <= 20_000
+
+
+@pytest.mark.parametrize(("index", "folder"), [("README.md", "docs"), ("docs/reference/README.md", "docs/reference")])
+def test_every_page_is_in_its_index(index, folder):
+    linked = {(ROOT / index).parent / file for file in re.findall(r"\]\(([^)#]+)", (ROOT / index).read_text())}
+    assert set((ROOT / folder).glob("*.md")) - linked <= {ROOT / index}
+
+
 def test_the_manual_names_every_command_and_option_and_no_other():
-    text = "".join(page.read_text() for page in PAGES if page.name not in ("benchmarks.md", "options.md"))
-    text = re.sub(r"python benchmarks[^`\n]*", "", text)  # scripts have options of their own
+    text = "".join(page.read_text() for page in PAGES if page.name != "benchmarks.md")
+    text = re.sub(r"(python benchmarks|ruff )[^`\n]*", "", text)  # these have options of their own
     every = list(commands(root_command))
     options = {name for command in every for option in command.params for name in option.opts if name[:2] == "--"}
     opposites = {name for command in every for option in command.params for name in option.secondary_opts}
-    assert (set(re.findall(r"--[a-z][a-z-]+", text)) - opposites) ^ options == {"--help", "--output"}
+    assert (set(re.findall(r"--[a-z][a-z-]+", text)) - opposites) ^ options == {"--help"}
     assert [command.name for command in every if not re.search(rf"`(mine )?{command.name}\b", text)] == []
 
 
@@ -135,7 +150,7 @@ def test_the_manual_names_every_command_and_option_and_no_other():
         ("rules in Prolog", "readers.datalog_rules.MAX_RULES", 1),
         ("a reader of attached", "postgres.stalled_readers.SUSPENDED_SECONDS", 1),
         ("folds", "operators.evaluation.evaluate.MAX_FOLDS", 1),
-        ("bins of a parameter", "operators.classification.flat_learner._MOST_BINS", 1),
+        ("bins of a parameter", "operators.flat.census._MOST_BINS", 1),
         ("all parameters' bins", "operators.classification.histograms._CELLS_OF_A_NODE", 1),
         ("leaves of a tree", "mining.trees.grower.MAX_LEAVES", 1),
         ("depth of a tree", "mining.trees.decision_tree.MAX_DEPTH", 1),

@@ -119,7 +119,7 @@ def test_the_manuals_lines_let_a_role_work_without_create(dsn, superuser):
     superuser.execute("CREATE TABLE shop.lines AS SELECT n AS basket, 'a' AS item FROM generate_series(1, 3) n")
     with xdmsql.connect(dsn) as db, pytest.raises(RunError, match="make xdmsql's schemas"):
         db.load(ROOT / "examples/sales.csv")
-    superuser.execute(re.search(r"```pgsql\n(.*?)```", (ROOT / "docs/reference/servers.md").read_text(), re.S)[1])
+    superuser.execute(re.search(r"```pgsql\n(.*?)```", (ROOT / "docs/servers.md").read_text(), re.S)[1])
     with xdmsql.connect(dsn) as db:
         db.attach("shop.lines")
         assert sets(db, "lines").view == "xdm_main.sets"

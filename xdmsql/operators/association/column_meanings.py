@@ -39,7 +39,7 @@ _NEIGHBOUR = {
     **_RULE,
     "body": "An item. The rows without one list all items, from the most popular.",
     "head": "One of that item's nearest items.",
-    "count": "How many groups have both.",
+    "count": "How many groups have both, among the 40 items of each that count for pairs.",
     "score": "How strongly the body suggests the head. Without a body, the head's popularity.",
 }
 _OFFER = {
