@@ -1,5 +1,6 @@
 """The search and XRules beside their definitions."""
 
+import random
 from collections import Counter
 from fractions import Fraction
 
@@ -23,9 +24,16 @@ def load(module_db, tmp_path_factory):
     return loaded
 
 
-@pytest.fixture(params=["usual", "other"])
+def always_bitmaps(monkeypatch):
+    for name in "_FEWEST_NODES", "_LEAST_PLAIN":
+        monkeypatch.setattr(f"xdmsql.operators.subtrees.plain_trees.{name}", 0)
+
+
+@pytest.fixture(params=["usual", "other", "bitmaps"])
 def plan(request, monkeypatch):
     """The other is split, looks each tree up, and joins upwards wherever it can."""
+    if request.param == "bitmaps":
+        always_bitmaps(monkeypatch)
     if request.param == "other":
         monkeypatch.setattr("xdmsql.postgres.runner.SPLIT_WORK", 0)
         for name, value in {"_NODES_FOR_WORKERS": 0, "_WORTH_ONE_PASS": 2, "_UPWARD_COST": 0}.items():
@@ -118,3 +126,35 @@ def test_xrules_predicts_as_defined(module_db, load, training, others, measure, 
     model = module_db.mine_classifier("training", method="xrules", class_="class", root=False, name="m", **choices)
     assert len(model) == size + 1
     assert [row["class"] for row in module_db.classify("m", "new").rows()] == [*map(predict, [*forest, *others])]
+
+
+def optional_fields(draw, depth=0):
+    """The content of an element, in which few labels repeat."""
+    parts = []
+    for tag in draw.sample("abcdefghijklmnop", draw.randint(0, 3 - depth)):
+        attribute = f' {draw.choice("uvw")}="{draw.randrange(4)}"' * (draw.random() < 0.3)
+        parts += f"<{tag}{attribute}>{optional_fields(draw, depth + 1)}</{tag}>", draw.choice(["", "", "", "s", "t"])
+    return draw.choice(["", "", "q", "r"]) + "".join(parts)
+
+
+@pytest.mark.parametrize("induced", [False, True])
+@pytest.mark.parametrize("values", [False, True])
+def test_bitmaps_count_what_scope_lists_do(module_db, load, monkeypatch, induced, values):
+    draw = random.Random(3)
+    load("records", f"<F>{''.join(f'<T k={str(n % 3)!r}>{optional_fields(draw)}</T>' for n in range(200))}</F>")
+    form = {"induced": induced, "values": values, "root": not values, "class_": "k", "max_size": 4, "force": True}
+
+    def results():
+        subtrees = module_db.mine_subtrees("records", count=3, weighted=True, **form)
+        model = module_db.mine_classifier("records", method="xrules", support=0.03, **form)
+        return (
+            subtrees.rows(),
+            model.rows(),
+            ["met_bitmaps" in {s.name for s in one.steps} for one in (subtrees, model)],
+        )
+
+    *by_lists, used = results()
+    assert used == [False, False] and len(by_lists[0]) > 100
+    always_bitmaps(monkeypatch)
+    monkeypatch.setattr("xdmsql.postgres.runner.SPLIT_WORK", 0)
+    assert results() == (*by_lists, [True, True])

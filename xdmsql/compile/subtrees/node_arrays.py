@@ -63,7 +63,7 @@ def common_labels(counts: Relation, least: int, most: int) -> Step:
     return Step(
         "common_labels",
         """
-        SELECT label, to_json(value)::text FROM {counts} label WHERE count >= {least}
+        SELECT label, to_json(value)::text, count FROM {counts} label WHERE count >= {least}
         ORDER BY count DESC, label, value COLLATE "C" LIMIT {most}
         """,
         counts=counts,

@@ -86,7 +86,7 @@ def joined_lists(
     """Store the lists that joins make. `upwards` is only for embedded drivers with no root below another."""
     ways = ((_downwards, downwards), (_upwards, upwards))
     found = union_all(way(lists, nodes, _wanted(joins)) for way, joins in ways if joins)
-    return _storing("joined_lists", found, lists, nodes, minima).with_settings(**_BY_INDEX)
+    return _storing("joined_lists", found, lists, nodes, minima).with_settings(**BY_INDEX)
 
 
 def _wanted(joins: Sequence[Join]) -> Sql:
@@ -170,7 +170,7 @@ def following_labels(lists: Relation, nodes: Nodes, minima: Minima, patterns: Se
         tree=nodes.tree("root"),
         ends=array(minima.ends, "integer"),
         least=array(minima.least, "bigint"),
-    ).with_settings(**_BY_INDEX, enable_sort="off")
+    ).with_settings(**BY_INDEX, enable_sort="off")
 
 
 def holders(lists: Relation, pattern: int, trees: Relation) -> Step:
@@ -185,7 +185,7 @@ def holders(lists: Relation, pattern: int, trees: Relation) -> Step:
 
 
 # The table grows with each step, so the planner knows nothing of it. A memo would copy the arrays.
-_BY_INDEX = {"enable_seqscan": "off", "enable_bitmapscan": "off", "enable_memoize": "off"}
+BY_INDEX = {"enable_seqscan": "off", "enable_bitmapscan": "off", "enable_memoize": "off"}
 
 
 def _storing(name: str, found: Sql, lists: Relation, nodes: Nodes, minima: Minima) -> Step:

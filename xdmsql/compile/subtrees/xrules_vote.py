@@ -2,16 +2,26 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
+from typing import NamedTuple
 
+from xdmsql.compile.subtrees import tree_bitmaps
 from xdmsql.compile.subtrees.tree_decisions import each_class
-from xdmsql.steps import HASH_JOINS, Relation, Step, array, joined, sql
+from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, joined, sql, union_all
 
 # Strengths are summed as integers, so that the order of the rows cannot change a close vote.
 UNIT = 2**30
 
 
+class Holders(NamedTuple):
+    """The tables that say which trees hold each pattern."""
+
+    lists: Relation
+    bitmaps: Relation | None
+    last_id: int
+
+
 def votes(
-    lists: Relation,
+    holders: Holders,
     patterns: Sequence[int],
     favoured: Sequence[int],
     strengths: Sequence[Sequence[int]],
@@ -24,12 +34,20 @@ def votes(
     as in XRules' own program; of more, the strongest.
     """
     classes = len(strengths)
+    listed = """
+        SELECT unnest(trees[width_bucket(after, trees) + 1 : width_bucket(until, trees)]) AS id
+        FROM {lists} WHERE pattern = wanted
+        """
+    held = [sql(listed, lists=holders.lists)]
+    if holders.bitmaps:
+        held.append(tree_bitmaps.holders(holders.bitmaps, Sql("wanted"), Sql("after"), Sql("until")))
     matches = sql(
         """
-        SELECT rule::integer, favoured, {strengths}, unnest((SELECT trees FROM {lists} WHERE pattern = wanted)) AS id
-        FROM unnest({columns}) WITH ORDINALITY rule (wanted, favoured, {strengths}, rule)
+        SELECT rule::integer, favoured, {strengths}, id
+        FROM share, unnest({columns}) WITH ORDINALITY rule (wanted, favoured, {strengths}, rule),
+             LATERAL ({held} OFFSET 0) holder
         """,
-        lists=lists,
+        held=union_all(held),
         strengths=each_class("s{n}", classes),
         columns=joined(
             ", ", [array(patterns, "integer"), array(favoured, "integer"), *(array(one, "bigint") for one in strengths)]
@@ -41,6 +59,10 @@ def votes(
     return Step(
         "votes",
         """
+        WITH share (after, until) AS (
+            SELECT ({trees}::bigint * {shard} / {shards})::integer,
+                   ({trees}::bigint * ({shard} + 1) / {shards})::integer
+        )
         SELECT id, class, coalesce((ARRAY[{firsts}])[class + 1], first) AS rule, {shares}
         FROM (SELECT *, {total} AS total, CASE {winner} END AS class
               FROM (SELECT *, {needed} AS needed
@@ -48,6 +70,7 @@ def votes(
                           FROM ({matches}) match GROUP BY id) tree) tree OFFSET 0) tree
         WHERE class IS NOT NULL
         """,
+        trees=holders.last_id,
         matches=matches,
         sums=each_class("sum(s{n}) AS s{n}", classes),
         first_rules=each_class("min(rule) FILTER (WHERE favoured = {n}) AS r{n}", classes),
@@ -61,7 +84,7 @@ def votes(
         total=each_class("s{n}", classes, " + "),
         firsts=each_class("r{n}", classes),
         shares=each_class("s{n}::float8 / total::float8 AS p{n}", classes),
-    ).with_settings(enable_seqscan="off", enable_sort="on" if best else "off")
+    ).with_settings(enable_seqscan="off", enable_memoize="off", enable_sort="on" if best else "off")
 
 
 def undecided_counts(training: Relation, decisions: Relation) -> Step:

@@ -183,6 +183,15 @@ class TreeQueries:
             queries.append(sql(template, texts=self.texts(scan), numbers=lookup(storable)))
         return union_all(queries)
 
+    def key_bits(self, tags: int) -> list[int]:
+        """List the bits of `scopes`' keys that give the difference of any two in a tree of so many start and end tags.
+
+        The last is the difference's sign. Below an element's id lie the place of an attribute and the mark of a text.
+        """
+        of_attributes = range((4 * len(self._attributes) + 2).bit_length() if self._attributes else 0)
+        of_texts = [TEXT_SUB.bit_length() - 1] if self.form.values else []
+        return [*of_attributes, *of_texts, *range(32, min(33 + tags.bit_length(), 63))]
+
     def element(self, numbers: Mapping[str, int] | None = None) -> tuple[Sql, Sql]:
         """Give the SQL for a stored row `n`'s label or else 0, and the condition that it is not left out."""
         labels = array(self._path_labels(self._numbers if numbers is None else numbers), "integer")

@@ -33,11 +33,14 @@ class Scan:
 
 
 def extent(trees: Relation) -> Step:
-    """Count the trees' rows, and tell whether each ends before the next starts, and whether their ids rise so."""
+    """Count the rows of all trees, and the tags of the longest.
+
+    Also tell whether each ends before the next starts, and whether their ids rise so.
+    """
     return Step(
         "extent",
         """
-        SELECT coalesce(sum(last - first + 1), 0) / 2,
+        SELECT coalesce(sum(last - first + 1), 0) / 2, coalesce(max(last - first + 1), 0),
                bool_and(apart) IS NOT FALSE, bool_and(in_order) IS NOT FALSE
         FROM (SELECT first, last, first > lag(last) OVER along AS apart, id > lag(id) OVER along AS in_order
               FROM {trees} tree WINDOW along AS (ORDER BY first)) tree

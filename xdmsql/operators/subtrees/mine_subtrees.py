@@ -50,7 +50,7 @@ def mine_subtrees(statement: Clause, context: Context) -> dict[str, Layout]:
     if not support and not (card and card.get("min")) and search.found:
         fewest = min(2, search.found[-1].size)
     patterns = [pattern for pattern in _kept(search, keep) if pattern.size >= fewest]
-    embeddings = _embeddings(search, patterns, context) if weighted else {}
+    embeddings = _embeddings(search, patterns) if weighted else {}
     if weighted:
         patterns = [pattern for pattern in patterns if embeddings[pattern.id] >= weighted.get("count", 1)]
 
@@ -102,15 +102,15 @@ def _kept(search: SubtreeSearch, keep: str) -> Sequence[Pattern]:
     return [pattern for pattern in search.found if pattern not in covered]
 
 
-def _embeddings(search: SubtreeSearch, patterns: Sequence[Pattern], context: Context) -> dict[int, int]:
-    tallies = search.lists.tallies
+def _embeddings(search: SubtreeSearch, patterns: Sequence[Pattern]) -> dict[int, int]:
+    tallies = search.counted.lists.tallies
     branches = (branch for level in by_size(patterns) for pattern in level for branch in pattern.children[-2:])
-    if sum(tallies[branch.id].length for branch in branches) > MAX_WEIGHED_ENTRIES:
+    if sum(tallies[branch.id].length for branch in branches if branch.id in tallies) > MAX_WEIGHED_ENTRIES:
         raise LimitError(
             f"Counting the occurrences of {counted(len(patterns), 'subtree')} would read over "
             f"{MAX_WEIGHED_ENTRIES:,} matches. Raise the support, or limit the size with --max-size or CARD."
         )
-    return dict(context.runner.fetch(occurrences.totals(search.lists.ways(patterns))))
+    return search.counted.embeddings(patterns)
 
 
 def _why_empty(search: SubtreeSearch, total: int, least: int, fewest: int) -> str:

@@ -26,17 +26,21 @@ class TreeReader:
     """Reads the nodes of some of a forest's trees, in one pass or by index, whichever is cheaper."""
 
     def __init__(self, runner: Runner, forest: Forest, trees: Relation) -> None:
-        self.runner, self._queries, self._trees = runner, forest.queries, trees
-        ((self._rows, apart, in_order),) = runner.fetch(extent(trees).kept())
+        self.runner, self._forest, self._queries, self.table = runner, forest, forest.queries, trees
+        ((self._rows, longest, apart, in_order),) = runner.fetch(extent(trees).kept())
         if self._rows > node_arrays.MAX_ROWS:
             raise LimitError(
                 f"The trees have over {node_arrays.MAX_ROWS:,} elements in all. Select fewer, with --where."
             )
         self.scan = Scan(trees, apart and self._rows >= _WORTH_ONE_PASS * self._queries.rows.rows)
         self._keys_rise = apart and in_order
+        self.key_bits = self._queries.key_bits(longest)
 
-    def common_labels(self, least: int, most: int) -> list[str]:
-        """List the labels that are on at least `least` nodes, or of too many the `most` commonest."""
+    def among(self, trees: Relation) -> "TreeReader":
+        return TreeReader(self.runner, self._forest, trees)
+
+    def common_labels(self, least: int, most: int) -> dict[str, int]:
+        """Find the labels that are on at least `least` nodes, or of too many the `most` commonest, with those nodes."""
         # Counting all rows, within the trees or not, is cheaper and misses no label. It cannot rank them.
         if self.scan.in_one_pass and len(labels := self._common_labels(Scan(None), least, most)) < most:
             return labels
@@ -44,10 +48,14 @@ class TreeReader:
 
     def scopes(self, leaves: Iterable[Pattern]) -> Sql:
         """Make the query for `fill_nodes`: the nodes that have a leaf's label, for which the leaf's id stands."""
-        scopes = self._queries.scopes_named(self.scan, {leaf.label: leaf.id for leaf in leaves})
-        return scopes if self._keys_rise else node_arrays.end_to_end(scopes, self._trees)
+        scopes = self.unmoved_scopes(leaves)
+        return scopes if self._keys_rise else node_arrays.end_to_end(scopes, self.table)
 
-    def _common_labels(self, scan: Scan, least: int, most: int) -> list[str]:
+    def unmoved_scopes(self, leaves: Iterable[Pattern], sample: Relation | None = None) -> Sql:
+        """Make `scopes` with keys that are in order only within each tree."""
+        return self._queries.scopes_named(Scan(sample) if sample else self.scan, {one.label: one.id for one in leaves})
+
+    def _common_labels(self, scan: Scan, least: int, most: int) -> dict[str, int]:
         queries = self._queries
         step = node_arrays.label_counts(
             queries.scopes(scan, None), queries.texts(scan) if queries.form.values else None
@@ -55,7 +63,7 @@ class TreeReader:
         if self._rows >= _NODES_FOR_WORKERS:
             step = self.runner.with_workers(step)
         common = self.runner.fetch(node_arrays.common_labels(self.runner.run(step.kept()), least, most))
-        return [value or queries.names[label - 1] for label, value in common]
+        return {value or queries.names[label - 1]: nodes for label, value, nodes in common}
 
 
 class ScopeLists:
@@ -110,13 +118,17 @@ class ScopeLists:
         return _UPWARD_COST * branch.length < driver.length and not (driver.nests or self.nodes.induced)
 
     def _fetch(self, step: Callable[[Sequence[T]], Step], tasks: Sequence[T], entries: int) -> list[Row]:
-        work = entries / _ENTRIES_A_ROW
-        parts = min(self._runner.parts_for(work), len(tasks))
-        answers = self._runner.fetch_all([step(tasks[part::parts]).with_work(work / parts) for part in range(parts)])
-        return [row for rows in answers for row in rows]
+        return fetched_in_parts(self._runner, step, tasks, entries / _ENTRIES_A_ROW)
 
     def _keep(self, rows: Iterable[Row]) -> None:
         self.tallies |= {row[0]: Tally(*row[1:]) for row in rows}
+
+
+def fetched_in_parts(runner: Runner, step: Callable[[Sequence[T]], Step], tasks: Sequence[T], work: float) -> list[Row]:
+    """Deal tasks out to as many steps as their work is worth, and give the rows of all."""
+    parts = min(runner.parts_for(work), len(tasks))
+    answers = runner.fetch_all([step(tasks[part::parts]).with_work(work / parts) for part in range(parts)])
+    return [row for rows in answers for row in rows]
 
 
 def join_for(id: int, trunk: Pattern, branch: Pattern, prefix: Pattern | None) -> Join:

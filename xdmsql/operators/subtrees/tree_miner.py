@@ -1,7 +1,7 @@
 """The search for frequent subtrees, one size at a time, by joining scope lists.
 
 It is TreeMiner's search with a support for each class, which Zaki and Aggarwal call XMiner. The SQL of the joins is
-in `compile.subtrees.scope_lists`.
+in `compile.subtrees.scope_lists`. Where most trees repeat no label, those are counted by `tree_bitmaps` instead.
 """
 
 from collections import defaultdict
@@ -14,7 +14,8 @@ from xdmsql.errors import LimitError, counted
 from xdmsql.language.statement import Clause
 from xdmsql.operators.protocol import Context
 from xdmsql.operators.subtrees.options import MAX_PATTERNS
-from xdmsql.operators.subtrees.scope_list_tables import JOIN_OVERHEAD, ScopeLists, TreeReader, join_for
+from xdmsql.operators.subtrees.pattern_counts import Graft, PatternCounts
+from xdmsql.operators.subtrees.scope_list_tables import JOIN_OVERHEAD, TreeReader
 from xdmsql.operators.subtrees.subtree_patterns import MAX_SIZE, Pattern, Patterns
 
 # What a search may spend, for each pattern that its limit allows and for each node that it reads.
@@ -66,10 +67,10 @@ class SubtreeSearch:
             context.note(f"Kept the {room:,} commonest labels. For all, give a support.")
         if len(labels) > self._room:
             raise self._refusal(f"over {self._room:,} labels may be frequent", 0)
-        leaves = [self._patterns.leaf(label) for label in labels]
-        self.lists = ScopeLists(trees, leaves, minima, induced=bounds.induced)
-        self._leaves = {leaf.id: leaf for leaf in leaves if leaf.id in self.lists.tallies}
-        self._entries = self._room * _ENTRIES_PER_PATTERN + self.lists.node_count * _ENTRIES_PER_NODE
+        nodes = {self._patterns.leaf(label): count for label, count in labels.items()}
+        self.counted = PatternCounts(trees, nodes, minima, induced=bounds.induced)
+        self._leaves = {leaf.id: leaf for leaf in nodes if leaf.id in self.counted.frequent}
+        self._entries = self._room * _ENTRIES_PER_PATTERN + self.counted.node_count * _ENTRIES_PER_NODE
         level = [self._add(leaf, ()) for leaf in self._leaves.values()]
         while level:
             size = level[0].size
@@ -85,7 +86,7 @@ class SubtreeSearch:
 
     def counts(self, pattern: Pattern) -> Sequence[int]:
         """Give the number of trees in each class that hold a frequent pattern."""
-        return self.lists.tallies[pattern.id].counts
+        return self.counted.frequent[pattern.id]
 
     def within(self, pattern: Pattern) -> Sequence[Pattern]:
         """List a pattern's subtrees of one node fewer."""
@@ -96,17 +97,17 @@ class SubtreeSearch:
         most = min(enough, self._most - len(self.found)) if enough else self._room * _CANDIDATES_PER_PATTERN
         candidates = list(islice(self._candidates(level), most + 1))
         ids = self._patterns.new_ids(len(candidates))
-        joins = [join_for(id, *candidate[:3]) for id, candidate in zip(ids, candidates, strict=True)]
-        self._entries -= self.lists.cost(joins)
+        grafts = [Graft(id, *candidate[:3]) for id, candidate in zip(ids, candidates, strict=True)]
+        self._entries -= self.counted.cost(grafts)
         if candidates and (len(candidates) > most or self._entries < 0 or size == MAX_SIZE):
             if enough:
                 self._stopped_at = size
                 return []
             raise self._refusal(self._excess(len(candidates), most, size), size)
-        self.lists.join(joins)
+        self.counted.count(grafts)
         found = []
         for id, (trunk, branch, prefix, smaller) in zip(ids, candidates, strict=True):
-            if id in self.lists.tallies:
+            if id in self.counted.frequent:
                 found.append(self._add(self._patterns.graft(trunk, branch, id), smaller))
                 self._extensions[prefix].append(found[-1])
                 if not branch.parts:
@@ -133,7 +134,7 @@ class SubtreeSearch:
 
     def _possible_leaves(self, level: Sequence[Pattern]) -> Iterator[tuple[Pattern, set[Pattern]]]:
         """Where many labels are possible and few nodes are there, reading the nodes is cheaper than trying each."""
-        every = set(self._leaves.values())
+        every, lists = set(self._leaves.values()), self.counted.lists
 
         def possible(pattern: Pattern) -> set[Pattern]:
             if not pattern.parts:
@@ -141,13 +142,16 @@ class SubtreeSearch:
             return set.intersection(*(self._last_leaves[one] for one in self._smaller[pattern]))
 
         def is_worth_reading(pattern: Pattern) -> bool:
-            tally = self.lists.tallies[pattern.id]
+            tally = lists.tallies[pattern.id]
             one_join = tally.length + JOIN_OVERHEAD
             return 2 * (tally.span + one_join) < len(possible(pattern)) * one_join
 
+        if plain := self.counted.plain:
+            yield from ((one, {leaf for leaf in possible(one) if plain.may_take(one, leaf)}) for one in level)
+            return
         read = [pattern.id for pattern in level if is_worth_reading(pattern)]
-        self._entries -= sum(self.lists.tallies[id].span for id in read)
-        seen = self.lists.following_labels(read) if self._entries >= 0 else {}
+        self._entries -= sum(lists.tallies[id].span for id in read)
+        seen = lists.following_labels(read) if self._entries >= 0 else {}
         for pattern in level:
             leaves = possible(pattern)
             if pattern.id in seen:

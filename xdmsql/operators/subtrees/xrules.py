@@ -131,7 +131,8 @@ class XRules(TreeModel):
 
     def decisions(self, runner: Runner, forest: Forest, trees: Relation) -> Step:
         lists = matched(runner, forest, trees, (rule.pattern for rule in self._rules), induced=self._vote.induced)
-        return _votes(self._vote, self._rules, lists.table)
+        step = _votes(self._vote, self._rules, xrules_vote.Holders(lists.table, None, forest.trees.rows))
+        return step.with_work(sum(sum(tally.counts) for tally in lists.tallies.values()))
 
     def _how(self) -> str:
         measure, best = self._vote.measure, self._vote.best
@@ -160,7 +161,10 @@ def learn_xrules(training: Training) -> XRules:
         if rule.strengths[rule.favoured][0] * bottom > top * rule.strengths[rule.favoured][1]
     ]
     rules.sort(key=_precedence)
-    decided = context.runner.run(_votes(vote, rules, search.lists.table))
+    lists, plain = search.counted.lists, search.counted.plain
+    holders = xrules_vote.Holders(lists.table, plain.table if plain else None, training.trees.rows)
+    matches = sum(sum(rule.counts) for rule in rules)
+    decided = context.runner.run(_votes(vote, rules, holders).with_work(matches))
     undecided = dict[int, int](context.runner.fetch(xrules_vote.undecided_counts(training.trees, decided)))
     left = [undecided.get(number, 0) for number in range(len(classes.names))]
     context.note(f"Of {counted(len(search.found), 'frequent subtree')}, {len(rules):,} are strong enough to be rules.")
@@ -190,10 +194,10 @@ def _precedence(rule: SubtreeRule) -> tuple[float, int, int, str]:
     return -above / below, -max(rule.counts), -encoding, rule.pattern.text
 
 
-def _votes(vote: Vote, rules: Sequence[SubtreeRule], lists: Relation) -> Step:
+def _votes(vote: Vote, rules: Sequence[SubtreeRule], holders: xrules_vote.Holders) -> Step:
     strengths = [
         [round(rule.strengths[number][0] / rule.strengths[number][1] * xrules_vote.UNIT) for rule in rules]
         for number in range(len(vote.classes.names))
     ]
     patterns, favoured = [rule.pattern.id for rule in rules], [rule.favoured for rule in rules]
-    return xrules_vote.votes(lists, patterns, favoured, strengths, vote.threshold, vote.best)
+    return xrules_vote.votes(holders, patterns, favoured, strengths, vote.threshold, vote.best)
