@@ -37,7 +37,7 @@ def names(item):
 @pytest.fixture
 def as_if_many_units(monkeypatch):
     """A small table is gathered to be dealt into folds exactly. A large one gets its folds on the workers."""
-    for module in ("mining.trees.validation", "operators.classification.binning"):
+    for module in ("mining.trees.validation", "operators.flat.binning"):
         monkeypatch.setattr(f"xdmsql.{module}.MANY_UNITS", 100)
 
 
@@ -281,8 +281,10 @@ def shop(twins):
 
 
 def test_atomsets_on_co_located_tables(twins, shop):
+    twins.attach("customer", "orders", "product", name="alike")
+
     def job(db):
-        return db.mine_atomsets("shop", key="customer", support=0.1, confidence=0.5, max_conditions=2)
+        return db.mine_atomsets("alike", key="customer", support=0.1, confidence=0.5, max_conditions=2)
 
     found = assert_counted_on_workers(twins, job, "part_bitmaps")
     assert not gathered(found)
