@@ -1,7 +1,7 @@
 """The manual is true: its examples run, in each page's order, on an empty database.
 
 A block marked sh has commands, console has commands with their output, xml a statement, and sql and python what
-they say. py and toml are excerpts of the examples. In output, ... stands for any text, and alone on a line for any lines.
+they say. py and toml are excerpts of the examples. In output, ... stands for any text.
 """
 
 import re

@@ -29,6 +29,11 @@ class XdmError(Exception):
     def __str__(self) -> str:
         return f"{self.place}: {self.message}" if self.place else self.message
 
+    @property
+    def sqlstate(self) -> str | None:
+        """The code of the server's error that caused this one. Its message may be in any language."""
+        return getattr(self.__cause__, "sqlstate", None)
+
 
 class RunError(XdmError):
     """The server refused or failed a step."""

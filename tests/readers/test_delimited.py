@@ -11,8 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from xdmsql.errors import InputError, LimitError
-from xdmsql.readers import delimited, files
-from xdmsql.readers.files import File, opened_text
+from xdmsql.readers import delimited, text_files
+from xdmsql.readers.files import File
+from xdmsql.readers.text_files import opened_text
 
 CLEAN = "invoice,product,price\n1,Green tea,3.5\n1,Café crème,1234.25\n2,Müsli,-0.5\n2,Jam,2\n"
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
@@ -208,7 +209,7 @@ def test_limits(load, monkeypatch):
     with pytest.raises(LimitError, match="with 1,000 columns, does not fit"):
         load(",".join(f"c{n}" for n in range(1000)) + "\n" + ",".join(["0.12345678"] * 1000))
     assert len(load(",".join(f"c{n}" for n in range(300)) + "\n" + ",".join(["1" * 23] * 300))[1]) == 300
-    monkeypatch.setattr(files, "MAX_FIELD", 1000)
+    monkeypatch.setattr(text_files, "MAX_FIELD", 1000)
     with pytest.raises(LimitError, match="line is longer"):
         load("a\n" + "x" * 100_000)
 

@@ -16,7 +16,7 @@ import pytest
 from pyarrow import parquet
 
 from xdmsql.errors import InputError, LimitError
-from xdmsql.readers import archives, json_records
+from xdmsql.readers import archives, json_stream
 
 NAMES = ["id", "name", "price", "day"]
 ROWS = [(1, "Café, 'noir'", 1.234, date(2024, 3, 15)), (2, "NA", None, date(2024, 1, 2)), (3, "007", -2.0, None)]
@@ -137,7 +137,7 @@ def test_sheets_are_tables(module_db, write):
 
 @pytest.mark.parametrize("block", [7, 2**18])
 def test_nested_json_is_a_tree(module_db, write, monkeypatch, block):
-    monkeypatch.setattr(json_records, "_BLOCK", block)
+    monkeypatch.setattr(json_stream, "_BLOCK", block)
     text = '{"rows": [{"a b": 4.50, "no": null, "t": ["x", null, [true]], "o": {"1": "\\u0001"}}], "n": 1e+5}'
     assert "".join(module_db.load(write("tree.json", text), force=True).xml()).split("?>")[-1].strip() == (
         '<JSON n="1e+5"><rows a_b="4.5"><t>x</t><t><t>true</t></t><o _1="\ufffd"></o></rows></JSON>'

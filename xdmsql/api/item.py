@@ -153,14 +153,16 @@ class Item:
         # `fetch` reads its rows after the step's transaction, when the session has its own time zone again.
         if are_few and not any(kind.startswith("timestamptz") for _, kind in content.columns.values()):
             return filter(None, [self._runner().fetch(listing)])
-        return self._unstalled(self._apart(content, listing))
+        return self._spooled_if_live(self._rows_on_own_connection(content, listing))
 
     def csv(self, *, limit: int | None = None, sort: str | None = None, table: str | None = None) -> Iterator[str]:
         """Write the rows under a header, in pieces. A text that a spreadsheet would run as a formula starts with '.
 
         >>> print("".join(rules.csv(sort="lift")))
         """
-        return self._unstalled(self._text_apart(row_text.csv_cells(self._content(table), sort, limit), csv=True))
+        return self._spooled_if_live(
+            self._text_on_own_connection(row_text.csv_cells(self._content(table), sort, limit), csv=True)
+        )
 
     def json(self, *, limit: int | None = None, sort: str | None = None, table: str | None = None) -> Iterator[str]:
         """Write an array with an object for each row, in pieces.
@@ -168,7 +170,7 @@ class Item:
         >>> print("".join(rules.json(limit=2)))
         """
         objects = row_text.json_objects(self._content(table), sort, limit)
-        with closing(self._unstalled(self._text_apart(objects))) as pieces:
+        with closing(self._spooled_if_live(self._text_on_own_connection(objects))) as pieces:
             yield "[" + next(pieces, "").removeprefix(",")
             yield from pieces
         yield "\n]\n"
@@ -196,7 +198,7 @@ class Item:
 
         >>> print("".join(rules.xml(limit=1)))
         """
-        return self._unstalled(self._xml(limit, sort, table))
+        return self._spooled_if_live(self._xml(limit, sort, table))
 
     def text(self) -> str:
         """Write a model in plain words.
@@ -223,7 +225,7 @@ class Item:
 
         >>> set(sales.iter_xpath("ROW/@product"))
         """
-        answers = self._unstalled(self._answers(expression, namespaces))
+        answers = self._spooled_if_live(self._answers(expression, namespaces))
         first = next(answers)
         if first is _NODES:
             return answers
@@ -346,18 +348,18 @@ class Item:
             steps = [row_text.column_arrays(sent, part, parts).with_work(rows / parts) for part in range(parts)]
             if stretches := list(chain.from_iterable(runner.fetch_all(steps, binary=True))):
                 return data_frames.from_arrays(content, stretches)
-        return data_frames.by_column(content, self._apart(sent, contents.listing(sent, None, None)))
+        return data_frames.by_column(content, self._rows_on_own_connection(sent, contents.listing(sent, None, None)))
 
-    def _apart(self, content: contents.Content, listing: Step) -> Generator[list[Row], None, None]:
+    def _rows_on_own_connection(self, content: contents.Content, listing: Step) -> Generator[list[Row], None, None]:
         binary = all(kind.removesuffix("[]") in _SAME_IN_BINARY for _, kind in content.columns.values())
         with self._catalogue.session.aside() as session:
             yield from self._runner(session).stream(listing, binary=binary)
 
-    def _text_apart(self, step: Step, *, csv: bool = False) -> Generator[str, None, None]:
+    def _text_on_own_connection(self, step: Step, *, csv: bool = False) -> Generator[str, None, None]:
         with self._catalogue.session.aside() as session:
             yield from self._runner(session).stream_text(step, csv=csv)
 
-    def _unstalled(self, pieces: Generator[Piece, None, None]) -> Generator[Piece, None, None]:
+    def _spooled_if_live(self, pieces: Generator[Piece, None, None]) -> Generator[Piece, None, None]:
         return spool(pieces) if self.live else pieces
 
     def _is_rereadable(self, table: Table) -> bool:

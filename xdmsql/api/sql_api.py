@@ -52,7 +52,7 @@ class SqlApi(OpenCatalogue):
                 with run_query(connection, query, self.view_schemas()) as (names, batches):
                     yield distinct(names), batches
             except InputError as error:
-                if getattr(error.__cause__, "sqlstate", None) == _UNDEFINED_TABLE:
+                if error.sqlstate == _UNDEFINED_TABLE:
                     views = [view for item in self.items() for view in item.views.values()]
                     error.message += f" The items' views are {listed(views)}." if views else ""
                 raise

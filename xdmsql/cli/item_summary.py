@@ -20,55 +20,71 @@ _HEADING_CHARACTERS = 80
 
 def summarize(items: Sequence["Item"], *, first_rows: bool = True, tables: Sequence[str] = ()) -> None:
     """Print what was made. Of the `tables`, those that an item has are shown in place of its own, which is ""."""
-    from xdmsql.results.kind import digest_of
-
     said: list[str] = []
     for item in items:
         for note in item.notes if item.notes != said else ():
             say(note)
         said = item.notes
-        size = (
-            ""
-            if item.stored_rows is None
-            else ", " + counted(item.stored_rows, "node" if item.kind == "XML" else "row")
-        )
-        view = f", in the SQL view {item.view}" if item.view else ""
-        print(harmless(f"{item.name}@{item.version}{'' if item.is_new else ' is up to date'}: {item.kind}{size}{view}"))
+        print(harmless(_heading(item)))
         if not (first_rows and item.is_new and item.view and item.stored_rows) or item.kind == "XML":
             continue
         if item.is_model:
-            lines = item.text().splitlines(keepends=True)
-            write("".join(lines[:_FIRST_LINES]))
-            if len(lines) > _FIRST_LINES:
-                say(f"The first {_FIRST_LINES} of {len(lines):,} lines. For more: {_show(item)} --format text")
-            continue
-        digest = digest_of(item.kind)
-        if digest.sentence:
-            _print_sentences(item, digest.sentence)
-            continue
-        if (by := digest.most_telling) in item.columns() and item.stored_rows > _FIRST_ROWS and not _ranked(item):
-            print_rows(item.columns(), [_most_telling(item, str(by))], "table")
-            say(f"{_FIRST_ROWS} telling rows of {item.stored_rows:,}. For more: {_show(item)} --sort {by}")
-            continue
-        if digest.caveat in item.columns() and item.stored_rows > _FIRST_ROWS:
-            first = item.rows(limit=_FIRST_ROWS)
-            if clear := [tuple(row.values()) for row in first if row[str(digest.caveat)] is None]:
-                print_rows(item.columns(), [clear], "table")
-                rest = f"; the others have a {digest.caveat}" if len(clear) < len(first) else ""
-                say(f"The first {len(clear)} of {item.stored_rows:,} rows{rest}. For more: {_show(item)}")
-                continue
-        shown = [table for table in tables if table in ("", *item.tables) and item.count(table)]
-        for number, table in enumerate(shown or [""]):
-            most, option = _FIRST_LINES if shown else _FIRST_ROWS, f" --table {table}" if table else ""
-            if number:
-                write("\n")
-            rows = [tuple(map(_brief, row)) for batch in item.batches(limit=most, table=table) for row in batch]
-            _print_first_columns(item.columns(table), rows)
-            if (total := item.count(table)) > most:
-                say(f"The first {most} of {total:,} rows. For more: {_show(item)}{option}")
-        if shown and "" not in shown:
-            others = " or ".join(table for table in item.tables if table not in shown and item.count(table))
-            say(f"For more: {_show(item)}" + (f", also with --table {others}" if others else ""))
+            _print_model(item)
+        elif not _print_digest(item):
+            _print_tables(item, tables)
+
+
+def _heading(item: "Item") -> str:
+    noun = "node" if item.kind == "XML" else "row"
+    size = "" if item.stored_rows is None else f", {counted(item.stored_rows, noun)}"
+    view = f", in the SQL view {item.view}" if item.view else ""
+    return f"{item.name}@{item.version}{'' if item.is_new else ' is up to date'}: {item.kind}{size}{view}"
+
+
+def _print_model(item: "Item") -> None:
+    lines = item.text().splitlines(keepends=True)
+    write("".join(lines[:_FIRST_LINES]))
+    if len(lines) > _FIRST_LINES:
+        say(f"The first {_FIRST_LINES} of {len(lines):,} lines. For more: {_show(item)} --format text")
+
+
+def _print_digest(item: "Item") -> bool:
+    """Print what the item's kind prefers to its first rows, and tell whether there was any such thing."""
+    from xdmsql.results.kind import digest_of
+
+    digest, total = digest_of(item.kind), item.stored_rows or 0
+    if digest.sentence:
+        _print_sentences(item, digest.sentence)
+        return True
+    if total <= _FIRST_ROWS:
+        return False
+    if (by := digest.most_telling) and by in item.columns() and not _ranked(item):
+        print_rows(item.columns(), [_most_telling(item, by)], "table")
+        say(f"{_FIRST_ROWS} telling rows of {total:,}. For more: {_show(item)} --sort {by}")
+        return True
+    if digest.caveat and digest.caveat in item.columns():
+        first = item.rows(limit=_FIRST_ROWS)
+        if clear := [tuple(row.values()) for row in first if row[digest.caveat] is None]:
+            print_rows(item.columns(), [clear], "table")
+            rest = f"; the others have a {digest.caveat}" if len(clear) < len(first) else ""
+            say(f"The first {len(clear)} of {total:,} rows{rest}. For more: {_show(item)}")
+            return True
+    return False
+
+
+def _print_tables(item: "Item", tables: Sequence[str]) -> None:
+    shown = [table for table in tables if table in ("", *item.tables) and item.count(table)]
+    for number, table in enumerate(shown or [""]):
+        most, option = _FIRST_LINES if shown else _FIRST_ROWS, f" --table {table}" if table else ""
+        if number:
+            write("\n")
+        rows = [tuple(map(_brief, row)) for batch in item.batches(limit=most, table=table) for row in batch]
+        _print_first_columns(item.columns(table), rows)
+        if (total := item.count(table)) > most:
+            say(f"The first {most} of {total:,} rows. For more: {_show(item)}{option}")
+    if shown and "" not in shown:
+        others = " or ".join(table for table in item.tables if table not in shown and item.count(table))
+        say(f"For more: {_show(item)}" + (f", also with --table {others}" if others else ""))
 
 
 def _print_first_columns(names: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

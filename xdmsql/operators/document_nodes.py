@@ -69,7 +69,7 @@ def _pieces(runner: Runner, table: Table, column: Column, holder: str) -> Relati
         try:
             return runner.run(steps.xml_pieces(table, column, holder).kept())
         except RunError as error:
-            if getattr(error.__cause__, "sqlstate", None) != _NOT_SUPPORTED:
+            if error.sqlstate != _NOT_SUPPORTED:
                 raise
             raise RunError(
                 f"{table.name}.{column.name} holds XML, and this server was built without libxml. "

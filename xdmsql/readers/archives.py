@@ -13,7 +13,8 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from xdmsql.errors import InputError, LimitError, Place
-from xdmsql.readers.files import DELIMITED, HIDDEN, File, Folder, data_files
+from xdmsql.readers.files import DELIMITED, File
+from xdmsql.readers.folders import HIDDEN, Folder, data_files
 
 MAX_UNPACKED = 20 * 2**30  # bytes
 MAX_MEMBERS = 1_000_000

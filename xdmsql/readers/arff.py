@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from itertools import islice
 
 from xdmsql.errors import InputError, Place
-from xdmsql.readers.files import File, text_lines
+from xdmsql.readers.files import File
 from xdmsql.readers.sheet import Batch, Sheet, SheetOptions
+from xdmsql.readers.text_files import text_lines
 from xdmsql.readers.type_inference import DECLARED, INTEGER, POINT, READINGS, Reading
-from xdmsql.schema.names import distinct
+from xdmsql.schema.names import column_names
 
 _QUOTED = r"""'(?>[^'\\]|\\.)*+'|"(?>[^"\\]|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)
@@ -43,7 +44,7 @@ def read_arff(file: File, options: SheetOptions, notes: list[str]) -> Iterator[S
     with text_lines(file, options.encoding, notes) as all_lines:
         lines = ((number, line) for number, line in enumerate(map(str.strip, all_lines), 1) if line and line[0] != "%")
         attributes = _header(lines, file.label)
-        names = distinct(one.name or f"column_{number}" for number, one in enumerate(attributes, 1))
+        names = column_names(one.name for one in attributes)
         readings = {name: one.readings for name, one in zip(names, attributes, strict=True)}
         batches = _batches(lines, attributes, file.label)
         yield Sheet(file.label, names, batches, options, notes, own_readings=readings, sure_point=True)

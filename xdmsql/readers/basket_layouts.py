@@ -132,10 +132,10 @@ def _batches(baskets: Iterable[list[str]]) -> Iterator[Batch]:
         numbers += [str(number)] * (len(basket) or 1)
         items += basket or [""]  # an empty basket counts in the total
         if len(items) >= _BATCH_ITEMS:
-            yield Batch([numbers, items], lambda _: None)
+            yield Batch([numbers, items])
             numbers, items = [], []
     if items:
-        yield Batch([numbers, items], lambda _: None)
+        yield Batch([numbers, items])
 
 
 class _Presence(dict[str, bool]):

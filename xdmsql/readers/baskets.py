@@ -9,8 +9,9 @@ from itertools import chain, islice
 
 from xdmsql.errors import InputError, Place, counted
 from xdmsql.readers.basket_layouts import baskets_of_rows
-from xdmsql.readers.files import MAX_FIELD, File, text_lines
+from xdmsql.readers.files import MAX_FIELD, File
 from xdmsql.readers.sheet import Sheet, SheetOptions
+from xdmsql.readers.text_files import text_lines
 
 _SAMPLE_LINES = 2000
 _NUMBERS = re.compile(r"[0-9\s,;]+")

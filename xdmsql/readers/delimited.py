@@ -9,10 +9,11 @@ from itertools import chain, dropwhile, groupby, islice
 
 from xdmsql.errors import InputError, Place
 from xdmsql.readers.basket_layouts import are_bare_baskets
-from xdmsql.readers.files import MAX_FIELD, File, text_lines
+from xdmsql.readers.files import MAX_FIELD, File
 from xdmsql.readers.grid import SAMPLE_ROWS, RowReader, sheet_of
 from xdmsql.readers.header import Rows
 from xdmsql.readers.sheet import Sheet, SheetOptions
+from xdmsql.readers.text_files import text_lines
 
 MAX_COLUMNS = 1500
 

@@ -22,9 +22,10 @@ from xdmsql.language.prolog import (
 )
 from xdmsql.readers.datalog_rules import Rules, Signature, has_variables
 from xdmsql.readers.delimited import MAX_COLUMNS
-from xdmsql.readers.files import MAX_FIELD, File, text_lines
-from xdmsql.readers.prolog_tasks import BIAS, EXAMPLES, NEGATIVES, POSITIVES, Bias, role_of, with_examples
+from xdmsql.readers.files import MAX_FIELD, File
+from xdmsql.readers.prolog_tasks import BIAS, EXAMPLES, NEGATIVES, POSITIVES, Bias, part_of_task, with_examples
 from xdmsql.readers.sheet import Batch, Sheet, SheetOptions
+from xdmsql.readers.text_files import text_lines
 from xdmsql.readers.type_inference import POINT, READINGS
 from xdmsql.schema.layout import EXAMPLE, Task
 from xdmsql.schema.names import distinct, unused
@@ -64,7 +65,7 @@ class Facts:
     def read_all(self, files: Sequence[File]) -> Task | None:
         """Read the facts of some files, and give what they say beside those: rules, or a task of Aleph or Popper."""
         pending = with_examples(files)
-        self._is_task = any(map(role_of, pending))
+        self._is_task = any(map(part_of_task, pending))
         for file in pending:
             self._read(file)
             pending += self._bias.consulted(file, pending)
@@ -79,7 +80,7 @@ class Facts:
         return self._bias.task(target, positives.name, negatives.name if negatives else "", rules, self._notes)
 
     def _read(self, file: File) -> None:
-        role, directives = role_of(file), 0
+        role, directives = part_of_task(file), 0
         for program, clause in self._clauses(file):
             head = clause.head
             try:
@@ -266,4 +267,4 @@ class Facts:
     def _batches(self, predicate: _Predicate) -> Iterator[Batch]:
         for offset in predicate.spooled:
             self._spool.seek(offset)
-            yield Batch(list(zip(*marshal.load(self._spool), strict=True)), lambda _: None)
+            yield Batch(list(zip(*marshal.load(self._spool), strict=True)))

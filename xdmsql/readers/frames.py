@@ -15,7 +15,7 @@ from xdmsql.errors import InputError
 from xdmsql.readers.copy_text import copy_line
 from xdmsql.readers.sheet import Batch
 from xdmsql.schema.layout import Column
-from xdmsql.schema.names import distinct
+from xdmsql.schema.names import column_names
 
 _BATCH_CELLS = 500_000
 _MOST_BATCH_ROWS = 10_000
@@ -46,7 +46,7 @@ class Frame:
         if hasattr(frame, "iloc") and (any(frame.index.names) or (len(frame) and frame.index.dtype.kind not in "iu")):
             frame = frame.reset_index(allow_duplicates=True)
         self._frame = frame
-        self.names = distinct(_name(name) or f"column_{number}" for number, name in enumerate(frame.columns, 1))
+        self.names = column_names(map(_name, frame.columns))
         if not self.names:
             raise InputError("The data frame has no columns.")
         self._types: list[set[str]] = [set() for _ in self.names]
@@ -77,7 +77,7 @@ class Frame:
             texts = [["" if value is None else str(value).strip() for value in values] for values in batch]
             if _UNSTORABLE.search("".join(map("".join, texts))):
                 raise InputError("The data frame holds a NUL or half a surrogate pair. Remove it.")
-            yield Batch(texts, lambda _: None)
+            yield Batch(texts)
 
     def _spool_lines(self) -> bool:
         """Write the lines and learn the types. Give up where a list turns up below single values of its column."""

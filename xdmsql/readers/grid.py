@@ -12,7 +12,7 @@ from xdmsql.readers.files import MAX_FIELD
 from xdmsql.readers.header import Rows, filled, find_header, is_comment
 from xdmsql.readers.sheet import CELLS, Batch, Sheet, SheetOptions
 from xdmsql.readers.totals import is_labelled_total, sums_up
-from xdmsql.schema.names import distinct
+from xdmsql.schema.names import column_names
 
 SAMPLE_ROWS = 200
 
@@ -50,7 +50,7 @@ def sheet_of(
     if at >= len(sample):
         raise InputError(f"--header-row {at + 1} is past the end of the file.", Place(label))
     header = _header(sample, at)
-    names = distinct(name or f"column_{number}" for number, name in enumerate(header, 1))
+    names = column_names(header)
     if at >= 0 and (renamed := [new for old, new in zip(header, names, strict=True) if old != new]):
         notes.append(f"{label}: empty or repeated headers are named {', '.join(renamed)}.")
 

@@ -8,7 +8,7 @@ from lxml import etree
 
 from xdmsql.errors import Place
 from xdmsql.readers.files import File
-from xdmsql.readers.json_records import StreamedObject, read_json
+from xdmsql.readers.json_stream import StreamedObject, read_json
 from xdmsql.readers.xml_nodes import BATCH_ROWS, Shredder
 from xdmsql.readers.xml_stream import MAX_DEPTH, too_deep
 from xdmsql.schema.names import distinct, xml_name
@@ -46,7 +46,7 @@ class JsonShredder(Shredder):
                 yield from self._streamed(key, value.items(), own, path, depth + 1)
             elif isinstance(value, Iterator):
                 for member in value:
-                    self._whole(key, member, own, path, depth + 1)
+                    self._parsed(key, member, own, path, depth + 1)
                     if len(self._rows) > BATCH_ROWS:
                         yield self._flush()
             elif value is not None:
@@ -56,7 +56,8 @@ class JsonShredder(Shredder):
         if len(self._rows) > BATCH_ROWS:
             yield self._flush()
 
-    def _whole(self, name: str, value: Any, parent: int, parent_path: int, depth: int) -> None:
+    def _parsed(self, name: str, value: Any, parent: int, parent_path: int, depth: int) -> None:
+        """Shred a value that has been parsed whole."""
         if value is None:
             return
         if depth > MAX_DEPTH:
@@ -72,7 +73,7 @@ class JsonShredder(Shredder):
             for key, inner in members.items():
                 if key not in simple:
                     for member in inner if type(inner) is list else (inner,):
-                        self._whole(key, member, own, path, depth + 1)
+                        self._parsed(key, member, own, path, depth + 1)
         self._position += 1
         text = _TRUTHS.get(value, value) if type(value) in (str, bool) else ""
         self._rows.append(row % (own, self._position, parent, *simple.values(), text, ""))

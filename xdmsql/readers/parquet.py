@@ -13,7 +13,7 @@ from xdmsql.readers.copy_text import ESCAPES
 from xdmsql.readers.files import File
 from xdmsql.readers.sheet import Batch
 from xdmsql.schema.layout import FLOAT, Column
-from xdmsql.schema.names import distinct
+from xdmsql.schema.names import column_names
 from xdmsql.steps import array_text
 
 _BATCH_CELLS = 200_000
@@ -40,7 +40,7 @@ class ParquetTable:
             self._fields = _data_fields(first)
         if not self._fields:
             raise InputError("The file has no columns.", Place(files[0].label))
-        self.names = distinct(name or f"column_{number}" for number, (name, _) in enumerate(self._fields, 1))
+        self.names = column_names(name for name, _ in self._fields)
         typed = enumerate(zip(self.names, self._fields, strict=True), 1)
         self.columns = [Column(name, kind, f"c{number}") for number, (name, (_, kind)) in typed]
 
@@ -66,9 +66,7 @@ class ParquetTable:
 
     def text_batches(self) -> Iterator[Batch]:
         for _, columns in self._texts():
-            yield Batch(
-                [compute.utf8_trim_whitespace(one).fill_null("").to_pylist() for one in columns], lambda _: None
-            )
+            yield Batch([compute.utf8_trim_whitespace(one).fill_null("").to_pylist() for one in columns])
 
     def _texts(self) -> Iterator[tuple[File, list[Any]]]:
         names = [name for name, _ in self._fields]

@@ -33,7 +33,7 @@ _ARITY_DIGITS = 2
 _UNTYPED = "object"
 
 
-def role_of(file: File) -> str:
+def part_of_task(file: File) -> str:
     """Tell from a file's name which part of a task it is, if any."""
     return _ALEPH_FILES.get(file.ending) or _POPPER_FILES.get(file.stem, "")
 
@@ -41,14 +41,14 @@ def role_of(file: File) -> str:
 def with_examples(files: Sequence[File]) -> list[File]:
     """Add the .f and .n that lie beside a .b, as Aleph does, and put the examples after the declarations."""
     found = list(files)
-    if not any(role_of(file) in (POSITIVES, NEGATIVES) for file in files):
+    if not any(part_of_task(file) in (POSITIVES, NEGATIVES) for file in files):
         beside = (
             file.path.with_suffix(end) for file in files if file.path and file.ending == ".b" for end in (".f", ".n")
         )
         found += [File.at(path) for path in beside if path.is_file()]
     if len(tasks := [file.label for file in files if file.ending == ".b"]) > 1:
         raise InputError(f"{listed(tasks)} are several tasks. Load one .b at a time.")
-    return sorted(found, key=lambda file: role_of(file) in (POSITIVES, NEGATIVES, EXAMPLES))
+    return sorted(found, key=lambda file: part_of_task(file) in (POSITIVES, NEGATIVES, EXAMPLES))
 
 
 class Bias:

@@ -76,7 +76,7 @@ class SheetOptions:
 @dataclass(frozen=True)
 class Batch:
     columns: Sequence[Sequence[str]]  # trimmed, with "" for a missing value
-    line_of: Callable[[int], int | None]  # of a row of this batch
+    line_of: Callable[[int], int | None] = lambda row: None  # of a row of this batch, where the file has lines
 
 
 @dataclass

@@ -8,9 +8,10 @@ from itertools import islice
 from typing import Any
 
 from xdmsql.errors import InputError, LimitError, Place, did_you_mean, listed
-from xdmsql.readers.files import File, with_composed_accents
+from xdmsql.readers.files import File
 from xdmsql.readers.grid import SAMPLE_ROWS, sheet_of
 from xdmsql.readers.sheet import Sheet, SheetOptions
+from xdmsql.readers.text_files import with_composed_accents
 from xdmsql.readers.type_inference import POINT
 
 MAX_WORKBOOK = 4 * 2**30  # bytes, unpacked
@@ -35,7 +36,7 @@ def read_workbook(file: File, options: SheetOptions, notes: list[str]) -> Iterat
     else:
         wanted = [one.name for one in sheets if one.visible == SheetVisibleEnum.Visible]
         if hidden := [name for name in names if name not in wanted]:
-            notes.append(f"{file.label}: the hidden {listed(hidden)} left out. To read one, pass --sheet.")
+            notes.append(f"{file.label}: left out the hidden {listed(hidden)}. To read one, pass --sheet.")
     is_empty = True
     for name in wanted:
         with _faults_named(file):

@@ -145,10 +145,8 @@ def check_attachment(connection: Connection, table: Table, item: str) -> Access:
         columns: Callable[[], Columns]
         if source.query:
             failure = f"The query of '{item}' no longer works"
-            subject, columns = (
-                "The query",
-                partial(_query_columns, connection, source.query, failure, "Attach it again."),
-            )
+            subject = "The query"
+            columns = partial(_query_columns, connection, source.query, failure, "Attach it again.")
         else:
             subject, oid = ".".join(source.relations[0]), user_tables.oid_of(*source.relations[0])
             columns = user_tables.ask_columns(batch, user_tables.fields_of(oid))

@@ -27,6 +27,11 @@ def unused(name: str, taken: Container[str]) -> str:
     return name if name not in taken else next(f"{name}_{n}" for n in count(2) if f"{name}_{n}" not in taken)
 
 
+def column_names(headers: Iterable[str]) -> list[str]:
+    """Name the columns of a file or frame, with a number for each header that is empty or repeated."""
+    return distinct(header or f"column_{number}" for number, header in enumerate(headers, 1))
+
+
 def distinct(names: Iterable[str], spell: Callable[[str], str] = str) -> list[str]:
     """Spell each name with `spell`, and add a number where that is taken. A name that can stay as it is, does."""
     spelled = [(name, spell(name)) for name in names]

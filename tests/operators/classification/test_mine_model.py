@@ -11,8 +11,8 @@ import xdmsql
 from xdmsql.compile.classification.bin_encoding import Bins
 from xdmsql.compile.units.typed_parameters import REAL, STRING, Parameter
 from xdmsql.mining.trees.decision_tree import Target
-from xdmsql.operators.boosting import model_choice, training_sample, validation
-from xdmsql.operators.boosting.range_merging import MOST_RANGES, readable
+from xdmsql.operators.boosting import model_choice, recipes, training_sample, validation
+from xdmsql.operators.boosting.range_merging import MOST_RANGES, with_merged_ranges
 from xdmsql.operators.flat.census import Census
 from xdmsql.operators.units import unit_fields
 
@@ -89,7 +89,7 @@ def test_the_stored_model_predicts_as_lightgbm_does(module_db, fresh, monkeypatc
     used, trees_of = [], model_choice.trees_of
     monkeypatch.setattr(model_choice, "trees_of", lambda *given: used.append(given) or trees_of(*given))
     monkeypatch.setattr(model_choice, "_MERGING_LOSS", 0)
-    monkeypatch.setattr(model_choice, "_LEAVES", 400)
+    monkeypatch.setattr(recipes, "_LEAVES", 400)
     rows = scored(module_db, mine(module_db, label, method=method, name=f"{method}_{label}", bins=MOST_RANGES))
     sample = used[0][1]
     x, z, colour = sample.bins
@@ -202,11 +202,11 @@ def test_a_refreshed_model_keeps_its_classes(db):
 def test_ranges_are_merged_within_the_tolerance():
     bins, counts = Bins(Parameter("x", REAL), edges=tuple(range(199))), np.array([0, *[5] * 200])
     points = np.array([9, *np.linspace(0, 1, 200)])[:, None]
-    merged = np.array(readable(bins, points, counts, 0.001).points)
+    merged = np.array(with_merged_ranges(bins, points, counts, 0.001).points)
     assert np.square(merged - points)[1:].mean() <= 0.001
     assert len(np.unique(merged[1:])) < 14
     assert merged[0, 0] == pytest.approx(0.5)
-    faint = readable(Bins(Parameter("c", STRING), categories=("a",)), points[:3], counts[:3], 0.001)
+    faint = with_merged_ranges(Bins(Parameter("c", STRING), categories=("a",)), points[:3], counts[:3], 0.001)
     assert np.ptp(faint.points) == 0
 
 

@@ -22,7 +22,7 @@ _NAMED_SHARE, _UNNAMED_SHARE = 0.8, 0.95  # of the rows, that must meet the key
 _FEWEST_WORDS = 10  # that are no chance, where the names say nothing
 _FEWEST_WORDS_OF_A_SECOND = 3  # beside a column that has those, as a few origins stand beside many destinations
 
-Place = tuple[str, str]  # a table, and one of its columns
+TableColumn = tuple[str, str]  # a table, and one of its columns
 
 
 def with_found_keys(
@@ -55,7 +55,9 @@ def unlinked(tables: Sequence[Table], derived: Collection[str]) -> set[str]:
     return {table.name for table in tables}.difference(linked, derived)
 
 
-def _unique_columns(runner: Runner, tables: Collection[Table], names: KeyNames, notes: list[str]) -> dict[Place, int]:
+def _unique_columns(
+    runner: Runner, tables: Collection[Table], names: KeyNames, notes: list[str]
+) -> dict[TableColumn, int]:
     """Find the candidates that have a value of their own in every row, each with its table's rows if counted."""
     sizes = {(table.name, table.primary_key[0]): MAX_KEY_ROWS for table in tables if len(table.primary_key) == 1}
     pending = [(table, names.key_candidates(table)) for table in tables if not table.primary_key]
@@ -74,7 +76,7 @@ def _unique_columns(runner: Runner, tables: Collection[Table], names: KeyNames, 
     return sizes
 
 
-def _suggested(tables: Mapping[str, Table], names: KeyNames, sizes: Mapping[Place, int]) -> Iterator[Link]:
+def _suggested(tables: Mapping[str, Table], names: KeyNames, sizes: Mapping[TableColumn, int]) -> Iterator[Link]:
     """List the links that names suggest, and for other text columns those to any key of the same type."""
     index = names.index(sizes)
     text_keys = [(name, column) for name, column in sizes if is_text(tables[name].column(column))][:MAX_UNNAMED_KEYS]
@@ -88,7 +90,7 @@ def _suggested(tables: Mapping[str, Table], names: KeyNames, sizes: Mapping[Plac
                     yield Link(table.name, foreign, (Evidence.VALUES, 0, False))
 
 
-def _may_refer(link: Link, tables: Mapping[str, Table], sizes: Mapping[Place, int]) -> bool:
+def _may_refer(link: Link, tables: Mapping[str, Table], sizes: Mapping[TableColumn, int]) -> bool:
     """Rule out tables that are parts of one, such as months, and two unique columns that would refer to each other."""
     table, target = tables[link.table], tables[link.key.table]
     own, other = (table.name, link.key.columns[0]), (target.name, link.key.references[0])
@@ -104,7 +106,7 @@ def _may_refer(link: Link, tables: Mapping[str, Table], sizes: Mapping[Place, in
 def _confirmed(runner: Runner, tables: Mapping[str, Table], links: Sequence[Link]) -> Iterator[tuple[Link, float]]:
     """Give the links whose values occur in their key, each with the share of the sampled rows for which they do."""
     numbers: dict[str, dict[str, int]] = defaultdict(dict)
-    by_key: dict[Place, list[tuple[int, Link]]] = defaultdict(list)
+    by_key: dict[TableColumn, list[tuple[int, Link]]] = defaultdict(list)
     for number, link in enumerate(links):
         referrer = numbers[link.table].setdefault(link.key.columns[0], number)
         by_key[link.key.table, link.key.references[0]].append((referrer, link))
@@ -132,9 +134,9 @@ def _meets_by_values(share: float, words: int) -> bool:
     return share >= _UNNAMED_SHARE and words >= _FEWEST_WORDS
 
 
-def _best(confirmed: Iterator[tuple[Link, float]], sizes: Mapping[Place, int]) -> dict[Link, float]:
+def _best(confirmed: Iterator[tuple[Link, float]], sizes: Mapping[TableColumn, int]) -> dict[Link, float]:
     """Choose each column's key. Where a role fits two tables equally, it gets none."""
-    by_column: dict[Place, dict[Link, float]] = defaultdict(dict)
+    by_column: dict[TableColumn, dict[Link, float]] = defaultdict(dict)
     for link, share in confirmed:
         by_column[link.table, link.key.columns[0]][link] = share
     best = {}
@@ -147,7 +149,7 @@ def _best(confirmed: Iterator[tuple[Link, float]], sizes: Mapping[Place, int]) -
     return best
 
 
-def _with_keys(table: Table, found: Collection[Link], names: KeyNames, sizes: Mapping[Place, int]) -> Table:
+def _with_keys(table: Table, found: Collection[Link], names: KeyNames, sizes: Mapping[TableColumn, int]) -> Table:
     """Add a table's links, and as its primary key a unique column that others refer to or that is an id of its own."""
     order = [column.name for column in table.columns]
     own = sorted((link.key for link in found if link.table == table.name), key=lambda key: order.index(key.columns[0]))

@@ -1,43 +1,27 @@
 """Storing files and data frames."""
 
-import fnmatch
 import tempfile
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from itertools import chain
-from pathlib import Path, PurePosixPath
 from typing import Any, Protocol
 
 from xdmsql.compile import storing
 from xdmsql.engine.sources.checksums import checksums
 from xdmsql.engine.sources.declared_keys import with_keys
+from xdmsql.engine.sources.input_files import InputFiles
 from xdmsql.engine.sources.key_discovery import with_found_keys
-from xdmsql.errors import InputError, LimitError, Place, RunError, counted, listed
+from xdmsql.errors import InputError, LimitError, Place, RunError
 from xdmsql.language.statement import tag_of
 from xdmsql.language.values import checked_name
 from xdmsql.postgres.runner import Runner
-from xdmsql.readers.archives import unpack
 from xdmsql.readers.arff import read_arff
 from xdmsql.readers.basket_layouts import COLUMNS, baskets_of_table
 from xdmsql.readers.baskets import read_baskets
 from xdmsql.readers.delimited import MAX_COLUMNS, read_delimited
 from xdmsql.readers.facts import Facts
-from xdmsql.readers.files import (
-    ARCHIVE,
-    ARFF,
-    BASKETS,
-    DELIMITED,
-    EXCEL,
-    JSON,
-    PARQUET,
-    PROLOG,
-    XML,
-    File,
-    Folder,
-    format_of,
-    read_folder,
-)
+from xdmsql.readers.files import ARFF, BASKETS, DELIMITED, EXCEL, JSON, PARQUET, PROLOG, XML, File
 from xdmsql.readers.frames import Frame
 from xdmsql.readers.json_nodes import JsonShredder
 from xdmsql.readers.json_records import NestedError, read_flat_json
@@ -53,7 +37,6 @@ from xdmsql.schema.names import distinct
 from xdmsql.schema.sources import Source
 from xdmsql.steps import Relation
 
-_FAMILIES = {XML: XML, PROLOG: PROLOG}  # other formats can share an item
 _READERS = {DELIMITED: read_delimited, BASKETS: read_baskets, ARFF: read_arff, JSON: read_flat_json}
 
 _PAST_A_LIMIT = "54000"
@@ -94,26 +77,22 @@ class Load:
         """
         self.notes: list[str] = []
         self._given_name, self._options, self._for_command = name, options, for_command
-        self._keys = [[given] if isinstance(given, str) else given for given in (keys, foreign_keys)]
+        self._keys, self._foreign_keys = (
+            [given] if isinstance(given, str) else given for given in (keys, foreign_keys)
+        )
         files = [source for source in sources if isinstance(source, File)]
         if not sources or (len(files) < len(sources) and len(sources) > 1):
             raise InputError("Load one data frame, or one or more paths.")
         self._frame = None if files else Frame(sources[0])
-        self._unpacked: list[tempfile.TemporaryDirectory[str]] = []  # each is removed with this object
-        self._given_files, self._is_one_file = files, len(files) == 1
-        self._files: dict[str, File] = {}
-        self._formats: dict[str, str] = {}
-        self._gather(files)
-        for pattern in [exclude] if isinstance(exclude, str) else exclude:
-            self._leave_out(pattern)
+        self._inputs = InputFiles(files, [exclude] if isinstance(exclude, str) else exclude, self.notes)
         self.name = checked_name(name or self._own_name(files))
         self._check_options()
 
     def xdm_document(self) -> File | None:
         """Give the file if it is an <XDM> document. That names its own items, so with a name it is plain XML."""
-        if not self._has(XML) or not self._is_one_file or self._given_name:
+        if not self._inputs.has(XML) or not self._inputs.is_one_file or self._given_name:
             return None
-        (file,) = self._files.values()
+        (file,) = self._inputs.files.values()
         try:
             with read_xml(file) as tree:
                 return file if tag_of(tree.root) == "XDM" else None
@@ -121,9 +100,9 @@ class Load:
             return None
 
     def store(self, runner: Runner) -> Layout:
-        if self._has(XML):
+        if self._inputs.has(XML):
             return self._store_xml(runner)
-        if self._has(PROLOG):
+        if self._inputs.has(PROLOG):
             return self._store_facts(runner)
         notes_so_far = len(self.notes)
         try:
@@ -132,87 +111,34 @@ class Load:
             del self.notes[notes_so_far:]
             return self._store_json_trees(runner)
         tables = self._with_declarations(runner, tables)
-        if not self._keys[1]:
+        if not self._foreign_keys:
             tables = with_found_keys(runner, tables, self.notes)
-        return plain_tables(tables, several=not (self._frame or self._is_one_file or self._options.stack))
+        return plain_tables(tables, several=not (self._frame or self._inputs.is_one_file or self._options.stack))
 
     def sources(self) -> tuple[Source, ...]:
         """Describe the files for the lineage. A data frame has none."""
-        return checksums(self._given_files, self._files)
+        return checksums(self._inputs.given, self._inputs.files)
+
+    @property
+    def _has_keys(self) -> bool:
+        return bool(self._keys or self._foreign_keys)
 
     def _with_declarations(self, runner: Runner, tables: list[Table]) -> list[Table]:
         check_declared_columns(self._options, [column.name for table in tables for column in table.columns])
-        return with_keys(runner, tables, self._keys[0], self._keys[1], self.notes)
+        return with_keys(runner, tables, self._keys, self._foreign_keys, self.notes)
 
     def _store_facts(self, runner: Runner) -> Layout:
-        files = list(self._files.values())
+        files = list(self._inputs.files.values())
         with tempfile.TemporaryFile() as spool:
             facts = Facts(spool, self._options, self.notes)
             task = facts.read_all(files)
             tables = [_store_sheet(runner, name, sheet) for name, sheet in facts.sheets(files[0].label)]
         return replace(plain_tables(self._with_declarations(runner, tables), several=True), task=task)
 
-    def _has(self, *formats: str) -> bool:
-        return any(one in formats for one in self._formats.values())
-
-    def _gather(self, sources: Sequence[File]) -> None:
-        """Find the files and their formats, by the names that they have within the item."""
-        found: list[tuple[str, File, str]] = []
-        for source in sources:
-            if source.path and source.path.is_dir():
-                folder, prefix = read_folder(source.path), source.path.resolve().name
-                folder.files = dict(self._unzipped(folder))
-                self._is_one_file = False
-            elif (kind := format_of(source)) == ARCHIVE:
-                folder, prefix = self._unpack(source), source.stem
-                self._is_one_file &= len(folder.files) == 1
-            else:
-                found.append((Path(source.label).name, source, kind))
-                continue
-            self.notes += folder.notes
-            prefix = f"{prefix}/" if len(sources) > 1 else ""
-            found += [(prefix + name, file, folder.format) for name, file in folder.files.items()]
-        if len({_FAMILIES.get(kind) for *_, kind in found}) > 1:
-            raise InputError(
-                f"{listed(file.label for file in sources)} mix XML, Prolog and tables. Load them as separate items."
-            )
-        if len({name for name, *_ in found}) < len(found):
-            found = [(Path(file.label).as_posix(), file, kind) for _, file, kind in found]
-        self._files = {name: file for name, file, _ in found}
-        self._formats = {name: kind for name, _, kind in found}
-
-    def _unpack(self, archive: File) -> Folder:
-        self._unpacked.append(tempfile.TemporaryDirectory(prefix="xdmsql-"))
-        return unpack(archive, Path(self._unpacked[-1].name))
-
-    def _unzipped(self, folder: Folder) -> Iterator[tuple[str, File]]:
-        """Give a folder's files, with sales.csv in place of sales.csv.zip."""
-        for name, file in folder.files.items():
-            if not file.zipped_format:
-                yield name, file
-            elif (own := name[: -len(".zip")]) in folder.files:
-                folder.notes.append(f"Left out {file.label}, which lies beside {own}.")
-            else:
-                inner = self._unpack(file)
-                if inner.format != folder.format or len(inner.files) > 1:
-                    raise InputError(
-                        f"It is not one file of {folder.format}. Unpack it, or move it.", Place(file.label)
-                    )
-                yield own, File(file.label[: -len(".zip")], next(iter(inner.files.values())).path)
-
-    def _leave_out(self, pattern: str) -> None:
-        parts = {name: [name, *map(str, PurePosixPath(name).parents), *name.split("/")] for name in self._files}
-        matching = [name for name in self._files if fnmatch.filter(parts[name], pattern.rstrip("/"))]
-        if len(matching) in (0, len(self._files)):
-            raise InputError(f"--exclude {pattern} matches {'every' if matching else 'no'} file. Change the pattern.")
-        for name in matching:
-            del self._files[name], self._formats[name]
-        self.notes.append(f"Left out {counted(len(matching), 'file')} for {pattern}: {listed(matching)}.")
-
     def _own_name(self, files: Sequence[File]) -> str:
         if self._frame and self._for_command:
             return self._frame.name_by_content()
-        if len(files) > 1 and self._has(PROLOG) and files[0].path:
+        if len(files) > 1 and self._inputs.has(PROLOG) and files[0].path:
             stems = {file.stem for file in files}
             return stems.pop() if len(stems) == 1 else files[0].path.resolve().parent.name
         if len(files) != 1 or files[0].path is None:
@@ -222,23 +148,23 @@ class Load:
     def _check_options(self) -> None:
         options = self._options
         layout = SheetOptions(items_in=options.items_in, ignore=options.ignore)
-        if self._has(XML):
-            fit = replace(options, missing=()) == (layout if self._for_command else SheetOptions()) and not any(
-                self._keys
+        if self._inputs.has(XML):
+            fit = (
+                replace(options, missing=()) == (layout if self._for_command else SheetOptions()) and not self._has_keys
             )
         elif self._frame:
             fit = options == layout
         else:
-            fit = set(self._formats.values()) != {PARQUET} or replace(options, missing=(), stack=False) == layout
+            fit = set(self._inputs.formats.values()) != {PARQUET} or replace(options, missing=(), stack=False) == layout
         if not fit:
             raise InputError("Keys and the options for reading CSV do not apply to this source. Leave them out.")
-        if options.stack and self._has(BASKETS, PROLOG):
+        if options.stack and self._inputs.has(BASKETS, PROLOG):
             raise InputError(
                 "--stack is for CSV and other tables. Join files of baskets or facts with cat, and load that."
             )
-        if options.stack and self._has(PARQUET) and len(set(self._formats.values())) > 1:
+        if options.stack and self._inputs.has(PARQUET) and len(set(self._inputs.formats.values())) > 1:
             raise InputError("--stack joins Parquet files only with each other. Load the others apart.")
-        if options.sheet and not self._has(EXCEL):
+        if options.sheet and not self._inputs.has(EXCEL):
             raise InputError("--sheet is for workbooks. Leave it out.")
         if options.ignore and not (options.items_in or self._for_command):
             raise InputError("--ignore names columns that hold no items. Add --items-in.")
@@ -249,23 +175,23 @@ class Load:
             layout = self._store_trees(runner, shredder)
         except SeveralDocumentsError:
             shredder = Shredder(missing=self._options.marks)
-            documents = chain.from_iterable(documents_in(name, file) for name, file in self._files.items())
+            documents = chain.from_iterable(documents_in(name, file) for name, file in self._inputs.files.items())
             self.notes.append("A file holds several documents, which are loaded like a folder.")
             return store_nodes(runner, shredder, shredder.folder(documents))
-        return recognized(runner, self.name, layout, self.notes) if self._is_one_file else layout
+        return recognized(runner, self.name, layout, self.notes) if self._inputs.is_one_file else layout
 
     def _store_json_trees(self, runner: Runner) -> Layout:
         options = self._options
-        if set(self._formats.values()) != {JSON}:
+        if set(self._inputs.formats.values()) != {JSON}:
             raise InputError("JSON with objects or arrays in its records is no table. Load it as an item of its own.")
-        for_tables = any(self._keys) or options.types or options.decimal or options.date_order
+        for_tables = self._has_keys or options.types or options.decimal or options.date_order
         if for_tables or (options.items_in and not self._for_command):
             raise InputError("The JSON is no flat table, so keys and the options for tables do not apply to it.")
         return self._store_trees(runner, JsonShredder(options.encoding, options.marks, self.notes))
 
     def _store_trees(self, runner: Runner, shredder: Shredder) -> DocumentLayout:
-        files = self._files
-        lines = shredder.file(*files.values()) if self._is_one_file else shredder.folder(files.items())
+        files = self._inputs.files
+        lines = shredder.file(*files.values()) if self._inputs.is_one_file else shredder.folder(files.items())
         return store_nodes(runner, shredder, lines)
 
     def _store_tables(self, runner: Runner) -> list[Table]:
@@ -278,25 +204,27 @@ class Load:
                     first.stack(part for *_, part in parts if isinstance(part, Sheet))
                 return [self._store(runner, self.name, label, first)]
             tables = [self._store(runner, *part) for part in parts]
-        names = [self.name] if self._is_one_file and len(tables) == 1 else distinct(table.name for table in tables)
+        names = (
+            [self.name] if self._inputs.is_one_file and len(tables) == 1 else distinct(table.name for table in tables)
+        )
         headers = {tuple(sorted(column.name.lower() for column in table.columns)) for table in tables}
-        if len(tables) > 1 and len(headers) == 1 and not any(self._keys) and not self._has(BASKETS):
-            part = "sheet" if self._has(EXCEL) else "file"
+        if len(tables) > 1 and len(headers) == 1 and not self._has_keys and not self._inputs.has(BASKETS):
+            part = "sheet" if self._inputs.has(EXCEL) else "file"
             self.notes.append(f"Each {part} is a table of its own. To make one table of them, pass --stack.")
         return [replace(table, name=name) for name, table in zip(names, tables, strict=True)]
 
     def _parts(self) -> Generator[tuple[str, str, Sheet | TypedRows], None, None]:
         """Give the name, label and rows of each table, with one file open at a time."""
         options = self._options
-        for key, file in self._files.items():
-            if (kind := self._formats[key]) == PARQUET:
+        for key, file in self._inputs.files.items():
+            if (kind := self._inputs.formats[key]) == PARQUET:
                 from xdmsql.readers.parquet import ParquetTable  # slow to import
 
-                files = list(self._files.values()) if options.stack else [file]
+                files = list(self._inputs.files.values()) if options.stack else [file]
                 yield file.stem, file.label, ParquetTable(files, options.marks)
             elif kind == EXCEL:
                 for number, (name, sheet) in enumerate(read_workbook(file, options, self.notes)):
-                    own = name if self._is_one_file else f"{file.stem}_{name}" if number else file.stem
+                    own = name if self._inputs.is_one_file else f"{file.stem}_{name}" if number else file.stem
                     yield own, sheet.label, sheet
             else:
                 with _READERS[kind](file, options, self.notes) as sheet:
@@ -322,7 +250,7 @@ def _copy_rows(runner: Runner, label: str, columns: Sequence[Column], lines: Ite
     try:
         return runner.load("rows", storing.numbered_columns(columns), lines, null=null)
     except RunError as error:
-        if getattr(error.__cause__, "sqlstate", None) != _PAST_A_LIMIT:  # the message may be in any language
+        if error.sqlstate != _PAST_A_LIMIT:
             raise
         raise LimitError(
             f"A row of {label}, with {len(columns):,} columns, does not fit PostgreSQL's page of 8 kB. "

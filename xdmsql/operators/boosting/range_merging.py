@@ -10,7 +10,7 @@ from xdmsql.operators.boosting.ensemble import Characteristic
 MOST_RANGES = 32
 
 
-def readable(bins: Bins, points: Floats, counts: NDArray[np.intp], tolerance: float) -> Characteristic:
+def with_merged_ranges(bins: Bins, points: Floats, counts: NDArray[np.intp], tolerance: float) -> Characteristic:
     """Even out a parameter's points, while the mean square of the change to a unit's points is within the tolerance.
 
     A bin that no unit was in, such as that of unknown categories, gets the mean, and so says nothing either way.

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xdmsql.mining.trees.impurity import Floats
-from xdmsql.operators.boosting.library import SETTINGS, lightgbm, objective
+from xdmsql.operators.boosting.lightgbm_setup import SETTINGS, lightgbm, objective
 from xdmsql.operators.boosting.training_sample import LARGE, Fold, Sample
 
 FOLDS = 5

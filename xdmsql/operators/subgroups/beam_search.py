@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xdmsql.mining.trees.impurity import Floats
-from xdmsql.operators.subgroups.counting import Aim, Conjunction, SubgroupCounter
+from xdmsql.operators.subgroups.subgroup_counter import Aim, Conjunction, SubgroupCounter
 
 # The beam is as wide as these afford, within bounds: bitmaps that the server ANDs, and refinements that are scored.
 _PAIRS_A_LEVEL, _SCORES_A_LEVEL = 60_000, 1_000_000

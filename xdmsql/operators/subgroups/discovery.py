@@ -19,11 +19,11 @@ from xdmsql.operators.flat.condition_words import words
 from xdmsql.operators.protocol import Context
 from xdmsql.operators.subgroups import kinds
 from xdmsql.operators.subgroups.beam_search import BeamSearch, Search
-from xdmsql.operators.subgroups.counting import Aim, SubgroupCounter, class_strata, number_strata
 from xdmsql.operators.subgroups.options import SubgroupOptions
 from xdmsql.operators.subgroups.round_cuts import with_round_edges
 from xdmsql.operators.subgroups.selectors import Selector, Selectors
 from xdmsql.operators.subgroups.short_list import Finding, short_list
+from xdmsql.operators.subgroups.subgroup_counter import Aim, SubgroupCounter, class_strata, number_strata
 from xdmsql.postgres.runner import Row
 from xdmsql.schema.layout import Layout
 

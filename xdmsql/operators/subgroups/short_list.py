@@ -7,8 +7,8 @@ from typing import NamedTuple
 from xdmsql.mining.findings import ALPHA, log_critical_value
 from xdmsql.mining.trees.impurity import Floats
 from xdmsql.operators.subgroups.beam_search import BeamSearch, Candidate
-from xdmsql.operators.subgroups.counting import Aim, Conjunction, SubgroupCounter
 from xdmsql.operators.subgroups.significance import log_chance
+from xdmsql.operators.subgroups.subgroup_counter import Aim, Conjunction, SubgroupCounter
 
 _CANDIDATES_A_FINDING, _FEWEST_CANDIDATES = 8, 160
 _LEAST_DISTANCE = 0.1  # from the average, in mean absolute deviations. Less may be sure, but is of no use.

@@ -2,7 +2,7 @@
 
 import pytest
 
-from xdmsql.operators.relational.time.row_times import Role, role
+from xdmsql.operators.relational.time.date_roles import Role, role
 
 SCHEMA = """
 CREATE SCHEMA firm; SET LOCAL search_path = firm;

@@ -8,7 +8,7 @@ import numpy as np
 
 from xdmsql.compile.relational.features.definitions import CATEGORY, Feature
 from xdmsql.mining.trees.impurity import Floats
-from xdmsql.operators.boosting.library import SETTINGS, lightgbm, objective
+from xdmsql.operators.boosting.lightgbm_setup import SETTINGS, lightgbm, objective
 from xdmsql.operators.relational.features.candidates import Family
 from xdmsql.operators.relational.features.feature_tables import FeatureTables
 from xdmsql.operators.relational.features.training_matrix import feature_columns, moments_of, outcomes_of

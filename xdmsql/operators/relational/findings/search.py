@@ -39,6 +39,8 @@ class Finding(NamedTuple):
 
 
 class FindingSearch:
+    """Tests pairs of conditions against what the individuals' sizes would give, and keeps a varied list."""
+
     def __init__(
         self, engine: CoverageEngine, runner: Runner, conditions: Sequence[Condition], demands: FindingDemands
     ) -> None:
@@ -107,13 +109,13 @@ class FindingSearch:
     def _merits(self, findings: Sequence[Finding]) -> dict[Finding, float]:
         """Discount each finding's surprise by its rank among those of the same two fields, for a varied list."""
         ranks, merits = Counter[frozenset[int]](), {}
-        for one in sorted(findings, key=lambda one: (-round(one.surprise, 6), self._is_roundabout(one))):
+        for one in sorted(findings, key=lambda one: (-round(one.surprise, 6), self._atom_count(one))):
             fields = frozenset((self._fields[one.body], self._fields[one.head]))
             ranks[fields] += 1
             merits[one] = round(one.surprise, 6) / sqrt(ranks[fields])
         return merits
 
-    def _is_roundabout(self, finding: Finding) -> int:
+    def _atom_count(self, finding: Finding) -> int:
         return sum(len(self._conditions[side].atoms) for side in finding[:2])
 
     def _is_variant(self, finding: Finding, family: Family[Finding]) -> bool:

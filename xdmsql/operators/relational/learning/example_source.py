@@ -22,7 +22,8 @@ from xdmsql.operators.relational.setting import Setting
 from xdmsql.operators.relational.time import row_times
 from xdmsql.operators.relational.time.dated_classes import has_times
 from xdmsql.operators.relational.time.future_rows import refuse_future_rows
-from xdmsql.operators.relational.time.moments import DateColumn, ExampleTable, Moments, Request
+from xdmsql.operators.relational.time.moments import ExampleTable, Moments
+from xdmsql.operators.relational.time.request import DateColumn, Request
 from xdmsql.operators.relational.time.spans import NOW, is_date
 from xdmsql.operators.units.last_version import stays_amounts
 from xdmsql.schema.layout import EXAMPLE

@@ -8,23 +8,21 @@ from typing import NamedTuple
 from xdmsql.compile import storing, time_splits
 from xdmsql.compile.contents import contents
 from xdmsql.compile.relational.learning import decisions
-from xdmsql.compile.relational.relations import MOMENT, domain
 from xdmsql.compile.relational.time import examples as steps
 from xdmsql.compile.relational.time import outcomes, probes
-from xdmsql.compile.relational.time.key_paths import KeyPath, event_paths, paths_from, wanted_by
+from xdmsql.compile.relational.time.key_paths import event_paths, wanted_by
 from xdmsql.compile.relational.time.timeline import AFTER, AT, Timeline
 from xdmsql.compile.time_splits import Split
 from xdmsql.compile.units.unit_keys import as_number
-from xdmsql.errors import InputError, counted, did_you_mean, listed, located
+from xdmsql.errors import InputError, counted, listed
 from xdmsql.language.statement import Clause
 from xdmsql.operators.clock_note import CLOCK_NOTE
 from xdmsql.operators.protocol import Context
 from xdmsql.operators.relational.coverage_engine import CoverageEngine
 from xdmsql.operators.relational.setting import Setting
-from xdmsql.operators.relational.time.dated_classes import has_times
 from xdmsql.operators.relational.time.history import MAX_EXAMPLES, History, past_moments
-from xdmsql.operators.relational.time.outcome_parser import read_outcome
-from xdmsql.operators.relational.time.spans import NOW, Span, is_date, length_text, moment_text, parse_moment
+from xdmsql.operators.relational.time.request import DateColumn, Request
+from xdmsql.operators.relational.time.spans import Span, length_text, moment_text
 from xdmsql.operators.units.class_items import Classes
 from xdmsql.postgres.runner import Runner
 from xdmsql.schema.names import sql_name
@@ -50,49 +48,11 @@ class ExampleTable:
         return time_splits.splits_in_time(counts, horizon, count, share)
 
 
-class DateColumn(NamedTuple):
-    """A column of the individuals, or of the row that a path leads up to."""
-
-    path: KeyPath
-    relation: str
-    column: str
-
-
 class _Summary(NamedTuple):
     first: datetime
     last: datetime
     moments: int
     gap: timedelta  # the usual one between the moments of a unit, or nothing if none recurs
-
-
-@dataclass(frozen=True)
-class Request:
-    """What a statement's MOMENT and CLASS-PARAM say of time."""
-
-    at: DateColumn | datetime | str | None  # the text is NOW
-    until: datetime | None
-    span: Span | None
-    outcome: outcomes.Outcome | None
-    dated_classes: Clause | None  # a CLASS-PARAM whose item has a time
-
-    @classmethod
-    def read(cls, moment: Clause | None, class_param: Clause | None, setting: Setting, context: Context) -> "Request":
-        values, outcome = moment.values if moment else {}, None
-        with located(moment.place if moment else None):
-            at = _read_at(values["at"].strip(), setting) if "at" in values else None
-            until = parse_moment(values["until"]) if "until" in values else None
-            span = Span.parse(values["within"]) if "within" in values else None
-        if class_param and "predict" in class_param.values:
-            with located(class_param.place):
-                outcome = read_outcome(class_param["predict"], setting.key.relation, setting.relations, setting.stored)
-                if not span:
-                    raise InputError("--predict needs the span that it looks ahead, such as --within '90 days'.")
-        return cls(at, until, span, outcome, class_param if class_param and has_times(class_param, context) else None)
-
-    @property
-    def makes_classes(self) -> bool:
-        """Whether the class differs from one moment to another."""
-        return bool(self.outcome or self.dated_classes)
 
 
 class Moments:
@@ -124,7 +84,8 @@ class Moments:
     def examples(self, engine: CoverageEngine, units: Relation | None, *, is_learning: bool) -> ExampleTable:
         """Make the examples. The `units` have each individual's fold, and its class unless the request makes that."""
         request, at, span, until = self._request, self._request.at, self._request.span, self._request.until
-        label, last = Sql("unit.label" if units else "NULL"), span.before(until) if span and until else until
+        label = Sql("unit.label" if units else "NULL")
+        last = span.before(until) if span and until else until
         if request.outcome:
             rows, label = self._predicted(engine, request.outcome), request.outcome.label()
         elif self._classes:
@@ -297,24 +258,3 @@ class Moments:
             labels = self._runner.run(probes.timed_labels(content, as_number(Sql("unit"), kind)))
         unit = (column for column in item.layout.tables[0].columns if sql_name(column.name) == "unit")
         return Classes(labels, kind, next((column.equality for column in unit), None), None)
-
-
-def _read_at(text: str, setting: Setting) -> DateColumn | datetime | str:
-    """Read now, a date, or a column of dates that the individuals or the rows that they refer to have."""
-    if text.lower() == NOW:
-        return NOW
-    if is_date(text):
-        return parse_moment(text)
-    key, relations = setting.key.relation, setting.relations
-    ways = (path for path in paths_from(key, relations, setting.stored) if not any(hop.is_down for hop in path))
-    dates: dict[str, DateColumn] = {}
-    for path in ((), *ways):
-        name = path[-1].relation if path else key
-        for column in (column for column, kind in relations[name].types.items() if domain(kind) == MOMENT):
-            for spelling in (f"{name}.{column}", column):
-                dates.setdefault(sql_name(spelling), DateColumn(path, name, column))
-    if found := dates.get(sql_name(text)):
-        return found
-    names = list(dict.fromkeys(f"{one.relation}.{one.column}" if one.path else one.column for one in dates.values()))
-    own = f"Its dates are {listed(names)}.{did_you_mean(text, names)}" if names else "It has none."
-    raise InputError(f"--at takes now, a date like 2011-09-10, or a column of dates of {key}, and not {text!r}. {own}")

@@ -56,7 +56,7 @@ class _Parser:
         self._columns: list[PathColumn] = []
 
     def outcome(self) -> Outcome:
-        is_denied = bool(self._take("not", "no"))
+        is_negated = bool(self._take("not", "no"))
         name = self._take(*_FUNCTIONS)
         if not name or not self._take("("):
             raise InputError(
@@ -73,13 +73,13 @@ class _Parser:
             self._expect("(", "where")
             conditions.append(self._condition())
             self._expect(")")
-        test = Sql("= 0" if is_denied else "> 0") if function == "exists" else self._test()
+        test = Sql("= 0" if is_negated else "> 0") if function == "exists" else self._test()
         if self._take("where"):
             conditions.append(self._condition())
         if self._at < len(self._tokens):
             raise self._unexpected("the end")
-        if is_denied and function != "exists":
-            raise InputError("only exists(…) can be denied. Turn the comparison around instead.")
+        if is_negated and function != "exists":
+            raise InputError("only exists(…) can be negated. Turn the comparison around instead.")
         function, condition = function.replace("exists", "count"), joined(" AND ", conditions, "true")
         return Outcome(self._text, self._path, tuple(self._columns), function, value, condition, test)
 
@@ -161,18 +161,18 @@ class _Parser:
         return _holds("({parts})", parts=joined(f" {word.upper()} ", map(self._truth, parts)))
 
     def _negation(self) -> _Value:
-        denials = 0
+        negations = 0
         while self._take("not"):
-            denials += 1
+            negations += 1
         value = self._comparison()
-        return _holds("(NOT {holds})", holds=self._truth(value)) if denials % 2 else value
+        return _holds("(NOT {holds})", holds=self._truth(value)) if negations % 2 else value
 
     def _comparison(self) -> _Value:
         left = self._sum()
         if sign := self._take(*_COMPARISONS):
             return self._compared(left, _COMPARISONS[sign])
         is_test = bool(self._take("is"))
-        is_denied = bool(self._take("not"))
+        is_negated = bool(self._take("not"))
         if is_test and self._take("null"):
             found = _holds("({value} IS NULL)", value=left.code)
         elif is_test and (word := self._take("true", "false")):
@@ -193,11 +193,11 @@ class _Parser:
         elif word := self._take("like", "ilike"):
             pattern = (self._factor(is_bare_text=True).constant or "").replace("\\", "\\\\")
             found = _holds("({value}::text {like} {pattern})", value=left.code, like=Sql(word.upper()), pattern=pattern)
-        elif is_denied:
+        elif is_negated:
             raise self._unexpected("in, between or like")
         else:
             return left
-        return _holds("(NOT {holds})", holds=found.code) if is_denied else found
+        return _holds("(NOT {holds})", holds=found.code) if is_negated else found
 
     def _compared(self, left: _Value, sign: str) -> _Value:
         if word := self._take("true", "false"):
@@ -205,7 +205,7 @@ class _Parser:
         if self._take("null"):
             raise InputError("nothing equals null. Write `is null` or `is not null`.")
         right = self._sum(is_bare_text=True)
-        left, right = _like(left, right), _like(right, left)
+        left, right = _coerced(left, right), _coerced(right, left)
         if left.domain != right.domain:
             raise InputError(f"{left.name} cannot be compared with {right.name}, which is of another type.")
         return _holds("({left} {sign} {right})", left=left.code, sign=Sql(sign), right=right.code)
@@ -213,12 +213,12 @@ class _Parser:
     def _sum(self, *, is_bare_text: bool = False) -> _Value:
         value = self._product(self._factor(is_bare_text=is_bare_text))
         while sign := self._take("+", "-"):
-            value = _reckoned(value, sign, self._product(self._factor()))
+            value = _arithmetic(value, sign, self._product(self._factor()))
         return value
 
     def _product(self, value: _Value) -> _Value:
         while sign := self._take("*", "/"):
-            value = _reckoned(value, sign, self._factor())
+            value = _arithmetic(value, sign, self._factor())
         return value
 
     def _factor(self, *, is_bare_text: bool = False) -> _Value:
@@ -233,7 +233,7 @@ class _Parser:
             self._at += 1
             return _Value(literal(Decimal(minus + text)), NUMBER, minus + text, minus + text)
         if minus:
-            return _reckoned(_Value(Sql("0"), NUMBER, "0"), "-", self._factor())
+            return _arithmetic(_Value(Sql("0"), NUMBER, "0"), "-", self._factor())
         if kind == "text":
             self._at += 1
             return _Value(literal(text), TEXT, repr(text), text)
@@ -330,7 +330,7 @@ def _holds(template: str, **parts: object) -> _Value:
     return _Value(sql(template, **parts), _TRUTH, "a condition")
 
 
-def _like(value: _Value, other: _Value) -> _Value:
+def _coerced(value: _Value, other: _Value) -> _Value:
     """Read a constant as of the type of what it is compared with."""
     if value.constant is None or other.constant is not None or other.domain == _TRUTH:
         return value
@@ -338,7 +338,7 @@ def _like(value: _Value, other: _Value) -> _Value:
     return _Value(literal(typed_value(value.constant, kind, other.name)), other.domain, value.name)
 
 
-def _reckoned(left: _Value, sign: str, right: _Value) -> _Value:
+def _arithmetic(left: _Value, sign: str, right: _Value) -> _Value:
     """Write arithmetic in `numeric`, which never overflows. One date less another is a number of days."""
     name = f"{left.name} {sign} {right.name}"
     if (left.domain, sign, right.domain) == (MOMENT, "-", MOMENT):

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
-from enum import IntEnum, auto
 from typing import NamedTuple
 
 from lxml import etree
@@ -18,34 +17,10 @@ from xdmsql.errors import InputError, listed, located
 from xdmsql.language.statement import Clause, XmlElement
 from xdmsql.operators.protocol import Context
 from xdmsql.operators.relational.setting import Setting
+from xdmsql.operators.relational.time.date_roles import JOINING, Role, name_words, role
 from xdmsql.schema.graph_closure import reachable
 from xdmsql.schema.layout import ForeignKey
 
-
-class Role(IntEnum):
-    """What a date's name says of it. Those that come first make the better time for a row."""
-
-    CREATED = auto()
-    START = auto()
-    UNKNOWN = auto()
-    END = auto()  # or any later stage, planned or past
-    REWRITTEN = auto()  # even its being in the past tells that nothing has happened since
-    BIRTH = auto()
-
-
-_JOINED = "hire|join|found|launch|releas|publish|regist|sign(ed)? ?up|since|establish|enrol|open"
-_NAMES = {
-    Role.BIRTH: r"\b(birth|dob\b|born\b|bday)|birth\b",
-    Role.REWRITTEN: r"\b(last|latest|recent|next\b|updat|upd\b|modif|chang|edited|mtime|refresh|sync|touch)",
-    Role.END: (
-        r"\b(due|expir|requir|schedul|planned|expect|deadline|promis|estimat|end(s|ed|date|time)?\b|until|to\b|thru|"
-        r"ship|deliver|return|clos|delet|remov|archiv|cancel|churn|terminat|finish|complet|resolv|refund|"
-        r"discontinu|death|died|left\b|matur|renew|settl|approv|repaid|default)"
-    ),
-    Role.CREATED: r"\b(creat|insert|recorded|logged|added|entered|ctime)",
-    Role.START: rf"\b(start|begin|from\b|order|placed|issu|book|appl|submit|occur|{_JOINED})",
-}
-_PLAIN_WORDS = {"date", "time", "timestamp", "datetime", "day", "ts", "dt", "at", "on", "when", "utc"}
 _RANGE_NAME = r"\b(period|range|during|span|interval|valid|validity|term|stay)\b"
 _MOSTLY = 0.9  # of the rows that the fullest column has a value in
 
@@ -127,7 +102,7 @@ def find_timeline(
         # A customer is not as old as the employee who looks after it.
         timeline = Timeline(key, rows)
         columns = (timeline.time_column(origin) or "" for origin in timeline.origins(link.table))
-        return name != key or not all(re.search(rf"\b({_JOINED})", _words(column)) for column in columns)
+        return name != key or not all(re.search(rf"\b({JOINING})", name_words(column)) for column in columns)
 
     for name in (key, *names):
         is_dated(name)
@@ -166,15 +141,6 @@ def times_note(timeline: Timeline) -> str:
     hidden = [f"{name}.{one.column}" for name, one in stamps if role(name, one.column) < Role.REWRITTEN]
     later = f" Hidden until they pass: {listed(hidden, 30)}." if hidden else ""
     return f"Rows are dated: {listed(times, 100)}. For other times, give --time.{later}"
-
-
-def role(relation: str, column: str) -> Role:
-    """Tell a date's role from its name. In a table of shipments, `shipped` is the start."""
-    words, stem = _words(column), _words(relation).split()[-1:] or [""]
-    telling = [word for word in words.split() if word not in _PLAIN_WORDS]
-    if not telling or (len(telling) == 1 and len(telling[0]) > 3 and stem[0].startswith(telling[0][:4])):
-        return Role.BIRTH if re.search(_NAMES[Role.BIRTH], words) else Role.START
-    return next((one for one, names in _NAMES.items() if re.search(names, words)), Role.UNKNOWN)
 
 
 class _Dates:
@@ -254,18 +220,13 @@ def _retyped(row: RowTime, relation: RelationSchema, relations: Relations) -> Ro
     return RowTime(row.own and fitted(row.own), row.parents, later)
 
 
-def _words(name: str) -> str:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).lower().strip()
-    return re.sub(r"\b(date(?=[a-z]{3})(?!time))|(?<=[a-z]{3})(?=date\b)(?<!lastup)", r"\1 ", spaced)
-
-
 def _dates(relation: RelationSchema) -> list[str]:
     return [column for column, kind in relation.types.items() if domain(kind) == MOMENT]
 
 
 def _range_candidates(relation: RelationSchema, given: str | None = None) -> list[str]:
     texts = (column for column, kind in relation.types.items() if domain(kind) == TEXT and relation.own)
-    return [column for column in texts if column == given or re.search(_RANGE_NAME, _words(column))]
+    return [column for column in texts if column == given or re.search(_RANGE_NAME, name_words(column))]
 
 
 def _parents(relations: Relations, name: str) -> list[str]:
