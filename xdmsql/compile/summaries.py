@@ -103,7 +103,7 @@ def nearest_of_popular(recommender: Content, label: str, items: int, each: int) 
         "nearest_of_popular",
         """
         WITH rule AS NOT MATERIALIZED ({query}),
-        popular AS (SELECT * FROM rule WHERE body IS NULL ORDER BY count DESC, id LIMIT {items})
+        popular AS (SELECT * FROM rule WHERE coalesce(cardinality(body), 0) = 0 ORDER BY count DESC, id LIMIT {items})
         SELECT item, total, neighbour, score FROM (
             SELECT popular.id, {item} AS item, popular.count AS total, {neighbour} AS neighbour, rule.score,
                    row_number() OVER (PARTITION BY popular.id ORDER BY rule.score DESC, rule.id) AS place

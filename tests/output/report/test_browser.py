@@ -163,6 +163,9 @@ def test_a_dot_selects_its_rules_and_a_branch_unfolds(page):
     assert not leaf.is_displayed()
     branch.find_element("css selector", "summary").click()
     assert leaf.is_displayed()
+    beyond = """const [leaf] = arguments;
+        return leaf.getBoundingClientRect().left - leaf.closest(".scroll").getBoundingClientRect().right"""
+    Wait(page, 10, 0.05).until(lambda _: page.execute_script(beyond, leaf) < -100)
 
 
 def test_the_lineage_leads_to_an_item_by_keyboard(page):

@@ -169,6 +169,33 @@ def test_rules_lead_with_a_finding_in_the_datas_words(shop, shown):
     assert bars(section.find_class("terms")[0])["count"] == "How many invoices have both the body and the head."
 
 
+def test_a_recommender_shows_the_nearest_of_its_commonest_items(shop, shown):
+    lines = [(number, f"{kind}{number % 4}") for number in range(80) for kind in ("tent", "pegs")] + [(0, "tent1")]
+    shop.load(pandas.DataFrame(lines, columns=["basket", "product"]), name="camping")
+    section = shown(shop, shop.mine_recommender("camping", group="basket", item="product").name)
+    assert headline(section).endswith("For the 21 baskets with tent1, the best offers are pegs1.")
+    nearest = {card.findtext("h3/span"): card.findtext(".//dt") for card in section.find_class("cards")[0]}
+    assert len(nearest) == 8 and nearest["pegs2"] == "tent2"
+
+
+def test_subgroups_have_their_columns_own_headings(shop, shown):
+    heading = "Amount <b> ($)"
+    frame = pandas.DataFrame(
+        {"shop": ["north", "south"] * 100, heading: [n % 2 * 50 + n % 7 + 0.5 for n in range(200)]}
+    )
+    section = shown(shop, shop.mine_subgroups(shop.load(frame, name="takings"), class_=heading).name)
+    sentences = [headline(section), *bars(figure(section, "Each subgroup")), rows(section)[0]["sentence"]]
+    assert all(f"{heading} averages" in sentence for sentence in sentences)
+
+
+def test_predictions_at_a_moment_have_their_classes_drawn(db, shown):
+    db.load(EXAMPLES / "shop")
+    db.mine_tree("shop", key="customer", predict="not exists(invoice)", within="90 days", max_depth=1, name="churn")
+    counts = Counter(row["class"] for row in db.classify("churn", "shop", name="scores"))
+    drawn = bars(figure(shown(db, "scores", with_data=False), "Customer snapshots"))
+    assert drawn == {name: str(count) for name, count in counts.items()}
+
+
 def test_clusters_name_their_typical_members_and_outliers_only_with_data(shop, shown):
     points = [(f"p{n}", n % 2 * 100 + n % 5, n % 2 * 100 + n % 7) for n in range(60)] + [("stray", 40, 160)]
     shop.load(pandas.DataFrame(points, columns=["id", "x", "y"]), name="spots")

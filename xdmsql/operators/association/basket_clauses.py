@@ -82,7 +82,8 @@ class BasketWriter:
         if not fields and not self._layout and not self.units.has("item"):
             known = listed(self.units.fields())
             raise InputError(
-                f"Say what the items are with --item. '{self._source.name}' has {known}. "
+                "Say what the items are with --item, and what the rows of one basket share with --group. "
+                f"'{self._source.name}' has {known}. "
                 "If each row is a basket, pass --items-in cells or --items-in headers."
             )
         for path in map(self.units.field, fields or ["@*" if self._layout else "item"]):

@@ -33,6 +33,7 @@ def _changes(subject: Subject) -> str | None:
     return f"Of {counted(subject.count(), 'rule')}, {in_a_row(parts)}."
 
 
+_HABITS = "All {units} count alike, so the habit of one person who is behind many of them can make a finding."
 _RULES = Presentation(RULE_CHARTS, holds_records=False, headline=telling_rule, terms=RULE_TERMS)
 _COMPARED_TERMS = {
     "status": "Whether the rule reaches the thresholds only on the new side, only on the old, or on both.",
@@ -49,7 +50,9 @@ ITEMSETS = Presentation(
     terms=PATTERN_TERMS,
 )
 RULE_SET = replace(_RULES, pmml=association_pmml)
-RULE_FINDINGS = replace(RULE_SET, charts=[findings(_in_own_words)], headline=first_finding("finding", _in_own_words))
+RULE_FINDINGS = replace(
+    RULE_SET, charts=[findings(_in_own_words, _HABITS)], headline=first_finding("finding", _in_own_words)
+)
 BOOLEAN_RULE_SET = replace(_RULES, pmml=_refuse_pmml)
 QUERIES = Presentation(
     [most_frequent("Share of {units}", "name", "query")],

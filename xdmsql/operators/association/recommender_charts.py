@@ -43,7 +43,7 @@ _SCORE_TERMS = {
 
 def recommender_headline(subject: Subject) -> str | None:
     if not (pairs := subject.once(_nearest)):
-        return "No two items go together often enough, so it can offer only what is popular."
+        return "Nothing goes with the commonest items more often than by chance."
     item, total = pairs[0][:2]
     others = in_a_row([other for one, _, other, _ in pairs[:3] if one == item])
     example = f"For the {subject.noun.counted(total)} with {item}, the best offers are {others}."
@@ -61,6 +61,13 @@ def related_items(subject: Subject) -> XmlElement | None:
         boxes.append(([title, size, plots.bars(bars, whole=highest, stacked=True)], None))
     remark = "The commonest items, each with its best offers. The longer the bar, the more one suggests the other."
     return figure("What goes with what", cards(boxes), remark, wide=True) if boxes else None
+
+
+def popular_items(subject: Subject) -> XmlElement | None:
+    body, head = labelled(subject, ["body", "head"])
+    rows = subject.complete([head, "count"], MOST_BARS, also=[body])
+    bars = [plots.Bar(row[head], row["count"]) for row in rows if not row[body]]
+    return figure(f"The items in the most {subject.noun.many}", plots.bars(bars)) if bars else None
 
 
 def offers_headline(subject: Subject) -> str | None:
@@ -109,7 +116,7 @@ def _methods(subject: Subject) -> list[Record]:
 
 
 RECOMMENDER = Presentation(
-    [related_items, tally("Most often a neighbour", "head")],
+    [related_items, popular_items],
     holds_records=False,
     headline=recommender_headline,
     terms=_NEIGHBOUR_TERMS,

@@ -21,23 +21,24 @@ _SHARES = linear(0, 1)
 
 def predictions_headline(subject: Subject) -> str | None:
     content, noun = subject.tables[""], subject.noun
-    if "class" in subject.own_columns() and (rows := subject.fetch(summaries.tally(content, ["class"], _MOST_NAMED))):
+    if _outcome(subject) == "class" and (rows := subject.fetch(summaries.tally(content, ["class"], _MOST_NAMED))):
         parts = [f"{name} for {count:,}" for name, count, _ in rows]
         parts += ["other classes for the rest"] if rows[0][-1] > len(rows) else []
         return f"Of {noun.counted(subject.count())}, it predicts {in_a_row(parts)}."
-    if "value" not in subject.own_columns():
+    if _outcome(subject) != "value":
         return None
     count, low, high = subject.fetch(summaries.extents(content, ["value"]))[0]
     return f"Its predictions for {noun.counted(count)} run from {number(low)} to {number(high)}." if count else None
 
 
 def predicted_classes(subject: Subject) -> Child:
-    return tally("{Units} of each class", "class")(subject) if "class" in subject.own_columns() else None
+    return tally("{Units} of each class", "class")(subject) if _outcome(subject) == "class" else None
 
 
 def predicted_numbers(subject: Subject) -> Child:
-    name = "confidence" if "class" in subject.own_columns() else "value"
-    return histogram(name.capitalize(), name, "{units}")(subject)
+    if _outcome(subject) == "class":
+        return histogram("Confidence: the probability of the predicted class", "confidence", "{units}")(subject)
+    return histogram("Predicted values", "value", "{units}")(subject)
 
 
 def main_scores(subject: Subject) -> Child:
@@ -118,6 +119,11 @@ def confusion(subject: Subject) -> XmlElement | None:
     return figure("Confusion matrix", matrix, remark, wide=len(classes) > 5)
 
 
+def _outcome(subject: Subject) -> str | None:
+    """Name the column of the prediction, which follows the unit and any moment. A parameter may have its name too."""
+    return next((name for name in list(subject.tables[""].columns)[2:] if name != "time"), None)
+
+
 def _dots(rows: list[Record], y: str) -> list[plots.Dot]:
     def title(row: Record) -> str:
         return f"{row['count']:,}: predicted {number(row['predicted'])}, {y} {number(row[y])}"
@@ -129,7 +135,6 @@ CLASSIFIED_DATA = Presentation(
     [predicted_classes, predicted_numbers],
     own_columns=3,  # the rest are parameters
     headline=predictions_headline,
-    terms={"confidence": "The probability of the predicted class."},
 )
 EVALUATION = Presentation(
     [main_scores, gains, calibration, predicted_against_actual, confusion],

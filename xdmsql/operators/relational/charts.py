@@ -18,13 +18,9 @@ _CLAUSE_TERMS = {
 
 
 def first_clause(subject: Subject) -> str | None:
-    if not (rows := subject.complete(["reading", "count", "violations"], 1)):
+    if not (rows := subject.complete(["reading"], 1)):
         return None if subject.count() else "No constraint was found."
-    (row,) = rows
-    kept = (
-        f"It is kept by {row['count'] - row['violations']:,} of the {subject.noun.counted(row['count'])} it is about."
-    )
-    return f"The first of {counted(subject.count(), 'constraint')}: {row['reading'].rstrip('.')}. {kept}"
+    return f"It has {counted(subject.count(), 'constraint')}. The first is “{rows[0]['reading'].rstrip('.')}”."
 
 
 ATOMSETS = Presentation(

@@ -108,9 +108,10 @@ class BeamSearch:
 
         def adds_to(whole_sizes: Floats, whole_sums: Floats) -> NDArray[np.bool_]:
             share = size / whole_sizes
-            by_chance = _PROMISING * deviation * np.sqrt(size * (1 - share))
+            by_chance = _PROMISING * deviation * np.sqrt(size * (1 - share).clip(0))
             gain: Floats = total - share * whole_sums - np.maximum(by_chance, _LEAST_ADDED * total)
-            return gain > 1e-6
+            # Rare categories count as one in a subgroup, so a test against one of them can seem to exceed its whole.
+            return (gain > 1e-6) & (share <= 1)
 
         fits = np.ones(total.shape, bool)
         # A first threshold need not tell anything, since it may matter only together with another condition.

@@ -77,7 +77,7 @@ class Discovery:
             if one.aim.class_number is None:
                 mean, label = target.origin + mean * target.scale, list[str]()
                 seen, expected = told_apart(mean, average)
-                claim = f"averages {seen} over {count:,}, where {expected} would be expected"
+                claim = f"averages {seen} in {counted(count, 'case')}, where {expected} would be expected"
             else:
                 label = [target.classes[one.aim.class_number]]
                 claim = f"is {label[0]} in {seen_and_expected(total, average * count, count)}"

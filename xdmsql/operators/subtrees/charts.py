@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from xdmsql.compile import summaries
-from xdmsql.errors import InputError, listed
+from xdmsql.errors import InputError, counted, listed
 from xdmsql.language.statement import XmlElement
 from xdmsql.mining.class_spellings import shown_order
 from xdmsql.operators.model_charts import decisions, model_presentation
@@ -51,6 +51,16 @@ def subtree_rules(model: Model, noun: Noun) -> XmlElement | None:
     return decisions(model, noun) if drawn is None else figure("Subtrees that decide", drawn, remark.strip(), wide=True)
 
 
+def classifier_headline(model: Model, noun: Noun) -> str:
+    *rules, _ = model.rules()
+    said = f"It sorts {noun.many} into {listed(shown_order(model.classes))} by {counted(len(rules), 'rule')}."
+    if not rules or rules[0].confidence is None:
+        return said
+    first = rules[0]
+    sureness = per_cent(first.confidence or 0)
+    return f"{said} The first: {shortened(first.condition, 200)} speaks for {first.prediction} ({sureness})."
+
+
 def _gallery(patterns: Sequence[tuple[str, str]]) -> XmlElement | None:
     """Draw subtrees that are written like a(b,c(d)), each with its caption."""
 
@@ -73,4 +83,4 @@ SUBTREES = Presentation(
     headline=commonest_pattern("subtree", "pattern"),
     terms=PATTERN_TERMS,
 )
-STRUCTURAL_MODEL = model_presentation(subtree_rules)
+STRUCTURAL_MODEL = model_presentation(subtree_rules, headline=classifier_headline)

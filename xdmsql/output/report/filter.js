@@ -42,14 +42,16 @@ function splitFilter(text, columns) {
 }
 
 // A number equals its value and what the page prints for it.
-function numberTest({ column, sign, value }) {
+function numberTest({ column, sign, value }, rows) {
   const bound = parseNumber(value);
   if (Number.isNaN(bound)) return { problem: `${column.name} ${sign} needs a number, such as 2, 1,000, 0.5 or 5%${value && `, and not “${value}”`}.` };
   const isNear = row => Math.abs(column.number(row) - bound) <= Math.abs(bound) / 1000;
   const equals = row => column.number(row) === bound || (isNear(row) && parseNumber(column.text(row)) === bound);
   const compares = row => COMPARISONS[sign](column.number(row), bound) || (sign.endsWith("=") && equals(row));
   const test = sign in COMPARISONS ? compares : sign === "!=" ? row => !equals(row) : equals;
-  return { test, words: `${column.name} ${sign === ":" ? "=" : sign} ${value}` };
+  const known = rows.some(test) ? [] : rows.filter(row => !Number.isNaN(column.number(row))).sort((a, b) => column.compare(column.number(a), column.number(b)));
+  const range = known.length ? ` (it runs from ${column.text(known[0])} to ${column.text(known.at(-1))})` : "";
+  return { test, words: `${column.name} ${sign === ":" ? "=" : sign} ${value}${range}` };
 }
 
 // Words are one name if some row has them together, and else each is looked for apart.
@@ -86,5 +88,5 @@ function textTest({ column, sign, value, quoted }, columns, rows) {
 
 // Gives for each part its `test` and the `words` for it, or the `problem` with it.
 function parseFilter(text, columns, rows) {
-  return splitFilter(text, columns).map(part => (part.column?.isNumeric ? numberTest(part) : textTest(part, columns, rows)));
+  return splitFilter(text, columns).map(part => (part.column?.isNumeric ? numberTest(part, rows) : textTest(part, columns, rows)));
 }

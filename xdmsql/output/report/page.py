@@ -5,7 +5,7 @@ import hashlib
 from collections.abc import Generator, Sequence
 from importlib.resources import files
 
-from xdmsql.errors import InputError, counted
+from xdmsql.errors import InputError, counted, listed
 from xdmsql.language.statement import XmlElement
 from xdmsql.output.report.lineage_graph import lineage_graph
 from xdmsql.output.report.section import DATA_KINDS, section
@@ -14,6 +14,7 @@ from xdmsql.schema.catalogue import Catalogue
 from xdmsql.schema.state import ItemVersion, State
 
 _SCRIPTS = ("filter.js", "table.js", "pictures.js")
+_MOST_IN_TITLE = 3
 
 
 def page(
@@ -26,7 +27,8 @@ def page(
     # What the reader came for stands first, and the data last.
     ordered = sorted(items, key=lambda item: (item is not chosen, item.kind in DATA_KINDS))
     anchors = {item.key: f"item-{place}" for place, item in enumerate(ordered, 1)}
-    title = chosen.name if chosen else state.database
+    data = list(dict.fromkeys(item.name for item in items if not item.derivation))
+    title = chosen.name if chosen else listed(data) if 0 < len(data) <= _MOST_IN_TITLE else state.database
     summary = f"{counted(len(items), 'item')} of the XDM database {state.database}."
     if not chosen and (older := len(state.items) - len(items)):
         summary += f" Left out: {counted(older, 'older version')}."

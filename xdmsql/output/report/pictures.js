@@ -13,7 +13,7 @@ function selecting(mark) {
     listing.select(listing.selection?.mark === mark ? null : mark, where);
     listing.element.closest("details")?.setAttribute("open", "");
     // The start of the table, with as much of the picture above it as there is room for.
-    const below = listing.element.getBoundingClientRect().top + Math.min(listing.element.offsetHeight, 320) - innerHeight;
+    const below = listing.element.getBoundingClientRect().top + Math.min(listing.element.offsetHeight, innerHeight * 0.6) - innerHeight;
     if (listing.selection && below > 0) scrollBy(0, below);
   };
 }
@@ -68,6 +68,15 @@ for (const [mark, action] of actions) {
   [mark, mark.closest("dt")?.nextElementSibling].forEach(part => part?.addEventListener("click", action));
 }
 document.querySelectorAll(".plot").forEach(plot => joinPlot(plot, actions));
+
+// A branch may unfold beyond the tree's right edge.
+for (const fold of document.querySelectorAll(".tree details")) {
+  fold.addEventListener("toggle", () => {
+    const [frame, branch] = [fold.closest(".scroll"), fold.closest("li").lastElementChild];
+    const beyond = branch.getBoundingClientRect().left + branch.scrollWidth - frame.getBoundingClientRect().right;
+    if (fold.open && beyond > 0) frame.scrollBy(beyond, 0);
+  });
+}
 
 // After Back, a browser puts the filter's text back without an event, and may do so just after this one.
 addEventListener("pageshow", () => setTimeout(() => listings.forEach(listing => listing.apply())));

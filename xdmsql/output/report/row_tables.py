@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from xdmsql.compile import summaries
 from xdmsql.errors import counted, listed
 from xdmsql.language.statement import XmlElement
+from xdmsql.output.report.headings import Headings
 from xdmsql.output.report.listing import Listing
 from xdmsql.results.drawing.markup import folded, note, tag
 from xdmsql.results.drawing.shared_charts import labelled
@@ -19,37 +20,40 @@ BRIEF_ROWS = 10
 
 _RANKED_BY = ("lift", "confidence", "support")
 _GROUPED_BY = ("partition", "status", "cluster", "class")
+_EVIDENCE = ("expected", "p_value", "p_adjusted", "variants", "finding_id")
 _RESTATEMENTS = ("sql", "xml")  # a pattern once more, at length
 
 
-def all_tables(subject: Subject, *, brief: bool) -> Iterator[XmlElement]:
+def all_tables(subject: Subject, headings: Headings, *, brief: bool) -> Iterator[XmlElement]:
     """Show an item's tables. A `brief` showing has only the first rows of the item's own."""
     others, internal = [name for name in subject.tables if name], subject.presentation.internal_tables
-    yield from _tables(subject, "", [] if brief else [name for name in others if name not in internal], (), brief=brief)
+    yield from _tables(
+        subject, headings, "", [] if brief else [name for name in others if name not in internal], (), brief=brief
+    )
     if left_out := [name for name in others if brief or name in internal]:
         yield note(f"Its other tables are left out: {listed(left_out)}.")
 
 
-def summary_tables(subject: Subject, *, brief: bool) -> Iterator[XmlElement]:
+def summary_tables(subject: Subject, headings: Headings, *, brief: bool) -> Iterator[XmlElement]:
     """Show the tables that describe groups as wholes, and name no member."""
     names = [name for name in subject.presentation.summary_tables if name in subject.tables and subject.count(name)]
     if names:
         without = subject.presentation.identifying_columns
-        yield from _tables(subject, names[0], [] if brief else names[1:], without, brief=brief)
+        yield from _tables(subject, headings, names[0], [] if brief else names[1:], without, brief=brief)
 
 
 def _tables(
-    subject: Subject, first: str, others: Sequence[str], without: Collection[str], *, brief: bool
+    subject: Subject, headings: Headings, first: str, others: Sequence[str], without: Collection[str], *, brief: bool
 ) -> Iterator[XmlElement]:
     """Show the first table with what its columns mean, and fold the others. Findings were listed above already."""
-    shown = [_rows(subject, first, without, brief=brief), _terms(subject, first)]
+    shown = [_rows(subject, headings, first, without, brief=brief), _terms(subject, first)]
     if digest_of(subject.item.kind).sentence and not brief and (count := subject.count(first)):
         yield folded(f"As a table, {counted(count, 'row')}", shown)
     else:
         yield tag("div", shown)
     for name in others:
         if count := subject.count(name):
-            rows = _rows(subject, name, without, brief=False)
+            rows = _rows(subject, headings, name, without, brief=False)
             yield folded(f"Table {name}, {counted(count, 'row')}", rows, _terms(subject, name))
 
 
@@ -60,7 +64,9 @@ def _terms(subject: Subject, table: str) -> XmlElement | None:
     return tag("dl", entries, class_="terms", aria_label="What the columns mean") if names else None
 
 
-def _rows(subject: Subject, name: str, without: Collection[str], *, brief: bool) -> Iterator[XmlElement]:
+def _rows(
+    subject: Subject, headings: Headings, name: str, without: Collection[str], *, brief: bool
+) -> Iterator[XmlElement]:
     columns, total = subject.tables[name].columns, subject.count(name)
     if not total:
         yield note("It has no rows.")
@@ -73,7 +79,8 @@ def _rows(subject: Subject, name: str, without: Collection[str], *, brief: bool)
     if sentence and sentence in own and columns.get("body", ("", ""))[1] == "text[]":
         unwanted.append(sentence)  # the items say the same in less room
     names = [column for column in columns if column not in unwanted][:MOST_COLUMNS]
-    names.sort(key=lambda column: labelled(subject, [column]) != [column])  # codes that have labels go last
+    # Codes that have labels go last, and the evidence for a rule after its measures.
+    names.sort(key=lambda column: (labelled(subject, [column]) != [column], column in own and column in _EVIDENCE))
     order = next((measure for measure in measures if measure in names), None)
     if brief or not is_result or total <= MOST_ROWS:
         most = BRIEF_ROWS if brief else MOST_ROWS if is_result else MOST_PLAIN_ROWS
@@ -84,6 +91,8 @@ def _rows(subject: Subject, name: str, without: Collection[str], *, brief: bool)
         records = subject.with_ids(names, ids, by=order, table=name)
     if reworded := subject.presentation.reworded:
         records = [reworded(subject, record) for record in records]
+    for record in records:
+        record.update({one: headings.restored(record[one]) for one in own if isinstance(record.get(one), str)})
     empty = [column for column in own if len(records) == total and all(one.get(column) is None for one in records)]
     listed_names = [column for column in names if column not in empty]
     yield Listing(

@@ -1,6 +1,6 @@
 """One item, as the page and a notebook show it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from xdmsql.errors import InputError, RunError, counted, listed
@@ -9,6 +9,7 @@ from xdmsql.language.values import ItemName
 from xdmsql.operators.models import ModelKind
 from xdmsql.output.presentations import presentation_of
 from xdmsql.output.report.derivation import derivation_parts, duration, scoring_sql
+from xdmsql.output.report.headings import Headings
 from xdmsql.output.report.listing import Listing
 from xdmsql.output.report.redaction import redacted
 from xdmsql.output.report.row_tables import MOST_PLAIN_ROWS, all_tables, summary_tables
@@ -44,9 +45,11 @@ def section(
         if isinstance(item.layout, ReferenceLayout):
             content.append(note("It is only a reference, without content."))
         else:
-            subject = _subject(catalogue, state, item, with_data=with_data)
+            lineage = [item, *reversed(state.with_ancestors([item]))]
+            subject, headings = _subject(catalogue, lineage, with_data=with_data), Headings(lineage)
             headline = subject.presentation.headline and subject.presentation.headline(subject)
-            for part in _content(catalogue, subject, brief=brief):
+            headline = headline and headings.restored(headline)
+            for part in _content(catalogue, subject, headings, brief=brief):
                 content.append(part)
             scoring = None if brief else scoring_sql(subject)
     except (InputError, RunError) as error:  # one item that cannot be read does not cost the others
@@ -80,24 +83,26 @@ def _facts(item: ItemVersion, anchors: Mapping[ItemName, str]) -> Iterator[Child
     yield f" on {item.date.isoformat()}" + (f", in {duration(derivation.seconds)}." if derivation.seconds else ".")
 
 
-def _subject(catalogue: Catalogue, state: State, item: ItemVersion, *, with_data: bool) -> Subject:
+def _subject(catalogue: Catalogue, lineage: Sequence[ItemVersion], *, with_data: bool) -> Subject:
+    """Prepare the first item of a lineage to be shown."""
+    item = lineage[0]
     runner = Runner(catalogue.session, catalogue.work_schema, shows_attached=item.live)
     presentation = presentation_of(item.kind)
     if isinstance(kind := apparent_kind(item.layout), ModelKind):  # one that was written by hand may be plain XML
         of_model = presentation_of(kind.name)
         presentation = replace(presentation, charts=of_model.charts, headline=of_model.headline, terms=of_model.terms)
-    noun = unit_noun([item, *reversed(state.with_ancestors([item]))])
-    return Subject(runner, item, presentation, with_data=with_data, noun=noun)
+    return Subject(runner, item, presentation, with_data=with_data, noun=unit_noun(lineage))
 
 
-def _content(catalogue: Catalogue, subject: Subject, *, brief: bool) -> Iterator[XmlElement]:
+def _content(catalogue: Catalogue, subject: Subject, headings: Headings, *, brief: bool) -> Iterator[XmlElement]:
     item, layout, presentation = subject.item, subject.item.layout, subject.presentation
     assert not isinstance(layout, ReferenceLayout)
     if len(figures := tag("div", (chart(subject) for chart in presentation.charts), class_="figures")):
+        headings.restore_in(figures)
         yield figures
     if presentation.holds_records and not subject.with_data:
         if presentation.summary_tables:
-            yield from summary_tables(subject, brief=brief)
+            yield from summary_tables(subject, headings, brief=brief)
         else:
             yield from _structure(item.name, layout, brief=brief)
         remedy = "to_pandas() or rows() gives them" if brief else "A report made with --with-data has them"
@@ -106,7 +111,7 @@ def _content(catalogue: Catalogue, subject: Subject, *, brief: bool) -> Iterator
     for one in layout.tables:
         if isinstance(one.source, Attachment):
             check_attachment(catalogue.session.main, one, item.name)
-    yield from all_tables(subject, brief=brief)
+    yield from all_tables(subject, headings, brief=brief)
 
 
 def _structure(name: str, layout: TabularLayout | DocumentLayout, *, brief: bool) -> Iterator[XmlElement]:

@@ -28,9 +28,9 @@ def _noun_of(statement: XmlElement) -> Noun | None:
         word = _word(grouping.get("common-value") or grouping.get("select"))
         return Noun(word or "basket", statement.find(".//WEIGHT") is not None)
     if (key := statement.find("KEY")) is not None:
+        word = _word(key.get("column")) or _word(key.get("relation")) or "individual"
         # At moments, one individual is counted several times.
-        word = "example" if statement.find("MOMENT") is not None else _word(key.get("column"))
-        return Noun(word or _word(key.get("relation")) or "individual")
+        return Noun(word if statement.find("MOMENT") is None else f"{word} snapshot")
     if (unit := next(statement.iter("CLASSIFICATION-UNIT", "TREE-UNIT"), None)) is None:
         return None
     word = _word(unit.get("select")) or ("document" if unit.tag == "TREE-UNIT" else "record")

@@ -18,7 +18,7 @@ class Bar(NamedTuple):
     remark: str = ""
     reference: float | None = None  # marked on the bar, to compare it with
     shown: str | None = None  # in place of the value
-    selects: str | None = None  # a `selection`
+    selects: str | None = None  # a `selection`, made by the remark if there is one, and else by the label
 
 
 class Dot(NamedTuple):
@@ -54,13 +54,12 @@ def bars(rows: Sequence[Bar], *, whole: float | None = None, stacked: bool = Fal
         mark = None if bar.reference is None else tag("u", style=f"left:{percent(place(bar.reference))}")
         track = tag("span", None if bar.value is None else tag("i", style=extent), mark)
         amount = tag(
-            "b", number(bar.value) if bar.shown is None else bar.shown, bar.remark and tag("small", f" {bar.remark}")
+            "b",
+            number(bar.value) if bar.shown is None else bar.shown,
+            bar.remark and tag("small", " ", _selecting(bar.remark, bar.selects)),
         )
         label = bar.label if stacked else shortened(bar.label, 160)
-        return [
-            tag("dt", tag("span", label, data_select=bar.selects) if bar.selects else label),
-            tag("dd", track, amount),
-        ]
+        return [tag("dt", label if bar.remark else _selecting(label, bar.selects)), tag("dd", track, amount)]
 
     return tag("dl", map(drawn, rows), class_="bars stacked" if stacked else "bars")
 
@@ -156,6 +155,10 @@ def _plot(x: Axis, y: Axis, marks: Child, style: str = "plot") -> XmlElement:
     )
     picture = tag("svg", tag("g", grid, class_="grid"), marks, role="group", aria_label=f"{y.name} against {x.name}")
     return tag("div", picture, class_=style)
+
+
+def _selecting(text: str, selects: str | None) -> Child:
+    return tag("span", text, data_select=selects) if selects else text
 
 
 def _background(colour: str | None) -> str:

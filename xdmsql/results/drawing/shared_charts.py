@@ -8,7 +8,7 @@ from xdmsql.compile import summaries
 from xdmsql.errors import counted
 from xdmsql.language.statement import XmlElement
 from xdmsql.results.drawing import plots
-from xdmsql.results.drawing.markup import figure, number, selection, shortened
+from xdmsql.results.drawing.markup import figure, note, number, selection, shortened
 from xdmsql.results.drawing.scales import fitting, linear, ramp
 from xdmsql.results.presentation import Chart, Record, Subject
 from xdmsql.results.wording import per_cent
@@ -117,7 +117,7 @@ def most_frequent(title: str, *candidates: str) -> Chart:
     return chart
 
 
-def findings(sentence: Callable[[Subject, str], str] = lambda _, text: text) -> Chart:
+def findings(sentence: Callable[[Subject, str], str] = lambda _, text: text, caveat: str = "") -> Chart:
     """List findings as sentences, each with a bar of its confidence and a mark at what would be expected."""
 
     def chart(subject: Subject) -> XmlElement | None:
@@ -134,11 +134,12 @@ def findings(sentence: Callable[[Subject, str], str] = lambda _, text: text) -> 
                     selects=selection({"finding_id": (row["id"], row["id"])}, "variants") if variants else None,
                 )
             )
-        remark = "The bar is what was seen, and the mark what would be expected without a link. "
-        remark += (
-            f"A variant is a weaker rule that says much the same. {shown_of_all(len(bars), subject, 'that come first')}"
+        key = note(
+            f"The bar is what was seen. The mark is what would be expected without a link, among {subject.noun.many} "
+            f"that are as large. A variant is a weaker rule that says much the same. {subject.noun.filled_in(caveat)}"
         )
-        return figure("Findings", plots.bars(bars, whole=1, stacked=True), remark.strip(), wide=True) if bars else None
+        picture, remark = plots.bars(bars, whole=1, stacked=True), shown_of_all(len(bars), subject, "that come first")
+        return figure("Findings", [key, picture], remark, wide=True) if bars else None
 
     return chart
 
