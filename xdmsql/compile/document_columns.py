@@ -52,11 +52,11 @@ _WITHOUT_DOCTYPE = """
     """
 
 
-def xml_pieces(table: Table, column: Column, holder: str) -> Step:
+def xml_pieces(table: Table, column: Column, holder: str, document_bytes: float) -> Step:
     """Shred an XML column under an element named `holder`, which also makes a document of a fragment.
 
     Before a node lie `opened` start tags, of which all but its `depth` are closed. That gives the number of its own
-    start tag, or for a text that of the tag which it follows.
+    start tag, or for a text that of the tag which it follows. A byte costs about as much as a row does in a scan.
     """
     content = sql(
         """
@@ -117,7 +117,7 @@ def xml_pieces(table: Table, column: Column, holder: str) -> Step:
             shallow=refuse_above(Sql("depth"), MAX_COLUMN_DEPTH),
         )
         .refusing_with(_too_deep(table, column))
-        .with_work(_work(table))
+        .with_work(_work(table, max(_WORK_A_DOCUMENT, int(document_bytes))))
     )
 
 
@@ -321,8 +321,19 @@ def first_rows(rows: Sql, most: int) -> Step:
     return Step("first_rows", "{rows} LIMIT {most}", rows=rows, most=most)
 
 
-def _work(table: Table) -> int:
-    return _WORK_A_DOCUMENT * rows_read(columns.rows_of(table))
+def usual_bytes(table: Table, column: Column) -> Step:
+    """Select the mean size of a stored XML column's first documents. The server knows it without reading them."""
+    return Step(
+        "usual_bytes",
+        "SELECT coalesce(avg(octet_length(written)), 0)::float8 "
+        "FROM (SELECT {written} AS written FROM {rows} source LIMIT 100) source",
+        written=columns.typed(_ROW, column),
+        rows=columns.rows_of(table),
+    )
+
+
+def _work(table: Table, work_a_document: int = _WORK_A_DOCUMENT) -> int:
+    return work_a_document * rows_read(columns.rows_of(table))
 
 
 def _too_deep(table: Table, column: Column) -> LimitError:

@@ -66,8 +66,9 @@ def sampled_summary(runner: Runner, layout: TabularLayout) -> Summary:
 
 def _pieces(runner: Runner, table: Table, column: Column, holder: str) -> Relation:
     if column.document == XML_COLUMN:
+        ((usual_bytes,),) = runner.fetch(steps.usual_bytes(table, column).kept())
         try:
-            return runner.run(steps.xml_pieces(table, column, holder).kept())
+            return runner.run(steps.xml_pieces(table, column, holder, usual_bytes).kept())
         except RunError as error:
             if error.sqlstate != _NOT_SUPPORTED:
                 raise

@@ -142,3 +142,14 @@ def test_nesting_has_a_limit(held, kind, opening, closing):
     assert nested(MAX_COLUMN_DEPTH) >= MAX_COLUMN_DEPTH
     with pytest.raises(LimitError, match="nests deeper"):
         nested(MAX_COLUMN_DEPTH + 3)
+
+
+def test_a_few_large_documents_are_shredded_on_several_connections(dsn, pg):
+    pg.execute(
+        "CREATE TABLE large AS SELECT id, ('<a><b>' || repeat('word ', 4000) || '</b></a>')::xml AS doc "
+        "FROM generate_series(1, 4) id"
+    )
+    with xdmsql.connect(dsn, connections=2) as db:
+        found = db.mine_subtrees(db.attach("large"), count=4, min_size=2)
+        assert [(row["pattern"], row["count"]) for row in found] == [("a(b)", 4)]
+        assert sum(step.name == "xml_pieces" for step in found.steps) == 2
