@@ -47,10 +47,11 @@ if TYPE_CHECKING:
     from xdmsql.operators.selection.options import Select
     from xdmsql.operators.subtrees.options import MineDocumentClassifier, MineSubtrees
 
-    # For type checkers, a command of several forms takes the options of them all.
+    # For type checkers, a command of several forms takes the options of them all. Where two differ, the first holds.
     class _AnyModel(MineModel, MineFeatureModel): ...
 
-    class _AnyRules(MineRules, MineRulesAcrossTables): ...
+    class _AnyRules(MineRules, MineRulesAcrossTables):  # type: ignore[misc]
+        key: str | None = None  # type: ignore[assignment]
 
     class _AnySubgroups(MineSubgroups, MineFeatureSubgroups): ...
 
@@ -58,7 +59,7 @@ if TYPE_CHECKING:
 
     class _AnyClassifier(MineClassifier, MineRelationalRules, MineDocumentClassifier): ...
 
-    class _AnyEvaluation(Evaluate, EvaluateRules, EvaluateOffers): ...
+    class _AnyEvaluation(Evaluate, EvaluateRules, EvaluateOffers): ...  # type: ignore[misc]
 
 
 class MiningApi(WriteApi):

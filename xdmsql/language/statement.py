@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
@@ -111,7 +111,7 @@ def place_of(element: XmlElement, file: str | None) -> Place | None:
     return Place(file, element.sourceline) if file else None
 
 
-def attributes_of(element: XmlElement, known: list[str], file: str | None) -> dict[str, str]:
+def attributes_of(element: XmlElement, known: Sequence[str], file: str | None) -> dict[str, str]:
     """Give an element's attributes under their known spellings, and refuse any other."""
     spellings = {name.lower(): name for name in known}
     found: dict[str, str] = {}

@@ -95,9 +95,9 @@ class KeepingRunner(MomentRunner):
         rows = self._earlier_answer(request)
         return self._kept_answer(request, super().fetch(step)) if rows is None else rows
 
-    def fetch_all(self, steps: Sequence[Step]) -> list[list[Row]]:
+    def fetch_all(self, steps: Sequence[Step], *, binary: bool = False) -> list[list[Row]]:
         requests = [self._request(step, "answer") for step in steps]
-        return _completed(requests, self._earlier_answer, super().fetch_all, self._kept_answer)
+        return _completed(requests, self._earlier_answer, partial(super().fetch_all, binary=binary), self._kept_answer)
 
     def run_and_fetch(self, table_step: Step, rows_step: Step) -> tuple[Relation, list[Row]]:
         for_table, for_rows = self._request(table_step, "table"), self._request(rows_step, "answer")

@@ -111,9 +111,9 @@ class Validation:
     def losses(self, scores: Floats) -> Floats:
         """Give each held-out unit's log loss, or squared error in units of the target's variance."""
         if not self.sample.class_count:
-            return np.square(scores[:, 0] - self._labels)
+            return np.asarray(np.square(scores[:, 0] - self._labels))
         if self.sample.class_count == 2:
-            return np.logaddexp(0, scores[:, 0] * (1 - 2 * self._labels))
+            return np.asarray(np.logaddexp(0, scores[:, 0] * (1 - 2 * self._labels)))
         own = probabilities(scores)[np.arange(len(scores)), self._labels.astype(int)]
         return np.asarray(-np.log(own.clip(1e-15)))
 
