@@ -57,6 +57,7 @@ class Scores:
     query: Sql
     unit_type: str
     parameters: Sequence[Column] = ()
+    counts: Sql | None = None  # a faster query, if any, for a `count` of units beside their `label` and outcome
 
 
 @dataclass(frozen=True)

@@ -138,6 +138,9 @@ def test_every_way_of_counting_grows_the_same_tree(module_db, table, monkeypatch
     for module, name, value in [
         (runner, "SPLIT_WORK", 0),
         (binning, "_VALUES_AT_ONCE", 1),
+        (histograms, "_PACKED_CELLS_A_VALUE", 1e9),
+        (histograms, "_ROWS_A_PACKED_CELL", 1e-3),
+        (histograms, "_PACKED_CELLS_A_VALUE", 0),
         (histogram_steps, "_MOST_SETS", 1),
         (histograms, "_GROUPS_AT_ONCE", 100),
         (histograms, "_ROWS_A_GROUP", 1e-3),

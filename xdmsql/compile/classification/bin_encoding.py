@@ -13,6 +13,8 @@ from xdmsql.steps import Sql, Step, array, joined, lookup, sql
 CATEGORY_BYTES = 64  # toward a limit, a category counts once for each so many that it begins
 _NEGLIGIBLE = 1e-150  # of a regression's unit: PostgreSQL refuses a square that is too small for a float8
 _MOST_COMPARED = 12  # categories that are found faster one by one than by a lookup
+_VARIED_BITS = 3.7  # of entropy, above which a look-up beats comparing with the commonest categories
+_MOST_TWICE = 1000  # categories that are worth listing twice, to spare most units the trimming
 _MOST_HASHED = 10  # parameters, which nearly always tell units apart
 
 
@@ -241,7 +243,7 @@ def bin_of(bins: Bins) -> Sql:
     """Write the number of the bin that a unit's value lies in."""
     parameter = bins.parameter
     if not parameter.ordered:
-        return _place(parameter.untrimmed, parameter.field, bins.categories, 1)
+        return _place(parameter.untrimmed, parameter.field, bins.categories, 1, varied=bins.bits > _VARIED_BITS)
     if parameter.exact:
         # A bucket starts at its bound and a bin ends at its edge, so the signs are turned.
         ends = array((str(decimal_of(edge).copy_negate()) for edge in (inf, *reversed(bins.edges))), "numeric")
@@ -252,15 +254,18 @@ def bin_of(bins: Bins) -> Sql:
     return sql("coalesce(width_bucket({value}, {starts}), 0)", value=parameter.field, starts=starts)
 
 
-def _place(untrimmed: Sql, value: Sql, texts: Sequence[str], first: int) -> Sql:
+def _place(untrimmed: Sql, value: Sql, texts: Sequence[str], first: int, *, varied: bool = False) -> Sql:
     """Number a text by its place in a list. A missing value gets 0, and an unknown one the number after the last."""
     places = {"": 0} | {text: number for number, text in enumerate(texts, first)}
+    table = lookup({text: str(place) for text, place in places.items()})
     found = sql(
         "coalesce(({places} ->> coalesce({value}, ''))::integer, {other})",
-        places=lookup({text: str(place) for text, place in places.items()}),
+        places=table,
         value=value,
         other=first + len(texts),
     )
+    if varied and len(texts) <= _MOST_TWICE:
+        return sql("coalesce(({places} ->> {text})::integer, {found})", places=table, text=untrimmed, found=found)
     common = [sql("WHEN {text} THEN {place}", text=text, place=places[text]) for text in texts[:_MOST_COMPARED]]
     if not common:
         return found

@@ -72,13 +72,16 @@ def on_parameter(condition: Condition, parameter: Parameter) -> Sql:
     if not parameter.common:
         return test
     is_listing = condition.op in ("in", "missing")
-    known = (_branch(text, (text in condition.values) == is_listing) for text in parameter.common)
-    return sql("CASE {text} {known} ELSE {test} END", text=parameter.untrimmed, known=joined(" ", known), test=test)
+    sides: dict[bool, list[str]] = {}  # that of the commonest category first
+    for text in parameter.common:
+        sides.setdefault((text in condition.values) == is_listing, []).append(text)
+    known = (_branch(parameter.untrimmed, tuple(texts), holds) for holds, texts in sides.items())
+    return sql("CASE {known} ELSE {test} END", known=joined(" ", known), test=test)
 
 
 @lru_cache(1000)  # a tree has each many times
-def _branch(text: str, holds: bool) -> Sql:
-    return sql("WHEN {text} THEN {holds}", text=text, holds=holds)
+def _branch(value: Sql, texts: tuple[str, ...], holds: bool) -> Sql:
+    return sql("WHEN {value} = ANY ({texts}) THEN {holds}", value=value, texts=array_text(texts), holds=holds)
 
 
 def on_column(condition: Condition) -> Sql:

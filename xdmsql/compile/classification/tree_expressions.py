@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from xdmsql.compile.placement import by_shard
+from xdmsql.compile.units.fields import cleaned
 from xdmsql.schema.layout import Column
 from xdmsql.steps import Sql, all_of, array, inputs_of, joined, sql
 
@@ -52,7 +53,7 @@ def scored(units: Sql, rule: Sql, outcomes: Sql, carried: Sequence[Column]) -> S
         SELECT *, {outcomes}
         FROM (SELECT {kept},
                 {rule} AS rule
-              FROM ({units}) unit OFFSET 0) unit
+              FROM ({units}) unit OFFSET '0') unit
         """,
         outcomes=outcomes,
         kept=joined(", ", map(Sql, ["id", "unit", "label", *(column.held_as for column in carried)])),
@@ -60,3 +61,20 @@ def scored(units: Sql, rule: Sql, outcomes: Sql, carried: Sequence[Column]) -> S
         units=units,
     )
     return by_shard(query)
+
+
+def counted(units: Sql, rule: Sql, outcomes: Sql) -> Sql:
+    """Write the query for `Scores.counts`, which looks outcomes up for each rule and class, and not for each unit."""
+    by_rule = """
+        SELECT untrimmed_label, rule, count(*)
+        FROM (SELECT untrimmed_label,
+                {rule} AS rule
+              FROM ({units}) unit OFFSET '0') unit
+        GROUP BY 1, 2
+        """
+    return sql(
+        'SELECT {label} COLLATE "C" AS label, count, {outcomes} FROM ({counts}) counted',
+        label=cleaned(Sql("untrimmed_label")),
+        outcomes=outcomes,
+        counts=by_shard(sql(by_rule, rule=rule, units=units)),
+    )

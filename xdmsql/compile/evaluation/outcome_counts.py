@@ -6,11 +6,15 @@ from xdmsql.compile.units.typed_parameters import respelled_label
 from xdmsql.steps import Relation, Sql, Step, array, joined, sql, union_all
 
 
-def outcomes(scores: Sql, classes: int) -> Step:
+def outcomes(scores: Sql, classes: int, counts: Sql | None = None) -> Step:
     """Count the units with each combination of true class and prediction. Most models give few."""
     shown = joined(", ", map(Sql, ["label", "prediction", *(f"p{number}" for number in range(classes))]))
     return Step(
-        "outcomes", "SELECT {shown}, count(*) FROM ({scores}) score GROUP BY {shown}", shown=shown, scores=scores
+        "outcomes",
+        "SELECT {shown}, {count} AS count FROM ({scores}) score GROUP BY {shown}",
+        shown=shown,
+        count=Sql("sum(count)::bigint" if counts else "count(*)"),
+        scores=counts or scores,
     )
 
 

@@ -68,7 +68,8 @@ class Learner:
         if not (bins := learn_bins(runner, units, census, self.method.get("bins"), self.context.note)):
             names = listed(parameter.name for parameter in units.parameters)
             raise InputError(f"There is no usable parameter: no unit with a class has a value for {names}.")
-        folds = FlatFolds(runner, encode(runner, units, census, bins), census, settings.for_growing, screened)
+        encoded = encode(runner, units, census, bins, in_folds=settings.prune)
+        folds = FlatFolds(runner, encoded, census, settings.for_growing, screened)
 
         def grown() -> FlatModel:
             tree = FlatTree(learned_tree(census.target, census.statistics, folds, settings, self.context.note))

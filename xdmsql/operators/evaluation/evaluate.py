@@ -41,7 +41,8 @@ def evaluate(statement: Clause, context: Context) -> dict[str, Layout]:
     else:
         with use.model.scores(Data(use.statement), context.aside(notes=True)) as scores:
             by_time = runner.run(time_splits.scored(scores.query)) if _has_dated_classes(use) else None
-            counting = outcome_counts.outcomes(union_of([by_time]) if by_time else scores.query, len(use.model.classes))
+            each, counts = (union_of([by_time]), None) if by_time else (scores.query, scores.counts)
+            counting = outcome_counts.outcomes(each, len(use.model.classes), counts)
             outcomes = [(use.model, runner.run(runner.with_workers(counting)))]
         warning = _training_warning(statement, context, use.name)
         if warning := _overlap_warning(use, by_time, context) if by_time else warning:
@@ -91,7 +92,8 @@ def _cross_validated(use: Applied, folds: Clause, context: Context) -> Outcomes:
     for name, training, testing in parts or _dealt_parts(use, examples.units, folds, context):
         with located(None, f"Without the fold {name}:"):
             model = examples.learn(runner.run(training))
-        counting = outcome_counts.outcomes(examples.scores(model, runner.run(testing)).query, len(model.classes))
+        scores = examples.scores(model, runner.run(testing))
+        counting = outcome_counts.outcomes(scores.query, len(model.classes), scores.counts)
         outcomes.append((model, runner.run(counting)))
     context.note(
         f"Learned again on each of {counted(len(outcomes), 'fold')}. The scores pool the units that were held out."

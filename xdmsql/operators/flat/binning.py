@@ -62,12 +62,12 @@ def learn_bins(
     return public
 
 
-def encode(runner: Runner, units: UnitRows, census: Census, bins: Sequence[Bins]) -> Encoded:
+def encode(runner: Runner, units: UnitRows, census: Census, bins: Sequence[Bins], *, in_folds: bool = False) -> Encoded:
     """Store the outcome and the bins of each unit that has a class."""
     target, units, work = census.target, _with_class(units, census), _work(units, census)
     outcome = steps.class_number(target.classes) if target.classes else steps.target_from(target.origin, target.scale)
     parts = runner.parts_for(work)
-    folds = FOLDS_OF_MANY if census.labelled >= MANY_UNITS else 0
+    folds = FOLDS_OF_MANY if in_folds and census.labelled >= MANY_UNITS else 0
     encodings = [steps.encoded(units, bins, outcome, part, parts, folds) for part in range(parts)]
     return Encoded(runner.run_all([step.with_work(work / parts) for step in encodings]), bins, work, bool(folds))
 

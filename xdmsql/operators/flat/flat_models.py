@@ -76,7 +76,8 @@ class FlatModel(Model):
     def scores_of(self, units: UnitRows, carried: Sequence[Column] = ()) -> Scores:
         rule = self._deciding({parameter.name: parameter for parameter in units.parameters})
         outcomes = outcome_columns(self.target, self.outcomes, Sql("rule"))
-        return Scores(tree_sql.scored(units.query, rule, outcomes, carried), units.unit_type, carried)
+        counts = tree_sql.counted(units.query, rule, outcomes)
+        return Scores(tree_sql.scored(units.query, rule, outcomes, carried), units.unit_type, carried, counts)
 
     def _deciding(self, read: Mapping[str, Parameter]) -> Sql:
         """Write the number of the leaf or rule that decides a unit."""

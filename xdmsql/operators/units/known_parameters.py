@@ -84,7 +84,7 @@ def _for_cheaper_tests(
     texts = [one for one, parameter in pairs if parameter.type == STRING and not one.is_trimmed]
     common: dict[Field, list[str]] = {}
     if texts and context.estimated_rows(rows) >= _SAMPLE_FROM + _UNITS_A_TEST * tests:
-        (found,) = context.runner.fetch(checks.common_texts(rows, texts, first=1000, most=16))
+        (found,) = context.runner.fetch(checks.common_texts(rows, texts, first=1000, most=64))
         common = dict(zip(texts, found, strict=True))
     return [(one, replace(known, common=tuple(common.get(one, ())))) for one, known in pairs]
 

@@ -182,4 +182,6 @@ def _private(runner: Runner, rows: Sql, typed: Sequence[tuple[Field, str]]) -> l
 
 def _beyond_floats(runner: Runner, rows: Sql, typed: Sequence[tuple[Field, str]]) -> list[Field]:
     unsure = [one for one, kind in typed if kind in (INTEGER, REAL) and one.type in ("bigint", "numeric", "text", None)]
-    return list(compress(unsure, runner.fetch(checks.beyond_floats(rows, unsure))[0])) if unsure else []
+    if not unsure:
+        return []
+    return list(compress(unsure, runner.fetch(runner.with_workers(checks.beyond_floats(rows, unsure)))[0]))
