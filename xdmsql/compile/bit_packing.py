@@ -2,7 +2,7 @@
 
 from xdmsql.steps import Sql, sql
 
-NUMBER_AS_POSITION = Sql("number::integer")
+_BITS_A_PIECE = 16
 
 
 def concatenated(piece_bytes: str, order: str) -> Sql:
@@ -13,43 +13,35 @@ def concatenated(piece_bytes: str, order: str) -> Sql:
     return Sql(f"('x' || encode(string_agg({piece_bytes}, '' ORDER BY {order}), 'hex'))::varbit")
 
 
-def bitmap(width: Sql, position: Sql = NUMBER_AS_POSITION, *, costly: bool = False) -> Sql:
+def bitmap(width: Sql, least: int = 0) -> Sql:
     """Pack the array `positions` into a bitmap, whose length is the first multiple of 256 above `width`.
 
-    `position` is the bit for the array's member `number`; a `costly` one is computed once for each bit, and not twice.
-    Setting a bit copies the whole value, so the bitmap is made in pieces. Small pieces are the faster to fill, and
-    large ones the faster to leave empty.
+    The member `least` is position 0. Members may repeat or be null, and come in any order.
+
+    Setting a bit copies the whole value, and a row for each bit costs as much. So the positions are sorted, and one row
+    sets several in a piece of bytes. Its first byte is the last one of the piece before, which takes over its bits.
     """
+    zeros = sql("(SELECT decode(repeat('00', ({width} | 255) / 8 + 2), 'hex'))", width=width)
+    piece = sql(f"substr({{zeros}}, 1, (own[{_BITS_A_PIECE}] - start >> 3)::integer + 1)", zeros=zeros)
+    for member in range(1, _BITS_A_PIECE + 1):  # set_bit numbers a byte's bits from the right
+        piece = sql("set_bit({piece}, own[{member}] - start # 7, 1)", piece=piece, member=member)
     return sql(
         """
-        CASE WHEN cardinality(positions) > {width} / 16 THEN {crowded}
-             WHEN cardinality(positions) > {width} / 128 THEN {usual}
-             ELSE substring({rare} FOR ({width} | 255) + 1) END::varbit
+        (SELECT ('x' || encode(overlay(substr({zeros}, 2) PLACING coalesce(string_agg(bytes, NULL), '') FROM 1),
+                               'hex'))::varbit
+         FROM (SELECT substr(set_byte(bytes, length(bytes) - 1, get_byte(bytes, length(bytes) - 1)
+                                      | coalesce(bit_or(get_byte(bytes, 0)) OVER next, 0)), 2) AS bytes
+               FROM (SELECT start, {piece} AS bytes
+                     FROM (SELECT sorted[place:place + {size} - 1] AS own,
+                                  coalesce(sorted[place - 1] - {least}::bigint & -8, -8) + {least} AS start
+                           FROM (SELECT sorted, generate_series(1, cardinality(sorted) - {size}, {size}) AS place
+                                 FROM (SELECT sorted || array_fill(sorted[cardinality(sorted)], ARRAY[{size}]) AS sorted
+                                       FROM (SELECT ARRAY(SELECT unnest(array_remove(positions, NULL)) ORDER BY 1)
+                                             OFFSET 0) bit (sorted) OFFSET 0) bit) piece OFFSET 0) piece OFFSET 0) piece
+               WINDOW next AS (ORDER BY start GROUPS BETWEEN 1 FOLLOWING AND 1 FOLLOWING)) piece)
         """,
-        width=width,
-        crowded=_in_pieces(position, width, 6, costly),
-        usual=_in_pieces(position, width, 8, costly),
-        rare=_in_pieces(position, width, 10, costly),
-    )
-
-
-def _in_pieces(position: Sql, width: Sql, shift: int, costly: bool) -> Sql:
-    size, fence = 1 << shift, " OFFSET 0" if costly else ""
-    if size == 64:
-        one, zero, as_bytes = "1::bigint << (~position & 63)", "0", "int8send(bits)"
-    else:
-        one, zero = f"B'1'::bit({size}) >> (position & {size - 1})", f"B'0'::bit({size})"
-        as_bytes = "substr(varbit_send(bits), 5)"
-    return sql(
-        f"""
-        (SELECT {{whole}}
-         FROM (SELECT piece, bit_or(bits) AS bits
-               FROM (SELECT position >> {shift} AS piece, {one} AS bits
-                     FROM (SELECT {{position}} FROM (SELECT unnest(positions)) bit (number){fence}) bit (position)
-                     UNION ALL SELECT generate_series(0, ({{width}} | 255) >> {shift}), {zero}) piece
-               GROUP BY piece) piece)
-        """,
-        whole=concatenated(as_bytes, "piece"),
-        position=position,
-        width=width,
+        zeros=zeros,
+        piece=piece,
+        size=_BITS_A_PIECE,
+        least=least,
     )

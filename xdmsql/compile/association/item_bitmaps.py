@@ -1,6 +1,6 @@
 """The steps that make bitmaps, with one bit for each position. The length of each is a multiple of 256."""
 
-from xdmsql.compile.bit_packing import NUMBER_AS_POSITION, bitmap
+from xdmsql.compile.bit_packing import bitmap
 from xdmsql.compile.placement import placed
 from xdmsql.steps import HASH_JOINS, Sql, Step, in_shard, literal, sql
 
@@ -22,7 +22,6 @@ def item_bitmaps(positions: Sql, width: int) -> Step:
 
 def posting_bitmaps(postings: Sql, keys: range) -> Step:
     """Make each item's bitmap from postings whose integer keys lie so close that they serve as positions."""
-    position = sql("(number - {least}::bigint)::integer", least=keys.start) if keys.start else NUMBER_AS_POSITION
     return Step(
         "item_bitmaps",
         f"""
@@ -31,7 +30,7 @@ def posting_bitmaps(postings: Sql, keys: range) -> Step:
         GROUP BY item
         """,
         postings=_by_item(postings),
-        bitmap=bitmap(literal(len(keys)), position),
+        bitmap=bitmap(literal(len(keys)), keys.start),
     ).with_settings(**HASH_JOINS)
 
 

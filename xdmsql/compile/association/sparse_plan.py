@@ -87,7 +87,9 @@ def _partners(items: int, bounds: Bounds) -> Sql:
         f"""
         SELECT item, CASE WHEN first.width <= {{short}}
                           THEN (SELECT bit_or(first.one >> {{position}}) FROM (SELECT unnest(positions)) bit (number))
-                          ELSE {{bitmap}} END AS bits
+                          ELSE (SELECT {{bitmap}}
+                                FROM (SELECT ARRAY(SELECT {{position}} FROM (SELECT unnest(positions)) bit (number))
+                                      OFFSET 0) bit (positions)) END AS bits
         FROM (
             SELECT item, positions, {ends} AS ends
             FROM (SELECT item, positions
@@ -100,7 +102,7 @@ def _partners(items: int, bounds: Bounds) -> Sql:
         """,
         short=_SHORT_BITMAP,
         position=position,
-        bitmap=bitmap(Sql("first.width"), position, costly=True),
+        bitmap=bitmap(Sql("first.width")),
         min_count=least_under_first(bounds),
     )
 
