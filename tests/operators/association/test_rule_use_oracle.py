@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.operators.association import naive_use as naive
-from xdmsql.compile.association import formula_bits
+from xdmsql.compile.association import formula_bits, recommendations
 
 pytestmark = pytest.mark.sql_heavy
 
@@ -22,6 +22,7 @@ def in_pieces(cut):
     with pytest.MonkeyPatch.context() as patch:
         if cut:
             patch.setattr(formula_bits, "_WIDEST_BLOCK", 8)
+            patch.setattr(recommendations, "_RULES_A_BATCH", 2)
             patch.setattr("xdmsql.postgres.runner.SPLIT_WORK", 0)
         yield
 

@@ -63,6 +63,13 @@ class Totals:
 
 
 @dataclass(frozen=True)
+class ConsecutiveGroups(Relation):
+    """All the groups of the lines, where each weighs 1 and has as its id its key's place among the integers `keys`."""
+
+    keys: range = range(0)
+
+
+@dataclass(frozen=True)
 class Lines:
     """The selected values, still packed, so that those of some items are had without touching the others."""
 
@@ -78,17 +85,24 @@ class Lines:
         """Select each line's id, part, weight, item, details and `carried` columns. An item may repeat."""
         packed, plain = [*self.more_keys, *self.details], ["part", "item", *carried]
         keys = ["group_key", *self.more_keys]
+        if isinstance(self.groups, ConsecutiveGroups):
+            of_group = (
+                f"(group_key - ({self.groups.keys.start})::bigint)::integer AS id, 0 AS part, 1::bigint AS weight"
+            )
+            join = Sql("WHERE group_key IS NOT NULL")
+        else:
+            of_group, using = "id, basket.part, weight", ", ".join(["part", *keys] if self.partitioned else keys)
+            join = sql("JOIN {groups} basket USING ({keys})", groups=self.groups, keys=Sql(using))
         query = sql(
             """
             SELECT {columns} FROM (SELECT {key} AS group_key, {others} FROM ({lines}) line) line
-            JOIN {groups} basket USING ({keys})
+            {join}
             """,
-            columns=Sql(", ".join(["id", "basket.part", "weight", "item", *self.details, *carried])),
+            columns=Sql(", ".join([of_group, "item", *self.details, *carried])),
             key=self.key,
             others=Sql(", ".join([*plain, *packed])),
             lines=unpacked(self.postings, plain, ["group_key", *packed]),
-            groups=self.groups,
-            keys=Sql(", ".join(["part", *keys] if self.partitioned else keys)),
+            join=join,
         )
         return subquery(query, self.size)
 

@@ -1,5 +1,6 @@
 """Eclat's plan for dense data, where the bitmap of a pair of items is the intersection of their own."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from xdmsql.compile.association.eclat_walk import Bounds, Plan, bit_count
@@ -11,18 +12,32 @@ MOST_BITS = 2**32  # of all the bitmaps of the dense plan, which holds them in m
 
 _BUNDLE = 3  # bitmaps in one of the next level
 _MOST_LEVELS = 4
-_PROMISING = 1  # a bundle that is expected to reach this multiple of the count is opened without a test
+_PROMISING = 0.9  # a bundle that is expected to reach this multiple of the count is opened without a test
+
+_FOLDS = 4  # the parts of a bitmap that are ORed into one
+_NARROWEST_TO_FOLD = 16_000  # bits; an intersection of fewer is hardly faster for it
+_FEWEST_TO_FOLD = 100  # items
+_RARE_TO_FOLD = 0.75  # the share of the items that must be rare
 
 
 def bits_set(bitmaps: Sql) -> Step:
     return Step("bits_set", "SELECT coalesce(sum(bit_count(bits)), 0)::bigint FROM {bitmaps} item", bitmaps=bitmaps)
 
 
-def dense_plan(bitmaps: Sql, items: int, width: int, scale: Scale | None, bounds: Bounds) -> Plan:
+def repays_folding(counts: Sequence[int], width: int, min_count: int) -> bool:
+    """Tell whether most items are so rare that folding would cost them under half of `min_count` in bits."""
+    rare = sum(count**2 * _FOLDS < min_count * width for count in counts)
+    return width >= _NARROWEST_TO_FOLD and rare >= max(_FEWEST_TO_FOLD, _RARE_TO_FOLD * len(counts))
+
+
+def dense_plan(
+    bitmaps: Sql, items: int, width: int, scale: Scale | None, bounds: Bounds, *, folded: bool = False
+) -> Plan:
     """Neighbouring items' bitmaps are ORed into bundles, and those into larger ones.
 
     An item that does not reach the count with a bundle does not reach it with any member, so one intersection rules
-    out many pairs.
+    out many pairs. `folded`, which is for groups without weights, makes those tests on shorter bitmaps. There an
+    intersection lacks at most the bits that folding has cost the first item, so it needs that many fewer.
     """
     least = least_under_first(bounds)
     levels = [level for level in range(1, _MOST_LEVELS + 1) if _BUNDLE**level < items]
@@ -30,62 +45,87 @@ def dense_plan(bitmaps: Sql, items: int, width: int, scale: Scale | None, bounds
     arrays = sql(
         """
         SELECT ARRAY(SELECT item FROM {bitmaps} bitmap ORDER BY item) AS items,
-               array_append(ARRAY(SELECT bits FROM {bitmaps} bitmap ORDER BY item), NULL) AS level0
+               array_append(ARRAY(SELECT bits FROM {bitmaps} bitmap ORDER BY item), NULL) AS whole
         """,
         bitmaps=bitmaps,
     )
+    arrays = _folded(arrays) if folded else sql("SELECT *, whole AS level0 FROM ({all} OFFSET 0) bitmap", all=arrays)
     for level in levels:
         arrays = _with_bundles(arrays, level)
     first_items = sql(
         """
-        SELECT *, {count} AS count, {least} AS least, {last} AS last
-        FROM (SELECT *, items[own] AS item, level0[own] AS bits
+        SELECT *, {count} AS count, {least} AS least, {last} AS last, {least} - {lost} AS needed
+        FROM (SELECT *, items[own] AS item, whole[own] AS bits, level0[own] AS short
               FROM (SELECT *, generate_subscripts(items, 1) AS own FROM ({arrays} OFFSET 0) bitmap) item
               WHERE CASE WHEN {shards} = 1 OR own % {shards} = {shard} THEN true END) item
         """,
         count=(scale.weigh if scale else bit_count)(Sql("bits")),
         least=least_by_item(bounds),
+        lost=Sql("(bit_count(bits) - sizes0[own])" if folded else "0"),
         last=_last_partner(bounds),
         shard=SHARD,
         shards=SHARDS,
         arrays=arrays,
     )
     places = Sql("SELECT generate_series({start}, {stop}) AS place".format(**_later_places(len(levels))))
+    may_reach = partial(_may_reach, width=width / _FOLDS if folded else width, scale=scale)
     for level in reversed(levels):
-        both = Sql(f"(first.level{level}[place] & first.bits)")
         places = sql(
             """
             SELECT generate_series(greatest((place - 1) * {bundle} + 1, {start}),
                                    least(place * {bundle}, {stop})) AS place
             FROM ({places}) bundle
-            WHERE CASE WHEN place = {own_place} OR {size} * {promise}::float8 * first.count >= {least} THEN true
-                       ELSE {count} >= {least} END
+            WHERE CASE WHEN place = {own_place} THEN true ELSE {may_reach} END
             """,
             bundle=_BUNDLE,
             places=places,
             own_place=Sql(f"(first.own - 1) / {_BUNDLE**level} + 1"),
-            size=Sql(f"first.sizes{level}[place]"),
-            promise=1 / (_PROMISING * max(width, 1)),
-            count=_bound(both, scale) if scale else bit_count(both),
-            least=least,
+            may_reach=may_reach(level),
             **{name: Sql(code) for name, code in _later_places(level - 1).items()},
         )
     partners = sql(
-        "SELECT first.items[place] AS item, first.level0[place] & first.bits AS bits FROM ({places}) partner",
+        """
+        SELECT first.items[place] AS item, first.whole[place] & first.bits AS bits
+        FROM ({places}) partner WHERE {may_reach}
+        """,
         places=places,
+        may_reach=may_reach(0) if folded else True,
     )
     return Plan(first_items, partners, least, partial(scale.weigh_if_enough, least=least) if scale else bit_count)
+
+
+def _may_reach(level: int, width: float, scale: Scale | None) -> Sql:
+    """Test whether the first item may be frequent with the bundle at a `place` of some level."""
+    both = Sql(f"(first.level{level}[place] & first.short)")
+    return sql(
+        """
+        CASE WHEN {size} * {promise}::float8 * first.count >= first.needed THEN true ELSE {count} >= first.needed END
+        """,
+        size=Sql(f"first.sizes{level}[place]"),
+        promise=1 / (_PROMISING * max(width, 1)),
+        count=_bound(both, scale) if scale else bit_count(both),
+    )
+
+
+def _folded(arrays: Sql) -> Sql:
+    size = f"length(whole[place]) / {_FOLDS}"
+    parts = (f"substring(whole[place], {n} * {size} + 1, {size})" for n in range(_FOLDS))
+    return _with_level(arrays, 0, " | ".join(parts), "generate_subscripts(items, 1) place")
 
 
 def _with_bundles(arrays: Sql, level: int) -> Sql:
     below, last = f"level{level - 1}", f"cardinality(level{level - 1}) - 1"
     members = " | ".join(f"{below}[least(start + {n}, {last})]" for n in range(_BUNDLE))
+    return _with_level(arrays, level, members, f"generate_series(1, {last}, {_BUNDLE}) start")
+
+
+def _with_level(arrays: Sql, level: int, bits: str, rows: str) -> Sql:
+    """Add the array of a level's bitmaps, which has the `bits` for each of the `rows`, and that of their sizes."""
     return sql(
         f"""
         SELECT *, ARRAY(SELECT bit_count(level{level}[place])
                         FROM generate_series(1, cardinality(level{level}) - 1) place) AS sizes{level}
-        FROM (SELECT *, array_append(ARRAY(SELECT ({members})::varbit
-                                           FROM generate_series(1, {last}, {_BUNDLE}) start), NULL) AS level{level}
+        FROM (SELECT *, array_append(ARRAY(SELECT ({bits})::varbit FROM {rows}), NULL) AS level{level}
               FROM ({{arrays}} OFFSET 0) bitmap OFFSET 0) bitmap
         """,
         arrays=arrays,

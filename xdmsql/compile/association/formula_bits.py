@@ -1,7 +1,7 @@
 """The steps that find and weigh the groups for which formulas hold.
 
-Each item has one bit a group, so a formula is the same formula over bitmaps. The bitmaps of a block of groups lie end
-to end in one value, from which any of them is cut without a join. Formulas of one shape share their SQL.
+Each item has one bit a group, so a formula is the same formula over bitmaps. The bitmaps of a block of groups are one
+array, which gives any of them without a join. Formulas of one shape share their SQL.
 """
 
 from collections.abc import Collection, Sequence
@@ -13,7 +13,7 @@ from xdmsql.steps import Relation, Sql, Step, in_shard, joined, sql
 WEIGHTS = {"count": "both_bits", "body_count": "body_bits", "head_count": "head_bits"}
 
 _WIDEST_BLOCK = 2**17  # groups; bitmaps of this length stay in the processor's cache
-_LARGEST_MATRIX = 2**28  # bits; making one takes about ten times its size
+_LARGEST_MATRIX = 2**28  # bits; making one takes about three times its size
 _MOST_UNPACKED = 2**31  # bits
 
 
@@ -81,7 +81,7 @@ def with_weight_digits(memberships: Sql, groups: Sql, items: int, digits: int) -
 def blocks(incidence: Incidence) -> Sql:
     """Select the blocks of groups, each with its `matrix`, in which the item 0 is in no group."""
     # Appending nothing unpacks a stored bitmap once, where each block would otherwise do it again. The bitmaps
-    # of very many items are nearly empty, and stay compressed.
+    # of very many items are nearly empty, and stay compressed. Appending to the matrix leaves it unpacked in memory.
     is_sparse = incidence.block_width < _WIDEST_BLOCK and incidence.items * incidence.groups > _MOST_UNPACKED
     return sql(
         """
@@ -89,9 +89,7 @@ def blocks(incidence: Incidence) -> Sql:
              SELECT coalesce({bits}, (SELECT repeat('0', {groups})::varbit)) AS bits
              FROM (SELECT bits FROM generate_series(0, {rows}) item LEFT JOIN {bitmaps} bitmap USING (item)
                    ORDER BY item) bitmap)
-         SELECT *, (size + 7) / 8 * 8 AS stride,
-                (SELECT 'x' || encode(string_agg(substr(varbit_send(substring(bits, start + 1, size)), 5), ''), 'hex')
-                 FROM bitmap)::varbit AS matrix
+         SELECT *, array_append(ARRAY(SELECT substring(bits, start + 1, size)::varbit FROM bitmap), NULL) AS matrix
          FROM (SELECT part, first AS start, least({width}, start + size - first) AS size
                FROM {parts} part, generate_series(start, start + size - 1, {width}) first) block
          OFFSET 0)
@@ -160,7 +158,7 @@ def holding_groups(incidence: Incidence, questions: Questions, groups: Sql) -> S
 
 
 def _row(item: Sql) -> Sql:
-    return sql("substring(block.matrix, {item} * block.stride + 1, block.size)", item=item)
+    return sql("block.matrix[{item} + 1]", item=item)
 
 
 def _bits(shape: Formula, side: str) -> Sql:

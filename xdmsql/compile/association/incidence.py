@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from xdmsql.compile.association.basket_tables import Baskets
+from xdmsql.compile.association.basket_tables import Baskets, Lines
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, array_text, joined, sql
 
 
@@ -40,15 +40,24 @@ def renumbered(known: Sql, numbers: Mapping[int, int]) -> Sql:
     return sql("coalesce(({table})[{known} + 1], 0)", table=table, known=known)
 
 
-def memberships(baskets: Baskets, numbers: Mapping[int, int]) -> Sql:
-    """Select the `position` and `item` of each membership of the items in `numbers`. One may come repeatedly."""
+def _numbered_lines(baskets: Baskets, numbers: Mapping[int, int]) -> Lines:
+    """Keep the lines of the items in `numbers`, and give each posting its `number`."""
     lines = baskets.lines.of_items(numbers)
     number = renumbered(Sql("item"), numbers)
     numbered = sql("SELECT *, {number} AS number FROM ({postings}) posting", number=number, postings=lines.postings)
-    return sql(
-        "SELECT id AS position, number AS item FROM {lines} line",
-        lines=replace(lines, postings=numbered).rows("number"),
-    )
+    return replace(lines, postings=numbered)
+
+
+def memberships(baskets: Baskets, numbers: Mapping[int, int]) -> Sql:
+    """Select the `position` and `item` of each membership of the items in `numbers`. One may come repeatedly."""
+    lines = _numbered_lines(baskets, numbers).rows("number")
+    return sql("SELECT id AS position, number AS item FROM {lines} line", lines=lines)
+
+
+def postings(baskets: Baskets, numbers: Mapping[int, int]) -> Sql:
+    """Select the postings of the items in `numbers`, with that number as `item`."""
+    numbered = _numbered_lines(baskets, numbers).postings
+    return sql("SELECT number AS item, group_key FROM ({postings}) posting", postings=numbered)
 
 
 def items_called(items: Relation, words: Collection[str], *, any_case: bool) -> Step:

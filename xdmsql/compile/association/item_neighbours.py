@@ -18,18 +18,30 @@ _UNIT = 2**20  # scores are summed as whole numbers of these, so that no order o
 
 
 def purchases(baskets: Baskets) -> Step:
-    """List each group's items once, with the latest `time` and its `recency` in the group, from 1."""
+    """List each group's `items`, once each, with the latest `times` of each, if any. Those that pair come first."""
+    lines = f"{{lines}} line WHERE {in_shard('id')}"
+    timed = f"""
+        SELECT id, array_agg(item) AS items, array_agg(time) AS times, min(time) AS earliest, max(time) AS latest
+        FROM (SELECT id, item, max(time)::float8 AS time FROM {lines}
+              GROUP BY id, item ORDER BY id, time DESC NULLS LAST, {{shuffled}}, item) purchase
+        GROUP BY id
+        """
+    untimed = f"""
+        SELECT id, CASE WHEN cardinality(items) <= {{most}} THEN items
+                        ELSE ARRAY(SELECT item FROM unnest(items) item ORDER BY {{shuffled}}, item) END AS items
+        FROM (SELECT id, array_agg(DISTINCT item) AS items FROM {lines} GROUP BY id) basket
+        """
     return Step(
         "purchases",
-        f"""
-        SELECT *, row_number() OVER (PARTITION BY id ORDER BY time DESC NULLS LAST, {{shuffled}}, item) AS recency
-        FROM (SELECT id, item, {{time}}::float8 AS time FROM {{lines}} line
-              WHERE {in_shard("id")} GROUP BY id, item) purchase
-        """,
+        timed if _is_timed(baskets) else untimed,
         shuffled=shuffled("item"),
-        time=Sql("max(time)" if "time" in baskets.lines.details else "NULL"),
+        most=ITEMS_A_GROUP,
         lines=baskets.lines.where(Sql("own")).rows(),
     ).with_settings(**HASH_JOINS)
+
+
+def _is_timed(baskets: Baskets) -> bool:
+    return "time" in baskets.lines.details
 
 
 def private_items(baskets: Baskets) -> Step:
@@ -58,20 +70,40 @@ def shuffled(number: str) -> Sql:
     return Sql(f"hashint8extended({number}, id)")
 
 
-def item_counts(bought: Relation) -> Step:
+def partial_counts(bought: Relation, baskets: Baskets) -> Step:
+    """Count each item in some of the groups, for `item_counts`."""
+    recent = """
+        sum(coalesce(round({unit} * 0.5::float8 ^ (({last} - time) / nullif({span}, 0) / {half_life}::float8)), {unit}))
+        """
+    extent = {
+        name: sql("(SELECT {value} FROM {bought} basket)", value=Sql(value), bought=bought)
+        for name, value in (("last", "max(latest)"), ("span", "max(latest) - min(earliest)"))
+    }
+    return Step(
+        "partial_counts",
+        f"""
+        SELECT item, count(*) AS groups, count(paired) AS paired, {{recent}} AS recent
+        FROM (SELECT unnest(items) AS item, unnest(items[:{{most}}]) AS paired{{time}}
+              FROM {{bought}} basket WHERE {in_shard("id")}) purchase
+        GROUP BY item
+        """,
+        recent=sql(recent if _is_timed(baskets) else "count(*) * {unit}", half_life=_HALF_LIFE, unit=_UNIT, **extent),
+        time=Sql(", unnest(times) AS time" if _is_timed(baskets) else ""),
+        bought=bought,
+        most=ITEMS_A_GROUP,
+    ).with_settings(enable_sort="off")
+
+
+def item_counts(partial: Relation) -> Step:
     """Count each item's `groups`, those `paired`, and the `recent` ones, for which older purchases count less."""
     return Step(
         "item_counts",
         """
-        SELECT item, count(*) AS groups, count(*) FILTER (WHERE recency <= {most}) AS paired,
-               sum(coalesce(round({unit} * 0.5::float8 ^ ((last - time) / nullif(span, 0) / {half_life}::float8)),
-                            {unit})) / {unit} AS recent
-        FROM {bought} purchase, (SELECT max(time) AS last, max(time) - min(time) AS span FROM {bought} purchase) whole
-        GROUP BY item
+        SELECT item, sum(groups)::bigint AS groups, sum(paired)::bigint AS paired,
+               sum(recent::float8) / {unit} AS recent
+        FROM {partial} item GROUP BY item
         """,
-        bought=bought,
-        most=ITEMS_A_GROUP,
-        half_life=_HALF_LIFE,
+        partial=partial,
         unit=_UNIT,
     )
 
@@ -79,31 +111,36 @@ def item_counts(bought: Relation) -> Step:
 def neighbours(bought: Relation, counts: Relation, most: int) -> Step:
     """Find the `most` nearest of each item, by how far their count together passes chance and its standard deviation.
 
-    All groups' items lie in one array, so an item counts its partners in a small table of its own.
+    All groups' items lie in one array, and a `span` has a group's end there above its size. So an item counts its
+    partners in a small table of its own. That table never shrinks, so the rare items go first.
     """
     return Step(
         "neighbours",
         f"""
-        WITH line AS (SELECT id, item, (row_number() OVER (ORDER BY id))::integer AS place
-                      FROM {{bought}} purchase WHERE recency <= {{items_a_group}}),
-             span AS (SELECT id, min(place) AS first, max(place) AS last, count(*)::float8 AS size
-                      FROM line GROUP BY id),
+        WITH basket AS (SELECT items, sum(cardinality(items)) OVER (ROWS UNBOUNDED PRECEDING) << 8
+                                      | cardinality(items) AS span
+                        FROM (SELECT items[:{{items_a_group}}] FROM {{bought}} basket
+                              WHERE cardinality(items) > 1 OFFSET 0) basket),
              other AS (SELECT array_agg(coalesce(paired, 0)::float8 ORDER BY item) AS counts,
                               array_agg(coalesce(sqrt((recent + 0.5)::float8 / (groups + 1))
                                                  / (paired + {{shrinkage}}) ^ {{power}}::float8, 0)
                                         ORDER BY item) AS factors
                        FROM generate_series(0, (SELECT max(item) FROM {{counts}} item)) item
                        LEFT JOIN {{counts}} counted USING (item))
-        SELECT item, other, count, score / (cardinality(firsts) + {{shrinkage}}) ^ (1 - {{power}}::float8) AS score
-        FROM (SELECT item, array_agg(first) AS firsts, array_agg(last) AS lasts,
-                     count(*) * (SELECT sum(size * (size - 1)) / sum(size) ^ 2 FROM span) AS chance
-              FROM line JOIN span USING (id)
-              WHERE {in_shard("item")} GROUP BY item HAVING count(*) >= {{least}}) item,
+        SELECT item, other, count, score / (paired + {{shrinkage}}) ^ (1 - {{power}}::float8) AS score
+        FROM (SELECT *, paired * (SELECT sum(size * (size - 1)) / sum(size) ^ 2
+                                  FROM (SELECT least(cardinality(items), {{items_a_group}})::float8 AS size
+                                        FROM {{bought}} basket) basket) AS chance
+              FROM (SELECT item, array_agg(span) AS spans, (SELECT counts FROM other)[item + 1] AS paired
+                    FROM (SELECT unnest(items) AS item, span FROM basket) line
+                    WHERE {in_shard("item")} GROUP BY item HAVING count(*) >= {{least}}) item
+              ORDER BY paired OFFSET 0) item,
              LATERAL (SELECT other, count,
                              (count - expected - sqrt(expected)) * (SELECT factors FROM other)[other + 1] AS score
                       FROM (SELECT other, count(*), chance * (SELECT counts FROM other)[other + 1] AS expected
-                            FROM (SELECT unnest((SELECT array_agg(item ORDER BY place) FROM line)[first:last]) AS other
-                                  FROM (SELECT unnest(firsts) AS first, unnest(lasts) AS last) span) pair
+                            FROM (SELECT unnest((ARRAY(SELECT unnest(items) FROM basket))
+                                                [(span >> 8) - (span & 255) + 1:span >> 8]) AS other
+                                  FROM (SELECT unnest(spans) AS span) span) pair
                             GROUP BY other HAVING count(*) >= {{least}} OFFSET 0) pair
                       WHERE other <> item.item
                       ORDER BY score DESC, other LIMIT {{most}}) near

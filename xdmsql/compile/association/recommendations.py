@@ -4,21 +4,26 @@ from xdmsql.compile.association.formula_bits import Incidence, Questions, blocks
 from xdmsql.compile.measures import MEASURES
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, identifier, in_shard, joined, sql
 
+_RULES_A_BATCH = 16
+
 
 def ranked_questions(questions: Sql, rules: Sql, by: str) -> Step:
-    """Add `place`, from the best rule, and `offer`, which is the same for rules with the same head."""
+    """Add `place`, from the best rule, `offer`, which is the same for rules with one head, and `batch` among those."""
     return Step(
         "ranked_rules",
         """
-        SELECT question.*, offer,
-               row_number() OVER (ORDER BY {by} {direction} NULLS LAST, confidence DESC NULLS LAST,
-                                  support DESC NULLS LAST, cardinality(question.body), id) AS place
-        FROM {questions} question JOIN {rules} rule USING (id)
-        JOIN (SELECT head, min(id) AS offer FROM {questions} question GROUP BY head) same ON same.head = question.head
-        WHERE cardinality(question.head) > 0
+        SELECT *, (row_number() OVER (PARTITION BY offer ORDER BY place) - 1) / {size} AS batch
+        FROM (SELECT question.*, offer,
+                     row_number() OVER (ORDER BY {by} {direction} NULLS LAST, confidence DESC NULLS LAST,
+                                        support DESC NULLS LAST, cardinality(question.body), id) AS place
+              FROM {questions} question JOIN {rules} rule USING (id)
+              JOIN (SELECT head, row_number() OVER (ORDER BY count(*), head) AS offer
+                    FROM {questions} question GROUP BY head) same ON same.head = question.head
+              WHERE cardinality(question.head) > 0) question
         """,
         questions=questions,
         rules=rules,
+        size=_RULES_A_BATCH,
         by=identifier(by),
         direction=Sql("ASC" if by in MEASURES and MEASURES[by].lower_is_better else "DESC"),
     ).with_settings(**HASH_JOINS)
@@ -27,31 +32,46 @@ def ranked_questions(questions: Sql, rules: Sql, by: str) -> Step:
 def offers(incidence: Incidence, questions: Questions, most: int, *, repeats: bool) -> Step:
     """Find the best rule of each of a group's best heads. A question's head asks for any of the head's items.
 
-    A rule is unpacked only to the groups that no better rule with its head has taken.
+    The rules with one head are taken in batches, from the best. A batch is unpacked only to the groups that no better
+    one has taken, and each of those then looks for the first rule of it whose body it has.
     """
+    first_rule = " ".join(
+        f"WHEN get_bit(bodies[{n}], position - block.start) = 1 THEN {n}" for n in range(1, _RULES_A_BATCH + 1)
+    )
     return Step(
         "offers",
         f"""
         SELECT position, id, place
         FROM {{blocks}} block, LATERAL (
             SELECT position, id, place, row_number() OVER (PARTITION BY position ORDER BY place) AS rank
-            FROM (SELECT id, place, bits & ~ coalesce(bit_or(bits) OVER better, bits # bits) AS bits
-                  FROM (SELECT id, place, offer, {{bits}} AS bits
-                        FROM (SELECT * FROM {{rows}} question WHERE {{in_block}} AND {in_shard("offer")}
-                              ORDER BY offer, place OFFSET 0) question OFFSET 0) rule
-                  WINDOW better AS (PARTITION BY offer ORDER BY place ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
-                  OFFSET 0) rule,
-                 LATERAL ({{positions}}) found
-            WHERE bit_count(bits) > 0) offer
+            FROM (SELECT position, ids[member] AS id, places[member] AS place
+                  FROM (SELECT position, ids, places, CASE {first_rule} END AS member
+                        FROM (SELECT ids, places, bodies,
+                                     bits & ~ coalesce(bit_or(bits) OVER better, bits # bits) AS bits
+                              FROM (SELECT offer, batch, ids, places, bodies, {{offered}} AS bits
+                                    FROM (SELECT offer, batch, min(head_shape) AS head_shape, min(head) AS head,
+                                                 array_agg(id) AS ids, array_agg(place) AS places,
+                                                 array_agg(bits::varbit) AS bodies, bit_or(bits) AS bits
+                                          FROM (SELECT *, {{body}} AS bits
+                                                FROM (SELECT * FROM {{rows}} question
+                                                      WHERE {{in_block}} AND {in_shard("offer")}
+                                                      ORDER BY offer, batch, place OFFSET 0) question OFFSET 0) rule
+                                          GROUP BY offer, batch) question OFFSET 0) batch
+                              WINDOW better AS (PARTITION BY offer ORDER BY batch
+                                                ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+                              OFFSET 0) batch,
+                             LATERAL ({{positions}}) found
+                        WHERE bit_count(bits) > 0 OFFSET 0) offer) offer) offer
         WHERE rank <= {{most}}
         """,
         blocks=blocks(incidence),
-        bits=_offered(questions.bits("body"), questions.bits("head"), repeats),
+        body=questions.bits("body"),
+        offered=_offered(Sql("bits"), questions.bits("head"), repeats),
         rows=questions.rows,
         in_block=questions.in_block(),
         positions=positions(Sql("bits")),
         most=most,
-    )
+    ).with_settings(enable_hashagg="off")
 
 
 def _offered(body: Sql, head: Sql, repeats: bool) -> Sql:

@@ -68,7 +68,8 @@ def read_baskets(
         size = context.estimated_rows(reading.lines.query)
         read = _read(runner, reading, size)
     keys, names = reading.keys, names_of(reading.channels)
-    ((found_groups, *counts),) = runner.fetch(numbered_groups.key_summary(read["keys"], keys, reading.gaps).kept())
+    summary = numbered_groups.key_summary(read["keys"], keys, reading.gaps)
+    ((found_groups, least_key, greatest_key, *counts),) = runner.fetch(summary.kept())
     gaps = dict(zip(reading.gaps, counts, strict=True))
     note_gaps(context, statement, keys, gaps)
     scale = _checked_scale(statement.one("WEIGHT"), context, read, keys, gaps["no_weight"]) if "values" in read else 0
@@ -88,8 +89,15 @@ def read_baskets(
         report_coverage(taxonomy, context, all_items, names)
 
     least_groups = partition.get("min-groups", 1) if partition else 1
-    numbering = numbered_groups.numbered(read["keys"], keys, least_groups, read.get("values"), scale)
-    groups = runner.run(numbering.kept())
+    is_filtered = bool(statement.one("GROUPING").get("having"))
+    is_plain = len(keys) == 1 and "group_key" in reading.lines.integers and not (is_filtered or "values" in read)
+    groups: Relation
+    if is_plain and found_groups and greatest_key - least_key + 1 == found_groups:
+        groups = numbered_groups.consecutive(read["keys"], range(least_key, greatest_key + 1))
+    else:
+        groups = runner.run(
+            numbered_groups.numbered(read["keys"], keys, least_groups, read.get("values"), scale).kept()
+        )
     if left_out := found_groups - groups.rows:
         context.note(f"Left out {counted(left_out, 'group')} in partitions of fewer than {least_groups:,}.")
     lines = numbered_groups.item_lines(read["postings"], groups, meanings, keys, reading.lines, reading.details, size)
@@ -104,7 +112,7 @@ def read_baskets(
         groups=groups,
         items=all_items,
         lines=replace(lines, groups=groups),
-        filtered=bool(statement.one("GROUPING").get("having")),
+        filtered=is_filtered,
         channels=reading.channels,
         element_names=element_names,
         labelled="labels" in read,
@@ -225,6 +233,8 @@ def _only_positive(weight: XPath) -> str:
 
 
 def _partitions(context: Context, groups: Relation, partition: Clause | None, weighting: str) -> list[Partition]:
+    if not partition and weighting == "FREQUENCY":
+        return [Partition(None, groups.rows, groups.rows)]
     rows = context.runner.fetch(numbered_groups.partitions(groups, MAX_PARTITIONS + 1).kept())
     if partition and len(rows) > MAX_PARTITIONS:
         raise LimitError(

@@ -6,11 +6,11 @@ from functools import cached_property
 
 from xdmsql.compile.association import formula_bits, rule_questions
 from xdmsql.compile.association import incidence as steps
-from xdmsql.compile.association.basket_tables import Baskets
+from xdmsql.compile.association.basket_tables import Baskets, ConsecutiveGroups
 from xdmsql.compile.association.formula_bits import WEIGHTS, Incidence, Questions
 from xdmsql.compile.association.formulas import Atom, Formula, atoms, shape_of
 from xdmsql.compile.association.grouping.numbered_groups import item_lists
-from xdmsql.compile.association.item_bitmaps import item_bitmaps
+from xdmsql.compile.association.item_bitmaps import item_bitmaps, posting_bitmaps
 from xdmsql.compile.association.rule_questions import Filling
 from xdmsql.operators.protocol import Reasons
 from xdmsql.postgres.runner import Runner
@@ -60,8 +60,12 @@ class FormulaCounter:
         baskets, runner, items = self.baskets, self.runner, max(numbers.values(), default=0)
         heaviest = runner.fetch(steps.heaviest(baskets))[0][0] if weighed and baskets.weighted else None
         digits = 0 if heaviest is None else max(1, heaviest.bit_length())
-        members = formula_bits.with_weight_digits(steps.memberships(baskets, numbers), self.groups, items, digits)
-        bitmaps = runner.run(item_bitmaps(members, baskets.groups.rows).with_work(baskets.lines.size).kept())
+        if isinstance(baskets.lines.groups, ConsecutiveGroups):
+            step = posting_bitmaps(steps.postings(baskets, numbers), baskets.lines.groups.keys)
+        else:
+            members = formula_bits.with_weight_digits(steps.memberships(baskets, numbers), self.groups, items, digits)
+            step = item_bitmaps(members, baskets.groups.rows)
+        bitmaps = runner.run(step.with_work(baskets.lines.size).kept())
         largest = max((one.groups for one in baskets.partitions), default=0)
         return Incidence(bitmaps, self.parts, items, digits, baskets.groups.rows, largest)
 

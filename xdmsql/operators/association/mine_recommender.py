@@ -65,9 +65,11 @@ def learn(statement: Clause, context: Context, baskets: Baskets) -> TabularLayou
     if not statement.find("TIME"):  # an evaluation may have read one, only to split by
         baskets = replace(baskets, lines=replace(baskets.lines, details=()))
     bought = runner.run(steps.purchases(_without_private(context, baskets)).with_work(baskets.lines.size))
-    counts = runner.run(steps.item_counts(bought))
+    counts = runner.run(
+        steps.item_counts(runner.run(steps.partial_counts(bought, baskets).with_work(baskets.lines.size)))
+    )
     step = steps.neighbours(bought, counts, nearest.get("count", MineRecommender.neighbours))
-    near = runner.run(step.with_work(bought.rows * steps.ITEMS_A_GROUP / 4))
+    near = runner.run(step.with_work(baskets.lines.size * steps.ITEMS_A_GROUP / 4))
     if near.rows:
         context.note(f"Found {counted(near.rows, 'neighbour')} for {counted(counts.rows, 'item')}.")
     elif baskets.groups.rows:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from xdmsql.compile.association.basket_tables import Lines
+from xdmsql.compile.association.basket_tables import ConsecutiveGroups, Lines
 from xdmsql.compile.association.grouping.gaps import gap_sums
 from xdmsql.compile.association.grouping.source_lines import Keys, has_keys, key_list
 from xdmsql.compile.selection import Values
@@ -19,8 +19,8 @@ BY_CONTENT = {
 
 
 def key_summary(found: Relation, keys: Keys, gaps: Iterable[str]) -> Step:
-    """Count the groups, and the units with each gap."""
-    template = "SELECT count(*) FILTER (WHERE {present}){sums} FROM {found} basket"
+    """Count the groups, give their least and greatest group_key, and count the units with each gap."""
+    template = "SELECT count(*) FILTER (WHERE {present}), min(group_key), max(group_key){sums} FROM {found} basket"
     return Step("key_summary", template, present=has_keys(keys), sums=gap_sums(gaps), found=found)
 
 
@@ -60,6 +60,20 @@ def numbered(found: Relation, keys: Keys, least_groups: int, values: Relation | 
         least=least_groups,
         present=has_keys(keys),
     ).with_settings(**HASH_JOINS)
+
+
+def consecutive(found: Relation, keys: range) -> ConsecutiveGroups:
+    """Stand in for the table of `numbered`, where the groups have no other keys than these, and no values."""
+    query = sql(
+        """
+        (SELECT (group_key - {least}::bigint)::integer AS id, 0 AS part, group_key, name, NULL::text AS partition,
+                NULL::text AS feature, 1::bigint AS weight
+         FROM {found} basket WHERE group_key IS NOT NULL)
+        """,
+        least=keys.start,
+        found=found,
+    )
+    return ConsecutiveGroups(query.code, keys, inputs=query.inputs, rows=len(keys), kept=found.kept)
 
 
 def item_lines(
