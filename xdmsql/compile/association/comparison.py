@@ -6,11 +6,12 @@ from math import log
 
 from xdmsql.compile.association.rule_questions import SIDES, select_list, with_prefix
 from xdmsql.compile.fisher import from_log, log_p_value
-from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, identifier, joined, sql, union_all
+from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, identifier, joined, literal, sql, union_all
 
 OLD, NEW = "old", "new"
 ONLY_IN = {OLD: "gone", NEW: "new"}
 TESTED_MEASURES = ("count", "support", "confidence")  # what the test of a change needs
+_MOST_CHECKED = 6  # members of a side, for their order
 _KEYS = ("partition", "body", "head")
 
 
@@ -41,10 +42,10 @@ def matched(sides: Mapping[str, Side], shown: Sequence[str], measures: Sequence[
                 return sql("coalesce({text}, '')", text=written(name))
             # The order of a side's members says nothing, and differs where rules were written by hand.
             template = """
-                array_send(CASE WHEN cardinality({members}) = 1 OR {is_sorted} THEN {members}
+                array_send(CASE WHEN {is_sorted} THEN {members}
                                 ELSE array(SELECT unnest({members}) COLLATE "C" ORDER BY 1) END)
                 """
-            return sql(template, members=written(name), is_sorted=side.is_sorted)
+            return sql(template, members=written(name), is_sorted=side.is_sorted or _plainly_sorted(name))
 
         columns = {name: written(name) for name in [*shown, *measures]} | {f"key_{name}": key(name) for name in keys}
         return sql("(SELECT id, {columns} FROM {rules} rule OFFSET 0)", columns=select_list(columns), rules=side.rules)
@@ -67,6 +68,12 @@ def matched(sides: Mapping[str, Side], shown: Sequence[str], measures: Sequence[
         keys=Sql(", ".join(f"key_{name}" for name in keys)),
         **{name: keyed(side) for name, side in sides.items()},
     ).with_settings(**HASH_JOINS)
+
+
+def _plainly_sorted(side: str) -> Sql:
+    """Test whether a side has few members, in the order of their bytes. That takes far less time than to sort them."""
+    check = """WHEN cardinality({0}) = {1} THEN true WHEN ({0}[{1}] <= {0}[{2}] COLLATE "C") IS NOT true THEN false"""
+    return Sql(f"CASE {' '.join(check.format(side, n, n + 1) for n in range(1, _MOST_CHECKED + 1))} END")
 
 
 def with_variants(findings: Sql, variants: Sql, others: Sql, columns: Sequence[str]) -> Sql:
@@ -127,6 +134,7 @@ def comparison_result(
         if alpha
     }
     bodies = [Sql(f"round({side}_count / nullif({side}_confidence, 0))") for side in (OLD, NEW)]
+    cells = _cells("support", Sql("old_groups"), Sql("new_groups")) | _cells("confidence", *bodies) if alpha else {}
     tests = 2 * 2 * max(rules.rows, 1)  # support and confidence, up and down
     return Step(
         "comparison",
@@ -146,11 +154,13 @@ def comparison_result(
         FROM (SELECT *, log_p + {log_tests} <= {log_alpha} AS is_significant
               FROM (SELECT *, least(by_support, by_confidence) AS log_p
                     FROM (SELECT *, {by_support} AS by_support, {by_confidence} AS by_confidence
-                          FROM (SELECT status, old_id, new_id, {own}, {values} FROM {rules} rule {joins}) rule
-                          OFFSET 0) rule) rule) rule
+                          FROM (SELECT {with_cells}
+                                FROM (SELECT status, old_id, new_id, {own}, {values} FROM {rules} rule {joins}) rule
+                                OFFSET 0) rule OFFSET 0) rule) rule) rule
         """,
-        by_support=_log_p_of_change(Sql("old_groups"), Sql("new_groups")) if alpha else Sql("NULL::float8"),
-        by_confidence=_log_p_of_change(*bodies) if alpha else Sql("NULL::float8"),
+        with_cells=sql("*, {cells}", cells=select_list(cells)) if cells else Sql("*"),
+        by_support=_log_p_of_change("support", tests) if alpha else Sql("NULL::float8"),
+        by_confidence=_log_p_of_change("confidence", tests) if alpha else Sql("NULL::float8"),
         log_tests=log(tests),
         log_alpha=log(alpha or 1),
         p_adjusted=from_log(sql("CASE WHEN log_p > {n} THEN 0 ELSE log_p - {n} END", n=-log(tests))),
@@ -163,22 +173,30 @@ def comparison_result(
     ).with_settings(**HASH_JOINS)
 
 
-def _log_p_of_change(old_total: Sql, new_total: Sql) -> Sql:
-    """Test by Fisher's exact test, in the direction of the change, whether the count's share of a total differs.
+def _cells(measure: str, old_total: Sql, new_total: Sql) -> dict[str, Sql]:
+    """Give the table of a measure's test: on the new side and the old, the count and the rest of the total."""
+    cells = ("new_count::float8", "{new} - new_count", "old_count::float8", "{old} - old_count")
+    return {
+        f"{measure}_{name}": sql(cell, old=old_total, new=new_total) for name, cell in zip("abcd", cells, strict=True)
+    }
 
-    A difference of under one standard error is not worth the test, and gets a p-value of 1.
+
+def _log_p_of_change(measure: str, tests: int) -> Sql:
+    """Test by Fisher's exact test, in the direction of the change, whether a measure's `_cells` differ by side.
+
+    A difference of under one standard error is not worth the test, and gets a p-value of 1. So does one whose p-value
+    comes to 1 among so many tests.
     """
+    a, b, c, d = (f"{measure}_{name}" for name in "abcd")
+    gap = f"({a} * {d} - {b} * {c})"
+    cells = (Sql(f"CASE WHEN {gap} > 0 THEN {one} ELSE {other} END") for one, other in ((a, c), (b, d), (c, a), (d, b)))
     return sql(
-        """
-        (SELECT CASE WHEN (a * d - b * c) ^ 2 * (a + b + c + d) <= (a + b) * (c + d) * (a + c) * (b + d) THEN 0
-                     WHEN a * d > b * c THEN {rise} WHEN a * d < b * c THEN {fall} END
-         FROM (SELECT new_count::float8 AS a, {new} - new_count AS b, old_count::float8 AS c, {old} - old_count AS d
-               OFFSET 0) sides)
+        f"""
+        CASE WHEN {gap} * {gap} * ({a} + {b} + {c} + {d})
+                  <= ({a} + {b}) * ({c} + {d}) * ({a} + {c}) * ({b} + {d}) THEN 0
+             WHEN {gap} <> 0 AND least({a}, {b}, {c}, {d}) >= 0 THEN coalesce({{log_p}}, 0) END
         """,
-        old=old_total,
-        new=new_total,
-        rise=log_p_value(*(Sql(f"sides.{cell}") for cell in "abcd")),
-        fall=log_p_value(*(Sql(f"sides.{cell}") for cell in "cdab")),
+        log_p=log_p_value(*cells, of_interest=literal(-log(tests))),
     )
 
 

@@ -70,7 +70,10 @@ class QueryItems:
         words = {word.strip() for text in texts for word in (text, text.partition("=")[2])}
         # The server folds only ASCII, so the usual spellings of other letters are asked for too.
         words |= {spelled for word in words for spelled in (word.lower(), word.upper(), word.capitalize())}
-        self._known = list(map(KnownItem._make, runner.fetch(steps.items_called(baskets.items, words, any_case=True))))
+        self._known: dict[str, list[KnownItem]] = {}  # by each word that may mean them, in no letter case
+        for one in map(KnownItem._make, runner.fetch(steps.items_called(baskets.items, words, any_case=True))):
+            for word in {one.value.casefold(), one.label.casefold(), self.text(one).casefold()}:
+                self._known.setdefault(word, []).append(one)
 
     def __call__(self, atom: Atom, side: int = 0) -> int:
         return self.known(atom).item
@@ -81,13 +84,14 @@ class QueryItems:
     def known(self, atom: Atom) -> KnownItem:
         text = str(atom.item).strip()
         name, _, value = (word.strip() for word in text.partition("="))
+        near = sorted({one for word in (text, value) for one in self._known.get(word.casefold(), ())})
         for fold in (str, str.casefold):
             wanted, pair = fold(text), (fold(name), fold(value))
             for fitting in (
-                [one for one in self._known if fold(self.text(one)) == wanted],
-                [one for one in self._known if (fold(one.name), fold(one.value)) == pair],
-                [one for one in self._known if fold(one.value) == wanted],
-                [one for one in self._known if fold(one.label) == wanted],
+                [one for one in near if fold(self.text(one)) == wanted],
+                [one for one in near if (fold(one.name), fold(one.value)) == pair],
+                [one for one in near if fold(one.value) == wanted],
+                [one for one in near if fold(one.label) == wanted],
             ):
                 if len(fitting) > 1:
                     choices = listed(written_label(self.text(one)) for one in fitting)
@@ -97,5 +101,5 @@ class QueryItems:
         similar = self._runner.fetch(alike(self._baskets.items, text))
         if not similar:
             raise InputError(f"no group has {written_label(text)}, since the data is empty or has no items.")
-        near = did_you_mean(text, (one for (one,) in similar))
-        raise InputError(f"no group has the item {written_label(text)}.{near}")
+        hint = did_you_mean(text, (one for (one,) in similar))
+        raise InputError(f"no group has the item {written_label(text)}.{hint}")
