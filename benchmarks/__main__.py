@@ -9,6 +9,7 @@ import xdmsql
 
 PARTS = (
     "survey",
+    "division",
     "reading",
     "reruns",
     "scale",

@@ -95,7 +95,7 @@ def ambiguous_units(table: Relation) -> Step:
     )
 
 
-def class_counts(table: Relation, most: int) -> Step:
+def class_counts(table: Sql, most: int) -> Step:
     return Step(
         "classes",
         'SELECT label, count(*) FROM {table} unit GROUP BY 1 ORDER BY label COLLATE "C" NULLS FIRST LIMIT {most}',
@@ -106,11 +106,16 @@ def class_counts(table: Relation, most: int) -> Step:
 
 def no_number(table: Relation) -> Step:
     """Find the first unit whose label cannot be a regression's value."""
+    # The bounds keep squares within a float. In the pattern, they would take 50 ms to compile.
     return Step(
         "no_number",
-        "SELECT unit::text, label FROM {table} unit WHERE label !~ {number} ORDER BY id LIMIT 1",
+        """
+        SELECT unit::text, label FROM {table} unit
+        WHERE label !~ {number} OR length(label) > 200 OR length(label) > 50 AND label ~ '^[-+]?[0-9]{{51}}'
+        ORDER BY id LIMIT 1
+        """,
         table=table,
-        number=r"^[-+]?([0-9]{1,50}\.?[0-9]{0,200}|\.[0-9]{1,200})([eE][-+]?[0-9]{1,2})?$",
+        number=r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9][0-9]?)?$",
     )
 
 

@@ -159,7 +159,7 @@ class FeatureTask:
         values = dict(zip((one.path for one in branches), choice.of(branches, self._key_repeats), strict=True))
         if choice.private:
             note(f"Left out as secrets or contact details: {listed(sorted(choice.private), most=100)}.")
-        found = list(families(self._paths.branches, values, timeline, horizon and horizon.total_seconds()))
+        found = list(families(self._paths.branches, values, timeline, horizon.total_seconds() if horizon else None))
         fitting = sum(total <= MAX_PROBES for total in accumulate(len(family.probes) for family in found))
         if fitting < len(found):
             note(f"Warning: only the first {MAX_PROBES:,} candidate features were tried. Narrow them with --ignore.")

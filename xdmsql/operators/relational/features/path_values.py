@@ -89,7 +89,7 @@ class ValueChoice:
 
     def _columns(self, branch: Branch, key_repeats: bool) -> list[tuple[Path, str]]:
         """List the columns that may say something: none that only name the row, or the one that it was reached from."""
-        columns = []
+        columns: list[tuple[Path, str]] = []
         for lookups in branch.lookups[bool(key_repeats and not branch.path) :]:
             relation = self._setting.relations[_table(branch, lookups)]
             entry = (lookups or branch.path)[-1].columns if lookups or branch.path else self._setting.key.columns
@@ -169,12 +169,12 @@ class ValueChoice:
         if not branch.path:
             return
         # Of many values, one always goes with the class by chance, up to about twice the logarithm of their number.
-        telling = (one for one in shared if one.chi_square > 2 * log(len(shared)) + 4)
+        telling = [one for one in shared if one.chi_square > 2 * log(len(shared)) + 4]
         is_remote = branch.is_far or len(cell.lookups) > 1 or not isinstance(cell.column, str)
         most = self._tests // 4 if is_remote and self._setting.timeline else self._tests
         commonest = [] if is_code and not _CODE_NAME.search(name) else shared[:most]
         if isinstance(cell.column, DerivedColumn) and cell.column.is_truth:
-            commonest, telling = [one for one in shared if one.text == "true"], (one for one in ())
+            commonest, telling = [one for one in shared if one.text == "true"], []
         best = sorted(telling, key=lambda one: -round(one.chi_square, 6))[:most]
         for text in dict.fromkeys(one.text for one in (*best, *commonest)):
             if not is_private(text, name):

@@ -65,7 +65,7 @@ class KeyPaths:
 
     def wanted(self) -> list[tuple[str, list[str]]]:
         """List the relations that the paths reach, with the columns that a feature may read."""
-        wanted = []
+        wanted: list[tuple[str, list[str]]] = []
         for branch in (inner for outer in self.branches for inner in outer.walk()):
             wanted += ((hop.table, [*hop.columns, *hop.ties]) for hop in branch.path)
             tables = (path[-1].table if path else branch.relation for path in branch.lookups)

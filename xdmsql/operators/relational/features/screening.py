@@ -72,7 +72,7 @@ def _squared_correlations(ranks: np.ndarray, targets: np.ndarray) -> Floats:
 def _gains(matrix: np.ndarray, categorical: list[int], outcomes: Floats, class_count: int, seed: int) -> Floats:
     """Boost small trees that each see a part of the features, so that one which repeats another still shows."""
     labels = outcomes if class_count else (outcomes - outcomes.mean()) / (outcomes.std() or 1)
-    settings = {
+    settings: dict[str, object] = {
         "num_leaves": 8,
         "learning_rate": 0.15,
         "max_bin": 15,
@@ -81,7 +81,7 @@ def _gains(matrix: np.ndarray, categorical: list[int], outcomes: Floats, class_c
         "enable_bundle": False,
         "seed": seed,
     }
-    settings |= {**SETTINGS, **objective(class_count), **settings}
+    settings = {**SETTINGS, **objective(class_count), **settings}
     data = lightgbm.Dataset(matrix.T, labels, categorical_feature=categorical, params=settings)
     booster = lightgbm.Booster(settings, data)
     for _ in range(max(_ROUNDS // max(class_count - 1, 1), 4)):

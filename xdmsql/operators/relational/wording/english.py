@@ -103,7 +103,8 @@ class Reading:
         `via` are the variables whose place is clear from the join. What else joins those `handed` belongs here.
         """
         self._things.append((noun, atom))
-        relation, phrases, new, joins = self._relations[atom.relation], [], set(handed), set(via)
+        relation, new, joins = self._relations[atom.relation], set(handed), set(via)
+        phrases: list[_Phrase] = []
         for (earlier, bound), (column, term) in pairwise((("", 0), *atom.arguments)):
             if isinstance(term, Test) and column == earlier and isinstance(bound, Test) and bound.operator == ">=":
                 phrases[-1] = _Phrase(_WHOSE, f"{phrases[-1].text} and{compared('', term).removeprefix(' is')}")
