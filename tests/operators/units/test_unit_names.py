@@ -204,3 +204,18 @@ def test_a_type_error_cites_no_position_of_a_live_row(db, run):
     db.attach("misfit")
     with pytest.raises(InputError, match="age is 'old', which is not a number"):
         db.evaluate("m", "misfit")
+
+
+@pytest.mark.parametrize("measure", ["tag", "gower"])
+def test_clusters_and_assignments_refuse_an_id_that_repeats(module_db, write, measure):
+    def items(*names):
+        return "<all>" + "".join(f'<r k="{k}"><a>{n}</a><b>{n % 2}</b></r>' for n, k in enumerate(names)) + "</all>"
+
+    module_db.load(write("once.xml", items(*"abcd")))
+    module_db.load(write("twice.xml", items(*"abcb")))
+    options = {"id": "k", "measure": measure, "clusters": 1, "name": "kinds"}
+    with pytest.raises(InputError, match="k does not identify the units of 'twice': 'b' repeats"):
+        module_db.mine_clusters("twice", **options)
+    module_db.mine_clusters("once", **options)
+    with pytest.raises(InputError, match="k does not identify the units of 'twice': 'b' repeats"):
+        module_db.assign("kinds", "twice")

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from xdmsql.compile.clustering.unit_profiles import NO_NUMBERS, NO_TEXTS
 from xdmsql.steps import Relation, Sql, Step, array, lookup, sql, subquery
 
+_POINTS_A_ROW = 250  # since receiving a row costs the client as much as reading a point
+
 
 def of_each_tree(trees: Relation, scopes: Sql) -> Relation:
     """Take each tree as a set of its own, with its labels unsorted and repeated, for one reading by `as_numbers`."""
@@ -33,9 +35,11 @@ def as_numbers(points: Relation, without: Sequence[int]) -> Step:
     return Step(
         "labels_of_points",
         """
-        SELECT concat_ws(' ', -point, size, array_to_string(labels, ' '), '')
+        SELECT string_agg(concat_ws(' ', -point, size, array_to_string(labels, ' '), ''), '')
         FROM {points} point WHERE point <> ALL ({without})
+        GROUP BY point / {batch}
         """,
         points=points,
         without=array(without, "integer"),
-    )
+        batch=_POINTS_A_ROW,
+    ).with_settings(enable_hashagg="off")  # which would hold every row back until the last

@@ -11,8 +11,6 @@ from xdmsql.compile.xpath.stored_node import has_path
 from xdmsql.schema.nodes import ATTRIBUTE_START, ATTRIBUTE_VALUE
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, in_shard, joined, lookup, sql, union_all
 
-ONE_TREE = Relation("(SELECT one.*)")  # stands for the trees in the queries that `summary_shapes` is given
-
 _LABELS_OF_ROUTES = """ARRAY(SELECT (route >> 32)::integer
                   FROM (SELECT unnest(routes) AS route, unnest(0::bigint || routes) AS previous) node
                   WHERE route >> 32 > previous >> 32)"""

@@ -67,7 +67,8 @@ def simple_paths(selection: Selection) -> dict[str, XPath]:
     summary, node = selection.navigator.summary, selection.units.node
     elements = summary.of_kind(ELEMENT)
     children = sorted((summary.children(node.paths) & elements) - summary.unopened)
-    nested = {summary.paths[n].name for n in children if summary.children(frozenset([n])) & (elements - summary.loose)}
+    holders = {summary.paths[n].parent for n in elements}  # a loose element has none
+    nested = {summary.paths[n].name for n in children if n in holders}
     simple = [name for name in dict.fromkeys(summary.paths[n].name for n in children) if name not in nested]
     documents = {summary.paths[n].name for n in summary.unopened & summary.children(node.paths)}
     attributes = [name for name in selection.attribute_names() if name not in documents]

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from xdmsql.steps import Relation, Sql, Step, sql
 
+ONE_TREE = Relation("(SELECT one.*)")  # stands for the trees in a subquery that runs for each tree `one`
+
 _BY_INDEX = """
     {trees} tree,
     LATERAL (SELECT * FROM {rows} n WHERE id >= tree.first + {skipped} AND id < tree.last AND {wanted} OFFSET 0) n
@@ -16,6 +18,7 @@ _IN_ONE_PASS = """
                         FROM {rows} n WHERE {wanted} OFFSET 0) n
     JOIN LATERAL (SELECT ids[nth] AS id, firsts[nth] AS first, lasts[nth] AS last) tree ON n.id < tree.last
     """
+_OF_ONE_TREE = "{trees} tree JOIN {rows} n ON n.id >= tree.first + {skipped} AND n.id < tree.last AND {wanted}"
 _AS_ONE_TREE = "{rows} n JOIN (SELECT 0 AS id, 0 AS first) tree ON {wanted}"
 
 
@@ -28,7 +31,8 @@ class Scan:
 
     def within(self, rows: Sql, wanted: Sql, *, root: bool) -> Sql:
         """Write a FROM clause that has each `tree`, with those of its rows `n` that are `wanted`."""
-        template = _AS_ONE_TREE if not self.trees else _IN_ONE_PASS if self.in_one_pass else _BY_INDEX
+        by_index = _OF_ONE_TREE if self.trees == ONE_TREE else _BY_INDEX
+        template = _AS_ONE_TREE if not self.trees else _IN_ONE_PASS if self.in_one_pass else by_index
         return sql(template, trees=self.trees, rows=rows, wanted=wanted, skipped=int(not root))
 
 

@@ -19,7 +19,7 @@ from xdmsql.operators.models import Data
 from xdmsql.operators.protocol import Context, Operator
 from xdmsql.operators.units.grammar import UNIT_NAME, merged_unit
 from xdmsql.operators.units.known_parameters import read_known
-from xdmsql.operators.units.unit_names import named_units
+from xdmsql.operators.units.unit_names import check_given_name, named_units
 from xdmsql.schema.layout import Layout
 from xdmsql.steps import subquery
 
@@ -40,7 +40,7 @@ def assign_clusters(statement: Clause, context: Context) -> dict[str, Layout]:
         own, given = given_unit(as_rows(mined)) or own, given_unit(as_rows(statement))
     unit = merged_unit(given, own, item.name) if given else own
     data = replace(mined, children=(statement.one("SOURCE"), unit, *mined.all("SIMILARITY")), place=statement.place)
-    data = named_units(data, context, writing=statement)
+    data = named_units(data, context, writing=statement, checking=False)
     collection = _read(data, tables["scales"], context)
 
     rows = runner.fetch(members.stored_exemplars(tables["exemplars"].query()))
@@ -72,6 +72,7 @@ def _read(data: Clause, scales: Content, context: Context) -> Collection:
     known = context.runner.fetch(members.stored_scales(scales.query(), has_knees="knee" in scales.columns))
     if measure.name != GOWER:
         return tree_collection(data, context, replace(measure, length=int(known[0][2]) if known else 1), scales.query())
+    check_given_name(data, context)
     parameters = [Parameter(name, kind, number=number) for number, (name, kind, *_) in enumerate(known)]
     spans = {one.name: span or 0 for one, (*_, span, _) in zip(parameters, known, strict=True) if one.ordered}
     knees = {name: knee for name, *_, knee in known if knee}

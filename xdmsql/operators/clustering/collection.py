@@ -19,7 +19,7 @@ from xdmsql.operators.protocol import Context
 from xdmsql.operators.units.class_items import named_like_classes
 from xdmsql.operators.units.forest import read_forest
 from xdmsql.operators.units.parameters import read_units
-from xdmsql.operators.units.unit_names import named_units
+from xdmsql.operators.units.unit_names import check_given_name, named_units
 from xdmsql.schema.layout import TabularLayout
 from xdmsql.steps import Relation, Sql, union_all
 
@@ -54,7 +54,7 @@ def read_collection(statement: Clause, context: Context, *, for_result: bool = T
     if class_param and class_param.get("item"):
         statement = named_like_classes(statement, class_param, context)
     writing, explaining = (statement, None) if for_result else (None, statement)
-    statement = named_units(statement, context, writing=writing, explaining=explaining)
+    statement = named_units(statement, context, writing=writing, explaining=explaining, checking=False)
 
     def record(chosen: Measure, reason: str) -> None:
         name = f"{chosen.name} on summaries" if chosen.summary else chosen.name
@@ -66,6 +66,8 @@ def read_collection(statement: Clause, context: Context, *, for_result: bool = T
         measure = measure_in(replace(similarity, values={**similarity.values, "Measure": GOWER}))
         record(measure, "the units are rows")
     if measure.name == GOWER:
+        if for_result:
+            check_given_name(statement, context)
         with read_units(as_rows(statement), context, labelled=bool(unit.find("CLASS-PARAM"))) as read:
             return row_collection(read, statement, context)
     if unit.name != "TREE-UNIT":
@@ -76,15 +78,22 @@ def read_collection(statement: Clause, context: Context, *, for_result: bool = T
         record(chosen, reason)
         return chosen
 
-    return tree_collection(statement, context, choose if measure.name == AUTO else measure)
+    return tree_collection(statement, context, choose if measure.name == AUTO else measure, checking=for_result)
 
 
 def tree_collection(
-    statement: Clause, context: Context, given: Measure | Callable[[Structures], Measure], scales: Sql | None = None
+    statement: Clause,
+    context: Context,
+    given: Measure | Callable[[Structures], Measure],
+    scales: Sql | None = None,
+    *,
+    checking: bool = True,
 ) -> Collection:
     """Read trees, under a measure or a function that chooses one. With earlier `scales`, the class is not read."""
     runner, forest = context.runner, read_forest(statement, context, labelled=scales is None)
     _require_units(forest.trees, statement, context)
+    if checking:
+        check_given_name(statement, context, (forest.trees, forest.unit_type))
     structures = Structures(forest, runner)
     measure = given if isinstance(given, Measure) else given(structures)
     label_names = None if measure.reads_words else structures.label_names(measure)

@@ -14,6 +14,8 @@ from xdmsql.operators.clustering.distance_blocks import Block, nearest
 from xdmsql.operators.clustering.point_batches import Batch
 from xdmsql.operators.clustering.points import NOISE, Array, Points, membership_weights, silhouettes
 
+_ROWS_A_PRODUCT = 64  # BLAS takes twice as long for more, which it first copies
+
 Places = tuple[Array, ...]  # the columns of `members.PLACE_COLUMNS`
 
 
@@ -63,7 +65,10 @@ class Exemplars:
             sums = np.full((len(rows), self._members.shape[1]), np.nan)
         else:
             closest = block.floors.argmin(axis=1)
-            distances, sums = block.floors[rows, closest], block.floors @ self._members
+            distances = block.floors[rows, closest]
+            sums = np.concatenate(
+                [block.floors[n : n + _ROWS_A_PRODUCT] @ self._members for n in rows[::_ROWS_A_PRODUCT]]
+            )
         return closest, distances, self._from_representatives(block, closest), sums
 
     def _from_representatives(self, block: Block, closest: Array) -> Array:

@@ -47,7 +47,7 @@ class Vectors:
 
 class Overlap:
     def __init__(self, measure: Measure, targets: Vectors) -> None:
-        self._measure, self._targets = measure, targets
+        self._measure, self._targets, self._are_empty = measure, targets, np.diff(targets.starts) == 0
         self._weighted = _Index(targets, counting=measure.name != CONTENT and not measure.heterogeneous)
         self._plain = _Index(targets.unweighted(), counting=False) if measure.heterogeneous else None
 
@@ -58,7 +58,8 @@ class Overlap:
             narrow = np.min_scalar_type(int(mine.max(initial=0) + theirs.max()))
             mine, theirs = mine.astype(narrow), theirs.astype(narrow)
         distances = self._distances(shared, mine[:, None], theirs)
-        distances[np.ix_(np.diff(vectors.starts) == 0, np.diff(self._targets.starts) == 0)] = 0
+        if self._are_empty.any():
+            distances[np.ix_(np.diff(vectors.starts) == 0, self._are_empty)] = 0
         return distances
 
     def shared(self, vectors: Vectors) -> Array:
@@ -94,7 +95,9 @@ class _Index:
         self._type = np.min_scalar_type(np.diff(targets.starts).max()) if is_count else np.dtype(float)
         self._width = len(targets)
         order = targets.features.argsort(kind="stable")
-        self._features, firsts, counts = np.unique(targets.features[order], return_index=True, return_counts=True)
+        features, firsts, counts = np.unique(targets.features[order], return_index=True, return_counts=True)
+        self._numbers = np.full(features.max(initial=0) + 2, -1)  # the last stands for all features beyond it
+        self._numbers[features] = np.arange(len(features))
         self._firsts, self._lengths = firsts, counts
         self._columns = targets.owners[order]
         self._weights = targets.weights[order].astype(self._type)
@@ -108,10 +111,10 @@ class _Index:
     def products(self, vectors: Vectors, *, weighted: bool) -> Array:
         """Multiply each vector with each target. Unless `weighted`, each of the vectors' features weighs 1."""
         found = np.zeros((len(vectors), self._width), self._type)
-        if not len(self._features):
+        if not len(self._lengths):
             return found
-        numbers = self._features.searchsorted(vectors.features).clip(max=len(self._features) - 1)
-        is_known, rows = self._features[numbers] == vectors.features, self._row_of[numbers]
+        numbers = self._numbers.take(vectors.features, mode="clip")
+        is_known, rows = numbers >= 0, self._row_of[numbers]
 
         dense = is_known & (rows >= 0)
         owners, rows, weights = vectors.owners[dense], rows[dense], vectors.weights[dense]

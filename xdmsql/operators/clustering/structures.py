@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from xdmsql.compile.clustering import label_sets, members, tree_routes, unit_profiles, walked_routes
-from xdmsql.compile.units.tree_scans import Scan
+from xdmsql.compile.units.tree_scans import ONE_TREE, Scan
 from xdmsql.operators.clustering.similarity_measure import ORDERED, Measure
 from xdmsql.operators.units.forest import Forest, kept_table
 from xdmsql.postgres.runner import Runner
@@ -123,11 +123,11 @@ class Structures:
         if ordered or not attributes or not 0 < max(map(len, attributes)) <= _FEW_ATTRIBUTES:
             loose = self._loose_places
             return tree_routes.routes_of_nodes(self._scopes, steps, loose, ordered=ordered, few=self._are_small)
-        return tree_routes.routes_of_rows(self._queries.stored_rows(tree_routes.ONE_TREE), steps, attributes)
+        return tree_routes.routes_of_rows(self._queries.stored_rows(ONE_TREE), steps, attributes)
 
     @property
     def _scopes(self) -> Sql:
-        return self._queries.scopes(Scan(tree_routes.ONE_TREE), None)
+        return self._queries.scopes(Scan(ONE_TREE), None)
 
     @property
     def _are_small(self) -> bool:

@@ -51,7 +51,7 @@ class PatternCounts:
     def count(self, grafts: Sequence[Graft]) -> None:
         if plain := self.plain:
             bounded = [(one, self._most_in_lists(one)) for one in grafts if plain.may_take(one.trunk, one.branch)]
-            plain.meet([plain.meeting(*one[:3], min(map(sub, self._minima.least, most))) for one, most in bounded])
+            plain.meet([plain.meeting(one.id, one.trunk, one.branch, self._lacking(most)) for one, most in bounded])
             hopeful = [(one, most) for one, most in bounded if self._is_frequent(self._with_plain(one.id, most))]
             self.lists.join([one.join for one, most in hopeful if any(most)])
             self._keep([one.id for one, _ in hopeful])
@@ -61,7 +61,7 @@ class PatternCounts:
 
     def embeddings(self, patterns: Sequence[Pattern]) -> dict[int, int]:
         """Count the embeddings of frequent patterns. A plain tree has one."""
-        listed = dict(self._runner.fetch(occurrences.totals(self.lists.ways(patterns))))
+        listed = dict[int, int](self._runner.fetch(occurrences.totals(self.lists.ways(patterns))))
         return {one.id: listed.get(one.id, 0) + sum(self._in_plain(one.id)) for one in patterns}
 
     def _keep(self, ids: Sequence[int]) -> None:
@@ -70,6 +70,10 @@ class PatternCounts:
 
     def _is_frequent(self, counts: Sequence[int]) -> bool:
         return any(map(ge, counts, self._minima.least))
+
+    def _lacking(self, counts: Sequence[int]) -> int:
+        """Give the fewest further trees that could make some counts frequent."""
+        return int(min(map(sub, self._minima.least, counts)))
 
     def _in_lists(self, id: int) -> Sequence[int]:
         tally = self.lists.tallies.get(id)

@@ -15,7 +15,7 @@ from xdmsql.steps import Relation, Sql, Step
 
 T = TypeVar("T")
 
-_ENTRIES_A_ROW = 7  # of a scope list, that are read in the time of one row
+_ENTRIES_A_ROW = 2  # of a scope list, that are read in the time of one row
 _NODES_FOR_WORKERS = 200_000  # from which on the server's parallel workers help to count labels
 _WORTH_ONE_PASS = 1 / 3  # of the node table
 _UPWARD_COST = 1.5  # of an entry of the branch, in entries of the other list

@@ -19,7 +19,7 @@ from xdmsql.operators.units.identifiers import FEWEST_UNITS, FIRST_UNITS, NEARLY
 from xdmsql.operators.units.outline import compiled_only, outline_of
 from xdmsql.schema.layout import INTEGER_TYPES, Attachment
 from xdmsql.schema.names import sql_name
-from xdmsql.steps import Sql, joined, sql
+from xdmsql.steps import Relation, Sql, joined, sql
 
 _SERIAL_NAME = re.compile(r"(^|_)(no|nr|num|number|code)_?$|[a-z](No|Nr|Number|Code)$", re.ASCII)
 _SECRET_NAME = re.compile("pass|pwd|secret|token|hash|salt|api_?key|private", re.IGNORECASE)
@@ -80,8 +80,11 @@ class KeySearch:
         """Tell whether the units have every column of a key."""
         return all(key_text(part) in self.outline.types for part in key_parts(parsed_key(path)))
 
-    def check(self, path: XPath) -> None:
-        """Refuse a name that would let a join on the result reach other rows."""
+    def check(self, path: XPath, copy: tuple[Relation, str] | None = None) -> None:
+        """Refuse a name that would let a join on the result reach other rows.
+
+        A `copy` of the units is a table that has this name as its `unit`, with the type of that. It is faster to read.
+        """
         if path == BY_POSITION:
             if self.is_live:
                 raise InputError(f"The rows of {self._item} are live, so they have no position. Give --id a key.")
@@ -92,7 +95,12 @@ class KeySearch:
         if key and set(key) <= set(map(key_text, key_parts(path))):
             self._refuse_ambiguous(path)
             return
-        if not (counts := self._counts_of(path)).is_key:
+        counts = (
+            self._counts(sql("SELECT * FROM {units} unit", units=copy[0]), Sql("unit"), copy[1])
+            if copy
+            else self._counts_of(path)
+        )
+        if not counts.is_key:
             raise self._no_key(listed(last_name(part) or "--id" for part in key_parts(path)), counts)
 
     def found(self, usual: str | None = None) -> str:

@@ -10,6 +10,7 @@ from xdmsql.operators.protocol import Context
 from xdmsql.operators.units.grammar import UNIT_NAME
 from xdmsql.operators.units.key_search import KeySearch
 from xdmsql.operators.units.last_version import earlier_version, recorded
+from xdmsql.steps import Relation
 
 
 def unit_clause(statement: Clause) -> Clause | None:
@@ -29,22 +30,29 @@ def named_units(
     writing: Clause | None = None,
     explaining: Clause | None = None,
     tested: Collection[str] = (),
+    checking: bool = True,
 ) -> Clause:
     """Give a statement a UNIT-NAME, where its units have no name of their own.
 
     `writing` is the statement whose result will hold the names. It records the choice, and its next run keeps to it.
     `explaining` is the derivation of a result that holds them already.
     `tested` are the names of values that a model takes for traits, and that therefore identify nothing.
+    Without `checking`, the caller is to `check_given_name`.
     """
     if not (unit := unit_clause(data)):
         return data
-    search = KeySearch(data.one("SOURCE"), unit, context, "--id", tested)
     if given := unit.get("id"):
-        if writing or given == BY_POSITION:
-            search.check(given)
+        if given == BY_POSITION or (writing and checking):
+            KeySearch(data.one("SOURCE"), unit, context, "--id").check(given)
         return data
-    found = _chosen(search, context, writing, explaining)
+    found = _chosen(KeySearch(data.one("SOURCE"), unit, context, "--id", tested), context, writing, explaining)
     return with_name(data, found) if found else data
+
+
+def check_given_name(data: Clause, context: Context, copy: tuple[Relation, str] | None = None) -> None:
+    """Refuse an `id` that is no key: see `KeySearch.check`."""
+    if (unit := unit_clause(data)) and (given := unit.get("id")) and given != BY_POSITION:
+        KeySearch(data.one("SOURCE"), unit, context, "--id").check(given, copy)
 
 
 def named_groups(
