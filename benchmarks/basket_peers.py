@@ -125,6 +125,21 @@ def scipy_recommendations(connection: psycopg.Connection, table: str, view: str)
     return store(connection, "basket int, rule int, head int", [best.to_csv(sep="\t", header=False, index=False)])
 
 
+def scipy_neighbours(connection: psycopg.Connection, table: str, most: int) -> int:
+    """Each item's nearest by cosine."""
+    matrix, items = incidence(fetch_baskets(connection, table))
+    scaled = matrix @ sparse.diags_array(matrix.sum(axis=0, dtype=float) ** -0.5)
+    cosines, names = (scaled.T @ scaled).tocsr(), items.tolist()
+
+    def nearest(item: int) -> str:
+        own = slice(*cosines.indptr[item : item + 2])
+        best = np.argsort(-cosines.data[own])[1 : most + 1]
+        pairs = zip(cosines.indices[own][best].tolist(), cosines.data[own][best].tolist(), strict=True)
+        return "".join(f"{names[item]}\t{names[other]}\t{cosine}\n" for other, cosine in pairs)
+
+    return store(connection, "item text, other text, score float8", map(nearest, range(len(names))))
+
+
 def scipy_queries(connection: psycopg.Connection, table: str, queries: list[tuple[str, str, str]]) -> int:
     """Each is (a OR b) AND NOT c."""
     matrix, items = incidence(fetch_baskets(connection, table))

@@ -79,7 +79,8 @@ def baskets(bench: Bench) -> Iterator[Job]:
     yield Job("EVALUATE-RULE", "evaluate", ["rules", "lines"], {"name": "measured"}, peers)
     peers = {"SciPy": peer(basket_peers.scipy_recommendations, rules)}
     yield Job("RECOMMEND", "recommend", ["rules", "lines"], {"name": "offers"}, peers)
-    yield Job("MINE-RECOMMENDER", "mine_recommender", ["lines"], {"name": "nearest"})
+    peers = {"SciPy": peer(basket_peers.scipy_neighbours, 30)}
+    yield Job("MINE-RECOMMENDER", "mine_recommender", ["lines"], {"name": "nearest"}, peers, same_rows=False)
     yield Job("EVALUATE-OFFERS", "evaluate", ["nearest", "lines"], {"name": "hits"})
     other = db.mine_rules("lines", where="@basket mod 2 = 0", support=SUPPORT, confidence=CONFIDENCE, name="even")
     peers = {"pandas": partial(basket_peers.pandas_comparison, bench.connection, rules, other.view)}

@@ -18,18 +18,24 @@ _UNIT = 2**20  # scores are summed as whole numbers of these, so that no order o
 
 
 def purchases(baskets: Baskets) -> Step:
-    """List each group's `items`, once each, with the latest `times` of each, if any. Those that pair come first."""
-    lines = f"{{lines}} line WHERE {in_shard('id')}"
+    """List each group's `items`, once each, with the latest `times` of each, if any. Those that pair come first.
+
+    `paired` has those sorted, or is null where `items` are all of them, and sorted.
+    """
+    lines, paired = f"{{lines}} line WHERE {in_shard('id')}", "ARRAY(SELECT unnest(items[:{most}]) ORDER BY 1)"
     timed = f"""
-        SELECT id, array_agg(item) AS items, array_agg(time) AS times, min(time) AS earliest, max(time) AS latest
-        FROM (SELECT id, item, max(time)::float8 AS time FROM {lines}
-              GROUP BY id, item ORDER BY id, time DESC NULLS LAST, {{shuffled}}, item) purchase
-        GROUP BY id
+        SELECT *, {paired} AS paired
+        FROM (SELECT id, array_agg(item) AS items, array_agg(time) AS times, min(time) AS earliest, max(time) AS latest
+              FROM (SELECT id, item, max(time)::float8 AS time FROM {lines}
+                    GROUP BY id, item ORDER BY id, time DESC NULLS LAST, {{shuffled}}, item) purchase
+              GROUP BY id) basket
         """
     untimed = f"""
-        SELECT id, CASE WHEN cardinality(items) <= {{most}} THEN items
-                        ELSE ARRAY(SELECT item FROM unnest(items) item ORDER BY {{shuffled}}, item) END AS items
-        FROM (SELECT id, array_agg(DISTINCT item) AS items FROM {lines} GROUP BY id) basket
+        SELECT *, CASE WHEN cardinality(items) > {{most}} THEN {paired} END AS paired
+        FROM (SELECT id, CASE WHEN cardinality(items) <= {{most}} THEN items
+                              ELSE ARRAY(SELECT item FROM unnest(items) item ORDER BY {{shuffled}}, item) END AS items
+              FROM (SELECT id, array_agg(DISTINCT item ORDER BY item) AS items FROM {lines} GROUP BY id) basket
+              OFFSET 0) basket
         """
     return Step(
         "purchases",
@@ -82,9 +88,10 @@ def partial_counts(bought: Relation, baskets: Baskets) -> Step:
     return Step(
         "partial_counts",
         f"""
-        SELECT item, count(*) AS groups, count(paired) AS paired, {{recent}} AS recent
-        FROM (SELECT unnest(items) AS item, unnest(items[:{{most}}]) AS paired{{time}}
-              FROM {{bought}} basket WHERE {in_shard("id")}) purchase
+        SELECT item, count(*) AS groups, count(partners) AS paired, sum(partners) AS partners, {{recent}} AS recent
+        FROM (SELECT unnest(items) AS item, unnest(array_fill(size - 1, ARRAY[size])) AS partners{{time}}
+              FROM (SELECT *, least(cardinality(items), {{most}}) AS size FROM {{bought}} basket
+                    WHERE {in_shard("id")}) basket) purchase
         GROUP BY item
         """,
         recent=sql(recent if _is_timed(baskets) else "count(*) * {unit}", half_life=_HALF_LIFE, unit=_UNIT, **extent),
@@ -95,12 +102,12 @@ def partial_counts(bought: Relation, baskets: Baskets) -> Step:
 
 
 def item_counts(partial: Relation) -> Step:
-    """Count each item's `groups`, those `paired`, and the `recent` ones, for which older purchases count less."""
+    """Count each item's `groups`, those `paired` with its `partners` there, and `recent`, in which older count less."""
     return Step(
         "item_counts",
         """
         SELECT item, sum(groups)::bigint AS groups, sum(paired)::bigint AS paired,
-               sum(recent::float8) / {unit} AS recent
+               coalesce(sum(partners), 0) AS partners, sum(recent::float8) / {unit} AS recent
         FROM {partial} item GROUP BY item
         """,
         partial=partial,
@@ -108,52 +115,85 @@ def item_counts(partial: Relation) -> Step:
     )
 
 
-def neighbours(bought: Relation, counts: Relation, most: int) -> Step:
-    """Find the `most` nearest of each item, by how far their count together passes chance and its standard deviation.
+def pair_counts(bought: Relation, counts: Relation) -> Step:
+    """Give each item the later ones that it goes with by more than chance, as `others`, and those pairs' `counts`.
 
-    All groups' items lie in one array, and a `span` has a group's end there above its size. So an item counts its
-    partners in a small table of its own. That table never shrinks, so the rare items go first.
+    All groups' items lie in one array, and a `rest` has a group's end there above the number of items that follow. So
+    an item counts its partners in a small table of its own. That table never shrinks, so the rare items go first.
     """
+    return Step(
+        "pair_counts",
+        f"""
+        WITH basket AS (SELECT items, sum(cardinality(items)) OVER (ROWS UNBOUNDED PRECEDING) << 8 AS stop
+                        FROM (SELECT coalesce(paired, items) AS items FROM {{bought}} basket
+                              WHERE cardinality(items) > 1) basket)
+        SELECT item, others, counts
+        FROM (SELECT item, array_agg(rest) AS rests, {{chance}} AS chance
+              FROM (SELECT unnest(trim_array(items, 1)) AS item,
+                           generate_series(stop + cardinality(items) - 1, stop + 1, -1) AS rest FROM basket) line
+              WHERE {in_shard("item")} GROUP BY item HAVING count(*) >= {{least}} ORDER BY count(*) OFFSET 0) item,
+             LATERAL (SELECT array_agg(other) AS others, array_agg(count::integer) AS counts
+                      FROM (SELECT other, count(*)
+                            FROM (SELECT unnest((ARRAY(SELECT unnest(items) FROM basket))
+                                                [(rest >> 8) - (rest & 255) + 1:rest >> 8]) AS other
+                                  FROM (SELECT unnest(rests) AS rest) rest) pair
+                            GROUP BY other HAVING count(*) >= {{least}} OFFSET 0) pair
+                      WHERE count > chance * {{paired}}[other + 1]) pair
+        WHERE others IS NOT NULL
+        """,
+        bought=bought,
+        chance=_chance(counts),
+        paired=_by_item(counts, Sql("paired")),
+        least=_LEAST_TOGETHER,
+    ).with_settings(enable_sort="off")
+
+
+def neighbours(pairs: Relation, counts: Relation, most: int) -> Step:
+    """Find the `most` nearest of each item, by how far their count passes chance and its standard deviation."""
+    factor = "sqrt((recent + 0.5)::float8 / (groups + 1)) / (paired + {shrinkage}) ^ {power}::float8"
     return Step(
         "neighbours",
         f"""
-        WITH basket AS (SELECT items, sum(cardinality(items)) OVER (ROWS UNBOUNDED PRECEDING) << 8
-                                      | cardinality(items) AS span
-                        FROM (SELECT items[:{{items_a_group}}] FROM {{bought}} basket
-                              WHERE cardinality(items) > 1 OFFSET 0) basket),
-             other AS (SELECT array_agg(coalesce(paired, 0)::float8 ORDER BY item) AS counts,
-                              array_agg(coalesce(sqrt((recent + 0.5)::float8 / (groups + 1))
-                                                 / (paired + {{shrinkage}}) ^ {{power}}::float8, 0)
-                                        ORDER BY item) AS factors
-                       FROM generate_series(0, (SELECT max(item) FROM {{counts}} item)) item
-                       LEFT JOIN {{counts}} counted USING (item))
         SELECT item, other, count, score / (paired + {{shrinkage}}) ^ (1 - {{power}}::float8) AS score
-        FROM (SELECT *, paired * (SELECT sum(size * (size - 1)) / sum(size) ^ 2
-                                  FROM (SELECT least(cardinality(items), {{items_a_group}})::float8 AS size
-                                        FROM {{bought}} basket) basket) AS chance
-              FROM (SELECT item, array_agg(span) AS spans, (SELECT counts FROM other)[item + 1] AS paired
-                    FROM (SELECT unnest(items) AS item, span FROM basket) line
-                    WHERE {in_shard("item")} GROUP BY item HAVING count(*) >= {{least}}) item
-              ORDER BY paired OFFSET 0) item,
-             LATERAL (SELECT other, count,
-                             (count - expected - sqrt(expected)) * (SELECT factors FROM other)[other + 1] AS score
-                      FROM (SELECT other, count(*), chance * (SELECT counts FROM other)[other + 1] AS expected
-                            FROM (SELECT unnest((ARRAY(SELECT unnest(items) FROM basket))
-                                                [(span >> 8) - (span & 255) + 1:span >> 8]) AS other
-                                  FROM (SELECT unnest(spans) AS span) span) pair
-                            GROUP BY other HAVING count(*) >= {{least}} OFFSET 0) pair
-                      WHERE other <> item.item
+        FROM (SELECT item, later.others || earlier.others AS others, later.counts || earlier.counts AS counts,
+                     {{paired}}[item + 1] AS paired, {{chance}} AS chance
+              FROM (SELECT * FROM {{pairs}} pair WHERE {in_shard("item")}) later
+              FULL JOIN (SELECT item, array_agg(other) AS others, array_agg(count) AS counts
+                         FROM (SELECT item AS other, unnest(others) AS item, unnest(counts) AS count
+                               FROM {{pairs}} pair) pair
+                         WHERE {in_shard("item")} GROUP BY item) earlier USING (item) OFFSET 0) item,
+             LATERAL (SELECT other, count::bigint, (count - expected - sqrt(expected)) * {{factors}}[other + 1] AS score
+                      FROM (SELECT *, chance * {{paired}}[other + 1] AS expected
+                            FROM (SELECT unnest(others) AS other, unnest(counts) AS count) pair) pair
                       ORDER BY score DESC, other LIMIT {{most}}) near
         WHERE score > 0
         """,
-        bought=bought,
-        counts=counts,
-        items_a_group=ITEMS_A_GROUP,
-        least=_LEAST_TOGETHER,
+        pairs=pairs,
+        chance=_chance(counts),
+        paired=_by_item(counts, Sql("paired")),
+        factors=_by_item(counts, sql(factor, shrinkage=_SHRINKAGE, power=_HEAD_POWER)),
         power=_HEAD_POWER,
         shrinkage=_SHRINKAGE,
         most=most,
-    ).with_settings(enable_sort="off")
+    ).with_settings(enable_sort="off", enable_mergejoin="off")
+
+
+def _chance(counts: Relation) -> Sql:
+    """Give the count that `item` would have by chance with an item that is in one group."""
+    template = "{paired}[item + 1] * (SELECT sum(partners)::float8 / sum(paired)::float8 ^ 2 FROM {counts} item)"
+    return sql(template, paired=_by_item(counts, Sql("paired")), counts=counts)
+
+
+def _by_item(counts: Relation, value: Sql) -> Sql:
+    """Make an array that has, after as many members as an item's number, a value of that item's counts."""
+    return sql(
+        """
+        (SELECT array_agg(coalesce({value}, 0)::float8 ORDER BY item)
+         FROM generate_series(0, (SELECT max(item) FROM {counts} item)) item LEFT JOIN {counts} counted USING (item))
+        """,
+        value=value,
+        counts=counts,
+    )
 
 
 def recommender(near: Relation, counts: Relation, baskets: Baskets) -> Step:

@@ -68,8 +68,9 @@ def learn(statement: Clause, context: Context, baskets: Baskets) -> TabularLayou
     counts = runner.run(
         steps.item_counts(runner.run(steps.partial_counts(bought, baskets).with_work(baskets.lines.size)))
     )
-    step = steps.neighbours(bought, counts, nearest.get("count", MineRecommender.neighbours))
-    near = runner.run(step.with_work(baskets.lines.size * steps.ITEMS_A_GROUP / 4))
+    pairs = runner.run(steps.pair_counts(bought, counts).with_work(baskets.lines.size * steps.ITEMS_A_GROUP / 8))
+    step = steps.neighbours(pairs, counts, nearest.get("count", MineRecommender.neighbours))
+    near = runner.run(step.with_work(baskets.lines.size))
     if near.rows:
         context.note(f"Found {counted(near.rows, 'neighbour')} for {counted(counts.rows, 'item')}.")
     elif baskets.groups.rows:
