@@ -33,7 +33,8 @@ def offers(incidence: Incidence, questions: Questions, most: int, *, repeats: bo
     """Find the best rule of each of a group's best heads. A question's head asks for any of the head's items.
 
     The rules with one head are taken in batches, from the best. A batch is unpacked only to the groups that no better
-    one has taken, and each of those then looks for the first rule of it whose body it has.
+    one has taken, and each of those then looks for the first rule of it whose body it has. Each level states its
+    order again, or the planner would forget it and sort the bitmaps.
     """
     first_rule = " ".join(
         f"WHEN get_bit(bodies[{n}], position - block.start) = 1 THEN {n}" for n in range(1, _RULES_A_BATCH + 1)
@@ -55,8 +56,10 @@ def offers(incidence: Incidence, questions: Questions, most: int, *, repeats: bo
                                           FROM (SELECT *, {{body}} AS bits
                                                 FROM (SELECT * FROM {{rows}} question
                                                       WHERE {{in_block}} AND {in_shard("offer")}
-                                                      ORDER BY offer, batch, place OFFSET 0) question OFFSET 0) rule
-                                          GROUP BY offer, batch) question OFFSET 0) batch
+                                                      ORDER BY offer, batch, place) question
+                                                ORDER BY offer, batch) rule
+                                          GROUP BY offer, batch ORDER BY offer, batch) question
+                                    ORDER BY offer, batch) batch
                               WINDOW better AS (PARTITION BY offer ORDER BY batch
                                                 ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
                               OFFSET 0) batch,

@@ -7,6 +7,7 @@ from itertools import chain, product
 import numpy as np
 
 from xdmsql.mining import held_out_score
+from xdmsql.mining.time_budget import TimeBudget
 from xdmsql.mining.trees.decision_tree import Target
 from xdmsql.mining.trees.impurity import Floats
 from xdmsql.operators.boosting.booster_trees import summed_points, trees_of
@@ -26,6 +27,7 @@ from xdmsql.operators.boosting.validation import (
 FEWEST_UNITS, FEWEST_MEMBERS = 20, FOLDS  # of a class, so that each fold has one
 _CLEAR_GAIN = 0.01  # of the scorecard's loss, by which trees must beat it
 _MERGING_LOSS = 0.002  # of what a scorecard gains, which it gives up for fewer ranges
+_VALIDATION_TIME = 0.5  # of the budget. The rest is for boosting on the whole sample.
 
 Blend = Sequence[tuple[Run, float]]  # each with its weight
 
@@ -36,7 +38,9 @@ class Fitted:
     notes: Sequence[str]
 
 
-def fit(sample: Sample, target: Target, class_sizes: Sequence[float], method: str | None, seed: int) -> Fitted:
+def fit(
+    sample: Sample, target: Target, class_sizes: Sequence[float], method: str | None, seed: int, budget: TimeBudget
+) -> Fitted:
     """Fit the model that `method` names, or else the better one. `class_sizes` are those that were drawn from."""
     thinning = np.asarray(class_sizes) / sample.class_sizes.clip(1) if target.classes else np.ones(1)
     base = _unsampled(base_scores(sample), thinning) if target.classes else _in_units(base_scores(sample), target)
@@ -47,9 +51,10 @@ def fit(sample: Sample, target: Target, class_sizes: Sequence[float], method: st
     if sample.size < FEWEST_UNITS or (target.classes and np.sort(sample.class_sizes)[-2] < FEWEST_MEMBERS):
         needs = f"{FEWEST_UNITS} units" + (f", with {FEWEST_MEMBERS} in each of two classes" if target.classes else "")
         return Fitted(constant, [f"Warning: it takes {needs} to validate a model, so this one {fallback}."])
-    with validation_of(sample, seed) as validation:
+    with validation_of(sample, seed, budget) as validation:
         additive = [scorecard_recipe(sample)] if method != "BOOSTED" or sample.size < SMALL else []
-        runs = validation.runs([*additive, *(tree_recipes(sample) if method != "SCORECARD" else ())])
+        with budget.share(_VALIDATION_TIME):
+            runs = validation.runs([*additive, *(tree_recipes(sample) if method != "SCORECARD" else ())])
         blend = _best_blend(validation, runs, first_tree=len(additive)) if method != "SCORECARD" else []
         scores = _scores(blend)
         notes = []

@@ -62,12 +62,14 @@ class ModelLearner:
         """Fit a model to a sample of the units that the census counts."""
         from xdmsql.operators.boosting.model_choice import FEWEST_MEMBERS, fit
 
-        note, target = self.context.note, self.weights.weighing(census.target, census.statistics)
+        note, settings = self.context.note, self.weights
+        target = settings.weighing(census.target, census.statistics)
         if sample.size < census.labelled:
             note(f"Fitted on a random sample of {counted(sample.size, 'unit')}.")
-        result = fit(sample, target, census.statistics, self.method.get("Name"), self.seed)
+        result = fit(sample, target, census.statistics, self.method.get("Name"), self.seed, settings.budget)
         for message in result.notes:
             note(message)
+        settings.budget.note_stop(note)
         sizes = zip(target.classes, census.statistics, strict=False)
         if rare := [name for name, size in sizes if size < FEWEST_MEMBERS]:
             note(f"Warning: fewer than {FEWEST_MEMBERS} units have the class {listed(rare)}, too few to learn it.")

@@ -1,10 +1,11 @@
 """The options of `mine model` that do not depend on where its units come from."""
 
-from xdmsql.language.options import Options, Whole, flag, option, switch
+from xdmsql.language.options import Whole, flag, option, switch
 from xdmsql.language.values import COUNT, SEED, keyword
+from xdmsql.operators.shared_options import TimeBudgetOption
 
 
-class ModelOptions(Options, heading="The model"):
+class ModelOptions(TimeBudgetOption, heading="The model"):
     method: str | None = option(
         "The kind of model. By default, validation chooses.", keyword("SCORECARD", "BOOSTED"), at="METHOD/@Name"
     )

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from xdmsql.mining.time_budget import TimeBudget
 from xdmsql.mining.trees.impurity import Floats
 from xdmsql.operators.boosting.lightgbm_setup import SETTINGS, lightgbm, objective
 from xdmsql.operators.boosting.training_sample import LARGE, Fold, Sample
@@ -57,9 +58,9 @@ class Run:
 class Validation:
     """A sample in the folds that it brings, or else dealt into some, of which a large one holds out only the first."""
 
-    def __init__(self, sample: Sample, seed: int, threads: Executor) -> None:
+    def __init__(self, sample: Sample, seed: int, threads: Executor, budget: TimeBudget) -> None:
         self.sample = sample
-        self._threads = threads
+        self._threads, self._budget = threads, budget
         self.spread = 1.0 if sample.class_count else float(sample.outcomes.std()) or 1.0
         self.base = base_scores(sample)
         labels = sample.outcomes if sample.class_count else (sample.outcomes - self.base) / self.spread
@@ -90,6 +91,8 @@ class Validation:
         ]
         patience = _PATIENCE if self.sample.size < LARGE and not self.sample.folds else _PATIENCE_IF_LARGE
         while live := [run for run in runs if not run.is_done(patience)]:
+            if live[0].tried and self._budget.stops():
+                break
             for run, folds in [(run, self._threads.map(self._advanced, run.boosters)) for run in live]:
                 scores, run.tried = np.concatenate(list(folds)), run.tried + _STRIDE
                 price = 0 if run.recipe.is_additive else self.price(run.recipe, run.tried - run.rounds)
@@ -104,6 +107,8 @@ class Validation:
         boosters = [lightgbm.Booster(self._settings | dict(run.recipe.settings), self._whole) for run in runs]
         wanted = [min(run.rounds + run.rounds // FOLDS // _STRIDE * _STRIDE, run.recipe.most_rounds) for run in runs]
         for done in range(0, max(wanted), _STRIDE):
+            if done and self._budget.stops():
+                break
             live = [booster for booster, rounds in zip(boosters, wanted, strict=True) if rounds > done]
             list(self._threads.map(_boost, live))
         return boosters
@@ -146,9 +151,9 @@ class Validation:
 
 
 @contextmanager
-def validation_of(sample: Sample, seed: int) -> Iterator[Validation]:
+def validation_of(sample: Sample, seed: int, budget: TimeBudget) -> Iterator[Validation]:
     with ThreadPoolExecutor(os.cpu_count(), initializer=_silence) as threads:
-        yield Validation(sample, seed, threads)
+        yield Validation(sample, seed, threads, budget)
 
 
 def base_scores(sample: Sample) -> Floats:

@@ -74,16 +74,16 @@ def example_statement(
     """Start a statement with its setting, its class, what it is allowed to use, and its tables' times."""
     classes = [options.class_, options.class_item, options.class_predicate, options.predict, targets or None]
     if (given := len(classes) - classes.count(None)) > 1 or (needs_class and not given):
-        raise InputError(
-            "Say what to predict, with one of --class, --predict, --class-predicate, --class-item and --target."
-        )
+        ways = ["--class", "--predict", "--class-predicate", "--class-item"]
+        *others, last = [*ways, "--target"] if "target" in options.declared else ways
+        raise InputError(f"Say what to predict, with one of {', '.join(others)} and {last}.")
     individuals = options.key or "".join(targets[:1])
     statement = _setting(operator, source, options, individuals, is_key=options.key is not None)
     own = _relation_and_column(source, individuals)[0]
     if given and not targets:
         path = options.class_ and _class_path(options.class_.strip(), own)
-        others = {"item": options.class_item, "predicate": options.class_predicate, "predict": options.predict}
-        add(statement, "CLASS-PARAM", select=path, **others)
+        sources = {"item": options.class_item, "predicate": options.class_predicate, "predict": options.predict}
+        add(statement, "CLASS-PARAM", select=path, **sources)
     for relation, column in (_relation_and_column(source, allowed) for allowed in as_list(options.allow)):
         add(statement, "ALLOW", relation=relation, column=column)
     if options.time:

@@ -17,6 +17,7 @@ from xdmsql.operators.protocol import Context
 from xdmsql.operators.relational.coverage_engine import CoverageEngine
 from xdmsql.operators.relational.learning.class_sources import TRUTH_VALUES, ClassSource
 from xdmsql.operators.relational.learning.leaks import Barred, bar
+from xdmsql.operators.relational.learning.targets import needs_types
 from xdmsql.operators.relational.learning.view_definitions import ViewDefinitions
 from xdmsql.operators.relational.setting import Setting
 from xdmsql.operators.relational.time import row_times
@@ -126,7 +127,7 @@ class ExampleSource:
         if not self._request.at and not self._request.makes_classes:
             below = (name for stratum in strata_for(self._setting.strata, used) for name in stratum.needs)
             given = row_times.given_times(self._statement, self._setting)
-            refuse_future_rows(self._setting, self._context, given, {*used, *below})
+            refuse_future_rows(self._setting, self._context, engine.profile, given, {*used, *below})
 
     def examples(self, engine: CoverageEngine) -> ExampleTable:
         """Make the table of the examples."""
@@ -198,7 +199,7 @@ class ExampleSource:
         given = row_times.given_times(self._statement, setting)
         if isinstance(at, DateColumn):
             given.setdefault(at.relation, at.column)
-        timeline = row_times.find_timeline(setting, context, given, self._request.until)
+        timeline = row_times.find_timeline(setting, context, given, self._request.until, also=self._readable())
         if not any(map(timeline.is_dated, timeline.rows)):
             if at == NOW and not self._request.until:
                 return
@@ -213,6 +214,13 @@ class ExampleSource:
             timeline = replace(timeline, sees_own_day=True)
         context.complete_statement(row_times.times_clause(timeline))
         self._use(timeline)
+
+    def _readable(self) -> set[str]:
+        """Name the relations that modes or rules may read, whether or not a foreign key leads there."""
+        setting = self._setting
+        if not setting.modes and needs_types(self._statement, setting):
+            return setting.stored
+        return {mode.relation for mode in setting.modes}.union(*(stratum.needs for stratum in setting.strata))
 
     def _use(self, timeline: Timeline) -> None:
         self._setting.timeline, self._setting.until = timeline, self._request.until

@@ -1,7 +1,7 @@
 """Choosing each relation's time, from the names and the values of its dates and from its foreign keys."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -66,16 +66,19 @@ def find_timeline(
     given: Mapping[str, str | None],
     until: datetime | None = None,
     settled: Timeline | None = None,
+    *,
+    also: Collection[str] = (),
 ) -> Timeline:
-    """Choose the time of each stored relation that keys join to the individuals, but for those that are `settled`."""
+    """Choose the time of each stored relation that keys join to the individuals, but for those that are `settled`.
+
+    A learner may `also` read some that no key leads to.
+    """
     relations, key = setting.relations, setting.key.relation
     below = reachable([key], lambda name: _children(relations, name))
     linked = reachable([key], lambda name: [*_parents(relations, name), *_children(relations, name)])
-    names = [
-        name
-        for name in relations
-        if name in setting.stored and name in {key, *linked, *given, *(settled.rows if settled else ())}
-    ]
+    keyless = set(also) - linked
+    wanted = {key, *linked, *keyless, *given, *(settled.rows if settled else ())}
+    names = [name for name in relations if name in setting.stored and name in wanted]
     known = {
         name: _retyped(row, relations[name], relations)
         for name, row in (settled.rows if settled else {}).items()
@@ -91,7 +94,7 @@ def find_timeline(
             visited.add(name)
             own = dates[name].best()
             links = () if own else tuple(link for link in relations[name].foreign_keys if gives_time(name, link))
-            if not own and not links and name in below and name != key:
+            if not own and not links and (name in below or name in keyless) and name != key:
                 own = dates[name].last_resort()
             rows[name] = RowTime(own, links, dates[name].later(own))
         return Timeline(key, rows).is_dated(name)
