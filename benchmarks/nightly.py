@@ -58,11 +58,13 @@ def refreshing(server: str | None, nights: int) -> None:
         db.load("sale", from_=dsn)
         db.mine_itemsets("sale", group="basket", item="item", count=2, name="sets")
         db.mine_rules("sale", group="basket", item="item", count=2, name="rules")
-        db.select("rules", where="@lift > 1", name="lifting")
+        db.select("rules", where="LIFT > 1", name="lifting")
         times = []
         for night in range(1, nights + 1):
             pg.execute("INSERT INTO sale VALUES (%s, 'item 1')", [100 + night])
             times.append(seconds(lambda: db.refresh(keep_versions=3)))
+            if night % 10 == 0:
+                pg.execute("VACUUM")  # these nights pass too fast for autovacuum
             if night in (10, nights // 2, nights):
                 row(night, statistics.median(times[-10:]), *pg.execute(CATALOGUE).fetchone())
 

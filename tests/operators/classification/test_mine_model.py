@@ -75,6 +75,13 @@ def test_trees_are_chosen_only_for_interactions_and_the_held_out_score_holds(mod
     assert held_out(model) == pytest.approx(auc, abs=0.04)
 
 
+def test_a_spent_time_budget_gives_the_first_rounds_and_says_so(module_db, fresh):
+    whole, cut = (mine(module_db, "plain", method="boosted", name=f"in {n}", time_budget=n) for n in (600, 0.000001))
+    assert [any("cut short" in note for note in model.notes) for model in (whole, cut)] == [False, True]
+    assert len(content(cut)) < len(content(whole))
+    assert roc_auc_score(fresh["plain"] == "yes", scored(module_db, cut)["p_yes"]) > 0.7
+
+
 def test_amounts_make_a_regression_also_on_folds(module_db, fresh):
     model = mine(module_db, "amount", method="scorecard")
     assert r2_score(fresh["amount"], scored(module_db, model)["value"]) > 0.88
