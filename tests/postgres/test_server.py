@@ -12,6 +12,7 @@ from pathlib import Path
 
 import psycopg
 import pytest
+from psycopg import pq
 from psycopg.conninfo import conninfo_to_dict
 
 import xdmsql
@@ -188,3 +189,16 @@ def test_as_a_normal_user():
         assert answer.returncode == 0, answer.stderr
         data = Path(answer.stdout.strip())
         assert (data.owner(), data.is_relative_to(home)) == ("nobody", True)
+
+
+def test_it_stops_although_it_is_just_recovering_from_a_crash(private, monkeypatch):
+    with private.in_use(), psycopg.connect(private.dsn, autocommit=True) as connection:
+        monkeypatch.setattr("xdmsql.postgres.server._PATIENCE_SECONDS", 20)
+        connection.execute("CREATE TABLE kept AS SELECT generate_series(1, 1000) AS n")
+        os.kill(connection.info.backend_pid, signal.SIGKILL)
+        while pq.PGconn.ping(private.dsn.encode()) == pq.Ping.OK:
+            pass
+    assert not private.running
+    with private.in_use(), psycopg.connect(private.dsn, autocommit=True) as connection:
+        assert connection.execute("DELETE FROM kept").rowcount == 1000
+        connection.execute("DROP TABLE kept")

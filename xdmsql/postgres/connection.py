@@ -1,5 +1,6 @@
 """Opening a connection that is fit for mining, and wording the server's errors."""
 
+import logging
 import re
 import selectors
 import time
@@ -16,6 +17,9 @@ from xdmsql.postgres.libpq_variables import variables_for
 from xdmsql.postgres.loaders import read_any_value
 from xdmsql.postgres.statement_size import check_size
 from xdmsql.steps import Sql, identifier, joined, sql
+
+# psycopg logs the errors of cleaning up after a lost connection. With no handler, Python would print them before ours.
+logging.getLogger("psycopg").addHandler(logging.NullHandler())
 
 OLDEST_SERVER = 15
 PATIENCE_SECONDS = 10  # for a server to answer, or a pooler to find a free session

@@ -162,7 +162,8 @@ class PrivateServer:
             with suppress(FileNotFoundError, ProcessLookupError):  # it has just stopped
                 pid_file = self._data / "postmaster.pid"
                 pid = int(pid_file.read_text().split()[0])
-                os.kill(pid, signal.SIGINT)
+                # In recovery from a crash, a fast shutdown hangs. After an immediate one, the next start recovers.
+                os.kill(pid, signal.SIGQUIT if self._ping() == pq.Ping.REJECT else signal.SIGINT)
                 self._wait(lambda: not (pid_file.exists() and _is_alive(pid)), "stop")
             shutil.rmtree(self._sockets, ignore_errors=True)
 

@@ -87,9 +87,7 @@ def pandas_frame(columns: Columns) -> Any:
             return pandas.Series(pandas.array(values, nullable) if has_nulls else numpy.array(values, plain))
         if kind in _FLOAT_TYPES:
             return pandas.Series(numpy.array(values, "float64"))
-        if kind in ("text", "uuid"):
-            return values.to_pandas()
-        if kind == "interval":
+        if kind in ("text", "uuid", "interval"):
             return pandas.Series(values, dtype=str)
         # Given a list of lists, pandas looks into each.
         return pandas.Series(numpy.fromiter(values, object, len(values)), dtype=object)
