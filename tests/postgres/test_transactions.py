@@ -16,6 +16,7 @@ import xdmsql
 from xdmsql.errors import InputError, NoDatabaseError, RunError
 from xdmsql.operators.association.mine_itemsets import MINE_ITEMSETS
 from xdmsql.operators.association.mine_rule import MINE_RULE
+from xdmsql.postgres.interrupts import Connection
 from xdmsql.postgres.runner import Runner
 from xdmsql.postgres.session import Session
 from xdmsql.postgres.snapshot import Access
@@ -174,6 +175,15 @@ def test_a_client_goes_on_after_ctrl_c_at_any_exchange(purchases, db, pg, monkey
     left = count(0, -1)
     assert moment > 20 and not caplog.records
     assert pg.execute("SELECT count(*) FROM xdm_main.copy").fetchone() == (20,)
+
+
+def test_an_interrupt_that_skips_the_end_of_an_inner_transaction_stays_an_interrupt(dsn):
+    with Connection.connect(dsn, autocommit=True) as connection:
+        inner = connection.transaction()
+        with pytest.raises(KeyboardInterrupt), connection.transaction():
+            inner.__enter__()
+            raise KeyboardInterrupt
+        assert connection.closed
 
 
 def test_only_the_work_of_a_dead_client_is_swept(endless, purchases, start, db, pg):

@@ -6,6 +6,7 @@ from typing import Any
 
 import psycopg
 from psycopg.pq import TransactionStatus
+from psycopg.transaction import OutOfOrderTransactionNesting
 
 
 class Connection(psycopg.Connection[tuple[Any, ...]]):
@@ -37,6 +38,11 @@ class Connection(psycopg.Connection[tuple[Any, ...]]):
         except KeyboardInterrupt:
             if not is_inside or self.pgconn.transaction_status == TransactionStatus.ACTIVE:
                 self._abandon()
+            raise
+        except OutOfOrderTransactionNesting as error:
+            self._abandon()
+            if isinstance(error.__context__, KeyboardInterrupt):  # which skipped the end of an inner block
+                raise error.__context__ from None
             raise
         finally:
             self._is_beginning = False
