@@ -4,48 +4,46 @@ from dataclasses import replace
 
 from xdmsql.compile.association.basket_tables import Baskets, Lines
 from xdmsql.compile.association.item_neighbours import shuffled
-from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, sql
+from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, in_shard, sql
 
 HELD_OUT_SHARE = 0.2  # of the lines by time, or else of the groups
 
 
-def split_lines(baskets: Baskets) -> Step:
-    """List the lines with `later`, which marks those to hold out.
+def hidden_items(baskets: Baskets) -> Step:
+    """Choose some of the groups that have several items, and one `thing` of each."""
+    return Step(
+        "hidden_items",
+        """
+        SELECT DISTINCT ON (id) id, thing FROM {lines} line
+        JOIN (SELECT id, percent_rank() OVER (ORDER BY hashint4(id), id) AS share
+              FROM {lines} line GROUP BY id HAVING min(thing) < max(thing)) basket USING (id)
+        WHERE share < {share} ORDER BY id, {shuffled}
+        """,
+        lines=baskets.lines.where(Sql("own")).rows("thing"),
+        shuffled=shuffled("thing"),
+        share=HELD_OUT_SHARE,
+    ).with_settings(**HASH_JOINS)
 
-    That is a detail of the lines, or goes by their time. With neither, some groups each lose one of several items.
-    """
-    lines, details = baskets.lines.rows("own", "thing"), baskets.lines.details
-    if "later" in details:
-        query = sql("SELECT * FROM {lines} line", lines=lines)
-    elif "time" in details:
-        query = sql(
+
+def split_lines(baskets: Baskets, hidden: Relation | None) -> Step:
+    """List the lines with `later`, which marks those to hold out: the `hidden` ones, or by their own mark or time."""
+    if hidden:
+        template = f"""
+            SELECT line.*, hidden.id IS NOT NULL AS later FROM {{lines}} line
+            LEFT JOIN {{hidden}} hidden USING (id, thing) WHERE {in_shard("id")}
             """
+    elif "later" in baskets.lines.details:
+        template = f"SELECT * FROM {{lines}} line WHERE {in_shard('id')}"
+    else:
+        template = """
             WITH line AS (SELECT * FROM {lines} line)
             SELECT *, time > (SELECT least(percentile_disc(1 - {share}) WITHIN GROUP (ORDER BY time),
                                            max(time) FILTER (WHERE time < (SELECT max(time) FROM line)))
                               FROM line) AS later
             FROM line
-            """,
-            lines=lines,
-            share=HELD_OUT_SHARE,
-        )
-    else:
-        query = sql(
             """
-            WITH line AS (SELECT * FROM {lines} line)
-            SELECT *, hidden IS NOT NULL AS later FROM line
-            LEFT JOIN (SELECT id, thing, true AS hidden
-                       FROM (SELECT id, (array_agg(thing ORDER BY {shuffled}))[1] AS thing,
-                                    percent_rank() OVER (ORDER BY hashint4(id), id) AS share
-                             FROM (SELECT DISTINCT id, thing FROM line WHERE own) line
-                             GROUP BY id HAVING count(*) > 1) basket
-                       WHERE share < {share}) basket USING (id, thing)
-            """,
-            lines=lines,
-            shuffled=shuffled("thing"),
-            share=HELD_OUT_SHARE,
-        )
-    return Step("split_lines", "{query}", query=query).with_settings(**HASH_JOINS)
+    step = Step("split_lines", template, lines=baskets.lines.rows("own", "thing"), hidden=hidden, share=HELD_OUT_SHARE)
+    return step.with_settings(**HASH_JOINS)
 
 
 def earlier_groups(baskets: Baskets, split: Relation) -> Step:
@@ -84,11 +82,12 @@ def wanted_items(baskets: Baskets, split: Relation, groups: Relation, *, repeats
     """List by `text` the held-out items of the earlier groups. Without `repeats`, only those new to the group."""
     return Step(
         "wanted_items",
-        """
+        f"""
         SELECT basket.id, text
-        FROM {split} line JOIN {groups} basket ON group_key = line.id JOIN {items} item USING (item)
-        WHERE channel = ANY ({heads}::integer[])
-        GROUP BY 1, 2 HAVING {test}(later IS true)
+        FROM {{split}} line JOIN {{groups}} basket ON group_key = line.id JOIN {{items}} item USING (item)
+        WHERE channel = ANY ({{heads}}::integer[])
+          AND line.id IN (SELECT id FROM {{split}} line WHERE later AND {in_shard("id")})
+        GROUP BY 1, 2 HAVING {{test}}(later IS true)
         """,
         split=split,
         groups=groups,

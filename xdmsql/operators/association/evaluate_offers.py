@@ -42,7 +42,8 @@ def evaluate_offers(statement: Clause, context: Context) -> dict[str, Layout]:
     runner, top, repeats = context.runner, top_clause(statement), wants_repeats(statement)
     most, rules = top.get("count", EvaluateOffers.top), read_rules(statement.one("RULE-SECTION"), context)
     baskets = _read(statement, context, rules)
-    split = runner.run(steps.split_lines(baskets))
+    hidden = None if {"later", "time"} & set(baskets.lines.details) else runner.run(steps.hidden_items(baskets))
+    split = runner.run(steps.split_lines(baskets, hidden))
     earlier = _earlier(runner, baskets, split)
     wanted = runner.run(steps.wanted_items(baskets, split, earlier.groups, repeats=repeats))
     if not wanted.rows:
