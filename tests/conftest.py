@@ -3,6 +3,7 @@
 XDMSQL_POSTGRES_BIN chooses the server, as it does for the private one.
 """
 
+import gc
 import itertools
 import os
 import shlex
@@ -37,6 +38,11 @@ _database_numbers = itertools.count()
 
 def pytest_addoption(parser):
     parser.addoption("--write-first-format", action="store_true", help="rewrite tests/schema/first_format.sql")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection would search all modules and tests
+    gc.set_threshold(50_000)
 
 
 def _program(folder, binaries, name, account):

@@ -23,7 +23,7 @@ FAULTS = ("kill client", "interrupt client", "end backend", "crash backend", "ki
 FAULTY_VERBS = ("load", "apply", "refresh", "drop", "migrate", "copy")
 CROWD_VERBS = ("load", "copy", "apply", "apply", "apply", "refresh", "export", "export", "drop")
 LAST_WAITS = 40  # about as many as publishing takes
-NOT_THERE = "There is no item|has no version|Choose with --database"
+NOT_THERE = "There is no (item|XDM database)|has no version|Choose with --database"
 AFTER_A_FAULT = re.compile(f"lost the server|^No database|{NOT_THERE}")
 IN_A_CROWD = re.compile(f"was dropped while|dropped in the meantime|{NOT_THERE}")
 CLIENTS = "FROM pg_stat_activity WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()"
