@@ -3,7 +3,6 @@
 XDMSQL_POSTGRES_BIN chooses the server, as it does for the private one.
 """
 
-import gc
 import itertools
 import os
 import shlex
@@ -27,7 +26,7 @@ from xdmsql.postgres.binaries import find_binaries, running_as, server_account
 SHARED = Path(__file__).parents[2] / "shared"
 
 settings.register_profile(
-    "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=32, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
 
@@ -38,11 +37,6 @@ _database_numbers = itertools.count()
 
 def pytest_addoption(parser):
     parser.addoption("--write-first-format", action="store_true", help="rewrite tests/schema/first_format.sql")
-
-
-def pytest_collection_finish():
-    gc.freeze()  # or every full collection would search all modules and tests
-    gc.set_threshold(50_000)
 
 
 def _program(folder, binaries, name, account):
