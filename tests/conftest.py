@@ -30,6 +30,9 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# Idle threads of BLAS and OpenMP would spin on the cores of the other worker and the servers.
+os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
+
 # As on two cores, a run takes two connections.
 _SERVER_OPTIONS = "-h 127.0.0.1 -F -c logging_collector=off -c max_parallel_workers_per_gather=1"
 _database_numbers = itertools.count()

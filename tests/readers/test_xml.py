@@ -127,6 +127,12 @@ def test_random_documents_survive_streaming(module_db, tmp_path_factory, content
         assert canonical(tree) == canonical(parsed(contents[0]))
 
 
+def test_a_root_is_found_after_more_instructions_than_the_summary_holds(module_db, write):
+    instructions = "".join(f"<?p{number}?>" for number in range(xml_nodes.EXACT_PATHS))
+    item = module_db.load(write("late.xml", f"{instructions}<a><b/></a>"))
+    assert parsed("".join(item.xml())).xpath("count(/a/b | /processing-instruction())") == xml_nodes.EXACT_PATHS + 1
+
+
 @pytest.mark.parametrize(
     "contents",
     [

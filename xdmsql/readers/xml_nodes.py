@@ -179,7 +179,8 @@ class Shredder:
             scope = {prefix or "": uri for prefix, uri in node.nsmap.items() if uri}
         identity = (kind, name, prefix, *sorted(scope.items()))
         parent: int | None = parent_path
-        if (parent, *identity) not in self._path_numbers and len(paths) >= self._exact_paths:
+        is_root = (kind, parent) == (ELEMENT, ROOT_PATH)  # which tells what the document is
+        if (parent, *identity) not in self._path_numbers and len(paths) >= self._exact_paths and not is_root:
             parent = None
         if (parent, *identity) not in self._path_numbers:
             if len(paths) > MAX_NAMES:

@@ -22,10 +22,19 @@ def table(module_db, tmp_path_factory):
     return loaded
 
 
-@pytest.fixture
-def pmml_evaluator(write):
-    """Makes JPMML's evaluator from a PMML document."""
-    jpmml = pytest.importorskip("jpmml_evaluator")
+@pytest.fixture(scope="session")
+def java():
+    """JPMML's link to a Java process, which would else outlive the tests."""
+    backend = pytest.importorskip("jpmml_evaluator.py4j").Py4JBackend
     if not shutil.which("java"):
         pytest.skip("needs Java")
-    return lambda pmml: jpmml.make_evaluator(str(write("model.pmml", pmml)), backend="py4j")
+    yield backend()
+    backend.destroyGateway()
+
+
+@pytest.fixture
+def pmml_evaluator(java, write):
+    """Makes JPMML's evaluator from a PMML document."""
+    from jpmml_evaluator import make_evaluator
+
+    return lambda pmml: make_evaluator(str(write("model.pmml", pmml)), backend=java)
