@@ -9,6 +9,7 @@ import shlex
 import shutil
 import subprocess
 import tempfile
+import time
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,6 +36,7 @@ os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
 
 # As on two cores, a run takes two connections.
 _SERVER_OPTIONS = "-h 127.0.0.1 -F -c logging_collector=off -c max_parallel_workers_per_gather=1"
+_END_BACKENDS = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = %s"
 _database_numbers = itertools.count()
 
 
@@ -84,6 +86,9 @@ def _new_database(server, options=""):
     with psycopg.connect(server, autocommit=True) as connection:
         connection.execute(f"CREATE DATABASE {name} OWNER analyst STRATEGY file_copy {options}")
         yield make_conninfo(server, dbname=name, user="analyst")
+        # DROP DATABASE would sleep for 100 ms on seeing a backend that is about to end.
+        while connection.execute(_END_BACKENDS, [name]).rowcount:
+            time.sleep(0.002)
         connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 

@@ -22,8 +22,12 @@ def operator(request):
     return operator_named(request.param)
 
 
-def test_the_example_is_valid_against_the_xsd(operator):
-    schema = etree.XMLSchema(etree.XML(transition_schema(operator_named(name).grammar for name in operator_names())))
+@pytest.fixture(scope="module")
+def schema():
+    return etree.XMLSchema(etree.XML(transition_schema(operator_named(name).grammar for name in operator_names())))
+
+
+def test_the_example_is_valid_against_the_xsd(operator, schema):
     schema.assertValid(etree.XML(operator.example))
     if "XDM-TRANSITION" not in operator.example:
         wrapped = f"<XDM-TRANSITION><XDM-STATEMENT>{operator.example}</XDM-STATEMENT></XDM-TRANSITION>"
