@@ -15,6 +15,7 @@ from xdmsql.operators.relational.options import (
 from xdmsql.operators.shortcuts.draft import Source, add, add_by_class, as_list, default_name, new_statement
 from xdmsql.operators.shortcuts.measures_clause import add_rule_choice, add_support
 from xdmsql.operators.shortcuts.places import placed
+from xdmsql.results.wording import in_a_row
 from xdmsql.schema.layout import TABLE, TabularLayout
 from xdmsql.schema.names import xml_name
 
@@ -75,8 +76,9 @@ def example_statement(
     classes = [options.class_, options.class_item, options.class_predicate, options.predict, targets or None]
     if (given := len(classes) - classes.count(None)) > 1 or (needs_class and not given):
         ways = ["--class", "--predict", "--class-predicate", "--class-item"]
-        *others, last = [*ways, "--target"] if "target" in options.declared else ways
-        raise InputError(f"Say what to predict, with one of {', '.join(others)} and {last}.")
+        if "target" in options.declared:
+            ways.append("--target")
+        raise InputError(f"Say what to predict, with one of {in_a_row(ways)}.")
     individuals = options.key or "".join(targets[:1])
     statement = _setting(operator, source, options, individuals, is_key=options.key is not None)
     own = _relation_and_column(source, individuals)[0]

@@ -6,7 +6,8 @@ from datetime import datetime
 from xdmsql.compile.columns import in_one_spelling
 from xdmsql.compile.contents import Content
 from xdmsql.compile.relational.coverage import key_names
-from xdmsql.compile.relational.relations import Key, Relations, RelationSchema, Source, domain
+from xdmsql.compile.relational.query_text import Typed, as_type
+from xdmsql.compile.relational.relations import Key, Relations, RelationSchema, Source
 from xdmsql.compile.relational.time.examples import timestamp
 from xdmsql.compile.relational.time.key_paths import KeyPath
 from xdmsql.compile.relational.time.timeline import AT, DAY_END, KNOWN, Stamp, Timeline, as_timestamp
@@ -85,6 +86,12 @@ def rows_by_day(timeline: Timeline, relations: Sequence[str], sources: Mapping[s
     return Step("rows_by_day", template, days=union_all(days))
 
 
+def _comparable(source: Source, columns: Sequence[str], types: Sequence[str], others: Sequence[str]) -> list[str]:
+    """Write the columns of the row `own`, each fit to be compared with a value of the other type."""
+    sides = zip(columns, types, others, strict=True)
+    return [as_type(Typed(f"own.{source.columns[column]}", kind), other) for column, kind, other in sides]
+
+
 def later_row(timeline: Timeline, path: KeyPath, relations: Relations, sources: Mapping[str, Source]) -> Step:
     """Select a row if one at the end of a path is from after its individual's date.
 
@@ -95,15 +102,14 @@ def later_row(timeline: Timeline, path: KeyPath, relations: Relations, sources: 
     rows, moment = f"{source.table} own", f"own.{KNOWN}"
     starts = [timeline.key, *(hop.relation for hop in path)]
     for length, (start, hop) in enumerate(zip(starts, path, strict=False), 1):
-        own_types, other_types = relations[start].types, relations[hop.relation].types
-        is_mixed = any(domain(own_types[a]) != domain(other_types[b]) for a, b in zip(hop.own, hop.other, strict=True))
-        cast = "::text" if is_mixed else ""
-        links = [f"own.{source.columns[column]}{cast}" for column in hop.own]
+        own_types = [relations[start].types[column] for column in hop.own]
+        other_types = [relations[hop.relation].types[column] for column in hop.other]
+        links = _comparable(source, hop.own, own_types, other_types)
         source = early.dated(hop.relation, sources) if length == len(path) else sources[hop.relation]
         names = [f"k{number}" for number in range(len(links))]
         reached = f"SELECT {', '.join(links)}, min({moment}) FROM {rows} GROUP BY {', '.join(links)}"
-        pairs = zip(hop.other, names, strict=True)
-        match = " AND ".join(f"own.{source.columns[column]}{cast} = reached.{name}" for column, name in pairs)
+        pairs = zip(_comparable(source, hop.other, other_types, own_types), names, strict=True)
+        match = " AND ".join(f"{value} = reached.{name}" for value, name in pairs)
         rows = f"({reached}) reached ({', '.join(names)}, moment) JOIN {source.table} own ON {match}"
         moment = "reached.moment"
     template = "SELECT true FROM {rows} WHERE {known} > reached.moment LIMIT 1"

@@ -52,11 +52,11 @@ def refuse_future_rows(
 
 def _returning_keys(setting: Setting) -> set[tuple[str, ...]]:
     """Find the foreign keys by which a learner comes back to a few other individuals, such as an account's loans."""
-    key, sizes = setting.key, setting.sizes
+    key, sizes, inputs = setting.key, setting.sizes, _inputs(setting)
     links = setting.relations[key.relation].foreign_keys
     links = tuple(link for link in links if link.columns != key.columns)
     if setting.modes:  # features have none, and follow every key
-        links = tuple(link for link in links if set(link.columns) in _inputs(setting))
+        links = tuple(link for link in links if set(link.columns) in inputs)
     if uncounted := [(link.table, link.references) for link in links if link.table not in sizes]:
         setting.copies(uncounted)
     return {link.columns for link in links if _FEW_SIBLINGS * sizes.get(link.table, 0) >= sizes[key.relation]}
@@ -66,7 +66,8 @@ def _shared_columns(setting: Setting, profile: Profile) -> list[tuple[str]]:
     """Find the columns without a foreign key by which modes come back to a few other individuals."""
     name, own = setting.key.relation, setting.relations[setting.key.relation]
     keyed = {*setting.key.columns, *(column for link in own.foreign_keys for column in link.columns)}
-    columns = [column for column in own.types if column not in keyed and {column} in _inputs(setting)]
+    inputs = _inputs(setting)
+    columns = [column for column in own.types if column not in keyed and {column} in inputs]
     counts = profile.different_values((name, column) for column in columns)
     return [(column,) for column in columns if _FEW_SIBLINGS * counts[name, column] >= profile.sizes[name]]
 
