@@ -27,12 +27,9 @@ from xdmsql.postgres.binaries import find_binaries, running_as, server_account
 SHARED = Path(__file__).parents[2] / "shared"
 
 settings.register_profile(
-    "seeded", derandomize=True, database=None, deadline=None, max_examples=32, suppress_health_check=list(HealthCheck)
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
-
-# Idle threads of BLAS and OpenMP would spin on the cores of the other worker and the servers.
-os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
 
 # As on two cores, a run takes two connections.
 _SERVER_OPTIONS = "-h 127.0.0.1 -F -c logging_collector=off -c max_parallel_workers_per_gather=1"

@@ -75,7 +75,7 @@ def test_types_values_and_nulls(module_db):
 def test_an_empty_item_has_the_types_of_a_full_one(module_db):
     empty, full = attached(module_db, CASES, 0), attached(module_db, CASES, 1)
     assert empty.to_polars().schema == full.to_polars().schema and empty.to_polars().is_empty()
-    assert dict(empty.to_pandas().dtypes) == dict(full.to_pandas().dtypes)
+    assert empty.to_pandas().dtypes.equals(full.to_pandas().dtypes)
 
 
 def test_rows_keep_their_order_across_batches(module_db):
