@@ -133,8 +133,9 @@ def identifier(*names: str) -> Sql:
 def literal(value: object) -> Sql:
     if type(value) is int and value >= 0:
         return Sql(str(value))
-    if isinstance(value, str):
-        _without_nul(value)
+    if isinstance(value, str) and _without_nul(value).isascii() and "\\" not in value:
+        # psycopg gives the same, in ten times the time.
+        return verbatim("'" + value.replace("'", "''") + "'")
     code = quoting.Literal(value).as_string().strip(" ")
     return verbatim(f"({code})" if code.startswith("-") else code)
 

@@ -2,7 +2,8 @@
 
 from xdmsql.steps import Sql, sql
 
-_BITS_A_PIECE = 16
+_BITS_A_PIECE = 32
+_POSITIONS = Sql("SELECT unnest(array_remove(positions, NULL))")
 
 
 def concatenated(piece_bytes: str, order: str) -> Sql:
@@ -13,10 +14,11 @@ def concatenated(piece_bytes: str, order: str) -> Sql:
     return Sql(f"('x' || encode(string_agg({piece_bytes}, '' ORDER BY {order}), 'hex'))::varbit")
 
 
-def bitmap(width: Sql, least: int = 0) -> Sql:
+def bitmap(width: Sql, least: int = 0, members: Sql = _POSITIONS) -> Sql:
     """Pack the array `positions` into a bitmap, whose length is the first multiple of 256 above `width`.
 
-    The member `least` is position 0. Members may repeat or be null, and come in any order.
+    The member `least` is position 0. Members may repeat or be null, and come in any order. `members` is a query to
+    take them from instead, which gives no null.
 
     Setting a bit copies the whole value, and a row for each bit costs as much. So the positions are sorted, and one row
     sets several in a piece of bytes. Its first byte is the last one of the piece before, which takes over its bits.
@@ -36,12 +38,13 @@ def bitmap(width: Sql, least: int = 0) -> Sql:
                                   coalesce(sorted[place - 1] - {least}::bigint & -8, -8) + {least} AS start
                            FROM (SELECT sorted, generate_series(1, cardinality(sorted) - {size}, {size}) AS place
                                  FROM (SELECT sorted || array_fill(sorted[cardinality(sorted)], ARRAY[{size}]) AS sorted
-                                       FROM (SELECT ARRAY(SELECT unnest(array_remove(positions, NULL)) ORDER BY 1)
-                                             OFFSET 0) bit (sorted) OFFSET 0) bit) piece OFFSET 0) piece OFFSET 0) piece
+                                       FROM (SELECT ARRAY({members} ORDER BY 1) OFFSET 0) bit (sorted)
+                                       OFFSET 0) bit) piece OFFSET 0) piece OFFSET 0) piece
                WINDOW next AS (ORDER BY start GROUPS BETWEEN 1 FOLLOWING AND 1 FOLLOWING)) piece)
         """,
         zeros=zeros,
         piece=piece,
         size=_BITS_A_PIECE,
         least=least,
+        members=members,
     )

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass
 
+from xdmsql.compile.page_ranges import PagedRows
 from xdmsql.compile.shapes import Shape
 from xdmsql.compile.xpath.analysis import asks_position, gives_nodes
 from xdmsql.compile.xpath.compiler import Compiler, Focus, Value
@@ -26,6 +27,7 @@ class Values:
     query: Sql
     integers: frozenset[str]  # the columns that are integers; the others are text
     verbatim: frozenset[str] = frozenset()  # the keys that keep their outer white space
+    paged: PagedRows | None = None
 
     def value(self, column: str) -> Sql:
         """Read a column: trimmed unless it is `verbatim`, and null where the value is missing."""

@@ -113,6 +113,8 @@ def place_of(element: XmlElement, file: str | None) -> Place | None:
 
 def attributes_of(element: XmlElement, known: Sequence[str], file: str | None) -> dict[str, str]:
     """Give an element's attributes under their known spellings, and refuse any other."""
+    if all(map(known.__contains__, element.keys())):
+        return dict(element.items())
     spellings = {name.lower(): name for name in known}
     found: dict[str, str] = {}
     for name, value in element.items():

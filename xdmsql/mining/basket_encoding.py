@@ -14,6 +14,7 @@ from xdmsql.compile.association.groups import Groups, Item
 from xdmsql.compile.association.item_bitmaps import item_bitmaps, posting_bitmaps
 from xdmsql.compile.placement import on_shards
 from xdmsql.compile.selection import Values
+from xdmsql.mining.source_scan import SourceScan
 from xdmsql.postgres.runner import Runner
 from xdmsql.steps import Relation, Sql, Step
 
@@ -75,17 +76,14 @@ class Postings:
 def read_groups(runner: Runner, source: Groups, estimated_rows: int) -> Postings:
     """Read the source into postings. No later step of the search reads it."""
     are_integers = "group_key" in source.keys.integers
-    passes = steps.passes_for(estimated_rows, integers=are_integers, texts=not are_integers)
-    parts = steps.postings(source.memberships.query, "value", ["group_key"], source.channels, passes)
-    reads = [on_shards(step).with_work(estimated_rows / passes) for step in parts]
+    scan = SourceScan(runner, source.memberships, estimated_rows, lists_keys=not are_integers)
+    reads = list(map(on_shards, scan.postings("value", ["group_key"], source.channels)))
     if not are_integers:
-        numbering = steps.numbered_keys(source.keys, source.gaps).with_work(0)
-        *tables, numbered = runner.run_all([*reads, numbering])
+        numbered, *tables = runner.run_all([scan.of_keys(steps.numbered_keys(source.keys, source.gaps)), *reads])
         return Postings(source, steps.united(tables), 0, numbered, estimated_rows)
-    first, ((groups, least, greatest, *gaps),) = runner.run_and_fetch(
-        reads[0], steps.key_range(source.keys, source.gaps)
-    )
-    rows = steps.united([first, *map(runner.run, reads[1:])])
+    counting = scan.of_keys(steps.key_range(source.keys, source.gaps, for_workers=scan.key_workers > 0))
+    ((groups, least, greatest, *gaps),), tables = runner.fetch_and_run(counting, reads)
+    rows = steps.united(tables)
     are_close = groups and greatest - least < _SPREAD_OF_KEYS * groups
     return Postings(source, rows, groups, range(least, greatest + 1) if are_close else None, estimated_rows, gaps)
 

@@ -28,7 +28,7 @@ __all__ = ["Chore", "Observer", "Row", "Runner"]
 
 SPLIT_WORK = 30_000  # rows handled; below this, a second connection costs more than it gains
 
-_WORK_OF_A_SMALL_TABLE = 1_000_000
+_WORK_OF_A_SMALL_TABLE = 200_000
 _MOVE_TO_SHARED = """
     CREATE {kind} {shared} (LIKE {temporary} INCLUDING ALL);
     INSERT INTO {shared} TABLE {temporary};
@@ -134,9 +134,10 @@ class Runner(Executor):
         """Free work tables before the run ends."""
         self._workspace.drop([*tables, *(self._cluster.copies(tables) if self._cluster else ())])
 
-    def with_workers(self, step: Step) -> Step:
+    def with_workers(self, step: Step, workers: int | None = None) -> Step:
         """Let the server's parallel workers share in a step, whose rows then come in any order."""
-        return step.with_settings(max_parallel_workers_per_gather=str(self._session.connections - 1))
+        most = self._session.connections - 1 if workers is None else workers
+        return step.with_settings(max_parallel_workers_per_gather=str(most))
 
     def store(self, step: Step, *, parallel: bool = False) -> Relation:
         """Put a query's rows in a table that survives a crash and can be published.
@@ -164,15 +165,16 @@ class Runner(Executor):
         jobs = [Job(step, step.query(), binary=binary) for step in map(self._redirected, steps)]
         return [outcome.rows for outcome in self._perform(jobs, helpers)]
 
-    def run_and_fetch(self, table_step: Step, rows_step: Step) -> tuple[Relation, list[Row]]:
-        """`run` one step and `fetch` another that does not depend on it, at the same time if the first is heavy."""
+    def fetch_and_run(self, rows_step: Step, table_steps: Sequence[Step]) -> tuple[list[Row], list[Relation]]:
+        """`fetch` one step and `run` others that do not depend on it, at the same time if those are heavy."""
         if self._cluster:
-            return self.run(table_step), self.fetch(rows_step)
-        helpers = self._helpers_for([rows_step], 1) if self._is_heavy(table_step.work) else []
-        table_step, rows_step = self._redirected(table_step), self._redirected(rows_step)
-        jobs = [self._work_table(table_step, table_step.query()), Job(rows_step, rows_step.query())]
-        table, rows = self._perform(jobs, helpers)
-        return self._made(jobs[0], table), rows.rows
+            return self.fetch(rows_step), [self.run(step) for step in table_steps]
+        is_heavy = self._is_heavy(sum(step.work for step in table_steps))
+        helpers = self._helpers_for([rows_step, *table_steps], len(table_steps)) if is_heavy else []
+        rows_step = self._redirected(rows_step)
+        jobs = [self._work_table(step, step.query()) for step in map(self._redirected, table_steps)]
+        answer, *tables = self._perform([Job(rows_step, rows_step.query()), *jobs], helpers)
+        return answer.rows, list(map(self._made, jobs, tables))
 
     def stream(self, step: Step, *, binary: bool = False) -> Generator[list[Row], None, None]:
         """Yield a query's rows in batches. `binary` is faster for numbers and arrays, and skips `read_any_value`."""

@@ -44,6 +44,7 @@ class Access:
     check_again: Callable[[], object]
     on_citus: bool = False  # a table of Citus's, which plans only simple queries and gives each shard its own moment
     snapshot: str | None = None  # of an earlier moment to read it at, which another connection holds
+    rows: int = 0  # as last estimated
 
 
 class Moment(ExitStack):

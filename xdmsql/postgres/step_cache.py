@@ -99,15 +99,19 @@ class KeepingRunner(MomentRunner):
         requests = [self._request(step, "answer") for step in steps]
         return _completed(requests, self._earlier_answer, partial(super().fetch_all, binary=binary), self._kept_answer)
 
-    def run_and_fetch(self, table_step: Step, rows_step: Step) -> tuple[Relation, list[Row]]:
-        for_table, for_rows = self._request(table_step, "table"), self._request(rows_step, "answer")
-        if table := self._earlier_table(for_table):
-            return table, self.fetch(rows_step)
-        if (rows := self._earlier_answer(for_rows)) is not None:
-            return self.run(table_step), rows
-        with self._making([for_table]):
-            table, rows = super().run_and_fetch(table_step, rows_step)
-        return self._kept_table(for_table, table), self._kept_answer(for_rows, rows)
+    def fetch_and_run(self, rows_step: Step, table_steps: Sequence[Step]) -> tuple[list[Row], list[Relation]]:
+        for_rows, for_tables = self._request(rows_step, "answer"), [self._request(one, "table") for one in table_steps]
+        if (earlier := self._earlier_answer(for_rows)) is not None:
+            return earlier, self.run_all(table_steps)
+        rows, together = list[Row](), super().fetch_and_run
+
+        def perform(missing: list[Step]) -> list[Relation]:
+            rows[:], tables = together(rows_step, missing)
+            return tables
+
+        with self._making(for_tables):
+            tables = _completed(for_tables, self._earlier_table, perform, self._kept_table)
+        return self._kept_answer(for_rows, rows), tables
 
     def drop(self, *tables: Relation) -> None:
         super().drop(*(table for table in tables if not table.kept))

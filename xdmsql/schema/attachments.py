@@ -165,7 +165,8 @@ def check_attachment(connection: Connection, table: Table, item: str) -> Access:
         raise InputError(f"{subject} has lost the primary key that '{item}' has. Attach it again.")
     plain = not source.query and found[0].kind in "rp" and not found[0].has_policies
     locks = [identifier(one.schema, one.name) for one in found if one.kind in "rpv"]
-    return Access(locks, plain, partial(check_attachment, connection, table, item), plain and found[0].on_citus)
+    check_again, rows = partial(check_attachment, connection, table, item), max((one.rows for one in found), default=0)
+    return Access(locks, plain, check_again, plain and found[0].on_citus, rows=rows)
 
 
 def check_unenforced_key(connection: Connection, table: Table, item: str) -> None:

@@ -30,6 +30,7 @@ class Found:
     kind: str
     has_policies: bool
     on_citus: bool
+    rows: int  # as last estimated
 
 
 class Columns(NamedTuple):
@@ -58,7 +59,7 @@ def ask_relations(batch: Batch, condition: Sql, *, has_citus: bool) -> Callable[
     on_citus = "pg_class.oid IN (SELECT logicalrelid FROM pg_dist_partition)" if has_citus else "false"
     query = sql(
         """
-        SELECT pg_class.oid, nspname, relname, relkind, relrowsecurity, {on_citus} FROM {all}
+        SELECT pg_class.oid, nspname, relname, relkind, relrowsecurity, {on_citus}, reltuples::bigint FROM {all}
         WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND {condition}
         ORDER BY nspname, relname
         """,

@@ -146,15 +146,16 @@ def unfolded(found: Relation, numbers: Sequence[int], labels: Sequence[str]) -> 
     return sql(
         """
         SELECT members, labels, count
-        FROM (SELECT items, perfect, count, generate_series(0, (1::bigint << cardinality(perfect)) - 1) AS subset
-              FROM {found} found) found,
+        FROM (SELECT *, generate_series(0, whole) AS subset
+              FROM (SELECT items, perfect, count, (1::bigint << cardinality(perfect)) - 1 AS whole
+                    FROM {found} found) found) found,
              LATERAL (
                  SELECT array_agg(number) AS members, array_agg({labels} ->> number) AS labels
-                 FROM (SELECT ({numbers})[rank] AS number
-                       FROM (SELECT unnest(items)
-                             UNION ALL
-                             SELECT perfect[place] FROM (SELECT generate_series(1, cardinality(perfect))) one (place)
-                             WHERE subset > 0 AND subset >> place - 1 & 1 = 1) member (rank)
+                 FROM (SELECT ({numbers})[unnest(
+                           CASE subset WHEN 0 THEN items WHEN whole THEN items || perfect
+                           ELSE items || ARRAY(SELECT perfect[place]
+                                               FROM (SELECT generate_series(1, cardinality(perfect))) one (place)
+                                               WHERE subset >> place - 1 & 1 = 1) END)] AS number
                        ORDER BY 1) member
              ) itemset
         """,

@@ -2,27 +2,31 @@
 
 from dataclasses import replace
 
-from xdmsql.compile.association.basket_tables import Baskets, Lines
+from xdmsql.compile.association.basket_tables import Baskets, ConsecutiveGroups, Lines
 from xdmsql.compile.association.item_neighbours import shuffled
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, in_shard, sql
 
 HELD_OUT_SHARE = 0.2  # of the lines by time, or else of the groups
 
 
-def hidden_items(baskets: Baskets) -> Step:
-    """Choose some of the groups that have several items, and one `thing` of each."""
+def drawn_items(baskets: Baskets) -> Step:
+    """Draw one `thing` of each group that has several."""
     return Step(
-        "hidden_items",
-        """
-        SELECT DISTINCT ON (id) id, thing FROM {lines} line
-        JOIN (SELECT id, percent_rank() OVER (ORDER BY hashint4(id), id) AS share
-              FROM {lines} line GROUP BY id HAVING min(thing) < max(thing)) basket USING (id)
-        WHERE share < {share} ORDER BY id, {shuffled}
+        "drawn_items",
+        f"""
+        SELECT id, (min({{shuffled}} >> 31 << 31 | thing) & 2147483647)::integer AS thing
+        FROM {{lines}} line WHERE {in_shard("id")} GROUP BY id HAVING min(thing) < max(thing)
         """,
         lines=baskets.lines.where(Sql("own")).rows("thing"),
         shuffled=shuffled("thing"),
-        share=HELD_OUT_SHARE,
-    ).with_settings(**HASH_JOINS)
+    ).with_settings(enable_sort="off", **HASH_JOINS)
+
+
+def hidden_items(drawn: Relation) -> Step:
+    """Choose some of the `drawn_items`."""
+    template = "SELECT * FROM {drawn} drawn ORDER BY hashint4(id), id LIMIT {count}"
+    count = max(round(HELD_OUT_SHARE * drawn.rows), 1)
+    return Step("hidden_items", template, drawn=drawn, count=count)
 
 
 def split_lines(baskets: Baskets, hidden: Relation | None) -> Step:
@@ -46,31 +50,46 @@ def split_lines(baskets: Baskets, hidden: Relation | None) -> Step:
     return step.with_settings(**HASH_JOINS)
 
 
-def earlier_groups(baskets: Baskets, split: Relation) -> Step:
-    """Number anew the groups that have a line which is not held out. Their `group_key` is their old id."""
+def earlier_ids(split: Relation) -> Step:
+    """List the groups that have a line which is not held out."""
+    template = f"SELECT DISTINCT id FROM {{split}} line WHERE later IS NOT true AND {in_shard('id')}"
+    return Step("earlier_ids", template, split=split).with_settings(enable_sort="off")
+
+
+def earlier_groups(baskets: Baskets, ids: Relation) -> Step:
+    """Number anew the groups of `earlier_ids`. Their `group_key` is their old id."""
     return Step(
         "earlier_groups",
         """
         SELECT row_number() OVER (ORDER BY id)::integer - 1 AS id, part, id AS group_key, partition, feature, name,
                weight
-        FROM {groups} basket WHERE id IN (SELECT id FROM {split} line WHERE later IS NOT true)
+        FROM {groups} basket JOIN {ids} earlier USING (id)
         """,
         groups=baskets.groups,
-        split=split,
+        ids=ids,
     ).with_settings(**HASH_JOINS)
+
+
+def all_groups(baskets: Baskets) -> ConsecutiveGroups:
+    """Stand in for `earlier_groups` where none is lost, so that lines need no join to find their group."""
+    template = "(SELECT id, part, id AS group_key, partition, feature, name, weight FROM {groups} basket)"
+    query, count = sql(template, groups=baskets.groups), baskets.groups.rows
+    return ConsecutiveGroups(query.code, range(count), inputs=query.inputs, rows=count)
 
 
 def earlier_postings(baskets: Baskets, split: Relation) -> Step:
     return Step(
         "earlier_postings",
-        """
-        SELECT part, item, own, thing, channel, count(*), array_agg(id) AS group_key{time}
-        FROM {split} line JOIN {items} item USING (item) WHERE later IS NOT true GROUP BY 1, 2, 3, 4, 5
+        f"""
+        SELECT 0 AS part, posting.*, channel
+        FROM (SELECT item, own, min(thing) AS thing, count(*), array_agg(id) AS group_key{{time}} FROM {{split}} line
+              WHERE later IS NOT true AND {in_shard("item")} GROUP BY item, own) posting
+        JOIN {{items}} item USING (item)
         """,
         split=split,
         items=baskets.items,
         time=Sql(", array_agg(time) AS time" if "time" in baskets.lines.details else ""),
-    ).with_settings(**HASH_JOINS)
+    ).with_settings(enable_sort="off", **HASH_JOINS)
 
 
 def earlier_lines(lines: Lines, postings: Relation, groups: Relation) -> Lines:
@@ -84,9 +103,10 @@ def wanted_items(baskets: Baskets, split: Relation, groups: Relation, *, repeats
         "wanted_items",
         f"""
         SELECT basket.id, text
-        FROM {{split}} line JOIN {{groups}} basket ON group_key = line.id JOIN {{items}} item USING (item)
+        FROM (SELECT * FROM {{split}} line
+              WHERE id IN (SELECT id FROM {{split}} line WHERE later AND {in_shard("id")}) OFFSET 0) line
+        JOIN {{groups}} basket ON group_key = line.id JOIN {{items}} item USING (item)
         WHERE channel = ANY ({{heads}}::integer[])
-          AND line.id IN (SELECT id FROM {{split}} line WHERE later AND {in_shard("id")})
         GROUP BY 1, 2 HAVING {{test}}(later IS true)
         """,
         split=split,
@@ -102,18 +122,19 @@ def scored_groups(groups: Relation, wanted: Relation) -> Step:
     return Step("scored_groups", template, groups=groups, wanted=wanted).with_settings(**HASH_JOINS)
 
 
-def most_popular(baskets: Baskets) -> Step:
-    """Number the items that may be heads, as `item_neighbours.known_items` does, by how many groups have each."""
+def most_popular(earlier: Baskets) -> Step:
+    """Number the earlier items that may be heads, as `item_neighbours.known_items` does, by their groups."""
     return Step(
         "most_popular",
         """
         SELECT (row_number() OVER (ORDER BY groups DESC, item))::integer AS offer, text, 0 AS popularity
-        FROM (SELECT item, count(DISTINCT id) AS groups FROM {lines} line GROUP BY item) counted
+        FROM (SELECT item, (SELECT count(DISTINCT id) FROM (SELECT unnest(group_key) AS id) line) AS groups
+              FROM ({postings}) posting WHERE own) counted
         JOIN {items} item USING (item) WHERE channel = ANY ({heads}::integer[])
         """,
-        lines=baskets.lines.where(Sql("own")).rows(),
-        items=baskets.items,
-        heads=[number for number, channel in enumerate(baskets.channels) if channel.schemas[1]],
+        postings=earlier.lines.postings,
+        items=earlier.items,
+        heads=[number for number, channel in enumerate(earlier.channels) if channel.schemas[1]],
     ).with_settings(**HASH_JOINS)
 
 

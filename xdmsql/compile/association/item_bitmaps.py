@@ -22,16 +22,19 @@ def item_bitmaps(positions: Sql, width: int) -> Step:
 
 def posting_bitmaps(postings: Sql, keys: range) -> Step:
     """Make each item's bitmap from postings whose integer keys lie so close that they serve as positions."""
+    kind = "integer" if max(-keys.start, keys.stop) < 2**31 else "bigint"
+    members = f"SELECT unnest(array_remove(keys, NULL)) FROM unnest(parts) part (keys {kind}[])"
+    # No aggregate joins arrays, so an item's postings are gathered as records.
     return Step(
         "item_bitmaps",
         f"""
-        SELECT item, bit_or({{bitmap}})::varbit AS bits
-        FROM (SELECT item, group_key AS positions FROM {{postings}} posting WHERE {in_shard("item")}) item
-        GROUP BY item
+        SELECT item, {{bitmap}} AS bits
+        FROM (SELECT item, array_agg(ROW(group_key::{kind}[])) AS parts FROM {{postings}} posting
+              WHERE {in_shard("item")} GROUP BY item) item
         """,
         postings=_by_item(postings),
-        bitmap=bitmap(literal(len(keys)), keys.start),
-    ).with_settings(**HASH_JOINS)
+        bitmap=bitmap(literal(len(keys)), keys.start, Sql(members)),
+    ).with_settings(enable_hashagg="off", **HASH_JOINS)
 
 
 def _by_item(rows: Sql) -> Sql:

@@ -15,35 +15,45 @@ _SHRINKAGE = 10  # groups added to both counts in the divisor, so that rare item
 _POPULARITY = 0.5  # what an item's share of the groups adds to an offer, times the root of the group's size
 _HALF_LIFE = 0.15  # of a purchase's weight, as a share of the time that the data spans
 _UNIT = 2**20  # scores are summed as whole numbers of these, so that no order of adding changes a rank
+_EXCESS = "(count - expected - sqrt(expected))"  # how far a pair passes chance and its standard deviation
 
 
 def purchases(baskets: Baskets) -> Step:
-    """List each group's `items`, once each, with the latest `times` of each, if any. Those that pair come first.
+    """List each group's `items`, once each, with the latest `times` of each, if any.
 
-    `paired` has those sorted, or is null where `items` are all of them, and sorted.
+    Those that pair come first, and sorted. `bytes` has those too, with `_item_bytes` for each.
     """
-    lines, paired = f"{{lines}} line WHERE {in_shard('id')}", "ARRAY(SELECT unnest(items[:{most}]) ORDER BY 1)"
+    lines = f"{{lines}} line WHERE {in_shard('id')}"
     timed = f"""
-        SELECT *, {paired} AS paired
-        FROM (SELECT id, array_agg(item) AS items, array_agg(time) AS times, min(time) AS earliest, max(time) AS latest
-              FROM (SELECT id, item, max(time)::float8 AS time FROM {lines}
-                    GROUP BY id, item ORDER BY id, time DESC NULLS LAST, {{shuffled}}, item) purchase
-              GROUP BY id) basket
+        SELECT id, array_agg(item) AS items, array_agg(time) AS times, min(time) AS earliest, max(time) AS latest,
+               string_agg({{as_bytes}}, NULL) FILTER (WHERE NOT is_spare) AS bytes
+        FROM (SELECT *, row_number() OVER (PARTITION BY id ORDER BY time DESC NULLS LAST, {{shuffled}}, item)
+                        > {{most}} AS is_spare
+              FROM (SELECT id, item, max(time)::float8 AS time FROM {lines} GROUP BY id, item) purchase
+              ORDER BY id, is_spare, item) purchase
+        GROUP BY id
         """
     untimed = f"""
-        SELECT *, CASE WHEN cardinality(items) > {{most}} THEN {paired} END AS paired
+        SELECT *, (SELECT string_agg({{as_bytes}}, NULL) FROM (SELECT unnest(items[:{{most}}]) AS item) one) AS bytes
         FROM (SELECT id, CASE WHEN cardinality(items) <= {{most}} THEN items
-                              ELSE ARRAY(SELECT item FROM unnest(items) item ORDER BY {{shuffled}}, item) END AS items
+                              ELSE ARRAY(SELECT item FROM unnest(items) item
+                                         ORDER BY row_number() OVER (ORDER BY {{shuffled}}, item) > {{most}}, item)
+                         END AS items
               FROM (SELECT id, array_agg(DISTINCT item ORDER BY item) AS items FROM {lines} GROUP BY id) basket
               OFFSET 0) basket
         """
     return Step(
         "purchases",
         timed if _is_timed(baskets) else untimed,
+        as_bytes=Sql("int2send(item::smallint)" if _item_bytes(baskets) == 2 else "int4send(item)"),
         shuffled=shuffled("item"),
         most=ITEMS_A_GROUP,
         lines=baskets.lines.where(Sql("own")).rows(),
     ).with_settings(**HASH_JOINS)
+
+
+def _item_bytes(baskets: Baskets) -> int:
+    return 2 if baskets.items.rows <= 2**15 else 4
 
 
 def _is_timed(baskets: Baskets) -> bool:
@@ -76,8 +86,8 @@ def shuffled(number: str) -> Sql:
     return Sql(f"hashint8extended({number}, id)")
 
 
-def partial_counts(bought: Relation, baskets: Baskets) -> Step:
-    """Count each item in some of the groups, for `item_counts`."""
+def item_rests(bought: Relation, baskets: Baskets) -> Step:
+    """Count each item in some of the groups, and join what follows it among their paired items, as `rests`."""
     recent = """
         sum(coalesce(round({unit} * 0.5::float8 ^ (({last} - time) / nullif({span}, 0) / {half_life}::float8)), {unit}))
         """
@@ -86,62 +96,66 @@ def partial_counts(bought: Relation, baskets: Baskets) -> Step:
         for name, value in (("last", "max(latest)"), ("span", "max(latest) - min(earliest)"))
     }
     return Step(
-        "partial_counts",
+        "item_rests",
         f"""
-        SELECT item, count(*) AS groups, count(partners) AS paired, sum(partners) AS partners, {{recent}} AS recent
-        FROM (SELECT unnest(items) AS item, unnest(array_fill(size - 1, ARRAY[size])) AS partners{{time}}
-              FROM (SELECT *, least(cardinality(items), {{most}}) AS size FROM {{bought}} basket
-                    WHERE {in_shard("id")}) basket) purchase
+        SELECT item, count(*) AS groups, count(*) FILTER (WHERE place <= size) AS paired,
+               sum(size - 1) FILTER (WHERE place <= size) AS partners, {{recent}} AS recent,
+               string_agg(substr(bytes, {{width}} * place + 1), NULL) FILTER (WHERE place < size) AS rests
+        FROM (SELECT size, bytes, items[place] AS item, place{{time}}
+              FROM (SELECT *, generate_series(1, cardinality(items)) AS place
+                    FROM (SELECT items[1:] AS items, least(cardinality(items), {{most}}) AS size, bytes{{times}}
+                          FROM {{bought}} basket WHERE {in_shard("id")} OFFSET 0) basket) basket) purchase
         GROUP BY item
         """,
         recent=sql(recent if _is_timed(baskets) else "count(*) * {unit}", half_life=_HALF_LIFE, unit=_UNIT, **extent),
-        time=Sql(", unnest(times) AS time" if _is_timed(baskets) else ""),
+        time=Sql(", times[place] AS time" if _is_timed(baskets) else ""),
+        times=Sql(", times[1:] AS times" if _is_timed(baskets) else ""),
         bought=bought,
+        width=_item_bytes(baskets),
         most=ITEMS_A_GROUP,
     ).with_settings(enable_sort="off")
 
 
-def item_counts(partial: Relation) -> Step:
+def item_counts(rests: Relation) -> Step:
     """Count each item's `groups`, those `paired` with its `partners` there, and `recent`, in which older count less."""
     return Step(
         "item_counts",
         """
         SELECT item, sum(groups)::bigint AS groups, sum(paired)::bigint AS paired,
                coalesce(sum(partners), 0) AS partners, sum(recent::float8) / {unit} AS recent
-        FROM {partial} item GROUP BY item
+        FROM {rests} item GROUP BY item
         """,
-        partial=partial,
+        rests=rests,
         unit=_UNIT,
     )
 
 
-def pair_counts(bought: Relation, counts: Relation) -> Step:
+def pair_counts(rests: Relation, counts: Relation, baskets: Baskets) -> Step:
     """Give each item the later ones that it goes with by more than chance, as `others`, and those pairs' `counts`.
 
-    All groups' items lie in one array, and a `rest` has a group's end there above the number of items that follow. So
-    an item counts its partners in a small table of its own. That table never shrinks, so the rare items go first.
+    An item counts its partners in a small table of its own. That table never shrinks, so the rare items go first.
     """
+    width = _item_bytes(baskets)
+    other = " + ".join(
+        [*(f"get_byte(rests, place - {n}) * {256**n}" for n in range(1, width)), "get_byte(rests, place)"]
+    )
     return Step(
         "pair_counts",
         f"""
-        WITH basket AS (SELECT items, sum(cardinality(items)) OVER (ROWS UNBOUNDED PRECEDING) << 8 AS stop
-                        FROM (SELECT coalesce(paired, items) AS items FROM {{bought}} basket
-                              WHERE cardinality(items) > 1) basket)
         SELECT item, others, counts
-        FROM (SELECT item, array_agg(rest) AS rests, {{chance}} AS chance
-              FROM (SELECT unnest(trim_array(items, 1)) AS item,
-                           generate_series(stop + cardinality(items) - 1, stop + 1, -1) AS rest FROM basket) line
-              WHERE {in_shard("item")} GROUP BY item HAVING count(*) >= {{least}} ORDER BY count(*) OFFSET 0) item,
+        FROM (SELECT item, string_agg(rests, NULL) AS rests, {{chance}} AS chance
+              FROM (SELECT item, rests, sum(length(rests)) OVER (PARTITION BY item) AS bytes
+                    FROM {{rests}} item WHERE {in_shard("item")} AND rests IS NOT NULL) item
+              GROUP BY bytes, item ORDER BY bytes, item OFFSET 0) item,
              LATERAL (SELECT array_agg(other) AS others, array_agg(count::integer) AS counts
-                      FROM (SELECT other, count(*)
-                            FROM (SELECT unnest((ARRAY(SELECT unnest(items) FROM basket))
-                                                [(rest >> 8) - (rest & 255) + 1:rest >> 8]) AS other
-                                  FROM (SELECT unnest(rests) AS rest) rest) pair
-                            GROUP BY other HAVING count(*) >= {{least}} OFFSET 0) pair
-                      WHERE count > chance * {{paired}}[other + 1]) pair
+                      FROM (SELECT *, chance * {{paired}}[other + 1] AS expected
+                            FROM (SELECT {other} AS other, count(*)
+                                  FROM (SELECT generate_series({width - 1}, length(rests) - 1, {width})) one (place)
+                                  GROUP BY 1 HAVING count(*) >= {{least}} OFFSET 0) pair OFFSET 0) pair
+                      WHERE {_EXCESS} > 0) pair
         WHERE others IS NOT NULL
         """,
-        bought=bought,
+        rests=rests,
         chance=_chance(counts),
         paired=_by_item(counts, Sql("paired")),
         least=_LEAST_TOGETHER,
@@ -149,24 +163,25 @@ def pair_counts(bought: Relation, counts: Relation) -> Step:
 
 
 def neighbours(pairs: Relation, counts: Relation, most: int) -> Step:
-    """Find the `most` nearest of each item, by how far their count passes chance and its standard deviation."""
+    """Give each item its `most` nearest as `others`, from the best, with their `counts` and `scores`."""
     factor = "sqrt((recent + 0.5)::float8 / (groups + 1)) / (paired + {shrinkage}) ^ {power}::float8"
     return Step(
         "neighbours",
         f"""
-        SELECT item, other, count, score / (paired + {{shrinkage}}) ^ (1 - {{power}}::float8) AS score
+        SELECT item, near.*
         FROM (SELECT item, later.others || earlier.others AS others, later.counts || earlier.counts AS counts,
-                     {{paired}}[item + 1] AS paired, {{chance}} AS chance
+                     ({{paired}}[item + 1] + {{shrinkage}}) ^ (1 - {{power}}::float8) AS divisor, {{chance}} AS chance
               FROM (SELECT * FROM {{pairs}} pair WHERE {in_shard("item")}) later
               FULL JOIN (SELECT item, array_agg(other) AS others, array_agg(count) AS counts
                          FROM (SELECT item AS other, unnest(others) AS item, unnest(counts) AS count
                                FROM {{pairs}} pair) pair
                          WHERE {in_shard("item")} GROUP BY item) earlier USING (item) OFFSET 0) item,
-             LATERAL (SELECT other, count::bigint, (count - expected - sqrt(expected)) * {{factors}}[other + 1] AS score
-                      FROM (SELECT *, chance * {{paired}}[other + 1] AS expected
-                            FROM (SELECT unnest(others) AS other, unnest(counts) AS count) pair) pair
-                      ORDER BY score DESC, other LIMIT {{most}}) near
-        WHERE score > 0
+             LATERAL (SELECT array_agg(other) AS others, array_agg(count) AS counts, array_agg(score / divisor) AS scores
+                      FROM (SELECT other, count, {_EXCESS} * {{factors}}[other + 1] AS score
+                            FROM (SELECT *, chance * {{paired}}[other + 1] AS expected
+                                  FROM (SELECT unnest(others) AS other, unnest(counts) AS count) pair OFFSET 0) pair
+                            ORDER BY score DESC, other LIMIT {{most}}) near
+                      WHERE score > 0) near
         """,
         pairs=pairs,
         chance=_chance(counts),
@@ -197,18 +212,27 @@ def _by_item(counts: Relation, value: Sql) -> Sql:
 
 
 def recommender(near: Relation, counts: Relation, baskets: Baskets) -> Step:
-    labels = "array_remove(ARRAY[body.label], NULL) AS body_labels, ARRAY[head.label] AS head_labels, "
+    labels = "body_labels, ARRAY[head.label] AS head_labels, "
+    listed = "(SELECT jsonb_agg({column} ORDER BY item) FROM {items} item)"  # unlike a join, it keeps the rows' order
     return Step(
         "recommender",
         """
-        SELECT row_number() OVER (ORDER BY rule.item NULLS FIRST, score DESC, other) AS id,
-               array_remove(ARRAY[body.text], NULL) AS body, ARRAY[head.text] AS head, {labels}count, score
-        FROM (SELECT item, other, count, score FROM {near} near
+        SELECT id, body, ARRAY[head.text] AS head, {labels}count, score
+        FROM (SELECT row_number() OVER (ORDER BY recent / {groups} DESC, item) AS id, ARRAY[]::text[] AS body,
+                     ARRAY[]::text[] AS body_labels, item, groups AS count, recent / {groups} AS score
+              FROM {counts} item
               UNION ALL
-              SELECT NULL, item, groups, recent / {groups} FROM {counts} item) rule
-        LEFT JOIN {items} body ON body.item = rule.item
-        JOIN {items} head ON head.item = other
+              SELECT generate_series(last - cardinality(others) + 1, last), body, body_labels, unnest(others),
+                     unnest(counts), unnest(scores)
+              FROM (SELECT near.*, ARRAY[text] AS body, ARRAY[label] AS body_labels,
+                           {popular} + sum(cardinality(others)) OVER (ORDER BY item) AS last
+                    FROM {near} near JOIN {items} body USING (item)) near
+              OFFSET 0) rule,
+             LATERAL (SELECT {texts} ->> item AS text, {item_labels} ->> item AS label) head
         """,
+        popular=counts.rows,
+        texts=sql(listed, column=Sql("text"), items=baskets.items),
+        item_labels=sql(listed, column=Sql("label"), items=baskets.items),
         near=near,
         counts=counts,
         groups=max(baskets.groups.rows, 1),

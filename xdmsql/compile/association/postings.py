@@ -26,17 +26,20 @@ def by_channel(columns: str, channels: int) -> dict[str, Sql]:
     return {"channel": Sql("channel"), "key": Sql(f"channel, {columns}")}
 
 
-def postings(lines: Sql, by: str, packed: Sequence[str], channels: int, passes: int) -> list[Step]:
-    """Gather each `packed` column, one of them group_key, into arrays. Each pass takes some of the groups."""
+def in_passes(lines: Sql, passes: int) -> list[Sql]:
+    """Select the lines in several passes, each of which takes some of the groups."""
+    template = "SELECT * FROM ({lines}) line WHERE (hash_array(ARRAY[group_key]) & 1048575) % {passes} = {number}"
+    return [sql(template, lines=lines, passes=passes, number=n) for n in range(passes)] if passes > 1 else [lines]
+
+
+def postings(lines: Sql, by: str, packed: Sequence[str], channels: int) -> Step:
+    """Gather each `packed` column, one of them group_key, into arrays."""
     arrays = ", ".join(f"array_agg({column}) AS {column}" for column in packed)
-    chosen = "WHERE (hash_array(ARRAY[group_key]) & 1048575) % {passes} = {number}" if passes > 1 else ""
-    template = f"SELECT {{channel}}, {by}, count(*), {arrays} FROM ({{lines}}) line {chosen} GROUP BY {{key}}"
-    return [
-        Step("postings", template, lines=lines, passes=passes, number=number, **by_channel(by, channels))
-        .with_settings(enable_sort="off")
-        .kept()
-        for number in range(passes)
-    ]
+    template = f"""
+        SELECT {{channel}}, {by}, cardinality(array_agg(group_key))::bigint AS count, {arrays}
+        FROM ({{lines}}) line GROUP BY {{key}}
+        """
+    return Step("postings", template, lines=lines, **by_channel(by, channels)).with_settings(enable_sort="off").kept()
 
 
 def united(tables: Sequence[Relation]) -> Relation:
@@ -90,14 +93,19 @@ def key_count(numbered: Relation, gaps: Sequence[str] = ()) -> Step:
     return on_shards(Step("group_count", counting, keys=numbered, step=SHARDS, sums=gap_sums(gaps)), merge).kept()
 
 
-def key_range(keys: Values, gaps: Sequence[str]) -> Step:
-    """Give the number of integer keys, the least, the greatest, and the number of units with each gap."""
-    step = Step(
-        "group_count",
-        "SELECT count(DISTINCT group_key), min(group_key), max(group_key){counts} FROM {keys} unit",
-        keys=by_group(keys.query, keys),
-        counts=gap_counts(gaps),
-    )
+def key_range(keys: Values, gaps: Sequence[str], *, for_workers: bool) -> Step:
+    """Give the number of integer keys, the least, the greatest, and the number of units with each gap.
+
+    Parallel workers cannot share in a count of distinct values, so for them the keys are bits of words.
+    """
+    alone = "SELECT count(DISTINCT group_key), min(group_key), max(group_key){counts} FROM {keys} unit"
+    shared = """
+        SELECT coalesce(sum(bit_count(word::bit(64))), 0)::bigint AS count, min(min), max(max){sums}
+        FROM (SELECT bit_or(1::bigint << (group_key & 63)::integer) AS word, min(group_key), max(group_key){counts}
+              FROM {keys} unit GROUP BY group_key >> 6) word
+        """
+    parts = {"keys": by_group(keys.query, keys), "counts": gap_counts(gaps), "sums": gap_sums(gaps)}
+    step = Step("group_count", shared if for_workers else alone, **parts)
     merge = sql("SELECT sum(count)::bigint, min(min), max(max){sums} FROM partial", sums=gap_sums(gaps))
     return on_shards(step, merge).kept()
 

@@ -56,7 +56,7 @@ def _shapes(trees: Relation, numbers: Sql, column: str, shown: Sql) -> Step:
         column=Sql(column),
         shown=shown,
         trees=trees,
-    )
+    ).with_settings(enable_sort="off")
 
 
 def routes_of_nodes(scopes: Sql, steps: PathSteps, loose: Relation | None, *, ordered: bool, few: bool) -> Sql:

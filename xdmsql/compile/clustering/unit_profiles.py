@@ -178,17 +178,18 @@ def feature_sizes(points: Relation, *, by_label: bool) -> Step:
 
 
 def masses(points: Relation, sizes: Relation) -> Step:
-    """Weigh each point by its units times the mean rarity of its features."""
+    """Weigh each point by its units times the mean rarity of its features, or by null if it has none."""
     return (
         Step(
             "masses",
             """
-        SELECT point, size * sum(rarity)::float8 / count(*) AS mass
+        SELECT point, size, size * sum(rarity)::float8 / count(*) AS mass
         FROM ({features}) feature
-        JOIN (SELECT name, (1e9 / sum(size))::bigint + 1 AS rarity FROM {sizes} part GROUP BY name) known USING (name)
+        LEFT JOIN (SELECT name, (1e9 / sum(size))::bigint + 1 AS rarity FROM {sizes} part GROUP BY name) known
+            USING (name)
         WHERE SHARD GROUP BY point, size
         """.replace("SHARD", in_shard("point")),
-            features=_features(points, "names || words"),
+            features=_features(points, "coalesce(nullif(names || words, '{}'), '{NULL}')"),
             sizes=sizes,
         )
         .with_settings(**HASH_JOINS)
@@ -207,9 +208,9 @@ def label_masses(points: Relation, sizes: Relation) -> Step:
             LEFT JOIN (SELECT name, (1e9 / sum(size))::integer + 1 AS rarity FROM {sizes} part GROUP BY name) known
                 USING (name)
         )
-        SELECT point, size * (SELECT sum((SELECT rarities || '{{}}' FROM known)[label])
-                              FROM (SELECT unnest(labels) AS label) node)::float8
-                      / nullif(cardinality(labels), 0) AS mass
+        SELECT point, size, size * (SELECT sum((SELECT rarities || '{{}}' FROM known)[label])
+                                    FROM (SELECT unnest(labels) AS label) node)::float8
+                            / nullif(cardinality(labels), 0) AS mass
         FROM {points} point WHERE SHARD
         """.replace("SHARD", in_shard("point")),
         points=points,
@@ -231,10 +232,10 @@ def drawn(points: Relation, masses: Relation, count: int, seed: int) -> Step:
         "sample",
         """
         WITH chance AS (
-            SELECT point, size / (SELECT sum(size)::float8 FROM {points} point)
-                          + coalesce(mass / (SELECT sum((mass * 1000)::bigint)::float8 / 1000 FROM {masses} mass), 0)
-                          AS chance
-            FROM {points} point LEFT JOIN {masses} mass USING (point)
+            SELECT point, size / all_sizes + coalesce(mass / all_masses, 0) AS chance
+            FROM {masses} mass,
+                 (SELECT sum(size)::float8, sum((mass * 1000)::bigint)::float8 / 1000 FROM {masses} mass)
+                 total (all_sizes, all_masses)
         ), chosen AS (
             SELECT *, chance / ((hashint8extended(point, {seed}) & 2147483647) + 1) * 2147483648 AS priority
             FROM chance ORDER BY priority DESC, point LIMIT {count}

@@ -102,6 +102,13 @@ class FlatNavigator(Navigator):
             return sql("(({position}::bigint << 28) + {member}.place)", position=position, member=node.member)
         return position
 
+    def own_row(self, node: Node) -> tuple[Sql, Sql] | None:
+        node = _flat(node)
+        if not (node.table and node.row):
+            return None
+        rows = columns.rows_of(node.table)
+        return None if rows.code.startswith("(") else (rows, node.row)
+
     def _child(self, parent: FlatNode, path: int) -> NodeSet:
         table, tag = self.shape.spots[path].table, self.shape.spots[path].tag
         node = FlatNode(frozenset([path]), self.summary.paths[path].name, parent, table, parent.row)

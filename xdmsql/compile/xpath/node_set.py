@@ -131,6 +131,10 @@ class Navigator(ABC):
         """Give a number that tells nodes apart."""
         return self.order(node)
 
+    def own_row(self, node: Node) -> tuple[Sql, Sql] | None:
+        """Give the name of the table and the alias of the row that a node lies in, where that is read directly."""
+        return None
+
 
 def _too_large(cause: str) -> LimitError:
     remedy = "Split it over several SELECT-DATA statements, or load long lists of values as an item."

@@ -143,7 +143,7 @@ def as_key(text: Text) -> Sql:
     if not text.is_verbatim:
         return sql("nullif({text}, '')", text=trimmed(text))
     # A text that starts with no white space is spared the trimming.
-    template = """CASE WHEN ({text}) COLLATE "C" >= '!' OR btrim({text}, {white}) <> '' THEN {text} END"""
+    template = "CASE WHEN ascii({text}) > 32 OR btrim({text}, {white}) <> '' THEN {text} END"
     return once(template, text=text.sql, white=WHITE_SPACE)
 
 

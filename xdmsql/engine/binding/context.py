@@ -232,6 +232,7 @@ class BoundContext:
     def _access(self, table: Table, key: str) -> Access:
         name = self._bound.inputs[key].name
         access = check_attachment(self._connection, table, name)
+        self.runner.expect(access.rows)
         if table.unenforced_key and (key, table.name) not in self._checked_keys:
             check_unenforced_key(self._connection, table, name)
             self._checked_keys.add((key, table.name))

@@ -17,6 +17,7 @@ from xdmsql.compile.selection import Selection, Values
 from xdmsql.errors import InputError, LimitError, counted, did_you_mean
 from xdmsql.language.statement import Clause
 from xdmsql.language.xpath import NameTest, Path, XPath, operands, walk
+from xdmsql.mining.source_scan import SourceScan
 from xdmsql.operators.association.bins import cuts_of
 from xdmsql.operators.association.omissions import note_gaps
 from xdmsql.operators.association.rule_elements import channels_of, elements_of, names_of, paths_of
@@ -184,12 +185,10 @@ def _read(runner: Runner, reading: _SourceQueries, size: int) -> dict[str, Relat
     """Run the steps that read the source, and give their tables by name, with the `postings`."""
     by = "partition, value" if "partition" in reading.keys else "value"
     packed = [*(key for key in reading.keys if key != "partition"), *reading.details]
-    integers = "group_key" in reading.lines.integers
-    passes = postings.passes_for(size, integers=integers, texts=len(packed) - integers)
-    reads = postings.postings(reading.lines.query, by, packed, len(reading.channels), passes)
-    others = (step.with_work(0).kept() for step in reading.steps.values())
-    made = runner.run_all([*(step.with_work(size / passes) for step in reads), *others])
-    return {"postings": postings.united(made[:passes])} | dict(zip(reading.steps, made[passes:], strict=True))
+    scan = SourceScan(runner, reading.lines, size, lists_keys=True)
+    others = [scan.of_keys(step).kept() for step in reading.steps.values()]
+    made = runner.run_all([*others, *scan.postings(by, packed, len(reading.channels))])
+    return dict(zip(reading.steps, made, strict=False)) | {"postings": postings.united(made[len(others) :])}
 
 
 def _weighting(statement: Clause) -> str:

@@ -42,7 +42,8 @@ def evaluate_offers(statement: Clause, context: Context) -> dict[str, Layout]:
     runner, top, repeats = context.runner, top_clause(statement), wants_repeats(statement)
     most, rules = top.get("count", EvaluateOffers.top), read_rules(statement.one("RULE-SECTION"), context)
     baskets = _read(statement, context, rules)
-    hidden = None if {"later", "time"} & set(baskets.lines.details) else runner.run(steps.hidden_items(baskets))
+    is_dated = {"later", "time"} & set(baskets.lines.details)
+    hidden = None if is_dated else runner.run(steps.hidden_items(runner.run(steps.drawn_items(baskets))))
     split = runner.run(steps.split_lines(baskets, hidden))
     earlier = _earlier(runner, baskets, split)
     wanted = runner.run(steps.wanted_items(baskets, split, earlier.groups, repeats=repeats))
@@ -61,9 +62,10 @@ def evaluate_offers(statement: Clause, context: Context) -> dict[str, Layout]:
     else:
         found = rule_offers(rules, FormulaCounter(runner, earlier), statement, most)
         offers = steps.heads_by_text(found, rules.rows, most)
-    rows = []
-    for method, offered in ((rules.name, offers), ("most popular", _popular(runner, earlier, scored, most, repeats))):
-        ((precision, error, *others),) = runner.fetch(steps.scores(offered, wanted, most))
+    methods, rows = (rules.name, "most popular"), []
+    both = offers, _popular(runner, earlier, scored, most, repeats)
+    answers = runner.fetch_all([steps.scores(offered, wanted, most) for offered in both])
+    for method, ((precision, error, *others),) in zip(methods, answers, strict=True):
         rows.append((method, most, groups.rows, precision, error and _Z * error, *others))
     context.note(
         f"Scored {counted(most, 'offer')} each for {counted(groups.rows, 'group')}, on {_held_out(statement)}."
@@ -90,10 +92,10 @@ def _read(statement: Clause, context: Context, rules: RuleSet) -> Baskets:
 
 def _earlier(runner: Runner, baskets: Baskets, split: Relation) -> Baskets:
     """Make the baskets as they are without the held-out purchases."""
-    groups, postings = (
-        runner.run(steps.earlier_groups(baskets, split)),
-        runner.run(steps.earlier_postings(baskets, split)),
-    )
+    ids = runner.run(steps.earlier_ids(split))
+    are_all = ids.rows == baskets.groups.rows and not baskets.weighted
+    groups = steps.all_groups(baskets) if are_all else runner.run(steps.earlier_groups(baskets, ids))
+    postings = runner.run(steps.earlier_postings(baskets, split))
     totals = [Partition(*row) for row in runner.fetch(partitions(groups, 1))]
     lines = steps.earlier_lines(baskets.lines, postings, groups)
     return replace(baskets, partitions=totals, groups=groups, lines=lines, filtered=False)

@@ -65,17 +65,18 @@ def learn(statement: Clause, context: Context, baskets: Baskets) -> TabularLayou
     if not statement.find("TIME"):  # an evaluation may have read one, only to split by
         baskets = replace(baskets, lines=replace(baskets.lines, details=()))
     bought = runner.run(steps.purchases(_without_private(context, baskets)).with_work(baskets.lines.size))
-    counts = runner.run(
-        steps.item_counts(runner.run(steps.partial_counts(bought, baskets).with_work(baskets.lines.size)))
+    rests = runner.run(steps.item_rests(bought, baskets).with_work(baskets.lines.size))
+    counts = runner.run(steps.item_counts(rests))
+    pairs = runner.run(
+        steps.pair_counts(rests, counts, baskets).with_work(baskets.lines.size * steps.ITEMS_A_GROUP / 8)
     )
-    pairs = runner.run(steps.pair_counts(bought, counts).with_work(baskets.lines.size * steps.ITEMS_A_GROUP / 8))
     step = steps.neighbours(pairs, counts, nearest.get("count", MineRecommender.neighbours))
     near = runner.run(step.with_work(baskets.lines.size))
-    if near.rows:
-        context.note(f"Found {counted(near.rows, 'neighbour')} for {counted(counts.rows, 'item')}.")
+    rows = runner.store(steps.recommender(near, counts, baskets))
+    if found := rows.rows - counts.rows:
+        context.note(f"Found {counted(found, 'neighbour')} for {counted(counts.rows, 'item')}.")
     elif baskets.groups.rows:
         context.note("Warning: no two items go together more than by chance, so only popular items will be offered.")
-    rows = runner.store(steps.recommender(near, counts, baskets))
     return counted_on(RECOMMENDER, baskets, labelled=baskets.labelled).layout(rows, baskets.element_names)
 
 

@@ -140,7 +140,7 @@ class Structures:
             return None
         steps, rows = tree_routes.PathSteps(self._queries.path_steps), self._queries.rows
         if steps.loose:
-            self._loose = loose = self._made(tree_routes.loose_nodes(rows, steps))
+            self._loose = loose = self._made(self._runner.with_workers(tree_routes.loose_nodes(rows, steps)))
             if loose.rows > _FEW_LOOSE * rows.rows:
                 return None
             if self._runner.fetch(tree_routes.any_loose(self._forest.trees, loose).kept())[0][0]:

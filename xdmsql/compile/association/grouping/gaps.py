@@ -68,4 +68,4 @@ def _fails(test: Sql) -> Sql:
 
 def _is_filled(text: Text) -> Sql:
     # A text that starts with no white space is spared the trimming.
-    return sql("""(({text}) COLLATE "C" >= '!' OR {trimmed} <> '')""", text=text.sql, trimmed=trimmed(text))
+    return sql("(ascii({text}) > 32 OR {trimmed} <> '')", text=text.sql, trimmed=trimmed(text))

@@ -11,6 +11,7 @@ from xdmsql.compile.association.grouping.gaps import Gaps, gap_counts
 from xdmsql.compile.association.grouping.group_conditions import CompiledCondition, scalar, terms
 from xdmsql.compile.association.grouping.item_values import each_value
 from xdmsql.compile.association.grouping.shared_paths import shared_steps, without_steps
+from xdmsql.compile.page_ranges import PagedRows
 from xdmsql.compile.selection import Selection, Values
 from xdmsql.compile.xpath.node_set import NodeSet
 from xdmsql.compile.xpath.scalars import Number, Scalar, Text, as_key, to_number, to_text, trimmed
@@ -140,18 +141,22 @@ def lines(selection: Selection, keys: Keys, channels: Sequence[Channel], details
             name: column(name, one.texts[name]) for name in one.texts
         }
 
-    are_many = len(readings) > _MOST_SCANS
-    queries, side_by_side = [], defaultdict(list)
-    for one in readings:
-        if are_many and not one.found.sources:
-            side_by_side[one.where].append(one)
-        else:
-            query = _select(keyed(one.where)[1].then(one.found, disjoint=False), columns(one))
-            queries.append(sql("({query} OFFSET 0)", query=query) if are_many else query)
-    for where, alike in side_by_side.items():
-        values = [(one, column("value", one.texts["value"])) for one in alike]
-        queries.append(_unpivoted(keyed(where)[1], columns(alike[0]), values))
-    return Values(union_all(queries), integers, _verbatim(readings[0].texts["group_key"]))
+    def query(*conditions: Sql) -> Sql:
+        are_many = len(readings) > _MOST_SCANS
+        scans, side_by_side = [], defaultdict(list)
+        for one in readings:
+            if are_many and not one.found.sources:
+                side_by_side[one.where].append(one)
+            else:
+                scan = _select(keyed(one.where)[1].where(*conditions).then(one.found, disjoint=False), columns(one))
+                scans.append(sql("({scan} OFFSET 0)", scan=scan) if are_many else scan)
+        for where, alike in side_by_side.items():
+            values = [(one, column("value", one.texts["value"])) for one in alike]
+            scans.append(_unpivoted(keyed(where)[1].where(*conditions), columns(alike[0]), values))
+        return union_all(scans)
+
+    row = selection.navigator.own_row(selection.units.node)
+    return Values(query(), integers, _verbatim(readings[0].texts["group_key"]), row and PagedRows(*row, query))
 
 
 def _unpivoted(rows: NodeSet, columns: Mapping[str, Sql], values: Sequence[tuple[_PathValues, Sql]]) -> Sql:

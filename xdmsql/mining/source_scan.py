@@ -1,0 +1,38 @@
+"""How connections share the two scans of a source: one for its postings, and one for its groups' keys."""
+
+from collections.abc import Sequence
+from math import ceil
+
+from xdmsql.compile.association import postings as steps
+from xdmsql.compile.selection import Values
+from xdmsql.postgres.runner import Runner
+from xdmsql.steps import Sql, Step
+
+_COUNTING_KEYS, _LISTING_KEYS = 0.5, 0.75  # the time of the scan for the keys, over that for the postings
+_LEAST_SPARE = 0.1  # of the postings. A smaller last range is not worth a table.
+
+
+class SourceScan:
+    """Deals out the work so that all end together. A table is read in ranges of pages, and its keys by workers."""
+
+    def __init__(self, runner: Runner, lines: Values, rows: int, *, lists_keys: bool) -> None:
+        self._runner, self._lines, self._rows = runner, lines, rows
+        of_keys = _LISTING_KEYS if lists_keys else _COUNTING_KEYS
+        share = (1 + of_keys) / runner.parts_for(rows)
+        self._share = share if share < 1 - _LEAST_SPARE else 1
+        self.key_workers = ceil(of_keys / share) - 1
+
+    def of_keys(self, step: Step) -> Step:
+        return self._runner.with_workers(step, self.key_workers).with_work(0)
+
+    def postings(self, by: str, packed: Sequence[str], channels: int) -> list[Step]:
+        """Make the steps for the postings, which are to start after those for the keys."""
+        are_integers = "group_key" in self._lines.integers
+        parts = self._parts(steps.passes_for(self._rows, integers=are_integers, texts=len(packed) - are_integers))
+        return [steps.postings(part, by, packed, channels).with_work(self._rows / len(parts)) for part in parts]
+
+    def _parts(self, passes: int) -> list[Sql]:
+        if self._share < 1 and (paged := self._lines.paged):
+            for (pages,) in self._runner.fetch(paged.page_count()):
+                return paged.in_ranges(pages, min(self._share, 1 / passes))
+        return steps.in_passes(self._lines.query, passes)
