@@ -76,7 +76,7 @@ class Postings:
 def read_groups(runner: Runner, source: Groups, estimated_rows: int) -> Postings:
     """Read the source into postings. No later step of the search reads it."""
     are_integers = "group_key" in source.keys.integers
-    scan = SourceScan(runner, source.memberships, estimated_rows, lists_keys=not are_integers)
+    scan = SourceScan(runner, source.memberships, estimated_rows, sorts_keys=are_integers)
     reads = list(map(on_shards, scan.postings("value", ["group_key"], source.channels)))
     if not are_integers:
         numbered, *tables = runner.run_all([scan.of_keys(steps.numbered_keys(source.keys, source.gaps)), *reads])

@@ -8,16 +8,16 @@ from xdmsql.compile.selection import Values
 from xdmsql.postgres.runner import Runner
 from xdmsql.steps import Sql, Step
 
-_COUNTING_KEYS, _LISTING_KEYS = 0.5, 0.75  # the time of the scan for the keys, over that for the postings
+_SORTING_KEYS, _HASHING_KEYS = 0.5, 0.75  # the time of the scan for the keys, over that for the postings
 _LEAST_SPARE = 0.1  # of the postings. A smaller last range is not worth a table.
 
 
 class SourceScan:
     """Deals out the work so that all end together. A table is read in ranges of pages, and its keys by workers."""
 
-    def __init__(self, runner: Runner, lines: Values, rows: int, *, lists_keys: bool) -> None:
+    def __init__(self, runner: Runner, lines: Values, rows: int, *, sorts_keys: bool) -> None:
         self._runner, self._lines, self._rows = runner, lines, rows
-        of_keys = _LISTING_KEYS if lists_keys else _COUNTING_KEYS
+        of_keys = _SORTING_KEYS if sorts_keys else _HASHING_KEYS
         share = (1 + of_keys) / runner.parts_for(rows)
         self._share = share if share < 1 - _LEAST_SPARE else 1
         self.key_workers = ceil(of_keys / share) - 1

@@ -163,7 +163,7 @@ def test_each_plan_runs_its_own_sql_and_gives_the_same_ids(module_db, lines, for
     ran = Counter(step.name for step in found.steps)
     assert (ran["baskets"] > 0, ran["item_bitmaps"] > 0) == (plan.startswith("sparse"), plan.startswith("dense"))
     assert (ran["search"], ran["unfolded"], ran["rules"]) == ((2, 2, 3) if split else (1, 0, 1))
-    assert ran["postings"] == 1 + plan.endswith("in pieces")
+    assert ran["postings"] == 1 + (split or plan.endswith("in pieces"))
 
 
 def test_every_attribute_is_an_item_under_its_own_name(module_db, forced, plan):

@@ -7,6 +7,7 @@ from itertools import permutations
 import pandas
 import pytest
 
+from xdmsql.compile.association import item_neighbours
 from xdmsql.errors import InputError
 
 pytestmark = pytest.mark.sql_heavy
@@ -75,6 +76,22 @@ def test_neighbours_and_offers_match_plain_sums(module_db, model, forced):
     causes = offers.why(first["id"])
     assert {first["reason"].removeprefix("goes with "), "(popularity)"} <= {one["item"] for one in causes}
     assert sum(one["score"] for one in causes) == pytest.approx(first["score"])
+
+
+@pytest.mark.parametrize("time", [None, "day"])
+def test_only_some_items_of_a_long_group_pair(module_db, model, monkeypatch, time):
+    monkeypatch.setattr(item_neighbours, "ITEMS_A_GROUP", 2)
+    lines = [(n, f"{kind}{n % 5}", day) for n in range(40) for day, kind in enumerate("abc")]
+    module_db.load(pandas.DataFrame(lines, columns=["customer", "item", "day"]), name="long")
+    found = module_db.mine_recommender("long", **BASKETS, time=time).rows()
+    pairs = {(*row["body"], *row["head"]): row["count"] for row in found if row["body"]}
+    assert {row["count"] for row in found if not row["body"]} == {8}
+    if time:
+        assert pairs == {(f"{a}{n}", f"{b}{n}"): 8 for n in range(5) for a, b in ("bc", "cb")}
+    else:
+        assert 40 < sum(pairs.values()) <= 80 and all(a[1] == b[1] for a, b in pairs)
+    monkeypatch.setattr(item_neighbours, "_MOST_SHORT_ITEMS", 0)
+    assert module_db.mine_recommender("long", **BASKETS, time=time, force=True).rows() == found
 
 
 def test_repeats_are_offered_on_request(module_db, model):

@@ -24,6 +24,8 @@ def in_pieces(cut):
             patch.setattr(formula_bits, "_WIDEST_BLOCK", 8)
             patch.setattr(recommendations, "_RULES_A_BATCH", 2)
             patch.setattr("xdmsql.postgres.runner.SPLIT_WORK", 0)
+        if cut == "by groups":
+            patch.setattr("xdmsql.operators.association.recommend._GROUPS_A_RANGE", 0)
         yield
 
 
@@ -129,7 +131,7 @@ def test_the_customers_behind_rules(module_db, earlier, later, partitioned, bool
     st.booleans(),
     st.sampled_from(["confidence", "lift"]),
     st.integers(1, 3),
-    st.booleans(),
+    st.sampled_from([None, "by heads", "by groups"]),
 )
 def test_recommendations(module_db, earlier, later, partitioned, by, most, cut):
     rules = mined(module_db, earlier, partitioned)

@@ -5,7 +5,8 @@ array, which gives any of them without a join. Formulas of one shape share their
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from xdmsql.compile.association.formulas import AND, NOT, Atom, Formula
 from xdmsql.steps import Relation, Sql, Step, in_shard, joined, sql
@@ -27,6 +28,16 @@ class Incidence:
     digits: int  # 0 where each group weighs 1
     groups: int
     largest_part: int
+
+    def cut(self, count: int) -> list["Incidence"]:
+        """Cut the groups into so many ranges of positions."""
+        template = """
+            (SELECT part, greatest(start, {first}) AS start,
+                    least(start + size, {end}) - greatest(start, {first}) AS size
+             FROM {parts} part)
+            """
+        ends = pairwise(self.groups * number // count for number in range(count + 1))
+        return [replace(self, parts=sql(template, parts=self.parts, first=first, end=end)) for first, end in ends]
 
     @property
     def block_width(self) -> int:

@@ -10,6 +10,7 @@ from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, in_shard, joine
 
 ITEMS_A_GROUP = 40  # the latest that count for pairs. More cost their square, and blur the neighbours.
 _LEAST_TOGETHER = 2
+_MOST_SHORT_ITEMS = 2**15  # whose numbers fit two bytes
 _HEAD_POWER = 0.4  # of the neighbour's count in the divisor: 0 gives confidence, and 0.5 the cosine
 _SHRINKAGE = 10  # groups added to both counts in the divisor, so that rare items earn less trust
 _POPULARITY = 0.5  # what an item's share of the groups adds to an offer, times the root of the group's size
@@ -53,7 +54,7 @@ def purchases(baskets: Baskets) -> Step:
 
 
 def _item_bytes(baskets: Baskets) -> int:
-    return 2 if baskets.items.rows <= 2**15 else 4
+    return 2 if baskets.items.rows <= _MOST_SHORT_ITEMS else 4
 
 
 def _is_timed(baskets: Baskets) -> bool:
@@ -136,9 +137,7 @@ def pair_counts(rests: Relation, counts: Relation, baskets: Baskets) -> Step:
     An item counts its partners in a small table of its own. That table never shrinks, so the rare items go first.
     """
     width = _item_bytes(baskets)
-    other = " + ".join(
-        [*(f"get_byte(rests, place - {n}) * {256**n}" for n in range(1, width)), "get_byte(rests, place)"]
-    )
+    high_bytes = "".join(f" + get_byte(rests, place - {n}) * {256**n}" for n in range(1, width))
     return Step(
         "pair_counts",
         f"""
@@ -149,7 +148,7 @@ def pair_counts(rests: Relation, counts: Relation, baskets: Baskets) -> Step:
               GROUP BY bytes, item ORDER BY bytes, item OFFSET 0) item,
              LATERAL (SELECT array_agg(other) AS others, array_agg(count::integer) AS counts
                       FROM (SELECT *, chance * {{paired}}[other + 1] AS expected
-                            FROM (SELECT {other} AS other, count(*)
+                            FROM (SELECT get_byte(rests, place){high_bytes} AS other, count(*)
                                   FROM (SELECT generate_series({width - 1}, length(rests) - 1, {width})) one (place)
                                   GROUP BY 1 HAVING count(*) >= {{least}} OFFSET 0) pair OFFSET 0) pair
                       WHERE {_EXCESS} > 0) pair
@@ -176,7 +175,8 @@ def neighbours(pairs: Relation, counts: Relation, most: int) -> Step:
                          FROM (SELECT item AS other, unnest(others) AS item, unnest(counts) AS count
                                FROM {{pairs}} pair) pair
                          WHERE {in_shard("item")} GROUP BY item) earlier USING (item) OFFSET 0) item,
-             LATERAL (SELECT array_agg(other) AS others, array_agg(count) AS counts, array_agg(score / divisor) AS scores
+             LATERAL (SELECT array_agg(other) AS others, array_agg(count) AS counts,
+                             array_agg(score / divisor) AS scores
                       FROM (SELECT other, count, {_EXCESS} * {{factors}}[other + 1] AS score
                             FROM (SELECT *, chance * {{paired}}[other + 1] AS expected
                                   FROM (SELECT unnest(others) AS other, unnest(counts) AS count) pair OFFSET 0) pair

@@ -1,8 +1,11 @@
 """The steps that find the best heads for each group."""
 
+from collections.abc import Sequence
+from itertools import accumulate
+
 from xdmsql.compile.association.formula_bits import Incidence, Questions, blocks, positions
 from xdmsql.compile.measures import MEASURES
-from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, identifier, in_shard, joined, sql
+from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, identifier, in_shard, joined, sql, subquery, union_all
 
 _RULES_A_BATCH = 16
 
@@ -34,7 +37,7 @@ def offers(incidence: Incidence, questions: Questions, most: int, *, repeats: bo
 
     The rules with one head are taken in batches, from the best. A batch is unpacked only to the groups that no better
     one has taken, and each of those then looks for the first rule of it whose body it has. Each level states its
-    order again, or the planner would forget it and sort the bitmaps.
+    order again, or the planner would forget it and sort the bitmaps. The offers come by position and rank.
     """
     first_rule = " ".join(
         f"WHEN get_bit(bodies[{n}], position - block.start) = 1 THEN {n}" for n in range(1, _RULES_A_BATCH + 1)
@@ -42,7 +45,7 @@ def offers(incidence: Incidence, questions: Questions, most: int, *, repeats: bo
     return Step(
         "offers",
         f"""
-        SELECT position, id, place
+        SELECT row_number() OVER () AS number, position, id, place, rank
         FROM {{blocks}} block, LATERAL (
             SELECT position, id, place, row_number() OVER (PARTITION BY position ORDER BY place) AS rank
             FROM (SELECT position, ids[member] AS id, places[member] AS place
@@ -81,23 +84,40 @@ def _offered(body: Sql, head: Sql, repeats: bool) -> Sql:
     return body if repeats else sql("{body} & ~ {head}", body=body, head=head)
 
 
-def recommendation_result(offered: Relation, groups: Sql, rules: Sql, most: int, shown: list[str]) -> Step:
+def merged_offers(offered: Relation, most: int) -> Step:
+    """Rank and number the `offers` again, where each shard has made those of its own heads."""
+    return Step(
+        "merged_offers",
+        """
+        SELECT row_number() OVER (ORDER BY position, place) AS number, *
+        FROM (SELECT position, id, place, row_number() OVER (PARTITION BY position ORDER BY place) AS rank
+              FROM {offered} offer) offer
+        WHERE rank <= {most}
+        """,
+        offered=offered,
+        most=most,
+    )
+
+
+def offers_in_sequence(parts: Sequence[Relation]) -> Relation:
+    """Append the `offers` to some ranges of groups, and number them as one."""
+    template = "SELECT number + {before} AS number, position, id, place, rank FROM {part} offer"
+    starts = list(accumulate((part.rows for part in parts), initial=0))
+    queries = (sql(template, before=before, part=part) for part, before in zip(parts, starts, strict=False))
+    return subquery(union_all(queries), starts[-1])
+
+
+def recommendation_result(offered: Relation, groups: Sql, rules: Sql, shown: list[str]) -> Step:
     """Write each group's best offers, each followed by the `shown` columns of its rule."""
     return Step(
         "recommendations",
         """
-        SELECT offer.id, one.name::text AS unit, rank::integer, rule_id, {shown}
-        FROM (SELECT row_number() OVER (ORDER BY position, place) AS id, position, rank, id AS rule_id
-              FROM (SELECT *, row_number() OVER (PARTITION BY position ORDER BY place) AS rank
-                    FROM {offered} offer) offer
-              WHERE rank <= {most}) offer
-        JOIN {groups} one USING (position)
-        JOIN {rules} rule ON rule.id = rule_id
+        SELECT number AS id, one.name::text AS unit, rank::integer, offer.id AS rule_id, {shown}
+        FROM {offered} offer JOIN {groups} one USING (position) JOIN {rules} rule ON rule.id = offer.id
         """,
         offered=offered,
         groups=groups,
         rules=rules,
-        most=most,
         shown=joined(", ", (identifier("rule", name) for name in shown)),
     ).with_settings(**HASH_JOINS)
 

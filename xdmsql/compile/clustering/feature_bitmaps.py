@@ -110,14 +110,20 @@ def sketched(postings: Relation, slots: Relation, widths: Sequence[tuple[float, 
     )
 
 
+def unpacked(weights: Sequence[float]) -> Sql:
+    """Select a row's bitmaps in the form that an operator need not copy at each use."""
+    return joined(", ", (Sql(f"bits{n} || B'' AS bits{n}") for n, _ in enumerate(weights, 1)))
+
+
 def common_weight(weights: Sequence[float]) -> Sql:
     """Sum the weights of the bits that the rows `a` and `b` both have."""
     return _weighed("a.bits{n} & b.bits{n}", weights)
 
 
 def _weighed(bits: str, weights: Sequence[float]) -> Sql:
-    term = f"coalesce({{weight}}::float8 * bit_count({bits}), 0)"
-    return joined(" + ", (sql(term, weight=weight, n=number) for number, weight in enumerate(weights, 1)))
+    whole, part = f"coalesce(bit_count({bits}), 0)", f"coalesce({{weight}}::float8 * bit_count({bits}), 0)"
+    terms = (sql(whole if weight == 1 else part, weight=weight, n=n) for n, weight in enumerate(weights, 1))
+    return sql("({sum})::float8", sum=joined(" + ", terms))
 
 
 def verified_by_bits(

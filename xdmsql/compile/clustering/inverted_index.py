@@ -7,7 +7,7 @@ come before `last`. It reads the index only for the features that can still reac
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from xdmsql.compile.clustering.feature_bitmaps import common_weight, sketched
+from xdmsql.compile.clustering.feature_bitmaps import common_weight, sketched, unpacked
 from xdmsql.compile.clustering.feature_overlaps import SLACK, Formula, rounded
 from xdmsql.compile.quantiles import quantiles
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, in_shard, sql
@@ -131,7 +131,7 @@ def by_totals(entries: Relation, measure: Formula, weights: Sequence[float], *, 
     shared = sql("least({common}, a.rest, b.rest)", common=_most_common(weights))
     matches = """
         SELECT b.*
-        FROM (SELECT * FROM {entries} a
+        FROM (SELECT point, feature, total, rest, lost, {sketch} FROM {entries} a
               WHERE point = asking.point AND (feature = 0) = scans AND reach >= depth ORDER BY feature OFFSET 0) a,
              LATERAL (VALUES ({lightest}, {above}, {no_last}), ({above}, {heaviest}, last)) span (low, high, stop),
              LATERAL (SELECT point AS b, {bound} AS bound FROM {entries} b
@@ -142,8 +142,9 @@ def by_totals(entries: Relation, measure: Formula, weights: Sequence[float], *, 
         sql(
             matches,
             entries=entries,
+            sketch=unpacked(weights),
             bound=measure.of(shared),
-            enough=sql(measure.enough, shared=shared),
+            enough=sql(measure.enough, shared=sql("({common} + a.lost)", common=common_weight(weights))),
             lightest=Sql(measure.lightest),
             above=measure.most_total(f"(asking.least + {_ABOVE})"),
             heaviest=measure.most_total("depth"),

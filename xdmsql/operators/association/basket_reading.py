@@ -43,6 +43,7 @@ class _SourceQueries:
     lines: Values
     steps: dict[str, Step]
     gaps: list[str]
+    sorted_keys: Step | None  # may stand for the step `keys`
 
 
 def read_baskets(
@@ -70,16 +71,15 @@ def read_baskets(
         read = _read(runner, reading, size)
     keys, names = reading.keys, names_of(reading.channels)
     summary = numbered_groups.key_summary(read["keys"], keys, reading.gaps)
-    ((found_groups, least_key, greatest_key, *counts),) = runner.fetch(summary.kept())
+    spelling = numbered_items.spellings(read["postings"], [channel.name for channel in reading.channels])
+    (summed_up,), (spellings,) = runner.fetch_and_run(summary.kept(), [spelling.with_work(read["keys"].rows).kept()])
+    found_groups, least_key, greatest_key, *counts = summed_up
     gaps = dict(zip(reading.gaps, counts, strict=True))
     note_gaps(context, statement, keys, gaps)
     scale = _checked_scale(statement.one("WEIGHT"), context, read, keys, gaps["no_weight"]) if "values" in read else 0
     ancestry = read_ancestry(taxonomy, context, names) if taxonomy else NO_ANCESTRY
     element_names = [*names, *level_names(taxonomy)]
 
-    spellings = runner.run(
-        numbered_items.spellings(read["postings"], [channel.name for channel in reading.channels]).kept()
-    )
     cuts = cuts_of(context, spellings, reading.elements, [*ranges_of, *statement.get(KEPT_RANGES, ())])
     meanings = runner.run(numbered_items.meanings(spellings, cuts, ancestry).kept())
     listing = numbered_items.items(
@@ -178,17 +178,22 @@ def _source_queries(
     if distinct := list(dict.fromkeys(labelled)):
         steps["labels"] = source_steps.labels(selection, distinct)
     named = [(name, element) for name, _, element in elements]
-    return _SourceQueries(keys, channels, named, list(columns), lines, steps, list(gaps))
+    is_sortable = key and len(keys) == 1 and not having and "group_key" in lines.integers
+    unit_keys = source_steps.unit_keys(selection, keys, gaps) if is_sortable else None
+    sorting = source_steps.sorted_group_keys(unit_keys, gaps) if unit_keys else None
+    return _SourceQueries(keys, channels, named, list(columns), lines, steps, list(gaps), sorting)
 
 
 def _read(runner: Runner, reading: _SourceQueries, size: int) -> dict[str, Relation]:
     """Run the steps that read the source, and give their tables by name, with the `postings`."""
     by = "partition, value" if "partition" in reading.keys else "value"
     packed = [*(key for key in reading.keys if key != "partition"), *reading.details]
-    scan = SourceScan(runner, reading.lines, size, lists_keys=True)
-    others = [scan.of_keys(step).kept() for step in reading.steps.values()]
+    scan, steps = SourceScan(runner, reading.lines, size, sorts_keys=bool(reading.sorted_keys)), reading.steps
+    if reading.sorted_keys and not scan.key_workers and postings.passes_for(size, integers=1) == 1:
+        steps = steps | {"keys": reading.sorted_keys}
+    others = [scan.of_keys(step).kept() for step in steps.values()]
     made = runner.run_all([*others, *scan.postings(by, packed, len(reading.channels))])
-    return dict(zip(reading.steps, made, strict=False)) | {"postings": postings.united(made[len(others) :])}
+    return dict(zip(steps, made, strict=False)) | {"postings": postings.united(made[len(others) :])}
 
 
 def _weighting(statement: Clause) -> str:

@@ -84,6 +84,8 @@ class QueryText:
 
     def _check_depth(self) -> None:
         """Refuse a query that nests too deeply. Each bracket and each NOT is a level."""
+        if len(self.text) <= MAX_DEPTH:  # Lark makes a lexer for each call
+            return
         outer: list[int] = []
         base = depth = 0
         for token in _parser().lex(self.text):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from xdmsql.compile.association import recommendations as steps
@@ -26,6 +27,7 @@ from xdmsql.schema.layout import Column, Layout
 from xdmsql.steps import Relation
 
 _SHOWN = ("partition", "head", "head_labels", "body", "body_labels", "support", "confidence", "lift")
+_GROUPS_A_RANGE = 5000  # with fewer, the time goes into the rules, so the connections share those instead
 
 
 def recommend(statement: Clause, context: Context) -> dict[str, Layout]:
@@ -45,7 +47,7 @@ def recommend(statement: Clause, context: Context) -> dict[str, Layout]:
     else:
         found, names = rule_offers(rules, counter, statement, most), dict.fromkeys([*_SHOWN, _measure(rules, top)])
         own = [name for name in names if name in rules.columns]
-        rows = runner.store(steps.recommendation_result(found, counter.groups, rules.rows, most, own))
+        rows = runner.store(steps.recommendation_result(found, counter.groups, rules.rows, own))
         shown = [RULE_ID, *(rules.columns[name] for name in own)]
         if not rows.rows:
             context.note("Warning: the result is empty, because no group has a rule's body without its head.")
@@ -58,8 +60,12 @@ def rule_offers(rules: RuleSet, counter: FormulaCounter, statement: Clause, most
     ranked = counter.runner.run(steps.ranked_questions(questions.rows, rules.rows, by))
     questions = counter.questions(ranked, questions.shapes, by_part=questions.by_part)
     incidence = counter.incidence(numbering.items, weighed=False)
-    step = steps.offers(incidence, questions, most, repeats=wants_repeats(statement))
-    return counter.runner.run(step.with_work(counter.work(questions)))
+    runner, work = counter.runner, counter.work(questions)
+    offers = partial(steps.offers, questions=questions, most=most, repeats=wants_repeats(statement))
+    if incidence.groups < (shares := runner.parts_for(work)) * _GROUPS_A_RANGE:
+        return runner.run(steps.merged_offers(runner.run(offers(incidence).with_work(work)), most))
+    in_ranges = [offers(one).with_work(work / shares) for one in incidence.cut(shares)]
+    return steps.offers_in_sequence(runner.run_all(in_ranges))
 
 
 def top_clause(statement: Clause) -> Clause:

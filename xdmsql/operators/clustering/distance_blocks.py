@@ -13,7 +13,7 @@ from xdmsql.operators.clustering.points import Array
 from xdmsql.operators.clustering.similarity_measure import Profile
 from xdmsql.operators.clustering.sparse_products import Vectors
 
-_BLOCK_CELLS = 250_000
+_BLOCK_CELLS = 500_000
 
 
 @dataclass(frozen=True)

@@ -156,11 +156,16 @@ class Setting:
                 "Write modes for those that matter, or select a part of the data first."
             )
         work = {}
-        with self.reading([relation.name for relation in stored]):
-            for relation in stored:
-                step, names = profiles.work_copy(relation, [c for c in relation.types if c in columns[relation.name]])
-                table = runner.run(step.kept())
-                work[relation.name], self.sizes[relation.name] = Source(table.code, names), table.rows
+        copies = {one.name: profiles.work_copy(one, [c for c in one.types if c in columns[one.name]]) for one in stored}
+        with self.reading(list(copies)):
+            steps = {name: step.kept() for name, (step, _) in copies.items()}
+            if len(steps) > 1:
+                for step in steps.values():
+                    step.with_work(step.work or self._context.estimated_rows(step.query()))
+            largest_first = sorted(steps, key=lambda name: -steps[name].work)
+            tables = dict(zip(largest_first, runner.run_all([steps[name] for name in largest_first]), strict=True))
+            for name, (_, names) in copies.items():
+                work[name], self.sizes[name] = Source(tables[name].code, names), tables[name].rows
             self._note_spanning_rows(work.keys())
         return self._rewound(work, timeline, self.until) if timeline and self.until else work
 

@@ -79,6 +79,24 @@ def group_keys(
     ).with_settings(**HASH_JOINS)
 
 
+def sorted_group_keys(keys: Values, gaps: Gaps) -> Step:
+    """Make `group_keys` of one integer key and no condition, with all gaps counted in the first row.
+
+    On one connection, sorting the keys takes half the time of hashing them where a group's lines lie together.
+    """
+    return Step(
+        "group_keys",
+        """
+        SELECT *, group_key AS name
+        FROM (SELECT unnest(keys) AS group_key{first_only}
+              FROM (SELECT array_agg(DISTINCT group_key) AS keys{counts} FROM ({units}) unit) unit) basket
+        """,
+        first_only=Sql("".join(f", unnest(ARRAY[{name}]) AS {name}" for name in gaps)),
+        counts=gap_counts(gaps),
+        units=keys.query,
+    )
+
+
 def _of_all_units(units: NodeSet, keyed: NodeSet, keys: Mapping[str, Sql], more: Mapping[str, Sql], gaps: Gaps) -> Sql:
     """Select the rows of `keyed`, and with null keys the units that it lacks. Keys within the row take one scan."""
     found = NodeSet(keyed.node, keyed.sources[len(units.sources) :], keyed.conditions[len(units.conditions) :])
