@@ -122,8 +122,8 @@ def _chosen_plan(runner: Runner, encoding: Encoding, bounds: Bounds, lists_all: 
         if suspect and explodes(encoding.groups, runner.fetch(plans.bits_set(bitmaps))[0][0]):
             return None
         width = encoding.scale.extent.width if encoding.scale else encoding.groups
-        folded = not encoding.scale and plans.repays_folding(encoding.counts, width, bounds.min_count)
-        return plans.dense_plan(bitmaps, items, width, encoding.scale, bounds, folded=folded)
+        folds = not encoding.scale and plans.repays_folding(encoding.counts, width, bounds.min_count)
+        return plans.dense_plan(bitmaps, items, width, encoding.scale, bounds, folds=folds)
     baskets = encoding.baskets or runner.run(grouping_steps.no_baskets())
     ((memberships, pairs, longest),) = runner.fetch(grouping_steps.basket_statistics(baskets))
     if explodes(baskets.rows, memberships) or explodes(1, longest) or pairs * _PAIR_BYTES > bounds.max_bitmap_bytes:

@@ -11,7 +11,7 @@ from psycopg.pq.abc import PGconn
 from xdmsql.postgres.connection import Connection, encoded
 from xdmsql.steps import Sql, sql
 
-_PIECE = 2**18  # bytes
+_PIECE = 2**16  # bytes. The next one then fits the socket, so the server need not wait for the client.
 # The binary format escapes nothing. Before a row's one value stand two counts, and before the first row a header.
 _BINARY_HEADER, _BINARY_COUNTS = 19, 6
 

@@ -2,7 +2,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from xdmsql.compile.association import dense_plan, postings, sparse_plan
+from xdmsql.compile.association import dense_plan, eclat_walk, postings, sparse_plan
 from xdmsql.mining import basket_encoding
 
 
@@ -15,6 +15,9 @@ def _forced(plan, split=False):
             patch.setattr(postings, "passes_for", lambda *_, **__: 2)
             patch.setattr(sparse_plan, "BYTES_A_PASS", 160)
             patch.setattr(dense_plan, "_BUNDLE", 2)
+            patch.setattr(dense_plan, "_NARROWEST_TO_FOLD", 0)
+            patch.setattr(dense_plan, "_BITS_A_FOLDED_ONE", 0)
+            patch.setattr(eclat_walk, "_FEWEST_SIBLINGS_TO_FOLD", 3)
             patch.setattr(dense_plan, "_PROMISING", 10**6)
             patch.setattr(basket_encoding, "_SPREAD_OF_KEYS", 0)
         patch.setattr("xdmsql.postgres.runner.SPLIT_WORK", 0 if split else 10**18)

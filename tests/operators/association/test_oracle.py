@@ -194,13 +194,14 @@ def test_the_bound_that_refuses_a_search_never_overstates_it(baskets, min_count,
     assert bound <= sum(count >= min_count for count in counts.values())
 
 
-def test_folded_bitmaps_lose_no_itemset(module_db, lines, forced, monkeypatch):
+@pytest.mark.parametrize("plan", ["dense", "dense, in pieces"])
+def test_folded_bitmaps_lose_no_itemset(module_db, lines, forced, monkeypatch, plan):
     draw = random.Random(3)
     # Baskets that lie 64 apart share a bit once folded, and here have much the same items.
     usual = [draw.sample(range(40), 4) for _ in range(64)]
     rows = lines([(key, f"i{item}", None) for key in range(250) for item in usual[key % 64] if draw.random() < 0.8])
     monkeypatch.setattr("xdmsql.compile.association.dense_plan.repays_folding", lambda *_: True)
-    with forced("dense"):
+    with forced(plan):
         found = module_db.mine_itemsets("lines", group="key", item="a", count=4, force=True).rows()
     baskets = [{item for key, item, _ in rows if key == basket} for basket in range(250)]
     counts = Counter(one for basket in baskets for one in subsets(basket))

@@ -8,7 +8,7 @@ Such a set can still be extended by an item before its first. The last such item
 too, so one hash join of each set with the others less their first item ends the search.
 """
 
-from xdmsql.compile.association.eclat_walk import LATER_SIBLINGS, Bounds, Plan, under_each_first
+from xdmsql.compile.association.eclat_walk import Bounds, Plan, under_each_first
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, sql
 
 _PASSED = Sql("(SELECT unnest(parent.passed || parent.bits[:place - 1]) AS bits) passed")
@@ -67,12 +67,12 @@ def _walk(node: str, passed: Sql, is_new: Sql, plan: Plan, bounds: Bounds, *, by
     """
     itemsets = sql(
         """
-        WITH RECURSIVE itemset (items, digest, count, others, counts, bits, passed) AS (
-            {root}, NULL::varbit[]
+        WITH RECURSIVE itemset (items, digest, count, others, counts, bits, passed, shorts) AS (
+            {root}, NULL::varbit[], {shorts}
             FROM ({first_extensions}) extensions
             UNION ALL
             {child},
-                   {passed}
+                   {passed}, NULL
             FROM (SELECT * FROM itemset WHERE others IS NOT NULL AND {has_room}) parent, LATERAL (
                 SELECT * FROM unnest(parent.others, parent.counts, parent.bits)
                               WITH ORDINALITY member (item, count, bits, place)
@@ -92,8 +92,9 @@ def _walk(node: str, passed: Sql, is_new: Sql, plan: Plan, bounds: Bounds, *, by
             count=Sql("member.count"),
         ),
         first_extensions=_extensions(plan.partners, Sql("first.count"), plan, by_count=True),
-        later_extensions=_extensions(LATER_SIBLINGS, Sql("member.count"), plan, by_count=by_count),
+        later_extensions=_extensions(plan.later_siblings, Sql("member.count"), plan, by_count=by_count),
         has_room=sql("cardinality(items) <= {most}", most=bounds.max_size) if bounds.max_size else Sql("true"),
+        shorts=plan.shorts,
         passed=passed,
         siblings=_PASSED,
         is_new=is_new,

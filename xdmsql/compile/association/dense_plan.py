@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
-from xdmsql.compile.association.eclat_walk import Bounds, Plan, bit_count
+from xdmsql.compile.association.eclat_walk import SIBLING_FOLDS, Bounds, Plan, bit_count, folded
 from xdmsql.compile.association.grouping.weight_planes import Scale
 from xdmsql.compile.placement import SHARD, SHARDS
 from xdmsql.steps import Sql, Step, array, literal, sql
@@ -12,12 +12,13 @@ MOST_BITS = 2**32  # of all the bitmaps of the dense plan, which holds them in m
 
 _BUNDLE = 3  # bitmaps in one of the next level
 _MOST_LEVELS = 4
-_PROMISING = 0.9  # a bundle that is expected to reach this multiple of the count is opened without a test
+_PROMISING = 1.05  # a bundle that is expected to reach this multiple of the count is opened without a test
 
 _FOLDS = 4  # the parts of a bitmap that are ORed into one
 _NARROWEST_TO_FOLD = 16_000  # bits; an intersection of fewer is hardly faster for it
 _FEWEST_TO_FOLD = 100  # items
 _RARE_TO_FOLD = 0.75  # the share of the items that must be rare
+_BITS_A_FOLDED_ONE = 20  # the fewest that a pair's folded bitmap has for each of `min_count`
 
 
 def bits_set(bitmaps: Sql) -> Step:
@@ -31,12 +32,12 @@ def repays_folding(counts: Sequence[int], width: int, min_count: int) -> bool:
 
 
 def dense_plan(
-    bitmaps: Sql, items: int, width: int, scale: Scale | None, bounds: Bounds, *, folded: bool = False
+    bitmaps: Sql, items: int, width: int, scale: Scale | None, bounds: Bounds, *, folds: bool = False
 ) -> Plan:
     """Neighbouring items' bitmaps are ORed into bundles, and those into larger ones.
 
     An item that does not reach the count with a bundle does not reach it with any member, so one intersection rules
-    out many pairs. `folded`, which is for groups without weights, makes those tests on shorter bitmaps. There an
+    out many pairs. `folds`, which is for groups without weights, makes those tests on shorter bitmaps. There an
     intersection lacks at most the bits that folding has cost the first item, so it needs that many fewer.
     """
     least = least_under_first(bounds)
@@ -49,7 +50,10 @@ def dense_plan(
         """,
         bitmaps=bitmaps,
     )
-    arrays = _folded(arrays) if folded else sql("SELECT *, whole AS level0 FROM ({all} OFFSET 0) bitmap", all=arrays)
+    if folds:
+        arrays = _with_level(arrays, 0, folded("whole[place]", _FOLDS), "generate_subscripts(items, 1) place")
+    else:
+        arrays = sql("SELECT *, whole AS level0 FROM ({all} OFFSET 0) bitmap", all=arrays)
     for level in levels:
         arrays = _with_bundles(arrays, level)
     first_items = sql(
@@ -61,14 +65,14 @@ def dense_plan(
         """,
         count=(scale.weigh if scale else bit_count)(Sql("bits")),
         least=least_by_item(bounds),
-        lost=Sql("(bit_count(bits) - sizes0[own])" if folded else "0"),
+        lost=Sql("(bit_count(bits) - sizes0[own])" if folds else "0"),
         last=_last_partner(bounds),
         shard=SHARD,
         shards=SHARDS,
         arrays=arrays,
     )
     places = Sql("SELECT generate_series({start}, {stop}) AS place".format(**_later_places(len(levels))))
-    may_reach = partial(_may_reach, width=width / _FOLDS if folded else width, scale=scale)
+    may_reach = partial(_may_reach, width=width / _FOLDS if folds else width, scale=scale)
     for level in reversed(levels):
         places = sql(
             """
@@ -89,9 +93,12 @@ def dense_plan(
         FROM ({places}) partner WHERE {may_reach}
         """,
         places=places,
-        may_reach=may_reach(0) if folded else True,
+        may_reach=may_reach(0) if folds else True,
     )
-    return Plan(first_items, partners, least, partial(scale.weigh_if_enough, least=least) if scale else bit_count)
+    if scale:
+        return Plan(first_items, partners, least, partial(scale.weigh_if_enough, least=least))
+    are_empty = width >= max(_NARROWEST_TO_FOLD, SIBLING_FOLDS * _BITS_A_FOLDED_ONE * bounds.min_count)
+    return Plan(first_items, partners, least, folds_siblings=are_empty)
 
 
 def _may_reach(level: int, width: float, scale: Scale | None) -> Sql:
@@ -105,12 +112,6 @@ def _may_reach(level: int, width: float, scale: Scale | None) -> Sql:
         promise=1 / (_PROMISING * max(width, 1)),
         count=_bound(both, scale) if scale else bit_count(both),
     )
-
-
-def _folded(arrays: Sql) -> Sql:
-    size = f"length(whole[place]) / {_FOLDS}"
-    parts = (f"substring(whole[place], {n} * {size} + 1, {size})" for n in range(_FOLDS))
-    return _with_level(arrays, 0, " | ".join(parts), "generate_subscripts(items, 1) place")
 
 
 def _with_bundles(arrays: Sql, level: int) -> Sql:

@@ -9,9 +9,19 @@ from dataclasses import dataclass
 
 from xdmsql.steps import Relation, Sql, Step, array, in_shard, lookup, refuse_above, sql
 
-LATER_SIBLINGS = Sql(
-    "SELECT unnest(parent.others[place + 1:]) AS item, unnest(parent.bits[place + 1:]) & member.bits AS bits"
-)
+_LATER_SIBLINGS = """
+    SELECT unnest(parent.others[place + 1:]) AS item, unnest(parent.bits[place + 1:]) & member.bits AS bits
+    """
+# An intersection of folded bitmaps lacks at most the bits that folding has cost the member.
+_LIKELY_SIBLINGS = """
+    SELECT parent.others[later] AS item, parent.bits[later] & member.bits AS bits
+    FROM (SELECT generate_series(place + 1, cardinality(parent.others))::integer AS later,
+                 unnest(parent.shorts[place + 1:]) AS short, parent.shorts[place] AS own,
+                 {least} - member.count + bit_count(parent.shorts[place]) AS needed) sibling
+    WHERE CASE WHEN short IS NULL THEN true ELSE bit_count(short & own) >= needed END
+    """
+SIBLING_FOLDS = 8
+_FEWEST_SIBLINGS_TO_FOLD = 8
 
 
 @dataclass(frozen=True)
@@ -30,6 +40,12 @@ def bit_count(bits: Sql) -> Sql:
     return sql("bit_count({bits})", bits=bits)
 
 
+def folded(bits: str, parts: int) -> str:
+    """OR the equal parts of a bitmap into one."""
+    size = f"length({bits}) / {parts}"
+    return " | ".join(f"substring({bits}, {n} * {size} + 1, {size})" for n in range(parts))
+
+
 @dataclass(frozen=True)
 class Plan:
     """How to get the bitmaps of pairs. All but the first are for use where a row of `first_items` is `first`."""
@@ -38,6 +54,22 @@ class Plan:
     partners: Sql  # the item and bits of later items
     least: Sql  # the count that an itemset needs
     weigh: Callable[[Sql], Sql] = bit_count  # the count of a bitmap; it may repeat its argument
+    folds_siblings: bool = False  # the bitmaps of pairs are so long and empty that shorter ones are tested first
+
+    @property
+    def later_siblings(self) -> Sql:
+        """Select the item and bits of what may extend a `member`, which has a `place` among its `parent`'s."""
+        return sql(_LIKELY_SIBLINGS if self.folds_siblings else _LATER_SIBLINGS, least=self.least)
+
+    @property
+    def shorts(self) -> Sql:
+        """Fold the bitmaps of the first item's `extensions` for `later_siblings`, if they are many."""
+        template = """
+            CASE WHEN cardinality(extensions.others) >= {fewest}
+                 THEN ARRAY(SELECT ({short})::varbit FROM (SELECT unnest(extensions.bits) AS bits) pair) END
+            """
+        parts = {"fewest": _FEWEST_SIBLINGS_TO_FOLD, "short": Sql(folded("bits", SIBLING_FOLDS))}
+        return sql(template if self.folds_siblings else "NULL::varbit[]", **parts)
 
 
 Walk = Callable[[Plan, Bounds], Step]
@@ -48,23 +80,24 @@ def frequent_walk(plan: Plan, bounds: Bounds) -> Step:
     has_room = "{size} < {max_size}" if bounds.max_size else "true"
     recursion = sql(
         """
-        WITH RECURSIVE itemset (items, count, perfect, others, counts, bits) AS (
-            SELECT ARRAY[first.item], first.count, extensions.*
+        WITH RECURSIVE itemset (items, count, perfect, others, counts, bits, shorts) AS (
+            SELECT ARRAY[first.item], first.count, extensions.*, {shorts}
             FROM ({first_extensions}) extensions
             UNION ALL
             SELECT parent.items || member.item, member.count, parent.perfect || extensions.perfect,
-                   extensions.others, extensions.counts, extensions.bits
+                   extensions.others, extensions.counts, extensions.bits, NULL
             FROM itemset parent,
                  unnest(parent.others, parent.counts, parent.bits) WITH ORDINALITY member (item, count, bits, place),
                  LATERAL ({later_extensions}) extensions
         )
         SELECT items, perfect, count, bits FROM itemset
         """,
+        shorts=plan.shorts,
         first_extensions=_extensions(
             plan.partners, Sql("first"), sql(has_room, size=1, max_size=bounds.max_size), plan, bounds
         ),
         later_extensions=_extensions(
-            LATER_SIBLINGS,
+            plan.later_siblings,
             Sql("member"),
             sql(has_room, size=Sql("cardinality(parent.items) + 1"), max_size=bounds.max_size),
             plan,

@@ -45,18 +45,19 @@ def label_shapes(trees: Relation, scopes: Sql, *, few: bool) -> Step:
 
 
 def _shapes(trees: Relation, numbers: Sql, column: str, shown: Sql) -> Step:
+    # Equal trees are found by sorting, which a hash spares most comparisons of arrays.
     return Step(
         "shapes",
         """
         SELECT min(id) AS key, count(*)::integer AS size, string_agg(id::text, ',') AS members, {shown}
         FROM (SELECT id, ARRAY({numbers}) AS {column} FROM {trees} one WHERE id % {shards} = {shard} OFFSET 0) tree
-        GROUP BY {column}
+        GROUP BY hash_array({column}), {column}
         """,
         numbers=numbers,
         column=Sql(column),
         shown=shown,
         trees=trees,
-    ).with_settings(enable_sort="off")
+    )
 
 
 def routes_of_nodes(scopes: Sql, steps: PathSteps, loose: Relation | None, *, ordered: bool, few: bool) -> Sql:

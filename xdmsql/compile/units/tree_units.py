@@ -36,8 +36,8 @@ def folder_frames(summary: Summary) -> Paths:
     """Find the paths of the elements that a folder puts around its documents, which may have become loose."""
     return frozenset(
         frame
-        for number, path in enumerate(summary.paths)
-        if path.name == "DOCUMENT" and set(_FRAME_ATTRIBUTES) <= set(path.attributes)
+        for number in summary.named("DOCUMENT")
+        if set(_FRAME_ATTRIBUTES) <= set((path := summary.paths[number]).attributes)
         if path.parent is None or summary.paths[path.parent].name in ("DOCUMENTS", "SELECTION")
         for frame in (number, path.parent)
         if frame

@@ -93,12 +93,14 @@ class Units:
             self._elements = self._summary.of_kind(ELEMENT)
 
     def _fields(self, paths: Paths) -> list[str]:
-        attributes = [f"@{local_part(name)}" for name in self._summary.attribute_names(paths)]
-        return [*attributes, *self._names(self._summary.children(paths) & self._elements)]
+        return [*self._attributes(paths), *self._names(self._summary.children(paths) & self._elements)]
+
+    def _attributes(self, paths: Paths) -> list[str]:
+        return [f"@{local_part(name)}" for name in self._summary.attribute_names(paths)]
 
     def _find(self, text: str, paths: Paths) -> str | None:
-        fields, wanted = self._fields(paths), xml_name(text.strip().removeprefix("@"))
-        fields = [field for field in fields if field.startswith("@")] if text.startswith("@") else fields
+        wanted = xml_name(text.strip().removeprefix("@"))
+        fields = self._attributes(paths) if text.startswith("@") else self._fields(paths)
         exact = [field for field in fields if field.removeprefix("@") == wanted]
         return next(
             iter(exact or (field for field in fields if field.removeprefix("@").lower() == wanted.lower())), None
