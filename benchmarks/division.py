@@ -71,4 +71,4 @@ def main() -> None:
         for job in (job for family in options.families for job in FAMILIES[family](bench)):
             measure = partial(divided, bench, job)
             measure(2)  # imports the modules
-            row(job.operator, *measure(8)[:2], *measure(16)[1:])
+            row(job.title, *measure(8)[:2], *measure(16)[1:])

@@ -53,10 +53,10 @@ def main() -> None:
         ours = "rows", "Python s", "command s", "client MB", "server MB", "view s", "export s"
         heading(f"scale {bench.scale}", *ours, "peer", "its s", "Python / peer", *["growth"] * bool(first))
         for job in (job for family in options.families for job in FAMILIES[family](bench)):
-            if job.operator not in first:  # imports the modules, as the peers have
+            if job.title not in first:  # imports the modules, as the peers have
                 getattr(bench.db, job.method)(*job.items, **job.options, force=True)
             cells = measured(bench, job, options.repeats)
-            row(job.operator, *cells, *([cells[1] / first[job.operator]] if job.operator in first else []))
-            first.setdefault(job.operator, cells[1])
+            row(job.title, *cells, *([cells[1] / first[job.title]] if job.title in first else []))
+            first.setdefault(job.title, cells[1])
     if len(options.families) == len(FAMILIES) and (missing := set(operator_names()) - set(first)):
         raise SystemExit(f"Not timed: {', '.join(missing)}")

@@ -44,6 +44,11 @@ class Job:
     options: dict[str, Any]
     peers: dict[str, Callable[[], object]] = field(default_factory=dict)
     same_rows: bool = True  # each peer returns a count of rows, which must be ours
+    variant: str = ""
+
+    @property
+    def title(self) -> str:
+        return f"{self.operator}, {self.variant}" if self.variant else self.operator
 
 
 def prepared(dsn: str, folder: Path, scale: int) -> None:
@@ -67,6 +72,10 @@ def baskets(bench: Bench) -> Iterator[Job]:
 
     peers = {"pyfim": peer(basket_peers.pyfim_sets, count), "rusket": peer(basket_peers.rusket_sets, count)}
     yield Job("MINE-ITEMSETS", "mine_itemsets", ["lines"], {"count": count}, peers | in_r("itemsets", count))
+    for kind in ("closed", "maximal"):
+        peers = {"pyfim": peer(basket_peers.pyfim_sets, count, kind)}
+        options = {"count": count, kind: True, "name": kind}
+        yield Job("MINE-ITEMSETS", "mine_itemsets", ["lines"], options, peers, variant=kind)
     mining = {"count": count, "confidence": CONFIDENCE}
     peers = {
         "pyfim": peer(basket_peers.pyfim_rules, count, CONFIDENCE),

@@ -63,7 +63,7 @@ def index_nodes(nodes: Relation) -> Step:
 
 
 def analyze(table: Relation) -> Step:
-    return Step("analyze", "ANALYZE {table}", table=table)
+    return Step("analyze", "ANALYZE {tables}", tables=joined(", ", table.inputs or [table]))
 
 
 def convert(table: Relation, pending: Sequence[tuple[Column, Reading]]) -> list[Step]:

@@ -23,7 +23,8 @@ class SourceScan:
         self.key_workers = ceil(of_keys / share) - 1
 
     def of_keys(self, step: Step) -> Step:
-        return self._runner.with_workers(step, self.key_workers).with_work(0)
+        # The planner cannot tell that the workers would hand few keys on.
+        return self._runner.with_workers(step, self.key_workers).with_settings(parallel_tuple_cost="0").with_work(0)
 
     def postings(self, by: str, packed: Sequence[str], channels: int) -> list[Step]:
         """Make the steps for the postings, which are to start after those for the keys."""

@@ -21,17 +21,25 @@ def _memberships(lists: Relation) -> Sql:
     return sql("(SELECT id, part, weight, unnest(items) AS item FROM {lists} basket)", lists=lists)
 
 
-def item_counts(lists: Relation, parts: Sql) -> Step:
+def partial_counts(lists: Relation) -> Step:
+    """Weigh each item of each part in some of the groups, for `item_counts`."""
+    template = f"""
+        SELECT part, item, sum(weight) AS count FROM {{members}} member WHERE {in_shard("id")} GROUP BY 1, 2
+        """
+    return Step("partial_counts", template, members=_memberships(lists)).with_settings(enable_sort="off")
+
+
+def item_counts(partial: Relation, parts: Sql) -> Step:
     """Count the items that reach the floor in a part. They are numbered from 1, and `known` in the baskets."""
     return Step(
         "item_counts",
         """
         SELECT part, known, dense_rank() OVER (ORDER BY known)::integer AS item, count
-        FROM (SELECT part, item AS known, sum(weight)::bigint AS count FROM {members} member GROUP BY 1, 2) item
+        FROM (SELECT part, item AS known, sum(count)::bigint AS count FROM {partial} item GROUP BY 1, 2) item
         JOIN {parts} part USING (part)
         WHERE count >= floor
         """,
-        members=_memberships(lists),
+        partial=partial,
         parts=parts,
     ).with_settings(enable_sort="off", **HASH_JOINS)
 

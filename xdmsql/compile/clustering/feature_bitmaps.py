@@ -136,8 +136,7 @@ def verified_by_bits(
         SELECT *, 1 - similarity AS distance FROM (
             SELECT a, b, {{similarity}} AS similarity FROM (
                 SELECT a, b, {{shared}} AS shared, a.total AS mine, b.total AS theirs
-                FROM {{candidates}} pair, LATERAL (SELECT * FROM {{bitmaps}} WHERE point = a OFFSET 0) a,
-                     LATERAL (SELECT * FROM {{bitmaps}} WHERE point = b OFFSET 0) b
+                FROM {{candidates}} pair JOIN {{bitmaps}} a ON a.point = pair.a JOIN {{bitmaps}} b ON b.point = pair.b
                 WHERE {in_shard("pair.a")}
                 OFFSET 0) pair) pair
         WHERE similarity >= {{least}}
@@ -147,7 +146,7 @@ def verified_by_bits(
         candidates=candidates,
         bitmaps=bitmaps,
         least=least,
-    )
+    ).with_settings(enable_mergejoin="off")
 
 
 def index_points(table: Relation) -> Step:

@@ -6,7 +6,7 @@ feature on, so for a high threshold only the first few features of each need to 
 
 from dataclasses import dataclass
 
-from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, sql
+from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, in_shard, sql
 
 DECIMALS = 12  # similarities are rounded, so that the order of a sum changes neither ties nor thresholds
 SLACK = 1e-9
@@ -63,25 +63,40 @@ def formula(measure: str, length: int) -> Formula:
     }.get(measure, Formula())
 
 
-def postings(points: Relation, measure: Formula) -> Step:
-    """List each point's features, with the weight that remains from each on, and the similarity that it can `reach`."""
-    names, weights = ("words", "word_weights") if measure.is_cosine else ("names", "weights")
+def _features(measure: Formula) -> tuple[str, str]:
+    """Name the arrays of a point's features and of their weights."""
     if measure.counts_absence:  # a last feature that all points have
-        names, weights = "names || ''::text", "weights || 0::float8"
+        return "names || ''::text", "weights || 0::float8"
+    return ("words", "word_weights") if measure.is_cosine else ("names", "weights")
+
+
+def holder_counts(points: Relation, measure: Formula) -> Step:
+    """Count the points that have each feature. Each shard gives a part of the sum."""
+    template = f"""
+        SELECT name, count(*) AS holders
+        FROM (SELECT unnest({_features(measure)[0]}) AS name FROM {{points}} point WHERE {in_shard("point")}) feature
+        GROUP BY name
+        """
+    return Step("holder_counts", template, points=points)
+
+
+def postings(points: Relation, counts: Relation, measure: Formula) -> Step:
+    """List each point's features, with the weight that remains from each on, and the similarity that it can `reach`."""
+    names, weights = _features(measure)
     return Step(
         "postings",
-        """
-        WITH feature AS (SELECT point, name, weight FROM {points} point, unnest({names}, {weights}) f (name, weight))
-        SELECT *, {reach} AS reach
-        FROM (SELECT point, feature, holders, weight, {rest} AS rest, sum(weight) OVER (PARTITION BY point) AS total
-              FROM feature JOIN (SELECT name, count(*)::integer AS holders,
-                                        row_number() OVER (ORDER BY name = '', count(*), name)::integer AS feature
-                                 FROM feature GROUP BY name) ranked USING (name)
+        f"""
+        SELECT *, {{reach}} AS reach
+        FROM (SELECT point, feature, holders, weight, {{rest}} AS rest, sum(weight) OVER (PARTITION BY point) AS total
+              FROM (SELECT point, unnest({names}) AS name, unnest({weights}) AS weight FROM {{points}} point
+                    WHERE {in_shard("point")}) feature
+              JOIN (SELECT name, sum(holders)::integer AS holders,
+                           row_number() OVER (ORDER BY name = '', sum(holders), name)::integer AS feature
+                    FROM {{counts}} part GROUP BY name) ranked USING (name)
               WINDOW later AS (PARTITION BY point ORDER BY feature DESC)) posting
         """,
         points=points,
-        names=Sql(names),
-        weights=Sql(weights),
+        counts=counts,
         rest=Sql("sqrt(sum(weight ^ 2) OVER later)" if measure.is_cosine else "sum(weight) OVER later"),
         reach=measure.of(Sql("rest"), "total", "rest"),
     ).with_settings(**HASH_JOINS)

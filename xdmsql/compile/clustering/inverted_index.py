@@ -49,13 +49,9 @@ def sketched_entries(
     ).with_settings(**HASH_JOINS)
 
 
-def index_entries(entries: Relation, measure: Formula) -> Step:
-    return Step(
-        "index_entries",
-        "CREATE INDEX ON {entries} (feature, {order});\nCREATE INDEX ON {entries} (point, feature)",
-        entries=entries,
-        order=_order(measure),
-    )
+def index_entries(entries: Relation, measure: Formula) -> list[Step]:
+    keys = sql("feature, {order}", order=_order(measure)), Sql("point, feature")
+    return [Step("index_entries", "CREATE INDEX ON {entries} ({key})", entries=entries, key=key) for key in keys]
 
 
 def _order(measure: Formula) -> Sql:

@@ -67,7 +67,8 @@ def find_rules(counter: FormulaCounter, search: Search, context: Context) -> Boo
         "Raise the support or the gain, allow fewer literals or connectives, or raise the limit with --limit."
     )
     bounds = parts(baskets, min_count=search.min_weights, floor=search.floors)
-    counts = runner.run(linking.item_counts(counter.item_lists, bounds).kept())
+    partial_counts = runner.run(linking.partial_counts(counter.item_lists).kept())
+    counts = runner.run(linking.item_counts(partial_counts, bounds).kept())
     items = list(map(Item._make, runner.fetch(linking.counted_items(baskets, counts, MAX_ITEMS + 1))))
     if len(items) > MAX_ITEMS or (gain is None and 4 * len(items) ** 2 > context.limit):
         raise too_many

@@ -4,6 +4,7 @@ from functools import cached_property
 from math import ceil
 
 from xdmsql.compile.clustering import feature_bitmaps, feature_overlaps, inverted_index, nearest_lists
+from xdmsql.compile.clustering.unit_profiles import WORK_A_TREE
 from xdmsql.errors import LimitError
 from xdmsql.operators.clustering.comparison_limits import MAX_JOINED, MAX_PROBED
 from xdmsql.operators.clustering.similarity_measure import CONTENT, Measure
@@ -28,7 +29,9 @@ class OverlapSearch:
     def __init__(self, points: Relation, measure: Measure, runner: Runner, least: float) -> None:
         self._points, self._measure, self._runner, self._least = points, measure, runner, least
         self._formula = feature_overlaps.formula(measure.features or CONTENT, measure.length)
-        self._postings = kept_table(feature_overlaps.postings(points, self._formula), runner)
+        work = points.rows * WORK_A_TREE
+        counts = runner.run(feature_overlaps.holder_counts(points, self._formula).with_work(work).kept())
+        self._postings = kept_table(feature_overlaps.postings(points, counts, self._formula).with_work(work), runner)
 
     def above(self) -> Relation:
         """Find each pair that reaches the threshold, once."""
@@ -111,7 +114,7 @@ class OverlapSearch:
             )
         entries = kept_table(step, self._runner)
         if not entries.reused:
-            self._runner.fetch(inverted_index.index_entries(entries, self._formula))
+            self._runner.fetch_all(inverted_index.index_entries(entries, self._formula))
         return entries, kept_table(inverted_index.spreads(entries), self._runner)
 
     @cached_property

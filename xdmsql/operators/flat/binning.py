@@ -48,6 +48,8 @@ def learn_bins(
     affordable = _BIN_BUDGET // (count * max(len(units.parameters), 16))
     most_bins = most_bins or min(max(affordable, _FEWEST_BINS), _MOST_BINS)
     one_in = 1 << ((count - 1) // _SAMPLE).bit_length()
+    if units.may_repeat and one_in == 2:  # drawing half of such units takes longer than counting them all
+        one_in = 1
     rounds, drawn = _rounds(units, count // one_in), units
     if units.may_repeat and one_in > 1:
         drawn, one_in = units.over(runner.run(steps.sample_with_repeats(units, one_in))), 1

@@ -17,7 +17,7 @@ from xdmsql.compile.relational.learning import regions
 from xdmsql.compile.relational.relations import Key, Relations, RelationSchema, Source, merged_rows
 from xdmsql.errors import LimitError
 from xdmsql.operators.relational.bias.key_bias import root_column
-from xdmsql.operators.relational.column_profile import Profile
+from xdmsql.operators.relational.column_profile import LARGE_ROWS, Profile
 from xdmsql.operators.relational.logic.templates import Filling, Template
 from xdmsql.postgres.runner import Chore, Row, Runner
 from xdmsql.steps import Relation, Sql, Step
@@ -202,8 +202,12 @@ class CoverageEngine:
         for joins in sorted(by_joins, key=lambda joins: joins.tree.outline):
             new[joins.tree.shape] += by_joins[joins]
         batches: list[list[_Part]] = []
+        shares = self._runner.parts_for(self._work) if new else 1
         for alike in new.values():
-            fewest = self._runner.parts_for(self._work) if len(alike) >= _FEWEST_PARTS_TO_DEAL else 1
+            # On large data, each shape gets connections for its share of the different joins.
+            trees = len({part.joins for part in alike}) if self.rows >= LARGE_ROWS else 1
+            fewest = min(trees, math.ceil(shares * trees / len(by_joins)))
+            fewest = shares if len(alike) >= _FEWEST_PARTS_TO_DEAL else fewest
             size = math.ceil(len(alike) / max(fewest, math.ceil(len(alike) / self._batch)))
             batches += _batches(alike, size)
         if batches:
@@ -233,8 +237,7 @@ class CoverageEngine:
                 joins.tree.lay_over(root, first, tests)
                 first += len(tests)
         bundles = self._bundles(roots)
-        for name, tested in regions.cuts_of(roots).items():
-            self._code(name, tested)
+        self._code(regions.cuts_of(roots))
         key_types = [self.relations[self.key.relation].types[column] for column in self.key.columns]
         statements = []
         for bundle in bundles:
@@ -261,18 +264,20 @@ class CoverageEngine:
             branches += _branches(roots[at])
         return bundles
 
-    def _code(self, name: str, tested: Mapping[str, Sequence[Any]]) -> None:
-        """Code a relation's tested columns as regions. These are kept, since later batches mostly repeat constants."""
-        known = self._cuts.setdefault(name, {})
-        if not regions.is_coded_ahead(self.sources[name]):
-            self._cuts[name] = tested
-        elif not all(column in known and set(values) <= set(known[column]) for column, values in tested.items()):
-            few = {column: values for column, values in known.items() if len(values) <= _SPARE_CUTS}
-            tested = few | {c: regions.in_order({*few.get(c, ()), *values}) for c, values in tested.items()}
-            source = self.sources[name]
-            coding = self._placed(regions.coded_rows(name, self.relations, source, tested))
-            coded = self._runner.run(coding)
-            self._replace_coded(name, Source(coded.code, source.columns), tested)
+    def _code(self, wanted: Mapping[str, Mapping[str, Sequence[Any]]]) -> None:
+        """Code the tested columns as regions. These are kept, since later batches mostly repeat constants."""
+        codings, sizes = {}, self.profile.sizes
+        for name in sorted(wanted, key=lambda name: -sizes.get(name, 0)):
+            tested, known, source = wanted[name], self._cuts.setdefault(name, {}), self.sources[name]
+            if not regions.is_coded_ahead(source):
+                self._cuts[name] = tested
+            elif not all(column in known and set(values) <= set(known[column]) for column, values in tested.items()):
+                few = {column: values for column, values in known.items() if len(values) <= _SPARE_CUTS}
+                cuts = few | {c: regions.in_order({*few.get(c, ()), *values}) for c, values in tested.items()}
+                coding = self._placed(regions.coded_rows(name, self.relations, source, cuts))
+                self._cuts[name], codings[name] = cuts, coding.with_work(sizes.get(name, 0))
+        for name, coded in zip(codings, self._runner.run_all(list(codings.values())), strict=True):
+            self._replace_coded(name, Source(coded.code, self.sources[name].columns), self._cuts[name])
             self._coded_tables[name] = coded
 
     def _replace_coded(self, name: str, source: Source, cuts: Mapping[str, Sequence[Any]]) -> None:

@@ -79,6 +79,7 @@ class SubgroupCounter:
         self._refining = self._parts
         if rare:
             self._refining = runner.run_all([bitmap_counts.merged_bins(part, rare) for part in self._parts])
+        self._work = max(part.rows for part in encoded)  # of a step that reads some bitmaps for each subgroup
         self.bitmaps = sum(part.rows for part in self._refining)
 
     def histograms(self, subgroups: Sequence[Conjunction]) -> Floats:
@@ -97,11 +98,12 @@ class SubgroupCounter:
     def stored(self, subgroups: Sequence[Conjunction]) -> list[Relation]:
         """Store the bitmaps of subgroups, for `outside`."""
         own = self._as_bins(subgroups)
-        return self._runner.run_all([bitmap_counts.subgroup_bitmaps(part, own) for part in self._parts])
+        steps = (bitmap_counts.subgroup_bitmaps(part, own) for part in self._parts)
+        return self._runner.run_all([step.with_work(self._work) for step in steps])
 
     def outside(self, stored: Sequence[Relation], subgroups: int, others: Sequence[int]) -> Floats:
         """Count by subgroup and stratum the units that are in none of the `others`, which go by their places."""
-        steps = [bitmap_counts.counts_outside(part, others, self.strata.size) for part in stored]
+        steps = [bitmap_counts.counts_outside(part, others, self.strata.size).with_work(self._work) for part in stored]
         return self._summed(steps, (subgroups, self.strata.size))
 
     def _as_bins(self, subgroups: Sequence[Conjunction]) -> list[list[bitmap_counts.Selector]]:
