@@ -124,7 +124,7 @@ class Runner(Executor):
         `meanwhile` is the client's own work, which may be done while it waits. It must not use the runner.
         """
         is_heavy = self._is_heavy(sum(step.work for step in steps))
-        if self._cluster and any(self.is_distributed(step.query()) for step in steps):
+        if self._cluster and any(step.placement or self.is_distributed(step.query()) for step in steps):
             return [self.run(step) for step in steps]
         helpers = self._helpers_for(steps, len(steps) - 1) if is_heavy and len(steps) > 1 else []
         jobs = [self._work_table(step, step.query()) for step in map(self._redirected, steps)]

@@ -158,8 +158,6 @@ class _ExampleFolds(Folds[Split]):
 
     def _totals(self, units: Sql, part: Sql, count: int) -> Floats:
         counting = held_out_counts.outcome_totals(units, part, regression=not self._target.classes)
-        if self._target.classes:  # sums of floats would depend on the workers' order
-            counting = self._runner.with_workers(counting)
         return statistics_by_part(self._target, self._runner.fetch(counting.with_settings(**HASH_JOINS)), count)
 
 
