@@ -5,6 +5,7 @@ from math import ceil
 
 from xdmsql.compile.association import postings as steps
 from xdmsql.compile.selection import Values
+from xdmsql.errors import RunError
 from xdmsql.postgres.runner import Runner
 from xdmsql.steps import Sql, Step
 
@@ -30,10 +31,12 @@ class SourceScan:
         """Make the steps for the postings, which are to start after those for the keys."""
         are_integers = "group_key" in self._lines.integers
         parts = self._parts(steps.passes_for(self._rows, integers=are_integers, texts=len(packed) - are_integers))
-        return [steps.postings(part, by, packed, channels).with_work(self._rows / len(parts)) for part in parts]
+        moved = RunError("The source was rewritten while the run read it. Run it again.")
+        reads = (steps.postings(part, by, packed, channels).refusing_with(moved) for part in parts)
+        return [step.with_work(self._rows / len(parts)) for step in reads]
 
     def _parts(self, passes: int) -> list[Sql]:
         if self._share < 1 and (paged := self._lines.paged):
-            for (pages,) in self._runner.fetch(paged.page_count()):
-                return paged.in_ranges(pages, min(self._share, 1 / passes))
+            for pages, file in self._runner.fetch(paged.page_count()):
+                return paged.in_ranges(pages, file, min(self._share, 1 / passes))
         return steps.in_passes(self._lines.query, passes)

@@ -1,10 +1,12 @@
 """Many connections share the scan of a source, and find what one finds."""
 
+import re
 from collections import Counter
 
 import pytest
 
 import xdmsql
+from xdmsql.errors import RunError
 
 # The keys of a group lie on many pages, some of which a DELETE has emptied.
 FILL = """
@@ -28,6 +30,23 @@ def test_ranges_of_pages_hold_each_row_once(dsn, pg, forced, step, more):
         assert Counter(one.name for one in shared.steps)["postings"] >= 4
         assert shared.rows() == whole.rows() != []
         assert shared.derivation.notes == whole.derivation.notes
+
+
+def test_ranges_of_a_table_that_has_moved_are_neither_read_nor_reused(dsn, pg, forced, write):
+    def move(name, text):
+        if name == "postings" and (table := re.search(r'FROM ("xdm"."\w+")', text)) and not moved:
+            moved.append(table[1])
+            pg.execute(f"VACUUM FULL {table[1]}")
+
+    moved = []
+    with xdmsql.connect(dsn, connections=2, on_step=move) as db, forced("dense", split=True):
+        db.load(write("lines.csv", "basket,item\n" + "".join(f"{n % 301},{n * n % 11}\n" for n in range(900))))
+        with pytest.raises(RunError, match="rewritten while the run read it"):
+            db.mine_itemsets("lines", **BASKETS | {"count": 7})
+        runs = [db.mine_itemsets("lines", **BASKETS | {"count": count}) for count in (7, 6)]
+        pg.execute(f"VACUUM FULL {moved[0]}")
+        runs.append(db.mine_itemsets("lines", **BASKETS))
+        assert [Counter(one.name for one in run.steps)["postings"] for run in runs] == [2, 0, 2]
 
 
 def test_a_parent_table_is_read_whole(db, pg, forced):

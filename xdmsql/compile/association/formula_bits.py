@@ -90,7 +90,7 @@ def with_weight_digits(memberships: Sql, groups: Sql, items: int, digits: int) -
 
 
 def blocks(incidence: Incidence) -> Sql:
-    """Select the blocks of groups, each with its `matrix`, in which the item 0 is in no group."""
+    """Select the blocks of groups in order, each with its `matrix`, in which the item 0 is in no group."""
     # Appending nothing unpacks a stored bitmap once, where each block would otherwise do it again. The bitmaps
     # of very many items are nearly empty, and stay compressed. Appending to the matrix leaves it unpacked in memory.
     is_sparse = incidence.block_width < _WIDEST_BLOCK and incidence.items * incidence.groups > _MOST_UNPACKED
@@ -102,7 +102,7 @@ def blocks(incidence: Incidence) -> Sql:
                    ORDER BY item) bitmap)
          SELECT *, array_append(ARRAY(SELECT substring(bits, start + 1, size)::varbit FROM bitmap), NULL) AS matrix
          FROM (SELECT part, first AS start, least({width}, start + size - first) AS size
-               FROM {parts} part, generate_series(start, start + size - 1, {width}) first) block
+               FROM {parts} part, generate_series(start, start + size - 1, {width}) first ORDER BY first) block
          OFFSET 0)
         """,
         bits=Sql("bits" if is_sparse else "bits || B''"),

@@ -1,6 +1,8 @@
 """The steps that hold purchases back from a recommender, and score its offers against them."""
 
 from dataclasses import replace
+from fractions import Fraction
+from math import ceil
 
 from xdmsql.compile.association.basket_tables import Baskets, ConsecutiveGroups, Lines
 from xdmsql.compile.association.item_neighbours import shuffled
@@ -10,7 +12,7 @@ HELD_OUT_SHARE = 0.2  # of the lines by time, or else of the groups
 
 
 def drawn_items(baskets: Baskets) -> Step:
-    """Draw one `thing` of each group that has several."""
+    """Draw one `thing` of each group that has several. It rides in the low bits of the least sort key."""
     return Step(
         "drawn_items",
         f"""
@@ -25,7 +27,7 @@ def drawn_items(baskets: Baskets) -> Step:
 def hidden_items(drawn: Relation) -> Step:
     """Choose some of the `drawn_items`."""
     template = "SELECT * FROM {drawn} drawn ORDER BY hashint4(id), id LIMIT {count}"
-    count = max(round(HELD_OUT_SHARE * drawn.rows), 1)
+    count = max(ceil(Fraction(str(HELD_OUT_SHARE)) * (drawn.rows - 1)), 1)
     return Step("hidden_items", template, drawn=drawn, count=count)
 
 
@@ -78,6 +80,7 @@ def all_groups(baskets: Baskets) -> ConsecutiveGroups:
 
 
 def earlier_postings(baskets: Baskets, split: Relation) -> Step:
+    """Gather each item's lines that are not held out. An item has one `thing`, and an evaluation one part."""
     return Step(
         "earlier_postings",
         f"""

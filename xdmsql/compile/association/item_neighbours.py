@@ -212,6 +212,7 @@ def _by_item(counts: Relation, value: Sql) -> Sql:
 
 
 def recommender(near: Relation, counts: Relation, baskets: Baskets) -> Step:
+    """Write the rules. Items are numbered from 0 without a gap, so a number is a place in a list of their texts."""
     labels = "body_labels, ARRAY[head.label] AS head_labels, "
     listed = "(SELECT jsonb_agg({column} ORDER BY item) FROM {items} item)"  # unlike a join, it keeps the rows' order
     return Step(

@@ -9,9 +9,9 @@ from xdmsql.compile.xpath.names import attribute_matches, paths_matching, tables
 from xdmsql.compile.xpath.node_set import Compared, Navigator, NeedsNodeTable, Node, NodeSet
 from xdmsql.compile.xpath.scalars import Text, constant_text
 from xdmsql.language.xpath import ANY_NODE, AxisStep, NameTest
-from xdmsql.schema.layout import Column, Table
+from xdmsql.schema.layout import Attachment, Column, Table
 from xdmsql.schema.nodes import ROOT_PATH
-from xdmsql.steps import Sql, sql
+from xdmsql.steps import Relation, Sql, sql
 
 
 @dataclass(frozen=True)
@@ -106,8 +106,9 @@ class FlatNavigator(Navigator):
         node = _flat(node)
         if not (node.table and node.row):
             return None
-        rows = columns.rows_of(node.table)
-        return None if rows.code.startswith("(") else (rows, node.row)
+        source = node.table.source
+        is_named = (type(source) is Attachment and not source.query) or (isinstance(source, Relation) and source.name)
+        return (columns.rows_of(node.table), node.row) if is_named else None
 
     def _child(self, parent: FlatNode, path: int) -> NodeSet:
         table, tag = self.shape.spots[path].table, self.shape.spots[path].tag

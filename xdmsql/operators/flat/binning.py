@@ -23,7 +23,7 @@ from xdmsql.postgres.arrays import unpacked
 from xdmsql.postgres.runner import Runner
 from xdmsql.steps import Relation
 
-_SAMPLE = 80_000  # the most units that bins are cut from, on average
+_SAMPLE = 80_000  # the most units in a sample for bins, on average
 _VALUES_AT_ONCE = 500_000  # of the sample, which bounds the client's memory
 _VALUES_A_ROW = 10  # that are binned or counted in the time that a scan handles one row
 # By default, a parameter gets as many bins as this affords for all units and parameters, within these bounds.
