@@ -10,7 +10,6 @@ from xdmsql.postgres.runner import Runner
 from xdmsql.steps import Sql, Step
 
 _SORTING_KEYS, _HASHING_KEYS = 0.5, 0.75  # the time of the scan for the keys, over that for the postings
-_LEAST_SPARE = 0.1  # of the postings. A smaller last range is not worth a table.
 
 
 class SourceScan:
@@ -20,7 +19,8 @@ class SourceScan:
         self._runner, self._lines, self._rows = runner, lines, rows
         of_keys = _SORTING_KEYS if sorts_keys else _HASHING_KEYS
         share = (1 + of_keys) / runner.parts_for(rows)
-        self._share = share if share < 1 - _LEAST_SPARE else 1
+        # Ranges repay their tables only where they shorten the scan by as much as is worth two connections.
+        self._share = share if share < 1 and runner.parts_for((1 - share) * rows / 2) > 1 else 1
         self.key_workers = ceil(of_keys / share) - 1
 
     def of_keys(self, step: Step) -> Step:

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
+from threading import Event
 from typing import TypeVar
 
 import psycopg
@@ -23,8 +24,11 @@ def together(
     """Start job n on connection n, and each later job on the first that is free. A failure cancels the others."""
     outcomes: dict[int, Outcome] = {}
     waiting = deque(range(len(connections), len(jobs)))
+    # Once a backend is busy, a thread that is still to be started may wait milliseconds behind it for a core.
+    all_started = Event()
 
     def work(connection: Connection, number: int) -> None:
+        all_started.wait()
         while True:
             outcomes[number] = perform(jobs[number], connection)
             try:
@@ -37,12 +41,14 @@ def together(
         try:
             for number, connection in enumerate(connections[: len(jobs)]):
                 futures.append(pool.submit(work, connection, number))
+            all_started.set()
             if meanwhile:
                 meanwhile()
             for future in wait(futures, return_when="FIRST_EXCEPTION").done:
                 future.result()
         finally:
             waiting.clear()
+            all_started.set()
             # Repeated, because a cancellation that arrives before its statement does nothing.
             while running := [c for c, future in zip(connections, futures, strict=False) if not future.done()]:
                 for connection in running:
