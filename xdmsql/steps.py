@@ -208,8 +208,9 @@ def union_all(queries: Iterable[Sql]) -> Sql:
 
 
 def union_of(tables: Iterable[Sql]) -> Sql:
-    """Write a query for the rows of several tables."""
-    return union_all(sql("TABLE {table}", table=table) for table in tables)
+    """Write a query for the rows of several tables, any of which may be the union that a split step gives."""
+    whole, united = "TABLE {table}", "SELECT * FROM {table} part"
+    return union_all(sql(united if table.code.startswith("(") else whole, table=table) for table in tables)
 
 
 def refuse_above(total: Sql, limit: int) -> Sql:

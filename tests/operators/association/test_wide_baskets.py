@@ -16,9 +16,11 @@ def db(module_db):
     return module_db
 
 
-def test_pairs_in_several_passes(db, monkeypatch):
+@pytest.mark.parametrize("split_work", [10**18, 0], ids=["whole", "split"])
+def test_pairs_in_several_passes(db, monkeypatch, split_work):
     whole = db.mine_rules("lines", **BOOLEAN).rows()
     monkeypatch.setattr(boolean_links, "_PAIR_BYTES_A_PASS", 3000)
+    monkeypatch.setattr("xdmsql.postgres.runner.SPLIT_WORK", split_work)
     found = db.mine_rules("lines", **BOOLEAN)
     assert sum(step.name == "frequent_pairs" for step in found.steps) > 1
     assert whole and found.rows() == whole

@@ -54,6 +54,12 @@ def atoms_of(questions: Iterable[Question]) -> Iterator[Atom]:
     return (atom for question in questions for atom in atoms_in(literals_of(question)))
 
 
+def only_of(question: Question, atom: Atom) -> Question:
+    """Ask a question only of the individuals that have a row, and at most one, for an atom."""
+    literals = (atom, *literals_of(question))
+    return question._replace(literals=literals) if isinstance(question, Aggregate) else literals
+
+
 def passing_queries(
     questions: Sequence[Question], key: Key, relations: Relations, sources: Mapping[str, Source]
 ) -> Iterator[str]:

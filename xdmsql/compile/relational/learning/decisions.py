@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 
 from xdmsql.compile.columns import in_one_spelling
-from xdmsql.compile.relational.atomsets import Atomset
+from xdmsql.compile.relational.atomsets import Atom, Atomset
 from xdmsql.compile.relational.coverage import key_names
 from xdmsql.compile.relational.learning.aggregates import Question, passing_queries
 from xdmsql.compile.relational.query_text import QueryWriter, individuals_query
-from xdmsql.compile.relational.relations import Key, Relations, Source
+from xdmsql.compile.relational.relations import Key, Relations, RelationSchema, Source
 from xdmsql.compile.xpath.scalars import Text, trimmed
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, array, identifier, joined, sql, union_all
 
@@ -123,6 +123,14 @@ def among(table: Relation, chosen: Relation | None) -> Sql:
     if chosen is None:
         return table
     return sql("(SELECT * FROM {table} unit WHERE id IN (SELECT id FROM {chosen} chosen))", table=table, chosen=chosen)
+
+
+def as_relation(name: str, people: Sql, key: Key, relations: Relations) -> tuple[RelationSchema, Source, Atom]:
+    """Make a relation of some individuals, with the atom that joins each to its row there."""
+    types = {column: relations[key.relation].types[column] for column in key.columns}
+    schema = RelationSchema(name, types, primary_key=key.columns, full=set(types))
+    source = Source(people.code, {column: f"k{number}" for number, column in enumerate(key.columns)})
+    return schema, source, Atom(name, tuple((column, number) for number, column in enumerate(key.columns)))
 
 
 def examples(table: Sql, classes: Sequence[str]) -> Step:

@@ -96,11 +96,10 @@ class Task:
         self.source.refuse_shared_names(self.units)
         return self.scores_among(model, testing)
 
-    def scores_among(self, model: RelationalModel, chosen: Relation) -> Scores:
+    def scores_among(self, model: RelationalModel, chosen: Relation, *, are_few: bool = False) -> Scores:
         engine, derive = self.engine, partial(self.setting.derive, rows=self.engine.rows)
-        return model.scores_of(
-            decisions.among(self.units, chosen), engine.key, engine.relations, engine.sources, derive
-        )
+        units = decisions.among(self.units, chosen)
+        return model.scores_of(units, engine.key, engine.relations, engine.sources, derive, are_few=are_few)
 
     def signature(self, questions: Iterable[Question], definitions: str = "") -> Signature:
         """Describe what a model with these questions reads."""

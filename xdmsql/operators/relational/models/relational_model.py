@@ -11,7 +11,7 @@ from xdmsql.compile.relational import background
 from xdmsql.compile.relational.features.queries import standalone
 from xdmsql.compile.relational.features.row_values import Tables
 from xdmsql.compile.relational.learning import decisions, feature_relation
-from xdmsql.compile.relational.learning.aggregates import Question, atoms_of
+from xdmsql.compile.relational.learning.aggregates import Question, atoms_of, only_of
 from xdmsql.compile.relational.learning.feature_relation import FEATURES
 from xdmsql.compile.relational.learning.perspective import MOMENT_PARAMETER, Views, at_given_moment, with_moment_key
 from xdmsql.compile.relational.learning.public_forms import only_reads
@@ -37,6 +37,8 @@ from xdmsql.steps import Relation, Sql, identifier, sql
 
 # Adds the predicates of some strata to the sources.
 Derive = Callable[[Sequence[background.Stratum], Relations, dict[str, Source]], object]
+
+_FEW = "\0few"  # NUL is in no name of a user's
 
 
 class RelationalModel(Model):
@@ -69,15 +71,29 @@ class RelationalModel(Model):
         yield self.scores_of(units, key, relations, sources, partial(setting.derive, rows=engine.rows))
 
     def scores_of(
-        self, units: Sql, key: Key, relations: Relations, sources: Mapping[str, Source], derive: Derive
+        self,
+        units: Sql,
+        key: Key,
+        relations: Relations,
+        sources: Mapping[str, Source],
+        derive: Derive,
+        *,
+        are_few: bool = False,
     ) -> Scores:
-        """Score some rows of an `ExampleTable`, on the relations of the model's perspective."""
+        """Score some rows of an `ExampleTable`, on the relations of the model's perspective.
+
+        If they `are_few` of all, each question joins with them, and so totals only their own rows.
+        """
         learned, work = self.signature.learned, dict(sources)
         own = {name: self.signature.relations[name] for stratum in learned for name in stratum.predicates}
         relations = {**relations, **own}
         derive(learned, relations, work)
         people = with_moment_key(units, key) if self.is_timed else units
-        decided = decisions.decided(people, self.questions(), self._rule(), key, relations, work)
+        questions = self.questions()
+        if are_few and not self.is_timed:
+            relations[_FEW], work[_FEW], atom = decisions.as_relation(_FEW, units, key, relations)
+            questions = [only_of(question, atom) for question in questions]
+        decided = decisions.decided(people, questions, self._rule(), key, relations, work)
         named = Key(key.relation, key.columns[:-1]) if self.is_timed else key
         return Scores(
             decisions.scores(decided, self._outcomes(), is_timed=self.is_timed), decisions.unit_type(named, relations)

@@ -119,7 +119,7 @@ class _ExampleFolds(Folds[Split]):
     def held_out(self, root: Bud[Split], fold: int) -> Floats:
         task, model = self._task, _model(self._task, Tree(self._target, unpruned(root, self._target)))
         tested = self._of_fold(fold, inside=True)
-        scores = task.scores_among(model, tested)
+        scores = task.scores_among(model, tested, are_few=True)
         reached = subquery(tree_levels.with_rules(tested, scores.query))
         return self._totals(reached, Sql("rule - 1"), len(model.tree.leaves()))
 
@@ -158,6 +158,8 @@ class _ExampleFolds(Folds[Split]):
 
     def _totals(self, units: Sql, part: Sql, count: int) -> Floats:
         counting = held_out_counts.outcome_totals(units, part, regression=not self._target.classes)
+        if self._target.classes:  # sums of floats would depend on the workers' order
+            counting = self._runner.with_workers(counting).with_settings(parallel_tuple_cost="0")
         return statistics_by_part(self._target, self._runner.fetch(counting.with_settings(**HASH_JOINS)), count)
 
 
