@@ -6,6 +6,7 @@ from copy import copy
 from dataclasses import KW_ONLY, dataclass, field, replace
 from enum import Enum, auto
 from functools import cache, lru_cache
+from itertools import accumulate
 from string import Formatter
 from textwrap import dedent
 from typing import Self
@@ -211,6 +212,13 @@ def union_of(tables: Iterable[Sql]) -> Sql:
     """Write a query for the rows of several tables, any of which may be the union that a split step gives."""
     whole, united = "TABLE {table}", "SELECT * FROM {table} part"
     return union_all(sql(united if table.code.startswith("(") else whole, table=table) for table in tables)
+
+
+def numbered_as_one(parts: Sequence[Relation], number: str, others: Sequence[str]) -> Sql:
+    """Write a query that appends tables whose column `number` starts from 1 in each, and numbers their rows as one."""
+    template = f"SELECT {number} + {{before}} AS {number}, {', '.join(others)} FROM {{part}} part"
+    starts = accumulate((part.rows for part in parts), initial=0)
+    return union_all(sql(template, before=before, part=part) for part, before in zip(parts, starts, strict=False))
 
 
 def refuse_above(total: Sql, limit: int) -> Sql:

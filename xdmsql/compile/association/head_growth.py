@@ -6,13 +6,23 @@ Heads grow an item at a time. Moving an item from body to head never raises conf
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import accumulate
 from typing import NamedTuple
 
 from xdmsql.compile.association.basket_tables import Totals
 from xdmsql.compile.association.itemset_results import KEY_BYTES, partition_column
 from xdmsql.compile.measures import Counts
-from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, all_of, in_shard, refuse_above, sql, union_all
+from xdmsql.steps import (
+    HASH_JOINS,
+    Relation,
+    Sql,
+    Step,
+    all_of,
+    in_shard,
+    numbered_as_one,
+    refuse_above,
+    sql,
+    union_all,
+)
 
 
 class Cardinality(NamedTuple):
@@ -183,10 +193,7 @@ def rule_result(rules: Sql, itemsets: Relation, form: RuleForm, measures: Sequen
 
 def in_sequence(parts: Sequence[Relation], columns: Sequence[str]) -> Step:
     """Append results whose ids each start from 1, and number them as one. `columns` are all but the id."""
-    template = f"SELECT id + {{before}} AS id, {', '.join(columns)} FROM {{part}} rule"
-    starts = accumulate((part.rows for part in parts), initial=0)
-    queries = (sql(template, before=before, part=part) for part, before in zip(parts, starts, strict=False))
-    return Step("rules", "{queries}", queries=union_all(queries))
+    return Step("rules", "{queries}", queries=numbered_as_one(parts, "id", columns))
 
 
 def best_confidence(itemsets: Relation, form: RuleForm) -> Step:

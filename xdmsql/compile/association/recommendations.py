@@ -1,11 +1,21 @@
 """The steps that find the best heads for each group."""
 
 from collections.abc import Sequence
-from itertools import accumulate
 
 from xdmsql.compile.association.formula_bits import Incidence, Questions, blocks, positions
 from xdmsql.compile.measures import MEASURES
-from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, identifier, in_shard, joined, sql, subquery, union_all
+from xdmsql.steps import (
+    HASH_JOINS,
+    Relation,
+    Sql,
+    Step,
+    identifier,
+    in_shard,
+    joined,
+    numbered_as_one,
+    sql,
+    subquery,
+)
 
 _RULES_A_BATCH = 16
 
@@ -101,10 +111,8 @@ def merged_offers(offered: Relation, most: int) -> Step:
 
 def offers_in_sequence(parts: Sequence[Relation]) -> Relation:
     """Append the `offers` to some ranges of groups, and number them as one."""
-    template = "SELECT number + {before} AS number, position, id, place, rank FROM {part} offer"
-    starts = list(accumulate((part.rows for part in parts), initial=0))
-    queries = (sql(template, before=before, part=part) for part, before in zip(parts, starts, strict=False))
-    return subquery(union_all(queries), starts[-1])
+    appended = numbered_as_one(parts, "number", ["position", "id", "place", "rank"])
+    return subquery(appended, sum(part.rows for part in parts))
 
 
 def recommendation_result(offered: Relation, groups: Sql, rules: Sql, shown: list[str]) -> Step:
