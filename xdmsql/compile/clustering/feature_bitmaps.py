@@ -73,15 +73,16 @@ def alike_at_core(bitmaps: Relation, columns: int, lists: Relation) -> Step:
 def sketched(postings: Relation, slots: Relation, widths: Sequence[tuple[float, int]]) -> Sql:
     """Give each posting narrow bitmaps of its point's features from its own on, and the weight `lost` to shared bits.
 
-    There is a width for each weight, and the last takes the lower weights too: each counts as `heavy`.
-    The commonest features have half of the
-    bits to themselves. Each point also gets a posting of feature 0, which comes before all.
+    There is a width for each weight, and the last takes the lower weights too: each counts as `heavy`. The commonest
+    features have half of the bits to themselves. `word` has all those features folded into one integer. Each point also
+    gets a posting of feature 0, which comes before all.
     """
     weights, column = [weight for weight, _ in widths], "bit_or(mask) FILTER (WHERE part = {n}) OVER later AS bits{n}"
     return sql(
         """
-        SELECT feature, point, weight, heavy, total, rest, reach, held - ({shown}) AS lost, {names}
-        FROM (SELECT feature, point, weight, heavy, total, rest, reach, sum(heavy) OVER later AS held, {bits}
+        SELECT feature, point, total, word, rest, reach, weight, heavy, held - ({shown}) AS lost, {names}
+        FROM (SELECT feature, point, weight, heavy, total, rest, reach, sum(heavy) OVER later AS held, {bits},
+                     bit_or(sign(feature)::bigint << (feature & 63)) OVER later AS word
               FROM (SELECT feature, point, weight, total, rest, reach, part, heavy, mask
                     FROM {postings} posting JOIN (
                         SELECT feature, part, heavy,
@@ -118,6 +119,12 @@ def unpacked(weights: Sequence[float]) -> Sql:
 def common_weight(weights: Sequence[float]) -> Sql:
     """Sum the weights of the bits that the rows `a` and `b` both have."""
     return _weighed("a.bits{n} & b.bits{n}", weights)
+
+
+def weight_left_by_words(weight: float) -> Sql:
+    """Bound the weight that the rows `a` and `b` have in common by their words, where all features weigh the same."""
+    missing = "bit_count((a.word & ~ b.word)::bit(64))::float8"
+    return sql(f"(a.rest - {missing})" if weight == 1 else f"(a.rest - {{weight}}::float8 * {missing})", weight=weight)
 
 
 def _weighed(bits: str, weights: Sequence[float]) -> Sql:

@@ -7,7 +7,7 @@ come before `last`. It reads the index only for the features that can still reac
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from xdmsql.compile.clustering.feature_bitmaps import common_weight, sketched, unpacked
+from xdmsql.compile.clustering.feature_bitmaps import common_weight, sketched, unpacked, weight_left_by_words
 from xdmsql.compile.clustering.feature_overlaps import SLACK, Formula, rounded
 from xdmsql.compile.quantiles import quantiles
 from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, in_shard, sql
@@ -119,20 +119,27 @@ def reads(asking: Relation) -> Step:
     return Step("reads", "SELECT coalesce(sum(reads), 0)::bigint FROM {asking} asking", asking=asking)
 
 
-def by_totals(entries: Relation, measure: Formula, weights: Sequence[float], *, once: bool) -> Probe:
+def by_totals(entries: Relation, measure: Formula, weights: Sequence[float], *, once: bool, by_words: bool) -> Probe:
     """Probe where a feature weighs the same in all points. With `once`, only a pair's larger point finds the other.
 
     The totals that can at best tie with the threshold have a range of their own, in which the index drops later points.
+    `by_words` tests a pair's words before its sketches, which takes half the time.
     """
+    enough = sql(measure.enough, shared=sql("({common} + a.lost)", common=common_weight(weights)))
+    other = Sql("(total < a.total OR point < a.point)" if once else "point <> a.point")
+    hopeful = sql("{enough} AND {other}", enough=enough, other=other)
+    if by_words:
+        first = sql(measure.enough, shared=weight_left_by_words(weights[0]))
+        hopeful = sql("CASE WHEN {first} THEN {hopeful} END", first=first, hopeful=hopeful)
     shared = sql("least({common}, a.rest, b.rest)", common=_most_common(weights))
     matches = """
         SELECT b.*
-        FROM (SELECT point, feature, total, rest, lost, {sketch} FROM {entries} a
+        FROM (SELECT point, feature, total, rest, lost, word, {sketch} FROM {entries} a
               WHERE point = asking.point AND (feature = 0) = scans AND reach >= depth ORDER BY feature OFFSET 0) a,
              LATERAL (VALUES ({lightest}, {above}, {no_last}), ({above}, {heaviest}, last)) span (low, high, stop),
              LATERAL (SELECT point AS b, {bound} AS bound FROM {entries} b
                       WHERE feature = a.feature AND total BETWEEN low AND {high} AND point < stop AND reach >= depth
-                        AND {enough} AND {other} OFFSET 0) b
+                        AND {hopeful} OFFSET 0) b
         """
     return Probe(
         sql(
@@ -140,13 +147,12 @@ def by_totals(entries: Relation, measure: Formula, weights: Sequence[float], *, 
             entries=entries,
             sketch=unpacked(weights),
             bound=measure.of(shared),
-            enough=sql(measure.enough, shared=sql("({common} + a.lost)", common=common_weight(weights))),
+            hopeful=hopeful,
             lightest=Sql(measure.lightest),
             above=measure.most_total(f"(asking.least + {_ABOVE})"),
             heaviest=measure.most_total("depth"),
             no_last=NO_LAST,
             high=Sql("least(high, a.total)" if once else "high"),
-            other=Sql("(total < a.total OR point < a.point)" if once else "point <> a.point"),
         )
     )
 

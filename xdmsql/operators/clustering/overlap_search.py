@@ -18,7 +18,8 @@ _MOST_WEIGHTS = 200
 _SKETCH_BITS = 512, 1024  # the fewest and the most
 _BITS_A_FEATURE = 16
 _SKETCH_WEIGHTS = 6
-_GUESS_MATCHES = 64
+_FEATURES_A_WORD = 24  # of a point on average, up to which 64 bits rule most pairs out
+_GUESS_MATCHES = 16
 _SPARE_CANDIDATES = 3
 _READS_A_ROW = 16  # entries of the index, or features of pairs, that are read in the time of one row
 
@@ -79,9 +80,12 @@ class OverlapSearch:
         if not budget:
             self._check(reads, MAX_PROBED if most else MAX_JOINED)
         weights = [] if formula.is_cosine else [weight for weight, _ in self._sketch]
-        probe = (inverted_index.by_totals if formula.weights_agree else inverted_index.by_weights)(
-            entries, formula, weights, once=once
-        )
+        if formula.weights_agree:
+            are_few = self._postings.rows <= _FEATURES_A_WORD * self._points.rows
+            by_words = len(weights) == 1 and are_few and not budget
+            probe = inverted_index.by_totals(entries, formula, weights, once=once, by_words=by_words)
+        else:
+            probe = inverted_index.by_weights(entries, formula, weights, once=once)
         return runner.run(inverted_index.candidates(planned, probe, most, budget).with_work(reads / _READS_A_ROW))
 
     def _verified(self, candidates: Relation, *, alone: bool = False) -> Relation:
