@@ -26,6 +26,7 @@ def in_pieces(cut):
             patch.setattr("xdmsql.postgres.runner.SPLIT_WORK", 0)
         if cut == "by groups":
             patch.setattr("xdmsql.operators.association.recommend._GROUPS_A_RANGE", 0)
+            patch.setattr("xdmsql.operators.association.recommend._GROUPS_TO_PRUNE_FOR", 0)
         yield
 
 

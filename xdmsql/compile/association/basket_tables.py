@@ -67,6 +67,7 @@ class ConsecutiveGroups(Relation):
     """All the groups of the lines, where each weighs 1 and has as its id its key's place among the integers `keys`."""
 
     keys: range = range(0)
+    first_name: int = 0  # the names follow one another too
 
 
 @dataclass(frozen=True)

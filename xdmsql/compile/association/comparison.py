@@ -11,6 +11,7 @@ from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, identifier, joined, li
 OLD, NEW = "old", "new"
 ONLY_IN = {OLD: "gone", NEW: "new"}
 TESTED_MEASURES = ("count", "support", "confidence")  # what the test of a change needs
+_TESTS_A_RULE = 4  # support and confidence, up and down
 _MOST_CHECKED = 6  # members of a side, for their order
 _KEYS = ("partition", "body", "head")
 
@@ -28,9 +29,26 @@ class Measured:
     columns: Collection[str]
 
 
-def matched(sides: Mapping[str, Side], shown: Sequence[str], measures: Sequence[str], *, boolean: bool) -> Step:
-    """List each rule of either side once, with its `status`, the `shown` columns, and each side's id and measures."""
+@dataclass(frozen=True)
+class Comparison:
+    sides: Mapping[str, Side]
+    shown: Sequence[str]  # the columns that say which rule a row is
+    measures: Sequence[str]
+    is_boolean: bool
+    is_tested: bool
+    fewest_rules: int  # that the result can have, and at least 1
 
+    @property
+    def values(self) -> list[str]:
+        return [f"{side}_{name}" for name in self.measures for side in (OLD, NEW)]
+
+
+def matched(comparison: Comparison, part: int = 0, parts: int = 1) -> Sql:
+    """List each rule of either side once, with its `status`, the shown columns, and each side's id and measures.
+
+    Of several `parts`, each has the rules with some of the heads.
+    """
+    sides, shown, measures, boolean = comparison.sides, comparison.shown, comparison.measures, comparison.is_boolean
     keys = [name for name in shown if name in _KEYS]
 
     def keyed(side: Side) -> Sql:
@@ -48,16 +66,26 @@ def matched(sides: Mapping[str, Side], shown: Sequence[str], measures: Sequence[
             return sql(template, members=written(name), is_sorted=side.is_sorted or _plainly_sorted(name))
 
         columns = {name: written(name) for name in [*shown, *measures]} | {f"key_{name}": key(name) for name in keys}
-        return sql("(SELECT id, {columns} FROM {rules} rule OFFSET 0)", columns=select_list(columns), rules=side.rules)
+        head = "head" if boolean else "CASE cardinality(head) WHEN 1 THEN {prefix} || head[1] END"
+        in_part = sql(
+            f"""CASE WHEN (hashtext(coalesce({head}, '') COLLATE "C") & 65535) % {{parts}} = {{part}} THEN true END""",
+            prefix=side.prefix,
+            part=part,
+            parts=parts,
+        )
+        return sql(
+            "(SELECT id, {columns} FROM {rules} rule WHERE {in_part} OFFSET 0)",
+            columns=select_list(columns),
+            rules=side.rules,
+            in_part=in_part if parts > 1 else True,
+        )
 
     either = "coalesce(new.{name}, old.{name}) AS {name}"
-    return Step(
-        "matched_rules",
+    return sql(
         """
-        SELECT row_number() OVER () AS id,
-               CASE WHEN old.id IS NULL THEN {new_only} WHEN new.id IS NULL THEN {old_only} ELSE 'kept' END AS status,
-               {shown}, {measures}
-        FROM {old} old FULL JOIN {new} new USING ({keys})
+        (SELECT CASE WHEN old.id IS NULL THEN {new_only} WHEN new.id IS NULL THEN {old_only} ELSE 'kept' END AS status,
+                {shown}, {measures}
+         FROM {old} old FULL JOIN {new} new USING ({keys}))
         """,
         old_only=ONLY_IN[OLD],
         new_only=ONLY_IN[NEW],
@@ -67,7 +95,12 @@ def matched(sides: Mapping[str, Side], shown: Sequence[str], measures: Sequence[
         ),
         keys=Sql(", ".join(f"key_{name}" for name in keys)),
         **{name: keyed(side) for name, side in sides.items()},
-    ).with_settings(**HASH_JOINS)
+    )
+
+
+def numbered(rules: Sql) -> Step:
+    template = "SELECT row_number() OVER () AS id, * FROM {rules} rule"
+    return Step("matched_rules", template, rules=rules).with_settings(**HASH_JOINS)
 
 
 def _plainly_sorted(side: str) -> Sql:
@@ -96,19 +129,12 @@ def absent_from(rules: Relation, side: str) -> Sql:
     return sql("(SELECT * FROM {rules} rule WHERE {id} IS NULL)", rules=rules, id=Sql(f"{side}_id"))
 
 
-def comparison_result(
-    rules: Relation,
-    shown: Sequence[str],
-    measures: Sequence[str],
-    absent: Mapping[str, Measured],
-    stored: Sequence[str],
-    alpha: float | None,
-) -> Step:
-    """Write the comparison, with the changes that are significant at `alpha` first. None tests nothing.
+def tested(comparison: Comparison, rules: Sql, absent: Mapping[str, Measured]) -> Step:
+    """Give matched rules all their measures, and the logs of the p-values `by_support` and `by_confidence`.
 
-    `absent` has, for a side, the measures there of the rules that only the other side has. `stored` are the sides
-    whose ids are shown.
+    `absent` has, for a side, the measures there of the rules that only the other side has.
     """
+    shown, measures, is_tested = comparison.shown, comparison.measures, comparison.is_tested
 
     def value(side: str, name: str) -> Sql:
         own, is_known = identifier(f"{side}_{name}"), side in absent and name in absent[side].columns
@@ -122,27 +148,55 @@ def comparison_result(
         sql("LEFT JOIN {rows} {side} ON {side}.id = rule.id", rows=one.rows, side=Sql(side))
         for side, one in absent.items()
     )
-    # A side's groups are known from any of its rules that occurs there.
-    totals = {
-        f"{side}_groups": sql(
-            "round(max({count} / nullif({support}, 0)) OVER ({partition}))",
-            count=value(side, "count"),
-            support=value(side, "support"),
-            partition=Sql("PARTITION BY rule.partition" if "partition" in shown else ""),
-        )
-        for side in (OLD, NEW)
-        if alpha
-    }
+    measured = sql("{rules} rule {joins}", rules=rules, joins=joined(" ", joins))
+
+    def groups(side: str) -> Sql:
+        """A side's groups are known from any of its rules that occurs there."""
+        most = sql("max({count} / nullif({share}, 0))", count=value(side, "count"), share=value(side, "support"))
+        if "partition" in shown:
+            return sql("round({most} OVER (PARTITION BY rule.partition))", most=most)
+        if side in absent:
+            return sql("(SELECT round({most}) FROM {measured})", most=most, measured=measured)
+        return sql("(SELECT round(max(count / nullif(support, 0))) FROM {own} rule)", own=comparison.sides[side].rules)
+
+    totals = {f"{side}_groups": groups(side) for side in (OLD, NEW) if is_tested}
     bodies = [Sql(f"round({side}_count / nullif({side}_confidence, 0))") for side in (OLD, NEW)]
-    cells = _cells("support", Sql("old_groups"), Sql("new_groups")) | _cells("confidence", *bodies) if alpha else {}
-    tests = 2 * 2 * max(rules.rows, 1)  # support and confidence, up and down
+    cells = _cells("support", Sql("old_groups"), Sql("new_groups")) | _cells("confidence", *bodies)
+    fewest_tests = _TESTS_A_RULE * comparison.fewest_rules
+    return Step(
+        "tested_changes",
+        """
+        SELECT status, old_id, new_id, {names}, {by_support} AS by_support, {by_confidence} AS by_confidence
+        FROM (SELECT {with_cells} FROM (SELECT status, old_id, new_id, {own}, {values} FROM {measured}) rule
+              OFFSET 0) rule
+        """,
+        names=joined(", ", map(identifier, [*shown, *values, *lacking])),
+        with_cells=sql("*, {cells}", cells=select_list(cells)) if is_tested else Sql("*"),
+        by_support=_log_p_of_change("support", fewest_tests) if is_tested else Sql("NULL::float8"),
+        by_confidence=_log_p_of_change("confidence", fewest_tests) if is_tested else Sql("NULL::float8"),
+        own=joined(", ", (identifier("rule", name) for name in shown)),
+        values=select_list(values | lacking | totals),
+        measured=measured,
+    ).with_settings(**HASH_JOINS)
+
+
+def comparison_result(comparison: Comparison, rules: Relation, stored: Sequence[str], alpha: float) -> Step:
+    """Write the `tested` rules, with the changes that are significant at `alpha` first.
+
+    `stored` are the sides whose ids are shown.
+    """
+    tests = _TESTS_A_RULE * max(rules.rows, 1)
+    order, gap = "strpos('new gone kept', status)", "abs(coalesce(new_support, 0) - coalesce(old_support, 0))"
+    # Only the first key is compared without unpacking the rows, so it has the leading bits of the others.
+    digest = (
+        f"({order}::bigint << 58) - ((least({gap}, 1) * {2**30})::bigint << 27) "
+        f"+ least(greatest(coalesce(new_id, old_id), 0), {2**27 - 1})"
+    )
     return Step(
         "comparison",
         """
-        SELECT row_number() OVER (ORDER BY CASE WHEN is_significant THEN log_p END NULLS LAST,
-                                           strpos('new gone kept', status),
-                                           abs(coalesce(new_support, 0) - coalesce(old_support, 0)) DESC,
-                                           new_id, old_id) AS id,
+        SELECT row_number() OVER (ORDER BY CASE WHEN is_significant THEN 0 ELSE {digest} END,
+                                           log_p, {order}, {gap} DESC, new_id, old_id) AS id,
                status,
                CASE WHEN NOT is_significant THEN 'within chance'
                     WHEN is_significant AND log_p = by_support
@@ -152,25 +206,18 @@ def comparison_result(
                END AS change,
                {shown}, {names}, {p_adjusted} AS p_change
         FROM (SELECT *, log_p + {log_tests} <= {log_alpha} AS is_significant
-              FROM (SELECT *, least(by_support, by_confidence) AS log_p
-                    FROM (SELECT *, {by_support} AS by_support, {by_confidence} AS by_confidence
-                          FROM (SELECT {with_cells}
-                                FROM (SELECT status, old_id, new_id, {own}, {values} FROM {rules} rule {joins}) rule
-                                OFFSET 0) rule OFFSET 0) rule) rule) rule
+              FROM (SELECT *, least(by_support, by_confidence) AS log_p FROM {rules} rule) rule) rule
         """,
-        with_cells=sql("*, {cells}", cells=select_list(cells)) if cells else Sql("*"),
-        by_support=_log_p_of_change("support", tests) if alpha else Sql("NULL::float8"),
-        by_confidence=_log_p_of_change("confidence", tests) if alpha else Sql("NULL::float8"),
         log_tests=log(tests),
-        log_alpha=log(alpha or 1),
+        log_alpha=log(alpha),
         p_adjusted=from_log(sql("CASE WHEN log_p > {n} THEN 0 ELSE log_p - {n} END", n=-log(tests))),
-        shown=joined(", ", map(identifier, shown)),
-        own=joined(", ", (identifier("rule", name) for name in shown)),
-        names=joined(", ", map(identifier, [*values, *(f"{side}_id" for side in stored)])),
-        values=select_list(values | lacking | totals),
+        shown=joined(", ", map(identifier, comparison.shown)),
+        names=joined(", ", map(identifier, [*comparison.values, *(f"{side}_id" for side in stored)])),
         rules=rules,
-        joins=joined(" ", joins),
-    ).with_settings(**HASH_JOINS)
+        digest=Sql(digest),
+        order=Sql(order),
+        gap=Sql(gap),
+    )
 
 
 def _cells(measure: str, old_total: Sql, new_total: Sql) -> dict[str, Sql]:
@@ -200,9 +247,13 @@ def _log_p_of_change(measure: str, tests: int) -> Sql:
     )
 
 
-def significant_changes(comparison: Relation) -> Step:
-    template = "SELECT count(*) FILTER (WHERE change <> 'within chance'), count(change) FROM {comparison} rule"
-    return Step("significant_changes", template, comparison=comparison)
+def status_counts(comparison: Relation) -> Step:
+    """Count for each status the rules, those that were tested, and those that changed by more than chance."""
+    template = """
+        SELECT status, count(*), count(change), count(*) FILTER (WHERE change <> 'within chance')
+        FROM {comparison} rule GROUP BY status
+        """
+    return Step("status_counts", template, comparison=comparison)
 
 
 def groups_by_side(groups: Mapping[str, Sql]) -> Step:
@@ -213,7 +264,3 @@ def groups_by_side(groups: Mapping[str, Sql]) -> Step:
 def rule_ids(ids: Mapping[str, int | None]) -> Step:
     sides = (sql("SELECT {side}, {id}::bigint", side=side, id=one) for side, one in ids.items())
     return Step("rule_ids", "{sides}", sides=union_all(sides))
-
-
-def status_counts(rules: Relation) -> Step:
-    return Step("status_counts", "SELECT status, count(*) FROM {rules} rule GROUP BY status", rules=rules)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from xdmsql.compile.association.basket_tables import ConsecutiveGroups
 from xdmsql.compile.association.formula_bits import Incidence, Questions, blocks, positions
 from xdmsql.compile.measures import MEASURES
 from xdmsql.steps import (
@@ -20,25 +21,36 @@ from xdmsql.steps import (
 _RULES_A_BATCH = 16
 
 
-def ranked_questions(questions: Sql, rules: Sql, by: str) -> Step:
-    """Add `place`, from the best rule, `offer`, which is the same for rules with one head, and `batch` among those."""
+def ranked_questions(questions: Questions, rules: Sql, by: str, *, pruned: bool = False) -> Step:
+    """Add `place`, from the best rule, `offer`, which is the same for rules with one head, and `batch` among those.
+
+    `pruned` leaves out a rule if a better one has its head and its body but for one item, since it is never chosen.
+    """
+    outdone = f"""
+        WHERE NOT EXISTS (SELECT FROM (SELECT *, array_remove(body, unnest(body)) AS rest FROM ranked) longer
+                                 JOIN ranked better USING (offer{", part" if questions.by_part else ""})
+                          WHERE better.body = rest AND better.place < longer.place AND longer.id = ranked.id)
+        """
     return Step(
         "ranked_rules",
         """
-        SELECT *, (row_number() OVER (PARTITION BY offer ORDER BY place) - 1) / {size} AS batch
-        FROM (SELECT question.*, offer,
-                     row_number() OVER (ORDER BY {by} {direction} NULLS LAST, confidence DESC NULLS LAST,
-                                        support DESC NULLS LAST, cardinality(question.body), id) AS place
-              FROM {questions} question JOIN {rules} rule USING (id)
-              JOIN (SELECT head, row_number() OVER (ORDER BY count(*), head) AS offer
-                    FROM {questions} question GROUP BY head) same ON same.head = question.head
-              WHERE cardinality(question.head) > 0) question
+        WITH ranked AS (
+            SELECT question.*, offer,
+                   row_number() OVER (ORDER BY {by} {direction} NULLS LAST, confidence DESC NULLS LAST,
+                                      support DESC NULLS LAST, cardinality(question.body), id) AS place
+            FROM {questions} question JOIN {rules} rule USING (id)
+            JOIN (SELECT head, row_number() OVER (ORDER BY count(*), head) AS offer
+                  FROM {questions} question GROUP BY head) same ON same.head = question.head
+            WHERE cardinality(question.head) > 0
+        )
+        SELECT *, (row_number() OVER (PARTITION BY offer ORDER BY place) - 1) / {size} AS batch FROM ranked {outdone}
         """,
-        questions=questions,
+        questions=questions.rows,
         rules=rules,
         size=_RULES_A_BATCH,
         by=identifier(by),
         direction=Sql("ASC" if by in MEASURES and MEASURES[by].lower_is_better else "DESC"),
+        outdone=sql(outdone if pruned else ""),
     ).with_settings(**HASH_JOINS)
 
 
@@ -115,16 +127,21 @@ def offers_in_sequence(parts: Sequence[Relation]) -> Relation:
     return subquery(appended, sum(part.rows for part in parts))
 
 
-def recommendation_result(offered: Relation, groups: Sql, rules: Sql, shown: list[str]) -> Step:
+def recommendation_result(offered: Relation, groups: Relation, rules: Sql, shown: list[str]) -> Step:
     """Write each group's best offers, each followed by the `shown` columns of its rule."""
+    if isinstance(groups, ConsecutiveGroups):
+        name, named = sql("(position + {first}::bigint)", first=groups.first_name), Sql("")
+    else:
+        name, named = Sql("one.name"), sql("JOIN {groups} one ON one.id = position", groups=groups)
     return Step(
         "recommendations",
         """
-        SELECT number AS id, one.name::text AS unit, rank::integer, offer.id AS rule_id, {shown}
-        FROM {offered} offer JOIN {groups} one USING (position) JOIN {rules} rule ON rule.id = offer.id
+        SELECT number AS id, {name}::text AS unit, rank::integer, offer.id AS rule_id, {shown}
+        FROM {offered} offer {named} JOIN {rules} rule ON rule.id = offer.id
         """,
         offered=offered,
-        groups=groups,
+        name=name,
+        named=named,
         rules=rules,
         shown=joined(", ", (identifier("rule", name) for name in shown)),
     ).with_settings(**HASH_JOINS)

@@ -94,7 +94,8 @@ def read_baskets(
     is_plain = len(keys) == 1 and "group_key" in reading.lines.integers and not (is_filtered or "values" in read)
     groups: Relation
     if is_plain and found_groups and greatest_key - least_key + 1 == found_groups:
-        groups = numbered_groups.consecutive(read["keys"], range(least_key, greatest_key + 1))
+        all_keys = range(least_key, greatest_key + 1)
+        groups = numbered_groups.consecutive(read["keys"], all_keys, by_position=keys["group_key"] is None)
     else:
         groups = runner.run(
             numbered_groups.numbered(read["keys"], keys, least_groups, read.get("values"), scale).kept()

@@ -5,7 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from xdmsql.compile.association import comparison as steps
-from xdmsql.compile.association.comparison import NEW, OLD, ONLY_IN, Measured, Side
+from xdmsql.compile.association.comparison import NEW, OLD, ONLY_IN, Comparison, Measured, Side
+from xdmsql.compile.association.postings import united
 from xdmsql.compile.columns import rows_of
 from xdmsql.errors import InputError, counted
 from xdmsql.language.grammar import SOURCE, Element, output
@@ -27,8 +28,9 @@ from xdmsql.operators.association.paired_rules import Pairings
 from xdmsql.operators.association.rule_sets import RuleSet, counter_for, groups_behind_rule, read_rules, rule_set_of
 from xdmsql.operators.protocol import Context, Operator, Reasons, Selecting
 from xdmsql.schema.layout import Column, Layout
-from xdmsql.steps import Sql
+from xdmsql.steps import Relation, Sql, rows_read
 
+_WORK_A_RULE = 10  # in rows handled, to match and test it
 _SUMS = ("SIZE", "VALUE")
 _MINERS = {miner.grammar.name: miner for miner in (MINE_RULE, MINE_BOOLEAN_RULE)}
 
@@ -68,26 +70,43 @@ def compare_rules(statement: Clause, context: Context) -> dict[str, Layout]:
         )
         for side, rules, other in ((OLD, old, new), (NEW, new, old))
     }
-    matched = runner.run(steps.matched(sides, shown_names, measure_names, boolean=new.is_boolean))
-    either = replace(new, names=names, columns={column.name: column for column in shown})
-    absent = {
-        side: _measured(replace(either, name=f"{side} rules", rows=steps.absent_from(matched, side)), clause, context)
-        for side, clause in clauses.items()
-        if _can_measure(clause)
-    }
-    stored = [side for side, clause in clauses.items() if clause.name not in _MINERS]
     is_weighted = any(_sums_weights(clause, context) for clause in clauses.values())
-    alpha = ALPHA if not is_weighted and set(steps.TESTED_MEASURES) <= set(measure_names) else None
-    rows = runner.store(steps.comparison_result(matched, shown_names, measure_names, absent, stored, alpha))
-    found: dict[str, int] = dict(runner.fetch(steps.status_counts(matched)))
+    is_tested = not is_weighted and set(steps.TESTED_MEASURES) <= set(measure_names)
+    fewest = max(1, rows_read(old.rows), rows_read(new.rows))
+    compared = Comparison(sides, shown_names, measure_names, new.is_boolean, is_tested, fewest)
+    either = replace(new, names=names, columns={column.name: column for column in shown})
+    stored = [side for side, clause in clauses.items() if clause.name not in _MINERS]
+    rows = runner.store(steps.comparison_result(compared, _tested(compared, either, clauses, context), stored, ALPHA))
+    _report(context, rows, is_weighted=is_weighted)
+    return {statement.one("OUTPUT")["Name"]: comparison(new.kind, shown, measures, stored).layout(rows, names)}
+
+
+def _tested(compared: Comparison, either: RuleSet, clauses: Mapping[str, Clause], context: Context) -> Relation:
+    """Match the rules and test their changes. A side that can be measured gets measures for those that it lacks."""
+    runner = context.runner
+    if measurable := {side: clause for side, clause in clauses.items() if _can_measure(clause)}:
+        matched = runner.run(steps.numbered(steps.matched(compared)))
+        lacking = {
+            side: replace(either, name=f"{side} rules", rows=steps.absent_from(matched, side)) for side in clauses
+        }
+        absent = {side: _measured(lacking[side], clause, context) for side, clause in measurable.items()}
+        return runner.run(steps.tested(compared, matched, absent))
+    work = compared.fewest_rules * _WORK_A_RULE
+    parts = 1 if either.is_partitioned else runner.parts_for(work)
+    matches = (steps.matched(compared, part, parts) for part in range(parts))
+    return united(runner.run_all([steps.tested(compared, one, {}).with_work(work / parts) for one in matches]))
+
+
+def _report(context: Context, rows: Relation, *, is_weighted: bool) -> None:
+    counts = context.runner.fetch(steps.status_counts(rows))
+    found = {status: rules for status, rules, _, _ in counts}
     tally = ", ".join(f"{found.get(status, 0):,} {status}" for status in (ONLY_IN[NEW], ONLY_IN[OLD], "kept"))
     context.note(f"Rules: {tally}." if found else "Warning: the result is empty, because neither side has a rule.")
-    ((significant, tested),) = runner.fetch(steps.significant_changes(rows))
+    tested, significant = sum(row[2] for row in counts), sum(row[3] for row in counts)
     if tested:
         context.note(f"Changed by more than chance explains: {significant:,} of {counted(tested, 'rule')} tested.")
     elif found and is_weighted:
         context.note("The changes are not tested against chance, since sums of weights are not numbers of groups.")
-    return {statement.one("OUTPUT")["Name"]: comparison(new.kind, shown, measures, stored).layout(rows, names)}
 
 
 def _compared_rows(rules: RuleSet, other: RuleSet, columns: Sequence[str]) -> Sql:

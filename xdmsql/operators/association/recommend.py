@@ -27,6 +27,7 @@ from xdmsql.schema.layout import Column, Layout
 from xdmsql.steps import Relation
 
 _SHOWN = ("partition", "head", "head_labels", "body", "body_labels", "support", "confidence", "lift")
+_GROUPS_TO_PRUNE_FOR = 30_000  # with fewer, asking a rule costs less than looking for a better one
 _GROUPS_A_RANGE = 5000  # with fewer, the time goes into the rules, so the connections share those instead
 
 
@@ -47,7 +48,7 @@ def recommend(statement: Clause, context: Context) -> dict[str, Layout]:
     else:
         found, names = rule_offers(rules, counter, statement, most), dict.fromkeys([*_SHOWN, _measure(rules, top)])
         own = [name for name in names if name in rules.columns]
-        rows = runner.store(steps.recommendation_result(found, counter.groups, rules.rows, own))
+        rows = runner.store(steps.recommendation_result(found, counter.baskets.groups, rules.rows, own))
         shown = [RULE_ID, *(rules.columns[name] for name in own)]
         if not rows.rows:
             context.note("Warning: the result is empty, because no group has a rule's body without its head.")
@@ -57,7 +58,8 @@ def recommend(statement: Clause, context: Context) -> dict[str, Layout]:
 def rule_offers(rules: RuleSet, counter: FormulaCounter, statement: Clause, most: int) -> Relation:
     """Find the best rule of each of a group's best heads."""
     by, (numbering, questions) = _measure(rules, top_clause(statement)), rules.questions(counter, any_of_head=True)
-    ranked = counter.runner.run(steps.ranked_questions(questions.rows, rules.rows, by))
+    are_many = counter.baskets.groups.rows >= _GROUPS_TO_PRUNE_FOR
+    ranked = counter.runner.run(steps.ranked_questions(questions, rules.rows, by, pruned=are_many))
     questions = counter.questions(ranked, questions.shapes, by_part=questions.by_part)
     incidence = counter.incidence(numbering.items, weighed=False)
     runner, work = counter.runner, counter.work(questions)
@@ -110,7 +112,7 @@ def _why(statement: Clause, context: Context, row: Mapping[str, Any]) -> Reasons
         return Offering(rules, counter.baskets, repeats=repeats).reasons(row["unit"], row["head"][0])
     by = _measure(rules, top_clause(statement))
     numbering, questions = rules.questions(counter, any_of_head=True)
-    ranked = context.runner.run(steps.ranked_questions(questions.rows, rules.rows, by))
+    ranked = context.runner.run(steps.ranked_questions(questions, rules.rows, by))
     incidence, questions = counter.incidence(numbering.items, weighed=False), replace(questions, rows=ranked)
     shown = list(dict.fromkeys(["body", "head", "confidence", by]))
     step = steps.offering_rules(incidence, questions, counter.groups, row["unit"], rules.rows, shown, repeats=repeats)

@@ -62,7 +62,7 @@ def numbered(found: Relation, keys: Keys, least_groups: int, values: Relation | 
     ).with_settings(**HASH_JOINS)
 
 
-def consecutive(found: Relation, keys: range) -> ConsecutiveGroups:
+def consecutive(found: Relation, keys: range, *, by_position: bool) -> ConsecutiveGroups:
     """Stand in for the table of `numbered`, where the groups have no other keys than these, and no values."""
     query = sql(
         """
@@ -73,7 +73,8 @@ def consecutive(found: Relation, keys: range) -> ConsecutiveGroups:
         least=keys.start,
         found=found,
     )
-    return ConsecutiveGroups(query.code, keys, inputs=query.inputs, rows=len(keys), kept=found.kept)
+    first_name = 1 if by_position else keys.start
+    return ConsecutiveGroups(query.code, keys, first_name, inputs=query.inputs, rows=len(keys), kept=found.kept)
 
 
 def item_lines(
