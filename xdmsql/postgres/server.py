@@ -41,6 +41,11 @@ _SETTINGS = (
     "wal_level=minimal",
     "max_wal_senders=0",
 )
+# Each step would else give its memory back, and the next would fault it in again a small page at a time.
+_ALLOCATOR = ":".join(
+    f"glibc.malloc.{name}={value}"
+    for name, value in {"mmap_threshold": 2**25, "trim_threshold": 2**27, "top_pad": 2**22, "hugetlb": 1}.items()
+)
 _ROOT_HOME = Path("/var/lib/xdmsql")
 # A server that runs only for the seconds of a command never gets to autovacuum.
 _OVERDUE_VACUUMS = """
@@ -274,7 +279,7 @@ class PrivateServer:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                env={"PATH": os.defpath, "LC_ALL": "C"},
+                env={"PATH": os.defpath, "LC_ALL": "C", "GLIBC_TUNABLES": _ALLOCATOR},
                 pass_fds=[*descriptors, *shared],
                 start_new_session=True,
                 **running_as(account),

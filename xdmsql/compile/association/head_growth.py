@@ -96,28 +96,27 @@ def accepted_rules(levels: Sequence[Sql], itemsets: Relation, form: RuleForm) ->
     if form.labels_repeat:
         overlap = "NOT EXISTS (SELECT FROM {itemsets} body WHERE body.id = body_id AND body.labels && head.labels)"
         conditions.append(sql(overlap, itemsets=itemsets))
+    carried = "itemset, count, body, head_key, last_of_head, body_id, body_count"
     return sql(
         """
         SELECT itemset, body_id, head.id AS head_id, rule.count
         FROM ({levels}) rule
-        JOIN {itemsets} head ON head.key = rule.head_key AND cardinality(head.members) <= {longest_head}
+        JOIN {itemsets} head ON {is_head} AND cardinality(head.members) <= {longest_head}
         WHERE {conditions}
         """,
-        levels=union_all(
-            sql("SELECT itemset, count, body, head_key, body_id, body_count FROM {level} level", level=level)
-            for level in levels
-        ),
+        levels=union_all(sql(f"SELECT {carried} FROM {{level}} level", level=level) for level in levels),
+        is_head=Sql("head.key = rule.head_key" if len(levels) > 1 else "head.members[1] = last_of_head"),
         itemsets=itemsets,
         longest_head=len(levels),
         conditions=all_of(conditions),
     )
 
 
-def of_itemsets(accepted: Sql, ids: range, most: int) -> Sql:
-    """Select the rules that come from some of the itemsets."""
+def of_itemsets(accepted: Sql, ids: range, most: int | None) -> Sql:
+    """Select the rules that come from some of the itemsets, and refuse any beyond the `most`."""
     some = "SELECT * FROM ({rules}) rule WHERE itemset BETWEEN {low} AND {high}"
     rules = sql(some, rules=accepted, low=ids.start, high=ids.stop - 1)
-    return sql("({rules})", rules=at_most("accepted_rules", rules, most).query())
+    return sql("({rules})", rules=at_most("accepted_rules", rules, most).query() if most else rules)
 
 
 def meeting_thresholds(recounted: Relation, itemsets: Relation, form: RuleForm) -> Step:

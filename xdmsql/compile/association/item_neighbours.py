@@ -35,7 +35,7 @@ def purchases(baskets: Baskets) -> Step:
         GROUP BY id
         """
     untimed = f"""
-        SELECT *, (SELECT string_agg({{as_bytes}}, NULL) FROM (SELECT unnest(items[:{{most}}]) AS item) one) AS bytes
+        SELECT *, {{all_as_bytes}} AS bytes
         FROM (SELECT id, CASE WHEN cardinality(items) <= {{most}} THEN items
                               ELSE ARRAY(SELECT item FROM unnest(items) item
                                          ORDER BY row_number() OVER (ORDER BY {{shuffled}}, item) > {{most}}, item)
@@ -47,10 +47,22 @@ def purchases(baskets: Baskets) -> Step:
         "purchases",
         timed if _is_timed(baskets) else untimed,
         as_bytes=Sql("int2send(item::smallint)" if _item_bytes(baskets) == 2 else "int4send(item)"),
+        all_as_bytes=_as_bytes(_item_bytes(baskets)),
         shuffled=shuffled("item"),
         most=ITEMS_A_GROUP,
         lines=baskets.lines.where(Sql("own")).rows(),
     ).with_settings(**HASH_JOINS)
+
+
+def _as_bytes(width: int) -> Sql:
+    """Write the `items` that pair with so many bytes each. Eight bytes at a time is faster than a row for each item."""
+    in_a_word, later = 8 // width, "''::bytea"
+    for first in reversed(range(1, ITEMS_A_GROUP + 1, in_a_word)):
+        word = f"items[{first}]::bigint"
+        for place in range(first + 1, first + in_a_word):
+            word = f"({word} << {8 * width} | coalesce(items[{place}], 0))"
+        later = f"CASE WHEN cardinality(items) < {first} THEN '' ELSE\nint8send({word}) || {later} END"
+    return Sql(f"substr({later}, 1, {width} * least(cardinality(items), {ITEMS_A_GROUP}))")
 
 
 def _item_bytes(baskets: Baskets) -> int:
@@ -87,14 +99,23 @@ def shuffled(number: str) -> Sql:
     return Sql(f"hashint8extended({number}, id)")
 
 
-def item_rests(bought: Relation, baskets: Baskets) -> Step:
-    """Count each item in some of the groups, and join what follows it among their paired items, as `rests`."""
+def item_rests(bought: Relation | Step, baskets: Baskets) -> Step:
+    """Count each item in some of the groups, and join what follows it among their paired items, as `rests`.
+
+    Purchases without times are read only once, so their step may stand for its table.
+    """
+    if isinstance(bought, Step):
+        own, parts, settings = f"({bought.template} OFFSET 0) basket", bought.parts, bought.settings
+    else:
+        own, parts = f"{{bought}} basket WHERE {in_shard('id')}", {"bought": bought, "most": ITEMS_A_GROUP}
+        settings = {"enable_sort": "off"}
     recent = """
         sum(coalesce(round({unit} * 0.5::float8 ^ (({last} - time) / nullif({span}, 0) / {half_life}::float8)), {unit}))
         """
     extent = {
         name: sql("(SELECT {value} FROM {bought} basket)", value=Sql(value), bought=bought)
         for name, value in (("last", "max(latest)"), ("span", "max(latest) - min(earliest)"))
+        if _is_timed(baskets)
     }
     return Step(
         "item_rests",
@@ -105,16 +126,15 @@ def item_rests(bought: Relation, baskets: Baskets) -> Step:
         FROM (SELECT size, bytes, items[place] AS item, place{{time}}
               FROM (SELECT *, generate_series(1, cardinality(items)) AS place
                     FROM (SELECT items[1:] AS items, least(cardinality(items), {{most}}) AS size, bytes{{times}}
-                          FROM {{bought}} basket WHERE {in_shard("id")} OFFSET 0) basket) basket) purchase
+                          FROM {own} OFFSET 0) basket) basket) purchase
         GROUP BY item
         """,
         recent=sql(recent if _is_timed(baskets) else "count(*) * {unit}", half_life=_HALF_LIFE, unit=_UNIT, **extent),
         time=Sql(", times[place] AS time" if _is_timed(baskets) else ""),
         times=Sql(", times[1:] AS times" if _is_timed(baskets) else ""),
-        bought=bought,
         width=_item_bytes(baskets),
-        most=ITEMS_A_GROUP,
-    ).with_settings(enable_sort="off")
+        **parts,
+    ).with_settings(**settings)
 
 
 def item_counts(rests: Relation) -> Step:
@@ -131,7 +151,29 @@ def item_counts(rests: Relation) -> Step:
     )
 
 
-def pair_counts(rests: Relation, counts: Relation, baskets: Baskets) -> Step:
+def item_arrays(counts: Relation) -> Step:
+    """Make one row of arrays that have, after as many members as an item's number, what its counts come to.
+
+    `chance` is the count that two items would have by chance if each were in one group.
+    """
+    return Step(
+        "item_arrays",
+        """
+        SELECT array_agg(paired::float8 ORDER BY item) AS paired, array_agg(factor ORDER BY item) AS factors,
+               sum(partners)::float8 / nullif(sum(paired), 0)::float8 ^ 2 AS chance
+        FROM (SELECT item, coalesce(paired, 0) AS paired, partners,
+                     coalesce(sqrt((recent + 0.5)::float8 / (groups + 1)) / (paired + {shrinkage}) ^ {power}::float8, 0)
+                     AS factor
+              FROM generate_series(0, (SELECT max(item) FROM {counts} item)) item
+              LEFT JOIN {counts} counted USING (item)) item
+        """,
+        counts=counts,
+        shrinkage=_SHRINKAGE,
+        power=_HEAD_POWER,
+    )
+
+
+def pair_counts(rests: Relation, arrays: Relation, baskets: Baskets) -> Step:
     """Give each item the later ones that it goes with by more than chance, as `others`, and those pairs' `counts`.
 
     An item counts its partners in a small table of its own. That table never shrinks, so the rare items go first.
@@ -155,15 +197,14 @@ def pair_counts(rests: Relation, counts: Relation, baskets: Baskets) -> Step:
         WHERE others IS NOT NULL
         """,
         rests=rests,
-        chance=_chance(counts),
-        paired=_by_item(counts, Sql("paired")),
+        chance=_chance(arrays),
+        paired=_by_item(arrays, "paired"),
         least=_LEAST_TOGETHER,
     ).with_settings(enable_sort="off")
 
 
-def neighbours(pairs: Relation, counts: Relation, most: int) -> Step:
+def neighbours(pairs: Relation, arrays: Relation, most: int) -> Step:
     """Give each item its `most` nearest as `others`, from the best, with their `counts` and `scores`."""
-    factor = "sqrt((recent + 0.5)::float8 / (groups + 1)) / (paired + {shrinkage}) ^ {power}::float8"
     return Step(
         "neighbours",
         f"""
@@ -184,31 +225,24 @@ def neighbours(pairs: Relation, counts: Relation, most: int) -> Step:
                       WHERE score > 0) near
         """,
         pairs=pairs,
-        chance=_chance(counts),
-        paired=_by_item(counts, Sql("paired")),
-        factors=_by_item(counts, sql(factor, shrinkage=_SHRINKAGE, power=_HEAD_POWER)),
+        chance=_chance(arrays),
+        paired=_by_item(arrays, "paired"),
+        factors=_by_item(arrays, "factors"),
         power=_HEAD_POWER,
         shrinkage=_SHRINKAGE,
         most=most,
     ).with_settings(enable_sort="off", enable_mergejoin="off")
 
 
-def _chance(counts: Relation) -> Sql:
+def _chance(arrays: Relation) -> Sql:
     """Give the count that `item` would have by chance with an item that is in one group."""
-    template = "{paired}[item + 1] * (SELECT sum(partners)::float8 / sum(paired)::float8 ^ 2 FROM {counts} item)"
-    return sql(template, paired=_by_item(counts, Sql("paired")), counts=counts)
+    template = "{paired}[item + 1] * (SELECT chance FROM {arrays} arrays)"
+    return sql(template, paired=_by_item(arrays, "paired"), arrays=arrays)
 
 
-def _by_item(counts: Relation, value: Sql) -> Sql:
-    """Make an array that has, after as many members as an item's number, a value of that item's counts."""
-    return sql(
-        """
-        (SELECT array_agg(coalesce({value}, 0)::float8 ORDER BY item)
-         FROM generate_series(0, (SELECT max(item) FROM {counts} item)) item LEFT JOIN {counts} counted USING (item))
-        """,
-        value=value,
-        counts=counts,
-    )
+def _by_item(arrays: Relation, column: str) -> Sql:
+    # A slice is unpacked once, where each subscript would unpack the stored array again.
+    return sql("(SELECT {column}[1:] FROM {arrays} arrays)", column=Sql(column), arrays=arrays)
 
 
 def recommender(near: Relation, counts: Relation, baskets: Baskets) -> Step:

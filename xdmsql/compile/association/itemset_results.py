@@ -70,8 +70,8 @@ def numbered_itemsets(itemsets: Sql) -> Step:
     return Step(
         "itemsets",
         f"""
-        SELECT row_number() OVER (ORDER BY part, {_SHORTEST_FIRST}) AS id, *, substr({_SHORTEST_FIRST}, 21) AS key
-        FROM {{itemsets}} itemset
+        SELECT row_number() OVER (ORDER BY (part::bigint << 32) + cardinality(members), key) AS id, *
+        FROM (SELECT *, substr({_SHORTEST_FIRST}, 21) AS key FROM {{itemsets}} itemset OFFSET 0) itemset
         """,
         itemsets=itemsets,
     )

@@ -17,7 +17,7 @@ from xdmsql.operators.association.plain_baskets import is_plain, rank_plain
 from xdmsql.operators.protocol import Context
 from xdmsql.steps import Sql
 
-_WORK_TO_UNFOLD = 3  # rows handled for each itemset
+_WORK_TO_UNFOLD = 6  # rows handled for each itemset
 
 
 def rank_items(

@@ -62,15 +62,15 @@ def check_times(runner: Runner, baskets: Baskets, time: Clause | None) -> None:
 def learn(statement: Clause, context: Context, baskets: Baskets) -> TabularLayout:
     """Store the recommender of some baskets."""
     runner, nearest = context.runner, statement.find("NEIGHBOURS") or Clause("NEIGHBOURS", {}, (), None)
-    if not statement.find("TIME"):  # an evaluation may have read one, only to split by
+    is_timed = bool(statement.find("TIME"))
+    if not is_timed:  # an evaluation may have read one, only to split by
         baskets = replace(baskets, lines=replace(baskets.lines, details=()))
-    bought = runner.run(steps.purchases(_without_private(context, baskets)).with_work(baskets.lines.size))
-    rests = runner.run(steps.item_rests(bought, baskets).with_work(baskets.lines.size))
+    bought = steps.purchases(_without_private(context, baskets)).with_work(baskets.lines.size)
+    rests = runner.run(steps.item_rests(runner.run(bought) if is_timed else bought, baskets).with_work(bought.work))
     counts = runner.run(steps.item_counts(rests))
-    pairs = runner.run(
-        steps.pair_counts(rests, counts, baskets).with_work(baskets.lines.size * steps.ITEMS_A_GROUP / 8)
-    )
-    step = steps.neighbours(pairs, counts, nearest.get("count", MineRecommender.neighbours))
+    arrays = runner.run(steps.item_arrays(counts))
+    pairs = runner.run(steps.pair_counts(rests, arrays, baskets).with_work(bought.work * steps.ITEMS_A_GROUP / 8))
+    step = steps.neighbours(pairs, arrays, nearest.get("count", MineRecommender.neighbours))
     near = runner.run(step.with_work(baskets.lines.size))
     rows = runner.store(steps.recommender(near, counts, baskets))
     if found := rows.rows - counts.rows:

@@ -48,7 +48,7 @@ def mine_rules(statement: Clause, context: Context) -> dict[str, Layout]:
         rules = runner.store(result(ordered))
     else:
         columns = [column.name for column in kind.columns[1:]]
-        accepted = rules = store_all_rules(context, accepted, itemsets, result, columns)
+        accepted = rules = store_all_rules(context, accepted, itemsets, form, result, columns)
     if itemsets.rows and not accepted.rows:
         context.note(_why_empty(statement, context, itemsets, form))
     return {statement.one("OUTPUT")["Name"]: kind.layout(rules, ranked.element_names)}

@@ -7,6 +7,7 @@ Each itemset starts as a body, and its items move to the head one at a time for 
 from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from itertools import count, pairwise
+from math import log2
 
 from xdmsql.compile.association import head_growth as steps
 from xdmsql.compile.association import itemset_results as results
@@ -99,13 +100,20 @@ def rule_table(context: Context, rules: Sql, itemsets: Relation) -> Relation:
 
 
 def store_all_rules(
-    context: Context, accepted: Sql, itemsets: Relation, result: Callable[[Sql], Step], columns: Sequence[str]
+    context: Context,
+    accepted: Sql,
+    itemsets: Relation,
+    form: RuleForm,
+    result: Callable[[Sql], Step],
+    columns: Sequence[str],
 ) -> Relation:
     """Store the `result` of the rules. They are in the order of their itemsets, so each part can finish a range."""
     runner, work = context.runner, itemsets.rows * _WORK_AN_ITEMSET
     shares = runner.parts_for(work)
     starts = [1 + round(itemsets.rows * (share / shares) ** _RANGE_SKEW) for share in range(shares + 1)]
-    ranges = (steps.of_itemsets(accepted, range(*ids), context.limit) for ids in pairwise(starts))
+    # Counting the rules as they come takes a tenth of the time. An itemset of k items has 2^k subsets, and k heads.
+    are_few = form.head.most == 1 and not form.has_subsets and itemsets.rows * log2(itemsets.rows + 1) <= context.limit
+    ranges = (steps.of_itemsets(accepted, range(*ids), None if are_few else context.limit) for ids in pairwise(starts))
     parts = [result(steps.in_order(rules)).refusing_with(_too_many(context)) for rules in ranges]
     if shares == 1:
         return runner.store(parts[0])
