@@ -15,7 +15,7 @@ def dealt(units: Sql, columns: Sequence[str], count: int, *, stratified: bool) -
         FROM (SELECT {columns}, row_number() OVER (ORDER BY {columns}) AS place FROM ({units}) unit) unit
         """,
         columns=joined(", ", map(Sql, columns)),
-        stratum=Sql("y," if stratified else ""),
+        stratum=Sql("(y::bigint << 32) +" if stratified else ""),
         count=count,
         units=units,
     )

@@ -22,7 +22,7 @@ from xdmsql.operators.relational.models.relational_model import RelationalModel,
 from xdmsql.operators.relational.models.signature import Signature
 from xdmsql.operators.relational.setting import Setting
 from xdmsql.schema.names import sql_name
-from xdmsql.steps import Relation
+from xdmsql.steps import Relation, Step
 
 # From the task, a table of `Task.labelled`, and METHOD.
 Learn = Callable[["Task", Relation, Clause], RelationalModel]
@@ -99,6 +99,9 @@ class Task:
     def scores_among(self, model: RelationalModel, chosen: Relation, *, are_few: bool = False) -> Scores:
         engine, derive = self.engine, partial(self.setting.derive, rows=self.engine.rows)
         units = decisions.among(self.units, chosen)
+        if are_few:  # each question joins with them
+            units = self.context.runner.run(Step("held_out_units", "SELECT * FROM {units} unit", units=units))
+            self.context.runner.fetch(storing.analyze(units))
         return model.scores_of(units, engine.key, engine.relations, engine.sources, derive, are_few=are_few)
 
     def signature(self, questions: Iterable[Question], definitions: str = "") -> Signature:
