@@ -8,11 +8,13 @@ from xdmsql.compile.bit_packing import bitmap
 from xdmsql.steps import array_text, literal, sql
 
 
-@pytest.mark.parametrize(("width", "least"), [(1, 0), (255, -3), (256, 1), (3000, 2**40)])
+@pytest.mark.parametrize(
+    ("width", "least"), [(1, 0), (255, -3), (256, 1), (3000, 2**40), (300, 2**31 - 301), (20_000, 0)]
+)
 def test_a_bitmap_has_exactly_its_positions(module_db, width, least):
     draw = random.Random(width)
     cases = [[], [None], [0] * 40 + [width], list(range(width + 1))]
-    cases += [draw.choices([None, *range(width + 1)], k=size) for size in (1, 15, 16, 17, 33, 200, 5000)]
+    cases += [draw.choices([None, *range(width + 1)], k=size) for size in (1, 31, 32, 33, 200, 512, 513, 9000)]
     for positions in cases:
         members = array_text(None if one is None else one + least for one in positions)
         query = "SELECT {bits}::text AS bits FROM (SELECT {members}::bigint[] AS positions) item"

@@ -3,6 +3,8 @@
 from xdmsql.steps import Sql, sql
 
 _BITS_A_PIECE = 32
+_PIECES_A_JOIN = 16
+_FARTHEST_START = 2**30  # of members that are taken as integers unshifted
 _POSITIONS = Sql("SELECT unnest(array_remove(positions, NULL))")
 
 
@@ -20,30 +22,37 @@ def bitmap(width: Sql, least: int = 0, members: Sql = _POSITIONS) -> Sql:
     The member `least` is position 0. Members may repeat or be null, and come in any order. `members` is a query to
     take them from instead, which gives no null.
 
-    Setting a bit copies the whole value, and a row for each bit costs as much. So the positions are sorted, and one row
-    sets several in a piece of bytes. Its first byte is the last one of the piece before, which takes over its bits.
+    Setting a bit copies the whole value, and a row for each bit costs as much. So the members are sorted, and one row
+    sets several in a piece that reaches to the next row's first. No aggregate joins bits, so neighbouring pieces are
+    joined until one is left.
     """
-    zeros = sql("(SELECT decode(repeat('00', ({width} | 255) / 8 + 2), 'hex'))", width=width)
-    piece = sql(f"substr({{zeros}}, 1, (own[{_BITS_A_PIECE}] - start >> 3)::integer + 1)", zeros=zeros)
-    for member in range(1, _BITS_A_PIECE + 1):  # set_bit numbers a byte's bits from the right
-        piece = sql("set_bit({piece}, own[{member}] - start # 7, 1)", piece=piece, member=member)
+    if abs(least) > _FARTHEST_START:
+        shifted = "SELECT member - {least}::bigint FROM ({members}) one (member)"
+        least, members = 0, sql(shifted, least=least, members=members)
+    length = f"own[{_BITS_A_PIECE + 1}] - start"
+    piece = f'"bit"(0, {length} + 1)'  # with room for a member that the next piece has too
+    for member in range(1, _BITS_A_PIECE + 1):
+        piece = f"set_bit({piece}, own[{member}] - start, 1)"
+    joined = " || ".join(f"coalesce(pieces[place + {n}], '')" for n in range(_PIECES_A_JOIN))
+    # What array_append gives is expanded in memory, so that a subscript need not walk to its member.
     return sql(
-        """
-        (SELECT ('x' || encode(overlay(substr({zeros}, 2) PLACING coalesce(string_agg(bytes, NULL), '') FROM 1),
-                               'hex'))::varbit
-         FROM (SELECT substr(set_byte(bytes, length(bytes) - 1, get_byte(bytes, length(bytes) - 1)
-                                      | coalesce(bit_or(get_byte(bytes, 0)) OVER next, 0)), 2) AS bytes
-               FROM (SELECT start, {piece} AS bytes
-                     FROM (SELECT sorted[place:place + {size} - 1] AS own,
-                                  coalesce(sorted[place - 1] - {least}::bigint & -8, -8) + {least} AS start
-                           FROM (SELECT sorted, generate_series(1, cardinality(sorted) - {size}, {size}) AS place
-                                 FROM (SELECT sorted || array_fill(sorted[cardinality(sorted)], ARRAY[{size}]) AS sorted
-                                       FROM (SELECT ARRAY({members} ORDER BY 1) OFFSET 0) bit (sorted)
-                                       OFFSET 0) bit) piece OFFSET 0) piece OFFSET 0) piece
-               WINDOW next AS (ORDER BY start GROUPS BETWEEN 1 FOLLOWING AND 1 FOLLOWING)) piece)
+        f"""
+        (WITH RECURSIVE joined (pieces) AS (
+             SELECT ARRAY(
+                 SELECT substring({piece}, 1, {length})::varbit
+                 FROM (SELECT sorted[place:place + {{size}}] AS own,
+                              CASE place WHEN 1 THEN {{least}} ELSE sorted[place] END AS start
+                       FROM (SELECT sorted, generate_series(1, cardinality(sorted) - {{size}}, {{size}}) AS place
+                             FROM (SELECT ARRAY({{members}} ORDER BY 1)::integer[]
+                                          || array_fill({{end}}, ARRAY[{{size}} + 1]) OFFSET 0) bit (sorted)) piece
+                       OFFSET 0) piece)
+             UNION ALL
+             SELECT ARRAY(SELECT {joined}
+                          FROM (SELECT generate_series(1, cardinality(pieces) - 1, {_PIECES_A_JOIN})) one (place))
+             FROM (SELECT array_append(pieces, NULL) AS pieces FROM joined WHERE cardinality(pieces) > 1 OFFSET 0) one)
+         SELECT pieces[1] FROM joined WHERE cardinality(pieces) = 1)
         """,
-        zeros=zeros,
-        piece=piece,
+        end=sql("({least} + ({width} | 255) + 1)::integer", least=least, width=width),
         size=_BITS_A_PIECE,
         least=least,
         members=members,
