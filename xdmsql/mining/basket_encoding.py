@@ -76,12 +76,12 @@ class Postings:
 def read_groups(runner: Runner, source: Groups, estimated_rows: int) -> Postings:
     """Read the source into postings. No later step of the search reads it."""
     are_integers = "group_key" in source.keys.integers
-    scan = SourceScan(runner, source.memberships, estimated_rows, sorts_keys=are_integers)
+    scan = SourceScan(runner, source.memberships, estimated_rows, may_sort_keys=are_integers)
     reads = list(map(on_shards, scan.postings("value", ["group_key"], source.channels)))
     if not are_integers:
         numbered, *tables = runner.run_all([scan.of_keys(steps.numbered_keys(source.keys, source.gaps)), *reads])
         return Postings(source, steps.united(tables), 0, numbered, estimated_rows)
-    counting = scan.of_keys(steps.key_range(source.keys, source.gaps, for_workers=scan.key_workers > 0))
+    counting = scan.of_keys(steps.key_range(source.keys, source.gaps, by_sorting=scan.sorts_keys))
     ((groups, least, greatest, *gaps),), tables = runner.fetch_and_run(counting, reads)
     rows = steps.united(tables)
     are_close = groups and greatest - least < _SPREAD_OF_KEYS * groups

@@ -9,23 +9,24 @@ from xdmsql.errors import RunError
 from xdmsql.postgres.runner import Runner
 from xdmsql.steps import Sql, Step
 
-_SORTING_KEYS, _HASHING_KEYS = 0.5, 0.75  # the time of the scan for the keys, over that for the postings
+_SORTING_KEYS, _HASHING_KEYS = 0.38, 0.75  # the time of the scan for the keys, over that for the postings
 
 
 class SourceScan:
     """Deals out the work so that all end together. A table is read in ranges of pages, and its keys by workers."""
 
-    def __init__(self, runner: Runner, lines: Values, rows: int, *, sorts_keys: bool) -> None:
+    def __init__(self, runner: Runner, lines: Values, rows: int, *, may_sort_keys: bool) -> None:
         self._runner, self._lines, self._rows = runner, lines, rows
-        of_keys = _SORTING_KEYS if sorts_keys else _HASHING_KEYS
+        of_keys = _SORTING_KEYS if may_sort_keys else _HASHING_KEYS
         share = (1 + of_keys) / runner.parts_for(rows)
         # Ranges repay their tables only where they shorten the scan by as much as is worth two connections.
         self._share = share if share < 1 and runner.parts_for((1 - share) * rows / 2) > 1 else 1
-        self.key_workers = ceil(of_keys / share) - 1
+        self._key_workers = ceil(of_keys / share) - 1
+        self.sorts_keys = may_sort_keys and not self._key_workers and steps.passes_for(rows, integers=1) == 1
 
     def of_keys(self, step: Step) -> Step:
         # The planner cannot tell that the workers would hand few keys on.
-        return self._runner.with_workers(step, self.key_workers).with_settings(parallel_tuple_cost="0").with_work(0)
+        return self._runner.with_workers(step, self._key_workers).with_settings(parallel_tuple_cost="0").with_work(0)
 
     def postings(self, by: str, packed: Sequence[str], channels: int) -> list[Step]:
         """Make the steps for the postings, which are to start after those for the keys."""

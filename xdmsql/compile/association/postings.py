@@ -77,8 +77,11 @@ def numbered_keys(keys: Values, gaps: Sequence[str] = ()) -> Step:
             FROM (SELECT *, {key} AS key FROM (SELECT group_key{counts} FROM {keys} unit GROUP BY 1) unit OFFSET 0) unit
             """
     parts = {"key": keys.value("group_key"), "keys": by_group(keys.query, keys), "step": SHARDS, "start": SHARD}
-    carried = Sql("".join(f", {name}" for name in gaps))
-    return on_shards(Step("numbered_keys", template, gaps=carried, counts=gap_counts(gaps), **parts)).kept()
+    return on_shards(Step("numbered_keys", template, gaps=_carried(gaps), counts=gap_counts(gaps), **parts)).kept()
+
+
+def _carried(gaps: Sequence[str]) -> Sql:
+    return Sql("".join(f", {name}" for name in gaps))
 
 
 def by_group(lines: Sql, keys: Values) -> Sql:
@@ -93,19 +96,24 @@ def key_count(numbered: Relation, gaps: Sequence[str] = ()) -> Step:
     return on_shards(Step("group_count", counting, keys=numbered, step=SHARDS, sums=gap_sums(gaps)), merge).kept()
 
 
-def key_range(keys: Values, gaps: Sequence[str], *, for_workers: bool) -> Step:
+def key_range(keys: Values, gaps: Sequence[str], *, by_sorting: bool) -> Step:
     """Give the number of integer keys, the least, the greatest, and the number of units with each gap.
 
-    Parallel workers cannot share in a count of distinct values, so for them the keys are bits of words.
+    `by_sorting` is faster on one connection, but holds all the keys in an array. Else they are bits of words, in which
+    parallel workers can share.
     """
-    alone = "SELECT count(DISTINCT group_key), min(group_key), max(group_key){counts} FROM {keys} unit"
+    alone = """
+        SELECT coalesce(cardinality(keys), 0) AS count, keys[1] AS min, keys[cardinality(keys)] AS max{gaps}
+        FROM (SELECT array_remove(array_agg(DISTINCT group_key ORDER BY group_key), NULL) AS keys{counts}
+              FROM {keys} unit OFFSET 0) unit
+        """
     shared = """
         SELECT coalesce(sum(bit_count(word::bit(64))), 0)::bigint AS count, min(min), max(max){sums}
         FROM (SELECT bit_or(1::bigint << (group_key & 63)::integer) AS word, min(group_key), max(group_key){counts}
               FROM {keys} unit GROUP BY group_key >> 6) word
         """
     parts = {"keys": by_group(keys.query, keys), "counts": gap_counts(gaps), "sums": gap_sums(gaps)}
-    step = Step("group_count", shared if for_workers else alone, **parts)
+    step = Step("group_count", alone if by_sorting else shared, gaps=_carried(gaps), **parts)
     merge = sql("SELECT sum(count)::bigint, min(min), max(max){sums} FROM partial", sums=gap_sums(gaps))
     return on_shards(step, merge).kept()
 

@@ -73,7 +73,7 @@ def offers(incidence: Incidence, questions: Questions, most: int, *, repeats: bo
             FROM (SELECT position, ids[member] AS id, places[member] AS place
                   FROM (SELECT position, ids, places, CASE {first_rule} END AS member
                         FROM (SELECT ids, places, bodies,
-                                     bits & ~ coalesce(bit_or(bits) OVER better, bits # bits) AS bits
+                                     coalesce(bits & ~ bit_or(bits) OVER better, bits) AS bits
                               FROM (SELECT offer, batch, ids, places, bodies, {{offered}} AS bits
                                     FROM (SELECT offer, batch, min(head_shape) AS head_shape, min(head) AS head,
                                                  array_agg(id) AS ids, array_agg(place) AS places,

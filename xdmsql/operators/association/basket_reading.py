@@ -29,6 +29,7 @@ from xdmsql.steps import Relation, Sql, Step, sql
 MAX_PARTITIONS = 100_000
 KEPT_RANGES = "kept ranges"  # what `with_ranges` adds to a statement; no grammar has it
 READ_BASKETS = "read baskets"  # likewise for `with_baskets`
+_LINES_A_GROUP = 8  # as a guess
 _WEIGHT_DIGITS = 15  # of the total, which a double precision then holds exactly
 
 Details = Callable[[Selection], Mapping[str, Sql]]
@@ -72,10 +73,13 @@ def read_baskets(
     keys, names = reading.keys, names_of(reading.channels)
     summary = numbered_groups.key_summary(read["keys"], keys, reading.gaps)
     spelling = numbered_items.spellings(read["postings"], [channel.name for channel in reading.channels])
-    (summed_up,), (spellings,) = runner.fetch_and_run(summary.kept(), [spelling.with_work(read["keys"].rows).kept()])
+    (summed_up,), (spellings,) = runner.fetch_and_run(
+        summary.kept(), [spelling.with_work(size / _LINES_A_GROUP).kept()]
+    )
     found_groups, least_key, greatest_key, *counts = summed_up
     gaps = dict(zip(reading.gaps, counts, strict=True))
     note_gaps(context, statement, keys, gaps)
+    read["keys"] = replace(read["keys"], rows=found_groups)
     scale = _checked_scale(statement.one("WEIGHT"), context, read, keys, gaps["no_weight"]) if "values" in read else 0
     ancestry = read_ancestry(taxonomy, context, names) if taxonomy else NO_ANCESTRY
     element_names = [*names, *level_names(taxonomy)]
@@ -189,12 +193,13 @@ def _read(runner: Runner, reading: _SourceQueries, size: int) -> dict[str, Relat
     """Run the steps that read the source, and give their tables by name, with the `postings`."""
     by = "partition, value" if "partition" in reading.keys else "value"
     packed = [*(key for key in reading.keys if key != "partition"), *reading.details]
-    scan, steps = SourceScan(runner, reading.lines, size, sorts_keys=bool(reading.sorted_keys)), reading.steps
-    if reading.sorted_keys and not scan.key_workers and postings.passes_for(size, integers=1) == 1:
+    scan, steps = SourceScan(runner, reading.lines, size, may_sort_keys=bool(reading.sorted_keys)), reading.steps
+    if scan.sorts_keys and reading.sorted_keys:
         steps = steps | {"keys": reading.sorted_keys}
     others = [scan.of_keys(step).kept() for step in steps.values()]
     made = runner.run_all([*others, *scan.postings(by, packed, len(reading.channels))])
-    return dict(zip(steps, made, strict=False)) | {"postings": postings.united(made[len(others) :])}
+    read = dict(zip(steps, made, strict=False)) | {"postings": postings.united(made[len(others) :])}
+    return (read | {"keys": source_steps.unpacked_keys(read["keys"], reading.gaps)}) if scan.sorts_keys else read
 
 
 def _weighting(statement: Clause) -> str:

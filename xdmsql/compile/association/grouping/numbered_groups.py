@@ -64,17 +64,18 @@ def numbered(found: Relation, keys: Keys, least_groups: int, values: Relation | 
 
 def consecutive(found: Relation, keys: range, *, by_position: bool) -> ConsecutiveGroups:
     """Stand in for the table of `numbered`, where the groups have no other keys than these, and no values."""
+    first_name = 1 if by_position else keys.start
     query = sql(
         """
-        (SELECT (group_key - {least}::bigint)::integer AS id, 0 AS part, group_key, name, NULL::text AS partition,
-                NULL::text AS feature, 1::bigint AS weight
-         FROM {found} basket WHERE group_key IS NOT NULL)
+        (SELECT id, 0 AS part, id + {least}::bigint AS group_key, id + {first_name}::bigint AS name,
+                NULL::text AS partition, NULL::text AS feature, 1::bigint AS weight
+         FROM (SELECT generate_series(0, {last})) basket (id))
         """,
         least=keys.start,
-        found=found,
+        first_name=first_name,
+        last=len(keys) - 1,
     )
-    first_name = 1 if by_position else keys.start
-    return ConsecutiveGroups(query.code, keys, first_name, inputs=query.inputs, rows=len(keys), kept=found.kept)
+    return ConsecutiveGroups(query.code, keys, first_name, rows=len(keys), kept=found.kept)
 
 
 def item_lines(

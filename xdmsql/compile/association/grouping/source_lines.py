@@ -17,7 +17,7 @@ from xdmsql.compile.xpath.node_set import NodeSet
 from xdmsql.compile.xpath.scalars import Number, Scalar, Text, as_key, to_number, to_text, trimmed
 from xdmsql.language.xpath import Path, XPath
 from xdmsql.schema.layout import INTEGER_TYPES
-from xdmsql.steps import HASH_JOINS, Sql, Step, all_of, array, joined, sql, union_all
+from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, all_of, array, joined, sql, subquery, union_all
 
 # What a group is known by: group_key, where None is the element itself, and perhaps partition and feature.
 Keys = Mapping[str, XPath | None]
@@ -80,21 +80,22 @@ def group_keys(
 
 
 def sorted_group_keys(keys: Values, gaps: Gaps) -> Step:
-    """Make `group_keys` of one integer key and no condition, with all gaps counted in the first row.
+    """Gather the groups of one integer key and no condition in one row, for `unpacked_keys`.
 
     On one connection, sorting the keys takes half the time of hashing them where a group's lines lie together.
     """
-    return Step(
-        "group_keys",
-        """
-        SELECT *, group_key AS name
-        FROM (SELECT unnest(keys) AS group_key{first_only}
-              FROM (SELECT array_agg(DISTINCT group_key) AS keys{counts} FROM ({units}) unit) unit) basket
-        """,
+    template = "SELECT array_agg(DISTINCT group_key) AS keys{counts} FROM ({units}) unit"
+    return Step("group_keys", template, counts=gap_counts(gaps), units=keys.query)
+
+
+def unpacked_keys(packed: Relation, gaps: Sequence[str]) -> Relation:
+    """Stand in for the table of `group_keys`, with all gaps counted in the first row."""
+    query = sql(
+        "SELECT *, group_key AS name FROM (SELECT unnest(keys) AS group_key{first_only} FROM {packed} unit) basket",
         first_only=Sql("".join(f", unnest(ARRAY[{name}]) AS {name}" for name in gaps)),
-        counts=gap_counts(gaps),
-        units=keys.query,
+        packed=packed,
     )
+    return replace(subquery(query), kept=packed.kept)
 
 
 def _of_all_units(units: NodeSet, keyed: NodeSet, keys: Mapping[str, Sql], more: Mapping[str, Sql], gaps: Gaps) -> Sql:
