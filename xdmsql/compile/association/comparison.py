@@ -187,16 +187,17 @@ def comparison_result(comparison: Comparison, rules: Relation, stored: Sequence[
     """
     tests = _TESTS_A_RULE * max(rules.rows, 1)
     order, gap = "strpos('new gone kept', status)", "abs(coalesce(new_support, 0) - coalesce(old_support, 0))"
-    # Only the first key is compared without unpacking the rows, so it has the leading bits of the others.
+    # Later sort keys are slow to reach, so the first has the status, 30 binary places of the gap, and the id.
     digest = (
-        f"({order}::bigint << 58) - ((least({gap}, 1) * {2**30})::bigint << 27) "
-        f"+ least(greatest(coalesce(new_id, old_id), 0), {2**27 - 1})"
+        f"({order}::bigint << 58) - CASE WHEN {gap} < 1 THEN (floor({gap} * {2**30})::bigint << 27) "
+        f"- least(greatest(coalesce(new_id, old_id), 0), {2**27 - 1}) ELSE {2**57} END"
     )
     return Step(
         "comparison",
         """
         SELECT row_number() OVER (ORDER BY CASE WHEN is_significant THEN 0 ELSE {digest} END,
-                                           log_p, {order}, {gap} DESC, new_id, old_id) AS id,
+                                           CASE WHEN is_significant THEN log_p END,
+                                           {order}, {gap} DESC, new_id, old_id) AS id,
                status,
                CASE WHEN NOT is_significant THEN 'within chance'
                     WHEN is_significant AND log_p = by_support

@@ -29,7 +29,7 @@ from xdmsql.steps import Relation, Sql, Step, sql
 MAX_PARTITIONS = 100_000
 KEPT_RANGES = "kept ranges"  # what `with_ranges` adds to a statement; no grammar has it
 READ_BASKETS = "read baskets"  # likewise for `with_baskets`
-_LINES_A_GROUP = 8  # as a guess
+_LINES_A_GROUP = 8  # a guess, for the work of summing up the keys before they are counted
 _WEIGHT_DIGITS = 15  # of the total, which a double precision then holds exactly
 
 Details = Callable[[Selection], Mapping[str, Sql]]
@@ -194,12 +194,14 @@ def _read(runner: Runner, reading: _SourceQueries, size: int) -> dict[str, Relat
     by = "partition, value" if "partition" in reading.keys else "value"
     packed = [*(key for key in reading.keys if key != "partition"), *reading.details]
     scan, steps = SourceScan(runner, reading.lines, size, may_sort_keys=bool(reading.sorted_keys)), reading.steps
-    if scan.sorts_keys and reading.sorted_keys:
-        steps = steps | {"keys": reading.sorted_keys}
+    if sorting := reading.sorted_keys if scan.sorts_keys else None:
+        steps = steps | {"keys": sorting}
     others = [scan.of_keys(step).kept() for step in steps.values()]
     made = runner.run_all([*others, *scan.postings(by, packed, len(reading.channels))])
     read = dict(zip(steps, made, strict=False)) | {"postings": postings.united(made[len(others) :])}
-    return (read | {"keys": source_steps.unpacked_keys(read["keys"], reading.gaps)}) if scan.sorts_keys else read
+    if sorting:
+        read["keys"] = source_steps.unpacked_keys(read["keys"], reading.gaps)
+    return read
 
 
 def _weighting(statement: Clause) -> str:

@@ -111,7 +111,8 @@ def store_all_rules(
     runner, work = context.runner, itemsets.rows * _WORK_AN_ITEMSET
     shares = runner.parts_for(work)
     starts = [1 + round(itemsets.rows * (share / shares) ** _RANGE_SKEW) for share in range(shares + 1)]
-    # Counting the rules as they come takes a tenth of the time. An itemset of k items has 2^k subsets, and k heads.
+    # Counting rules as they come takes a tenth of the time. With all its subsets, an itemset of k items gives k rules
+    # and 2^k - 1 itemsets, so n itemsets give at most n log(n + 1) rules.
     are_few = form.head.most == 1 and not form.has_subsets and itemsets.rows * log2(itemsets.rows + 1) <= context.limit
     ranges = (steps.of_itemsets(accepted, range(*ids), None if are_few else context.limit) for ids in pairwise(starts))
     parts = [result(steps.in_order(rules)).refusing_with(_too_many(context)) for rules in ranges]
