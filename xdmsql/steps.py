@@ -210,8 +210,15 @@ def union_all(queries: Iterable[Sql]) -> Sql:
 
 def union_of(tables: Iterable[Sql]) -> Sql:
     """Write a query for the rows of several tables, any of which may be the union that a split step gives."""
-    whole, united = "TABLE {table}", "SELECT * FROM {table} part"
-    return union_all(sql(united if table.code.startswith("(") else whole, table=table) for table in tables)
+    whole, split = "TABLE {table}", "SELECT * FROM {table} part"
+    return union_all(sql(split if table.code.startswith("(") else whole, table=table) for table in tables)
+
+
+def united(tables: Sequence[Relation]) -> Relation:
+    """Let the tables that are the parts of one result stand as one."""
+    if len(tables) == 1:
+        return tables[0]
+    return replace(subquery(union_of(tables), sum(table.rows for table in tables)), kept=tables[0].kept)
 
 
 def numbered_as_one(parts: Sequence[Relation], number: str, others: Sequence[str]) -> Sql:

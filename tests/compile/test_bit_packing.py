@@ -14,7 +14,8 @@ from xdmsql.steps import array_text, literal, sql
 def test_a_bitmap_has_exactly_its_positions(module_db, width, least):
     draw = random.Random(width)
     cases = [[], [None], [0] * 40 + [width], list(range(width + 1))]
-    cases += [draw.choices([None, *range(width + 1)], k=size) for size in (1, 31, 32, 33, 200, 512, 513, 9000)]
+    sizes = 1, 15, 16, 17, 31, 32, 33, 200, 512, 513, 5000, 9000
+    cases += [draw.choices([None, *range(width + 1)], k=size) for size in sizes]
     for positions in cases:
         members = array_text(None if one is None else one + least for one in positions)
         query = "SELECT {bits}::text AS bits FROM (SELECT {members}::bigint[] AS positions) item"

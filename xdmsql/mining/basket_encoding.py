@@ -16,7 +16,7 @@ from xdmsql.compile.placement import on_shards
 from xdmsql.compile.selection import Values
 from xdmsql.mining.source_scan import SourceScan
 from xdmsql.postgres.runner import Runner
-from xdmsql.steps import Relation, Sql, Step
+from xdmsql.steps import Relation, Sql, Step, united
 
 _SPREAD_OF_KEYS = 2  # the most positions a group, where integer keys serve as positions
 _TOP_BAND = 64  # the items in more than one group in this many are always encoded together
@@ -80,10 +80,10 @@ def read_groups(runner: Runner, source: Groups, estimated_rows: int) -> Postings
     reads = list(map(on_shards, scan.postings("value", ["group_key"], source.channels)))
     if not are_integers:
         numbered, *tables = runner.run_all([scan.of_keys(steps.numbered_keys(source.keys, source.gaps)), *reads])
-        return Postings(source, steps.united(tables), 0, numbered, estimated_rows)
+        return Postings(source, united(tables), 0, numbered, estimated_rows)
     counting = scan.of_keys(steps.key_range(source.keys, source.gaps, by_sorting=scan.sorts_keys))
     ((groups, least, greatest, *gaps),), tables = runner.fetch_and_run(counting, reads)
-    rows = steps.united(tables)
+    rows = united(tables)
     are_close = groups and greatest - least < _SPREAD_OF_KEYS * groups
     return Postings(source, rows, groups, range(least, greatest + 1) if are_close else None, estimated_rows, gaps)
 

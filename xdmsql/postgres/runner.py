@@ -19,7 +19,7 @@ from xdmsql.postgres.session import Session
 from xdmsql.postgres.snapshot import Access, Moment
 from xdmsql.postgres.stalled_readers import bounded_suspension
 from xdmsql.postgres.workspace import Workspace
-from xdmsql.steps import Relation, Sql, Step, joined, sql, subquery, union_of
+from xdmsql.steps import Relation, Sql, Step, joined, sql, united
 
 if TYPE_CHECKING:
     from xdmsql.postgres.citus.cluster import Cluster
@@ -115,8 +115,7 @@ class Runner(Executor):
         shards = len(helpers) + 1
         step = self._redirected(step)
         jobs = [self._work_table(step, step.query(shard, shards)) for shard in range(shards)]
-        parts = list(map(self._made, jobs, self._perform(jobs, helpers)))
-        return parts[0] if shards == 1 else subquery(union_of(parts), sum(part.rows for part in parts))
+        return united(list(map(self._made, jobs, self._perform(jobs, helpers))))
 
     def run_all(self, steps: Sequence[Step], *, meanwhile: Chore | None = None) -> list[Relation]:
         """`run` steps that do not depend on each other, at the same time if together they are heavy.

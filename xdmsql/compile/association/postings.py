@@ -4,12 +4,11 @@ Postings depend on no threshold, and a later step unpacks only those of the item
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from xdmsql.compile.association.grouping.gaps import gap_counts, gap_sums
 from xdmsql.compile.placement import SHARD, SHARDS, looked_up, on_shards, placed
 from xdmsql.compile.selection import Values
-from xdmsql.steps import Relation, Sql, Step, sql, subquery, union_all, union_of
+from xdmsql.steps import Relation, Sql, Step, sql, union_all
 
 BYTES_A_PASS = 2**30  # on one connection; the arrays of a hash aggregate never spill to disk
 _INTEGER_BYTES, _TEXT_BYTES = 10, 42  # of a member, while its array grows
@@ -40,12 +39,6 @@ def postings(lines: Sql, by: str, packed: Sequence[str], channels: int) -> Step:
         FROM ({{lines}}) line GROUP BY {{key}}
         """
     return Step("postings", template, lines=lines, **by_channel(by, channels)).with_settings(enable_sort="off").kept()
-
-
-def united(tables: Sequence[Relation]) -> Relation:
-    if len(tables) == 1:
-        return tables[0]
-    return replace(subquery(union_of(tables), sum(table.rows for table in tables)), kept=tables[0].kept)
 
 
 def every(rows: Sql) -> Sql:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from xdmsql.compile.association import postings
 from xdmsql.compile.association.basket_tables import Baskets, Channel, Partition, Totals
 from xdmsql.compile.association.grouping import numbered_groups, numbered_items
 from xdmsql.compile.association.grouping import source_lines as source_steps
@@ -24,7 +23,7 @@ from xdmsql.operators.association.rule_elements import channels_of, elements_of,
 from xdmsql.operators.association.taxonomy import level_names, read_ancestry, report_coverage, taxonomy_links
 from xdmsql.operators.protocol import Context, Selecting
 from xdmsql.postgres.runner import Runner
-from xdmsql.steps import Relation, Sql, Step, sql
+from xdmsql.steps import Relation, Sql, Step, sql, united
 
 MAX_PARTITIONS = 100_000
 KEPT_RANGES = "kept ranges"  # what `with_ranges` adds to a statement; no grammar has it
@@ -198,7 +197,7 @@ def _read(runner: Runner, reading: _SourceQueries, size: int) -> dict[str, Relat
         steps = steps | {"keys": sorting}
     others = [scan.of_keys(step).kept() for step in steps.values()]
     made = runner.run_all([*others, *scan.postings(by, packed, len(reading.channels))])
-    read = dict(zip(steps, made, strict=False)) | {"postings": postings.united(made[len(others) :])}
+    read = dict(zip(steps, made, strict=False)) | {"postings": united(made[len(others) :])}
     if sorting:
         read["keys"] = source_steps.unpacked_keys(read["keys"], reading.gaps)
     return read

@@ -14,7 +14,6 @@ from xdmsql.compile.association.boolean_rules import SHAPE_COLUMNS
 from xdmsql.compile.association.formula_bits import WEIGHTS, Incidence
 from xdmsql.compile.association.formulas import ALWAYS, Atom, Formula
 from xdmsql.compile.association.incidence import parts
-from xdmsql.compile.association.postings import united
 from xdmsql.compile.association.rule_questions import SIDES, stored
 from xdmsql.compile.association.rule_shapes import is_list_of_alternatives, literals, simpler_rules
 from xdmsql.compile.storing import analyze
@@ -25,7 +24,7 @@ from xdmsql.operators.association.basket_reading import items_named
 from xdmsql.operators.association.formula_counting import FormulaCounter, Numbering
 from xdmsql.operators.association.omissions import Withholds, note_withheld
 from xdmsql.operators.protocol import Context
-from xdmsql.steps import Relation, Sql
+from xdmsql.steps import Relation, Sql, united
 
 MAX_ITEMS = 50_000
 

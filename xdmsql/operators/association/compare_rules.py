@@ -6,7 +6,6 @@ from typing import Any
 
 from xdmsql.compile.association import comparison as steps
 from xdmsql.compile.association.comparison import NEW, OLD, ONLY_IN, Comparison, Measured, Side
-from xdmsql.compile.association.postings import united
 from xdmsql.compile.columns import rows_of
 from xdmsql.errors import InputError, counted
 from xdmsql.language.grammar import SOURCE, Element, output
@@ -28,7 +27,7 @@ from xdmsql.operators.association.paired_rules import Pairings
 from xdmsql.operators.association.rule_sets import RuleSet, counter_for, groups_behind_rule, read_rules, rule_set_of
 from xdmsql.operators.protocol import Context, Operator, Reasons, Selecting
 from xdmsql.schema.layout import Column, Layout
-from xdmsql.steps import Relation, Sql, rows_read
+from xdmsql.steps import Relation, Sql, rows_read, united
 
 _WORK_A_RULE = 10  # in rows handled, to match and test it
 _SUMS = ("SIZE", "VALUE")
@@ -86,10 +85,10 @@ def _tested(compared: Comparison, either: RuleSet, clauses: Mapping[str, Clause]
     runner = context.runner
     if measurable := {side: clause for side, clause in clauses.items() if _can_measure(clause)}:
         matched = runner.run(steps.numbered(steps.matched(compared)))
-        lacking = {
-            side: replace(either, name=f"{side} rules", rows=steps.absent_from(matched, side)) for side in clauses
+        absent = {
+            side: _measured(replace(either, name=f"{side} rules", rows=steps.absent_from(matched, side)), one, context)
+            for side, one in measurable.items()
         }
-        absent = {side: _measured(lacking[side], clause, context) for side, clause in measurable.items()}
         return runner.run(steps.tested(compared, matched, absent))
     work = compared.fewest_rules * _WORK_A_RULE
     parts = 1 if either.is_partitioned else runner.parts_for(work)

@@ -11,7 +11,7 @@ from xdmsql.compile.relational.features.row_values import Tables
 from xdmsql.operators.relational.coverage_engine import CoverageEngine
 from xdmsql.operators.relational.setting import Setting
 from xdmsql.postgres.runner import Runner
-from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, sql, subquery, union_of
+from xdmsql.steps import HASH_JOINS, Relation, Sql, Step, sql, united
 
 _SPLIT_ROWS = 50_000  # of one path, from which connections share it. Smaller paths go to a connection each.
 _VALUES_A_ROW = 10  # that are computed in the time that a scan handles one row
@@ -42,14 +42,14 @@ class FeatureTables:
             steps.append(self._steps("features", relation, partial(self.queries.query, batch), len(batch)))
         order = sorted((step for own in steps for step in own), key=lambda step: -step.work)
         tables = dict(zip(order, self._runner.run_all(order), strict=True))
-        return [(batch, _united([tables[step] for step in own])) for batch, own in zip(groups, steps, strict=True)]
+        return [(batch, united([tables[step] for step in own])) for batch, own in zip(groups, steps, strict=True)]
 
     def joined(self, features: Sequence[Feature]) -> Sql:
         """Compute features, and write the FROM that has them beside the examples' own columns."""
         return with_features(self.examples, [table for _, table in self.computed(features)])
 
     def _stored(self, name: str, relation: str, query: Callable[[Part], Sql]) -> Sql:
-        return _united(self._runner.run_all(self._steps(name, relation, query, _VALUES_A_ROW)))
+        return united(self._runner.run_all(self._steps(name, relation, query, _VALUES_A_ROW)))
 
     def _steps(self, name: str, relation: str, query: Callable[[Part], Sql], values: int) -> list[Step]:
         rows = self._sizes.get(relation, 0) + self.examples.rows
@@ -57,7 +57,3 @@ class FeatureTables:
         count = self._runner.parts_for(work) if rows >= _SPLIT_ROWS else 1
         steps = (on_shards(Step(name, "{query}", query=query(Part(number, count)))) for number in range(count))
         return [step.with_work(work / count).with_settings(**HASH_JOINS) for step in steps]
-
-
-def _united(parts: Sequence[Relation]) -> Relation:
-    return parts[0] if len(parts) == 1 else subquery(union_of(parts), sum(part.rows for part in parts))

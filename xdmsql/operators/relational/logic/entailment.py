@@ -153,8 +153,9 @@ class Theory:
 
     def _new_claim(self, head: Head) -> _Claim:
         own = variables(head)
-        is_test = isinstance(head, Atom) and any(isinstance(term, Test) for _, term in head.arguments)
-        row = row_of(head, self._relations) if is_test and isinstance(head, Atom) else None
+        row = None
+        if isinstance(head, Atom) and any(isinstance(term, Test) for _, term in head.arguments):
+            row = row_of(head, self._relations)
         invents_again = min(own, default=0) < 0 and max(own) >= _INVENTED
         return _Claim(head, {variable: variable for variable in own if variable >= 0}, row, invents_again)
 
