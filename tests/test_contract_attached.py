@@ -43,6 +43,8 @@ PARTITIONED = f"""
     CREATE TABLE even PARTITION OF {LONG} FOR VALUES WITH (MODULUS 2, REMAINDER 0);
     CREATE TABLE odd PARTITION OF {LONG} FOR VALUES WITH (MODULUS 2, REMAINDER 1)
     """
+# Its lock would be taken for one that a run has left.
+WITHOUT_AUTOVACUUM = "ALTER TABLE {} SET (autovacuum_enabled = false)"
 MANY_TYPES = """
     CREATE TYPE product AS ENUM ('tea', 'Éclair', 'milk', 'jam', 'Tea', 'butter', 'bread', 'apple', 'Zest');
     CREATE TABLE typed (
@@ -111,6 +113,8 @@ def hostile(module_dsn):
     with psycopg.connect(dsn, autocommit=True) as pg:
         pg.execute(PARTITIONED.encode())
         make_typed(pg)
+        for table in ("even", "odd", "typed"):
+            pg.execute(WITHOUT_AUTOVACUUM.format(table))
     with psycopg.connect(dsn, user="postgres", autocommit=True) as owner:
         owner.execute(POLICY)
         if owner.execute("SELECT FROM pg_available_extensions WHERE name = 'intarray'").rowcount:
